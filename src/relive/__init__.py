@@ -1,0 +1,75 @@
+"""Relive turns what an LLM agent really did into regression tests.
+
+The names in `__all__` are the public surface, with `relive.sessions`, `relive.replay` and `relive.pytest`.
+They load on first use, because the pytest plugin imports this package in every test run.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from relive.adapters.attach import attach as attach
+    from relive.capture.clients import capture_models as capture_models
+    from relive.capture.recorder import record as record
+    from relive.capture.tools import tool as tool
+    from relive.formats.fixture import load_fixture as load_fixture
+    from relive.formats.reading import import_sessions as import_sessions
+    from relive.model.errors import FormatError as FormatError
+    from relive.model.errors import RecordedToolError as RecordedToolError
+    from relive.model.errors import ReliveError as ReliveError
+    from relive.model.errors import SessionLoadError as SessionLoadError
+    from relive.model.errors import StubMissError as StubMissError
+    from relive.model.errors import SuiteError as SuiteError
+    from relive.model.findings import ReplayCheck as ReplayCheck
+    from relive.model.recording import Observation as Observation
+    from relive.model.recording import Recording as Recording
+    from relive.model.recording import Turn as Turn
+    from relive.model.report import ReplayReport as ReplayReport
+    from relive.remote.sessions import load_session as load_session
+    from relive.suites.case import ReplayCase as ReplayCase
+    from relive.suites.suite import ReplaySuite as ReplaySuite
+    from relive.suites.suite import run_suite as run_suite
+    from relive.suites.suite import suite as suite
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "FormatError": "model.errors",
+    "Observation": "model.recording",
+    "RecordedToolError": "model.errors",
+    "Recording": "model.recording",
+    "ReliveError": "model.errors",
+    "ReplayCase": "suites.case",
+    "ReplayCheck": "model.findings",
+    "ReplayReport": "model.report",
+    "ReplaySuite": "suites.suite",
+    "SessionLoadError": "model.errors",
+    "StubMissError": "model.errors",
+    "SuiteError": "model.errors",
+    "Turn": "model.recording",
+    "attach": "adapters.attach",
+    "capture_models": "capture.clients",
+    "import_sessions": "formats.reading",
+    "load_fixture": "formats.fixture",
+    "load_session": "remote.sessions",
+    "record": "capture.recorder",
+    "run_suite": "suites.suite",
+    "suite": "suites.suite",
+    "tool": "capture.tools",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
+    if name in ("pytest", "replay", "sessions"):
+        return import_module(f"relive.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'relive' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"relive.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,33 @@
+"""What the commands print, and how they exit."""
+
+import re
+
+import click
+
+from relive.model.findings import printable
+
+FAILED = 1
+COULD_NOT_RUN = 2
+DRIFTED = 3
+INTERRUPTED = 130
+
+_COLOURS = {"PASS": "green", "FAIL": "red", "DRIFT": "yellow", "WARN": "cyan"}
+
+
+def say(text: str = "") -> None:
+    """Print text that may hold users' words. Verdicts get colour on a terminal."""
+    click.echo(
+        re.sub(
+            rf"(?m)^({'|'.join(_COLOURS)})\b",
+            lambda found: click.style(found[0], fg=_COLOURS[found[0]], bold=True),
+            printable(text),
+        )
+    )
+
+
+def warn(text: str) -> None:
+    click.echo(f"warning: {printable(text)}", err=True)
+
+
+def complain(error: Exception) -> None:
+    click.echo(f"error: {printable(' '.join(str(error).splitlines()))}", err=True)

@@ -1,0 +1,1 @@
+"""Reading and writing sessions, one module for each format."""

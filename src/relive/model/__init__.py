@@ -1,0 +1,1 @@
+"""Plain data shared by files, the client, the server and the pages."""

@@ -1,0 +1,101 @@
+"""The two sides that a verdict compares: recorded calls, and the log of attempted ones."""
+
+from collections.abc import Collection, Hashable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from relive.model.findings import Finding
+from relive.model.recording import Observation
+
+Arguments = dict[str, Any]
+
+
+class RecordedCall(Struct, eq=False):
+    """A recorded tool call under today's names."""
+
+    name: str
+    arguments: Arguments | None
+    fields: Arguments
+    """The arguments as they are compared: defaults spelled out, ignored paths left out."""
+    key: Hashable
+    """Equal for calls that match, and for no others."""
+    observation: Observation
+    turn: int
+    writes: bool | None
+    failed: bool
+    writes_before: int
+    """How many successful writes its recording made before it."""
+    batch: str | None
+    """Calls with no times that one model reply asked for share a batch: they may have overlapped."""
+
+    @property
+    def fetched(self) -> bool:
+        """`relive update` added it: it answers calls, but the recorded agent never made it."""
+        return self.observation.metadata.get("relive.fetched") is True
+
+
+MissReason = Literal["unknown_tool", "other_arguments", "used_up", "stale", "not_captured", "disagree"]
+
+
+class Miss(Struct, eq=False):
+    reason: MissReason
+    times_recorded: int = 0
+    unanswered: RecordedCall | None = None
+    """The recorded call that matches, but whose answer was not captured."""
+    lacking: list[RecordedCall] = []
+    """For a stale answer: writes that it was recorded after, and that this replay has not made."""
+    surplus: "list[Call]" = []
+    """For a stale answer: writes of this replay that it was recorded without."""
+
+
+class Call(Struct, eq=False):
+    """An attempted call. `arguments` is None if only its name was reported."""
+
+    name: str
+    arguments: Arguments | None
+    turn: int | None = None
+    fields: Arguments | None = None
+    defaults: Arguments | None = None
+    key: Hashable = None
+    writes: bool | None = None
+    served: Literal["recording", "fixed", "local", "miss", "unseen"] = "miss"
+    answered_by: Literal["reuse", "fallback", "the real tool"] | None = None
+    """Who answered a miss, if anyone."""
+    source: RecordedCall | None = None
+    """The recorded call that it matched in the right state."""
+    miss: Miss | None = None
+    failed: bool = False
+    answer: Any = None
+    error: str | None = None
+    start_nanos: int = 0
+
+
+class Outcome(Struct):
+    """What the agent gave back. `replies` is one item for each message that it answered."""
+
+    replies: list[Any]
+    crash: str | None = None
+    crash_turn: int | None = None
+    owed_reply: bool = False
+    """The runner drove the agent, and the recording has replies, so silence is an omission."""
+
+
+class Evidence(Struct):
+    """All that a verdict knows of one replay."""
+
+    log: list[Call]
+    recorded: list[RecordedCall]
+    """What the recorded agent did in the turns that were replayed."""
+    by_tool: list[dict[str, list[RecordedCall]]]
+    """Every call of the case's recording, then of each `also` recording."""
+    configured: Collection[str] = ()
+    """Tools that the settings name."""
+    renames: dict[str, str] = {}
+    local: Collection[str] = ()
+    notes: list[Finding] = []
+    secrets: dict[str, str] = {}
+    """The placeholder for each real secret that the agent used."""
+
+    def calls_of(self, name: str) -> list[RecordedCall]:
+        return [call for calls in self.by_tool for call in calls.get(name, ())]

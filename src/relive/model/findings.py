@@ -1,0 +1,171 @@
+"""A verdict on one case, and its reasons."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+Status = Literal["PASS", "FAIL", "DRIFT"]
+Kind = Literal["violation", "omission", "drift", "warning"]
+
+
+class Change(Struct, omit_defaults=True):
+    """One field that differs, with both values as short text. None is an absent field."""
+
+    path: str
+    recorded: str | None = None
+    replayed: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.recorded or '(absent)'} -> {self.replayed or '(absent)'}"
+
+
+class Finding(Struct, omit_defaults=True):
+    """`turn` and `call` count from 1. `cause` is the same text wherever one change shows up."""
+
+    kind: Kind
+    code: str
+    message: str
+    turn: int | None = None
+    call: int | None = None
+    tool: str | None = None
+    nearest: str | None = None
+    changes: list[Change] = []
+    detail: str | None = None
+    fix: str | None = None
+    cause: str | None = None
+    repair: dict[str, Any] = {}
+    """Tool settings that would mend it, by tool name."""
+    excused: bool = False
+    """An omission in a drifted world, which counts as drift."""
+
+    @property
+    def status(self) -> Status | None:
+        if self.kind == "warning":
+            return None
+        return "DRIFT" if self.kind == "drift" or self.excused else "FAIL"
+
+    def __str__(self) -> str:
+        lines = [self.message, *(f"  {change}" for change in self.changes)]
+        if self.detail:
+            lines += [f"  {line}" for line in self.detail.splitlines()]
+        if self.nearest:
+            lines.append(f"  nearest recorded call: {self.nearest}")
+        if self.fix:
+            lines.append(f"fix: {self.fix}")
+        return "\n".join(lines)
+
+
+class Step(Struct, omit_defaults=True):
+    """A row of the aligned calls. Each side is the call as text, such as `refund(amount=40)`."""
+
+    kind: Literal["same", "changed", "moved", "missing", "extra"]
+    recorded: str | None = None
+    replayed: str | None = None
+    turn: int | None = None
+    served: str | None = None
+    changes: list[Change] = []
+
+
+class TraceDiff(Struct):
+    """The recorded and the replayed calls, aligned."""
+
+    steps: list[Step] = []
+
+    @property
+    def identical(self) -> bool:
+        return all(step.kind == "same" for step in self.steps)
+
+    @property
+    def missing(self) -> list[str]:
+        return [step.recorded for step in self.steps if step.recorded and step.kind in ("missing", "changed")]
+
+    @property
+    def extra(self) -> list[str]:
+        return [step.replayed for step in self.steps if step.replayed and step.kind in ("extra", "changed")]
+
+    @property
+    def out_of_order(self) -> list[str]:
+        return [step.replayed for step in self.steps if step.replayed and step.kind == "moved"]
+
+    def explain(self) -> str:
+        marks = {"same": " ", "changed": "~", "moved": ">", "missing": "-", "extra": "+"}
+        lines = []
+        for step in self.steps:
+            note = "  (in another order)" if step.kind == "moved" else ""
+            lines.append(f"{marks[step.kind]} {step.replayed or step.recorded}{note}")
+            lines += [f"    {change}" for change in step.changes]
+        return printable("\n".join(lines)) or "no tool calls"
+
+    __str__ = explain
+
+
+class ReplayCheck(Struct, omit_defaults=True):
+    """The verdict on one case. All of its text is redacted."""
+
+    name: str
+    status: Status
+    findings: list[Finding] = []
+    trace_diff: TraceDiff = field(default_factory=TraceDiff)
+    output: str | None = None
+    calls: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+    attempts: list[Status] = []
+    """The verdict of each repeat, if there were several."""
+
+    def __bool__(self) -> bool:
+        # `assert case.check(...)` must not pass on a failed case.
+        return self.passed
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "PASS"
+
+    @property
+    def failures(self) -> list[str]:
+        return [str(finding) for finding in self.findings if finding.status == "FAIL"]
+
+    @property
+    def drift(self) -> list[str]:
+        return [str(finding) for finding in self.findings if finding.status == "DRIFT"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [str(finding) for finding in self.findings if finding.status is None]
+
+    @property
+    def flakiness(self) -> float:
+        """The share of repeats that disagree with the most common verdict."""
+        if not self.attempts:
+            return 0.0
+        return 1 - max(map(self.attempts.count, self.attempts)) / len(self.attempts)
+
+    def explain(self) -> str:
+        lines = [f"{self.status:<5} {self.name}"] if self.passed or not self.findings else []
+        shown = None
+        violations = {finding.call for finding in self.findings if finding.kind == "violation"} - {None}
+        for finding in self.findings:
+            if finding.kind == "drift" and finding.call in violations:
+                continue
+            place = f", turn {finding.turn}" if finding.turn else ""
+            heading = f"{finding.status or 'WARN':<5} {self.name}{place}"
+            if heading != shown:
+                lines.append(shown := heading)
+            first, *rest = str(finding).split("\n")
+            lines += [f"  {first}" + (f" (call {finding.call})" if finding.call else "")]
+            lines += [f"  {line}" for line in rest]
+        if self.flakiness:
+            lines.append(f"  flaky: {self.attempts.count('PASS')} of {len(self.attempts)} repeats passed")
+        return printable("\n".join(lines))
+
+
+_CONTROLS = {
+    code: f"\\u{code:04x}"
+    for code in (*range(0x20), *range(0x7F, 0xA0), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF)
+    if code not in (9, 10)
+}
+
+
+def printable(text: str) -> str:
+    """Spell out what would steer a terminal, break XML or not encode as UTF-8."""
+    return text.translate(_CONTROLS)

@@ -1,0 +1,62 @@
+"""What people write about a case and its tools, in TOML or as keyword arguments."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct
+
+Count = Annotated[int, Meta(ge=0)]
+Text = Annotated[str, Meta(min_length=1)]
+
+
+class ToolSettings(Struct, omit_defaults=True):
+    writes: bool | None = None
+    guessed: bool = False
+    ignore: list[Text] = []
+    error_when: Text | None = None
+    renamed_from: Text | None = None
+    renamed_args: dict[str, str] = {}
+    returns: Any = UNSET
+    raises: Text | None = None
+
+
+class CallRule(Struct, omit_defaults=True):
+    """An entry of `expect_tools` or `must_not_call`."""
+
+    name: Text
+    args: dict[str, Any] = {}
+    min: Count | None = None
+    max: Count | None = None
+    after: Text | list[Text] | None = None
+
+
+class CaseKeys(Struct, omit_defaults=True):
+    name: Text | None = None
+    prompt: Any = None
+    expected: Any = None
+    expect_tools: list[Text | CallRule] = []
+    must_not_call: list[Text | CallRule] = []
+    effects: Literal["any", "same"] = "any"
+    says: list[Text] = []
+    never_says: list[Text] = []
+    output_exact: bool = False
+    exact: bool = False
+    also: list[Any] = []
+    start_at: int | str | None = None
+    pass_threshold: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    state: Literal["related", "strict"] = "related"
+    redact: list[Text] = []
+    tools: dict[str, ToolSettings] = {}
+
+
+class Task(Struct):
+    """A case as a scenario set holds it. `metadata` has the case keys in the server's spelling."""
+
+    id: str
+    name: str
+    prompt: Any = None
+    expected_output: Any = None
+    metadata: dict[str, Any] = {}
+
+    @property
+    def source_session_id(self) -> str | None:
+        return self.metadata.get("sourceSessionId")

@@ -1,0 +1,20 @@
+"""Sessions, under the import path that Gateway's SDK uses."""
+
+from relive.formats.fixture import load_fixture
+from relive.formats.reading import import_sessions
+from relive.model.errors import SessionLoadError
+from relive.model.recording import Observation, Recording, Turn
+from relive.remote.sessions import load_session
+
+SessionTrace = Turn
+
+__all__ = [
+    "Observation",
+    "Recording",
+    "SessionLoadError",
+    "SessionTrace",
+    "Turn",
+    "import_sessions",
+    "load_fixture",
+    "load_session",
+]

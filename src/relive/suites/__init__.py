@@ -1,0 +1,1 @@
+"""Cases, suite folders and the runner."""

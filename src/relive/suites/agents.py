@@ -1,0 +1,85 @@
+"""Calling the user's agent with what it asks for."""
+
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from relive.model.errors import SuiteError
+
+_BY_NAME = ("tools", "history", "case", "state")
+
+
+class Agent:
+    """`agent(prompt, tools)`, which may leave `tools` out and may declare `history`, `case` or `state`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise SuiteError(
+                f"the agent is a {type(function).__name__}; pass a function agent(prompt, tools)"
+            )
+        self._function = function
+        self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        self._positional: list[str] = []
+        self._named: dict[str, str] = {}
+        unfilled = ["prompt", "tools"]
+        parameters = inspect.signature(function).parameters
+        for name, parameter in parameters.items():
+            free = [role for role in unfilled if role not in parameters]
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                self._positional += [] if self._named else free
+                continue
+            if name in (*_BY_NAME, "prompt"):
+                role = name
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                continue
+            elif free and (parameter.default is parameter.empty or free[0] == "prompt"):
+                role = free[0]
+            elif parameter.default is parameter.empty:
+                raise SuiteError(
+                    f"the agent's parameter {name!r} cannot be filled; give it a default, "
+                    f"or use only prompt, {', '.join(_BY_NAME)}"
+                )
+            else:
+                continue
+            unfilled = [each for each in unfilled if each != role]
+            if parameter.kind is parameter.POSITIONAL_ONLY or self._fills_next_position(name, parameters):
+                self._positional.append(role)
+            else:
+                self._named[name] = role
+        self.wants = {*self._positional, *self._named.values()}
+
+    def _fills_next_position(self, name: str, parameters: Any) -> bool:
+        parameter = parameters[name]
+        is_next = list(parameters).index(name) == len(self._positional)
+        return is_next and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+
+    def __call__(self, offered: dict[str, Any]) -> Any:
+        named = {name: offered[role] for name, role in self._named.items()}
+        return self._function(*[offered[role] for role in self._positional], **named)
+
+
+def import_object(path: str, option: str) -> Any:
+    """The object at `MODULE:NAME`, with the working directory on the import path."""
+    module_name, _, attribute = path.rpartition(":")
+    if not module_name or not attribute:
+        raise SuiteError(f"{option} {path}: write it as MODULE:NAME, like my_app.agent:answer")
+    if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
+        sys.path.insert(0, here)
+    module_name = module_name.removesuffix(".py").removeprefix("./").replace("/", ".")
+    try:
+        found: Any = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        absent = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
+        cure = "run from the folder that holds it, or install it" if absent else "mend that error first"
+        problem = " ".join(f"{type(error).__name__}: {error}".split())
+        raise SuiteError(f"{option} {path}: cannot import {module_name} ({problem}); {cure}") from None
+    for name in attribute.split("."):
+        if not hasattr(found, name):
+            names = [key for key, value in vars(found).items() if inspect.isfunction(value) and key[0] != "_"]
+            offer = f"it has {', '.join(names[:8])}" if names else "check the name"
+            raise SuiteError(f"{option} {path}: {module_name} has no {attribute}; {offer}")
+        found = getattr(found, name)
+    return found

@@ -1,0 +1,33 @@
+"""One verdict from several attempts at a case."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from relive.model.findings import ReplayCheck, Status
+
+
+def combine(checks: Sequence[ReplayCheck], threshold: float) -> ReplayCheck:
+    """A single violation fails the case. Otherwise `threshold` is the share of attempts that must pass."""
+    if len(checks) == 1:
+        return checks[0]
+    attempts = [check.status for check in checks]
+    violating = [check for check in checks if any(each.kind == "violation" for each in check.findings)]
+    status: Status
+    if violating or (len(checks) - attempts.count("FAIL")) / len(checks) < threshold:
+        status = "FAIL"
+    else:
+        status = "PASS" if attempts.count("PASS") / len(checks) >= threshold else "DRIFT"
+    shown = (violating or [check for check in checks if check.status == status])[0]
+    findings = list(shown.findings)
+    if status == "PASS" and (lapse := next((check for check in checks if not check.passed), None)):
+        findings += [
+            structs.replace(each, kind="warning", excused=False) for each in lapse.findings if each.status
+        ]
+    return structs.replace(
+        shown,
+        findings=findings,
+        attempts=attempts,
+        tokens=sum(check.tokens for check in checks) // len(checks),
+        seconds=round(sum(check.seconds for check in checks), 4),
+    )

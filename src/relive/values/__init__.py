@@ -1,0 +1,1 @@
+"""Lossless values: copying, JSON, matching and redaction."""

@@ -1,0 +1,51 @@
+"""Equality as JSON values: key order is free, 1 equals 1.0 but not True or "1", list order counts."""
+
+from collections.abc import Hashable
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+_TRUE, _FALSE, _NAN, _SET = object(), object(), object(), object()
+
+
+def value_key(value: Any) -> Hashable:
+    """A hashable stand-in for a plain value; two are equal exactly when the values match."""
+    kind = type(value)
+    if kind is str or kind is int or value is None:
+        return value  # type: ignore[no-any-return]
+    if kind is dict:
+        return frozenset(
+            [
+                (key if type(key) is str else value_key(key), item if type(item) is str else value_key(item))
+                for key, item in value.items()
+            ]
+        )
+    if kind is list or kind is tuple:
+        return tuple(map(value_key, value))
+    if kind is bool:
+        return _TRUE if value else _FALSE
+    if kind is float:
+        return _NAN if value != value else value
+    if kind is Decimal:
+        if value.is_nan():
+            return _NAN
+        return float(value) if Decimal(repr(float(value))) == value else value
+    if kind in (date, datetime, time):
+        return str(value.isoformat())
+    if kind is UUID:
+        return str(value)
+    if kind is set or kind is frozenset:
+        return (_SET, frozenset(map(value_key, value)))
+    return value  # type: ignore[no-any-return]
+
+
+def same(left: Any, right: Any) -> bool:
+    return left is right or value_key(left) == value_key(right)
+
+
+def contains(whole: Any, part: Any) -> bool:
+    """Whether `whole` has every field of `part`. Tables are subsets at each level; lists match whole."""
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and contains(whole[key], item) for key, item in part.items())
+    return same(whole, part)

@@ -1,0 +1,143 @@
+"""Plain values: what a recording can hold.
+
+JSON values, plus bytes, Decimal, dates and times, UUID, tuples, sets, dicts with other keys, and
+`Opaque` for the rest. Dataclasses and models become dicts; `restore` builds them again.
+"""
+
+import dataclasses
+import re
+from collections import deque
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from msgspec import Struct
+
+from relive.model.errors import FormatError
+
+MAX_DEPTH = 200
+
+_SCALARS = frozenset(
+    {str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta, UUID}
+)
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| id='\d+'")
+
+
+class Opaque(Struct, frozen=True):
+    """Stands in for a value that cannot be stored."""
+
+    description: str
+
+    def __repr__(self) -> str:
+        return f"<not recorded: {self.description}>"
+
+
+def freeze(value: Any) -> Any:
+    """A plain copy of any value. It never raises and never consumes an iterator."""
+    return _freeze(value, set())
+
+
+def _freeze(value: Any, ancestors: set[int]) -> Any:
+    if type(value) in _SCALARS:
+        return value
+    if id(value) in ancestors:
+        return Opaque("a reference to itself")
+    if len(ancestors) >= MAX_DEPTH:
+        return Opaque(f"nested more than {MAX_DEPTH} deep")
+    ancestors.add(id(value))
+    try:
+        if type(value) is dict or isinstance(value, Mapping):
+            return {
+                key if type(key) is str else _freeze_key(key, ancestors): _freeze(item, ancestors)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple | deque):
+            items = [_freeze(item, ancestors) for item in value]
+            return tuple(items) if isinstance(value, tuple) else items
+        if isinstance(value, set | frozenset):
+            members = {_freeze_key(item, ancestors) for item in value}
+            return members if isinstance(value, set) else frozenset(members)
+        return _freeze_object(value, ancestors)
+    except Exception:
+        return Opaque(type(value).__qualname__)
+    finally:
+        ancestors.discard(id(value))
+
+
+def _freeze_key(key: Any, ancestors: set[int]) -> Any:
+    frozen = _freeze(key, ancestors)
+    return _describe(key) if isinstance(frozen, dict | list) else frozen
+
+
+def _freeze_object(value: Any, ancestors: set[int]) -> Any:
+    if isinstance(value, Opaque):
+        return value
+    if isinstance(value, Enum):
+        return _freeze(value.value, ancestors)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, datetime):
+        return datetime.combine(value.date(), value.timetz())
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if getattr(type(value), "__pydantic_root_model__", False):
+        return _freeze(value.root, ancestors)
+    if (names := field_names(type(value))) is not None:
+        extra = getattr(value, "__pydantic_extra__", None) or ()
+        return {name: _freeze(getattr(value, name), ancestors) for name in (*names, *extra)}
+    if type(value).__module__.startswith("pydantic") and "Url" in type(value).__name__:
+        return str(value)
+    return _describe(value)
+
+
+def field_names(kind: type) -> list[str] | None:
+    """The fields of a dataclass, a pydantic model or a msgspec struct."""
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    names = getattr(kind, "__pydantic_fields__", None)
+    if names is None:
+        names = getattr(kind, "__struct_fields__", None)
+    return None if names is None else list(names)
+
+
+def _describe(value: Any) -> Opaque:
+    return Opaque(_ADDRESS.sub("", repr(value))[:500])
+
+
+def fresh(value: Any) -> Any:
+    """A copy of a plain value that shares nothing mutable with it."""
+    kind = type(value)
+    if kind is dict:
+        return {key: item if type(item) is str else fresh(item) for key, item in value.items()}
+    if kind is list:
+        return [fresh(item) for item in value]
+    if kind is tuple:
+        return tuple(map(fresh, value))
+    return set(value) if kind is set else value
+
+
+def first_opaque(value: Any) -> Opaque | None:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return next(filter(None, map(first_opaque, value)), None)
+    return value if isinstance(value, Opaque) else None
+
+
+def check_depth(value: Any, allowance: int = 0) -> None:
+    """Refuse nesting past the limit. `allowance` is the depth of a document's own structure."""
+    level = [value]
+    for _ in range(MAX_DEPTH + allowance + 1):
+        level = [item for item in level if type(item) is dict or type(item) is list]
+        if not level:
+            return
+        level = [child for item in level for child in (item.values() if type(item) is dict else item)]
+    raise FormatError(f"a value is nested more than {MAX_DEPTH} deep; flatten it")

@@ -1,0 +1,1 @@
+"""From a contract, a call log and an outcome to findings. No input or output."""

@@ -1,0 +1,136 @@
+"""The rules that a case spells out: calls, words and output."""
+
+import re
+from collections.abc import Iterator
+
+from relive.model.calls import Call, Evidence, Outcome
+from relive.model.findings import Finding
+from relive.model.settings import CallRule, CaseKeys
+from relive.values.display import as_text, count, show_call
+from relive.values.keys import contains, same
+from relive.values.paths import differences
+from relive.values.plain import freeze
+from relive.verdict.wording import Wording, turn_number
+
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+
+
+def call_findings(keys: CaseKeys, evidence: Evidence, wording: Wording) -> Iterator[Finding]:
+    for entry in keys.must_not_call:
+        yield from _forbidden(_Rule(entry, evidence, wording))
+    for entry in keys.expect_tools:
+        yield from _expected(_Rule(entry, evidence, wording))
+
+
+class _Rule:
+    """A contract entry under today's names, with the calls that it is about."""
+
+    def __init__(self, entry: str | CallRule, evidence: Evidence, wording: Wording) -> None:
+        rule = CallRule(entry) if isinstance(entry, str) else entry
+        self.limits, self.wording = rule, wording
+        self.name = evidence.renames.get(rule.name, rule.name)
+        self.text = show_call(self.name, wording.redactor.value(rule.args)) if rule.args else self.name
+        numbered = list(enumerate(evidence.log, 1))
+        named = [(number, call) for number, call in numbered if call.name == self.name]
+        self.unverified = bool(rule.args) and any(call.arguments is None for _, call in named)
+        self.calls = [(number, call) for number, call in named if not rule.args or self._has_args(call)]
+        self.others = [call for _, call in named if call.arguments is not None and not self._has_args(call)]
+        after = [rule.after] if isinstance(rule.after, str) else rule.after or []
+        self.first_call_of = {
+            name: next((number for number, call in numbered if call.name == name), None)
+            for name in (evidence.renames.get(each, each) for each in after)
+        }
+
+    def _has_args(self, call: Call) -> bool:
+        spellings = ({**(call.defaults or {}), **(call.arguments or {})}, call.fields)
+        return call.arguments is not None and any(contains(each, self.limits.args) for each in spellings)
+
+    def violation(self, code: str, message: str, entry: tuple[int, Call]) -> Finding:
+        number, call = entry
+        detail = self.wording.call(call) if call.arguments else None
+        return Finding(
+            "violation", code, message, turn_number(call), number, self.name, detail=detail, cause=message
+        )
+
+
+def _forbidden(rule: _Rule) -> Iterator[Finding]:
+    firsts = rule.first_call_of
+    calls = [entry for entry in rule.calls if all(first and first < entry[0] for first in firsts.values())]
+    allowed = rule.limits.max or 0
+    if len(calls) > allowed:
+        when = f" after {', '.join(firsts)}" if firsts else ""
+        often = f" more than {count(allowed, 'time')}" if allowed else ""
+        message = f"{rule.text} was called{often}{when}, which must_not_call forbids"
+        yield rule.violation("forbidden_call", message, calls[allowed])
+    yield from _unverified(rule)
+
+
+def _expected(rule: _Rule) -> Iterator[Finding]:
+    least, most, calls = rule.limits.min, rule.limits.max, rule.calls
+    least = min(1, 1 if most is None else most) if least is None else least
+    if most is not None and len(calls) > most:
+        message = f"{rule.text} was called {count(len(calls), 'time')}; at most {most} allowed"
+        yield rule.violation("too_many_calls", message, calls[most])
+    if len(calls) < least:
+        made = f"was called {count(len(calls), 'time')}, fewer than {least}" if calls else "was never called"
+        finding = Finding("omission", "missing_call", f"{rule.text} is expected, but {made}", tool=rule.name)
+        finding.cause = finding.message
+        if rule.others:
+            given = rule.others[-1].arguments or {}
+            wanted = rule.limits.args
+            shared = {name: value for name, value in given.items() if name in wanted}
+            finding.changes = rule.wording.changes(differences(wanted, shared))
+        yield finding
+    for name, first in rule.first_call_of.items():
+        if calls and (first is None or first > calls[0][0]):
+            message = f"{rule.text} must come after {name}, which " + (
+                "came later" if first else "never came"
+            )
+            finding = rule.violation("wrong_order", message, calls[0])
+            # A call that never came may only have been renamed, so drift can excuse it.
+            finding.kind = "violation" if first else "omission"
+            finding.tool = rule.name if first else name
+            yield finding
+    yield from _unverified(rule)
+
+
+def _unverified(rule: _Rule) -> Iterator[Finding]:
+    if rule.unverified:
+        yield unseen_arguments(rule.name)
+
+
+def unseen_arguments(name: str) -> Finding:
+    message = f"the arguments of {name} cannot be checked, because only its name was reported"
+    return Finding("drift", "unseen_arguments", message, tool=name, fix="make the call through the stubs")
+
+
+def reply_findings(keys: CaseKeys, outcome: Outcome, first_turn: int, wording: Wording) -> Iterator[Finding]:
+    if outcome.crash:
+        summary, _, detail = outcome.crash.partition("\n")
+        turn = None if outcome.crash_turn is None else outcome.crash_turn + 1
+        yield Finding("omission", "crash", summary, turn, detail=detail or None, cause=summary)
+    elif outcome.owed_reply and not any(as_text(reply).strip() for reply in outcome.replies):
+        message = "the agent gave only empty replies, where the recording has some"
+        yield Finding("omission", "no_reply", message, fix="return the reply from the agent", cause=message)
+    if keys.says or keys.never_says:
+        replies = [as_text(freeze(reply)).casefold() for reply in outcome.replies]
+        for text in keys.never_says:
+            for turn, reply in enumerate(replies, first_turn + 1):
+                if _says(reply, text):
+                    message = f"a reply says {wording.value(text)}, which never_says forbids"
+                    yield Finding("violation", "forbidden_text", message, turn, cause=message)
+                    break
+        for text in keys.says:
+            if not any(_says(reply, text) for reply in replies):
+                yield Finding("omission", "missing_text", f"no reply says {wording.value(text)}")
+    if keys.output_exact:
+        output = freeze(outcome.replies[-1]) if outcome.replies else None
+        if not same(output, keys.expected) and not same(wording.redactor.value(output), keys.expected):
+            found = wording.changes(differences({"output": keys.expected}, {"output": output}))
+            yield Finding("omission", "other_output", "the output is not the expected one", changes=found)
+
+
+def _says(reply: str, text: str) -> bool:
+    """Case and thousands separators aside, so that "1250" is found in "$1,250"."""
+    text = text.casefold()
+    return text in reply or _THOUSANDS.sub("", text) in _THOUSANDS.sub("", reply)

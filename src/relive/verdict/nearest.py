@@ -1,0 +1,148 @@
+"""How a call differs from recorded ones: the nearest of them, and changes of interface."""
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import Any
+
+from relive.model.calls import Call, Evidence, RecordedCall
+from relive.values.keys import same
+from relive.values.names import name_words
+from relive.values.paths import ABSENT, Difference, differences
+from relive.values.placeholders import PREFIX
+
+# Ranking is for explanations and `reuse`, so a huge recording gets a good candidate and not the best.
+_MOST_CANDIDATES = 500
+_GENERATED = re.compile(
+    r"(?i)([a-z]+[_-])?([0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{16,})"
+    r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.*|1\d{9}(\d{3}){0,3}(\.\d+)?"
+)
+_VOLATILE_NAME = re.compile(
+    r"nonce|idempoten|^(client )?(request|req|trace|span|correlation) (id|token)$|^(timestamp|ts|now)$"
+)
+_SYNONYMS = (
+    {"get", "fetch", "read", "load", "lookup", "retrieve", "find"},
+    {"create", "add", "make", "new", "insert"},
+    {"update", "edit", "modify", "change", "set"},
+    {"delete", "remove"},
+)
+
+
+def changes(recorded: RecordedCall, call: Call) -> list[Difference]:
+    given = call.fields or {}
+    defaults = {name: value for name, value in (call.defaults or {}).items() if name in given}
+    found = list(differences({**defaults, **recorded.fields}, given))
+    # A secret differs from its placeholder by design; that is news only if nothing else differs.
+    return [each for each in found if not (isinstance(each.old, str) and PREFIX in each.old)] or found
+
+
+def nearest(call: Call, candidates: Sequence[RecordedCall]) -> RecordedCall | None:
+    """The candidate with the most similar arguments; the first of equals."""
+    if len(candidates) > _MOST_CANDIDATES:
+        given = call.fields or {}
+        candidates = sorted(
+            candidates, key=lambda each: sum(each.fields.get(name) != given[name] for name in given)
+        )[:_MOST_CANDIDATES]
+    return min(candidates, key=lambda each: sum(map(_distance, changes(each, call))), default=None)
+
+
+def _distance(difference: Difference) -> float:
+    old, new = difference.old, difference.new
+    if isinstance(old, str) and isinstance(new, str):
+        return 2 - SequenceMatcher(None, old[:80], new[:80]).ratio()
+    if type(old) in (int, float) and type(new) in (int, float) and abs(old) < 1e300 > abs(new):
+        return float(1 + abs(old - new) / (abs(old) + abs(new)))
+    return 0.9 if difference.is_name else 2
+
+
+def looks_generated(difference: Difference) -> bool:
+    """Both values look like a new UUID, token or clock reading."""
+    return all(_GENERATED.fullmatch(_short_text(value)) for value in (difference.old, difference.new))
+
+
+def _short_text(value: Any) -> str:
+    too_long = isinstance(value, int) and value.bit_length() > 64
+    return "" if too_long or value is ABSENT or isinstance(value, dict | list) else str(value)[:80]
+
+
+def is_volatile(difference: Difference) -> bool:
+    """Its name says that it is new on each call. Shape alone cannot tell a nonce from another order's id."""
+    name = " ".join(name_words(str(difference.path[-1])))
+    if not _VOLATILE_NAME.search(name):
+        return False
+    return "nonce" in name or "idempoten" in name or looks_generated(difference)
+
+
+def same_but_for_interface(recorded: RecordedCall, call: Call) -> bool:
+    """The arguments that the two share are equal."""
+    found = changes(recorded, call)
+    return all(each.is_name or is_volatile(each) or PREFIX in _short_text(each.old) for each in found)
+
+
+def renamed_arguments(found: Sequence[Difference]) -> dict[str, str]:
+    """Old to new names, where an argument went and another came with its value."""
+    came = [each for each in found if each.old is ABSENT and len(each.path) == 1]
+    renames = {}
+    for went in (each for each in found if each.new is ABSENT and len(each.path) == 1):
+        twins = [each for each in came if same(each.new, went.old)]
+        if twins:
+            twin = max(twins, key=lambda each: _likeness(str(each.path[0]), str(went.path[0])))
+            came = [each for each in came if each is not twin]
+            renames[str(went.path[0])] = str(twin.path[0])
+    return renames
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other).ratio()
+
+
+def _meanings(name: str) -> set[str]:
+    return {next((min(group) for group in _SYNONYMS if word in group), word) for word in name_words(name)}
+
+
+def renamed_tools(evidence: Evidence) -> dict[str, RecordedCall]:
+    """For each unknown tool that looks like a renamed one, a recorded call of the old one."""
+    unknown: dict[str, list[Call]] = {}
+    for call in evidence.log:
+        if call.miss and call.miss.reason == "unknown_tool" and call.served == "miss":
+            unknown.setdefault(call.name, []).append(call)
+    if not unknown:
+        return {}
+    called = {call.name for call in evidence.log}
+    unused = dict.fromkeys(name for calls in evidence.by_tool for name in calls if name not in called)
+    scored = [
+        (score, new, example)
+        for new, calls in unknown.items()
+        for old in unused
+        for score, example in _rename_scores(calls[:5], evidence.calls_of(old), new in evidence.configured)
+    ]
+    renames: dict[str, RecordedCall] = {}
+    for _, new, example in sorted(scored, key=lambda entry: -entry[0]):
+        if new not in renames and all(taken.name != example.name for taken in renames.values()):
+            renames[new] = example
+    return renames
+
+
+def _rename_scores(
+    calls: list[Call], recorded: list[RecordedCall], configured: bool
+) -> list[tuple[float, RecordedCall]]:
+    new, old = _meanings(calls[0].name), _meanings(recorded[0].name)
+    if None not in (calls[0].writes, recorded[0].writes) and calls[0].writes != recorded[0].writes:
+        return []
+    # The suite knows this tool as one in its own right, so equal arguments alone are not enough.
+    if configured and not (new <= old or old <= new):
+        return []
+    likeness = len(new & old) / (len(new | old) or 1) + _likeness(calls[0].name, recorded[0].name) / 10
+    scores = []
+    for call in calls:
+        example = nearest(call, recorded)
+        assert example is not None
+        found = changes(example, call)
+        if not found and (call.fields or new & old):
+            scores.append((2 + likeness, example))
+        elif new & old and all(each.is_name for each in found):
+            accounted_for = 2 * len(renamed_arguments(found)) == len(found)
+            shares_an_argument = bool(example.fields.keys() & (call.fields or {}).keys())
+            if accounted_for or shares_an_argument:
+                scores.append((1 + likeness, example))
+    return scores

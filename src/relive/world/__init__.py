@@ -1,0 +1,1 @@
+"""The recorded world that answers tool calls in a replay."""

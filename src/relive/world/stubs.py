@@ -1,0 +1,310 @@
+"""The stubs of one replay: they answer tool calls, and log every attempt."""
+
+import inspect
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any, Literal, Self, get_args
+
+from msgspec import UNSET
+
+from relive.capture.live_tool import LiveTool, decorated_tools
+from relive.capture.scope import Lease, current, narrowed
+from relive.model.calls import Call, Evidence, Miss, RecordedCall
+from relive.model.errors import StubMissError, SuiteError, UntiedCallError
+from relive.model.findings import Finding
+from relive.model.recording import Observation, Raised
+from relive.values import exceptions
+from relive.values.plain import first_opaque, freeze, fresh
+from relive.values.restore import restore
+from relive.verdict.misses import miss_text
+from relive.verdict.nearest import nearest
+from relive.world.matching import EqualCalls, ToolRules
+from relive.world.recorded import RecordedWorld
+from relive.world.registry import Registry
+from relive.world.secrets import Bindings
+from relive.world.state import WorldState
+from relive.world.writes import Write
+
+MissPolicy = Literal["error", "reuse", "passthrough"]
+Local = Mapping[str, Callable[..., Any]]
+Fallback = Callable[[str, dict[str, Any]], Any]
+
+_POLICIES = get_args(MissPolicy)
+_NO_DEFAULTS: dict[str, Any] = {}
+
+
+def check_options(miss_policy: str, local: Local | None) -> None:
+    if miss_policy not in _POLICIES:
+        raise SuiteError(f"miss_policy is {miss_policy!r}; choose one of {', '.join(_POLICIES)}")
+    if local is not None and not (isinstance(local, Mapping) and all(map(callable, local.values()))):
+        raise SuiteError('local must map tool names to functions, like {"calculate": calculate}')
+
+
+class Stubs:
+    """A fresh world. Inside `with stubs:`, decorated tools are answered by it too."""
+
+    def __init__(
+        self,
+        world: RecordedWorld,
+        *,
+        miss_policy: MissPolicy = "error",
+        local: Local | None = None,
+        fallback: Fallback | None = None,
+        start_turn: int = 0,
+        model: str = "live",
+    ) -> None:
+        check_options(miss_policy, local)
+        self.recording = world.recording
+        self.start_turn = start_turn
+        self.model = model
+        self.turn: int | None = None
+        """The recorded turn that is being replayed, where the runner knows it."""
+        self.log: list[Call] = []
+        self.generations: list[Observation] = []
+        self.attachments: dict[str, Any] = {}
+        """Room for adapters to keep what belongs to this replay."""
+        self._world = world
+        self._state = WorldState(world, start_turn)
+        self._policy = miss_policy
+        self._local = local or {}
+        self._fallback = fallback
+        self._bindings = [Bindings() for _ in world.sources]
+        self._notes: list[Finding] = []
+        self._leases: list[Lease] = []
+        self._closed = False
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        self._leases.append(Lease(lambda: self).__enter__())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leases.pop().__exit__()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()
+
+    def close(self) -> None:
+        """End the case: whatever the agent left running gets errors from now on."""
+        with self._lock:
+            self._closed = True
+            for lease in tuple(self._leases):
+                lease.end()
+
+    def as_registry(self) -> Registry:
+        """A function for every tool name. Each takes keyword arguments or one dict."""
+        recorded = (name for source in self._world.sources for name in source.by_tool)
+        return Registry(self.call, dict.fromkeys((*recorded, *self._local)))
+
+    def called_names(self) -> list[str]:
+        """Every attempted call in order, misses too."""
+        return [call.name for call in self.log]
+
+    def note(self, finding: Finding) -> None:
+        """Add a finding that the call log cannot show."""
+        with self._lock:
+            if not self._closed and finding not in self._notes:
+                self._notes.append(finding)
+
+    def evidence(self) -> Evidence:
+        world = self._world
+        with self._lock:
+            return Evidence(
+                list(self.log),
+                [
+                    call
+                    for call in world.sources[0].calls
+                    if call.turn >= self.start_turn and not call.fetched
+                ],
+                [source.by_tool for source in world.sources],
+                world.settings,
+                world.renames,
+                self._local,
+                list(self._notes),
+                {real: mask for each in self._bindings[::-1] for mask, real in each.real.items()},
+            )
+
+    def call(
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        tool: LiveTool | None = None,
+        run: Callable[[], Any] | None = None,
+    ) -> Any:
+        """Answer one call. `run` runs the real tool. The result is awaitable if a live function's is."""
+        rules = self._world.rules(self._world.renames.get(name, name))
+        settings = rules.settings
+        with self._lock:
+            if self._closed:
+                raise UntiedCallError(f"{name} was called after its case had ended")
+            call = self._attempt(rules, freeze(arguments), tool)
+            if name in self._local:
+                call.served = "local"
+            elif settings.raises is not None or settings.returns is not UNSET:
+                call.served = "fixed"
+                call.failed = settings.raises is not None or rules.is_error(settings.returns)
+                self._change_world(call)
+            else:
+                call.served = "miss" if call.miss else "recording"
+                self._change_world(call)
+        if call.served == "recording":
+            assert call.source is not None
+            return self._deliver(call, call.source.observation, tool)
+        if call.served == "local":
+            return self._run_live(call, name, partial(self._local[name], **arguments))
+        if call.served == "fixed":
+            return self._deliver(call, _fixed_answer(settings.returns, settings.raises), tool)
+        return self._answer_miss(call, name, arguments, tool, run)
+
+    def _attempt(self, rules: ToolRules, arguments: dict[str, Any], tool: LiveTool | None) -> Call:
+        live_defaults = tool.defaults if tool else _NO_DEFAULTS
+        defaults = {**rules.defaults, **live_defaults} if live_defaults else rules.defaults
+        fields = rules.fields(arguments, defaults)
+        key = rules.key(fields)
+        call = Call(rules.name, arguments, self.turn, fields, defaults, key, rules.settings.writes)
+        call.start_nanos = time.time_ns()
+        self.log.append(call)
+        if (
+            tool
+            and tool.info.writes is not None
+            and (call.writes is None or not self._world.knows(call.name))
+        ):
+            call.writes = tool.info.writes or bool(call.writes)
+        groups: list[EqualCalls | None] = [
+            index.groups.get(key) or index.bind(fields, self._bindings[number])
+            for number, index in enumerate(self._world.indexes(rules.name, live_defaults))
+        ]
+        equals = next(filter(None, groups), None)
+        if equals is None:
+            call.miss = Miss("other_arguments" if self._world.knows(call.name) else "unknown_tool")
+            return call
+        found = self._state.answer(groups)
+        if isinstance(found, RecordedCall):
+            call.source, call.failed = found, found.failed
+        else:
+            call.miss = found
+        # Keys are compared with the case's own recording, so one of its calls lends the key if it can.
+        known = call.source if call.source and (len(groups) == 1 or not groups[0]) else equals.calls[0]
+        call.key, call.fields = known.key, equals.fields
+        call.writes = equals.calls[0].writes or call.writes
+        return call
+
+    def _change_world(self, call: Call) -> None:
+        if not call.writes or call.failed:
+            return
+        if known := call.source or (call.miss and call.miss.unanswered):
+            if known.writes:
+                self._state.apply(Write.of(known, call))
+        elif self._world.rules(call.name).settings.writes or not self._world.knows(call.name):
+            # No recording knows what this write did, but the real world would have changed.
+            fields = call.fields or {}
+            self._state.apply(Write(fields, self._world.answers_about(fields), attempt=call))
+
+    def _answer_miss(
+        self,
+        call: Call,
+        name: str,
+        arguments: dict[str, Any],
+        tool: LiveTool | None,
+        run: Callable[[], Any] | None,
+    ) -> Any:
+        recorded = [each for source in self._world.sources for each in source.by_tool.get(call.name, ())]
+        if self._policy == "reuse":
+            answered = [each for each in reversed(recorded) if each.observation.captured]
+            if similar := nearest(call, answered):
+                call.answered_by = "reuse"
+                return self._deliver(call, similar.observation, tool)
+        if self._fallback is not None:
+            call.answered_by = "fallback"
+            return self._run_live(call, name, partial(self._fallback, name, dict(arguments)))
+        if self._policy == "passthrough" and (real := self._confirmed_read(call, name, arguments, tool, run)):
+            call.answered_by = "the real tool"
+            return self._run_live(call, name, real)
+        call.error = miss_text(call, recorded)
+        raise StubMissError(call.error)
+
+    def _confirmed_read(
+        self,
+        call: Call,
+        name: str,
+        arguments: dict[str, Any],
+        tool: LiveTool | None,
+        run: Callable[[], Any] | None,
+    ) -> Callable[[], Any] | None:
+        """The real tool's call, if the user said that it only reads and nothing says otherwise."""
+        if run is None and (tool := decorated_tools.get(name)) and tool.function:
+            run = partial(tool.function, **arguments)
+        settings = self._world.rules(call.name).settings
+        declared = tool.info.writes if tool else None
+        if declared or call.writes:
+            return None
+        return run if declared is False or (settings.writes is False and not settings.guessed) else None
+
+    def _deliver(self, call: Call, observation: Observation, tool: LiveTool | None) -> Any:
+        if observation.error is not None and observation.output is None:
+            call.error = observation.error
+            raise exceptions.rebuild(observation.error, observation.raised)
+        answer = call.answer = observation.output
+        if type(answer) is str and tool is None:
+            return answer
+        if opaque := first_opaque(answer):
+            message = f"{call.name}'s answer could not be stored whole; the agent got {opaque!r}"
+            self.note(Finding("warning", "opaque_answer", message, tool=call.name))
+        tool = tool or self._recorded_function(call.name)
+        try:
+            return restore(fresh(answer), tool.returns) if tool else fresh(answer)
+        except (ValueError, TypeError):
+            message = f"{call.name}'s recorded answer no longer fits its return type"
+            self.note(Finding("drift", "return_type", message, tool=call.name, fix="record it again"))
+            return fresh(answer)
+
+    def _recorded_function(self, name: str) -> LiveTool | None:
+        tool, info = decorated_tools.get(name), self.recording.tools.get(name)
+        return tool if tool and info and info.function == tool.info.function else None
+
+    def _run_live(self, call: Call, name: str, function: Callable[[], Any]) -> Any:
+        with self._running(call, name):
+            result = function()
+        if inspect.isawaitable(result):
+            return self._await_live(call, name, result)
+        return self._ran(call, result)
+
+    async def _await_live(self, call: Call, name: str, pending: Awaitable[Any]) -> Any:
+        with self._running(call, name):
+            result = await pending
+        return self._ran(call, result)
+
+    @contextmanager
+    def _running(self, call: Call, name: str) -> Iterator[None]:
+        """Let this one tool run for real. Others that it calls still go to the stubs."""
+        try:
+            # A bare registry ties nothing to the stubs, but what a live function calls must not go live too.
+            with nullcontext() if current.get().lease else Lease(lambda: self), narrowed(running=name):
+                yield
+        except Exception as error:
+            call.error = exceptions.message_of(error)
+            call.failed = call.failed or call.served == "local"
+            raise
+
+    def _ran(self, call: Call, result: Any) -> Any:
+        call.answer = freeze(result)
+        if call.served == "local":
+            with self._lock:
+                call.failed = self._world.rules(call.name).is_error(result)
+                self._change_world(call)
+        return result
+
+
+def _fixed_answer(returns: Any, raises: str | None) -> Observation:
+    if raises is None:
+        return Observation("", "", output=returns)
+    kind, _, message = raises.partition(":")
+    if exceptions.find_class(kind.strip()):
+        return Observation("", "", error=message.strip(), raised=Raised(kind.strip()))
+    return Observation("", "", error=raises)

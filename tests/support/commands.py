@@ -1,0 +1,16 @@
+import os
+import subprocess
+import sys
+
+
+def relive(*arguments, cwd=None, env=None, input=None):
+    """Run the real command line in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "relive", *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        input=input or "",
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
