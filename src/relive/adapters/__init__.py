@@ -1,0 +1,1 @@
+"""One framework or protocol each; interception only."""
