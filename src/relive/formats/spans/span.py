@@ -1,0 +1,56 @@
+"""One span, free of its dialect. It is read on its own, so it can be stored before its trace is whole."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from relive.model.errors import FormatError
+from relive.model.recording import Observation, Stored, ToolInfo
+from relive.values.plain import MAX_DEPTH
+
+TRACE = "TRACE"
+"""The type of a span that stands for its trace as a whole. It fills the turn, and is no observation in it."""
+
+OnError = Callable[[FormatError], object] | None
+
+_Item = TypeVar("_Item")
+
+
+class Span(Stored):
+    """`observation` is the span itself. The fields from `session_id` on are what it says of its trace.
+
+    `position` is set on spans that Relive wrote: they keep that order, and nothing is inferred from them.
+    `experiment` holds the `langfuse.experiment.*` attributes without that prefix (`id`, `item.id`, ...).
+    """
+
+    trace_id: str
+    observation: Observation
+    tool: ToolInfo | None = None
+    warnings: list[str] = []
+    position: int | None = None
+    session_id: str | None = None
+    user_id: str | None = None
+    environment: str | None = None
+    trace_name: str | None = None
+    trace_input: Any = None
+    trace_output: Any = None
+    trace_tags: list[str] = []
+    trace_metadata: dict[str, Any] = {}
+    experiment: dict[str, Any] = {}
+
+
+def read_each(
+    items: Iterable[_Item], read: Callable[[_Item], Span | None], noun: str, on_error: OnError
+) -> list[Span]:
+    """A malformed item goes to `on_error` and its neighbours are kept. With no `on_error` it is raised."""
+    spans = []
+    for number, item in enumerate(items, 1):
+        try:
+            if span := read(item):
+                spans.append(span)
+        except (ValueError, RecursionError) as cause:
+            too_deep = f"a value is nested more than {MAX_DEPTH} deep; flatten it"
+            error = FormatError(f"{noun} {number}: {cause if isinstance(cause, ValueError) else too_deep}")
+            if on_error is None:
+                raise error from None
+            on_error(error)
+    return spans
