@@ -1,0 +1,1 @@
+"""The HTTP client of a Relive or Gateway server."""

@@ -1,0 +1,176 @@
+"""Requests to the server, with one deadline and a bounded number of tries for each."""
+
+import base64
+import gzip
+import json
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from relive.model.errors import SessionLoadError
+from relive.model.findings import printable
+from relive.remote.settings import API, read_settings
+
+if TYPE_CHECKING:
+    import httpx
+
+_PAUSES = (0.2, 0.6, 1.2)
+_LONGEST_PAUSE = 5.0
+_PASSING = (429, 502, 503, 504)
+_SHOWN_CHARACTERS = 200
+
+
+class ServerError(SessionLoadError):
+    """A request failed. `status` is None if no reply came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def outage(self) -> bool:
+        """Whether the same request may succeed later."""
+        return self.status is None or self.status in _PASSING
+
+    @property
+    def absent(self) -> bool:
+        """Whether the server lacks the thing, or the whole route."""
+        return self.status in (404, 405, 501)
+
+
+def segment(name: str) -> str:
+    """Any text as one part of a path. Dots are encoded too, or `..` would climb."""
+    return quote(name, safe="", errors="surrogatepass").replace(".", "." if name.strip(".") else "%2E")
+
+
+class Connection:
+    """Safe to share between threads."""
+
+    def __init__(
+        self,
+        *,
+        host: str | None = None,
+        public_key: str | None = None,
+        secret_key: str | None = None,
+        timeout_seconds: float = 30,
+    ) -> None:
+        # Slow to import, and a suite in a folder never needs it.
+        import httpx
+
+        self._settings = settings = read_settings(host, public_key, secret_key)
+        self.host = settings.host
+        self._timeout = timeout_seconds
+        pair = f"{settings.public_key}:{settings.secret_key}"
+        self._token = base64.b64encode(pair.encode(errors="replace")).decode()
+        self._client = httpx.Client(headers={"Authorization": f"Basic {self._token}"}, follow_redirects=False)
+        weakref.finalize(self, self._client.close)
+
+    def find(self, path: str, **query: Any) -> dict[str, Any] | None:
+        """The JSON object at `path`, or None if the server has none."""
+        try:
+            content = self.send("GET", path, query=query)
+        except ServerError as error:
+            if error.absent:
+                return None
+            raise
+        try:
+            found = json.loads(content)
+        except (ValueError, RecursionError):
+            found = None
+        if not isinstance(found, dict):
+            raise self.strange_reply(path)
+        return found
+
+    def strange_reply(self, path: str) -> ServerError:
+        message = f"{self.host} did not answer {API}{path} with the JSON of a Relive or Gateway server"
+        return ServerError(f"{message}; check {self._settings.prefix}_HOST", 200)
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        compress: bool = False,
+        arrived: Callable[[], bool] = lambda: False,
+    ) -> bytes:
+        """`body` is JSON data or its bytes.
+
+        The request must be safe to repeat, or `arrived` must tell whether a try that failed took effect.
+        """
+        import httpx
+
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {} if content is None else {"Content-Type": "application/json"}
+        if content and compress:
+            content, headers["Content-Encoding"] = gzip.compress(content, 3), "gzip"
+        try:
+            url = self.host + API + path
+            request = self._client.build_request(method, url, params=query, content=content, headers=headers)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise ServerError(f"{self.host}: cannot ask for that name ({error}); change it", 400) from None
+        deadline, pauses = time.monotonic() + self._timeout, iter(_PAUSES)
+        while True:
+            try:
+                reply, answer = self._exchange(request, deadline)
+                if reply.is_success:
+                    return answer
+                failure, wanted = self._refusal(reply, answer), reply.headers.get("Retry-After", "")
+            except httpx.TimeoutException:
+                raise ServerError(
+                    f"{self.host} timed out after {self._timeout:g} s; try again, or raise timeout_seconds"
+                ) from None
+            except httpx.HTTPError as error:
+                cure = f"start the server, or check {self._settings.prefix}_HOST"
+                failure, wanted = ServerError(f"cannot reach {self.host} ({self._safe(error)}); {cure}"), ""
+            pause = next(pauses, None)
+            if pause is not None and wanted.isdecimal():
+                pause = min(float(wanted), _LONGEST_PAUSE)
+            if pause is None or not failure.outage or time.monotonic() + pause >= deadline:
+                raise failure
+            time.sleep(pause)
+            if arrived():
+                return b""
+
+    def _exchange(self, request: "httpx.Request", deadline: float) -> "tuple[httpx.Response, bytes]":
+        import httpx
+
+        request.extensions["timeout"] = httpx.Timeout(max(deadline - time.monotonic(), 0.001)).as_dict()
+        reply, pieces = self._client.send(request, stream=True), []
+        try:
+            # httpx limits each wait alone, so a reply that trickles in would never time out.
+            for piece in reply.iter_bytes():
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout("past the deadline")
+                pieces.append(piece)
+        finally:
+            reply.close()
+        return reply, b"".join(pieces)
+
+    def _refusal(self, reply: "httpx.Response", answer: bytes) -> ServerError:
+        status, prefix = reply.status_code, self._settings.prefix
+        if status in (401, 403):
+            problem = f"refused the keys (HTTP {status}); check {prefix}_PUBLIC_KEY and {prefix}_SECRET_KEY"
+        elif reply.is_redirect:
+            target = self._safe(reply.headers.get("Location", "another address").partition(API)[0])
+            problem = f"redirects to {target} (HTTP {status}), and keys follow no redirect; set {prefix}_HOST"
+        else:
+            problem = f"answered HTTP {status}: {self._safe(_reason(answer)) or reply.reason_phrase}"
+        return ServerError(f"{self.host} {problem}", status)
+
+    def _safe(self, said: object) -> str:
+        """Others' words on one short line, without the keys that they may echo."""
+        text = str(said)
+        for key in (self._token, self._settings.secret_key, self._settings.public_key):
+            text = text.replace(key, "[key]")
+        return printable(" ".join(text.split())[:_SHOWN_CHARACTERS])
+
+
+def _reason(answer: bytes) -> str:
+    try:
+        return str(json.loads(answer)["message"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return answer.decode(errors="replace")

@@ -1,0 +1,60 @@
+"""Loading a session from the server."""
+
+from relive.formats.fixture import from_document
+from relive.model.errors import FormatError, SessionLoadError
+from relive.model.recording import Recording
+from relive.remote.connection import Connection, segment
+
+
+def load_session(
+    session_id: str,
+    *,
+    host: str | None = None,
+    public_key: str | None = None,
+    secret_key: str | None = None,
+    timeout_seconds: float = 30,
+) -> Recording:
+    """The whole session. What is not given comes from the `RELIVE_` or else the `GATEWAY_` variables."""
+    connection = Connection(
+        host=host, public_key=public_key, secret_key=secret_key, timeout_seconds=timeout_seconds
+    )
+    recording = find_session(connection, session_id)
+    if recording is None:
+        raise SessionLoadError(
+            f"session {session_id!r} was not found on {connection.host}; check the id and the keys' project"
+        )
+    return recording
+
+
+def session_path(session_id: str) -> str:
+    return f"/sessions/{segment(str(session_id))}"
+
+
+def find_session(connection: Connection, session_id: str) -> Recording | None:
+    if session_id == "":
+        return None
+    return find_recording(connection, session_id) or find_traces(connection, session_id)
+
+
+def find_recording(connection: Connection, session_id: str) -> Recording | None:
+    """By Relive's own route, which keeps every value's type. Gateway lacks it."""
+    document = connection.find(f"{session_path(session_id)}/recording")
+    try:
+        return from_document(document) if document and "formatVersion" in document else None
+    except FormatError as error:
+        raise SessionLoadError(f"session {session_id!r} on {connection.host}: {error}") from None
+
+
+def find_traces(connection: Connection, session_id: str) -> Recording | None:
+    """By the route that every server has."""
+    reply = connection.find(session_path(session_id), includeIO="true")
+    if reply is None:
+        return None
+    if not isinstance(reply.get("traces"), list):
+        raise connection.strange_reply(session_path(session_id))
+    from relive.formats.gateway import from_gateway
+
+    try:
+        return from_gateway(reply)
+    except FormatError as error:
+        raise SessionLoadError(f"session {session_id!r} on {connection.host}: {error}") from None

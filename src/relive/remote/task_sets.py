@@ -1,0 +1,68 @@
+"""Reading a scenario set from the server."""
+
+from itertools import count
+from typing import Any
+
+from msgspec import Struct, structs
+
+from relive.model.settings import Task
+from relive.remote.connection import Connection, ServerError, segment
+
+_PAGE_SIZE = 200
+
+
+class TaskSet(Struct):
+    id: str
+    name: str
+    metadata: Any
+    tasks: list[Task]
+
+
+def find_task_set(connection: Connection, name_or_id: str) -> TaskSet | None:
+    return find_named_set(connection, name_or_id) or _read(connection, name_or_id, name_or_id)
+
+
+def find_named_set(connection: Connection, name: str) -> TaskSet | None:
+    listed = connection.find("/task-sets", name=name) or {}
+    try:
+        # A server may also list names that only resemble this one.
+        ids = [str(each["datasetId"]) for each in listed.get("taskSets", []) if each["name"] == name]
+    except (LookupError, TypeError):
+        raise connection.strange_reply("/task-sets") from None
+    return _read(connection, ids[0], name) if ids else None
+
+
+def _read(connection: Connection, set_id: str, name: str) -> TaskSet | None:
+    path = f"/task-sets/{segment(set_id)}/tasks"
+    tasks: dict[str, Task] = {}
+    for page in count():
+        reply = connection.find(path, page=page, limit=_PAGE_SIZE)
+        if reply is None:
+            return None
+        known = len(tasks)
+        try:
+            tasks |= {task.id: task for task in map(_task, reply["tasks"])}
+            total = int(reply["totalTasks"])
+        except (LookupError, TypeError, ValueError):
+            raise connection.strange_reply(path) from None
+        if len(tasks) >= total:
+            break
+        if len(tasks) == known:
+            # Running the part that came would pass for the whole.
+            raise ServerError(f"{connection.host} listed {known} of the {total} tasks of {name!r}; try again")
+    found = TaskSet(set_id, str(reply.get("name") or name), reply.get("metadata"), list(tasks.values()))
+    return (
+        found if "metadata" in reply else structs.replace(found, metadata=_metadata(connection, found.name))
+    )
+
+
+def _metadata(connection: Connection, name: str) -> Any:
+    """Only Relive's server sends a set's metadata along with its tasks."""
+    return (connection.find(f"/v2/datasets/{segment(name)}") or {}).get("metadata")
+
+
+def _task(row: dict[str, Any]) -> Task:
+    task_id, metadata = str(row["id"]), row.get("metadata")
+    name = str(row.get("name") or task_id)
+    metadata = metadata if isinstance(metadata, dict) else {}
+    return Task(task_id, name, row.get("prompt"), row.get("expectedOutput"), metadata)

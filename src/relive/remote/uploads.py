@@ -1,0 +1,84 @@
+"""Sending sessions to the server, always redacted."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct, structs
+
+from relive.model.recording import Recording
+from relive.remote.connection import Connection, ServerError
+from relive.remote.sessions import find_recording, find_traces, session_path
+from relive.values.redaction import redact_recording
+from relive.values.tagged import to_json
+
+
+class Stored(Struct):
+    """Where a recording is on the server, and whether it had to be sent."""
+
+    session_id: str
+    sent: bool
+
+
+def digest(*parts: Any) -> str:
+    """A short id that is the same for the same JSON data."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def store_session(connection: Connection, recording: Recording, redact: Iterable[str] = ()) -> Stored:
+    """Never replaces a session, since a case may point to it: other content goes to `ID@DIGEST`."""
+    masked = redact_recording(recording, redact)
+    stored = _store_if_free(connection, masked)
+    if stored is None:
+        beside = structs.replace(masked, session_id=f"{masked.session_id}@{digest(masked.to_dict())}")
+        stored = _store_if_free(connection, beside) or Stored(beside.session_id, sent=False)
+    return stored
+
+
+def as_recorded(recording: Recording) -> Recording:
+    """The recording under its first id, if `store_session` had to give it another."""
+    first_id, _, mark = recording.session_id.rpartition("@")
+    first = structs.replace(recording, session_id=first_id)
+    return first if first_id and mark == digest(first.to_dict()) else recording
+
+
+def _store_if_free(connection: Connection, recording: Recording) -> Stored | None:
+    """None if the id is taken by other content."""
+    if (held := find_recording(connection, recording.session_id)) is not None:
+        same = digest(held.to_dict()) == digest(recording.to_dict())
+    elif (held := find_traces(connection, recording.session_id)) is not None:
+        same = _outline(held) == _outline(recording)
+    else:
+        if not put_recording(connection, recording):
+            post_spans(connection, recording)
+        return Stored(recording.session_id, sent=True)
+    return Stored(recording.session_id, sent=False) if same else None
+
+
+def _outline(recording: Recording) -> str:
+    """What a server that keeps only spans can be expected to give back."""
+    calls = [[call.name, call.input, call.output] for call in recording.tool_calls()]
+    return digest(to_json([recording.user_messages(), recording.final_output(), calls]))
+
+
+def put_recording(connection: Connection, masked: Recording, **query: str) -> bool:
+    """False if the server lacks the route."""
+    path = f"{session_path(masked.session_id)}/recording"
+    try:
+        connection.send("PUT", path, masked.to_dict(), query=query, compress=True)
+    except ServerError as error:
+        if error.absent:
+            return False
+        raise
+    return True
+
+
+def post_spans(connection: Connection, masked: Recording) -> str | None:
+    """Send it as OTLP, and return the id of its first trace."""
+    from relive.formats.spans.otlp import write_json
+
+    body = write_json([masked])
+    connection.send("POST", "/otel/v1/traces", body)
+    groups = [group for each in json.loads(body)["resourceSpans"] for group in each["scopeSpans"]]
+    return next((span["traceId"] for group in groups for span in group["spans"]), None)
