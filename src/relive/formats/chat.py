@@ -1,0 +1,129 @@
+"""Chat logs: OpenAI chat messages, OpenAI Responses items and Anthropic messages, or any mix of them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from relive.formats.chat_shapes import from_anthropic, from_responses
+from relive.formats.chat_turns import Conversation
+from relive.formats.json_text import OWN_DEPTH
+from relive.model.errors import FormatError
+from relive.model.recording import Recording, ToolInfo
+from relive.values.plain import check_depth
+
+_MESSAGE_KEYS = ("messages", "items", "conversation", "input")
+_ID_KEYS = ("id", "session_id", "sessionId", "conversation_id", "custom_id")
+_REQUEST_KEYS = (
+    *("tools", "functions", "tool_choice", "parallel_tool_calls", "response_format", "temperature", "top_p"),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "reasoning_effort", "seed", "stop"),
+)
+_READ_KEYS = {*_REQUEST_KEYS, "model", "system", "instructions", "request", "response", "choices"}
+_RESPONSES_ITEM = re.compile(r"reasoning|\w+_call(_output)?")
+_CALL_KIND = re.compile(r"(?i)(call|tool_?use)$")
+_READ_CALLS = ("function_call", "custom_tool_call", "tool_use")
+
+
+def is_message(item: Any) -> bool:
+    return isinstance(item, dict) and (
+        "role" in item or bool(_RESPONSES_ITEM.fullmatch(str(item.get("type"))))
+    )
+
+
+def _holds_messages(value: Any) -> bool:
+    return isinstance(value, list) and any(map(is_message, value))
+
+
+def recognises(document: Any) -> bool:
+    if not isinstance(document, dict):
+        return _holds_messages(document)
+    log = _flatten(document)
+    return "messages" in log or any(_holds_messages(log.get(key)) for key in (*_MESSAGE_KEYS, "output"))
+
+
+def _flatten(document: dict[str, Any]) -> dict[str, Any]:
+    """A logged API call keeps the conversation in its `request`."""
+    request = document.get("request")
+    return {**request, **document} if isinstance(request, dict) else document
+
+
+def read(document: Any) -> list[Recording]:
+    check_depth(document, allowance=OWN_DEPTH)
+    log = dict(_flatten(document)) if isinstance(document, dict) else {"messages": document}
+    items = _take_items(log)
+    messages = from_anthropic(from_responses(items, log.get("instructions")), log.get("system"))
+    request = {key: log[key] for key in _REQUEST_KEYS if log.get(key) is not None}
+    model = log.get("model")
+    conversation = Conversation(messages, model if isinstance(model, str) else None, request or None)
+    if not conversation.turns:
+        raise FormatError("the conversation has no user or assistant message; remove it")
+    id_key = next((key for key in _ID_KEYS if type(log.get(key)) in (str, int)), None)
+    recording = Recording(
+        str(log.pop(id_key)) if id_key else "",
+        metadata=log.pop("metadata") if isinstance(log.get("metadata"), dict) else {},
+        warnings=conversation.warnings,
+        tools=tool_schemas(log.get("tools") or log.get("functions")),
+        traces=conversation.turns,
+    )
+    recording.warnings += [
+        f"{kind} is not a function call that Relive can stub; it is left out"
+        for kind in dict.fromkeys(_unread_calls(items))
+    ]
+    if rest := {key: value for key, value in log.items() if key not in _READ_KEYS}:
+        recording.extras["chat"] = rest
+    return [recording]
+
+
+def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:
+    """Remove the conversation from the log: what was sent, then the reply if it is kept apart."""
+    key = next((key for key in _MESSAGE_KEYS if _holds_messages(log.get(key))), None)
+    if key:
+        items = log.pop(key)
+    elif isinstance(log.get("input"), str):
+        items = [{"role": "user", "content": log.pop("input")}]
+    elif log.get("messages"):
+        raise FormatError("messages is not a list of objects with a role; mend the log")
+    else:
+        items = []
+    items = [*items, *_reply(log.get("response")), *_reply(log)]
+    if _holds_messages(log.get("output")):
+        del log["output"]
+    for number, item in enumerate(items, 1):
+        if not (is_message(item) or (isinstance(item, dict) and "type" in item and "content" not in item)):
+            raise FormatError(f"message {number} is not an object with a role; mend the log")
+    return items
+
+
+def _reply(response: Any) -> list[Any]:
+    match response:
+        case {"choices": [{"message": message}, *_]}:
+            return [message]
+        case {"output": list(items)} if _holds_messages(items):
+            return items
+        case {"role": "assistant", "content": _}:
+            return [response]
+    return []
+
+
+def _unread_calls(items: list[dict[str, Any]]) -> Iterator[str]:
+    for item in items:
+        parts = item.get("content") or item.get("parts")
+        for part in (item, *parts) if isinstance(parts, list) else (item,):
+            if isinstance(part, dict) and ("type" in part or part is not item):
+                kind = str(part.get("type") or next(iter(part), ""))
+                if kind not in _READ_CALLS and _CALL_KIND.search(kind):
+                    yield kind
+
+
+def tool_schemas(definitions: Any) -> dict[str, ToolInfo]:
+    """The tools that a request offers, in any of the three spellings."""
+    tools = {}
+    for definition in definitions if isinstance(definitions, list) else ():
+        function = definition.get("function", definition) if isinstance(definition, dict) else None
+        if isinstance(function, dict) and isinstance(function.get("name"), str):
+            description = function.get("description")
+            parameters = function.get("parameters", function.get("input_schema"))
+            tools[function["name"]] = ToolInfo(
+                description=description if isinstance(description, str) else None,
+                parameters=parameters if isinstance(parameters, dict) else None,
+            )
+    return tools

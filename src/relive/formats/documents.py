@@ -1,0 +1,84 @@
+"""The documents in a file: one for JSON, one for each line of JSON Lines, any number for YAML."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any, BinaryIO
+
+from relive.formats.json_text import parse_json
+from relive.model.errors import FormatError
+
+LINE_SUFFIXES = (".jsonl", ".ndjson")
+YAML_SUFFIXES = (".yaml", ".yml")
+
+Document = tuple[int | None, Any]
+"""A parsed document, after its line number if it is one of several lines."""
+
+_YAML_START = re.compile(r"---|%YAML|#|[A-Za-z]\w*:\s")
+
+
+def documents(
+    file: BinaryIO, suffix: str, on_bad_line: Callable[[int, FormatError], None]
+) -> Iterator[Document]:
+    """The content tells the layout. The suffix decides only where the first line cannot."""
+    head = _first_lines(file)
+    filled = [line for line in head if _is_filled(line)]
+    if not filled:
+        raise FormatError("the file is empty; export the sessions again")
+    if filled[0].startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise FormatError("the file is UTF-16; save it as UTF-8")
+    opening = filled[0].decode("utf-8-sig", errors="replace").strip()
+    if suffix in YAML_SUFFIXES or (
+        suffix not in (".json", *LINE_SUFFIXES) and _YAML_START.match(opening + " ")
+    ):
+        from relive.formats.yaml_text import parse_yaml
+
+        yield from ((None, document) for document in parse_yaml(_decode(b"".join(head) + file.read())))
+    elif len(filled) > 1 and _is_lines(opening, filled[1], suffix):
+        for number, line in enumerate(chain(head, file), 1):
+            try:
+                if _is_filled(line):
+                    yield number, _parse(line, is_line=True)
+            except FormatError as error:
+                on_bad_line(number, error)
+    else:
+        yield None, _parse(b"".join(head) + file.read(), is_line=False)
+
+
+def _first_lines(file: BinaryIO) -> list[bytes]:
+    """Up to the second line that is not blank. They are kept, as a pipe cannot be read twice."""
+    head, filled = [], 0
+    while filled < 2 and (line := file.readline()):
+        head.append(line)
+        filled += _is_filled(line)
+    return head
+
+
+def _is_filled(line: bytes) -> bool:
+    return bool(line.lstrip(b"\xef\xbb\xbf \t\r\n"))
+
+
+def _is_lines(first: str, second: bytes, suffix: str) -> bool:
+    if suffix in LINE_SUFFIXES:
+        return first not in ("{", "[", "[{")
+    # A JSON document that spans lines has its first break after an opening mark or a comma.
+    return not first.endswith(("{", "[", ",", ":")) and second.lstrip().startswith((b"{", b"["))
+
+
+def _decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FormatError(f"byte {error.start} is not UTF-8; save the file as whole UTF-8 text") from None
+
+
+def _parse(data: bytes, *, is_line: bool) -> Any:
+    try:
+        return parse_json(_decode(data).rstrip())
+    except json.JSONDecodeError as error:
+        place = f"column {error.colno}" if is_line else f"line {error.lineno}, column {error.colno}"
+        cut = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
+        cause = "the JSON is cut off" if cut else f"not JSON ({error.msg.removesuffix(' at').lower()})"
+        cure = "mend or remove the line" if is_line else "mend the file or export it again"
+        raise FormatError(f"{cause} at {place}; {cure}") from None

@@ -1,0 +1,43 @@
+"""JSON as other programs write it, NaN and lone surrogates included, within Relive's limits."""
+
+import json
+from typing import Any
+
+from relive.model.errors import FormatError
+from relive.values.plain import MAX_DEPTH
+
+MAX_VALUE_BYTES = 32 * 2**20
+# How deep a format's own structure may hold a value.
+OWN_DEPTH = 12
+TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep; flatten it"
+
+
+def parse_json(text: str) -> Any:
+    """Raises `json.JSONDecodeError` for bad syntax, and `FormatError` past a limit."""
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise FormatError(TOO_DEEP) from None
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise FormatError("an integer has too many digits to read quickly; write it as text") from None
+    check_sizes(value, text)
+    return value
+
+
+def check_sizes(value: Any, source: str) -> None:
+    """Refuse a text past the limit. Only a long `source` can hold one."""
+    pending = [value] if _may_be_too_long(source) else []
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            pending += [*item, *item.values()]
+        elif isinstance(item, list):
+            pending += item
+        elif isinstance(item, str) and len(item.encode(errors="replace")) > MAX_VALUE_BYTES:
+            raise FormatError(f"a value is larger than {MAX_VALUE_BYTES >> 20} MiB; shorten or remove it")
+
+
+def _may_be_too_long(text: str) -> bool:
+    return len(text) * (1 if text.isascii() else 4) > MAX_VALUE_BYTES

@@ -1,0 +1,200 @@
+"""Sessions from files and folders, in any format."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from relive.formats.documents import LINE_SUFFIXES, YAML_SUFFIXES, documents
+from relive.formats.json_text import OWN_DEPTH, TOO_DEEP
+from relive.formats.registry import Format, Join, formats_named, known_names
+from relive.model.errors import FormatError
+from relive.model.recording import Recording
+from relive.values.plain import check_depth
+
+_SUFFIXES = (".json", *LINE_SUFFIXES, *YAML_SUFFIXES)
+_MOST_NAMED = 50
+
+_Report = Callable[[Path, str | None, object], None]
+"""Takes a file, a place in it, and what is wrong there."""
+
+
+def import_sessions(path: str | PathLike[str], *, format: str | None = None) -> Iterator[Recording]:
+    """The sessions in a file or folder, not redacted.
+
+    If some lines or files cannot be read, every good session comes first, and then one `FormatError`.
+    """
+    return _import(Path(path), format, formats_named(format))
+
+
+def _import(source: Path, name: str | None, formats: list[Format]) -> Iterator[Recording]:
+    faults: list[str] = []
+    count = 0
+
+    def note(path: Path, place: str | None, cause: object) -> None:
+        nonlocal count
+        count += 1
+        if not faults:
+            faults.append(_describe(path, place, cause))
+        elif count <= _MOST_NAMED:
+            faults.append(place if place and path == source else _where(path, place))
+
+    yield from _Reader(name, formats, note).read([source])
+    if count > _MOST_NAMED:
+        faults.append(f"and {count - _MOST_NAMED} more")
+    if faults:
+        raise FormatError(faults[0] + (f" (also unreadable: {', '.join(faults[1:])})" if count > 1 else ""))
+
+
+def read_sources(
+    paths: Sequence[Path], *, format: str | None = None, on_error: Callable[[FormatError], None]
+) -> Iterator[Recording]:
+    """The sessions in files and folders. A bad line or file goes to `on_error`, and the rest goes on.
+
+    Traces come last, since any file may add to their sessions. An unknown `format` raises at once.
+    """
+
+    def report(path: Path, place: str | None, cause: object) -> None:
+        on_error(FormatError(_describe(path, place, cause)))
+
+    return _Reader(format, formats_named(format), report).read(paths)
+
+
+def _where(path: Path, place: str | None) -> str:
+    return f"{path}, {place}" if place else str(path)
+
+
+def _describe(path: Path, place: str | None, cause: object) -> str:
+    return f"{_where(path, place)}: {cause}"
+
+
+class _Reader:
+    def __init__(self, name: str | None, formats: list[Format], report: _Report) -> None:
+        self._name = name
+        self._formats = formats
+        self._on_fault = report
+        self._pieces: dict[tuple[Join, bool], tuple[Path, list[Any]]] = {}
+        self._outcomes = 0
+
+    def read(self, paths: Sequence[Path]) -> Iterator[Recording]:
+        for path in self._files(paths):
+            before = self._outcomes
+            yield from self._read_file(path)
+            yield from self._join(across_files=False)
+            if self._outcomes == before:
+                self._report(path, None, "the file holds no session; export the sessions again")
+        yield from self._join(across_files=True)
+
+    def _files(self, paths: Sequence[Path]) -> Iterable[Path]:
+        files: dict[Path, Path] = {}
+        for path in map(Path, paths):
+            found = _files_in(path) if path.is_dir() else [path]
+            if not found:
+                self._report(path, None, f"the folder holds no {', '.join(_SUFFIXES)} file; check the path")
+            for file in found:
+                files.setdefault(file.absolute(), file)
+        return files.values()
+
+    def _read_file(self, path: Path) -> Iterator[Recording]:
+        for line, document in self._documents(path):
+            yield from self._read_document(document, path, f"line {line}" if line else None)
+
+    def _documents(self, path: Path) -> Iterator[tuple[int | None, Any]]:
+        try:
+            with path.open("rb") as file:
+                yield from documents(
+                    file, path.suffix.lower(), lambda line, error: self._report(path, f"line {line}", error)
+                )
+        except OSError as error:
+            self._report(path, None, f"cannot read: {error.strerror}; check the path")
+        except FormatError as error:
+            self._report(path, None, error)
+
+    def _read_document(
+        self, document: Any, path: Path, place: str | None, *, is_item: bool = False
+    ) -> Iterator[Recording]:
+        format = self._recognise(document)
+        if format is None:
+            if not is_item and isinstance(document, list) and any(map(self._recognise, document)):
+                for number, item in enumerate(document, 1):
+                    within = f"{place}, item {number}" if place else f"item {number}"
+                    yield from self._read_document(item, path, within, is_item=True)
+            elif document != []:
+                self._report(path, place, self._unrecognised())
+        elif format.join is None:
+            yield from self._sessions(format.read, document, path, place)
+        elif pieces := self._attempt(format.read, document, path, place):
+            self._outcomes += 1
+            self._pieces.setdefault((format.join, format.spans_files), (path, []))[1].extend(pieces)
+
+    def _recognise(self, document: Any) -> Format | None:
+        return next((format for format in self._formats if format.recognises(document)), None)
+
+    def _unrecognised(self) -> str:
+        if self._name:
+            return f"not in the {self._name} format; name another, or none to have it recognised"
+        return f"not a session in a known format; export it as one of {known_names()}"
+
+    def _join(self, *, across_files: bool) -> Iterator[Recording]:
+        for key in [key for key in self._pieces if key[1] == across_files]:
+            path, pieces = self._pieces.pop(key)
+            yield from self._sessions(key[0], pieces, path, None)
+
+    def _sessions(
+        self, read: Callable[[Any], Iterable[Recording]], source: Any, path: Path, place: str | None
+    ) -> Iterator[Recording]:
+        for recording in self._attempt(read, source, path, place):
+            self._outcomes += 1
+            try:
+                _check_depths(recording)
+            except FormatError as error:
+                self._report(path, place, error)
+                continue
+            recording.session_id = recording.session_id or _stable_id(path, source)
+            yield recording
+
+    def _attempt(
+        self, read: Callable[[Any], Iterable[Any]], source: Any, path: Path, place: str | None
+    ) -> list[Any]:
+        try:
+            return list(read(source))
+        except FormatError as error:
+            self._report(path, place, error)
+        except RecursionError:
+            self._report(path, place, TOO_DEEP)
+        return []
+
+    def _report(self, path: Path, place: str | None, cause: object) -> None:
+        self._outcomes += 1
+        self._on_fault(path, place, cause)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def _check_depths(recording: Recording) -> None:
+    """Refuse now what a fixture could not hold."""
+    exchanged: list[Any] = []
+    wrapped: list[Any] = [recording.metadata, recording.extras, recording.events, recording.checkpoints]
+    wrapped += [recording.trajectory, recording.files, recording.refs, recording.source_summary]
+    for turn in recording.traces:
+        exchanged += [turn.input, turn.output]
+        wrapped += [turn.metadata, turn.extras]
+        for call in turn.tool_calls:
+            exchanged += [call.stored_input, call.output]
+    check_depth(exchanged, allowance=1)
+    check_depth(wrapped, allowance=OWN_DEPTH)
+
+
+def _stable_id(path: Path, source: Any) -> str:
+    digest = hashlib.sha256(json.dumps(source, default=repr).encode()).hexdigest()
+    return f"{path.stem}-{digest[:12]}"

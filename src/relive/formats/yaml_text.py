@@ -1,0 +1,94 @@
+"""YAML that holds JSON data: no tags that build objects, and no aliases that multiply it."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from relive.formats.json_text import OWN_DEPTH, TOO_DEEP, check_sizes
+from relive.model.errors import FormatError
+from relive.values.plain import MAX_DEPTH
+
+# Aliases may make a document this many times larger, or this large, whichever is more.
+_ALIAS_GROWTH = 20
+_ALIAS_ALLOWANCE = 2**20
+_TAG = "tag:yaml.org,2002:"
+
+# The core schema of YAML 1.2. PyYAML's own rules would read `no` as false and `12:30` as 750,
+# and would cut a time's nanoseconds.
+_PLAIN_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?((\.[0-9]+|[0-9]+\.[0-9]*)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+][0-9]+|\.(inf|Inf|INF))"
+    r"|\.(nan|NaN|NAN)",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {
+        None: [(_TAG + kind, re.compile(f"(?:{pattern})$")) for kind, pattern in _PLAIN_SCALARS.items()]
+    }
+    yaml_constructors = {
+        **{
+            tag: yaml.SafeLoader.yaml_constructors[tag]
+            for tag in (
+                None,
+                *(_TAG + kind for kind in ("null", "bool", "int", "float", "str", "seq", "map")),
+            )
+        },
+        _TAG + "timestamp": yaml.SafeLoader.construct_yaml_str,
+    }
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def parse_yaml(text: str) -> list[Any]:
+    try:
+        _check_growth(yaml.parse(text, _Loader), max(_ALIAS_ALLOWANCE, _ALIAS_GROWTH * len(text)))
+        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
+    except FormatError:
+        raise
+    except RecursionError:
+        raise FormatError(TOO_DEEP) from None
+    except yaml.MarkedYAMLError as error:
+        place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise FormatError(f"not plain YAML ({error.problem}){place}; mend the file") from None
+    except (yaml.YAMLError, ValueError, LookupError) as error:
+        raise FormatError(f"not plain YAML ({str(error).splitlines()[0]}); mend the file") from None
+    check_sizes(documents, text)
+    return documents
+
+
+def _check_growth(events: Iterable[yaml.Event], limit: int) -> None:
+    """Measure the document as if each alias were spelled out, before anything is built."""
+    size = 0
+    anchored: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in events:
+        if isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise FormatError(f"the YAML alias *{event.anchor} contains itself; write the value out")
+            size += anchored.get(event.anchor, 0)
+            if size > limit:
+                raise FormatError("YAML aliases make the document far larger than the file; write them out")
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = len(event.value) + 1
+            size += anchored[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            size += 1
+            if len(opened) > MAX_DEPTH + OWN_DEPTH:
+                raise FormatError(TOO_DEEP)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            anchored[anchor] = size - start
+
+
+def to_yaml(document: Any) -> str:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
