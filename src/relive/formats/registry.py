@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.formats import chat, fixture
+from relive.formats import chat, fixture, gateway
 from relive.model.errors import FormatError
 from relive.model.recording import Recording
 
@@ -34,6 +34,7 @@ _CHAT = (
 # In the order of recognition: chat logs are last, as traces hold messages too.
 _BUILT_IN: dict[str, tuple[Format, ...]] = {
     "relive": (Format(_is_fixture, lambda document: [fixture.from_document(document)]),),
+    "gateway": (Format(gateway.recognises, lambda document: [gateway.from_gateway(document)]),),
     "openai": _CHAT,
     "responses": _CHAT,
     "anthropic": _CHAT,
