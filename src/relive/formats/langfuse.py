@@ -1,0 +1,129 @@
+"""Langfuse's exports and API replies: a trace with its observations, a session, or observations alone."""
+
+from typing import Any
+
+from relive.formats.spans.decoding import first_of, from_json_text, items, label, table
+from relive.formats.spans.exports import present, required_id, time_of
+from relive.formats.spans.mapping import to_span
+from relive.formats.spans.raw import RawSpan
+from relive.formats.spans.span import TRACE, OnError, Span, read_each
+from relive.model.errors import FormatError
+from relive.model.recording import Observation
+from relive.values.plain import check_depth
+
+# What Langfuse adds to the metadata of a span that came by OTLP.
+_TRANSPORT = ("attributes", "resourceAttributes", "scope")
+
+
+def recognises(document: Any) -> bool:
+    if type(document) is not dict:
+        return False
+    if type(data := document.get("data")) is list:
+        return bool(data) and (_is_trace(data[0]) or _is_observation(data[0]))
+    return _is_trace(document) or _is_observation(document) or type(document.get("trace")) is dict
+
+
+def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
+    if type(document) is not dict:
+        raise FormatError("not a Langfuse export; download a trace as JSON")
+    check_depth(document, allowance=6)
+    listed = first_of(document, "data", "traces")
+    records = []
+    for item in listed if type(listed) is list else [document]:
+        if type(item) is not dict or _is_observation(item):
+            records.append((item, None))
+            continue
+        trace = table(item.get("trace")) or item
+        observations = items(item.get("observations") or trace.get("observations"))
+        # A list of traces names their observations by id alone.
+        records += [(None, trace), *((each, trace) for each in observations if type(each) is not str)]
+    return read_each(records, lambda pair: _read(*pair), "record", on_error)
+
+
+def _is_trace(value: Any) -> bool:
+    return (
+        type(value) is dict
+        and {"id", "timestamp"} <= value.keys()
+        and bool(value.keys() & {"observations", "htmlPath", "bookmarked", "projectId"})
+    )
+
+
+def _is_observation(value: Any) -> bool:
+    keys = value.keys() if type(value) is dict else set()
+    return keys >= {"id", "type", "traceId", "startTime"} or keys >= {"id", "type", "trace_id", "start_time"}
+
+
+def _read(observation: Any, trace: dict[str, Any] | None) -> Span | None:
+    return (
+        _trace(trace) if observation is None and trace is not None else _observation(observation, trace or {})
+    )
+
+
+def _trace(trace: dict[str, Any]) -> Span:
+    trace_id = required_id(trace, "id")
+    whole = Observation(
+        trace_id, TRACE, label(trace.get("name")) or "", start_time=time_of(trace, "timestamp")
+    )
+    whole.input, whole.output = _payload(trace.get("input")), _payload(trace.get("output"))
+    return Span(
+        trace_id,
+        whole,
+        session_id=label(first_of(trace, "sessionId", "session_id")),
+        user_id=label(first_of(trace, "userId", "user_id")),
+        environment=label(trace.get("environment")),
+        trace_tags=[tag for tag in items(trace.get("tags")) if type(tag) is str],
+        trace_metadata=_own_metadata(trace),
+    )
+
+
+def _payload(value: Any) -> Any:
+    """A download encodes the trace's own input and output twice."""
+    return (
+        from_json_text(from_json_text(value))
+        if type(value) is str and value[:1] == '"'
+        else from_json_text(value)
+    )
+
+
+def _own_metadata(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table(record.get("metadata")).items() if key not in _TRANSPORT}
+
+
+def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
+    own_id = required_id(record, "id")
+    metadata = table(record.get("metadata"))
+    attributes = dict(table(metadata.get("attributes")))
+    usage = table(first_of(record, "usageDetails", "usage_details")) or _older_usage(record)
+    attributes |= present(
+        {
+            "input": record.get("input"),
+            "output": record.get("output"),
+            "langfuse.observation.type": record.get("type"),
+            "langfuse.observation.level": record.get("level"),
+            "langfuse.observation.status_message": first_of(record, "statusMessage", "status_message"),
+            "langfuse.observation.model.name": first_of(record, "model", "providedModelName"),
+            "langfuse.observation.model.parameters": first_of(record, "modelParameters", "model_parameters"),
+            "langfuse.observation.usage_details": usage,
+            "langfuse.observation.metadata": _own_metadata(record),
+            "langfuse.session.id": first_of(record, "sessionId", "session_id"),
+            "langfuse.user.id": first_of(record, "userId", "user_id"),
+            "langfuse.environment": record.get("environment"),
+            "langfuse.trace.name": record.get("traceName"),
+        }
+    )
+    return to_span(
+        RawSpan(
+            label(trace.get("id")) or required_id(record, "traceId", "trace_id"),
+            own_id,
+            label(first_of(record, "parentObservationId", "parent_observation_id")),
+            label(record.get("name")) or "",
+            time_of(record, "startTime", "start_time"),
+            time_of(record, "endTime", "end_time"),
+            attributes,
+        )
+    )
+
+
+def _older_usage(record: dict[str, Any]) -> dict[str, Any]:
+    usage = table(record.get("usage"))
+    return {name: usage[name] for name in ("input", "output", "total") if usage.get(name)}

@@ -1,0 +1,209 @@
+"""From spans to turns and sessions. All that takes more than one span to know is decided here."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import structs
+
+from relive.formats.spans.calls import calls_in, messages_of, reconcile
+from relive.formats.spans.exchange import turn_input, turn_output
+from relive.formats.spans.span import TRACE, Span
+from relive.model.recording import GENERATION, TOOL, Observation, Recording, ToolInfo, Turn
+from relive.values.messages import MessageTable, is_chat
+
+_WRAPPERS = ("SPAN", "AGENT", "CHAIN")
+
+
+def session_of(spans: Iterable[Span]) -> str | None:
+    """The session of one trace. The root's wins, then that of the earliest span."""
+    naming = [span for span in spans if span.session_id]
+    return min(naming, key=authority).session_id if naming else None
+
+
+def authority(span: Span) -> tuple[bool, bool, str, str]:
+    """Where spans disagree about their trace, the lowest is right. Arrival order plays no part."""
+    observation = span.observation
+    return (
+        observation.type != TRACE,
+        bool(observation.parent_id),
+        observation.start_time or "~",
+        observation.id,
+    )
+
+
+def turn_of(spans: Iterable[Span]) -> Turn:
+    """The turn that one trace's spans make. The spans are left as they are."""
+    unique = _unique(spans)
+    return _turn(unique, _tools(unique))
+
+
+def recordings(spans: Iterable[Span]) -> list[Recording]:
+    """One recording for each session. A trace that names no session is a session of its own."""
+    traces: dict[str, list[Span]] = defaultdict(list)
+    for span in _unique(spans):
+        traces[span.trace_id].append(span)
+    sessions: dict[str, list[list[Span]]] = defaultdict(list)
+    for trace_id, trace in traces.items():
+        sessions[session_of(trace) or trace_id].append(trace)
+    return [_recording(session_id, its_traces) for session_id, its_traces in sessions.items()]
+
+
+def _unique(spans: Iterable[Span]) -> list[Span]:
+    """A span that was sent again counts once. The later copy may be the more complete."""
+    return list(
+        {(s.trace_id, s.observation.id, s.observation.type == TRACE, s.position): s for s in spans}.values()
+    )
+
+
+def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
+    spans = [span for trace in traces for span in trace]
+    if all(span.position is not None for span in spans):
+        traces.sort(key=lambda trace: min(trace, key=authority).position or 0)
+    else:
+        traces.sort(key=lambda trace: _start(span.observation for span in trace) or "~")
+    recording = Recording(session_id, tools=_tools(spans))
+    recording.traces = [_turn(trace, recording.tools) for trace in _join_continuations(traces)]
+    opening = sorted(traces[0], key=authority)
+    recording.environment = _first([*opening, *spans], "environment")
+    if user_id := _first([*opening, *spans], "user_id"):
+        recording.metadata["userId"] = user_id
+    table = MessageTable()
+    for generation in recording.generations():
+        if is_chat(messages := generation.input):
+            generation.input = table.share(messages)
+    found = [*(warning for span in spans for warning in span.warnings), *_gaps(recording)]
+    recording.warnings = list(dict.fromkeys(found))
+    return recording
+
+
+def _join_continuations(traces: list[list[Span]]) -> list[list[Span]]:
+    """With no span around the agent's loop, each model call is a trace. Those of one user message are one turn."""
+    turns: list[list[Span]] = []
+    awaited: set[str | None] = set()
+    for trace in traces:
+        roots = [span for span in trace if not span.observation.parent_id and span.observation.type != TRACE]
+        root = roots[0].observation if len(roots) == 1 and roots[0].position is None else None
+        last = messages_of(root)[-1:] if root and root.type == GENERATION else []
+        if awaited and root and (root.type == TOOL or (last and last[0]["role"] == "tool")):
+            turns[-1] += trace
+        else:
+            turns.append(list(trace))
+            awaited = set()
+        if root and root.type == GENERATION:
+            awaited = {call_id for call_id, _, _ in calls_in(root.output)}
+    return turns
+
+
+def _turn(spans: list[Span], tools: dict[str, ToolInfo]) -> Turn:
+    ranked = sorted(spans, key=authority)
+    whole = ranked[0].observation if ranked[0].observation.type == TRACE else None
+    parts = [span for span in spans if span.observation.type != TRACE]
+    tags = list(dict.fromkeys(tag for span in ranked for tag in span.trace_tags))
+    if whole and ranked[0].position is not None:
+        observations = [_copy(span) for span in sorted(parts, key=lambda span: span.position or 0)]
+        head = (whole.name or None, whole.input, whole.output, whole.error, whole.start_time, whole.end_time)
+        return Turn(whole.id, *head, tags, whole.metadata, observations)
+    observations = _in_starting_order([_copy(span) for span in parts])
+    _retype_wrappers(observations)
+    observations = reconcile(observations, tools)
+    known = {each.id for each in observations}
+    roots = [each for each in observations if each.parent_id not in known]
+    everything = [whole, *observations] if whole else observations
+    turn = Turn(spans[0].trace_id, tags=tags, observations=observations, start_time=_start(everything))
+    turn.end_time = max(filter(None, (each.end_time for each in everything)), default=None)
+    turn.name = _first(ranked, "trace_name") or ranked[0].observation.name or None
+    turn.error = next((root.error for root in roots[-1:] if root.type != TOOL), None)
+    for span in reversed(ranked):
+        turn.metadata |= span.trace_metadata
+    wrappers, generations = _outer_steps(observations)
+    if whole:
+        wrappers.insert(0, whole)
+    turn.input = turn_input(_first(ranked, "trace_input"), [each.input for each in wrappers], generations)
+    turn.output = turn_output(_first(ranked, "trace_output"), [each.output for each in wrappers], generations)
+    return turn
+
+
+def _copy(span: Span) -> Observation:
+    return structs.replace(span.observation, metadata=dict(span.observation.metadata))
+
+
+def _in_starting_order(observations: list[Observation]) -> list[Observation]:
+    """Ties keep the source's order, except that a span comes after the parent that began with it."""
+    by_id = {each.id: each for each in observations}
+    depths: dict[str, int] = {}
+    for observation in observations:
+        chain, link = [], observation
+        while link.id not in depths:
+            depths[link.id] = 0
+            parent = by_id.get(link.parent_id or "")
+            if not parent or parent.start_time != link.start_time:
+                break
+            chain.append(link.id)
+            link = parent
+        for depth, each in enumerate(reversed(chain), depths[link.id] + 1):
+            depths[each] = depth
+    return sorted(observations, key=lambda each: (each.start_time or "~", depths[each.id]))
+
+
+def _retype_wrappers(observations: list[Observation]) -> None:
+    """A model call directly around model calls repeats them, and their tokens."""
+    generations = {each.id: each for each in observations if each.type == GENERATION}
+    inside: dict[str, list[Observation]] = defaultdict(list)
+    for generation in generations.values():
+        if generation.parent_id in generations and generation.parent_id != generation.id:
+            inside[generation.parent_id].append(generation)
+    for outer_id, inner in inside.items():
+        outer = generations[outer_id]
+        outer.type = "SPAN"
+        for name in ("input", "output", "model", "usage", "request") if len(inner) == 1 else ():
+            if getattr(inner[0], name) is None:
+                setattr(inner[0], name, getattr(outer, name))
+
+
+def _outer_steps(observations: list[Observation]) -> tuple[list[Observation], list[Observation]]:
+    """The spans around the agent's whole work, outermost first, and its model calls outside any tool."""
+    known = {each.id for each in observations}
+    children: dict[str | None, list[Observation]] = defaultdict(list)
+    for each in observations:
+        children[each.parent_id if each.parent_id in known else None].append(each)
+    wrappers, level = [], children[None]
+    while len(level) == 1 and level[0].type in _WRAPPERS:
+        wrappers.append(level[0])
+        level = children.pop(level[0].id, [])
+    hidden, stack = set(), [each for each in observations if each.type == TOOL]
+    while stack:
+        below = children.pop(stack.pop().id, [])
+        hidden.update(each.id for each in below)
+        stack += below
+    return wrappers, [each for each in observations if each.type == GENERATION and each.id not in hidden]
+
+
+def _tools(spans: list[Span]) -> dict[str, ToolInfo]:
+    tools = {span.observation.name: span.tool for span in spans if span.tool}
+    for span in spans:
+        offered = (span.observation.request or {}).get("tools") if span.position is None else None
+        for function in (schema["function"] for schema in offered or ()):
+            if (known := tools.get(function["name"])) is None or known.parameters is None:
+                description = function.get("description") or (known and known.description)
+                tools[function["name"]] = ToolInfo(None, description, function.get("parameters"))
+    return tools
+
+
+def _gaps(recording: Recording) -> Iterable[str]:
+    for number, turn in enumerate(recording.traces, 1):
+        if turn.user_message() is None:
+            yield f"turn {number}: no user message was found; give the case a prompt"
+        for call in turn.tool_calls:
+            if not call.captured:
+                yield f"turn {number}: the answer of {call.name} was not captured, so its stub is a miss"
+            if call.input is None:
+                yield f"turn {number}: the arguments of {call.name} were not captured by name, so no call matches"
+
+
+def _start(observations: Iterable[Observation]) -> str | None:
+    return min(filter(None, (each.start_time for each in observations)), default=None)
+
+
+def _first(spans: list[Span], fact: str) -> Any:
+    return next((value for span in spans if (value := getattr(span, fact)) is not None), None)

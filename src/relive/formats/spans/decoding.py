@@ -1,0 +1,114 @@
+"""Values that travel as text: JSON, Python literals, and attributes flattened into dotted keys."""
+
+import ast
+import json
+import warnings
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from relive.values.plain import MAX_DEPTH, check_depth, freeze
+
+# Python's parser needs hundreds of bytes of memory for each byte of source.
+MAX_LITERAL_LENGTH = 200_000
+_MAX_LAYERS = 4
+_JSON_STARTS = frozenset('{["-0123456789tfn')
+
+
+def from_json_text(value: Any) -> Any:
+    """Take off one layer of JSON. Other text stays text, and so do `007` and `1.10`."""
+    if type(value) is not str or (first := value.lstrip()[:1]) not in _JSON_STARTS:
+        return value
+    try:
+        decoded = msgspec.json.decode(value)
+    except ValueError:
+        try:
+            decoded = json.loads(value)  # Only this one takes NaN and lone surrogates.
+        except ValueError:
+            return value
+    if first not in '{["':
+        return decoded if json.dumps(decoded) == value else value
+    if value.count("{") + value.count("[") > MAX_DEPTH:
+        check_depth(decoded)
+    return decoded
+
+
+def from_literal(value: Any) -> Any:
+    """The dict, list or tuple that Python's `repr` wrote. It is parsed, never evaluated."""
+    if type(value) is not str or not value.startswith(("{", "[", "(")) or len(value) > MAX_LITERAL_LENGTH:
+        return value
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            literal = ast.literal_eval(value)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError):
+        return value
+    return freeze(literal) if isinstance(literal, dict | list | tuple) else value
+
+
+def structured(value: Any) -> Any:
+    """A value that is known to be a table or a list, however often it was encoded."""
+    for _ in range(_MAX_LAYERS):
+        if type(value) is not str or not value.lstrip().startswith(("{", "[", "(", '"')):
+            break
+        decoded = from_json_text(value)
+        if decoded is value:
+            return from_literal(value)
+        value = decoded
+    return value
+
+
+def table(value: Any) -> dict[str, Any]:
+    value = structured(value)
+    return value if type(value) is dict else {}
+
+
+def items(value: Any) -> list[Any]:
+    value = structured(value)
+    return value if type(value) is list else []
+
+
+def first_of(fields: dict[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            return value
+    return None
+
+
+def label(value: Any) -> str | None:
+    """A name or an id. Some writers send ids as numbers."""
+    if type(value) is int:
+        return str(value)
+    return value if type(value) is str and value else None
+
+
+def unflatten(flat: dict[str, Any]) -> Any:
+    """`{"0.message.role": "user"}` as `[{"message": {"role": "user"}}]`."""
+    tree: dict[Any, Any] = {}
+    numbered: dict[int, tuple[dict[Any, Any], Any]] = {}
+    holder = {"": tree}
+    for key, value in flat.items():
+        parent, name, node = holder, "", tree
+        *steps, last = _steps(key)
+        for step in steps:
+            if type(step) is int:
+                numbered.setdefault(id(node), (parent, name))
+            child = node.get(step)
+            if type(child) is not dict:
+                child = node[step] = {}
+            parent, name, node = node, step, child
+        if type(last) is int:
+            numbered.setdefault(id(node), (parent, name))
+        node.setdefault(last, value)
+    for parent, name in reversed(numbered.values()):
+        node = parent[name]
+        if all(type(step) is int for step in node):
+            parent[name] = [node[step] for step in sorted(node)]
+        else:
+            parent[name] = {str(step): child for step, child in node.items()}
+    return holder[""]
+
+
+@lru_cache(maxsize=8192)
+def _steps(key: str) -> tuple[Any, ...]:
+    return tuple(int(step) if step.isdecimal() and len(step) < 9 else step for step in key.split(".", 20))

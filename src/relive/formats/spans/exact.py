@@ -1,0 +1,38 @@
+"""Spans that Relive wrote. Attributes of its own keep what the conventions cannot say, so nothing is guessed."""
+
+import json
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from relive.formats.spans.decoding import table
+from relive.formats.spans.raw import RawSpan
+from relive.formats.spans.span import Span
+from relive.model.errors import FormatError
+from relive.model.recording import Stored
+from relive.values.tagged import from_json, to_json
+
+EXACT = "relive.span"
+
+
+def exact_text(span: Span) -> str:
+    return json.dumps(to_json(_fields(span)), ensure_ascii=False, separators=(",", ":"))
+
+
+def read_exact(raw: RawSpan) -> Span:
+    try:
+        span = msgspec.convert(from_json(table(raw.attributes[EXACT])), Span)
+    except msgspec.ValidationError as error:
+        raise FormatError(f"{EXACT} is damaged ({error}); export the session again") from None
+    return span
+
+
+def _fields(value: Any) -> Any:
+    if not isinstance(value, Stored):
+        return value
+    return {
+        field.encode_name: _fields(item)
+        for field in structs.fields(value)
+        if (item := getattr(value, field.name)) is not field.default
+    }

@@ -1,0 +1,24 @@
+"""What the exports of tracing services have in common."""
+
+from typing import Any
+
+from relive.formats.spans.decoding import first_of, label
+from relive.model import times
+from relive.model.errors import FormatError
+
+
+def required_id(record: Any, *keys: str) -> str:
+    if type(record) is not dict:
+        raise FormatError(f"expected an object, found {str(record)[:40]!r}")
+    if found := label(first_of(record, *keys)):
+        return found
+    raise FormatError(f"it has no {keys[0]}; export it again with every field")
+
+
+def time_of(record: dict[str, Any], *keys: str) -> str | None:
+    value = first_of(record, *keys)
+    return None if value in (None, "") else times.normalise(str(value))
+
+
+def present(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}

@@ -1,0 +1,148 @@
+"""Reading one span of any dialect."""
+
+from typing import Any
+
+from relive.formats.spans import dialects
+from relive.formats.spans.decoding import first_of, from_json_text, label, structured, table, unflatten
+from relive.formats.spans.exact import EXACT, read_exact
+from relive.formats.spans.model_calls import event_messages, read_model_call, read_usage, transcript
+from relive.formats.spans.raw import Attributes, RawSpan
+from relive.formats.spans.span import Span
+from relive.formats.spans.tools import unwrap_call
+from relive.model.errors import FormatError
+from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo
+
+MAX_VALUE_LENGTH = 32 * 2**20
+_LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
+_NOISE = ("input.mime_type", "output.mime_type", "logfire.json_schema", "logfire.msg", "logfire.msg_template")
+
+
+def to_span(raw: RawSpan) -> Span | None:
+    """None for a placeholder that only announces a span."""
+    if raw.attributes.get("logfire.span_type") == "pending_span":
+        return None
+    for name, fields in raw.events:
+        if name in dialects.DETAIL_EVENTS:
+            raw.attributes = fields | raw.attributes
+    for key, value in raw.attributes.items():
+        if type(value) is str and len(value) > MAX_VALUE_LENGTH:
+            raise FormatError(f"{key[:60]!r} is larger than 32 MiB; record a reference to the value instead")
+    if EXACT in raw.attributes:
+        return read_exact(raw)
+    attributes = Attributes(raw.attributes)
+    observation = Observation(
+        raw.id, _type(attributes), raw.name, raw.parent_id, start_time=raw.start_time, end_time=raw.end_time
+    )
+    span = Span(raw.trace_id, observation)
+    _read_trace(span, attributes, raw.resource)
+    _read_status(observation, attributes, raw)
+    if observation.type == TOOL:
+        _read_tool(span, attributes, raw)
+    else:
+        observation.model = label(attributes.take(dialects.MODEL))
+        observation.usage = read_usage(attributes)
+        (read_model_call if observation.type == GENERATION else _read_step)(observation, attributes, raw)
+    attributes.take_all(_NOISE)
+    observation.metadata |= _metadata(attributes, dialects.METADATA, "metadata") | attributes.left
+    if raw.dropped:
+        span.warnings.append(
+            f"the tracer dropped {raw.dropped} attributes of {observation.name!r}; "
+            "raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and record again"
+        )
+    return span
+
+
+def _type(attributes: Attributes) -> str:
+    left = attributes.left
+    declared = attributes.take_all(dialects.TYPES)
+    for key, value in declared.items():
+        if found := dialects.TYPES[key].get(str(value).lower()):
+            return found
+    operation = str(first_of(left, *dialects.VERCEL_OPERATION))
+    if operation.startswith("ai."):
+        return dialects.VERCEL_TYPES.get(operation.partition(" ")[0].rpartition(".")[2], "SPAN")
+    if first_of(left, *dialects.TOOL_MARKS):
+        return TOOL
+    return GENERATION if first_of(left, *dialects.MODEL) and not declared else "SPAN"
+
+
+def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) -> None:
+    def fact(keys: tuple[str, ...]) -> str | None:
+        return label(attributes.take(keys) or first_of(resource, *keys))
+
+    span.session_id, span.user_id = fact(dialects.SESSION), fact(dialects.USER)
+    span.environment, span.trace_name = fact(dialects.ENVIRONMENT), fact(dialects.TRACE_NAME)
+    span.trace_input = from_json_text(attributes.take(dialects.TRACE_INPUT))
+    span.trace_output = from_json_text(attributes.take(dialects.TRACE_OUTPUT))
+    tags = structured(attributes.take(dialects.TRACE_TAGS))
+    span.trace_tags = [tag for tag in map(label, tags if type(tags) is list else [tags]) if tag]
+    span.trace_metadata = _metadata(attributes, dialects.TRACE_METADATA, "trace_metadata")
+    span.experiment = attributes.group("experiment")
+
+
+def _metadata(attributes: Attributes, keys: tuple[str, ...], group: str) -> dict[str, Any]:
+    whole = from_json_text(attributes.take(keys))
+    if type(whole) is not dict:
+        whole = {} if whole is None else {"metadata": whole}
+    return whole | {key: from_json_text(value) for key, value in attributes.group(group).items()}
+
+
+def _read_status(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
+    level = str(attributes.take(dialects.LEVEL)).upper()
+    message = label(attributes.take(dialects.STATUS_MESSAGE)) or raw.error
+    if raw.error is not None or level == "ERROR" or attributes.take(dialects.TOOL_FAILED) is True:
+        thrown = next((fields for name, fields in reversed(raw.events) if name == "exception"), {})
+        described = ": ".join(
+            filter(None, (label(thrown.get(f"exception.{k}")) for k in ("type", "message")))
+        )
+        observation.level, observation.error = "ERROR", message or described or "failed with no message"
+        return
+    observation.level = level if level in _LEVELS else "DEFAULT"
+    if message:
+        observation.metadata["statusMessage"] = message
+
+
+def _read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
+    call = span.observation
+    named = label(attributes.take(dialects.TOOL_NAME))
+    call.call_id = label(attributes.take(dialects.TOOL_CALL_ID))
+    call.input = attributes.take(dialects.TOOL_ARGUMENTS)
+    answers = attributes.take_all(dialects.TOOL_ANSWER)
+    for name, fields in raw.events:
+        _read_tool_event(name, fields, call, answers)
+    key = next((key for key, value in answers.items() if value is not None), None)
+    if key:
+        is_text = key == "output.value" and attributes.left.get("output.mime_type") == "text/plain"
+        call.output = answers[key] if is_text else from_json_text(answers[key])
+    call.captured = key is not None or call.error is not None
+    call.name = named or call.name
+    unwrap_call(call)
+    call.name = named if named and named != raw.name else call.name
+    description = label(attributes.take(dialects.TOOL_DESCRIPTION))
+    schema = table(attributes.take(dialects.TOOL_SCHEMA))
+    if description or "properties" in schema:
+        span.tool = ToolInfo(description=description, parameters=schema if "properties" in schema else None)
+
+
+def _read_tool_event(name: str, fields: dict[str, Any], call: Observation, answers: dict[str, Any]) -> None:
+    """Alone, `gen_ai.tool.message` is the answer. Before a `gen_ai.choice` it is the arguments."""
+    if name == "gen_ai.tool.message":
+        answers["event"] = fields.get("content")
+    elif name == dialects.REPLY_EVENT:
+        arguments, answers["event"] = answers.get("event"), fields.get("message")
+        call.input = arguments if call.input is None else call.input
+
+
+def _read_step(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
+    """Any span that is neither a tool call nor a model call."""
+    conversation = transcript(attributes.take(dialects.TRANSCRIPT))
+    asked, replied = event_messages(raw.events)
+    sent, received = attributes.take(dialects.INPUT), attributes.take(dialects.OUTPUT)
+    flat_input, flat_output = attributes.group("messages"), attributes.group("reply")
+    said = [message for message in conversation if message["role"] == "user"][-1:]
+    observation.input = _either(sent, unflatten(flat_input), asked, said)
+    observation.output = _either(received, unflatten(flat_output), replied)
+
+
+def _either(payload: Any, *others: Any) -> Any:
+    return next(filter(None, others), None) if payload is None else from_json_text(payload)

@@ -1,0 +1,161 @@
+"""Reading a model call: its messages, its reply, the tools that it was offered and its tokens."""
+
+from typing import Any
+
+from relive.formats.spans import dialects
+from relive.formats.spans.decoding import first_of, from_json_text, items, label, structured, table, unflatten
+from relive.formats.spans.messages import as_text, system_message, to_messages, to_reply
+from relive.formats.spans.raw import Attributes, RawSpan
+from relive.model.history import Message
+from relive.model.recording import Observation
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
+_TOOL_GROUPS = ("function_declarations", "functionDeclarations")
+
+
+def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> None:
+    sent, received = attributes.take_all(dialects.INPUT), attributes.take_all(dialects.OUTPUT)
+    asked, replied = event_messages([*raw.events, *_listed_events(attributes.take(("events",)))])
+    flattened = _flattened(attributes.group("messages"))
+    # A tracer drops attributes past its limit, so flattened messages may have holes that the request has not.
+    whole = [] if flattened and not raw.dropped else [structured(value) for value in sent.values()]
+    messages = next(filter(None, map(to_messages, whole)), None) or flattened or asked
+    instructions = attributes.take(("gen_ai.system_instructions",))
+    if instructions and not any(message["role"] == "system" for message in messages[:1]):
+        messages = [*system_message(structured(instructions)), *messages]
+    call.input = messages or _unshaped(sent, dialects.OWN_INPUT, "user")
+
+    reply = _reply(attributes, received, _flattened(attributes.group("reply")), replied)
+    call.output = reply or _unshaped(received, dialects.OWN_OUTPUT, "assistant")
+    call.request = _request(attributes, whole) or None
+
+
+def event_messages(events: list[tuple[str, dict[str, Any]]]) -> tuple[list[Message], list[Message]]:
+    """The messages and the replies that the older GenAI conventions send as events."""
+    asked: list[Message] = []
+    replied: list[Message] = []
+    for name, fields in events:
+        body = table(first_of(fields, "gen_ai.event.content", "body")) or fields
+        if role := dialects.MESSAGE_EVENTS.get(name):
+            message = {**body, "role": role, "content": _event_content(body.get("content"))}
+            asked += to_messages(message | ({"tool_call_id": body.get("id")} if role == "tool" else {}))
+        elif name == dialects.REPLY_EVENT:
+            message = _event_content(body.get("message", body))
+            fields = message if type(message) is dict else {"content": message}
+            replied += to_messages({"tool_calls": body.get("tool_calls"), **fields, "role": "assistant"})
+    return asked, replied
+
+
+def transcript(value: Any) -> list[Message]:
+    asked, replied = event_messages(_listed_events(value))
+    return asked + replied or to_messages(items(value))
+
+
+def read_usage(attributes: Attributes) -> dict[str, Any] | None:
+    given = table(attributes.take(dialects.USAGE_TABLE))
+    usage = {
+        dialects.USAGE_NAMES.get(name, name): count for name, count in given.items() if count is not None
+    }
+    for name, keys in dialects.USAGE.items():
+        count = from_json_text(attributes.take(keys))
+        if type(count) is int or (type(count) is float and count.is_integer()):
+            usage.setdefault(name, int(count))
+    if type(usage.get("input")) is int and type(usage.get("output")) is int:
+        usage.setdefault("total", usage["input"] + usage["output"])
+    return usage or None
+
+
+def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
+    """Tool definitions of any vendor in OpenAI's spelling."""
+    schemas = []
+    for definition in map(table, items(definitions)):
+        if group := first_of(definition, *_TOOL_GROUPS):
+            schemas += tool_schemas(group)
+            continue
+        if "tool" in definition:
+            definition = table(table(definition["tool"]).get("json_schema"))
+        function = table(definition.get("function")) or definition
+        if name := label(function.get("name")):
+            parameters = table(first_of(function, *_SCHEMA_KEYS)) or None
+            known = {
+                "name": name,
+                "description": label(function.get("description")),
+                "parameters": parameters,
+            }
+            schemas.append({"type": "function", "function": {key: v for key, v in known.items() if v}})
+    return schemas
+
+
+def _listed_events(value: Any) -> list[tuple[str, dict[str, Any]]]:
+    return [(str(event.get("event.name")), event) for event in map(table, items(value))]
+
+
+def _event_content(content: Any) -> Any:
+    """Event attributes cannot nest, so a list of parts or a whole message comes as JSON."""
+    decoded = from_json_text(content)
+    if type(decoded) is dict and decoded.keys() & {"role", "content", "tool_calls"}:
+        return decoded
+    return decoded if type(decoded) is list and all(type(part) is dict for part in decoded) else content
+
+
+def _flattened(group: dict[str, Any]) -> list[Message]:
+    return to_messages(items(unflatten(group))) if group else []
+
+
+def _reply(
+    attributes: Attributes, received: dict[str, Any], flattened: list[Message], replied: list[Message]
+) -> Message | None:
+    if calls := items(attributes.take(dialects.REPLY_CALLS)):
+        text = first_of(received, "ai.response.text", "ai.result.text")
+        return to_reply({"role": "assistant", "content": text or None, "tool_calls": calls})
+    reply = to_reply(flattened)
+    if reply and (reply.get("content") or reply.get("tool_calls")):
+        return reply
+    for value in map(structured, received.values()):
+        if type(value) is dict and "role" not in value and value.keys() & {"tool_calls", "toolCalls"}:
+            value = {"role": "assistant", "content": first_of(value, "text", "completion"), **value}
+        if found := to_reply(value):
+            return found
+    return reply or to_reply(replied[:1])
+
+
+def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> Any:
+    """A payload that holds no messages. What users set by hand through an SDK stays as they set it."""
+    key, value = next(((key, value) for key, value in values.items() if value not in (None, "")), ("", None))
+    if value is None or key in own_keys:
+        return from_json_text(value)
+    if role == "assistant":
+        is_text = type(value) is str or key.endswith(".object")
+        return {"role": role, "content": as_text(value)} if is_text else value
+    decoded = from_json_text(value)
+    prompt = first_of(decoded, "prompt", "input") if type(decoded) is dict else value
+    return [{"role": role, "content": prompt}] if type(prompt) is str else decoded
+
+
+def _request(attributes: Attributes, whole: list[Any]) -> dict[str, Any]:
+    request = dict(table(attributes.take(dialects.MODEL_PARAMETERS)))
+    for key, value in attributes.take_all(dialects.REQUEST_SETTINGS).items():
+        request[dialects.REQUEST_SETTINGS[key]] = from_json_text(value)
+    for repeated in ("model", "messages", "input", "contents"):
+        request.pop(repeated, None)
+    pydantic_ai = table(attributes.take(("model_request_parameters",)))
+    if output_tools := tool_schemas(pydantic_ai.get("output_tools")):
+        request["output_tools"] = [schema["function"]["name"] for schema in output_tools]
+    flattened = attributes.group("tools")
+    offers = [
+        unflatten(flattened) if flattened else None,
+        attributes.take(dialects.TOOL_DEFINITIONS),
+        [*items(pydantic_ai.get("function_tools")), *output_tools],
+        request.pop("tools", None),
+        *map(_tools_beside_messages, whole),
+    ]
+    if tools := next(filter(None, map(tool_schemas, offers)), None):
+        request["tools"] = tools
+    return request
+
+
+def _tools_beside_messages(sent: Any) -> Any:
+    if type(sent) is dict:
+        return sent.get("tools") or table(sent.get("config")).get("tools")
+    contents = (item.get("content") for item in items(sent) if type(item) is dict)
+    return [content for content in contents if type(content) is dict and content.get("type") == "function"]

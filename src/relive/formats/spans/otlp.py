@@ -1,0 +1,193 @@
+"""OpenTelemetry's trace export request, in JSON and in protobuf."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from relive.formats.spans.mapping import to_span
+from relive.formats.spans.otlp_writer import write_json
+from relive.formats.spans.raw import RawSpan
+from relive.formats.spans.span import OnError, Span, read_each
+from relive.model import times
+from relive.model.errors import FormatError, MissingExtraError
+from relive.values.plain import MAX_DEPTH
+
+__all__ = ["read_protobuf", "read_spans", "recognises", "write_json"]
+
+_HEX = re.compile("[0-9a-fA-F]+")
+_FAILED = (2, "STATUS_CODE_ERROR")
+_TRACE_ID_BYTES, _SPAN_ID_BYTES = 16, 8
+_CAMEL = re.compile("[A-Z]")
+
+
+def recognises(document: Any) -> bool:
+    return type(document) is dict and bool(document.keys() & {"resourceSpans", "resource_spans"})
+
+
+def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
+    """The spans in parsed OTLP JSON. A fault outside any span is raised even with `on_error`."""
+    return read_each(list(_json_spans(document)), lambda pair: to_span(_from_json(*pair)), "span", on_error)
+
+
+def read_protobuf(data: bytes, on_error: OnError = None) -> list[Span]:
+    try:
+        from google.protobuf.message import DecodeError
+        from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+    except ImportError:
+        raise MissingExtraError("Reading OTLP protobuf", "otlp") from None
+    try:
+        request = TracesData.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        raise FormatError("not a whole OTLP protobuf message; export the trace again") from None
+    pairs = []
+    for group in request.resource_spans:
+        resource = _protobuf_table(group.resource.attributes)
+        pairs += [(span, resource) for scope in group.scope_spans for span in scope.spans]
+    return read_each(pairs, lambda pair: to_span(_from_protobuf(*pair)), "span", on_error)
+
+
+def _json_spans(document: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    for group in _list(document, "resourceSpans"):
+        resource = _json_table(_field(group, "resource") or {}, "attributes")
+        for scope in _list(group, "scopeSpans") or _list(group, "instrumentationLibrarySpans"):
+            yield from ((span, resource) for span in _list(scope, "spans"))
+
+
+def _field(holder: Any, name: str) -> Any:
+    """OTLP asks for lowerCamelCase keys, but protobuf's own printer can keep the snake_case ones."""
+    if type(holder) is not dict:
+        raise FormatError(f"expected an object with {name!r}, found {str(holder)[:40]!r}")
+    if name in holder or name.islower():
+        return holder.get(name)
+    return holder.get(_CAMEL.sub(r"_\g<0>", name).lower())
+
+
+def _list(holder: Any, name: str) -> list[Any]:
+    value = _field(holder, name)
+    if value is not None and type(value) is not list:
+        raise FormatError(f"{name} must be a list")
+    return value or []
+
+
+def _text(holder: Any, name: str) -> str:
+    value = _field(holder, name)
+    if value is not None and type(value) is not str:
+        raise FormatError(f"{name} must be text")
+    return value or ""
+
+
+def _integer(value: Any, name: str) -> int:
+    try:
+        if type(value) in (int, str, float):
+            return int(value)
+    except (ValueError, OverflowError):
+        pass
+    raise FormatError(f"{name} must be a whole number, not {str(value)[:40]!r}")
+
+
+def _from_json(span: Any, resource: dict[str, Any]) -> RawSpan:
+    status = _field(span, "status") or {}
+    start, end, dropped = (
+        _integer(_field(span, name) or 0, name)
+        for name in ("startTimeUnixNano", "endTimeUnixNano", "droppedAttributesCount")
+    )
+    return RawSpan(
+        *_ids(
+            _json_id(span, "traceId", _TRACE_ID_BYTES),
+            _json_id(span, "spanId", _SPAN_ID_BYTES),
+            _json_id(span, "parentSpanId", _SPAN_ID_BYTES),
+        ),
+        _text(span, "name"),
+        _time(start),
+        _time(end),
+        _json_table(span, "attributes"),
+        resource,
+        [(_text(event, "name"), _json_table(event, "attributes")) for event in _list(span, "events")],
+        _text(status, "message") if _field(status, "code") in _FAILED else None,
+        dropped,
+    )
+
+
+def _json_id(span: Any, name: str, size: int) -> bytes:
+    """Ids are hex. A stock protobuf printer writes base64, which its padding gives away."""
+    text = _text(span, name)
+    if not text or (len(text) == 2 * size and _HEX.fullmatch(text)):
+        return bytes.fromhex(text)
+    if text.endswith("=") and len(decoded := base64.b64decode(text)) == size:
+        return decoded
+    raise FormatError(f"{name} must be {2 * size} hex digits, not {text[:40]!r}")
+
+
+def _ids(trace: bytes, span: bytes, parent: bytes) -> tuple[str, str, str | None]:
+    for name, value, size in (("traceId", trace, _TRACE_ID_BYTES), ("spanId", span, _SPAN_ID_BYTES)):
+        if len(value) != size or not any(value):
+            raise FormatError(
+                f"{name} must be {2 * size} hex digits and not all zero, not {value[:20].hex()!r}"
+            )
+    return trace.hex(), span.hex(), parent.hex() if any(parent) else None
+
+
+def _time(nanos: int) -> str | None:
+    return times.from_nanos(nanos) if nanos else None
+
+
+def _json_table(holder: Any, name: str, depth: int = 0) -> dict[str, Any]:
+    return {_text(pair, "key"): _json_value(pair.get("value"), depth) for pair in _list(holder, name)}
+
+
+def _json_value(value: Any, depth: int) -> Any:
+    if value is None:
+        return None
+    if type(value) is not dict:
+        raise FormatError(
+            f'an attribute value must look like {{"stringValue": ...}}, not {str(value)[:40]!r}'
+        )
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    for key, item in value.items():
+        match key if item is not None else None:
+            case "stringValue" | "string_value" if type(item) is str:
+                return item
+            case "boolValue" | "bool_value" if type(item) is bool:
+                return item
+            case "intValue" | "int_value":
+                return _integer(item, key)
+            case "doubleValue" | "double_value" if type(item) in (int, float, str):
+                return float(str(item))
+            case "bytesValue" | "bytes_value" if type(item) is str:
+                return base64.b64decode(item)
+            case "arrayValue" | "array_value":
+                return [_json_value(member, depth + 1) for member in _list(item, "values")]
+            case "kvlistValue" | "kvlist_value":
+                return _json_table(item, "values", depth + 1)
+            case "stringValue" | "boolValue" | "doubleValue" | "bytesValue":
+                raise FormatError(f"{str(item)[:40]!r} is no {key}")
+    return None
+
+
+def _from_protobuf(span: Any, resource: dict[str, Any]) -> RawSpan:
+    return RawSpan(
+        *_ids(span.trace_id, span.span_id, span.parent_span_id),
+        span.name,
+        _time(span.start_time_unix_nano),
+        _time(span.end_time_unix_nano),
+        _protobuf_table(span.attributes),
+        resource,
+        [(event.name, _protobuf_table(event.attributes)) for event in span.events],
+        span.status.message if span.status.code in _FAILED else None,
+        span.dropped_attributes_count,
+    )
+
+
+def _protobuf_table(pairs: Any) -> dict[str, Any]:
+    return {pair.key: pair.value.string_value or _protobuf_value(pair.value) for pair in pairs}
+
+
+def _protobuf_value(value: Any) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return [_protobuf_value(member) for member in value.array_value.values]
+    if kind == "kvlist_value":
+        return _protobuf_table(value.kvlist_value.values)
+    return getattr(value, kind) if kind else None
