@@ -1,90 +1,176 @@
 """Masking secrets. Placeholders are numbered in order of appearance, so they reveal nothing."""
 
-import re
-from collections.abc import Iterable
-from functools import lru_cache
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
-from msgspec import Struct, structs
-
-from relive.model.errors import SuiteError
-from relive.model.history import History
 from relive.model.recording import Recording
-from relive.values.placeholders import PLACEHOLDER, placeholder
-from relive.values.plain import Opaque
+from relive.values.json_spans import looks_like_json, spans_in_json
+from relive.values.known_secrets import KnownSecrets
+from relive.values.personal_data import KINDS, cards, finder, is_phone_field
+from relive.values.placeholders import PLACEHOLDER, PREFIX, placeholder
+from relive.values.redaction_notes import describe, masked_counts
+from relive.values.secret_places import DATA, STRUCTURE, UNNAMED, Place, Walk
+from relive.values.secret_shapes import Span, find_credentials, under_name
 
-_NAME = r"(?:password|passwd|secret|api[_-]?key|(?:access|auth|refresh)[_-]?token|authorization)"
-_SHAPES = (
-    re.compile(r"\b((?:sk|ghp|xoxb)[-_][\w-]{16,})"),
-    re.compile(r"://[^\s/:@]*:([^\s/@]+)@"),
-    re.compile(r"(?i)\bbearer ([\w.~+/=-]{12,})"),
-    re.compile(rf"""(?i){_NAME}(?:=|"\s*:\s*")([^\s"'&]+)"""),
-)
+__all__ = ["Redactor", "masked_counts", "redact_recording"]
 
-
-@lru_cache(maxsize=4096)
-def _is_secret_name(name: str) -> bool:
-    return re.search(rf"(?i){_NAME}$|^token$", name) is not None
+_LAST_NUMBER = 999_999_999
 
 
 class Redactor:
-    """Masks any number of values with one numbering. `extra` holds kinds or regular expressions."""
+    """Masks any number of values with one numbering.
 
-    def __init__(self, extra: Iterable[str] = ()) -> None:
-        try:
-            self._patterns = (*_SHAPES, *(re.compile(f"({pattern})") for pattern in extra))
-        except re.error as error:
-            raise SuiteError(f"a redaction pattern is not a regular expression: {error}") from None
-        self._placeholders: dict[str, str] = {}
-        self._taken = 0
+    `extra` holds "email", "phone", "card" or regular expressions. `number` gives a value's placeholder
+    number (up to 9 digits), for a caller whose numbering must outlast this object.
+    """
+
+    def __init__(self, extra: Iterable[str] = (), number: Callable[[str], int] | None = None) -> None:
+        self._extra = (extra,) if isinstance(extra, str) else tuple(extra)
+        self._finders = [finder(entry) for entry in self._extra]
+        self._number = number
+        self._kinds: dict[str, str] = {}
+        self._masks: dict[str, str] = {}
+        self._highest: dict[str, int] = {}
+        self._known = KnownSecrets()
+        self._clean: set[str] = set()
+        self._masked: list[tuple[Place, str]] = []
 
     def learn(self, value: Any) -> None:
         """Note a value's secrets, so that they are also masked where nothing marks them."""
-        self.value(value)
+        self._clean = set()
+        Walk(self._note).copy(value)
 
     def know(self, secret: str, mask: str) -> None:
         """Mask `secret` with a placeholder that it already has in a recording."""
-        self._placeholders[secret] = mask
+        found = PLACEHOLDER.fullmatch(mask)
+        self._masks[secret] = mask
+        self._kinds[secret] = found[1] if found else "secret"
+        self._known.add(secret, self._kinds[secret])
+        self._reserve(mask)
 
     def text(self, text: str) -> str:
-        for match in PLACEHOLDER.finditer(text):
-            self._taken = max(self._taken, int(match[2]))
-        for pattern in self._patterns:
-            for match in pattern.finditer(text):
-                self._mask(match[1])
-        for secret, mask in self._placeholders.items():
-            if len(secret) >= 6:
-                text = text.replace(secret, mask)
-        return text
+        masked: str = self.value(text)
+        return masked
 
-    def value(self, value: Any, name: str = "") -> Any:
-        """A masked copy of a plain value or a model struct. `name` is the key that it stands under."""
-        if isinstance(value, str):
-            return self._mask(value) if value and _is_secret_name(name) else self.text(value)
-        if isinstance(value, dict):
-            return {key: self.value(item, str(key)) for key, item in value.items()}
-        if isinstance(value, History):
-            return self.value(list(value))
-        if isinstance(value, list | tuple | set | frozenset):
-            return type(value)(self.value(item, name) for item in value)
-        if isinstance(value, Opaque):
-            return Opaque(self.text(value.description))
-        if isinstance(value, Struct):
-            return type(value)(*map(self.value, structs.astuple(value)))
+    def value(self, value: Any) -> Any:
+        """A masked copy of a plain value or a model struct."""
+        self._clean, self._masked = set(), []
+        # All of it is read first: a secret may be marked, or a number taken, only further on.
+        copy = Walk(self._note).copy(value)
+        return Walk(self._mask).copy(value) if self._kinds else copy
+
+    def _note(self, value: Any, role: str, place: Place) -> Any:
+        text = _readable(value, role)
+        if type(text) is str:
+            if role in UNNAMED and text in self._clean:
+                return value
+            if "[" in text and PREFIX in text:
+                self._reserve(text)
+        spans = self._find(text, role, place, False)
+        for span in spans:
+            if self._kinds.get(span.value) not in (span.kind, "secret"):
+                self._kinds[span.value] = span.kind
+                if span.kind == "secret":
+                    self._known.add(span.value, span.kind)
+        if not spans and type(text) is str and not self._finders and role in UNNAMED:
+            self._clean.add(text)
         return value
 
-    def _mask(self, secret: str) -> str:
-        if PLACEHOLDER.search(secret):
-            return secret
-        if secret not in self._placeholders:
-            self._taken += 1
-            self._placeholders[secret] = placeholder("secret", self._taken)
-        return self._placeholders[secret]
+    def _mask(self, value: Any, role: str, place: Place) -> Any:
+        text = _readable(value, role)
+        if type(text) is str and role in UNNAMED and text in self._clean and not self._known.find(text):
+            return value
+        if not (spans := self._find(text, role, place, True)):
+            return value
+        parts, position, text = [], 0, str(text)
+        for span in spans:
+            mask = self._placeholder(span)
+            self._masked.append((place, mask))
+            parts += [text[position : span.start], span.quote, mask, span.quote]
+            position = span.end
+        masked = "".join(parts) + text[position:]
+        return masked.encode() if type(value) is bytes else masked
+
+    def _find(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
+        """What to mask in one text or number, in order and without overlaps."""
+        if type(value) is not str:
+            return self._in_number(value, role, place, known)
+        if role not in UNNAMED and PREFIX not in value:
+            return under_name(role, value)
+        spans, has_names = find_credentials(value) if len(value) > 6 else ([], False)
+        if known:
+            spans += [span for span in self._known.find(value) if role != STRUCTURE or span.kind == "secret"]
+        finders = self._finders if role != STRUCTURE else ()
+        if (spans or has_names or finders) and looks_like_json(value):
+            inner = spans_in_json(value, partial(self._find, known=known))
+            if inner is not None:
+                return inner
+        if finders:
+            if "phone" in self._extra and place and is_phone_field(place[1], value):
+                spans.append(Span(0, len(value), value, "phone"))
+            spans += [span for find in finders for span in find(value)]
+        return _apart(spans, value) if spans else spans
+
+    def _in_number(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
+        if type(value) is bytes or role == STRUCTURE or (type(value) is int and value.bit_length() > 4096):
+            return []
+        if role not in UNNAMED:
+            return under_name(role, str(value))
+        if type(value) is float or not (known or self._extra) or len(text := str(value)) < 6:
+            return []
+        if known and self._kinds.get(text) == "secret":
+            return [Span(0, len(text), text)]
+        if "phone" in self._extra and place and is_phone_field(place[1], text):
+            return [Span(0, len(text), text, "phone")]
+        return list(cards(text)) if "card" in self._extra and role == DATA and text.isdigit() else []
+
+    def _reserve(self, text: str) -> None:
+        for kind, number in PLACEHOLDER.findall(text):
+            self._highest[kind] = max(self._highest.get(kind, 0), int(number))
+
+    def _placeholder(self, span: Span) -> str:
+        if span.value not in self._masks:
+            kind = self._kinds.get(span.value, span.kind)
+            if self._number:
+                number = self._number(span.value)
+            else:
+                number = self._highest[kind] = self._highest.get(kind, 0) % _LAST_NUMBER + 1
+            self._masks[span.value] = placeholder(kind, number)
+        return self._masks[span.value]
+
+
+def _readable(value: Any, role: str) -> Any:
+    if type(value) is not bytes:
+        return value
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value if role in UNNAMED else value.decode("latin-1")
+
+
+def _apart(spans: list[Span], text: str) -> list[Span]:
+    """The first and longest of spans that overlap, and none that touches a placeholder."""
+    taken = [found.span() for found in PLACEHOLDER.finditer(text)] if PREFIX in text else []
+    ends = [end for _, end in taken]
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        after = bisect_right(ends, span.start)
+        if (after < len(taken) and taken[after][0] < span.end) or span.value.startswith(PREFIX[:-1]):
+            continue
+        if not kept or span.start >= kept[-1].end:
+            kept.append(span)
+        elif span.end > kept[-1].end and span.kind == "secret":
+            kept.append(span._replace(start=kept[-1].end))
+    return kept
 
 
 def redact_recording(recording: Recording, extra: Iterable[str] = ()) -> Recording:
-    """A masked copy of a recording. Masking it again changes nothing."""
+    """A masked copy of a recording, which lists what was masked. Masking it again changes nothing."""
     redactor = Redactor(extra)
-    redactor.learn(recording)
     masked: Recording = redactor.value(recording)
+    if redactor._masked:
+        kinds = ["secret", *(entry if entry in KINDS else "custom" for entry in redactor._extra)]
+        masked.redaction = describe(masked.redaction, redactor._masked, kinds)
     return masked
