@@ -1,16 +1,16 @@
 """`relive.record`: capturing a live session."""
 
+import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike, fspath
 from typing import Any, Self, TypeVar
 
 from msgspec import structs
 
 from relive.capture.live_tool import LiveTool
-from relive.capture.scope import Scope, current, narrowed
+from relive.capture.scope import REPLAY_VARIABLE, Scope, current, narrowed
 from relive.capture.threads import carry_scope_into_threads
 from relive.model import times
 from relive.model.recording import TOOL, Observation, Recording, Turn
@@ -96,8 +96,22 @@ class Recorder(_Block):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._finish():
+            from relive.remote.spool import upload_or_spool
+
+            upload_or_spool(self.recording)
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._finish():
+            from relive.remote.spool import upload_off_loop
+
+            await upload_off_loop(self.recording)
+
+    def _finish(self) -> bool:
+        """End the session, and say whether to upload it. What a replay records did not really happen."""
         current.set(self._outer)
         self._finished = self.recording
+        return self._upload and self._outer.lease is None and REPLAY_VARIABLE not in os.environ
 
     @property
     def recording(self) -> Recording:
@@ -132,12 +146,12 @@ class Recorder(_Block):
             self._live.checkpoints.append(checkpoint)
         return checkpoint_id
 
-    def file(self, path: str | PathLike[str], *, tool: str | None = None) -> None:
+    def file(self, path: str | os.PathLike[str], *, tool: str | None = None) -> None:
         """Note a file that the session touched."""
         with self._lock:
-            if all(entry["path"] != fspath(path) for entry in self._live.files):
+            if all(entry["path"] != os.fspath(path) for entry in self._live.files):
                 entry = self._entry(
-                    path=fspath(path),
+                    path=os.fspath(path),
                     toolName=tool or current.get().running,
                     turnIndex=self._turn_index(),
                     firstSeenAt=self.now(),

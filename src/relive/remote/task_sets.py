@@ -3,7 +3,7 @@
 from itertools import count
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from relive.model.settings import Task
 from relive.remote.connection import Connection, ServerError, segment
@@ -35,10 +35,8 @@ def find_named_set(connection: Connection, name: str) -> TaskSet | None:
 def _read(connection: Connection, set_id: str, name: str) -> TaskSet | None:
     path = f"/task-sets/{segment(set_id)}/tasks"
     tasks: dict[str, Task] = {}
-    for page in count():
-        reply = connection.find(path, page=page, limit=_PAGE_SIZE)
-        if reply is None:
-            return None
+    pages = count()
+    while (reply := connection.find(path, page=next(pages), limit=_PAGE_SIZE)) is not None:
         known = len(tasks)
         try:
             tasks |= {task.id: task for task in map(_task, reply["tasks"])}
@@ -46,14 +44,13 @@ def _read(connection: Connection, set_id: str, name: str) -> TaskSet | None:
         except (LookupError, TypeError, ValueError):
             raise connection.strange_reply(path) from None
         if len(tasks) >= total:
-            break
+            name = str(reply.get("name") or name)
+            metadata = reply["metadata"] if "metadata" in reply else _metadata(connection, name)
+            return TaskSet(set_id, name, metadata, list(tasks.values()))
         if len(tasks) == known:
             # Running the part that came would pass for the whole.
             raise ServerError(f"{connection.host} listed {known} of the {total} tasks of {name!r}; try again")
-    found = TaskSet(set_id, str(reply.get("name") or name), reply.get("metadata"), list(tasks.values()))
-    return (
-        found if "metadata" in reply else structs.replace(found, metadata=_metadata(connection, found.name))
-    )
+    return None
 
 
 def _metadata(connection: Connection, name: str) -> Any:

@@ -19,6 +19,8 @@ class Stored(Struct):
 
     session_id: str
     sent: bool
+    beside: str | None = None
+    """The recording's own id, if another session had it."""
 
 
 def digest(*parts: Any) -> str:
@@ -29,11 +31,11 @@ def digest(*parts: Any) -> str:
 def store_session(connection: Connection, recording: Recording, redact: Iterable[str] = ()) -> Stored:
     """Never replaces a session, since a case may point to it: other content goes to `ID@DIGEST`."""
     masked = redact_recording(recording, redact)
-    stored = _store_if_free(connection, masked)
-    if stored is None:
-        beside = structs.replace(masked, session_id=f"{masked.session_id}@{digest(masked.to_dict())}")
-        stored = _store_if_free(connection, beside) or Stored(beside.session_id, sent=False)
-    return stored
+    if (stored := _store_if_free(connection, masked)) is not None:
+        return stored
+    other = structs.replace(masked, session_id=f"{masked.session_id}@{digest(masked.to_dict())}")
+    stored = _store_if_free(connection, other)
+    return Stored(other.session_id, stored is not None and stored.sent, beside=masked.session_id)
 
 
 def as_recorded(recording: Recording) -> Recording:
@@ -78,7 +80,7 @@ def post_spans(connection: Connection, masked: Recording) -> str | None:
     """Send it as OTLP, and return the id of its first trace."""
     from relive.formats.spans.otlp import write_json
 
-    body = write_json([masked])
+    body = write_json(masked)
     connection.send("POST", "/otel/v1/traces", body)
-    groups = [group for each in json.loads(body)["resourceSpans"] for group in each["scopeSpans"]]
+    groups = [group for each in body["resourceSpans"] for group in each["scopeSpans"]]
     return next((span["traceId"] for group in groups for span in group["spans"]), None)

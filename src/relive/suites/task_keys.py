@@ -5,7 +5,7 @@ its own and the other keys in its metadata, in camelCase, with `also` as session
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, datetime, time
 from difflib import get_close_matches
 from typing import Any
@@ -15,7 +15,8 @@ import msgspec
 from relive.model.errors import FormatError, SuiteError
 from relive.model.settings import CaseKeys, Task, ToolSettings
 from relive.suites.keys import merge, read_case_keys, read_suite_table
-from relive.values.plain import freeze
+from relive.values.plain import freeze, fresh
+from relive.values.redaction import Redactor
 from relive.values.tagged import from_json, to_json
 
 SESSION = "sourceSessionId"
@@ -47,6 +48,25 @@ def to_metadata(table: Mapping[str, Any]) -> dict[str, Any]:
     if "tools" in metadata:
         metadata["tools"] = _respell_tools(metadata["tools"], _camel)
     return {key: to_json(value) for key, value in metadata.items()}
+
+
+def to_item(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A case's table as the `input`, `expectedOutput` and `metadata` of a dataset item."""
+    # Other tools write an empty prompt for none, so a real empty one is tagged.
+    prompt = {"$text": ""} if table.get("prompt") == "" else to_json(table.get("prompt"))
+    return {"input": prompt, "expectedOutput": to_json(table.get("expected")), "metadata": to_metadata(table)}
+
+
+def masked(table: Mapping[str, Any], redact: Iterable[str]) -> dict[str, Any]:
+    """Values that may have come from a session are masked; names, patterns and checks are not."""
+    redactor, copy = Redactor(redact), fresh(dict(table))
+    places = [
+        (copy, _OWN_FIELDS),
+        *((each, ("returns", "raises")) for each in copy.get("tools", {}).values()),
+    ]
+    for holder, keys in places:
+        holder.update({key: redactor.value(holder[key]) for key in keys if key in holder})
+    return dict(copy)
 
 
 def set_defaults(metadata: Any, place: str) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import tomlkit
+from msgspec import Struct, structs
 
 from relive.formats.files import write_atomically
 from relive.formats.fixture import SUFFIX, load_fixture, write_fixture
@@ -15,11 +16,14 @@ from relive.model.errors import FormatError, SuiteError
 from relive.model.findings import printable
 from relive.model.recording import Recording
 from relive.model.settings import CaseKeys
+from relive.remote.uploads import as_recorded, digest
 from relive.suites.case import ReplayCase
-from relive.suites.folder import CASE_SUFFIX, SUITE_FILE
-from relive.values.plain import freeze
-from relive.values.redaction import Redactor
+from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, also_path, parse_toml, read_text
+from relive.suites.keys import merge, read_case_keys, read_suite_table
+from relive.suites.task_keys import FILE_NAME, SESSION, TRACE, keys_table, link, masked
+from relive.values.tagged import to_json
 
+_POOL = "also"
 _LONGEST_STEM = 80
 _WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
@@ -64,68 +68,153 @@ def toml_of(table: Mapping[str, Any], place: Path) -> bytes:
         ) from None
 
 
-def keys_table(keys: CaseKeys) -> dict[str, Any]:
-    """The keys that differ from their defaults, as plain data."""
-    plain = msgspec.structs.replace(keys, also=[], prompt=freeze(keys.prompt), expected=freeze(keys.expected))
-    table: dict[str, Any] = msgspec.to_builtins(plain, builtin_types=_toml_times())
-    return table
+class Snapshot(Struct):
+    recordings: list[Path] = []
+    skipped: list[str] = []
+    """The names of the cases that have no session."""
+    left_alone: list[Path] = []
+    """TOML files that make a case differ from the one in the suite."""
+
+    def differences(self) -> list[str]:
+        return [
+            f"{path} differs from the suite and was left alone; delete it to have it written anew"
+            for path in self.left_alone
+        ]
 
 
-def _toml_times() -> tuple[type, ...]:
-    from datetime import date, datetime, time
-
-    return date, datetime, time
+class _Fixture(Struct):
+    recording: Recording
+    redact: list[str]
 
 
 def snapshot(cases: Iterable[ReplayCase], folder: Path) -> list[Path]:
-    """Write a complete suite, and return the paths of the cases' recordings."""
-    stems, paths = Stems(), []
-    kept = [case for case in cases if not case._loaded().missing and case._loaded().recording.traces]
-    first_tools = kept[0]._keys.tools if kept else {}
-    shared = {
-        name: settings
-        for name, settings in first_tools.items()
-        if all(case._keys.tools.get(name) == settings for case in kept)
-    }
-    files: dict[Path, bytes] = {}
-    recordings: dict[Path, tuple[Recording, list[str]]] = {}
+    written = write_snapshot(cases, folder)
+    for difference in written.differences():
+        warnings.warn(difference, stacklevel=3)
+    return written.recordings
+
+
+def write_snapshot(cases: Iterable[ReplayCase], folder: Path) -> Snapshot:
+    """Everything is fetched and checked before the first file is written."""
+    result, kept = Snapshot(), []
+    for case in cases:
+        if _has_session(case):
+            kept.append(case)
+        else:
+            result.skipped.append(case.name)
+    if not kept:
+        return result
+    stems, fixtures = Stems(), {}
     for case in kept:
-        loaded = case._loaded()
-        stem = stems.take_for(case.name, loaded.recording, folder)
-        paths.append(folder / (stem + SUFFIX))
-        recordings[paths[-1]] = loaded.recording, case._keys.redact
-    # A pooled recording is often another case's own.
-    written = {path.name: recording for path, (recording, _) in recordings.items()}
-    by_session = {recording.session_id: name for name, recording in written.items()}
-    for case, path in zip(kept, paths, strict=True):
+        recording = as_recorded(case.recording())
+        path = folder / (stems.take_for(_file_name(case), recording, folder) + SUFFIX)
+        fixtures[path] = _Fixture(recording, case._keys.redact)
+    result.recordings = list(fixtures)
+    shared, pool = _shared([case._keys for case in kept]), _Pool(folder, stems, fixtures)
+    tables = {folder / SUITE_FILE: masked(shared, shared.get("redact", ()))}
+    for case, path in zip(kept, result.recordings, strict=True):
         stem = path.name.removesuffix(SUFFIX)
-        own_tools = {name: each for name, each in case._keys.tools.items() if name not in shared}
-        name = None if case.name == stem else case.name
-        table = keys_table(msgspec.structs.replace(case._keys, name=name, tools=own_tools))
-        for recording in case._loaded().also:
-            file = by_session.get(recording.session_id)
-            if file is None or written[file] != recording:
-                file = by_session[recording.session_id] = f"also/{stems.take(recording.session_id)}{SUFFIX}"
-                written[file] = recording
-                recordings[folder / file] = recording, case._keys.redact
-            table.setdefault("also", []).append(file)
-        place = folder / (stem + CASE_SUFFIX)
-        files[place] = toml_of(_masked(table, case._keys.redact), place)
-    suite_table = _masked(keys_table(CaseKeys(tools=shared)), [])
-    for path, text in {folder / SUITE_FILE: toml_of(suite_table, folder / SUITE_FILE), **files}.items():
-        if kept and not path.exists():
-            write_atomically(path, text)
-    for path, (recording, redact) in recordings.items():
-        write_fixture(recording, path, redact=redact)
-    return paths
+        table = _beyond(shared, structs.replace(case._keys, name=None if case.name == stem else case.name))
+        if also := [pool.entry(each, case._keys.redact, path) for each in case._loaded().also]:
+            table["also"] = also
+        tables[folder / (stem + CASE_SUFFIX)] = masked(table, case._keys.redact)
+    texts = {path: toml_of(table, path) for path, table in tables.items() if not path.exists()}
+    for path, fixture in fixtures.items():
+        write_fixture(fixture.recording, path, redact=fixture.redact)
+    for path, text in texts.items():
+        write_atomically(path, text)
+    if len(texts) < len(tables):
+        result.left_alone = _left_alone(folder, tables)
+    return result
 
 
-def _masked(table: dict[str, Any], redact: list[str]) -> dict[str, Any]:
-    """Values that may have come from a session are masked; names and patterns are not."""
-    redactor = Redactor(redact)
-    for key in table.keys() & {"prompt", "expected"}:
-        table[key] = redactor.value(table[key])
-    for settings in table.get("tools", {}).values():
-        if "returns" in settings:
-            settings["returns"] = redactor.value(settings["returns"])
-    return table
+def _has_session(case: ReplayCase) -> bool:
+    task = case._task
+    linked = task is None or link(task.metadata, SESSION) or link(task.metadata, TRACE)
+    return bool(linked) and not case._loaded().missing
+
+
+def _file_name(case: ReplayCase) -> str:
+    if case._task is not None:
+        return link(case._task.metadata, FILE_NAME) or case.name
+    return case.id
+
+
+def _shared(all_keys: Sequence[CaseKeys]) -> dict[str, Any]:
+    """What belongs in `suite.toml`: the settings of the world on which all cases agree."""
+    first, *others = all_keys
+    tools = {
+        name: settings
+        for name, settings in first.tools.items()
+        if all(repr(keys.tools.get(name)) == repr(settings) for keys in others)
+    }
+    shared = CaseKeys(tools=tools)
+    for key in ("state", "redact"):
+        if all(getattr(keys, key) == getattr(first, key) for keys in others):
+            setattr(shared, key, getattr(first, key))
+    return keys_table(shared)
+
+
+def _beyond(shared: dict[str, Any], keys: CaseKeys) -> dict[str, Any]:
+    tools = {name: each for name, each in keys.tools.items() if name not in shared.get("tools", ())}
+    table = keys_table(structs.replace(keys, tools=tools))
+    return {key: value for key, value in table.items() if key == "tools" or key not in shared}
+
+
+class _Pool:
+    """Gives each `also` recording one file. It is often another case's own."""
+
+    def __init__(self, folder: Path, stems: Stems, fixtures: dict[Path, _Fixture]) -> None:
+        self._folder = folder
+        self._stems = stems
+        self._fixtures = fixtures
+        self._by_session: dict[str, list[Path]] = {}
+        for path, fixture in fixtures.items():
+            self._by_session.setdefault(fixture.recording.session_id, []).append(path)
+
+    def entry(self, recording: Recording, redact: list[str], own: Path) -> str:
+        recording = as_recorded(recording)
+        known, content = self._by_session.setdefault(recording.session_id, []), digest(recording.to_dict())
+        alike = (path for path in known if digest(self._fixtures[path].recording.to_dict()) == content)
+        path = next((path for path in alike if path != own), None)
+        if path is None:
+            stem = self._stems.take_for(recording.session_id, recording, self._folder / _POOL)
+            known.append(path := self._folder / _POOL / (stem + SUFFIX))
+            self._fixtures[path] = _Fixture(recording, [])
+        if path.parent != self._folder:
+            self._fixtures[path].redact += [
+                each for each in redact if each not in self._fixtures[path].redact
+            ]
+        return path.relative_to(self._folder).as_posix()
+
+
+def _left_alone(folder: Path, tables: dict[Path, dict[str, Any]]) -> list[Path]:
+    """Comments, and a key that moved between a case file and `suite.toml`, are no difference."""
+    suite_path, *case_paths = tables
+    found = {path: _read_table(path) for path in tables}
+    differing: set[Path] = set()
+    for path in case_paths:
+        if _meaning(folder, found[suite_path], found[path]) != _meaning(
+            folder, tables[suite_path], tables[path]
+        ):
+            differing |= {each for each in (suite_path, path) if found[each] != tables[each]}
+    return [path for path in tables if path in differing]
+
+
+def _read_table(path: Path) -> dict[str, Any] | None:
+    try:
+        return parse_toml(read_text(path), path)
+    except SuiteError:
+        return None
+
+
+def _meaning(folder: Path, suite_table: dict[str, Any] | None, table: dict[str, Any] | None) -> str | None:
+    """The same text for files that give the same case, and None for files that give none."""
+    if suite_table is None or table is None:
+        return None
+    try:
+        keys = read_case_keys(merge(read_suite_table(suite_table, ""), table), "")
+        also = [str(also_path(folder, entry, "")) for entry in keys.also]
+    except SuiteError:
+        return None
+    return digest(to_json(keys_table(keys)), also)

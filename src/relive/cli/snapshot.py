@@ -1,0 +1,32 @@
+"""`relive snapshot`."""
+
+from pathlib import Path
+
+import click
+
+from relive.cli.output import say, warn
+from relive.formats.fixture import SUFFIX
+from relive.model.errors import SuiteError
+from relive.suites.suite import ReplaySuite
+from relive.suites.writing import write_snapshot
+
+
+@click.command()
+@click.argument("name")
+@click.option("--to", "folder", required=True, type=click.Path(path_type=Path), help="The folder to write.")
+def command(name: str, folder: Path) -> None:
+    """Write the scenario set NAME as a suite folder that runs with no server.
+
+    Recordings are refreshed. A TOML file that exists is never replaced.
+    """
+    written = write_snapshot(ReplaySuite.from_task_set(name), folder)
+    if not written.recordings:
+        raise SuiteError(f"{name}: no case has a session, so nothing was written; add one with: relive push")
+    for case in written.skipped:
+        warn(f"{case} has no session, so it was skipped")
+    for difference in written.differences():
+        warn(difference)
+    for path in sorted({*folder.glob(f"*{SUFFIX}")} - {*written.recordings}):
+        warn(f"{path} is not in the scenario set, and stays a case of the folder")
+    count = len(written.recordings)
+    say(f"Wrote {count} {'case' if count == 1 else 'cases'} of {name} to {folder}")
