@@ -1,0 +1,91 @@
+"""`relive mcp record` and `relive mcp replay`."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from relive.cli.output import say, warn
+from relive.cli.report_options import exit_code
+from relive.formats.files import write_atomically
+from relive.model.errors import ReliveError
+from relive.model.findings import ReplayCheck
+from relive.model.report import ReplayReport
+from relive.reports import json_report
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.group("mcp")
+def command() -> None:
+    """Record or replay an MCP server's tools, for an agent in any language."""
+
+
+@command.command(context_settings={"allow_interspersed_args": False})
+@click.option("-o", "--output", type=_FILE, required=True, help="The fixture, NAME.recording.json.")
+@click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card or a pattern.")
+@click.argument("server", nargs=-1, required=True, metavar="-- COMMAND...")
+def record(output: Path, redact: tuple[str, ...], server: tuple[str, ...]) -> None:
+    """Run the stdio server COMMAND, pass every message on unchanged, and record its tools.
+
+    Give this to your MCP client in place of the server's own command.
+    """
+    from relive.adapters.mcp import proxy
+
+    sys.exit(proxy.record(server, output, redact, warn))
+
+
+@command.command()
+@click.argument("file", type=_FILE)
+@click.option("--port", type=click.IntRange(0, 65535), help="Serve HTTP on loopback; 0 takes a free port.")
+@click.option("--json", "json_path", type=_FILE, help="Write the verdicts there, as relive run does.")
+@click.option("--fail-on-drift", is_flag=True, help="Exit with 3 on drift.")
+def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: bool) -> None:
+    """Serve the tools of the fixture FILE, and judge the client's calls when it leaves.
+
+    It speaks stdio, or streamable HTTP until it is stopped. In a suite folder, FILE's case applies.
+    """
+    from relive.adapters.mcp.replay import Replay
+
+    def write_json(report: ReplayReport) -> None:
+        if json_path:
+            write_atomically(json_path, json_report.render(report).encode())
+
+    def on_verdict(check: ReplayCheck, report: ReplayReport) -> None:
+        # The client may have taken stderr with it.
+        with suppress(OSError):
+            click.echo(check.explain(), err=True)
+        # Other sessions go on; the last write reports the error.
+        with suppress(ReliveError):
+            write_json(report)
+
+    served = Replay(file, on_verdict)
+    if json_path:
+        _remove_old_verdict(json_path, file)
+    if port is None:
+        from relive.adapters.mcp.stdio import serve_stdio
+
+        serve_stdio(served)
+    else:
+        from relive.adapters.mcp.streamable_http import serve_http
+
+        serve_http(served, port, lambda url: say(f"Serving {file} at {url}"))
+    report = served.report
+    if not report.results:
+        raise ReliveError(f"{file}: no client began a session, so there is no verdict; connect an MCP client")
+    write_json(report)
+    if len(report.results) > 1:
+        click.echo(report.headline(), err=True)
+    sys.exit(exit_code(report, fail_on_drift))
+
+
+def _remove_old_verdict(path: Path, fixture: Path) -> None:
+    """The file may be all that a caller sees, and an earlier PASS must not outlive a killed replay."""
+    try:
+        if path.is_file():
+            if path.samefile(fixture):
+                raise ReliveError(f"{path}: --json would overwrite the fixture; choose another file")
+            path.unlink()
+    except OSError as error:
+        raise ReliveError(f"{path}: cannot write: {error.strerror}; choose another file") from None
