@@ -41,6 +41,8 @@ class Replay(Protocol):
 
     def note(self, finding: Finding) -> None: ...
 
+    def bind_secrets(self, recorded: Any, given: Any) -> bool: ...
+
 
 class Scope(Struct, frozen=True):
     lease: "Lease | None" = None

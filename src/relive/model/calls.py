@@ -68,6 +68,9 @@ class Call(Struct, eq=False):
     failed: bool = False
     answer: Any = None
     error: str | None = None
+    exception: Exception | None = None
+    finished: bool = False
+    """A live function was run for it, and returned or raised `exception`."""
     start_nanos: int = 0
 
 

@@ -147,6 +147,9 @@ class ReplayCheck(Struct, omit_defaults=True):
         for finding in self.findings:
             if finding.kind == "drift" and finding.call in violations:
                 continue
+            if finding.excused and shown is not None:
+                lines += [f"  perhaps as a result: {finding.message}", *(f"    {c}" for c in finding.changes)]
+                continue
             place = f", turn {finding.turn}" if finding.turn else ""
             heading = f"{finding.status or 'WARN':<5} {self.name}{place}"
             if heading != shown:

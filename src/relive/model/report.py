@@ -17,6 +17,7 @@ class ReplayReport(Struct):
     git_commit: str | None = None
     model: str = "live"
     seconds: float = 0.0
+    shard: tuple[int, int] | None = None
     unfinished: int = 0
     """Cases that an interrupted run did not get to."""
 

@@ -1,0 +1,96 @@
+"""The pytest plugin: DRIFT as an outcome of its own, and one run filed for the whole session."""
+
+import os
+import time
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("relive")
+    group.addoption("--relive-fail-on-drift", action="store_true", help="Fail the tests whose case drifted.")
+    group.addoption("--relive-run-name", metavar="NAME", help="The run's name on the server.")
+    group.addoption("--relive-no-record", action="store_true", help="Do not file the run on the server.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_Session(config), "relive-session")
+
+
+class _Session:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        generated = f"pytest-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+        inherited = getattr(config, "workerinput", {}).get("relive_run_name")
+        self._run_name: str = inherited or config.getoption("relive_run_name") or generated
+        self._filers: dict[Any, Any] = {}
+        self._errors: list[str] = []
+        self._drift: list[str] = []
+        self._filed = False
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["relive_run_name"] = self._run_name
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._errors += getattr(node, "workeroutput", {}).get("relive_errors", [])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        trials = getattr(getattr(item, "function", None), "relive_trials", None)
+        if trials is None or report.when != "call":
+            return report
+        trial = trials[item.callspec.params["case"]]  # type: ignore[attr-defined]
+        if (check := trial.check) is None:
+            return report
+        filing = trial.open_filer is not None and not self._config.getoption("relive_no_record")
+        if filing:
+            self._filer(trial.open_filer).file(trial.case, check, trial.trace())
+        trial.release()
+        item.user_properties.append(("relive_status", check.status))
+        # Plain attributes, which xdist carries to the controller.
+        vars(report).update(relive_filed=filing, relive_drift=check.status == "DRIFT" and check.explain())
+        if check.status == "DRIFT" and not self._config.getoption("relive_fail_on_drift"):
+            report.outcome, report.longrepr = "passed", None
+        return report
+
+    def _filer(self, open_filer: Any) -> Any:
+        if open_filer not in self._filers:
+            from relive.model.report import ReplayReport
+            from relive.suites.run_record import git_commit
+
+            self._filers[open_filer] = open_filer(
+                ReplayReport(run_name=self._run_name, git_commit=git_commit())
+            )
+        return self._filers[open_filer]
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._filed |= getattr(report, "relive_filed", False)
+        if explanation := getattr(report, "relive_drift", None):
+            self._drift.append(explanation)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
+        if getattr(report, "relive_drift", None) and report.passed:
+            return "drifted", "d", ("DRIFT", {"yellow": True})
+        return None
+
+    def pytest_sessionfinish(self) -> None:
+        self._errors += [error for filer in self._filers.values() for error in filer.close()]
+        getattr(self._config, "workeroutput", {})["relive_errors"] = self._errors
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._drift:
+            terminalreporter.section("DRIFT: these cases could not be fully tested", yellow=True, bold=True)
+            terminalreporter.line("\n\n".join(self._drift))
+            terminalreporter.line("\nMend them with relive update, or fail them with --relive-fail-on-drift.")
+        if self._filed:
+            terminalreporter.line(f"relive: run {self._run_name}")
+        for error in self._errors:
+            terminalreporter.line(f"relive: not filed on the server: {error}", yellow=True)

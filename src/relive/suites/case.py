@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
@@ -23,6 +23,9 @@ from relive.values.plain import fresh
 from relive.verdict.judge import judge
 from relive.world.recorded import RecordedWorld
 from relive.world.stubs import Fallback, Local, MissPolicy, Stubs
+
+if TYPE_CHECKING:
+    from relive.suites.attempt import Attempt
 
 Loader = Callable[[], Recording | None]
 """Gives None for a session that is missing, and raises if it cannot be read."""
@@ -62,6 +65,7 @@ class ReplayCase:
         self._folder = folder
         self._cache: _Loaded | None = None
         self._latest: Stubs | None = None
+        self._judged: tuple[ReplayCheck, Outcome] | None = None
 
     @classmethod
     def from_recording(cls, recording: Recording, *, name: str | None = None, **keys: Any) -> "ReplayCase":
@@ -153,7 +157,26 @@ class ReplayCase:
             message = "the agent's result was never awaited or read, so the agent did not run"
             evidence.notes.append(Finding("violation", "never_ran", message, fix="pass its result to check"))
             output = None
-        return self._judge(evidence, Outcome([output]))
+        outcome = Outcome([output])
+        self._judged = self._judge(evidence, outcome), outcome
+        return self._judged[0]
+
+    def run(self, agent: Callable[..., Any], **options: Any) -> ReplayCheck:
+        """Replay an agent through every turn of this case. `options` are those of `suite.run`."""
+        from relive.suites.agents import Agent
+        from relive.suites.options import RunOptions
+        from relive.suites.runner import Runner
+
+        def keep_stubs(attempt: "Attempt") -> None:
+            self._latest = attempt.stubs
+
+        runner = Runner(Agent(agent), RunOptions(**options), watch=keep_stubs)
+        try:
+            (result,) = runner.run([self])
+        finally:
+            runner.stop()
+        self._judged = result.check, Outcome([result.check.output])
+        return result.check
 
     def _add_reported_calls(self, evidence: Evidence, names: Iterable[str]) -> None:
         logged = Counter(call.name for call in evidence.log)

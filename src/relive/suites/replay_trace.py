@@ -57,7 +57,9 @@ def replay_recording(name: str, exchanges: Sequence[Exchange], stubs: Stubs, cra
     ]
     log = list(stubs.log)
     for call, observation in zip(log, observed_calls(log), strict=True):
-        turns[0 if call.turn is None else call.turn - stubs.start_turn].observations.append(observation)
+        turns[min((call.turn or stubs.start_turn) - stubs.start_turn, len(turns) - 1)].observations.append(
+            observation
+        )
     for number, (turn, exchange) in enumerate(zip(turns, exchanges, strict=True), 1):
         stop = exchanges[number].first_generation if number < len(exchanges) else None
         turn.observations += map(structs.replace, stubs.generations[exchange.first_generation : stop])

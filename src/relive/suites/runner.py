@@ -3,7 +3,7 @@
 import queue
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextvars import copy_context
 from typing import TYPE_CHECKING
 
@@ -34,8 +34,15 @@ class Finished(Struct):
 
 class Runner:
     def __init__(
-        self, agent: Agent, options: RunOptions, *, traces: bool = False, loop: "AgentLoop | None" = None
+        self,
+        agent: Agent,
+        options: RunOptions,
+        *,
+        traces: bool = False,
+        loop: "AgentLoop | None" = None,
+        watch: Callable[[Attempt], None] | None = None,
     ) -> None:
+        self._watch = watch
         self._agent = agent
         self.options = options
         self._traces = traces
@@ -81,6 +88,12 @@ class Runner:
             self._agent_loop = self._agent_loop or AgentLoop()
             return self._agent_loop
 
+    def _prepare(self, case: ReplayCase) -> Attempt:
+        attempt = Attempt(case, self._agent, self.options)
+        if self._watch is not None:
+            self._watch(attempt)
+        return attempt
+
     def _finish(self, index: int, attempt: Attempt) -> Finished:
         return Finished(index, attempt.verdict(), attempt.trace() if self._traces else None)
 
@@ -88,7 +101,7 @@ class Runner:
         for index, case in jobs:
             if self._stopped:
                 return
-            attempt = Attempt(case, self._agent, self.options)
+            attempt = self._prepare(case)
             copy_context().run(attempt.run, self._loop)
             yield self._finish(index, attempt)
 
@@ -138,7 +151,7 @@ class Runner:
                     job = None if self._stopped else next(jobs, None)
                 if job is None:
                     return
-                attempt = Attempt(job[1], self._agent, self.options)
+                attempt = self._prepare(job[1])
                 with self._lock:
                     self._running[attempt] = job[0], time.monotonic()
                 copy_context().run(attempt.run, self._loop)

@@ -23,7 +23,7 @@ from relive.verdict.nearest import renamed_tools
 from relive.verdict.wording import Wording
 
 _OUTPUT_WIDTH = 2000
-_NO_EXCUSE = ("more_misses", "unseen_arguments")
+_NO_EXCUSE = ("more_misses", "unseen_arguments", "unused_model_calls")
 _RANK = {"FAIL": 0, "DRIFT": 1, None: 2}
 
 

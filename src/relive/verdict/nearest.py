@@ -65,12 +65,13 @@ def _short_text(value: Any) -> str:
     return "" if too_long or value is ABSENT or isinstance(value, dict | list) else str(value)[:80]
 
 
-def is_volatile(difference: Difference) -> bool:
+def is_volatile(difference: Difference, *, sure: bool = False) -> bool:
     """Its name says that it is new on each call. Shape alone cannot tell a nonce from another order's id."""
     name = " ".join(name_words(str(difference.path[-1])))
     if not _VOLATILE_NAME.search(name):
         return False
-    return "nonce" in name or "idempoten" in name or looks_generated(difference)
+    # A request id or a time can also say which record is meant.
+    return "nonce" in name or "idempoten" in name or (not sure and looks_generated(difference))
 
 
 def same_but_for_interface(recorded: RecordedCall, call: Call) -> bool:

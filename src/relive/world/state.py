@@ -6,7 +6,7 @@ from typing import Literal
 from relive.model.calls import Call, Miss, RecordedCall
 from relive.world.matching import EqualCalls
 from relive.world.recorded import RecordedWorld
-from relive.world.writes import Probe, Write, WriteLog, same_answer
+from relive.world.writes import Write, WriteLog, same_answer
 
 Offer = tuple[Literal["next", "again", "varies", "used_up", "stale"], RecordedCall]
 
@@ -21,7 +21,7 @@ class WorldState:
     def __init__(self, world: RecordedWorld, start_turn: int = 0) -> None:
         self._world = world
         self._start_turn = start_turn
-        self._made = WriteLog()
+        self.made = WriteLog()
         # For each recording, how many of its first writes this replay made too, in the same order.
         self._in_step = [0] * len(world.sources)
         self._next: dict[RecordedCall, int] = {}
@@ -31,8 +31,8 @@ class WorldState:
                 self.apply(write)
 
     def apply(self, write: Write) -> None:
-        position = len(self._made.writes)
-        self._made.writes.append(write)
+        position = len(self.made.writes)
+        self.made.writes.append(write)
         for number, source in enumerate(self._world.sources):
             theirs = source.writes.writes
             if self._in_step[number] == position < len(theirs) and theirs[position].same_as(write):
@@ -57,10 +57,6 @@ class WorldState:
             return self._explain_stale(group, number, call)
         return Miss("used_up", times_recorded=len(group.calls))
 
-    def writes_touching(self, read: RecordedCall) -> list[Write]:
-        """The writes of this replay that could have changed a read's answer."""
-        return self._made.touching(Probe(read, touched_by_all=self._world.strict), 0, len(self._made.writes))
-
     def _offer(self, group: EqualCalls, number: int) -> Offer:
         calls = group.calls
         first = calls[0]
@@ -77,7 +73,7 @@ class WorldState:
                 self._next[first] = position
                 return "next", calls[position - 1]
         self._next[first] = position
-        moment = (position, len(self._made.writes))
+        moment = (position, len(self.made.writes))
         if first not in self._repeats or self._repeats[first][0] != moment:
             self._repeats[first] = (moment, self._repeat(group, number, position))
         return self._repeats[first][1]
@@ -86,7 +82,7 @@ class WorldState:
         calls = group.calls
         last = calls[position - 1]
         if not position or self._standing(group, last, number) is not _Standing.HOLDS:
-            made_before = last.writes and any(write.recorded is last for write in reversed(self._made.writes))
+            made_before = last.writes and any(write.recorded is last for write in reversed(self.made.writes))
             if position == len(calls) and made_before:
                 return "used_up", last
             return "stale", calls[min(position, len(calls) - 1)]
@@ -100,7 +96,7 @@ class WorldState:
         return "again", last
 
     def _standing(self, group: EqualCalls, call: RecordedCall, number: int) -> _Standing:
-        if call.writes is None or call.writes_before == self._in_step[number] == len(self._made.writes):
+        if call.writes is None or call.writes_before == self._in_step[number] == len(self.made.writes):
             return _Standing.HOLDS
         then, now = self._touching(group, call, number)
         if len(now) > len(then) or not all(map(Write.same_as, then, now)):
@@ -115,7 +111,7 @@ class WorldState:
         probe = group.probe(call, self._world.strict)
         return (
             self._world.sources[number].writes.touching(probe, start, call.writes_before),
-            self._made.touching(probe, start, len(self._made.writes)),
+            self.made.touching(probe, start, len(self.made.writes)),
         )
 
     def _explain_stale(self, group: EqualCalls, number: int, call: RecordedCall) -> Miss:

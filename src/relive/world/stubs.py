@@ -66,8 +66,9 @@ class Stubs:
         self.generations: list[Observation] = []
         self.attachments: dict[str, Any] = {}
         """Room for adapters to keep what belongs to this replay."""
-        self._world = world
-        self._state = WorldState(world, start_turn)
+        self.world = world
+        self.state = WorldState(world, start_turn)
+        self.may_pass_through: Callable[[Call], bool] = lambda _: True
         self._policy = miss_policy
         self._local = local or {}
         self._fallback = fallback
@@ -99,7 +100,7 @@ class Stubs:
 
     def as_registry(self) -> Registry:
         """A function for every tool name. Each takes keyword arguments or one dict."""
-        recorded = (name for source in self._world.sources for name in source.by_tool)
+        recorded = (name for source in self.world.sources for name in source.by_tool)
         return Registry(self.call, dict.fromkeys((*recorded, *self._local)))
 
     def called_names(self) -> list[str]:
@@ -112,8 +113,13 @@ class Stubs:
             if not self._closed and finding not in self._notes:
                 self._notes.append(finding)
 
+    def bind_secrets(self, recorded: Any, given: Any) -> bool:
+        """Whether `given` is `recorded` with real secrets in place of placeholders."""
+        with self._lock:
+            return self._bindings[0].bind(recorded, given)
+
     def evidence(self) -> Evidence:
-        world = self._world
+        world = self.world
         with self._lock:
             return Evidence(
                 list(self.log),
@@ -138,7 +144,7 @@ class Stubs:
         run: Callable[[], Any] | None = None,
     ) -> Any:
         """Answer one call. `run` runs the real tool. The result is awaitable if a live function's is."""
-        rules = self._world.rules(self._world.renames.get(name, name))
+        rules = self.world.rules(self.world.renames.get(name, name))
         settings = rules.settings
         with self._lock:
             if self._closed:
@@ -170,21 +176,17 @@ class Stubs:
         call = Call(rules.name, arguments, self.turn, fields, defaults, key, rules.settings.writes)
         call.start_nanos = time.time_ns()
         self.log.append(call)
-        if (
-            tool
-            and tool.info.writes is not None
-            and (call.writes is None or not self._world.knows(call.name))
-        ):
+        if tool and tool.info.writes is not None and (call.writes is None or not self.world.knows(call.name)):
             call.writes = tool.info.writes or bool(call.writes)
         groups: list[EqualCalls | None] = [
             index.groups.get(key) or index.bind(fields, self._bindings[number])
-            for number, index in enumerate(self._world.indexes(rules.name, live_defaults))
+            for number, index in enumerate(self.world.indexes(rules.name, live_defaults))
         ]
         equals = next(filter(None, groups), None)
         if equals is None:
-            call.miss = Miss("other_arguments" if self._world.knows(call.name) else "unknown_tool")
+            call.miss = Miss("other_arguments" if self.world.knows(call.name) else "unknown_tool")
             return call
-        found = self._state.answer(groups)
+        found = self.state.answer(groups)
         if isinstance(found, RecordedCall):
             call.source, call.failed = found, found.failed
         else:
@@ -200,11 +202,11 @@ class Stubs:
             return
         if known := call.source or (call.miss and call.miss.unanswered):
             if known.writes:
-                self._state.apply(Write.of(known, call))
-        elif self._world.rules(call.name).settings.writes or not self._world.knows(call.name):
+                self.state.apply(Write.of(known, call))
+        elif self.world.rules(call.name).settings.writes or not self.world.knows(call.name):
             # No recording knows what this write did, but the real world would have changed.
             fields = call.fields or {}
-            self._state.apply(Write(fields, self._world.answers_about(fields), attempt=call))
+            self.state.apply(Write(fields, self.world.answers_about(fields), attempt=call))
 
     def _answer_miss(
         self,
@@ -214,7 +216,7 @@ class Stubs:
         tool: LiveTool | None,
         run: Callable[[], Any] | None,
     ) -> Any:
-        recorded = [each for source in self._world.sources for each in source.by_tool.get(call.name, ())]
+        recorded = [each for source in self.world.sources for each in source.by_tool.get(call.name, ())]
         if self._policy == "reuse":
             answered = [each for each in reversed(recorded) if each.observation.captured]
             if similar := nearest(call, answered):
@@ -223,7 +225,8 @@ class Stubs:
         if self._fallback is not None:
             call.answered_by = "fallback"
             return self._run_live(call, name, partial(self._fallback, name, dict(arguments)))
-        if self._policy == "passthrough" and (real := self._confirmed_read(call, name, arguments, tool, run)):
+        real = self._policy == "passthrough" and self._confirmed_read(call, name, arguments, tool, run)
+        if real and self.may_pass_through(call):
             call.answered_by = "the real tool"
             return self._run_live(call, name, real)
         call.error = miss_text(call, recorded)
@@ -240,7 +243,7 @@ class Stubs:
         """The real tool's call, if the user said that it only reads and nothing says otherwise."""
         if run is None and (tool := decorated_tools.get(name)) and tool.function:
             run = partial(tool.function, **arguments)
-        settings = self._world.rules(call.name).settings
+        settings = self.world.rules(call.name).settings
         declared = tool.info.writes if tool else None
         if declared or call.writes:
             return None
@@ -288,15 +291,15 @@ class Stubs:
             with nullcontext() if current.get().lease else Lease(lambda: self), narrowed(running=name):
                 yield
         except Exception as error:
-            call.error = exceptions.message_of(error)
+            call.error, call.exception, call.finished = exceptions.message_of(error), error, True
             call.failed = call.failed or call.served == "local"
             raise
 
     def _ran(self, call: Call, result: Any) -> Any:
-        call.answer = freeze(result)
+        call.answer, call.finished = freeze(result), True
         if call.served == "local":
             with self._lock:
-                call.failed = self._world.rules(call.name).is_error(result)
+                call.failed = self.world.rules(call.name).is_error(result)
                 self._change_world(call)
         return result
 

@@ -1,0 +1,53 @@
+import shlex
+import tempfile
+from pathlib import Path
+
+import click
+
+from relive.capture.recorder import record
+from relive.cli.output import say
+from relive.cli.pin import describe
+from relive.demo import shop
+from relive.model.recording import Recording
+from relive.suites.pin import pin
+from relive.suites.suite import suite
+
+_VERSIONS = (
+    ("the same agent", shop.agent),
+    ("an agent that refunds cents as dollars, and swallows the error", shop.agent_in_cents),
+    ("an agent whose get_order is now called fetch_order", shop.agent_renamed),
+)
+
+
+@click.command("demo")
+@click.option("--to", "folder", type=click.Path(path_type=Path), help="Keep the suite in this folder.")
+def command(folder: Path | None) -> None:
+    """Record a small shop agent, pin it, and replay three versions of it. Offline, with no keys."""
+    folder = folder or Path(tempfile.mkdtemp(prefix="relive-demo-"))
+    _heading("1. Record two conversations with the real tools")
+    recordings = [_record(name, messages) for name, messages in shop.CONVERSATIONS.items()]
+    _heading("2. Pin them as cases")
+    say(describe(pin(recordings, folder), folder))
+    for number, (title, agent) in enumerate(_VERSIONS, 3):
+        _heading(f"{number}. Replay {title}")
+        report = suite(folder).run(agent)
+        for check in report.results.values():
+            say(check.explain())
+        say(report.headline())
+    place = shlex.quote(str(folder))
+    _heading("Try it")
+    say(f"relive update {place} --agent {shop.__name__}:agent_renamed    # mends the drift")
+    say(f"relive run {place} --agent {shop.__name__}:agent_in_cents --html report.html")
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}\n{'-' * len(text)}", bold=True)
+
+
+def _record(name: str, messages: list[str]) -> Recording:
+    with record(name) as session:
+        for message in messages:
+            with session.turn(message) as turn:
+                turn.output = shop.agent(message)
+            say(f"user:  {message}\nagent: {turn.output}")
+    return session.recording

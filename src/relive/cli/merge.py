@@ -1,0 +1,17 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from relive.cli.report_options import Publisher, report_options
+from relive.reports import json_report, shards
+
+
+@click.command("merge")
+@click.argument("reports", nargs=-1, required=True, type=click.Path(path_type=Path))
+@report_options
+def command(reports: tuple[Path, ...], **outputs: Any) -> None:
+    """Join the JSON REPORTS of a run's shards, and exit as the whole run would have."""
+    publisher = Publisher(**outputs)
+    sys.exit(publisher.publish(shards.merge([json_report.read(path) for path in reports])))

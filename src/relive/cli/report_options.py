@@ -1,0 +1,79 @@
+"""The options that say what to do with a report, shared by `run` and `merge`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from relive.cli.output import DRIFTED, FAILED, INTERRUPTED, say
+from relive.formats.files import write_atomically
+from relive.model.report import ReplayReport
+from relive.reports import baseline as baselines
+from relive.reports import json_report
+from relive.values.display import count
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_OPTIONS = (
+    click.option("--json", "json_file", type=_FILE, help="Write a JSON report."),
+    click.option("--junit", type=_FILE, help="Write a JUnit XML report."),
+    click.option("--markdown", type=_FILE, help="Write a Markdown report."),
+    click.option("--html", type=_FILE, help="Write a one-file HTML report."),
+    click.option("--baseline", type=_FILE, help="Compare with an earlier run's JSON report."),
+    click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a case drifted."),
+)
+
+
+def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def exit_code(report: ReplayReport, fail_on_drift: bool = False) -> int:
+    if report.unfinished:
+        return INTERRUPTED
+    return FAILED if report.failed else DRIFTED if report.drifted and fail_on_drift else 0
+
+
+class Publisher:
+    def __init__(
+        self,
+        json_file: Path | None,
+        junit: Path | None,
+        markdown: Path | None,
+        html: Path | None,
+        baseline: Path | None,
+        fail_on_drift: bool,
+    ) -> None:
+        self._json, self._junit, self._markdown, self._html = json_file, junit, markdown, html
+        self._fail_on_drift = fail_on_drift
+        # Read now: a bad path should not cost a run, and the run may overwrite the file.
+        self._baseline = json_report.read(baseline) if baseline else None
+
+    def publish(self, report: ReplayReport) -> int:
+        """Print the report, write its files, and give the exit code."""
+        comparison = None if self._baseline is None else baselines.compare(self._baseline, report)
+        changes = comparison.explain() if comparison else None
+        say(report.explain())
+        if changes:
+            say(f"\nAgainst the baseline:\n{changes}")
+        if report.drifted and not self._fail_on_drift:
+            cases = count(report.drifted, "case")
+            say(f"DRIFT {cases} could not be fully tested. Use --fail-on-drift to make that fail the run.")
+        if self._json:
+            write_atomically(self._json, json_report.render(report, msgspec.to_builtins(comparison)).encode())
+        if self._junit:
+            from relive.reports import junit
+
+            write_atomically(self._junit, junit.render(report, fail_on_drift=self._fail_on_drift).encode())
+        if self._markdown:
+            from relive.reports import markdown
+
+            write_atomically(self._markdown, markdown.render(report, changes).encode())
+        if self._html:
+            from relive.reports import html
+
+            write_atomically(self._html, html.render(report, changes).encode())
+        return exit_code(report, self._fail_on_drift)

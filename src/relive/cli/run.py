@@ -1,0 +1,119 @@
+import re
+import sys
+from contextlib import ExitStack
+from typing import Any, get_args
+
+import click
+
+from relive.cli.agent_options import agent_options, selected
+from relive.cli.progress import progress_bar
+from relive.cli.report_options import Publisher, report_options
+from relive.model.errors import SuiteError
+from relive.model.report import ReplayReport, RunInterrupted
+from relive.suites.launch import Launch
+from relive.suites.options import RunOptions
+from relive.suites.runner import Runner
+from relive.suites.suite import ReplaySuite, suite
+from relive.world.stubs import MissPolicy
+
+
+@click.command("run")
+@click.argument("source", metavar="SUITE")
+@agent_options
+@click.option("--miss-policy", type=click.Choice(get_args(MissPolicy)), default="error", show_default=True)
+@click.option("--fallback", metavar="MODULE:FUNCTION", help="Answers misses: fallback(name, arguments).")
+@click.option(
+    "--assert", "assertions", multiple=True, metavar="MODULE:FUNCTION", help="Own check(case, output, calls)."
+)
+@click.option(
+    "--repeat", type=click.IntRange(1), default=1, help="Run each case this often, to see flakiness."
+)
+@click.option("--workers", type=click.IntRange(1), help="Spread the cases over this many processes.")
+@click.option(
+    "--executor", type=click.Choice(["process", "ray"]), default="process", help="Where workers run."
+)
+@click.option("--shard", metavar="I/N", help="Run the I-th of N shares, from 1. Join them with relive merge.")
+@click.option("--run-name", help="The run's name on the server.")
+@click.option(
+    "--record/--no-record", default=None, help="File the run on the server. [default: if from there]"
+)
+@report_options
+def command(
+    source: str,
+    agent: str,
+    patterns: tuple[str, ...],
+    local: tuple[str, ...],
+    model: str,
+    concurrency: int,
+    timeout: float,
+    miss_policy: MissPolicy,
+    fallback: str | None,
+    assertions: tuple[str, ...],
+    repeat: int,
+    workers: int | None,
+    executor: str,
+    shard: str | None,
+    run_name: str | None,
+    record: bool | None,
+    **outputs: Any,
+) -> None:
+    """Replay an agent against SUITE: a folder, or a scenario set on the server.
+
+    Exits with 0 if no case failed, 1 if one did, 2 if it could not run, and 3 for drift under
+    --fail-on-drift.
+    """
+    publisher = Publisher(**outputs)
+    options = RunOptions(miss_policy, None, None, concurrency, timeout or None, repeat, model)
+    launch = Launch(agent, options, local, fallback, assertions)
+    share = _read_shard(shard) if shard else None
+    cases = selected(suite(source), patterns)
+    if share and cases._files_runs(record) and not run_name:
+        raise SuiteError("--shard: give every shard the same --run-name, so that they file one run")
+    own = cases._subset(range(share[0] - 1, len(cases), share[1])) if share else cases
+    if len(cases) and not len(own):
+        report = ReplayReport(run_name=run_name, suite=cases.name, model=model)
+    else:
+        report = _run(own, launch, executor, workers, record, run_name)
+    report.shard = share
+    sys.exit(publisher.publish(report))
+
+
+def _read_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise SuiteError(f"--shard {text}: write it as I/N with I from 1 to N, like 2/4")
+    return int(found[1]), int(found[2])
+
+
+def _run(
+    cases: ReplaySuite,
+    launch: Launch,
+    executor: str,
+    workers: int | None,
+    record: bool | None,
+    run_name: str | None,
+) -> ReplayReport:
+    traces = cases._files_runs(record)
+    with ExitStack() as stack:
+        if executor == "process" and workers is None:
+            runner = Runner(*stack.enter_context(launch.loaded()), traces=traces)
+            stack.callback(runner.stop)
+            results = runner.run(list(cases))
+        else:
+            from relive.suites.process_worker import ProcessWorker
+            from relive.suites.ray_worker import ray_cluster
+            from relive.suites.workers import Spread
+
+            pool = (
+                stack.enter_context(ray_cluster(workers))
+                if executor == "ray"
+                else (ProcessWorker, workers or 1)
+            )
+            spread = Spread(*pool, launch, traces=traces)
+            stack.callback(spread.stop)
+            results = spread.run(list(cases))
+        try:
+            advance = stack.enter_context(progress_bar(len(cases)))
+            return cases._report(results, launch.options.model, record, run_name, advance)
+        except RunInterrupted as interruption:
+            return interruption.report

@@ -1,0 +1,20 @@
+import sys
+
+import click
+
+from relive.cli.output import COULD_NOT_RUN, say
+from relive.cli.sources import Sources
+from relive.reports import session_text
+from relive.values.redaction import redact_recording
+
+
+@click.command("show")
+@click.argument("source", metavar="FILE")
+@click.option("--format", help="The file's format, if it is not recognised.")
+@click.option("--full", is_flag=True, help="Do not cut long values.")
+def command(source: str, format: str | None, full: bool) -> None:
+    """Print the sessions in a file of any format, or a session on the server. Credentials are masked."""
+    recordings = Sources([source], format)
+    for number, recording in enumerate(recordings):
+        say("\n" * bool(number) + session_text.render(redact_recording(recording), full=full))
+    sys.exit(COULD_NOT_RUN if recordings.problems else 0)

@@ -1,0 +1,93 @@
+import difflib
+import sys
+from pathlib import Path
+
+import click
+
+from relive.capture.live_tool import LiveTool, decorated_tools
+from relive.cli.agent_options import agent_options, selected
+from relive.cli.output import say
+from relive.cli.report_options import exit_code
+from relive.formats.files import write_together
+from relive.model.errors import SuiteError
+from relive.model.report import ReplayReport
+from relive.suites.folder import read_text
+from relive.suites.launch import Launch, import_tools
+from relive.suites.options import RunOptions
+from relive.suites.suite import suite
+from relive.suites.update import Plan, Updater, unused_fixtures
+from relive.values.display import count
+
+
+@click.command("update")
+@click.argument("folder", metavar="SUITE", type=click.Path(path_type=Path))
+@agent_options
+@click.option(
+    "--tools",
+    multiple=True,
+    metavar="[TOOL=]MODULE:NAME",
+    help="Real tools that are not decorated. Repeatable.",
+)
+@click.option("--accept", multiple=True, metavar="CASE", help="Mend this case although it fails.")
+@click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
+def command(
+    folder: Path,
+    agent: str,
+    patterns: tuple[str, ...],
+    local: tuple[str, ...],
+    model: str,
+    concurrency: int,
+    timeout: float,
+    tools: tuple[str, ...],
+    accept: tuple[str, ...],
+    yes: bool,
+) -> None:
+    """Mend the drift in a suite folder: apply renames, and fetch missing reads from the real tools.
+
+    Writes stay stubbed, and only confirmed reads run. Exits with 1 if a case still fails.
+    """
+    cases = selected(suite(folder), patterns)
+    if unknown := [name for name in accept if name not in cases]:
+        raise SuiteError(f"--accept: {folder} has no case {unknown[0]!r}; use a name that relive run prints")
+    options = RunOptions(concurrency=concurrency, timeout_seconds=timeout or None, model=model)
+    with Launch(agent, options, local).loaded() as loaded:
+        for name, function in import_tools(tools, "--tools").items():
+            decorated_tools.setdefault(name, LiveTool.of_function(function, name, None))
+        plan = Updater(folder, list(cases), *loaded, accept).plan()
+    _describe(plan)
+    for path in unused_fixtures(folder):
+        say(f"unused fixture, which no case names: {path}")
+    checks = plan.before
+    if not plan.files:
+        say("Nothing to change.")
+    elif yes or _confirm(len(plan.files)):
+        write_together(plan.files)
+        checks = plan.after
+        say(f"Updated {count(len(plan.files), 'file')}.")
+    else:
+        say("Nothing was changed.")
+    report = ReplayReport(checks)
+    say(f"\n{report.explain()}")
+    sys.exit(exit_code(report))
+
+
+def _describe(plan: Plan) -> None:
+    for path, data in plan.files.items():
+        old = read_text(path).splitlines() if path.exists() else []
+        say(
+            "\n".join(
+                difflib.unified_diff(old, data.decode().splitlines(), str(path), str(path), lineterm="")
+            )
+        )
+    for line in plan.left:
+        say(f"left as it is: {line}")
+    if plan.files:
+        say(f"\nnow:        {ReplayReport(plan.before).headline()}")
+        say(f"afterwards: {ReplayReport(plan.after).headline()}")
+
+
+def _confirm(files: int) -> bool:
+    try:
+        return click.confirm(f"Write {count(files, 'file')}?")
+    except click.Abort:
+        raise SuiteError("no answer was given, so nothing was changed; pass --yes in scripts") from None

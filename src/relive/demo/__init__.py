@@ -1,0 +1,1 @@
+"""The shop agent that `relive demo` records and replays."""
