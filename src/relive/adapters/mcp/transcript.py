@@ -13,7 +13,7 @@ from relive.model.recording import TOOL, Observation, Recording, Turn
 from relive.values.keys import same
 from relive.values.plain import check_depth
 
-_ABOUT_THE_SERVER = ("initialize", "server/discover")
+_ABOUT_THE_SERVER = ("initialize", "server/discover", "tools/list")
 
 
 class Transcript:
@@ -43,7 +43,7 @@ class Transcript:
         if method == "tools/call" and isinstance(params.get("name"), str):
             self._calls[request_id] = self._continued(params) or self._begin(params)
             return True
-        if method in ("tools/list", *_ABOUT_THE_SERVER):
+        if method in _ABOUT_THE_SERVER:
             self._methods[request_id] = method
         return False
 
@@ -55,12 +55,12 @@ class Transcript:
             self._answer(call, message)
             return True
         method, result = self._methods.pop(message["id"], None), table(message.get("result"))
-        if method in _ABOUT_THE_SERVER:
+        if method:
             info = result.get("serverInfo") or table(result.get("_meta")).get(SERVER_INFO_KEY)
             about = {"serverInfo": info, "instructions": result.get("instructions")}
             if known := {key: value for key, value in about.items() if value and self._fits(value, key)}:
-                self.recording.metadata["mcp"] = known
-        elif method and isinstance(result.get("tools"), list):
+                self.recording.metadata.setdefault("mcp", {}).update(known)
+        if method == "tools/list" and isinstance(result.get("tools"), list):
             for definition in map(table, result["tools"]):
                 if isinstance(name := definition.get("name"), str) and self._fits(definition, name):
                     self.recording.tools[name] = tool_info(definition)
