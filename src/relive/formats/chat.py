@@ -46,7 +46,7 @@ def _flatten(document: dict[str, Any]) -> dict[str, Any]:
     return {**request, **document} if isinstance(request, dict) else document
 
 
-def read(document: Any) -> list[Recording]:
+def from_chat(document: Any) -> Recording:
     check_depth(document, allowance=OWN_DEPTH)
     log = dict(_flatten(document)) if isinstance(document, dict) else {"messages": document}
     items = _take_items(log)
@@ -70,7 +70,7 @@ def read(document: Any) -> list[Recording]:
     ]
     if rest := {key: value for key, value in log.items() if key not in _READ_KEYS}:
         recording.extras["chat"] = rest
-    return [recording]
+    return recording
 
 
 def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:

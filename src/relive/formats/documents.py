@@ -3,31 +3,42 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from io import BufferedReader
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any
 
 from relive.formats.json_text import parse_json
 from relive.model.errors import FormatError
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
+_PROTOBUF_SUFFIXES = (".pb", ".binpb", ".protobuf", ".otlp")
+SUFFIXES = (".json", *LINE_SUFFIXES, *YAML_SUFFIXES, *_PROTOBUF_SUFFIXES)
 
 Document = tuple[int | None, Any]
-"""A parsed document, after its line number if it is one of several lines."""
+"""A parsed document, after its line number if it is one of several lines. Protobuf stays bytes."""
 
+# An OTLP message opens with the byte of a line feed, and soon has control bytes, which text has not.
+_PROBE = 4096
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _YAML_START = re.compile(r"---|%YAML|#|[A-Za-z]\w*:\s")
 
 
 def documents(
-    file: BinaryIO, suffix: str, on_bad_line: Callable[[int, FormatError], None]
+    file: BufferedReader, suffix: str, on_bad_line: Callable[[int, FormatError], None]
 ) -> Iterator[Document]:
     """The content tells the layout. The suffix decides only where the first line cannot."""
     head = _first_lines(file)
+    if head[:1] == [b"\n"] and _BINARY.search(b"".join(head)[:_PROBE] + file.peek(_PROBE)[:_PROBE]):
+        yield None, b"".join(head) + file.read()
+        return
     filled = [line for line in head if _is_filled(line)]
     if not filled:
         raise FormatError("the file is empty; export the sessions again")
     if filled[0].startswith((b"\xff\xfe", b"\xfe\xff")):
         raise FormatError("the file is UTF-16; save it as UTF-8")
+    if filled[0].startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise FormatError("the file is compressed; unpack it first")
     opening = filled[0].decode("utf-8-sig", errors="replace").strip()
     if suffix in YAML_SUFFIXES or (
         suffix not in (".json", *LINE_SUFFIXES) and _YAML_START.match(opening + " ")
@@ -46,7 +57,7 @@ def documents(
         yield None, _parse(b"".join(head) + file.read(), is_line=False)
 
 
-def _first_lines(file: BinaryIO) -> list[bytes]:
+def _first_lines(file: BufferedReader) -> list[bytes]:
     """Up to the second line that is not blank. They are kept, as a pipe cannot be read twice."""
     head, filled = [], 0
     while filled < 2 and (line := file.readline()):

@@ -5,8 +5,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from relive.formats.chat_turns import read_arguments
 from relive.formats.json_text import OWN_DEPTH
+from relive.formats.spans.assemble import turn_of
+from relive.formats.spans.messages import to_messages, to_reply
+from relive.formats.spans.span import TRACE, Span
+from relive.formats.spans.tools import unwrap_call
 from relive.model import times
 from relive.model.errors import FormatError
 from relive.model.recording import GENERATION, TOOL, Observation, Recording, Turn
@@ -70,11 +73,14 @@ def from_gateway(document: Any) -> Recording:
         recording = Recording(
             str(session.session_id or session.id or ""), session.environment, _table(session.metadata)
         )
-        table = MessageTable()
-        turns = [_turn(trace, number, table) for number, trace in enumerate(session.traces)]
+        turns = [_turn(trace, number) for number, trace in enumerate(session.traces)]
     except (msgspec.ValidationError, UnicodeError) as error:
         raise FormatError(f"not a valid Gateway session ({error}); export it again") from None
-    recording.traces = _in_order(turns)
+    recording.traces = sorted(turns, key=lambda turn: turn.start_time or "~")
+    table = MessageTable()
+    for generation in recording.generations():
+        if is_chat(messages := generation.input):
+            generation.input = table.share(messages)
     for number, turn in enumerate(recording.traces, 1):
         for call in turn.tool_calls:
             if call.input is None:
@@ -84,24 +90,23 @@ def from_gateway(document: Any) -> Recording:
     return recording
 
 
-def _turn(trace: _Trace, number: int, table: MessageTable) -> Turn:
+def _turn(trace: _Trace, number: int) -> Turn:
+    trace_id = str(trace.id or f"turn-{number}")
     observations = [
-        _observation({_CAMEL.get(key, key): value for key, value in fields.items()}, position, table)
+        _observation({_CAMEL.get(key, key): value for key, value in fields.items()}, position)
         for position, fields in enumerate(trace.observations or ())
     ]
-    return Turn(
-        str(trace.id or f"turn-{number}"),
-        trace.name,
-        trace.input,
-        trace.output,
-        start_time=_time(trace.timestamp),
-        tags=trace.tags or [],
-        metadata=_table(trace.metadata),
-        observations=_in_order(observations),
-    )
+    whole = Observation(trace_id, TRACE, trace.name or "", start_time=_time(trace.timestamp))
+    turn = turn_of(Span(trace_id, observation) for observation in (whole, *observations))
+    turn.start_time = whole.start_time or turn.start_time
+    turn.tags, turn.metadata = trace.tags or [], _table(trace.metadata)
+    # The observations speak only where the trace itself is silent.
+    turn.input = turn.input if trace.input is None else trace.input
+    turn.output = turn.output if trace.output is None else trace.output
+    return turn
 
 
-def _observation(fields: dict[str, Any], position: int, table: MessageTable) -> Observation:
+def _observation(fields: dict[str, Any], position: int) -> Observation:
     given = msgspec.convert(fields, _Observation)
     observation = Observation(
         str(given.id or f"observation-{position}"),
@@ -118,19 +123,17 @@ def _observation(fields: dict[str, Any], position: int, table: MessageTable) -> 
         metadata=_table(given.metadata),
     )
     if observation.level == "ERROR":
-        observation.error = given.status_message or "failed"
+        observation.error = given.status_message or "failed with no message"
     if observation.type == TOOL:
-        observation.input = read_arguments(given.input)
         observation.captured = given.output is not None or observation.error is not None
-    elif observation.type == GENERATION and is_chat(given.input):
-        observation.input = table.share(given.input)
+        unwrap_call(observation)
+    elif observation.type == GENERATION:
+        observation.input = to_messages(given.input) or given.input
+        said = (
+            {"role": "assistant", "content": given.output} if isinstance(given.output, str) else given.output
+        )
+        observation.output = to_reply(said) or said
     return observation
-
-
-def _in_order(items: list[Any]) -> list[Any]:
-    """By time where all have one. Ties keep the source's order."""
-    timed = all(item.start_time for item in items)
-    return sorted(items, key=lambda item: item.start_time) if timed else items
 
 
 def _time(text: str | None) -> str | None:

@@ -3,18 +3,18 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from relive.formats.documents import LINE_SUFFIXES, YAML_SUFFIXES, documents
+from relive.formats.documents import SUFFIXES, Document, documents
 from relive.formats.json_text import OWN_DEPTH, TOO_DEEP
 from relive.formats.registry import Format, Join, formats_named, known_names
-from relive.model.errors import FormatError
+from relive.model.errors import FormatError, MissingExtraError
 from relive.model.recording import Recording
 from relive.values.plain import check_depth
 
-_SUFFIXES = (".json", *LINE_SUFFIXES, *YAML_SUFFIXES)
 _MOST_NAMED = 50
 
 _Report = Callable[[Path, str | None, object], None]
@@ -92,7 +92,7 @@ class _Reader:
         for path in map(Path, paths):
             found = _files_in(path) if path.is_dir() else [path]
             if not found:
-                self._report(path, None, f"the folder holds no {', '.join(_SUFFIXES)} file; check the path")
+                self._report(path, None, f"the folder holds no {', '.join(SUFFIXES)} file; check the path")
             for file in found:
                 files.setdefault(file.absolute(), file)
         return files.values()
@@ -101,7 +101,7 @@ class _Reader:
         for line, document in self._documents(path):
             yield from self._read_document(document, path, f"line {line}" if line else None)
 
-    def _documents(self, path: Path) -> Iterator[tuple[int | None, Any]]:
+    def _documents(self, path: Path) -> Iterator[Document]:
         try:
             with path.open("rb") as file:
                 yield from documents(
@@ -115,19 +115,27 @@ class _Reader:
     def _read_document(
         self, document: Any, path: Path, place: str | None, *, is_item: bool = False
     ) -> Iterator[Recording]:
-        format = self._recognise(document)
+        report = partial(self._report, path, place)
+        try:
+            format = self._recognise(document)
+            has_items = format is None and isinstance(document, list) and any(map(self._recognise, document))
+        except FormatError as error:
+            report(error)
+            return
         if format is None:
-            if not is_item and isinstance(document, list) and any(map(self._recognise, document)):
+            if has_items and not is_item:
                 for number, item in enumerate(document, 1):
                     within = f"{place}, item {number}" if place else f"item {number}"
                     yield from self._read_document(item, path, within, is_item=True)
             elif document != []:
-                self._report(path, place, self._unrecognised())
-        elif format.join is None:
-            yield from self._sessions(format.read, document, path, place)
-        elif pieces := self._attempt(format.read, document, path, place):
+                report(self._unrecognised())
+            return
+        found = _attempt(partial(format.read, document, report), report)
+        if format.join is None:
+            yield from self._finish(found, document, path, report)
+        elif found:
             self._outcomes += 1
-            self._pieces.setdefault((format.join, format.spans_files), (path, []))[1].extend(pieces)
+            self._pieces.setdefault((format.join, format.spans_files), (path, []))[1].extend(found)
 
     def _recognise(self, document: Any) -> Format | None:
         return next((format for format in self._formats if format.recognises(document)), None)
@@ -140,42 +148,42 @@ class _Reader:
     def _join(self, *, across_files: bool) -> Iterator[Recording]:
         for key in [key for key in self._pieces if key[1] == across_files]:
             path, pieces = self._pieces.pop(key)
-            yield from self._sessions(key[0], pieces, path, None)
+            report = partial(self._report, path, None)
+            yield from self._finish(_attempt(partial(key[0], pieces), report), pieces, path, report)
 
-    def _sessions(
-        self, read: Callable[[Any], Iterable[Recording]], source: Any, path: Path, place: str | None
+    def _finish(
+        self, recordings: list[Recording], source: Any, path: Path, report: Callable[[object], None]
     ) -> Iterator[Recording]:
-        for recording in self._attempt(read, source, path, place):
-            self._outcomes += 1
+        for recording in recordings:
             try:
                 _check_depths(recording)
             except FormatError as error:
-                self._report(path, place, error)
+                report(error)
                 continue
+            self._outcomes += 1
             recording.session_id = recording.session_id or _stable_id(path, source)
             yield recording
-
-    def _attempt(
-        self, read: Callable[[Any], Iterable[Any]], source: Any, path: Path, place: str | None
-    ) -> list[Any]:
-        try:
-            return list(read(source))
-        except FormatError as error:
-            self._report(path, place, error)
-        except RecursionError:
-            self._report(path, place, TOO_DEEP)
-        return []
 
     def _report(self, path: Path, place: str | None, cause: object) -> None:
         self._outcomes += 1
         self._on_fault(path, place, cause)
 
 
+def _attempt(read: Callable[[], Iterable[Any]], report: Callable[[object], None]) -> list[Any]:
+    try:
+        return list(read())
+    except (FormatError, MissingExtraError) as error:
+        report(error)
+    except RecursionError:
+        report(TOO_DEEP)
+    return []
+
+
 def _files_in(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
+        if path.suffix.lower() in SUFFIXES
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )

@@ -1,0 +1,118 @@
+"""A recording as an OpenAI chat log."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby, takewhile
+from typing import Any
+
+from relive.formats.chat_shapes import tool_call
+from relive.formats.chat_turns import Conversation
+from relive.model.errors import FormatError
+from relive.model.history import Message
+from relive.model.messages import text_of
+from relive.model.recording import TOOL, Observation, Recording, Turn
+from relive.values.messages import is_chat
+from relive.values.tagged import to_json
+
+
+def to_chat(recording: Recording) -> dict[str, Any]:
+    """The messages that the model last saw, if they tell the whole session; else ones made from its turns."""
+    generations = recording.generations()
+    sent = generations[0].input if generations else None
+    system = takewhile(
+        lambda each: each.get("role") in ("system", "developer"), sent if is_chat(sent) else ()
+    )
+    made = [*system, *(message for turn in recording.traces for message in _turn_messages(turn))]
+    seen = _as_the_model_saw(recording)
+    log: dict[str, Any] = {"id": recording.session_id}
+    if generations and generations[-1].model:
+        log["model"] = generations[-1].model
+    log["messages"] = seen if seen and _story(seen) == _story(made) else made
+    log |= (generations[-1].request or {}) if generations else {}
+    if recording.metadata:
+        log["metadata"] = recording.metadata
+    return {
+        **log,
+        **{key: value for key, value in recording.extras.get("chat", {}).items() if key not in log},
+    }
+
+
+def _as_the_model_saw(recording: Recording) -> list[Message] | None:
+    index = max((index for index, turn in enumerate(recording.traces) if turn.generations), default=None)
+    if index is None:
+        return None
+    turn = recording.traces[index]
+    last = turn.generations[-1]
+    messages = [*last.input, last.output] if isinstance(last.input, list) else None
+    if messages is None or not is_chat(messages):
+        return None
+    messages += _answers([call for call in turn.tool_calls if call.parent_id == last.id])
+    return messages + [
+        message for later in recording.traces[index + 1 :] for message in _turn_messages(later)
+    ]
+
+
+def _story(messages: list[Message]) -> list[Any] | None:
+    """What a replay would make of these messages."""
+    try:
+        turns = Conversation(messages, None, None).turns
+    except FormatError:
+        return None
+    return [
+        (turn.user_message(), turn.output, [(c.name, repr(c.input), c.output) for c in turn.tool_calls])
+        for turn in turns
+    ]
+
+
+def _turn_messages(turn: Turn) -> Iterator[Message]:
+    yield {"role": "user", "content": _question(turn)}
+    replies = {generation.id for generation in turn.generations}
+    batches = groupby(
+        _outer_calls(turn), lambda call: call.parent_id if call.parent_id in replies else call.id
+    )
+    for _, batch in batches:
+        calls = list(batch)
+        entries = [tool_call(call.call_id or call.id, call.name, _arguments(call)) for call in calls]
+        yield {"role": "assistant", "content": None, "tool_calls": entries}
+        yield from _answers(calls)
+    if turn.output is not None:
+        is_message = isinstance(turn.output, dict) and "role" in turn.output
+        yield {"role": "assistant", "content": text_of(turn.output) if is_message else _text(turn.output)}
+
+
+def _question(turn: Turn) -> Any:
+    if is_chat(turn.input) and turn.input[-1].get("role") == "user":
+        return turn.input[-1].get("content")
+    return None if turn.input is None else turn.user_message() or _text(turn.input)
+
+
+def _outer_calls(turn: Turn) -> Iterator[Observation]:
+    """A call that a tool made itself is no part of the conversation."""
+    in_a_tool: set[str | None] = set()
+    for observation in turn.observations:
+        if observation.parent_id in in_a_tool:
+            in_a_tool.add(observation.id)
+        elif observation.type == TOOL:
+            in_a_tool.add(observation.id)
+            yield observation
+
+
+def _arguments(call: Observation) -> str | None:
+    return None if call.input is None else _text(call.input)
+
+
+def _answers(calls: list[Observation]) -> Iterator[Message]:
+    for call in calls:
+        if call.captured:
+            answer = call.error if call.output is None and call.error is not None else call.output
+            message = {"role": "tool", "tool_call_id": call.call_id or call.id, "name": call.name}
+            yield {**message, "content": _text(answer), **({} if call.error is None else {"is_error": True})}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    try:
+        return json.dumps(value, ensure_ascii=False)
+    except (TypeError, ValueError):
+        return json.dumps(to_json(value), ensure_ascii=False)

@@ -1,0 +1,90 @@
+"""The formats that Relive writes, and how several sessions share one file."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from relive.formats import fixture
+from relive.formats.chat_writer import to_chat
+from relive.formats.documents import LINE_SUFFIXES, YAML_SUFFIXES
+from relive.formats.files import write_atomically
+from relive.formats.plugins import plugins
+from relive.formats.prompty import session
+from relive.formats.registry import ALIASES
+from relive.formats.spans import otlp
+from relive.model.errors import FormatError
+from relive.model.recording import Recording
+from relive.values.tagged import to_json
+
+
+class Writer(Struct, frozen=True):
+    document: Callable[[Recording], Any]
+    suffix: str
+    """Of a file whose name Relive chooses. It also decides the layout where the user's suffix does not."""
+    merge: Callable[[list[Any]], Any] = list
+    """Makes one JSON document of several."""
+
+
+def _merge_otlp(documents: list[Any]) -> Any:
+    return {"resourceSpans": [group for document in documents for group in document["resourceSpans"]]}
+
+
+_FIXTURE = Writer(fixture.to_document, fixture.SUFFIX)
+_BUILT_IN = {
+    "relive": _FIXTURE,
+    "prompty": Writer(session.to_document, ".json"),
+    "prompty-yaml": Writer(session.to_document, ".yaml"),
+    "otlp": Writer(otlp.write_json, ".json", _merge_otlp),
+    "openai": Writer(to_chat, ".jsonl"),
+}
+
+
+def writer_named(name: str) -> Writer:
+    added = {
+        name: Writer(plugin.write, ".json") for name, plugin in plugins().items() if name not in _BUILT_IN
+    }
+    writers = _BUILT_IN | added
+    writer = writers.get(ALIASES.get(name.lower(), name.lower()))
+    if writer is None:
+        raise FormatError(f"cannot write the format {name!r}; use one of {', '.join(writers)}")
+    return writer
+
+
+def write_file(masked: Iterable[Recording], writer: Writer, path: Path) -> None:
+    """Write one or more recordings, which the caller has redacted, whole or not at all."""
+    suffix = path.suffix.lower()
+    if suffix not in (*LINE_SUFFIXES, *YAML_SUFFIXES) and (
+        suffix != ".json" or writer.suffix in YAML_SUFFIXES
+    ):
+        suffix = writer.suffix
+    if writer is _FIXTURE and suffix not in LINE_SUFFIXES:
+        first, *others = islice(masked, 2)
+        if others:
+            raise FormatError(f"{path}: a fixture holds one session, and there are more; name a folder")
+        chunks: Iterable[bytes] = [fixture.to_bytes(first)]
+    else:
+        chunks = _chunks(map(writer.document, masked), writer, suffix)
+    write_atomically(path, b"".join(chunks))
+
+
+def _chunks(documents: Iterator[Any], writer: Writer, suffix: str) -> Iterator[bytes]:
+    if suffix in LINE_SUFFIXES:
+        yield from (_json(document, None) for document in documents)
+    elif suffix in YAML_SUFFIXES:
+        from relive.formats.yaml_text import to_yaml
+
+        for number, document in enumerate(documents):
+            yield (b"---\n" if number else b"") + to_yaml(document).encode()
+    else:
+        whole = list(documents)
+        yield _json(whole[0] if len(whole) == 1 else writer.merge(whole), 2)
+
+
+def _json(document: Any, indent: int | None) -> bytes:
+    text = json.dumps(document, ensure_ascii=False, indent=indent, default=to_json)
+    # The escape of a lone surrogate is spelled alike in Python and in JSON.
+    return text.encode(errors="backslashreplace") + b"\n"
