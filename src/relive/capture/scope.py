@@ -51,6 +51,8 @@ class Scope(Struct, frozen=True):
     parent_id: str | None = None
     running: str | None = None
     """The tool whose real code is running, so that a second wrapper around it steps aside."""
+    attached: Any = None
+    """The run of an attached agent that this code is part of; only the adapters look inside."""
 
 
 LIVE = Scope()

@@ -78,4 +78,7 @@ def tool(function: Any = None, /, *, writes: bool | None = None, name: str | Non
     async def acall(*args: Any, **kwargs: Any) -> Any:
         return await acall_tool(live, live.arguments(args, kwargs), partial(function, *args, **kwargs))
 
-    return acall if inspect.iscoroutinefunction(function) else call
+    wrapper = acall if inspect.iscoroutinefunction(function) else call
+    # How an adapter learns what was declared of a framework's tool.
+    vars(wrapper)["_relive_tool"] = live
+    return wrapper
