@@ -1,0 +1,13 @@
+"""The providers' wire formats, to and from chat messages."""
+
+from relive.capture.providers.anthropic_messages import AnthropicMessages
+from relive.capture.providers.api import Api
+from relive.capture.providers.openai_chat import OpenAIChat
+from relive.capture.providers.openai_responses import OpenAIResponses
+
+_APIS: tuple[Api, ...] = (OpenAIChat(), OpenAIResponses(), AnthropicMessages())
+
+
+def api_at(path: str) -> Api | None:
+    """Only the path's end counts, since gateways and Azure put their own parts before it."""
+    return next((api for api in _APIS if path.rstrip("/").endswith(api.path)), None)

@@ -1,0 +1,121 @@
+"""What the wire formats share."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+from uuid import uuid4
+
+from msgspec import Struct
+
+from relive.formats.chat_shapes import tool_call
+from relive.model.history import Message
+
+Body = dict[str, Any]
+
+# What reading a body of another shape raises.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration)
+
+
+class Wire(Struct):
+    """An HTTP response."""
+
+    status: int
+    headers: dict[str, str]
+    content: bytes
+
+
+class ModelReply(Struct):
+    message: Message
+    usage: dict[str, Any] | None = None
+    native: Body | None = None
+    """Fields of the provider's response that a chat message cannot hold, such as reasoning."""
+
+    def tokens(self, kind: str) -> int:
+        count = (self.usage or {}).get(kind)
+        return count if isinstance(count, int) else 0
+
+    def calls(self) -> list[tuple[str, str, str]]:
+        """The id, name and argument text of each tool call. A log may lack what a client needs."""
+        calls = []
+        for call in self.message.get("tool_calls") or ():
+            given = call.get("function") or call
+            function = tool_call(None, given.get("name"), given.get("arguments"))["function"]
+            calls.append((call.get("id") or new_id("call"), function["name"], function["arguments"] or "{}"))
+        return calls
+
+
+class Api(ABC):
+    name: str
+    path: str
+    conversation_field: str
+
+    @abstractmethod
+    def read_request(self, body: Body) -> tuple[list[Message], Body]:
+        """The messages, and the rest of the request, in chat shape."""
+
+    @abstractmethod
+    def read_reply(self, body: Body) -> ModelReply: ...
+
+    @abstractmethod
+    def write_reply(self, reply: ModelReply, request: Body) -> Body: ...
+
+    @abstractmethod
+    def split(self, body: Body, request: Body) -> Iterator[Body]:
+        """The events that stream a response."""
+
+    @abstractmethod
+    def join(self, events: list[Body]) -> Body:
+        """The response that events add up to."""
+
+    def error_body(self, message: str, code: str) -> Body:
+        return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}}
+
+    def frame(self, events: Iterator[Body]) -> str:
+        return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+
+    def respond(self, reply: ModelReply, request: Body) -> Wire:
+        body = self.write_reply(reply, request) | (reply.native or {})
+        if request.get("stream"):
+            return Wire(
+                200, {"content-type": "text/event-stream"}, self.frame(self.split(body, request)).encode()
+            )
+        return Wire(200, {"content-type": "application/json"}, json.dumps(body).encode())
+
+    def refuse(self, status: int, message: str, code: str) -> Wire:
+        # Both SDKs obey this header, whatever the status.
+        headers = {"content-type": "application/json", "x-should-retry": "false"}
+        return Wire(status, headers, json.dumps(self.error_body(message, code)).encode())
+
+
+def read_events(stream: bytes) -> list[Body]:
+    """The JSON data of server-sent events. An event that was cut short is left out."""
+    *whole, _ = stream.replace(b"\r\n", b"\n").split(b"\n\n")
+    texts = [b"\n".join(re.findall(rb"(?m)^data: ?(.*)$", event)) for event in whole]
+    return [json.loads(text) for text in texts if text.startswith(b"{")]
+
+
+def pieces(text: str) -> list[str]:
+    """A text as a stream delivers it, so that a client's joining is exercised."""
+    size = max(16, len(text) // 8)
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def without(body: Body, *names: str) -> Body:
+    return {name: value for name, value in body.items() if name not in names}
+
+
+def function_tool(tool: Body, schema_field: str) -> Body:
+    function = without(tool, "type", schema_field) | {"parameters": tool.get(schema_field)}
+    return {"type": "function", "function": function}
+
+
+def usage_of(read: Any, written: Any) -> dict[str, int] | None:
+    if not isinstance(read, int) or not isinstance(written, int):
+        return None
+    return {"input": read, "output": written, "total": read + written}
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid4().hex}"

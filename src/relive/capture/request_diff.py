@@ -1,0 +1,194 @@
+"""How a model request differs from a recorded one."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from itertools import takewhile, zip_longest
+from typing import Any
+
+from msgspec import Struct
+
+from relive.capture.model_requests import ModelRequest, Said
+from relive.values.keys import same
+from relive.values.placeholders import PREFIX
+from relive.values.redaction import Redactor
+
+Bind = Callable[[Any, Any], bool]
+"""Whether the second value is the first with real secrets in place of its placeholders."""
+
+_SYSTEM_PROMPT = "the system prompt"
+_ROLES = {"system": _SYSTEM_PROMPT, "user": "a user message", "assistant": "an assistant message"}
+_SNAPSHOT_DATE = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8}|\d{4})$")
+_SHOWN_LINES = 6
+_WORDS_BEFORE = 8
+_LINE_WIDTH = 240
+
+
+class Difference(Struct):
+    """One part of a request. A side is None where that request lacks the part."""
+
+    part: str
+    recorded: Any
+    replayed: Any
+    in_conversation: bool = False
+
+    @property
+    def summary(self) -> str:
+        if self.recorded is None:
+            return f"{self.part} is in the model request, but not in the recorded one"
+        if self.replayed is None:
+            return f"{self.part} is missing from the model request"
+        return f"{self.part} differs from the recording"
+
+    @property
+    def weight(self) -> float:
+        """From 1 for nearly the same words to 2 for none in common."""
+        old, new = (set(re.findall(r"\w+", _text(side))) for side in (self.recorded, self.replayed))
+        return 2 - len(old & new) / (len(old | new) or 1)
+
+    def detail(self, bind: Bind) -> str:
+        """The lines that changed."""
+        # Masked before it is cut, since part of a secret is no longer recognised.
+        mask = Redactor().text
+        old, new = (mask(_text(side)).splitlines() for side in (self.recorded, self.replayed))
+        pairs = [
+            pair
+            for kind, start, stop, new_start, new_stop in SequenceMatcher(None, old, new).get_opcodes()
+            if kind != "equal"
+            for pair in zip_longest(old[start:stop], new[new_start:new_stop])
+        ]
+        pairs = [pair for pair in pairs if not _only_secrets_differ(*pair, bind)] or pairs
+        lines = [line for pair in pairs[:_SHOWN_LINES] for line in _shown(*pair)]
+        if len(pairs) > _SHOWN_LINES:
+            lines.append(f"... and {len(pairs) - _SHOWN_LINES} more")
+        return "\n".join(lines) or "only line ends or masked values differ"
+
+
+def differences(recorded: ModelRequest, asked: ModelRequest, bind: Bind) -> Iterator[Difference]:
+    """What the recording does not know is not compared."""
+    alike = recorded.source == asked.source
+    if recorded.model and asked.model and not _same_model(recorded.model, asked.model, alike):
+        yield Difference("the model name", recorded.model, asked.model)
+    if recorded.messages is not None and asked.messages is not None:
+        yield from _messages(recorded.messages, asked.messages, recorded.partial != asked.partial, bind)
+    if recorded.tools is not None and asked.tools is not None:
+        for name in {**recorded.tools, **asked.tools}:
+            old, new = recorded.tools.get(name), asked.tools.get(name)
+            if old is not None and new is not None and not alike:
+                old = {key: old[key] for key in ("description", "parameters") if key in old}
+                new = {key: new.get(key) for key in old}
+            if not _equal(old, new, bind):
+                yield Difference(f"the definition of the tool {name}", old, new)
+    for name in {**recorded.settings, **asked.settings}:
+        old, new = recorded.settings.get(name), asked.settings.get(name)
+        comparable = alike or (isinstance(old, int | float) and isinstance(new, int | float))
+        if comparable and not _equal(old, new, bind):
+            yield Difference(f"the setting {name}", old, new)
+
+
+def _equal(recorded: Any, asked: Any, bind: Bind) -> bool:
+    return same(recorded, asked) or bind(recorded, asked)
+
+
+def _same_model(recorded: str, asked: str, alike: bool) -> bool:
+    if alike:
+        return recorded == asked
+    # A trace may add the provider, and may name the dated snapshot that answered.
+    recorded, asked = (re.sub(r"^[\w-]+[/:](?=\D)", "", name) for name in (recorded, asked))
+    return asked in (recorded, _SNAPSHOT_DATE.sub("", recorded))
+
+
+def _messages(recorded: list[Said], asked: list[Said], only_new: bool, bind: Bind) -> Iterator[Difference]:
+    if only_new:
+        recorded, asked = _new_messages(recorded), _new_messages(asked)
+    recorded = _without_forgotten_traffic(recorded, asked)
+    old_keys, new_keys = [each.key for each in recorded], [each.key for each in asked]
+    if old_keys == new_keys:
+        return
+    # An edit in place is the usual change, and needs no search for an alignment.
+    in_step = [each.role for each in recorded] == [each.role for each in asked]
+    blocks = (
+        [("replace", 0, len(recorded), 0, len(asked))]
+        if in_step
+        else SequenceMatcher(None, old_keys, new_keys).get_opcodes()
+    )
+    for _, start, stop, new_start, new_stop in blocks:
+        for old, new in _paired(recorded[start:stop], asked[new_start:new_stop]):
+            if old and new and (old.key == new.key or bind(old.value, new.value)):
+                continue
+            part = _part(old, recorded) if old else _part(new, asked)
+            yield Difference(part, old, new, part != _SYSTEM_PROMPT)
+
+
+def _paired(recorded: list[Said], asked: list[Said]) -> Iterator[tuple[Any, Any]]:
+    for role in dict.fromkeys(each.role for each in recorded + asked):
+        yield from zip_longest(*([each for each in side if each.role == role] for side in (recorded, asked)))
+
+
+def _new_messages(messages: list[Said]) -> list[Said]:
+    last = max((place for place, each in enumerate(messages) if each.role == "assistant"), default=-1)
+    return [each for place, each in enumerate(messages) if place > last or each.role == "system"]
+
+
+def _without_forgotten_traffic(recorded: list[Said], asked: list[Said]) -> list[Said]:
+    """`history` holds only text, so an earlier turn may come without its tool calls and results."""
+    old, new = _turns(recorded), _turns(asked)
+    for number, turn in enumerate(new[: min(len(old), len(new)) - 1]):
+        if not any(each.is_tool_traffic for each in turn):
+            old[number] = [each for each in old[number] if not each.is_tool_traffic]
+    return [each for turn in old for each in turn]
+
+
+def _turns(messages: list[Said]) -> list[list[Said]]:
+    turns: list[list[Said]] = [[]]
+    for message in messages:
+        if message.role == "user":
+            turns.append([])
+        turns[-1].append(message)
+    return turns
+
+
+def _part(message: Said, conversation: list[Said]) -> str:
+    if message.role != "tool":
+        return _ROLES.get(message.role, f"a {message.role} message")
+    for earlier in reversed(conversation[: conversation.index(message)]):
+        if "calls" in earlier.value and message.call_ids[0] in earlier.call_ids:
+            return (
+                f"the result of {earlier.value['calls'][earlier.call_ids.index(message.call_ids[0])]['name']}"
+            )
+    return "a tool result"
+
+
+def _text(side: Any) -> str:
+    if isinstance(side, Said):
+        return "\n".join(map(_text, side.value.values())) or "(empty)"
+    if side is None or isinstance(side, str):
+        return side or ""
+    return json.dumps(_sorted(side), indent=1, ensure_ascii=False, default=str)
+
+
+def _sorted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _sorted(value[key]) for key in sorted(value, key=str)}
+    return list(map(_sorted, value)) if isinstance(value, list) else value
+
+
+def _only_secrets_differ(old: str | None, new: str | None, bind: Bind) -> bool:
+    if old is None or new is None or PREFIX not in old:
+        return False
+    return re.sub(r"-\d+]", "]", old) == re.sub(r"-\d+]", "]", new) or bind(old, new)
+
+
+def _shown(old: str | None, new: str | None) -> Iterator[str]:
+    """A pair of lines. Long ones are cut between words, around the first change."""
+    sides = {mark: line for mark, line in (("-", old), ("+", new)) if line is not None}
+    skipped = 0
+    if old and new and max(len(old), len(new)) > _LINE_WIDTH:
+        words = zip(old.split(" "), new.split(" "), strict=False)
+        skipped = max(0, len(list(takewhile(lambda pair: pair[0] == pair[1], words))) - _WORDS_BEFORE)
+    for mark, line in sides.items():
+        rest = line.split(" ", skipped)[-1]
+        if len(rest) > _LINE_WIDTH:
+            rest = (rest[:_LINE_WIDTH].rpartition(" ")[0].rstrip() or rest[:_LINE_WIDTH]) + " ..."
+        yield f"{mark} {'... ' if skipped else ''}{rest}"
