@@ -111,10 +111,15 @@ def replay_of_model_call(scope: Scope) -> Replay | None:
     replay = lease.replay() if lease is not None else None
     if lease is not None and lease.active and replay is not None:
         return replay
-    if _recorded_runs or (replay is not None and replay.model == "recorded"):
+    if needs_recorded_model(scope):
         replay_of(scope, "the model")
         raise UntiedCallError('the model was called outside any case, where model="recorded" has no reply')
     return None
+
+
+def needs_recorded_model(scope: Scope) -> bool:
+    replay = scope.lease.replay() if scope.lease is not None else None
+    return bool(_recorded_runs) if replay is None else replay.model == "recorded"
 
 
 @contextmanager

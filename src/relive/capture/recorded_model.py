@@ -94,6 +94,8 @@ class RecordedModel:
         if before_end is not None:
             self._report(before_end)
             return None
+        if turn is not None and replies.was_interrupted(asked, turn):
+            return None
         unused = (each for each in replies.all if not each.times_served and turn in (None, each.turn))
         if not equal and (nearest := replies.nearest(asked, (each for each in unused if each.message))):
             self._report(nearest[1])

@@ -96,6 +96,21 @@ class RecordedReplies:
                 return list(differences(structs.replace(recorded, messages=known), asked, self.bind))
         return None
 
+    def was_interrupted(self, asked: ModelRequest, turn: int) -> bool:
+        """Whether an imported conversation holds `asked`, and goes on with the user instead of a reply."""
+        following = next((reply for reply in self.all if reply.turn > turn and not reply.in_tool), None)
+        if following is None or following.generation.name == asked.source:
+            return False
+        recorded = self.request_of(following)
+        messages = recorded.messages or []
+        users = [place for place, each in enumerate(messages) if each.role == "user"]
+        spoken = sum(each.role == "user" for each in asked.messages or ())
+        if spoken >= len(users):
+            return False
+        return not any(
+            differences(structs.replace(recorded, messages=messages[: users[spoken]]), asked, self.bind)
+        )
+
     def _read(self, message: Message) -> Said:
         if id(message) not in self._said:
             self._said[id(message)] = message, said(message)

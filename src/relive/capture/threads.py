@@ -16,13 +16,14 @@ _lock = threading.Lock()
 
 def carry_scope_into_threads() -> None:
     """The patches stay for good, since a left-over thread may start others after its case has ended."""
-    _patch(threading.Thread, "start", _start_in_scope)
-    _patch(ThreadPoolExecutor, "submit", _submit_in_scope)
+    patch(threading.Thread, "start", _start_in_scope)
+    patch(ThreadPoolExecutor, "submit", _submit_in_scope)
     if pools := sys.modules.get("concurrent.futures.process"):
-        _patch(pools.ProcessPoolExecutor, "submit", _submit_to_process)
+        patch(pools.ProcessPoolExecutor, "submit", _submit_to_process)
 
 
-def _patch(owner: type, method: str, replacement: Callable[..., Any]) -> None:
+def patch(owner: type, method: str, replacement: Callable[..., Any]) -> None:
+    """Wrap one method of a class, once. `replacement` gets the original first."""
     with _lock:
         if owner in _patched:
             return

@@ -4,7 +4,7 @@ import inspect
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,11 +45,16 @@ class Attempt:
         self._crash: str | None = None
         self._over = False
         self._pending: Future[Any] | None = None
+        self._recorded_model = ExitStack()
         self._started = time.perf_counter()
 
     def run(self, loop: Callable[[], "AgentLoop"]) -> None:
         """Hold the conversation, and return when it is over."""
-        with self.stubs:
+        if self.stubs.model == "recorded":
+            from relive.capture.clients import prepare_recorded
+
+            self._recorded_model.enter_context(prepare_recorded())
+        with self._recorded_model, self.stubs:
             if self._agent.is_async:
                 self._wait(self._converse(_read), loop)
             else:
@@ -68,7 +73,13 @@ class Attempt:
     def _end(self, crash: str | None) -> None:
         if not self._over:
             self._over, self._crash = True, crash
+            if crash is None and self.stubs.model == "recorded":
+                from relive.capture.recorded_model import RecordedModel
+
+                RecordedModel.of(self.stubs).conclude()
             self.stubs.close()
+            # An agent that hangs never leaves `run`, and must not keep the model offline for good.
+            self._recorded_model.close()
             if self._pending is not None:
                 self._pending.cancel()
 
@@ -83,7 +94,7 @@ class Attempt:
 
     async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
         stubs, case, wants = self.stubs, self.case, self._agent.wants
-        history = case._history(with_tools=stubs.model == "recorded")
+        history = case.history
         offered = {"case": case, "state": case.state, "tools": "tools" in wants and stubs.as_registry()}
         for turn, prompt in enumerate(self._prompts, stubs.start_turn):
             stubs.turn = turn
@@ -109,7 +120,7 @@ class Attempt:
                 return
             exchange.reply, exchange.end_nanos = reply, time.time_ns()
             if "history" in wants:
-                history += turn_messages(prompt, reply, stubs.generations[exchange.first_generation :])
+                history += turn_messages(prompt, reply)
 
     def verdict(self) -> ReplayCheck:
         stubs = self.stubs

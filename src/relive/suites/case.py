@@ -113,7 +113,9 @@ class ReplayCase:
     @property
     def history(self) -> list[Message]:
         """The recorded conversation before `start_at`."""
-        return self._history(with_tools=False)
+        loaded = self._loaded()
+        earlier = loaded.recording.traces[: loaded.start]
+        return [message for turn in earlier for message in turn_messages(prompt_of(turn), turn.output)]
 
     @property
     def state(self) -> Any:
@@ -210,20 +212,13 @@ class ReplayCase:
             fallback=fallback,
             start_turn=self._loaded().start,
             model=model,
+            redact=self._keys.redact,
         )
 
     def _lease(self) -> Lease:
         """Sends decorated tools to whichever stubs the case made last."""
         self.stubs()
         return Lease(lambda: self._latest)
-
-    def _history(self, *, with_tools: bool) -> list[Message]:
-        loaded = self._loaded()
-        return [
-            message
-            for turn in loaded.recording.traces[: loaded.start]
-            for message in turn_messages(prompt_of(turn), turn.output, turn.generations if with_tools else [])
-        ]
 
     def _world(self, local: Iterable[str]) -> RecordedWorld:
         loaded, names = self._loaded(), frozenset(local)

@@ -5,9 +5,8 @@ from typing import Any
 from relive.model import times
 from relive.model.errors import FormatError, SuiteError
 from relive.model.history import Message
-from relive.model.recording import Observation, Recording, Turn
+from relive.model.recording import Recording, Turn
 from relive.values.display import as_text
-from relive.values.messages import is_chat
 from relive.values.plain import freeze, fresh
 
 
@@ -63,12 +62,9 @@ def turns_to_send(recording: Recording, start: int) -> range:
     return range(start, stop)
 
 
-def turn_messages(prompt: Any, reply: Any, generations: list[Observation]) -> list[Message]:
-    """One turn as chat messages. Its tool traffic is known only where its model calls were captured."""
+def turn_messages(prompt: Any, reply: Any) -> list[Message]:
+    """One turn as chat messages. Text alone is what every provider takes, and is the same in every mode."""
     messages: list[Message] = [{"role": "user", "content": prompt}]
-    if generations and is_chat(sent := generations[-1].input):
-        asked = max((index for index, each in enumerate(sent) if each.get("role") == "user"), default=None)
-        messages += [] if asked is None else fresh(sent[asked + 1 :])
     if reply is not None:
         messages.append(
             {"role": "assistant", "content": reply if type(reply) is str else as_text(freeze(reply))}

@@ -25,7 +25,6 @@ _STOP_FIELDS = ("stop_reason", "stop_sequence")
 class AnthropicMessages(Api):
     name = "messages"
     path = "/v1/messages"
-    conversation_field = "messages"
 
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
         tools = [

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from relive.formats.chat_shapes import tool_call
 from relive.model.history import Message
+from relive.model.recording import Observation
 
 Body = dict[str, Any]
 
@@ -49,7 +50,6 @@ class ModelReply(Struct):
 class Api(ABC):
     name: str
     path: str
-    conversation_field: str
 
     @abstractmethod
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
@@ -82,6 +82,17 @@ class Api(ABC):
                 200, {"content-type": "text/event-stream"}, self.frame(self.split(body, request)).encode()
             )
         return Wire(200, {"content-type": "application/json"}, json.dumps(body).encode())
+
+    def replay(self, call: Observation | None, message: Message, request: Body, **fields: Any) -> Wire:
+        """The response that a recorded call got, or with no call, just `message`."""
+        if call is None:
+            return self.respond(ModelReply(message, native=fields), request)
+        if call.output is None:
+            status = call.metadata.get("status")
+            failure = call.error or "Relive: the reply to this request is not in the recording"
+            return self.refuse(status if isinstance(status, int) else 400, failure, "recorded_failure")
+        native = call.metadata.get("native", {}) if call.name == self.name else {}
+        return self.respond(ModelReply(message, call.usage, native | fields), request)
 
     def refuse(self, status: int, message: str, code: str) -> Wire:
         # Both SDKs obey this header, whatever the status.

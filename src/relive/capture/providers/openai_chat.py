@@ -16,7 +16,6 @@ _SENT_WHOLE = ("role", "id", "type", "name", "finish_reason")
 class OpenAIChat(Api):
     name = "chat.completions"
     path = "/chat/completions"
-    conversation_field = "messages"
 
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
         return list(map(dict, body["messages"])), without(body, "model", "messages")

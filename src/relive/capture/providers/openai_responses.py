@@ -21,7 +21,6 @@ from relive.model.messages import text_of
 class OpenAIResponses(Api):
     name = "responses"
     path = "/responses"
-    conversation_field = "input"
 
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
         tools = [
@@ -29,7 +28,7 @@ class OpenAIResponses(Api):
             for tool in body.get("tools") or ()
         ]
         rest = without(body, "model", "input", "instructions") | {"tools": tools}
-        return from_responses(body["input"], body.get("instructions")), rest
+        return from_responses(body.get("input") or (), body.get("instructions")), rest
 
     def read_reply(self, body: Body) -> ModelReply:
         output, usage = body["output"], body.get("usage") or {}

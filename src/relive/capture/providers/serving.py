@@ -5,7 +5,7 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from relive.capture.providers import api_at
+from relive.capture.providers import api_at, api_for_errors
 from relive.capture.providers.api import MALFORMED, Api, Body, Wire
 
 Answer = Callable[[Api, Body], Wire]
@@ -46,8 +46,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self) -> Wire:
         path = urlsplit(self.path).path
         api = api_at(path)
-        errors = api or api_at("/v1/messages" if "anthropic-version" in self.headers else "/responses")
-        assert errors is not None
+        errors = api or api_for_errors(self.headers)
         try:
             content = self._content()
         except ValueError:

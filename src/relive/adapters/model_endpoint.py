@@ -1,0 +1,114 @@
+"""`relive model`: the model replies of recordings, for clients in any language."""
+
+import heapq
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from relive.capture.model_requests import ModelRequest, Said, said
+from relive.capture.providers.api import Api, Body, Wire
+from relive.capture.replies import RecordedReplies, Reply, distance, empty_reply
+from relive.capture.request_diff import Difference, differences
+from relive.model.recording import Recording
+from relive.world.secrets import Bindings
+
+_COMPARED_IN_FULL = 8
+_SHOWN_DIFFERENCES = 4
+
+
+class RecordedEndpoint:
+    """Requests are matched by content, so clients may come in any order, at once, and again."""
+
+    def __init__(self, recordings: Iterable[Recording], on_miss: Callable[[str], None]) -> None:
+        self._sessions = {RecordedReplies(each, _fits): each.session_id for each in recordings}
+        self._homes = {
+            reply: session
+            for session in self._sessions
+            for reply in session.all
+            if reply.generation.stored_input is not None
+        }
+        self._ids = {reply: f"resp_recorded_{number}" for number, reply in enumerate(self._homes, 1)}
+        self._by_id = {response_id: reply for reply, response_id in self._ids.items()}
+        self._on_miss = on_miss
+        self._lock = threading.Lock()
+
+    @property
+    def replies(self) -> int:
+        return sum(reply.message is not None for reply in self._homes)
+
+    @property
+    def sessions(self) -> int:
+        return len(self._sessions)
+
+    def answer(self, api: Api, body: Body) -> Wire:
+        messages, rest = api.read_request(body)
+        asked = ModelRequest.of(body.get("model"), map(said, messages), {"tools": [], **rest}, api.name)
+        previous = self._by_id.get(body.get("previous_response_id", ""))
+        sessions = [self._homes[previous]] if previous else list(self._sessions)
+        with self._lock:
+            equal = [reply for session in sessions for reply in session.equal_to(asked)]
+            if equal:
+                # Equal requests with other replies take turns, in recorded order.
+                reply = min(equal, key=lambda each: (each.message is None, each.times_served))
+                reply.times_served += 1
+                return self._respond(api, body, reply, reply.message or empty_reply())
+            found: list[tuple[Reply, list[Difference]]] = []
+            for session in sessions:
+                if session.last and previous in (None, session.last):
+                    before_end = session.past_the_end(asked)
+                    if before_end == []:
+                        return self._respond(api, body, None, empty_reply(), self._ids.get(session.last))
+                    found += [(session.last, before_end)] if before_end else []
+            message = self._explain(found + self._similar(asked, sessions))
+        self._on_miss(message)
+        return api.refuse(400, message, "not_recorded")
+
+    def _respond(
+        self, api: Api, body: Body, reply: Reply | None, message: Body, response_id: str | None = None
+    ) -> Wire:
+        # The id lets `previous_response_id` say which session a request goes on with.
+        response_id = self._ids[reply] if reply else response_id
+        fields = {"id": response_id} if response_id and api.name == "responses" else {}
+        return api.replay(reply and reply.generation, message, body, **fields)
+
+    def _similar(
+        self, asked: ModelRequest, sessions: list[RecordedReplies]
+    ) -> list[tuple[Reply, list[Difference]]]:
+        words, everything = _keys(asked.messages)
+
+        def apart(reply: Reply) -> tuple[int, int]:
+            its_words, its_everything = _keys(self._homes[reply].request_of(reply).messages)
+            return len(words ^ its_words), len(everything ^ its_everything)
+
+        known = (reply for session in sessions for reply in session.all if reply in self._homes)
+        return [
+            (reply, list(differences(self._homes[reply].request_of(reply), asked, _fits)))
+            for reply in heapq.nsmallest(_COMPARED_IN_FULL, known, key=apart)
+        ]
+
+    def _explain(self, compared: list[tuple[Reply, list[Difference]]]) -> str:
+        lines = ["Relive has no recorded reply to this request."]
+        compared = [(reply, found) for reply, found in compared if found and reply in self._homes]
+        if compared:
+            reply, found = min(compared, key=lambda pair: distance(pair[1]))
+            name = self._sessions[self._homes[reply]]
+            lines[0] += f" The nearest is in session {name}, turn {reply.turn + 1}:"
+            for difference in found[:_SHOWN_DIFFERENCES]:
+                lines += [
+                    difference.summary,
+                    *(f"  {line}" for line in difference.detail(_fits).splitlines()),
+                ]
+            if len(found) > _SHOWN_DIFFERENCES:
+                lines.append(f"and {len(found) - _SHOWN_DIFFERENCES} more")
+        return "\n".join(lines)
+
+
+def _fits(recorded: Any, given: Any) -> bool:
+    """The endpoint outlives its clients, and each may bring other secrets, so none stays bound."""
+    return Bindings().bind(recorded, given)
+
+
+def _keys(messages: list[Said] | None) -> tuple[set[Any], set[Any]]:
+    """What was said, and that with the tool traffic, which a history of text leaves out."""
+    messages = messages or []
+    return {each.key for each in messages if not each.is_tool_traffic}, {each.key for each in messages}

@@ -1,0 +1,107 @@
+"""Turning on the interception of plain `openai` and `anthropic` clients."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+from relive.capture.http_models import LiveCall, intercept, is_model_request, refuse_if_recorded, response_of
+from relive.capture.models import needs_recorded_model, no_live_model
+from relive.capture.providers.api import Wire
+from relive.capture.scope import LIVE, current
+from relive.capture.threads import patch
+
+_NO_KEY = "relive-recorded-model-needs-no-key"
+_KEY_VARIABLES = ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+
+_lock = threading.Lock()
+_capturing = False
+_prepared = 0
+
+
+def capture_models() -> None:
+    """From now on, `record` also captures the model calls of `openai` and `anthropic` clients.
+
+    Call it once, before or after the clients are made. Outside `record` and replays it changes nothing.
+    """
+    global _capturing
+    _patch_httpx()
+    _capturing = True
+
+
+@contextmanager
+def prepare_recorded() -> Iterator[None]:
+    """Inside it, clients need no key and no model call goes live. It may be entered many times at once."""
+    global _prepared
+    _patch_httpx()
+    patch(import_module("http.client").HTTPConnection, "putrequest", _put_request)
+    # One that was made earlier with no key complains only when it is used.
+    for name in ("Anthropic", "AsyncAnthropic"):
+        if hasattr(client := getattr(sys.modules.get("anthropic"), name, None), "_validate_headers"):
+            patch(client, "_validate_headers", _validate_key)
+    with _lock:
+        _prepared += 1
+        os.environ.update({name: _NO_KEY for name in _KEY_VARIABLES if not os.environ.get(name)})
+    try:
+        with no_live_model():
+            yield
+    finally:
+        with _lock:
+            _prepared -= 1
+            for name in _KEY_VARIABLES:
+                if not _prepared and os.environ.get(name) == _NO_KEY:
+                    del os.environ[name]
+
+
+@cache
+def _patch_httpx() -> None:
+    """The patches stay for good, since a left-over thread may call the model after its case has ended."""
+    for name in ("httpx", "httpx2"):
+        with suppress(ImportError):
+            http = import_module(name)
+            patch(http.Client, "send", partial(_send, http))
+            patch(http.AsyncClient, "send", partial(_send_async, http))
+
+
+def _plan(request: Any) -> Wire | LiveCall | None:
+    scope = current.get()
+    return intercept(request) if (_capturing and scope is not LIVE) or needs_recorded_model(scope) else None
+
+
+def _send(http: Any, send: Callable[..., Any], client: Any, request: Any, **options: Any) -> Any:
+    plan = _plan(request)
+    if plan is None:
+        return send(client, request, **options)
+    if isinstance(plan, Wire):
+        return response_of(http, plan, request)
+    with plan.call:
+        return plan.watch(http, send(client, request, **options))
+
+
+async def _send_async(http: Any, send: Callable[..., Any], client: Any, request: Any, **options: Any) -> Any:
+    plan = _plan(request)
+    if plan is None:
+        return await send(client, request, **options)
+    if isinstance(plan, Wire):
+        return response_of(http, plan, request)
+    with plan.call:
+        return plan.watch(http, await send(client, request, **options))
+
+
+def _put_request(
+    put: Callable[..., None], connection: Any, method: str, url: str, *rest: Any, **named: Any
+) -> None:
+    """`requests`, `urllib` and `boto3` come through here. Their model calls are refused, not answered."""
+    path = url.partition("?")[0]
+    if is_model_request(method, path):
+        refuse_if_recorded(method, path)
+    put(connection, method, url, *rest, **named)
+
+
+def _validate_key(validate: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    if not needs_recorded_model(current.get()):
+        validate(*args, **kwargs)

@@ -1,0 +1,49 @@
+"""`relive model`."""
+
+import click
+
+from relive.adapters.model_endpoint import RecordedEndpoint
+from relive.capture.providers.serving import ModelServer
+from relive.cli.output import say, warn
+from relive.formats.reading import import_sessions
+from relive.model.errors import ReliveError
+from relive.values.display import count
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one."
+)
+@click.option("--session", "session_id", metavar="ID", help="Serve only this session of the file.")
+@click.option("--format", "format_name", metavar="FORMAT", help="The file's format, if it is not recognised.")
+def command(file: str, port: int, session_id: str | None, format_name: str | None) -> None:
+    """Serve the model replies in FILE on loopback, as OpenAI chat, Responses and Anthropic endpoints.
+
+    FILE is a fixture, a chat log or a trace, with one session or many. A request that is not in it gets a 400
+    that says what differs.
+    """
+    recordings = (
+        each for each in import_sessions(file, format=format_name) if session_id in (None, each.session_id)
+    )
+    endpoint = RecordedEndpoint(recordings, warn)
+    if session_id is not None and not endpoint.sessions:
+        raise ReliveError(f"{file}: it has no session {session_id!r}; relive show lists its sessions")
+    if not endpoint.replies:
+        raise ReliveError(
+            f"{file}: it has no model calls to serve; record again after relive.capture_models(), "
+            "or give a chat log"
+        )
+    try:
+        server = ModelServer(endpoint.answer, port)
+    except OSError as error:
+        raise ReliveError(
+            f"cannot listen on port {port}: {error.strerror}; choose another with --port"
+        ) from None
+    with server:
+        say(
+            f"Serving {count(endpoint.replies, 'model call')} of {count(endpoint.sessions, 'session')} on {server.url}"
+        )
+        say(f"  OPENAI_BASE_URL={server.url}/v1\n  ANTHROPIC_BASE_URL={server.url}")
+        say("Any API key works. Stop with Ctrl-C.")
+        server.serve_forever()
