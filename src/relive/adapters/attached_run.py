@@ -1,0 +1,141 @@
+"""What the framework adapters share about a run of an attached agent."""
+
+import os
+import warnings
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from functools import wraps
+from typing import Any, TypeVar
+
+from relive.capture.scope import REPLAY_VARIABLE, current, narrowed, replay_of
+from relive.model.findings import Finding
+
+T = TypeVar("T")
+Block = Callable[[], AbstractContextManager[Any]]
+
+_UNINTERCEPTED = "relive.unintercepted_tool"
+_END: Any = object()
+
+
+class AttachedRun:
+    """It lasts as long as the agent's run, and covers the agents that this one starts."""
+
+    def __init__(self, steering: frozenset[str]) -> None:
+        outer = attached_run()
+        self.steering: frozenset[str] = steering | outer.steering if outer else steering
+        self.reported: set[str] = set()
+        self.unseen: set[str] = set()
+        """Tools that a model has asked for, and that the adapter has not seen since."""
+
+    def entered(self) -> AbstractContextManager[None]:
+        return narrowed(attached=self)
+
+
+def attached_run() -> AttachedRun | None:
+    run: AttachedRun | None = current.get().attached
+    return run
+
+
+def watched() -> bool:
+    """Whether a recording or a replay has a say here. If not, an attached agent is left alone."""
+    scope = current.get()
+    return scope.recorder is not None or scope.lease is not None or REPLAY_VARIABLE in os.environ
+
+
+def with_mixin(original: T, mixin: type, **class_attributes: Any) -> T:
+    """A shallow copy that is still an instance of its own class, whatever subclass that is."""
+    kind = type(original)
+    bases = (kind,) if issubclass(kind, mixin) else (mixin, kind)
+    twin: T = object.__new__(type(kind.__name__, bases, class_attributes))
+    vars(twin).update(vars(original))
+    return twin
+
+
+def around(owner: type, method: str, wrapper: Callable[..., Any]) -> None:
+    """Route a method through `wrapper(original, self, ...)`.
+
+    Hooks belong to one agent, so none reaches the agents, models and tools that its code calls by itself.
+    """
+    declared = next(vars(kind)[method] for kind in owner.__mro__ if method in vars(kind))
+    original = getattr(declared, "__func__", declared)
+
+    @wraps(original)
+    def routed(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, method, classmethod(routed) if isinstance(declared, classmethod) else routed)
+
+
+def stepped(steps: Iterator[T], inside: Block) -> Iterator[T]:
+    """Make each item inside a block, which must not cover the reader's code between the items."""
+    try:
+        while True:
+            with inside():
+                step = next(steps, _END)
+            if step is _END:
+                return
+            yield step
+    finally:
+        if close := getattr(steps, "close", None):
+            close()
+
+
+async def astepped(steps: AsyncIterator[T], inside: Block) -> AsyncGenerator[T, None]:
+    try:
+        while True:
+            with inside():
+                step = await anext(steps, _END)
+            if step is _END:
+                return
+            yield step
+    finally:
+        if close := getattr(steps, "aclose", None):
+            await close()
+
+
+def steers(name: str) -> bool:
+    run = attached_run()
+    return run is not None and name in run.steering
+
+
+def log_steering(name: str, arguments: dict[str, Any]) -> None:
+    """An imported session lists hand-offs and output tools among its calls, so its verdict expects them."""
+    replay = replay_of(current.get(), name)
+    if replay is not None and replay.recording.select("TOOL", name):
+        with suppress(Exception):
+            replay.call(name, arguments)
+
+
+def warn_unintercepted(name: str) -> None:
+    message = f"Relive cannot intercept the tool {name}: it is not recorded, and a replay gives DRIFT"
+    warnings.warn(message, stacklevel=2)
+
+
+def withheld(name: str) -> bool:
+    """Report a tool that is out of reach. True if the caller must keep it from running."""
+    return not steers(name) and report_unintercepted(name, "so the replay withheld it")
+
+
+def report_unintercepted(name: str, what_happened: str) -> bool:
+    """A drift finding in a replay, which gives True; a warning while recording."""
+    scope, run = current.get(), attached_run()
+    if (replay := replay_of(scope, name)) is not None:
+        message = f"{name} cannot be intercepted, {what_happened}"
+        fix = "make it a function tool of the framework and record again, or leave it out of the tested agent"
+        replay.note(Finding("drift", "unintercepted_tool", message, tool=name, fix=fix, cause=message))
+        return True
+    if scope.recorder is not None and not (run and name in run.reported):
+        if run:
+            run.reported.add(name)
+        scope.recorder.event(_UNINTERCEPTED, {"name": name})
+        warn_unintercepted(name)
+    return False
+
+
+def was_unintercepted(name: str) -> bool:
+    """Whether the session that is being replayed reported this tool."""
+    replay = replay_of(current.get(), name)
+    return replay is not None and any(
+        entry.get("eventType") == _UNINTERCEPTED and entry.get("data") == {"name": name}
+        for entry in replay.recording.trajectory
+    )

@@ -1,0 +1,93 @@
+"""One call of a framework's tool, on its way to the recorder or the stubs."""
+
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from relive.capture.live_tool import LiveTool
+from relive.capture.scope import narrowed
+from relive.capture.tools import acall_tool, call_tool
+from relive.model.recording import ToolInfo
+from relive.values.plain import freeze
+from relive.values.restore import restore
+
+KIND = "relive.kind"
+"""Marks a stored answer that stands for one of the framework's own classes."""
+
+
+def parsed_arguments(text: Any) -> dict[str, Any]:
+    """A model's arguments. What is no JSON object still reaches the log."""
+    with suppress(ValueError, TypeError):
+        if isinstance(arguments := json.loads(text or "{}"), dict):
+            return arguments
+    return {"input": text}
+
+
+def declared_writes(read_only: Any) -> bool | None:
+    """What an MCP server's annotation says of a tool."""
+    return not read_only if isinstance(read_only, bool) else None
+
+
+def kind_of(answer: Any) -> Any:
+    return answer.get(KIND) if isinstance(answer, dict) else None
+
+
+class FrameworkCall:
+    """A subclass says how its framework shows an answer to the model, and stores its own result classes."""
+
+    own_classes: tuple[str, ...] = ()
+
+    def __init__(self, name: str, info: ToolInfo, function: Any, call_id: str | None) -> None:
+        declared: LiveTool | None = getattr(function, "_relive_tool", None)
+        if declared and declared.info.writes is not None:
+            info.writes = declared.info.writes
+        self.tool = LiveTool(name, info, function)
+        self.annotation = str(self.tool.returns)
+        if any(own in self.annotation for own in self.own_classes):
+            self.tool = LiveTool(name, info)
+        self.call_id = call_id
+        # The decorator steps aside under its own name, which the framework may have changed.
+        self._as_running = partial(narrowed, running=declared.name if declared else name)
+        self._live_results: list[Any] = []
+
+    def shown(self, value: Any) -> Any:
+        """What the model is sent for this result."""
+        raise NotImplementedError
+
+    def stored(self, value: Any) -> Any:
+        """The value, or what the model saw of it where the value would come back looking different."""
+        shown = self.shown(value)
+        with suppress(ValueError, TypeError):
+            if self.shown(restore(freeze(value), self.tool.returns)) == shown:
+                return value
+        return shown
+
+    def loaded(self, answer: Any) -> Any:
+        return answer
+
+    def call(self, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
+        def live() -> Any:
+            with self._as_running():
+                return self._keep(run())
+
+        return self._result(call_tool(self.tool, arguments, live, self.call_id))
+
+    async def acall(self, arguments: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
+        async def live() -> Any:
+            with self._as_running():
+                return self._keep(await run())
+
+        return self._result(await acall_tool(self.tool, arguments, live, self.call_id))
+
+    def _keep(self, value: Any) -> Any:
+        self._live_results.append(value)
+        try:
+            return self.stored(value)
+        except Exception:
+            # Recording never raises into the agent.
+            return value
+
+    def _result(self, answer: Any) -> Any:
+        return self._live_results[0] if self._live_results else self.loaded(answer)

@@ -1,0 +1,150 @@
+"""Capturing the calls of any chat model inside an attached graph, and answering them from a recording."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from inspect import signature
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage, message_chunk_to_message
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel
+
+from relive.adapters.attached_run import AttachedRun, around, astepped, attached_run, stepped, withheld
+from relive.adapters.chat_request import chat_format, chat_settings, chat_usage
+from relive.adapters.langgraph.messages import from_reply, to_chat
+from relive.adapters.langgraph.unreached import note_asked, provider_tool, report_answered
+from relive.capture.models import ModelCall, begin_model_call
+
+Messages = list[BaseMessage]
+
+_ENTRY_POINTS = ("generate", "agenerate", "stream", "astream", "stream_events", "astream_events")
+
+
+class _Request:
+    """One call of a model."""
+
+    def __init__(
+        self, model: BaseChatModel, run: AttachedRun, messages: Messages, options: dict[str, Any]
+    ) -> None:
+        self._messages = messages
+        self._run = run
+        report_answered(run, messages)
+        bound = options.get("tools") or []
+        kept = [tool for tool in bound if not ((name := provider_tool(tool)) and withheld(name))]
+        self._options = options if len(kept) == len(bound) else _with_tools(options, kept)
+        request = chat_settings(lambda name: options.get(name, getattr(model, name, None)))
+        request["tools"] = [_definition(tool) for tool in bound if not provider_tool(tool)]
+        if (shape := options.get("response_format")) is not None:
+            is_class = isinstance(shape, type) and issubclass(shape, BaseModel)
+            request["response_format"] = chat_format(shape.model_json_schema()) if is_class else shape
+        names = (
+            options.get("model"),
+            *(getattr(model, key, None) for key in ("model_name", "model", "model_id")),
+        )
+        name = next((each for each in names if isinstance(each, str)), type(model).__name__)
+        chat = [to_chat(message) for message in messages]
+        self.call = begin_model_call(name, chat, request, source="langchain") or ModelCall()
+        recorded = self.call.recorded
+        self.recorded = recorded and from_reply(recorded, structured=shape is not None)
+
+    def send(self, method: Callable[..., Any], run_manager: Any) -> Any:
+        managed = {"run_manager": run_manager} if "run_manager" in signature(method).parameters else {}
+        return method(self._messages, **managed, **self._options)
+
+    def finish(self, message: BaseMessage) -> None:
+        reply, usage = to_chat(message), getattr(message, "usage_metadata", None)
+        self.call.finish(reply, usage and chat_usage(usage["input_tokens"], usage["output_tokens"]))
+        note_asked(self._run, reply)
+
+    def recorded_result(self) -> ChatResult | None:
+        message = self.recorded and message_chunk_to_message(self.recorded)
+        return message and ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def _with_tools(options: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
+    if tools:
+        return {**options, "tools": tools}
+    return {key: value for key, value in options.items() if key not in ("tools", "tool_choice")}
+
+
+def _definition(tool: Any) -> Any:
+    with suppress(ValueError):
+        return convert_to_openai_tool(tool)
+    return tool
+
+
+class _Calls:
+    """The four methods that a chat model implements, around those of the real one."""
+
+    def __init__(self, model: BaseChatModel, run: AttachedRun) -> None:
+        self._model = model
+        self._run = run
+
+    def generate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
+        request = _Request(self._model, self._run, messages, options)
+        with request.call:
+            result = request.recorded_result() or request.send(self._model._generate, run_manager)
+        request.finish(result.generations[0].message)
+        return result
+
+    async def agenerate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
+        request = _Request(self._model, self._run, messages, options)
+        with request.call:
+            result = request.recorded_result() or await request.send(self._model._agenerate, run_manager)
+        request.finish(result.generations[0].message)
+        return result
+
+    def stream(
+        self, messages: Messages, run_manager: Any = None, **options: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        request = _Request(self._model, self._run, messages, options)
+        if request.recorded:
+            request.finish(request.recorded)
+            yield ChatGenerationChunk(message=request.recorded)
+            return
+        whole = None
+        for chunk in stepped(request.send(self._model._stream, run_manager), lambda: request.call):
+            whole = chunk.message if whole is None else whole + chunk.message
+            yield chunk
+        if whole is not None:
+            request.finish(whole)
+
+    async def astream(
+        self, messages: Messages, run_manager: Any = None, **options: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        request = _Request(self._model, self._run, messages, options)
+        if request.recorded:
+            request.finish(request.recorded)
+            yield ChatGenerationChunk(message=request.recorded)
+            return
+        whole = None
+        async for chunk in astepped(request.send(self._model._astream, run_manager), lambda: request.call):
+            whole = chunk.message if whole is None else whole + chunk.message
+            yield chunk
+        if whole is not None:
+            request.finish(whole)
+
+
+def _enter(start: Callable[..., Any], model: BaseChatModel, *args: Any, **options: Any) -> Any:
+    """Go on with a copy whose replies pass through Relive. Callbacks and streaming stay LangChain's."""
+    if (run := attached_run()) is not None and "_generate" not in vars(model):
+        calls = _Calls(model, run)
+        # A cached reply would never reach the recording.
+        model = model.model_copy(update={"cache": False})
+        vars(model).update(
+            _generate=calls.generate,
+            _agenerate=calls.agenerate,
+            _stream=calls.stream,
+            _astream=calls.astream,
+            _stream_chat_model_events=None,
+            _astream_chat_model_events=None,
+        )
+    return start(model, *args, **options)
+
+
+def capture_chat_models() -> None:
+    """A compiled graph keeps its model inside a node's function, where no hook can answer for it."""
+    for method in _ENTRY_POINTS:
+        around(BaseChatModel, method, _enter)

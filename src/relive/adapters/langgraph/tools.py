@@ -1,0 +1,143 @@
+"""Taking every LangChain tool that runs inside an attached graph through Relive."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any, NoReturn
+
+from langchain_core.messages.tool import ToolOutputMixin
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langchain_core.utils.pydantic import get_fields
+from langgraph.errors import GraphInterrupt
+from langgraph.prebuilt import ToolRuntime
+from langgraph.types import interrupt
+
+from relive.adapters.attached_run import around, attached_run, log_steering, steers
+from relive.adapters.framework_call import FrameworkCall, declared_writes, kind_of
+from relive.adapters.langgraph.commands import Commands, conversation_in
+from relive.capture.scope import current, replay_of
+from relive.model.findings import Finding
+from relive.model.recording import ToolInfo
+
+# langgraph-supervisor and langgraph-swarm mark their hand-off tools with it.
+_HANDOFF = "__handoff_destination"
+
+
+class ToolInterrupted(Exception):
+    """How a recording holds a call that stopped at `interrupt(value)`."""
+
+    def __str__(self) -> str:
+        return "the tool interrupted the graph"
+
+    def again(self) -> NoReturn:
+        if isinstance(self.__cause__, GraphInterrupt):
+            raise self.__cause__ from None
+        while True:
+            # It returns once for each earlier interrupt of this call that has been answered.
+            interrupt(self.args[0])
+
+
+class _Call(FrameworkCall):
+    own_classes = ("Command", "ToolMessage")
+
+    def __init__(self, tool: BaseTool, injected: dict[str, Any], call_id: str | None) -> None:
+        schema = convert_to_openai_tool(tool)["function"].get("parameters")
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+        info = ToolInfo(
+            declared_writes((tool.metadata or {}).get("readOnlyHint")), tool.description or None, schema
+        )
+        super().__init__(tool.name, info, function, call_id)
+        self._commands = Commands(conversation_in(injected), call_id)
+        self._has_artifact = tool.response_format == "content_and_artifact"
+
+    def shown(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return value
+        with suppress(TypeError, ValueError):
+            return json.dumps(value, ensure_ascii=False)
+        return str(value)
+
+    def stored(self, value: Any) -> Any:
+        if any(isinstance(each, ToolOutputMixin) for each in _listed(value)):
+            return self._commands.store(value)
+        # With no call id the result goes to the node's own code, and not to a model.
+        return value if self._has_artifact or self.call_id is None else super().stored(value)
+
+    def loaded(self, answer: Any) -> Any:
+        if any(map(kind_of, _listed(answer))):
+            return self._commands.load(answer)
+        name = self.tool.name
+        if self.annotation.removeprefix("<class '").startswith("langgraph.types.Command") and (
+            replay := replay_of(current.get(), name)
+        ):
+            message = f"{name} returns a Command, and the recording holds only what the model was told"
+            fix = f'if it only steers the graph, pass steering=["{name}"] to relive.attach; else record again'
+            replay.note(Finding("drift", "return_type", message, tool=name, fix=fix, cause=message))
+        return (answer, None) if self._has_artifact and not isinstance(answer, tuple) else answer
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _split(tool: BaseTool, given: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments that the model sent, and those that the graph injected."""
+    if not isinstance(given, dict):
+        return {next(iter(tool.args), "input"): given}, {}
+    schema = tool.args_schema
+    hidden = set(get_fields(schema)) - set(tool.args) if isinstance(schema, type) else ()
+    injected = {key: value for key, value in given.items() if key in hidden or isinstance(value, ToolRuntime)}
+    return {key: value for key, value in given.items() if key not in injected}, injected
+
+
+def _twin(tool: BaseTool, arguments: dict[str, Any], call: _Call) -> BaseTool:
+    """A copy with another body, so that validation, callbacks and error handling stay the tool's own."""
+
+    @wraps(tool._run)
+    def body(*args: Any, **kwargs: Any) -> Any:
+        def run() -> Any:
+            try:
+                return tool._run(*args, **kwargs)
+            except GraphInterrupt as stop:
+                raise ToolInterrupted(stop.args[0][0].value) from stop
+
+        try:
+            return call.call(arguments, run)
+        except ToolInterrupted as stop:
+            stop.again()
+
+    @wraps(tool._arun)
+    async def abody(*args: Any, **kwargs: Any) -> Any:
+        async def run() -> Any:
+            try:
+                return await tool._arun(*args, **kwargs)
+            except GraphInterrupt as stop:
+                raise ToolInterrupted(stop.args[0][0].value) from stop
+
+        try:
+            return await call.acall(arguments, run)
+        except ToolInterrupted as stop:
+            stop.again()
+
+    twin = tool.model_copy()
+    vars(twin).update(_run=body, _arun=abody)
+    return twin
+
+
+def _run(start: Callable[..., Any], tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
+    if (run := attached_run()) is not None:
+        run.unseen.discard(tool.name)
+        arguments, injected = _split(tool, tool_input)
+        if steers(tool.name) or _HANDOFF in (tool.metadata or ()):
+            log_steering(tool.name, arguments)
+        else:
+            tool = _twin(tool, arguments, _Call(tool, injected, options.get("tool_call_id")))
+    return start(tool, tool_input, *args, **options)
+
+
+def intercept_tools() -> None:
+    """A compiled graph takes no more middleware, and its own nodes may call tools without a `ToolNode`."""
+    around(BaseTool, "run", _run)
+    around(BaseTool, "arun", _run)

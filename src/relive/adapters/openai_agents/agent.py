@@ -1,0 +1,134 @@
+"""Attaching an agent, and every agent that it hands off to or starts."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary, ref
+
+from agents import Agent, Handoff, Model, RunConfig, RunContextWrapper, Runner, Tool
+
+from relive.adapters.attached_run import (
+    AttachedRun,
+    around,
+    attached_run,
+    warn_unintercepted,
+    watched,
+    with_mixin,
+)
+from relive.adapters.openai_agents.model import CapturingProvider, capturing
+from relive.adapters.openai_agents.tools import intercepted, out_of_reach
+
+
+class _Family:
+    """The copies that one `attach` leads to. Each agent is copied once, so cycles of hand-offs close."""
+
+    def __init__(self, steering: frozenset[str]) -> None:
+        self.steering = steering
+        self._copies: WeakValueDictionary[int, Agent[Any]] = WeakValueDictionary()
+
+    def agent(self, agent: Agent[Any]) -> Agent[Any]:
+        if isinstance(agent, _Attached):
+            return agent
+        if (twin := self._copies.get(id(agent))) is None:
+            twin = self._copies[id(agent)] = self.copy(agent)
+        return twin
+
+    def copy(self, agent: Agent[Any]) -> Agent[Any]:
+        # The class keeps the original alive, so that its id is not given to another agent.
+        twin = with_mixin(agent, _Attached, _family=self, _original=agent)
+        twin.tools, twin.handoffs = list(agent.tools), agent.handoffs
+        return twin
+
+    def handoff(self, target: Any) -> Any:
+        if isinstance(target, Agent):
+            return self.agent(target)
+        if not isinstance(target, Handoff) or hasattr(target, "_attached_target"):
+            return target
+
+        async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
+            return self.agent(await target.on_invoke_handoff(context, arguments))
+
+        twin = copy(target)
+        twin.on_invoke_handoff = invoke
+        # A saved run finds its agents again through this weak reference.
+        known = target._agent_ref and target._agent_ref()
+        attached = vars(twin)["_attached_target"] = self.agent(known) if isinstance(known, Agent) else None
+        twin._agent_ref = ref(attached) if attached else None
+        return twin
+
+
+class _Attached:
+    """Mixed into the agent's own class, so that `clone` and later assignments stay attached."""
+
+    _family: ClassVar[_Family]
+
+    @property
+    def model(self) -> Any:
+        model = vars(self)["model"]
+        return capturing(model) if isinstance(model, Model) and watched() else model
+
+    @model.setter
+    def model(self, model: Any) -> None:
+        vars(self)["model"] = model
+
+    @property
+    def handoffs(self) -> list[Any]:
+        targets: list[Any] = vars(self)["handoffs"]
+        if watched():
+            targets[:] = [self._family.handoff(target) for target in targets]
+        return targets
+
+    @handoffs.setter
+    def handoffs(self, targets: list[Any]) -> None:
+        vars(self)["handoffs"] = copy(targets)
+
+    async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
+        tools: list[Tool] = await super().get_all_tools(run_context)  # type: ignore[misc]
+        return intercepted(tools) if watched() else tools
+
+
+def attach(agent: Agent[Any], steering: frozenset[str]) -> Agent[Any]:
+    for tool in agent.tools:
+        if out_of_reach(tool) and tool.name not in steering:
+            warn_unintercepted(tool.name)
+    family = _Family(steering | agent._family.steering if isinstance(agent, _Attached) else steering)
+    return family.copy(agent) if isinstance(agent, _Attached) else family.agent(agent)
+
+
+def _prepared(agent: Agent[Any], options: dict[str, Any]) -> tuple[Agent[Any], AttachedRun]:
+    """A model that is given by name, or for one run, is known only to the run's configuration."""
+    given = options.get("run_config") or {}
+    config = RunConfig(**given) if isinstance(given, dict) else given
+    model = capturing(config.model) if isinstance(config.model, Model) else config.model
+    provider = CapturingProvider(config.model_provider)
+    options["run_config"] = replace(config, model=model, model_provider=provider)
+    family = agent._family if isinstance(agent, _Attached) else _Family(frozenset())
+    return family.agent(agent), AttachedRun(family.steering)
+
+
+def _concerns_relive(agent: Any) -> bool:
+    return watched() and (isinstance(agent, _Attached) or attached_run() is not None)
+
+
+def _start(start: Callable[..., Any], runner: Any, starting_agent: Any, *args: Any, **options: Any) -> Any:
+    if not _concerns_relive(starting_agent):
+        return start(runner, starting_agent, *args, **options)
+    agent, run = _prepared(starting_agent, options)
+    with run.entered():
+        return start(runner, agent, *args, **options)
+
+
+async def _run(
+    start: Callable[..., Any], runner: Any, starting_agent: Any, *args: Any, **options: Any
+) -> Any:
+    if not _concerns_relive(starting_agent):
+        return await start(runner, starting_agent, *args, **options)
+    agent, run = _prepared(starting_agent, options)
+    with run.entered():
+        return await start(runner, agent, *args, **options)
+
+
+around(Runner, "run", _run)
+around(Runner, "run_sync", _start)
+around(Runner, "run_streamed", _start)

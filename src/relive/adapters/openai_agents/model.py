@@ -1,0 +1,126 @@
+"""Capturing the calls of any `Model`, and answering them from a recording."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from copy import copy
+from inspect import signature
+from typing import Any
+from uuid import uuid4
+
+from agents import FunctionTool, Model, ModelProvider, ModelResponse
+from agents.models import get_default_model
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from pydantic import BaseModel
+
+from relive.adapters.attached_run import astepped, log_steering
+from relive.adapters.chat_request import (
+    chat_format,
+    chat_reply,
+    chat_settings,
+    chat_tool,
+    chat_usage,
+    reply_calls,
+    reply_text,
+)
+from relive.adapters.framework_call import parsed_arguments
+from relive.capture.models import ModelCall, begin_model_call, replay_of_model_call
+from relive.capture.scope import current
+from relive.formats.chat_shapes import from_responses
+
+_PARAMETERS = signature(Model.get_response)
+
+
+class CapturingProvider(ModelProvider):
+    def __init__(self, provider: ModelProvider) -> None:
+        self._provider = provider
+
+    def get_model(self, model_name: str | None) -> Model:
+        replay = replay_of_model_call(current.get())
+        # The real provider would ask for a key.
+        offline = replay is not None and replay.model == "recorded"
+        model = ScriptedModel() if offline else self._provider.get_model(model_name)
+        return capturing(model, model_name or get_default_model())
+
+    async def aclose(self) -> None:
+        await self._provider.aclose()
+
+
+def capturing(model: Model, name: str | None = None) -> Model:
+    """A copy of the same class, since the runner asks a model much else than for replies."""
+    if isinstance(getattr(model.get_response, "__self__", None), _Calls):
+        return model
+    calls = _Calls(model, name or str(getattr(model, "model", type(model).__name__)))
+    twin = copy(model)
+    vars(twin).update(get_response=calls.get_response, stream_response=calls.stream_response)
+    return twin
+
+
+class _Calls:
+    def __init__(self, model: Model, name: str) -> None:
+        self._model = model
+        self._name = name
+
+    async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
+        asked = _PARAMETERS.bind_partial(self, *args, **kwargs).arguments
+        if (call := self._begin(asked)) is None:
+            return await self._model.get_response(*args, **kwargs)
+        with call:
+            response = await self._answerer(call, asked).get_response(*args, **kwargs)
+        _finish(call, response, asked)
+        return response
+
+    async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        asked = _PARAMETERS.bind_partial(self, *args, **kwargs).arguments
+        call = self._begin(asked) or ModelCall()
+        events = astepped(self._answerer(call, asked).stream_response(*args, **kwargs), lambda: call)
+        async with aclosing(events):
+            async for event in events:
+                if event.type == "response.completed":
+                    _finish(call, event.response, asked)
+                yield event
+
+    def _begin(self, asked: dict[str, Any]) -> ModelCall | None:
+        request = chat_settings(lambda name: getattr(asked["model_settings"], name, None))
+        request["tools"] = [
+            chat_tool(tool.name, tool.description, tool.params_json_schema)
+            for tool in asked["tools"]
+            if isinstance(tool, FunctionTool)
+        ] + [chat_tool(to.tool_name, to.tool_description, to.input_json_schema) for to in asked["handoffs"]]
+        if (schema := asked["output_schema"]) and not schema.is_plain_text():
+            request["response_format"] = chat_format(schema.json_schema())
+        on_server = {
+            "previous_response_id": asked.get("previous_response_id"),
+            "conversation": asked.get("conversation_id"),
+            "prompt": asked.get("prompt"),
+        }
+        request.update({name: value for name, value in on_server.items() if value})
+        items = asked["input"] if isinstance(asked["input"], str) else _plain(asked["input"])
+        messages = from_responses(items, asked["system_instructions"])
+        return begin_model_call(self._name, messages, request, source="openai-agents")
+
+    def _answerer(self, call: ModelCall, asked: dict[str, Any]) -> Model:
+        if call.recorded is None:
+            return self._model
+        functions = [tool for tool in asked["tools"] if isinstance(tool, FunctionTool)]
+        namespaces = {tool.name: tool.qualified_name.removesuffix(tool.name)[:-1] for tool in functions}
+        output = [
+            function_call(name, arguments, call_id=call_id, namespace=namespaces.get(name) or None)
+            for call_id, name, arguments in reply_calls(call.recorded)
+        ]
+        if (text := reply_text(call.recorded)) or not output:
+            output.insert(0, assistant_message(text, item_id=f"msg_{uuid4().hex}"))
+        return ScriptedModel([ModelStep(output, response_id=f"resp_{uuid4().hex}")])
+
+
+def _plain(items: list[Any]) -> list[Any]:
+    return [item.model_dump(exclude_none=True) if isinstance(item, BaseModel) else item for item in items]
+
+
+def _finish(call: ModelCall, response: Any, asked: dict[str, Any]) -> None:
+    parts = from_responses(_plain(response.output))
+    calls = [each for part in parts for each in part.get("tool_calls", ())]
+    reply, usage = chat_reply("".join(map(reply_text, parts)), calls), response.usage
+    call.finish(reply, usage and chat_usage(usage.input_tokens, usage.output_tokens))
+    for _, name, arguments in reply_calls(reply):
+        if any(to.tool_name == name for to in asked["handoffs"]):
+            log_steering(name, parsed_arguments(arguments))

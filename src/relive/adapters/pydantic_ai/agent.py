@@ -1,0 +1,42 @@
+"""Attaching an agent, and every agent that it starts."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
+from typing import Any
+
+from pydantic_ai import Agent
+from pydantic_ai.agent import AbstractAgent, WrapperAgent
+
+from relive.adapters.attached_run import AttachedRun, around, attached_run, watched
+from relive.adapters.pydantic_ai.model import CaptureModel
+from relive.adapters.pydantic_ai.tools import InterceptTools
+
+
+class AttachedAgent(WrapperAgent[Any, Any]):
+    def __init__(self, wrapped: AbstractAgent[Any, Any], steering: frozenset[str]) -> None:
+        super().__init__(wrapped)
+        self._steering = steering
+
+    def __getattr__(self, name: str) -> Any:
+        """The decorators, such as `tool` and `instructions`, are the wrapped agent's."""
+        return getattr(object.__getattribute__(self, "wrapped"), name)
+
+    @asynccontextmanager
+    async def iter(self, *args: Any, **options: Any) -> AsyncIterator[Any]:  # type: ignore[override]
+        with AttachedRun(self._steering).entered() if watched() else nullcontext():
+            async with super().iter(*args, **options) as run:
+                yield run
+
+
+def attach(agent: AbstractAgent[Any, Any], steering: frozenset[str]) -> AttachedAgent:
+    return AttachedAgent(agent, steering)
+
+
+def _iter(start: Callable[..., Any], agent: Agent[Any, Any], *args: Any, **options: Any) -> Any:
+    """Every way to run an agent ends here, also a hand-off from an output function."""
+    if attached_run() is not None:
+        options["capabilities"] = [InterceptTools(), *(options.get("capabilities") or ()), CaptureModel()]
+    return start(agent, *args, **options)
+
+
+around(Agent, "iter", _iter)

@@ -1,0 +1,86 @@
+"""The capability that takes every tool call of a run through Relive."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_ai import RunContext, ToolDefinition, ToolReturn
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.messages import ToolCallPart, ToolReturnPart
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+from relive.adapters.attached_run import log_steering, steers
+from relive.adapters.framework_call import KIND, FrameworkCall, declared_writes, kind_of
+from relive.model.recording import ToolInfo
+
+# These only reveal other tools.
+_STEERING_KINDS = ("tool-search", "capability-load")
+
+# A toolset is given validated arguments; what the model sent is seen one hook earlier.
+_sent: ContextVar[ToolCallPart | None] = ContextVar("relive_sent_call", default=None)
+
+
+@cache
+def _tool_returns() -> TypeAdapter[ToolReturn[Any]]:
+    return TypeAdapter(ToolReturn)
+
+
+class _Call(FrameworkCall):
+    own_classes = ("ToolReturn",)
+
+    def shown(self, value: Any) -> Any:
+        return ToolReturnPart(self.tool.name, value).model_response_str()
+
+    def stored(self, value: Any) -> Any:
+        if not isinstance(value, ToolReturn):
+            if not ToolReturnPart(self.tool.name, value).files:
+                return super().stored(value)
+            value = ToolReturn(value)
+        return {KIND: "ToolReturn", **_tool_returns().dump_python(value, mode="json")}
+
+    def loaded(self, answer: Any) -> Any:
+        return _tool_returns().validate_python(answer) if kind_of(answer) else answer
+
+
+@dataclass
+class _Toolset(WrapperToolset[Any]):
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        run = partial(self.wrapped.call_tool, name, tool_args, ctx, tool)
+        sent, definition = _sent.get(), tool.tool_def
+        arguments = sent.args_as_dict() if sent and sent.tool_name == name else tool_args
+        if steers(name) or definition.tool_kind in _STEERING_KINDS:
+            log_steering(name, arguments)
+            return await run()
+        writes = declared_writes(definition.annotations and definition.annotations.read_only)
+        info = ToolInfo(writes, definition.description, parameters=definition.parameters_json_schema)
+        return await _Call(name, info, _function_of(tool), ctx.tool_call_id).acall(arguments, run)
+
+
+def _function_of(tool: Any) -> Any:
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return getattr(schema, "function", None)
+
+
+@dataclass
+class InterceptTools(AbstractCapability[Any]):
+    def get_ordering(self) -> CapabilityOrdering:
+        # Around all others, since a capability's wrapper may add tools of its own.
+        return CapabilityOrdering(position="outermost", wraps=[AbstractCapability])
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return _Toolset(toolset)
+
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
+    ) -> Any:
+        token = _sent.set(call)
+        try:
+            return await handler(args)
+        finally:
+            _sent.reset(token)
