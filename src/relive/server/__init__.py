@@ -1,0 +1,1 @@
+"""The server: `api` and `web` over `store`. It needs the `server` extra."""

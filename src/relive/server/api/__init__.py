@@ -1,0 +1,1 @@
+"""The HTTP API. Each module lists its routes in `ROUTES`."""

@@ -1,0 +1,95 @@
+"""What the server says of itself: its health, a key's project, and its OpenAPI document."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+from starlette.requests import Request
+from starlette.responses import Response
+
+from relive import __version__
+from relive.server.api.routing import PREFIX, Call, Operation, refusal_reply, reply
+from relive.server.errors import Unavailable
+from relive.server.store.schema import projects
+
+_PARAMETER = re.compile(r"\{(\w+)(?::path)?\}")
+_REFUSALS = {
+    "400": "The request is malformed; `message` says how",
+    "401": "The key is missing, wrong or revoked",
+    "404": "This key's project has no such thing",
+    "413": "The request is past a limit",
+    "503": "A passing fault; send the request again",
+}
+
+
+def health(request: Request) -> Response:
+    try:
+        with request.app.state.database.read() as connection:
+            connection.execute(select(projects.c.pk).limit(1))
+    except Unavailable:
+        # This route needs no key, so it does not say where the database is.
+        return refusal_reply(request, Unavailable("the database is not available"))
+    return reply({"status": "OK", "version": __version__})
+
+
+def list_projects(call: Call) -> Any:
+    """The one project that the key sees."""
+    organization = {"id": "relive", "name": "Relive"}
+    return {
+        "data": [
+            {"id": call.project.id, "name": call.project.name, "organization": organization, "metadata": {}}
+        ]
+    }
+
+
+def get_openapi(call: Call) -> Any:
+    """This document."""
+    return _document(call.request.app.state.operations)
+
+
+def _document(operations: Sequence[Operation]) -> dict[str, Any]:
+    shapes = list(dict.fromkeys(shape for each in operations for shape in (each.query, each.body) if shape))
+    references, components = msgspec.json.schema_components(
+        shapes, ref_template="#/components/schemas/{name}"
+    )
+    schemas = dict(zip(shapes, references, strict=True))
+    ready = {"200": {"description": "Ready"}, "503": {"description": _REFUSALS["503"]}}
+    paths: dict[str, dict[str, Any]] = {
+        f"{PREFIX}/health": {
+            "get": {"summary": "Whether the server is ready.", "security": [], "responses": ready}
+        }
+    }
+    for operation in operations:
+        parameters = [
+            {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+            for name in _PARAMETER.findall(operation.path)
+        ]
+        if operation.query:
+            fields = components[operation.query.__name__]["properties"]
+            parameters += [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
+        responses = {code: {"description": text} for code, text in {"2XX": "Done", **_REFUSALS}.items()}
+        described = {"summary": operation.handler.__doc__, "parameters": parameters, "responses": responses}
+        if operation.body:
+            content = {"application/json": {"schema": schemas[operation.body]}}
+            described["requestBody"] = {"required": True, "content": content}
+        path = operation.prefix + _PARAMETER.sub(r"{\1}", operation.path)
+        paths.setdefault(path, {})[operation.method.lower()] = described
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Relive", "version": __version__},
+        "security": [{"keyPair": []}],
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"keyPair": {"type": "http", "scheme": "basic"}},
+        },
+    }
+
+
+ROUTES = [
+    Operation("GET", "/projects", list_projects),
+    Operation("GET", "/openapi.json", get_openapi),
+    Operation("GET", "/openapi.json", get_openapi, prefix=""),
+]

@@ -1,0 +1,172 @@
+"""Scenario sets: as Langfuse's datasets and items, and as Gateway's task sets."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+from sqlalchemy import Connection, Row
+
+from relive.server.api.lists import Limit, Paged, list_rows, where_given
+from relive.server.api.routing import Call, Operation
+from relive.server.api.views import stamps
+from relive.server.store import datasets, schema
+from relive.server.store.paging import PageRequest, count_rows, fetch_page
+from relive.server.store.projects import Project
+from relive.server.store.tasks import tasks_of
+
+
+class ItemQuery(Paged):
+    dataset_name: str | None = None
+    source_trace_id: str | None = None
+    source_observation_id: str | None = None
+
+
+class TaskSetQuery(Struct):
+    name: str | None = None
+
+
+class TaskQuery(Struct):
+    page: Annotated[int, Meta(ge=0, le=10**9)] = 0
+    limit: Limit = 200
+
+
+def _dataset_view(project: Project, row: Row[Any]) -> dict[str, Any]:
+    return {
+        "id": row.id,
+        "name": row.name,
+        "description": row.description,
+        "metadata": row.metadata,
+        "inputSchema": row.input_schema,
+        "expectedOutputSchema": row.expected_output_schema,
+        "projectId": project.id,
+        **stamps(row),
+    }
+
+
+def _item_view(row: Row[Any]) -> dict[str, Any]:
+    return {
+        "id": row.id,
+        "status": row.status,
+        "input": row.input,
+        "expectedOutput": row.expected_output,
+        "metadata": row.metadata,
+        "sourceTraceId": row.source_trace_id,
+        "sourceObservationId": row.source_observation_id,
+        "datasetId": row.dataset_id,
+        "datasetName": row.dataset_name,
+        "mediaReferences": [],
+        **stamps(row),
+    }
+
+
+def save_dataset(call: Call) -> Any:
+    """Make a scenario set, or change the one of this name."""
+    new = call.body(datasets.NewDataset)
+    row = call.database.write(lambda connection: datasets.save_dataset(connection, call.project, new))
+    return _dataset_view(call.project, row)
+
+
+def list_datasets(call: Call) -> Any:
+    """List scenario sets, newest first."""
+    query, view = datasets.datasets_query(call.project), partial(_dataset_view, call.project)
+    with call.database.read() as connection:
+        return list_rows(connection, query, [schema.datasets.c.pk], call.query(Paged), view)
+
+
+def get_dataset(call: Call) -> Any:
+    """A scenario set, without its items."""
+    with call.database.read() as connection:
+        return _dataset_view(call.project, datasets.get_dataset(connection, call.project, call.path("name")))
+
+
+def delete_dataset(call: Call) -> Any:
+    """Remove a scenario set with its items and runs. Its sessions stay."""
+
+    def work(connection: Connection) -> None:
+        datasets.delete_dataset(connection, datasets.get_dataset(connection, call.project, call.path("name")))
+
+    call.database.write(work)
+    call.database.erase_deleted()
+    return {"message": "Dataset deleted"}
+
+
+def save_item(call: Call) -> Any:
+    """Add an item to a scenario set, or replace the one of this id."""
+    new = call.body(datasets.NewItem)
+    return _item_view(
+        call.database.write(lambda connection: datasets.save_item(connection, call.project, new))
+    )
+
+
+def list_items(call: Call) -> Any:
+    """List the items that are not archived, oldest first."""
+    asked, items = call.query(ItemQuery), schema.items.c
+    sources = {
+        items.source_trace_id: asked.source_trace_id,
+        items.source_observation_id: asked.source_observation_id,
+    }
+    with call.database.read() as connection:
+        name = asked.dataset_name
+        dataset = datasets.get_dataset(connection, call.project, name) if name else None
+        query = where_given(datasets.items_query(call.project, dataset), sources)
+        return list_rows(connection, query, [items.pk], asked, _item_view, newest_first=False)
+
+
+def get_item(call: Call) -> Any:
+    """One item."""
+    with call.database.read() as connection:
+        return _item_view(datasets.get_item(connection, call.project, call.path("id")))
+
+
+def delete_item(call: Call) -> Any:
+    """Remove an item, and its results in every run."""
+
+    def work(connection: Connection) -> None:
+        datasets.delete_item(connection, datasets.get_item(connection, call.project, call.path("id")))
+
+    call.database.write(work)
+    return {"message": "Dataset item deleted"}
+
+
+def list_task_sets(call: Call) -> Any:
+    """The ids of all scenario sets, or of the one with exactly this name."""
+    columns = schema.datasets.c
+    query = where_given(datasets.datasets_query(call.project), {columns.name: call.query(TaskSetQuery).name})
+    with call.database.read() as connection:
+        rows = connection.execute(query.with_only_columns(columns.id, columns.name).order_by(columns.pk))
+        return {"taskSets": [{"datasetId": row.id, "name": row.name} for row in rows]}
+
+
+def list_tasks(call: Call) -> Any:
+    """A scenario set's items as tasks, oldest first. Pages count from 0."""
+    asked = call.query(TaskQuery)
+    with call.database.read() as connection:
+        dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
+        query, wanted = datasets.items_query(call.project, dataset), PageRequest(asked.limit, asked.page + 1)
+        page = fetch_page(connection, query, [schema.items.c.pk], wanted, newest_first=False)
+        tasks = [
+            {
+                "id": t.id,
+                "name": t.name,
+                "prompt": t.prompt,
+                "expectedOutput": t.expected_output,
+                "metadata": t.metadata,
+            }
+            for t in tasks_of(connection, call.project, page.rows)
+        ]
+        total = count_rows(connection, query)
+    return {"name": dataset.name, "metadata": dataset.metadata, "tasks": tasks, "totalTasks": total}
+
+
+ROUTES = [
+    Operation("POST", "/v2/datasets", save_dataset, body=datasets.NewDataset),
+    Operation("GET", "/v2/datasets", list_datasets, Paged),
+    Operation("GET", "/v2/datasets/{name:path}", get_dataset),
+    Operation("DELETE", "/v2/datasets/{name:path}", delete_dataset),
+    Operation("POST", "/dataset-items", save_item, body=datasets.NewItem),
+    Operation("GET", "/dataset-items", list_items, ItemQuery),
+    Operation("GET", "/dataset-items/{id:path}", get_item),
+    Operation("DELETE", "/dataset-items/{id:path}", delete_item),
+    Operation("GET", "/task-sets", list_task_sets, TaskSetQuery),
+    Operation("GET", "/task-sets/{id}/tasks", list_tasks, TaskQuery),
+]

@@ -1,0 +1,91 @@
+"""OTLP/HTTP: spans in, as protobuf or JSON."""
+
+from typing import Any
+
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+from msgspec import structs
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from starlette.requests import Request
+from starlette.responses import Response
+
+from relive.formats.spans.otlp import read_protobuf, read_spans
+from relive.formats.spans.span import Span
+from relive.server.api import payloads
+from relive.server.api.routing import Call, Operation, reply
+from relive.server.errors import Refusal, TooLarge, UnsupportedMedia
+from relive.server.store.writing import check_span, store_spans
+
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+
+# google.rpc.Code for each HTTP status.
+_CODES = {400: 3, 401: 16, 413: 8, 415: 3, 503: 14}
+_CAUSES_SHOWN = 3
+
+
+def export_spans(call: Call) -> Response:
+    """Store spans sent by OTLP/HTTP. 200 means committed; spans that are not valid are a partial success."""
+    faults: list[Exception] = []
+    spans = []
+    for span in _read(call, faults):
+        try:
+            _check(span, len(call.data))
+            spans.append(span)
+        except Refusal as refusal:
+            faults.append(type(refusal)(f"span {span.observation.id}: {refusal}"))
+    if not spans and (past_limit := next((fault for fault in faults if isinstance(fault, TooLarge)), None)):
+        raise past_limit
+    store_spans(call.database, call.project, spans)
+    answer = ExportTraceServiceResponse()
+    if faults:
+        answer.partial_success.rejected_spans = len(faults)
+        message = "; ".join(map(str, faults[:_CAUSES_SHOWN]))
+        answer.partial_success.error_message = message.encode(errors="backslashreplace").decode()
+    return _answer(call.request, answer)
+
+
+def _read(call: Call, faults: list[Exception]) -> list[Span]:
+    media_type = _media_type(call.request)
+    if media_type == PROTOBUF:
+        return read_protobuf(call.data, faults.append)
+    if media_type == JSON:
+        return read_spans(payloads.parse_json(call.data or b"{}"), faults.append)
+    raise UnsupportedMedia(f"Content-Type must be {PROTOBUF} or {JSON}")
+
+
+def _check(span: Span, request_size: int) -> None:
+    check_span(span)
+    if request_size > payloads.MAX_VALUE_BYTES:
+        values = [*structs.astuple(span), span.observation.input, *structs.astuple(span.observation)]
+        payloads.check_limits(values, request_size, allowance=4)
+
+
+def _media_type(request: Request) -> str:
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return PROTOBUF if media_type == "application/protobuf" else media_type
+
+
+def _answer(request: Request, message: Message) -> Response:
+    if _media_type(request) == PROTOBUF:
+        return Response(message.SerializeToString(), media_type=PROTOBUF)
+    return reply(MessageToDict(message))
+
+
+def _refuse(request: Request, refusal: Refusal) -> Response:
+    """A `google.rpc.Status` in the request's own type."""
+    code = _CODES.get(refusal.status, 2)
+    if _media_type(request) != PROTOBUF:
+        return reply({"code": code, "message": str(refusal)}, refusal.status)
+    # Its fields, a number and a text, have the wire form of a partial success: no package is needed for it.
+    status = ExportTraceServiceResponse().partial_success
+    status.rejected_spans, status.error_message = (
+        code,
+        str(refusal).encode(errors="backslashreplace").decode(),
+    )
+    return Response(status.SerializeToString(), refusal.status, media_type=PROTOBUF)
+
+
+ROUTES = [
+    Operation("POST", "/otel/v1/traces", export_spans, body=dict[str, Any], refuse=_refuse),
+    Operation("POST", "/v1/traces", export_spans, body=dict[str, Any], refuse=_refuse, prefix=""),
+]

@@ -1,0 +1,108 @@
+"""Reading a request's body within the limits."""
+
+import json
+import re
+import zlib
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+
+from relive.server.errors import Refusal, TooLarge, UnsupportedMedia
+from relive.values.plain import MAX_DEPTH
+
+MIB = 2**20
+MAX_REQUEST_BYTES = 64 * MIB
+MAX_VALUE_BYTES = 32 * MIB
+
+TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep; flatten it"
+TOO_LARGE = f"a value is larger than {MAX_VALUE_BYTES // MIB} MiB; store it elsewhere and send a link"
+
+_REQUEST_TOO_LARGE = (
+    f"the request is larger than {MAX_REQUEST_BYTES // MIB} MiB when inflated; send less at once"
+)
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_PIECE = 2**14
+
+_Shape = TypeVar("_Shape")
+
+
+async def receive(request: Request) -> bytearray:
+    """The body as it was sent. Reading stops as soon as it is too large."""
+    declared = request.headers.get("content-length", "")
+    if re.fullmatch(r"\d{1,30}", declared) and int(declared) > MAX_REQUEST_BYTES:
+        raise TooLarge(_REQUEST_TOO_LARGE)
+    data = bytearray()
+    try:
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > MAX_REQUEST_BYTES:
+                raise TooLarge(_REQUEST_TOO_LARGE)
+    except ClientDisconnect:
+        raise Refusal("the connection ended before the body did") from None
+    return data
+
+
+def inflate(data: bytearray, encoding: str) -> bytes:
+    encoding = encoding.strip().lower()
+    if encoding in ("", "identity") or not data:
+        return bytes(data)
+    if encoding not in ("gzip", "x-gzip", "deflate"):
+        raise UnsupportedMedia(f"Content-Encoding {encoding[:40]!r} is not supported; use gzip or none")
+    parts, room = [], MAX_REQUEST_BYTES
+    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        for start in range(0, len(data), _PIECE):
+            piece = bytes(data[start : start + _PIECE])
+            while piece:
+                # A gzip file may be several streams, one after another.
+                stream = zlib.decompressobj(_GZIP_OR_ZLIB) if stream.eof else stream
+                parts.append(stream.decompress(piece, room + 1))
+                room -= len(parts[-1])
+                if room < 0:
+                    raise TooLarge(_REQUEST_TOO_LARGE)
+                piece = stream.unused_data
+    except zlib.error as error:
+        raise Refusal(f"the body is not valid {encoding} ({error})") from None
+    if not stream.eof:
+        raise Refusal(f"the {encoding} body is cut short")
+    return b"".join(parts)
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        try:
+            return msgspec.json.decode(data)
+        except ValueError:
+            # Slower, but it reads what Python writes: NaN, lone surrogates, and a BOM.
+            return json.loads(data)
+    except RecursionError:
+        raise TooLarge(TOO_DEEP) from None
+    except ValueError as error:
+        raise Refusal(f"the body is not JSON ({error})") from None
+
+
+def check_limits(value: Any, request_size: int, allowance: int) -> None:
+    """`allowance` is how deep the body's own structure is, around the values in it."""
+    level = [value]
+    for _ in range(MAX_DEPTH + allowance + 1):
+        if request_size > MAX_VALUE_BYTES and any(map(_is_too_large, level)):
+            raise TooLarge(TOO_LARGE)
+        level = [item for item in level if type(item) is dict or type(item) is list]
+        if not level:
+            return
+        level = [child for item in level for child in (item.values() if type(item) is dict else item)]
+    raise TooLarge(TOO_DEEP)
+
+
+def _is_too_large(value: Any) -> bool:
+    if type(value) is str and len(value) > MAX_VALUE_BYTES // 4:
+        value = value.encode(errors="surrogatepass")
+    return type(value) is bytes and len(value) > MAX_VALUE_BYTES
+
+
+def convert(value: Any, shape: type[_Shape]) -> _Shape:
+    try:
+        return msgspec.convert(value, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Refusal(f"the body is not valid: {error}") from None

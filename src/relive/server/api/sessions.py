@@ -1,0 +1,146 @@
+"""Sessions and traces."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+from starlette.responses import Response, StreamingResponse
+
+from relive.formats.fixture import from_document
+from relive.server.api import views
+from relive.server.api.lists import Paged, listed
+from relive.server.api.payloads import MIB
+from relive.server.api.routing import Call, Names, Operation, strict_reply
+from relive.server.api.scores import score_view
+from relive.server.errors import NotFound
+from relive.server.store import schema, sessions, writing
+from relive.server.store.codec import to_nanos
+from relive.server.store.scores import scores_query
+from relive.values.tagged import to_json
+
+# How deep a fixture puts a value, at most.
+_FIXTURE_DEPTH = 16
+
+
+class SessionQuery(Paged):
+    environment: Names = []
+    from_timestamp: str | None = None
+    to_timestamp: str | None = None
+    search: Annotated[str, Meta(max_length=1000)] | None = None
+    tool: str | None = None
+    errors: bool | None = None
+    user_id: str | None = None
+
+    def filter(self, **more: Any) -> sessions.Filter:
+        since, until = (to_nanos(text) if text else None for text in (self.from_timestamp, self.to_timestamp))
+        return sessions.Filter(
+            self.environment, since, until, self.search, self.tool, self.errors, self.user_id, **more
+        )
+
+
+class TraceQuery(SessionQuery):
+    session_id: str | None = None
+    name: str | None = None
+    tags: Names = []
+
+
+class Detail(Struct):
+    include_io: bool = field(default=True, name="includeIO")
+
+
+class Upload(Struct, rename="camel"):
+    trace_id: Annotated[str | None, Meta(description="The id to give the first turn's trace")] = None
+
+
+def list_sessions(call: Call) -> Any:
+    """List sessions, newest first. Replays are left out unless `environment` asks for them."""
+    asked = call.query(SessionQuery)
+    with call.database.read() as connection:
+        page = sessions.list_sessions(connection, call.project, asked.filter(), asked.request())
+        total = sessions.count_sessions(connection, call.project, asked.filter())
+    return listed([views.session_summary(call.project, row) for row in page.rows], page, asked, total)
+
+
+def list_traces(call: Call) -> Any:
+    """List traces, newest first. Replays are left out unless `environment` asks for them."""
+    asked = call.query(TraceQuery)
+    wanted = asked.filter(session_id=asked.session_id, name=asked.name, tags=asked.tags or ())
+    with call.database.read() as connection:
+        page = sessions.list_traces(connection, call.project, wanted, asked.request())
+        total = sessions.count_traces(connection, call.project, wanted)
+    return listed([views.trace_summary(call.project, row) for row in page.rows], page, asked, total)
+
+
+def get_session(call: Call) -> Response:
+    """A session with its traces, one for each turn, and their observations. Nothing is cut."""
+    writer = views.TraceWriter(call.project, include_io=call.query(Detail).include_io)
+    with call.database.read() as connection:
+        session = sessions.get_session(connection, call.project, call.path("id"))
+        recording, rows = sessions.load_recording(connection, session)
+    heading = views.session_summary(call.project, session) | {"metadata": recording.metadata}
+    pieces = _pieces(to_json(heading), map(writer.trace, rows, recording.traces))
+    # Written out in full, the histories are quadratic in the conversation, so a long one is streamed.
+    first, second = next(pieces), next(pieces, None)
+    if second is None:
+        return Response(first, media_type="application/json")
+    return StreamingResponse(chain((first, second), pieces), media_type="application/json")
+
+
+def _pieces(heading: dict[str, Any], traces: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    encoder = msgspec.json.Encoder()
+    piece = bytearray(encoder.encode(heading)[:-1] + b',"traces":[')
+    for number, trace in enumerate(traces):
+        if len(piece) > 4 * MIB:
+            yield bytes(piece)
+            piece.clear()
+        piece += b"," if number else b""
+        encoder.encode_into(trace, piece, -1)
+    yield bytes(piece + b"]}")
+
+
+def get_trace(call: Call) -> Response:
+    """A trace with its observations and scores."""
+    writer = views.TraceWriter(call.project, include_io=call.query(Detail).include_io)
+    with call.database.read() as connection:
+        row = sessions.get_trace(connection, call.project, call.path("id"))
+        (body,) = sessions.load_bodies(connection, [row])
+        own = scores_query(call.project).where(schema.scores.c.trace_id == row.id)
+        scores = [score_view(call.project, score) for score in connection.execute(own.order_by("pk"))]
+    return strict_reply(writer.trace(row, body.turn()) | {"scores": to_json(scores)})
+
+
+def get_recording(call: Call) -> Response:
+    """A session as a fixture document, which keeps every value's type and each message once."""
+    with call.database.read() as connection:
+        session = sessions.get_session(connection, call.project, call.path("id"))
+        recording, _ = sessions.load_recording(connection, session)
+    return strict_reply(recording.to_dict())
+
+
+def put_recording(call: Call) -> Any:
+    """Store a fixture document as this session, in place of an earlier upload."""
+    recording = from_document(call.json(_FIXTURE_DEPTH))
+    session_id, trace_id = call.path("id"), call.query(Upload).trace_id
+    trace_ids = writing.store_recording(call.database, call.project, session_id, recording, trace_id)
+    return {"id": session_id, "traceIds": trace_ids}
+
+
+def delete_session(call: Call) -> Any:
+    """Remove a session for good, with its traces, messages and scores."""
+    if not writing.delete_sessions(call.database, call.project, [call.path("id")]):
+        raise NotFound("session", call.path("id"))
+    return {"message": "Session deleted"}
+
+
+ROUTES = [
+    Operation("GET", "/sessions", list_sessions, SessionQuery),
+    Operation("GET", "/sessions/{id}/recording", get_recording),
+    Operation("PUT", "/sessions/{id}/recording", put_recording, Upload, dict[str, Any]),
+    # Gateway's SDK sends the slashes of an id as they are.
+    Operation("GET", "/sessions/{id:path}", get_session, Detail),
+    Operation("DELETE", "/sessions/{id:path}", delete_session),
+    Operation("GET", "/traces", list_traces, TraceQuery),
+    Operation("GET", "/traces/{id}", get_trace, Detail),
+]

@@ -1,0 +1,106 @@
+"""Sessions, traces and observations in the spelling that Gateway's and Langfuse's clients read."""
+
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from sqlalchemy import Row
+
+from relive.model import times
+from relive.model.history import History, Message
+from relive.model.recording import Observation, Turn, total_usage
+from relive.server.store.projects import Project
+from relive.server.store.summaries import from_lines
+from relive.values.tagged import to_json
+
+
+def stamps(row: Row[Any]) -> dict[str, str]:
+    return {"createdAt": times.from_nanos(row.created_at), "updatedAt": times.from_nanos(row.updated_at)}
+
+
+def _summary(project: Project, row: Row[Any]) -> dict[str, Any]:
+    return {
+        "id": row.id,
+        "projectId": project.id,
+        "environment": row.environment,
+        "userId": row.user_id,
+        "latency": (row.end_time - row.timestamp) / 1e9,
+        "inputPreview": row.input_preview,
+        "outputPreview": row.output_preview,
+        "tools": from_lines(row.tools),
+        "observationCount": row.observations,
+        "errorCount": row.errors,
+        "usage": {"input": row.input_tokens, "output": row.output_tokens, "total": row.total_tokens},
+    }
+
+
+def session_summary(project: Project, row: Row[Any]) -> dict[str, Any]:
+    return _summary(project, row) | {
+        "createdAt": times.from_nanos(row.timestamp),
+        "updatedAt": times.from_nanos(row.updated_at),
+        "traceCount": row.turns,
+    }
+
+
+def trace_summary(project: Project, row: Row[Any]) -> dict[str, Any]:
+    return _summary(project, row) | {
+        "name": row.name,
+        "timestamp": times.from_nanos(row.timestamp),
+        "sessionId": None if row.implicit else row.session_id,
+        "tags": from_lines(row.tags),
+        "public": False,
+        "htmlPath": f"/sessions/{quote(row.session_id, safe='', errors='replace')}",
+    }
+
+
+class TraceWriter:
+    """Spells whole traces as strict JSON data. A message that many model calls repeat is encoded once."""
+
+    def __init__(self, project: Project, *, include_io: bool) -> None:
+        self._project = project
+        self._include_io = include_io
+        self._messages: dict[int, tuple[Message, msgspec.Raw]] = {}
+
+    def trace(self, row: Row[Any], turn: Turn) -> dict[str, Any]:
+        summary = trace_summary(self._project, row)
+        return {
+            **to_json(summary | {"name": turn.name, "tags": turn.tags, "error": turn.error}),
+            **self._exchange(turn.input, turn.output),
+            "metadata": to_json(turn.metadata),
+            "observations": [self.observation(row, item, summary["timestamp"]) for item in turn.observations],
+        }
+
+    def observation(self, trace: Row[Any], item: Observation, default_time: str) -> dict[str, Any]:
+        counts = {kind: count for kind, count in (item.usage or {}).items() if type(count) is int}
+        fields = {
+            "id": item.id,
+            "traceId": trace.id,
+            "type": item.type,
+            "name": item.name,
+            "level": item.level,
+            "statusMessage": item.error,
+            "model": item.model,
+            "modelParameters": item.request,
+            "parentObservationId": item.parent_id,
+            "startTime": item.start_time or default_time,
+            "endTime": item.end_time,
+            "environment": trace.environment,
+            "usage": total_usage([item]) or {"input": 0, "output": 0, "total": 0},
+            "usageDetails": counts,
+            "costDetails": {},
+            "metadata": item.metadata,
+        }
+        if not item.captured:
+            fields["captured"] = False
+        return {**to_json(fields), **self._exchange(item.stored_input, item.output)}
+
+    def _exchange(self, given: Any, output: Any) -> dict[str, Any]:
+        if not self._include_io:
+            return {"input": None, "output": None}
+        spelled = list(map(self._message, given)) if isinstance(given, History) else to_json(given)
+        return {"input": spelled, "output": to_json(output)}
+
+    def _message(self, message: Message) -> msgspec.Raw:
+        if id(message) not in self._messages:
+            self._messages[id(message)] = message, msgspec.Raw(msgspec.json.encode(to_json(message)))
+        return self._messages[id(message)][1]

@@ -1,0 +1,30 @@
+"""The ASGI application."""
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from relive.server.api import about, datasets, otlp, runs, scores, sessions
+from relive.server.api.routing import PREFIX, reply, route
+from relive.server.store.database import Database
+
+OPERATIONS = [
+    operation for module in (otlp, sessions, datasets, runs, scores, about) for operation in module.ROUTES
+]
+
+
+def create_app(database: Database) -> Starlette:
+    routes: list[BaseRoute] = [Route(f"{PREFIX}/health", about.health)]
+    routes += [route(operation, database) for operation in OPERATIONS]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
+    app.router.redirect_slashes = False
+    app.state.database = database
+    app.state.operations = OPERATIONS
+    return app
+
+
+def _no_such_route(request: Request, error: Exception) -> Response:
+    status = error.status_code if isinstance(error, HTTPException) else 404
+    return reply({"message": f"no such route; {PREFIX}/openapi.json lists them"}, status)

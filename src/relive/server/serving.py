@@ -1,0 +1,89 @@
+"""Running the application as a process: its socket, its log, retention and a clean stop."""
+
+import gc
+import logging
+import signal
+import socket
+import threading
+from contextlib import suppress
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from relive.model.errors import ReliveError
+from relive.server.errors import Unavailable
+from relive.server.store.database import Database
+from relive.server.store.retention import remove_expired
+
+log = logging.getLogger("relive")
+
+_DAY = 86_400
+_SWEEP_SECONDS = 3_600
+_GRACE_SECONDS = 20
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        # With its protocol named, asyncio turns off the delay on small writes for each connection.
+        return socket.socket(family, kind, protocol, socket.create_server(address, family=family).detach())
+    except (OSError, UnicodeError) as error:
+        raise ReliveError(
+            f"cannot listen on {host}:{port} ({error}); choose another --port or --host"
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(
+    app: ASGIApp,
+    listener: socket.socket,
+    database: Database,
+    retention_days: float | None,
+    log_requests: bool,
+) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests in progress are answered."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=log_requests,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    stop = threading.Event()
+    sweeper = threading.Thread(target=_sweep, args=(database, (retention_days or 0) * _DAY, stop))
+    if retention_days:
+        sweeper.start()
+    # A batch of spans makes many objects and no cycles, so frequent collections only cost time.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    # Uvicorn raises the signal again when it has stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+    finally:
+        stop.set()
+        if retention_days:
+            sweeper.join()
+        database.close()
+    log.info("stopped")
+
+
+def _sweep(database: Database, max_age_seconds: float, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            if removed := remove_expired(database, max_age_seconds, stop):
+                log.info("retention removed %d sessions", removed)
+        except Unavailable as error:
+            log.warning("retention will try again: %s", error)
+        stop.wait(max(1, min(max_age_seconds / 2, _SWEEP_SECONDS)))

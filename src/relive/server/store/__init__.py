@@ -1,0 +1,1 @@
+"""Everything that the server keeps, on SQLite or PostgreSQL."""

@@ -1,0 +1,124 @@
+"""All that is known of one trace, and its bytes. Chats inside it point into the session's `MessageTree`."""
+
+from typing import Any
+
+import msgspec
+import zstandard
+from msgspec import Struct, structs
+
+from relive.formats.spans.assemble import authority, session_of, turn_of
+from relive.formats.spans.span import TRACE, Span
+from relive.model.history import History
+from relive.model.recording import TOOL, Observation, Turn
+from relive.server.store.codec import compress
+from relive.server.store.messages import MessageTree
+from relive.values.messages import is_chat
+from relive.values.tagged import from_json, to_json
+
+# How a field that may hold a chat is spelled: [_PLAIN, value], [_CHAT, first, last link] or [_TABLE, fields].
+_PLAIN, _CHAT, _TABLE = range(3)
+_CHAT_FIELDS: dict[type, tuple[str, ...]] = {
+    Observation: ("input", "output", "request"),
+    Turn: ("input", "output"),
+    Span: ("traceInput", "traceOutput"),
+}
+
+
+class TraceBody(Struct):
+    """Spans are kept as they came, since one that is late can change the turn that they make."""
+
+    spans: list[Span] = []
+    uploaded: Turn | None = None
+
+    def add(self, spans: list[Span]) -> None:
+        """A span that is sent again replaces its first copy."""
+        self.spans = list({_identity(span): span for span in (*self.spans, *spans)}.values())
+
+    def stated(self, fact: str) -> str | None:
+        """What the spans say of their trace, such as its `environment`. The root's word wins."""
+        return next(filter(None, (getattr(span, fact) for span in sorted(self.spans, key=authority))), None)
+
+    def traced_turn_id(self) -> str:
+        """The id of the turn that the spans make. One that Relive exported has kept its own."""
+        head = min(self.spans, key=authority)
+        is_exported = head.observation.type == TRACE and head.position is not None
+        return head.observation.id if is_exported else head.trace_id
+
+    def named_session(self) -> str | None:
+        return session_of(self.spans)
+
+    def turn(self) -> Turn:
+        if self.uploaded is None:
+            return turn_of(self.spans)
+        known = {observation.id for observation in self.uploaded.observations}
+        others = turn_of(self.spans).observations if self.spans else []
+        later = [observation for observation in others if observation.id not in known]
+        return structs.replace(self.uploaded, observations=[*self.uploaded.observations, *later])
+
+
+def _identity(span: Span) -> tuple[str, bool, int | None]:
+    return span.observation.id, span.observation.type == TRACE, span.position
+
+
+def pack(body: TraceBody, tree: MessageTree) -> bytes:
+    return compress(to_json(_pack_struct(body, tree)))
+
+
+def _pack_struct(struct: Struct, tree: MessageTree) -> dict[str, Any]:
+    fields = {}
+    chat_fields = _CHAT_FIELDS.get(type(struct), ())
+    for name, value in zip(struct.__struct_encode_fields__, structs.astuple(struct), strict=True):
+        if value is None:
+            continue
+        if name in chat_fields:
+            is_tool = isinstance(struct, Observation) and struct.type == TOOL
+            value = [_PLAIN, value] if is_tool else _pack_value(value, tree)
+        elif name in ("spans", "observations"):
+            value = [_pack_struct(item, tree) for item in value]
+        elif name in ("uploaded", "observation", "tool", "raised"):
+            value = _pack_struct(value, tree)
+        fields[name] = value
+    return fields
+
+
+def _pack_value(value: Any, tree: MessageTree, depth: int = 0) -> list[Any]:
+    if is_chat(value):
+        value = History(value, ((0, len(value)),))
+    if isinstance(value, History) and any(start < stop for start, stop in value.runs):
+        return [_CHAT, *tree.store(value)]
+    # Frameworks wrap a chat in their state, as in {"messages": [...]}.
+    if type(value) is dict and depth < 2:
+        fields = {key: _pack_value(item, tree, depth + 1) for key, item in value.items()}
+        if any(field[0] != _PLAIN for field in fields.values()):
+            return [_TABLE, fields]
+    return [_PLAIN, value]
+
+
+def unpack(data: bytes, tree: MessageTree) -> TraceBody:
+    text = zstandard.decompress(data)
+    document = msgspec.json.decode(text)
+    if b'{"$' in text:
+        document = from_json(document)
+    for span in document["spans"]:
+        _unpack_fields(span, Span, tree)
+        _unpack_fields(span["observation"], Observation, tree)
+    if turn := document.get("uploaded"):
+        _unpack_fields(turn, Turn, tree)
+        for observation in turn["observations"]:
+            _unpack_fields(observation, Observation, tree)
+    return msgspec.convert(document, TraceBody)
+
+
+def _unpack_fields(fields: dict[str, Any], kind: type, tree: MessageTree) -> None:
+    for name in _CHAT_FIELDS[kind]:
+        if (packed := fields.get(name)) is not None:
+            stays_shared = kind is Observation and name == "input" and packed[0] == _CHAT
+            fields[name] = tree.load(*packed[1:]) if stays_shared else _unpack_value(packed, tree)
+
+
+def _unpack_value(packed: list[Any], tree: MessageTree) -> Any:
+    if packed[0] == _CHAT:
+        return list(tree.load(*packed[1:]))
+    if packed[0] == _TABLE:
+        return {key: _unpack_value(item, tree) for key, item in packed[1].items()}
+    return packed[1]

@@ -1,0 +1,61 @@
+"""How values are spelled in the database, so that both databases give back what they were given."""
+
+import re
+from typing import Any
+
+import msgspec
+import zstandard
+from sqlalchemy import Dialect, LargeBinary, Text, TypeDecorator
+
+from relive.model import times
+from relive.server.errors import Refusal
+from relive.values.tagged import from_json, to_json
+
+# PostgreSQL indexes about 2,700 bytes of a value, and a character takes up to five here.
+MAX_ID_LENGTH = 500
+
+_UNSTORABLE = re.compile("[\x00\x1b\ud800-\udfff]")
+_ESCAPED = re.compile("\x1b([0-9a-f]{4})")
+_LATEST = 2**63 - 1
+
+
+class AnyText(TypeDecorator[str]):
+    """Text that may hold NUL and lone surrogates, which are stored as ESC and four hex digits."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and _UNSTORABLE.sub(lambda found: f"\x1b{ord(found[0]):04x}", value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        if value and "\x1b" in value:
+            return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+        return value
+
+
+class AnyValue(TypeDecorator[Any]):
+    """Any plain value, as compressed strict JSON."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
+        return None if value is None else compress(to_json(value))
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
+        return None if value is None else from_json(msgspec.json.decode(zstandard.decompress(value)))
+
+
+def compress(strict_json: Any) -> bytes:
+    return zstandard.compress(msgspec.json.encode(strict_json))
+
+
+def to_nanos(text: str) -> int:
+    """A time for sorting and filtering. One outside the years 1678 to 2262 counts as the nearest inside."""
+    return max(-_LATEST, min(times.to_nanos(text), _LATEST))
+
+
+def check_id(noun: str, value: str | None) -> None:
+    if value is not None and len(value) > MAX_ID_LENGTH:
+        raise Refusal(f"{noun} is longer than {MAX_ID_LENGTH} characters; shorten it")

@@ -1,0 +1,196 @@
+"""Connections, transactions and locks: all that differs between SQLite and PostgreSQL."""
+
+import hashlib
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+
+from relive.model.errors import MissingExtraError, ReliveError
+from relive.server.errors import Unavailable
+
+FILE_NAME = "relive.db"
+# Shorter than the 10 seconds that an OpenTelemetry exporter waits, so that it hears the 503 and retries.
+WAIT_SECONDS = 8
+CONNECTIONS = 8
+
+_WRITE_ATTEMPTS = 4
+_DEADLOCK, _UNIQUE_VIOLATION, _FOREIGN_KEY_VIOLATION = "40P01", "23505", "23503"
+# PostgreSQL's lock table holds 64 locks for each allowed connection, 6,400 by default.
+_MOST_LOCKS = 256
+_MOST_PARAMETERS = 5_000
+
+_Result = TypeVar("_Result")
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.name = url.database if url.drivername == "sqlite" else url.set(query={}).render_as_string()
+        self._is_sqlite = url.drivername == "sqlite"
+        self._engine = _sqlite_engine(url) if self._is_sqlite else _postgres_engine(url)
+        # SQLite makes a second writer poll, which is slow and unfair, so ours queue here.
+        self._writers = threading.Semaphore(1 if self._is_sqlite else CONNECTIONS)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view of the data."""
+        with _passing_faults(), self._engine.connect() as connection:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    def write(self, work: Callable[[Connection], _Result]) -> _Result:
+        """Do `work` in one durable transaction. It runs again if it lost a race with another writer."""
+        with _passing_faults(), self._turn_to_write():
+            for _ in range(_WRITE_ATTEMPTS):
+                try:
+                    with self._engine.begin() as connection:
+                        if self._is_sqlite:
+                            connection.exec_driver_sql("BEGIN IMMEDIATE")
+                        return work(connection)
+                except exc.DBAPIError as error:
+                    state = getattr(error.orig, "sqlstate", None)
+                    if state not in (_DEADLOCK, _UNIQUE_VIOLATION, _FOREIGN_KEY_VIOLATION):
+                        raise
+        raise Unavailable("other requests are changing the same data; try again")
+
+    def erase_deleted(self) -> None:
+        """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""
+        if self._is_sqlite:
+            with _passing_faults(), self._turn_to_write(), self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        if not self._writers.acquire(timeout=WAIT_SECONDS):
+            raise Unavailable("the database is busy; try again")
+        try:
+            yield
+        finally:
+            self._writers.release()
+
+
+def locate(data: Path, url: str | None) -> URL:
+    """Where `--data` and `--db` point."""
+    if url is None:
+        return URL.create("sqlite", database=str(data / FILE_NAME))
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        parsed = URL.create("unknown")
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return URL.create("sqlite", database=parsed.database)
+    raise ReliveError("--db is not a database URL; write it like postgresql://user:password@host/name")
+
+
+@contextmanager
+def _passing_faults() -> Iterator[None]:
+    try:
+        yield
+    except exc.TimeoutError:
+        raise Unavailable("the database is busy; try again") from None
+    except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
+        cause = str(error.orig).strip().partition("\n")[0]
+        raise Unavailable(f"the database is not available ({cause})") from None
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    path = Path(url.database or "")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ReliveError(f"{path.parent}: {error.strerror}; choose another folder with --data") from None
+    engine = create_engine(
+        url,
+        connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},
+        pool_size=CONNECTIONS,
+        pool_timeout=WAIT_SECONDS,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # When two processes switch a new file at once, SQLite refuses one without waiting.
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    for setting in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+        connection.execute(f"PRAGMA {setting}")
+
+
+def _postgres_engine(url: URL) -> Engine:
+    try:
+        engine = create_engine(
+            url.update_query_dict({"connect_timeout": url.query.get("connect_timeout", "5")}),  # type: ignore[dict-item]
+            client_encoding="utf8",
+            pool_size=CONNECTIONS,
+            pool_timeout=WAIT_SECONDS,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise MissingExtraError("PostgreSQL", "postgres") from None
+    event.listen(engine, "connect", _prepare_postgres)
+    return engine
+
+
+def _prepare_postgres(connection: Any, _: object) -> None:
+    connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'")
+    connection.execute(
+        "SELECT set_config('synchronous_commit', 'on', false)"
+        " WHERE current_setting('synchronous_commit') = 'off'"
+    )
+    connection.commit()
+
+
+def lock(connection: Connection, scope: int, names: Collection[str] | None = None) -> None:
+    """Keep other writers off these names, or off the whole scope, until the transaction ends."""
+    if connection.dialect.name == "sqlite":
+        return  # It has one writer at a time.
+    whole = _lock_number(scope, "")
+    if names is None or len(names) > _MOST_LOCKS:
+        connection.execute(text("SELECT pg_advisory_xact_lock(:whole)"), {"whole": whole})
+        return
+    connection.execute(text("SELECT pg_advisory_xact_lock_shared(:whole)"), {"whole": whole})
+    connection.execute(
+        text("SELECT count(pg_advisory_xact_lock(n)) FROM unnest(CAST(:numbers AS bigint[])) AS n"),
+        {"numbers": sorted(_lock_number(scope, f"/{name}") for name in names)},
+    )
+
+
+def _lock_number(scope: int, name: str) -> int:
+    digest = hashlib.blake2b(ascii((scope, name)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that has `on_conflict_do_update`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def in_parts(values: Collection[Any]) -> Iterator[Sequence[Any]]:
+    """Parts that are short enough for `IN (...)`."""
+    listed = list(values)
+    return (listed[start : start + _MOST_PARAMETERS] for start in range(0, len(listed), _MOST_PARAMETERS))

@@ -1,0 +1,221 @@
+"""One transaction's changes to traces, with the sessions, messages and counts that follow from them."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from msgspec import Struct, field
+from sqlalchemy import Column, Connection, Row, Select, Table, bindparam, delete, insert, select, update
+
+from relive.server.store import schema
+from relive.server.store.bodies import TraceBody, pack, unpack
+from relive.server.store.database import in_parts, lock, upsert
+from relive.server.store.messages import load_trees
+from relive.server.store.projects import Project
+from relive.server.store.schema import message_chunks, sessions, trace_bodies, traces
+from relive.server.store.sessions import TURN_ORDER
+from relive.server.store.summaries import PREVIEW_LENGTH, environment_columns, session_summary, trace_summary
+
+_STORED = select(
+    traces.c["pk", "id", "session", "position", "environment", "timestamp"],
+    sessions.c.id.label("session_id"),
+    trace_bodies.c.body,
+).select_from(traces.join(sessions, sessions.c.pk == traces.c.session).join(trace_bodies))
+
+
+class Trace(Struct):
+    """A trace being changed. `stored` is its row before the change, if it had one."""
+
+    id: str
+    session_id: str
+    body: TraceBody = field(default_factory=TraceBody)
+    position: int | None = None
+    environment: str | None = None
+    stored: Row[Any] | None = None
+
+
+class Edit:
+    """Take traces, change or drop them, and `save`."""
+
+    def __init__(self, connection: Connection, project: Project) -> None:
+        self._connection = connection
+        self._project = project
+        self._now = time.time_ns()
+        self._locked: set[str] = set()
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._sessions: dict[str, Row[Any]] = {}
+        self.traces: dict[str, Trace] = {}
+
+    def lock(self, ids: Collection[str]) -> bool:
+        """Keep other writers off these sessions and traces. Returns whether any was not held before."""
+        if new := set(ids) - self._locked:
+            lock(self._connection, self._project.pk, new)
+            self._locked |= new
+        return bool(new)
+
+    def take(self, trace_ids: Collection[str]) -> None:
+        """Add those of the traces that are stored to `traces`."""
+        self.lock(trace_ids)
+        query = _STORED.where(traces.c.project == self._project.pk)
+        rows = list(self._where_in(query, traces.c.id, trace_ids))
+        if self.lock({row.session_id for row in rows}):
+            rows = list(self._where_in(query, traces.c.id, trace_ids))
+        self._unpack(rows)
+
+    def take_session(self, session_id: str) -> None:
+        """Add all of a session's traces to `traces`. Its messages are stored anew, with no leftovers."""
+        self.lock([session_id])
+        self._find_sessions([session_id])
+        if session := self._sessions.get(session_id):
+            rows = self._connection.execute(_STORED.where(traces.c.session == session.pk))
+            self._unpack([row for row in rows if row.id not in self.traces])
+            self._connection.execute(delete(message_chunks).where(message_chunks.c.session == session.pk))
+
+    def drop(self, trace_id: str) -> None:
+        if stored := self.traces.pop(trace_id).stored:
+            self._counts["traces", stored.environment] -= 1
+            self._connection.execute(delete(traces).where(traces.c.pk == stored.pk))
+
+    def save(self, upload: tuple[str, str | None] | None = None) -> dict[str, int]:
+        """Returns the sessions' `pk`s by id. `upload` is an uploaded session's id and environment."""
+        moved = (trace for trace in self.traces.values() if trace.stored)
+        left = {t.stored.session_id for t in moved if t.stored and t.stored.session_id != t.session_id}
+        # Otherwise a moved trace's messages would stay behind, and outlive its deletion.
+        for session_id in sorted(left):
+            self.take_session(session_id)
+        ids = dict.fromkeys(trace.session_id for trace in self.traces.values())
+        pks = self._create_sessions([*ids, *left, *(upload[:1] if upload else ())])
+        self._write_traces(pks)
+        self._summarise(pks, upload)
+        self._write_counts()
+        return pks
+
+    def delete_sessions(self, session_ids: Collection[str]) -> int:
+        self.lock(session_ids)
+        self._find_sessions(session_ids)
+        found = [self._sessions[name] for name in session_ids if name in self._sessions]
+        scores = schema.scores
+        own_scores = delete(scores).where(scores.c.project == self._project.pk)
+        for session in found:
+            members = select(traces.c.id).where(traces.c.session == session.pk)
+            self._connection.execute(own_scores.where(scores.c.trace_id.in_(members)))
+            self._connection.execute(own_scores.where(scores.c.session_id == session.id))
+            for environment in self._connection.scalars(members.with_only_columns(traces.c.environment)):
+                self._counts["traces", environment] -= 1
+            self._delete_session(session)
+        self._write_counts()
+        return len(found)
+
+    def _where_in(
+        self, query: Select[Any], column: Column[Any], values: Collection[Any]
+    ) -> Iterator[Row[Any]]:
+        for part in in_parts(values):
+            yield from self._connection.execute(query.where(column.in_(part))).all()
+
+    def _unpack(self, rows: list[Row[Any]]) -> None:
+        trees = load_trees(self._connection, {row.session for row in rows})
+        for row in rows:
+            body = unpack(row.body, trees[row.session])
+            environment = row.environment if body.uploaded else None
+            self.traces[row.id] = Trace(row.id, row.session_id, body, row.position, environment, row)
+
+    def _find_sessions(self, ids: Collection[str]) -> None:
+        query = select(sessions.c["pk", "id", "environment", "implicit"])
+        rows = self._where_in(query.where(sessions.c.project == self._project.pk), sessions.c.id, ids)
+        self._sessions |= {row.id: row for row in rows}
+
+    def _create_sessions(self, ids: list[str]) -> dict[str, int]:
+        self.lock(ids)
+        self._find_sessions(set(ids))
+        pks = {name: self._sessions[name].pk for name in ids if name in self._sessions}
+        blank = {**session_summary([]), "project": self._project.pk, "updated_at": self._now}
+        return pks | self._insert(sessions, [{**blank, "id": n} for n in dict.fromkeys(ids) if n not in pks])
+
+    def _write_traces(self, session_pks: dict[str, int]) -> None:
+        trees = load_trees(self._connection, session_pks.values())
+        new, changed, bodies = [], [], {}
+        before = self._now
+        for trace in self.traces.values():
+            session = session_pks[trace.session_id]
+            # A turn with no time takes that of the turn before, so that sorting by time keeps the order.
+            row = self._trace_row(trace, before) | {"session": session}
+            before = row["timestamp"]
+            bodies[trace.id] = pack(trace.body, trees[session])
+            self._counts["traces", row["environment"]] += 1
+            if trace.stored:
+                self._counts["traces", trace.stored.environment] -= 1
+                changed.append(row | {"key": trace.stored.pk})
+            else:
+                new.append(row | {"project": self._project.pk, "id": trace.id})
+        self._update(traces.c.pk, changed)
+        stored = (trace.stored for trace in self.traces.values() if trace.stored)
+        self._update(trace_bodies.c.trace, [{"key": row.pk, "body": bodies[row.id]} for row in stored])
+        if pks := self._insert(traces, new):
+            rows = [{"trace": pks[row["id"]], "body": bodies[row["id"]]} for row in new]
+            self._connection.execute(insert(trace_bodies), rows)
+        if chunks := [chunk for tree in trees.values() if (chunk := tree.new_chunk())]:
+            self._connection.execute(insert(message_chunks), chunks)
+
+    def _trace_row(self, trace: Trace, default_time: int) -> dict[str, Any]:
+        body = trace.body
+        user_id = body.stated("user_id")
+        return {
+            **trace_summary(body.turn(), default_time),
+            **environment_columns(trace.environment or body.stated("environment")),
+            "implicit": body.uploaded is None and body.named_session() is None,
+            "user_id": user_id and user_id[:PREVIEW_LENGTH],
+            "position": trace.position,
+        }
+
+    def _summarise(self, pks: dict[str, int], upload: tuple[str, str | None] | None) -> None:
+        members = defaultdict(list)
+        for row in self._where_in(select(traces).order_by(*TURN_ORDER), traces.c.session, pks.values()):
+            members[row.session].append(row)
+        changed = []
+        for session_id, pk in pks.items():
+            stored = self._sessions.get(session_id)
+            if members[pk]:
+                summary = session_summary(members[pk])
+            elif upload and upload[0] == session_id:
+                no_turns = {"timestamp": self._now, "end_time": self._now, **environment_columns(upload[1])}
+                summary = session_summary([]) | no_turns
+            else:
+                self._delete_session(self._sessions[session_id])
+                continue
+            if stored and not stored.implicit:
+                self._counts["sessions", stored.environment] -= 1
+            if not summary["implicit"]:
+                self._counts["sessions", summary["environment"]] += 1
+            changed.append(summary | {"key": pk, "updated_at": self._now})
+        self._update(sessions.c.pk, changed)
+
+    def _delete_session(self, session: Row[Any]) -> None:
+        if not session.implicit:
+            self._counts["sessions", session.environment] -= 1
+        self._connection.execute(delete(sessions).where(sessions.c.pk == session.pk))
+
+    def _write_counts(self) -> None:
+        # Last and in one order: every writer of a project wants these rows.
+        rows = [
+            {"project": self._project.pk, "kind": kind, "environment": environment, "total": change}
+            for (kind, environment), change in sorted(self._counts.items())
+            if change
+        ]
+        if rows:
+            counts = schema.counts
+            add = upsert(self._connection, counts)
+            total = {"total": counts.c.total + add.excluded.total}
+            self._connection.execute(
+                add.on_conflict_do_update(index_elements=counts.primary_key, set_=total), rows
+            )
+
+    def _insert(self, table: Table, rows: list[dict[str, Any]]) -> dict[str, int]:
+        if not rows:
+            return {}
+        added = self._connection.execute(insert(table).returning(table.c.id, table.c.pk), rows)
+        return {row.id: row.pk for row in added}
+
+    def _update(self, key: Column[Any], rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self._connection.execute(update(key.table).where(key == bindparam("key")), rows)

@@ -1,0 +1,133 @@
+"""A session's chat messages, each stored once however many model calls repeat it.
+
+Histories form a tree: a link is an earlier link and one more message. A whole history is then two numbers,
+its first message and the last link of the rest. The first stands apart because a system prompt that
+changes with each call would otherwise share nothing. Each write appends one chunk with what is new.
+"""
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+import zstandard
+from sqlalchemy import Connection, select
+
+from relive.model.history import History, Message
+from relive.server.store.codec import compress
+from relive.server.store.database import in_parts
+from relive.server.store.schema import message_chunks
+from relive.values.tagged import from_json, to_json
+
+Reference = tuple[int, int]
+
+_DIGEST_SIZE = 16
+_NO_LINK = -1
+_decode_links = msgspec.msgpack.Decoder(list[tuple[int, int]]).decode
+_split_messages = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class MessageTree:
+    """The messages of one session. Their text is fetched only if a history is read."""
+
+    def __init__(self, connection: Connection, session: int) -> None:
+        self._connection = connection
+        self.session = session
+        self._numbers: dict[bytes, int] = {}
+        self._links: list[tuple[int, int]] = []
+        self._link_numbers: dict[tuple[int, int], int] = {}
+        self._chunk_starts: list[int] = []
+        self._chunks: list[bytes | list[msgspec.Raw]] = []
+        self._messages: dict[int, Message] = {}
+        self._histories: dict[Reference, History] = {}
+        self._stored_links = 0
+        self._new: dict[bytes, msgspec.Raw] = {}
+        # These two are keyed by identity, and hold the object so that its address is not used again.
+        self._seen: dict[int, tuple[Message, int]] = {}
+        self._paths: dict[tuple[int, int, int], tuple[list[Message], list[int]]] = {}
+
+    def add_chunk(self, digests: bytes, links: bytes) -> None:
+        self._chunk_starts.append(len(self._numbers))
+        for start in range(0, len(digests), _DIGEST_SIZE):
+            self._numbers[digests[start : start + _DIGEST_SIZE]] = len(self._numbers)
+        self._links += _decode_links(links)
+        self._stored_links = len(self._links)
+
+    def new_chunk(self) -> dict[str, Any] | None:
+        """The row that holds what `store` added."""
+        links = self._links[self._stored_links :]
+        if not links and not self._new:
+            return None
+        return {
+            "session": self.session,
+            "digests": b"".join(self._new),
+            "links": msgspec.msgpack.encode(links),
+            "messages": compress(list(self._new.values())),
+        }
+
+    def store(self, history: History) -> Reference:
+        """Where a history of at least one message is."""
+        if len(self._link_numbers) < len(self._links):
+            self._link_numbers = {link: number for number, link in enumerate(self._links)}
+        (first, first_stop), *others = (run for run in history.runs if run[0] < run[1])
+        link = _NO_LINK
+        for start, stop in ((first + 1, first_stop), *others):
+            # The calls of a conversation share a table, so each one resumes where the last one stopped.
+            table, path = self._paths.setdefault((id(history.table), link, start), (history.table, [link]))
+            for message in table[start + len(path) - 1 : stop]:
+                path.append(self._link(path[-1], self._number(message)))
+            link = path[stop - start]
+        return self._number(history.table[first]), link
+
+    def load(self, first: int, last_link: int) -> History:
+        numbers, link = [], last_link
+        while link != _NO_LINK and (first, link) not in self._histories:
+            link, number = self._links[link]
+            numbers.append(number)
+        before = self._histories.get((first, link)) or History([self._message(first)], ((0, 1),))
+        table, length = before.table, before.runs[0][1]
+        if numbers and length < len(table):
+            table = table[:length]
+        table += map(self._message, reversed(numbers))
+        history = self._histories[first, last_link] = History(table, ((0, length + len(numbers)),))
+        return history
+
+    def _link(self, parent: int, message: int) -> int:
+        number = self._link_numbers.setdefault((parent, message), len(self._links))
+        if number == len(self._links):
+            self._links.append((parent, message))
+        return number
+
+    def _number(self, message: Message) -> int:
+        if seen := self._seen.get(id(message)):
+            return seen[1]
+        text = msgspec.json.encode(to_json(message))
+        digest = hashlib.sha256(text).digest()[:_DIGEST_SIZE]
+        if digest not in self._numbers:
+            self._numbers[digest] = len(self._numbers)
+            self._new[digest] = msgspec.Raw(text)
+        self._seen[id(message)] = message, self._numbers[digest]
+        return self._numbers[digest]
+
+    def _message(self, number: int) -> Message:
+        if number not in self._messages:
+            if not self._chunks:
+                query = select(message_chunks.c.messages).where(message_chunks.c.session == self.session)
+                self._chunks = list(self._connection.scalars(query.order_by(message_chunks.c.pk)))
+            index = bisect_right(self._chunk_starts, number) - 1
+            if isinstance(chunk := self._chunks[index], bytes):
+                chunk = self._chunks[index] = _split_messages(zstandard.decompress(chunk))
+            message = from_json(msgspec.json.decode(chunk[number - self._chunk_starts[index]]))
+            self._messages[number] = message
+            self._seen[id(message)] = message, number
+        return self._messages[number]
+
+
+def load_trees(connection: Connection, sessions: Collection[int]) -> dict[int, MessageTree]:
+    trees = {session: MessageTree(connection, session) for session in sessions}
+    query = select(message_chunks.c["session", "digests", "links"]).order_by(message_chunks.c.pk)
+    for part in in_parts(trees):
+        for session, digests, links in connection.execute(query.where(message_chunks.c.session.in_(part))):
+            trees[session].add_chunk(digests, links)
+    return trees

@@ -1,0 +1,46 @@
+"""Opening a database, with its schema brought up to date."""
+
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, exc, inspect, text
+
+from relive.model.errors import ReliveError
+from relive.server.errors import Unavailable
+from relive.server.store.database import Database, lock
+from relive.server.store.schema import REVISION
+
+# Projects are numbered from 1, so this scope is free for what concerns the whole database.
+WHOLE_DATABASE = 0
+VERSION_TABLE = "relive_version"
+
+
+def open_database(url: URL) -> Database:
+    database = Database(url)
+    try:
+        with database.read() as connection:
+            revision = _revision(connection)
+        if revision is not None and revision > REVISION:
+            raise ReliveError(f"{database.name}: a newer Relive wrote this database; upgrade Relive")
+        if revision != REVISION:
+            database.write(_upgrade)
+    except (Unavailable, exc.DBAPIError) as error:
+        cause = error.orig if isinstance(error, exc.DBAPIError) else error
+        raise ReliveError(f"{database.name}: {cause}; check --data or --db") from None
+    return database
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.execute(text(f"SELECT version_num FROM {VERSION_TABLE}")).scalar()
+
+
+def _upgrade(connection: Connection) -> None:
+    # Alembic is slow to import, and most starts have no use for it.
+    from alembic import command
+    from alembic.config import Config
+
+    lock(connection, WHOLE_DATABASE)
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(config, REVISION)

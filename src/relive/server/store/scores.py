@@ -1,0 +1,87 @@
+"""Scores. A score names its target by id alone, as it may arrive first."""
+
+import time
+from typing import Any, Literal
+
+from msgspec import Struct
+from sqlalchemy import Connection, Row, Select, delete, select
+
+from relive.server.errors import NotFound, Refusal
+from relive.server.store.codec import to_nanos
+from relive.server.store.database import upsert
+from relive.server.store.datasets import Id, new_id
+from relive.server.store.masking import masked
+from relive.server.store.projects import Project
+from relive.server.store.schema import scores
+from relive.server.store.summaries import DEFAULT_ENVIRONMENT
+
+_COPIED = ("name", "trace_id", "observation_id", "session_id", "dataset_run_id", "config_id")
+
+
+class NewScore(Struct, rename="camel"):
+    """A score of this id is replaced if it exists."""
+
+    name: Id
+    value: bool | int | float | str
+    id: Id | None = None
+    data_type: Literal["NUMERIC", "BOOLEAN", "CATEGORICAL", "TEXT", "CORRECTION"] | None = None
+    trace_id: Id | None = None
+    observation_id: Id | None = None
+    session_id: Id | None = None
+    dataset_run_id: Id | None = None
+    comment: str | None = None
+    metadata: Any = None
+    config_id: Id | None = None
+    environment: Id | None = None
+    source: Literal["API", "EVAL", "ANNOTATION"] | None = None
+    timestamp: str | None = None
+
+
+def score_row(project: Project, new: NewScore) -> dict[str, Any]:
+    """What `save_scores` stores, if the score is valid."""
+    if not (new.trace_id or new.session_id or new.dataset_run_id):
+        raise Refusal("the score has no target; give a traceId, a sessionId or a datasetRunId")
+    data_type = new.data_type or {bool: "BOOLEAN", str: "CATEGORICAL"}.get(type(new.value), "NUMERIC")
+    if data_type in ("NUMERIC", "BOOLEAN"):
+        if isinstance(new.value, str) or not abs(new.value) < 1e308:
+            raise Refusal(f"the value of a {data_type} score must be a finite number")
+        if data_type == "BOOLEAN" and new.value not in (0, 1):
+            raise Refusal("the value of a BOOLEAN score must be 0 or 1")
+    elif not isinstance(new.value, str):
+        raise Refusal(f"the value of a {data_type} score must be text")
+    value = int(new.value) if isinstance(new.value, bool) else new.value
+    now = time.time_ns()
+    return {
+        **{name: getattr(new, name) for name in _COPIED},
+        **masked(project, {"value": value, "comment": new.comment, "metadata": new.metadata}),
+        "project": project.pk,
+        "id": new.id or new_id(),
+        "data_type": data_type,
+        "source": new.source or "API",
+        "environment": new.environment or DEFAULT_ENVIRONMENT,
+        "timestamp": to_nanos(new.timestamp) if new.timestamp else now,
+        "created_at": now,
+        "updated_at": now,
+    }
+
+
+def save_scores(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    if latest := {row["id"]: row for row in rows}:
+        add = upsert(connection, scores)
+        changes = {name: add.excluded[name] for name in rows[0] if name != "created_at"}
+        save = add.on_conflict_do_update(index_elements=["project", "id"], set_=changes)
+        connection.execute(save, list(latest.values()))
+
+
+def scores_query(project: Project) -> Select[Any]:
+    return select(scores).where(scores.c.project == project.pk)
+
+
+def get_score(connection: Connection, project: Project, score_id: str) -> Row[Any]:
+    if (row := connection.execute(scores_query(project).where(scores.c.id == score_id)).first()) is None:
+        raise NotFound("score", score_id)
+    return row
+
+
+def delete_score(connection: Connection, score: Row[Any]) -> None:
+    connection.execute(delete(scores).where(scores.c.pk == score.pk))

@@ -1,0 +1,195 @@
+"""Reading sessions and traces: lists from their summaries, and content from their bodies."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct, structs
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, bindparam, exists, func, or_, select
+
+from relive.formats.fixture import from_document
+from relive.formats.spans.assemble import recordings
+from relive.model.recording import Recording
+from relive.server.errors import NotFound
+from relive.server.store.bodies import TraceBody, unpack
+from relive.server.store.database import in_parts
+from relive.server.store.messages import load_trees
+from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
+from relive.server.store.projects import Project
+from relive.server.store.schema import counts, sessions, trace_bodies, traces, uploads
+from relive.server.store.summaries import REPLAY_ENVIRONMENT, as_lines
+
+# Uploaded turns keep their recording's order. The others follow by time, and ties as they arrived.
+TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)
+
+_TRACES = select(traces, sessions.c.id.label("session_id")).join(sessions, sessions.c.pk == traces.c.session)
+_TURNS = _TRACES.where(traces.c.session == bindparam("session")).order_by(*TURN_ORDER)
+
+
+class Filter(Struct, frozen=True):
+    """With no `environments`, all but the replays' are listed. `until` is not included.
+
+    `search` looks in ids and previews, ignoring case. The last three fields are for traces alone.
+    """
+
+    environments: Sequence[str] = ()
+    since: int | None = None
+    until: int | None = None
+    search: str | None = None
+    tool: str | None = None
+    errors: bool | None = None
+    user_id: str | None = None
+    session_id: str | None = None
+    name: str | None = None
+    tags: Sequence[str] = ()
+
+
+def list_sessions(connection: Connection, project: Project, wanted: Filter, page: PageRequest) -> Page:
+    """Newest first. A trace that names no session is listed as a trace alone."""
+    return fetch_page(connection, _sessions(project, wanted), (sessions.c.timestamp, sessions.c.pk), page)
+
+
+def list_traces(connection: Connection, project: Project, wanted: Filter, page: PageRequest) -> Page:
+    return fetch_page(connection, traces_query(project, wanted), (traces.c.timestamp, traces.c.pk), page)
+
+
+def count_sessions(connection: Connection, project: Project, wanted: Filter) -> int:
+    return _count(connection, project, wanted, "sessions", _sessions(project, wanted))
+
+
+def count_traces(connection: Connection, project: Project, wanted: Filter) -> int:
+    return _count(connection, project, wanted, "traces", traces_query(project, wanted))
+
+
+def environments(connection: Connection, project: Project, kind: str) -> dict[str, int]:
+    """How many `sessions` or `traces` each environment has."""
+    query = select(counts.c.environment, counts.c.total).order_by(counts.c.environment)
+    own = query.where(counts.c.project == project.pk, counts.c.kind == kind, counts.c.total > 0)
+    return {row.environment: row.total for row in connection.execute(own)}
+
+
+def _count(connection: Connection, project: Project, wanted: Filter, kind: str, query: Select[Any]) -> int:
+    if wanted != Filter(wanted.environments):
+        return count_rows(connection, query)
+    totals = environments(connection, project, kind)
+    names = set(wanted.environments) or totals.keys() - {REPLAY_ENVIRONMENT}
+    return sum(totals.get(name, 0) for name in names)
+
+
+def _sessions(project: Project, wanted: Filter) -> Select[Any]:
+    query = select(sessions).where(*_conditions(sessions, project, wanted), ~sessions.c.implicit)
+    if wanted.search:
+        in_a_turn = exists().where(traces.c.session == sessions.c.pk, _mentions(traces, wanted.search))
+        query = query.where(or_(_mentions(sessions, wanted.search), in_a_turn))
+    return query
+
+
+def traces_query(project: Project, wanted: Filter) -> Select[Any]:
+    query = _TRACES.where(*_conditions(traces, project, wanted))
+    if wanted.search:
+        query = query.where(or_(_mentions(traces, wanted.search), sessions.c.id == wanted.search))
+    if wanted.session_id is not None:
+        query = query.where(sessions.c.project == project.pk, sessions.c.id == wanted.session_id)
+    if wanted.name is not None:
+        query = query.where(traces.c.name == wanted.name)
+    return query.where(*(_has_line(traces.c.tags, tag) for tag in wanted.tags))
+
+
+def _conditions(table: Table, project: Project, wanted: Filter) -> list[ColumnElement[bool]]:
+    column = table.c
+    conditions = [
+        column.project == project.pk,
+        column.environment.in_(wanted.environments) if wanted.environments else column.hidden == False,  # noqa: E712
+    ]
+    if wanted.since is not None:
+        conditions.append(column.timestamp >= wanted.since)
+    if wanted.until is not None:
+        conditions.append(column.timestamp < wanted.until)
+    if wanted.tool:
+        conditions.append(_has_line(column.tools, wanted.tool))
+    if wanted.errors is not None:
+        conditions.append(column.errors > 0 if wanted.errors else column.errors == 0)
+    if wanted.user_id is not None:
+        conditions.append(column.user_id == wanted.user_id)
+    return conditions
+
+
+def _has_line(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
+    # LIKE would ignore case on SQLite alone.
+    return func.replace(column, bindparam(None, as_lines([name]), column.type), "") != column
+
+
+def _mentions(table: Table, text: str) -> ColumnElement[bool]:
+    columns = table.c["id", "input_preview", "output_preview"]
+    return or_(*(column.icontains(text, autoescape=True) for column in columns))
+
+
+def get_session(connection: Connection, project: Project, session_id: str) -> Row[Any]:
+    query = select(sessions).where(sessions.c.project == project.pk, sessions.c.id == session_id)
+    if (row := connection.execute(query).first()) is None:
+        raise NotFound("session", session_id)
+    return row
+
+
+def find_traces(connection: Connection, project: Project, trace_ids: Sequence[str]) -> dict[str, Row[Any]]:
+    """The summaries of those that exist, each with its `session_id`."""
+    own = _TRACES.where(traces.c.project == project.pk)
+    parts = (connection.execute(own.where(traces.c.id.in_(part))) for part in in_parts(trace_ids))
+    return {row.id: row for part in parts for row in part}
+
+
+def get_trace(connection: Connection, project: Project, trace_id: str) -> Row[Any]:
+    if (row := find_traces(connection, project, [trace_id]).get(trace_id)) is None:
+        raise NotFound("trace", trace_id)
+    return row
+
+
+def turn_summaries(
+    connection: Connection, session: Row[Any], start: int = 0, limit: int | None = None
+) -> Sequence[Row[Any]]:
+    """A session's traces in the order of its turns, with no body read."""
+    return connection.execute(_TURNS.offset(start).limit(limit), {"session": session.pk}).all()
+
+
+def load_bodies(connection: Connection, summaries: Sequence[Row[Any]]) -> list[TraceBody]:
+    trees = load_trees(connection, {row.session for row in summaries})
+    packed = {
+        row.trace: row.body
+        for part in in_parts([row.pk for row in summaries])
+        for row in connection.execute(select(trace_bodies).where(trace_bodies.c.trace.in_(part)))
+    }
+    return [unpack(packed[row.pk], trees[row.session]) for row in summaries]
+
+
+def load_heading(connection: Connection, session: Row[Any]) -> Recording | None:
+    """An uploaded recording without its turns: checkpoints, files, refs and the rest."""
+    document = connection.scalar(select(uploads.c.document).where(uploads.c.session == session.pk))
+    return None if document is None else from_document(document)
+
+
+def load_recording(connection: Connection, session: Row[Any]) -> tuple[Recording, list[Row[Any]]]:
+    """The whole session, and for each of its turns the summary of the trace that it begins in.
+
+    There can be fewer turns than traces: the model calls of an agent with no span around it are joined.
+    """
+    summaries = turn_summaries(connection, session)
+    bodies = list(zip(summaries, load_bodies(connection, summaries), strict=True))
+    turns = [(row, body.turn()) for row, body in bodies if body.uploaded]
+    uploaded_again = {
+        item.id for _, body in bodies if body.uploaded and body.spans for item in body.uploaded.observations
+    }
+    spans = []
+    rows: dict[str, deque[Row[Any]]] = defaultdict(deque)
+    for row, body in bodies:
+        if not body.uploaded and not all(span.observation.id in uploaded_again for span in body.spans):
+            spans += body.spans
+            rows[body.traced_turn_id()].append(row)
+    whole = load_heading(connection, session)
+    for traced in recordings(spans):
+        turns += [(rows[turn.id].popleft(), turn) for turn in traced.traces]
+        if whole is not None:
+            whole.tools = traced.tools | whole.tools
+            whole.warnings += traced.warnings
+        whole = whole or traced
+    recording = structs.replace(whole or Recording(""), session_id=session.id, traces=[t for _, t in turns])
+    return recording, [row for row, _ in turns]

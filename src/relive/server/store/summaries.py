@@ -1,0 +1,88 @@
+"""The columns that lists show and filter by, worked out when a trace is written."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Row
+
+from relive.model.errors import FormatError
+from relive.model.messages import text_of, user_text
+from relive.model.recording import Turn, total_usage
+from relive.server.store.codec import to_nanos
+from relive.suites.replay_trace import REPLAY_ENVIRONMENT
+from relive.values.display import show
+
+DEFAULT_ENVIRONMENT = "default"
+PREVIEW_LENGTH = 300
+
+_SUMS = ("observations", "errors", "input_tokens", "output_tokens", "total_tokens")
+_MOST = 2**53
+
+
+def as_lines(names: Iterable[str]) -> str:
+    """Names spelled so that `contains(as_lines([name]))` finds exactly that name."""
+    lines = dict.fromkeys(name[:PREVIEW_LENGTH].replace("\n", " ") for name in names if name)
+    return "\n".join(("", *lines, ""))
+
+
+def from_lines(text: str) -> list[str]:
+    return text.split("\n")[1:-1]
+
+
+def environment_columns(environment: str | None) -> dict[str, Any]:
+    return {"environment": environment or DEFAULT_ENVIRONMENT, "hidden": environment == REPLAY_ENVIRONMENT}
+
+
+def trace_summary(turn: Turn, default_time: int) -> dict[str, Any]:
+    usage = total_usage(turn.generations)
+    errors = sum(item.error is not None or item.level == "ERROR" for item in turn.observations)
+    timestamp = _moment(turn.start_time, default_time)
+    return {
+        "name": turn.name and turn.name[:PREVIEW_LENGTH],
+        "timestamp": timestamp,
+        "end_time": _moment(turn.end_time, timestamp),
+        "observations": len(turn.observations),
+        "errors": errors or int(turn.error is not None),
+        **{f"{kind}_tokens": _bounded(usage.get(kind, 0)) for kind in ("input", "output", "total")},
+        "input_preview": _preview(turn.input, user_text(turn.input)),
+        "output_preview": _preview(turn.output, text_of(turn.output)),
+        "tools": as_lines(call.name for call in turn.tool_calls),
+        "tags": as_lines(turn.tags),
+    }
+
+
+def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:
+    """`traces` are the summaries of a session's turns, in order."""
+    # A replay that reuses a production session's id must not hide it.
+    shown = [trace.environment for trace in traces if not trace.hidden] or [t.environment for t in traces]
+    return {
+        **environment_columns(next((name for name in shown if name != DEFAULT_ENVIRONMENT), None)),
+        "implicit": bool(traces) and all(trace.implicit for trace in traces),
+        "timestamp": min((trace.timestamp for trace in traces), default=0),
+        "end_time": max((trace.end_time for trace in traces), default=0),
+        "turns": len(traces),
+        **{name: _bounded(sum(getattr(trace, name) for trace in traces)) for name in _SUMS},
+        "user_id": _first(trace.user_id for trace in traces),
+        "input_preview": _first(trace.input_preview for trace in traces),
+        "output_preview": _first(trace.output_preview for trace in reversed(traces)),
+        "tools": as_lines(name for trace in traces for name in from_lines(trace.tools)),
+    }
+
+
+def _moment(text: str | None, default: int) -> int:
+    with suppress(FormatError):
+        return to_nanos(text) if text else default
+    return default
+
+
+def _preview(value: Any, words: str | None) -> str | None:
+    return None if value is None else (words or show(value, PREVIEW_LENGTH))[:PREVIEW_LENGTH]
+
+
+def _first(texts: Iterable[str | None]) -> str | None:
+    return next(filter(None, texts), None)
+
+
+def _bounded(count: int) -> int:
+    return max(0, min(count, _MOST))

@@ -1,0 +1,121 @@
+"""The ways that sessions come and go: spans, uploads and deletion. All content is masked here."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection
+
+from msgspec import structs
+from sqlalchemy import Connection, delete, insert
+
+from relive.formats.spans.span import Span
+from relive.model.recording import Recording
+from relive.server.errors import Conflict
+from relive.server.store import runs
+from relive.server.store.codec import check_id
+from relive.server.store.database import Database
+from relive.server.store.edit import Edit, Trace
+from relive.server.store.masking import masked
+from relive.server.store.projects import Project
+from relive.server.store.schema import uploads
+from relive.values.messages import MessageTable, is_chat
+from relive.values.redaction import redact_recording
+
+
+def check_span(span: Span) -> None:
+    check_id("its session's id", span.session_id)
+    check_id("its environment", span.environment)
+    runs.check_experiment(span)
+
+
+def store_spans(database: Database, project: Project, spans: list[Span]) -> None:
+    """Commit spans that passed `check_span`."""
+    by_trace = defaultdict(list)
+    spans = _masked_spans(project, spans)
+    for span in spans:
+        by_trace[span.trace_id].append(span)
+
+    def work(connection: Connection) -> None:
+        edit = Edit(connection, project)
+        edit.lock({*by_trace, *(span.session_id for span in spans if span.session_id)})
+        edit.take(by_trace)
+        for trace_id, arrived in by_trace.items():
+            trace = edit.traces.setdefault(trace_id, Trace(trace_id, trace_id))
+            trace.body.add(arrived)
+            if trace.body.uploaded is None:
+                trace.session_id = trace.body.named_session() or trace_id
+        runs.file_experiments(connection, project, spans)
+        edit.save()
+
+    if spans:
+        database.write(work)
+
+
+def _masked_spans(project: Project, spans: list[Span]) -> list[Span]:
+    # Each model call repeats its conversation. Shared, a message is masked and hashed once.
+    table = MessageTable()
+    for span in spans:
+        if is_chat(span.observation.stored_input):
+            span.observation.input = table.share(span.observation.stored_input)
+    copies = masked(project, spans)
+    for span, copy in zip(spans, copies, strict=True):
+        # These are addresses: a session that was filed under a placeholder could not be found.
+        copy.trace_id, copy.session_id = span.trace_id, span.session_id
+    return copies
+
+
+def store_recording(
+    database: Database, project: Project, session_id: str, recording: Recording, first_trace_id: str | None
+) -> list[str]:
+    """Replace the session's earlier upload, and keep what came as spans. Returns the turns' trace ids."""
+    check_id("the session's id", session_id)
+    check_id("the session's environment", recording.environment)
+    check_id("traceId", first_trace_id)
+    recording = redact_recording(recording)
+    heading = structs.replace(recording, session_id=session_id, traces=[]).to_dict()
+
+    def work(connection: Connection) -> list[str]:
+        edit = Edit(connection, project)
+        edit.lock({session_id, first_trace_id or session_id})
+        edit.take_session(session_id)
+        traced = {trace.body.traced_turn_id(): trace.id for trace in edit.traces.values() if trace.body.spans}
+        ids = _trace_ids(session_id, recording, traced, first_trace_id)
+        edit.take(set(ids) - edit.traces.keys())
+        for trace in edit.traces.values():
+            if trace.session_id != session_id and (trace.body.uploaded or trace.body.named_session()):
+                raise Conflict(f"trace {trace.id!r} is in session {trace.session_id!r}; use another traceId")
+            trace.body.uploaded = trace.position = trace.environment = None
+        for position, (trace_id, turn) in enumerate(zip(ids, recording.traces, strict=True)):
+            trace = edit.traces.pop(trace_id, None) or Trace(trace_id, session_id)
+            trace.body.uploaded, trace.position = turn, position
+            trace.session_id, trace.environment = session_id, recording.environment
+            edit.traces[trace_id] = trace
+        for trace in list(edit.traces.values()):
+            if trace.body.uploaded is None and not trace.body.spans:
+                edit.drop(trace.id)
+        session = edit.save((session_id, recording.environment))[session_id]
+        connection.execute(delete(uploads).where(uploads.c.session == session))
+        connection.execute(insert(uploads).values(session=session, document=heading))
+        return ids
+
+    return database.write(work)
+
+
+def _trace_ids(session_id: str, recording: Recording, traced: dict[str, str], first: str | None) -> list[str]:
+    """A turn that was loaded from this session's spans goes back to its trace. Other turn ids, such as
+    `turn-0`, repeat between sessions, so they cannot be trace ids."""
+    ids: dict[str, None] = {}
+    for position, turn in enumerate(recording.traces):
+        own = first if first and position == 0 else traced.get(turn.id)
+        derived = hashlib.sha256(ascii((session_id, position)).encode()).hexdigest()[:32]
+        ids[derived if own is None or own in ids else own] = None
+    if len(ids) < len(recording.traces):
+        raise Conflict("traceId is the id of a later turn of this session; use another")
+    return list(ids)
+
+
+def delete_sessions(database: Database, project: Project, session_ids: Collection[str]) -> int:
+    """Remove sessions with their traces, messages and scores. Returns how many there were."""
+    count = database.write(lambda connection: Edit(connection, project).delete_sessions(session_ids))
+    if count:
+        database.erase_deleted()
+    return count
