@@ -42,7 +42,8 @@ def from_responses(items: str | Iterable[Any], instructions: Any = None) -> list
     """Calls that follow an assistant's message or each other are one reply."""
     chat = _system(instructions)
     reply: Message | None = None
-    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+    listed: Iterable[Any] = [{"role": "user", "content": items}] if isinstance(items, str) else items
+    for item in listed:
         kind = _kind(item)
         if kind in ("function_call", "custom_tool_call"):
             if reply is None:

@@ -10,7 +10,7 @@ from relive.formats.chat_turns import Conversation
 from relive.model.errors import FormatError
 from relive.model.history import Message
 from relive.model.messages import text_of
-from relive.model.recording import TOOL, Observation, Recording, Turn
+from relive.model.recording import TOOL, Observation, Recording, ToolInfo, Turn
 from relive.values.messages import is_chat
 from relive.values.tagged import to_json
 
@@ -18,7 +18,7 @@ from relive.values.tagged import to_json
 def to_chat(recording: Recording) -> dict[str, Any]:
     """The messages that the model last saw, if they tell the whole session; else ones made from its turns."""
     generations = recording.generations()
-    sent = generations[0].input if generations else None
+    sent: Any = generations[0].input if generations else None
     system = takewhile(
         lambda each: each.get("role") in ("system", "developer"), sent if is_chat(sent) else ()
     )
@@ -28,6 +28,8 @@ def to_chat(recording: Recording) -> dict[str, Any]:
     if generations and generations[-1].model:
         log["model"] = generations[-1].model
     log["messages"] = seen if seen and _story(seen) == _story(made) else made
+    if schemas := [_schema(name, info) for name, info in recording.tools.items() if info.parameters]:
+        log["tools"] = schemas
     log |= (generations[-1].request or {}) if generations else {}
     if recording.metadata:
         log["metadata"] = recording.metadata
@@ -35,6 +37,11 @@ def to_chat(recording: Recording) -> dict[str, Any]:
         **log,
         **{key: value for key, value in recording.extras.get("chat", {}).items() if key not in log},
     }
+
+
+def _schema(name: str, info: ToolInfo) -> dict[str, Any]:
+    described = {"description": info.description} if info.description else {}
+    return {"type": "function", "function": {"name": name, **described, "parameters": info.parameters}}
 
 
 def _as_the_model_saw(recording: Recording) -> list[Message] | None:

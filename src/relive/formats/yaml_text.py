@@ -21,13 +21,13 @@ _PLAIN_SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?(0|[1-9][0-9]*)",
-    "float": r"[-+]?((\.[0-9]+|[0-9]+\.[0-9]*)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+][0-9]+|\.(inf|Inf|INF))"
+    "float": r"[-+]?((\.[0-9]+|[0-9]+\.[0-9]*)([eE][-+][0-9]+)?|[0-9]+[eE][-+][0-9]+|\.(inf|Inf|INF))"
     r"|\.(nan|NaN|NAN)",
     "merge": r"<<",
 }
 
 
-class _Loader(yaml.SafeLoader):
+class _JsonRules:
     yaml_implicit_resolvers = {
         None: [(_TAG + kind, re.compile(f"(?:{pattern})$")) for kind, pattern in _PLAIN_SCALARS.items()]
     }
@@ -43,15 +43,31 @@ class _Loader(yaml.SafeLoader):
     }
 
 
+_LOADER = type("Loader", (_JsonRules, yaml.SafeLoader), {})
+# libyaml is many times faster, but it may be missing, and it refuses the escape of a lone surrogate.
+_FAST_LOADER = type("FastLoader", (_JsonRules, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), {})
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
 
+def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
+    # Quoted where some reader would take it for a number, or would fold its odd line breaks.
+    style = '"' if re.search(r"^[-+.]*[0-9]\S*$|[\x85\u2028\u2029]", text) else None
+    return dumper.represent_scalar(_TAG + "str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
 def parse_yaml(text: str) -> list[Any]:
+    loader = _LOADER if _SURROGATE_ESCAPE.search(text) else _FAST_LOADER
     try:
-        _check_growth(yaml.parse(text, _Loader), max(_ALIAS_ALLOWANCE, _ALIAS_GROWTH * len(text)))
-        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
+        _check_growth(yaml.parse(text, loader), max(_ALIAS_ALLOWANCE, _ALIAS_GROWTH * len(text)))
+        documents = [document for document in yaml.load_all(text, loader) if document is not None]
     except FormatError:
         raise
     except RecursionError:
