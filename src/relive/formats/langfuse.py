@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from relive.formats.spans.decoding import first_of, from_json_text, items, label, table
-from relive.formats.spans.exports import present, required_id, time_of
+from relive.formats.spans import dialects
+from relive.formats.spans.decoding import first_of, from_payload, items, label, table
+from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import TRACE, OnError, Span, read_each
@@ -27,16 +28,19 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
     if type(document) is not dict:
         raise FormatError("not a Langfuse export; download a trace as JSON")
     check_depth(document, allowance=6)
-    listed = first_of(document, "data", "traces")
-    records = []
-    for item in listed if type(listed) is list else [document]:
-        if type(item) is not dict or _is_observation(item):
-            records.append((item, None))
+    records: list[tuple[Any, dict[str, Any]]] = []
+    is_page = bool(document.keys() & {"data", "traces"})
+    for item in [*listed(document, "data"), *listed(document, "traces")] if is_page else [document]:
+        if type(item) is not dict or _is_observation(item) or "traceId" in item:
+            records.append((item, {}))
             continue
         trace = table(item.get("trace")) or item
-        observations = items(item.get("observations") or trace.get("observations"))
-        # A list of traces names their observations by id alone.
-        records += [(None, trace), *((each, trace) for each in observations if type(each) is not str)]
+        # A download lists the observations twice, and only those beside the trace have payloads.
+        trace = trace | {"observations": listed(item, "observations") or listed(trace, "observations")}
+        records += [
+            (trace, trace),
+            *((each, trace) for each in trace["observations"] if type(each) is not str),
+        ]
     return read_each(records, lambda pair: _read(*pair), "record", on_error)
 
 
@@ -44,7 +48,7 @@ def _is_trace(value: Any) -> bool:
     return (
         type(value) is dict
         and {"id", "timestamp"} <= value.keys()
-        and bool(value.keys() & {"observations", "htmlPath", "bookmarked", "projectId"})
+        and bool(value.keys() & {"observations", "htmlPath", "bookmarked", "projectId", "project_id"})
     )
 
 
@@ -53,10 +57,8 @@ def _is_observation(value: Any) -> bool:
     return keys >= {"id", "type", "traceId", "startTime"} or keys >= {"id", "type", "trace_id", "start_time"}
 
 
-def _read(observation: Any, trace: dict[str, Any] | None) -> Span | None:
-    return (
-        _trace(trace) if observation is None and trace is not None else _observation(observation, trace or {})
-    )
+def _read(record: Any, trace: dict[str, Any]) -> Span | None:
+    return _trace(trace) if record is trace else _observation(record, trace)
 
 
 def _trace(trace: dict[str, Any]) -> Span:
@@ -65,9 +67,11 @@ def _trace(trace: dict[str, Any]) -> Span:
         trace_id, TRACE, label(trace.get("name")) or "", start_time=time_of(trace, "timestamp")
     )
     whole.input, whole.output = _payload(trace.get("input")), _payload(trace.get("output"))
+    lacking = f"trace {trace_id} names its observations by id alone; fetch it from /api/public/traces/ID"
     return Span(
         trace_id,
         whole,
+        warnings=[lacking] if any(type(each) is str for each in trace["observations"]) else [],
         session_id=label(first_of(trace, "sessionId", "session_id")),
         user_id=label(first_of(trace, "userId", "user_id")),
         environment=label(trace.get("environment")),
@@ -78,11 +82,7 @@ def _trace(trace: dict[str, Any]) -> Span:
 
 def _payload(value: Any) -> Any:
     """A download encodes the trace's own input and output twice."""
-    return (
-        from_json_text(from_json_text(value))
-        if type(value) is str and value[:1] == '"'
-        else from_json_text(value)
-    )
+    return from_payload(from_payload(value))
 
 
 def _own_metadata(record: dict[str, Any]) -> dict[str, Any]:
@@ -94,11 +94,12 @@ def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
     metadata = table(record.get("metadata"))
     attributes = dict(table(metadata.get("attributes")))
     usage = table(first_of(record, "usageDetails", "usage_details")) or _older_usage(record)
+    kind = record.get("type")
     attributes |= present(
         {
             "input": record.get("input"),
             "output": record.get("output"),
-            "langfuse.observation.type": record.get("type"),
+            dialects.EXPORTED_AS_PLAIN if kind == "SPAN" else "langfuse.observation.type": kind,
             "langfuse.observation.level": record.get("level"),
             "langfuse.observation.status_message": first_of(record, "statusMessage", "status_message"),
             "langfuse.observation.model.name": first_of(record, "model", "providedModelName"),

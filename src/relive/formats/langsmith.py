@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from relive.formats.spans.decoding import first_of, items, label, table
-from relive.formats.spans.exports import present, required_id, time_of
+from relive.formats.spans.decoding import first_of, label, table
+from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import OnError, Span, read_each
@@ -29,7 +29,7 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
         if type(run) is dict:
             run = inherited | present(run)
             family = {"trace_id": _trace_id(run), "parent_run_id": run.get("id")}
-            stack += [(child, family) for child in reversed(items(run.get("child_runs")))]
+            stack += [(child, family) for child in reversed(listed(run, "child_runs"))]
         found.append(run)
     return read_each(found, _read, "run", on_error)
 

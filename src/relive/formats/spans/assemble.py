@@ -6,9 +6,12 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.formats.spans.calls import calls_in, messages_of, reconcile
+from relive.formats.spans.calls import reconcile
 from relive.formats.spans.exchange import turn_input, turn_output
+from relive.formats.spans.requests import messages_of, requests_in
 from relive.formats.spans.span import TRACE, Span
+from relive.formats.spans.tools import POSITIONAL
+from relive.model.history import History
 from relive.model.recording import GENERATION, TOOL, Observation, Recording, ToolInfo, Turn
 from relive.values.messages import MessageTable, is_chat
 
@@ -70,7 +73,7 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
         recording.metadata["userId"] = user_id
     table = MessageTable()
     for generation in recording.generations():
-        if is_chat(messages := generation.input):
+        if isinstance(messages := generation.stored_input, History) or is_chat(messages):
             generation.input = table.share(messages)
     found = [*(warning for span in spans for warning in span.warnings), *_gaps(recording)]
     recording.warnings = list(dict.fromkeys(found))
@@ -80,7 +83,7 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
 def _join_continuations(traces: list[list[Span]]) -> list[list[Span]]:
     """With no span around the agent's loop, each model call is a trace. Those of one user message are one turn."""
     turns: list[list[Span]] = []
-    awaited: set[str | None] = set()
+    awaited = False
     for trace in traces:
         roots = [span for span in trace if not span.observation.parent_id and span.observation.type != TRACE]
         root = roots[0].observation if len(roots) == 1 and roots[0].position is None else None
@@ -89,9 +92,9 @@ def _join_continuations(traces: list[list[Span]]) -> list[list[Span]]:
             turns[-1] += trace
         else:
             turns.append(list(trace))
-            awaited = set()
+            awaited = False
         if root and root.type == GENERATION:
-            awaited = {call_id for call_id, _, _ in calls_in(root.output)}
+            awaited = bool(requests_in(root.output, root))
     return turns
 
 
@@ -100,10 +103,8 @@ def _turn(spans: list[Span], tools: dict[str, ToolInfo]) -> Turn:
     whole = ranked[0].observation if ranked[0].observation.type == TRACE else None
     parts = [span for span in spans if span.observation.type != TRACE]
     tags = list(dict.fromkeys(tag for span in ranked for tag in span.trace_tags))
-    if whole and ranked[0].position is not None:
-        observations = [_copy(span) for span in sorted(parts, key=lambda span: span.position or 0)]
-        head = (whole.name or None, whole.input, whole.output, whole.error, whole.start_time, whole.end_time)
-        return Turn(whole.id, *head, tags, whole.metadata, observations)
+    if any(span.position is not None for span in spans):
+        return _written_turn(whole or Observation(spans[0].trace_id, TRACE), parts, tags)
     observations = _in_starting_order([_copy(span) for span in parts])
     _retype_wrappers(observations)
     observations = reconcile(observations, tools)
@@ -121,6 +122,13 @@ def _turn(spans: list[Span], tools: dict[str, ToolInfo]) -> Turn:
         wrappers.insert(0, whole)
     turn.input = turn_input(_first(ranked, "trace_input"), [each.input for each in wrappers], generations)
     turn.output = turn_output(_first(ranked, "trace_output"), [each.output for each in wrappers], generations)
+    return turn
+
+
+def _written_turn(whole: Observation, parts: list[Span], tags: list[str]) -> Turn:
+    turn = Turn(whole.id, whole.name or None, whole.input, whole.output, whole.error, tags=tags)
+    turn.start_time, turn.end_time, turn.metadata = whole.start_time, whole.end_time, dict(whole.metadata)
+    turn.observations = [_copy(span) for span in sorted(parts, key=lambda span: span.position or 0)]
     return turn
 
 
@@ -156,9 +164,20 @@ def _retype_wrappers(observations: list[Observation]) -> None:
     for outer_id, inner in inside.items():
         outer = generations[outer_id]
         outer.type = "SPAN"
-        for name in ("input", "output", "model", "usage", "request") if len(inner) == 1 else ():
-            if getattr(inner[0], name) is None:
-                setattr(inner[0], name, getattr(outer, name))
+        if len(inner) == 1:
+            _fill(inner[0], outer)
+
+
+def _fill(inner: Observation, outer: Observation) -> None:
+    """Of two tracers around one model call, either may have seen more."""
+    for name in ("input", "output", "model", "usage"):
+        if getattr(inner, name) is None:
+            setattr(inner, name, getattr(outer, name))
+    if len(messages_of(outer)) > len(messages_of(inner)):
+        inner.input = outer.input
+    if requests_in(outer.output, outer) and not requests_in(inner.output, inner):
+        inner.output = outer.output
+    inner.request = (outer.request or {}) | (inner.request or {}) or None
 
 
 def _outer_steps(observations: list[Observation]) -> tuple[list[Observation], list[Observation]]:
@@ -198,7 +217,9 @@ def _gaps(recording: Recording) -> Iterable[str]:
             if not call.captured:
                 yield f"turn {number}: the answer of {call.name} was not captured, so its stub is a miss"
             if call.input is None:
-                yield f"turn {number}: the arguments of {call.name} were not captured by name, so no call matches"
+                yield f"turn {number}: the arguments of {call.name} were not captured, so no call matches it"
+            elif POSITIONAL in call.metadata:
+                yield f"turn {number}: {call.name} was traced with unnamed arguments; pass them by keyword"
 
 
 def _start(observations: Iterable[Observation]) -> str | None:

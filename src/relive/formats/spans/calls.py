@@ -1,120 +1,45 @@
-"""The tool calls of a turn, from its tool spans and from what its model calls asked for and were told."""
+"""The tool calls of a turn, from its tool spans and from what its model asked for and was told."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import takewhile
 from typing import Any
 
-from msgspec import Struct
-
-from relive.formats.spans.decoding import structured
+from relive.formats.spans.decoding import label, table
 from relive.formats.spans.messages import as_text
-from relive.formats.spans.tools import plain_name, positional_values, unwrap_call, without_envelope
-from relive.model.history import Message
+from relive.formats.spans.requests import Request, requests_of
+from relive.formats.spans.tools import ENVELOPE, POSITIONAL, envelope_content, plain_name, unwrap_call
 from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo
-from relive.values.keys import same, value_key
+from relive.values.keys import contains, same, value_key
 from relive.values.names import name_words
 
-_CARRIES_THE_REPLY = ("final_result", "final_answer")
 _PLAIN_TYPES = ("SPAN", "CHAIN")
-
-
-class Request(Struct, eq=False):
-    """A call that a model asked for."""
-
-    id: str | None
-    name: str
-    arguments: Any
-    generation: Observation
-    answer: Message | None = None
-    span: Observation | None = None
-    in_history: bool = False
-    """It was made before the model call in whose messages it was seen."""
 
 
 def reconcile(observations: list[Observation], tools: dict[str, ToolInfo]) -> list[Observation]:
     """Complete the tool spans in place, and add the calls that only messages show."""
-    requests = _requests([each for each in observations if each.type == GENERATION])
+    requests = requests_of([each for each in observations if each.type == GENERATION])
+    if _retype_handoffs(observations):
+        requests = [request for request in requests if not request.name.startswith("transfer_to_")]
     _adopt_plain_spans(observations, requests)
-    _merge_wrappers(observations)
+    _learn_from_parents(observations)
     spans = [each for each in observations if each.type == TOOL]
     _pair(spans, requests)
     for call in spans:
-        _name_arguments(call, tools.get(call.name))
+        _apply_schema(call, tools.get(call.name))
     before: dict[int, list[Observation]] = defaultdict(list)
     after: dict[int, list[Observation]] = defaultdict(list)
     for number, request in enumerate(requests, 1):
-        if not request.span and _was_made(request, traced=bool(spans)):
+        if not request.paired and _was_made(request, traced=bool(spans)):
             (before if request.in_history else after)[id(request.generation)].append(_call(request, number))
-    if not before and not after:
-        return observations
     return [each for it in observations for each in (*before.get(id(it), ()), it, *after.get(id(it), ()))]
 
 
-def calls_in(message: Any) -> list[tuple[str | None, str, Any]]:
-    """The id, name and arguments of each call in a message."""
-    calls = message.get("tool_calls") if type(message) is dict else None
-    return [(call.get("id"), call["function"]["name"], call["function"]["arguments"]) for call in calls or ()]
-
-
-def messages_of(generation: Observation) -> list[Message]:
-    sent = generation.input
-    return sent if type(sent) is list and sent and type(sent[-1]) is dict and "role" in sent[-1] else []
-
-
-def _requests(generations: list[Observation]) -> list[Request]:
-    requests: list[Request] = []
-    waiting: dict[str, deque[Request]] = defaultdict(deque)
-
-    def note(message: Any, generation: Observation, in_history: bool) -> None:
-        for call_id, name, arguments in calls_in(message):
-            requests.append(Request(call_id, name, structured(arguments), generation, in_history=in_history))
-            waiting[call_id or name].append(requests[-1])
-
-    for generation in generations:
-        first = generation is generations[0]
-        for message in _news(messages_of(generation), waiting, first):
-            if first:
-                note(message, generation, in_history=True)
-            if message["role"] == "tool":
-                _give_answer(message, waiting)
-        # An id that is used again belongs to the newer call.
-        for call_id, _, _ in calls_in(generation.output):
-            waiting.pop(call_id or "", None)
-        note(generation.output, generation, in_history=False)
-    return requests
-
-
-def _news(messages: list[Message], waiting: dict[str, deque[Request]], first: bool) -> list[Message]:
-    """The end of a history, back to the calls that still wait; for a turn's first, back to the user."""
-    if first:
-        return [*takewhile(lambda message: message["role"] != "user", reversed(messages))][::-1]
-    unseen = {key: len(queue) for key, queue in waiting.items()}
-    news = []
-    for message in reversed(messages):
-        if not unseen:
-            break
-        if message["role"] == "assistant":
-            keys = [call_id or name for call_id, name, _ in calls_in(message)]
-            if not any(key in unseen for key in keys):
-                break
-            for key in keys:
-                if key in unseen:
-                    unseen[key] -= 1
-                    if not unseen[key]:
-                        del unseen[key]
-        news.append(message)
-    return news[::-1]
-
-
-def _give_answer(message: Message, waiting: dict[str, deque[Request]]) -> None:
-    key = next((key for key in (message.get("tool_call_id"), message.get("name")) if key in waiting), None)
-    if key is None and not message.get("tool_call_id") and len(waiting) == 1:
-        key = next(iter(waiting))
-    if key is not None:
-        waiting[key].popleft().answer = message
-        if not waiting[key]:
-            del waiting[key]
+def _retype_handoffs(observations: list[Observation]) -> bool:
+    """A hand-off to another agent is traced as a tool, but the framework does it, also in a replay."""
+    handoffs = [it for it in observations if it.type == TOOL and it.name.startswith("handoff to ")]
+    for handoff in handoffs:
+        handoff.type, handoff.captured = "SPAN", True
+    return bool(handoffs)
 
 
 def _adopt_plain_spans(observations: list[Observation], requests: list[Request]) -> None:
@@ -124,120 +49,173 @@ def _adopt_plain_spans(observations: list[Observation], requests: list[Request])
         if observation.type in _PLAIN_TYPES and plain_name(observation.name) in untraced:
             observation.type = TOOL
             observation.captured = observation.output is not None or observation.error is not None
-            unwrap_call(observation)
+            unwrap_call(observation, enveloped=True)
 
 
-def _merge_wrappers(observations: list[Observation]) -> None:
-    """Two tracers, or a framework's two layers, give one call a span inside a span."""
+def _learn_from_parents(observations: list[Observation]) -> None:
     by_id = {each.id: each for each in observations}
-    for inner in reversed(observations):
-        outer = by_id.get(inner.parent_id or "") if inner.type == TOOL else None
-        if outer and outer is not inner and outer.type == TOOL and _is_same_call(outer, inner):
-            inner.type = "SPAN"
-            outer.call_id = outer.call_id or inner.call_id
-            if outer.input is None:
-                outer.input = inner.input
-            if not outer.captured:
-                outer.output, outer.error, outer.captured = inner.output, inner.error, inner.captured
-            inner.captured = True
+    for call in reversed(observations):
+        parent = by_id.get(call.parent_id or "") if call.type == TOOL else None
+        if parent is None or parent is call:
+            continue
+        if parent.type == TOOL and _is_same_call(parent, call):
+            _merge(call, into=parent)
+        elif "." in call.name and (name := label(parent.metadata.get("tool.name"))):
+            # The span bears the path of the tool's code. The step that chose the tool has its name.
+            call.name, call.input = name, table(parent.metadata.get("tool.parameters")) or call.input
 
 
 def _is_same_call(outer: Observation, inner: Observation) -> bool:
+    """Two tracers, or a framework's two layers, give one call a span inside a span."""
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
-    unknown = outer.input is None or inner.input is None
-    return outer.name == inner.name and (unknown or same(outer.input, inner.input))
+    if outer.name != inner.name or outer.input is None or inner.input is None:
+        return outer.name == inner.name
+    return _overlap(outer.input, inner.input) or _values(outer) == _values(inner)
 
 
-def _pair(spans: list[Observation], requests: list[Request]) -> None:
-    """Give each span its request, by the surest evidence first. Equal ones pair in order."""
-    for request_key, span_keys in _EVIDENCE:
-        queues: dict[Hashable, deque[Request]] = defaultdict(deque)
-        for request in requests if spans else ():
-            if not request.span:
-                queues[request_key(request)].append(request)
-        unpaired = []
-        for call in spans:
-            if queue := next(filter(None, map(queues.get, span_keys(call))), None):
-                _complete(call, queue.popleft())
-            else:
-                unpaired.append(call)
-        spans = unpaired
+def _merge(inner: Observation, into: Observation) -> None:
+    into.call_id = into.call_id or inner.call_id
+    if into.input is None or (POSITIONAL in into.metadata and inner.input is not None):
+        into.metadata.pop(POSITIONAL, None)
+        into.input = inner.input
+        into.metadata |= {key: inner.metadata[key] for key in (POSITIONAL, ENVELOPE) if key in inner.metadata}
+    if not into.captured:
+        into.output, into.error, into.level = inner.output, inner.error, inner.level
+        into.captured = inner.captured
+    inner.type, inner.captured = "SPAN", True
 
 
-def _spellings(call: Observation) -> Iterator[Hashable]:
+def _overlap(left: Any, right: Any) -> bool:
+    """One may spell out defaults that the other leaves out."""
+    return contains(left, right) or contains(right, left)
+
+
+def _readings(call: Observation) -> Iterator[Any]:
+    """Each way in which a span's input may be the arguments."""
     if call.input is not None:
-        yield value_key(call.input)
-        if (inside := without_envelope(call.input)) is not None:
-            yield value_key(inside)
+        yield call.input
+        if (inside := envelope_content(call.input)) is not None:
+            yield inside
+        if key := label(call.metadata.get(ENVELOPE)):
+            yield {key: call.input}
+
+
+def _bag(values: Iterable[Any]) -> Hashable:
+    return frozenset(Counter(map(value_key, values)).items())
+
+
+def _values(call: Observation) -> Hashable:
+    """A call's values without their names."""
+    named = dict(call.input or {})
+    listed = named.pop("args") if POSITIONAL in call.metadata and type(named.get("args")) is list else []
+    return _bag([*listed, *named.values()])
 
 
 def _words(name: str) -> Hashable:
     return tuple(name_words(name))
 
 
+# What a request and its span have in common, from the surest evidence to the weakest.
 _EVIDENCE: list[tuple[Callable[[Request], Hashable], Callable[[Observation], Iterable[Hashable]]]] = [
-    (lambda it: it.id, lambda call: [call.call_id] if call.call_id else []),
+    (lambda it: (it.id, value_key(it.arguments)), lambda call: [(call.call_id or "", value_key(call.input))]),
+    (lambda it: it.id, lambda call: [call.call_id or ""]),
     (
         lambda it: (it.name, value_key(it.arguments)),
-        lambda call: ((call.name, key) for key in _spellings(call)),
+        lambda call: ((call.name, value_key(reading)) for reading in _readings(call)),
+    ),
+    (
+        lambda it: (it.name, _bag(table(it.arguments).values())),
+        lambda call: [] if call.input is None else [(call.name, _values(call))],
     ),
     (lambda it: _words(it.name), lambda call: [_words(call.name)]),
-    (lambda it: value_key(it.arguments), lambda call: _spellings(call) if call.input else []),
+    (lambda it: value_key(it.arguments), lambda call: map(value_key, _readings(call)) if call.input else []),
 ]
+_BY_NAME_ALONE = _EVIDENCE[4][0]
+
+
+def _pair(spans: list[Observation], requests: list[Request]) -> None:
+    """Give each span its request. Those with equal evidence pair in order."""
+    for request_key, span_keys in _EVIDENCE:
+        unpaired = [request for request in requests if not request.paired]
+        if not spans or not unpaired:
+            return
+        queues: dict[Hashable, deque[Request]] = defaultdict(deque)
+        for request in unpaired:
+            queues[request_key(request)].append(request)
+        rivals = Counter((id(request.generation), request.name) for request in unpaired)
+        left = []
+        for call in spans:
+            if queue := next(filter(None, map(queues.get, span_keys(call))), None):
+                request = queue.popleft()
+                request.paired, call.name = True, request.name
+                # Calls of one reply may start in any order, so one's arguments must not get another's answer.
+                has_rivals = (
+                    request_key is _BY_NAME_ALONE and rivals[id(request.generation), request.name] > 1
+                )
+                if not has_rivals or (call.input is None and not call.captured):
+                    _complete(call, request)
+            else:
+                left.append(call)
+        spans = left
 
 
 def _complete(call: Observation, request: Request) -> None:
-    request.span = call
     asked = request.arguments
-    agrees = value_key(asked) in _spellings(call)
-    call.name = request.name
+    same_id = call.call_id is not None and call.call_id == request.id
     call.call_id = call.call_id or request.id
-    if type(asked) is dict and (call.input is None or agrees):
-        call.input = asked
-        call.metadata.pop("arguments", None)
-    if request.answer and not call.captured:
+    if type(asked) is dict and (
+        call.input is None
+        or any(same(reading, asked) for reading in _readings(call))
+        or _values(call) == _bag(asked.values())
+        or (same_id and asked and not asked.keys() & call.input.keys())
+    ):
+        _set_arguments(call, asked)
+    if request.answer and not call.captured and (same_id or _overlap(call.input, asked)):
         _take_answer(call, request.answer)
 
 
-def _name_arguments(call: Observation, tool: ToolInfo | None) -> None:
+def _set_arguments(call: Observation, arguments: dict[str, Any]) -> None:
+    call.input = arguments
+    for mark in (POSITIONAL, ENVELOPE):
+        call.metadata.pop(mark, None)
+
+
+def _apply_schema(call: Observation, tool: ToolInfo | None) -> None:
     """Where no request shows the arguments' names, the tool's schema may."""
     properties = (tool.parameters or {}).get("properties") if tool else None
-    if type(properties) is not dict:
+    if type(properties) is not dict or not call.input:
         return
-    if call.input is None and "arguments" in call.metadata:
-        values, named = positional_values(call.metadata["arguments"])
+    if POSITIONAL in call.metadata and type(values := call.input.get("args")) is list:
+        named = {name: value for name, value in call.input.items() if name != "args"}
         names = [name for name in properties if name not in named]
         if len(values) <= len(names):
-            call.input = dict(zip(names, values, strict=False)) | named
-            del call.metadata["arguments"]
-    elif call.input and not call.input.keys() & properties.keys():
-        inside = without_envelope(call.input)
-        call.input = call.input if inside is None else inside
+            _set_arguments(call, dict(zip(names, values, strict=False)) | named)
+        return
+    for reading in _readings(call):
+        if type(reading) is dict and reading.keys() <= properties.keys():
+            _set_arguments(call, reading)
+            return
 
 
 def _was_made(request: Request, traced: bool) -> bool:
     """With no span, an answer proves the call. Where tools are never traced, so does asking for it."""
-    output_tools = (request.generation.request or {}).get("output_tools")
-    if request.name in _CARRIES_THE_REPLY or (type(output_tools) is list and request.name in output_tools):
+    if request.is_reply or (request.in_history and traced):
         return False
-    return not (request.in_history and traced) and (request.answer is not None or not traced)
+    return request.answer is not None or not traced
 
 
 def _call(request: Request, number: int) -> Observation:
     generation = request.generation
     call = Observation(f"{generation.id}-call-{number}", TOOL, request.name, generation.id, request.id)
-    call.input = request.arguments if type(request.arguments) is dict else None
-    if request.arguments == "":
-        call.input = {}
-    call.captured = False
+    call.input, call.captured = request.arguments if type(request.arguments) is dict else None, False
     if request.answer:
         _take_answer(call, request.answer)
     return call
 
 
-def _take_answer(call: Observation, answer: Message) -> None:
-    call.output = answer.get("content")
+def _take_answer(call: Observation, answer: dict[str, Any]) -> None:
+    call.output = answer["content"]
     call.captured = call.output is not None
     if answer.get("is_error"):
         call.level, call.error = "ERROR", as_text(call.output)

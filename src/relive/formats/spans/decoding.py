@@ -34,6 +34,11 @@ def from_json_text(value: Any) -> Any:
     return decoded
 
 
+def from_payload(value: Any) -> Any:
+    """The same for what people say, where `42` and `true` are words."""
+    return from_json_text(value) if type(value) is str and value.lstrip()[:1] in ("{", "[", '"') else value
+
+
 def from_literal(value: Any) -> Any:
     """The dict, list or tuple that Python's `repr` wrote. It is parsed, never evaluated."""
     if type(value) is not str or not value.startswith(("{", "[", "(")) or len(value) > MAX_LITERAL_LENGTH:

@@ -48,7 +48,7 @@ _OPERATIONS = {
     "execute_tool": TOOL,
 }
 TYPES: dict[str, dict[str, str]] = {
-    **dict.fromkeys(own("observation.type"), _KINDS),
+    **dict.fromkeys(own("observation.type"), _KINDS | {"span": "SPAN"}),
     "openinference.span.kind": _KINDS | {"prompt": "SPAN", "decision": "SPAN"},
     "langsmith.span.kind": _KINDS | {"prompt": "SPAN", "parser": "SPAN"},
     "gen_ai.operation.name": _OPERATIONS,
@@ -58,6 +58,13 @@ TYPES: dict[str, dict[str, str]] = {
 VERCEL_OPERATION = ("ai.operationId", "operation.name")
 VERCEL_TYPES = {"doGenerate": GENERATION, "doStream": GENERATION, "doEmbed": "EMBEDDING", "toolCall": TOOL}
 TOOL_MARKS = ("gen_ai.tool.name", "gen_ai.tool.call.id", "ai.toolCall.name", "tool.name")
+
+MODEL_MARKS = ("request_data",)
+# Set for a span that an export calls plain: its attributes may show a type, but a model's name does not.
+EXPORTED_AS_PLAIN = "relive.exported_as_plain"
+
+# What tracers write in place of a value that they hid or cut.
+PLACEHOLDERS = ("__REDACTED__", "[Scrubbed due to ", "<truncated due to size", "<not serializable")
 
 LEVEL = own("observation.level")
 STATUS_MESSAGE = own("observation.status_message")
@@ -101,6 +108,7 @@ TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.ent
 TOOL_CALL_ID = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id")
 TOOL_DESCRIPTION = ("gen_ai.tool.description", "tool.description")
 TOOL_SCHEMA = ("tool.parameters", "gen_ai.tool.json_schema")
+# These hold the arguments as they are. The keys of `INPUT` may hold them in an envelope.
 TOOL_ARGUMENTS = (
     *OWN_INPUT,
     "gen_ai.tool.call.arguments",
@@ -108,7 +116,6 @@ TOOL_ARGUMENTS = (
     "ai.toolCall.args",
     "ai.toolCall.input",
     "gcp.vertex.agent.tool_call_args",
-    *INPUT[len(OWN_INPUT) :],
 )
 TOOL_ANSWER = (
     *OWN_OUTPUT,

@@ -9,6 +9,7 @@ from msgspec import structs
 from relive.formats.spans.decoding import table
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import Span
+from relive.model import times
 from relive.model.errors import FormatError
 from relive.model.recording import Stored
 from relive.values.tagged import from_json, to_json
@@ -25,7 +26,10 @@ def read_exact(raw: RawSpan) -> Span:
         span = msgspec.convert(from_json(table(raw.attributes[EXACT])), Span)
     except msgspec.ValidationError as error:
         raise FormatError(f"{EXACT} is damaged ({error}); export the session again") from None
-    return span
+    observation = span.observation
+    observation.start_time = observation.start_time and times.normalise(observation.start_time)
+    observation.end_time = observation.end_time and times.normalise(observation.end_time)
+    return structs.replace(span, trace_id=raw.trace_id, position=span.position or 0)
 
 
 def _fields(value: Any) -> Any:

@@ -3,68 +3,83 @@
 from collections.abc import Iterable
 from typing import Any
 
-from relive.formats.spans.calls import messages_of
 from relive.formats.spans.decoding import first_of, structured
 from relive.formats.spans.messages import to_messages
+from relive.formats.spans.requests import messages_of, requests_in
+from relive.model.history import Message
 from relive.model.messages import text_of, user_text
 from relive.model.recording import Observation
 
-_PROMPT_KEYS = ("task", "user_msg", "user_prompt", "input_text")
+_PROMPT_KEYS = ("task", "user_msg", "user_prompt", "input_text", "contents")
+_REPLY_KEYS = ("output", "raw", "content", "text", "final_output")
 
 
 def turn_input(declared: Any, wrappers: list[Any], generations: list[Observation]) -> Any:
     """`declared` was set on the trace by its author, and stays unless it hides the user's words."""
+    prompts = (_last_said(messages_of(each)) or user_text(each.input) for each in generations)
+    asked = next(filter(None, prompts), None)
     if declared is not None:
-        said = _said(declared)
+        said = _said(declared, asked)
         return declared if said in (None, user_text(declared)) else said
     for value in wrappers:
-        if said := _said(value):
-            return value if said == user_text(value) and not to_messages(value) else said
-    asked = (_last_text(messages_of(each), "user") or user_text(each.input) for each in generations)
-    return _first([next(filter(None, asked), None), *wrappers])
+        if said := _said(value, asked):
+            return value if said == user_text(value) and not _messages(value) else said
+    return _first([asked, *wrappers])
 
 
 def turn_output(declared: Any, wrappers: list[Any], generations: list[Observation]) -> Any:
     if declared is not None:
         reply = _replied(declared)
         return declared if reply in (None, text_of(declared)) else reply
-    last = generations[-1].output if generations else None
-    spoken = text_of(last) if to_messages(last) else last
+    spoken = _spoken(generations[-1]) if generations else None
     value = _first(wrappers)
-    if value is None:
-        return spoken
-    if to_messages(value):
-        return _replied(value) or spoken
-    return spoken if type(spoken) is str and _wraps(value, spoken) else value
+    if value is None or _messages(value):
+        return _first([_replied(value), spoken, value])
+    if type(value) is dict and type(spoken) is str:
+        # A framework's result object, around the end of what the model said.
+        texts = (text for text in map(value.get, _REPLY_KEYS) if type(text) is str and text.strip())
+        return next((text for text in texts if spoken.rstrip().endswith(text.rstrip())), value)
+    return value
 
 
-def _said(value: Any) -> str | None:
-    value = structured(value) if type(value) is str and to_messages(structured(value)) else value
-    if messages := to_messages(value):
-        return _last_text(messages, "user")
-    if type(value) is dict and value.keys() >= {"args", "kwargs"}:
-        given = value["args"] if type(value["args"]) is list else []
-        texts = [each for each in given if type(each) is str]
-        named = value["kwargs"] if type(value["kwargs"]) is dict else {}
-        return _said(named) or (texts[0] if len(texts) == 1 else None)
-    if type(value) is dict and type(prompt := first_of(value, *_PROMPT_KEYS)) is str:
-        return user_text(value) or prompt
-    return user_text(value)
+def _messages(value: Any) -> list[Message]:
+    try:
+        return to_messages(structured(value))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _said(value: Any, asked: str | None) -> str | None:
+    if messages := _messages(value):
+        return _last_said(messages)
+    if type(value) is not dict:
+        return user_text(value)
+    if value.keys() <= {"args", "kwargs"}:
+        given, named = value.get("args"), value.get("kwargs")
+        values = [*(given if type(given) is list else ()), *(named.values() if type(named) is dict else ())]
+        texts = [text for text in values if type(text) is str]
+        # A function's one text may be an id. It is the user's if it reached the model.
+        is_said = len(texts) == 1 and (asked is None or texts[0] in asked)
+        return (_said(named, asked) if type(named) is dict else None) or (texts[0] if is_said else None)
+    prompt = first_of(value, *_PROMPT_KEYS)
+    return user_text(value) or (prompt if type(prompt) is str else None)
+
+
+def _last_said(messages: list[Message]) -> str | None:
+    return next(filter(None, (text_of(each) for each in reversed(messages) if each["role"] == "user")), None)
 
 
 def _replied(value: Any) -> str | None:
-    messages = to_messages(value)
-    return text_of(messages[-1]) if messages and messages[-1]["role"] == "assistant" else None
+    messages = _messages(value)
+    return (text_of(messages[-1]) or None) if messages and messages[-1]["role"] == "assistant" else None
 
 
-def _last_text(messages: list[Any], role: str) -> str | None:
-    texts = (text_of(each) for each in reversed(messages) if type(each) is dict and each.get("role") == role)
-    return next(filter(None, texts), None)
-
-
-def _wraps(value: Any, reply: str) -> bool:
-    """Whether the value is a framework's result object around the model's last words."""
-    return type(value) is dict and reply in (value.get(key) for key in ("output", "raw", "content", "text"))
+def _spoken(generation: Observation) -> Any:
+    reply = generation.output
+    for request in requests_in(reply, generation):
+        if request.is_reply:
+            return request.arguments
+    return (text_of(reply) or None) if type(reply) is dict and "role" in reply else reply
 
 
 def _first(values: Iterable[Any]) -> Any:

@@ -17,7 +17,16 @@ def required_id(record: Any, *keys: str) -> str:
 
 def time_of(record: dict[str, Any], *keys: str) -> str | None:
     value = first_of(record, *keys)
+    if type(value) is int:
+        return times.from_nanos(value * 10**6)  # JavaScript counts milliseconds.
     return None if value in (None, "") else times.normalise(str(value))
+
+
+def listed(record: dict[str, Any], key: str) -> list[Any]:
+    value = record.get(key)
+    if value is not None and type(value) is not list:
+        raise FormatError(f"{key} must be a list; export the trace again")
+    return value or []
 
 
 def present(values: dict[str, Any]) -> dict[str, Any]:

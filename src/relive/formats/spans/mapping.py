@@ -3,14 +3,21 @@
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import first_of, from_json_text, label, structured, table, unflatten
+from relive.formats.spans.decoding import (
+    first_of,
+    from_json_text,
+    from_payload,
+    label,
+    structured,
+    unflatten,
+)
 from relive.formats.spans.exact import EXACT, read_exact
 from relive.formats.spans.model_calls import event_messages, read_model_call, read_usage, transcript
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
-from relive.formats.spans.tools import unwrap_call
+from relive.formats.spans.tool_spans import read_tool
 from relive.model.errors import FormatError
-from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo
+from relive.model.recording import GENERATION, TOOL, Observation
 
 MAX_VALUE_LENGTH = 32 * 2**20
 _LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
@@ -37,7 +44,7 @@ def to_span(raw: RawSpan) -> Span | None:
     _read_trace(span, attributes, raw.resource)
     _read_status(observation, attributes, raw)
     if observation.type == TOOL:
-        _read_tool(span, attributes, raw)
+        read_tool(span, attributes, raw)
     else:
         observation.model = label(attributes.take(dialects.MODEL))
         observation.usage = read_usage(attributes)
@@ -54,6 +61,7 @@ def to_span(raw: RawSpan) -> Span | None:
 
 def _type(attributes: Attributes) -> str:
     left = attributes.left
+    is_plain = left.pop(dialects.EXPORTED_AS_PLAIN, False)
     declared = attributes.take_all(dialects.TYPES)
     for key, value in declared.items():
         if found := dialects.TYPES[key].get(str(value).lower()):
@@ -63,7 +71,7 @@ def _type(attributes: Attributes) -> str:
         return dialects.VERCEL_TYPES.get(operation.partition(" ")[0].rpartition(".")[2], "SPAN")
     if first_of(left, *dialects.TOOL_MARKS):
         return TOOL
-    return GENERATION if first_of(left, *dialects.MODEL) and not declared else "SPAN"
+    return GENERATION if first_of(left, *dialects.MODEL, *dialects.MODEL_MARKS) and not is_plain else "SPAN"
 
 
 def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) -> None:
@@ -72,8 +80,8 @@ def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) ->
 
     span.session_id, span.user_id = fact(dialects.SESSION), fact(dialects.USER)
     span.environment, span.trace_name = fact(dialects.ENVIRONMENT), fact(dialects.TRACE_NAME)
-    span.trace_input = from_json_text(attributes.take(dialects.TRACE_INPUT))
-    span.trace_output = from_json_text(attributes.take(dialects.TRACE_OUTPUT))
+    span.trace_input = from_payload(attributes.take(dialects.TRACE_INPUT))
+    span.trace_output = from_payload(attributes.take(dialects.TRACE_OUTPUT))
     tags = structured(attributes.take(dialects.TRACE_TAGS))
     span.trace_tags = [tag for tag in map(label, tags if type(tags) is list else [tags]) if tag]
     span.trace_metadata = _metadata(attributes, dialects.TRACE_METADATA, "trace_metadata")
@@ -102,37 +110,6 @@ def _read_status(observation: Observation, attributes: Attributes, raw: RawSpan)
         observation.metadata["statusMessage"] = message
 
 
-def _read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
-    call = span.observation
-    named = label(attributes.take(dialects.TOOL_NAME))
-    call.call_id = label(attributes.take(dialects.TOOL_CALL_ID))
-    call.input = attributes.take(dialects.TOOL_ARGUMENTS)
-    answers = attributes.take_all(dialects.TOOL_ANSWER)
-    for name, fields in raw.events:
-        _read_tool_event(name, fields, call, answers)
-    key = next((key for key, value in answers.items() if value is not None), None)
-    if key:
-        is_text = key == "output.value" and attributes.left.get("output.mime_type") == "text/plain"
-        call.output = answers[key] if is_text else from_json_text(answers[key])
-    call.captured = key is not None or call.error is not None
-    call.name = named or call.name
-    unwrap_call(call)
-    call.name = named if named and named != raw.name else call.name
-    description = label(attributes.take(dialects.TOOL_DESCRIPTION))
-    schema = table(attributes.take(dialects.TOOL_SCHEMA))
-    if description or "properties" in schema:
-        span.tool = ToolInfo(description=description, parameters=schema if "properties" in schema else None)
-
-
-def _read_tool_event(name: str, fields: dict[str, Any], call: Observation, answers: dict[str, Any]) -> None:
-    """Alone, `gen_ai.tool.message` is the answer. Before a `gen_ai.choice` it is the arguments."""
-    if name == "gen_ai.tool.message":
-        answers["event"] = fields.get("content")
-    elif name == dialects.REPLY_EVENT:
-        arguments, answers["event"] = answers.get("event"), fields.get("message")
-        call.input = arguments if call.input is None else call.input
-
-
 def _read_step(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
     """Any span that is neither a tool call nor a model call."""
     conversation = transcript(attributes.take(dialects.TRANSCRIPT))
@@ -145,4 +122,4 @@ def _read_step(observation: Observation, attributes: Attributes, raw: RawSpan) -
 
 
 def _either(payload: Any, *others: Any) -> Any:
-    return next(filter(None, others), None) if payload is None else from_json_text(payload)
+    return next(filter(None, others), None) if payload is None else from_payload(payload)

@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
+from relive.formats.chat_shapes import plain_content, tool_call
 from relive.formats.spans.decoding import first_of, from_json_text, items, label, structured, table
 from relive.model.history import Message
 from relive.values.tagged import to_json
 
+_CHAT_ROLES = ("system", "developer", "user", "assistant", "tool")
 _ROLES = {
-    **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
+    **{role: role for role in _CHAT_ROLES},
     **dict.fromkeys(("human", "humanmessage", "usermessage"), "user"),
     **dict.fromkeys(
         ("ai", "model", "chatbot", "aimessage", "aimessagechunk", "assistantmessage"), "assistant"
@@ -23,10 +25,11 @@ _ENVELOPES = (
     *("chat_message", "response", "output", "input", "content", "kwargs", "args"),
 )
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
-_CALL_KINDS = ("tool_call", "tool-call", "tool_use", "function_call", "function", "custom_tool_call", "tool")
+_CALL_ITEMS = ("tool_call", "tool-call", "tool_use", "function_call")
+_CALL_KINDS = (*_CALL_ITEMS, "function")
 _ANSWER_KINDS = (
     *("tool_call_response", "tool-result", "tool_result", "tool-return", "function_result"),
-    *("function_call_output", "custom_tool_call_output"),
+    "function_call_output",
 )
 _CALL_HOLDERS = ("function_call", "functionCall", "toolUse")
 _ANSWER_HOLDERS = ("function_response", "functionResponse", "toolResult")
@@ -43,26 +46,47 @@ def to_messages(value: Any, depth: int = 0) -> list[Message]:
     if depth > _MAX_ENVELOPES:
         return []
     if type(value) in (list, tuple):
-        if len(value) == 2 and type(value[0]) is str and value[0] in _ROLES and depth:
-            return [{"role": _ROLES[value[0]], "content": value[1]}]
-        messages: list[Message] = []
-        for item in value:
-            for message in to_messages(structured(item), depth + 1):
-                _append(messages, message, joins=type(item) is dict and item.get("type") == "function_call")
-        return messages
+        return _listed(value, depth)
     if type(value) is not dict:
         return []
-    if value.keys() <= _CHAT_KEYS and type(text := value.get("content")) is str and text[:2] != "[{":
-        if value.get("role") in ("user", "assistant", "system", "tool"):
-            return [value]
     if role := _role(value):
         return _split(role, value)
-    if value.get("type") in _CALL_KINDS[:4] or value.get("type") in _ANSWER_KINDS:
+    kind = value.get("type")
+    if kind in _CALL_ITEMS or kind in _ANSWER_KINDS:
         return _split("assistant", {"content": [value]})
+    if kind is None and {"toolCallId", "toolName"} <= value.keys():
+        return _split("assistant", {"role": "assistant", "tool_calls": [value]})
     for key in _ENVELOPES:
         if key in value and (messages := to_messages(structured(value[key]), depth + 1)):
             return [*_system_of(value), *messages] if key in ("messages", "contents", "input") else messages
     return []
+
+
+def _listed(values: Any, depth: int) -> list[Message]:
+    if depth and len(values) == 2 and type(values[0]) is str and values[0] in _ROLES:
+        return [{"role": _ROLES[values[0]], "content": values[1]}]
+    messages: list[Message] = []
+    for item in values:
+        if type(item) is not dict:
+            messages += to_messages(structured(item), depth + 1)
+        elif _is_plain(item):
+            messages.append(item)
+        elif type(item.get("role")) is str and "content" in item:
+            messages += _split(_role(item) or item["role"], item)
+        else:
+            for message in to_messages(item, depth + 1):
+                _append(messages, message, joins=item.get("type") == "function_call")
+    return messages
+
+
+def _is_plain(message: dict[str, Any]) -> bool:
+    """Most messages need no work."""
+    return (
+        message.get("role") in _CHAT_ROLES
+        and type(text := message.get("content")) is str
+        and text[:2] != "[{"
+        and message.keys() <= _CHAT_KEYS
+    )
 
 
 def to_reply(value: Any) -> Message | None:
@@ -85,7 +109,12 @@ def system_message(instructions: Any) -> list[Message]:
 
 
 def as_text(value: Any) -> str:
-    return value if type(value) is str else json.dumps(to_json(value), ensure_ascii=False)
+    if type(value) is str:
+        return value
+    try:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except (TypeError, ValueError):
+        return as_text(to_json(value))
 
 
 def _system_of(request: dict[str, Any]) -> list[Message]:
@@ -117,46 +146,46 @@ def _split(role: str, fields: dict[str, Any]) -> list[Message]:
     """One message of any shape. Each tool answer inside it becomes a message of its own."""
     if "content" not in fields and "role" not in fields:
         fields = table(first_of(fields, "kwargs", "data"))
-    content = first_of(fields, "contents", "parts", "blocks", "content")
-    extra = table(fields.get("additional_kwargs"))
-    listed = first_of(fields, "tool_calls", "toolCalls") or extra.get("tool_calls")
-    calls = [call for item in items(listed) if (call := _call(table(item)))]
-    if legacy := _call(table(fields.get("function_call"))):
-        calls.append(legacy)
-    if type(content) is str and content.startswith("[{") and role in ("assistant", "tool"):
-        content = _encoded_parts(content, role, fields)
-    if type(content) is dict and role == "tool" and content.get("type") == "function":
+    content = first_of(fields, "contents", "parts", "blocks", "content", "text")
+    if role == "tool" and type(content) is dict and content.get("type") == "function":
         return []  # Langfuse's LangChain handler lists tool schemas as messages.
+    extra = table(fields.get("additional_kwargs"))
+    call_id = first_of(fields, *_ID_KEYS[:-1]) or extra.get("tool_call_id")
+    listed = first_of(fields, "tool_calls", "toolCalls") or extra.get("tool_calls")
+    calls = [call for item in (*items(listed), fields.get("function_call")) if (call := _call(table(item)))]
+    if type(content) is str and content.startswith("[{") and role in ("assistant", "tool") and not call_id:
+        content = _encoded_parts(content)
     answers: list[Message] = []
     if type(content) is list:
         parts, own_calls, answers = _sort_parts(content)
         calls = calls or own_calls
-        if role != "tool" or answers or own_calls or all(part.get("type") == "text" for part in parts):
-            content = _content(parts) if parts or fields.get("content") in (None, []) else fields["content"]
-            content = content if parts or not (answers or own_calls) else None
-    if role == "tool" and not calls and not answers:
-        call_id = first_of(fields, *_ID_KEYS[:-1]) or extra.get("tool_call_id")
-        return [_answer_message(call_id, fields.get("name"), content, fields.get("status") == "error")]
-    if answers and not calls and (content is None or role == "tool"):
+        # A list in a tool's message may be the answer itself.
+        if role != "tool" or calls or answers or _is_text_parts(content):
+            content = (
+                plain_content(parts) if parts else None if "contents" not in fields else fields.get("content")
+            )
+    if role == "tool" and not calls:
+        return answers or [
+            _answer_message(call_id, fields.get("name"), content, fields.get("status") == "error")
+        ]
+    if answers and not calls and content is None:
         return answers
     message: Message = {"role": "assistant" if calls else role, "content": content}
     if type(fields.get("name")) is str:
         message["name"] = fields["name"]
-    if calls:
-        return [message | {"tool_calls": calls}, *answers]
-    return [*answers, message]
+    return [message | {"tool_calls": calls}, *answers] if calls else [*answers, message]
 
 
-def _encoded_parts(text: str, role: str, fields: dict[str, Any]) -> Any:
+def _is_text_parts(content: list[Any]) -> bool:
+    parts = (part.get("message_content", part) if type(part) is dict else None for part in content)
+    return bool(content) and all(type(part) is dict and part.get("type") == "text" for part in parts)
+
+
+def _encoded_parts(text: str) -> Any:
     """Some writers put a message's calls or answers into its text, as JSON."""
-    if "tool_call_id" in fields:
-        return text
-    parts = from_json_text(text)
-    if type(parts) is list:
-        _, calls, answers = _sort_parts(parts)
-        if answers or any("id" in call for call in calls):
-            return parts
-    return text
+    parts = items(from_json_text(text))
+    _, calls, answers = _sort_parts(parts)
+    return parts if answers or any(call["id"] for call in calls) else text
 
 
 def _sort_parts(content: list[Any]) -> tuple[list[dict[str, Any]], list[dict[str, Any]], list[Message]]:
@@ -174,15 +203,9 @@ def _sort_parts(content: list[Any]) -> tuple[list[dict[str, Any]], list[dict[str
             calls.append(call)
         elif answer := part if kind in _ANSWER_KINDS else table(first_of(part, *_ANSWER_HOLDERS)):
             answers.append(_answer(answer))
-        elif kind not in _THOUGHT_KINDS:
+        elif kind not in _THOUGHT_KINDS and not str(kind).endswith("ReasoningContent"):
             parts.append(part)
     return parts, calls, answers
-
-
-def _content(parts: list[dict[str, Any]]) -> Any:
-    if len(parts) == 1 and parts[0].get("type") == "text":
-        return parts[0].get("text")
-    return parts or None
 
 
 def _call(item: dict[str, Any]) -> dict[str, Any] | None:
@@ -193,17 +216,17 @@ def _call(item: dict[str, Any]) -> dict[str, Any] | None:
     if not (name := label(first_of(function, *_NAME_KEYS))):
         return None
     arguments = first_of(function, "arguments", "args", "input", "tool_kwargs")
-    call_id = label(first_of(item, *_ID_KEYS))
-    return ({"id": call_id} if call_id else {}) | {
-        "type": "function",
-        "function": {"name": name, "arguments": "" if arguments is None else as_text(arguments)},
-    }
+    return tool_call(
+        label(first_of(item, *_ID_KEYS)), name, None if arguments is None else as_text(arguments)
+    )
 
 
 def _answer(part: dict[str, Any]) -> Message:
     value = first_of(part, "response", "result", "output", "content")
     failed = part.get("is_error") is True or part.get("status") == "error"
-    if part.get("type") == "tool-result" and type(value) is dict and value.keys() == {"type", "value"}:
+    if type(value) is list and _is_text_parts(value):
+        value = plain_content(value)
+    elif part.get("type") == "tool-result" and type(value) is dict and value.keys() == {"type", "value"}:
         value, failed = value["value"], str(value["type"]).startswith("error")
     return _answer_message(first_of(part, *_ID_KEYS), first_of(part, *_NAME_KEYS), value, failed)
 

@@ -3,13 +3,25 @@
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import first_of, from_json_text, items, label, structured, table, unflatten
+from relive.formats.spans.decoding import (
+    first_of,
+    from_json_text,
+    from_payload,
+    items,
+    label,
+    structured,
+    table,
+    unflatten,
+)
 from relive.formats.spans.messages import as_text, system_message, to_messages, to_reply
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.model.history import Message
 from relive.model.recording import Observation
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
+_NOT_SETTINGS = frozenset(
+    {"model", "messages", "input", "contents", "instructions", "system_instruction", "id", "created_at"}
+)
 _TOOL_GROUPS = ("function_declarations", "functionDeclarations")
 
 
@@ -28,6 +40,7 @@ def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> 
     reply = _reply(attributes, received, _flattened(attributes.group("reply")), replied)
     call.output = reply or _unshaped(received, dialects.OWN_OUTPUT, "assistant")
     call.request = _request(attributes, whole) or None
+    call.model = call.model or next((label(each.get("model")) for each in whole if type(each) is dict), None)
 
 
 def event_messages(events: list[tuple[str, dict[str, Any]]]) -> tuple[list[Message], list[Message]]:
@@ -123,21 +136,20 @@ def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> A
     """A payload that holds no messages. What users set by hand through an SDK stays as they set it."""
     key, value = next(((key, value) for key, value in values.items() if value not in (None, "")), ("", None))
     if value is None or key in own_keys:
-        return from_json_text(value)
+        return from_payload(value)
     if role == "assistant":
         is_text = type(value) is str or key.endswith(".object")
         return {"role": role, "content": as_text(value)} if is_text else value
-    decoded = from_json_text(value)
-    prompt = first_of(decoded, "prompt", "input") if type(decoded) is dict else value
+    decoded = from_payload(value)
+    prompt = first_of(decoded, "prompt", "input", "contents") if type(decoded) is dict else decoded
     return [{"role": role, "content": prompt}] if type(prompt) is str else decoded
 
 
 def _request(attributes: Attributes, whole: list[Any]) -> dict[str, Any]:
-    request = dict(table(attributes.take(dialects.MODEL_PARAMETERS)))
+    given = table(attributes.take(dialects.MODEL_PARAMETERS))
+    request = {key: value for key, value in given.items() if value is not None and key not in _NOT_SETTINGS}
     for key, value in attributes.take_all(dialects.REQUEST_SETTINGS).items():
         request[dialects.REQUEST_SETTINGS[key]] = from_json_text(value)
-    for repeated in ("model", "messages", "input", "contents"):
-        request.pop(repeated, None)
     pydantic_ai = table(attributes.take(("model_request_parameters",)))
     if output_tools := tool_schemas(pydantic_ai.get("output_tools")):
         request["output_tools"] = [schema["function"]["name"] for schema in output_tools]

@@ -2,15 +2,17 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp_writer import write_json
 from relive.formats.spans.raw import RawSpan
-from relive.formats.spans.span import OnError, Span, read_each
+from relive.formats.spans.span import TOO_DEEP, OnError, Span, read_each
+from relive.formats.spans.wire import to_document
 from relive.model import times
-from relive.model.errors import FormatError, MissingExtraError
+from relive.model.errors import FormatError
 from relive.values.plain import MAX_DEPTH
 
 __all__ = ["read_protobuf", "read_spans", "recognises", "write_json"]
@@ -18,6 +20,7 @@ __all__ = ["read_protobuf", "read_spans", "recognises", "write_json"]
 _HEX = re.compile("[0-9a-fA-F]+")
 _FAILED = (2, "STATUS_CODE_ERROR")
 _TRACE_ID_BYTES, _SPAN_ID_BYTES = 16, 8
+_NOT_PROTOBUF = "not a whole OTLP protobuf message; export the trace again"
 _CAMEL = re.compile("[A-Z]")
 
 
@@ -31,20 +34,29 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
 
 
 def read_protobuf(data: bytes, on_error: OnError = None) -> list[Span]:
+    """The protobuf library is several times faster than Relive's own decoder, so it is used if present."""
     try:
         from google.protobuf.message import DecodeError
         from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
     except ImportError:
-        raise MissingExtraError("Reading OTLP protobuf", "otlp") from None
+        return _read_without_library(data, on_error)
     try:
         request = TracesData.FromString(data)
     except (DecodeError, UnicodeDecodeError):
-        raise FormatError("not a whole OTLP protobuf message; export the trace again") from None
+        raise FormatError(_NOT_PROTOBUF) from None
     pairs = []
     for group in request.resource_spans:
         resource = _protobuf_table(group.resource.attributes)
         pairs += [(span, resource) for scope in group.scope_spans for span in scope.spans]
     return read_each(pairs, lambda pair: to_span(_from_protobuf(*pair)), "span", on_error)
+
+
+def _read_without_library(data: bytes, on_error: OnError) -> list[Span]:
+    try:
+        document = to_document(memoryview(data))
+    except (ValueError, RecursionError):
+        raise FormatError(_NOT_PROTOBUF) from None
+    return read_spans(document, on_error)
 
 
 def _json_spans(document: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
@@ -58,9 +70,12 @@ def _field(holder: Any, name: str) -> Any:
     """OTLP asks for lowerCamelCase keys, but protobuf's own printer can keep the snake_case ones."""
     if type(holder) is not dict:
         raise FormatError(f"expected an object with {name!r}, found {str(holder)[:40]!r}")
-    if name in holder or name.islower():
-        return holder.get(name)
-    return holder.get(_CAMEL.sub(r"_\g<0>", name).lower())
+    return holder[name] if name in holder else holder.get(_snake_case(name))
+
+
+@cache
+def _snake_case(name: str) -> str:
+    return _CAMEL.sub(r"_\g<0>", name).lower()
 
 
 def _list(holder: Any, name: str) -> list[Any]:
@@ -77,19 +92,17 @@ def _text(holder: Any, name: str) -> str:
     return value or ""
 
 
-def _integer(value: Any, name: str) -> int:
+def _converted(convert: Callable[[Any], Any], value: Any, name: str) -> Any:
     try:
-        if type(value) in (int, str, float):
-            return int(value)
-    except (ValueError, OverflowError):
-        pass
-    raise FormatError(f"{name} must be a whole number, not {str(value)[:40]!r}")
+        return convert(value)
+    except (ValueError, TypeError, OverflowError):
+        raise FormatError(f"{str(value)[:40]!r} is no {name}") from None
 
 
 def _from_json(span: Any, resource: dict[str, Any]) -> RawSpan:
     status = _field(span, "status") or {}
     start, end, dropped = (
-        _integer(_field(span, name) or 0, name)
+        _converted(int, _field(span, name) or 0, name)
         for name in ("startTimeUnixNano", "endTimeUnixNano", "droppedAttributesCount")
     )
     return RawSpan(
@@ -133,7 +146,14 @@ def _time(nanos: int) -> str | None:
 
 
 def _json_table(holder: Any, name: str, depth: int = 0) -> dict[str, Any]:
-    return {_text(pair, "key"): _json_value(pair.get("value"), depth) for pair in _list(holder, name)}
+    values = {}
+    for pair in _list(holder, name):
+        if type(pair) is not dict or type(key := pair.get("key", "")) is not str:
+            raise FormatError(f"each of {name} must have a key and a value, not be {str(pair)[:40]!r}")
+        value = pair.get("value")
+        text = value.get("stringValue") if type(value) is dict else None
+        values[key] = text if type(text) is str else _json_value(value, depth)
+    return values
 
 
 def _json_value(value: Any, depth: int) -> Any:
@@ -144,7 +164,7 @@ def _json_value(value: Any, depth: int) -> Any:
             f'an attribute value must look like {{"stringValue": ...}}, not {str(value)[:40]!r}'
         )
     if depth > MAX_DEPTH:
-        raise RecursionError
+        raise FormatError(TOO_DEEP)
     for key, item in value.items():
         match key if item is not None else None:
             case "stringValue" | "string_value" if type(item) is str:
@@ -152,11 +172,11 @@ def _json_value(value: Any, depth: int) -> Any:
             case "boolValue" | "bool_value" if type(item) is bool:
                 return item
             case "intValue" | "int_value":
-                return _integer(item, key)
+                return _converted(int, item, key)
             case "doubleValue" | "double_value" if type(item) in (int, float, str):
-                return float(str(item))
+                return _converted(float, str(item), key)
             case "bytesValue" | "bytes_value" if type(item) is str:
-                return base64.b64decode(item)
+                return _converted(base64.b64decode, item, key)
             case "arrayValue" | "array_value":
                 return [_json_value(member, depth + 1) for member in _list(item, "values")]
             case "kvlistValue" | "kvlist_value":

@@ -38,16 +38,28 @@ class Attributes:
 
     def take(self, keys: Iterable[str]) -> Any:
         """The first of these. The others say the same thing again, and go with it."""
-        found = self.take_all(keys)
-        return next((value for value in found.values() if value is not None and value != ""), None)
+        for value in self.take_all(keys).values():
+            if value != "":
+                return value
+        return None
 
     def take_all(self, keys: Iterable[str]) -> dict[str, Any]:
-        left = self.left
-        return {key: left.pop(key) for key in keys if key in left}
+        """Those that hold a value, in the order of `keys`."""
+        left, found = self.left, {}
+        for key in keys:
+            if key in left and _is_value(value := left.pop(key)):
+                found[key] = value
+        return found
 
     def group(self, name: str) -> dict[str, Any]:
         """The attributes under a prefix of `FLATTENED` or `KEYED`, by the rest of their keys."""
         return self._groups.pop(name, {})
+
+
+def _is_value(value: Any) -> bool:
+    if type(value) is str:
+        return not value[:30].lstrip('"').startswith(dialects.PLACEHOLDERS)
+    return value is not None
 
 
 @lru_cache(maxsize=8192)

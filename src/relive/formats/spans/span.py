@@ -10,6 +10,8 @@ from relive.values.plain import MAX_DEPTH
 TRACE = "TRACE"
 """The type of a span that stands for its trace as a whole. It fills the turn, and is no observation in it."""
 
+TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep; flatten it"
+
 OnError = Callable[[FormatError], object] | None
 
 _Item = TypeVar("_Item")
@@ -48,8 +50,7 @@ def read_each(
             if span := read(item):
                 spans.append(span)
         except (ValueError, RecursionError) as cause:
-            too_deep = f"a value is nested more than {MAX_DEPTH} deep; flatten it"
-            error = FormatError(f"{noun} {number}: {cause if isinstance(cause, ValueError) else too_deep}")
+            error = FormatError(f"{noun} {number}: {cause if isinstance(cause, ValueError) else TOO_DEEP}")
             if on_error is None:
                 raise error from None
             on_error(error)

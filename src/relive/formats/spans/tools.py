@@ -7,28 +7,32 @@ from relive.formats.spans.decoding import first_of, label, structured, table
 from relive.formats.spans.messages import as_text
 from relive.model.recording import Observation
 
+POSITIONAL = "relive.positional"
+"""In a call's metadata: its `args` lists values whose names the trace does not show."""
+ENVELOPE = "relive.envelope"
+"""In a call's metadata: the key that was taken off its arguments."""
+
 _DECORATED_NAME = re.compile(
     r"(?:execute_tool|running tool|calling tool|tools?/call|tool[ _-]?call|tool|function|ai\.toolCall)"
     r"(?:: ?| |\.)(\S.*)|(.+)\.tool",
     re.IGNORECASE | re.DOTALL,
 )
-# Keys that tracers put beside `args` and `kwargs`.
+# Keys that tracers put beside a function's own arguments.
 _CALL_KEYS = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
 _LANGCHAIN_KEYS = frozenset({"input_str", "inputs", "tags", "metadata", "kwargs"})
-_ARGUMENT_ENVELOPES = ("input", "inputs", "arguments", "tool_input", "kwargs")
+_GEMINI_KEYS = frozenset({"id", "name", "response", "will_continue", "scheduling", "parts"})
+_ENVELOPES = ("input", "inputs", "arguments", "tool_input", "kwargs")
 
 
-def unwrap_call(call: Observation) -> None:
+def unwrap_call(call: Observation, *, enveloped: bool = False) -> None:
     """Give a tool observation its plain name, its dict of arguments and its bare answer.
 
-    Arguments that have no names cannot be matched: they move to `metadata["arguments"]`.
+    `enveloped` says that the source is one that writes `{"input": {...}}` around arguments.
     """
     call.name = plain_name(call.name)
-    given = call.input
-    arguments = _arguments(structured(given), call)
-    call.input = arguments if type(arguments) is dict else None
-    if call.input is None and given is not None:
-        call.metadata["arguments"] = arguments
+    call.input = _arguments(structured(call.input), call)
+    if enveloped and call.input and type(inside := envelope_content(call.input)) is dict:
+        call.metadata[ENVELOPE], call.input = next(iter(call.input)), inside
     _unwrap_answer(call)
 
 
@@ -37,57 +41,56 @@ def plain_name(name: str) -> str:
     return match[1] or match[2] if match else name
 
 
-def without_envelope(arguments: dict[str, Any]) -> dict[str, Any] | None:
-    """What is inside `{"input": {...}}`. A tool may really have such a parameter, so this needs a witness."""
-    if len(arguments) == 1 and (key := next(iter(arguments))) in _ARGUMENT_ENVELOPES:
-        inside = structured(arguments[key])
-        return inside if type(inside) is dict else None
-    return None
-
-
-def positional_values(unnamed: Any) -> tuple[list[Any], dict[str, Any]]:
-    """What `unwrap_call` set aside, as the values given by position and those given by name."""
-    if type(unnamed) is tuple and len(unnamed) == 2 and type(unnamed[0]) is list and type(unnamed[1]) is dict:
-        return unnamed[0], unnamed[1]
-    return [unnamed], {}
-
-
-def _arguments(value: Any, call: Observation) -> Any:
-    if type(value) is not dict:
-        return value
-    keys = value.keys()
-    if "input_str" in keys and keys <= _LANGCHAIN_KEYS:
-        return structured(first_of(value, "inputs", "input_str"))
-    if value.get("type") == "tool_call" and type(value.get("args")) is dict and "name" in keys:
-        call.call_id = call.call_id or label(value.get("id"))
-        return value["args"]
-    if {"args", "kwargs"} <= keys <= _CALL_KEYS:
-        positional, named = value["args"], value["kwargs"]
-        if type(positional) in (list, tuple) and type(named) is dict:
-            return (list(positional), named) if positional else named
-    return value
+def envelope_content(arguments: dict[str, Any]) -> Any:
+    """What is inside `{"input": ...}`, though a tool may really have such a parameter."""
+    return first_of(arguments, *_ENVELOPES) if len(arguments) == 1 else None
 
 
 def _unwrap_answer(call: Observation) -> None:
     answer = call.output
+    keys = answer.keys() if type(answer) is dict else None
+    if keys == {"output", "kwargs"} or (keys == {"output"} and _tool_message(answer["output"])):
+        answer = call.output = answer["output"]
     if type(answer) is not dict:
         return
-    if answer.keys() == {"output", "kwargs"} or (len(answer) == 1 and _tool_message(answer.get("output"))):
-        answer = call.output = answer["output"]
     if message := _tool_message(answer):
         call.output = message["content"]
-        call.call_id = call.call_id or label(message.get("tool_call_id"))
+        call.call_id = call.call_id or label(message["tool_call_id"])
         if message.get("status") == "error" and call.error is None:
-            call.error = as_text(call.output)
-    elif type(answer) is not dict:
-        return
+            call.level, call.error = "ERROR", as_text(call.output)
     elif answer.get("name") == call.name and {"response"} <= answer.keys() <= _GEMINI_KEYS:
         call.output = answer["response"]
+    elif answer.get("type") == "function_result" and {"call_id", "result"} <= answer.keys():
+        call.output = answer["result"]
     elif {"tool_name", "raw_input", "raw_output"} <= answer.keys():
         call.output = answer["raw_output"]
 
 
-_GEMINI_KEYS = frozenset({"id", "name", "response", "will_continue", "scheduling", "parts"})
+def _arguments(value: Any, call: Observation) -> dict[str, Any] | None:
+    if type(value) is not dict:
+        if type(value) is str and value.lstrip().startswith("{"):
+            call.metadata["unreadableArguments"] = value
+            return None
+        return None if value is None else _positional([value], {}, call)
+    keys = value.keys()
+    if "input_str" in keys and keys <= _LANGCHAIN_KEYS:
+        given = structured(first_of(value, "inputs", "input_str"))
+        return given if type(given) is dict else _arguments(given, call)
+    if value.get("type") == "tool_call" and "name" in keys and type(given := value.get("args")) is dict:
+        call.call_id = call.call_id or label(value.get("id"))
+        return given
+    if {"args", "kwargs"} <= keys <= _CALL_KEYS:
+        values, named = value["args"], value["kwargs"]
+        if type(values) in (list, tuple) and type(named) is dict and "args" not in named:
+            return _positional(list(values), named, call)
+    return value
+
+
+def _positional(values: list[Any], named: dict[str, Any], call: Observation) -> dict[str, Any]:
+    if not values:
+        return named
+    call.metadata[POSITIONAL] = True
+    return {"args": values, **named}
 
 
 def _tool_message(value: Any) -> dict[str, Any] | None:
@@ -96,7 +99,5 @@ def _tool_message(value: Any) -> dict[str, Any] | None:
         return None
     if value.get("lc") or value.keys() == {"type", "data"}:
         value = {"type": "tool", **table(first_of(value, "kwargs", "data"))}
-    is_message = (
-        "tool" in (value.get("type"), value.get("role")) and {"content", "tool_call_id"} <= value.keys()
-    )
-    return value if is_message else None
+    is_tool = "tool" in (value.get("type"), value.get("role"))
+    return value if is_tool and {"content", "tool_call_id"} <= value.keys() else None

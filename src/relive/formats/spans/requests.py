@@ -1,0 +1,117 @@
+"""The calls that a turn's model asked for, with the answers that it was given."""
+
+from collections import defaultdict, deque
+from itertools import takewhile
+from typing import Any
+
+from msgspec import Struct
+
+from relive.formats.spans.decoding import structured
+from relive.model.history import Message
+from relive.model.recording import Observation
+
+_REPLY_TOOLS = ("final_result", "final_answer")
+
+
+class Request(Struct, eq=False):
+    id: str | None
+    name: str
+    arguments: Any
+    generation: Observation
+    answer: Message | None = None
+    paired: bool = False
+    in_history: bool = False
+    """It was made before the model call in whose messages it was seen."""
+
+    @property
+    def key(self) -> str:
+        return self.id or self.name
+
+    @property
+    def is_reply(self) -> bool:
+        """Frameworks ask for structured output by offering a tool that nothing runs."""
+        output_tools = (self.generation.request or {}).get("output_tools")
+        return self.name in _REPLY_TOOLS or (type(output_tools) is list and self.name in output_tools)
+
+
+def messages_of(generation: Observation) -> list[Message]:
+    """Empty where the input is kept as its author set it."""
+    sent = generation.input
+    last = sent[-1] if type(sent) is list and sent else None
+    return sent if type(last) is dict and type(last.get("role")) is str and "content" in last else []
+
+
+def requests_in(message: Any, generation: Observation) -> list[Request]:
+    is_reply = type(message) is dict and message.get("role") == "assistant"
+    requests = []
+    for call in message.get("tool_calls", ()) if is_reply else ():
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        requests.append(Request(call["id"], name, {} if arguments == "" else _decoded(arguments), generation))
+    return requests
+
+
+def requests_of(generations: list[Observation]) -> list[Request]:
+    requests: list[Request] = []
+    waiting: dict[str, deque[Request]] = defaultdict(deque)
+
+    def note(asked: list[Request]) -> None:
+        for request in asked:
+            if request.id:
+                waiting.pop(request.id, None)  # An id that is used again belongs to the newer call.
+        for request in asked:
+            waiting[request.key].append(request)
+        requests.extend(asked)
+
+    for generation in generations:
+        messages = messages_of(generation)
+        first = generation is generations[0]
+        for message in _since_user(messages) if first else _since_waiting(messages, waiting):
+            if message["role"] == "tool":
+                _give_answer(message, waiting)
+            elif first:
+                note(earlier := requests_in(message, generation))
+                for request in earlier:
+                    request.in_history = True
+        note(requests_in(generation.output, generation))
+    return requests
+
+
+def _decoded(arguments: Any) -> Any:
+    """A model may write arguments that nest too deep, and its span is stored by then."""
+    try:
+        return structured(arguments)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _since_user(messages: list[Message]) -> list[Message]:
+    return [*takewhile(lambda message: message["role"] != "user", reversed(messages))][::-1]
+
+
+def _since_waiting(messages: list[Message], waiting: dict[str, deque[Request]]) -> list[Message]:
+    """The end of a history, back to the calls that still wait. Older answers may bear the same ids."""
+    unseen = {key: len(queue) for key, queue in waiting.items()}
+    news = []
+    for message in reversed(messages):
+        if not unseen:
+            break
+        if message["role"] == "assistant":
+            keys = [call["id"] or call["function"]["name"] for call in message.get("tool_calls", ())]
+            if not any(key in unseen for key in keys):
+                break
+            for key in keys:
+                if (count := unseen.pop(key, 0)) > 1:
+                    unseen[key] = count - 1
+        news.append(message)
+    return news[::-1]
+
+
+def _give_answer(message: Message, waiting: dict[str, deque[Request]]) -> None:
+    marks = [mark for mark in (message.get("tool_call_id"), message.get("name")) if type(mark) is str]
+    key = next((mark for mark in marks if mark in waiting), None)
+    if not marks and len(waiting) == 1:
+        key = next(iter(waiting))
+    if key is not None:
+        waiting[key].popleft().answer = message
+        if not waiting[key]:
+            del waiting[key]

@@ -1,0 +1,68 @@
+"""Reading the span of a tool call."""
+
+import re
+from typing import Any
+
+from relive.formats.spans import dialects
+from relive.formats.spans.decoding import from_json_text, from_literal, label, table
+from relive.formats.spans.raw import Attributes, RawSpan
+from relive.formats.spans.span import Span
+from relive.formats.spans.tools import unwrap_call
+from relive.model.recording import Observation, ToolInfo
+
+# Some tracers give each stage of a call a span. Only its outcome is the call.
+_STAGE = re.compile(r"(tool\..+)\.(start|retry|finish|success|error)-\d+")
+_OUTCOMES = ("success", "error")
+_ALWAYS_JSON = ("ai.toolCall.result", "ai.toolCall.output")
+
+
+def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
+    call = span.observation
+    stage = _STAGE.fullmatch(raw.name)
+    if stage and stage[2] not in _OUTCOMES:
+        call.type = "EVENT"
+        return
+    named = label(attributes.take(dialects.TOOL_NAME))
+    call.name = named or (stage[1] if stage else raw.name)
+    call.call_id = label(attributes.take(dialects.TOOL_CALL_ID))
+    bare, loose = attributes.take(dialects.TOOL_ARGUMENTS), attributes.take(dialects.INPUT)
+    call.input = loose if bare is None else bare
+    answers = attributes.take_all(dialects.TOOL_ANSWER)
+    _read_events(raw, call, answers)
+    _read_answer(call, answers, attributes.left.get("output.mime_type"))
+
+    description = label(attributes.take(dialects.TOOL_DESCRIPTION))
+    parameters = table(attributes.take(dialects.TOOL_SCHEMA))
+    schema = parameters if type(parameters.get("properties")) is dict else None
+    if stage and call.input is None and not schema:
+        call.input = parameters or None
+    if description or schema:
+        span.tool = ToolInfo(description=description, parameters=schema)
+    unwrap_call(call, enveloped=bare is None)
+    if named and named != raw.name:
+        call.name = named
+
+
+def _read_events(raw: RawSpan, call: Observation, answers: dict[str, Any]) -> None:
+    """Alone, `gen_ai.tool.message` is the answer. Before a `gen_ai.choice` it is the arguments."""
+    events = dict(raw.events)
+    answer = events.get("gen_ai.tool.message", {}).get("content")
+    if dialects.REPLY_EVENT in events:
+        call.input = answer if call.input is None else call.input
+        answer = events[dialects.REPLY_EVENT].get("message")
+    if answer is not None:
+        answers["event"] = answer
+
+
+def _read_answer(call: Observation, answers: dict[str, Any], mime_type: Any) -> None:
+    key, given = next(iter(answers.items()), (None, None))
+    call.captured = key is not None or call.error is not None
+    declared = mime_type if key in ("output.value", "output") else None
+    call.output = given if declared == "text/plain" else from_json_text(given)
+    if type(given) is not str or call.output is not given or declared == "text/plain":
+        return
+    if (literal := from_literal(given)) is not given and repr(literal) == given:
+        call.output = literal
+    elif given.startswith(('{"', "[{", '["')) and (declared == "application/json" or key in _ALWAYS_JSON):
+        call.output, call.captured = None, call.error is not None
+        call.metadata["cutAnswer"] = given
