@@ -46,30 +46,30 @@ class RecordedEndpoint:
         previous = self._by_id.get(body.get("previous_response_id", ""))
         sessions = [self._homes[previous]] if previous else list(self._sessions)
         with self._lock:
-            equal = [reply for session in sessions for reply in session.equal_to(asked)]
-            if equal:
-                # Equal requests with other replies take turns, in recorded order.
-                reply = min(equal, key=lambda each: (each.message is None, each.times_served))
+            if reply := self._equal(asked, sessions):
                 reply.times_served += 1
-                return self._respond(api, body, reply, reply.message or empty_reply())
-            found: list[tuple[Reply, list[Difference]]] = []
+                return api.replay(
+                    reply.generation, reply.message or empty_reply(), body, **self._id(api, reply)
+                )
+            compared: list[tuple[Reply, list[Difference]]] = []
             for session in sessions:
                 if session.last and previous in (None, session.last):
                     before_end = session.past_the_end(asked)
                     if before_end == []:
-                        return self._respond(api, body, None, empty_reply(), self._ids.get(session.last))
-                    found += [(session.last, before_end)] if before_end else []
-            message = self._explain(found + self._similar(asked, sessions))
+                        return api.replay(None, empty_reply(), body, **self._id(api, session.last))
+                    compared += [(session.last, before_end)] if before_end else []
+            message = self._explain(compared + self._similar(asked, sessions))
         self._on_miss(message)
         return api.refuse(400, message, "not_recorded")
 
-    def _respond(
-        self, api: Api, body: Body, reply: Reply | None, message: Body, response_id: str | None = None
-    ) -> Wire:
-        # The id lets `previous_response_id` say which session a request goes on with.
-        response_id = self._ids[reply] if reply else response_id
-        fields = {"id": response_id} if response_id and api.name == "responses" else {}
-        return api.replay(reply and reply.generation, message, body, **fields)
+    def _equal(self, asked: ModelRequest, sessions: list[RecordedReplies]) -> Reply | None:
+        """Of sessions that start alike, the first answers until it has been played to its end."""
+        in_turn = sorted(sessions, key=lambda session: session.last.times_served if session.last else 0)
+        return next((reply for session in in_turn for reply in session.equal_to(asked)), None)
+
+    def _id(self, api: Api, reply: Reply) -> Body:
+        """It lets `previous_response_id` say which session a request goes on with."""
+        return {"id": self._ids[reply]} if api.name == "responses" and reply in self._ids else {}
 
     def _similar(
         self, asked: ModelRequest, sessions: list[RecordedReplies]

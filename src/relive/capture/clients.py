@@ -41,7 +41,8 @@ def prepare_recorded() -> Iterator[None]:
     patch(import_module("http.client").HTTPConnection, "putrequest", _put_request)
     # One that was made earlier with no key complains only when it is used.
     for name in ("Anthropic", "AsyncAnthropic"):
-        if hasattr(client := getattr(sys.modules.get("anthropic"), name, None), "_validate_headers"):
+        client: Any = getattr(sys.modules.get("anthropic"), name, None)
+        if hasattr(client, "_validate_headers"):
             patch(client, "_validate_headers", _validate_key)
     with _lock:
         _prepared += 1
@@ -69,7 +70,13 @@ def _patch_httpx() -> None:
 
 def _plan(request: Any) -> Wire | LiveCall | None:
     scope = current.get()
-    return intercept(request) if (_capturing and scope is not LIVE) or needs_recorded_model(scope) else None
+    recorded = needs_recorded_model(scope)
+    # The OpenAI Agents SDK uploads traces from a thread of its own, with any key that it finds, also later.
+    if request.url.path.endswith("/v1/traces/ingest") and (
+        recorded or _NO_KEY in request.headers.get("authorization", "")
+    ):
+        return Wire(204, {}, b"")
+    return intercept(request) if recorded or (_capturing and scope is not LIVE) else None
 
 
 def _send(http: Any, send: Callable[..., Any], client: Any, request: Any, **options: Any) -> Any:

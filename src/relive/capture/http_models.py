@@ -79,7 +79,7 @@ def intercept(request: Any) -> Wire | LiveCall | None:
     api = api_at(request.url.path) if request.method == "POST" else None
     from_sdk = bool(_SDK_USER_AGENT.match(request.headers.get("user-agent", "")))
     try:
-        read = api and _read(api, request, from_sdk)
+        read = _read(api, request, from_sdk) if api else None
         if api is None or read is None:
             if from_sdk or is_model_request(request.method, request.url.path):
                 refuse_if_recorded(request.method, request.url.path)
@@ -93,7 +93,7 @@ def intercept(request: Any) -> Wire | LiveCall | None:
     except StubMissError as error:
         # The SDKs would turn an exception into a connection error, and retry it.
         return api_for_errors(request.headers).refuse(400, f"Relive: {error}", "relive_refused")
-    return call and LiveCall(api, call)
+    return LiveCall(api, call) if call else None
 
 
 def _read(api: Api, request: Any, from_sdk: bool) -> tuple[Body, list[Message], Body] | None:

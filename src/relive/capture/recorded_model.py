@@ -100,7 +100,9 @@ class RecordedModel:
         if not equal and (nearest := replies.nearest(asked, (each for each in unused if each.message))):
             self._report(nearest[1])
             return self._checked(nearest[0])
-        last_message = Difference("", None, (asked.messages or [None])[-1]).detail(replies.bind)
+        last_message = Difference("", None, asked.messages[-1] if asked.messages else None).detail(
+            replies.bind
+        )
         message = "the agent made a model call that the recording lacks"
         self._once(message, "extra_model_call", message, last_message)
         return equal[0] if equal else None

@@ -41,9 +41,8 @@ def command(file: str, port: int, session_id: str | None, format_name: str | Non
             f"cannot listen on port {port}: {error.strerror}; choose another with --port"
         ) from None
     with server:
-        say(
-            f"Serving {count(endpoint.replies, 'model call')} of {count(endpoint.sessions, 'session')} on {server.url}"
-        )
+        served = f"{count(endpoint.replies, 'model call')} of {count(endpoint.sessions, 'session')}"
+        say(f"Serving {served} on {server.url}")
         say(f"  OPENAI_BASE_URL={server.url}/v1\n  ANTHROPIC_BASE_URL={server.url}")
         say("Any API key works. Stop with Ctrl-C.")
         server.serve_forever()

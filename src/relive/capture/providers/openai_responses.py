@@ -54,7 +54,7 @@ class OpenAIResponses(Api):
         ]
         text = text_of(reply.message.get("content")) or reply.message.get("refusal") or ""
         if text or not output:
-            part = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+            part: Body = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
             output.insert(0, {"type": "message", "id": new_id("msg"), "role": "assistant", "content": [part]})
         read, written = reply.tokens("input"), reply.tokens("output")
         return {
@@ -78,8 +78,10 @@ class OpenAIResponses(Api):
         }
 
     def split(self, body: Body, request: Body) -> Iterator[Body]:
-        started = body | {"status": "in_progress", "output": [], "usage": None}
-        events = [("created", {"response": started}), ("in_progress", {"response": started})]
+        started: Body = body | {"status": "in_progress", "output": [], "usage": None}
+        events: list[tuple[str, Body]] = [
+            (kind, {"response": started}) for kind in ("created", "in_progress")
+        ]
         for index, item in enumerate(body["output"]):
             events += [(kind, fields | {"output_index": index}) for kind, fields in _item_events(item)]
         events.append((body["status"], {"response": body}))

@@ -1,8 +1,10 @@
 """A model API over HTTP on loopback, on the standard library."""
 
 import json
+import sys
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 from urllib.parse import urlsplit
 
 from relive.capture.providers import api_at, api_for_errors
@@ -21,6 +23,11 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.answer = answer
         self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client that hangs up is no error."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -46,7 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self) -> Wire:
         path = urlsplit(self.path).path
         api = api_at(path)
-        errors = api or api_for_errors(self.headers)
+        errors = api or api_for_errors([name.lower() for name in self.headers])
         try:
             content = self._content()
         except ValueError:
