@@ -5,9 +5,12 @@ import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import wraps
+from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 
+from relive.capture.live_tool import decorated_tools
 from relive.capture.scope import REPLAY_VARIABLE, current, narrowed, replay_of
+from relive.model.errors import StubMissError
 from relive.model.findings import Finding
 
 T = TypeVar("T")
@@ -63,7 +66,12 @@ def around(owner: type, method: str, wrapper: Callable[..., Any]) -> None:
     def routed(*args: Any, **kwargs: Any) -> Any:
         return wrapper(original, *args, **kwargs)
 
-    setattr(owner, method, classmethod(routed) if isinstance(declared, classmethod) else routed)
+    @wraps(original)
+    async def arouted(*args: Any, **kwargs: Any) -> Any:
+        return await wrapper(original, *args, **kwargs)
+
+    alike = arouted if iscoroutinefunction(original) else routed
+    setattr(owner, method, classmethod(alike) if isinstance(declared, classmethod) else alike)
 
 
 def stepped(steps: Iterator[T], inside: Block) -> Iterator[T]:
@@ -116,12 +124,18 @@ def withheld(name: str) -> bool:
     return not steers(name) and report_unintercepted(name, "so the replay withheld it")
 
 
+def stop_before(name: str) -> None:
+    """For a call that the agent's own code is about to answer."""
+    if name not in decorated_tools and withheld(name):
+        raise StubMissError(f"{name} cannot be intercepted, so the replay stopped before it")
+
+
 def report_unintercepted(name: str, what_happened: str) -> bool:
     """A drift finding in a replay, which gives True; a warning while recording."""
     scope, run = current.get(), attached_run()
     if (replay := replay_of(scope, name)) is not None:
         message = f"{name} cannot be intercepted, {what_happened}"
-        fix = "make it a function tool of the framework and record again, or leave it out of the tested agent"
+        fix = "make it a function tool and record again, or leave it out of the tested agent"
         replay.note(Finding("drift", "unintercepted_tool", message, tool=name, fix=fix, cause=message))
         return True
     if scope.recorder is not None and not (run and name in run.reported):

@@ -3,8 +3,11 @@
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any
+
+from msgspec import UNSET
 
 from relive.capture.live_tool import LiveTool
 from relive.capture.scope import narrowed
@@ -50,7 +53,7 @@ class FrameworkCall:
         self.call_id = call_id
         # The decorator steps aside under its own name, which the framework may have changed.
         self._as_running = partial(narrowed, running=declared.name if declared else name)
-        self._live_results: list[Any] = []
+        self._live_result: Any = UNSET
 
     def shown(self, value: Any) -> Any:
         """What the model is sent for this result."""
@@ -58,9 +61,13 @@ class FrameworkCall:
 
     def stored(self, value: Any) -> Any:
         """The value, or what the model saw of it where the value would come back looking different."""
+        if type(value) is str:
+            return value
         shown = self.shown(value)
         with suppress(ValueError, TypeError):
             if self.shown(restore(freeze(value), self.tool.returns)) == shown:
+                # A framework may read it again later, when another tool has changed it. A replay could not.
+                self._live_result = deepcopy(value)
                 return value
         return shown
 
@@ -82,7 +89,7 @@ class FrameworkCall:
         return self._result(await acall_tool(self.tool, arguments, live, self.call_id))
 
     def _keep(self, value: Any) -> Any:
-        self._live_results.append(value)
+        self._live_result = value
         try:
             return self.stored(value)
         except Exception:
@@ -90,4 +97,4 @@ class FrameworkCall:
             return value
 
     def _result(self, answer: Any) -> Any:
-        return self._live_results[0] if self._live_results else self.loaded(answer)
+        return self.loaded(answer) if self._live_result is UNSET else self._live_result

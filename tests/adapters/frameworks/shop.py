@@ -5,10 +5,17 @@ import json
 from dataclasses import dataclass
 from datetime import date
 
+import pytest
 from pydantic import BaseModel
 
 import relive
 from tests.support.scripted_model import calls, says
+
+GET = ("get_order", {"order_id": "7"})
+STOCK = ("get_stock", {"item": "hat"})
+REFUND = ("refund", {"order_id": "7", "amount": 40})
+
+either_model = pytest.mark.parametrize("mode", ["live", "recorded"])
 
 
 class Order(BaseModel):
@@ -97,3 +104,10 @@ def replay(recording, run, *, keys=None, **options):
 
 def names(recording):
     return [call.name for call in recording.tool_calls()]
+
+
+def chat_log(recording, folder):
+    """The conversation of the last model call, as a session that was imported from a log."""
+    last = recording.generations()[-1]
+    (log := folder / "chat.json").write_text(json.dumps({"messages": [*last.input, last.output]}))
+    return next(relive.import_sessions(log))

@@ -1,6 +1,5 @@
 """What holds for an attached agent of every framework."""
 
-import json
 import subprocess
 import sys
 import threading
@@ -10,14 +9,20 @@ import pytest
 
 import relive
 from tests.adapters.frameworks.kits import KITS, wait
-from tests.adapters.frameworks.shop import ask, clerk, instead, names, record, replay
+from tests.adapters.frameworks.shop import (
+    GET,
+    REFUND,
+    STOCK,
+    ask,
+    chat_log,
+    clerk,
+    either_model,
+    instead,
+    names,
+    record,
+    replay,
+)
 from tests.support.scripted_model import calls
-
-GET = ("get_order", {"order_id": "7"})
-STOCK = ("get_stock", {"item": "hat"})
-REFUND = ("refund", {"order_id": "7", "amount": 40})
-
-either_model = pytest.mark.parametrize("mode", ["live", "recorded"])
 
 
 @pytest.fixture(params=KITS, ids=lambda kit: type(kit).__name__)
@@ -57,6 +62,24 @@ def test_replays_parallel_async_and_structured_tools_from_a_file(run, shop, mode
     assert (check.status, check.calls) == ("PASS", 5), check.explain()
     assert shop.ran == []
     assert len(model.requests) == (5 if mode == "live" else 0)
+
+
+def test_an_answer_that_a_later_tool_changes_in_place_still_replays(kit):
+    order = {"status": "open"}
+
+    def look() -> dict:
+        """Look."""
+        return order
+
+    def cancel() -> None:
+        """Cancel."""
+        order["status"] = "cancelled"
+
+    run = kit.runner(relive.attach(kit.build([look, cancel])))
+
+    check = replay(record(run, ask(("look", {}), ("cancel", {}))), run, model="recorded")
+
+    assert check.passed, check.explain()
 
 
 def test_a_recorded_model_needs_no_key(kit, run, shop, monkeypatch):
@@ -237,9 +260,7 @@ def test_the_original_is_untouched_and_the_attached_one_acts_like_it(kit, shop, 
 
 @either_model
 def test_a_chat_log_of_the_agent_replays(run, shop, mode, tmp_path):
-    last = record(run, ask([GET, STOCK], REFUND)).generations()[-1]
-    (log := tmp_path / "chat.json").write_text(json.dumps({"messages": [*last.input, last.output]}))
-    (imported,) = relive.import_sessions(log)
+    imported = chat_log(record(run, ask([GET, STOCK], REFUND)), tmp_path)
     shop.ran.clear()
 
     check = replay(imported, run, model=mode)

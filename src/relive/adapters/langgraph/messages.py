@@ -35,7 +35,7 @@ def from_reply(reply: Message, *, structured: bool) -> AIMessageChunk:
         with suppress(ValueError):
             extras["parsed"] = loads(text)
     return AIMessageChunk(
-        text,
+        content=text,
         tool_call_chunks=calls,
         additional_kwargs=extras,
         response_metadata={"finish_reason": "tool_calls" if calls else "stop"},

@@ -47,7 +47,7 @@ class _Request:
         chat = [to_chat(message) for message in messages]
         self.call = begin_model_call(name, chat, request, source="langchain") or ModelCall()
         recorded = self.call.recorded
-        self.recorded = recorded and from_reply(recorded, structured=shape is not None)
+        self.recorded = from_reply(recorded, structured=shape is not None) if recorded else None
 
     def send(self, method: Callable[..., Any], run_manager: Any) -> Any:
         managed = {"run_manager": run_manager} if "run_manager" in signature(method).parameters else {}
@@ -59,8 +59,9 @@ class _Request:
         note_asked(self._run, reply)
 
     def recorded_result(self) -> ChatResult | None:
-        message = self.recorded and message_chunk_to_message(self.recorded)
-        return message and ChatResult(generations=[ChatGeneration(message=message)])
+        if self.recorded is None:
+            return None
+        return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(self.recorded))])
 
 
 def _with_tools(options: dict[str, Any], tools: list[Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import interrupt
+from pydantic import PydanticUserError
 
 from relive.adapters.attached_run import around, attached_run, log_steering, steers
 from relive.adapters.framework_call import FrameworkCall, declared_writes, kind_of
@@ -43,7 +44,10 @@ class _Call(FrameworkCall):
     own_classes = ("Command", "ToolMessage")
 
     def __init__(self, tool: BaseTool, injected: dict[str, Any], call_id: str | None) -> None:
-        schema = convert_to_openai_tool(tool)["function"].get("parameters")
+        schema = None
+        # A tool that only a node calls may take types that have no JSON Schema.
+        with suppress(PydanticUserError, ValueError):
+            schema = convert_to_openai_tool(tool)["function"].get("parameters")
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         info = ToolInfo(
             declared_writes((tool.metadata or {}).get("readOnlyHint")), tool.description or None, schema
@@ -86,8 +90,8 @@ def _split(tool: BaseTool, given: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments that the model sent, and those that the graph injected."""
     if not isinstance(given, dict):
         return {next(iter(tool.args), "input"): given}, {}
-    schema = tool.args_schema
-    hidden = set(get_fields(schema)) - set(tool.args) if isinstance(schema, type) else ()
+    whole, offered = tool.get_input_schema(), tool.tool_call_schema
+    hidden = set(get_fields(whole)) - set(get_fields(offered)) if isinstance(offered, type) else ()
     injected = {key: value for key, value in given.items() if key in hidden or isinstance(value, ToolRuntime)}
     return {key: value for key, value in given.items() if key not in injected}, injected
 

@@ -4,10 +4,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
-from relive.adapters.attached_run import AttachedRun, report_unintercepted, was_unintercepted, withheld
+from relive.adapters.attached_run import AttachedRun, report_unintercepted, stop_before, was_unintercepted
 from relive.adapters.chat_request import reply_calls
 from relive.capture.live_tool import decorated_tools
-from relive.model.errors import StubMissError
 from relive.model.history import Message
 
 # How create_agent answers a call of its structured-output tool.
@@ -27,11 +26,10 @@ def provider_tool(tool: Any) -> str | None:
 def note_asked(run: AttachedRun, reply: Message) -> None:
     """Raises before a node runs a tool that got past Relive when the session was recorded."""
     for _, name, _ in reply_calls(reply):
-        if name in decorated_tools or name in run.steering:
-            continue
-        if was_unintercepted(name) and withheld(name):
-            raise StubMissError(f"{name} cannot be intercepted, so the replay stopped before it")
-        run.unseen.add(name)
+        if was_unintercepted(name):
+            stop_before(name)
+        if name not in decorated_tools and name not in run.steering:
+            run.unseen.add(name)
 
 
 def report_answered(run: AttachedRun, messages: list[BaseMessage]) -> None:

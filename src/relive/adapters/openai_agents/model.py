@@ -49,7 +49,8 @@ def capturing(model: Model, name: str | None = None) -> Model:
     """A copy of the same class, since the runner asks a model much else than for replies."""
     if isinstance(getattr(model.get_response, "__self__", None), _Calls):
         return model
-    calls = _Calls(model, name or str(getattr(model, "model", type(model).__name__)))
+    name = name or getattr(model, "model", None)
+    calls = _Calls(model, name if isinstance(name, str) else type(model).__name__)
     twin = copy(model)
     vars(twin).update(get_response=calls.get_response, stream_response=calls.stream_response)
     return twin

@@ -22,7 +22,7 @@ class AttachedAgent(WrapperAgent[Any, Any]):
         return getattr(object.__getattribute__(self, "wrapped"), name)
 
     @asynccontextmanager
-    async def iter(self, *args: Any, **options: Any) -> AsyncIterator[Any]:  # type: ignore[override]
+    async def iter(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
         with AttachedRun(self._steering).entered() if watched() else nullcontext():
             async with super().iter(*args, **options) as run:
                 yield run

@@ -20,7 +20,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
-from relive.adapters.attached_run import log_steering, withheld
+from relive.adapters.attached_run import log_steering, stop_before, withheld
 from relive.adapters.chat_request import chat_format, chat_settings, chat_tool, chat_usage
 from relive.adapters.pydantic_ai.messages import from_reply, to_chat, to_reply
 from relive.capture.models import ModelCall, begin_model_call, replay_of_model_call
@@ -116,6 +116,9 @@ class _CapturedModel(WrapperModel):
 
 def _finish(call: ModelCall, response: ModelResponse, parameters: ModelRequestParameters) -> None:
     call.finish(to_reply(response), chat_usage(response.usage.input_tokens, response.usage.output_tokens))
+    kinds = {tool.name: tool.kind for tool in (*parameters.function_tools, *parameters.output_tools)}
     for asked in response.tool_calls:
-        if any(tool.name == asked.tool_name for tool in parameters.output_tools):
+        if kinds.get(asked.tool_name) == "output":
             log_steering(asked.tool_name, asked.args_as_dict())
+        elif kinds.get(asked.tool_name) == "external":
+            stop_before(asked.tool_name)

@@ -1,0 +1,51 @@
+"""A refund agent on LangGraph.
+
+    python refund_agent.py
+    relive pin refund.recording.json --to replay
+    relive run replay --agent refund_agent:answer --model recorded
+
+Recording reaches the model through OPENAI_API_KEY and, if it is set, OPENAI_BASE_URL.
+"""
+
+import asyncio
+import os
+
+from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
+
+import relive
+
+os.environ["LANGSMITH_TRACING"] = "false"
+
+ORDERS = {"1042": {"item": "hat", "total": 40}}
+PROMPT = "Look the order up, then refund its total."
+
+
+@relive.tool(writes=False)
+def get_order(order_id: str) -> dict:
+    """Look up an order."""
+    return ORDERS[order_id]
+
+
+@relive.tool(writes=True)
+def refund(order_id: str, amount: float) -> str:
+    """Pay money back."""
+    ORDERS[order_id]["refunded"] = amount
+    return f"Refunded {amount:g} for order {order_id}."
+
+
+# ChatOpenAI wants some key when it is made, even where a recorded model stands in for it.
+model = ChatOpenAI(model="gpt-4.1", api_key=os.environ.get("OPENAI_API_KEY", "unused"))
+agent = relive.attach(create_agent(model, [get_order, refund], system_prompt=PROMPT))
+
+
+async def answer(prompt: str, history: list[dict]) -> str:
+    state = await agent.ainvoke({"messages": [*history, {"role": "user", "content": prompt}]})
+    return state["messages"][-1].text
+
+
+if __name__ == "__main__":
+    with relive.record("refund") as session, session.turn("Refund order 1042.") as turn:
+        turn.output = asyncio.run(answer("Refund order 1042.", []))
+    session.recording.to_fixture("refund.recording.json")
+    print(turn.output)

@@ -1,0 +1,56 @@
+"""A refund agent on Pydantic AI.
+
+    python refund_agent.py
+    relive pin refund.recording.json --to replay
+    relive run replay --agent refund_agent:answer --model recorded
+
+Recording reaches the model through OPENAI_API_KEY and, if it is set, OPENAI_BASE_URL.
+"""
+
+import asyncio
+import os
+
+from pydantic_ai import Agent, ModelRequest, ModelResponse, TextPart
+
+import relive
+
+os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
+
+ORDERS = {"1042": {"item": "hat", "total": 40}}
+PROMPT = "Look the order up, then refund its total."
+
+
+@relive.tool(writes=False)
+def get_order(order_id: str) -> dict:
+    """Look up an order."""
+    return ORDERS[order_id]
+
+
+@relive.tool(writes=True)
+def refund(order_id: str, amount: float) -> str:
+    """Pay money back."""
+    ORDERS[order_id]["refunded"] = amount
+    return f"Refunded {amount:g} for order {order_id}."
+
+
+# With the check deferred, a recorded model needs no key.
+agent = relive.attach(
+    Agent("openai:gpt-4.1", instructions=PROMPT, tools=[get_order, refund], defer_model_check=True)
+)
+
+
+async def answer(prompt: str, history: list[dict]) -> str:
+    earlier = [
+        ModelRequest.user_text_prompt(each["content"])
+        if each["role"] == "user"
+        else ModelResponse([TextPart(each["content"])])
+        for each in history
+    ]
+    return (await agent.run(prompt, message_history=earlier)).output
+
+
+if __name__ == "__main__":
+    with relive.record("refund") as session, session.turn("Refund order 1042.") as turn:
+        turn.output = asyncio.run(answer("Refund order 1042.", []))
+    session.recording.to_fixture("refund.recording.json")
+    print(turn.output)
