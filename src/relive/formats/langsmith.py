@@ -28,6 +28,8 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
         run, inherited = stack.pop()
         if type(run) is dict:
             run = inherited | present(run)
+            if run.get("run_type") == "chat_model":
+                run["run_type"] = "llm"
             family = {"trace_id": _trace_id(run), "parent_run_id": run.get("id")}
             stack += [(child, family) for child in reversed(listed(run, "child_runs"))]
         found.append(run)

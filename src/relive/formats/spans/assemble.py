@@ -8,7 +8,7 @@ from msgspec import structs
 
 from relive.formats.spans.calls import reconcile
 from relive.formats.spans.exchange import turn_input, turn_output
-from relive.formats.spans.requests import messages_of, requests_in
+from relive.formats.spans.requests import newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
 from relive.model.history import History
@@ -81,14 +81,14 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
 
 
 def _join_continuations(traces: list[list[Span]]) -> list[list[Span]]:
-    """With no span around the agent's loop, each model call is a trace. Those of one user message are one turn."""
+    """With no span around the agent's loop, each model call is a trace. One message's make one turn."""
     turns: list[list[Span]] = []
     awaited = False
     for trace in traces:
         roots = [span for span in trace if not span.observation.parent_id and span.observation.type != TRACE]
         root = roots[0].observation if len(roots) == 1 and roots[0].position is None else None
-        last = messages_of(root)[-1:] if root and root.type == GENERATION else []
-        if awaited and root and (root.type == TOOL or (last and last[0]["role"] == "tool")):
+        last = next(newest_first(root), {}) if root and root.type == GENERATION else {}
+        if awaited and root and (root.type == TOOL or last.get("role") == "tool"):
             turns[-1] += trace
         else:
             turns.append(list(trace))
@@ -173,7 +173,7 @@ def _fill(inner: Observation, outer: Observation) -> None:
     for name in ("input", "output", "model", "usage"):
         if getattr(inner, name) is None:
             setattr(inner, name, getattr(outer, name))
-    if len(messages_of(outer)) > len(messages_of(inner)):
+    if len([*newest_first(outer)]) > len([*newest_first(inner)]):
         inner.input = outer.input
     if requests_in(outer.output, outer) and not requests_in(inner.output, inner):
         inner.output = outer.output
@@ -190,7 +190,8 @@ def _outer_steps(observations: list[Observation]) -> tuple[list[Observation], li
     while len(level) == 1 and level[0].type in _WRAPPERS:
         wrappers.append(level[0])
         level = children.pop(level[0].id, [])
-    hidden, stack = set(), [each for each in observations if each.type == TOOL]
+    hidden: set[str] = set()
+    stack = [each for each in observations if each.type == TOOL]
     while stack:
         below = children.pop(stack.pop().id, [])
         hidden.update(each.id for each in below)
@@ -204,7 +205,7 @@ def _tools(spans: list[Span]) -> dict[str, ToolInfo]:
         offered = (span.observation.request or {}).get("tools") if span.position is None else None
         for function in (schema["function"] for schema in offered or ()):
             if (known := tools.get(function["name"])) is None or known.parameters is None:
-                description = function.get("description") or (known and known.description)
+                description = function.get("description") or (known.description if known else None)
                 tools[function["name"]] = ToolInfo(None, description, function.get("parameters"))
     return tools
 

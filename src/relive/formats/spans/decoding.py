@@ -91,7 +91,7 @@ def unflatten(flat: dict[str, Any]) -> Any:
     """`{"0.message.role": "user"}` as `[{"message": {"role": "user"}}]`."""
     tree: dict[Any, Any] = {}
     numbered: dict[int, tuple[dict[Any, Any], Any]] = {}
-    holder = {"": tree}
+    holder: dict[Any, Any] = {"": tree}
     for key, value in flat.items():
         parent, name, node = holder, "", tree
         *steps, last = _steps(key)

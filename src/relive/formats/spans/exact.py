@@ -1,4 +1,4 @@
-"""Spans that Relive wrote. Attributes of its own keep what the conventions cannot say, so nothing is guessed."""
+"""Spans that Relive wrote. An attribute of its own keeps each whole, so nothing is guessed."""
 
 import json
 from typing import Any

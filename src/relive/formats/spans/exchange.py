@@ -5,7 +5,7 @@ from typing import Any
 
 from relive.formats.spans.decoding import first_of, structured
 from relive.formats.spans.messages import to_messages
-from relive.formats.spans.requests import messages_of, requests_in
+from relive.formats.spans.requests import newest_first, requests_in
 from relive.model.history import Message
 from relive.model.messages import text_of, user_text
 from relive.model.recording import Observation
@@ -16,7 +16,7 @@ _REPLY_KEYS = ("output", "raw", "content", "text", "final_output")
 
 def turn_input(declared: Any, wrappers: list[Any], generations: list[Observation]) -> Any:
     """`declared` was set on the trace by its author, and stays unless it hides the user's words."""
-    prompts = (_last_said(messages_of(each)) or user_text(each.input) for each in generations)
+    prompts = (_last_said(newest_first(each)) or user_text(each.input) for each in generations)
     asked = next(filter(None, prompts), None)
     if declared is not None:
         said = _said(declared, asked)
@@ -51,7 +51,7 @@ def _messages(value: Any) -> list[Message]:
 
 def _said(value: Any, asked: str | None) -> str | None:
     if messages := _messages(value):
-        return _last_said(messages)
+        return _last_said(reversed(messages))
     if type(value) is not dict:
         return user_text(value)
     if value.keys() <= {"args", "kwargs"}:
@@ -65,8 +65,8 @@ def _said(value: Any, asked: str | None) -> str | None:
     return user_text(value) or (prompt if type(prompt) is str else None)
 
 
-def _last_said(messages: list[Message]) -> str | None:
-    return next(filter(None, (text_of(each) for each in reversed(messages) if each["role"] == "user")), None)
+def _last_said(backwards: Iterable[Message]) -> str | None:
+    return next(filter(None, (text_of(each) for each in backwards if each["role"] == "user")), None)
 
 
 def _replied(value: Any) -> str | None:

@@ -99,7 +99,7 @@ def _read_status(observation: Observation, attributes: Attributes, raw: RawSpan)
     level = str(attributes.take(dialects.LEVEL)).upper()
     message = label(attributes.take(dialects.STATUS_MESSAGE)) or raw.error
     if raw.error is not None or level == "ERROR" or attributes.take(dialects.TOOL_FAILED) is True:
-        thrown = next((fields for name, fields in reversed(raw.events) if name == "exception"), {})
+        thrown = dict(raw.events).get("exception", {})
         described = ": ".join(
             filter(None, (label(thrown.get(f"exception.{k}")) for k in ("type", "message")))
         )

@@ -22,13 +22,14 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_sc
 _NOT_SETTINGS = frozenset(
     {"model", "messages", "input", "contents", "instructions", "system_instruction", "id", "created_at"}
 )
+_PROMPT_KEYS = ("prompt", "prompts", "input", "contents", "args")
 _TOOL_GROUPS = ("function_declarations", "functionDeclarations")
 
 
 def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> None:
     sent, received = attributes.take_all(dialects.INPUT), attributes.take_all(dialects.OUTPUT)
     asked, replied = event_messages([*raw.events, *_listed_events(attributes.take(("events",)))])
-    flattened = _flattened(attributes.group("messages"))
+    flattened = _flattened(attributes.group("messages"), "user")
     # A tracer drops attributes past its limit, so flattened messages may have holes that the request has not.
     whole = [] if flattened and not raw.dropped else [structured(value) for value in sent.values()]
     messages = next(filter(None, map(to_messages, whole)), None) or flattened or asked
@@ -37,7 +38,7 @@ def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> 
         messages = [*system_message(structured(instructions)), *messages]
     call.input = messages or _unshaped(sent, dialects.OWN_INPUT, "user")
 
-    reply = _reply(attributes, received, _flattened(attributes.group("reply")), replied)
+    reply = _reply(attributes, received, _flattened(attributes.group("reply"), "assistant"), replied)
     call.output = reply or _unshaped(received, dialects.OWN_OUTPUT, "assistant")
     call.request = _request(attributes, whole) or None
     call.model = call.model or next((label(each.get("model")) for each in whole if type(each) is dict), None)
@@ -111,8 +112,12 @@ def _event_content(content: Any) -> Any:
     return decoded if type(decoded) is list and all(type(part) is dict for part in decoded) else content
 
 
-def _flattened(group: dict[str, Any]) -> list[Message]:
-    return to_messages(items(unflatten(group))) if group else []
+def _flattened(group: dict[str, Any], role: str) -> list[Message]:
+    """`role` is for the writers that leave it out."""
+    entries = map(table, items(unflatten(group))) if group else ()
+    return to_messages(
+        [{"role": role, "content": None, **table(each.get("message", each))} for each in entries]
+    )
 
 
 def _reply(
@@ -141,7 +146,9 @@ def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> A
         is_text = type(value) is str or key.endswith(".object")
         return {"role": role, "content": as_text(value)} if is_text else value
     decoded = from_payload(value)
-    prompt = first_of(decoded, "prompt", "input", "contents") if type(decoded) is dict else decoded
+    prompt = first_of(decoded, *_PROMPT_KEYS) if type(decoded) is dict else decoded
+    if type(prompt) is list and len(prompt) == 1:
+        prompt = prompt[0]
     return [{"role": role, "content": prompt}] if type(prompt) is str else decoded
 
 

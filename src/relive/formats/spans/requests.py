@@ -1,13 +1,14 @@
 """The calls that a turn's model asked for, with the answers that it was given."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
 
 from relive.formats.spans.decoding import structured
-from relive.model.history import Message
+from relive.model.history import History, Message
 from relive.model.recording import Observation
 
 _REPLY_TOOLS = ("final_result", "final_answer")
@@ -34,11 +35,18 @@ class Request(Struct, eq=False):
         return self.name in _REPLY_TOOLS or (type(output_tools) is list and self.name in output_tools)
 
 
-def messages_of(generation: Observation) -> list[Message]:
-    """Empty where the input is kept as its author set it."""
-    sent = generation.input
-    last = sent[-1] if type(sent) is list and sent else None
-    return sent if type(last) is dict and type(last.get("role")) is str and "content" in last else []
+def newest_first(generation: Observation) -> Iterator[Message]:
+    """A model call's messages from the last, with no copy. Empty where its input is no chat."""
+    sent = generation.stored_input
+    if isinstance(sent, History):
+        messages = (
+            sent.table[at] for start, stop in reversed(sent.runs) for at in reversed(range(start, stop))
+        )
+    else:
+        messages = (message for message in reversed(sent if type(sent) is list else ()))
+    return takewhile(
+        lambda each: type(each) is dict and type(each.get("role")) is str and "content" in each, messages
+    )
 
 
 def requests_in(message: Any, generation: Observation) -> list[Request]:
@@ -63,7 +71,7 @@ def requests_of(generations: list[Observation]) -> list[Request]:
         requests.extend(asked)
 
     for generation in generations:
-        messages = messages_of(generation)
+        messages = newest_first(generation)
         first = generation is generations[0]
         for message in _since_user(messages) if first else _since_waiting(messages, waiting):
             if message["role"] == "tool":
@@ -84,15 +92,15 @@ def _decoded(arguments: Any) -> Any:
         return None
 
 
-def _since_user(messages: list[Message]) -> list[Message]:
-    return [*takewhile(lambda message: message["role"] != "user", reversed(messages))][::-1]
+def _since_user(messages: Iterator[Message]) -> list[Message]:
+    return [*takewhile(lambda message: message["role"] != "user", messages)][::-1]
 
 
-def _since_waiting(messages: list[Message], waiting: dict[str, deque[Request]]) -> list[Message]:
+def _since_waiting(messages: Iterator[Message], waiting: dict[str, deque[Request]]) -> list[Message]:
     """The end of a history, back to the calls that still wait. Older answers may bear the same ids."""
     unseen = {key: len(queue) for key, queue in waiting.items()}
     news = []
-    for message in reversed(messages):
+    for message in messages:
         if not unseen:
             break
         if message["role"] == "assistant":
