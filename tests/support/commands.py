@@ -1,6 +1,9 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
 
 
 def relive(*arguments, cwd=None, env=None, input=None):
@@ -8,7 +11,7 @@ def relive(*arguments, cwd=None, env=None, input=None):
     return subprocess.run(
         [sys.executable, "-m", "relive", *map(str, arguments)],
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
         input=input or "",
         capture_output=True,
         text=True,

@@ -25,7 +25,9 @@ def command(folder: Path | None) -> None:
     """Record a small shop agent, pin it, and replay three versions of it. Offline, with no keys."""
     folder = folder or Path(tempfile.mkdtemp(prefix="relive-demo-"))
     _heading("1. Record two conversations with the real tools")
-    recordings = [_record(name, messages) for name, messages in shop.CONVERSATIONS.items()]
+    recordings = record_conversations()
+    for turn in (turn for recording in recordings for turn in recording.turns()):
+        say(f"user:  {turn.input}\nagent: {turn.output}")
     _heading("2. Pin them as cases")
     say(describe(pin(recordings, folder), folder))
     for number, (title, agent) in enumerate(_VERSIONS, 3):
@@ -44,10 +46,14 @@ def _heading(text: str) -> None:
     click.secho(f"\n{text}\n{'-' * len(text)}", bold=True)
 
 
+def record_conversations() -> list[Recording]:
+    shop.REFUNDED.clear()
+    return [_record(name, messages) for name, messages in shop.CONVERSATIONS.items()]
+
+
 def _record(name: str, messages: list[str]) -> Recording:
     with record(name) as session:
         for message in messages:
             with session.turn(message) as turn:
                 turn.output = shop.agent(message)
-            say(f"user:  {message}\nagent: {turn.output}")
     return session.recording

@@ -6,10 +6,11 @@ from typing import Any
 
 import relive
 
-ORDERS: dict[str, dict[str, Any]] = {
+_ORDERS: dict[str, dict[str, Any]] = {
     "1042": {"id": "1042", "item": "teapot", "total": 40, "status": "delivered"},
     "1077": {"id": "1077", "item": "kettle", "total": 65, "status": "shipped"},
 }
+REFUNDED: set[str] = set()
 
 CONVERSATIONS = {
     "order-status": ["Where is order 1077?"],
@@ -17,19 +18,23 @@ CONVERSATIONS = {
 }
 
 
+def _order(order_id: str) -> dict[str, Any]:
+    return _ORDERS[order_id] | ({"status": "refunded"} if order_id in REFUNDED else {})
+
+
 @relive.tool(writes=False)
 def get_order(order_id: str) -> dict[str, Any]:
-    return dict(ORDERS[order_id])
+    return _order(order_id)
 
 
 @relive.tool(writes=False)
 def fetch_order(order_id: str) -> dict[str, Any]:
-    return dict(ORDERS[order_id])
+    return _order(order_id)
 
 
 @relive.tool(writes=True)
 def refund(order_id: str, amount: float) -> dict[str, Any]:
-    ORDERS[order_id]["status"] = "refunded"
+    REFUNDED.add(order_id)
     return {"order_id": order_id, "refunded": amount}
 
 

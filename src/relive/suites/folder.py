@@ -72,7 +72,7 @@ def read_cases(folder: Path) -> list[ReplayCase]:
                 keys.name or stem,
                 keys,
                 partial(load_fixture, prefix + stem + SUFFIX) if stem + SUFFIX in files else _missing,
-                also=[partial(load_fixture, path) for path in also if path.name != stem + SUFFIX],
+                also=[partial(load_fixture, path) for path in also if path != folder / (stem + SUFFIX)],
                 id=stem,
                 place=place,
                 folder=folder_name,

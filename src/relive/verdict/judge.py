@@ -38,7 +38,10 @@ def judge(
 ) -> ReplayCheck:
     wording = Wording(evidence.secrets, keys.redact)
     renames = renamed_tools(evidence)
-    # First, so that a secret in an argument is known by the time an error message repeats it.
+    # A secret that one call marks may be repeated, unmarked, in another call or in an error.
+    wording.redactor.learn(
+        [[call.arguments for call in calls] for calls in (evidence.recorded, evidence.log)]
+    )
     rows = align(evidence, renames, wording)
     findings = [*miss_findings(evidence, renames, wording, folder), *evidence.notes]
     findings += call_findings(keys, evidence, wording)

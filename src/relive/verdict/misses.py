@@ -17,9 +17,8 @@ _MOST_EXPLAINED = 50
 _RECORD_AGAIN = "if the change is meant, record the session again"
 
 
-def miss_text(call: Call, recorded: Sequence[RecordedCall]) -> str:
+def miss_text(call: Call, recorded: Sequence[RecordedCall], wording: Wording) -> str:
     """The message of a `StubMissError`."""
-    wording = Wording()
     wording.redactor.learn(call.arguments)
     finding = _explain(call, recorded, None, wording, 0, None)
     return wording.redactor.text("; ".join([finding.message, *map(str, finding.changes)]))

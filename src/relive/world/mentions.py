@@ -104,6 +104,12 @@ def subjects(arguments: dict[str, Any]) -> set[str]:
     return (ids & names) or names
 
 
+def same_kind_ids(arguments: dict[str, Any], other: dict[str, Any]) -> set[str]:
+    """The ids in `arguments` under a name that `other` has too."""
+    shared = {name: value for name, value in arguments.items() if name in other and _role(str(name)) == "id"}
+    return {phrase for _, phrase in _named(shared)}
+
+
 class Mentions:
     """All that some values say, ready to be searched for a phrase."""
 

@@ -16,6 +16,8 @@ from relive.world.mentions import record_names, subjects
 from relive.world.secrets import placeholder_kinds
 from relive.world.writes import Write, WriteLog
 
+# A few answers show what a record is linked to; all of a busy record's would be quadratic.
+_MOST_LINKED = 20
 _UNDECLARED = ToolSettings()
 
 
@@ -69,7 +71,11 @@ class RecordedWorld:
 
     def answers_about(self, fields: Arguments) -> list[Any]:
         """What recordings say of the records that a write names: the best guess at its reach."""
-        about = {call for subject in subjects(fields) for call in self._calls_by_record.get(subject, ())}
+        about = {
+            call
+            for subject in subjects(fields)
+            for call in self._calls_by_record.get(subject, [])[:_MOST_LINKED]
+        }
         return [call.observation.output for call in about]
 
     @cached_property
@@ -143,7 +149,7 @@ class RecordedWorld:
                 source.calls.append(call)
                 source.by_tool.setdefault(call.name, []).append(call)
                 if call.writes and not call.failed:
-                    source.writes.writes.append(Write.of(call))
+                    source.writes.writes.append(Write(fields, self.answers_about, call))
         return source
 
     def _visible_calls(self, turn: Turn) -> list[tuple[Observation, str | None, bool]]:

@@ -3,7 +3,7 @@
 import inspect
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, Literal, Self, get_args
@@ -21,6 +21,7 @@ from relive.values.plain import first_opaque, freeze, fresh
 from relive.values.restore import restore
 from relive.verdict.misses import miss_text
 from relive.verdict.nearest import nearest
+from relive.verdict.wording import Wording
 from relive.world.matching import EqualCalls, ToolRules
 from relive.world.recorded import RecordedWorld
 from relive.world.registry import Registry
@@ -55,6 +56,7 @@ class Stubs:
         fallback: Fallback | None = None,
         start_turn: int = 0,
         model: str = "live",
+        redact: Sequence[str] = (),
     ) -> None:
         check_options(miss_policy, local)
         self.recording = world.recording
@@ -69,6 +71,7 @@ class Stubs:
         self.world = world
         self.state = WorldState(world, start_turn)
         self.may_pass_through: Callable[[Call], bool] = lambda _: True
+        self._redact = redact
         self._policy = miss_policy
         self._local = local or {}
         self._fallback = fallback
@@ -133,8 +136,11 @@ class Stubs:
                 world.renames,
                 self._local,
                 list(self._notes),
-                {real: mask for each in self._bindings[::-1] for mask, real in each.real.items()},
+                self._secrets(),
             )
+
+    def _secrets(self) -> dict[str, str]:
+        return {real: mask for each in self._bindings[::-1] for mask, real in each.real.items()}
 
     def call(
         self,
@@ -202,11 +208,10 @@ class Stubs:
             return
         if known := call.source or (call.miss and call.miss.unanswered):
             if known.writes:
-                self.state.apply(Write.of(known, call))
+                self.state.apply(Write(known.fields, self.world.answers_about, known, call))
         elif self.world.rules(call.name).settings.writes or not self.world.knows(call.name):
             # No recording knows what this write did, but the real world would have changed.
-            fields = call.fields or {}
-            self.state.apply(Write(fields, self.world.answers_about(fields), attempt=call))
+            self.state.apply(Write(call.fields or {}, self.world.answers_about, attempt=call))
 
     def _answer_miss(
         self,
@@ -229,7 +234,7 @@ class Stubs:
         if real and self.may_pass_through(call):
             call.answered_by = "the real tool"
             return self._run_live(call, name, real)
-        call.error = miss_text(call, recorded)
+        call.error = miss_text(call, recorded, Wording(self._secrets(), self._redact))
         raise StubMissError(call.error)
 
     def _confirmed_read(

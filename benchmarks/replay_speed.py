@@ -1,0 +1,134 @@
+"""The speed of stubs, of importing, and of a large suite; and the size of fixtures."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import relive
+from benchmarks import trials
+from benchmarks.peers import ROOT, gateway_python, on_gateway
+from benchmarks.timing import best_seconds, lookups
+from relive.formats.fixture import to_bytes
+from relive.suites.pin import pin
+
+
+def measure(data, quick):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        return [
+            *stubs(data),
+            *imports(folder),
+            *large_suite(data, folder, 500 if quick else 10_000),
+            *sizes(data, folder),
+        ]
+
+
+def _stub_seconds(data, size):
+    calls = lookups(data, size)
+    observations = [
+        relive.Observation(str(number), "TOOL", name, input=arguments, output=answer)
+        for number, (name, arguments, answer) in enumerate(calls)
+    ]
+    recording = relive.Recording("s", traces=[relive.Turn("t", observations=observations)])
+    settings = {name: {"writes": False} for name, _, _ in calls}
+    case = relive.ReplayCase.from_recording(recording, tools=settings)
+
+    def work(case):
+        tools = case.stubs().as_registry()
+        for name, arguments, _ in reversed(calls):
+            tools[name](**arguments)
+
+    first = best_seconds(lambda: work(relive.ReplayCase.from_recording(recording, tools=settings)))
+    return best_seconds(lambda: work(case)) / size, first / size
+
+
+def stubs(data):
+    for size, target in ((10, "3 times faster"), (1000, "100 times faster"), (100_000, "flat")):
+        ours, first = _stub_seconds(data, size)
+        theirs = on_gateway("stub_speed", data, size) if size <= 1000 else None
+        beside = f"gatewaysdk {theirs * 1e6:,.0f} µs: {theirs / ours:.0f} times faster" if theirs else "-"
+        figure = f"{ours * 1e6:.1f} µs a call ({first * 1e6:.1f} µs with a new case and its index)"
+        yield f"| Fresh stubs, then {size:,} calls in reverse | {figure} | {beside} | {target} |"
+
+
+def _process_seconds(*command, cwd=None):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    options = {"check": True, "cwd": cwd, "env": environment, "stdout": subprocess.DEVNULL}
+    return best_seconds(lambda: subprocess.run(command, **options), budget=3, least=10)
+
+
+def imports(folder):
+    ours = _process_seconds(sys.executable, "-c", "from relive import suite")
+    theirs = _process_seconds(gateway_python(), "-c", "from gatewaysdk.replay import suite")
+    beside = f"gatewaysdk {theirs * 1e3:.0f} ms: {theirs / ours:.1f} times faster"
+    yield f"| `from relive import suite`, whole process | {ours * 1e3:.0f} ms | {beside} | twice as fast |"
+    (folder / "test_unrelated.py").write_text("def test_sum(): assert 1 + 1 == 2")
+    pytest = (sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload")
+    without, loaded = (
+        _process_seconds(*pytest, *flags, cwd=folder) for flags in ((), ("-p", "relive.pytest.plugin"))
+    )
+    figure = f"{(loaded - without) * 1e3:+.0f} ms"
+    yield f"| The plugin in an unrelated pytest run | {figure} | {without * 1e3:.0f} ms without | under 10 ms |"
+
+
+def large_suite(data, folder, size):
+    pin(relive.import_sessions(trials.conversations_file(data)), folder / "pinned")
+    (suite := folder / "large").mkdir()
+    shutil.copy(folder / "pinned" / "suite.toml", suite)
+    for copy in range(size // 100):
+        for path in (folder / "pinned").glob("*.*.*"):
+            shutil.copy(path, suite / f"{copy}-{path.name}")
+    command = [sys.executable, "-m", "benchmarks.replay_speed", suite]
+    rounds = [json.loads(subprocess.check_output(command, cwd=ROOT)) for _ in range(3)]
+    ours, floor, megabytes = (min(each) for each in zip(*rounds, strict=True))
+    figure = f"{ours / size * 1e3:.2f} ms a case, {megabytes:.0f} MB"
+    beside = f"`json.loads` {floor / size * 1e3:.3f} ms: {ours / floor:.1f} times its time"
+    yield f"| {size:,} cases from disk | {figure} | {beside} | at most 15 times; under 300 MB |"
+
+
+def _time_suite(folder):
+    """In a process of its own, so that its peak memory is the run's."""
+    current = pending = None
+
+    def instant_agent(prompt, tools, case):
+        nonlocal current, pending
+        if case is not current:
+            current, pending = case, iter(case.recording().turns())
+        turn = next(pending)
+        for call in turn.tool_calls:
+            tools[call.name](call.input)
+        return turn.output
+
+    started = time.perf_counter()
+    report = relive.suite(folder).run(instant_agent)
+    ours = time.perf_counter() - started
+    assert report.passed == len(report.results), report.explain()
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    started = time.perf_counter()
+    for path in Path(folder).glob("*.recording.json"):
+        json.loads(path.read_bytes())
+    return ours, time.perf_counter() - started, megabytes
+
+
+def sizes(data, folder):
+    def ratio(repeats):
+        logs = [
+            {**each, "messages": each["messages"][:1] + each["messages"][1:] * repeats}
+            for each in trials.read_trials(data)
+        ]
+        path = folder / "log.jsonl"
+        path.write_text("".join(json.dumps(each) + "\n" for each in logs))
+        return sum(len(to_bytes(each)) for each in relive.import_sessions(path)) / path.stat().st_size
+
+    figure = f"{ratio(1):.2f} times; {ratio(10):.2f} at ten times the turns"
+    yield f"| Fixture size | {figure} | the chat log | at most twice, and linear |"
+
+
+if __name__ == "__main__":
+    print(json.dumps(_time_suite(sys.argv[1])))
