@@ -9,6 +9,7 @@ from relive.formats.fixture import SUFFIX
 from relive.model.errors import SuiteError
 from relive.suites.suite import ReplaySuite
 from relive.suites.writing import write_snapshot
+from relive.values.display import count
 
 
 @click.command()
@@ -28,5 +29,4 @@ def command(name: str, folder: Path) -> None:
         warn(difference)
     for path in sorted({*folder.glob(f"*{SUFFIX}")} - {*written.recordings}):
         warn(f"{path} is not in the scenario set, and stays a case of the folder")
-    count = len(written.recordings)
-    say(f"Wrote {count} {'case' if count == 1 else 'cases'} of {name} to {folder}")
+    say(f"Wrote {count(len(written.recordings), 'case')} of {name} to {folder}")

@@ -19,20 +19,24 @@ class TaskSet(Struct):
 
 
 def find_task_set(connection: Connection, name_or_id: str) -> TaskSet | None:
-    return find_named_set(connection, name_or_id) or _read(connection, name_or_id, name_or_id)
+    return find_named_set(connection, name_or_id) or _read(connection, name_or_id, None)
 
 
 def find_named_set(connection: Connection, name: str) -> TaskSet | None:
-    listed = connection.find("/task-sets", name=name) or {}
-    try:
-        # A server may also list names that only resemble this one.
-        ids = [str(each["datasetId"]) for each in listed.get("taskSets", []) if each["name"] == name]
-    except (LookupError, TypeError):
-        raise connection.strange_reply("/task-sets") from None
+    # A server may also list names that only resemble this one.
+    ids = [set_id for set_id, listed in _names(connection, name=name).items() if listed == name]
     return _read(connection, ids[0], name) if ids else None
 
 
-def _read(connection: Connection, set_id: str, name: str) -> TaskSet | None:
+def _names(connection: Connection, **query: str) -> dict[str, str]:
+    listed = connection.find("/task-sets", **query) or {}
+    try:
+        return {str(each["datasetId"]): each["name"] for each in listed.get("taskSets", [])}
+    except (LookupError, TypeError):
+        raise connection.strange_reply("/task-sets") from None
+
+
+def _read(connection: Connection, set_id: str, name: str | None) -> TaskSet | None:
     path = f"/task-sets/{segment(set_id)}/tasks"
     tasks: dict[str, Task] = {}
     pages = count()
@@ -44,12 +48,12 @@ def _read(connection: Connection, set_id: str, name: str) -> TaskSet | None:
         except (LookupError, TypeError, ValueError):
             raise connection.strange_reply(path) from None
         if len(tasks) >= total:
-            name = str(reply.get("name") or name)
+            name = name or str(reply.get("name") or _names(connection).get(set_id, set_id))
             metadata = reply["metadata"] if "metadata" in reply else _metadata(connection, name)
             return TaskSet(set_id, name, metadata, list(tasks.values()))
         if len(tasks) == known:
             # Running the part that came would pass for the whole.
-            raise ServerError(f"{connection.host} listed {known} of the {total} tasks of {name!r}; try again")
+            raise ServerError(f"{connection.host} listed {known} of the {total} tasks of the set; try again")
     return None
 
 

@@ -80,7 +80,9 @@ def post_spans(connection: Connection, masked: Recording) -> str | None:
     """Send it as OTLP, and return the id of its first trace."""
     from relive.formats.spans.otlp import write_json
 
-    body = write_json(masked)
+    # A turn that kept the id of its first trace would be merged into that trace.
+    turns = [structs.replace(turn, id=f"turn-{number}") for number, turn in enumerate(masked.traces)]
+    body = write_json(structs.replace(masked, traces=turns))
     connection.send("POST", "/otel/v1/traces", body)
     groups = [group for each in body["resourceSpans"] for group in each["scopeSpans"]]
     return next((span["traceId"] for group in groups for span in group["spans"]), None)

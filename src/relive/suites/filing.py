@@ -4,7 +4,6 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
@@ -32,6 +31,7 @@ class _Result(Struct):
     check: ReplayCheck
     trace: Recording | None
     trace_id: str
+    item_filed: bool = False
     error: str = ""
 
 
@@ -112,9 +112,10 @@ class ServerFiler:
                 "check": msgspec.to_builtins(check),
             },
         }
-        if not (result.error and self._has_item(result)):
+        if not (result.item_filed or (result.error and self._has_item(result))):
             self._connection.send("POST", "/dataset-run-items", item, arrived=partial(self._has_item, result))
-        score: dict[str, Any] = {
+        result.item_filed = True
+        score = {
             "id": name,
             "name": SCORE_NAME,
             "dataType": "CATEGORICAL",

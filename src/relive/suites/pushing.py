@@ -8,16 +8,22 @@ from msgspec import Struct
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.model.errors import SuiteError
 from relive.model.settings import Task
-from relive.remote.connection import Connection, ServerError, segment
+from relive.remote.connection import Connection
 from relive.remote.task_sets import find_named_set
 from relive.remote.uploads import digest, store_session
 from relive.suites.case import ReplayCase
 from relive.suites.folder import SUITE_FILE, also_path, parse_toml, read_cases, read_defaults, read_text
-from relive.suites.task_keys import FILE_NAME, SESSION, foreign_keys, link, masked, to_item, to_metadata
-from relive.values.redaction import Redactor
+from relive.suites.task_keys import (
+    FILE_NAME,
+    SESSION,
+    foreign_keys,
+    holds_secret,
+    link,
+    masked,
+    to_item,
+    to_metadata,
+)
 from relive.values.tagged import to_json
-
-_CHECKS = ("expect_tools", "must_not_call", "says", "never_says")
 
 
 class Pushed(Struct):
@@ -71,7 +77,10 @@ def push_suite(connection: Connection, folder: Path, name: str) -> Pushed:
         if link(task.metadata, FILE_NAME) is None:
             pushed.foreign.append(task.name)
         else:
-            _remove(connection, task)
+            # Deleting it would erase its results in every earlier run.
+            connection.send(
+                "POST", "/dataset-items", {"datasetName": name, "id": task.id, "status": "ARCHIVED"}
+            )
             pushed.removed.append(task.name)
     return pushed
 
@@ -84,13 +93,13 @@ def _own_table(case: ReplayCase) -> dict[str, Any]:
 
 
 def _fit_to_send(table: dict[str, Any], redact: list[str], place: str, pushed: Pushed) -> dict[str, Any]:
-    for key in _CHECKS:
-        if repr(Redactor().value(table.get(key))) != repr(table.get(key)):
-            raise SuiteError(
-                f"{place}: {key} holds a credential, and masked it would check something else; "
-                "check for a harmless part of it, such as its prefix"
-            )
     safe = masked(table, redact)
+    for key, value in safe.items():
+        if holds_secret(to_metadata({key: value})):
+            raise SuiteError(
+                f"{place}: {key} holds a credential, and masked it would mean something else; "
+                "leave the credential out, or write only a harmless part of it"
+            )
     if to_json(safe) != to_json(table):
         pushed.warnings.append(f"{place}: a secret in it was masked, which may change a verdict")
     return safe
@@ -118,12 +127,3 @@ def _holds(task: Task, item: dict[str, Any]) -> bool:
     # A server may list the lack of a prompt as an empty one.
     prompt = None if task.prompt == "" else task.prompt
     return digest(prompt, task.expected_output, task.metadata) == digest(*item.values())
-
-
-def _remove(connection: Connection, task: Task) -> None:
-    try:
-        connection.send("DELETE", f"/dataset-items/{segment(task.id)}")
-    except ServerError as error:
-        # Gone already, by an earlier try whose reply was lost.
-        if error.status != 404:
-            raise

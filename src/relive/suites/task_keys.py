@@ -31,6 +31,7 @@ _LINKS = ("source_session_id", "source_trace_id", "case_file")
 _MODES = {"contract": False, "exact": True}
 # Slips come about this close; other tools' keys (`status`, `source`, `expectedTopic`) do not.
 _NEAR = 0.85
+_NO_SLIPS = ("prompt", "expected", "started_at", "redacted", "tool")
 
 
 def keys_table(keys: CaseKeys) -> dict[str, Any]:
@@ -46,7 +47,8 @@ def to_metadata(table: Mapping[str, Any]) -> dict[str, Any]:
     if "exact" in metadata:
         metadata["replayMode"] = "exact" if metadata.pop("exact") else "contract"
     if "tools" in metadata:
-        metadata["tools"] = _respell_tools(metadata["tools"], _camel)
+        tools = _respell_tools(metadata["tools"], _camel)
+        metadata["tools"] = _as_rows(tools) if holds_secret(tools) else tools
     return {key: to_json(value) for key, value in metadata.items()}
 
 
@@ -67,6 +69,11 @@ def masked(table: Mapping[str, Any], redact: Iterable[str]) -> dict[str, Any]:
     for holder, keys in places:
         holder.update({key: redactor.value(holder[key]) for key in keys if key in holder})
     return dict(copy)
+
+
+def holds_secret(value: Any) -> bool:
+    """Whether a server would mask a part of it."""
+    return bool(to_json(Redactor().value(value)) != to_json(value))
 
 
 def set_defaults(metadata: Any, place: str) -> dict[str, Any]:
@@ -121,14 +128,14 @@ def _table(metadata: Any, valid: Collection[str], place: str) -> dict[str, Any]:
             raise SuiteError(f'{place}: replayMode is {mode!r}; write "contract" or "exact"')
         table["exact"] = table.get("exact") or _MODES[mode]
     if "tools" in table:
-        table["tools"] = _respell_tools(table["tools"], _snake)
+        table["tools"] = _respell_tools(_from_rows(table["tools"]), _snake)
     return table
 
 
 def _refuse_near_miss(key: str, place: str) -> None:
     """Metadata is shared with other tools, so only a key that looks like a slip is an error."""
     ours = {name.replace("_", ""): name for name in (*_TASK_KEYS, *_LINKS, "replay_mode") if name != "name"}
-    if _snake(key) in ours.values() or key in _OWN_FIELDS:
+    if _snake(key) in (*ours.values(), *_NO_SLIPS):
         return
     if near := get_close_matches(re.sub(r"[\W_]", "", key).lower(), ours, n=1, cutoff=_NEAR):
         raise SuiteError(
@@ -147,6 +154,29 @@ def _respell_tools(tools: Any, spell: Callable[[str], str]) -> Any:
         else settings
         for name, settings in tools.items()
     }
+
+
+def _as_rows(tools: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """A server masks the text under a key like `reset_password`, so such names travel as values."""
+    rows = [{"name": name, **settings} for name, settings in tools.items()]
+    for row in rows:
+        if "renamedArgs" in row:
+            row["renamedArgs"] = [{"from": one, "to": other} for one, other in row["renamedArgs"].items()]
+    return rows
+
+
+def _from_rows(tools: Any) -> Any:
+    """Anything else is handed on, for the check of the keys to refuse."""
+    if not isinstance(tools, list):
+        return tools
+    try:
+        named = {row["name"]: {key: row[key] for key in row if key != "name"} for row in tools}
+        for settings in named.values():
+            if isinstance(pairs := settings.get("renamedArgs"), list):
+                settings["renamedArgs"] = {pair["from"]: pair["to"] for pair in pairs}
+    except (LookupError, TypeError):
+        return tools
+    return named
 
 
 def _value(value: Any, place: str) -> Any:
