@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import groupby
 from typing import Any, Literal
 from urllib.parse import quote
@@ -25,7 +26,7 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    jinja.filters.update(number="{:,}".format, counted=counted, duration=duration, quoted=quote)
+    jinja.filters.update(number=number, counted=counted, duration=duration, quoted=quote)
     jinja.globals.update(marked=marked, ranked_findings=ranked_findings, stretches=stretches)
     return jinja
 
@@ -34,11 +35,16 @@ def _visible(value: Any) -> Any:
     """A browser drops NUL without a trace, and a lone surrogate cannot be sent."""
     if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
         return printable(value.replace("\r\n", "\n"))
-    return "" if value is None else value
+    return "" if value is None else Decimal(value) if type(value) is int else value
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def number(value: int) -> str:
+    # Python refuses to spell a very long int, and a server stores whatever a client sent.
+    return f"{Decimal(value):,}"
+
+
+def counted(total: int, noun: str) -> str:
+    return f"{number(total)} {noun}{'' if total == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -1,0 +1,74 @@
+"""The tables of sessions and traces."""
+
+import time
+from datetime import date
+
+from starlette.responses import Response
+
+from relive.server.errors import Refusal
+from relive.server.store import sessions as store
+from relive.server.store.codec import check_id, to_nanos
+from relive.server.store.paging import Page, PageRequest
+from relive.server.store.summaries import from_lines
+from relive.server.web.addresses import Fields
+from relive.server.web.visit import Visit
+from relive.suites.replay_trace import REPLAY_ENVIRONMENT
+
+_HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}
+
+
+def sessions(visit: Visit) -> Response:
+    wanted = _wanted(visit.query)
+    page = store.list_sessions(visit.connection, visit.project, wanted, _page(visit.query))
+    return _table(visit, "sessions", wanted, page)
+
+
+def traces(visit: Visit) -> Response:
+    wanted = _wanted(visit.query)
+    page = store.list_traces(visit.connection, visit.project, wanted, _page(visit.query))
+    return _table(visit, "traces", wanted, page)
+
+
+def _table(visit: Visit, kind: str, wanted: store.Filter, page: Page) -> Response:
+    totals = store.environments(visit.connection, visit.project, kind)
+    shown = wanted.environments or totals.keys() - {REPLAY_ENVIRONMENT}
+    # Counting what a filter matches would scan the table, while its first page rarely has to.
+    is_counted = wanted == store.Filter(wanted.environments)
+    return visit.page(
+        "list.html",
+        kind=kind,
+        page=page,
+        environments=totals,
+        total=sum(totals.get(name, 0) for name in shown) if is_counted else None,
+        is_filtered=wanted != store.Filter(),
+        tools=sorted({name for row in page.rows for name in from_lines(row.tools)})[:200],
+        has_traces=bool(totals or store.environments(visit.connection, visit.project, "traces")),
+    )
+
+
+def _page(query: Fields) -> PageRequest:
+    return PageRequest(cursor=query["cursor"] or None)
+
+
+def _wanted(query: Fields) -> store.Filter:
+    check_id("the search", query["q"])
+    since = until = None
+    if hours := _HOURS.get(query["time"]):
+        since = time.time_ns() - hours * 3600 * 10**9
+    elif query["time"] == "dates":
+        since, until = _on(query["from"], "00:00:00"), _on(query["to"], "23:59:59.999999999")
+    return store.Filter(
+        environments=(query["environment"],) if query["environment"] else (),
+        since=since,
+        until=until,
+        search=query["q"].strip() or None,
+        tool=query["tool"].strip() or None,
+        errors={"yes": True, "no": False}.get(query["errors"]),
+    )
+
+
+def _on(day: str, clock: str) -> int | None:
+    try:
+        return to_nanos(f"{date.fromisoformat(day)}T{clock}") if day else None
+    except ValueError:
+        raise Refusal(f"{day[:40]!r} is not a date; write it like 2025-01-31") from None

@@ -1,0 +1,126 @@
+"""The pages of one session, down to a single value."""
+
+import json
+import sys
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, select
+from starlette.responses import PlainTextResponse, Response
+
+from relive.formats.fixture import SUFFIX, to_bytes
+from relive.model.recording import Observation
+from relive.server.errors import NotFound, Refusal
+from relive.server.store import sessions as store
+from relive.server.store.masking import list_masks
+from relive.server.store.schema import traces
+from relive.server.web.excerpts import excerpt
+from relive.server.web.pager import Pager
+from relive.server.web.turns import ShownTurn
+from relive.server.web.visit import Visit, download
+
+TURNS_PER_PAGE = 20
+_ROWS_PER_PAGE = 200
+_FIELDS = ("input", "output", "error", "metadata", "request", "usage")
+
+
+class Part(NamedTuple):
+    """A list on the details page. `keys` are the fields that sum an entry up."""
+
+    title: str
+    rows: list[dict[str, Any]]
+    keys: tuple[str, ...]
+    if_empty: str = "None"
+
+
+def session_of(visit: Visit) -> Row[Any]:
+    return store.get_session(visit.connection, visit.project, visit.query["id"])
+
+
+def conversation(visit: Visit) -> Response:
+    return _turns(visit, "conversation.html")
+
+
+def timeline(visit: Visit) -> Response:
+    return _turns(visit, "timeline.html")
+
+
+def _turns(visit: Visit, template: str) -> Response:
+    session = session_of(visit)
+    holding_turn = (visit.query.ordinal("turn") - 1) // TURNS_PER_PAGE + 1
+    pager = Pager(
+        visit.query.ordinal("page") if visit.query["page"] else holding_turn, TURNS_PER_PAGE, session.turns
+    )
+    summaries = store.turn_summaries(visit.connection, session, pager.start, pager.size)
+    bodies = store.load_bodies(visit.connection, summaries)
+    turns = [
+        ShownTurn(number, summary, body.turn())
+        for number, (summary, body) in enumerate(zip(summaries, bodies, strict=True), pager.start + 1)
+    ]
+    return visit.page(template, session=session, turns=turns, pager=pager)
+
+
+def details(visit: Visit) -> Response:
+    session = session_of(visit)
+    # What was masked in spans, and what they say of the session, is known only from all of them.
+    recording, _ = store.load_recording(visit.connection, session)
+    fields = (recording.redaction or list_masks(recording) or {}).get("fields")
+    masked = [each for each in fields if isinstance(each, dict)] if isinstance(fields, list) else []
+    parts = [
+        Part("Checkpoints", recording.checkpoints, ("id", "title", "createdAt")),
+        Part("Files", recording.files, ("path", "toolName")),
+        Part("Refs", recording.refs, ("refValue", "refType")),
+        Part("Redacted", masked, ("path", "reason"), "Nothing was masked"),
+        Part("Trajectory", recording.trajectory, ("eventType", "id")),
+        Part("Events", recording.events, ("type", "turnId", "timestamp")),
+    ]
+    pager = Pager(visit.query.ordinal("page"), _ROWS_PER_PAGE, max(len(part.rows) for part in parts))
+    return visit.page("details.html", session=session, recording=recording, parts=parts, pager=pager)
+
+
+def fixture(visit: Visit) -> Response:
+    recording, _ = store.load_recording(visit.connection, session_of(visit))
+    recording.redaction = recording.redaction or list_masks(recording)
+    return download(to_bytes(recording), recording.session_id, SUFFIX)
+
+
+def prompty(visit: Visit) -> Response:
+    recording, _ = store.load_recording(visit.connection, session_of(visit))
+    return download(
+        json.dumps(recording.to_prompty(), indent=1).encode(), recording.session_id, ".prompty.json"
+    )
+
+
+def _turn(visit: Visit, trace_id: str) -> ShownTurn:
+    summary = store.get_trace(visit.connection, visit.project, trace_id)
+    in_order = select(traces.c.pk).where(traces.c.session == summary.session).order_by(*store.TURN_ORDER)
+    number = list(visit.connection.scalars(in_order)).index(summary.pk) + 1
+    return ShownTurn(number, summary, store.load_bodies(visit.connection, [summary])[0].turn())
+
+
+def trace(visit: Visit) -> Response:
+    shown = _turn(visit, visit.query["id"])
+    pager = Pager(visit.query.ordinal("page"), _ROWS_PER_PAGE, len(shown.turn.observations))
+    return visit.page("trace.html", shown=shown, pager=pager)
+
+
+def _observation(visit: Visit, shown: ShownTurn) -> Observation:
+    number = visit.query.ordinal("number")
+    if number > len(shown.turn.observations):
+        raise NotFound("observation in that trace with the number", str(number))
+    return shown.turn.observations[number - 1]
+
+
+def observation(visit: Visit) -> Response:
+    shown = _turn(visit, visit.query["trace"])
+    each = _observation(visit, shown)
+    return visit.page("observation.html", shown=shown, each=each, number=visit.query.ordinal("number"))
+
+
+def whole_value(visit: Visit) -> Response:
+    """A field of an observation, or of the turn itself, uncut and as plain text."""
+    if visit.query["field"] not in _FIELDS:
+        raise Refusal(f"field must be one of {', '.join(_FIELDS)}")
+    shown = _turn(visit, visit.query["trace"])
+    owner = _observation(visit, shown) if visit.query["number"] else shown.turn
+    text = excerpt(getattr(owner, visit.query["field"], None), sys.maxsize).text
+    return PlainTextResponse(text.encode(errors="backslashreplace"))

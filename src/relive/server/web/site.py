@@ -1,0 +1,142 @@
+"""The routes of the pages, and the guards that every one of them passes."""
+
+import hmac
+from collections.abc import Callable
+from importlib.resources import files
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from relive.model.errors import ReliveError
+from relive.reports.html import shared_file
+from relive.server.errors import Refusal, TooLarge
+from relive.server.store.database import Database
+from relive.server.web import cases, lists, new_case, passes, runs, session, sets, sign_in
+from relive.server.web.addresses import Fields, url
+from relive.server.web.visit import Visit, redirect, render
+
+Page = Callable[[Visit], Response]
+
+MAX_FORM_BYTES = 2**20
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src data:; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+_PAGES: dict[str, dict[str, Page]] = {
+    "/": {"GET": lambda visit: redirect("/sessions")},
+    "/sign-in": {"GET": sign_in.show, "POST": sign_in.submit},
+    "/sign-out": {"POST": sign_in.sign_out},
+    "/sessions": {"GET": lists.sessions},
+    "/traces": {"GET": lists.traces},
+    "/session": {"GET": session.conversation},
+    "/session/timeline": {"GET": session.timeline},
+    "/session/details": {"GET": session.details},
+    "/session/fixture": {"GET": session.fixture},
+    "/session/prompty": {"GET": session.prompty},
+    "/session/add": {"GET": new_case.show, "POST": new_case.submit},
+    "/trace": {"GET": session.trace},
+    "/observation": {"GET": session.observation},
+    "/value": {"GET": session.whole_value},
+    "/sets": {"GET": sets.index},
+    "/set": {"GET": sets.show},
+    "/set/settings": {"GET": cases.set_settings, "POST": cases.save_set_settings},
+    "/case": {"GET": cases.show, "POST": cases.save},
+    "/case/archive": {"POST": cases.archive},
+    "/run": {"GET": runs.show},
+    "/run/report": {"GET": runs.report},
+    "/result": {"GET": runs.result},
+    "/compare": {"GET": runs.compare},
+}
+
+
+class _Forbidden(Refusal):
+    status = 403
+
+    def __init__(self) -> None:
+        super().__init__("that form did not come from a current page of this server; open the page again")
+
+
+def routes(database: Database) -> list[Route]:
+    pages = [_route(database, path, methods) for path, methods in _PAGES.items()]
+    return [*pages, _asset("css", "text/css"), _asset("js", "text/javascript")]
+
+
+def no_such_page() -> Response:
+    response = render("error.html", 404, None, code=404, message="there is no page at this address")
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _asset(ending: str, media_type: str) -> Route:
+    own = (files("relive.server.web") / "static" / f"pages.{ending}").read_text(encoding="utf-8")
+    content = shared_file(f"base.{ending}") + own
+
+    async def endpoint(request: Request) -> Response:
+        return Response(content, media_type=media_type, headers=_HEADERS | {"Cache-Control": "max-age=300"})
+
+    return Route(f"/static/pages.{ending}", endpoint)
+
+
+def _route(database: Database, path: str, methods: dict[str, Page]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        page = methods["POST" if request.method == "POST" else "GET"]
+        try:
+            form = await _read_form(request) if request.method == "POST" else Fields()
+            response = await run_in_threadpool(_serve, database, page, request, form)
+        except Refusal as refusal:
+            response = _error_page(refusal, None)
+        response.headers.update(_HEADERS)
+        return response
+
+    return Route(path, endpoint, methods=list(methods))
+
+
+async def _read_form(request: Request) -> Fields:
+    if _is_cross_site(request):
+        raise _Forbidden
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_FORM_BYTES:
+                raise TooLarge("the form is larger than 1 MiB; shorten it")
+    except ClientDisconnect:
+        raise Refusal("the form did not arrive whole; send it again") from None
+    return Fields.read(bytes(body))
+
+
+def _is_cross_site(request: Request) -> bool:
+    """Browsers send `Sec-Fetch-Site` to HTTPS and loopback addresses, and `Origin` to all."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def _serve(database: Database, page: Page, request: Request, form: Fields) -> Response:
+    query, path = Fields.read(request.scope["query_string"]), request.scope["path"]
+    with database.read() as connection:
+        holder = passes.holder_of(connection, "cookie", request.cookies.get(sign_in.cookie_name(request), ""))
+        try:
+            if path != "/sign-in":
+                if holder is None:
+                    comes_back = request.method != "POST" and path != "/"
+                    return redirect(url("/sign-in", next=url(path, **query) if comes_back else None))
+                token = form["token"].encode(errors="replace")
+                if request.method == "POST" and not hmac.compare_digest(token, holder.form_token.encode()):
+                    raise _Forbidden
+            return page(Visit(request, query, form, database, connection, holder))
+        except ReliveError as error:
+            return _error_page(error, holder)
+
+
+def _error_page(error: ReliveError, holder: passes.Holder | None) -> Response:
+    status = error.status if isinstance(error, Refusal) else 400
+    return render("error.html", status, holder, code=status, message=str(error))

@@ -1,0 +1,117 @@
+"""A turn as the pages show it: its words, and its observations as bars on a timeline."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row
+
+from relive.model.errors import FormatError
+from relive.model.messages import text_of
+from relive.model.recording import GENERATION, Observation, Turn, total_usage
+from relive.model.times import to_nanos
+from relive.server.web.excerpts import glance
+from relive.values.messages import is_chat
+
+_DEEPEST_INDENT = 6
+_THINNEST = 0.4
+
+
+class Bar(NamedTuple):
+    """`number` is the observation's place in its turn, from 1. `left` and `width` are percentages."""
+
+    number: int
+    observation: Observation
+    depth: int
+    left: float
+    width: float
+    seconds: float | None
+
+
+class ShownTurn(NamedTuple):
+    number: int
+    trace: Row[Any]
+    turn: Turn
+
+    @property
+    def question(self) -> Any:
+        return self.turn.user_message() or self.turn.input
+
+    @property
+    def reply(self) -> Any:
+        output = self.turn.output
+        return (text_of(output) or output) if isinstance(output, dict) and "role" in output else output
+
+    def bars(self) -> list[Bar]:
+        """Children follow their parent. Where nothing has a time, the bars show the order alone."""
+        observations = self.turn.observations
+        spans = [_span_of(each) for each in observations]
+        timed = [span for span in spans if span]
+        places = spans if timed else [(index, index + 1) for index in range(len(spans))]
+        first = min((start for start, _ in timed), default=0)
+        length = max((end for _, end in timed), default=len(spans)) - first or 1
+        bars = []
+        for index, depth in _in_tree_order(observations):
+            left = width = 0.0
+            if place := places[index]:
+                width = max((place[1] - place[0]) / length * 100, _THINNEST)
+                left = min((place[0] - first) / length * 100, 100 - width)
+            indent, each = min(depth, _DEEPEST_INDENT), observations[index]
+            bars.append(Bar(index + 1, each, indent, round(left, 2), round(width, 2), seconds_of(each)))
+        return bars
+
+
+def _span_of(observation: Observation) -> tuple[int, int] | None:
+    try:
+        start = to_nanos(observation.start_time or "")
+        return start, max(start, to_nanos(observation.end_time) if observation.end_time else start)
+    except FormatError:
+        return None
+
+
+def seconds_of(observation: Observation) -> float | None:
+    span = _span_of(observation)
+    return (span[1] - span[0]) / 1e9 if span and observation.end_time else None
+
+
+def tokens_of(observation: Observation) -> dict[str, int]:
+    return total_usage([observation]) if observation.type == GENERATION else {}
+
+
+def label_of(observation: Observation) -> str:
+    unnamed = "model call" if observation.type == GENERATION else "unnamed"
+    return glance(observation.name or observation.model or unnamed)
+
+
+def chat_of(observation: Observation) -> list[dict[str, Any]]:
+    """The messages that a model call was sent."""
+    sent = observation.input if observation.type == GENERATION else None
+    return sent if sent and is_chat(sent) and all("role" in message for message in sent) else []
+
+
+def has_failed(observation: Observation) -> bool:
+    return observation.error is not None or observation.level == "ERROR"
+
+
+def remark_of(observation: Observation) -> str | None:
+    """What a model said while it asked for tools. Its other words are the turn's reply."""
+    output = observation.output
+    asks = observation.type == GENERATION and isinstance(output, dict) and output.get("tool_calls")
+    return text_of(output) if asks else None
+
+
+def _in_tree_order(observations: list[Observation]) -> Iterator[tuple[int, int]]:
+    """Each index with its depth. Parents that are absent, or that form a ring, lose no observation."""
+    children = defaultdict(list)
+    for index, each in enumerate(observations):
+        children[each.parent_id].append(index)
+    ids = {each.id for each in observations}
+    roots = [index for index, each in enumerate(observations) if each.parent_id not in ids]
+    waiting = [(index, 0) for index in reversed([*roots, *range(len(observations))])]
+    seen = set()
+    while waiting:
+        index, depth = waiting.pop()
+        if index not in seen:
+            seen.add(index)
+            yield index, depth
+            waiting += [(child, depth + 1) for child in reversed(children.pop(observations[index].id, []))]

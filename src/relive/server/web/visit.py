@@ -1,0 +1,84 @@
+"""What a page's function is given, and the replies that it makes."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from relive.model.times import from_nanos
+from relive.reports.templating import environment
+from relive.server.errors import Unauthorized
+from relive.server.store.database import Database
+from relive.server.store.projects import Project
+from relive.server.store.summaries import from_lines
+from relive.server.web import excerpts, turns
+from relive.server.web.addresses import Fields, url
+from relive.server.web.passes import Holder
+from relive.suites.writing import Stems
+
+_Result = TypeVar("_Result")
+
+_JINJA = environment("relive.server.web")
+_JINJA.globals.update(
+    url=url,
+    chat_of=turns.chat_of,
+    has_failed=turns.has_failed,
+    label_of=turns.label_of,
+    remark_of=turns.remark_of,
+    seconds_of=turns.seconds_of,
+    tokens_of=turns.tokens_of,
+)
+_JINJA.filters.update(
+    excerpt=excerpts.excerpt,
+    glance=excerpts.glance,
+    lines=from_lines,
+    moment=lambda nanos: from_nanos(nanos)[:19].replace("T", " "),
+    shell=shlex.quote,
+)
+
+
+@dataclass
+class Visit:
+    request: Request
+    query: Fields
+    form: Fields
+    database: Database
+    connection: Connection
+    holder: Holder | None
+
+    @property
+    def project(self) -> Project:
+        if self.holder is None:
+            raise Unauthorized("sign in first")
+        return self.holder.project
+
+    def write(self, work: Callable[[Connection], _Result]) -> _Result:
+        """This ends the visit's reading: visits that each held two connections could drain the pool."""
+        self.connection.close()
+        return self.database.write(work)
+
+    def page(self, template: str, /, *, status: int = 200, **values: Any) -> Response:
+        def here(**changes: object) -> str:
+            return url(self.request.url.path, **{**self.query, **changes})
+
+        host = str(self.request.base_url).rstrip("/")
+        return render(template, status, self.holder, query=self.query, here=here, host=host, **values)
+
+
+def render(template: str, status: int, holder: Holder | None, /, **values: Any) -> Response:
+    return HTMLResponse(_JINJA.get_template(template).render(holder=holder, **values), status)
+
+
+def redirect(address: str) -> Response:
+    return RedirectResponse(address, 303)
+
+
+def download(content: bytes, name: str, suffix: str) -> Response:
+    """The file is named with the harmless part of `name`."""
+    stem = Stems().take(name.encode("ascii", "replace").decode())
+    disposition = {"Content-Disposition": f'attachment; filename="{stem}{suffix}"'}
+    return Response(content, headers=disposition, media_type="application/octet-stream")
