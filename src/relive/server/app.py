@@ -9,6 +9,7 @@ from starlette.routing import BaseRoute, Route
 from relive.server.api import about, datasets, otlp, runs, scores, sessions
 from relive.server.api.routing import PREFIX, reply, route
 from relive.server.store.database import Database
+from relive.server.web import site
 
 OPERATIONS = [
     operation for module in (otlp, sessions, datasets, runs, scores, about) for operation in module.ROUTES
@@ -18,6 +19,7 @@ OPERATIONS = [
 def create_app(database: Database) -> Starlette:
     routes: list[BaseRoute] = [Route(f"{PREFIX}/health", about.health)]
     routes += [route(operation, database) for operation in OPERATIONS]
+    routes += site.routes(database)
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
     app.router.redirect_slashes = False
     app.state.database = database
@@ -27,4 +29,6 @@ def create_app(database: Database) -> Starlette:
 
 def _no_such_route(request: Request, error: Exception) -> Response:
     status = error.status_code if isinstance(error, HTTPException) else 404
+    if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith(PREFIX):
+        return site.no_such_page()
     return reply({"message": f"no such route; {PREFIX}/openapi.json lists them"}, status)
