@@ -124,6 +124,10 @@ def _in_order(messages: Iterable[Said]) -> list[Said]:
     ordered: list[Said] = []
     for role, group in groupby(messages, lambda message: message.role):
         run = [message for message in group if message.value or role != "assistant"]
+        if len(run) > 1 and all(message.value.keys() == {"calls"} for message in run[1:]):
+            # A tracer may list each call of one reply as a message of its own.
+            value = run[0].value | {"calls": [call for each in run for call in each.value.get("calls", ())]}
+            run = [Said(role, value, (role, value_key(value)), sum((each.call_ids for each in run), ()))]
         if role == "tool" and ordered and len(run) > 1:
             places = {str(call_id): place for place, call_id in enumerate(ordered[-1].call_ids)}
             run = sorted(run, key=lambda result: places.get(str(result.call_ids[0]), len(places)))

@@ -63,6 +63,7 @@ class OpenAIResponses(Api):
             "created_at": int(time.time()),
             "status": "completed",
             "model": request.get("model") or "",
+            "instructions": request.get("instructions"),
             "output": [item | {"status": "completed"} for item in output],
             "parallel_tool_calls": request.get("parallel_tool_calls", True),
             "tool_choice": request.get("tool_choice") or "auto",

@@ -17,7 +17,7 @@ from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.tool_spans import read_tool
 from relive.model.errors import FormatError
-from relive.model.recording import GENERATION, TOOL, Observation
+from relive.model.recording import GENERATION, TOOL, Observation, Raised
 
 MAX_VALUE_LENGTH = 32 * 2**20
 _LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
@@ -104,6 +104,10 @@ def _read_status(observation: Observation, attributes: Attributes, raw: RawSpan)
             filter(None, (label(thrown.get(f"exception.{k}")) for k in ("type", "message")))
         )
         observation.level, observation.error = "ERROR", message or described or "failed with no message"
+        kind, text = (label(thrown.get(f"exception.{k}")) for k in ("type", "message"))
+        if kind and text and "Traceback (most recent call last)" in (message or ""):
+            # LangChain's status is a whole traceback, which the agent never saw.
+            observation.error, observation.raised = text, Raised(kind)
         return
     observation.level = level if level in _LEVELS else "DEFAULT"
     if message:
