@@ -56,6 +56,14 @@ class OpenAIAgents(Kit):
             options.pop("name", "clerk"), instructions=prompt, tools=tools, model=model, **options
         )
 
+    def team(self, shop):
+        clerk, billing = (
+            self.build([shop.get_order]),
+            self.build([shop.refund], "You refund.", name="billing"),
+        )
+        clerk.handoffs, billing.handoffs = [billing], [agents.handoff(clerk)]
+        return clerk
+
     def own_model(self, name, arguments, text):
         asking = ModelStep([function_call(name, arguments, call_id="call-1")])
         return ScriptedModel([asking, ModelStep([assistant_message(text)])])

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 
 import pytest
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic import BaseModel
 
 import relive
@@ -65,6 +69,18 @@ class Shop:
             refund,
         )
         self.tools = [get_order, get_stock, get_parcel, refund]
+
+
+class Spans:
+    def __init__(self):
+        self.provider, self._exporter = TracerProvider(), InMemorySpanExporter()
+        self.provider.add_span_processor(SimpleSpanProcessor(self._exporter))
+
+    def write(self, path):
+        """The spans since the last time, as OTLP."""
+        path.write_bytes(encode_spans(self._exporter.get_finished_spans()).SerializeToString())
+        self._exporter.clear()
+        return path
 
 
 def ask(*steps):

@@ -29,9 +29,7 @@ TO_BILLING, TO_CLERK = ("transfer_to_billing", {}), ("transfer_to_clerk", {})
 
 @pytest.fixture
 def team(shop):
-    clerk, billing = kit.build([shop.get_order]), kit.build([shop.refund], "You refund.", name="billing")
-    clerk.handoffs, billing.handoffs = [billing], [handoff(clerk)]
-    return clerk
+    return kit.team(shop)
 
 
 @either_model

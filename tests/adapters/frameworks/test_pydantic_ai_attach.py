@@ -1,17 +1,12 @@
 import re
 
 import pytest
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic_ai import (
     Agent,
     BinaryContent,
     DeferredToolRequests,
     ExternalToolset,
     FunctionToolset,
-    InstrumentationSettings,
     ModelRetry,
     RunContext,
     Tool,
@@ -28,7 +23,6 @@ from tests.adapters.frameworks.shop import (
     GET,
     REFUND,
     STOCK,
-    Order,
     ask,
     clerk,
     either_model,
@@ -156,28 +150,6 @@ def test_native_tools_are_reported_and_withheld(shop, model):
     assert check.status == "DRIFT"
     assert "web_search cannot be intercepted" in check.explain()
     assert [len(request["tools"]) for request in model.requests] == [2, 2, 1, 1]
-
-
-@either_model
-@pytest.mark.parametrize("output_type", [str, Order])
-def test_a_session_from_its_own_instrumentation_replays(shop, mode, output_type, tmp_path):
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
-    agent = kit.build(shop.tools, output_type=output_type)
-    agent.instrument = InstrumentationSettings(tracer_provider=provider)
-    ending = [("final_result", {"id": "7", "placed": "2025-01-02"})] if output_type is Order else []
-    kit.runner(agent)(ask([GET, STOCK], REFUND, *ending))
-    (spans := tmp_path / "spans.pb").write_bytes(
-        encode_spans(exporter.get_finished_spans()).SerializeToString()
-    )
-    (imported,) = relive.import_sessions(spans)
-    shop.ran.clear()
-
-    keys = {"exact": True, "output_exact": output_type is str}
-    check = replay(imported, kit.runner(relive.attach(agent)), keys=keys, model=mode)
-
-    assert sorted(names(imported))[-3:] == ["get_order", "get_stock", "refund"]
-    assert (check.status, shop.ran) == ("PASS", []), check.explain()
 
 
 def test_a_replay_stops_before_an_external_tool(shop):
