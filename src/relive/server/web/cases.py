@@ -12,6 +12,7 @@ from relive.model.settings import Task
 from relive.server.store import datasets as store
 from relive.server.store.runs import run_items_query
 from relive.server.store.schema import run_items
+from relive.server.store.tasks import tasks_of
 from relive.server.web.addresses import url
 from relive.server.web.visit import Visit, redirect
 from relive.suites import task_keys
@@ -32,7 +33,7 @@ def defaults_of(dataset: Row[Any] | None) -> dict[str, Any]:
 
 def task_of(visit: Visit, item: Row[Any]) -> Task:
     """As a client gets it, in strict JSON."""
-    (task,) = store.tasks_of(visit.connection, visit.project, [item])
+    (task,) = tasks_of(visit.connection, visit.project, [item])
     metadata = {key: to_json(value) for key, value in task.metadata.items() if isinstance(key, str)}
     metadata[task_keys.SESSION] = task_keys.link(task.metadata, task_keys.SESSION)
     return Task(task.id, task.name, to_json(task.prompt), to_json(task.expected_output), metadata)
@@ -78,7 +79,7 @@ def save(visit: Visit) -> Response:
         read_case_keys(merge(defaults_of(dataset), table), CONTRACT)
     except SuiteError as error:
         return show(visit, str(error))
-    (old,) = store.tasks_of(visit.connection, visit.project, [item])
+    (old,) = tasks_of(visit.connection, visit.project, [item])
     links = {key: value for key in _LINKS if (value := task_keys.link(old.metadata, key))}
     new = new_item(item.dataset_name, item.id, {"name": old.name, **table})
     new.metadata = {**task_keys.foreign_keys(old.metadata), **links, **new.metadata}

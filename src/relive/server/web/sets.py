@@ -16,7 +16,7 @@ from relive.server.web.results import GRAVITY, Result, Run, case_name, latest_ru
 from relive.server.web.visit import Visit
 
 _PER_PAGE = 50
-_RUNS_PER_PAGE = 5
+_RUNS_PER_PAGE = 10
 _RUNS_IN_CHART = 30
 _RUNS_IN_GRID = 12
 

@@ -63,7 +63,7 @@ class Visit:
 
     def page(self, template: str, /, *, status: int = 200, **values: Any) -> Response:
         def here(**changes: object) -> str:
-            return url(self.request.url.path, **{**self.query, **changes})
+            return url(self.request.scope["path"], **{**self.query, **changes})
 
         host = str(self.request.base_url).rstrip("/")
         return render(template, status, self.holder, query=self.query, here=here, host=host, **values)
