@@ -25,8 +25,11 @@ class MessageTable:
         shared, rest = self._resume(messages)
         runs = [list(run) for run in shared]
         keys = [self._key(message) for message in rest]
+        size = len(self.messages)
         for index, (message, key) in enumerate(zip(rest, keys, strict=True)):
-            position = self._position(key, keys[index + 1 : index + 2], runs[-1][1] if runs else 0)
+            # A run through the table's old end is the conversation going on, however it repeats itself.
+            following = [] if runs and runs[-1][0] < size <= runs[-1][1] else keys[index + 1 : index + 2]
+            position = self._position(key, following, runs[-1][1] if runs else 0)
             if position == len(self.messages):
                 self.messages.append(message)
                 self._keys.append(key)
