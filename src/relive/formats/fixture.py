@@ -80,7 +80,7 @@ def from_document(document: Any) -> Recording:
         document = UPGRADES[step](document)
     try:
         return _finish(msgspec.convert(from_json(document), _Fixture))
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise FormatError(f"not a valid fixture ({error}); {_CURE}") from None
 
 
