@@ -85,6 +85,7 @@ def test_a_bad_line_is_named_and_the_rest_is_written(log, tmp_path):
     [
         ("csv", "out.json", "use one of relive, prompty"),
         ("relive", "out.json", "name a folder"),
+        ("chat", "out.yaml", "only Prompty"),
         ("chat", "log.jsonl", "its own source"),
     ],
 )

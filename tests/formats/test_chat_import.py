@@ -167,6 +167,14 @@ def test_a_malformed_conversation_is_refused(tmp_path, messages, cause):
         read_one(tmp_path, {"messages": messages})
 
 
+def test_a_conversation_that_repeats_itself_keeps_a_linear_fixture(tmp_path):
+    def size(turns):
+        log = [message for number in range(turns) for message in conversation("", f"{number}")["messages"]]
+        return read_one(tmp_path, log).to_fixture(tmp_path / "a.recording.json").stat().st_size
+
+    assert size(200) < 2.1 * size(100)
+
+
 def test_real_conversations_keep_every_answer_in_small_fixtures(shared_data, tmp_path):
     path = shared_data / "airline" / "conversations.jsonl"
     for line, recording in zip(path.read_bytes().splitlines(), import_sessions(path), strict=True):

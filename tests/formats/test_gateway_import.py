@@ -60,6 +60,11 @@ def test_a_fixture_of_the_real_sdk_reads_like_the_reply(tmp_path):
     assert list(import_sessions(path)) == [from_gateway(REPLY)]
 
 
+def test_a_mistyped_observation_is_not_passed_over_in_silence():
+    trace = {"input": "Hi", "observations": [tool("look", 1, type="TOOL.")]}
+    assert "the type 'TOOL.'" in from_gateway({"id": "s", "traces": [trace]}).warnings[0]
+
+
 def test_a_malformed_reply_names_the_field():
     with pytest.raises(FormatError, match=r"traces\[0\].observations"):
         from_gateway({"id": "s", "traces": [{"observations": 3}]})

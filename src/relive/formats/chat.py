@@ -24,9 +24,9 @@ _READ_CALLS = ("function_call", "custom_tool_call", "tool_use")
 
 
 def is_message(item: Any) -> bool:
-    return isinstance(item, dict) and (
-        "role" in item or bool(_RESPONSES_ITEM.fullmatch(str(item.get("type"))))
-    )
+    if not isinstance(item, dict) or "messages" in item:
+        return False
+    return "role" in item or bool(_RESPONSES_ITEM.fullmatch(str(item.get("type"))))
 
 
 def _holds_messages(value: Any) -> bool:

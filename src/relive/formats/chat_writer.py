@@ -1,18 +1,17 @@
 """A recording as an OpenAI chat log."""
 
-import json
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import Any
 
 from relive.formats.chat_shapes import tool_call
 from relive.formats.chat_turns import Conversation
+from relive.formats.json_text import to_json_text
 from relive.model.errors import FormatError
 from relive.model.history import Message
 from relive.model.messages import text_of
 from relive.model.recording import TOOL, Observation, Recording, ToolInfo, Turn
 from relive.values.messages import is_chat
-from relive.values.tagged import to_json
 
 
 def to_chat(recording: Recording) -> dict[str, Any]:
@@ -117,9 +116,4 @@ def _answers(calls: list[Observation]) -> Iterator[Message]:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    try:
-        return json.dumps(value, ensure_ascii=False)
-    except (TypeError, ValueError):
-        return json.dumps(to_json(value), ensure_ascii=False)
+    return value if isinstance(value, str) else to_json_text(value)

@@ -1,5 +1,7 @@
 """Gateway sessions: the reply of `GET /sessions/{id}`, and the fixtures that its SDK writes."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -81,13 +83,21 @@ def from_gateway(document: Any) -> Recording:
     for generation in recording.generations():
         if is_chat(messages := generation.input):
             generation.input = table.share(messages)
-    for number, turn in enumerate(recording.traces, 1):
-        for call in turn.tool_calls:
-            if call.input is None:
-                recording.warnings.append(f"turn {number}: {call.name} has no arguments; its stub is a miss")
-            elif not call.captured:
-                recording.warnings.append(f"turn {number}: {call.name} has no output; its stub is a miss")
+    recording.warnings = [
+        f"turn {number}: {gap}" for number, turn in enumerate(recording.traces, 1) for gap in _gaps(turn)
+    ]
     return recording
+
+
+def _gaps(turn: Turn) -> Iterator[str]:
+    if turn.input is None:
+        yield "no user message was found; give the case a prompt"
+    for observation in turn.observations:
+        if not re.fullmatch("[A-Z_]+", observation.type):
+            yield f"{observation.name} has the type {observation.type!r}, which is no tool call; mend it"
+        elif observation.type == TOOL and (observation.input is None or not observation.captured):
+            lack = "arguments" if observation.input is None else "output"
+            yield f"{observation.name} has no {lack}; its stub is a miss"
 
 
 def _turn(trace: _Trace, number: int) -> Turn:
@@ -110,7 +120,7 @@ def _observation(fields: dict[str, Any], position: int) -> Observation:
     given = msgspec.convert(fields, _Observation)
     observation = Observation(
         str(given.id or f"observation-{position}"),
-        (given.type or "SPAN").upper(),
+        (given.type or "SPAN").strip().upper(),
         given.name or "",
         str(given.parent_observation_id) if given.parent_observation_id else None,
         level=(given.level or "DEFAULT").upper(),

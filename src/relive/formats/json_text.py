@@ -5,6 +5,7 @@ from typing import Any
 
 from relive.model.errors import FormatError
 from relive.values.plain import MAX_DEPTH
+from relive.values.tagged import to_json
 
 MAX_VALUE_BYTES = 32 * 2**20
 # How deep a format's own structure may hold a value.
@@ -24,6 +25,14 @@ def parse_json(text: str) -> Any:
         raise FormatError("an integer has too many digits to read quickly; write it as text") from None
     check_sizes(value, text)
     return value
+
+
+def to_json_text(value: Any, indent: int | None = None) -> str:
+    """Values as they are, for other programs to read. Only what JSON cannot spell is tagged."""
+    try:
+        return json.dumps(value, ensure_ascii=False, indent=indent, default=to_json)
+    except (TypeError, ValueError):
+        return json.dumps(to_json(value), ensure_ascii=False, indent=indent)
 
 
 def check_sizes(value: Any, source: str) -> None:

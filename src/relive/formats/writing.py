@@ -1,6 +1,5 @@
 """The formats that Relive writes, and how several sessions share one file."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,13 +11,13 @@ from relive.formats import fixture
 from relive.formats.chat_writer import to_chat
 from relive.formats.documents import LINE_SUFFIXES, YAML_SUFFIXES
 from relive.formats.files import write_atomically
+from relive.formats.json_text import to_json_text
 from relive.formats.plugins import plugins
 from relive.formats.prompty import session
 from relive.formats.registry import ALIASES
 from relive.formats.spans import otlp
 from relive.model.errors import FormatError
 from relive.model.recording import Recording
-from relive.values.tagged import to_json
 
 
 class Writer(Struct, frozen=True):
@@ -57,9 +56,9 @@ def writer_named(name: str) -> Writer:
 def write_file(masked: Iterable[Recording], writer: Writer, path: Path) -> None:
     """Write one or more recordings, which the caller has redacted, whole or not at all."""
     suffix = path.suffix.lower()
-    if suffix not in (*LINE_SUFFIXES, *YAML_SUFFIXES) and (
-        suffix != ".json" or writer.suffix in YAML_SUFFIXES
-    ):
+    if suffix in YAML_SUFFIXES and writer.document is not session.to_document:
+        raise FormatError(f"{path}: only Prompty is written as YAML; name a {writer.suffix} file")
+    if suffix not in (".json", *LINE_SUFFIXES, *YAML_SUFFIXES):
         suffix = writer.suffix
     if writer is _FIXTURE and suffix not in LINE_SUFFIXES:
         first, *others = islice(masked, 2)
@@ -85,6 +84,5 @@ def _chunks(documents: Iterator[Any], writer: Writer, suffix: str) -> Iterator[b
 
 
 def _json(document: Any, indent: int | None) -> bytes:
-    text = json.dumps(document, ensure_ascii=False, indent=indent, default=to_json)
     # The escape of a lone surrogate is spelled alike in Python and in JSON.
-    return text.encode(errors="backslashreplace") + b"\n"
+    return to_json_text(document, indent).encode(errors="backslashreplace") + b"\n"

@@ -42,7 +42,7 @@ class CallLog:
         marks = {key: mark for key, value in given.items() if (mark := text(value))}
         if kind in _REQUESTS and "name" in marks:
             arguments = read_arguments({} if payload.get("arguments") is None else payload["arguments"])
-            call = self._requested(kind, marks, parent_id) or self._add(marks, moment, parent_id)
+            call = self._requested(kind, marks, arguments, parent_id) or self._add(marks, moment, parent_id)
             call.observation.input = arguments
         elif kind in _RESULTS and marks:
             call = self._answered(kind, marks) or self._add(marks, moment, parent_id)
@@ -55,10 +55,13 @@ class CallLog:
         call.marks |= marks
         call.seen.add(kind)
 
-    def _requested(self, kind: str, marks: dict[str, str], parent_id: str | None) -> _Call | None:
+    def _requested(
+        self, kind: str, marks: dict[str, str], arguments: Any, parent_id: str | None
+    ) -> _Call | None:
         # A call that an earlier reply left open will not be answered once its id is used again.
         self._open = [c for c in self._open if c.observation.parent_id == parent_id or not c.fits(marks)]
-        return next((call for call in self._open if kind not in call.seen and call.fits(marks)), None)
+        fitting = [call for call in self._open if kind not in call.seen and call.fits(marks)]
+        return min(fitting, key=lambda call: call.observation.input != arguments, default=None)
 
     def _answered(self, kind: str, marks: dict[str, str]) -> _Call | None:
         waiting = [call for call in self._open if call.fits(marks)]
