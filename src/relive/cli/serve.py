@@ -102,6 +102,6 @@ def _first_key(database: "Database") -> "KeyPair | None":
     with database.read() as connection:
         if authenticate(connection, given) is None:
             warn(
-                "the pair in RELIVE_PUBLIC_KEY and RELIVE_SECRET_KEY is no key here; only a first start takes it"
+                "the pair in RELIVE_PUBLIC_KEY and RELIVE_SECRET_KEY is unknown; only a first start takes it"
             )
     return None

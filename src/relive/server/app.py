@@ -6,13 +6,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from relive.server.api import about, datasets, otlp, runs, scores, sessions
+from relive.server.api import about, datasets, observations, otlp, runs, scores, sessions
 from relive.server.api.routing import PREFIX, reply, route
 from relive.server.store.database import Database
 from relive.server.web import site
 
 OPERATIONS = [
-    operation for module in (otlp, sessions, datasets, runs, scores, about) for operation in module.ROUTES
+    operation
+    for module in (otlp, sessions, observations, datasets, runs, scores, about)
+    for operation in module.ROUTES
 ]
 
 

@@ -1,5 +1,6 @@
 """OTLP/HTTP: spans in, as protobuf or JSON."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -10,10 +11,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from relive.formats.spans.otlp import read_protobuf, read_spans
-from relive.formats.spans.span import Span
+from relive.formats.spans.span import TOO_DEEP, Span
 from relive.server.api import payloads
-from relive.server.api.routing import Call, Operation, reply
-from relive.server.errors import Refusal, TooLarge, UnsupportedMedia
+from relive.server.api.routing import Call, Operation, log, reply
+from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia
 from relive.server.store.writing import check_span, store_spans
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -32,16 +33,40 @@ def export_spans(call: Call) -> Response:
             _check(span, len(call.data))
             spans.append(span)
         except Refusal as refusal:
-            faults.append(type(refusal)(f"span {span.observation.id}: {refusal}"))
-    if not spans and (past_limit := next((fault for fault in faults if isinstance(fault, TooLarge)), None)):
-        raise past_limit
-    store_spans(call.database, call.project, spans)
+            faults.append(Refusal(f"span {span.observation.id}: {refusal}"))
+    if (
+        faults
+        and not spans
+        and all(TOO_DEEP in str(f) or payloads.PAST_VALUE_LIMIT in str(f) for f in faults)
+    ):
+        raise TooLarge(_causes(faults))
+    _store(call, spans, faults)
     answer = ExportTraceServiceResponse()
     if faults:
         answer.partial_success.rejected_spans = len(faults)
-        message = "; ".join(map(str, faults[:_CAUSES_SHOWN]))
-        answer.partial_success.error_message = message.encode(errors="backslashreplace").decode()
+        answer.partial_success.error_message = _causes(faults)
     return _answer(call.request, answer)
+
+
+def _store(call: Call, spans: list[Span], faults: list[Exception]) -> None:
+    """An exporter never sends a batch again after a 500, so a span that cannot be stored is found by halves."""
+    try:
+        store_spans(call.database, call.project, spans)
+    except Unavailable:
+        raise
+    except Exception as error:
+        if len(spans) == 1:
+            log.exception("span %s of trace %s was refused", spans[0].observation.id, spans[0].trace_id)
+            faults.append(
+                Refusal(f"span {spans[0].observation.id}: cannot be stored ({type(error).__name__})")
+            )
+        else:
+            _store(call, spans[: len(spans) // 2], faults)
+            _store(call, spans[len(spans) // 2 :], faults)
+
+
+def _causes(faults: Sequence[Exception]) -> str:
+    return "; ".join(map(str, faults[:_CAUSES_SHOWN])).encode(errors="backslashreplace").decode()
 
 
 def _read(call: Call, faults: list[Exception]) -> list[Span]:
@@ -78,10 +103,7 @@ def _refuse(request: Request, refusal: Refusal) -> Response:
         return reply({"code": code, "message": str(refusal)}, refusal.status)
     # Its fields, a number and a text, have the wire form of a partial success: no package is needed for it.
     status = ExportTraceServiceResponse().partial_success
-    status.rejected_spans, status.error_message = (
-        code,
-        str(refusal).encode(errors="backslashreplace").decode(),
-    )
+    status.rejected_spans, status.error_message = code, _causes([refusal])
     return Response(status.SerializeToString(), refusal.status, media_type=PROTOBUF)
 
 

@@ -15,6 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
+from relive.formats.spans.span import TOO_DEEP
 from relive.model.errors import FormatError
 from relive.server.api import payloads
 from relive.server.errors import Refusal, TooLarge, Unauthorized, Unavailable
@@ -116,7 +117,7 @@ def route(operation: Operation, database: Database) -> Route:
         except FormatError as error:
             raise Refusal(str(error)) from None
         except RecursionError:
-            raise TooLarge(payloads.TOO_DEEP) from None
+            raise TooLarge(TOO_DEEP) from None
 
     def handle_without_body(request: Request) -> Response:
         return handle(_project(database, request), request, bytearray())

@@ -2,18 +2,35 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, func, select
 
-from relive.server.api.lists import Paged, list_rows, where_given
+from relive.model import times
+from relive.server.api.lists import Paged, list_rows, listed, where_given
 from relive.server.api.routing import Call, Operation
 from relive.server.api.views import stamps
 from relive.server.store import runs, schema
 from relive.server.store.datasets import get_dataset
+from relive.server.store.paging import count_rows, fetch_page
+from relive.server.store.sessions import find_traces
+from relive.server.store.summaries import DEFAULT_ENVIRONMENT
 
 
 class RunItemQuery(Paged):
     dataset_id: str | None = None
     run_name: str | None = None
+
+
+class ExperimentQuery(Paged):
+    id: str | None = None
+    name: str | None = None
+    dataset_id: str | None = None
+
+
+class ExperimentItemQuery(Paged):
+    experiment_id: str | None = None
+    experiment_name: str | None = None
+    experiment_item_id: str | None = None
+    dataset_id: str | None = None
 
 
 def _run_view(row: Row[Any]) -> dict[str, Any]:
@@ -58,9 +75,7 @@ def list_run_items(call: Call) -> Any:
     """List results, oldest first."""
     asked = call.query(RunItemQuery)
     wanted = {schema.datasets.c.id: asked.dataset_id, schema.runs.c.name: asked.run_name}
-    query = runs.run_items_query(call.project).join(
-        schema.datasets, schema.datasets.c.pk == schema.runs.c.dataset
-    )
+    query = runs.run_items_query(call.project)
     with call.database.read() as connection:
         order = [schema.run_items.c.pk]
         return list_rows(
@@ -89,7 +104,64 @@ def delete_run(call: Call) -> Any:
     return {"message": "Dataset run deleted"}
 
 
+def list_experiments(call: Call) -> Any:
+    """List runs as Langfuse 5 reads them, newest first."""
+    asked, results = call.query(ExperimentQuery), schema.run_items.c
+    wanted = {
+        schema.runs.c.id: asked.id,
+        schema.runs.c.name: asked.name,
+        schema.datasets.c.id: asked.dataset_id,
+    }
+    size = select(func.count()).where(results.run == schema.runs.c.pk).scalar_subquery().label("size")
+    query = where_given(runs.runs_query(call.project), wanted).add_columns(size)
+
+    def view(row: Row[Any]) -> dict[str, Any]:
+        run = _run_view(row)
+        return run | {"startTime": run["createdAt"], "endTime": run["updatedAt"], "itemCount": row.size}
+
+    with call.database.read() as connection:
+        return list_rows(connection, query, [schema.runs.c.pk], asked, view)
+
+
+def list_experiment_items(call: Call) -> Any:
+    """List results as Langfuse 5 reads them, oldest first. Their outputs are in their traces."""
+    asked, item = call.query(ExperimentItemQuery), schema.items.c
+    wanted = {
+        schema.runs.c.id: asked.experiment_id,
+        schema.runs.c.name: asked.experiment_name,
+        item.id: asked.experiment_item_id,
+        schema.datasets.c.id: asked.dataset_id,
+    }
+    query = where_given(runs.run_items_query(call.project), wanted).add_columns(
+        item.input, item.expected_output
+    )
+    with call.database.read() as connection:
+        page = fetch_page(connection, query, [schema.run_items.c.pk], asked.request(), newest_first=False)
+        traces = find_traces(connection, call.project, [row.trace_id for row in page.rows])
+        data = [_experiment_item_view(row, traces.get(row.trace_id)) for row in page.rows]
+        return listed(data, page, asked, count_rows(connection, query))
+
+
+def _experiment_item_view(row: Row[Any], trace: Row[Any] | None) -> dict[str, Any]:
+    return {
+        "id": row.observation_id or row.id,
+        "traceId": row.trace_id or "",
+        "startTime": times.from_nanos(trace.timestamp if trace else row.created_at),
+        "level": "ERROR" if trace and trace.errors else "DEFAULT",
+        "environment": trace.environment if trace else DEFAULT_ENVIRONMENT,
+        "experimentId": row.run_id,
+        "experimentName": row.run_name,
+        "experimentItemId": row.item_id,
+        "experimentDatasetId": row.dataset_id,
+        "input": row.input,
+        "expectedOutput": row.expected_output,
+        "metadata": row.metadata,
+    }
+
+
 ROUTES = [
+    Operation("GET", "/experiments", list_experiments, ExperimentQuery),
+    Operation("GET", "/experiment-items", list_experiment_items, ExperimentItemQuery),
     Operation("POST", "/dataset-run-items", save_run_item, body=runs.NewRunItem),
     Operation("GET", "/dataset-run-items", list_run_items, RunItemQuery),
     Operation("GET", "/datasets/{name}/runs", list_runs, Paged),

@@ -17,6 +17,7 @@ from relive.server.api.scores import score_view
 from relive.server.errors import NotFound
 from relive.server.store import schema, sessions, writing
 from relive.server.store.codec import to_nanos
+from relive.server.store.masking import list_masks
 from relive.server.store.scores import scores_query
 from relive.values.tagged import to_json
 
@@ -116,6 +117,8 @@ def get_recording(call: Call) -> Response:
     with call.database.read() as connection:
         session = sessions.get_session(connection, call.project, call.path("id"))
         recording, _ = sessions.load_recording(connection, session)
+        if sessions.load_heading(connection, session) is None:
+            recording.redaction = list_masks(recording)
     return strict_reply(recording.to_dict())
 
 

@@ -2,18 +2,16 @@
 
 from typing import Any
 
-import msgspec
 import zstandard
 from msgspec import Struct, structs
 
 from relive.formats.spans.assemble import authority, session_of, turn_of
 from relive.formats.spans.span import TRACE, Span
 from relive.model.history import History
-from relive.model.recording import TOOL, Observation, Turn
-from relive.server.store.codec import compress
+from relive.model.recording import TOOL, Observation, Raised, ToolInfo, Turn
+from relive.server.store.codec import decode, encode
 from relive.server.store.messages import MessageTree
 from relive.values.messages import is_chat
-from relive.values.tagged import from_json, to_json
 
 # How a field that may hold a chat is spelled: [_PLAIN, value], [_CHAT, first, last link] or [_TABLE, fields].
 _PLAIN, _CHAT, _TABLE = range(3)
@@ -21,6 +19,14 @@ _CHAT_FIELDS: dict[type, tuple[str, ...]] = {
     Observation: ("input", "output", "request"),
     Turn: ("input", "output"),
     Span: ("traceInput", "traceOutput"),
+}
+_PARTS: dict[str, type[Struct]] = {
+    "spans": Span,
+    "uploaded": Turn,
+    "observation": Observation,
+    "observations": Observation,
+    "tool": ToolInfo,
+    "raised": Raised,
 }
 
 
@@ -61,7 +67,7 @@ def _identity(span: Span) -> tuple[str, bool, int | None]:
 
 
 def pack(body: TraceBody, tree: MessageTree) -> bytes:
-    return compress(to_json(_pack_struct(body, tree)))
+    return zstandard.compress(encode(_pack_struct(body, tree)))
 
 
 def _pack_struct(struct: Struct, tree: MessageTree) -> dict[str, Any]:
@@ -73,10 +79,12 @@ def _pack_struct(struct: Struct, tree: MessageTree) -> dict[str, Any]:
         if name in chat_fields:
             is_tool = isinstance(struct, Observation) and struct.type == TOOL
             value = [_PLAIN, value] if is_tool else _pack_value(value, tree)
-        elif name in ("spans", "observations"):
-            value = [_pack_struct(item, tree) for item in value]
-        elif name in ("uploaded", "observation", "tool", "raised"):
-            value = _pack_struct(value, tree)
+        elif name in _PARTS:
+            value = (
+                [_pack_struct(item, tree) for item in value]
+                if type(value) is list
+                else _pack_struct(value, tree)
+            )
         fields[name] = value
     return fields
 
@@ -95,25 +103,23 @@ def _pack_value(value: Any, tree: MessageTree, depth: int = 0) -> list[Any]:
 
 
 def unpack(data: bytes, tree: MessageTree) -> TraceBody:
-    text = zstandard.decompress(data)
-    document = msgspec.json.decode(text)
-    if b'{"$' in text:
-        document = from_json(document)
-    for span in document["spans"]:
-        _unpack_fields(span, Span, tree)
-        _unpack_fields(span["observation"], Observation, tree)
-    if turn := document.get("uploaded"):
-        _unpack_fields(turn, Turn, tree)
-        for observation in turn["observations"]:
-            _unpack_fields(observation, Observation, tree)
-    return msgspec.convert(document, TraceBody)
+    body: TraceBody = _unpack_struct(decode(zstandard.decompress(data)), TraceBody, tree)
+    return body
 
 
-def _unpack_fields(fields: dict[str, Any], kind: type, tree: MessageTree) -> None:
-    for name in _CHAT_FIELDS[kind]:
-        if (packed := fields.get(name)) is not None:
+def _unpack_struct(fields: dict[str, Any], kind: type[Struct], tree: MessageTree) -> Any:
+    # Not validated: whatever was acknowledged must stay readable.
+    for name in _CHAT_FIELDS.get(kind, ()):
+        if packed := fields.get(name):
             stays_shared = kind is Observation and name == "input" and packed[0] == _CHAT
             fields[name] = tree.load(*packed[1:]) if stays_shared else _unpack_value(packed, tree)
+    for name in fields.keys() & _PARTS.keys():
+        if type(part := fields[name]) is list:
+            fields[name] = [_unpack_struct(item, _PARTS[name], tree) for item in part]
+        else:
+            fields[name] = _unpack_struct(part, _PARTS[name], tree)
+    names = zip(kind.__struct_fields__, kind.__struct_encode_fields__, strict=True)
+    return kind(**{name: fields[stored] for name, stored in names if stored in fields})
 
 
 def _unpack_value(packed: list[Any], tree: MessageTree) -> Any:

@@ -1,6 +1,7 @@
 """How values are spelled in the database, so that both databases give back what they were given."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ MAX_ID_LENGTH = 500
 
 _UNSTORABLE = re.compile("[\x00\x1b\ud800-\udfff]")
 _ESCAPED = re.compile("\x1b([0-9a-f]{4})")
+_TAG = b'{"$'
 _LATEST = 2**63 - 1
 
 
@@ -41,14 +43,25 @@ class AnyValue(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
-        return None if value is None else compress(to_json(value))
+        return None if value is None else zstandard.compress(encode(value))
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
-        return None if value is None else from_json(msgspec.json.decode(zstandard.decompress(value)))
+        return None if value is None else decode(zstandard.decompress(value))
 
 
-def compress(strict_json: Any) -> bytes:
-    return zstandard.compress(msgspec.json.encode(strict_json))
+def encode(value: Any) -> bytes:
+    """Strict JSON, with tags for what JSON lacks."""
+    # Most values need no tag, and a round trip shows that several times faster than a search for one.
+    with suppress(TypeError, ValueError):
+        text = msgspec.json.encode(value)
+        if _TAG not in text and msgspec.json.decode(text) == value:
+            return text
+    return msgspec.json.encode(to_json(value))
+
+
+def decode(text: bytes) -> Any:
+    value = msgspec.json.decode(text)
+    return from_json(value) if _TAG in text else value
 
 
 def to_nanos(text: str) -> int:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 from relive.server.errors import Conflict, NotFound
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import lock, upsert
-from relive.server.store.masking import masked
+from relive.server.store.masking import masked, masked_settings
 from relive.server.store.projects import Project
 from relive.server.store.schema import datasets, item_sources, items
 
@@ -51,10 +51,10 @@ def new_id() -> str:
 
 
 def save_dataset(connection: Connection, project: Project, new: NewDataset) -> Row[Any]:
-    names = ("description", "metadata", "input_schema", "expected_output_schema")
-    given = {name: value for name in names if (value := getattr(new, name)) is not None}
-    now = time.time_ns()
-    changes = masked(project, given) | {"updated_at": now}
+    names, now = ("description", "input_schema", "expected_output_schema"), time.time_ns()
+    given = masked(project, {name: getattr(new, name) for name in names})
+    given |= {"metadata": masked_settings(project, new.metadata), "updated_at": now}
+    changes = {name: value for name, value in given.items() if value is not None}
     add = upsert(connection, datasets).values(
         project=project.pk, id=new_id(), name=new.name, created_at=now, **changes
     )
@@ -95,7 +95,8 @@ def save_item(connection: Connection, project: Project, new: NewItem) -> Row[Any
     if stored and stored.dataset != dataset.pk:
         raise Conflict(f"item {item_id!r} is in the set {stored.dataset_name!r}; give this one another id")
     content = {
-        **masked(project, {name: getattr(new, name) for name in ("input", "expected_output", "metadata")}),
+        **masked(project, {"input": new.input, "expected_output": new.expected_output}),
+        "metadata": masked_settings(project, new.metadata),
         "source_trace_id": new.source_trace_id,
         "source_observation_id": new.source_observation_id,
     }

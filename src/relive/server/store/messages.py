@@ -15,17 +15,15 @@ import zstandard
 from sqlalchemy import Connection, select
 
 from relive.model.history import History, Message
-from relive.server.store.codec import compress
+from relive.server.store.codec import decode, encode
 from relive.server.store.database import in_parts
 from relive.server.store.schema import message_chunks
-from relive.values.tagged import from_json, to_json
 
 Reference = tuple[int, int]
 
 _DIGEST_SIZE = 16
 _NO_LINK = -1
 _decode_links = msgspec.msgpack.Decoder(list[tuple[int, int]]).decode
-_split_messages = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class MessageTree:
@@ -38,11 +36,11 @@ class MessageTree:
         self._links: list[tuple[int, int]] = []
         self._link_numbers: dict[tuple[int, int], int] = {}
         self._chunk_starts: list[int] = []
-        self._chunks: list[bytes | list[msgspec.Raw]] = []
+        self._chunks: list[bytes | list[bytes]] = []
         self._messages: dict[int, Message] = {}
         self._histories: dict[Reference, History] = {}
         self._stored_links = 0
-        self._new: dict[bytes, msgspec.Raw] = {}
+        self._new: dict[bytes, bytes] = {}
         # These two are keyed by identity, and hold the object so that its address is not used again.
         self._seen: dict[int, tuple[Message, int]] = {}
         self._paths: dict[tuple[int, int, int], tuple[list[Message], list[int]]] = {}
@@ -63,7 +61,7 @@ class MessageTree:
             "session": self.session,
             "digests": b"".join(self._new),
             "links": msgspec.msgpack.encode(links),
-            "messages": compress(list(self._new.values())),
+            "messages": zstandard.compress(b"\n".join(self._new.values())),
         }
 
     def store(self, history: History) -> Reference:
@@ -102,11 +100,11 @@ class MessageTree:
     def _number(self, message: Message) -> int:
         if seen := self._seen.get(id(message)):
             return seen[1]
-        text = msgspec.json.encode(to_json(message))
+        text = encode(message)
         digest = hashlib.sha256(text).digest()[:_DIGEST_SIZE]
         if digest not in self._numbers:
             self._numbers[digest] = len(self._numbers)
-            self._new[digest] = msgspec.Raw(text)
+            self._new[digest] = text
         self._seen[id(message)] = message, self._numbers[digest]
         return self._numbers[digest]
 
@@ -117,8 +115,8 @@ class MessageTree:
                 self._chunks = list(self._connection.scalars(query.order_by(message_chunks.c.pk)))
             index = bisect_right(self._chunk_starts, number) - 1
             if isinstance(chunk := self._chunks[index], bytes):
-                chunk = self._chunks[index] = _split_messages(zstandard.decompress(chunk))
-            message = from_json(msgspec.json.decode(chunk[number - self._chunk_starts[index]]))
+                chunk = self._chunks[index] = zstandard.decompress(chunk).split(b"\n")
+            message = decode(chunk[number - self._chunk_starts[index]])
             self._messages[number] = message
             self._seen[id(message)] = message, number
         return self._messages[number]

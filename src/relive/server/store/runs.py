@@ -25,7 +25,9 @@ _RUNS = select(runs, datasets.c.id.label("dataset_id"), datasets.c.name.label("d
 _RUN_ITEMS = (
     select(run_items, items.c.id.label("item_id"), runs.c.id.label("run_id"), runs.c.name.label("run_name"))
     .join(runs, runs.c.pk == run_items.c.run)
+    .add_columns(datasets.c.id.label("dataset_id"))
     .join(items, items.c.pk == run_items.c.item)
+    .join(datasets, datasets.c.pk == runs.c.dataset)
 )
 
 
@@ -130,7 +132,7 @@ def get_run(connection: Connection, project: Project, dataset: Row[Any], name: s
 
 
 def run_items_query(project: Project, run: Row[Any] | None = None) -> Select[Any]:
-    """Each with its `item_id`, `run_id` and `run_name`."""
+    """Each with its `item_id`, `run_id`, `run_name` and `dataset_id`."""
     return _RUN_ITEMS.where(runs.c.project == project.pk if run is None else run_items.c.run == run.pk)
 
 

@@ -14,10 +14,9 @@ from relive.server.store import runs
 from relive.server.store.codec import check_id
 from relive.server.store.database import Database
 from relive.server.store.edit import Edit, Trace
-from relive.server.store.masking import masked
+from relive.server.store.masking import masked_spans
 from relive.server.store.projects import Project
 from relive.server.store.schema import uploads
-from relive.values.messages import MessageTable, is_chat
 from relive.values.redaction import redact_recording
 
 
@@ -30,7 +29,7 @@ def check_span(span: Span) -> None:
 def store_spans(database: Database, project: Project, spans: list[Span]) -> None:
     """Commit spans that passed `check_span`."""
     by_trace = defaultdict(list)
-    spans = _masked_spans(project, spans)
+    spans = masked_spans(project, spans)
     for span in spans:
         by_trace[span.trace_id].append(span)
 
@@ -48,19 +47,6 @@ def store_spans(database: Database, project: Project, spans: list[Span]) -> None
 
     if spans:
         database.write(work)
-
-
-def _masked_spans(project: Project, spans: list[Span]) -> list[Span]:
-    # Each model call repeats its conversation. Shared, a message is masked and hashed once.
-    table = MessageTable()
-    for span in spans:
-        if is_chat(span.observation.stored_input):
-            span.observation.input = table.share(span.observation.stored_input)
-    copies = masked(project, spans)
-    for span, copy in zip(spans, copies, strict=True):
-        # These are addresses: a session that was filed under a placeholder could not be found.
-        copy.trace_id, copy.session_id = span.trace_id, span.session_id
-    return copies
 
 
 def store_recording(
