@@ -3,7 +3,7 @@
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import first_of, from_payload, items, label, table
+from relive.formats.spans.decoding import first_of, from_payload, items, label, named, table
 from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
@@ -86,13 +86,13 @@ def _payload(value: Any) -> Any:
 
 
 def _own_metadata(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in table(record.get("metadata")).items() if key not in _TRANSPORT}
+    return {key: value for key, value in named(record.get("metadata")).items() if key not in _TRANSPORT}
 
 
 def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
     own_id = required_id(record, "id")
     metadata = table(record.get("metadata"))
-    attributes = dict(table(metadata.get("attributes")))
+    attributes = named(metadata.get("attributes"))
     usage = table(first_of(record, "usageDetails", "usage_details")) or _older_usage(record)
     kind = record.get("type")
     attributes |= present(

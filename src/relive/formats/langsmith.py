@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from relive.formats.spans.decoding import first_of, label, table
+from relive.formats.spans.decoding import first_of, label, named, table
 from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
@@ -50,7 +50,7 @@ def _trace_id(run: dict[str, Any]) -> str | None:
 def _read(run: Any) -> Span | None:
     run_id = required_id(run, "id")
     extra = table(run.get("extra"))
-    metadata = table(extra.get("metadata"))
+    metadata = named(extra.get("metadata"))
     parent_id = label(run.get("parent_run_id"))
     attributes = {
         "langsmith.span.kind": run.get("run_type"),

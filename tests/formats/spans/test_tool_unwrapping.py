@@ -134,8 +134,8 @@ def test_a_plain_observation_can_be_unwrapped():
 
 
 def test_a_span_around_the_same_call_counts_once():
-    recorded = recording(tool(1, "sky", dumps(CITY)), tool(2, "sky", dumps(CITY), "rain", parent=1))
-    assert calls(recorded) == [("sky", CITY, "rain")]
+    layers = [tool(1, "sky", dumps(CITY)), span(2, parent=1), tool(3, "sky", dumps(CITY), "rain", parent=2)]
+    assert calls(recording(*layers, tool(4, "execute_tool (merged)", "{}", "{}"))) == [("sky", CITY, "rain")]
 
 
 def test_another_call_inside_a_tool_is_kept():

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from relive.formats.spans.calls import reconcile
 from relive.formats.spans.exchange import turn_input, turn_output
-from relive.formats.spans.requests import newest_first, requests_in
+from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
 from relive.model.history import History
@@ -16,6 +16,7 @@ from relive.model.recording import GENERATION, TOOL, Observation, Recording, Too
 from relive.values.messages import MessageTable, is_chat
 
 _WRAPPERS = ("SPAN", "AGENT", "CHAIN")
+_UNKNOWN = ToolInfo()
 
 
 def session_of(spans: Iterable[Span]) -> str | None:
@@ -201,12 +202,14 @@ def _outer_steps(observations: list[Observation]) -> tuple[list[Observation], li
 
 def _tools(spans: list[Span]) -> dict[str, ToolInfo]:
     tools = {span.observation.name: span.tool for span in spans if span.tool}
-    for span in spans:
-        offered = (span.observation.request or {}).get("tools") if span.position is None else None
-        for function in (schema["function"] for schema in offered or ()):
-            if (known := tools.get(function["name"])) is None or known.parameters is None:
-                description = function.get("description") or (known.description if known else None)
-                tools[function["name"]] = ToolInfo(None, description, function.get("parameters"))
+    for request in (span.observation.request or {} for span in spans if span.position is None):
+        for schema in request.get("tools", ()):
+            name, offered = schema["function"]["name"], schema["function"]
+            known = tools.get(name, _UNKNOWN)
+            if known.parameters is None and not is_reply_tool(name, request):
+                tools[name] = ToolInfo(
+                    None, offered.get("description", known.description), offered.get("parameters")
+                )
     return tools
 
 

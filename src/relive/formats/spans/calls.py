@@ -54,15 +54,20 @@ def _adopt_plain_spans(observations: list[Observation], requests: list[Request])
 
 def _learn_from_parents(observations: list[Observation]) -> None:
     by_id = {each.id: each for each in observations}
-    for call in reversed(observations):
-        parent = by_id.get(call.parent_id or "") if call.type == TOOL else None
-        if parent is None or parent is call:
+    # For each span, the tool call that it is part of, with only plain spans between them.
+    hosts: dict[str | None, Observation] = {}
+    for each in observations:
+        host, parent = hosts.get(each.parent_id), by_id.get(each.parent_id or "")
+        if each.type == TOOL and host and _is_same_call(host, each):
+            _merge(each, into=host)
+        if each.type != TOOL:
+            if host and each.type in _PLAIN_TYPES:
+                hosts[each.id] = host
             continue
-        if parent.type == TOOL and _is_same_call(parent, call):
-            _merge(call, into=parent)
-        elif "." in call.name and (name := label(parent.metadata.get("tool.name"))):
+        hosts[each.id] = each
+        if parent and "." in each.name and (name := label(parent.metadata.get("tool.name"))):
             # The span bears the path of the tool's code. The step that chose the tool has its name.
-            call.name, call.input = name, table(parent.metadata.get("tool.parameters")) or call.input
+            each.name, each.input = name, table(parent.metadata.get("tool.parameters")) or each.input
 
 
 def _is_same_call(outer: Observation, inner: Observation) -> bool:

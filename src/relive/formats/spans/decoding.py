@@ -3,6 +3,7 @@
 import ast
 import json
 import warnings
+from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
@@ -64,12 +65,19 @@ def structured(value: Any) -> Any:
 
 
 def table(value: Any) -> dict[str, Any]:
-    value = structured(value)
+    if type(value) is str:
+        value = structured(value)
     return value if type(value) is dict else {}
 
 
+def named(value: Any) -> dict[str, Any]:
+    """A table that will be stored by its keys. A Python literal may have others than text."""
+    return {str(key): item for key, item in table(value).items()}
+
+
 def items(value: Any) -> list[Any]:
-    value = structured(value)
+    if type(value) is str:
+        value = structured(value)
     return value if type(value) is list else []
 
 
@@ -117,3 +125,22 @@ def unflatten(flat: dict[str, Any]) -> Any:
 @lru_cache(maxsize=8192)
 def _steps(key: str) -> tuple[Any, ...]:
     return tuple(int(step) if step.isdecimal() and len(step) < 9 else step for step in key.split(".", 20))
+
+
+def numbered_entries(flat: dict[str, Any]) -> list[dict[str, Any]]:
+    """Flattened messages. Most of their fields do not nest, so this is faster than `unflatten`."""
+    entries: dict[int, dict[str, Any]] = defaultdict(dict)
+    nesting = set()
+    for key, value in flat.items():
+        number, field, nests = _entry_of(key)
+        entries[number][field] = value
+        if nests:
+            nesting.add(number)
+    return [table(unflatten(entries[at])) if at in nesting else entries[at] for at in sorted(entries)]
+
+
+@lru_cache(maxsize=8192)
+def _entry_of(key: str) -> tuple[int, str, bool]:
+    number, _, field = key.partition(".")
+    field = field.removeprefix("message.")
+    return int(number) if number.isdecimal() else 0, field, "." in field

@@ -71,6 +71,8 @@ def _listed(values: Any, depth: int) -> list[Message]:
             messages += to_messages(structured(item), depth + 1)
         elif _is_plain(item):
             messages.append(item)
+        elif (text := _only_text(item)) is not None:
+            messages.append({"role": item["role"], "content": text})
         elif type(item.get("role")) is str and "content" in item:
             messages += _split(_role(item) or item["role"], item)
         else:
@@ -87,6 +89,14 @@ def _is_plain(message: dict[str, Any]) -> bool:
         and text[:2] != "[{"
         and message.keys() <= _CHAT_KEYS
     )
+
+
+def _only_text(message: dict[str, Any]) -> str | None:
+    """The usual message of the GenAI conventions has one part."""
+    match message:
+        case {"role": "user" | "assistant" | "system", "parts": [{"type": "text", "content": str(text)}]}:
+            return text if len(message) == 2 else None
+    return None
 
 
 def to_reply(value: Any) -> Message | None:

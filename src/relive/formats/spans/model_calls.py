@@ -9,6 +9,8 @@ from relive.formats.spans.decoding import (
     from_payload,
     items,
     label,
+    named,
+    numbered_entries,
     structured,
     table,
     unflatten,
@@ -66,7 +68,7 @@ def transcript(value: Any) -> list[Message]:
 
 
 def read_usage(attributes: Attributes) -> dict[str, Any] | None:
-    given = table(attributes.take(dialects.USAGE_TABLE))
+    given = named(attributes.take(dialects.USAGE_TABLE))
     usage = {
         dialects.USAGE_NAMES.get(name, name): count for name, count in given.items() if count is not None
     }
@@ -90,7 +92,7 @@ def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
             definition = table(table(definition["tool"]).get("json_schema"))
         function = table(definition.get("function")) or definition
         if name := label(function.get("name")):
-            parameters = table(first_of(function, *_SCHEMA_KEYS)) or None
+            parameters = named(first_of(function, *_SCHEMA_KEYS)) or None
             known = {
                 "name": name,
                 "description": label(function.get("description")),
@@ -114,10 +116,7 @@ def _event_content(content: Any) -> Any:
 
 def _flattened(group: dict[str, Any], role: str) -> list[Message]:
     """`role` is for the writers that leave it out."""
-    entries = map(table, items(unflatten(group))) if group else ()
-    return to_messages(
-        [{"role": role, "content": None, **table(each.get("message", each))} for each in entries]
-    )
+    return to_messages([{"role": role, "content": None, **entry} for entry in numbered_entries(group)])
 
 
 def _reply(
@@ -153,7 +152,7 @@ def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> A
 
 
 def _request(attributes: Attributes, whole: list[Any]) -> dict[str, Any]:
-    given = table(attributes.take(dialects.MODEL_PARAMETERS))
+    given = named(attributes.take(dialects.MODEL_PARAMETERS))
     request = {key: value for key, value in given.items() if value is not None and key not in _NOT_SETTINGS}
     for key, value in attributes.take_all(dialects.REQUEST_SETTINGS).items():
         request[dialects.REQUEST_SETTINGS[key]] = from_json_text(value)

@@ -30,9 +30,13 @@ class Request(Struct, eq=False):
 
     @property
     def is_reply(self) -> bool:
-        """Frameworks ask for structured output by offering a tool that nothing runs."""
-        output_tools = (self.generation.request or {}).get("output_tools")
-        return self.name in _REPLY_TOOLS or (type(output_tools) is list and self.name in output_tools)
+        return is_reply_tool(self.name, self.generation.request or {})
+
+
+def is_reply_tool(name: str, request: dict[str, Any]) -> bool:
+    """Frameworks ask for structured output by offering a tool that nothing runs."""
+    output_tools = request.get("output_tools")
+    return name in _REPLY_TOOLS or (type(output_tools) is list and name in output_tools)
 
 
 def newest_first(generation: Observation) -> Iterator[Message]:

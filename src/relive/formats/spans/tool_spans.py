@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import from_json_text, from_literal, label, table
+from relive.formats.spans.decoding import from_json_text, from_literal, label, named
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.tools import unwrap_call
@@ -13,17 +13,19 @@ from relive.model.recording import Observation, ToolInfo
 # Some tracers give each stage of a call a span. Only its outcome is the call.
 _STAGE = re.compile(r"(tool\..+)\.(start|retry|finish|success|error)-\d+")
 _OUTCOMES = ("success", "error")
+# Google's ADK adds a span that repeats the answers of parallel calls.
+_SUMMARIES = ("(merged)", "(merged tools)")
 _ALWAYS_JSON = ("ai.toolCall.result", "ai.toolCall.output")
 
 
 def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
     call = span.observation
     stage = _STAGE.fullmatch(raw.name)
-    if stage and stage[2] not in _OUTCOMES:
+    if (stage and stage[2] not in _OUTCOMES) or raw.name.endswith(_SUMMARIES):
         call.type = "EVENT"
         return
-    named = label(attributes.take(dialects.TOOL_NAME))
-    call.name = named or (stage[1] if stage else raw.name)
+    stated = label(attributes.take(dialects.TOOL_NAME))
+    call.name = stated or (stage[1] if stage else raw.name)
     call.call_id = label(attributes.take(dialects.TOOL_CALL_ID))
     bare, loose = attributes.take(dialects.TOOL_ARGUMENTS), attributes.take(dialects.INPUT)
     call.input = loose if bare is None else bare
@@ -32,15 +34,15 @@ def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
     _read_answer(call, answers, attributes.left.get("output.mime_type"))
 
     description = label(attributes.take(dialects.TOOL_DESCRIPTION))
-    parameters = table(attributes.take(dialects.TOOL_SCHEMA))
+    parameters = named(attributes.take(dialects.TOOL_SCHEMA))
     schema = parameters if type(parameters.get("properties")) is dict else None
     if stage and call.input is None and not schema:
         call.input = parameters or None
     if description or schema:
         span.tool = ToolInfo(description=description, parameters=schema)
     unwrap_call(call, enveloped=bare is None)
-    if named and named != raw.name:
-        call.name = named
+    if stated and stated != raw.name:
+        call.name = stated
 
 
 def _read_events(raw: RawSpan, call: Observation, answers: dict[str, Any]) -> None:
