@@ -91,6 +91,16 @@ def test_a_recorded_model_needs_no_key(kit, run, shop, monkeypatch):
     assert check.passed, check.explain()
 
 
+def test_a_request_past_the_recordings_end_gets_an_empty_reply(run):
+    recording = record(run, ask(GET))
+    recording.turn(0).observations.pop()
+    recording.turn(0).output = None
+
+    check = replay(recording, run, keys={"output_exact": False}, model="recorded")
+
+    assert (check.status, (check.output or "").strip()) == ("PASS", ""), check.explain()
+
+
 def test_a_changed_prompt_or_tool_list_is_drift(kit, run, shop):
     recording = record(run, ask(GET))
     changed = relive.attach(kit.build(shop.tools[:-1], "You are a pirate."))

@@ -127,6 +127,16 @@ def test_tool_classes_artifacts_runtimes_and_handled_errors(mode):
     assert (check.status, len(ran), all(ran)) == ("PASS", 2, True), check.explain()
 
 
+def test_a_marked_handoff_tool_runs_and_is_not_recorded(shop):
+    to_billing = tool(shop.get_order)
+    to_billing.metadata = {"__handoff_destination": "billing"}
+    run = invoking(relive.attach(kit.build([to_billing])))
+    recording = record(run, ask(GET))
+
+    assert replay(recording, run).passed
+    assert (names(recording), shop.ran) == ([], ["get_order"] * 2)
+
+
 def test_a_tool_that_middleware_adds_is_stubbed(shop):
     added = tool(shop.get_order)
 

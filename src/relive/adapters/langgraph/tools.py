@@ -131,10 +131,10 @@ def _twin(tool: BaseTool, arguments: dict[str, Any], call: _Call) -> BaseTool:
 
 
 def _run(start: Callable[..., Any], tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
-    if (run := attached_run()) is not None:
+    if (run := attached_run()) is not None and not steers(tool.name):
         run.unseen.discard(tool.name)
         arguments, injected = _split(tool, tool_input)
-        if steers(tool.name) or _HANDOFF in (tool.metadata or ()):
+        if _HANDOFF in (tool.metadata or ()):
             log_steering(tool.name, arguments)
         else:
             tool = _twin(tool, arguments, _Call(tool, injected, options.get("tool_call_id")))

@@ -4,8 +4,15 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
-from relive.adapters.attached_run import AttachedRun, report_unintercepted, stop_before, was_unintercepted
+from relive.adapters.attached_run import (
+    AttachedRun,
+    log_steering,
+    report_unintercepted,
+    stop_before,
+    was_unintercepted,
+)
 from relive.adapters.chat_request import reply_calls
+from relive.adapters.framework_call import parsed_arguments
 from relive.capture.live_tool import decorated_tools
 from relive.model.history import Message
 
@@ -25,10 +32,13 @@ def provider_tool(tool: Any) -> str | None:
 
 def note_asked(run: AttachedRun, reply: Message) -> None:
     """Raises before a node runs a tool that got past Relive when the session was recorded."""
-    for _, name, _ in reply_calls(reply):
-        if was_unintercepted(name):
+    for _, name, arguments in reply_calls(reply):
+        if name in run.steering:
+            # Here, because a router or a structured output answers it without any tool.
+            log_steering(name, parsed_arguments(arguments))
+        elif was_unintercepted(name):
             stop_before(name)
-        if name not in decorated_tools and name not in run.steering:
+        elif name not in decorated_tools:
             run.unseen.add(name)
 
 

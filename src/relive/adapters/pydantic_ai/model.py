@@ -25,6 +25,7 @@ from relive.adapters.chat_request import chat_format, chat_settings, chat_tool, 
 from relive.adapters.pydantic_ai.messages import from_reply, to_chat, to_reply
 from relive.capture.models import ModelCall, begin_model_call, replay_of_model_call
 from relive.capture.scope import current
+from relive.model.history import Message
 
 
 @dataclass
@@ -71,7 +72,7 @@ class _CapturedModel(WrapperModel):
             if call.recorded is None:
                 response = await self.wrapped.request(messages, model_settings, model_request_parameters)
             else:
-                response = from_reply(call.recorded, self.model_name)
+                response = self._recorded(call.recorded, call)
         _finish(call, response, model_request_parameters)
         return response
 
@@ -91,12 +92,18 @@ class _CapturedModel(WrapperModel):
                     stream = await stack.enter_async_context(opening)
                 else:
                     stream = CompletedStreamedResponse(
-                        from_reply(call.recorded, self.model_name),
+                        self._recorded(call.recorded, call),
                         model_request_parameters=self.prepare_request(model_settings, parameters)[1],
                         replay_events=True,
                     )
             yield stream
             _finish(call, stream.get(), parameters)
+
+    def _recorded(self, reply: Message, call: ModelCall) -> ModelResponse:
+        if call.recorded_call is None:
+            # Past the recording's end. Pydantic AI takes a blank as a final reply, but retries an empty one.
+            reply = {**reply, "content": " "}
+        return from_reply(reply, self.model_name)
 
     def _begin(
         self, messages: list[ModelMessage], settings: ModelSettings | None, parameters: ModelRequestParameters
