@@ -73,8 +73,8 @@ def imports(folder):
     without, loaded = (
         _process_seconds(*pytest, *flags, cwd=folder) for flags in ((), ("-p", "relive.pytest.plugin"))
     )
-    figure = f"{(loaded - without) * 1e3:+.0f} ms"
-    yield f"| The plugin in an unrelated pytest run | {figure} | {without * 1e3:.0f} ms without | under 10 ms |"
+    figure, beside = f"{(loaded - without) * 1e3:+.0f} ms", f"{without * 1e3:.0f} ms without"
+    yield f"| The plugin in an unrelated pytest run | {figure} | {beside} | under 10 ms |"
 
 
 def large_suite(data, folder, size):
@@ -110,10 +110,12 @@ def _time_suite(folder):
     ours = time.perf_counter() - started
     assert report.passed == len(report.results), report.explain()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    started = time.perf_counter()
+    floor = 0
     for path in Path(folder).glob("*.recording.json"):
-        json.loads(path.read_bytes())
-    return ours, time.perf_counter() - started, megabytes
+        data, started = path.read_bytes(), time.perf_counter()
+        json.loads(data)
+        floor += time.perf_counter() - started
+    return ours, floor, megabytes
 
 
 def sizes(data, folder):

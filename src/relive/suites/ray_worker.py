@@ -30,7 +30,8 @@ class RayWorker:
         return results
 
     def kill(self) -> None:
-        with suppress(self._ray.exceptions.RayError):
+        # Ray may have been shut down already.
+        with suppress(self._ray.exceptions.RayError, RuntimeError):
             self._ray.kill(self._actor)
 
     def _get(self, reference: Any, deadline: float | None) -> Any:
@@ -51,6 +52,7 @@ def ray_cluster(workers: int | None) -> Iterator[tuple[Callable[[], Worker], int
         settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}
         if address == "local":
             settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this means loopback only.
+            settings["RAY_AUTH_TOKEN"] = os.urandom(32).hex()  # Or Ray keeps one in the home folder.
         stack.enter_context(_environment(settings))
         try:
             import ray

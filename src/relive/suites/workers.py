@@ -126,12 +126,13 @@ class Spread:
         limit = options.timeout_seconds
         deadline = limit and limit * options.repeat + _STUCK_AFTER_SECONDS
         try:
-            while True:
+            while batches:
+                # First, so that no case waits for a worker that a full cluster never schedules.
+                worker = worker or self._start_worker()
                 with self._lock:
                     if self._stopped or not batches:
                         return
                     indexes, deaths = batches.popleft()
-                worker = worker or self._start_worker()
                 try:
                     results = worker.run([Parcel.of(cases[index]) for index in indexes], deadline)
                 except WorkerDiedError as death:
@@ -149,6 +150,9 @@ class Spread:
                     self._results.put(structs.replace(result, index=indexes[result.index]))
         except Exception as error:
             self._results.put(error)
+        finally:
+            if worker is not None and not self._stopped:
+                worker.kill()
 
     def _start_worker(self) -> Worker:
         for _ in range(_DEATHS_TO_FAIL):

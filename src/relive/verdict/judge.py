@@ -39,9 +39,8 @@ def judge(
     wording = Wording(evidence.secrets, keys.redact)
     renames = renamed_tools(evidence)
     # A secret that one call marks may be repeated, unmarked, in another call or in an error.
-    wording.redactor.learn(
-        [[call.arguments for call in calls] for calls in (evidence.recorded, evidence.log)]
-    )
+    novel = [call for call in evidence.log if not call.source or call.source.arguments != call.arguments]
+    wording.redactor.learn([[call.arguments for call in calls] for calls in (evidence.recorded, novel)])
     rows = align(evidence, renames, wording)
     findings = [*miss_findings(evidence, renames, wording, folder), *evidence.notes]
     findings += call_findings(keys, evidence, wording)
