@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from importlib.util import find_spec
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,19 +78,23 @@ def command(
     database = connect(data, db)
     from relive.server.app import create_app
     from relive.server.serving import listen, serve, url_of
+    from relive.server.web.sign_in import sign_in_link
 
     listener = listen(host, port)
-    made = _first_key(database)
+    first, is_made = _first_key(database)
     say(f"Relive is serving {database.name} at {url_of(listener)}")
-    if made:
+    if first and is_made:
         say("This is the first start. Keep this key pair, as the secret key is not shown again:")
         say(f"  export RELIVE_HOST={url_of(listener)}")
-        say_key_pair(made)
+        say_key_pair(first)
+    if first and ip_address(listener.getsockname()[0]).is_loopback:
+        link = sign_in_link(database, url_of(listener), first.public)
+        say(f"This link signs you in to the pages, for the next 15 minutes:\n  {link}")
     serve(create_app(database), listener, database, retention_days, not quiet)
 
 
-def _first_key(database: "Database") -> "KeyPair | None":
-    """The pair, if one was made that the user does not know yet."""
+def _first_key(database: "Database") -> "tuple[KeyPair | None, bool]":
+    """The pair, if this is the first start, and whether it was made here and not given by the user."""
     from relive.server.store.projects import KeyPair, authenticate, create_first_key, new_key_pair
 
     given = KeyPair(*(os.environ.get(f"RELIVE_{part}_KEY", "").strip() for part in ("PUBLIC", "SECRET")))
@@ -98,10 +103,10 @@ def _first_key(database: "Database") -> "KeyPair | None":
     pair = given if all(given) else new_key_pair()
     is_first = database.write(lambda connection: create_first_key(connection, pair))
     if pair is not given:
-        return pair if is_first else None
+        return pair if is_first else None, True
     with database.read() as connection:
         if authenticate(connection, given) is None:
             warn(
                 "the pair in RELIVE_PUBLIC_KEY and RELIVE_SECRET_KEY is unknown; only a first start takes it"
             )
-    return None
+    return pair if is_first else None, False
