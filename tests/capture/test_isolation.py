@@ -108,3 +108,9 @@ def test_an_agent_that_records_itself_is_still_stubbed():
 def test_a_bare_stubs_serves_only_its_registry():
     cases(1)[0].stubs()
     assert whose("c0") == "REAL"
+
+
+def test_no_tool_runs_live_between_two_cases():
+    answers = []
+    ReplaySuite(cases(2)).run(lambda prompt: "hi", assertions=lambda *_: answers.append(attempt()))
+    assert (answers, attempt()) == (["refused"] * 2, "REAL")

@@ -190,3 +190,33 @@ def test_checkpoints_files_refs_and_a_turn_that_raised():
     assert recording.trajectory[0]["data"] == {"steps": 2}
     assert recording.turn(0).error == "ZeroDivisionError: oops"
     assert recording.turn(1).tool_calls[0].output == "outside any turn"
+
+
+def test_an_object_that_cannot_be_built_again_comes_back_as_a_dict_with_a_warning(tmp_path):
+    unannotated = relive.tool(name="last_order")(lambda: Order(date(2025, 1, 2), []))
+    case = replayed(tmp_path, unannotated)
+    with case.stubs():
+        assert unannotated()["day"] == date(2025, 1, 2)
+    assert "annotate the tool with -> Order" in case.check("").explain()
+
+
+@pytest.mark.parametrize("depth", [150, 199, 200, 5000])
+def test_a_deep_value_never_breaks_the_agent_or_its_fixture(tmp_path, depth):
+    value = "leaf"
+    for _ in range(depth):
+        value = {"inner": value}
+    case = replayed(tmp_path, lambda: echo(value))
+    assert case.run(lambda prompt: echo(value) and "done").passed
+
+
+def test_an_argument_that_cannot_be_stored_matches_by_its_state_with_a_warning(tmp_path):
+    class Query:
+        def __init__(self, text):
+            self.text = text
+
+    search = relive.tool(name="search")(lambda query: "found")
+    case = replayed(tmp_path, lambda: search(Query("oak")))
+    assert case.run(lambda prompt: search(Query("elm"))).status == "DRIFT"
+    check = case.run(lambda prompt: search(Query("oak")))
+    assert check.passed
+    assert "matched by its description" in check.warnings[0]

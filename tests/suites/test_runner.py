@@ -143,10 +143,10 @@ def test_equal_names_never_overwrite_each_other():
     assert suite["a (3)"] is list(suite)[1]
 
 
-def test_an_empty_suite_and_a_case_with_nothing_to_send_are_errors():
+def test_an_empty_suite_and_a_case_with_nothing_to_send_are_never_green():
     pytest.raises(SuiteError, ReplaySuite([]).run, lambda prompt: "hi").match("no cases")
     unanswered = relive.Recording("s", traces=[Turn("t", input="hello?")])
-    pytest.raises(SuiteError, ReplayCase.from_recording(unanswered).run, lambda prompt: "hi").match("to send")
+    assert codes(ReplayCase.from_recording(unanswered).run(lambda prompt: "hi")) == ["nothing_to_send"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from relive import ReplaySuite, SuiteError
+from relive import Observation, ReplaySuite, SuiteError
 from tests.support.sessions import READ, WRITE, call, case_of, codes, judge
 
 TOOLS = {"get_order": READ, "refund": {**WRITE, "error_when": "^Error"}, "delete": WRITE}
@@ -198,3 +198,13 @@ def test_an_agent_that_was_never_awaited_fails():
     case = shop()
     case.stubs()
     assert codes(case.check(agent())) == ["never_ran"]
+
+
+def test_calls_that_one_model_reply_asked_for_may_swap_under_exact():
+    calls = [call("get_order", 1, order=order) for order in "AB"]
+    for each, second in zip(calls, "12", strict=True):
+        each.call_id, each.start_time = second, f"2025-01-01T00:00:0{second}.000000000Z"
+        each.end_time = each.start_time
+    assert judge(shop(*calls, exact=True), *reversed(calls)).status == "FAIL"
+    reply = Observation("g", "GENERATION", output={"tool_calls": [{"id": "1"}, {"id": "2"}]})
+    assert judge(shop(reply, *calls, exact=True), *reversed(calls)).passed

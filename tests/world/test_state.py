@@ -60,7 +60,8 @@ def test_a_shared_reason_does_not_relate_two_writes():
         (call("list", [], day="2025-01-02", limit=5, all=True), cancel("A1")),
         (call("get", 40, user="zoë"), cancel("A1", '{"refunded_to": "zo\\u00eb"}')),
         (call("get", "open", id="1042"), cancel(1042)),
-        (call("list", ["A1"], status="open"), cancel("A1")),
+        (call("list", ["A1"], user="u7"), cancel("A1")),
+        (call("list", [], status="cancelled", sort="new"), cancel("A1")),
     ],
     ids=[
         "no record named",
@@ -68,6 +69,7 @@ def test_a_shared_reason_does_not_relate_two_writes():
         "named in the answer",
         "text and integer",
         "lists it",
+        "a filter",
     ],
 )
 def test_what_a_write_touches(read, write):

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
@@ -13,7 +13,7 @@ from relive.capture.live_tool import LiveTool
 from relive.capture.scope import REPLAY_VARIABLE, Scope, current, narrowed
 from relive.capture.threads import carry_scope_into_threads
 from relive.model import times
-from relive.model.recording import TOOL, Observation, Recording, Turn
+from relive.model.recording import CLASS_KEY, TOOL, Observation, Recording, Turn
 from relive.values import exceptions
 from relive.values.plain import freeze
 from relive.values.redaction import Redactor, redact_recording
@@ -68,6 +68,8 @@ class ToolSpan:
     def returned(self, value: T) -> T:
         self._observation.output = freeze(value)
         self._observation.captured = True
+        if type(self._observation.output) is dict and not isinstance(value, Mapping):
+            self._observation.metadata[CLASS_KEY] = type(value).__qualname__
         return value
 
 

@@ -74,7 +74,8 @@ class Lease:
     def active(self) -> bool:
         return self in _leases and self._pid == os.getpid()
 
-    def __enter__(self) -> "Lease":
+    def hold(self) -> "Lease":
+        """Count as a running replay, without tying any code to it."""
         from relive.capture.threads import carry_scope_into_threads
 
         carry_scope_into_threads()
@@ -82,6 +83,10 @@ class Lease:
             if not _leases:
                 os.environ[REPLAY_VARIABLE] = str(self._pid)
             _leases.add(self)
+        return self
+
+    def __enter__(self) -> "Lease":
+        self.hold()
         self._outer = current.get()
         current.set(structs.replace(self._outer, lease=self, running=None))
         return self
@@ -107,15 +112,23 @@ def replay_of(scope: Scope, name: str) -> Replay | None:
         return None
     with _lock:
         running = [other for other in _leases if other.active]
-    if lease is not None and lease not in _leases:
-        raise UntiedCallError(f"{name} was called by a thread or task left over from a case that has ended")
-    if not running:
+    left_over = lease is not None and lease not in _leases
+    if not running and not left_over:
         raise UntiedCallError(f"{name} was called in a child process of a replay, where no stub can answer")
-    message = f"{name} was called from a thread that belongs to no case, so it was refused"
-    fix = "start the thread inside the agent, or hand it contextvars.copy_context()"
+    place = (
+        "a thread or task left over from a case that ended"
+        if left_over
+        else "a thread that belongs to no case"
+    )
+    message = f"{name} was called from {place}, so it was refused"
+    fix = "start the thread for each case, or hand it contextvars.copy_context()"
+    # A left-over is most likely the ended case's own business, but it may be a worker that this case needed.
+    finding = Finding(
+        "warning" if left_over else "drift", "untied_call", message, tool=name, fix=fix, cause=message
+    )
     for other in running:
         if (replay := other.replay()) is not None:
-            replay.note(Finding("drift", "untied_call", message, tool=name, fix=fix, cause=message))
+            replay.note(finding)
     raise UntiedCallError(f"{message}; {fix}")
 
 

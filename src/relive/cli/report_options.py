@@ -61,7 +61,7 @@ class Publisher:
             say(f"\nAgainst the baseline:\n{changes}")
         if report.drifted and not self._fail_on_drift:
             cases = count(report.drifted, "case")
-            say(f"DRIFT {cases} could not be fully tested. Use --fail-on-drift to make that fail the run.")
+            say(f"      {cases} could not be fully tested. Use --fail-on-drift to make that fail the run.")
         if self._json:
             write_atomically(self._json, json_report.render(report, msgspec.to_builtins(comparison)).encode())
         if self._junit:

@@ -9,9 +9,10 @@ from relive.cli.agent_options import agent_options, selected
 from relive.cli.output import say
 from relive.cli.report_options import exit_code
 from relive.formats.files import write_together
+from relive.formats.fixture import SUFFIX
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport
-from relive.suites.folder import read_text
+from relive.suites.folder import CASE_SUFFIX, read_text
 from relive.suites.launch import Launch, import_tools
 from relive.suites.options import RunOptions
 from relive.suites.suite import suite
@@ -57,6 +58,9 @@ def command(
     _describe(plan)
     for path in unused_fixtures(folder):
         say(f"unused fixture, which no case names: {path}")
+    for case in cases:
+        if not (folder / (case.id + CASE_SUFFIX)).exists():
+            say(f"no case file uses {folder / (case.id + SUFFIX)}, so it runs with the suite's defaults")
     checks = plan.before
     if not plan.files:
         say("Nothing to change.")

@@ -9,12 +9,16 @@ from relive.model.errors import ReliveError
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    write_together({path: data})
+    if path.exists() and not path.is_file() and not path.is_dir():
+        # A pipe or a device, such as /dev/stdout, must not be replaced by a file.
+        path.write_bytes(data)
+    else:
+        write_together({path: data})
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:
     """No file is replaced until all are on disk, so a full disk changes nothing."""
-    drafts = {path: path.with_name(f".{os.urandom(8).hex()}.tmp") for path in files}
+    drafts = {path: path.resolve().with_name(f".{os.urandom(8).hex()}.tmp") for path in files}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -23,7 +27,7 @@ def write_together(files: Mapping[Path, bytes]) -> None:
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():
-            draft.replace(path)
+            draft.replace(path.resolve())
     except OSError as error:
         raise ReliveError(f"{path}: cannot write: {error.strerror}; the file is as it was") from error
     finally:

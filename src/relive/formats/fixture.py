@@ -70,6 +70,12 @@ def from_bytes(data: bytes) -> Recording:
 def from_document(document: Any) -> Recording:
     """The recording in a parsed fixture, or in what `Recording.to_dict` gave."""
     version = document.get("formatVersion") if isinstance(document, dict) else None
+    if version is None:
+        from relive.formats import gateway
+
+        # Gateway's snapshots have the same file ending, so its folders run as they are.
+        if gateway.recognises(document):
+            return gateway.from_gateway(document)
     if type(version) is not int or version < 1:
         raise FormatError("not a Relive fixture (it has no formatVersion); import it with relive pin")
     if version > FORMAT_VERSION:

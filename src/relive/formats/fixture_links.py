@@ -134,6 +134,8 @@ def resolve_links(recording: Recording, messages: list[Message]) -> None:
                     observation.request = follow_message(observation.request)
                     places[f"{number}/{observation.id}/request"] = observation.request
         table += map(follow_message, messages)
+        if any(type(message) is not dict for message in table):
+            raise ValueError("a message is no object")
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise FormatError(f"a link to repeated text leads nowhere ({error})") from None
     for turn in recording.traces:

@@ -11,6 +11,8 @@ from typing import Any
 from relive.formats.documents import SUFFIXES, Document, documents
 from relive.formats.json_text import OWN_DEPTH, TOO_DEEP
 from relive.formats.registry import Format, Join, formats_named, known_names
+from relive.formats.spans import assemble
+from relive.formats.spans.held import HeldSpans
 from relive.model.errors import FormatError, MissingExtraError
 from relive.model.recording import Recording
 from relive.values.plain import check_depth
@@ -75,17 +77,20 @@ class _Reader:
         self._name = name
         self._formats = formats
         self._on_fault = report
-        self._pieces: dict[tuple[Join, bool], tuple[Path, list[Any]]] = {}
+        self._pieces: dict[Join, list[Any]] = {}
+        self._spans = HeldSpans()
         self._outcomes = 0
 
     def read(self, paths: Sequence[Path]) -> Iterator[Recording]:
         for path in self._files(paths):
             before = self._outcomes
             yield from self._read_file(path)
-            yield from self._join(across_files=False)
+            while self._pieces:
+                yield from self._join(*self._pieces.popitem(), path)
             if self._outcomes == before:
                 self._report(path, None, "the file holds no session; export the sessions again")
-        yield from self._join(across_files=True)
+        for spans in self._spans.groups():
+            yield from self._join(assemble.recordings, spans, Path(paths[0]))
 
     def _files(self, paths: Sequence[Path]) -> Iterable[Path]:
         files: dict[Path, Path] = {}
@@ -135,7 +140,7 @@ class _Reader:
             yield from self._finish(found, document, path, report)
         elif found:
             self._outcomes += 1
-            self._pieces.setdefault((format.join, format.spans_files), (path, []))[1].extend(found)
+            (self._spans if format.spans_files else self._pieces.setdefault(format.join, [])).extend(found)
 
     def _recognise(self, document: Any) -> Format | None:
         return next((format for format in self._formats if format.recognises(document)), None)
@@ -145,11 +150,9 @@ class _Reader:
             return f"not in the {self._name} format; name another, or none to have it recognised"
         return f"not a session in a known format; export it as one of {known_names()}"
 
-    def _join(self, *, across_files: bool) -> Iterator[Recording]:
-        for key in [key for key in self._pieces if key[1] == across_files]:
-            path, pieces = self._pieces.pop(key)
-            report = partial(self._report, path, None)
-            yield from self._finish(_attempt(partial(key[0], pieces), report), pieces, path, report)
+    def _join(self, join: Join, pieces: list[Any], path: Path) -> Iterator[Recording]:
+        report = partial(self._report, path, None)
+        return self._finish(_attempt(partial(join, pieces), report), pieces, path, report)
 
     def _finish(
         self, recordings: list[Recording], source: Any, path: Path, report: Callable[[object], None]

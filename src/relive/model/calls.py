@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from relive.model.findings import Finding
-from relive.model.recording import Observation
+from relive.model.recording import FETCHED_KEY, Observation
 
 Arguments = dict[str, Any]
 
@@ -27,12 +27,12 @@ class RecordedCall(Struct, eq=False):
     writes_before: int
     """How many successful writes its recording made before it."""
     batch: str | None
-    """Calls with no times that one model reply asked for share a batch: they may have overlapped."""
+    """Calls that one model reply asked for share a batch, and may come in any order."""
 
     @property
     def fetched(self) -> bool:
         """`relive update` added it: it answers calls, but the recorded agent never made it."""
-        return self.observation.metadata.get("relive.fetched") is True
+        return self.observation.metadata.get(FETCHED_KEY) is True
 
 
 MissReason = Literal["unknown_tool", "other_arguments", "used_up", "stale", "not_captured", "disagree"]

@@ -14,6 +14,10 @@ from relive.model.messages import user_text
 TOOL = "TOOL"
 GENERATION = "GENERATION"
 
+# Keys of a tool call's metadata: the class that its answer had, and that `relive update` added it.
+CLASS_KEY = "relive.class"
+FETCHED_KEY = "relive.fetched"
+
 
 class Stored(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True, repr_omit_defaults=True):
     """How every part of a session is spelled in a fixture."""
@@ -107,7 +111,7 @@ class Turn(Stored):
 
     @property
     def answered(self) -> bool:
-        return self.output is not None or bool(self.observations)
+        return self.output is not None or self.error is not None or bool(self.observations)
 
     def user_message(self) -> str | None:
         return user_text(self.input)

@@ -41,6 +41,10 @@ class ReplayReport(Struct):
         return not self.failed and not self.unfinished
 
     @property
+    def status(self) -> Status:
+        return "FAIL" if not self.ok else "DRIFT" if self.drifted else "PASS"
+
+    @property
     def flaky(self) -> int:
         return sum(check.flakiness > 0 for check in self.results.values())
 
@@ -77,7 +81,7 @@ class ReplayReport(Struct):
         if causes_shared := self.causes():
             blocks.append("\n".join(f"{cause}: {count} cases" for cause, count in causes_shared))
         blocks += [f"not filed on the server: {error}" for error in self.recording_errors]
-        return printable("\n\n".join([*blocks, self.headline()]))
+        return printable("\n\n".join([*blocks, f"{self.status:<5} {self.headline()}"]))
 
 
 class RunInterrupted(KeyboardInterrupt):

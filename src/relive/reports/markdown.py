@@ -10,8 +10,7 @@ _MOST_DETAIL = 50_000
 
 
 def render(report: ReplayReport, baseline: str | None = None) -> str:
-    verdict = "FAIL" if not report.ok else "DRIFT" if report.drifted else "PASS"
-    blocks = [f"## Relive: {verdict}", f"**{report.headline()}**"]
+    blocks = [f"## Relive: {report.status}", f"**{report.headline()}**"]
     facts = {
         "Suite": report.suite,
         "Run": report.run_name,

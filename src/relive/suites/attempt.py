@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from relive.model.calls import Evidence, Outcome
-from relive.model.errors import SuiteError
 from relive.model.findings import Finding, ReplayCheck
 from relive.model.recording import Recording, total_usage
 from relive.suites.agents import Agent
@@ -37,10 +36,9 @@ class Attempt:
         self._options = options
         self._prompts = case.prompts
         if not self._prompts and not case._loaded().missing:
-            raise SuiteError(
-                f"{case._place}: there is no answered message to send; "
-                "give the case a prompt or an earlier start_at, or remove it"
-            )
+            message = "the recording has no answered message to send, so the agent was not run"
+            fix = "give the case a prompt or an earlier start_at, or remove it"
+            self.stubs.note(Finding("drift", "nothing_to_send", message, fix=fix, cause=message))
         self._exchanges: list[Exchange] = []
         self._crash: str | None = None
         self._over = False

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from relive.model.calls import Call, RecordedCall
-from relive.model.recording import TOOL, Observation, Recording, Turn
+from relive.model.recording import FETCHED_KEY, TOOL, Observation, Recording, Turn
 from relive.values.exceptions import describe
 from relive.values.keys import same
 from relive.values.placeholders import PREFIX
@@ -145,5 +145,5 @@ def _observation(call: Call, id: str) -> Observation:
         output=call.answer,
         error=call.error,
         raised=raised,
-        metadata={"relive.fetched": True},
+        metadata={FETCHED_KEY: True},
     )

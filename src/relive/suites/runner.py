@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from relive.capture.scope import Lease
 from relive.model.findings import ReplayCheck
 from relive.model.recording import Recording
 from relive.suites.agents import Agent
@@ -50,10 +51,13 @@ class Runner:
         self._lock = threading.Lock()
         self._running: dict[Attempt, tuple[int, float]] = {}
         self._stopped = False
+        # Between two cases, too, no tool may run live.
+        self._hold = Lease(lambda: None)
 
     def run(self, cases: Sequence[ReplayCase]) -> Generator[Finished, None, None]:
         """Each case's result, as it finishes."""
         options = self.options
+        self._hold.hold()
         jobs = ((index, case) for index, case in enumerate(cases) for _ in range(options.repeat))
         if options.concurrency == 1 and options.timeout_seconds is None:
             attempts = self._on_this_thread(jobs)
@@ -79,6 +83,7 @@ class Runner:
             attempt.stubs.close()
         if self._agent_loop is not None:
             self._agent_loop.close()
+        self._hold.end()
 
     def _loop(self) -> "AgentLoop":
         # asyncio is slow to import, and a plain agent never needs it.

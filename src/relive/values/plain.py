@@ -24,6 +24,7 @@ MAX_DEPTH = 200
 _SCALARS = frozenset(
     {str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta, UUID}
 )
+_LONGEST_DESCRIPTION = 2000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| id='\d+'")
 
 
@@ -109,7 +110,12 @@ def field_names(kind: type) -> list[str] | None:
 
 
 def _describe(value: Any) -> Opaque:
-    return Opaque(_ADDRESS.sub("", repr(value))[:500])
+    text = repr(value)
+    fields = getattr(value, "__dict__", None)
+    if fields and type(value).__repr__ is object.__repr__:
+        # Arguments match by description, so two objects that differ should not read the same.
+        text += f" { ({name: item for name, item in fields.items() if not name.startswith('_')})!r}"
+    return Opaque(_ADDRESS.sub("", text)[:_LONGEST_DESCRIPTION])
 
 
 def fresh(value: Any) -> Any:
@@ -125,11 +131,12 @@ def fresh(value: Any) -> Any:
 
 
 def first_opaque(value: Any) -> Opaque | None:
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list | tuple | set | frozenset):
-        return next(filter(None, map(first_opaque, value)), None)
-    return value if isinstance(value, Opaque) else None
+    kind = type(value)
+    if kind in (dict, list, tuple, set, frozenset):
+        for item in (*value, *value.values()) if kind is dict else value:
+            if type(item) not in _SCALARS and (found := first_opaque(item)):
+                return found
+    return value if kind is Opaque else None
 
 
 def check_depth(value: Any, allowance: int = 0) -> None:

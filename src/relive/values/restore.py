@@ -1,5 +1,6 @@
 """Building dataclasses and models again from plain values, by a tool's return annotation."""
 
+import inspect
 import types
 from collections.abc import Mapping
 from enum import Enum
@@ -11,9 +12,10 @@ from relive.values.plain import field_names
 
 def hints_of(owner: Any) -> dict[str, Any]:
     try:
-        return get_type_hints(owner)
-    except (NameError, TypeError):
-        # Names that are local to a function cannot be resolved from their text.
+        # A class that is local to a function can be found only through a closure that uses it.
+        known = inspect.getclosurevars(owner).nonlocals if inspect.isfunction(owner) else None
+        return get_type_hints(owner, localns=known)
+    except (NameError, TypeError, ValueError):
         return dict(getattr(owner, "__annotations__", {}))
 
 

@@ -82,9 +82,7 @@ def _in_order(partners: dict[int, int], recorded: Sequence[RecordedCall]) -> set
 
 def _overlapped(earlier: RecordedCall, later: RecordedCall) -> bool:
     end, start = earlier.observation.end_time, later.observation.start_time
-    if end and start:
-        return end > start
-    return earlier.batch is not None and earlier.batch == later.batch
+    return bool(end and start and end > start) or (earlier.batch is not None and earlier.batch == later.batch)
 
 
 def _longest_rising(partners: dict[int, int]) -> set[int]:

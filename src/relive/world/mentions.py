@@ -22,16 +22,16 @@ _DATE_OR_AMOUNT = re.compile(
 )
 _FLAGS = frozenset({"true", "false", "yes", "no", "on", "off"})
 _ID_WORDS = word_set(
-    "id ids uuid guid key keys ref reference sku code number no path file filename name slug email"
+    "id ids uuid guid key keys ref reference sku code number num no path file filename name slug email"
 )
 _MEASURE_WORDS = word_set(
     "amount amounts price prices cost total fee balance quantity qty count num limit offset page size "
     "max min days hours minutes seconds percent weight version"
 )
-# What a write says about a record, as opposed to which record it is.
+# What is said about a record, or how it is shown, as opposed to which record it is.
 _PAYLOAD_WORDS = word_set(
     "reason note notes comment memo description message summary body text content subject currency unit "
-    "status state priority value"
+    "status state priority value sort by direction format lang language locale fields include cursor"
 )
 
 
@@ -66,11 +66,11 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         is_measure = _DATE_OR_AMOUNT.fullmatch(value) or (_role(name) == "measure" and value.isdigit())
         if _role(name) == "id" or not (is_measure or value.casefold() in _FLAGS):
             yield name, value
-    elif isinstance(value, int | float | Decimal):
-        whole = isinstance(value, int) or float(value).is_integer()
+    elif isinstance(value, int | float):
+        whole = isinstance(value, int) or value.is_integer()
         if whole and not isinstance(value, bool) and _role(name) != "measure":
             yield name, int(value)
-    elif not (value is None or isinstance(value, date | time | timedelta | bytes)):
+    elif not (value is None or isinstance(value, date | time | timedelta | bytes | Decimal)):
         yield name, value
 
 
@@ -90,11 +90,12 @@ def _has_digit(text: str) -> bool:
 
 def record_names(arguments: dict[str, Any], *, of_write: bool) -> set[str]:
     """The values in a call's arguments that may say which records it is about."""
-    return {
-        phrase
-        for name, phrase in _named(arguments)
-        if not (of_write and (_role(name) == "payload" or (name == "{}" and not _has_digit(phrase))))
+    named = list(_named(arguments))
+    naming = {
+        phrase for name, phrase in named if _role(name) != "payload" and (name != "{}" or _has_digit(phrase))
     }
+    # A read's filter, such as a status, can be touched too; but alone it leaves any record in question.
+    return naming if of_write or not naming else {phrase for _, phrase in named}
 
 
 def subjects(arguments: dict[str, Any]) -> set[str]:

@@ -154,19 +154,23 @@ class RecordedWorld:
 
     def _visible_calls(self, turn: Turn) -> list[tuple[Observation, str | None, bool]]:
         """The calls that a replay will see. One made inside a stubbed tool never happens again."""
-        calls = turn.tool_calls
-        if not calls:
+        if not turn.tool_calls:
             return []
         by_id = {observation.id: observation for observation in turn.observations}
         visible: list[tuple[Observation, str | None]] = []
         hiding_writes: set[str] = set()
-        for call in calls:
-            if hidden_by := self._stubbed_ancestors(call, by_id):
-                if self.rules(self.renames.get(call.name, call.name)).settings.writes and call.error is None:
+        asked_by: dict[Any, str] = {}
+        for each in turn.observations:
+            if each.type == GENERATION and type(each.output) is dict:
+                requests = each.output.get("tool_calls")
+                for request in requests if type(requests) is list else ():
+                    if type(request) is dict and type(request.get("id")) is str:
+                        asked_by[request["id"]] = f"{turn.id}/{each.id}"
+            elif each.type == TOOL and (hidden_by := self._stubbed_ancestors(each, by_id)):
+                if self.rules(self.renames.get(each.name, each.name)).settings.writes and each.error is None:
                     hiding_writes.update(hidden_by)
-                continue
-            parent = by_id.get(call.parent_id or "")
-            visible.append((call, f"{turn.id}/{parent.id}" if parent and parent.type == GENERATION else None))
+            elif each.type == TOOL:
+                visible.append((each, asked_by.get(each.call_id)))
         return [(call, batch, call.id in hiding_writes) for call, batch in visible]
 
     def _stubbed_ancestors(self, call: Observation, by_id: dict[str, Observation]) -> list[str]:

@@ -15,13 +15,13 @@ from relive.capture.scope import Lease, current, narrowed
 from relive.model.calls import Call, Evidence, Miss, RecordedCall
 from relive.model.errors import StubMissError, SuiteError, UntiedCallError
 from relive.model.findings import Finding
-from relive.model.recording import Observation, Raised
+from relive.model.recording import Observation
 from relive.values import exceptions
-from relive.values.plain import first_opaque, freeze, fresh
-from relive.values.restore import restore
+from relive.values.plain import first_opaque, freeze
 from relive.verdict.misses import miss_text
 from relive.verdict.nearest import nearest
 from relive.verdict.wording import Wording
+from relive.world.answers import answer_copy, fixed_answer, recorded_tool
 from relive.world.matching import EqualCalls, ToolRules
 from relive.world.recorded import RecordedWorld
 from relive.world.registry import Registry
@@ -167,11 +167,16 @@ class Stubs:
                 self._change_world(call)
         if call.served == "recording":
             assert call.source is not None
+            if opaque := first_opaque(call.fields):
+                message = f"an argument of {name} could only be matched by its description: {opaque!r}"
+                self.note(
+                    Finding("warning", "opaque_argument", message, tool=name, fix="ignore it, or pass data")
+                )
             return self._deliver(call, call.source.observation, tool)
         if call.served == "local":
             return self._run_live(call, name, partial(self._local[name], **arguments))
         if call.served == "fixed":
-            return self._deliver(call, _fixed_answer(settings.returns, settings.raises), tool)
+            return self._deliver(call, fixed_answer(settings.returns, settings.raises), tool)
         return self._answer_miss(call, name, arguments, tool, run)
 
     def _attempt(self, rules: ToolRules, arguments: dict[str, Any], tool: LiveTool | None) -> Call:
@@ -258,23 +263,12 @@ class Stubs:
         if observation.error is not None and observation.output is None:
             call.error = observation.error
             raise exceptions.rebuild(observation.error, observation.raised)
-        answer = call.answer = observation.output
-        if type(answer) is str and tool is None:
-            return answer
-        if opaque := first_opaque(answer):
-            message = f"{call.name}'s answer could not be stored whole; the agent got {opaque!r}"
-            self.note(Finding("warning", "opaque_answer", message, tool=call.name))
-        tool = tool or self._recorded_function(call.name)
-        try:
-            return restore(fresh(answer), tool.returns) if tool else fresh(answer)
-        except (ValueError, TypeError):
-            message = f"{call.name}'s recorded answer no longer fits its return type"
-            self.note(Finding("drift", "return_type", message, tool=call.name, fix="record it again"))
-            return fresh(answer)
-
-    def _recorded_function(self, name: str) -> LiveTool | None:
-        tool, info = decorated_tools.get(name), self.recording.tools.get(name)
-        return tool if tool and info and info.function == tool.info.function else None
+        call.answer = observation.output
+        if type(call.answer) is str and tool is None:
+            return call.answer
+        return answer_copy(
+            call.name, observation, tool or recorded_tool(self.recording, call.name), self.note
+        )
 
     def _run_live(self, call: Call, name: str, function: Callable[[], Any]) -> Any:
         with self._running(call, name):
@@ -307,12 +301,3 @@ class Stubs:
                 call.failed = self.world.rules(call.name).is_error(result)
                 self._change_world(call)
         return result
-
-
-def _fixed_answer(returns: Any, raises: str | None) -> Observation:
-    if raises is None:
-        return Observation("", "", output=returns)
-    kind, _, message = raises.partition(":")
-    if exceptions.find_class(kind.strip()):
-        return Observation("", "", error=message.strip(), raised=Raised(kind.strip()))
-    return Observation("", "", error=raises)
