@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from msgspec import structs
+
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.prompty import own
 from relive.formats.prompty.fields import PARTS, records, table, text
 from relive.formats.prompty.turns import read_turn
 from relive.model.errors import FormatError
-from relive.model.recording import Recording
+from relive.model.recording import Recording, Turn
 from relive.values.plain import check_depth, fresh
 
 _HELD = (*PARTS, "turns", "summary", "redaction")
@@ -83,6 +85,13 @@ def to_document(recording: Recording) -> dict[str, Any]:
 def _is_as_read(recording: Recording) -> bool:
     # By their text, in which NaN equals itself and 1 differs from true.
     return all(
-        "prompty" in turn.extras and repr(read_turn(turn.extras["prompty"], index)[0]) == repr(turn)
+        "prompty" in turn.extras and _spelled(read_turn(turn.extras["prompty"], index)[0]) == _spelled(turn)
         for index, turn in enumerate(recording.traces)
+    )
+
+
+def _spelled(turn: Turn) -> str:
+    # A struct's own repr leaves a default out only if it is the same object, which a stored copy's is not.
+    return repr(
+        [structs.astuple(part) for part in (structs.replace(turn, observations=[]), *turn.observations)]
     )
