@@ -9,6 +9,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Frameworks must not call home from a test.
+os.environ.update(
+    PYDANTIC_AI_NO_VERSION_CHECK="1", OPENAI_AGENTS_DISABLE_TRACING="1", LANGSMITH_TRACING="false"
+)
+
 DATA = Path(os.environ.get("RELIVE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 

@@ -62,8 +62,9 @@ def test_the_names_arguments_and_flags_are_the_pinned_ones():
 def test_the_documented_members_exist():
     case = relive.ReplayCase.from_recording(relive.Recording("s"))
     members = {
-        relive.Recording: "session_id environment metadata warnings turns turn user_messages final_output tool_calls "
-        "generations select to_dict to_fixture to_prompty events checkpoints trajectory files refs summary redaction",
+        relive.Recording: "session_id environment metadata warnings turns turn user_messages final_output "
+        "tool_calls generations select to_dict to_fixture to_prompty events checkpoints trajectory files refs "
+        "summary redaction",
         relive.Turn: "id input output error observations tool_calls generations user_message",
         relive.Observation: "id parent_id type name level input output captured error model request usage "
         "start_time end_time metadata",
@@ -71,7 +72,8 @@ def test_the_documented_members_exist():
         case: "id name prompt prompts expected task history state recording stubs check run",
         case.stubs(): "as_registry called_names",
         relive.ReplayCheck: "status passed failures drift warnings findings trace_diff flakiness explain",
-        relive.ReplayReport: "results passed failed drifted flaky ok run_name git_commit model recording_errors explain",
+        relive.ReplayReport: "results passed failed drifted flaky ok run_name git_commit "
+        "model recording_errors explain",
         relive.record("s"): "turn checkpoint file ref event recording",
     }
     assert [

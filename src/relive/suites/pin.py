@@ -1,6 +1,7 @@
 """`relive pin`: recordings become cases in a folder."""
 
 import hashlib
+import os
 import shutil
 import tempfile
 from collections import Counter
@@ -11,7 +12,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.formats.files import write_atomically
 from relive.formats.fixture import SUFFIX, to_bytes
 from relive.model.errors import ReliveError, SuiteError
 from relive.model.findings import printable
@@ -48,7 +48,7 @@ class _Staged(Struct):
 def pin(
     recordings: Iterable[Recording], folder: Path, *, also_by: str | None = None, redact: Sequence[str] = ()
 ) -> Pinned:
-    """Nothing in the folder changes until every new file is safely on disk."""
+    """Nothing in the folder changes until every new file is written."""
     defaults = read_case_keys(read_defaults(folder) if folder.is_dir() else {}, str(folder / SUITE_FILE))
     redact = list(dict.fromkeys([*defaults.redact, *redact]))
     pinned, survey = Pinned(masked=Counter()), ToolSurvey()
@@ -75,10 +75,10 @@ def pin(
             pool = [stem + SUFFIX for stem in pools.get(case.pool, ()) if stem != case.stem]
             extras = {"also": pool[:LARGEST_POOL], "redact": redact if redact != defaults.redact else []}
             table = {key: value for key, value in {**keys, **extras}.items() if value}
-            write_atomically(stage / (case.stem + CASE_SUFFIX), toml_of(table, folder / case.stem))
+            _put(stage, case.stem + CASE_SUFFIX, toml_of(table, folder / case.stem))
         if pinned.new_tools or not (folder / SUITE_FILE).exists():
             additions = {name: settings_table(each) for name, each in pinned.new_tools.items()}
-            write_atomically(stage / SUITE_FILE, with_tool_settings(folder, additions))
+            _put(stage, SUITE_FILE, with_tool_settings(folder, additions))
         # A case file with no recording is DRIFT, while a recording with no case file would check nothing.
         for name in (SUITE_FILE, *(case.stem + end for case in staged for end in (CASE_SUFFIX, SUFFIX))):
             with suppress(FileNotFoundError):
@@ -108,12 +108,21 @@ def _stage_recordings(
             continue
         digests.add(digest)
         stem = stems.take_for(name, recording, folder)
-        write_atomically(stage / (stem + SUFFIX), data)
+        _put(stage, stem + SUFFIX, data)
         survey.add(recording)
         pinned.masked.update(masked_counts(recording))
         pinned.warnings += [f"{name}: {warning}" for warning in recording.warnings]
         pool = recording.metadata.get(also_by) if also_by else None
         yield _Staged(stem, name, summarise_calls(recording), None if pool is None else show(pool, 1000))
+
+
+def _put(stage: Path, name: str, data: bytes) -> None:
+    with (stage / name).open("wb") as file:
+        file.write(data)
+        # Syncing is half of the time, so it is kept for files that will replace something.
+        if (stage.parent / name).exists():
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def _pools(staged: list[_Staged], also_by: str | None) -> dict[str | None, list[str]]:
@@ -136,7 +145,9 @@ def _staging(folder: Path) -> Iterator[Path]:
         stage = Path(tempfile.mkdtemp(prefix=".pin-", dir=folder))
         yield stage
     except OSError as error:
-        raise ReliveError(f"{folder}: cannot write: {error.strerror}; choose another folder") from None
+        raise ReliveError(
+            f"{folder}: cannot write: {error.strerror}; free some space, or choose another folder"
+        ) from None
     finally:
         if stage is not None:
             shutil.rmtree(stage, ignore_errors=True)
