@@ -63,8 +63,8 @@ def test_the_documented_members_exist():
     case = relive.ReplayCase.from_recording(relive.Recording("s"))
     members = {
         relive.Recording: "session_id environment metadata warnings turns turn user_messages final_output "
-        "tool_calls generations select to_dict to_fixture to_prompty events checkpoints trajectory files refs "
-        "summary redaction",
+        "tool_calls generations select to_dict to_fixture to_prompty events checkpoints trajectory files "
+        "refs summary redaction",
         relive.Turn: "id input output error observations tool_calls generations user_message",
         relive.Observation: "id parent_id type name level input output captured error model request usage "
         "start_time end_time metadata",

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
 _POLL_SECONDS = 0.2
+# A small suite keeps its sessions, which may have come over the network.
+_MOST_KEPT = 200
 
 
 class Finished(Struct):
@@ -70,7 +72,7 @@ class Runner:
                 results, case = gathered.pop(result.index), cases[result.index]
                 check = combine([each.check for each in results], case._keys.pass_threshold)
                 trace = next(each.trace for each in results if each.check.status == check.status)
-                if case._folder is not None:
+                if case._folder is not None or len(cases) > _MOST_KEPT:
                     case._release()
                 yield Finished(result.index, check, trace)
 

@@ -42,8 +42,7 @@ class Parcel(Struct):
     def of(cls, case: ReplayCase) -> "Parcel":
         loaded = case._loaded()
         recording = None if loaded.missing else loaded.recording
-        if case._folder is not None:
-            case._release()
+        case._release()
         return cls(
             case.name, case.id, case._keys, recording, loaded.also, case._task, case._place, case._folder
         )
