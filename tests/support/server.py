@@ -27,6 +27,8 @@ import httpx
 import pytest
 
 DATABASES = ("sqlite", "postgres")
+ON_SQLITE = pytest.mark.parametrize("server", ["sqlite"], indirect=True)
+"""Marks a test of a shared `server` whose subject does not depend on the database."""
 KEYS = ("pk-test-public", "sk-test-0123456789abcdef0123456789abcdef")
 
 

@@ -1,5 +1,7 @@
 """The ASGI application."""
 
+import asyncio
+
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -26,6 +28,7 @@ def create_app(database: Database) -> Starlette:
     app.router.redirect_slashes = False
     app.state.database = database
     app.state.operations = OPERATIONS
+    app.state.writing = asyncio.Semaphore(database.writers)
     return app
 
 

@@ -70,7 +70,11 @@ def _document(operations: Sequence[Operation]) -> dict[str, Any]:
             fields = components[operation.query.__name__]["properties"]
             parameters += [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
         responses = {code: {"description": text} for code, text in {"2XX": "Done", **_REFUSALS}.items()}
-        described = {"summary": operation.handler.__doc__, "parameters": parameters, "responses": responses}
+        described: dict[str, Any] = {
+            "summary": operation.handler.__doc__,
+            "parameters": parameters,
+            "responses": responses,
+        }
         if operation.body:
             content = {"application/json": {"schema": schemas[operation.body]}}
             described["requestBody"] = {"required": True, "content": content}

@@ -7,7 +7,6 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.model import times
 from relive.model.recording import Observation
 from relive.server.api.lists import Limit
 from relive.server.api.routing import Call, Names, Operation, strict_reply
@@ -16,6 +15,7 @@ from relive.server.errors import Refusal
 from relive.server.store import sessions
 from relive.server.store.codec import to_nanos
 from relive.server.store.paging import PageRequest
+from relive.server.store.summaries import nanos_or
 from relive.values.tagged import to_json
 
 # Observations have no index of their own, so a request opens only so many traces before it answers.
@@ -51,9 +51,9 @@ class ObservationQuery(Struct, rename="camel"):
 
 
 def list_observations(call: Call) -> Response:
-    """List observations, the newest trace's first. Follow `meta.cursor` until it is null, as a page may be short.
+    """List observations, the newest trace's first. Inputs and outputs come only if `fields` names `io`.
 
-    Inputs and outputs come only if `fields` names `io`.
+    A page may be short, so follow `meta.cursor` until it is null.
     """
     if "filter" in call.request.query_params:
         raise Refusal("filter is not supported; use sessionId, traceId, type, name or level")
@@ -66,11 +66,10 @@ def list_observations(call: Call) -> Response:
             if item is None or len(data) == asked.limit:
                 cursor = place
                 break
-            start = item.start_time or times.from_nanos(trace.timestamp)
-            if asked.admits(item, to_nanos(start)):
+            if asked.admits(item, nanos_or(item.start_time, trace.timestamp)):
                 session_id = None if trace.implicit else trace.session_id
                 about = {"projectId": call.project.id, "sessionId": session_id, "userId": trace.user_id}
-                data.append(writer.observation(trace, item, start) | to_json(about))
+                data.append(writer.observation(trace, item) | to_json(about))
     return strict_reply({"data": data, "meta": {"cursor": cursor}})
 
 

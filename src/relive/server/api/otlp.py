@@ -49,7 +49,7 @@ def export_spans(call: Call) -> Response:
 
 
 def _store(call: Call, spans: list[Span], faults: list[Exception]) -> None:
-    """An exporter never sends a batch again after a 500, so a span that cannot be stored is found by halves."""
+    """An exporter drops a batch that gets a 500, so a span that cannot be stored is found by halving."""
     try:
         store_spans(call.database, call.project, spans)
     except Unavailable:

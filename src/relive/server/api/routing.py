@@ -1,9 +1,10 @@
 """What every route shares: its key, its query and body, a worker thread, and how a refusal is worded."""
 
+import asyncio
 import base64
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 
@@ -19,7 +20,7 @@ from relive.formats.spans.span import TOO_DEEP
 from relive.model.errors import FormatError
 from relive.server.api import payloads
 from relive.server.errors import Refusal, TooLarge, Unauthorized, Unavailable
-from relive.server.store.database import Database
+from relive.server.store.database import WAIT_SECONDS, Database
 from relive.server.store.projects import KeyPair, Project, authenticate
 from relive.values.tagged import from_json, to_json
 
@@ -115,7 +116,7 @@ def route(operation: Operation, database: Database) -> Route:
             result = operation.handler(Call(database, project, request, data))
             return result if isinstance(result, Response) else reply(result)
         except FormatError as error:
-            raise Refusal(str(error)) from None
+            raise (TooLarge if TOO_DEEP in str(error) else Refusal)(str(error)) from None
         except RecursionError:
             raise TooLarge(TOO_DEEP) from None
 
@@ -128,17 +129,36 @@ def route(operation: Operation, database: Database) -> Route:
                 return await to_thread.run_sync(handle_without_body, request)
             # The key comes first, so that a stranger cannot make the server hold a body.
             project = await to_thread.run_sync(_project, database, request)
-            return await to_thread.run_sync(handle, project, request, await payloads.receive(request))
+            sent = await payloads.receive(request)
+            async with _turn(request.app.state.writing):
+                return await to_thread.run_sync(handle, project, request, sent)
+        except Unavailable as fault:
+            # The cause may name the database's address, and the caller's key may not have been checked.
+            log.warning("%s", fault)
+            response = operation.refuse(
+                request, Unavailable("the server or its database is busy or down; try again")
+            )
+            response.headers["Retry-After"] = "1"
         except Refusal as refusal:
             response = operation.refuse(request, refusal)
             if isinstance(refusal, Unauthorized):
                 response.headers["WWW-Authenticate"] = 'Basic realm="Relive"'
-            elif isinstance(refusal, Unavailable):
-                response.headers["Retry-After"] = "1"
-                log.warning("%s", refusal)
-            return response
+        return response
 
     return RawPathRoute(operation.prefix + operation.path, endpoint, methods=[operation.method])
+
+
+@asynccontextmanager
+async def _turn(writing: asyncio.Semaphore) -> AsyncIterator[None]:
+    """Bodies wait here still compressed, so an overload takes neither the memory nor the readers' threads."""
+    try:
+        await asyncio.wait_for(writing.acquire(), WAIT_SECONDS)
+    except TimeoutError:
+        raise Unavailable("too many requests are waiting to write") from None
+    try:
+        yield
+    finally:
+        writing.release()
 
 
 def _project(database: Database, request: Request) -> Project:

@@ -67,10 +67,10 @@ class TraceWriter:
             **to_json(summary | {"name": turn.name, "tags": turn.tags, "error": turn.error}),
             **self._exchange(turn.input, turn.output),
             "metadata": to_json(turn.metadata),
-            "observations": [self.observation(row, item, summary["timestamp"]) for item in turn.observations],
+            "observations": [self.observation(row, item) for item in turn.observations],
         }
 
-    def observation(self, trace: Row[Any], item: Observation, default_time: str) -> dict[str, Any]:
+    def observation(self, trace: Row[Any], item: Observation) -> dict[str, Any]:
         counts = {kind: count for kind, count in (item.usage or {}).items() if type(count) is int}
         fields = {
             "id": item.id,
@@ -82,7 +82,7 @@ class TraceWriter:
             "model": item.model,
             "modelParameters": item.request,
             "parentObservationId": item.parent_id,
-            "startTime": item.start_time or default_time,
+            "startTime": item.start_time or times.from_nanos(trace.timestamp),
             "endTime": item.end_time,
             "environment": trace.environment,
             "usage": total_usage([item]) or {"input": 0, "output": 0, "total": 0},

@@ -25,6 +25,14 @@ _DEADLOCK, _UNIQUE_VIOLATION, _FOREIGN_KEY_VIOLATION = "40P01", "23505", "23503"
 # PostgreSQL's lock table holds 64 locks for each allowed connection, 6,400 by default.
 _MOST_LOCKS = 256
 _MOST_PARAMETERS = 5_000
+_POSTGRES_DEFAULTS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "application_name": "relive"}
+_SQLITE_SETTINGS = {
+    "synchronous": "FULL",
+    "foreign_keys": "ON",
+    "secure_delete": "ON",
+    "wal_autocheckpoint": 256,
+    "journal_size_limit": 2**21,
+}
 
 _Result = TypeVar("_Result")
 
@@ -35,7 +43,8 @@ class Database:
         self._is_sqlite = url.drivername == "sqlite"
         self._engine = _sqlite_engine(url) if self._is_sqlite else _postgres_engine(url)
         # SQLite makes a second writer poll, which is slow and unfair, so ours queue here.
-        self._writers = threading.Semaphore(1 if self._is_sqlite else CONNECTIONS)
+        self.writers = 1 if self._is_sqlite else CONNECTIONS // 2
+        self._turns = threading.Semaphore(self.writers)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -73,12 +82,12 @@ class Database:
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
-        if not self._writers.acquire(timeout=WAIT_SECONDS):
+        if not self._turns.acquire(timeout=WAIT_SECONDS):
             raise Unavailable("the database is busy; try again")
         try:
             yield
         finally:
-            self._writers.release()
+            self._turns.release()
 
 
 def locate(data: Path, url: str | None) -> URL:
@@ -136,14 +145,14 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
-    for setting in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
-        connection.execute(f"PRAGMA {setting}")
+    for name, value in _SQLITE_SETTINGS.items():
+        connection.execute(f"PRAGMA {name} = {value}")
 
 
 def _postgres_engine(url: URL) -> Engine:
     try:
         engine = create_engine(
-            url.update_query_dict({"connect_timeout": url.query.get("connect_timeout", "5")}),  # type: ignore[dict-item]
+            url.set(query={**_POSTGRES_DEFAULTS, **url.query}),
             client_encoding="utf8",
             pool_size=CONNECTIONS,
             pool_timeout=WAIT_SECONDS,

@@ -18,7 +18,7 @@ from relive.server.store.sessions import TURN_ORDER
 from relive.server.store.summaries import PREVIEW_LENGTH, environment_columns, session_summary, trace_summary
 
 _STORED = select(
-    traces.c["pk", "id", "session", "position", "environment", "timestamp"],
+    *traces.c["pk", "id", "session", "position", "environment", "timestamp"],
     sessions.c.id.label("session_id"),
     trace_bodies.c.body,
 ).select_from(traces.join(sessions, sessions.c.pk == traces.c.session).join(trace_bodies))
@@ -79,8 +79,11 @@ class Edit:
 
     def save(self, upload: tuple[str, str | None] | None = None) -> dict[str, int]:
         """Returns the sessions' `pk`s by id. `upload` is an uploaded session's id and environment."""
-        moved = (trace for trace in self.traces.values() if trace.stored)
-        left = {t.stored.session_id for t in moved if t.stored and t.stored.session_id != t.session_id}
+        left = {
+            t.stored.session_id
+            for t in self.traces.values()
+            if t.stored and t.stored.session_id != t.session_id
+        }
         # Otherwise a moved trace's messages would stay behind, and outlive its deletion.
         for session_id in sorted(left):
             self.take_session(session_id)
@@ -121,7 +124,7 @@ class Edit:
             self.traces[row.id] = Trace(row.id, row.session_id, body, row.position, environment, row)
 
     def _find_sessions(self, ids: Collection[str]) -> None:
-        query = select(sessions.c["pk", "id", "environment", "implicit"])
+        query = select(*sessions.c["pk", "id", "environment", "implicit"])
         rows = self._where_in(query.where(sessions.c.project == self._project.pk), sessions.c.id, ids)
         self._sessions |= {row.id: row for row in rows}
 
@@ -138,9 +141,10 @@ class Edit:
         before = self._now
         for trace in self.traces.values():
             session = session_pks[trace.session_id]
-            # A turn with no time takes that of the turn before, so that sorting by time keeps the order.
-            row = self._trace_row(trace, before) | {"session": session}
-            before = row["timestamp"]
+            # An uploaded turn with no time takes that of the one before, as clients sort by time.
+            row = self._trace_row(trace, trace.stored.timestamp if trace.stored else before)
+            row["session"] = session
+            before = row["timestamp"] if trace.body.uploaded else self._now
             bodies[trace.id] = pack(trace.body, trees[session])
             self._counts["traces", row["environment"]] += 1
             if trace.stored:
@@ -152,7 +156,7 @@ class Edit:
         stored = (trace.stored for trace in self.traces.values() if trace.stored)
         self._update(trace_bodies.c.trace, [{"key": row.pk, "body": bodies[row.id]} for row in stored])
         if pks := self._insert(traces, new):
-            rows = [{"trace": pks[row["id"]], "body": bodies[row["id"]]} for row in new]
+            rows = [{"trace": pk, "body": bodies[trace_id]} for trace_id, pk in pks.items()]
             self._connection.execute(insert(trace_bodies), rows)
         if chunks := [chunk for tree in trees.values() if (chunk := tree.new_chunk())]:
             self._connection.execute(insert(message_chunks), chunks)

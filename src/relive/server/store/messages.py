@@ -124,7 +124,7 @@ class MessageTree:
 
 def load_trees(connection: Connection, sessions: Collection[int]) -> dict[int, MessageTree]:
     trees = {session: MessageTree(connection, session) for session in sessions}
-    query = select(message_chunks.c["session", "digests", "links"]).order_by(message_chunks.c.pk)
+    query = select(*message_chunks.c["session", "digests", "links"]).order_by(message_chunks.c.pk)
     for part in in_parts(trees):
         for session, digests, links in connection.execute(query.where(message_chunks.c.session.in_(part))):
             trees[session].add_chunk(digests, links)

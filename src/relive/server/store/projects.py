@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, insert, select, update
 
 from relive.model.errors import ReliveError
 from relive.server.store.codec import check_id
@@ -57,7 +57,7 @@ def project_of(connection: Connection, public_key: str) -> Project | None:
 
 def all_projects(connection: Connection) -> list[Project]:
     columns = projects.c["pk", "id", "name", "mask_key"]
-    return [Project(*row) for row in connection.execute(select(columns).order_by(projects.c.pk))]
+    return [Project(*row) for row in connection.execute(select(*columns).order_by(projects.c.pk))]
 
 
 def create_first_key(connection: Connection, pair: KeyPair) -> bool:
@@ -86,8 +86,9 @@ def create_key(connection: Connection, project_name: str, pair: KeyPair, note: s
 
 
 def list_keys(connection: Connection) -> Sequence[Row[Any]]:
-    shown = keys.c["public_key", "note", "created_at", "revoked_at"]
-    query = select(shown, projects.c.name.label("project")).join(projects).order_by(keys.c.created_at)
+    shown = keys.c.public_key, keys.c.note, keys.c.created_at, keys.c.revoked_at
+    query: Select[Any] = select(*shown, projects.c.name.label("project"))
+    query = query.join(projects).order_by(keys.c.created_at)
     return connection.execute(query).all()
 
 

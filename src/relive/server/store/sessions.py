@@ -17,7 +17,8 @@ from relive.server.store.messages import load_trees
 from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
 from relive.server.store.schema import counts, sessions, trace_bodies, traces, uploads
-from relive.server.store.summaries import REPLAY_ENVIRONMENT, as_lines
+from relive.server.store.summaries import as_lines
+from relive.suites.replay_trace import REPLAY_ENVIRONMENT
 
 # Uploaded turns keep their recording's order. The others follow by time, and ties as they arrived.
 TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)
@@ -176,12 +177,17 @@ def load_recording(connection: Connection, session: Row[Any]) -> tuple[Recording
     bodies = list(zip(summaries, load_bodies(connection, summaries), strict=True))
     turns = [(row, body.turn()) for row, body in bodies if body.uploaded]
     uploaded_again = {
-        item.id for _, body in bodies if body.uploaded and body.spans for item in body.uploaded.observations
+        (item.id, item.start_time)
+        for _, body in bodies
+        if body.uploaded and body.spans
+        for item in body.uploaded.observations
     }
     spans = []
     rows: dict[str, deque[Row[Any]]] = defaultdict(deque)
     for row, body in bodies:
-        if not body.uploaded and not all(span.observation.id in uploaded_again for span in body.spans):
+        # A joined turn that is uploaded again covers the later traces that it was made from.
+        steps = {(span.observation.id, span.observation.start_time) for span in body.spans}
+        if not body.uploaded and not steps <= uploaded_again:
             spans += body.spans
             rows[body.traced_turn_id()].append(row)
     whole = load_heading(connection, session)

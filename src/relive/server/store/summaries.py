@@ -37,11 +37,11 @@ def environment_columns(environment: str | None) -> dict[str, Any]:
 def trace_summary(turn: Turn, default_time: int) -> dict[str, Any]:
     usage = total_usage(turn.generations)
     errors = sum(item.error is not None or item.level == "ERROR" for item in turn.observations)
-    timestamp = _moment(turn.start_time, default_time)
+    timestamp = nanos_or(turn.start_time, default_time)
     return {
         "name": turn.name and turn.name[:PREVIEW_LENGTH],
         "timestamp": timestamp,
-        "end_time": _moment(turn.end_time, timestamp),
+        "end_time": nanos_or(turn.end_time, timestamp),
         "observations": len(turn.observations),
         "errors": errors or int(turn.error is not None),
         **{f"{kind}_tokens": _bounded(usage.get(kind, 0)) for kind in ("input", "output", "total")},
@@ -70,7 +70,8 @@ def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:
     }
 
 
-def _moment(text: str | None, default: int) -> int:
+def nanos_or(text: str | None, default: int) -> int:
+    """A fixture's times are any text, which is kept even if it is no time."""
     with suppress(FormatError):
         return to_nanos(text) if text else default
     return default

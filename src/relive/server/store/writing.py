@@ -61,7 +61,7 @@ def store_recording(
 
     def work(connection: Connection) -> list[str]:
         edit = Edit(connection, project)
-        edit.lock({session_id, first_trace_id or session_id})
+        edit.lock({session_id, *_trace_ids(session_id, recording, {}, first_trace_id)})
         edit.take_session(session_id)
         traced = {trace.body.traced_turn_id(): trace.id for trace in edit.traces.values() if trace.body.spans}
         ids = _trace_ids(session_id, recording, traced, first_trace_id)
@@ -71,7 +71,7 @@ def store_recording(
                 raise Conflict(f"trace {trace.id!r} is in session {trace.session_id!r}; use another traceId")
             trace.body.uploaded = trace.position = trace.environment = None
         for position, (trace_id, turn) in enumerate(zip(ids, recording.traces, strict=True)):
-            trace = edit.traces.pop(trace_id, None) or Trace(trace_id, session_id)
+            trace = edit.traces.pop(trace_id, Trace(trace_id, session_id))
             trace.body.uploaded, trace.position = turn, position
             trace.session_id, trace.environment = session_id, recording.environment
             edit.traces[trace_id] = trace

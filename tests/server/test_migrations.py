@@ -1,0 +1,59 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from relive.model.errors import ReliveError
+from relive.server.store import migrate, schema
+from relive.server.store.database import locate
+from tests.support.otlp_requests import ids, ok, send, span
+from tests.support.server import Server
+
+VERSION_1 = Path(__file__).parents[1] / "data" / "v1"
+
+
+def test_the_migrations_make_the_tables_that_the_code_uses(server):
+    with closing(server.open_database()) as database, database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
+        assert compare_metadata(context, schema.metadata) == []
+    config = Config()
+    config.set_main_option("script_location", str(Path(migrate.__file__).with_name("migrations")))
+    assert ScriptDirectory.from_config(config).get_heads() == [schema.REVISION]
+
+
+def test_a_database_of_a_newer_version_is_refused(tmp_path):
+    migrate.open_database(locate(tmp_path, None)).close()
+    with closing(sqlite3.connect(tmp_path / "relive.db")) as file, file:
+        file.execute(f"UPDATE {migrate.VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(ReliveError, match="upgrade Relive"):
+        migrate.open_database(locate(tmp_path, None))
+
+
+def holds(reply, expected):
+    """Later versions may add fields."""
+    if isinstance(expected, dict):
+        return all(key in reply and holds(reply[key], value) for key, value in expected.items())
+    if isinstance(expected, list):
+        return len(reply) == len(expected) and all(map(holds, reply, expected))
+    return reply == expected
+
+
+def test_a_version_1_database_gives_the_replies_that_it_gave_and_takes_more(tmp_path):
+    """Never make these two files again: they stand for the databases that users have."""
+    server = Server(tmp_path)
+    server.data.mkdir()
+    with closing(sqlite3.connect(server.data / "relive.db")) as file:
+        file.executescript((VERSION_1 / "database.sql").read_text(encoding="utf-8"))
+    with server:
+        for path, expected in json.loads((VERSION_1 / "database-replies.json").read_bytes()).items():
+            assert holds(ok(server.api.get(path)), expected), path
+        send(server.api, span(1, 9, 1, at=9, name="late"), span(7, 1, at=10**12, session="new"))
+        observations = ok(server.api.get("/sessions/traced"))["traces"][0]["observations"]
+        assert [each["name"] for each in observations] == ["turn", "chat", "get_order", "late"]
+        assert ids(server.api, "/sessions")[0] == "new"
