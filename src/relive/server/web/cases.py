@@ -34,9 +34,15 @@ def defaults_of(dataset: Row[Any] | None) -> dict[str, Any]:
 def task_of(visit: Visit, item: Row[Any]) -> Task:
     """As a client gets it, in strict JSON."""
     (task,) = tasks_of(visit.connection, visit.project, [item])
-    metadata = {key: to_json(value) for key, value in task.metadata.items() if isinstance(key, str)}
+    metadata = {key: to_json(value) for key, value in _named(task.metadata).items()}
     metadata[task_keys.SESSION] = task_keys.link(task.metadata, task_keys.SESSION)
     return Task(task.id, task.name, to_json(task.prompt), to_json(task.expected_output), metadata)
+
+
+def _named(metadata: Any) -> dict[str, Any]:
+    """The entries whose keys are text. The API stores any value."""
+    entries = metadata.items() if isinstance(metadata, dict) else ()
+    return {key: value for key, value in entries if isinstance(key, str)}
 
 
 def new_item(set_name: str, item_id: str, table: dict[str, Any]) -> store.NewItem:
@@ -82,7 +88,7 @@ def save(visit: Visit) -> Response:
     (old,) = tasks_of(visit.connection, visit.project, [item])
     links = {key: value for key in _LINKS if (value := task_keys.link(old.metadata, key))}
     new = new_item(item.dataset_name, item.id, {"name": old.name, **table})
-    new.metadata = {**task_keys.foreign_keys(old.metadata), **links, **new.metadata}
+    new.metadata = {**task_keys.foreign_keys(_named(old.metadata)), **links, **new.metadata}
     new.source_trace_id, new.source_observation_id = item.source_trace_id, item.source_observation_id
     new.status = item.status
     visit.write(lambda connection: store.save_item(connection, visit.project, new))
@@ -117,7 +123,7 @@ def save_set_settings(visit: Visit) -> Response:
         table = read_suite_table(parse_toml(visit.form["toml"], _SETTINGS), _SETTINGS)
     except SuiteError as error:
         return set_settings(visit, str(error))
-    metadata = {**task_keys.foreign_keys(dataset.metadata), **from_json(task_keys.to_metadata(table))}
+    metadata = {**task_keys.foreign_keys(_named(dataset.metadata)), **from_json(task_keys.to_metadata(table))}
     new = store.NewDataset(dataset.name, metadata=metadata)
     visit.write(lambda connection: store.save_dataset(connection, visit.project, new))
     return redirect(url("/set/settings", name=dataset.name, done="saved"))

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from relive.model.errors import ReliveError, SuiteError
 from relive.model.findings import printable
-from relive.model.settings import CaseKeys
+from relive.model.settings import CaseKeys, ToolSettings
 from relive.remote.uploads import digest
 from relive.server.errors import Conflict
 from relive.server.store import datasets as store
@@ -46,6 +46,7 @@ class _Proposal:
         # The pages number a session's traces, and a recording may join several into one turn.
         numbers = {trace.pk: number for number, trace in enumerate(turn_summaries(connection, session), 1)}
         self._first_traces = [numbers[trace.pk] for trace in beginnings]
+        self._trace_count = len(numbers)
         self.keys = propose_keys(self.recording)
         calls = Counter(call.name for call in self.recording.tool_calls())
         self.tools = [
@@ -68,7 +69,7 @@ class _Proposal:
             "must_not_call": [tool.name for tool in self.tools if form[f"rule:{tool.field}"] == "forbid"],
             "says": _lines(form["says"]),
             "never_says": _lines(form["never_says"]),
-            "start_at": max(bisect_right(self._first_traces, form.ordinal("turn")) - 1, 0),
+            "start_at": self._turn_index(form.ordinal("turn")),
             "tools": self._settings(form, defaults.get("tools") or {}),
         }
         table = {key: value for key, value in table.items() if value}
@@ -97,11 +98,21 @@ class _Proposal:
         )
         return not any(rules) and not (keys.effects == "same" and self._has_written(keys, keys.tools))
 
+    def _turn_index(self, number: int) -> int:
+        if number > self._trace_count:
+            raise SuiteError(f"the session has no turn {number}; start at an earlier one")
+        return max(bisect_right(self._first_traces, number) - 1, 0)
+
     def _has_written(self, keys: CaseKeys, names: Container[object]) -> bool:
         """Whether the recording has a successful write with one of these tools."""
         calls = [call for call in summarise_calls(self.recording) if call[0] in names]
+        # Only the proposed `error_when` is applied: the user's own pattern could stall the server.
+        tools = {
+            tool.name: ToolSettings(keys.tools[tool.name].writes, error_when=tool.settings.get("error_when"))
+            for tool in self.tools
+        }
         # A contract falls back on expecting reads only where there is no write to check.
-        return "expect_tools" not in propose_contract(calls, keys.tools)
+        return "expect_tools" not in propose_contract(calls, tools)
 
     def _settings(self, form: Fields, shared: dict[str, Any]) -> dict[str, Any]:
         """What the set says of a tool wins over the proposal, and the user's choice over both."""

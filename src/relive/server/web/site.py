@@ -135,6 +135,8 @@ def _serve(database: Database, page: Page, request: Request, form: Fields) -> Re
             return page(Visit(request, query, form, database, connection, holder))
         except ReliveError as error:
             return _error_page(error, holder)
+        except (RecursionError, OverflowError):
+            return _error_page(Refusal("a value is too large or nested too deep; simplify it"), holder)
 
 
 def _error_page(error: ReliveError, holder: passes.Holder | None) -> Response:
