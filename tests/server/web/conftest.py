@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.browser import chromium, quiet_page
+from tests.support.pages import Visitor
+from tests.support.server import DATABASES, Server
+
+
+@pytest.fixture(scope="session", params=DATABASES)
+def site(request, tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("pages"), request.param) as running:
+        yield running
+
+
+@pytest.fixture
+def visitor(site):
+    """Signed in to an empty project."""
+    with Visitor(site.project()) as signed_in:
+        yield signed_in
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    with quiet_page(browser) as opened:
+        yield opened
