@@ -12,7 +12,7 @@ from tests.support.sessions import READ, WRITE, call, judge, session
 from tests.support.strategies import identical, keys, texts, values
 
 
-@given(values, texts, st.lists(st.dictionaries(keys, values, max_size=2), max_size=3))
+@given(values, texts, st.lists(st.dictionaries(keys | st.integers(), values, max_size=2), max_size=3))
 def test_any_value_comes_back_with_its_type_from_strict_json(value, text, messages):
     def fields(recording):
         turn = recording.turn(0)

@@ -14,7 +14,6 @@ from msgspec import Struct, structs
 from relive.formats.files import write_atomically
 from relive.formats.fixture_links import Linker, resolve_links
 from relive.model.errors import FormatError
-from relive.model.history import Message
 from relive.model.recording import GENERATION, TOOL, Observation, Recording, Turn
 from relive.values.plain import MAX_DEPTH, check_depth
 from relive.values.tagged import from_json, to_json
@@ -32,7 +31,7 @@ _CURE = "restore the file from version control, or pin the session again"
 
 class _Fixture(Recording):
     format_version: int = 0
-    messages: list[Message] = []
+    messages: list[dict[Any, Any]] = []
 
 
 _decode = msgspec.json.Decoder(_Fixture).decode

@@ -68,7 +68,7 @@ def _read_tool(table: Any, place: str, within: str) -> ToolSettings:
         settings.returns = freeze(settings.returns)
     try:
         re.compile(settings.error_when or "")
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise SuiteError(f"{place}: error_when in {within} is not a regular expression: {error}") from None
     return settings
 
