@@ -1,3 +1,5 @@
+import os
+import resource
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +13,7 @@ import pytest
 from relive.server.errors import Unavailable
 from relive.server.store import database
 from tests.support.otlp_requests import ids, ok, post, send, span, trace_id
+from tests.support.pages import Visitor
 from tests.support.server import DATABASES, Postgres, Server, postgres
 
 
@@ -130,3 +133,26 @@ def test_a_writer_waits_for_another_program_and_gives_up_as_unavailable(tmp_path
             with pytest.raises(Unavailable, match="locked"):
                 store.write(lambda connection: None)
         assert store.write(lambda connection: "done") == "done"
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux limits a running process")
+def test_a_full_disk_gives_503_and_loses_nothing(tmp_path):
+    large = span(2, 1, session="large", input=os.urandom(2**21).hex())
+    with Server(tmp_path) as server:
+        send(server.api, span(1, 1, session="small"))
+        _, most = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (2**20, most))
+        assert (post(server.api, large).status_code, ids(server.api, "/sessions")) == (503, ["small"])
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (most, most))
+        send(server.api, large)
+        assert ids(server.api, "/sessions") == ["large", "small"]
+
+
+@pytest.mark.parametrize("database", DATABASES)
+def test_a_faulty_statement_is_logged_with_its_traceback_and_not_shown(tmp_path, database):
+    with Server(tmp_path, database) as server, Visitor(server) as visitor:
+        with closing(server.open_database()) as store:
+            store.write(lambda connection: connection.exec_driver_sql("DROP TABLE counts"))
+        for reply in (post(server.api, span(1, 1)), server.api.get("/sessions"), visitor.get("/sessions")):
+            assert (reply.status_code, "counts" in reply.text) == (503, False)
+        assert server.output.count("[SQL: ") == 3 and "Traceback" in server.output

@@ -1,6 +1,10 @@
 """Why a request was not served. `status` is the HTTP status that says so."""
 
+import logging
+
 from relive.model.errors import ReliveError
+
+log = logging.getLogger("relive")
 
 
 class Refusal(ReliveError):
@@ -34,3 +38,8 @@ class Unavailable(Refusal):
     """A fault that passes, so the request should be sent again."""
 
     status = 503
+
+    def logged(self) -> "Unavailable":
+        """What to tell the caller instead: the cause may name the database's address or tables."""
+        log.warning("%s", self, exc_info=self.__cause__)
+        return Unavailable("the server or its database is busy or down; try again")

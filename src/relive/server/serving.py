@@ -11,11 +11,9 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from relive.model.errors import ReliveError
-from relive.server.errors import Unavailable
+from relive.server.errors import Unavailable, log
 from relive.server.store.database import Database
 from relive.server.store.retention import remove_expired
-
-log = logging.getLogger("relive")
 
 _DAY = 86_400
 _SWEEP_SECONDS = 3_600
@@ -85,5 +83,5 @@ def _sweep(database: Database, max_age_seconds: float, stop: threading.Event) ->
             if removed := remove_expired(database, max_age_seconds, stop):
                 log.info("retention removed %d sessions", removed)
         except Unavailable as error:
-            log.warning("retention will try again: %s", error)
+            log.warning("retention will try again: %s", error, exc_info=error.__cause__)
         stop.wait(max(1, min(max_age_seconds / 2, _SWEEP_SECONDS)))

@@ -28,9 +28,8 @@ def health(request: Request) -> Response:
     try:
         with request.app.state.database.read() as connection:
             connection.execute(select(projects.c.pk).limit(1))
-    except Unavailable:
-        # This route needs no key, so it does not say where the database is.
-        return refusal_reply(request, Unavailable("the database is not available"))
+    except Unavailable as fault:
+        return refusal_reply(request, fault.logged())
     return reply({"status": "OK", "version": __version__})
 
 

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from relive.formats.spans.otlp import read_protobuf, read_spans
 from relive.formats.spans.span import TOO_DEEP, Span
 from relive.server.api import payloads
-from relive.server.api.routing import Call, Operation, log, reply
-from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia
+from relive.server.api.routing import Call, Operation, reply
+from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia, log
 from relive.server.store.writing import check_span, store_spans
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -52,7 +52,7 @@ def _store(call: Call, spans: list[Span], faults: list[Exception]) -> None:
     """An exporter drops a batch that gets a 500, so a span that cannot be stored is found by halving."""
     try:
         store_spans(call.database, call.project, spans)
-    except Unavailable:
+    except (Unavailable, MemoryError):
         raise
     except Exception as error:
         if len(spans) == 1:

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any, TypeVar
@@ -28,8 +27,6 @@ PREFIX = "/api/public"
 
 Names = Annotated[list[str], msgspec.Meta(max_length=100)]
 """A query parameter that may be given many times."""
-
-log = logging.getLogger("relive")
 
 _Shape = TypeVar("_Shape")
 
@@ -119,6 +116,8 @@ def route(operation: Operation, database: Database) -> Route:
             raise (TooLarge if TOO_DEEP in str(error) else Refusal)(str(error)) from None
         except RecursionError:
             raise TooLarge(TOO_DEEP) from None
+        except MemoryError:
+            raise Unavailable("out of memory") from None
 
     def handle_without_body(request: Request) -> Response:
         return handle(_project(database, request), request, bytearray())
@@ -133,11 +132,7 @@ def route(operation: Operation, database: Database) -> Route:
             async with _turn(request.app.state.writing):
                 return await to_thread.run_sync(handle, project, request, sent)
         except Unavailable as fault:
-            # The cause may name the database's address, and the caller's key may not have been checked.
-            log.warning("%s", fault)
-            response = operation.refuse(
-                request, Unavailable("the server or its database is busy or down; try again")
-            )
+            response = operation.refuse(request, fault.logged())
             response.headers["Retry-After"] = "1"
         except Refusal as refusal:
             response = operation.refuse(request, refusal)

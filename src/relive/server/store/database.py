@@ -39,8 +39,9 @@ _Result = TypeVar("_Result")
 
 class Database:
     def __init__(self, url: URL) -> None:
-        self.name = url.database if url.drivername == "sqlite" else url.set(query={}).render_as_string()
         self._is_sqlite = url.drivername == "sqlite"
+        # Printed, so it leaves out the password, which may also be in the query.
+        self.name = url.database if self._is_sqlite else str(url.set(drivername="postgresql", query={}))
         self._engine = _sqlite_engine(url) if self._is_sqlite else _postgres_engine(url)
         # SQLite makes a second writer poll, which is slow and unfair, so ours queue here.
         self.writers = 1 if self._is_sqlite else CONNECTIONS // 2
@@ -111,9 +112,20 @@ def _passing_faults() -> Iterator[None]:
         yield
     except exc.TimeoutError:
         raise Unavailable("the database is busy; try again") from None
-    except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
+    except (exc.DataError, exc.IntegrityError):
+        raise  # Sending the same data again would not help.
+    except exc.DBAPIError as error:
         cause = str(error.orig).strip().partition("\n")[0]
-        raise Unavailable(f"the database is not available ({cause})") from None
+        # A faulty statement is a 503 too, since an exporter drops what gets a 500. Its traceback is logged.
+        raise Unavailable(f"the database is not available ({cause})") from (
+            error if _is_faulty_statement(error) else None
+        )
+
+
+def _is_faulty_statement(error: exc.DBAPIError) -> bool:
+    # SQLite calls a syntax error or a missing table operational.
+    code = getattr(error.orig, "sqlite_errorcode", None)
+    return code == sqlite3.SQLITE_ERROR or not isinstance(error, exc.OperationalError)
 
 
 def _sqlite_engine(url: URL) -> Engine:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, exc, inspect, text
+from sqlalchemy import URL, Connection, inspect, text
 
 from relive.model.errors import ReliveError
 from relive.server.errors import Unavailable
@@ -23,9 +23,8 @@ def open_database(url: URL) -> Database:
             raise ReliveError(f"{database.name}: a newer Relive wrote this database; upgrade Relive")
         if revision != REVISION:
             database.write(_upgrade)
-    except (Unavailable, exc.DBAPIError) as error:
-        cause = error.orig if isinstance(error, exc.DBAPIError) else error
-        raise ReliveError(f"{database.name}: {cause}; check --data or --db") from None
+    except Unavailable as error:
+        raise ReliveError(f"{database.name}: {error}; check --data or --db") from None
     return database
 
 

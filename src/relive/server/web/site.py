@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from relive.model.errors import ReliveError
 from relive.reports.html import shared_file
-from relive.server.errors import Refusal, TooLarge
+from relive.server.errors import Refusal, TooLarge, Unavailable
 from relive.server.store.database import Database
 from relive.server.web import cases, lists, new_case, passes, runs, session, sets, sign_in
 from relive.server.web.addresses import Fields, url
@@ -140,5 +140,7 @@ def _serve(database: Database, page: Page, request: Request, form: Fields) -> Re
 
 
 def _error_page(error: ReliveError, holder: passes.Holder | None) -> Response:
+    if isinstance(error, Unavailable):
+        error = error.logged()
     status = error.status if isinstance(error, Refusal) else 400
     return render("error.html", status, holder, code=status, message=str(error))
