@@ -6,6 +6,8 @@ import pytest
 
 import relive
 from relive import load_session
+from relive.remote.connection import Connection
+from relive.remote.uploads import store_session
 from tests.remote.shop import agent, listed, session
 from tests.support.relay import LOSE_REPLY
 
@@ -63,6 +65,18 @@ def test_another_recording_under_a_taken_id_replaces_nothing(project, caplog):
     assert load_session("s") == first
     assert load_session(other).traces == second.traces
     assert other in caplog.text
+
+
+def test_a_session_that_takes_the_id_just_before_the_upload_is_not_replaced(project, relay):
+    rival, mine = session("s", "look B2"), session("s")
+
+    def come_first(method, path):
+        if method == "PUT" and "/s/" in path:
+            store_session(Connection(**project.connection), rival)
+
+    relay.fault = come_first
+    stored = store_session(Connection(), mine)
+    assert (load_session("s"), load_session(stored.session_id).traces) == (rival, mine.traces)
 
 
 def test_nothing_is_uploaded_from_inside_a_replay(relay):

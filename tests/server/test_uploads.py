@@ -1,5 +1,6 @@
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 from hypothesis import given, settings
@@ -69,6 +70,17 @@ def test_an_upload_replaces_the_one_before_and_turn_ids_may_repeat_between_sessi
     traces = ok(api.get("/sessions/a/b"))["traces"]
     assert [(trace["id"], trace["input"]) for trace in traces] == [(first[0], "uno"), (first[1], "dos")]
     assert download(api, "a/b/recording").user_messages() == ["one"]
+
+
+def test_of_uploads_that_want_a_new_id_at_once_one_is_stored(api):
+    def create(said):
+        body = chat("s", said).to_dict()
+        return api.put("/sessions/s/recording", json=body, headers={"If-None-Match": "*"}).status_code
+
+    with ThreadPoolExecutor(4) as pool:
+        statuses = list(pool.map(create, "0123"))
+    assert sorted(statuses) == [200, 412, 412, 412]
+    assert download(api, "s").user_messages() == [str(statuses.index(200))]
 
 
 def test_turns_keep_their_order_whatever_their_times(api):

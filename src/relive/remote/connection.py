@@ -94,6 +94,7 @@ class Connection:
         body: Any = None,
         *,
         query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
         compress: bool = False,
         arrived: Callable[[], bool] = lambda: False,
     ) -> bytes:
@@ -104,7 +105,7 @@ class Connection:
         import httpx
 
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        headers = {} if content is None else {"Content-Type": "application/json"}
+        headers = {**(headers or {}), **({} if content is None else {"Content-Type": "application/json"})}
         if content and compress:
             content, headers["Content-Encoding"] = gzip.compress(content, 3), "gzip"
         try:

@@ -13,6 +13,8 @@ from relive.remote.sessions import find_recording, find_traces, session_path
 from relive.values.redaction import redact_recording
 from relive.values.tagged import to_json
 
+_TAKEN = 412
+
 
 class Stored(Struct):
     """Where a recording is on the server, and whether it had to be sent."""
@@ -47,15 +49,29 @@ def as_recorded(recording: Recording) -> Recording:
 
 def _store_if_free(connection: Connection, recording: Recording) -> Stored | None:
     """None if the id is taken by other content."""
-    if (held := find_recording(connection, recording.session_id)) is not None:
-        same = digest(held.to_dict()) == digest(recording.to_dict())
-    elif (held := find_traces(connection, recording.session_id)) is not None:
-        same = _outline(held) == _outline(recording)
-    else:
-        if not put_recording(connection, recording):
-            post_spans(connection, recording)
-        return Stored(recording.session_id, sent=True)
+    held = find_recording(connection, recording.session_id)
+    if held is None:
+        try:
+            if put_recording(connection, recording, {"If-None-Match": "*"}):
+                return Stored(recording.session_id, sent=True)
+        except ServerError as error:
+            if error.status != _TAKEN:
+                raise
+            # Another client came first, or a try of this one whose reply was lost.
+            held = find_recording(connection, recording.session_id)
+        else:
+            return _store_spans_if_free(connection, recording)
+    same = held is not None and digest(held.to_dict()) == digest(recording.to_dict())
     return Stored(recording.session_id, sent=False) if same else None
+
+
+def _store_spans_if_free(connection: Connection, recording: Recording) -> Stored | None:
+    held = find_traces(connection, recording.session_id)
+    if held is None:
+        post_spans(connection, recording)
+    elif _outline(held) != _outline(recording):
+        return None
+    return Stored(recording.session_id, sent=held is None)
 
 
 def _outline(recording: Recording) -> str:
@@ -64,11 +80,13 @@ def _outline(recording: Recording) -> str:
     return digest(to_json([recording.user_messages(), recording.final_output(), calls]))
 
 
-def put_recording(connection: Connection, masked: Recording, **query: str) -> bool:
+def put_recording(
+    connection: Connection, masked: Recording, headers: dict[str, str] | None = None, **query: str
+) -> bool:
     """False if the server lacks the route."""
     path = f"{session_path(masked.session_id)}/recording"
     try:
-        connection.send("PUT", path, masked.to_dict(), query=query, compress=True)
+        connection.send("PUT", path, masked.to_dict(), query=query, headers=headers, compress=True)
     except ServerError as error:
         if error.absent:
             return False

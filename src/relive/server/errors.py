@@ -26,6 +26,12 @@ class Conflict(Refusal):
     status = 409
 
 
+class Taken(Refusal):
+    """The request was to create something only if it is new."""
+
+    status = 412
+
+
 class TooLarge(Refusal):
     status = 413
 

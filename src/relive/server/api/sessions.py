@@ -123,10 +123,16 @@ def get_recording(call: Call) -> Response:
 
 
 def put_recording(call: Call) -> Any:
-    """Store a fixture document as this session, in place of an earlier upload."""
+    """Store a fixture document as this session, in place of an earlier upload.
+
+    With `If-None-Match: *`, a session that exists stays as it is, and the reply is 412.
+    """
     recording = from_document(call.json(_FIXTURE_DEPTH))
     session_id, trace_id = call.path("id"), call.query(Upload).trace_id
-    trace_ids = writing.store_recording(call.database, call.project, session_id, recording, trace_id)
+    only_new = call.request.headers.get("if-none-match") == "*"
+    trace_ids = writing.store_recording(
+        call.database, call.project, session_id, recording, trace_id, only_new=only_new
+    )
     return {"id": session_id, "traceIds": trace_ids}
 
 

@@ -63,11 +63,15 @@ class Edit:
             rows = list(self._where_in(query, traces.c.id, trace_ids))
         self._unpack(rows)
 
-    def take_session(self, session_id: str) -> None:
-        """Add all of a session's traces to `traces`. Its messages are stored anew, with no leftovers."""
+    def has_session(self, session_id: str) -> bool:
         self.lock([session_id])
         self._find_sessions([session_id])
-        if session := self._sessions.get(session_id):
+        return session_id in self._sessions
+
+    def take_session(self, session_id: str) -> None:
+        """Add all of a session's traces to `traces`. Its messages are stored anew, with no leftovers."""
+        if self.has_session(session_id):
+            session = self._sessions[session_id]
             rows = self._connection.execute(_STORED.where(traces.c.session == session.pk))
             self._unpack([row for row in rows if row.id not in self.traces])
             self._connection.execute(delete(message_chunks).where(message_chunks.c.session == session.pk))

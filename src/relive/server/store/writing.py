@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, insert
 
 from relive.formats.spans.span import Span
 from relive.model.recording import Recording
-from relive.server.errors import Conflict
+from relive.server.errors import Conflict, Taken
 from relive.server.store import runs
 from relive.server.store.codec import check_id
 from relive.server.store.database import Database
@@ -50,7 +50,13 @@ def store_spans(database: Database, project: Project, spans: list[Span]) -> None
 
 
 def store_recording(
-    database: Database, project: Project, session_id: str, recording: Recording, first_trace_id: str | None
+    database: Database,
+    project: Project,
+    session_id: str,
+    recording: Recording,
+    first_trace_id: str | None,
+    *,
+    only_new: bool,
 ) -> list[str]:
     """Replace the session's earlier upload, and keep what came as spans. Returns the turns' trace ids."""
     check_id("the session's id", session_id)
@@ -62,6 +68,8 @@ def store_recording(
     def work(connection: Connection) -> list[str]:
         edit = Edit(connection, project)
         edit.lock({session_id, *_trace_ids(session_id, recording, {}, first_trace_id)})
+        if only_new and edit.has_session(session_id):
+            raise Taken(f"this project already has a session {session_id!r}; use another id")
         edit.take_session(session_id)
         traced = {trace.body.traced_turn_id(): trace.id for trace in edit.traces.values() if trace.body.spans}
         ids = _trace_ids(session_id, recording, traced, first_trace_id)
