@@ -80,7 +80,9 @@ def test_odd_values_and_a_tool_named_like_a_secret_are_kept(api, tasks):
     body = b'{"datasetName": "shop/refunds", "input": ["a\\u0000b", NaN, {"$decimal": "2.50"}, 0, false, ""]}'
     saved = ok(api.post("/dataset-items", content=body, headers=JSON))
     assert saved["input"] == ["a\x00b", {"$float": "nan"}, {"$decimal": "2.50"}, 0, False, ""]
-    settings = {"tools": {"reset_password": {"error_when": "^Error: no such user"}}}
+    settings = {
+        "tools": {"reset_password": {"error_when": "^Error: no such user", "renamedArgs": {"api_key": "key"}}}
+    }
     assert ok(api.post("/v2/datasets", json={"name": "s", "metadata": settings}))["metadata"] == settings
 
 

@@ -135,10 +135,12 @@ def test_a_secret_has_one_placeholder_in_a_project_and_another_elsewhere(server,
 
 def test_retention_spares_what_is_new_and_what_a_case_points_to(server, project):
     api = project.api
-    names = ["by-session", "by-trace", "also", "unpinned", "old"]
-    send(api, *(span(number, 1, session=name) for number, name in enumerate(names, 1)), span(9, 1))
-    ok(api.post("/v2/datasets", json={"name": "set"}))
+    names = ["by-session", "by-trace", "also", "snake", "42", "pooled", "unpinned", "old"]
+    send(api, *(span(number, 1, session=name) for number, name in enumerate(names, 1)), span(99, 1))
+    ok(api.post("/v2/datasets", json={"name": "set", "metadata": {"defaults": {"also": ["pooled"]}}}))
     for item in (
+        {"id": "c", "metadata": {"source_session_id": "snake"}},
+        {"id": "d", "metadata": {"sourceSessionId": 42}},
         {"id": "a", "metadata": {"sourceSessionId": "unpinned"}},
         {"id": "a", "metadata": {"sourceSessionId": "by-session", "also": ["also"]}},
         {"id": "a", "status": "ARCHIVED"},
@@ -149,10 +151,10 @@ def test_retention_spares_what_is_new_and_what_a_case_points_to(server, project)
     age = text(f"UPDATE sessions SET updated_at = 1 WHERE project = ({owner})")
     with closing(server.open_database()) as database:
         database.write(lambda connection: connection.execute(age, {"key": project.keys[0]}))
-        send(api, span(8, 1, session="new"))
+        send(api, span(98, 1, session="new"))
         assert remove_expired(database, 86_400, Event()) == 3
-    assert sorted(ids(api, "/sessions")) == ["also", "by-session", "by-trace", "new"]
-    assert len(ids(api, "/traces")) == 4
+    assert sorted(ids(api, "/sessions")) == sorted([*names[:-2], "new"])
+    assert len(ids(api, "/traces")) == 7
 
 
 def test_a_server_with_retention_sweeps_by_itself(tmp_path):

@@ -4,6 +4,7 @@ A "table" is what a case file or `suite.toml` holds. A task keeps its `prompt` a
 its own and the other keys in its metadata, in camelCase, with `also` as session ids.
 """
 
+import operator
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, datetime, time
@@ -15,6 +16,7 @@ import msgspec
 from relive.model.errors import FormatError, SuiteError
 from relive.model.settings import CaseKeys, Task, ToolSettings
 from relive.suites.keys import merge, read_case_keys, read_suite_table
+from relive.values.display import show
 from relive.values.plain import freeze, fresh
 from relive.values.redaction import Redactor
 from relive.values.tagged import from_json, to_json
@@ -28,6 +30,7 @@ _OWN_FIELDS = ("prompt", "expected")
 _TASK_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _OWN_FIELDS]
 _SET_KEYS = [key for key in _TASK_KEYS if key != "name"]
 _LINKS = ("source_session_id", "source_trace_id", "case_file")
+_RENAMED_ARGS = ("renamedArgs", "renamed_args")
 _MODES = {"contract": False, "exact": True}
 # Slips come about this close; other tools' keys (`status`, `source`, `expectedTopic`) do not.
 _NEAR = 0.85
@@ -47,8 +50,7 @@ def to_metadata(table: Mapping[str, Any]) -> dict[str, Any]:
     if "exact" in metadata:
         metadata["replayMode"] = "exact" if metadata.pop("exact") else "contract"
     if "tools" in metadata:
-        tools = _respell_tools(metadata["tools"], _camel)
-        metadata["tools"] = _as_rows(tools) if holds_secret(tools) else tools
+        metadata["tools"] = _respell_tools(metadata["tools"], _camel)
     return {key: to_json(value) for key, value in metadata.items()}
 
 
@@ -71,9 +73,20 @@ def masked(table: Mapping[str, Any], redact: Iterable[str]) -> dict[str, Any]:
     return dict(copy)
 
 
-def holds_secret(value: Any) -> bool:
-    """Whether a server would mask a part of it."""
-    return bool(to_json(Redactor().value(value)) != to_json(value))
+def masked_metadata(metadata: Any, mask: Callable[[Any], Any]) -> Any:
+    """As the server keeps it. A tool `reset_password` or a renamed `api_key` has no secret under it."""
+    tools = metadata.get("tools") if isinstance(metadata, dict) else None
+    if not isinstance(tools, dict) or not all(isinstance(each, dict) for each in tools.values()):
+        return mask(metadata)
+    settings = [dict(each) for each in tools.values()]
+    renames = [{key: each.pop(key) for key in _RENAMED_ARGS if key in each} for each in settings]
+    copy = mask({**metadata, "tools": settings})
+    return {**copy, "tools": dict(zip(tools, map(operator.or_, copy["tools"], renames), strict=True))}
+
+
+def holds_secret(metadata: dict[str, Any]) -> bool:
+    """Whether the server would mask a part of it."""
+    return bool(to_json(masked_metadata(metadata, Redactor().value)) != to_json(metadata))
 
 
 def set_defaults(metadata: Any, place: str) -> dict[str, Any]:
@@ -103,7 +116,16 @@ def task_keys(task: Task, defaults: Mapping[str, Any], place: str) -> CaseKeys:
 def link(metadata: Mapping[str, Any], key: str) -> str | None:
     """The value of `SESSION`, `TRACE` or `FILE_NAME`, in either spelling."""
     value = metadata.get(key) or metadata.get(_snake(key))
-    return str(value) if value else None
+    return (value if isinstance(value, str) else show(value)) if value else None
+
+
+def sources(metadata: Any) -> set[str]:
+    """The ids of the sessions and traces that a task's or set's metadata points to."""
+    if not isinstance(metadata, Mapping):
+        return set()
+    also = metadata.get("also")
+    named = [link(metadata, SESSION), link(metadata, TRACE), *(also if isinstance(also, list) else ())]
+    return {name for name in named if isinstance(name, str)} | sources(metadata.get("defaults"))
 
 
 def foreign_keys(metadata: Any) -> dict[str, Any]:
@@ -128,7 +150,7 @@ def _table(metadata: Any, valid: Collection[str], place: str) -> dict[str, Any]:
             raise SuiteError(f'{place}: replayMode is {mode!r}; write "contract" or "exact"')
         table["exact"] = table.get("exact") or _MODES[mode]
     if "tools" in table:
-        table["tools"] = _respell_tools(_from_rows(table["tools"]), _snake)
+        table["tools"] = _respell_tools(table["tools"], _snake)
     return table
 
 
@@ -154,29 +176,6 @@ def _respell_tools(tools: Any, spell: Callable[[str], str]) -> Any:
         else settings
         for name, settings in tools.items()
     }
-
-
-def _as_rows(tools: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
-    """A server masks the text under a key like `reset_password`, so such names travel as values."""
-    rows = [{"name": name, **settings} for name, settings in tools.items()]
-    for row in rows:
-        if "renamedArgs" in row:
-            row["renamedArgs"] = [{"from": one, "to": other} for one, other in row["renamedArgs"].items()]
-    return rows
-
-
-def _from_rows(tools: Any) -> Any:
-    """Anything else is handed on, for the check of the keys to refuse."""
-    if not isinstance(tools, list):
-        return tools
-    try:
-        named = {row["name"]: {key: row[key] for key in row if key != "name"} for row in tools}
-        for settings in named.values():
-            if isinstance(pairs := settings.get("renamedArgs"), list):
-                settings["renamedArgs"] = {pair["from"]: pair["to"] for pair in pairs}
-    except (LookupError, TypeError):
-        return tools
-    return named
 
 
 def _value(value: Any, place: str) -> Any:

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -10,9 +11,10 @@ from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 from relive.server.errors import Conflict, NotFound
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import lock, upsert
-from relive.server.store.masking import masked, masked_settings
+from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import datasets, item_sources, items
+from relive.suites import task_keys
 
 ACTIVE = "ACTIVE"
 
@@ -51,9 +53,10 @@ def new_id() -> str:
 
 
 def save_dataset(connection: Connection, project: Project, new: NewDataset) -> Row[Any]:
+    _hold(connection, project, task_keys.sources(new.metadata))
     names, now = ("description", "input_schema", "expected_output_schema"), time.time_ns()
     given = masked(project, {name: getattr(new, name) for name in names})
-    given |= {"metadata": masked_settings(project, new.metadata), "updated_at": now}
+    given |= {"metadata": _masked_metadata(project, new.metadata), "updated_at": now}
     changes = {name: value for name, value in given.items() if value is not None}
     add = upsert(connection, datasets).values(
         project=project.pk, id=new_id(), name=new.name, created_at=now, **changes
@@ -87,16 +90,15 @@ def delete_dataset(connection: Connection, dataset: Row[Any]) -> None:
 
 def save_item(connection: Connection, project: Project, new: NewItem) -> Row[Any]:
     item_id = new.id or new_id()
-    sources = _sources(new)
-    # Retention locks a session too, so it cannot remove one between its check and this commit.
-    lock(connection, project.pk, {item_id, *sources})
+    sources = task_keys.sources(new.metadata) | ({new.source_trace_id} if new.source_trace_id else set())
+    _hold(connection, project, {item_id, *sources})
     dataset = get_dataset(connection, project, new.dataset_name)
     stored = find_item(connection, project, item_id)
     if stored and stored.dataset != dataset.pk:
         raise Conflict(f"item {item_id!r} is in the set {stored.dataset_name!r}; give this one another id")
     content = {
         **masked(project, {"input": new.input, "expected_output": new.expected_output}),
-        "metadata": masked_settings(project, new.metadata),
+        "metadata": _masked_metadata(project, new.metadata),
         "source_trace_id": new.source_trace_id,
         "source_observation_id": new.source_observation_id,
     }
@@ -116,14 +118,15 @@ def save_item(connection: Connection, project: Project, new: NewItem) -> Row[Any
     return saved
 
 
-def _sources(new: NewItem) -> set[str]:
-    keys = new.metadata if isinstance(new.metadata, dict) else {}
-    also = keys.get("also")
-    named = [new.source_trace_id, keys.get("sourceSessionId"), keys.get("sourceTraceId")]
-    sources = {name for name in (*named, *(also if isinstance(also, list) else ())) if isinstance(name, str)}
-    for source in sources:
-        check_id("the id of a session or trace in metadata", source)
-    return sources
+def _hold(connection: Connection, project: Project, ids: set[str]) -> None:
+    """Retention locks a session too, so it cannot remove one between its check and this commit."""
+    for each in ids:
+        check_id("the id of a session or trace in metadata", each)
+    lock(connection, project.pk, ids)
+
+
+def _masked_metadata(project: Project, metadata: Any) -> Any:
+    return task_keys.masked_metadata(metadata, partial(masked, project))
 
 
 def items_query(project: Project, dataset: Row[Any] | None = None) -> Select[Any]:

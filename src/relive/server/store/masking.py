@@ -27,15 +27,6 @@ def masked(project: Project, value: _Value) -> _Value:
     return copy
 
 
-def masked_settings(project: Project, settings: Any) -> Any:
-    """The metadata of a set or an item, where the settings of a tool `reset_password` are no password."""
-    tools = settings.get("tools") if isinstance(settings, dict) else None
-    if not isinstance(tools, dict) or not all(isinstance(each, dict) for each in tools.values()):
-        return masked(project, settings)
-    copy = masked(project, {**settings, "tools": list(tools.values())})
-    return {**copy, "tools": dict(zip(tools, copy["tools"], strict=True))}
-
-
 def masked_spans(project: Project, spans: list[Span]) -> list[Span]:
     _share_messages(spans)
     copies = masked(project, spans)

@@ -10,7 +10,8 @@ from sqlalchemy import Connection, Select, exists, select
 from relive.server.store.database import Database
 from relive.server.store.edit import Edit
 from relive.server.store.projects import Project, all_projects
-from relive.server.store.schema import item_sources, sessions, traces
+from relive.server.store.schema import datasets, item_sources, sessions, traces
+from relive.suites.task_keys import sources
 
 # Small enough that ingestion never waits long for its turn.
 _BATCH = 100
@@ -23,23 +24,24 @@ def remove_expired(database: Database, max_age_seconds: float, stop: Event) -> i
         projects = all_projects(connection)
     removed = 0
     for project in projects:
-        expired = _expired(project, cutoff)
         while not stop.is_set():
             with database.read() as connection:
-                batch = list(connection.scalars(expired.limit(_BATCH)))
+                batch = list(connection.scalars(_expired(connection, project, cutoff).limit(_BATCH)))
             if not batch:
                 break
-            removed += database.write(partial(_remove, project, expired, batch))
+            removed += database.write(partial(_remove, project, cutoff, batch))
     if removed:
         database.erase_deleted()
     return removed
 
 
-def _expired(project: Project, cutoff: int) -> Select[Any]:
+def _expired(connection: Connection, project: Project, cutoff: int) -> Select[Any]:
+    settings = connection.scalars(select(datasets.c.metadata).where(datasets.c.project == project.pk))
     pointer = exists().where(item_sources.c.project == project.pk)
     return select(sessions.c.id).where(
         sessions.c.project == project.pk,
         sessions.c.updated_at < cutoff,
+        sessions.c.id.not_in({source for each in settings for source in sources(each)}),
         ~pointer.where(item_sources.c.source == sessions.c.id),
         ~exists().where(
             traces.c.session == sessions.c.pk, pointer.where(item_sources.c.source == traces.c.id)
@@ -47,10 +49,11 @@ def _expired(project: Project, cutoff: int) -> Select[Any]:
     )
 
 
-def _remove(project: Project, expired: Select[Any], batch: list[str], connection: Connection) -> int:
+def _remove(project: Project, cutoff: int, batch: list[str], connection: Connection) -> int:
     edit = Edit(connection, project)
     members = select(traces.c.id).join(sessions, sessions.c.pk == traces.c.session)
     own = members.where(sessions.c.project == project.pk, sessions.c.id.in_(batch))
     edit.lock({*batch, *connection.scalars(own)})
     # A span or a case may have come since the batch was chosen.
-    return edit.delete_sessions(list(connection.scalars(expired.where(sessions.c.id.in_(batch)))))
+    expired = _expired(connection, project, cutoff).where(sessions.c.id.in_(batch))
+    return edit.delete_sessions(list(connection.scalars(expired)))

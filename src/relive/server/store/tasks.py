@@ -8,27 +8,28 @@ from sqlalchemy import Connection, Row
 from relive.model.settings import Task
 from relive.server.store.projects import Project
 from relive.server.store.sessions import find_traces
+from relive.suites.task_keys import SESSION, TRACE, link
 
 
 def tasks_of(connection: Connection, project: Project, items: Sequence[Row[Any]]) -> list[Task]:
     """An item that names only a trace, as Langfuse's do, is given that trace's session."""
     tasks = list(map(_task, items))
     lacking = [
-        task.metadata
+        (task.metadata, trace_id)
         for task in tasks
-        if not task.source_session_id and isinstance(task.metadata.get("sourceTraceId"), str)
+        if not link(task.metadata, SESSION) and (trace_id := link(task.metadata, TRACE))
     ]
-    traces = find_traces(connection, project, [keys["sourceTraceId"] for keys in lacking])
-    for keys in lacking:
-        if trace := traces.get(keys["sourceTraceId"]):
-            keys["sourceSessionId"] = trace.session_id
+    traces = find_traces(connection, project, [trace_id for _, trace_id in lacking])
+    for keys, trace_id in lacking:
+        if trace := traces.get(trace_id):
+            keys[SESSION] = trace.session_id
     return tasks
 
 
 def _task(item: Row[Any]) -> Task:
     keys = dict(item.metadata) if isinstance(item.metadata, dict) else {}
-    if item.source_trace_id and not keys.get("sourceTraceId"):
-        keys["sourceTraceId"] = item.source_trace_id
+    if item.source_trace_id and not link(keys, TRACE):
+        keys[TRACE] = item.source_trace_id
     name = keys.get("name")
     return Task(
         item.id, name if name and isinstance(name, str) else item.id, item.input, item.expected_output, keys
