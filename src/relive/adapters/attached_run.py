@@ -8,7 +8,6 @@ from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 
-from relive.capture.live_tool import decorated_tools
 from relive.capture.scope import REPLAY_VARIABLE, current, narrowed, replay_of
 from relive.model.errors import StubMissError
 from relive.model.findings import Finding
@@ -28,10 +27,9 @@ class AttachedRun:
         self.steering: frozenset[str] = steering | outer.steering if outer else steering
         self.reported: set[str] = set()
         self.unseen: set[str] = set()
-        """Tools that a model has asked for, and that the adapter has not seen since."""
 
     def entered(self) -> AbstractContextManager[None]:
-        return narrowed(attached=self)
+        return narrowed(attached=self, unseen=self.unseen)
 
 
 def attached_run() -> AttachedRun | None:
@@ -126,7 +124,7 @@ def withheld(name: str) -> bool:
 
 def stop_before(name: str) -> None:
     """For a call that the agent's own code is about to answer."""
-    if name not in decorated_tools and withheld(name):
+    if withheld(name):
         raise StubMissError(f"{name} cannot be intercepted, so the replay stopped before it")
 
 

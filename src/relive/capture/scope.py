@@ -53,6 +53,8 @@ class Scope(Struct, frozen=True):
     """The tool whose real code is running, so that a second wrapper around it steps aside."""
     attached: Any = None
     """The run of an attached agent that this code is part of; only the adapters look inside."""
+    unseen: set[str] | None = None
+    """Tools that a model has asked for, and whose calls have not come through Relive since."""
 
 
 LIVE = Scope()

@@ -41,6 +41,8 @@ async def settled(value: Any) -> Any:
 def _answerer(
     scope: Scope, tool: LiveTool, arguments: dict[str, Any], run: Callable[[], Any]
 ) -> Callable[[], Any]:
+    if scope.unseen:
+        scope.unseen.discard(tool.name)
     replay = replay_of(scope, tool.name)
     if replay is None or scope.running == tool.name:
         return run

@@ -111,8 +111,9 @@ def field_names(kind: type) -> list[str] | None:
 
 def _describe(value: Any) -> Opaque:
     text = repr(value)
+    kind: Any = type(value)
     fields = getattr(value, "__dict__", None)
-    if fields and type(value).__repr__ is object.__repr__:
+    if fields and kind.__repr__ is object.__repr__:
         # Arguments match by description, so two objects that differ should not read the same.
         text += f" { ({name: item for name, item in fields.items() if not name.startswith('_')})!r}"
     return Opaque(_ADDRESS.sub("", text)[:_LONGEST_DESCRIPTION])

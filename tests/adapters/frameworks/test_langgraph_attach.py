@@ -180,6 +180,7 @@ def test_a_node_that_invokes_tools_itself_is_stubbed(shop):
 
 
 def test_a_node_that_calls_plain_functions_is_reported_and_kept_from_running(shop):
+    relive.tool(name="get_order")(lambda order_id: "another function of the same name")
     run = invoking(relive.attach(with_own_tool_node(shop.get_order, lambda given: shop.get_order(**given))))
     with pytest.warns(UserWarning, match="cannot intercept the tool get_order"):
         recording = record(run, ask(GET))

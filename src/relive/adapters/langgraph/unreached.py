@@ -13,7 +13,6 @@ from relive.adapters.attached_run import (
 )
 from relive.adapters.chat_request import reply_calls
 from relive.adapters.framework_call import parsed_arguments
-from relive.capture.live_tool import decorated_tools
 from relive.model.history import Message
 
 # How create_agent answers a call of its structured-output tool.
@@ -38,7 +37,7 @@ def note_asked(run: AttachedRun, reply: Message) -> None:
             log_steering(name, parsed_arguments(arguments))
         elif was_unintercepted(name):
             stop_before(name)
-        elif name not in decorated_tools:
+        else:
             run.unseen.add(name)
 
 

@@ -23,6 +23,7 @@ from pydantic_ai.settings import ModelSettings
 from relive.adapters.attached_run import log_steering, stop_before, withheld
 from relive.adapters.chat_request import chat_format, chat_settings, chat_tool, chat_usage
 from relive.adapters.pydantic_ai.messages import from_reply, to_chat, to_reply
+from relive.capture.live_tool import decorated_tools
 from relive.capture.models import ModelCall, begin_model_call, replay_of_model_call
 from relive.capture.scope import current
 from relive.model.history import Message
@@ -127,5 +128,5 @@ def _finish(call: ModelCall, response: ModelResponse, parameters: ModelRequestPa
     for asked in response.tool_calls:
         if kinds.get(asked.tool_name) == "output":
             log_steering(asked.tool_name, asked.args_as_dict())
-        elif kinds.get(asked.tool_name) == "external":
+        elif kinds.get(asked.tool_name) == "external" and asked.tool_name not in decorated_tools:
             stop_before(asked.tool_name)
