@@ -1,6 +1,6 @@
 import pytest
 
-from relive import Observation, ReplaySuite, SuiteError
+from relive import Observation, ReplayCase, ReplaySuite, SuiteError, record, tool
 from tests.support.sessions import READ, WRITE, call, case_of, codes, judge
 
 TOOLS = {"get_order": READ, "refund": {**WRITE, "error_when": "^Error"}, "delete": WRITE}
@@ -208,3 +208,27 @@ def test_calls_that_one_model_reply_asked_for_may_swap_under_exact():
     assert judge(shop(*calls, exact=True), *reversed(calls)).status == "FAIL"
     reply = Observation("g", "GENERATION", output={"tool_calls": [{"id": "1"}, {"id": "2"}]})
     assert judge(shop(reply, *calls, exact=True), *reversed(calls)).passed
+
+
+def test_another_of_todays_tools_is_no_rename():
+    @tool(writes=True)
+    def cancel_parcel(parcel):
+        return "cancelled"
+
+    @tool(writes=True)
+    def expedite_parcel(parcel):
+        return "expedited"
+
+    with record("parcel") as session, session.turn("Cancel P1") as turn:
+        turn.output = cancel_parcel("P1")
+    case = ReplayCase.from_recording(session.recording, effects="same")
+
+    check = case.run(lambda prompt: expedite_parcel("P1"))
+
+    assert (check.status, codes(check)[0]) == ("FAIL", "unrecorded_write")
+    assert "renamed_from" not in check.explain()
+
+
+def test_a_name_that_says_write_is_no_rename_of_a_read():
+    check = judge(case_of(LOOK), call("delete_order", order="A1"))
+    assert (check.status, codes(check)) == ("DRIFT", ["unknown_tool"])

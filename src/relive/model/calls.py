@@ -71,6 +71,8 @@ class Call(Struct, eq=False):
     exception: Exception | None = None
     finished: bool = False
     """A live function was run for it, and returned or raised `exception`."""
+    intercepted: bool = False
+    """It is a call of one of today's tools, and not of a name in the registry."""
     start_nanos: int = 0
 
 
@@ -92,8 +94,10 @@ class Evidence(Struct):
     """What the recorded agent did in the turns that were replayed."""
     by_tool: list[dict[str, list[RecordedCall]]]
     """Every call of the case's recording, then of each `also` recording."""
-    configured: Collection[str] = ()
-    """Tools that the settings name."""
+    known: Collection[str] = ()
+    """Tools that the settings name, or that the recorded agent had."""
+    still_defined: Collection[str] = ()
+    """Recorded tools whose decorated functions exist today."""
     renames: dict[str, str] = {}
     local: Collection[str] = ()
     notes: list[Finding] = []

@@ -10,23 +10,10 @@ from relive.model.recording import Observation, Recording
 from relive.model.settings import ToolSettings
 from relive.values.names import name_words, word_set
 from relive.values.paths import Difference, spell
+from relive.values.tool_names import sounds_like_write
 from relive.verdict.nearest import is_volatile
 from relive.world.recorded import RecordedWorld
 
-_READ_VERBS = word_set(
-    "get list search find fetch read lookup look query check view show describe count retrieve load browse "
-    "inspect preview validate verify estimate calculate compute think reflect is has can grep glob ls cat "
-    "select ping peek convert translate summarize summarise analyze analyse compare recommend suggest"
-)
-_WRITE_VERBS = word_set(
-    "create add insert update edit modify change set put post patch delete remove cancel book reserve send "
-    "submit write save store upload publish transfer pay charge refund return exchange issue grant revoke "
-    "approve reject assign close move rename reset run execute exec deploy place make apply mark notify "
-    "schedule ship start stop restart enable disable drop merge push commit upsert register archive append"
-)
-_READ_NOUNS = word_set(
-    "status state details info information history weather forecast price balance policy time"
-)
 # A model may think or do sums without the tool, and be no worse for it.
 _SCRATCH_WORDS = word_set("think thought reflect calculate calculator compute")
 _ERROR_SHAPES = (
@@ -45,13 +32,7 @@ _PROSE_SAMPLES = 3
 
 def guess_writes(name: str) -> bool:
     """A name that says nothing counts as a write: that can fail a good agent, but not pass a broken one."""
-    words = name_words(name.rpartition("__")[2])
-    joined = {"and", "or"}.intersection(words)
-    if words and words[0] in _READ_VERBS and not joined:
-        return False
-    if words and words[-1] in _READ_NOUNS and words[0] in ("refund", "return", "transfer", "book", "issue"):
-        return False
-    return bool(_WRITE_VERBS.intersection(words)) or not (_READ_VERBS | _READ_NOUNS).intersection(words)
+    return sounds_like_write(name) is not False
 
 
 class _Seen(Struct):

@@ -19,7 +19,7 @@ from relive.verdict.alignment import align
 from relive.verdict.contract import call_findings, reply_findings, unseen_arguments
 from relive.verdict.effects import Effects
 from relive.verdict.misses import miss_findings
-from relive.verdict.nearest import renamed_tools
+from relive.verdict.renames import renamed_tools
 from relive.verdict.wording import Wording
 
 _OUTPUT_WIDTH = 2000

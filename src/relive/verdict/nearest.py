@@ -1,11 +1,11 @@
-"""How a call differs from recorded ones: the nearest of them, and changes of interface."""
+"""How a call differs from recorded ones: the nearest of them, and changes of arguments."""
 
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-from relive.model.calls import Call, Evidence, RecordedCall
+from relive.model.calls import Call, RecordedCall
 from relive.values.keys import same
 from relive.values.names import name_words
 from relive.values.paths import ABSENT, Difference, differences
@@ -19,12 +19,6 @@ _GENERATED = re.compile(
 )
 _VOLATILE_NAME = re.compile(
     r"nonce|idempoten|^(client )?(request|req|trace|span|correlation) (id|token)$|^(timestamp|ts|now)$"
-)
-_SYNONYMS = (
-    {"get", "fetch", "read", "load", "lookup", "retrieve", "find"},
-    {"create", "add", "make", "new", "insert"},
-    {"update", "edit", "modify", "change", "set"},
-    {"delete", "remove"},
 )
 
 
@@ -87,63 +81,11 @@ def renamed_arguments(found: Sequence[Difference]) -> dict[str, str]:
     for went in (each for each in found if each.new is ABSENT and len(each.path) == 1):
         twins = [each for each in came if same(each.new, went.old)]
         if twins:
-            twin = max(twins, key=lambda each: _likeness(str(each.path[0]), str(went.path[0])))
+            twin = max(twins, key=lambda each: likeness(str(each.path[0]), str(went.path[0])))
             came = [each for each in came if each is not twin]
             renames[str(went.path[0])] = str(twin.path[0])
     return renames
 
 
-def _likeness(one: str, other: str) -> float:
+def likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one, other).ratio()
-
-
-def _meanings(name: str) -> set[str]:
-    return {next((min(group) for group in _SYNONYMS if word in group), word) for word in name_words(name)}
-
-
-def renamed_tools(evidence: Evidence) -> dict[str, RecordedCall]:
-    """For each unknown tool that looks like a renamed one, a recorded call of the old one."""
-    unknown: dict[str, list[Call]] = {}
-    for call in evidence.log:
-        if call.miss and call.miss.reason == "unknown_tool" and call.served == "miss":
-            unknown.setdefault(call.name, []).append(call)
-    if not unknown:
-        return {}
-    called = {call.name for call in evidence.log}
-    unused = dict.fromkeys(name for calls in evidence.by_tool for name in calls if name not in called)
-    scored = [
-        (score, new, example)
-        for new, calls in unknown.items()
-        for old in unused
-        for score, example in _rename_scores(calls[:5], evidence.calls_of(old), new in evidence.configured)
-    ]
-    renames: dict[str, RecordedCall] = {}
-    for _, new, example in sorted(scored, key=lambda entry: -entry[0]):
-        if new not in renames and all(taken.name != example.name for taken in renames.values()):
-            renames[new] = example
-    return renames
-
-
-def _rename_scores(
-    calls: list[Call], recorded: list[RecordedCall], configured: bool
-) -> list[tuple[float, RecordedCall]]:
-    new, old = _meanings(calls[0].name), _meanings(recorded[0].name)
-    if None not in (calls[0].writes, recorded[0].writes) and calls[0].writes != recorded[0].writes:
-        return []
-    # The suite knows this tool as one in its own right, so equal arguments alone are not enough.
-    if configured and not (new <= old or old <= new):
-        return []
-    likeness = len(new & old) / (len(new | old) or 1) + _likeness(calls[0].name, recorded[0].name) / 10
-    scores = []
-    for call in calls:
-        example = nearest(call, recorded)
-        assert example is not None
-        found = changes(example, call)
-        if not found and (call.fields or new & old):
-            scores.append((2 + likeness, example))
-        elif new & old and all(each.is_name for each in found):
-            accounted_for = 2 * len(renamed_arguments(found)) == len(found)
-            shares_an_argument = bool(example.fields.keys() & (call.fields or {}).keys())
-            if accounted_for or shares_an_argument:
-                scores.append((1 + likeness, example))
-    return scores

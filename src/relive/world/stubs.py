@@ -132,7 +132,8 @@ class Stubs:
                     if call.turn >= self.start_turn and not call.fetched
                 ],
                 [source.by_tool for source in world.sources],
-                world.settings,
+                {*world.settings, *self.recording.tools},
+                [name for name in self.recording.tools if recorded_tool(self.recording, name)],
                 world.renames,
                 self._local,
                 list(self._notes),
@@ -185,7 +186,7 @@ class Stubs:
         fields = rules.fields(arguments, defaults)
         key = rules.key(fields)
         call = Call(rules.name, arguments, self.turn, fields, defaults, key, rules.settings.writes)
-        call.start_nanos = time.time_ns()
+        call.start_nanos, call.intercepted = time.time_ns(), tool is not None
         self.log.append(call)
         if tool and tool.info.writes is not None and (call.writes is None or not self.world.knows(call.name)):
             call.writes = tool.info.writes or bool(call.writes)

@@ -1,0 +1,42 @@
+"""What a tool's name says of it."""
+
+from relive.values.names import name_words, word_set
+
+_READ_VERBS = word_set(
+    "get list search find fetch read lookup look query check view show describe count retrieve load browse "
+    "inspect preview validate verify estimate calculate compute think reflect is has can grep glob ls cat "
+    "select ping peek convert translate summarize summarise analyze analyse compare recommend suggest"
+)
+_WRITE_VERBS = word_set(
+    "create add insert update edit modify change set put post patch delete remove cancel book reserve send "
+    "submit write save store upload publish transfer pay charge refund return exchange issue grant revoke "
+    "approve reject assign close move rename reset run execute exec deploy place make apply mark notify "
+    "schedule ship start stop restart enable disable drop merge push commit upsert register archive append"
+)
+_READ_NOUNS = word_set(
+    "status state details info information history weather forecast price balance policy time"
+)
+_SYNONYMS = (
+    {"get", "fetch", "read", "load", "lookup", "retrieve", "find"},
+    {"create", "add", "make", "new", "insert"},
+    {"update", "edit", "modify", "change", "set"},
+    {"delete", "remove"},
+)
+
+
+def sounds_like_write(name: str) -> bool | None:
+    """None if the name does not say."""
+    words = name_words(name.rpartition("__")[2])
+    joined = {"and", "or"}.intersection(words)
+    if words and words[0] in _READ_VERBS and not joined:
+        return False
+    if words and words[-1] in _READ_NOUNS and words[0] in ("refund", "return", "transfer", "book", "issue"):
+        return False
+    if _WRITE_VERBS.intersection(words):
+        return True
+    return False if (_READ_VERBS | _READ_NOUNS).intersection(words) else None
+
+
+def meanings(name: str) -> set[str]:
+    """Its words, with one standing for all its synonyms."""
+    return {next((min(group) for group in _SYNONYMS if word in group), word) for word in name_words(name)}

@@ -1,0 +1,64 @@
+"""Which unknown tools look like recorded ones under a new name."""
+
+from collections.abc import Iterator
+
+from relive.model.calls import Call, Evidence, RecordedCall
+from relive.values.tool_names import meanings, sounds_like_write
+from relive.verdict.nearest import changes, likeness, nearest, renamed_arguments
+
+_CALLS_COMPARED = 5
+
+
+def renamed_tools(evidence: Evidence) -> dict[str, RecordedCall]:
+    """For each unknown tool that looks like a renamed one, a recorded call of the old one."""
+    unknown: dict[str, list[Call]] = {}
+    for call in evidence.log:
+        if call.miss and call.miss.reason == "unknown_tool" and call.served == "miss":
+            unknown.setdefault(call.name, []).append(call)
+    if not unknown:
+        return {}
+    called = {call.name for call in evidence.log}
+    unused = {
+        name: evidence.calls_of(name) for each in evidence.by_tool for name in each if name not in called
+    }
+    scored = [
+        (score, new, example)
+        for new, calls in unknown.items()
+        for recorded in unused.values()
+        if _may_be_one_tool(calls[0], recorded[0], evidence)
+        for score, example in _scores(calls[:_CALLS_COMPARED], recorded)
+    ]
+    renames: dict[str, RecordedCall] = {}
+    for _, new, example in sorted(scored, key=lambda entry: -entry[0]):
+        if new not in renames and all(taken.name != example.name for taken in renames.values()):
+            renames[new] = example
+    return renames
+
+
+def _may_be_one_tool(new: Call, old: RecordedCall, evidence: Evidence) -> bool:
+    """`ship(order)` in place of `cancel(order)` is a wrong call, though the arguments are equal."""
+    if {new.writes, old.writes} == {True, False}:
+        return False
+    seem_two = (
+        new.name in evidence.known
+        or (new.intercepted and old.name in evidence.still_defined)
+        or {sounds_like_write(new.name), sounds_like_write(old.name)} == {True, False}
+    )
+    one, other = meanings(new.name), meanings(old.name)
+    return not seem_two or one <= other or other <= one
+
+
+def _scores(calls: list[Call], recorded: list[RecordedCall]) -> Iterator[tuple[float, RecordedCall]]:
+    new, old = meanings(calls[0].name), meanings(recorded[0].name)
+    alike = len(new & old) / (len(new | old) or 1) + likeness(calls[0].name, recorded[0].name) / 10
+    for call in calls:
+        example = nearest(call, recorded)
+        assert example is not None
+        found = changes(example, call)
+        if not found and (call.fields or new & old):
+            yield 2 + alike, example
+        elif new & old and all(each.is_name for each in found):
+            accounted_for = 2 * len(renamed_arguments(found)) == len(found)
+            shares_an_argument = bool(example.fields.keys() & (call.fields or {}).keys())
+            if accounted_for or shares_an_argument:
+                yield 1 + alike, example
