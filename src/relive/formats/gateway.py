@@ -11,6 +11,7 @@ from relive.formats.json_text import OWN_DEPTH
 from relive.formats.spans.assemble import turn_of
 from relive.formats.spans.messages import to_messages, to_reply
 from relive.formats.spans.span import TRACE, Span
+from relive.formats.spans.status import UNEXPLAINED
 from relive.formats.spans.tools import unwrap_call
 from relive.model import times
 from relive.model.errors import FormatError
@@ -133,7 +134,7 @@ def _observation(fields: dict[str, Any], position: int) -> Observation:
         metadata=_table(given.metadata),
     )
     if observation.level == "ERROR":
-        observation.error = given.status_message or "failed with no message"
+        observation.error = given.status_message or UNEXPLAINED
     if observation.type == TOOL:
         observation.captured = given.output is not None or observation.error is not None
         unwrap_call(observation)

@@ -1,9 +1,10 @@
 """Langfuse's exports and API replies: a trace with its observations, a session, or observations alone."""
 
+import json
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import first_of, from_payload, items, label, named, table
+from relive.formats.spans.decoding import first_of, from_json_text, from_payload, items, label, named, table
 from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
@@ -45,11 +46,11 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
 
 
 def _is_trace(value: Any) -> bool:
-    return (
-        type(value) is dict
-        and {"id", "timestamp"} <= value.keys()
-        and bool(value.keys() & {"observations", "htmlPath", "bookmarked", "projectId", "project_id"})
-    )
+    if type(value) is not dict or "id" not in value:
+        return False
+    if "timestamp" in value and value.keys() & {"htmlPath", "bookmarked", "projectId", "project_id"}:
+        return True
+    return type(value.get("observations")) is list and "messages" not in value
 
 
 def _is_observation(value: Any) -> bool:
@@ -98,7 +99,7 @@ def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
     attributes |= present(
         {
             "input": record.get("input"),
-            "output": record.get("output"),
+            "output": _output(record),
             dialects.EXPORTED_AS_PLAIN if kind == "SPAN" else "langfuse.observation.type": kind,
             "langfuse.observation.level": record.get("level"),
             "langfuse.observation.status_message": first_of(record, "statusMessage", "status_message"),
@@ -123,6 +124,14 @@ def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
             attributes,
         )
     )
+
+
+def _output(record: dict[str, Any]) -> Any:
+    """The API parses payloads and a download does not. Where the input is parsed, the answer "1" is text."""
+    output = record.get("output")
+    is_parsed = record.get("type") == "TOOL" and type(record.get("input")) is dict
+    looks_like_value = type(output) is str and from_payload(output) != from_json_text(output)
+    return json.dumps(output) if is_parsed and looks_like_value else output
 
 
 def _older_usage(record: dict[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def _read(run: Any) -> Span | None:
     parent_id = label(run.get("parent_run_id"))
     attributes = {
         "langsmith.span.kind": run.get("run_type"),
-        "input": run.get("inputs"),
+        "input": run.get("inputs") if metadata.get("ls_method") == "traceable" else _input(run),
         "output": _output(run),
         "session.id": first_of(metadata, *_THREAD_KEYS),
         "user.id": metadata.get("user_id"),
@@ -68,7 +68,7 @@ def _read(run: Any) -> Span | None:
         attributes |= {
             "llm.model_name": metadata.get("ls_model_name") or first_of(parameters, "model", "model_name"),
             "llm.invocation_parameters": parameters,
-            "langfuse.observation.usage_details": counts or table(run.get("outputs")).get("usage_metadata"),
+            "langfuse.observation.usage_details": counts or _reported_usage(table(run.get("outputs"))),
         }
     start, end = time_of(run, "start_time"), time_of(run, "end_time")
     name, error = label(run.get("name")) or "", label(run.get("error"))
@@ -77,6 +77,19 @@ def _read(run: Any) -> Span | None:
             _trace_id(run) or run_id, run_id, parent_id, name, start, end, present(attributes), error=error
         )
     )
+
+
+def _reported_usage(outputs: dict[str, Any]) -> Any:
+    """The service adds a run's counts. A run straight from the SDK has only the model's."""
+    return outputs.get("usage_metadata") or table(outputs.get("llm_output")).get("token_usage")
+
+
+def _input(run: dict[str, Any]) -> Any:
+    """LangChain may keep a tool's arguments as one text under `input`. `@traceable` never does."""
+    match run:
+        case {"run_type": "tool", "inputs": {"input": str(text), **others}} if not others:
+            return table(text) or ({} if text == "{}" else run["inputs"])
+    return run.get("inputs")
 
 
 def _output(run: dict[str, Any]) -> Any:

@@ -102,3 +102,13 @@ def test_a_bad_observation_is_named():
     broken = TRACE | {"observations": [OBSERVATION | {"startTime": "noon"}]}
     with pytest.raises(FormatError, match="'noon' is not an ISO 8601 time"):
         langfuse.read_spans(json.loads(json.dumps(broken)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "given", "answer"),
+    [({}, "42", "42"), ("{}", "42", 42), ({}, 42, 42), ({}, "{'wet': True}", {"wet": True})],
+)
+def test_text_that_the_api_has_parsed_stays_text(arguments, given, answer):
+    trace = {"id": "t", "observations": [OBSERVATION | {"input": arguments, "output": given}]}
+    assert langfuse.recognises(trace)
+    assert calls(*assemble.recordings(langfuse.read_spans(trace))) == [("sky", {}, answer)]

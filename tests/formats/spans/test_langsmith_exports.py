@@ -81,3 +81,24 @@ def test_a_traced_function_keeps_its_answer(fields, expected):
     [call] = recorded.tool_calls()
     assert (call.output, call.captured, call.error) == expected
     assert (recorded.session_id, call.input) == (str(run_id), {"wood": "oak"})
+
+
+@pytest.mark.parametrize(
+    ("text", "metadata", "arguments"),
+    [
+        ("{'wood': 'oak'}", {}, {"wood": "oak"}),
+        ("{}", {}, {}),
+        ("oak", {}, {"input": "oak"}),
+        ('{"wood": "oak"}', {"ls_method": "traceable"}, {"input": '{"wood": "oak"}'}),
+    ],
+)
+def test_arguments_that_langchain_kept_as_text(text, metadata, arguments):
+    run = {"id": "r", "run_type": "tool", "inputs": {"input": text}, "extra": {"metadata": metadata}}
+    [recorded] = assemble.recordings(langsmith.read_spans(run))
+    assert recorded.tool_calls()[0].input == arguments
+
+
+def test_a_run_straight_from_the_sdk_has_the_models_token_counts():
+    outputs = {"llm_output": {"token_usage": {"prompt_tokens": 5, "completion_tokens": 1}}}
+    [span] = langsmith.read_spans({"id": "r", "run_type": "llm", "outputs": outputs})
+    assert span.observation.usage == {"input": 5, "output": 1, "total": 6}

@@ -108,7 +108,7 @@ def _turn(spans: list[Span], tools: dict[str, ToolInfo]) -> Turn:
         return _written_turn(whole or Observation(spans[0].trace_id, TRACE), parts, tags)
     observations = _in_starting_order([_copy(span) for span in parts])
     _retype_wrappers(observations)
-    observations = reconcile(observations, tools)
+    observations = reconcile(observations, _outer_steps(observations)[0], tools)
     known = {each.id for each in observations}
     roots = [each for each in observations if each.parent_id not in known]
     everything = [whole, *observations] if whole else observations

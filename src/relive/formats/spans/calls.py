@@ -4,10 +4,19 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
+from msgspec import structs
+
 from relive.formats.spans.decoding import label, table
-from relive.formats.spans.messages import as_text
-from relive.formats.spans.requests import Request, requests_of
-from relive.formats.spans.tools import ENVELOPE, POSITIONAL, envelope_content, plain_name, unwrap_call
+from relive.formats.spans.messages import as_text, messages_in
+from relive.formats.spans.requests import Request, decoded_arguments, requests_of
+from relive.formats.spans.tools import (
+    ENVELOPE,
+    POSITIONAL,
+    UNREADABLE,
+    envelope_content,
+    plain_name,
+    unwrap_call,
+)
 from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo
 from relive.values.keys import contains, same, value_key
 from relive.values.names import name_words
@@ -15,9 +24,12 @@ from relive.values.names import name_words
 _PLAIN_TYPES = ("SPAN", "CHAIN")
 
 
-def reconcile(observations: list[Observation], tools: dict[str, ToolInfo]) -> list[Observation]:
+def reconcile(
+    observations: list[Observation], wrappers: list[Observation], tools: dict[str, ToolInfo]
+) -> list[Observation]:
     """Complete the tool spans in place, and add the calls that only messages show."""
-    requests = requests_of([each for each in observations if each.type == GENERATION])
+    generations = [each for each in observations if each.type == GENERATION]
+    requests = requests_of(generations or _transcript(wrappers))
     if _retype_handoffs(observations):
         requests = [request for request in requests if not request.name.startswith("transfer_to_")]
     _adopt_plain_spans(observations, requests)
@@ -26,12 +38,19 @@ def reconcile(observations: list[Observation], tools: dict[str, ToolInfo]) -> li
     _pair(spans, requests)
     for call in spans:
         _apply_schema(call, tools.get(call.name))
-    before: dict[int, list[Observation]] = defaultdict(list)
-    after: dict[int, list[Observation]] = defaultdict(list)
+    before: dict[str, list[Observation]] = defaultdict(list)
+    after: dict[str, list[Observation]] = defaultdict(list)
     for number, request in enumerate(requests, 1):
         if not request.paired and _was_made(request, traced=bool(spans)):
-            (before if request.in_history else after)[id(request.generation)].append(_call(request, number))
-    return [each for it in observations for each in (*before.get(id(it), ()), it, *after.get(id(it), ()))]
+            side = before if request.in_history and generations else after
+            side[request.generation.id].append(_call(request, number))
+    return [each for it in observations for each in (*before.pop(it.id, ()), it, *after.pop(it.id, ()))]
+
+
+def _transcript(wrappers: list[Observation]) -> list[Observation]:
+    """With no model call traced, the messages that the agent's own span ends with stand in for one's."""
+    agent = next((each for each in wrappers if each.output is not None), None)
+    return [structs.replace(agent, input=messages_in(agent.output), output=None)] if agent else []
 
 
 def _retype_handoffs(observations: list[Observation]) -> bool:
@@ -173,6 +192,7 @@ def _complete(call: Observation, request: Request) -> None:
         call.input is None
         or any(same(reading, asked) for reading in _readings(call))
         or _values(call) == _bag(asked.values())
+        or (call.input and same(call.input, decoded_arguments(envelope_content(asked))))
         or (same_id and asked and not asked.keys() & call.input.keys())
     ):
         _set_arguments(call, asked)
@@ -188,7 +208,11 @@ def _set_arguments(call: Observation, arguments: dict[str, Any]) -> None:
 
 def _apply_schema(call: Observation, tool: ToolInfo | None) -> None:
     """Where no request shows the arguments' names, the tool's schema may."""
-    properties = (tool.parameters or {}).get("properties") if tool else None
+    schema = (tool.parameters if tool else None) or {}
+    properties = schema.get("properties")
+    takes_none = properties == {} and not schema.get("additionalProperties")
+    if takes_none and call.input is None and UNREADABLE not in call.metadata:
+        call.input = {}
     if type(properties) is not dict or not call.input:
         return
     if POSITIONAL in call.metadata and type(values := call.input.get("args")) is list:

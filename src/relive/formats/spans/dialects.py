@@ -58,8 +58,10 @@ TYPES: dict[str, dict[str, str]] = {
 VERCEL_OPERATION = ("ai.operationId", "operation.name")
 VERCEL_TYPES = {"doGenerate": GENERATION, "doStream": GENERATION, "doEmbed": "EMBEDDING", "toolCall": TOOL}
 TOOL_MARKS = ("gen_ai.tool.name", "gen_ai.tool.call.id", "ai.toolCall.name", "tool.name")
-
 MODEL_MARKS = ("request_data",)
+# Span names that are typed as a call, though only the framework is at work: LlamaIndex building a request,
+# and smolagents handing over the reply.
+FRAMEWORK_STEPS = ("_prepare_chat_with_tools", "FinalAnswerTool")
 # Set for a span that an export calls plain: its attributes may show a type, but a model's name does not.
 EXPORTED_AS_PLAIN = "relive.exported_as_plain"
 
@@ -127,7 +129,7 @@ TOOL_ANSWER = (
     "gcp.vertex.agent.tool_response",
     *OUTPUT[len(OWN_OUTPUT) :],
 )
-TOOL_FAILED = ("gateway.tool.is_error",)
+TOOL_FAILED = ("gateway.tool.is_error", "gen_ai.tool.status", "tool.status")
 
 MODEL = (
     *own("observation.model.name"),

@@ -1,10 +1,11 @@
 """What the user said in a turn, and what the agent replied."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from relive.formats.spans.decoding import first_of, structured
-from relive.formats.spans.messages import to_messages
+from relive.formats.spans.decoding import first_of
+from relive.formats.spans.messages import messages_in
 from relive.formats.spans.requests import newest_first, requests_in
 from relive.model.history import Message
 from relive.model.messages import text_of, user_text
@@ -12,6 +13,7 @@ from relive.model.recording import Observation
 
 _PROMPT_KEYS = ("task", "user_msg", "user_prompt", "input_text", "contents")
 _REPLY_KEYS = ("output", "raw", "content", "text", "final_output")
+_OBJECT_REPR = re.compile(r"[A-Z]\w+\(\w+=.*(\)|\.\.\.)|<[\w.]+ object\b.*>", re.DOTALL)
 
 
 def turn_input(declared: Any, wrappers: list[Any], generations: list[Observation]) -> Any:
@@ -21,9 +23,9 @@ def turn_input(declared: Any, wrappers: list[Any], generations: list[Observation
     if declared is not None:
         said = _said(declared, asked)
         return declared if said in (None, user_text(declared)) else said
-    for value in wrappers:
+    for value in _readable(wrappers):
         if said := _said(value, asked):
-            return value if said == user_text(value) and not _messages(value) else said
+            return value if said == user_text(value) and not messages_in(value) else said
     return _first([asked, *wrappers])
 
 
@@ -32,9 +34,9 @@ def turn_output(declared: Any, wrappers: list[Any], generations: list[Observatio
         reply = _replied(declared)
         return declared if reply in (None, text_of(declared)) else reply
     spoken = _spoken(generations[-1]) if generations else None
-    value = _first(wrappers)
-    if value is None or _messages(value):
-        return _first([_replied(value), spoken, value])
+    value = _first(_readable(wrappers))
+    if value is None or messages_in(value):
+        return _first([_replied(value), spoken, value, *wrappers])
     if type(value) is dict and type(spoken) is str:
         # A framework's result object, around the end of what the model said.
         texts = (text for text in map(value.get, _REPLY_KEYS) if type(text) is str and text.strip())
@@ -42,15 +44,17 @@ def turn_output(declared: Any, wrappers: list[Any], generations: list[Observatio
     return value
 
 
-def _messages(value: Any) -> list[Message]:
-    try:
-        return to_messages(structured(value))
-    except (ValueError, RecursionError):
-        return []
+def _readable(payloads: list[Any]) -> Iterator[Any]:
+    """Without the framework's objects that were only printed, and without OpenLLMetry's envelopes."""
+    for value in payloads:
+        if type(value) is dict and "kwargs" in value and value.keys() & {"inputs", "outputs"}:
+            yield first_of(value, "inputs", "outputs")
+        elif not (type(value) is str and _OBJECT_REPR.fullmatch(value)):
+            yield value
 
 
 def _said(value: Any, asked: str | None) -> str | None:
-    if messages := _messages(value):
+    if messages := messages_in(value):
         return _last_said(reversed(messages))
     if type(value) is not dict:
         return user_text(value)
@@ -70,7 +74,7 @@ def _last_said(backwards: Iterable[Message]) -> str | None:
 
 
 def _replied(value: Any) -> str | None:
-    messages = _messages(value)
+    messages = messages_in(value)
     return (text_of(messages[-1]) or None) if messages and messages[-1]["role"] == "assistant" else None
 
 

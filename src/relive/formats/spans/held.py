@@ -7,7 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from relive.formats.spans.assemble import authority
+from relive.formats.spans.loops import Loops
 from relive.formats.spans.span import Span
+from relive.model.recording import TOOL
 
 _IN_MEMORY = 16 * 2**20
 
@@ -18,6 +20,7 @@ class HeldSpans:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self._sessions: dict[str, tuple[tuple[bool, bool, str, str], str]] = {}
+        self._loops = Loops()
 
     def extend(self, spans: Iterable[Span]) -> None:
         traces: dict[str, list[Span]] = defaultdict(list)
@@ -26,6 +29,8 @@ class HeldSpans:
             if span.session_id:
                 claim = authority(span), span.session_id
                 self._sessions[span.trace_id] = min(claim, self._sessions.get(span.trace_id, claim))
+            else:
+                self._loops.note(span)
         for trace_id, trace in traces.items():
             data = zlib.compress(pickle.dumps(trace), 1)
             self._places[trace_id].append((self._file.tell(), len(data)))
@@ -33,14 +38,27 @@ class HeldSpans:
 
     def groups(self) -> Iterator[list[Span]]:
         """The spans of one session at a time."""
+        linked = self._loops.first_traces(self._places.keys() - self._sessions.keys())
+        names = linked | {trace_id: name for trace_id, (_, name) in self._sessions.items()}
         sessions: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for trace_id, places in self._places.items():
-            sessions[self._sessions[trace_id][1] if trace_id in self._sessions else trace_id] += places
+            sessions[names.get(trace_id, trace_id)] += places
         with self._file:
             for places in sessions.values():
-                yield [span for place in places for span in self._read(*place)]
+                spans = [span for place in places for span in self._read(*place)]
+                for span in spans:
+                    span.session_id = linked.get(span.trace_id, span.session_id)
+                busy = {span.trace_id for span in spans if not _is_setup(span)}
+                yield [span for span in spans if span.trace_id in busy]
 
     def _read(self, offset: int, size: int) -> list[Span]:
         self._file.seek(offset)
         spans: list[Span] = pickle.loads(zlib.decompress(self._file.read(size)))
         return spans
+
+
+def _is_setup(span: Span) -> bool:
+    """Frameworks give building an agent a trace of its own, which is no turn."""
+    step = span.observation
+    is_named = step.type != TOOL and step.name.partition(" ")[0] == "create_agent"
+    return is_named and span.position is None and step.input is None and step.output is None

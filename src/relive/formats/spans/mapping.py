@@ -15,12 +15,12 @@ from relive.formats.spans.exact import EXACT, read_exact
 from relive.formats.spans.model_calls import event_messages, read_model_call, read_usage, transcript
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
+from relive.formats.spans.status import read_status
 from relive.formats.spans.tool_spans import read_tool
 from relive.model.errors import FormatError
-from relive.model.recording import GENERATION, TOOL, Observation, Raised
+from relive.model.recording import GENERATION, TOOL, Observation
 
 MAX_VALUE_LENGTH = 32 * 2**20
-_LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
 _NOISE = ("input.mime_type", "output.mime_type", "logfire.json_schema", "logfire.msg", "logfire.msg_template")
 
 
@@ -37,12 +37,15 @@ def to_span(raw: RawSpan) -> Span | None:
     if EXACT in raw.attributes:
         return read_exact(raw)
     attributes = Attributes(raw.attributes)
+    kind = _type(attributes)
+    if raw.name.rpartition(".")[2] in dialects.FRAMEWORK_STEPS:
+        kind = "SPAN"
     observation = Observation(
-        raw.id, _type(attributes), raw.name, raw.parent_id, start_time=raw.start_time, end_time=raw.end_time
+        raw.id, kind, raw.name, raw.parent_id, start_time=raw.start_time, end_time=raw.end_time
     )
     span = Span(raw.trace_id, observation)
     _read_trace(span, attributes, raw.resource)
-    _read_status(observation, attributes, raw)
+    read_status(observation, attributes, raw)
     if observation.type == TOOL:
         read_tool(span, attributes, raw)
     else:
@@ -71,7 +74,8 @@ def _type(attributes: Attributes) -> str:
         return dialects.VERCEL_TYPES.get(operation.partition(" ")[0].rpartition(".")[2], "SPAN")
     if first_of(left, *dialects.TOOL_MARKS):
         return TOOL
-    return GENERATION if first_of(left, *dialects.MODEL, *dialects.MODEL_MARKS) and not is_plain else "SPAN"
+    shows_model = first_of(left, *dialects.MODEL, *dialects.MODEL_MARKS) or attributes.has_group("reply")
+    return GENERATION if shows_model and not is_plain else "SPAN"
 
 
 def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) -> None:
@@ -95,25 +99,6 @@ def _metadata(attributes: Attributes, keys: tuple[str, ...], group: str) -> dict
     return whole | {key: from_json_text(value) for key, value in attributes.group(group).items()}
 
 
-def _read_status(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
-    level = str(attributes.take(dialects.LEVEL)).upper()
-    message = label(attributes.take(dialects.STATUS_MESSAGE)) or raw.error
-    if raw.error is not None or level == "ERROR" or attributes.take(dialects.TOOL_FAILED) is True:
-        thrown = dict(raw.events).get("exception", {})
-        described = ": ".join(
-            filter(None, (label(thrown.get(f"exception.{k}")) for k in ("type", "message")))
-        )
-        observation.level, observation.error = "ERROR", message or described or "failed with no message"
-        kind, text = (label(thrown.get(f"exception.{k}")) for k in ("type", "message"))
-        if kind and text and "Traceback (most recent call last)" in (message or ""):
-            # LangChain's status is a whole traceback, which the agent never saw.
-            observation.error, observation.raised = text, Raised(kind)
-        return
-    observation.level = level if level in _LEVELS else "DEFAULT"
-    if message:
-        observation.metadata["statusMessage"] = message
-
-
 def _read_step(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
     """Any span that is neither a tool call nor a model call."""
     conversation = transcript(attributes.take(dialects.TRANSCRIPT))
@@ -121,8 +106,9 @@ def _read_step(observation: Observation, attributes: Attributes, raw: RawSpan) -
     sent, received = attributes.take(dialects.INPUT), attributes.take(dialects.OUTPUT)
     flat_input, flat_output = attributes.group("messages"), attributes.group("reply")
     said = [message for message in conversation if message["role"] == "user"][-1:]
+    ending = [message for message in conversation[-1:] if message["role"] == "assistant"]
     observation.input = _either(sent, unflatten(flat_input), asked, said)
-    observation.output = _either(received, unflatten(flat_output), replied)
+    observation.output = _either(received, unflatten(flat_output), replied, ending)
 
 
 def _either(payload: Any, *others: Any) -> Any:

@@ -22,7 +22,7 @@ _ROLES = {
 # Keys under which a request, a reply or an agent's state holds its messages.
 _ENVELOPES = (
     *("messages", "contents", "choices", "candidates", "generations", "message", "new_message"),
-    *("chat_message", "response", "output", "input", "content", "kwargs", "args"),
+    *("chat_message", "response", "output", "input", "content", "outputs", "inputs", "kwargs", "args"),
 )
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _CALL_ITEMS = ("tool_call", "tool-call", "tool_use", "function_call")
@@ -60,6 +60,14 @@ def to_messages(value: Any, depth: int = 0) -> list[Message]:
         if key in value and (messages := to_messages(structured(value[key]), depth + 1)):
             return [*_system_of(value), *messages] if key in ("messages", "contents", "input") else messages
     return []
+
+
+def messages_in(payload: Any) -> list[Message]:
+    """The same for the payload of a span that is already stored, and so must not be refused."""
+    try:
+        return to_messages(structured(payload))
+    except (ValueError, RecursionError):
+        return []
 
 
 def _listed(values: Any, depth: int) -> list[Message]:
@@ -105,11 +113,32 @@ def to_reply(value: Any) -> Message | None:
         if type(value) is dict and type(value.get(key)) is list:
             value = value[key][:1]
     messages = [message for message in to_messages(value) if message["role"] == "assistant"]
-    if len(messages) < 2:
+    if len(messages) < 2 or _are_choices(value, messages):
         return messages[0] if messages else None
     texts = [message["content"] for message in messages if type(message.get("content")) is str]
     calls = [call for message in messages for call in message.get("tool_calls", ())]
     return {"role": "assistant", "content": "".join(texts) or None} | ({"tool_calls": calls} if calls else {})
+
+
+def _are_choices(value: Any, messages: list[Message]) -> bool:
+    """Each ends for a reason of its own, unlike the pieces of one reply."""
+    return (
+        type(value) is list
+        and all(type(each) is dict and each.get("finish_reason") for each in value)
+        and all(each["content"] and "tool_calls" not in each for each in messages)
+    )
+
+
+def text_in_parts(content: Any) -> str | None:
+    """The text of a list of text parts, in Bedrock's spelling too."""
+    texts = []
+    for part in content if type(content) is list else ():
+        match part:
+            case {"text": str(text)} if len(part) == 1 or part.get("type") == "text":
+                texts.append(text)
+            case _:
+                return None
+    return "".join(texts) if texts else None
 
 
 def system_message(instructions: Any) -> list[Message]:
@@ -236,6 +265,8 @@ def _answer(part: dict[str, Any]) -> Message:
     failed = part.get("is_error") is True or part.get("status") == "error"
     if type(value) is list and _is_text_parts(value):
         value = plain_content(value)
+    elif "toolUseId" in part and (text := text_in_parts(value)) is not None:
+        value = text
     elif part.get("type") == "tool-result" and type(value) is dict and value.keys() == {"type", "value"}:
         value, failed = value["value"], str(value["type"]).startswith("error")
     return _answer_message(first_of(part, *_ID_KEYS), first_of(part, *_NAME_KEYS), value, failed)

@@ -1,5 +1,6 @@
 """Reading a model call: its messages, its reply, the tools that it was offered and its tokens."""
 
+import re
 from typing import Any
 
 from relive.formats.spans import dialects
@@ -25,6 +26,7 @@ _NOT_SETTINGS = frozenset(
     {"model", "messages", "input", "contents", "instructions", "system_instruction", "id", "created_at"}
 )
 _PROMPT_KEYS = ("prompt", "prompts", "input", "contents", "args")
+_SPEAKER = re.compile(r"(?:^|\n)(system|user|assistant|System|Human|AI): ")
 _TOOL_GROUPS = ("function_declarations", "functionDeclarations")
 
 
@@ -126,12 +128,14 @@ def _reply(
         text = first_of(received, "ai.response.text", "ai.result.text")
         return to_reply({"role": "assistant", "content": text or None, "tool_calls": calls})
     reply = to_reply(flattened)
-    if reply and (reply.get("content") or reply.get("tool_calls")):
+    calls = reply.get("tool_calls", []) if reply else []
+    # Flattening leaves out arguments that are empty, so only the whole reply shows them.
+    if reply and (reply.get("content") or calls) and all(call["function"]["arguments"] for call in calls):
         return reply
     for value in map(structured, received.values()):
         if type(value) is dict and "role" not in value and value.keys() & {"tool_calls", "toolCalls"}:
             value = {"role": "assistant", "content": first_of(value, "text", "completion"), **value}
-        if found := to_reply(value):
+        if (found := to_reply(value)) and len(found.get("tool_calls", ())) >= len(calls):
             return found
     return reply or to_reply(replied[:1])
 
@@ -148,7 +152,16 @@ def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> A
     prompt = first_of(decoded, *_PROMPT_KEYS) if type(decoded) is dict else decoded
     if type(prompt) is list and len(prompt) == 1:
         prompt = prompt[0]
-    return [{"role": role, "content": prompt}] if type(prompt) is str else decoded
+    return _spelled_out(prompt) if type(prompt) is str else decoded
+
+
+def _spelled_out(prompt: str) -> list[Message]:
+    """Some tracers write a conversation as one text, each message after its role."""
+    before, *parts = _SPEAKER.split(prompt)
+    roles, texts = parts[::2], parts[1::2]
+    if before or not {"user", "Human"} & set(roles):
+        return [{"role": "user", "content": prompt}]
+    return to_messages([{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)])
 
 
 def _request(attributes: Attributes, whole: list[Any]) -> dict[str, Any]:

@@ -51,6 +51,9 @@ class Attributes:
                 found[key] = value
         return found
 
+    def has_group(self, name: str) -> bool:
+        return name in self._groups
+
     def group(self, name: str) -> dict[str, Any]:
         """The attributes under a prefix of `FLATTENED` or `KEYED`, by the rest of their keys."""
         return self._groups.pop(name, {})

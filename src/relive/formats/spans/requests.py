@@ -58,7 +58,7 @@ def requests_in(message: Any, generation: Observation) -> list[Request]:
     requests = []
     for call in message.get("tool_calls", ()) if is_reply else ():
         name, arguments = call["function"]["name"], call["function"]["arguments"]
-        requests.append(Request(call["id"], name, {} if arguments == "" else _decoded(arguments), generation))
+        requests.append(Request(call["id"], name, decoded_arguments(arguments), generation))
     return requests
 
 
@@ -88,10 +88,10 @@ def requests_of(generations: list[Observation]) -> list[Request]:
     return requests
 
 
-def _decoded(arguments: Any) -> Any:
+def decoded_arguments(arguments: Any) -> Any:
     """A model may write arguments that nest too deep, and its span is stored by then."""
     try:
-        return structured(arguments)
+        return {} if arguments == "" else structured(arguments)
     except (ValueError, RecursionError):
         return None
 

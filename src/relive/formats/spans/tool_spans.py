@@ -1,21 +1,26 @@
 """Reading the span of a tool call."""
 
+import json
 import re
 from typing import Any
 
 from relive.formats.spans import dialects
 from relive.formats.spans.decoding import from_json_text, from_literal, label, named
+from relive.formats.spans.messages import text_in_parts
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
+from relive.formats.spans.status import UNEXPLAINED
 from relive.formats.spans.tools import unwrap_call
 from relive.model.recording import Observation, ToolInfo
 
 # Some tracers give each stage of a call a span. Only its outcome is the call.
 _STAGE = re.compile(r"(tool\..+)\.(start|retry|finish|success|error)-\d+")
+_CUT_TOKEN = re.compile(r"(t|tr|tru|f|fa|fal|fals|n|nu|nul|[-.]|\\?u[0-9a-fA-F]{0,4})?(\.\.\.)?")
 _OUTCOMES = ("success", "error")
 # Google's ADK adds a span that repeats the answers of parallel calls.
 _SUMMARIES = ("(merged)", "(merged tools)")
 _ALWAYS_JSON = ("ai.toolCall.result", "ai.toolCall.output")
+_EVENT, _MESSAGES = "event", "gen_ai.output.messages"
 
 
 def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
@@ -28,10 +33,15 @@ def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
     call.name = stated or (stage[1] if stage else raw.name)
     call.call_id = label(attributes.take(dialects.TOOL_CALL_ID))
     bare, loose = attributes.take(dialects.TOOL_ARGUMENTS), attributes.take(dialects.INPUT)
-    call.input = loose if bare is None else bare
+    given = loose if bare is None else bare
+    call.input = None if given in ("None", "null") else given
     answers = attributes.take_all(dialects.TOOL_ANSWER)
     _read_events(raw, call, answers)
     _read_answer(call, answers, attributes.left.get("output.mime_type"))
+    if call.error is not None and call.output == {}:
+        call.output = None
+    elif call.error == UNEXPLAINED and type(call.output) is str and call.output:
+        call.error = call.output
 
     description = label(attributes.take(dialects.TOOL_DESCRIPTION))
     parameters = named(attributes.take(dialects.TOOL_SCHEMA))
@@ -53,7 +63,7 @@ def _read_events(raw: RawSpan, call: Observation, answers: dict[str, Any]) -> No
         call.input = answer if call.input is None else call.input
         answer = events[dialects.REPLY_EVENT].get("message")
     if answer is not None:
-        answers["event"] = answer
+        answers[_EVENT] = answer
 
 
 def _read_answer(call: Observation, answers: dict[str, Any], mime_type: Any) -> None:
@@ -61,10 +71,34 @@ def _read_answer(call: Observation, answers: dict[str, Any], mime_type: Any) -> 
     call.captured = key is not None or call.error is not None
     declared = mime_type if key in ("output.value", "output") else None
     call.output = given if declared == "text/plain" else from_json_text(given)
+    if answers.keys() & {_EVENT, _MESSAGES}:
+        call.output = _from_message(call.output)
     if type(given) is not str or call.output is not given or declared == "text/plain":
         return
     if (literal := from_literal(given)) is not given and repr(literal) == given:
         call.output = literal
-    elif given.startswith(('{"', "[{", '["')) and (declared == "application/json" or key in _ALWAYS_JSON):
+    elif given.startswith(('{"', "[{", '["')) and (
+        declared == "application/json" or key in _ALWAYS_JSON or _stops_short(given)
+    ):
         call.output, call.captured = None, call.error is not None
         call.metadata["cutAnswer"] = given
+
+
+def _from_message(answer: Any) -> Any:
+    """A tracer that reports the answer as a message puts it in one part."""
+    match answer:
+        case [{"role": "tool", "parts": [{"type": "tool_call_response", "response": response}]}]:
+            answer = response
+    text = text_in_parts(answer) if type(answer) is list and len(answer) == 1 else None
+    return answer if text is None else text
+
+
+def _stops_short(text: str) -> bool:
+    """It is JSON up to its very end, as a tracer's length limit leaves it."""
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        return error.msg.startswith("Unterminated") or (
+            error.msg != "Extra data" and bool(_CUT_TOKEN.fullmatch(text, error.pos))
+        )
+    return False

@@ -11,6 +11,8 @@ POSITIONAL = "relive.positional"
 """In a call's metadata: its `args` lists values whose names the trace does not show."""
 ENVELOPE = "relive.envelope"
 """In a call's metadata: the key that was taken off its arguments."""
+UNREADABLE = "unreadableArguments"
+"""In a call's metadata: text that began like arguments and could not be parsed."""
 
 _DECORATED_NAME = re.compile(
     r"(?:execute_tool|running tool|calling tool|tools?/call|tool[ _-]?call|tool|function|ai\.toolCall)"
@@ -67,9 +69,12 @@ def _unwrap_answer(call: Observation) -> None:
 
 
 def _arguments(value: Any, call: Observation) -> dict[str, Any] | None:
+    match value:
+        case [{"role": _, "parts": [{"type": "tool_call", "arguments": arguments}]}]:
+            value = structured(arguments)
     if type(value) is not dict:
         if type(value) is str and value.lstrip().startswith("{"):
-            call.metadata["unreadableArguments"] = value
+            call.metadata[UNREADABLE] = value
             return None
         return None if value is None else _positional([value], {}, call)
     keys = value.keys()
