@@ -67,6 +67,19 @@ def test_filters(api):
     assert ids(api, "/traces", name="refund") == ids(api, "/traces", tags=["beta", "vip"]) == [trace_id(1)]
 
 
+def test_search_finds_anything_that_was_said(api):
+    long = "Well. " * 1000
+    remark = {"role": "assistant", "content": "One moment", "tool_calls": []}
+    send(api, span(1, 2, 1, type="generation", output=remark), span(2, 1, session="other", input=long))
+    send(api, span(1, 1, session="s", input=f"{long}To ÜRÜMQI\0", output={"route": [long, "Hauptstraße"]}))
+    for text in ("ürümqi\0", "HAUPTSTRASSE", "one moment"):
+        assert (ids(api, "/sessions", search=text), ids(api, "/traces", search=text)) == (
+            ["s"],
+            [trace_id(1)],
+        )
+    assert ids(api, "/sessions", search="Paris") == []
+
+
 @pytest.mark.parametrize(
     "query", ["limit=0", "limit=1001", "page=0", "page=x", f"page={10**30}", "cursor=x", "fromTimestamp=soon"]
 )

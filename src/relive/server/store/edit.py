@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, field
 from sqlalchemy import Column, Connection, Row, Select, Table, bindparam, delete, insert, select, update
 
+from relive.model.recording import Turn
 from relive.server.store import schema
 from relive.server.store.bodies import TraceBody, pack, unpack
 from relive.server.store.database import in_parts, lock, upsert
@@ -15,7 +16,13 @@ from relive.server.store.messages import load_trees
 from relive.server.store.projects import Project
 from relive.server.store.schema import message_chunks, sessions, trace_bodies, traces
 from relive.server.store.sessions import TURN_ORDER
-from relive.server.store.summaries import PREVIEW_LENGTH, environment_columns, session_summary, trace_summary
+from relive.server.store.summaries import (
+    PREVIEW_LENGTH,
+    environment_columns,
+    session_summary,
+    trace_summary,
+    words_of,
+)
 
 _STORED = select(
     *traces.c["pk", "id", "session", "position", "environment", "timestamp"],
@@ -146,10 +153,11 @@ class Edit:
         for trace in self.traces.values():
             session = session_pks[trace.session_id]
             # An uploaded turn with no time takes that of the one before, as clients sort by time.
-            row = self._trace_row(trace, trace.stored.timestamp if trace.stored else before)
+            turn = trace.body.turn()
+            row = self._trace_row(trace, turn, trace.stored.timestamp if trace.stored else before)
             row["session"] = session
             before = row["timestamp"] if trace.body.uploaded else self._now
-            bodies[trace.id] = pack(trace.body, trees[session])
+            bodies[trace.id] = {"words": words_of(turn), "body": pack(trace.body, trees[session])}
             self._counts["traces", row["environment"]] += 1
             if trace.stored:
                 self._counts["traces", trace.stored.environment] -= 1
@@ -158,18 +166,18 @@ class Edit:
                 new.append(row | {"project": self._project.pk, "id": trace.id})
         self._update(traces.c.pk, changed)
         stored = (trace.stored for trace in self.traces.values() if trace.stored)
-        self._update(trace_bodies.c.trace, [{"key": row.pk, "body": bodies[row.id]} for row in stored])
+        self._update(trace_bodies.c.trace, [{"key": row.pk, **bodies[row.id]} for row in stored])
         if pks := self._insert(traces, new):
-            rows = [{"trace": pk, "body": bodies[trace_id]} for trace_id, pk in pks.items()]
+            rows = [{"trace": pk, **bodies[trace_id]} for trace_id, pk in pks.items()]
             self._connection.execute(insert(trace_bodies), rows)
         if chunks := [chunk for tree in trees.values() if (chunk := tree.new_chunk())]:
             self._connection.execute(insert(message_chunks), chunks)
 
-    def _trace_row(self, trace: Trace, default_time: int) -> dict[str, Any]:
+    def _trace_row(self, trace: Trace, turn: Turn, default_time: int) -> dict[str, Any]:
         body = trace.body
         user_id = body.stated("user_id")
         return {
-            **trace_summary(body.turn(), default_time),
+            **trace_summary(turn, default_time),
             **environment_columns(trace.environment or body.stated("environment")),
             "implicit": body.uploaded is None and body.named_session() is None,
             "user_id": user_id and user_id[:PREVIEW_LENGTH],

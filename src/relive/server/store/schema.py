@@ -113,8 +113,13 @@ traces = Table(
     Index(None, "session"),
 )
 
+# `words` is what search reads. It comes first, so that SQLite finds it without passing a long body.
 trace_bodies = Table(
-    "trace_bodies", metadata, _owner("trace", primary_key=True), *_required(LargeBinary, "body")
+    "trace_bodies",
+    metadata,
+    _owner("trace", primary_key=True),
+    *_required(AnyText, "words"),
+    *_required(LargeBinary, "body"),
 )
 
 # All of an uploaded recording but its turns.

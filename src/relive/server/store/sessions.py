@@ -24,13 +24,14 @@ from relive.suites.replay_trace import REPLAY_ENVIRONMENT
 TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)
 
 _TRACES = select(traces, sessions.c.id.label("session_id")).join(sessions, sessions.c.pk == traces.c.session)
+_BODIES = select(*trace_bodies.c["trace", "body"]).where(trace_bodies.c.trace.in_(bindparam("traces")))
 _TURNS = _TRACES.where(traces.c.session == bindparam("session")).order_by(*TURN_ORDER)
 
 
 class Filter(Struct, frozen=True):
     """With no `environments`, all but the replays' are listed. `until` is not included.
 
-    `search` looks in ids and previews, ignoring case. The last three fields are for traces alone.
+    `search` looks in ids and in all that was said, ignoring case. The last three fields are for traces alone.
     """
 
     environments: Sequence[str] = ()
@@ -80,15 +81,15 @@ def _count(connection: Connection, project: Project, wanted: Filter, kind: str, 
 def _sessions(project: Project, wanted: Filter) -> Select[Any]:
     query = select(sessions).where(*_conditions(sessions, project, wanted), ~sessions.c.implicit)
     if wanted.search:
-        in_a_turn = exists().where(traces.c.session == sessions.c.pk, _mentions(traces, wanted.search))
-        query = query.where(or_(_mentions(sessions, wanted.search), in_a_turn))
+        in_a_turn = exists().where(traces.c.session == sessions.c.pk, _mentions(wanted.search))
+        query = query.where(or_(sessions.c.id.icontains(wanted.search, autoescape=True), in_a_turn))
     return query
 
 
 def traces_query(project: Project, wanted: Filter) -> Select[Any]:
     query = _TRACES.where(*_conditions(traces, project, wanted))
     if wanted.search:
-        query = query.where(or_(_mentions(traces, wanted.search), sessions.c.id == wanted.search))
+        query = query.where(or_(_mentions(wanted.search), sessions.c.id == wanted.search))
     if wanted.session_id is not None:
         query = query.where(sessions.c.project == project.pk, sessions.c.id == wanted.session_id)
     if wanted.name is not None:
@@ -120,9 +121,13 @@ def _has_line(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
     return func.replace(column, bindparam(None, as_lines([name]), column.type), "") != column
 
 
-def _mentions(table: Table, text: str) -> ColumnElement[bool]:
-    columns = table.c["id", "input_preview", "output_preview"]
-    return or_(*(column.icontains(text, autoescape=True) for column in columns))
+def _mentions(text: str) -> ColumnElement[bool]:
+    """Of a trace."""
+    said = trace_bodies.c.words.contains(text.casefold(), autoescape=True)
+    return or_(
+        traces.c.id.icontains(text, autoescape=True),
+        exists().where(trace_bodies.c.trace == traces.c.pk, said),
+    )
 
 
 def get_session(connection: Connection, project: Project, session_id: str) -> Row[Any]:
@@ -157,7 +162,7 @@ def load_bodies(connection: Connection, summaries: Sequence[Row[Any]]) -> list[T
     packed = {
         row.trace: row.body
         for part in in_parts([row.pk for row in summaries])
-        for row in connection.execute(select(trace_bodies).where(trace_bodies.c.trace.in_(part)))
+        for row in connection.execute(_BODIES, {"traces": part})
     }
     return [unpack(packed[row.pk], trees[row.session]) for row in summaries]
 

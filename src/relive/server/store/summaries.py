@@ -1,5 +1,6 @@
 """The columns that lists show and filter by, worked out when a trace is written."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -50,6 +51,20 @@ def trace_summary(turn: Turn, default_time: int) -> dict[str, Any]:
         "tools": as_lines(call.name for call in turn.tool_calls),
         "tags": as_lines(turn.tags),
     }
+
+
+def words_of(turn: Turn) -> str:
+    """All that the user and the agent said, with its case folded: the databases disagree on how to."""
+    said = [
+        user_text(turn.input) or _spelled(turn.input),
+        *(text_of(call.output) for call in turn.generations),
+        text_of(turn.output) or _spelled(turn.output),
+    ]
+    return "\n".join(dict.fromkeys(filter(None, said))).casefold()
+
+
+def _spelled(value: Any) -> str | None:
+    return None if value is None else show(value, sys.maxsize)
 
 
 def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:

@@ -245,6 +245,7 @@ def upgrade() -> None:
     op.create_table(
         "trace_bodies",
         sa.Column("trace", ROW_NUMBER, nullable=False),
+        sa.Column("words", sa.Text, nullable=False),
         sa.Column("body", sa.LargeBinary, nullable=False),
         sa.ForeignKeyConstraint(["trace"], ["traces.pk"], name="fk_trace_bodies_trace", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("trace", name="pk_trace_bodies"),
