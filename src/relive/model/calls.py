@@ -59,6 +59,7 @@ class Call(Struct, eq=False):
     defaults: Arguments | None = None
     key: Hashable = None
     writes: bool | None = None
+    start_nanos: int = 0
     served: Literal["recording", "fixed", "local", "miss", "unseen"] = "miss"
     answered_by: Literal["reuse", "fallback", "the real tool"] | None = None
     """Who answered a miss, if anyone."""
@@ -73,7 +74,8 @@ class Call(Struct, eq=False):
     """A live function was run for it, and returned or raised `exception`."""
     intercepted: bool = False
     """It is a call of one of today's tools, and not of a name in the registry."""
-    start_nanos: int = 0
+    opaque: object = None
+    """An argument that could only be matched by its description."""
 
 
 class Outcome(Struct):

@@ -29,7 +29,7 @@ class Fetcher:
         stubs.may_pass_through = self._may_fetch
 
     def _may_fetch(self, call: Call) -> bool:
-        made = len(self._stubs.state.made.writes)
+        made = len(self._stubs.resolver.state.made.writes)
         if PREFIX in repr(call.arguments):
             self._refusals[call] = "its arguments hold a masked value, which the real tool would not know"
         elif self._is_untouched(call, made):
@@ -37,7 +37,7 @@ class Fetcher:
         return call in self._allowed
 
     def _is_untouched(self, call: Call, made: int) -> bool:
-        touching = self._stubs.state.made.touching(self._probe(call), 0, made)
+        touching = self._stubs.resolver.state.made.touching(self._probe(call), 0, made)
         if touching:
             write = touching[0].attempt or touching[0].recorded
             assert write is not None

@@ -15,12 +15,10 @@ def value_key(value: Any) -> Hashable:
     if kind is str or kind is int or value is None:
         return value  # type: ignore[no-any-return]
     if kind is dict:
-        return frozenset(
-            [
-                (key if type(key) is str else value_key(key), item if type(item) is str else value_key(item))
-                for key, item in value.items()
-            ]
-        )
+        for key, item in value.items():
+            if type(key) is not str or (type(item) is not str and type(item) is not int):
+                return frozenset(zip(map(value_key, value), map(value_key, value.values()), strict=True))
+        return frozenset(value.items())
     if kind is list or kind is tuple:
         return tuple(map(value_key, value))
     if kind is bool:

@@ -39,6 +39,13 @@ class Opaque(Struct, frozen=True):
 
 def freeze(value: Any) -> Any:
     """A plain copy of any value. It never raises and never consumes an iterator."""
+    if type(value) is dict:
+        # Most arguments are flat, and every stubbed call pays for this copy.
+        for key, item in value.items():
+            if type(key) is not str or type(item) not in _SCALARS:
+                break
+        else:
+            return value.copy()
     return _freeze(value, set())
 
 

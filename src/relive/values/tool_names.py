@@ -17,7 +17,7 @@ _READ_NOUNS = word_set(
     "status state details info information history weather forecast price balance policy time"
 )
 _SYNONYMS = (
-    {"get", "fetch", "read", "load", "lookup", "retrieve", "find"},
+    {"get", "fetch", "read", "load", "lookup", "look", "up", "retrieve", "find", "query", "show", "view"},
     {"create", "add", "make", "new", "insert"},
     {"update", "edit", "modify", "change", "set"},
     {"delete", "remove"},

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import UNSET
+
 from relive.capture.live_tool import LiveTool, decorated_tools
 from relive.model.findings import Finding
 from relive.model.recording import CLASS_KEY, Observation, Raised, Recording
+from relive.model.settings import ToolSettings
 from relive.values import exceptions
 from relive.values.plain import first_opaque, fresh
 from relive.values.restore import restore
@@ -37,9 +40,9 @@ def recorded_tool(recording: Recording, name: str) -> LiveTool | None:
     return tool if tool and info and info.function == tool.info.function else None
 
 
-def fixed_answer(returns: Any, raises: str | None) -> Observation:
-    if raises is None:
-        return Observation("", "", output=returns)
+def fixed_answer(settings: ToolSettings) -> Observation | None:
+    if (raises := settings.raises) is None:
+        return None if settings.returns is UNSET else Observation("", "", output=settings.returns)
     kind, _, message = raises.partition(":")
     if exceptions.find_class(kind.strip()):
         return Observation("", "", error=message.strip(), raised=Raised(kind.strip()))

@@ -10,6 +10,8 @@ from relive.model.calls import Arguments, RecordedCall
 from relive.model.settings import ToolSettings
 from relive.values import paths
 from relive.values.keys import value_key
+from relive.values.plain import first_opaque
+from relive.world.answers import fixed_answer
 from relive.world.secrets import Bindings, placeholder_kinds
 from relive.world.writes import Probe, WriteLog, same_answer
 
@@ -24,7 +26,8 @@ class ToolRules:
         self.settings = settings
         self.renames = renames
         self.defaults = self.renamed(defaults)
-        self._ignored = [paths.parse(path) for path in settings.ignore]
+        self.fixed = fixed_answer(settings)
+        self.ignored = [paths.parse(path) for path in settings.ignore]
 
     def renamed(self, arguments: Arguments) -> Arguments:
         if not self.renames:
@@ -33,7 +36,7 @@ class ToolRules:
 
     def fields(self, arguments: Arguments, defaults: Arguments) -> Arguments:
         fields = {**defaults, **arguments} if defaults else arguments
-        for path in self._ignored:
+        for path in self.ignored:
             fields = paths.without(fields, path)
         return fields
 
@@ -51,6 +54,7 @@ class EqualCalls:
     def __init__(self, first: RecordedCall, fields: Arguments, writes: WriteLog) -> None:
         self.calls = [first]
         self.fields = fields
+        self.opaque = first_opaque(fields)
         self._writes = writes
         self._probes: dict[RecordedCall, Probe] = {}
 

@@ -49,25 +49,27 @@ class RecordedWorld:
         self._rules: dict[str, ToolRules] = {}
         self._indexes: dict[Hashable, list[CallIndex]] = {}
         self.sources = [self._read(each) for each in self._recordings]
+        self.names = dict.fromkeys(name for source in self.sources for name in source.by_tool)
 
     def rules(self, name: str) -> ToolRules:
+        """The rules of the tool that has, or once had, this name."""
         if name not in self._rules:
-            self._rules[name] = self._make_rules(name)
+            self._rules[name] = self._make_rules(self.renames.get(name, name))
         return self._rules[name]
 
-    def indexes(self, name: str, live_defaults: Arguments) -> list[CallIndex]:
+    def indexes(self, name: str, live_defaults: Arguments | None) -> list[CallIndex]:
         """One index for each recording."""
         key = (name, value_key(live_defaults)) if live_defaults else name
         if key not in self._indexes:
             rules = self.rules(name)
             self._indexes[key] = [
-                CallIndex(rules, self._answering(source, name), source.writes, live_defaults)
+                CallIndex(rules, self._answering(source, name), source.writes, live_defaults or {})
                 for source in self.sources
             ]
         return self._indexes[key]
 
     def knows(self, name: str) -> bool:
-        return any(name in source.by_tool for source in self.sources)
+        return name in self.names
 
     def answers_about(self, fields: Arguments) -> list[Any]:
         """What recordings say of the records that a write names: the best guess at its reach."""
@@ -130,7 +132,7 @@ class RecordedWorld:
         source = Source()
         for number, turn in enumerate(recording.traces):
             for observation, batch, hides_write in self._visible_calls(turn):
-                rules = self.rules(self.renames.get(observation.name, observation.name))
+                rules = self.rules(observation.name)
                 given = observation.stored_input
                 arguments = rules.renamed(given) if type(given) is dict else None
                 fields = rules.fields(arguments or {}, rules.defaults)
@@ -167,7 +169,7 @@ class RecordedWorld:
                     if type(request) is dict and type(request.get("id")) is str:
                         asked_by[request["id"]] = f"{turn.id}/{each.id}"
             elif each.type == TOOL and (hidden_by := self._stubbed_ancestors(each, by_id)):
-                if self.rules(self.renames.get(each.name, each.name)).settings.writes and each.error is None:
+                if self.rules(each.name).settings.writes and each.error is None:
                     hiding_writes.update(hidden_by)
             elif each.type == TOOL:
                 visible.append((each, asked_by.get(each.call_id)))

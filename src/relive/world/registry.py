@@ -14,7 +14,8 @@ class Registry(dict[str, Callable[..., Any]]):
     def __init__(self, answer: Answer, names: Iterable[str], *, awaitable: bool = False) -> None:
         self._answer = answer
         self._awaitable = awaitable
-        super().__init__({name: self.__missing__(name) for name in names})
+        for name in names:
+            self[name] = self.__missing__(name)
 
     @property
     def aio(self) -> "Registry":

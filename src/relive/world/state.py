@@ -1,6 +1,5 @@
 """Where one replay stands in the recorded world, and so which answers are true now."""
 
-from enum import Enum
 from typing import Literal
 
 from relive.model.calls import Call, Miss, RecordedCall
@@ -9,12 +8,8 @@ from relive.world.recorded import RecordedWorld
 from relive.world.writes import Write, WriteLog, same_answer
 
 Offer = tuple[Literal["next", "again", "varies", "used_up", "stale"], RecordedCall]
-
-
-class _Standing(Enum):
-    HOLDS = "the writes that touch it are the recorded ones"
-    EARLY = "it waits for writes that have not been made"
-    LOST = "a write that it never saw has touched it"
+Standing = Literal["holds", "early", "lost"]
+"""The writes that touch a call are the recorded ones; some are yet to come; or one came that it never saw."""
 
 
 class WorldState:
@@ -41,10 +36,19 @@ class WorldState:
     def answer(self, groups: list[EqualCalls | None]) -> RecordedCall | Miss:
         """Use up the next true answer to a call. `groups` has its equals in each recording."""
         # Every recording moves on with each call, so that a gap is filled with the answer of the same rank.
-        offers = [(number, self._offer(group, number)) for number, group in enumerate(groups) if group]
+        own = groups[0] and self._offer(groups[0], 0)
+        others = self._pooled_offers(groups) if len(groups) > 1 else ()
+        if own and own[0] in ("next", "again") and own[1].observation.captured:
+            return own[1]
+        return self._fill_gap(groups, [(0, own), *others] if own else [*others])
+
+    def _pooled_offers(self, groups: list[EqualCalls | None]) -> list[tuple[int, Offer]]:
+        return [(number, self._offer(each, number)) for number, each in enumerate(groups) if number and each]
+
+    def _fill_gap(
+        self, groups: list[EqualCalls | None], offers: list[tuple[int, Offer]]
+    ) -> RecordedCall | Miss:
         number, (kind, call) = offers[0]
-        if number == 0 and kind in ("next", "again") and call.observation.captured:
-            return call
         usable = ("next",) if any(offer[0] == "varies" for _, offer in offers) else ("next", "again")
         offered = [offer[1] for _, offer in offers if offer[0] in usable]
         if answers := [each for each in offered if each.observation.captured]:
@@ -65,13 +69,14 @@ class WorldState:
             skipping = self._start_turn and number == 0
             position = sum(call.turn < self._start_turn for call in calls) if skipping else 0
         while position < len(calls):
-            standing = self._standing(group, calls[position], number)
-            if standing is _Standing.EARLY:
+            call = calls[position]
+            standing = self._standing(group, call, number)
+            if standing == "holds":
+                self._next[first] = position + 1
+                return "next", call
+            if standing == "early":
                 break
             position += 1
-            if standing is _Standing.HOLDS:
-                self._next[first] = position
-                return "next", calls[position - 1]
         self._next[first] = position
         moment = (position, len(self.made.writes))
         if first not in self._repeats or self._repeats[first][0] != moment:
@@ -81,7 +86,7 @@ class WorldState:
     def _repeat(self, group: EqualCalls, number: int, position: int) -> Offer:
         calls = group.calls
         last = calls[position - 1]
-        if not position or self._standing(group, last, number) is not _Standing.HOLDS:
+        if not position or self._standing(group, last, number) != "holds":
             made_before = last.writes and any(write.recorded is last for write in reversed(self.made.writes))
             if position == len(calls) and made_before:
                 return "used_up", last
@@ -89,19 +94,19 @@ class WorldState:
         if last.writes is not False:
             return ("used_up", last) if position == len(calls) else ("stale", calls[position])
         for earlier in reversed(calls[: position - 1]):
-            if self._standing(group, earlier, number) is not _Standing.HOLDS:
+            if self._standing(group, earlier, number) != "holds":
                 break
             if not same_answer(earlier, last):
                 return "varies", last
         return "again", last
 
-    def _standing(self, group: EqualCalls, call: RecordedCall, number: int) -> _Standing:
+    def _standing(self, group: EqualCalls, call: RecordedCall, number: int) -> Standing:
         if call.writes is None or call.writes_before == self._in_step[number] == len(self.made.writes):
-            return _Standing.HOLDS
+            return "holds"
         then, now = self._touching(group, call, number)
         if len(now) > len(then) or not all(map(Write.same_as, then, now)):
-            return _Standing.LOST
-        return _Standing.HOLDS if len(now) == len(then) else _Standing.EARLY
+            return "lost"
+        return "holds" if len(now) == len(then) else "early"
 
     def _touching(
         self, group: EqualCalls, call: RecordedCall, number: int

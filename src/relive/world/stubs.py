@@ -2,39 +2,32 @@
 
 import inspect
 import threading
-import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
-from msgspec import UNSET
-
 from relive.capture.live_tool import LiveTool, decorated_tools
 from relive.capture.scope import Lease, current, narrowed
-from relive.model.calls import Call, Evidence, Miss, RecordedCall
+from relive.model.calls import Call, Evidence
 from relive.model.errors import StubMissError, SuiteError, UntiedCallError
 from relive.model.findings import Finding
 from relive.model.recording import Observation
 from relive.values import exceptions
-from relive.values.plain import first_opaque, freeze
+from relive.values.plain import freeze
 from relive.verdict.misses import miss_text
 from relive.verdict.nearest import nearest
 from relive.verdict.wording import Wording
-from relive.world.answers import answer_copy, fixed_answer, recorded_tool
-from relive.world.matching import EqualCalls, ToolRules
+from relive.world.answers import answer_copy, recorded_tool
 from relive.world.recorded import RecordedWorld
 from relive.world.registry import Registry
-from relive.world.secrets import Bindings
-from relive.world.state import WorldState
-from relive.world.writes import Write
+from relive.world.resolver import Resolver
 
 MissPolicy = Literal["error", "reuse", "passthrough"]
 Local = Mapping[str, Callable[..., Any]]
 Fallback = Callable[[str, dict[str, Any]], Any]
 
 _POLICIES = get_args(MissPolicy)
-_NO_DEFAULTS: dict[str, Any] = {}
 
 
 def check_options(miss_policy: str, local: Local | None) -> None:
@@ -69,13 +62,12 @@ class Stubs:
         self.attachments: dict[str, Any] = {}
         """Room for adapters to keep what belongs to this replay."""
         self.world = world
-        self.state = WorldState(world, start_turn)
+        self.resolver = Resolver(world, start_turn)
         self.may_pass_through: Callable[[Call], bool] = lambda _: True
         self._redact = redact
         self._policy = miss_policy
         self._local = local or {}
         self._fallback = fallback
-        self._bindings = [Bindings() for _ in world.sources]
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._closed = False
@@ -103,8 +95,7 @@ class Stubs:
 
     def as_registry(self) -> Registry:
         """A function for every tool name. Each takes keyword arguments or one dict."""
-        recorded = (name for source in self.world.sources for name in source.by_tool)
-        return Registry(self.call, dict.fromkeys((*recorded, *self._local)))
+        return Registry(self.call, (*self.world.names, *self._local))
 
     def called_names(self) -> list[str]:
         """Every attempted call in order, misses too."""
@@ -119,7 +110,7 @@ class Stubs:
     def bind_secrets(self, recorded: Any, given: Any) -> bool:
         """Whether `given` is `recorded` with real secrets in place of placeholders."""
         with self._lock:
-            return self._bindings[0].bind(recorded, given)
+            return self.resolver.bindings[0].bind(recorded, given)
 
     def evidence(self) -> Evidence:
         world = self.world
@@ -137,11 +128,8 @@ class Stubs:
                 world.renames,
                 self._local,
                 list(self._notes),
-                self._secrets(),
+                self.resolver.secrets(),
             )
-
-    def _secrets(self) -> dict[str, str]:
-        return {real: mask for each in self._bindings[::-1] for mask, real in each.real.items()}
 
     def call(
         self,
@@ -151,73 +139,33 @@ class Stubs:
         run: Callable[[], Any] | None = None,
     ) -> Any:
         """Answer one call. `run` runs the real tool. The result is awaitable if a live function's is."""
-        rules = self.world.rules(self.world.renames.get(name, name))
-        settings = rules.settings
+        rules = self.world.rules(name)
         with self._lock:
             if self._closed:
                 raise UntiedCallError(f"{name} was called after its case had ended")
-            call = self._attempt(rules, freeze(arguments), tool)
+            call = self.resolver.resolve(rules, freeze(arguments), tool, self.turn)
+            self.log.append(call)
             if name in self._local:
                 call.served = "local"
-            elif settings.raises is not None or settings.returns is not UNSET:
+            elif rules.fixed:
                 call.served = "fixed"
-                call.failed = settings.raises is not None or rules.is_error(settings.returns)
-                self._change_world(call)
-            else:
-                call.served = "miss" if call.miss else "recording"
-                self._change_world(call)
-        if call.served == "recording":
-            assert call.source is not None
-            if opaque := first_opaque(call.fields):
-                message = f"an argument of {name} could only be matched by its description: {opaque!r}"
-                self.note(
-                    Finding("warning", "opaque_argument", message, tool=name, fix="ignore it, or pass data")
-                )
-            return self._deliver(call, call.source.observation, tool)
+                call.failed = rules.fixed.error is not None or rules.is_error(rules.fixed.output)
+            elif call.source:
+                call.served = "recording"
+            if call.writes and call.served != "local":
+                self.resolver.apply(call)
         if call.served == "local":
             return self._run_live(call, name, partial(self._local[name], **arguments))
-        if call.served == "fixed":
-            return self._deliver(call, fixed_answer(settings.returns, settings.raises), tool)
-        return self._answer_miss(call, name, arguments, tool, run)
-
-    def _attempt(self, rules: ToolRules, arguments: dict[str, Any], tool: LiveTool | None) -> Call:
-        live_defaults = tool.defaults if tool else _NO_DEFAULTS
-        defaults = {**rules.defaults, **live_defaults} if live_defaults else rules.defaults
-        fields = rules.fields(arguments, defaults)
-        key = rules.key(fields)
-        call = Call(rules.name, arguments, self.turn, fields, defaults, key, rules.settings.writes)
-        call.start_nanos, call.intercepted = time.time_ns(), tool is not None
-        self.log.append(call)
-        if tool and tool.info.writes is not None and (call.writes is None or not self.world.knows(call.name)):
-            call.writes = tool.info.writes or bool(call.writes)
-        groups: list[EqualCalls | None] = [
-            index.groups.get(key) or index.bind(fields, self._bindings[number])
-            for number, index in enumerate(self.world.indexes(rules.name, live_defaults))
-        ]
-        equals = next(filter(None, groups), None)
-        if equals is None:
-            call.miss = Miss("other_arguments" if self.world.knows(call.name) else "unknown_tool")
-            return call
-        found = self.state.answer(groups)
-        if isinstance(found, RecordedCall):
-            call.source, call.failed = found, found.failed
-        else:
-            call.miss = found
-        # Keys are compared with the case's own recording, so one of its calls lends the key if it can.
-        known = call.source if call.source and (len(groups) == 1 or not groups[0]) else equals.calls[0]
-        call.key, call.fields = known.key, equals.fields
-        call.writes = equals.calls[0].writes or call.writes
-        return call
-
-    def _change_world(self, call: Call) -> None:
-        if not call.writes or call.failed:
-            return
-        if known := call.source or (call.miss and call.miss.unanswered):
-            if known.writes:
-                self.state.apply(Write(known.fields, self.world.answers_about, known, call))
-        elif self.world.rules(call.name).settings.writes or not self.world.knows(call.name):
-            # No recording knows what this write did, but the real world would have changed.
-            self.state.apply(Write(call.fields or {}, self.world.answers_about, attempt=call))
+        if rules.fixed:
+            return self._deliver(call, rules.fixed, tool)
+        if call.source is None:
+            return self._answer_miss(call, name, arguments, tool, run)
+        if call.opaque:
+            message = f"an argument of {name} could only be matched by its description: {call.opaque!r}"
+            self.note(
+                Finding("warning", "opaque_argument", message, tool=name, fix="ignore it, or pass data")
+            )
+        return self._deliver(call, call.source.observation, tool)
 
     def _answer_miss(
         self,
@@ -240,7 +188,7 @@ class Stubs:
         if real and self.may_pass_through(call):
             call.answered_by = "the real tool"
             return self._run_live(call, name, real)
-        call.error = miss_text(call, recorded, Wording(self._secrets(), self._redact))
+        call.error = miss_text(call, recorded, Wording(self.resolver.secrets(), self._redact))
         raise StubMissError(call.error)
 
     def _confirmed_read(
@@ -300,5 +248,6 @@ class Stubs:
         if call.served == "local":
             with self._lock:
                 call.failed = self.world.rules(call.name).is_error(result)
-                self._change_world(call)
+                if call.writes:
+                    self.resolver.apply(call)
         return result
