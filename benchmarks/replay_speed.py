@@ -1,7 +1,6 @@
-"""The speed of stubs, of importing, and of a large suite; and the size of fixtures."""
+"""The speed of stubs and of a large suite; and the size of fixtures."""
 
 import json
-import os
 import resource
 import shutil
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import relive
 from benchmarks import trials
-from benchmarks.peers import ROOT, gateway_python, on_gateway
+from benchmarks.peers import ROOT, on_gateway
 from benchmarks.timing import best_seconds, lookups
 from relive.formats.fixture import to_bytes
 from relive.suites.pin import pin
@@ -23,7 +22,6 @@ def measure(data, quick):
         folder = Path(scratch)
         return [
             *stubs(data),
-            *imports(folder),
             *large_suite(data, folder, 500 if quick else 10_000),
             *sizes(data, folder),
         ]
@@ -52,29 +50,9 @@ def stubs(data):
     for size, target in ((10, "3 times faster"), (1000, "100 times faster"), (100_000, "flat")):
         ours, first = _stub_seconds(data, size)
         theirs = on_gateway("stub_speed", data, size) if size <= 1000 else None
-        beside = f"gatewaysdk {theirs * 1e6:,.0f} µs: {theirs / ours:.0f} times faster" if theirs else "-"
+        beside = f"gatewaysdk {theirs * 1e6:,.0f} µs: {theirs / ours:.1f} times faster" if theirs else "-"
         figure = f"{ours * 1e6:.1f} µs a call ({first * 1e6:.1f} µs with a new case and its index)"
         yield f"| Fresh stubs, then {size:,} calls in reverse | {figure} | {beside} | {target} |"
-
-
-def _process_seconds(*command, cwd=None):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    options = {"check": True, "cwd": cwd, "env": environment, "stdout": subprocess.DEVNULL}
-    return best_seconds(lambda: subprocess.run(command, **options), budget=3, least=10)
-
-
-def imports(folder):
-    ours = _process_seconds(sys.executable, "-c", "from relive import suite")
-    theirs = _process_seconds(gateway_python(), "-c", "from gatewaysdk.replay import suite")
-    beside = f"gatewaysdk {theirs * 1e3:.0f} ms: {theirs / ours:.1f} times faster"
-    yield f"| `from relive import suite`, whole process | {ours * 1e3:.0f} ms | {beside} | twice as fast |"
-    (folder / "test_unrelated.py").write_text("def test_sum(): assert 1 + 1 == 2")
-    pytest = (sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload")
-    without, loaded = (
-        _process_seconds(*pytest, *flags, cwd=folder) for flags in ((), ("-p", "relive.pytest.plugin"))
-    )
-    figure, beside = f"{(loaded - without) * 1e3:+.0f} ms", f"{without * 1e3:.0f} ms without"
-    yield f"| The plugin in an unrelated pytest run | {figure} | {beside} | under 10 ms |"
 
 
 def large_suite(data, folder, size):

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from relive.model.report import ReplayReport as ReplayReport
     from relive.remote.sessions import load_session as load_session
     from relive.suites.case import ReplayCase as ReplayCase
+    from relive.suites.source import suite as suite
     from relive.suites.suite import ReplaySuite as ReplaySuite
     from relive.suites.suite import run_suite as run_suite
-    from relive.suites.suite import suite as suite
 
 __version__ = "0.1.0"
 
@@ -54,7 +54,7 @@ _HOMES = {
     "load_session": "remote.sessions",
     "record": "capture.recorder",
     "run_suite": "suites.suite",
-    "suite": "suites.suite",
+    "suite": "suites.source",
     "tool": "capture.tools",
 }
 __all__ = list(_HOMES)

@@ -10,7 +10,7 @@ from relive.cli.pin import describe
 from relive.demo import shop
 from relive.model.recording import Recording
 from relive.suites.pin import pin
-from relive.suites.suite import suite
+from relive.suites.source import suite
 
 _VERSIONS = (
     ("the same agent", shop.agent),

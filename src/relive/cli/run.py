@@ -13,7 +13,8 @@ from relive.model.report import ReplayReport, RunInterrupted
 from relive.suites.launch import Launch
 from relive.suites.options import RunOptions
 from relive.suites.runner import Runner
-from relive.suites.suite import ReplaySuite, suite
+from relive.suites.source import suite
+from relive.suites.suite import ReplaySuite
 from relive.world.stubs import MissPolicy
 
 

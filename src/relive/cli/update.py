@@ -15,7 +15,7 @@ from relive.model.report import ReplayReport
 from relive.suites.folder import CASE_SUFFIX, read_text
 from relive.suites.launch import Launch, import_tools
 from relive.suites.options import RunOptions
-from relive.suites.suite import suite
+from relive.suites.source import suite
 from relive.suites.update import Plan, Updater, unused_fixtures
 from relive.values.display import count
 

@@ -16,7 +16,7 @@ from relive.model.findings import Finding, ReplayCheck
 from relive.model.recording import Recording
 from relive.suites.case import ReplayCase
 from relive.suites.replay_trace import Exchange, replay_recording
-from relive.suites.suite import suite
+from relive.suites.source import suite
 from relive.values.exceptions import message_of
 
 

@@ -10,7 +10,6 @@ from relive.model.findings import ReplayCheck
 from relive.model.report import ReplayReport
 from relive.suites.agents import Agent
 from relive.suites.case import ReplayCase
-from relive.suites.folder import read_cases
 from relive.suites.options import Assertion, RunOptions
 from relive.suites.run_record import OpenFiler, gather, git_commit, new_run_name
 from relive.suites.runner import Finished, Runner
@@ -168,15 +167,6 @@ def _unique(names: list[str]) -> list[str]:
             taken.add(candidate)
         unique.append(candidate)
     return unique
-
-
-def suite(source: str | os.PathLike[str], **connection: Any) -> ReplaySuite:
-    """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
-    if os.path.isdir(source):  # noqa: PTH112
-        return ReplaySuite(read_cases(Path(source)), name=os.fspath(source))
-    if not isinstance(source, str) or os.path.exists(source):  # noqa: PTH110
-        raise SuiteError(f"{source}: not a folder; make a suite with: relive pin SOURCE --to FOLDER")
-    return ReplaySuite.from_task_set(source, **connection)
 
 
 def run_suite(suite: ReplaySuite, agent: Callable[..., Any], **options: Any) -> ReplayReport:
