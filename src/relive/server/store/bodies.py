@@ -1,20 +1,22 @@
 """All that is known of one trace, and its bytes. Chats inside it point into the session's `MessageTree`."""
 
+from functools import cache
 from typing import Any
 
 import zstandard
-from msgspec import Struct, structs
+from msgspec import NODEFAULT, Struct, structs
 
 from relive.formats.spans.assemble import authority, session_of, turn_of
 from relive.formats.spans.span import TRACE, Span
 from relive.model.history import History
 from relive.model.recording import TOOL, Observation, Raised, ToolInfo, Turn
-from relive.server.store.codec import decode, encode
+from relive.server.store.codec import compress, decode, encode
 from relive.server.store.messages import MessageTree
 from relive.values.messages import is_chat
 
-# How a field that may hold a chat is spelled: [_PLAIN, value], [_CHAT, first, last link] or [_TABLE, fields].
-_PLAIN, _CHAT, _TABLE = range(3)
+# How a field that may hold a chat is spelled: [_PLAIN, value], [_CHAT, first, last link],
+# [_TABLE, fields] or [_MESSAGE, number].
+_PLAIN, _CHAT, _TABLE, _MESSAGE = range(4)
 _CHAT_FIELDS: dict[type, tuple[str, ...]] = {
     Observation: ("input", "output", "request"),
     Turn: ("input", "output"),
@@ -67,26 +69,34 @@ def _identity(span: Span) -> tuple[str, bool, int | None]:
 
 
 def pack(body: TraceBody, tree: MessageTree) -> bytes:
-    return zstandard.compress(encode(_pack_struct(body, tree)))
+    return compress(encode(_pack_struct(body, tree)))
 
 
 def _pack_struct(struct: Struct, tree: MessageTree) -> dict[str, Any]:
-    fields = {}
-    chat_fields = _CHAT_FIELDS.get(type(struct), ())
-    for name, value in zip(struct.__struct_encode_fields__, structs.astuple(struct), strict=True):
-        if value is None:
-            continue
-        if name in chat_fields:
-            is_tool = isinstance(struct, Observation) and struct.type == TOOL
-            value = [_PLAIN, value] if is_tool else _pack_value(value, tree)
-        elif name in _PARTS:
-            value = (
-                [_pack_struct(item, tree) for item in value]
-                if type(value) is list
-                else _pack_struct(value, tree)
-            )
-        fields[name] = value
+    kind = type(struct)
+    fields = {
+        name: value
+        for (name, default), value in zip(_defaults(kind), structs.astuple(struct), strict=True)
+        if value is not None and value != default
+    }
+    is_tool = kind is Observation and fields["type"] == TOOL
+    for name in _CHAT_FIELDS.get(kind, ()):
+        if name in fields:
+            fields[name] = [_PLAIN, fields[name]] if is_tool else _pack_value(fields[name], tree)
+    for name in filter(_PARTS.__contains__, fields):
+        part = fields[name]
+        fields[name] = (
+            [_pack_struct(item, tree) for item in part] if type(part) is list else _pack_struct(part, tree)
+        )
     return fields
+
+
+@cache
+def _defaults(kind: type[Struct]) -> list[tuple[str, Any]]:
+    return [
+        (each.encode_name, each.default if each.default_factory is NODEFAULT else each.default_factory())
+        for each in structs.fields(kind)
+    ]
 
 
 def _pack_value(value: Any, tree: MessageTree, depth: int = 0) -> list[Any]:
@@ -94,6 +104,8 @@ def _pack_value(value: Any, tree: MessageTree, depth: int = 0) -> list[Any]:
         value = History(value, ((0, len(value)),))
     if isinstance(value, History) and any(start < stop for start, stop in value.runs):
         return [_CHAT, *tree.store(value)]
+    if type(value) is dict and "role" in value:
+        return [_MESSAGE, tree.number(value)]
     # Frameworks wrap a chat in their state, as in {"messages": [...]}.
     if type(value) is dict and depth < 2:
         fields = {key: _pack_value(item, tree, depth + 1) for key, item in value.items()}
@@ -125,6 +137,8 @@ def _unpack_struct(fields: dict[str, Any], kind: type[Struct], tree: MessageTree
 def _unpack_value(packed: list[Any], tree: MessageTree) -> Any:
     if packed[0] == _CHAT:
         return list(tree.load(*packed[1:]))
+    if packed[0] == _MESSAGE:
+        return tree.message(packed[1])
     if packed[0] == _TABLE:
         return {key: _unpack_value(item, tree) for key, item in packed[1].items()}
     return packed[1]

@@ -1,6 +1,7 @@
 """How values are spelled in the database, so that both databases give back what they were given."""
 
 import re
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,8 @@ _UNSTORABLE = re.compile("[\x00\x1b\ud800-\udfff]")
 _ESCAPED = re.compile("\x1b([0-9a-f]{4})")
 _TAG = b'{"$'
 _LATEST = 2**63 - 1
+
+_per_thread = threading.local()
 
 
 class AnyText(TypeDecorator[str]):
@@ -43,10 +46,18 @@ class AnyValue(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
-        return None if value is None else zstandard.compress(encode(value))
+        return None if value is None else compress(encode(value))
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
         return None if value is None else decode(zstandard.decompress(value))
+
+
+def compress(data: bytes) -> bytes:
+    # Making a compressor costs as much as using it on a trace, and threads cannot share one.
+    if not hasattr(_per_thread, "compressor"):
+        _per_thread.compressor = zstandard.ZstdCompressor(level=1)
+    packed: bytes = _per_thread.compressor.compress(data)
+    return packed
 
 
 def encode(value: Any) -> bytes:

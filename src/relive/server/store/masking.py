@@ -1,8 +1,11 @@
 """Redaction for the server, where a secret must get one placeholder in every request and process."""
 
 import hmac
-import pickle
+import marshal
+from contextlib import suppress
 from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from relive.formats.spans.span import Span
 from relive.model.history import History, Message
@@ -28,29 +31,49 @@ def masked(project: Project, value: _Value) -> _Value:
 
 
 def masked_spans(project: Project, spans: list[Span]) -> list[Span]:
-    _share_messages(spans)
-    copies = masked(project, spans)
+    """Ids and times are left as they are: what was filed under a placeholder could not be found."""
+    chats = _Chats()
+    copies = masked(project, [_content(span, chats) for span in spans])
     for span, copy in zip(spans, copies, strict=True):
-        # These are addresses: a session that was filed under a placeholder could not be found.
+        step, own = span.observation, copy.observation
         copy.trace_id, copy.session_id = span.trace_id, span.session_id
+        own.id, own.parent_id = step.id, step.parent_id
+        own.start_time, own.end_time = step.start_time, step.end_time
+        if isinstance(own.output, History):
+            (own.output,) = own.output
     return copies
 
 
-def _share_messages(spans: list[Span]) -> None:
+def _content(span: Span, chats: "_Chats") -> Span:
+    step = replace(span.observation, id=None, parent_id=None, start_time=None, end_time=None)
+    if step.type == GENERATION:
+        # A message that holds an object, such as a Decimal, has no key and is not shared.
+        with suppress(ValueError):
+            if is_chat(step.stored_input):
+                step.input = chats.share(step.stored_input)
+            if type(step.output) is dict:
+                step.output = chats.share([step.output])
+    return replace(span, trace_id=None, session_id=None, observation=step)
+
+
+class _Chats:
     """Each model call repeats its conversation. In one table, a message is masked and hashed once."""
-    table: list[Message] = []
-    positions: dict[bytes, int] = {}
-    for span in spans:
-        if span.observation.type == GENERATION and is_chat(messages := span.observation.stored_input):
-            runs: list[tuple[int, int]] = []
-            for message in messages:
-                # The quickest key that tells 1 from True. It is never unpickled.
-                position = positions.setdefault(pickle.dumps(message), len(table))
-                if position == len(table):
-                    table.append(message)
-                start = runs.pop()[0] if runs and runs[-1][1] == position else position
-                runs.append((start, position + 1))
-            span.observation.input = History(table, tuple(runs))
+
+    def __init__(self) -> None:
+        self._table: list[Message] = []
+        self._positions: dict[bytes, int] = {}
+
+    def share(self, messages: list[Message]) -> History:
+        table = self._table
+        runs: list[tuple[int, int]] = []
+        for message in messages:
+            # The quickest key that tells 1 from True. Later versions also spell which objects are shared.
+            position = self._positions.setdefault(marshal.dumps(message, 2), len(table))
+            if position == len(table):
+                table.append(message)
+            start = runs.pop()[0] if runs and runs[-1][1] == position else position
+            runs.append((start, position + 1))
+        return History(table, tuple(runs))
 
 
 def list_masks(recording: Recording) -> dict[str, Any] | None:

@@ -15,7 +15,7 @@ import zstandard
 from sqlalchemy import Connection, select
 
 from relive.model.history import History, Message
-from relive.server.store.codec import decode, encode
+from relive.server.store.codec import compress, decode, encode
 from relive.server.store.database import in_parts
 from relive.server.store.schema import message_chunks
 
@@ -61,7 +61,7 @@ class MessageTree:
             "session": self.session,
             "digests": b"".join(self._new),
             "links": msgspec.msgpack.encode(links),
-            "messages": zstandard.compress(b"\n".join(self._new.values())),
+            "messages": compress(b"\n".join(self._new.values())),
         }
 
     def store(self, history: History) -> Reference:
@@ -74,20 +74,20 @@ class MessageTree:
             # The calls of a conversation share a table, so each one resumes where the last one stopped.
             table, path = self._paths.setdefault((id(history.table), link, start), (history.table, [link]))
             for message in table[start + len(path) - 1 : stop]:
-                path.append(self._link(path[-1], self._number(message)))
+                path.append(self._link(path[-1], self.number(message)))
             link = path[stop - start]
-        return self._number(history.table[first]), link
+        return self.number(history.table[first]), link
 
     def load(self, first: int, last_link: int) -> History:
         numbers, link = [], last_link
         while link != _NO_LINK and (first, link) not in self._histories:
             link, number = self._links[link]
             numbers.append(number)
-        before = self._histories.get((first, link)) or History([self._message(first)], ((0, 1),))
+        before = self._histories.get((first, link)) or History([self.message(first)], ((0, 1),))
         table, length = before.table, before.runs[0][1]
         if numbers and length < len(table):
             table = table[:length]
-        table += map(self._message, reversed(numbers))
+        table += map(self.message, reversed(numbers))
         history = self._histories[first, last_link] = History(table, ((0, length + len(numbers)),))
         return history
 
@@ -97,7 +97,7 @@ class MessageTree:
             self._links.append((parent, message))
         return number
 
-    def _number(self, message: Message) -> int:
+    def number(self, message: Message) -> int:
         if seen := self._seen.get(id(message)):
             return seen[1]
         text = encode(message)
@@ -108,7 +108,7 @@ class MessageTree:
         self._seen[id(message)] = message, self._numbers[digest]
         return self._numbers[digest]
 
-    def _message(self, number: int) -> Message:
+    def message(self, number: int) -> Message:
         if number not in self._messages:
             if not self._chunks:
                 query = select(message_chunks.c.messages).where(message_chunks.c.session == self.session)

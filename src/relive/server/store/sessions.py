@@ -5,7 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, bindparam, exists, func, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    bindparam,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+)
 
 from relive.formats.fixture import from_document
 from relive.formats.spans.assemble import recordings
@@ -79,7 +91,9 @@ def _count(connection: Connection, project: Project, wanted: Filter, kind: str, 
 
 
 def _sessions(project: Project, wanted: Filter) -> Select[Any]:
-    query = select(sessions).where(*_conditions(sessions, project, wanted), ~sessions.c.implicit)
+    query = select(sessions).where(
+        sessions.c.project == project.pk, ~sessions.c.implicit, *_conditions(sessions, wanted)
+    )
     if wanted.search:
         in_a_turn = exists().where(traces.c.session == sessions.c.pk, _mentions(wanted.search))
         query = query.where(or_(sessions.c.id.icontains(wanted.search, autoescape=True), in_a_turn))
@@ -87,21 +101,23 @@ def _sessions(project: Project, wanted: Filter) -> Select[Any]:
 
 
 def traces_query(project: Project, wanted: Filter) -> Select[Any]:
-    query = _TRACES.where(*_conditions(traces, project, wanted))
+    query = _TRACES.where(*_conditions(traces, wanted))
     if wanted.search:
         query = query.where(or_(_mentions(wanted.search), sessions.c.id == wanted.search))
-    if wanted.session_id is not None:
+    if wanted.session_id is None:
+        query = query.where(traces.c.project == project.pk)
+    else:
+        # Told the traces' project too, SQLite would walk all of them by time, and not the session's own.
         query = query.where(sessions.c.project == project.pk, sessions.c.id == wanted.session_id)
     if wanted.name is not None:
         query = query.where(traces.c.name == wanted.name)
     return query.where(*(_has_line(traces.c.tags, tag) for tag in wanted.tags))
 
 
-def _conditions(table: Table, project: Project, wanted: Filter) -> list[ColumnElement[bool]]:
+def _conditions(table: Table, wanted: Filter) -> list[ColumnElement[bool]]:
     column = table.c
     conditions = [
-        column.project == project.pk,
-        column.environment.in_(wanted.environments) if wanted.environments else column.hidden == False,  # noqa: E712
+        column.environment.in_(wanted.environments) if wanted.environments else column.hidden == false()
     ]
     if wanted.since is not None:
         conditions.append(column.timestamp >= wanted.since)
