@@ -114,3 +114,24 @@ def test_no_tool_runs_live_between_two_cases():
     answers = []
     ReplaySuite(cases(2)).run(lambda prompt: "hi", assertions=lambda *_: answers.append(attempt()))
     assert (answers, attempt()) == (["refused"] * 2, "REAL")
+
+
+def test_a_worker_that_an_earlier_case_started_never_gives_a_later_one_pass():
+    requests, answers = queue.Queue(), queue.Queue()
+
+    def serve():
+        for name in iter(requests.get, None):
+            answers.put(attempt(name))
+
+    def agent(prompt, case):
+        if case.name == "c0":
+            threading.Thread(target=serve, daemon=True).start()
+        requests.put(case.name)
+        answer = answers.get(timeout=30)
+        return attempt(case.name) if case.name == "c2" else answer
+
+    report = ReplaySuite(cases(3)).run(agent)
+    requests.put(None)
+
+    assert [check.status for check in report.results.values()] == ["PASS", "DRIFT", "PASS"]
+    assert codes(report.results["c1"]) == codes(report.results["c2"]) == ["left_over_call"]

@@ -220,3 +220,41 @@ def test_an_argument_that_cannot_be_stored_matches_by_its_state_with_a_warning(t
     check = case.run(lambda prompt: search(Query("oak")))
     assert check.passed
     assert "matched by its description" in check.warnings[0]
+
+
+def test_an_async_function_behind_a_plain_wrapper_is_recorded_and_awaited(tmp_path):
+    ran, answers = [], []
+
+    async def look_up(wood):
+        ran.append(wood)
+        return {"wood": wood}
+
+    wrapped = relive.tool(lambda wood: look_up(wood), name="wrapped")
+
+    def agent(*_):
+        answers.append(asyncio.run(wrapped("oak")))
+        return "done"
+
+    assert replayed(tmp_path, agent, exact=True).run(agent).passed
+    assert (ran, answers) == (["oak"], [{"wood": "oak"}] * 2)
+
+
+def test_reading_a_part_of_an_exception_that_was_not_recorded_says_so(tmp_path):
+    class Response:
+        status = 404
+
+    @relive.tool
+    def fetch():
+        error = LookupError("not found")
+        error.response = Response()
+        raise error
+
+    def agent(*_):
+        try:
+            fetch()
+        except LookupError as error:
+            return error.response.status
+
+    assert "Response object>> has no status; let the tool give plain data" in (
+        replayed(tmp_path, agent).run(agent).explain()
+    )

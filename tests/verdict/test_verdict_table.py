@@ -232,3 +232,14 @@ def test_another_of_todays_tools_is_no_rename():
 def test_a_name_that_says_write_is_no_rename_of_a_read():
     check = judge(case_of(LOOK), call("delete_order", order="A1"))
     assert (check.status, codes(check)) == ("DRIFT", ["unknown_tool"])
+
+
+def test_a_misspelt_forbidden_tool_gives_a_warning():
+    assert codes(judge(shop(must_not_call=["refnud", "shutdown"]), REFUND)) == ["unknown_forbidden_tool"]
+
+
+def test_awaiting_a_plain_stub_names_the_twins():
+    async def agent(prompt, tools):
+        return await tools["get_order"](order="A1")
+
+    assert "fix: the registry's awaitable twins are in tools.aio" in shop().run(agent).explain()

@@ -3,22 +3,20 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from collections.abc import Iterable
+from typing import Any, Self
 
 from msgspec import structs
 
 from relive.capture.live_tool import LiveTool
-from relive.capture.scope import REPLAY_VARIABLE, Scope, current, narrowed
+from relive.capture.scope import REPLAY_VARIABLE, Scope, current
 from relive.capture.threads import carry_scope_into_threads
+from relive.capture.tool_span import ToolSpan
 from relive.model import times
-from relive.model.recording import CLASS_KEY, TOOL, Observation, Recording, Turn
+from relive.model.recording import TOOL, Observation, Recording, Turn
 from relive.values import exceptions
 from relive.values.plain import freeze
 from relive.values.redaction import Redactor, redact_recording
-
-T = TypeVar("T")
 
 
 class _Block:
@@ -59,18 +57,6 @@ class TurnRecorder(_Block):
         if error is not None:
             self._turn.error = f"{type(error).__name__}: {exceptions.message_of(error)}"
         self._recorder._close(self)
-
-
-class ToolSpan:
-    def __init__(self, observation: Observation) -> None:
-        self._observation = observation
-
-    def returned(self, value: T) -> T:
-        self._observation.output = freeze(value)
-        self._observation.captured = True
-        if type(self._observation.output) is dict and not isinstance(value, Mapping):
-            self._observation.metadata[CLASS_KEY] = type(value).__qualname__
-        return value
 
 
 class Recorder(_Block):
@@ -197,27 +183,15 @@ class Recorder(_Block):
                 self._turn_for(scope).observations.append(observation)
         return observation
 
-    @contextmanager
     def tool_call(
         self, scope: Scope, tool: LiveTool, arguments: dict[str, Any], call_id: str | None
-    ) -> Iterator[ToolSpan]:
+    ) -> ToolSpan:
         with self._lock:
-            self._live.tools.setdefault(tool.name, tool.info)
+            info = self._live.tools.setdefault(tool.name, tool.info)
         observation = self.begin(
             scope, TOOL, name=tool.name, call_id=call_id, input=freeze(arguments), captured=False
         )
-        try:
-            with narrowed(parent_id=observation.id, running=tool.name):
-                yield ToolSpan(observation)
-        except Exception as error:
-            # A cancelled call has no answer, so only real exceptions count as captured.
-            observation.level = "ERROR"
-            observation.error = exceptions.message_of(error)
-            observation.raised = exceptions.describe(error)
-            observation.captured = True
-            raise
-        finally:
-            observation.end_time = self.now()
+        return ToolSpan(observation, info, self.now)
 
     def _open(self, handle: TurnRecorder) -> None:
         with self._lock:

@@ -124,10 +124,9 @@ def replay_of(scope: Scope, name: str) -> Replay | None:
     )
     message = f"{name} was called from {place}, so it was refused"
     fix = "start the thread for each case, or hand it contextvars.copy_context()"
-    # A left-over is most likely the ended case's own business, but it may be a worker that this case needed.
-    finding = Finding(
-        "warning" if left_over else "drift", "untied_call", message, tool=name, fix=fix, cause=message
-    )
+    finding = Finding("drift", "untied_call", message, tool=name, fix=fix, cause=message)
+    if left_over:
+        finding.kind, finding.code = "warning", "left_over_call"
     for other in running:
         if (replay := other.replay()) is not None:
             replay.note(finding)

@@ -19,8 +19,7 @@ def call_tool(
     answer = _answerer(scope, tool, arguments, run)
     if scope.recorder is None or scope.running == tool.name:
         return answer()
-    with scope.recorder.tool_call(scope, tool, arguments, call_id) as span:
-        return span.returned(answer())
+    return scope.recorder.tool_call(scope, tool, arguments, call_id).run(answer)
 
 
 async def acall_tool(
@@ -30,8 +29,7 @@ async def acall_tool(
     answer = _answerer(scope, tool, arguments, run)
     if scope.recorder is None or scope.running == tool.name:
         return await settled(answer())
-    with scope.recorder.tool_call(scope, tool, arguments, call_id) as span:
-        return span.returned(await settled(answer()))
+    return await scope.recorder.tool_call(scope, tool, arguments, call_id).arun(lambda: settled(answer()))
 
 
 async def settled(value: Any) -> Any:
@@ -51,7 +49,11 @@ def _answerer(
         with narrowed(running=None):
             return replay.call(tool.name, arguments, tool, run)
 
-    return replayed
+    async def awaited() -> Any:
+        return await settled(replayed())
+
+    recorded = replay.recording.tools.get(tool.name)
+    return awaited if recorded and recorded.awaited else replayed
 
 
 @overload

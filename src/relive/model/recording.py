@@ -38,6 +38,8 @@ class ToolInfo(Stored):
     description: str | None = None
     parameters: dict[str, Any] | None = None
     function: str | None = None
+    awaited: bool = False
+    """A plain function that gave a coroutine, as an async one does behind many decorators."""
     metadata: dict[str, Any] = {}
 
 

@@ -80,7 +80,8 @@ def _convert(table: Mapping[str, Any], kind: type[Any], place: str) -> Any:
         problem, _, path = str(error).partition(" - at `$.")
         key = re.split(r"\W", path)[0]
         choices = {"effects": '"any" or "same"', "state": '"related" or "strict"'}
-        cure = f"write {choices[key]}" if key in choices else "correct the value"
+        wanted = "a list, in [ ]" if problem.startswith("Expected `array`") else choices.get(key)
+        cure = f"write {wanted}" if wanted else "correct the value"
         raise SuiteError(f"{place}: {path.rstrip('`') or 'a value'}: {problem}; {cure}") from None
 
 

@@ -22,8 +22,7 @@ def describe(error: BaseException) -> Raised:
     fields = {name: value for name, value in vars(error).items() if not name.startswith("__")}
     if isinstance(error, OSError) and error.filename is not None:
         fields["filename"] = error.filename
-    attributes = {name: value for name, value in freeze(fields).items() if not first_opaque(value)}
-    return Raised(module + kind.__qualname__, freeze(list(error.args)), attributes)
+    return Raised(module + kind.__qualname__, freeze(list(error.args)), freeze(fields))
 
 
 def find_class(name: str) -> type[Exception] | None:
@@ -74,7 +73,7 @@ def rebuild(message: str, raised: Raised | None) -> Exception:
 
 def _with_attributes(error: Exception, raised: Raised) -> Exception:
     for name, value in raised.attributes.items():
-        if not name.startswith("__"):
+        if not name.startswith("__") and not (name in vars(error) and first_opaque(value)):
             with suppress(AttributeError):
                 setattr(error, name, fresh(value))
     return error

@@ -36,6 +36,9 @@ class Opaque(Struct, frozen=True):
     def __repr__(self) -> str:
         return f"<not recorded: {self.description}>"
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"{self!r} has no {name}; let the tool give plain data, and record again")
+
 
 def freeze(value: Any) -> Any:
     """A plain copy of any value. It never raises and never consumes an iterator."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from relive.model.calls import Call, Evidence, Outcome
 from relive.model.findings import Finding
@@ -13,11 +14,14 @@ from relive.values.plain import freeze
 from relive.verdict.wording import Wording, turn_number
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_NOT_AWAITABLE = re.compile(r"TypeError: .*(can't be used in 'await' expression|can't be awaited)")
 
 
 def call_findings(keys: CaseKeys, evidence: Evidence, wording: Wording) -> Iterator[Finding]:
     for entry in keys.must_not_call:
-        yield from _forbidden(_Rule(entry, evidence, wording))
+        rule = _Rule(entry, evidence, wording)
+        yield from _forbidden(rule)
+        yield from _misspelt(rule.name, evidence)
     for entry in keys.expect_tools:
         yield from _expected(_Rule(entry, evidence, wording))
 
@@ -65,6 +69,16 @@ def _forbidden(rule: _Rule) -> Iterator[Finding]:
     yield from _unverified(rule)
 
 
+def _misspelt(name: str, evidence: Evidence) -> Iterator[Finding]:
+    """Forbidding a name that no tool has would pass for ever."""
+    called = {call.name for call in evidence.log}
+    if name not in called and name not in evidence.known and not evidence.calls_of(name):
+        for meant in get_close_matches(name, called, n=1, cutoff=0.8):
+            message = f"must_not_call names {name}, which is no known tool, and the agent called {meant}"
+            fix = f"correct the name, or declare the tool under [tools.{name}]"
+            yield Finding("warning", "unknown_forbidden_tool", message, tool=name, fix=fix, cause=message)
+
+
 def _expected(rule: _Rule) -> Iterator[Finding]:
     least, most, calls = rule.limits.min, rule.limits.max, rule.calls
     least = min(1, 1 if most is None else most) if least is None else least
@@ -108,7 +122,8 @@ def reply_findings(keys: CaseKeys, outcome: Outcome, first_turn: int, wording: W
     if outcome.crash:
         summary, _, detail = outcome.crash.partition("\n")
         turn = None if outcome.crash_turn is None else outcome.crash_turn + 1
-        yield Finding("omission", "crash", summary, turn, detail=detail or None, cause=summary)
+        fix = "the registry's awaitable twins are in tools.aio" if _NOT_AWAITABLE.search(summary) else None
+        yield Finding("omission", "crash", summary, turn, detail=detail or None, fix=fix, cause=summary)
     elif outcome.owed_reply and not any(as_text(reply).strip() for reply in outcome.replies):
         message = "the agent gave only empty replies, where the recording has some"
         yield Finding("omission", "no_reply", message, fix="return the reply from the agent", cause=message)

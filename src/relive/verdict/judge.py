@@ -23,7 +23,7 @@ from relive.verdict.renames import renamed_tools
 from relive.verdict.wording import Wording
 
 _OUTPUT_WIDTH = 2000
-_NO_EXCUSE = ("more_misses", "unseen_arguments", "unused_model_calls")
+_NO_EXCUSE = ("more_misses", "unseen_arguments", "unused_model_calls", "left_over_call")
 _RANK = {"FAIL": 0, "DRIFT": 1, None: 2}
 
 
@@ -42,7 +42,7 @@ def judge(
     novel = [call for call in evidence.log if not call.source or call.source.arguments != call.arguments]
     wording.redactor.learn([[call.arguments for call in calls] for calls in (evidence.recorded, novel)])
     rows = align(evidence, renames, wording)
-    findings = [*miss_findings(evidence, renames, wording, folder), *evidence.notes]
+    findings = [*miss_findings(evidence, renames, wording, folder), *_notes(evidence)]
     findings += call_findings(keys, evidence, wording)
     if keys.effects == "same":
         findings += Effects(evidence, renames, wording).findings()
@@ -65,6 +65,18 @@ def judge(
         wording.redactor.text(output)[:_OUTPUT_WIDTH] or None,
         len(evidence.log),
     )
+
+
+def _notes(evidence: Evidence) -> Iterator[Finding]:
+    """A left-over thread is the ended case's own business, unless it may have been working for this one."""
+    for note in evidence.notes:
+        if note.code == "left_over_call":
+            made, due = (
+                sum(call.name == note.tool for call in calls) for calls in (evidence.log, evidence.recorded)
+            )
+            yield structs.replace(note, kind="drift") if made < due else note
+        else:
+            yield note
 
 
 def _drift_excuses_omissions(evidence: Evidence, findings: list[Finding]) -> bool:
