@@ -7,7 +7,6 @@ from typing import Any
 from relive.formats.chat_shapes import tool_call
 from relive.formats.chat_turns import Conversation
 from relive.formats.json_text import to_json_text
-from relive.model.errors import FormatError
 from relive.model.history import Message
 from relive.model.messages import text_of
 from relive.model.recording import TOOL, Observation, Recording, ToolInfo, Turn
@@ -62,7 +61,7 @@ def _story(messages: list[Message]) -> list[Any] | None:
     """What a replay would make of these messages."""
     try:
         turns = Conversation(messages, None, None).turns
-    except FormatError:
+    except ValueError:
         return None
     return [
         (turn.user_message(), turn.output, [(c.name, repr(c.input), c.output) for c in turn.tool_calls])

@@ -88,6 +88,12 @@ def _link_key(value: Any) -> str | bytes | None:
     return key if len(key) >= _SHORTEST_LINKED else None
 
 
+def _object(value: Any) -> dict[str, Any]:
+    if type(value) is not dict:
+        raise ValueError("a message or request is no object")
+    return value
+
+
 def resolve_links(recording: Recording, messages: list[Message]) -> None:
     """Follow every link of a recording that was just decoded, in place."""
     places: dict[str, Any] = {}
@@ -96,7 +102,7 @@ def resolve_links(recording: Recording, messages: list[Message]) -> None:
     def follow(value: dict[str, Any]) -> Any:
         if len(value) == 1:
             if "@same" in value:
-                return places[value["@same"]]
+                return places[str(value["@same"])]
             if "@messages" in value:
                 return History(table, tuple(map(read_run, value["@messages"].split())))
             if "@value" in value:
@@ -131,11 +137,9 @@ def resolve_links(recording: Recording, messages: list[Message]) -> None:
                     observation.output = value = follow_message(value) if is_reply else follow(value)
                 places[f"{number}/{observation.id}/output"] = value
                 if observation.request is not None:
-                    observation.request = follow_message(observation.request)
+                    observation.request = _object(follow_message(observation.request))
                     places[f"{number}/{observation.id}/request"] = observation.request
-        table += map(follow_message, messages)
-        if any(type(message) is not dict for message in table):
-            raise ValueError("a message is no object")
+        table += map(_object, map(follow_message, messages))
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise FormatError(f"a link to repeated text leads nowhere ({error})") from None
     for turn in recording.traces:

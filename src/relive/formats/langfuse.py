@@ -5,6 +5,7 @@ from typing import Any
 
 from relive.formats.spans import dialects
 from relive.formats.spans.decoding import first_of, from_json_text, from_payload, items, label, named, table
+from relive.formats.spans.events import event_messages, events_in_payloads
 from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
@@ -68,6 +69,8 @@ def _trace(trace: dict[str, Any]) -> Span:
         trace_id, TRACE, label(trace.get("name")) or "", start_time=time_of(trace, "timestamp")
     )
     whole.input, whole.output = _payload(trace.get("input")), _payload(trace.get("output"))
+    if events := events_in_payloads(whole.input, whole.output):
+        whole.input, whole.output = (messages or None for messages in event_messages(events))
     lacking = f"trace {trace_id} names its observations by id alone; fetch it from /api/public/traces/ID"
     return Span(
         trace_id,
@@ -96,10 +99,10 @@ def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
     attributes = named(metadata.get("attributes"))
     usage = table(first_of(record, "usageDetails", "usage_details")) or _older_usage(record)
     kind = record.get("type")
+    if not (events := events_in_payloads(record.get("input"), record.get("output"))):
+        attributes |= present({"input": record.get("input"), "output": _output(record)})
     attributes |= present(
         {
-            "input": record.get("input"),
-            "output": _output(record),
             dialects.EXPORTED_AS_PLAIN if kind == "SPAN" else "langfuse.observation.type": kind,
             "langfuse.observation.level": record.get("level"),
             "langfuse.observation.status_message": first_of(record, "statusMessage", "status_message"),
@@ -122,6 +125,7 @@ def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
             time_of(record, "startTime", "start_time"),
             time_of(record, "endTime", "end_time"),
             attributes,
+            events=events,
         )
     )
 

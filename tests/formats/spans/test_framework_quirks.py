@@ -73,7 +73,7 @@ def test_a_transcript_gives_the_reply():
     ("prompt", "said"),
     [
         ("system: Be brief.\nuser: Rain?", "Rain?"),
-        ("Human: Rain?", "Rain?"),
+        ("developer: Be brief.\nHuman: Rain?", "Rain?"),
         ("System: Linux\nIt will not boot.", "System: Linux\nIt will not boot."),
         ("Sum this up.\nuser: hi", "Sum this up.\nuser: hi"),
     ],
@@ -88,6 +88,9 @@ def test_a_conversation_written_as_one_text(prompt, said):
         ("StartEvent(text='hi')", "Be kind: hi"),
         ("<shop.Request object at 0x7f>", "Be kind: hi"),
         (dumps({"inputs": {"messages": [user("hi")]}, "kwargs": {"name": "shop"}}), "hi"),
+        (dumps({"messages": ["id='7' source='user' content=\"it's hi\" type='Text'"]}), "it's hi"),
+        (dumps({"messages": ["Message(role=<Role.USER: 'user'>, blocks=[Text(text='hi')])"]}), "hi"),
+        (dumps({"messages": ["role='system' content='hi'"]}), "Be kind: hi"),
         ("Point(x=1) raises. Why?", "Point(x=1) raises. Why?"),
     ],
 )
@@ -185,3 +188,49 @@ def test_only_a_python_exception_is_raised_as_its_class(fields, kind):
 def test_a_failure_with_no_message_is_explained_by_its_answer():
     [call] = recording(tool(1, "sky", "{}", "no such city", {"gen_ai.tool.status": "error"})).tool_calls()
     assert (call.level, call.error) == ("ERROR", "no such city")
+
+
+def test_arguments_beside_a_frameworks_options_are_unwrapped_only_on_evidence():
+    given = {"input": CITY, "options": None}
+    schema = {"tool.json_schema": dumps({"properties": {"city": {}}})}
+    failed = span(2, TOOL | {"metadata.path": "tool.custom.sky.error"}, name="error", parent=1)
+    replying = tool(3, "final_answer", extra={"metadata.class_name": "FinalAnswerTool"})
+
+    assert calls(recording(tool(1, "sky", dumps(given), "a", schema), failed, replying)) == [
+        ("sky", CITY, "a")
+    ]
+    assert calls(recording(tool(1, "sky", dumps(given), "a"))) == [("sky", given, "a")]
+
+
+def test_the_error_stage_of_a_call_is_its_failure():
+    stage = tool(1, "tool.custom.sky.error-1", extra={"tool.parameters": "{}", "exception.message": "slow"})
+    [call] = recording(stage).tool_calls()
+    assert (call.input, call.error, call.captured) == ({}, "slow", True)
+
+
+def test_calls_that_googles_client_ran_itself():
+    def step(role, kind, **fields):
+        return {"role": role, "parts": [{kind: {"name": "sky", **fields}}]}
+
+    history = [{"parts": [{"text": "hi"}]}]
+    for city, response in (("Oslo", {"result": 4}), ("Atlantis", {"error": "no such city"})):
+        history += [step("model", "function_call", args={"city": city})]
+        history += [step("user", "function_response", response=response)]
+    reply = {"candidates": [{"content": says("a")}], "automatic_function_calling_history": history}
+    recorded = recording(chat(1, [user("hi")], reply))
+
+    assert calls(recorded) == [("sky", CITY, 4), ("sky", {"city": "Atlantis"}, "no such city")]
+    assert [call.level for call in recorded.tool_calls()] == ["DEFAULT", "ERROR"]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "reply"),
+    [
+        ({"mastra.agent_run.output": dumps({"text": "a", "files": []})}, "a"),
+        ({"output.value": dumps({"text": "a", "score": 0})}, {"text": "a", "score": 0}),
+        (CHAT | {"output.value": "assistant: a"}, "a"),
+        (CHAT | {"output.value": dumps({"finish_reason": "stop", "content": "a", "usage": {}})}, "a"),
+    ],
+)
+def test_a_reply_inside_a_frameworks_result(attributes, reply):
+    assert recording(span(1, attributes)).final_output() == reply

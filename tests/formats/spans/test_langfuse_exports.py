@@ -112,3 +112,38 @@ def test_text_that_the_api_has_parsed_stays_text(arguments, given, answer):
     trace = {"id": "t", "observations": [OBSERVATION | {"input": arguments, "output": given}]}
     assert langfuse.recognises(trace)
     assert calls(*assemble.recordings(langfuse.read_spans(trace))) == [("sky", {}, answer)]
+
+
+def only_turn(*observations, **fields):
+    listed = [OBSERVATION | {"id": str(number)} | each for number, each in enumerate(observations)]
+    [recorded] = assemble.recordings(langfuse.read_spans(TRACE | fields | {"observations": listed}))
+    return recorded.turn(0)
+
+
+def test_span_events_that_were_stored_as_payloads_are_read_as_events():
+    call = {
+        "input": json.dumps([{"role": "tool", "content": '{"city": "Oslo"}', "id": "c"}]),
+        "output": json.dumps({"message": '[{"text": "rain"}]', "id": "c"}),
+    }
+    asked = [{"role": "user", "content": '[{"text": "hi"}]'}]
+    turn = only_turn(call, input=asked, output={"message": "Rain.", "finish_reason": "end_turn"})
+
+    assert (turn.input, turn.output) == ("hi", "Rain.")
+    assert [(each.input, each.output) for each in turn.tool_calls] == [({"city": "Oslo"}, "rain")]
+
+
+def test_events_with_an_encoded_body_are_read():
+    def body(**fields):
+        return {"gen_ai.event.content": json.dumps(fields)}
+
+    asked, choice = (
+        [{"role": "user", **body(content="hi")}],
+        body(message={"role": "Assistant", "content": "a"}),
+    )
+    turn = only_turn({"type": "GENERATION", "input": asked, "output": choice}, input=None)
+    assert (turn.input, turn.output) == ("hi", "a")
+
+
+def test_an_answer_that_only_looks_like_an_event_is_kept():
+    answer = {"message": "sent", "id": "7"}
+    assert only_turn({"output": answer}).tool_calls[0].output == answer

@@ -60,7 +60,7 @@ VERCEL_TYPES = {"doGenerate": GENERATION, "doStream": GENERATION, "doEmbed": "EM
 TOOL_MARKS = ("gen_ai.tool.name", "gen_ai.tool.call.id", "ai.toolCall.name", "tool.name")
 MODEL_MARKS = ("request_data",)
 # Span names that are typed as a call, though only the framework is at work: LlamaIndex building a request,
-# and smolagents handing over the reply.
+# and smolagents or BeeAI handing over the reply.
 FRAMEWORK_STEPS = ("_prepare_chat_with_tools", "FinalAnswerTool")
 # Set for a span that an export calls plain: its attributes may show a type, but a model's name does not.
 EXPORTED_AS_PLAIN = "relive.exported_as_plain"
@@ -86,6 +86,7 @@ INPUT = (
     "gcp.vertex.agent.llm_request",
     "request_data",
     "mlflow.spanInputs",
+    "mastra.agent_run.input",
 )
 OUTPUT = (
     *OWN_OUTPUT,
@@ -102,6 +103,7 @@ OUTPUT = (
     "gcp.vertex.agent.llm_response",
     "response_data",
     "mlflow.spanOutputs",
+    "mastra.agent_run.output",
 )
 # A whole conversation in one attribute.
 TRANSCRIPT = ("pydantic_ai.all_messages", "all_messages_events", "events")
@@ -109,7 +111,7 @@ TRANSCRIPT = ("pydantic_ai.all_messages", "all_messages_events", "events")
 TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 TOOL_CALL_ID = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id")
 TOOL_DESCRIPTION = ("gen_ai.tool.description", "tool.description")
-TOOL_SCHEMA = ("tool.parameters", "gen_ai.tool.json_schema")
+TOOL_SCHEMA = ("tool.parameters", "tool.json_schema", "gen_ai.tool.json_schema")
 # These hold the arguments as they are. The keys of `INPUT` may hold them in an envelope.
 TOOL_ARGUMENTS = (
     *OWN_INPUT,

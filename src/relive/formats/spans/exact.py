@@ -6,12 +6,13 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from relive.formats.spans.decoding import table
+from relive.formats.json_text import OWN_DEPTH, parse_json
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import Span
 from relive.model import times
 from relive.model.errors import FormatError
 from relive.model.recording import Stored
+from relive.values.plain import check_depth
 from relive.values.tagged import from_json, to_json
 
 EXACT = "relive.span"
@@ -23,8 +24,10 @@ def exact_text(span: Span) -> str:
 
 def read_exact(raw: RawSpan) -> Span:
     try:
-        span = msgspec.convert(from_json(table(raw.attributes[EXACT])), Span)
-    except msgspec.ValidationError as error:
+        fields = from_json(parse_json(str(raw.attributes[EXACT])))
+        check_depth(fields, allowance=OWN_DEPTH)
+        span = msgspec.convert(fields, Span)
+    except (json.JSONDecodeError, msgspec.ValidationError) as error:
         raise FormatError(f"{EXACT} is damaged ({error}); export the session again") from None
     observation = span.observation
     observation.start_time = observation.start_time and times.normalise(observation.start_time)

@@ -1,11 +1,11 @@
 """What the user said in a turn, and what the agent replied."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from relive.formats.spans.decoding import first_of
 from relive.formats.spans.messages import messages_in
+from relive.formats.spans.printed import is_printed, unprinted
 from relive.formats.spans.requests import newest_first, requests_in
 from relive.model.history import Message
 from relive.model.messages import text_of, user_text
@@ -13,18 +13,17 @@ from relive.model.recording import Observation
 
 _PROMPT_KEYS = ("task", "user_msg", "user_prompt", "input_text", "contents")
 _REPLY_KEYS = ("output", "raw", "content", "text", "final_output")
-_OBJECT_REPR = re.compile(r"[A-Z]\w+\(\w+=.*(\)|\.\.\.)|<[\w.]+ object\b.*>", re.DOTALL)
 
 
 def turn_input(declared: Any, wrappers: list[Any], generations: list[Observation]) -> Any:
     """`declared` was set on the trace by its author, and stays unless it hides the user's words."""
-    prompts = (_last_said(newest_first(each)) or user_text(each.input) for each in generations)
+    prompts = (_last_said(newest_first(each)) or unprinted(user_text(each.input)) for each in generations)
     asked = next(filter(None, prompts), None)
     if declared is not None:
         said = _said(declared, asked)
         return declared if said in (None, user_text(declared)) else said
     for value in _readable(wrappers):
-        if said := _said(value, asked):
+        if said := unprinted(_said(value, asked)):
             return value if said == user_text(value) and not messages_in(value) else said
     return _first([asked, *wrappers])
 
@@ -37,6 +36,8 @@ def turn_output(declared: Any, wrappers: list[Any], generations: list[Observatio
     value = _first(_readable(wrappers))
     if value is None or messages_in(value):
         return _first([_replied(value), spoken, value, *wrappers])
+    if type(value) is dict and spoken is None and [key for key in value if value[key] != []] == ["text"]:
+        return value["text"]
     if type(value) is dict and type(spoken) is str:
         # A framework's result object, around the end of what the model said.
         texts = (text for text in map(value.get, _REPLY_KEYS) if type(text) is str and text.strip())
@@ -49,7 +50,7 @@ def _readable(payloads: list[Any]) -> Iterator[Any]:
     for value in payloads:
         if type(value) is dict and "kwargs" in value and value.keys() & {"inputs", "outputs"}:
             yield first_of(value, "inputs", "outputs")
-        elif not (type(value) is str and _OBJECT_REPR.fullmatch(value)):
+        elif not is_printed(value):
             yield value
 
 

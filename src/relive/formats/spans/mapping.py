@@ -11,8 +11,9 @@ from relive.formats.spans.decoding import (
     structured,
     unflatten,
 )
+from relive.formats.spans.events import event_messages, transcript
 from relive.formats.spans.exact import EXACT, read_exact
-from relive.formats.spans.model_calls import event_messages, read_model_call, read_usage, transcript
+from relive.formats.spans.model_calls import read_model_call, read_usage
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.status import read_status
@@ -38,8 +39,8 @@ def to_span(raw: RawSpan) -> Span | None:
         return read_exact(raw)
     attributes = Attributes(raw.attributes)
     kind = _type(attributes)
-    if raw.name.rpartition(".")[2] in dialects.FRAMEWORK_STEPS:
-        kind = "SPAN"
+    if _is_framework_step(raw):
+        kind = "EVENT"
     observation = Observation(
         raw.id, kind, raw.name, raw.parent_id, start_time=raw.start_time, end_time=raw.end_time
     )
@@ -60,6 +61,14 @@ def to_span(raw: RawSpan) -> Span | None:
             "raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and record again"
         )
     return span
+
+
+def _is_framework_step(raw: RawSpan) -> bool:
+    """BeeAI names a step's class, and gives a tool's error a span of its own inside the call's."""
+    name, given = raw.name.rpartition(".")[2], raw.attributes
+    if name == "error" and str(given.get("metadata.path")).startswith("tool."):
+        return "tool.name" not in given
+    return name in dialects.FRAMEWORK_STEPS or given.get("metadata.class_name") in dialects.FRAMEWORK_STEPS
 
 
 def _type(attributes: Attributes) -> str:

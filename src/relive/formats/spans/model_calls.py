@@ -1,6 +1,7 @@
 """Reading a model call: its messages, its reply, the tools that it was offered and its tokens."""
 
 import re
+from itertools import takewhile
 from typing import Any
 
 from relive.formats.spans import dialects
@@ -16,23 +17,26 @@ from relive.formats.spans.decoding import (
     table,
     unflatten,
 )
+from relive.formats.spans.events import event_messages, listed_events
 from relive.formats.spans.messages import as_text, system_message, to_messages, to_reply
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.model.history import Message
 from relive.model.recording import Observation
+from relive.values.messages import is_chat
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
 _NOT_SETTINGS = frozenset(
     {"model", "messages", "input", "contents", "instructions", "system_instruction", "id", "created_at"}
 )
 _PROMPT_KEYS = ("prompt", "prompts", "input", "contents", "args")
-_SPEAKER = re.compile(r"(?:^|\n)(system|user|assistant|System|Human|AI): ")
+_SPEAKER = re.compile(r"(?:^|\n)(system|developer|user|assistant|System|Human|AI): ")
+_AUTOMATIC = "automatic_function_calling_history"
 _TOOL_GROUPS = ("function_declarations", "functionDeclarations")
 
 
 def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> None:
     sent, received = attributes.take_all(dialects.INPUT), attributes.take_all(dialects.OUTPUT)
-    asked, replied = event_messages([*raw.events, *_listed_events(attributes.take(("events",)))])
+    asked, replied = event_messages([*raw.events, *listed_events(attributes.take(("events",)))])
     flattened = _flattened(attributes.group("messages"), "user")
     # A tracer drops attributes past its limit, so flattened messages may have holes that the request has not.
     whole = [] if flattened and not raw.dropped else [structured(value) for value in sent.values()]
@@ -41,32 +45,13 @@ def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> 
     if instructions and not any(message["role"] == "system" for message in messages[:1]):
         messages = [*system_message(structured(instructions)), *messages]
     call.input = messages or _unshaped(sent, dialects.OWN_INPUT, "user")
+    if (steps := _automatic_calls(received)) and is_chat(call.input):
+        call.input = [*call.input, *steps]
 
     reply = _reply(attributes, received, _flattened(attributes.group("reply"), "assistant"), replied)
     call.output = reply or _unshaped(received, dialects.OWN_OUTPUT, "assistant")
     call.request = _request(attributes, whole) or None
     call.model = call.model or next((label(each.get("model")) for each in whole if type(each) is dict), None)
-
-
-def event_messages(events: list[tuple[str, dict[str, Any]]]) -> tuple[list[Message], list[Message]]:
-    """The messages and the replies that the older GenAI conventions send as events."""
-    asked: list[Message] = []
-    replied: list[Message] = []
-    for name, fields in events:
-        body = table(first_of(fields, "gen_ai.event.content", "body")) or fields
-        if role := dialects.MESSAGE_EVENTS.get(name):
-            message = {**body, "role": role, "content": _event_content(body.get("content"))}
-            asked += to_messages(message | ({"tool_call_id": body.get("id")} if role == "tool" else {}))
-        elif name == dialects.REPLY_EVENT:
-            message = _event_content(body.get("message", body))
-            fields = message if type(message) is dict else {"content": message}
-            replied += to_messages({"tool_calls": body.get("tool_calls"), **fields, "role": "assistant"})
-    return asked, replied
-
-
-def transcript(value: Any) -> list[Message]:
-    asked, replied = event_messages(_listed_events(value))
-    return asked + replied or to_messages(items(value))
 
 
 def read_usage(attributes: Attributes) -> dict[str, Any] | None:
@@ -104,16 +89,19 @@ def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
     return schemas
 
 
-def _listed_events(value: Any) -> list[tuple[str, dict[str, Any]]]:
-    return [(str(event.get("event.name")), event) for event in map(table, items(value))]
-
-
-def _event_content(content: Any) -> Any:
-    """Event attributes cannot nest, so a list of parts or a whole message comes as JSON."""
-    decoded = from_json_text(content)
-    if type(decoded) is dict and decoded.keys() & {"role", "content", "tool_calls"}:
-        return decoded
-    return decoded if type(decoded) is list and all(type(part) is dict for part in decoded) else content
+def _automatic_calls(received: dict[str, Any]) -> list[Message]:
+    """Google's client may run the tools itself. Its one reply then lists their calls and answers."""
+    replies = (table(each) for each in received.values() if type(each) is dict or _AUTOMATIC in str(each))
+    history = items(next(filter(None, (reply.get(_AUTOMATIC) for reply in replies)), None))
+    messages = to_messages([{"role": "user"} | table(content) for content in history])
+    steps = [*takewhile(lambda message: message["role"] != "user", reversed(messages))][::-1]
+    for message in steps:
+        match message:
+            case {"role": "tool", "content": {"result": answer, **others}} if not others:
+                message["content"] = answer
+            case {"role": "tool", "content": {"error": error, **others}} if not others:
+                message |= {"content": error, "is_error": True}
+    return steps
 
 
 def _flattened(group: dict[str, Any], role: str) -> list[Message]:
@@ -133,7 +121,8 @@ def _reply(
     if reply and (reply.get("content") or calls) and all(call["function"]["arguments"] for call in calls):
         return reply
     for value in map(structured, received.values()):
-        if type(value) is dict and "role" not in value and value.keys() & {"tool_calls", "toolCalls"}:
+        keys = value.keys() if type(value) is dict and "role" not in value else set()
+        if keys & {"tool_calls", "toolCalls"} or keys >= {"content", "finish_reason", "usage"}:
             value = {"role": "assistant", "content": first_of(value, "text", "completion"), **value}
         if (found := to_reply(value)) and len(found.get("tool_calls", ())) >= len(calls):
             return found
@@ -147,7 +136,8 @@ def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> A
         return from_payload(value)
     if role == "assistant":
         is_text = type(value) is str or key.endswith(".object")
-        return {"role": role, "content": as_text(value)} if is_text else value
+        # LlamaIndex prints the role before a reply.
+        return {"role": role, "content": as_text(value).removeprefix("assistant: ")} if is_text else value
     decoded = from_payload(value)
     prompt = first_of(decoded, *_PROMPT_KEYS) if type(decoded) is dict else decoded
     if type(prompt) is list and len(prompt) == 1:

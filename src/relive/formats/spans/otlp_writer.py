@@ -4,9 +4,9 @@ import hashlib
 import re
 from typing import Any
 
-from relive.formats.spans.decoding import structured
 from relive.formats.spans.exact import EXACT, exact_text
-from relive.formats.spans.messages import as_text, to_messages
+from relive.formats.spans.messages import as_text, messages_in
+from relive.formats.spans.requests import decoded_arguments
 from relive.formats.spans.span import TRACE, Span
 from relive.model import times
 from relive.model.history import Message
@@ -82,7 +82,7 @@ def _conventions(observation: Observation) -> dict[str, Any]:
         attributes |= {"gen_ai.tool.name": observation.name, "gen_ai.tool.call.id": observation.call_id}
     elif observation.type == GENERATION:
         keys = ("gen_ai.input.messages", "gen_ai.output.messages")
-        sent, received = ([*map(_with_parts, to_messages(value))] or None for value in (sent, received))
+        sent, received = ([*map(_with_parts, messages_in(value))] or None for value in (sent, received))
         attributes["gen_ai.request.model"] = observation.model
         for name in ("input", "output"):
             attributes[f"gen_ai.usage.{name}_tokens"] = (observation.usage or {}).get(name)
@@ -100,7 +100,7 @@ def _with_parts(message: Message) -> dict[str, Any]:
         return {"role": "tool", "parts": [part]}
     parts = [{"type": "text", "content": text}] if (text := text_of(message)) else []
     for call in message.get("tool_calls", ()):
-        name, arguments = call["function"]["name"], structured(call["function"]["arguments"])
+        name, arguments = call["function"]["name"], decoded_arguments(call["function"]["arguments"])
         parts.append({"type": "tool_call", "id": call.get("id"), "name": name, "arguments": arguments})
     return {"role": message["role"], "parts": parts}
 

@@ -42,12 +42,13 @@ def is_reply_tool(name: str, request: dict[str, Any]) -> bool:
 def newest_first(generation: Observation) -> Iterator[Message]:
     """A model call's messages from the last, with no copy. Empty where its input is no chat."""
     sent = generation.stored_input
+    messages: Iterator[Any]
     if isinstance(sent, History):
         messages = (
             sent.table[at] for start, stop in reversed(sent.runs) for at in reversed(range(start, stop))
         )
     else:
-        messages = (message for message in reversed(sent if type(sent) is list else ()))
+        messages = reversed(sent if type(sent) is list else [])
     return takewhile(
         lambda each: type(each) is dict and type(each.get("role")) is str and "content" in each, messages
     )

@@ -29,6 +29,8 @@ def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
     if (stage and stage[2] not in _OUTCOMES) or raw.name.endswith(_SUMMARIES):
         call.type = "EVENT"
         return
+    if stage and stage[2] == "error" and call.error is None:
+        call.level, call.error = "ERROR", label(attributes.take(("exception.message",))) or UNEXPLAINED
     stated = label(attributes.take(dialects.TOOL_NAME))
     call.name = stated or (stage[1] if stage else raw.name)
     call.call_id = label(attributes.take(dialects.TOOL_CALL_ID))
@@ -44,10 +46,10 @@ def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
         call.error = call.output
 
     description = label(attributes.take(dialects.TOOL_DESCRIPTION))
-    parameters = named(attributes.take(dialects.TOOL_SCHEMA))
+    parameters = named(described := attributes.take(dialects.TOOL_SCHEMA))
     schema = parameters if type(parameters.get("properties")) is dict else None
     if stage and call.input is None and not schema:
-        call.input = parameters or None
+        call.input = described
     if description or schema:
         span.tool = ToolInfo(description=description, parameters=schema)
     unwrap_call(call, enveloped=bare is None)
@@ -71,8 +73,7 @@ def _read_answer(call: Observation, answers: dict[str, Any], mime_type: Any) -> 
     call.captured = key is not None or call.error is not None
     declared = mime_type if key in ("output.value", "output") else None
     call.output = given if declared == "text/plain" else from_json_text(given)
-    if answers.keys() & {_EVENT, _MESSAGES}:
-        call.output = _from_message(call.output)
+    call.output = _from_message(call.output, in_parts=bool(answers.keys() & {_EVENT, _MESSAGES}))
     if type(given) is not str or call.output is not given or declared == "text/plain":
         return
     if (literal := from_literal(given)) is not given and repr(literal) == given:
@@ -84,12 +85,12 @@ def _read_answer(call: Observation, answers: dict[str, Any], mime_type: Any) -> 
         call.metadata["cutAnswer"] = given
 
 
-def _from_message(answer: Any) -> Any:
+def _from_message(answer: Any, *, in_parts: bool) -> Any:
     """A tracer that reports the answer as a message puts it in one part."""
     match answer:
         case [{"role": "tool", "parts": [{"type": "tool_call_response", "response": response}]}]:
-            answer = response
-    text = text_in_parts(answer) if type(answer) is list and len(answer) == 1 else None
+            answer, in_parts = response, True
+    text = text_in_parts(answer) if in_parts and type(answer) is list and len(answer) == 1 else None
     return answer if text is None else text
 
 

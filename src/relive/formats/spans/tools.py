@@ -33,7 +33,12 @@ def unwrap_call(call: Observation, *, enveloped: bool = False) -> None:
     """
     call.name = plain_name(call.name)
     call.input = _arguments(structured(call.input), call)
-    if enveloped and call.input and type(inside := envelope_content(call.input)) is dict:
+    if (
+        enveloped
+        and call.input
+        and len(call.input) == 1
+        and type(inside := envelope_content(call.input)) is dict
+    ):
         call.metadata[ENVELOPE], call.input = next(iter(call.input)), inside
     _unwrap_answer(call)
 
@@ -44,8 +49,11 @@ def plain_name(name: str) -> str:
 
 
 def envelope_content(arguments: dict[str, Any]) -> Any:
-    """What is inside `{"input": ...}`, though a tool may really have such a parameter."""
-    return first_of(arguments, *_ENVELOPES) if len(arguments) == 1 else None
+    """What is inside `{"input": ...}`, though a tool may really have such a parameter.
+
+    BeeAI puts its own `options` beside it.
+    """
+    return first_of(arguments, *_ENVELOPES) if len(arguments.keys() - {"options"}) == 1 else None
 
 
 def _unwrap_answer(call: Observation) -> None:
