@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relive.model.recording import Observation, Recording, Turn
+from relive.remote.connection import segment
 from relive.server.app import OPERATIONS
 from tests.support import strategies
 from tests.support.otlp_requests import JSON, as_json, ids, ok, post, span, trace_id
@@ -61,6 +62,25 @@ def test_a_value_past_the_limit_is_refused_and_its_neighbours_kept(capped):
     assert (reply.status_code, "32 MiB" in reply.json()["message"]) == (413, True)
 
 
+def test_refused_requests_leave_no_memory_behind(capped):
+    huge = "x" * (32 * MIB + 1)
+    bodies = {"/otel/v1/traces": as_json(span(1, 1, output=huge)), "/scores": f'{{"value": "{huge}"}}'}
+    for path, body in [*bodies.items()] * 6:
+        assert capped.api.post(path, content=body, headers=JSON).status_code == 413
+
+
+def test_an_integer_too_long_to_read_is_refused_with_its_cure(api):
+    reply = api.post("/v2/datasets", content=f'{{"name": "set", "metadata": {"9" * 5000}}}')
+    assert (reply.status_code, "$int" in reply.json()["message"]) == (400, True)
+
+
+@pytest.mark.parametrize("name", ["a//b/", "ü ?#%2F&+", "nul\0", "lone\ud800"])
+def test_any_id_can_be_spelled_in_a_path_and_a_query(api, name):
+    ok(post(api, span(1, 1, session=name)))
+    assert ok(api.get(f"/traces?sessionId={segment(name)}"))["data"][0]["id"] == trace_id(1)
+    ok(api.delete(f"/sessions/{segment(name)}"))
+
+
 def test_nesting_is_kept_up_to_the_limit_and_refused_past_it(api):
     def attempts(value):
         turn = {"id": "t", "observations": [{"id": "c", "type": "TOOL", "output": value}]}
@@ -71,8 +91,11 @@ def test_nesting_is_kept_up_to_the_limit_and_refused_past_it(api):
         ]
 
     assert [reply.status_code for reply in attempts(nested(200))] == [200] * 3
+    spans, _, settings = attempts(nested(201))
+    assert (spans.status_code, settings.status_code) == (413, 413)
     for reply in (*attempts(nested(210)), api.post("/scores", content=b"[" * 100_000)):
         assert (reply.status_code, "200 deep" in reply.json()["message"]) == (413, True)
+    attempts(nested(200))
     for session in ("s", "u"):
         assert ok(api.get(f"/sessions/{session}"))["traces"][0]["observations"][0]["output"] == nested(200)
         ok(api.get(f"/sessions/{session}/recording"))

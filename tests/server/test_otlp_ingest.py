@@ -235,3 +235,9 @@ def test_real_conversations_read_back_as_the_command_line_imports_them(api, shar
     assert len(imported) == 12
     for recording in imported:
         assert from_document(ok(api.get(f"/sessions/{recording.session_id}/recording"))) == recording
+
+
+def test_a_warning_keeps_its_status_message(api):
+    send(api, span(1, 1, session="s", level="WARNING", status_message="slow"))
+    (shown,) = ok(api.get("/sessions/s"))["traces"][0]["observations"]
+    assert (shown["level"], shown["statusMessage"]) == ("WARNING", "slow")

@@ -36,4 +36,5 @@ def _no_such_route(request: Request, error: Exception) -> Response:
     status = error.status_code if isinstance(error, HTTPException) else 404
     if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith(PREFIX):
         return site.no_such_page()
-    return reply({"message": f"no such route; {PREFIX}/openapi.json lists them"}, status)
+    problem = f"this route takes no {request.method}" if status == 405 else "no such route"
+    return reply({"message": f"{problem}; {PREFIX}/openapi.json lists the routes"}, status)

@@ -1,6 +1,5 @@
 """OTLP/HTTP: spans in, as protobuf or JSON."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -11,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from relive.formats.spans.otlp import read_protobuf, read_spans
-from relive.formats.spans.span import TOO_DEEP, Span
+from relive.formats.spans.span import TOO_DEEP, OnError, Span
 from relive.server.api import payloads
 from relive.server.api.routing import Call, Operation, reply
 from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia, log
@@ -26,19 +25,16 @@ _CAUSES_SHOWN = 3
 
 def export_spans(call: Call) -> Response:
     """Store spans sent by OTLP/HTTP. 200 means committed; spans that are not valid are a partial success."""
-    faults: list[Exception] = []
+    # Texts, since an exception's traceback would hold this list, and with it the whole request.
+    faults: list[str] = []
     spans = []
-    for span in _read(call, faults):
+    for span in _read(call, lambda error: faults.append(str(error))):
         try:
             _check(span, len(call.data))
             spans.append(span)
         except Refusal as refusal:
-            faults.append(Refusal(f"span {span.observation.id}: {refusal}"))
-    if (
-        faults
-        and not spans
-        and all(TOO_DEEP in str(f) or payloads.PAST_VALUE_LIMIT in str(f) for f in faults)
-    ):
+            faults.append(f"span {span.observation.id}: {refusal}")
+    if faults and not spans and all(TOO_DEEP in each or payloads.PAST_VALUE_LIMIT in each for each in faults):
         raise TooLarge(_causes(faults))
     _store(call, spans, faults)
     answer = ExportTraceServiceResponse()
@@ -48,7 +44,7 @@ def export_spans(call: Call) -> Response:
     return _answer(call.request, answer)
 
 
-def _store(call: Call, spans: list[Span], faults: list[Exception]) -> None:
+def _store(call: Call, spans: list[Span], faults: list[str]) -> None:
     """An exporter drops a batch that gets a 500, so a span that cannot be stored is found by halving."""
     try:
         store_spans(call.database, call.project, spans)
@@ -57,24 +53,22 @@ def _store(call: Call, spans: list[Span], faults: list[Exception]) -> None:
     except Exception as error:
         if len(spans) == 1:
             log.exception("span %s of trace %s was refused", spans[0].observation.id, spans[0].trace_id)
-            faults.append(
-                Refusal(f"span {spans[0].observation.id}: cannot be stored ({type(error).__name__})")
-            )
+            faults.append(f"span {spans[0].observation.id}: cannot be stored ({type(error).__name__})")
         else:
             _store(call, spans[: len(spans) // 2], faults)
             _store(call, spans[len(spans) // 2 :], faults)
 
 
-def _causes(faults: Sequence[Exception]) -> str:
-    return "; ".join(map(str, faults[:_CAUSES_SHOWN])).encode(errors="backslashreplace").decode()
+def _causes(faults: list[str]) -> str:
+    return "; ".join(faults[:_CAUSES_SHOWN]).encode(errors="backslashreplace").decode()
 
 
-def _read(call: Call, faults: list[Exception]) -> list[Span]:
+def _read(call: Call, on_error: OnError) -> list[Span]:
     media_type = _media_type(call.request)
     if media_type == PROTOBUF:
-        return read_protobuf(call.data, faults.append)
+        return read_protobuf(call.data, on_error)
     if media_type == JSON:
-        return read_spans(payloads.parse_json(call.data or b"{}"), faults.append)
+        return read_spans(payloads.parse_json(call.data or b"{}"), on_error)
     raise UnsupportedMedia(f"Content-Type must be {PROTOBUF} or {JSON}")
 
 
@@ -103,7 +97,7 @@ def _refuse(request: Request, refusal: Refusal) -> Response:
         return reply({"code": code, "message": str(refusal)}, refusal.status)
     # Its fields, a number and a text, have the wire form of a partial success: no package is needed for it.
     status = ExportTraceServiceResponse().partial_success
-    status.rejected_spans, status.error_message = code, _causes([refusal])
+    status.rejected_spans, status.error_message = code, _causes([str(refusal)])
     return Response(status.SerializeToString(), refusal.status, media_type=PROTOBUF)
 
 

@@ -78,8 +78,12 @@ def parse_json(data: bytes) -> Any:
             return json.loads(data)
     except RecursionError:
         raise TooLarge(TOO_DEEP) from None
-    except ValueError as error:
+    except (json.JSONDecodeError, UnicodeError) as error:
         raise Refusal(f"the body is not JSON ({error})") from None
+    except ValueError:
+        raise Refusal(
+            'an integer has too many digits to read quickly; send it as {"$int": "0x..."}'
+        ) from None
 
 
 def check_limits(value: Any, request_size: int, allowance: int) -> None:

@@ -5,7 +5,7 @@ import base64
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any, TypeVar
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 import msgspec
 from anyio import to_thread
@@ -28,6 +28,8 @@ PREFIX = "/api/public"
 Names = Annotated[list[str], msgspec.Meta(max_length=100)]
 """A query parameter that may be given many times."""
 
+_REFUSAL_HEADERS = {401: {"WWW-Authenticate": 'Basic realm="Relive"'}, 503: {"Retry-After": "1"}}
+
 _Shape = TypeVar("_Shape")
 
 
@@ -40,34 +42,37 @@ class Call(Struct):
     data: bytes
 
     def path(self, name: str) -> str:
-        return unquote(self.request.path_params[name], errors="replace")
+        return _decoded(unquote, self.request.path_params[name])
 
     def query(self, shape: type[_Shape]) -> _Shape:
         """The query's parameters. An empty one counts as absent, and the last of repeated ones wins."""
-        given, values = self.request.query_params, {}
+        given, values = _decoded(parse_qs, self.request.scope["query_string"].decode("latin-1")), {}
         for field in msgspec.structs.fields(shape):  # type: ignore[arg-type]
-            if texts := [text for text in given.getlist(field.encode_name) if text]:
+            if texts := given.get(field.encode_name):
                 values[field.encode_name] = texts if field.type == Names else texts[-1]
         try:
             return msgspec.convert(values, shape, strict=False)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeError) as error:
             raise Refusal(f"the query is not valid: {error}") from None
 
-    def json(self, allowance: int) -> Any:
-        """The body as JSON data. `allowance` is how deep its own structure is."""
-        document = payloads.parse_json(self.data)
-        payloads.check_limits(document, len(self.data), allowance)
-        return document
-
     def body(self, shape: type[_Shape]) -> _Shape:
-        return read_shape(self.json(allowance=4), shape)
+        return self.read(payloads.parse_json(self.data), shape)
+
+    def read(self, document: Any, shape: type[_Shape]) -> _Shape:
+        """An object in the body, whose fields are values."""
+        payloads.check_limits(document, len(self.data), allowance=1)
+        # Another program's {"$date": ...} is just data.
+        with suppress(FormatError):
+            document = from_json(document)
+        return payloads.convert(document, shape)
 
 
-def read_shape(document: Any, shape: type[_Shape]) -> _Shape:
-    # Another program's {"$date": ...} is just data.
-    with suppress(FormatError):
-        document = from_json(document)
-    return payloads.convert(document, shape)
+def _decoded(read: Callable[..., _Shape], encoded: str) -> _Shape:
+    """An id that came in JSON may hold a lone surrogate, so an address can spell one too."""
+    try:
+        return read(encoded, errors="surrogatepass")
+    except UnicodeDecodeError:
+        raise Refusal("the address is not percent-encoded UTF-8") from None
 
 
 def refusal_reply(request: Request, refusal: Refusal) -> Response:
@@ -106,18 +111,19 @@ class RawPathRoute(Route):
 
 
 def route(operation: Operation, database: Database) -> Route:
+    def refuse(request: Request, refusal: Refusal) -> Response:
+        response = operation.refuse(
+            request, refusal.logged() if isinstance(refusal, Unavailable) else refusal
+        )
+        response.headers.update(_REFUSAL_HEADERS.get(refusal.status, {}))
+        return response
+
     def handle(project: Project, request: Request, sent: bytearray) -> Response:
-        data = payloads.inflate(sent, request.headers.get("content-encoding", ""))
-        sent.clear()
+        # An exception that left this thread would be in a cycle, and hold the body until the next collection.
         try:
-            result = operation.handler(Call(database, project, request, data))
-            return result if isinstance(result, Response) else reply(result)
-        except FormatError as error:
-            raise (TooLarge if TOO_DEEP in str(error) else Refusal)(str(error)) from None
-        except RecursionError:
-            raise TooLarge(TOO_DEEP) from None
-        except MemoryError:
-            raise Unavailable("out of memory") from None
+            return _run(operation, database, project, request, sent)
+        except Refusal as refusal:
+            return refuse(request, refusal)
 
     def handle_without_body(request: Request) -> Response:
         return handle(_project(database, request), request, bytearray())
@@ -131,16 +137,26 @@ def route(operation: Operation, database: Database) -> Route:
             sent = await payloads.receive(request)
             async with _turn(request.app.state.writing):
                 return await to_thread.run_sync(handle, project, request, sent)
-        except Unavailable as fault:
-            response = operation.refuse(request, fault.logged())
-            response.headers["Retry-After"] = "1"
         except Refusal as refusal:
-            response = operation.refuse(request, refusal)
-            if isinstance(refusal, Unauthorized):
-                response.headers["WWW-Authenticate"] = 'Basic realm="Relive"'
-        return response
+            return refuse(request, refusal)
 
     return RawPathRoute(operation.prefix + operation.path, endpoint, methods=[operation.method])
+
+
+def _run(
+    operation: Operation, database: Database, project: Project, request: Request, sent: bytearray
+) -> Response:
+    try:
+        data = payloads.inflate(sent, request.headers.get("content-encoding", ""))
+        sent.clear()
+        result = operation.handler(Call(database, project, request, data))
+        return result if isinstance(result, Response) else reply(result)
+    except FormatError as error:
+        raise (TooLarge if TOO_DEEP in str(error) else Refusal)(str(error)) from None
+    except RecursionError:
+        raise TooLarge(TOO_DEEP) from None
+    except MemoryError:
+        raise Unavailable("out of memory") from None
 
 
 @asynccontextmanager

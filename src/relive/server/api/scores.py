@@ -12,7 +12,7 @@ from relive.model import times
 from relive.model.errors import ReliveError
 from relive.server.api import payloads
 from relive.server.api.lists import Paged, list_rows, where_given
-from relive.server.api.routing import Call, Operation, read_shape, reply
+from relive.server.api.routing import Call, Operation, reply
 from relive.server.api.views import stamps
 from relive.server.errors import Refusal
 from relive.server.store import schema, scores
@@ -29,8 +29,6 @@ _FILTERS = (
     "observation_id",
     "session_id",
 )
-# The batch, its event and the score stand around a value.
-_BATCH_DEPTH = 5
 
 
 class ScoreQuery(Paged):
@@ -96,14 +94,15 @@ def typed_score_view(project: Project, row: Row[Any]) -> dict[str, Any]:
     return score_view(project, row) | {"value": value, "subject": subject}
 
 
-def _save_each(call: Call, given: list[Any], read: Callable[[Any], scores.NewScore]) -> list[str | None]:
+def _save_each(
+    call: Call, given: list[Any], read: Callable[[Call, Any], scores.NewScore]
+) -> list[str | None]:
     """Stores the valid ones. Returns why each was refused, or None."""
     rows = []
     causes: list[str | None] = []
     for one in given:
         try:
-            payloads.check_limits(one, len(call.data), _BATCH_DEPTH)
-            rows.append(scores.score_row(call.project, read(one)))
+            rows.append(scores.score_row(call.project, read(call, one)))
             causes.append(None)
         except ReliveError as error:
             causes.append(str(error))
@@ -115,10 +114,10 @@ def save_scores(call: Call) -> Any:
     """Store a score, or an array of them. One of an id that exists replaces it."""
     given = payloads.parse_json(call.data)
     if not isinstance(given, list):
-        row = scores.score_row(call.project, call.body(scores.NewScore))
+        row = scores.score_row(call.project, _score(call, given))
         call.database.write(lambda connection: scores.save_scores(connection, [row]))
         return {"id": row["id"]}
-    causes = _save_each(call, given, lambda one: read_shape(one, scores.NewScore))
+    causes = _save_each(call, given, _score)
     errors = [{"message": f"score {number}: {cause}"} for number, cause in enumerate(causes, 1) if cause]
     if errors:
         return reply({"accepted": len(given) - len(errors), "rejected": len(errors), "errors": errors}, 207)
@@ -139,11 +138,15 @@ def ingest_events(call: Call) -> Response:
     return reply({"successes": successes, "errors": errors}, 207)
 
 
-def _score_in(given: Any) -> scores.NewScore:
+def _score(call: Call, given: Any) -> scores.NewScore:
+    return call.read(given, scores.NewScore)
+
+
+def _score_in(call: Call, given: Any) -> scores.NewScore:
     event = payloads.convert(given, _Event)
     if event.type != "score-create":
         raise Refusal(f"{event.type[:40]!r} events are not stored; send traces to /api/public/otel/v1/traces")
-    score = read_shape(event.body, scores.NewScore)
+    score = _score(call, event.body)
     score.timestamp = score.timestamp or event.timestamp
     return score
 

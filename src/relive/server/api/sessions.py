@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from relive.formats.fixture import from_document
 from relive.server.api import views
 from relive.server.api.lists import Paged, listed
-from relive.server.api.payloads import MIB
+from relive.server.api.payloads import MIB, check_limits, parse_json
 from relive.server.api.routing import Call, Names, Operation, strict_reply
 from relive.server.api.scores import score_view
 from relive.server.errors import NotFound
@@ -127,7 +127,9 @@ def put_recording(call: Call) -> Any:
 
     With `If-None-Match: *`, a session that exists stays as it is, and the reply is 412.
     """
-    recording = from_document(call.json(_FIXTURE_DEPTH))
+    document = parse_json(call.data)
+    check_limits(document, len(call.data), _FIXTURE_DEPTH)
+    recording = from_document(document)
     session_id, trace_id = call.path("id"), call.query(Upload).trace_id
     only_new = call.request.headers.get("if-none-match") == "*"
     trace_ids = writing.store_recording(

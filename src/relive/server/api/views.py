@@ -78,7 +78,8 @@ class TraceWriter:
             "type": item.type,
             "name": item.name,
             "level": item.level,
-            "statusMessage": item.error,
+            # A span that did not fail may have one too.
+            "statusMessage": item.metadata.get("statusMessage") if item.error is None else item.error,
             "model": item.model,
             "modelParameters": item.request,
             "parentObservationId": item.parent_id,
