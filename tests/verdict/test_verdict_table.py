@@ -243,3 +243,16 @@ def test_awaiting_a_plain_stub_names_the_twins():
         return await tools["get_order"](order="A1")
 
     assert "fix: the registry's awaitable twins are in tools.aio" in shop().run(agent).explain()
+
+
+def test_answers_that_one_write_made_stale_are_one_finding():
+    reads = [call("get_order", "refunded", order="A1", part=part) for part in ("sum", "state", "items")]
+    check = judge(shop(REFUND, *reads), *reads)
+    assert codes(check) == ["stale"]
+    assert "the same goes for 2 later calls: get_order" in check.explain()
+
+
+def test_a_renamed_argument_is_told_from_the_call_with_its_value():
+    case = shop(*(call("get_order", 1, order=order) for order in ("A1", "B2")))
+    assert codes(judge(case, call("get_order", id="B2"))) == ["renamed_argument"]
+    assert "ignore" not in judge(case, call("get_order", id="C3")).explain()

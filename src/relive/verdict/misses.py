@@ -1,5 +1,6 @@
 """Why a call missed, and what to do about it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ def miss_text(call: Call, recorded: Sequence[RecordedCall], wording: Wording) ->
 def miss_findings(
     evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording, folder: str | None
 ) -> list[Finding]:
-    missed = [(number, call) for number, call in enumerate(evidence.log, 1) if call.served == "miss"]
+    missed, alike = _distinct_misses(evidence.log)
     # The calls that this replay has not made are the likelier ones to have been meant.
     made = {call.source for call in evidence.log}
     findings = []
@@ -37,10 +38,32 @@ def miss_findings(
         times = sum(other.key == call.key for other in evidence.log)
         finding = _explain(call, recorded, old.name if old else None, wording, times, folder)
         answered = f"; answered by {call.answered_by}" if call.answered_by else ""
+        if later := alike.get(call):
+            names = ", ".join(dict.fromkeys(each.name for each in later))
+            finding.detail = f"the same goes for {count(len(later), 'later call')}: {names}"
         findings.append(structs.replace(finding, call=number, message=finding.message + answered))
     if len(missed) > _MOST_EXPLAINED:
         findings.append(Finding("drift", "more_misses", f"{len(missed) - _MOST_EXPLAINED} more calls missed"))
     return findings
+
+
+def _distinct_misses(log: list[Call]) -> tuple[list[tuple[int, Call]], dict[Call, list[Call]]]:
+    """The numbered misses. Of those that one write made stale, the first stands for the later ones."""
+    missed, alike = [], defaultdict(list)
+    first_by_write: dict[Call | RecordedCall, Call] = {}
+    for number, call in enumerate(log, 1):
+        if call.served != "miss" or call.miss is None:
+            continue
+        causes: list[Call | RecordedCall] = [*call.miss.surplus[:1], *call.miss.lacking[:1]]
+        write = causes[0] if causes else None
+        if write in first_by_write:
+            alike[first_by_write[write]].append(call)
+        else:
+            missed.append((number, call))
+        if write is not None:
+            # A write that is stale spoils later answers in its turn.
+            first_by_write[call] = first_by_write.setdefault(write, call)
+    return missed, alike
 
 
 def _explain(
@@ -68,7 +91,7 @@ def _explain(
         settings = _explain_rename(finding, old_name, found) if old_name else _explain_fields(finding, found)
         if settings:
             finding.repair = {name: settings}
-            mends = "" if "ignore" in settings else f", or {update}"
+            mends = ", if that changes no answer or effect" if "ignore" in settings else f", or {update}"
             finding.fix = setting_fix(name, settings) + mends
     else:
         _explain_state(finding, call, miss, wording, times)
@@ -101,7 +124,8 @@ def _explain_fields(finding: Finding, found: list[Difference]) -> dict[str, Any]
         added = all(each.old is ABSENT for each in rest)
         finding.code = "added_argument" if added else "removed_argument"
         finding.cause = f"{name} {'has a new argument' if added else 'has other argument names'}: {listed}"
-        settings = {"ignore": places}
+        if added or all(each.new is ABSENT for each in rest):
+            settings = {"ignore": places}
     elif rest and all(is_volatile(each) or looks_generated(each) for each in rest):
         finding.code, finding.cause = "volatile_value", f"in {name}, {listed} looks new on every call"
         settings = {"ignore": places}

@@ -37,7 +37,12 @@ def nearest(call: Call, candidates: Sequence[RecordedCall]) -> RecordedCall | No
         candidates = sorted(
             candidates, key=lambda each: sum(each.fields.get(name) != given[name] for name in given)
         )[:_MOST_CANDIDATES]
-    return min(candidates, key=lambda each: sum(map(_distance, changes(each, call))), default=None)
+    return min(candidates, key=lambda each: _total_distance(changes(each, call)), default=None)
+
+
+def _total_distance(found: list[Difference]) -> float:
+    """A value that only moved to another name is nearer than one that was replaced as well."""
+    return sum(map(_distance, found)) - len(renamed_arguments(found))
 
 
 def _distance(difference: Difference) -> float:
