@@ -39,14 +39,18 @@ def documents(
         raise FormatError("the file is UTF-16; save it as UTF-8")
     if filled[0].startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise FormatError("the file is compressed; unpack it first")
-    opening = filled[0].decode("utf-8-sig", errors="replace").strip()
+    # The first line may be most of the file, so only its ends are decoded.
+    opening, ending = (
+        part.decode("utf-8-sig", errors="replace").strip()
+        for part in (filled[0][:_PROBE], filled[0][-_PROBE:])
+    )
     if suffix in YAML_SUFFIXES or (
         suffix not in (".json", *LINE_SUFFIXES) and _YAML_START.match(opening + " ")
     ):
         from relive.formats.yaml_text import parse_yaml
 
         yield from ((None, document) for document in parse_yaml(_decode(b"".join(head) + file.read())))
-    elif len(filled) > 1 and _is_lines(opening, filled[1], suffix):
+    elif len(filled) > 1 and _is_lines(ending, filled[1], suffix):
         for number, line in enumerate(chain(head, file), 1):
             try:
                 if _is_filled(line):

@@ -37,16 +37,21 @@ def to_json_text(value: Any, indent: int | None = None) -> str:
 
 def check_sizes(value: Any, source: str) -> None:
     """Refuse a text past the limit. Only a long `source` can hold one."""
-    pending = [value] if _may_be_too_long(source) else []
+    if len(source) * (1 if source.isascii() else 4) > MAX_VALUE_BYTES and is_too_large(value):
+        raise FormatError(f"a value is larger than {MAX_VALUE_BYTES >> 20} MiB; shorten or remove it")
+
+
+def is_too_large(value: Any) -> bool:
+    """It is, or holds, text or bytes past the limit."""
+    pending = [value]
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
             pending += [*item, *item.values()]
         elif isinstance(item, list):
             pending += item
-        elif isinstance(item, str) and len(item.encode(errors="replace")) > MAX_VALUE_BYTES:
-            raise FormatError(f"a value is larger than {MAX_VALUE_BYTES >> 20} MiB; shorten or remove it")
-
-
-def _may_be_too_long(text: str) -> bool:
-    return len(text) * (1 if text.isascii() else 4) > MAX_VALUE_BYTES
+        elif isinstance(item, str | bytes) and len(item) * 4 > MAX_VALUE_BYTES:
+            start = item[: MAX_VALUE_BYTES + 1]
+            if len(start.encode(errors="replace") if isinstance(start, str) else start) > MAX_VALUE_BYTES:
+                return True
+    return False

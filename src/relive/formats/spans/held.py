@@ -5,10 +5,12 @@ import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from relive.formats.spans.assemble import authority
 from relive.formats.spans.loops import Loops
 from relive.formats.spans.span import Span
+from relive.model.errors import ReliveError
 from relive.model.recording import TOOL
 
 _IN_MEMORY = 16 * 2**20
@@ -34,7 +36,7 @@ class HeldSpans:
         for trace_id, trace in traces.items():
             data = zlib.compress(pickle.dumps(trace), 1)
             self._places[trace_id].append((self._file.tell(), len(data)))
-            self._file.write(data)
+            self._write(data)
 
     def groups(self) -> Iterator[list[Span]]:
         """The spans of one session at a time."""
@@ -50,6 +52,17 @@ class HeldSpans:
                     span.session_id = linked.get(span.trace_id, span.session_id)
                 busy = {span.trace_id for span in spans if not _is_setup(span)}
                 yield [span for span in spans if span.trace_id in busy]
+
+    def _write(self, data: bytes) -> None:
+        try:
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            with suppress(OSError):
+                self._file.close()
+            raise ReliveError(
+                f"cannot keep the spans in a temporary file: {error.strerror}; set TMPDIR to a larger disk"
+            ) from None
 
     def _read(self, offset: int, size: int) -> list[Span]:
         self._file.seek(offset)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from relive.formats.json_text import MAX_VALUE_BYTES, is_too_large
 from relive.formats.spans import dialects
 from relive.formats.spans.decoding import (
     first_of,
@@ -21,7 +22,7 @@ from relive.formats.spans.tool_spans import read_tool
 from relive.model.errors import FormatError
 from relive.model.recording import GENERATION, TOOL, Observation
 
-MAX_VALUE_LENGTH = 32 * 2**20
+_SURELY_SMALL = MAX_VALUE_BYTES // 4
 _NOISE = ("input.mime_type", "output.mime_type", "logfire.json_schema", "logfire.msg", "logfire.msg_template")
 
 
@@ -29,12 +30,11 @@ def to_span(raw: RawSpan) -> Span | None:
     """None for a placeholder that only announces a span."""
     if raw.attributes.get("logfire.span_type") == "pending_span":
         return None
+    _check_sizes(raw.attributes)
     for name, fields in raw.events:
+        _check_sizes(fields)
         if name in dialects.DETAIL_EVENTS:
             raw.attributes = fields | raw.attributes
-    for key, value in raw.attributes.items():
-        if type(value) is str and len(value) > MAX_VALUE_LENGTH:
-            raise FormatError(f"{key[:60]!r} is larger than 32 MiB; record a reference to the value instead")
     if EXACT in raw.attributes:
         return read_exact(raw)
     attributes = Attributes(raw.attributes)
@@ -61,6 +61,12 @@ def to_span(raw: RawSpan) -> Span | None:
             "raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and record again"
         )
     return span
+
+
+def _check_sizes(attributes: dict[str, Any]) -> None:
+    for key, value in attributes.items():
+        if (type(value) is not str or len(value) > _SURELY_SMALL) and is_too_large(value):
+            raise FormatError(f"{key[:60]!r} is larger than 32 MiB; record a reference to the value instead")
 
 
 def _is_framework_step(raw: RawSpan) -> bool:
