@@ -32,10 +32,24 @@ def test_tables_search_and_filter(visitor):
         ({"time": "dates", "from": "2020-03-04", "to": "2020-03-04"}, ["old"]),
         ({"time": "dates", "to": "2020-03-03"}, []),
     ]:
-        assert visitor.read("/sessions", **query).links("/session?") == [
-            f"/session?id={name}" for name in found
+        links = [
+            link for link in visitor.read("/sessions", **query).links("/session?") if "turn=" not in link
         ]
+        assert links == [f"/session?id={name}" for name in found]
         assert len(visitor.read("/traces", **query).links("/trace?")) == len(found)
+
+
+def test_a_search_leads_to_the_turn_with_the_text(visitor):
+    turns = [Turn(f"t{n}", input="Well. " * 99 + f"Question {n}.") for n in range(1, 31)]
+    visitor.upload(Recording("long", traces=turns))
+    _, hit = visitor.read("/sessions", q="question 25.").links("/session?")
+    assert hit.endswith("turn=25") and "Question 25." in visitor.read(hit).text
+
+
+def test_a_trace_of_the_api_names_its_page(visitor):
+    visitor.upload(session("a/b", said="Teapot"))
+    (trace,) = visitor.project.api.get("/traces").json()["data"]
+    assert "Teapot" in visitor.read(trace["htmlPath"]).text
 
 
 def test_pages_of_a_long_session_show_each_trace_once(visitor):

@@ -19,7 +19,10 @@ _REFUSALS = {
     "400": "The request is malformed; `message` says how",
     "401": "The key is missing, wrong or revoked",
     "404": "This key's project has no such thing",
+    "409": "An id belongs to another set or session",
+    "412": "The id is taken, and If-None-Match asked for a new one",
     "413": "The request is past a limit",
+    "415": "The body's type or encoding is not supported",
     "503": "A passing fault; send the request again",
 }
 

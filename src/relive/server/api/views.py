@@ -1,7 +1,6 @@
 """Sessions, traces and observations in the spelling that Gateway's and Langfuse's clients read."""
 
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 from sqlalchemy import Row
@@ -11,6 +10,7 @@ from relive.model.history import History, Message
 from relive.model.recording import Observation, Turn, total_usage
 from relive.server.store.projects import Project
 from relive.server.store.summaries import from_lines
+from relive.server.web.addresses import url
 from relive.values.tagged import to_json
 
 
@@ -49,7 +49,7 @@ def trace_summary(project: Project, row: Row[Any]) -> dict[str, Any]:
         "sessionId": None if row.implicit else row.session_id,
         "tags": from_lines(row.tags),
         "public": False,
-        "htmlPath": f"/sessions/{quote(row.session_id, safe='', errors='replace')}",
+        "htmlPath": url("/trace", id=row.id),
     }
 
 

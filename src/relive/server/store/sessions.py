@@ -146,6 +146,20 @@ def _mentions(text: str) -> ColumnElement[bool]:
     )
 
 
+def turns_mentioning(connection: Connection, found: Sequence[Row[Any]], text: str) -> dict[int, int]:
+    """For the `pk` of each of these sessions, the number of its first turn with the text."""
+    number = func.row_number().over(partition_by=traces.c.session, order_by=TURN_ORDER)
+    turns = (
+        select(traces.c.session, number.label("number"), _mentions(text).label("mentions"))
+        .where(traces.c.session.in_([row.pk for row in found]))
+        .subquery()
+    )
+    first = (
+        select(turns.c.session, func.min(turns.c.number)).where(turns.c.mentions).group_by(turns.c.session)
+    )
+    return dict(connection.execute(first).tuples().all())
+
+
 def get_session(connection: Connection, project: Project, session_id: str) -> Row[Any]:
     query = select(sessions).where(sessions.c.project == project.pk, sessions.c.id == session_id)
     if (row := connection.execute(query).first()) is None:

@@ -20,16 +20,17 @@ _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}
 def sessions(visit: Visit) -> Response:
     wanted = _wanted(visit.query)
     page = store.list_sessions(visit.connection, visit.project, wanted, _page(visit.query))
-    return _table(visit, "sessions", wanted, page)
+    hits = store.turns_mentioning(visit.connection, page.rows, wanted.search) if wanted.search else {}
+    return _table(visit, "sessions", wanted, page, hits)
 
 
 def traces(visit: Visit) -> Response:
     wanted = _wanted(visit.query)
     page = store.list_traces(visit.connection, visit.project, wanted, _page(visit.query))
-    return _table(visit, "traces", wanted, page)
+    return _table(visit, "traces", wanted, page, {})
 
 
-def _table(visit: Visit, kind: str, wanted: store.Filter, page: Page) -> Response:
+def _table(visit: Visit, kind: str, wanted: store.Filter, page: Page, hits: dict[int, int]) -> Response:
     totals = store.environments(visit.connection, visit.project, kind)
     shown = wanted.environments or totals.keys() - {REPLAY_ENVIRONMENT}
     # Counting what a filter matches would scan the table, while its first page rarely has to.
@@ -38,6 +39,7 @@ def _table(visit: Visit, kind: str, wanted: store.Filter, page: Page) -> Respons
         "list.html",
         kind=kind,
         page=page,
+        hits=hits,
         environments=totals,
         total=sum(totals.get(name, 0) for name in shown) if is_counted else None,
         is_filtered=wanted != store.Filter(),
