@@ -49,11 +49,17 @@ def many_sessions(conversations, total):
 
 
 def _span(trace, parent, name, kind, given, output):
-    return trace, os.urandom(8), parent, name, traffic._attributes(kind, given, output)
+    return trace, os.urandom(8), parent, name, traffic.attributes_of(kind, given, output)
 
 
 def _turn(trace, root, session_id, given, output):
-    return trace, root, b"", "turn", traffic._attributes("agent", given, output) | {"session.id": session_id}
+    return (
+        trace,
+        root,
+        b"",
+        "turn",
+        traffic.attributes_of("agent", given, output) | {"session.id": session_id},
+    )
 
 
 def large_report(total):
@@ -122,7 +128,3 @@ def measure(data: Path, quick: bool) -> list[str]:
             ]
             work = f"Opening an HTML report of {cases:,} cases ({report.stat().st_size / 1e6:.1f} MB)"
             return [*rows, _row(work, _load_seconds(page, report.as_uri(), ".case"), has_target=False)]
-
-
-if __name__ == "__main__":
-    traffic.main(measure)

@@ -70,7 +70,3 @@ def measure(data, quick):
         f"| Durable ingest, two servers on PostgreSQL | {shared:,.0f} spans/s | {beside} | |",
         f"| Disk | {disk:,.0f} bytes a span | {sum(map(len, bodies)) / spans:,.0f} on the wire | 1,500 |",
     ]
-
-
-if __name__ == "__main__":
-    traffic.main(measure)

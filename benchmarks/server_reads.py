@@ -62,7 +62,3 @@ def measure(data, quick):
         "| 20 ms, and twice the time at a tenth |"
         for work, small, large in zip(works, *results, strict=True)
     ]
-
-
-if __name__ == "__main__":
-    traffic.main(measure)

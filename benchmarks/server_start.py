@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import traffic
 from tests.support.server import Server
 
 
@@ -26,7 +25,3 @@ def measure(data, quick):
         f"| Server start | {later[0]:.2f} s | {first[0]:.2f} s on a new database | 1.5 s |",
         f"| Idle memory | {later[1]:.0f} MB | {first[1]:.0f} MB on a new database | 120 MB |",
     ]
-
-
-if __name__ == "__main__":
-    traffic.main(measure)

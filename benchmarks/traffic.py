@@ -2,14 +2,12 @@
 
 import json
 import os
-import sys
 import time
 from itertools import count, islice
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks import trials
-from tests.conftest import DATA
 
 BATCH = 500
 
@@ -24,15 +22,15 @@ def spans_of(trial, session_id):
             message = messages[at]
             if message["role"] == "assistant":
                 reply = message.get("content") or reply
-                attributes = _attributes("generation", json.dumps(messages[:at]), json.dumps(message))
+                attributes = attributes_of("generation", json.dumps(messages[:at]), json.dumps(message))
                 yield trace, os.urandom(8), root, "chat", attributes | {"gen_ai.request.model": "gpt-4o"}
             for name, arguments, answer in islice(answers, len(message.get("tool_calls") or ())):
-                yield trace, os.urandom(8), root, name, _attributes("tool", json.dumps(arguments), answer)
-        attributes = _attributes("agent", messages[start]["content"], reply or "")
+                yield trace, os.urandom(8), root, name, attributes_of("tool", json.dumps(arguments), answer)
+        attributes = attributes_of("agent", messages[start]["content"], reply or "")
         yield trace, root, b"", "turn", attributes | {"session.id": session_id}
 
 
-def _attributes(kind, given, output):
+def attributes_of(kind, given, output):
     values = {"type": kind, "input": given, "output": output}
     return {f"langfuse.observation.{key}": value for key, value in values.items()}
 
@@ -66,8 +64,3 @@ def send(project, body):
         "/otel/v1/traces", content=body, headers={"Content-Type": "application/x-protobuf"}
     )
     assert (reply.status_code, reply.content) == (200, b""), reply.content
-
-
-def main(measure):
-    """Run one benchmark on its own. `--quick` makes it small."""
-    print("\n".join(measure(DATA, "--quick" in sys.argv)))
