@@ -34,13 +34,7 @@ def command(file: str, port: int, session_id: str | None, format_name: str | Non
             f"{file}: it has no model calls to serve; record again after relive.capture_models(), "
             "or give a chat log"
         )
-    try:
-        server = ModelServer(endpoint.answer, port)
-    except OSError as error:
-        raise ReliveError(
-            f"cannot listen on port {port}: {error.strerror}; choose another with --port"
-        ) from None
-    with server:
+    with ModelServer(endpoint.answer, port) as server:
         served = f"{count(endpoint.replies, 'model call')} of {count(endpoint.sessions, 'session')}"
         say(f"Serving {served} on {server.url}")
         say(f"  OPENAI_BASE_URL={server.url}/v1\n  ANTHROPIC_BASE_URL={server.url}")

@@ -77,6 +77,7 @@ def test_requests_that_are_refused(served):
     for headers in ({"Origin": "http://localhost.shop.test"}, {"Origin": "null"}, {"Host": "shop.test"}):
         assert web.post(url, json=ping, headers=headers).status_code == 403
     assert web.post(url, json=ping, headers={"Origin": "http://localhost:5173"}).status_code == 200
+    assert web.post(url, content=iter([json.dumps(ping).encode()])).json()["result"] == {}
     assert web.post(url, content=b"{").json()["error"]["code"] == -32700
     assert web.post(url + "x", json=ping).status_code == 404
     assert web.get(url).status_code == 405
@@ -87,4 +88,4 @@ def test_requests_that_are_refused(served):
         assert response.status == 413
     second = run("replay", served.path, "--port", port)
     assert second.returncode == 2
-    assert b"choose another --port" in second.stderr
+    assert b"choose another with --port" in second.stderr
