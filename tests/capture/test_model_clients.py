@@ -5,6 +5,7 @@ import contextvars
 import gzip
 import json
 import os
+import re
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ from relive.capture import clients
 from relive.capture.providers import api_at
 from relive.capture.providers.api import ModelReply, Wire
 from tests.support.model_loops import SYSTEM, TOOL, Loop, shop_model
-from tests.support.scripted_model import USAGE, ScriptedModel, says
+from tests.support.scripted_model import USAGE, ScriptedModel, calls, says
 
 APIS = ["chat", "responses", "messages"]
 PROMPTS = ["Where are 1 and 2 ?", "And 3 ?"]
@@ -210,8 +211,8 @@ def test_a_refusal_by_the_provider_is_recorded_and_given_again(model, replay):
     def agent(prompt):
         try:
             return chat(prompt, "retired")
-        except openai.NotFoundError:
-            return chat(prompt, "current")
+        except openai.NotFoundError as error:
+            return f"{error.code}: {chat(prompt, 'current')}"
 
     gone = api_at("/responses").refuse(404, "no such model", "model_not_found")
     model.script = lambda messages: gone if model.requests[-1]["model"] == "retired" else says("Hi")
@@ -220,6 +221,81 @@ def test_a_refusal_by_the_provider_is_recorded_and_given_again(model, replay):
     assert (failed.level, failed.output) == ("ERROR", None)
     assert "no such model" in failed.error
     assert replay(recording, agent, output_exact=True).findings == []
+
+
+def test_a_time_out_is_raised_again(model, replay):
+    def agent(prompt):
+        try:
+            openai.OpenAI(timeout=0.05, max_retries=0).chat.completions.create(model="m", messages=HELLO)
+        except openai.APITimeoutError:
+            return "Too slow"
+
+    arrived, release = threading.Event(), threading.Event()
+    model.script = lambda messages: arrived.set() or (release.wait(60) and says("Hi"))
+    recording = record(agent)
+    arrived.wait(5)
+    release.set()
+    check = replay(recording, agent)
+    assert (check.findings, check.output) == ([], "Too slow")
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_stream_that_is_left_at_its_last_event_is_captured(model, api):
+    def agent(prompt):
+        if api == "messages":
+            stream = anthropic.Anthropic().messages.create(
+                model="m", max_tokens=5, messages=HELLO, stream=True
+            )
+        elif api == "responses":
+            stream = openai.OpenAI().responses.create(model="m", input=prompt, stream=True)
+        else:
+            stream = openai.OpenAI().chat.completions.create(model="m", messages=HELLO, stream=True)
+        streams.append(stream)
+        next(each for each in stream if re.search("'(stop|end_turn|response.completed)'", repr(each)))
+
+    model.script, streams = echo, []
+    assert record(agent).generations()[0].output == says("You said: Hello")
+    streams[0].close()
+
+
+def test_an_agent_that_forgets_the_previous_response_is_drift(model, replay):
+    def agent(prompt, remembers=True):
+        create = openai.OpenAI().responses.create
+        first = create(model="m", input=prompt)
+        return create(
+            model="m", input="More", previous_response_id=first.id if remembers else None
+        ).output_text
+
+    model.script = echo
+    recording = record(agent)
+    assert replay(recording, agent).findings == []
+    [drift] = replay(recording, lambda prompt: agent(prompt, remembers=False)).drift
+    assert "the earlier conversation is missing" in drift
+
+
+def test_anthropics_tool_runner_replays_its_own_session_and_a_whole_one(model, replay):
+    def agent(prompt):
+        tools = [
+            anthropic.beta_tool(get_order, description=TOOL["description"], input_schema=TOOL["parameters"])
+        ]
+        runner = anthropic.Anthropic().beta.messages.tool_runner(
+            model="shop-1", max_tokens=100, system=SYSTEM, tools=tools, messages=HELLO
+        )
+        return runner.until_done().content[0].text
+
+    @relive.tool(writes=False)
+    def get_order(order_id: str) -> str:
+        return '{"status": "shipped"}'
+
+    model.script = lambda sent: (
+        says("Shipped") if sent[-1]["role"] == "tool" else calls(("get_order", {"order_id": "1"}))
+    )
+    own = record(agent)
+    assert model.requests[-1]["thread"]["type"] == "continue"
+    whole = record(
+        lambda prompt: Loop("messages")(prompt, {"get_order": lambda **given: json.loads(get_order(**given))})
+    )
+    assert [replay(each, agent).findings for each in (own, whole)] == [[], []]
 
 
 def test_a_call_that_the_sdk_retried_replays_at_once(model, replay):

@@ -86,6 +86,18 @@ def test_call_ids_only_pair_results_with_calls(log):
     swapped = [*ASKED, lookup, result("z", '{"x":1}'), result("y", "")]
     assert run(recording, sending(ASKED, reordered)).findings == []
     assert run(recording, sending(ASKED, swapped)).status == "DRIFT"
+    [drift] = run(recording, sending(ASKED, [*ASKED, lookup, *ANSWERED[3:]])).drift
+    assert "the call id of a tool result differs" in drift
+
+
+def test_a_structured_reply_is_compared_and_served_as_json(log):
+    def agent(prompt, history):
+        return json.dumps(json.loads(ask([SYSTEM, *history, user(prompt)])), indent=1)
+
+    recording = log(*ASKED, says('{"n":1}'), user("More"), says("{}"))
+    assert run(recording, agent).findings == []
+    recording.generations()[0].output = {"n": 1}
+    assert run(recording, agent).findings == []
 
 
 @pytest.mark.parametrize(
@@ -173,9 +185,13 @@ def test_a_skipped_model_call_is_drift_that_excuses_nothing(log):
     assert run(recording, sending(ASKED), expect_tools=["get"]).status == "FAIL"
 
 
-def test_an_agent_with_no_model_passes_with_a_warning(log):
-    check = run(log(*ASKED, says("Yes")), lambda prompt: "Yes")
-    assert (check.status, codes(check)) == ("PASS", ["no_model_calls"])
+def test_an_agent_that_never_reaches_its_model_does_not_pass(log):
+    recording = log(*ASKED, says("Yes"))
+    assert run(recording, lambda prompt: "Sorry").status == "DRIFT"
+    assert run(recording, lambda prompt: "Sorry", says=["Yes"]).status == "FAIL"
+    recording.turn(0).observations.clear()
+    check = run(recording, lambda prompt: "Yes")
+    assert (check.status, codes(check)) == ("PASS", ["unused_model_calls"])
 
 
 def test_a_recording_with_no_model_calls_is_drift():

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from functools import partial
 
 import anthropic
 import httpx
@@ -98,6 +99,17 @@ def test_previous_response_id_goes_on_with_its_session(url):
     assert second.output_text == 'This is what I found: {"id": "3"}'
     with pytest.raises(openai.BadRequestError, match="session second"):
         create(model="m", instructions=SYSTEM, input="Order 1", previous_response_id=second.id)
+
+
+def test_a_thread_of_anthropics_goes_on_with_its_session(url):
+    create = partial(anthropic.Anthropic().beta.messages.create, model="m", max_tokens=9)
+    first = create(
+        system=SYSTEM, messages=[{"role": "user", "content": "Order 3"}], thread={"type": "create"}
+    )
+    answer = {"type": "tool_result", "tool_use_id": first.content[-1].id, "content": '{"id": "3"}'}
+    going_on = {"type": "continue", "previous_message_id": first.id}
+    second = create(messages=[{"role": "user", "content": [answer]}], thread=going_on)
+    assert second.content[0].text == 'This is what I found: {"id": "3"}'
 
 
 @pytest.mark.parametrize(

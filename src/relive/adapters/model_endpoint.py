@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from relive.capture.model_requests import ModelRequest, Said, said
+from relive.capture.model_requests import ModelRequest, Said, previous_reply_id, said
 from relive.capture.providers.api import Api, Body, Wire
 from relive.capture.replies import RecordedReplies, Reply, distance, empty_reply
 from relive.capture.request_diff import Difference, differences
@@ -43,20 +43,20 @@ class RecordedEndpoint:
     def answer(self, api: Api, body: Body) -> Wire:
         messages, rest = api.read_request(body)
         asked = ModelRequest.of(body.get("model"), map(said, messages), {"tools": [], **rest}, api.name)
-        previous = self._by_id.get(body.get("previous_response_id", ""))
+        previous = self._by_id.get(previous_reply_id(body))
         sessions = [self._homes[previous]] if previous else list(self._sessions)
         with self._lock:
             if reply := self._equal(asked, sessions):
                 reply.times_served += 1
                 return api.replay(
-                    reply.generation, reply.message or empty_reply(), body, **self._id(api, reply)
+                    reply.generation, reply.message or empty_reply(), body, **self._id(api, body, reply)
                 )
             compared: list[tuple[Reply, list[Difference]]] = []
             for session in sessions:
                 if session.last and previous in (None, session.last):
                     before_end = session.past_the_end(asked)
                     if before_end == []:
-                        return api.replay(None, empty_reply(), body, **self._id(api, session.last))
+                        return api.replay(None, empty_reply(), body, **self._id(api, body, session.last))
                     compared += [(session.last, before_end)] if before_end else []
             message = self._explain(compared + self._similar(asked, sessions))
         self._on_miss(message)
@@ -67,9 +67,10 @@ class RecordedEndpoint:
         in_turn = sorted(sessions, key=lambda session: session.last.times_served if session.last else 0)
         return next((reply for session in in_turn for reply in session.equal_to(asked)), None)
 
-    def _id(self, api: Api, reply: Reply) -> Body:
-        """It lets `previous_response_id` say which session a request goes on with."""
-        return {"id": self._ids[reply]} if api.name == "responses" and reply in self._ids else {}
+    def _id(self, api: Api, body: Body, reply: Reply) -> Body:
+        """Where the provider would hold the conversation, it says which session a request goes on with."""
+        is_held = api.name == "responses" or "thread" in body
+        return {"id": self._ids[reply]} if is_held and reply in self._ids else {}
 
     def _similar(
         self, asked: ModelRequest, sessions: list[RecordedReplies]

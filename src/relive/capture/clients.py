@@ -29,7 +29,7 @@ def capture_models() -> None:
     Call it once, before or after the clients are made. Outside `record` and replays it changes nothing.
     """
     global _capturing
-    _patch_httpx()
+    patch_httpx()
     _capturing = True
 
 
@@ -37,7 +37,7 @@ def capture_models() -> None:
 def prepare_recorded() -> Iterator[None]:
     """Inside it, clients need no key and no model call goes live. It may be entered many times at once."""
     global _prepared
-    _patch_httpx()
+    patch_httpx()
     patch(import_module("http.client").HTTPConnection, "putrequest", _put_request)
     # One that was made earlier with no key complains only when it is used.
     for name in ("Anthropic", "AsyncAnthropic"):
@@ -59,7 +59,7 @@ def prepare_recorded() -> Iterator[None]:
 
 
 @cache
-def _patch_httpx() -> None:
+def patch_httpx() -> None:
     """The patches stay for good, since a left-over thread may call the model after its case has ended."""
     for name in ("httpx", "httpx2"):
         with suppress(ImportError):
@@ -76,7 +76,8 @@ def _plan(request: Any) -> Wire | LiveCall | None:
         recorded or _NO_KEY in request.headers.get("authorization", "")
     ):
         return Wire(204, {}, b"")
-    return intercept(request) if recorded or (_capturing and scope is not LIVE) else None
+    captured = scope.attached is not None or (_capturing and scope is not LIVE)
+    return intercept(request) if recorded or captured else None
 
 
 def _send(http: Any, send: Callable[..., Any], client: Any, request: Any, **options: Any) -> Any:

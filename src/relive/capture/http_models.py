@@ -26,6 +26,7 @@ _MODEL_PATH = re.compile(
     r"|:(stream)?(generateContent|rawPredict)|/model/.+/(converse|invoke)[a-z-]*)$",
     re.IGNORECASE,
 )
+_LAST_EVENT = re.compile(rb'"(finish|stop)_reason": ?"|"type": ?"response\.(completed|incomplete)"')
 _ERROR_WIDTH = 2000
 
 
@@ -88,7 +89,11 @@ def intercept(request: Any) -> Wire | LiveCall | None:
         call = begin_model_call(body.get("model"), messages, rest, source=api.name)
         answering = call or enclosing_call.get()
         if answering is not None and answering.recorded is not None:
-            return api.replay(answering.recorded_call, answering.recorded, body)
+            recorded, failure = answering.recorded_call, answering.recorded_failure
+            # A time-out or a lost connection. What a framework raised is not the HTTP client's to raise.
+            if failure and recorded and recorded.raised and recorded.name == api.name:
+                raise failure
+            return api.replay(recorded, answering.recorded, body)
         refuse_if_recorded(request.method, request.url.path)
     except StubMissError as error:
         # The SDKs would turn an exception into a connection error, and retry it.
@@ -131,27 +136,34 @@ def _copying_stream(http: Any) -> Callable[[Any, Callable[[bytes], None]], Any]:
 
 
 class _Copying:
-    """Passes a body on as it arrives, and hands over what was read when it is closed."""
+    """Passes a body on as it arrives, and hands over what was read at its last event or when it is closed."""
 
     def __init__(self, stream: Any, done: Callable[[bytes], None]) -> None:
         self._stream = stream
         self._done = done
-        self._chunks: list[bytes] = []
+        self._read = bytearray()
+        self._searched = 0
 
     def __iter__(self) -> Iterator[bytes]:
-        for chunk in self._stream:
-            self._chunks.append(chunk)
-            yield chunk
+        return map(self._copy, self._stream)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._stream:
-            self._chunks.append(chunk)
-            yield chunk
+            yield self._copy(chunk)
+
+    def _copy(self, chunk: bytes) -> bytes:
+        """An agent that leaves its loop at the last event may never close the stream."""
+        self._read += chunk
+        if self._read.endswith((b"\n\n", b"\n\r\n")):
+            if _LAST_EVENT.search(self._read, self._searched):
+                self._done(bytes(self._read))
+            self._searched = len(self._read)
+        return chunk
 
     def close(self) -> None:
-        self._done(b"".join(self._chunks))
+        self._done(bytes(self._read))
         self._stream.close()
 
     async def aclose(self) -> None:
-        self._done(b"".join(self._chunks))
+        self._done(bytes(self._read))
         await self._stream.aclose()

@@ -17,7 +17,7 @@ _NOT_SETTINGS = frozenset(
     {
         *("tools", "stream", "stream_options", "store", "background", "include", "service_tier", "metadata"),
         *("user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention", "cache_control"),
-        *("previous_response_id", "conversation", "container"),
+        *("previous_response_id", "conversation", "container", "thread"),
     }
 )
 
@@ -27,7 +27,7 @@ class Said(Struct, eq=False):
 
     role: str
     value: dict[str, Any]
-    """Any of `text`, `json` (a tool result that parses), `attachments` and `calls`."""
+    """Any of `text`, `json` (a tool result or a reply that parses), `attachments` and `calls`."""
     key: Hashable
     call_ids: tuple[Any, ...] = ()
 
@@ -52,15 +52,23 @@ class ModelRequest(Struct, eq=False):
     def of(
         cls, model: str | None, messages: Iterable[Said] | None, request: dict[str, Any], source: str
     ) -> "ModelRequest":
-        tools = request.get("tools")
+        partial = bool(previous_reply_id(request) or request.get("conversation"))
+        # A thread holds its tools too.
+        tools = (request.get("tools") or None) if partial and "thread" in request else request.get("tools")
         return cls(
             model,
             None if messages is None else _in_order(messages),
             dict(_tool(each) for each in tools if isinstance(each, dict)) if type(tools) is list else None,
             {key: value for key, value in request.items() if key not in _NOT_SETTINGS and value is not None},
             source,
-            bool(request.get("previous_response_id") or request.get("conversation")),
+            partial,
         )
+
+
+def previous_reply_id(request: dict[str, Any]) -> Any:
+    """The reply that a request goes on from, in OpenAI's Responses API or in a thread of Anthropic's."""
+    thread = request.get("thread")
+    return thread.get("previous_message_id") if type(thread) is dict else request.get("previous_response_id")
 
 
 def said(message: Message) -> Said:
@@ -68,7 +76,7 @@ def said(message: Message) -> Said:
     role = {"developer": "system", "function": "tool"}.get(role, role)
     text, attachments = _content(message.get("content") or message.get("refusal"))
     value: dict[str, Any] = {}
-    if role == "tool" and not isinstance(data := parsed(text), str):
+    if role in ("tool", "assistant") and not isinstance(data := parsed(text), str):
         value["json"] = data
     elif text:
         value["text"] = text

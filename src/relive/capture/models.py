@@ -32,7 +32,6 @@ class ModelCall:
 
     def __init__(self) -> None:
         self.recorded: Message | None = None
-        self.recorded_usage: dict[str, Any] | None = None
         self.recorded_call: Observation | None = None
         """Where `recorded` came from, unless it is an empty final reply."""
         self._observations: list[tuple[Observation, Callable[[], str]]] = []
@@ -46,7 +45,17 @@ class ModelCall:
         # Not `reset`: a generator may be closed in another context than it started in.
         enclosing_call.set(self._outer)
         if isinstance(error, Exception):
-            self.fail(f"{type(error).__name__}: {exceptions.message_of(error)}")
+            message = f"{type(error).__name__}: {exceptions.message_of(error)}"
+            self._end(level="ERROR", error=message, raised=exceptions.describe(error))
+
+    @property
+    def recorded_failure(self) -> Exception | None:
+        """What the recorded call raised in place of a reply."""
+        failed = self.recorded_call
+        if failed is None or failed.error is None or failed.output is not None:
+            return None
+        message = failed.error.partition(": ")[2] if failed.raised else failed.error
+        return exceptions.rebuild(message, failed.raised)
 
     def finish(self, output: Message, usage: dict[str, Any] | None = None, **metadata: Any) -> None:
         """Note the reply. For a stream, this may come after the block."""
@@ -99,9 +108,11 @@ def begin_model_call(
     if replay is not None and replay.model == "recorded":
         reply = RecordedModel.of(replay).answer(ModelRequest.of(model, map(said, messages), request, source))
         call.recorded = fresh(reply and reply.message) or empty_reply()
-        if reply is not None:
-            call.recorded_call, call.recorded_usage = reply.generation, fresh(reply.generation.usage)
-        call.finish(call.recorded)
+        call.recorded_call = reply.generation if reply else None
+        if failure := call.recorded_failure:
+            call.fail(str(failure))
+        else:
+            call.finish(call.recorded)
     return call
 
 

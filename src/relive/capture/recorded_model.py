@@ -58,7 +58,8 @@ class RecordedModel:
         if not self._replay.generations:
             message = "the agent made no model call that Relive could see, so no recorded reply was tested"
             fix = "if it has a model, call it through an openai or anthropic client, or use relive.attach"
-            self._replay.note(Finding("warning", "no_model_calls", message, fix=fix, cause=message))
+            kind: Kind = "drift" if owed else "warning"
+            self._replay.note(Finding(kind, "unused_model_calls", message, fix=fix, cause=message))
         elif unused:
             self._replay.note(
                 Finding(

@@ -1,5 +1,6 @@
 """The model replies of a recording, and which of them answers a request."""
 
+import json
 from collections.abc import Hashable, Iterator
 from itertools import islice
 from typing import Any
@@ -37,6 +38,9 @@ class Reply(Struct, eq=False):
             output = output[-1]
         if isinstance(output, dict) and output.keys() & {"role", "content", "tool_calls"}:
             return {"content": None, **output, "role": "assistant"}
+        if isinstance(output, dict):
+            # A structured reply, which a tracer has parsed.
+            return {"role": "assistant", "content": json.dumps(output, ensure_ascii=False, default=str)}
         return None if output is None else {"role": "assistant", "content": as_text(output)}
 
 

@@ -71,7 +71,7 @@ def differences(recorded: ModelRequest, asked: ModelRequest, bind: Bind) -> Iter
     if recorded.model and asked.model and not _same_model(recorded.model, asked.model, alike):
         yield Difference("the model name", recorded.model, asked.model)
     if recorded.messages is not None and asked.messages is not None:
-        yield from _messages(recorded.messages, asked.messages, recorded.partial != asked.partial, bind)
+        yield from _conversation(recorded, asked, bind)
     if recorded.tools is not None and asked.tools is not None:
         for name in {**recorded.tools, **asked.tools}:
             old, new = recorded.tools.get(name), asked.tools.get(name)
@@ -99,9 +99,24 @@ def _same_model(recorded: str, asked: str, alike: bool) -> bool:
     return asked in (recorded, _SNAPSHOT_DATE.sub("", recorded))
 
 
-def _messages(recorded: list[Said], asked: list[Said], only_new: bool, bind: Bind) -> Iterator[Difference]:
-    if only_new:
-        recorded, asked = _new_messages(recorded), _new_messages(asked)
+def _conversation(recorded: ModelRequest, asked: ModelRequest, bind: Bind) -> Iterator[Difference]:
+    old, new = recorded.messages or [], asked.messages or []
+    if recorded.partial and not asked.partial and not _has(new, "assistant"):
+        yield Difference("the earlier conversation", "(held by the provider)", None)
+    if (strays := _stray_ids(new)) and not (asked.partial or _stray_ids(old)):
+        yield Difference("the call id of a tool result", "(the id of its call)", str(strays[0]))
+    if recorded.partial != asked.partial:
+        # The provider may hold the system prompt too.
+        with_system = _has(old if recorded.partial else new, "system")
+        old, new = _new_messages(old, with_system), _new_messages(new, with_system)
+    yield from _messages(old, new, bind)
+
+
+def _has(messages: list[Said], role: str) -> bool:
+    return any(each.role == role for each in messages)
+
+
+def _messages(recorded: list[Said], asked: list[Said], bind: Bind) -> Iterator[Difference]:
     recorded = _without_forgotten_traffic(recorded, asked)
     old_keys, new_keys = [each.key for each in recorded], [each.key for each in asked]
     if old_keys == new_keys:
@@ -121,14 +136,25 @@ def _messages(recorded: list[Said], asked: list[Said], only_new: bool, bind: Bin
             yield Difference(part, old, new, part != _SYSTEM_PROMPT)
 
 
+def _stray_ids(messages: list[Said]) -> list[Any]:
+    """The ids of results that answer no call, which a provider refuses."""
+    asked_for = {str(call_id) for each in messages if each.role != "tool" for call_id in each.call_ids}
+    answered = (each.call_ids[0] for each in messages if each.role == "tool")
+    return [call_id for call_id in answered if str(call_id) not in asked_for]
+
+
 def _paired(recorded: list[Said], asked: list[Said]) -> Iterator[tuple[Any, Any]]:
     for role in dict.fromkeys(each.role for each in recorded + asked):
         yield from zip_longest(*([each for each in side if each.role == role] for side in (recorded, asked)))
 
 
-def _new_messages(messages: list[Said]) -> list[Said]:
+def _new_messages(messages: list[Said], with_system: bool) -> list[Said]:
     last = max((place for place, each in enumerate(messages) if each.role == "assistant"), default=-1)
-    return [each for place, each in enumerate(messages) if place > last or each.role == "system"]
+    return [
+        each
+        for place, each in enumerate(messages)
+        if (with_system if each.role == "system" else place > last)
+    ]
 
 
 def _without_forgotten_traffic(recorded: list[Said], asked: list[Said]) -> list[Said]:

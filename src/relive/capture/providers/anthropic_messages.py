@@ -11,12 +11,13 @@ from relive.capture.providers.api import (
     function_tool,
     new_id,
     pieces,
+    reply_calls,
+    reply_text,
     usage_of,
     without,
 )
 from relive.formats.chat_shapes import from_anthropic
 from relive.model.history import Message
-from relive.model.messages import text_of
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _STOP_FIELDS = ("stop_reason", "stop_sequence")
@@ -52,9 +53,9 @@ class AnthropicMessages(Api):
     def write_reply(self, reply: ModelReply, request: Body) -> Body:
         calls = [
             {"type": "tool_use", "id": call_id, "name": name, "input": _input(arguments)}
-            for call_id, name, arguments in reply.calls()
+            for call_id, name, arguments in reply_calls(reply.message)
         ]
-        text = text_of(reply.message.get("content")) or reply.message.get("refusal") or ""
+        text = reply_text(reply.message)
         return {
             "id": new_id("msg"),
             "type": "message",

@@ -11,12 +11,15 @@ from msgspec import Struct
 
 from relive.formats.chat_shapes import tool_call
 from relive.model.history import Message
+from relive.model.messages import text_of
 from relive.model.recording import Observation
 
 Body = dict[str, Any]
 
 # What reading a body of another shape raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration)
+# Both SDKs obey the second, whatever the status.
+_ERROR_HEADERS = {"content-type": "application/json", "x-should-retry": "false"}
 
 
 class Wire(Struct):
@@ -37,14 +40,19 @@ class ModelReply(Struct):
         count = (self.usage or {}).get(kind)
         return count if isinstance(count, int) else 0
 
-    def calls(self) -> list[tuple[str, str, str]]:
-        """The id, name and argument text of each tool call. A log may lack what a client needs."""
-        calls = []
-        for call in self.message.get("tool_calls") or ():
-            given = call.get("function") or call
-            function = tool_call(None, given.get("name"), given.get("arguments"))["function"]
-            calls.append((call.get("id") or new_id("call"), function["name"], function["arguments"] or "{}"))
-        return calls
+
+def reply_text(reply: Message) -> str:
+    return text_of(reply.get("content")) or reply.get("refusal") or ""
+
+
+def reply_calls(reply: Message) -> list[tuple[str, str, str]]:
+    """The id, name and argument text of each tool call. A log may lack what a client needs."""
+    calls = []
+    for call in reply.get("tool_calls") or ():
+        given = call.get("function") or call
+        function = tool_call(None, given.get("name") or "", given.get("arguments"))["function"]
+        calls.append((call.get("id") or new_id("call"), function["name"], function["arguments"] or "{}"))
+    return calls
 
 
 class Api(ABC):
@@ -88,16 +96,22 @@ class Api(ABC):
         if call is None:
             return self.respond(ModelReply(message, native=fields), request)
         if call.output is None:
-            status = call.metadata.get("status")
-            failure = call.error or "Relive: the reply to this request is not in the recording"
-            return self.refuse(status if isinstance(status, int) else 400, failure, "recorded_failure")
+            return self._failure(call)
         native = call.metadata.get("native", {}) if call.name == self.name else {}
         return self.respond(ModelReply(message, call.usage, native | fields), request)
 
     def refuse(self, status: int, message: str, code: str) -> Wire:
-        # Both SDKs obey this header, whatever the status.
-        headers = {"content-type": "application/json", "x-should-retry": "false"}
-        return Wire(status, headers, json.dumps(self.error_body(message, code)).encode())
+        return Wire(status, _ERROR_HEADERS, json.dumps(self.error_body(message, code)).encode())
+
+    def _failure(self, call: Observation) -> Wire:
+        status = call.metadata.get("status")
+        failure = call.error or "Relive: the reply to this request is not in the recording"
+        if not isinstance(status, int):
+            return self.refuse(400, failure, "recorded_failure")
+        if call.name != self.name:
+            return self.refuse(status, failure, "recorded_failure")
+        # The provider's own body, since an agent may act on the code in it.
+        return Wire(status, _ERROR_HEADERS, failure.partition(": ")[2].encode(errors="replace"))
 
 
 def read_events(stream: bytes) -> list[Body]:

@@ -5,7 +5,16 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from relive.capture.providers.api import Api, Body, ModelReply, new_id, pieces, usage_of, without
+from relive.capture.providers.api import (
+    Api,
+    Body,
+    ModelReply,
+    new_id,
+    pieces,
+    reply_calls,
+    usage_of,
+    without,
+)
 from relive.model.history import Message
 from relive.model.messages import text_of
 
@@ -40,7 +49,7 @@ class OpenAIChat(Api):
         message = without(reply.message, "tool_calls")
         if not isinstance(message.get("content"), str):
             message["content"] = text_of(message.get("content"))
-        if calls := reply.calls():
+        if calls := reply_calls(reply.message):
             message["tool_calls"] = [
                 {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
                 for call_id, name, arguments in calls

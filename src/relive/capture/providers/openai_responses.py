@@ -10,6 +10,8 @@ from relive.capture.providers.api import (
     function_tool,
     new_id,
     pieces,
+    reply_calls,
+    reply_text,
     usage_of,
     without,
 )
@@ -50,9 +52,9 @@ class OpenAIResponses(Api):
                 "name": name,
                 "arguments": given,
             }
-            for call_id, name, given in reply.calls()
+            for call_id, name, given in reply_calls(reply.message)
         ]
-        text = text_of(reply.message.get("content")) or reply.message.get("refusal") or ""
+        text = reply_text(reply.message)
         if text or not output:
             part: Body = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
             output.insert(0, {"type": "message", "id": new_id("msg"), "role": "assistant", "content": [part]})
