@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TypeVar
 
+from relive.capture.clients import patch_httpx
 from relive.model.errors import ReliveError
 
 A = TypeVar("A")
@@ -29,6 +30,8 @@ def attach(agent: A, *, steering: Iterable[str] = ()) -> A:
     names = frozenset([steering] if isinstance(steering, str) else steering)
     for kind in type(agent).__mro__:
         if adapter := _ADAPTERS.get((kind.__module__.partition(".")[0], kind.__name__)):
+            # A node or a guardrail may call a model through a plain client.
+            patch_httpx()
             attached: A = import_module(f"relive.adapters.{adapter}.agent").attach(agent, names)
             return attached
     if hasattr(agent, "add_node") and hasattr(agent, "compile"):

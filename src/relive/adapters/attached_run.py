@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import wraps
 from inspect import iscoroutinefunction
@@ -27,6 +27,8 @@ class AttachedRun:
         self.steering: frozenset[str] = steering | outer.steering if outer else steering
         self.reported: set[str] = set()
         self.unseen: set[str] = set()
+        self.asked: dict[Any, str] = {}
+        """The tool of each call that a model has asked for, by id, until the call is known to be made."""
 
     def entered(self) -> AbstractContextManager[None]:
         return narrowed(attached=self, unseen=self.unseen)
@@ -72,7 +74,7 @@ def around(owner: type, method: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, method, classmethod(alike) if isinstance(declared, classmethod) else alike)
 
 
-def stepped(steps: Iterator[T], inside: Block) -> Iterator[T]:
+def stepped(steps: Iterator[T], inside: Block) -> Generator[T, None, None]:
     """Make each item inside a block, which must not cover the reader's code between the items."""
     try:
         while True:

@@ -1,18 +1,25 @@
 """The parts of a framework's model request and reply, in the shape of OpenAI's chat API."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
-from uuid import uuid4
 
+from relive.capture.models import ModelCall, begin_model_call
 from relive.model.history import Message
-from relive.model.messages import text_of
-from relive.values.display import as_text
 
-# The settings that every framework has, and that steer the reply.
+# The settings that steer the reply, under the frameworks' names for them.
 _SETTINGS = (
     *("temperature", "top_p", "max_tokens", "seed", "frequency_penalty", "presence_penalty"),
-    *("tool_choice", "parallel_tool_calls"),
+    *("tool_choice", "parallel_tool_calls", "top_k", "stop", "stop_sequences", "verbosity"),
+    *("reasoning", "reasoning_effort", "openai_reasoning_effort", "thinking", "anthropic_thinking"),
 )
+
+
+def begin_chat(model: str, messages: list[Message], request: dict[str, Any], source: str) -> ModelCall:
+    """With a recorded model, a call that failed in the recording raises here."""
+    call = begin_model_call(model, messages, request, source=source) or ModelCall()
+    if failure := call.recorded_failure:
+        raise failure
+    return call
 
 
 def chat_settings(read: Callable[[str], Any]) -> dict[str, Any]:
@@ -37,15 +44,3 @@ def chat_reply(text: str, calls: list[dict[str, Any]]) -> Message:
 def chat_usage(input_tokens: int, output_tokens: int) -> dict[str, int] | None:
     total = input_tokens + output_tokens
     return {"input": input_tokens, "output": output_tokens, "total": total} if total else None
-
-
-def reply_text(reply: Message) -> str:
-    return text_of(reply.get("content")) or ""
-
-
-def reply_calls(reply: Message) -> Iterator[tuple[str, str, str]]:
-    """The id, the tool and the JSON arguments of each call. An imported session may lack the ids."""
-    for call in reply.get("tool_calls") or ():
-        function = call.get("function") or call
-        arguments = as_text(function.get("arguments") or "{}")
-        yield call.get("id") or f"call_{uuid4().hex}", function.get("name") or "", arguments

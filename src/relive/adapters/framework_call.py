@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from relive.adapters.call_order import ain_recorded_order, in_recorded_order
 from relive.capture.live_tool import LiveTool
 from relive.capture.scope import narrowed
 from relive.capture.tools import acall_tool, call_tool
@@ -26,11 +27,6 @@ def parsed_arguments(text: Any) -> dict[str, Any]:
         if isinstance(arguments := json.loads(text or "{}"), dict):
             return arguments
     return {"input": text}
-
-
-def declared_writes(read_only: Any) -> bool | None:
-    """What an MCP server's annotation says of a tool."""
-    return not read_only if isinstance(read_only, bool) else None
 
 
 def kind_of(answer: Any) -> Any:
@@ -79,14 +75,16 @@ class FrameworkCall:
             with self._as_running():
                 return self._keep(run())
 
-        return self._result(call_tool(self.tool, arguments, live, self.call_id))
+        with in_recorded_order(self.call_id):
+            return self._result(call_tool(self.tool, arguments, live, self.call_id))
 
     async def acall(self, arguments: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
         async def live() -> Any:
             with self._as_running():
                 return self._keep(await run())
 
-        return self._result(await acall_tool(self.tool, arguments, live, self.call_id))
+        async with ain_recorded_order(self.call_id):
+            return self._result(await acall_tool(self.tool, arguments, live, self.call_id))
 
     def _keep(self, value: Any) -> Any:
         self._live_result = value

@@ -8,6 +8,7 @@ from contextvars import Context
 import pytest
 
 import relive
+from relive.capture.providers import api_at
 from tests.adapters.frameworks.kits import KITS, wait
 from tests.adapters.frameworks.shop import (
     GET,
@@ -80,6 +81,34 @@ def test_an_answer_that_a_later_tool_changes_in_place_still_replays(kit):
     check = replay(record(run, ask(("look", {}), ("cancel", {}))), run, model="recorded")
 
     assert check.passed, check.explain()
+
+
+@either_model
+def test_parallel_calls_are_answered_in_their_recorded_order(run, mode):
+    recording = record(run, ask([REFUND, STOCK, GET]))
+    # As if the threads had got there the other way round.
+    observations = recording.turn(0).observations
+    observations[1:4] = sorted(observations[1:4], key=lambda call: call.name)
+    reads = {name: {"writes": False} for name in ("get_order", "get_stock")}
+
+    check = replay(recording, run, keys={"tools": reads, "state": "strict"}, model=mode)
+
+    assert check.passed, check.explain()
+
+
+def test_a_model_call_that_failed_fails_again(run, model):
+    def forgiving(prompt):
+        try:
+            return run(prompt)
+        except Exception as error:
+            return f"{type(error).__name__} {error.status_code}"
+
+    model.script = lambda messages: api_at("/responses").refuse(404, "no such model", "model_not_found")
+    recording = record(forgiving, "Hello")
+
+    check = replay(recording, forgiving, model="recorded")
+
+    assert (check.status, check.output[-3:]) == ("PASS", "404"), check.explain()
 
 
 def test_a_recorded_model_needs_no_key(kit, run, shop, monkeypatch):
@@ -276,6 +305,15 @@ def test_a_chat_log_of_the_agent_replays(run, shop, mode, tmp_path):
     check = replay(imported, run, model=mode)
 
     assert (check.status, check.calls, shop.ran) == ("PASS", 3, []), check.explain()
+
+
+def test_a_log_that_holds_arguments_as_objects_replays(run, tmp_path):
+    imported = chat_log(record(run, ask(REFUND)), tmp_path)
+    imported.generations()[0].output["tool_calls"][0]["function"]["arguments"] = REFUND[1]
+
+    check = replay(imported, run, model="recorded")
+
+    assert check.passed, check.explain()
 
 
 def test_anything_else_is_refused_and_imports_no_framework():

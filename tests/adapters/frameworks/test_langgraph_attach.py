@@ -1,17 +1,21 @@
 from typing import Annotated
 
+import openai
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, ModelFallbackMiddleware, wrap_tool_call
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolRuntime, tools_condition
 from langgraph.types import Command, interrupt
 
 import relive
+from relive.capture import clients
+from relive.capture.providers import api_at
 from tests.adapters.frameworks.kits import CreateAgent
 from tests.adapters.frameworks.shop import (
     GET,
@@ -19,6 +23,7 @@ from tests.adapters.frameworks.shop import (
     Order,
     ask,
     chat_log,
+    clerk,
     either_model,
     names,
     record,
@@ -34,7 +39,7 @@ def invoking(graph):
     return lambda prompt: graph.invoke({"messages": [("user", prompt)]})["messages"][-1].text
 
 
-def with_own_tool_node(function, answer):
+def with_own_tool_node(function, answer, then="think"):
     model = ChatOpenAI(model="gpt-4o-mini").bind_tools([function])
 
     def tools(state):
@@ -46,7 +51,7 @@ def with_own_tool_node(function, answer):
     graph = StateGraph(MessagesState).add_node(tools)
     graph.add_node("think", lambda state: {"messages": [model.invoke(state["messages"])]})
     graph.add_edge(START, "think").add_conditional_edges("think", tools_condition)
-    return graph.add_edge("tools", "think").compile()
+    return graph.add_edge("tools", then).compile()
 
 
 @pytest.fixture
@@ -179,9 +184,12 @@ def test_a_node_that_invokes_tools_itself_is_stubbed(shop):
     assert shop.ran == ["get_order"]
 
 
-def test_a_node_that_calls_plain_functions_is_reported_and_kept_from_running(shop):
+@pytest.mark.parametrize("then", ["think", END])
+def test_a_node_that_calls_plain_functions_is_reported_and_kept_from_running(shop, then):
     relive.tool(name="get_order")(lambda order_id: "another function of the same name")
-    run = invoking(relive.attach(with_own_tool_node(shop.get_order, lambda given: shop.get_order(**given))))
+    run = invoking(
+        relive.attach(with_own_tool_node(shop.get_order, lambda given: shop.get_order(**given), then))
+    )
     with pytest.warns(UserWarning, match="cannot intercept the tool get_order"):
         recording = record(run, ask(GET))
 
@@ -196,6 +204,44 @@ def test_a_node_that_calls_decorated_functions_needs_no_report(shop):
 
     assert replay(record(run, ask(REFUND)), run).passed
     assert shop.ran == ["refund"]
+
+
+def test_a_call_that_middleware_or_an_output_strategy_answers_needs_no_report(shop):
+    @wrap_tool_call
+    def refuse(request, handler):
+        return ToolMessage("Not allowed", tool_call_id=request.tool_call["id"])
+
+    output = ToolStrategy(Order, tool_message_content="Noted")
+    run = invoking(relive.attach(kit.build([shop.get_order], middleware=[refuse], response_format=output)))
+
+    check = replay(record(run, ask(GET, ("Order", {"id": "7", "placed": "2025-01-02"}))), run)
+
+    assert (check.status, check.output, shop.ran) == ("PASS", "Noted", []), check.explain()
+
+
+def test_a_fallback_model_takes_over_in_the_replay_too(shop, model):
+    down = api_at("/responses").refuse(503, "overloaded", "overloaded")
+    model.script = lambda messages: clerk(messages) if model.requests[-1]["model"] == "spare" else down
+    fallback = ModelFallbackMiddleware(ChatOpenAI(model="spare"))
+    run = invoking(relive.attach(kit.build([shop.refund], middleware=[fallback])))
+
+    check = replay(record(run, ask(REFUND)), run, model="recorded")
+
+    assert check.passed, check.explain()
+
+
+def test_a_plain_client_in_a_node_is_captured_with_no_set_up(monkeypatch):
+    def think(state):
+        return {"messages": [("ai", openai.OpenAI().responses.create(model="m", input=ask()).output_text)]}
+
+    monkeypatch.setattr(clients, "_capturing", False)
+    run = invoking(
+        relive.attach(StateGraph(MessagesState).add_node(think).add_edge(START, "think").compile())
+    )
+
+    check = replay(record(run, "Go"), run, model="recorded")
+
+    assert check.passed, check.explain()
 
 
 def test_a_providers_tool_is_reported_and_withheld(shop, model):

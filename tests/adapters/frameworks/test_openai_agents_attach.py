@@ -1,3 +1,4 @@
+import asyncio
 import sys
 from pathlib import Path
 
@@ -129,6 +130,40 @@ def test_a_tool_with_no_error_function_still_ends_the_run(shop):
 
     with pytest.raises(agents.UserError, match="no order 0"):
         record(kit.runner(relive.attach(agent)), ask(("get_order", {"order_id": "0"})))
+
+
+@pytest.mark.parametrize("behavior", ["error_as_result", "raise_exception"])
+def test_a_tool_that_timed_out_does_so_again(behavior):
+    async def hang() -> str:
+        await asyncio.Event().wait()
+
+    agent = relive.attach(
+        Agent("clerk", tools=[function_tool(hang, timeout=0.01, timeout_behavior=behavior)])
+    )
+
+    def run(prompt):
+        try:
+            return kit.runner(agent)(prompt)
+        except agents.ToolTimeoutError:
+            return "It timed out and raised"
+
+    check = replay(record(run, ask(("hang", {}))), run, model="recorded")
+
+    assert (check.status, "timed out" in check.output) == ("PASS", True), check.explain()
+    assert ("raised" in check.output) == (behavior == "raise_exception")
+
+
+def test_a_changed_reasoning_effort_is_drift():
+    high, low = (
+        kit.runner(
+            relive.attach(kit.build([], model_settings=agents.ModelSettings(reasoning={"effort": effort})))
+        )
+        for effort in ("high", "low")
+    )
+    recording = record(high, ask())
+
+    assert replay(recording, high, model="recorded").passed
+    assert "the setting reasoning differs" in replay(recording, low, model="recorded").explain()
 
 
 def test_a_structured_final_output_is_replayed(model):

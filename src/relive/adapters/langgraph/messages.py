@@ -7,7 +7,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call_chunk
 
-from relive.adapters.chat_request import chat_reply, reply_calls, reply_text
+from relive.adapters.chat_request import chat_reply
+from relive.capture.providers.api import reply_calls, reply_text
 from relive.formats.chat_shapes import plain_content, tool_call
 from relive.model.history import Message
 

@@ -6,16 +6,15 @@ from inspect import signature
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, message_chunk_to_message
+from langchain_core.messages import BaseMessage, BaseMessageChunk, message_chunk_to_message
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from relive.adapters.attached_run import AttachedRun, around, astepped, attached_run, stepped, withheld
-from relive.adapters.chat_request import chat_format, chat_settings, chat_usage
+from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_usage
 from relive.adapters.langgraph.messages import from_reply, to_chat
 from relive.adapters.langgraph.unreached import note_asked, provider_tool, report_answered
-from relive.capture.models import ModelCall, begin_model_call
 
 Messages = list[BaseMessage]
 
@@ -30,11 +29,13 @@ class _Request:
     ) -> None:
         self._messages = messages
         self._run = run
+        self._streamed: BaseMessageChunk | None = None
         report_answered(run, messages)
         bound = options.get("tools") or []
         kept = [tool for tool in bound if not ((name := provider_tool(tool)) and withheld(name))]
         self._options = options if len(kept) == len(bound) else _with_tools(options, kept)
-        request = chat_settings(lambda name: options.get(name, getattr(model, name, None)))
+        given = {name: value for name, value in options.items() if value is not None}
+        request = chat_settings(lambda name: given.get(name, getattr(model, name, None)))
         request["tools"] = [_definition(tool) for tool in bound if not provider_tool(tool)]
         if (shape := options.get("response_format")) is not None:
             is_class = isinstance(shape, type) and issubclass(shape, BaseModel)
@@ -44,24 +45,34 @@ class _Request:
             *(getattr(model, key, None) for key in ("model_name", "model", "model_id")),
         )
         name = next((each for each in names if isinstance(each, str)), type(model).__name__)
-        chat = [to_chat(message) for message in messages]
-        self.call = begin_model_call(name, chat, request, source="langchain") or ModelCall()
+        self.call = begin_chat(name, list(map(to_chat, messages)), request, "langchain")
         recorded = self.call.recorded
-        self.recorded = from_reply(recorded, structured=shape is not None) if recorded else None
+        self._recorded = from_reply(recorded, structured=shape is not None) if recorded else None
 
     def send(self, method: Callable[..., Any], run_manager: Any) -> Any:
         managed = {"run_manager": run_manager} if "run_manager" in signature(method).parameters else {}
         return method(self._messages, **managed, **self._options)
 
+    def recorded_result(self) -> ChatResult | None:
+        if self._recorded is None:
+            return None
+        return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(self._recorded))])
+
+    def recorded_chunks(self) -> Iterator[ChatGenerationChunk] | None:
+        return None if self._recorded is None else iter([ChatGenerationChunk(message=self._recorded)])
+
+    def add(self, chunk: ChatGenerationChunk) -> ChatGenerationChunk:
+        self._streamed = chunk.message if self._streamed is None else self._streamed + chunk.message
+        return chunk
+
+    def finish_stream(self) -> None:
+        if self._streamed is not None:
+            self.finish(self._streamed)
+
     def finish(self, message: BaseMessage) -> None:
         reply, usage = to_chat(message), getattr(message, "usage_metadata", None)
         self.call.finish(reply, usage and chat_usage(usage["input_tokens"], usage["output_tokens"]))
         note_asked(self._run, reply)
-
-    def recorded_result(self) -> ChatResult | None:
-        if self.recorded is None:
-            return None
-        return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(self.recorded))])
 
 
 def _with_tools(options: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
@@ -101,31 +112,21 @@ class _Calls:
         self, messages: Messages, run_manager: Any = None, **options: Any
     ) -> Iterator[ChatGenerationChunk]:
         request = _Request(self._model, self._run, messages, options)
-        if request.recorded:
-            request.finish(request.recorded)
-            yield ChatGenerationChunk(message=request.recorded)
-            return
-        whole = None
-        for chunk in stepped(request.send(self._model._stream, run_manager), lambda: request.call):
-            whole = chunk.message if whole is None else whole + chunk.message
-            yield chunk
-        if whole is not None:
-            request.finish(whole)
+        chunks = request.recorded_chunks() or request.send(self._model._stream, run_manager)
+        yield from map(request.add, stepped(chunks, lambda: request.call))
+        request.finish_stream()
 
     async def astream(
         self, messages: Messages, run_manager: Any = None, **options: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
         request = _Request(self._model, self._run, messages, options)
-        if request.recorded:
-            request.finish(request.recorded)
-            yield ChatGenerationChunk(message=request.recorded)
-            return
-        whole = None
-        async for chunk in astepped(request.send(self._model._astream, run_manager), lambda: request.call):
-            whole = chunk.message if whole is None else whole + chunk.message
-            yield chunk
-        if whole is not None:
-            request.finish(whole)
+        if recorded := request.recorded_chunks():
+            yield request.add(next(recorded))
+        else:
+            chunks = request.send(self._model._astream, run_manager)
+            async for chunk in astepped(chunks, lambda: request.call):
+                yield request.add(chunk)
+        request.finish_stream()
 
 
 def _enter(start: Callable[..., Any], model: BaseChatModel, *args: Any, **options: Any) -> Any:

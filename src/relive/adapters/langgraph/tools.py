@@ -11,13 +11,15 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphInterrupt
-from langgraph.prebuilt import ToolRuntime
+from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import interrupt
 from pydantic import PydanticUserError
 
 from relive.adapters.attached_run import around, attached_run, log_steering, steers
-from relive.adapters.framework_call import FrameworkCall, declared_writes, kind_of
+from relive.adapters.framework_call import FrameworkCall, kind_of
 from relive.adapters.langgraph.commands import Commands, conversation_in
+from relive.adapters.mcp.definitions import declared_writes
+from relive.adapters.mcp.wire import table
 from relive.capture.scope import current, replay_of
 from relive.model.findings import Finding
 from relive.model.recording import ToolInfo
@@ -41,7 +43,7 @@ class ToolInterrupted(Exception):
 
 
 class _Call(FrameworkCall):
-    own_classes = ("Command", "ToolMessage")
+    own_classes = ("Command", "ToolMessage", "MCPToolArtifact")
 
     def __init__(self, tool: BaseTool, injected: dict[str, Any], call_id: str | None) -> None:
         schema = None
@@ -49,9 +51,7 @@ class _Call(FrameworkCall):
         with suppress(PydanticUserError, ValueError):
             schema = convert_to_openai_tool(tool)["function"].get("parameters")
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
-        info = ToolInfo(
-            declared_writes((tool.metadata or {}).get("readOnlyHint")), tool.description or None, schema
-        )
+        info = ToolInfo(_declared_writes(tool.metadata or {}), tool.description or None, schema)
         super().__init__(tool.name, info, function, call_id)
         self._commands = Commands(conversation_in(injected), call_id)
         self._has_artifact = tool.response_format == "content_and_artifact"
@@ -80,6 +80,13 @@ class _Call(FrameworkCall):
             fix = f'if it only steers the graph, pass steering=["{name}"] to relive.attach; else record again'
             replay.note(Finding("drift", "return_type", message, tool=name, fix=fix, cause=message))
         return (answer, None) if self._has_artifact and not isinstance(answer, tuple) else answer
+
+
+def _declared_writes(metadata: dict[str, Any]) -> bool | None:
+    """`langchain.mcp` and `langchain-mcp-adapters` keep a server's annotations in different places."""
+    if hints := table(table(metadata.get("mcp")).get("tool")).get("annotations"):
+        return declared_writes(hints.get("read_only_hint"), hints.get("destructive_hint"))
+    return declared_writes(metadata.get("readOnlyHint"), metadata.get("destructiveHint"))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -133,6 +140,7 @@ def _twin(tool: BaseTool, arguments: dict[str, Any], call: _Call) -> BaseTool:
 def _run(start: Callable[..., Any], tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
     if (run := attached_run()) is not None and not steers(tool.name):
         run.unseen.discard(tool.name)
+        run.asked.pop(options.get("tool_call_id"), None)
         arguments, injected = _split(tool, tool_input)
         if _HANDOFF in (tool.metadata or ()):
             log_steering(tool.name, arguments)
@@ -141,7 +149,18 @@ def _run(start: Callable[..., Any], tool: BaseTool, tool_input: Any, *args: Any,
     return start(tool, tool_input, *args, **options)
 
 
+def _enter_node(start: Callable[..., Any], node: ToolNode, *args: Any, **options: Any) -> Any:
+    """Its tools are within reach, also where middleware answers a call in their place."""
+    if (run := attached_run()) is not None:
+        for name, tool in node.tools_by_name.items():
+            if type(tool).invoke is BaseTool.invoke and type(tool).run is BaseTool.run:
+                run.unseen.discard(name)
+    return start(node, *args, **options)
+
+
 def intercept_tools() -> None:
     """A compiled graph takes no more middleware, and its own nodes may call tools without a `ToolNode`."""
     around(BaseTool, "run", _run)
     around(BaseTool, "arun", _run)
+    around(ToolNode, "invoke", _enter_node)
+    around(ToolNode, "ainvoke", _enter_node)

@@ -1,22 +1,26 @@
 """Tools that a graph has, but that never pass through `BaseTool.run`."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 
 from relive.adapters.attached_run import (
     AttachedRun,
+    attached_run,
     log_steering,
     report_unintercepted,
     stop_before,
     was_unintercepted,
 )
-from relive.adapters.chat_request import reply_calls
 from relive.adapters.framework_call import parsed_arguments
+from relive.capture.providers.api import reply_calls
 from relive.model.history import Message
 
 # How create_agent answers a call of its structured-output tool.
 _OUTPUT_TOOL_ANSWERS = ("Returning structured response", "Error: ")
+# From a streamed step down to its messages: the mode, the node, the state.
+_STEP_DEPTH = 4
 
 
 def provider_tool(tool: Any) -> str | None:
@@ -31,7 +35,7 @@ def provider_tool(tool: Any) -> str | None:
 
 def note_asked(run: AttachedRun, reply: Message) -> None:
     """Raises before a node runs a tool that got past Relive when the session was recorded."""
-    for _, name, arguments in reply_calls(reply):
+    for call_id, name, arguments in reply_calls(reply):
         if name in run.steering:
             # Here, because a router or a structured output answers it without any tool.
             log_steering(name, parsed_arguments(arguments))
@@ -39,18 +43,35 @@ def note_asked(run: AttachedRun, reply: Message) -> None:
             stop_before(name)
         else:
             run.unseen.add(name)
+            run.asked[call_id] = name
 
 
-def report_answered(run: AttachedRun, messages: list[BaseMessage]) -> None:
-    """A node that answers a call by itself shows only afterwards, in what the model is sent."""
-    names = {call["id"]: call["name"] for each in messages for call in getattr(each, "tool_calls", ())}
+def report_answered(run: AttachedRun, messages: list[Any]) -> None:
+    """A node that answers a call by itself shows only afterwards, in the messages."""
     for message in reversed(messages):
-        if not isinstance(message, ToolMessage):
+        if getattr(message, "tool_calls", None):
             return
-        name = names.get(message.tool_call_id)
         if (
-            name in run.unseen
+            isinstance(message, ToolMessage)
+            and (name := run.asked.pop(message.tool_call_id, "")) in run.unseen
             and message.status != "error"
             and not message.text.startswith(_OUTPUT_TOOL_ANSWERS)
         ):
             report_unintercepted(name, "and a node of the graph answered it by itself")
+
+
+def report_answered_in(step: Any) -> None:
+    """For a graph that ends without going back to its model."""
+    if (run := attached_run()) is not None and run.asked:
+        for messages in _lists_in(step, _STEP_DEPTH):
+            report_answered(run, messages)
+
+
+def _lists_in(value: Any, depth: int) -> Iterator[list[Any]]:
+    if isinstance(value, list):
+        yield value
+    elif depth and (
+        isinstance(value, tuple) or (isinstance(value, dict) and "structured_response" not in value)
+    ):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _lists_in(each, depth - 1)

@@ -11,16 +11,18 @@ from relive.world.recorded import RecordedWorld
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object"}
 
 
+def declared_writes(read_only: Any, destructive: Any) -> bool | None:
+    """What an MCP server's annotations say of a tool."""
+    if isinstance(read_only, bool):
+        return not read_only
+    # Reads and harmless writes alike say that they are not destructive.
+    return True if destructive is True else None
+
+
 def tool_info(definition: Json) -> ToolInfo:
     hints, description = table(definition.get("annotations")), definition.get("description")
-    writes: bool | None
-    if isinstance(read_only := hints.get("readOnlyHint"), bool):
-        writes = not read_only
-    else:
-        # Reads and harmless writes alike say that they are not destructive.
-        writes = True if hints.get("destructiveHint") is True else None
     return ToolInfo(
-        writes,
+        declared_writes(hints.get("readOnlyHint"), hints.get("destructiveHint")),
         description if isinstance(description, str) else None,
         table(definition.get("inputSchema")) or None,
         metadata={"mcp": definition},

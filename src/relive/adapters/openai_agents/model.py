@@ -14,16 +14,16 @@ from pydantic import BaseModel
 
 from relive.adapters.attached_run import astepped, log_steering
 from relive.adapters.chat_request import (
+    begin_chat,
     chat_format,
     chat_reply,
     chat_settings,
     chat_tool,
     chat_usage,
-    reply_calls,
-    reply_text,
 )
 from relive.adapters.framework_call import parsed_arguments
-from relive.capture.models import ModelCall, begin_model_call, replay_of_model_call
+from relive.capture.models import ModelCall, replay_of_model_call
+from relive.capture.providers.api import reply_calls, reply_text
 from relive.capture.scope import current
 from relive.formats.chat_shapes import from_responses
 
@@ -63,16 +63,14 @@ class _Calls:
 
     async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
         asked = _PARAMETERS.bind_partial(self, *args, **kwargs).arguments
-        if (call := self._begin(asked)) is None:
-            return await self._model.get_response(*args, **kwargs)
-        with call:
+        with self._begin(asked) as call:
             response = await self._answerer(call, asked).get_response(*args, **kwargs)
         _finish(call, response, asked)
         return response
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         asked = _PARAMETERS.bind_partial(self, *args, **kwargs).arguments
-        call = self._begin(asked) or ModelCall()
+        call = self._begin(asked)
         events = astepped(self._answerer(call, asked).stream_response(*args, **kwargs), lambda: call)
         async with aclosing(events):
             async for event in events:
@@ -80,7 +78,7 @@ class _Calls:
                     _finish(call, event.response, asked)
                 yield event
 
-    def _begin(self, asked: dict[str, Any]) -> ModelCall | None:
+    def _begin(self, asked: dict[str, Any]) -> ModelCall:
         request = chat_settings(lambda name: getattr(asked["model_settings"], name, None))
         request["tools"] = [
             chat_tool(tool.name, tool.description, tool.params_json_schema)
@@ -97,7 +95,7 @@ class _Calls:
         request.update({name: value for name, value in on_server.items() if value})
         items = asked["input"] if isinstance(asked["input"], str) else _plain(asked["input"])
         messages = from_responses(items, asked["system_instructions"])
-        return begin_model_call(self._name, messages, request, source="openai-agents")
+        return begin_chat(self._name, messages, request, "openai-agents")
 
     def _answerer(self, call: ModelCall, asked: dict[str, Any]) -> Model:
         if call.recorded is None:

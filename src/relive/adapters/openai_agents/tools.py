@@ -3,7 +3,14 @@
 from copy import copy
 from typing import Any
 
-from agents import FunctionTool, ItemHelpers, ProgrammaticToolCallingTool, Tool, ToolSearchTool
+from agents import (
+    FunctionTool,
+    ItemHelpers,
+    ProgrammaticToolCallingTool,
+    Tool,
+    ToolSearchTool,
+    ToolTimeoutError,
+)
 from agents.tool import (
     invoke_function_tool,
     maybe_invoke_function_tool_failure_error_function,
@@ -13,7 +20,8 @@ from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
 from relive.adapters.attached_run import log_steering, steers, withheld
-from relive.adapters.framework_call import FrameworkCall, declared_writes, parsed_arguments
+from relive.adapters.framework_call import FrameworkCall, parsed_arguments
+from relive.adapters.mcp.definitions import declared_writes
 from relive.model.recording import ToolInfo
 
 _ANY_CALL = ResponseFunctionToolCall(type="function_call", call_id="", name="", arguments="")
@@ -38,15 +46,15 @@ def intercepted(tools: list[Tool]) -> list[Tool]:
 def _intercepted(tool: FunctionTool) -> FunctionTool:
     # The SDK's own tools turn an exception into text; this copy lets it out, so that it can be recorded.
     raising = set_function_tool_failure_error_function(copy(tool), None)
-    raising.timeout_seconds = None
     words_its_errors = hasattr(tool.on_invoke_tool, "__agents_bind_function_tool__")
 
     async def invoke(context: ToolContext[Any], text: str) -> Any:
         arguments = parsed_arguments(text)
         if steers(tool.name):
             log_steering(tool.name, arguments)
-            return await tool.on_invoke_tool(context, text)
-        writes = declared_writes(getattr(tool.mcp_annotations, "read_only_hint", None))
+            return await invoke_function_tool(function_tool=tool, context=context, arguments=text)
+        hints = tool.mcp_annotations
+        writes = declared_writes(hints.read_only_hint, hints.destructive_hint) if hints else None
         info = ToolInfo(writes, tool.description or None, tool.params_json_schema)
         call = _Call(tool.qualified_name, info, getattr(tool, "__wrapped__", None), context.tool_call_id)
         try:
@@ -55,7 +63,7 @@ def _intercepted(tool: FunctionTool) -> FunctionTool:
                 lambda: invoke_function_tool(function_tool=raising, context=context, arguments=text),
             )
         except Exception as error:
-            if not words_its_errors:
+            if not words_its_errors or isinstance(error, ToolTimeoutError):
                 raise
             worded = await maybe_invoke_function_tool_failure_error_function(
                 function_tool=tool, context=context, error=error
@@ -66,4 +74,6 @@ def _intercepted(tool: FunctionTool) -> FunctionTool:
 
     twin = copy(tool)
     twin.on_invoke_tool = invoke
+    # The tool keeps its own time, so that running out of it is recorded as well.
+    twin.timeout_seconds = None
     return twin

@@ -17,7 +17,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from relive.adapters.chat_request import chat_reply, reply_calls, reply_text
+from relive.adapters.chat_request import chat_reply
+from relive.capture.providers.api import reply_calls, reply_text
 from relive.formats.chat_shapes import plain_content, tool_call
 from relive.model.history import Message
 

@@ -21,10 +21,10 @@ from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
 from relive.adapters.attached_run import log_steering, stop_before, withheld
-from relive.adapters.chat_request import chat_format, chat_settings, chat_tool, chat_usage
+from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_tool, chat_usage
 from relive.adapters.pydantic_ai.messages import from_reply, to_chat, to_reply
 from relive.capture.live_tool import decorated_tools
-from relive.capture.models import ModelCall, begin_model_call, replay_of_model_call
+from relive.capture.models import ModelCall, replay_of_model_call
 from relive.capture.scope import current
 from relive.model.history import Message
 
@@ -118,8 +118,7 @@ class _CapturedModel(WrapperModel):
         if parameters.output_object is not None:
             request["response_format"] = chat_format(parameters.output_object.json_schema)
         instructions = "\n\n".join(part.content for part in parameters.instruction_parts or ())
-        chat = to_chat(messages, instructions)
-        return begin_model_call(self.model_name, chat, request, source="pydantic-ai") or ModelCall()
+        return begin_chat(self.model_name, to_chat(messages, instructions), request, "pydantic-ai")
 
 
 def _finish(call: ModelCall, response: ModelResponse, parameters: ModelRequestParameters) -> None:

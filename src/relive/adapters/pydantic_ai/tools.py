@@ -12,7 +12,8 @@ from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from relive.adapters.attached_run import log_steering, steers
-from relive.adapters.framework_call import KIND, FrameworkCall, declared_writes, kind_of
+from relive.adapters.framework_call import KIND, FrameworkCall, kind_of
+from relive.adapters.mcp.definitions import declared_writes
 from relive.model.recording import ToolInfo
 
 # These only reveal other tools.
@@ -55,7 +56,8 @@ class _Toolset(WrapperToolset[Any]):
         if steers(name) or definition.tool_kind in _STEERING_KINDS:
             log_steering(name, arguments)
             return await run()
-        writes = declared_writes(definition.annotations and definition.annotations.read_only)
+        hints = definition.annotations
+        writes = declared_writes(hints.read_only, hints.destructive) if hints else None
         info = ToolInfo(writes, definition.description, parameters=definition.parameters_json_schema)
         return await _Call(name, info, _function_of(tool), ctx.tool_call_id).acall(arguments, run)
 
