@@ -1,11 +1,14 @@
 """`effects = "same"`: the agent makes exactly the recording's successful writes."""
 
-from collections import Counter, deque
-from collections.abc import Hashable
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from itertools import chain, islice
 
 from relive.model.calls import Call, Evidence, RecordedCall
 from relive.model.findings import Finding
 from relive.values.display import count
+from relive.values.keys import value_key
 from relive.values.paths import spell
 from relive.verdict.nearest import changes, looks_generated, nearest, same_but_for_interface
 from relive.verdict.wording import Wording, setting_fix, turn_number
@@ -33,8 +36,9 @@ class Effects:
 
     def findings(self) -> list[Finding]:
         unmatched = self._pair_equal_writes()
-        unexplained = [(number, call) for number, call in unmatched if not self._is_excused(call)]
-        violations = [self._violation(*entry) for entry in unexplained[:_MOST_EXPLAINED]]
+        unexplained = ((number, call) for number, call in unmatched if not self._is_excused(call))
+        # All are found before any is worded, as wording uses up the recorded write that is nearest.
+        violations = [self._violation(*entry) for entry in list(islice(unexplained, _MOST_EXPLAINED))]
         return [*violations, *map(self._omission, list(self._owed)[:_MOST_EXPLAINED]), *self._undeclared()]
 
     def _pair_equal_writes(self) -> list[tuple[int, Call]]:
@@ -54,7 +58,7 @@ class Effects:
 
     def _is_excused(self, call: Call) -> bool:
         name = self._renames[call.name].name if call.name in self._renames else call.name
-        owed = [each for each in self._owed if each.name == name]
+        owed = (each for each in self._likeliest_first(call) if each.name == name and each in self._owed)
         # With its arguments unknown on either side, all that can be compared is the name.
         twins = (
             each
@@ -67,6 +71,19 @@ class Effects:
             del self._owed[twin]
             return True
         return not call.writes or (call.source is None and self._is_known_to_fail(call, name))
+
+    def _likeliest_first(self, call: Call) -> Iterator[RecordedCall]:
+        """The writes that share the call's rarest value, and then all that are owed."""
+        sharing = (self._by_value.get(value_key(value)) for value in (call.fields or {}).values())
+        return chain(min(filter(None, sharing), key=len, default=()), self._owed)
+
+    @cached_property
+    def _by_value(self) -> dict[Hashable, list[RecordedCall]]:
+        found = defaultdict(list)
+        for recorded in self._owed:
+            for value in recorded.fields.values():
+                found[value_key(value)].append(recorded)
+        return found
 
     def _is_known_to_fail(self, call: Call, name: str) -> bool:
         for by_tool in self._evidence.by_tool:

@@ -14,7 +14,7 @@ from relive.verdict.nearest import changes, is_volatile, looks_generated, neares
 from relive.verdict.wording import Wording, setting_fix, turn_number
 
 # A looping agent can miss without end, and each explanation searches the recording.
-_MOST_EXPLAINED = 50
+MOST_EXPLAINED = 50
 _RECORD_AGAIN = "if the change is meant, record the session again"
 
 
@@ -32,7 +32,7 @@ def miss_findings(
     # The calls that this replay has not made are the likelier ones to have been meant.
     made = {call.source for call in evidence.log}
     findings = []
-    for number, call in missed[:_MOST_EXPLAINED]:
+    for number, call in missed[:MOST_EXPLAINED]:
         old = renames.get(call.name)
         recorded = sorted(evidence.calls_of(old.name if old else call.name), key=made.__contains__)
         times = sum(other.key == call.key for other in evidence.log)
@@ -42,8 +42,8 @@ def miss_findings(
             names = ", ".join(dict.fromkeys(each.name for each in later))
             finding.detail = f"the same goes for {count(len(later), 'later call')}: {names}"
         findings.append(structs.replace(finding, call=number, message=finding.message + answered))
-    if len(missed) > _MOST_EXPLAINED:
-        findings.append(Finding("drift", "more_misses", f"{len(missed) - _MOST_EXPLAINED} more calls missed"))
+    if len(missed) > MOST_EXPLAINED:
+        findings.append(Finding("drift", "more_misses", f"{len(missed) - MOST_EXPLAINED} more calls missed"))
     return findings
 
 

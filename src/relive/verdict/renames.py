@@ -1,11 +1,13 @@
 """Which unknown tools look like recorded ones under a new name."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from relive.model.calls import Call, Evidence, RecordedCall
 from relive.values.tool_names import meanings, sounds_like_write
 from relive.verdict.nearest import changes, likeness, nearest, renamed_arguments
 
+_TOOLS_COMPARED = 50
 _CALLS_COMPARED = 5
 
 
@@ -23,7 +25,7 @@ def renamed_tools(evidence: Evidence) -> dict[str, RecordedCall]:
     }
     scored = [
         (score, new, example)
-        for new, calls in unknown.items()
+        for new, calls in islice(unknown.items(), _TOOLS_COMPARED)
         for recorded in unused.values()
         if _may_be_one_tool(calls[0], recorded[0], evidence)
         for score, example in _scores(calls[:_CALLS_COMPARED], recorded)

@@ -71,6 +71,9 @@ class RecordedWorld:
     def knows(self, name: str) -> bool:
         return name in self.names
 
+    def calls_of(self, name: str) -> list[RecordedCall]:
+        return [call for source in self.sources for call in source.by_tool.get(name, ())]
+
     def answers_about(self, fields: Arguments) -> list[Any]:
         """What recordings say of the records that a write names: the best guess at its reach."""
         about = {

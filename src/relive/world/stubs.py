@@ -15,7 +15,7 @@ from relive.model.findings import Finding
 from relive.model.recording import Observation
 from relive.values import exceptions
 from relive.values.plain import freeze
-from relive.verdict.misses import miss_text
+from relive.verdict.misses import MOST_EXPLAINED, miss_text
 from relive.verdict.nearest import nearest
 from relive.verdict.wording import Wording
 from relive.world.answers import answer_copy, recorded_tool
@@ -70,6 +70,7 @@ class Stubs:
         self._fallback = fallback
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
+        self._misses = 0
         self._closed = False
         self._lock = threading.RLock()
 
@@ -175,9 +176,10 @@ class Stubs:
         tool: LiveTool | None,
         run: Callable[[], Any] | None,
     ) -> Any:
-        recorded = [each for source in self.world.sources for each in source.by_tool.get(call.name, ())]
         if self._policy == "reuse":
-            answered = [each for each in reversed(recorded) if each.observation.captured]
+            answered = [
+                each for each in reversed(self.world.calls_of(call.name)) if each.observation.captured
+            ]
             if similar := nearest(call, answered):
                 call.answered_by = "reuse"
                 return self._deliver(call, similar.observation, tool)
@@ -188,7 +190,11 @@ class Stubs:
         if real and self.may_pass_through(call):
             call.answered_by = "the real tool"
             return self._run_live(call, name, real)
-        call.error = miss_text(call, recorded, Wording(self.resolver.secrets(), self._redact))
+        self._misses += 1
+        call.error = f"the recording has no answer to this call of {name}"
+        if self._misses <= MOST_EXPLAINED:
+            wording = Wording(self.resolver.secrets(), self._redact)
+            call.error = miss_text(call, self.world.calls_of(call.name), wording)
         raise StubMissError(call.error)
 
     def _confirmed_read(
