@@ -160,6 +160,16 @@ def test_personal_data_on_request():
     assert Redactor("phone").value({"phone": "4155550132"}) == {"phone": "[REDACTED-phone-1]"}
 
 
+def test_a_password_that_reads_like_an_address_is_still_masked_elsewhere():
+    assert "fakepw9" not in str(Redactor(["email"]).value(["db://app:fakepw9@db.invalid", "try fakepw9"]))
+
+
+@pytest.mark.parametrize("entry", ["emails", "E-mail", "email,phone"])
+def test_a_misspelled_kind_is_not_taken_for_a_pattern(entry):
+    with pytest.raises(SuiteError, match="one at a time"):
+        Redactor([entry])
+
+
 def test_a_bad_pattern_is_refused():
     with pytest.raises(SuiteError, match="not a regular expression"):
         Redactor(["("])

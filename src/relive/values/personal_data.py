@@ -54,6 +54,9 @@ KINDS: dict[str, Finder] = {"email": _emails, "phone": _phones, "card": cards}
 
 def finder(entry: str) -> Finder:
     try:
+        # As a pattern it would be valid, and would silently mask nothing.
+        if entry not in KINDS and compiled(r"(?i)((e-?mail|phone|card)s?[ ,]*)+").fullmatch(entry):
+            raise SuiteError(f"cannot redact {entry!r}; give email, phone and card so spelled, one at a time")
         return KINDS.get(entry) or partial(_matches, re.compile(entry))
     except (re.error, TypeError) as error:
         raise SuiteError(

@@ -94,7 +94,7 @@ class Redactor:
         return masked.encode() if type(value) is bytes else masked
 
     def _find(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
-        """What to mask in one text or number, in order and without overlaps."""
+        """What to mask in one text or number, in order and, once all is `known`, without overlaps."""
         if type(value) is not str:
             return self._in_number(value, role, place, known)
         if role not in UNNAMED and PREFIX not in value:
@@ -108,9 +108,13 @@ class Redactor:
             if inner is not None:
                 return inner
         if finders:
+            asked = [span for find in finders for span in find(value)]
             if "phone" in self._extra and place and is_phone_field(place[1], value):
-                spans.append(Span(0, len(value), value, "phone"))
-            spans += [span for find in finders for span in find(value)]
+                asked.insert(0, Span(0, len(value), value, "phone"))
+            if not known:
+                # A secret must be learned also where a longer match covers it: `user:password@host`.
+                return _apart(spans, value) + _apart(asked, value)
+            spans += asked
         return _apart(spans, value) if spans else spans
 
     def _in_number(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
