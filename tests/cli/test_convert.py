@@ -86,6 +86,7 @@ def test_a_bad_line_is_named_and_the_rest_is_written(log, tmp_path):
         ("csv", "out.json", "use one of relive, prompty"),
         ("relive", "out.json", "name a folder"),
         ("chat", "out.yaml", "only Prompty"),
+        ("otlp", "out.pb", "protobuf is not written"),
         ("chat", "log.jsonl", "its own source"),
     ],
 )
@@ -96,6 +97,11 @@ def test_a_refusal_is_one_line_and_writes_nothing(log, tmp_path, format, name, c
     assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)
     assert cause in result.stderr
     assert (list(tmp_path.iterdir()), log.read_bytes()) == ([log], before)
+
+
+def test_a_dash_is_not_taken_for_a_folder(log, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (convert(log, "--to", "chat", "-o", "-").exit_code, list(tmp_path.iterdir())) == (2, [log])
 
 
 PLUGIN = """

@@ -52,6 +52,8 @@ def command(
     OUT's suffix picks the layout: .json, .jsonl or .yaml. With no suffix, it is a folder.
     """
     writer, path = writer_named(to), Path(output)
+    if output == "-":
+        raise FormatError("-o takes a file or a folder, and not -; name one")
     if path.is_file() and any(path.resolve() == Path(source).resolve() for source in sources):
         raise FormatError(f"{path}: the output would replace its own source; name another file")
     given, tally = Sources(sources, format), _Tally()

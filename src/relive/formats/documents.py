@@ -8,12 +8,13 @@ from itertools import chain
 from typing import Any
 
 from relive.formats.json_text import parse_json
+from relive.formats.registry import known_names
 from relive.model.errors import FormatError
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
-_PROTOBUF_SUFFIXES = (".pb", ".binpb", ".protobuf", ".otlp")
-SUFFIXES = (".json", *LINE_SUFFIXES, *YAML_SUFFIXES, *_PROTOBUF_SUFFIXES)
+PROTOBUF_SUFFIXES = (".pb", ".binpb", ".protobuf", ".otlp")
+SUFFIXES = (".json", *LINE_SUFFIXES, *YAML_SUFFIXES, *PROTOBUF_SUFFIXES)
 
 Document = tuple[int | None, Any]
 """A parsed document, after its line number if it is one of several lines. Protobuf stays bytes."""
@@ -77,6 +78,8 @@ def _is_filled(line: bytes) -> bool:
 def _is_lines(first: str, second: bytes, suffix: str) -> bool:
     if suffix in LINE_SUFFIXES:
         return first not in ("{", "[", "[{")
+    if second.strip() in (b"{", b"["):
+        return False
     # A JSON document that spans lines has its first break after an opening mark or a comma.
     return not first.endswith(("{", "[", ",", ":")) and second.lstrip().startswith((b"{", b"["))
 
@@ -96,4 +99,6 @@ def _parse(data: bytes, *, is_line: bool) -> Any:
         cut = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
         cause = "the JSON is cut off" if cut else f"not JSON ({error.msg.removesuffix(' at').lower()})"
         cure = "mend or remove the line" if is_line else "mend the file or export it again"
+        if error.pos == 0 and not is_line:
+            cure = f"export it as one of {known_names()}"
         raise FormatError(f"{cause} at {place}; {cure}") from None

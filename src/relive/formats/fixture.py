@@ -76,7 +76,9 @@ def from_document(document: Any) -> Recording:
         if gateway.recognises(document):
             return gateway.from_gateway(document)
     if type(version) is not int or version < 1:
-        raise FormatError("not a Relive fixture (it has no formatVersion); import it with relive pin")
+        raise FormatError(
+            "not a Relive fixture (it has no formatVersion that is a whole number); import it with relive pin"
+        )
     if version > FORMAT_VERSION:
         raise FormatError(
             f"format version {version} is newer than this Relive reads ({FORMAT_VERSION}); upgrade Relive"

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from relive.formats import fixture
 from relive.formats.chat_writer import to_chat
-from relive.formats.documents import LINE_SUFFIXES, YAML_SUFFIXES
+from relive.formats.documents import LINE_SUFFIXES, PROTOBUF_SUFFIXES, YAML_SUFFIXES
 from relive.formats.files import write_atomically
 from relive.formats.json_text import to_json_text
 from relive.formats.plugins import plugins
@@ -58,6 +58,8 @@ def write_file(masked: Iterable[Recording], writer: Writer, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix in YAML_SUFFIXES and writer.document is not session.to_document:
         raise FormatError(f"{path}: only Prompty is written as YAML; name a {writer.suffix} file")
+    if suffix in PROTOBUF_SUFFIXES and suffix != ".otlp":
+        raise FormatError(f"{path}: protobuf is not written; name a {writer.suffix} file")
     if suffix not in (".json", *LINE_SUFFIXES, *YAML_SUFFIXES):
         suffix = writer.suffix
     if writer is _FIXTURE and suffix not in LINE_SUFFIXES:
