@@ -75,7 +75,7 @@ class Effects:
     def _likeliest_first(self, call: Call) -> Iterator[RecordedCall]:
         """The writes that share the call's rarest value, and then all that are owed."""
         sharing = (self._by_value.get(value_key(value)) for value in (call.fields or {}).values())
-        return chain(min(filter(None, sharing), key=len, default=()), self._owed)
+        return chain(*sorted(filter(None, sharing), key=len)[:1], self._owed)
 
     @cached_property
     def _by_value(self) -> dict[Hashable, list[RecordedCall]]:
