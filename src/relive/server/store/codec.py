@@ -31,7 +31,10 @@ class AnyText(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and _UNSTORABLE.sub(lambda found: f"\x1b{ord(found[0]):04x}", value)
+        # The pattern is slow beside these checks, which most text passes.
+        if value is None or (value.isascii() and "\x00" not in value and "\x1b" not in value):
+            return value
+        return _UNSTORABLE.sub(lambda found: f"\x1b{ord(found[0]):04x}", value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
         if value and "\x1b" in value:
