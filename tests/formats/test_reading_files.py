@@ -112,6 +112,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("a.yaml", BOMB.encode(), "aliases"),
         ("a.yaml", b"a: &a [*a]", "contains itself"),
         ("a.yaml", b"a: !!python/name:len ''", "not plain YAML"),
+        ("a.yaml", rb'a: "\ud800 \U99999999"', "not plain YAML"),
         ("a.yaml", b"a: [\nb: }", "at line 2"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -152,6 +153,13 @@ def test_yaml_words_and_times_stay_text(tmp_path):
     assert list(recording.metadata.values()) == [
         *("12:30", "12:30", "007", "2025-01-01T00:00:00.123456789Z", 1.5, True, None)
     ]
+
+
+def test_yaml_keys_are_text(tmp_path):
+    path = tmp_path / "log.yaml"
+    path.write_text("messages: [{role: user, content: a}]\nmetadata: {<<: {1: a}, true: b, null: c}\n")
+    (recording,) = import_sessions(path)
+    assert recording.metadata == {"1": "a", "true": "b", "null": "c"}
 
 
 def test_a_named_format(tmp_path):

@@ -42,6 +42,14 @@ class _JsonRules:
         _TAG + "timestamp": yaml.SafeLoader.construct_yaml_str,
     }
 
+    def flatten_mapping(self: Any, node: yaml.MappingNode) -> None:
+        """As in JSON, every key is text."""
+        yaml.SafeLoader.flatten_mapping(self, node)
+        node.value = [
+            (yaml.ScalarNode(_TAG + "str", key.value) if isinstance(key, yaml.ScalarNode) else key, value)
+            for key, value in node.value
+        ]
+
 
 _LOADER = type("Loader", (_JsonRules, yaml.SafeLoader), {})
 # libyaml is many times faster, but it may be missing, and it refuses the escape of a lone surrogate.
@@ -75,7 +83,7 @@ def parse_yaml(text: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise FormatError(f"not plain YAML ({error.problem}){place}; mend the file") from None
-    except (yaml.YAMLError, ValueError, LookupError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, OverflowError) as error:
         raise FormatError(f"not plain YAML ({str(error).splitlines()[0]}); mend the file") from None
     check_sizes(documents, text)
     return documents
