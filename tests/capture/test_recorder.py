@@ -258,3 +258,16 @@ def test_reading_a_part_of_an_exception_that_was_not_recorded_says_so(tmp_path):
     assert "Response object>> has no status; let the tool give plain data" in (
         replayed(tmp_path, agent).run(agent).explain()
     )
+
+
+@dataclasses.dataclass
+class Invoice:
+    total: int
+
+
+def test_a_parameter_type_that_is_not_imported_does_not_hide_the_return_type(tmp_path):
+    @relive.tool
+    def get_invoice(client: "OnlyForTypeCheckers" = None) -> "Invoice":  # noqa: F821
+        return Invoice(40)
+
+    assert replayed(tmp_path, get_invoice).run(lambda prompt: str(get_invoice().total)).output == "40"

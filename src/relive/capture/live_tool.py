@@ -8,7 +8,7 @@ from typing import Any
 
 from relive.model.recording import ToolInfo
 from relive.values.plain import first_opaque, freeze
-from relive.values.restore import hints_of
+from relive.values.signatures import return_type, signature_of
 
 # Frameworks pass these themselves; the model never does.
 _INJECTED = re.compile(r"\b(RunContext|RunContextWrapper|ToolContext|ToolRuntime|RunnableConfig)\b")
@@ -53,7 +53,7 @@ class LiveTool:
     @cached_property
     def _signature(self) -> inspect.Signature:
         assert self.function is not None
-        return inspect.signature(self.function)
+        return signature_of(self.function)
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -66,7 +66,7 @@ class LiveTool:
 
     @cached_property
     def returns(self) -> Any:
-        return hints_of(self.function).get("return") if self.function else None
+        return return_type(self.function) if self.function else None
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """A call's arguments by name. Raises TypeError as the function itself would."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from relive.model.errors import SuiteError
+from relive.values.signatures import signature_of
 
 _BY_NAME = ("tools", "history", "case", "state")
 
@@ -25,7 +26,7 @@ class Agent:
         self._positional: list[str] = []
         self._named: dict[str, str] = {}
         unfilled = ["prompt", "tools"]
-        parameters = inspect.signature(function).parameters
+        parameters = signature_of(function).parameters
         for name, parameter in parameters.items():
             free = [role for role in unfilled if role not in parameters]
             if parameter.kind is parameter.VAR_POSITIONAL:

@@ -1,22 +1,13 @@
 """Building dataclasses and models again from plain values, by a tool's return annotation."""
 
-import inspect
 import types
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, is_typeddict
 
 from relive.values.plain import field_names
-
-
-def hints_of(owner: Any) -> dict[str, Any]:
-    try:
-        # A class that is local to a function can be found only through a closure that uses it.
-        known = inspect.getclosurevars(owner).nonlocals if inspect.isfunction(owner) else None
-        return get_type_hints(owner, localns=known)
-    except (NameError, TypeError, ValueError):
-        return dict(getattr(owner, "__annotations__", {}))
+from relive.values.signatures import field_types
 
 
 def restore(value: Any, annotation: Any) -> Any:
@@ -39,7 +30,7 @@ def restore(value: Any, annotation: Any) -> Any:
     if isinstance(value, dict):
         return _restore_table(value, kind, parameters)
     if isinstance(value, list | tuple) and hasattr(kind, "_fields"):
-        hints = hints_of(kind)
+        hints = field_types(kind)
         return kind(*(restore(item, hints.get(name)) for name, item in zip(kind._fields, value, strict=True)))
     if isinstance(value, list | tuple | set | frozenset) and parameters:
         by_position = kind is tuple and Ellipsis not in parameters and len(parameters) == len(value)
@@ -49,7 +40,7 @@ def restore(value: Any, annotation: Any) -> Any:
 
 def _restore_table(value: dict[Any, Any], kind: type, parameters: tuple[Any, ...]) -> Any:
     if is_typeddict(kind) or field_names(kind) is not None:
-        hints = hints_of(kind)
+        hints = field_types(kind)
         fields = {name: restore(item, hints.get(name)) for name, item in value.items()}
         return fields if is_typeddict(kind) else _instance(kind, fields)
     if issubclass(kind, Mapping) and len(parameters) == 2:
@@ -80,7 +71,7 @@ def _fit(value: Any, option: Any) -> float:
         if issubclass(kind, Enum):
             return 0.5 if any(member.value == value for member in kind) else 0
         return 0.9 if is_typeddict(kind) or issubclass(type(value), kind) else 0
-    tags = {name: get_args(hint) for name, hint in hints_of(kind).items() if get_origin(hint) is Literal}
+    tags = {name: get_args(hint) for name, hint in field_types(kind).items() if get_origin(hint) is Literal}
     if any(value.get(name) not in allowed for name, allowed in tags.items()):
         return 0
     return (len(value.keys() & names) + 1) / (len(value.keys() | names) + 1)
