@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -20,7 +22,12 @@ if unknown := set(options.names) - set(NAMES):
     parser.error(f"no benchmark is named {unknown.pop()}; there are {', '.join(NAMES)}")
 if not (options.data / "airline").is_dir():
     parser.error(f"no airline conversations in {options.data}; pass --data")
-for name in options.names or NAMES:
-    module = import_module(f"benchmarks.{name}")
+if len(options.names) == 1:
+    module = import_module(f"benchmarks.{options.names[0]}")
     rows = module.measure(options.data.resolve(), options.quick)
-    print(f"\n### {name}\n", *getattr(module, "HEADER", HEADER), *rows, sep="\n", flush=True)
+    print(f"\n### {options.names[0]}\n", *getattr(module, "HEADER", HEADER), *rows, sep="\n")
+else:
+    # Each in a process of its own, since a child's peak memory starts at its parent's.
+    flags = ["--data", options.data, *(["--quick"] if options.quick else [])]
+    for name in options.names or NAMES:
+        subprocess.run([sys.executable, "-m", "benchmarks", name, *flags], check=True)

@@ -21,8 +21,8 @@ def measure(data, quick):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         return [
-            *stubs(data),
             *large_suite(data, folder, 500 if quick else 10_000),
+            *stubs(data),
             *sizes(data, folder),
         ]
 
