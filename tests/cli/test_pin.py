@@ -158,3 +158,9 @@ def test_a_fault_while_writing_leaves_the_old_files_intact(tmp_path, fault, comm
     after = contents(tmp_path / "suite")
     assert {name: data for name, data in after.items() if fault != "kill" or name[0] != "."} == before
     assert len(relive.suite(tmp_path / "suite")) == 2
+
+
+def test_a_tool_name_that_toml_cannot_hold_is_one_line(tmp_path):
+    session([call("send_\ud800")]).to_fixture(tmp_path / "in.json")
+    done = run_relive("pin", "in.json", "--to", "suite", cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n"), (tmp_path / "suite").exists()) == (2, 1, False)

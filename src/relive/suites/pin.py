@@ -21,8 +21,8 @@ from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_defaults
 from relive.suites.keys import read_case_keys
 from relive.suites.proposals import CallSummary, ToolSurvey, propose_contract, settings_table, summarise_calls
 from relive.suites.start import turns_to_send
-from relive.suites.suite_file import with_tool_settings
-from relive.suites.writing import Stems, toml_of
+from relive.suites.suite_file import toml_bytes, with_tool_settings
+from relive.suites.writing import Stems
 from relive.values.display import show
 from relive.values.redaction import masked_counts, redact_recording
 
@@ -75,7 +75,7 @@ def pin(
             pool = [stem + SUFFIX for stem in pools.get(case.pool, ()) if stem != case.stem]
             extras = {"also": pool[:LARGEST_POOL], "redact": redact if redact != defaults.redact else []}
             table = {key: value for key, value in {**keys, **extras}.items() if value}
-            _put(stage, case.stem + CASE_SUFFIX, toml_of(table, folder / case.stem))
+            _put(stage, case.stem + CASE_SUFFIX, toml_bytes(table, folder / case.stem))
         if pinned.new_tools or not (folder / SUITE_FILE).exists():
             additions = {name: settings_table(each) for name, each in pinned.new_tools.items()}
             _put(stage, SUITE_FILE, with_tool_settings(folder, additions))

@@ -7,6 +7,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable
 
+from relive.model.errors import SuiteError
+from relive.model.findings import printable
 from relive.suites.folder import SUITE_FILE, parse_toml, read_text
 
 _HEADER = """\
@@ -38,4 +40,14 @@ def with_tool_settings(folder: Path, additions: Mapping[str, Mapping[str, Any]])
             tools[name][key] = value
     new = document.as_string()
     parse_toml(new, path)
-    return (new.replace("\n", "\r\n") if "\r\n" in old else new).encode()
+    return toml_bytes(new.replace("\n", "\r\n") if "\r\n" in old else new, path)
+
+
+def toml_bytes(content: str | Mapping[str, Any], place: Path) -> bytes:
+    try:
+        return (content if isinstance(content, str) else tomlkit.dumps(content)).encode()
+    except (TypeError, ValueError) as error:
+        problem = printable(str(error))
+        raise SuiteError(
+            f"{place}: TOML cannot hold one of its values ({problem}); change that value"
+        ) from None

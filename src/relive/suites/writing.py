@@ -3,23 +3,22 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from msgspec import Struct, structs
 
 from relive.formats.files import write_atomically
 from relive.formats.fixture import SUFFIX, load_fixture, write_fixture
 from relive.model.errors import FormatError, SuiteError
-from relive.model.findings import printable
 from relive.model.recording import Recording
 from relive.model.settings import CaseKeys
 from relive.remote.uploads import as_recorded, digest
 from relive.suites.case import ReplayCase
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, also_path, parse_toml, read_text
 from relive.suites.keys import merge, read_case_keys, read_suite_table
+from relive.suites.suite_file import toml_bytes
 from relive.suites.task_keys import FILE_NAME, SESSION, TRACE, keys_table, link, masked
 from relive.values.tagged import to_json
 
@@ -56,16 +55,6 @@ class Stems:
                     return stem
             except FormatError as error:
                 raise FormatError(f"{error}; or delete it to have it written anew") from None
-
-
-def toml_of(table: Mapping[str, Any], place: Path) -> bytes:
-    try:
-        return tomlkit.dumps(table).encode()
-    except (TypeError, ValueError) as error:
-        problem = printable(str(error))
-        raise SuiteError(
-            f"{place}: TOML cannot hold one of its values ({problem}); change that value"
-        ) from None
 
 
 class Snapshot(Struct):
@@ -118,7 +107,7 @@ def write_snapshot(cases: Iterable[ReplayCase], folder: Path) -> Snapshot:
         if also := [pool.entry(each, case._keys.redact, path) for each in case._loaded().also]:
             table["also"] = also
         tables[folder / (stem + CASE_SUFFIX)] = masked(table, case._keys.redact)
-    texts = {path: toml_of(table, path) for path, table in tables.items() if not path.exists()}
+    texts = {path: toml_bytes(table, path) for path, table in tables.items() if not path.exists()}
     for path, fixture in fixtures.items():
         write_fixture(fixture.recording, path, redact=fixture.redact)
     for path, text in texts.items():
