@@ -18,7 +18,7 @@ from relive.server.web.visit import Visit, redirect
 from relive.suites import task_keys
 from relive.suites.folder import parse_toml
 from relive.suites.keys import merge, read_case_keys, read_suite_table
-from relive.suites.writing import toml_of
+from relive.suites.suite_file import toml_bytes
 from relive.values.tagged import from_json, to_json
 
 CONTRACT = "the contract"
@@ -53,7 +53,7 @@ def new_item(set_name: str, item_id: str, table: dict[str, Any]) -> store.NewIte
 def _as_toml(read_table: Callable[[], dict[str, Any]], place: str) -> tuple[str | None, str | None]:
     """The text, or else why there is none: other clients may have stored anything."""
     try:
-        return toml_of(read_table(), Path(place)).decode(), None
+        return toml_bytes(read_table(), Path(place)).decode(), None
     except SuiteError as error:
         return None, str(error)
 
