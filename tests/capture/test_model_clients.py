@@ -180,6 +180,15 @@ def test_a_live_replay_reaches_the_model_and_counts_tokens(model):
     assert (check.status, check.tokens, len(model.requests)) == ("PASS", 60, 8)
 
 
+def test_an_async_client_outlives_a_run(model):
+    async def agent(prompt):
+        return (await client.responses.create(model="m", input=prompt)).output_text
+
+    model.script, client = echo, openai.AsyncOpenAI(max_retries=0)
+    case = relive.ReplayCase.from_recording(record(chat))
+    assert [case.run(agent).status for _ in range(2)] == ["PASS"] * 2
+
+
 def test_concurrent_sub_agents_get_their_own_replies(model, replay):
     def agent(topics, system="Research"):
         def run(prompt):

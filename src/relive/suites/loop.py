@@ -1,6 +1,8 @@
 """The one event loop on which a run's async agents all run, since their clients are bound to a loop."""
 
 import asyncio
+import atexit
+import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
@@ -9,6 +11,9 @@ from contextvars import Context
 from typing import Any
 
 _GRACE_SECONDS = 1.0
+
+# The SDKs keep connections from one run to the next, and those break if their loop is closed.
+_idle: list[asyncio.AbstractEventLoop] = []
 
 
 class AgentLoop:
@@ -22,7 +27,10 @@ class AgentLoop:
     def submit(self, coroutine: Coroutine[Any, Any, Any]) -> "Future[Any]":
         with self._lock:
             if self._loop is None:
-                self._loop = asyncio.new_event_loop()
+                try:
+                    self._loop = _idle.pop()
+                except IndexError:
+                    self._loop = asyncio.new_event_loop()
                 self._stopped = threading.Event()
                 thread = threading.Thread(target=_serve, args=(self._loop, self._stopped), daemon=True)
                 Context().run(thread.start)
@@ -58,6 +66,15 @@ def _serve(loop: asyncio.AbstractEventLoop, stopped: threading.Event) -> None:
         task.cancel()
     if leftovers:
         loop.run_until_complete(asyncio.wait(leftovers, timeout=_GRACE_SECONDS / 2))
-    loop.run_until_complete(loop.shutdown_asyncgens())
-    loop.close()
+    _idle.append(loop)
     stopped.set()
+
+
+@atexit.register
+def _close_idle() -> None:
+    for loop in _idle:
+        loop.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
