@@ -169,6 +169,26 @@ def test_start_at(replay):
     assert (check.findings, check.calls) == ([], 1)
 
 
+def test_a_test_that_calls_the_agent_itself_gets_the_recorded_model(model, monkeypatch):
+    case = relive.ReplayCase.from_recording(record_loop(Loop("chat")))
+    model.requests.clear()
+    monkeypatch.delenv("OPENAI_API_KEY")
+
+    def status(agent):
+        with case.stubs(model="recorded"):
+            output = agent(case.prompt, {"get_order": get_order})
+        return case.check(output).status
+
+    assert list(map(status, [Loop("chat"), Loop("chat", system="New"), lambda *_: "Hi"])) == [
+        "PASS",
+        "DRIFT",
+        "DRIFT",
+    ]
+    assert (model.requests, os.environ.get("OPENAI_API_KEY")) == ([], None)
+    with pytest.raises(relive.ReliveError, match="choose live or recorded"):
+        case.stubs(model="record")
+
+
 def test_nothing_is_captured_without_the_set_up_line(model, monkeypatch):
     monkeypatch.setattr(clients, "_capturing", False)
     assert record_loop(Loop("chat")).generations() == []

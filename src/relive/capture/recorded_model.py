@@ -48,29 +48,26 @@ class RecordedModel:
                 raise StubMissError(message)
             return None
 
-    def conclude(self) -> None:
-        """Say what was left untested, once the agent has had its last turn."""
-        last_turn = self._replay.turn or 0
-        owed = [
-            each for each in self._replies.all if each.turn <= last_turn and not each.in_tool and each.message
-        ]
-        unused = [reply for reply in owed if not reply.times_served]
+    def untested(self) -> Finding | None:
+        """The recorded calls that the agent has left out, up to the turn that it has reached."""
+        replies = self._replies.all
+        reached = self._replay.turn
+        if reached is None:
+            reached = max(
+                (each.turn for each in replies if each.times_served), default=self._replay.start_turn
+            )
+        owed = [each for each in replies if each.turn <= reached and not each.in_tool and each.message]
         if not self._replay.generations:
             message = "the agent made no model call that Relive could see, so no recorded reply was tested"
             fix = "if it has a model, call it through an openai or anthropic client, or use relive.attach"
-            kind: Kind = "drift" if owed else "warning"
-            self._replay.note(Finding(kind, "unused_model_calls", message, fix=fix, cause=message))
-        elif unused:
-            self._replay.note(
-                Finding(
-                    "drift",
-                    "unused_model_calls",
-                    f"the agent left out {count(len(unused), 'model call')} of the {len(owed)} recorded",
-                    unused[0].turn + 1,
-                    fix=_FIX,
-                    cause="the agent makes fewer model calls than the recording",
-                )
+            return Finding(
+                "drift" if owed else "warning", "unused_model_calls", message, fix=fix, cause=message
             )
+        if unused := [reply for reply in owed if not reply.times_served]:
+            message = f"the agent left out {count(len(unused), 'model call')} of the {len(owed)} recorded"
+            cause = "the agent makes fewer model calls than the recording"
+            return Finding("drift", "unused_model_calls", message, unused[0].turn + 1, fix=_FIX, cause=cause)
+        return None
 
     def note(self, kind: Kind, code: str, message: str, detail: str | None = None, fix: str = _FIX) -> None:
         """Report it once, however many later calls repeat it."""

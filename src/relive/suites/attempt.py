@@ -4,7 +4,7 @@ import inspect
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,16 +43,11 @@ class Attempt:
         self._crash: str | None = None
         self._over = False
         self._pending: Future[Any] | None = None
-        self._recorded_model = ExitStack()
         self._started = time.perf_counter()
 
     def run(self, loop: Callable[[], "AgentLoop"]) -> None:
         """Hold the conversation, and return when it is over."""
-        if self.stubs.model == "recorded":
-            from relive.capture.clients import prepare_recorded
-
-            self._recorded_model.enter_context(prepare_recorded())
-        with self._recorded_model, self.stubs:
+        with self.stubs:
             if self._agent.is_async:
                 self._wait(self._converse(_read), loop)
             else:
@@ -71,13 +66,7 @@ class Attempt:
     def _end(self, crash: str | None) -> None:
         if not self._over:
             self._over, self._crash = True, crash
-            if crash is None and self.stubs.model == "recorded":
-                from relive.capture.recorded_model import RecordedModel
-
-                RecordedModel.of(self.stubs).conclude()
             self.stubs.close()
-            # An agent that hangs never leaves `run`, and must not keep the model offline for good.
-            self._recorded_model.close()
             if self._pending is not None:
                 self._pending.cancel()
 
@@ -125,7 +114,7 @@ class Attempt:
         replies = [each.reply for each in self._exchanges if each.end_nanos]
         recorded = stubs.recording.traces[stubs.start_turn :]
         owed_reply = any(as_text(turn.output).strip() for turn in recorded)
-        evidence = stubs.evidence()
+        evidence = stubs.evidence(crashed=self._crash is not None)
         if self._options.assertions and self._crash is None:
             evidence.notes += self._own_findings(evidence, replies[-1] if replies else None)
         check = self.case._judge(evidence, Outcome(replies, self._crash, stubs.turn, owed_reply))

@@ -134,9 +134,10 @@ class ReplayCase:
         miss_policy: MissPolicy = "error",
         local: Local | None = None,
         fallback: Fallback | None = None,
+        model: str = "live",
     ) -> Stubs:
         """A fresh world, which `check` will judge."""
-        self._latest = self._new_stubs(miss_policy, local, fallback)
+        self._latest = self._new_stubs(miss_policy, local, fallback, model)
         return self._latest
 
     def check(

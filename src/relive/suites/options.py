@@ -22,11 +22,9 @@ class RunOptions(Struct):
     assertions: Assertion | Sequence[Assertion] = ()
 
     def __post_init__(self) -> None:
-        check_options(self.miss_policy, self.local)
+        check_options(self.miss_policy, self.local, self.model)
         for name in ("concurrency", "repeat"):
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise SuiteError(f"{name} is {value!r}; it must be a whole number from 1")
         if self.timeout_seconds is not None and not self.timeout_seconds > 0:
             raise SuiteError(f"timeout_seconds is {self.timeout_seconds!r}; it must be above 0, or None")
-        if self.model not in ("live", "recorded"):
-            raise SuiteError(f"model is {self.model!r}; choose live or recorded")

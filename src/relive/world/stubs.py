@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
@@ -30,7 +30,9 @@ Fallback = Callable[[str, dict[str, Any]], Any]
 _POLICIES = get_args(MissPolicy)
 
 
-def check_options(miss_policy: str, local: Local | None) -> None:
+def check_options(miss_policy: str, local: Local | None, model: str) -> None:
+    if model not in ("live", "recorded"):
+        raise SuiteError(f"model is {model!r}; choose live or recorded")
     if miss_policy not in _POLICIES:
         raise SuiteError(f"miss_policy is {miss_policy!r}; choose one of {', '.join(_POLICIES)}")
     if local is not None and not (isinstance(local, Mapping) and all(map(callable, local.values()))):
@@ -51,7 +53,12 @@ class Stubs:
         model: str = "live",
         redact: Sequence[str] = (),
     ) -> None:
-        check_options(miss_policy, local)
+        check_options(miss_policy, local, model)
+        if model == "recorded":
+            from relive.capture.clients import patch_httpx
+
+            # A `replay_cases` test is tied to these stubs without entering them.
+            patch_httpx()
         self.recording = world.recording
         self.start_turn = start_turn
         self.model = model
@@ -71,15 +78,22 @@ class Stubs:
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._misses = 0
+        self._offline = ExitStack()
         self._closed = False
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
+        if self.model == "recorded":
+            from relive.capture.clients import prepare_recorded
+
+            self._offline.enter_context(prepare_recorded())
         self._leases.append(Lease(lambda: self).__enter__())
         return self
 
     def __exit__(self, *_: object) -> None:
         self._leases.pop().__exit__()
+        if not self._leases:
+            self._offline.close()
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -93,6 +107,8 @@ class Stubs:
             self._closed = True
             for lease in tuple(self._leases):
                 lease.end()
+            # An agent that hangs never leaves its block, and must not keep the model offline for good.
+            self._offline.close()
 
     def as_registry(self) -> Registry:
         """A function for every tool name. Each takes keyword arguments or one dict."""
@@ -113,8 +129,12 @@ class Stubs:
         with self._lock:
             return self.resolver.bindings[0].bind(recorded, given)
 
-    def evidence(self) -> Evidence:
-        world = self.world
+    def evidence(self, *, crashed: bool = False) -> Evidence:
+        world, untested = self.world, None
+        if self.model == "recorded" and not crashed:
+            from relive.capture.recorded_model import RecordedModel
+
+            untested = RecordedModel.of(self).untested()
         with self._lock:
             return Evidence(
                 list(self.log),
@@ -128,7 +148,7 @@ class Stubs:
                 [name for name in self.recording.tools if recorded_tool(self.recording, name)],
                 world.renames,
                 self._local,
-                list(self._notes),
+                [*self._notes, untested] if untested else list(self._notes),
                 self.resolver.secrets(),
             )
 
