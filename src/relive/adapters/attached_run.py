@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar
@@ -107,11 +107,9 @@ def steers(name: str) -> bool:
 
 
 def log_steering(name: str, arguments: dict[str, Any]) -> None:
-    """An imported session lists hand-offs and output tools among its calls, so its verdict expects them."""
-    replay = replay_of(current.get(), name)
-    if replay is not None and replay.recording.select("TOOL", name):
-        with suppress(Exception):
-            replay.call(name, arguments)
+    """A contract may name a hand-off or an output tool, and an imported session lists them as calls."""
+    if (replay := replay_of(current.get(), name)) is not None:
+        replay.steered(name, arguments)
 
 
 def warn_unintercepted(name: str) -> None:

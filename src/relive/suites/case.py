@@ -16,7 +16,7 @@ from relive.model.errors import SessionLoadError, SuiteError
 from relive.model.findings import Finding, ReplayCheck
 from relive.model.history import Message
 from relive.model.recording import Recording
-from relive.model.settings import CaseKeys, Task
+from relive.model.settings import CallRule, CaseKeys, Task
 from relive.suites.keys import read_case_keys
 from relive.suites.start import prompt_of, resolve_start, turn_messages, turns_to_send
 from relive.values.plain import fresh
@@ -214,6 +214,7 @@ class ReplayCase:
             start_turn=self._loaded().start,
             model=model,
             redact=self._keys.redact,
+            in_contract=_tools_in_contract(self._keys),
         )
 
     def _lease(self) -> Lease:
@@ -246,6 +247,15 @@ class ReplayCase:
     def _release(self) -> None:
         """Forget what can be loaded again, so that a large suite's memory stays flat."""
         self._cache = None
+
+
+def _tools_in_contract(keys: CaseKeys) -> set[str]:
+    rules = [
+        CallRule(each) if isinstance(each, str) else each
+        for each in (*keys.expect_tools, *keys.must_not_call)
+    ]
+    earlier = ([rule.after] if isinstance(rule.after, str) else rule.after or [] for rule in rules)
+    return {rule.name for rule in rules}.union(*earlier)
 
 
 def _loader(source: Any) -> Loader:

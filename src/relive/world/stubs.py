@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any, Literal, Self, get_args
@@ -52,6 +52,7 @@ class Stubs:
         start_turn: int = 0,
         model: str = "live",
         redact: Sequence[str] = (),
+        in_contract: Collection[str] = (),
     ) -> None:
         check_options(miss_policy, local, model)
         if model == "recorded":
@@ -72,12 +73,14 @@ class Stubs:
         self.resolver = Resolver(world, start_turn)
         self.may_pass_through: Callable[[Call], bool] = lambda _: True
         self._redact = redact
+        self._in_contract = in_contract
         self._policy = miss_policy
         self._local = local or {}
         self._fallback = fallback
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._misses = 0
+        self._unrecorded_steering: set[str] = set()
         self._offline = ExitStack()
         self._closed = False
         self._lock = threading.RLock()
@@ -147,7 +150,7 @@ class Stubs:
                 {*world.settings, *self.recording.tools},
                 [name for name in self.recording.tools if recorded_tool(self.recording, name)],
                 world.renames,
-                self._local,
+                {*self._local, *self._unrecorded_steering},
                 [*self._notes, untested] if untested else list(self._notes),
                 self.resolver.secrets(),
             )
@@ -187,6 +190,20 @@ class Stubs:
                 Finding("warning", "opaque_argument", message, tool=name, fix="ignore it, or pass data")
             )
         return self._deliver(call, call.source.observation, tool)
+
+    def steered(self, name: str, arguments: dict[str, Any]) -> None:
+        """Log a call that only directs the run, such as a hand-off, if the verdict has a use for it."""
+        rules = self.world.rules(name)
+        recorded = any(rules.name in source.by_tool for source in self.world.sources)
+        with self._lock:
+            if not self._closed and (recorded or name in self._in_contract):
+                call = self.resolver.resolve(rules, freeze(arguments), None, self.turn)
+                call.served = "local"
+                self.log.append(call)
+                if not recorded:
+                    self._unrecorded_steering.add(name)
+                elif call.writes:
+                    self.resolver.apply(call)
 
     def _answer_miss(
         self,

@@ -54,6 +54,19 @@ def test_a_handoff_that_a_chat_log_lists_as_a_call_counts_as_made(team, tmp_path
     assert (check.status, check.calls) == ("PASS", 2), check.explain()
 
 
+def test_a_contract_can_name_a_handoff(team):
+    run = kit.runner(relive.attach(team))
+    recording = record(run, ask(TO_BILLING, REFUND))
+    after = {"name": "refund", "after": "transfer_to_billing"}
+
+    checks = [
+        replay(recording, run, keys={**keys, "exact": True})
+        for keys in ({"expect_tools": [after]}, {"must_not_call": ["transfer_to_billing"]})
+    ]
+
+    assert [check.status for check in checks] == ["PASS", "FAIL"]
+
+
 def test_what_is_added_or_cloned_later_stays_attached(shop):
     agent = relive.attach(kit.build([])).clone(name="other", model="gpt-4o")
     agent.tools.append(function_tool(shop.get_order))

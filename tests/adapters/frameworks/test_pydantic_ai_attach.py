@@ -23,7 +23,9 @@ from tests.adapters.frameworks.shop import (
     GET,
     REFUND,
     STOCK,
+    Order,
     ask,
+    chat_log,
     clerk,
     either_model,
     names,
@@ -129,6 +131,15 @@ def test_a_run_resumes_after_approval(shop, mode):
     check = replay(record(run, ask(REFUND)), run, model=mode)
 
     assert (check.status, shop.ran) == ("PASS", ["refund"]), check.explain()
+
+
+def test_a_chat_log_that_ends_on_an_output_tool_replays(tmp_path):
+    run = kit.runner(relive.attach(kit.build([], output_type=Order)))
+    imported = chat_log(record(run, ask(("final_result", {"id": "7", "placed": "2025-01-02"}))), tmp_path)
+
+    check = replay(imported, run, keys={"output_exact": False, "exact": True})
+
+    assert check.passed, check.explain()
 
 
 def test_tool_search_still_reveals_tools(shop):
