@@ -179,7 +179,10 @@ class Stubs:
             if call.writes and call.served != "local":
                 self.resolver.apply(call)
         if call.served == "local":
-            return self._run_live(call, name, partial(self._local[name], **arguments))
+            local = self._local[name]
+            # The tool itself is run its framework's way, which builds typed arguments and adds the context.
+            own = tool and tool.function and inspect.unwrap(tool.function) == inspect.unwrap(local)
+            return self._run_live(call, name, run if own and run else partial(local, **arguments))
         if rules.fixed:
             return self._deliver(call, rules.fixed, tool)
         if call.source is None:

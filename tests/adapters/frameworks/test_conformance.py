@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from contextvars import Context
+from datetime import date
 
 import pytest
 
@@ -168,6 +169,19 @@ def test_a_miss_that_the_framework_swallows_is_drift(run, shop, model):
     assert check.status == "DRIFT"
     assert "StubMissError" in check.output
     assert shop.ran == ["get_order"]
+
+
+def test_a_local_tool_gets_its_arguments_in_their_types(kit):
+    def year(day: date) -> int:
+        """Tell the year."""
+        ran.append(day)
+        return day.year
+
+    ran, run = [], kit.runner(relive.attach(kit.build([year])))
+
+    check = replay(record(run, ask(("year", {"day": "2025-01-02"}))), run, local={"year": year})
+
+    assert (check.status, ran) == ("PASS", [date(2025, 1, 2)] * 2), check.explain()
 
 
 def test_passthrough_runs_a_confirmed_read(run, shop, model):
