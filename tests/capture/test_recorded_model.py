@@ -92,7 +92,7 @@ def test_call_ids_only_pair_results_with_calls(log):
 
 def test_a_structured_reply_is_compared_and_served_as_json(log):
     def agent(prompt, history):
-        return json.dumps(json.loads(ask([SYSTEM, *history, user(prompt)])), indent=1)
+        return json.loads(ask([SYSTEM, *history, user(prompt)]))
 
     recording = log(*ASKED, says('{"n":1}'), user("More"), says("{}"))
     assert run(recording, agent).findings == []

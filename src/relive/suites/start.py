@@ -1,5 +1,6 @@
 """Where in a recording a case starts, and what it is sent from there."""
 
+import json
 from typing import Any
 
 from relive.model import times
@@ -67,6 +68,13 @@ def turn_messages(prompt: Any, reply: Any) -> list[Message]:
     messages: list[Message] = [{"role": "user", "content": prompt}]
     if reply is not None:
         messages.append(
-            {"role": "assistant", "content": reply if type(reply) is str else as_text(freeze(reply))}
+            {"role": "assistant", "content": reply if type(reply) is str else _text(freeze(reply))}
         )
     return messages
+
+
+def _text(reply: Any) -> str:
+    """A structured reply goes back to the model as the JSON that it wrote."""
+    if isinstance(reply, dict) and "role" not in reply:
+        return json.dumps(reply, ensure_ascii=False, skipkeys=True, default=str)
+    return as_text(reply)
