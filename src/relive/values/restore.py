@@ -4,7 +4,7 @@ import types
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, is_typeddict
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from relive.values.plain import field_names
 from relive.values.signatures import field_types
@@ -39,13 +39,18 @@ def restore(value: Any, annotation: Any) -> Any:
 
 
 def _restore_table(value: dict[Any, Any], kind: type, parameters: tuple[Any, ...]) -> Any:
-    if is_typeddict(kind) or field_names(kind) is not None:
+    if _is_typed_dict(kind) or field_names(kind) is not None:
         hints = field_types(kind)
         fields = {name: restore(item, hints.get(name)) for name, item in value.items()}
-        return fields if is_typeddict(kind) else _instance(kind, fields)
+        return fields if _is_typed_dict(kind) else _instance(kind, fields)
     if issubclass(kind, Mapping) and len(parameters) == 2:
         return {restore(key, parameters[0]): restore(item, parameters[1]) for key, item in value.items()}
     return value
+
+
+def _is_typed_dict(kind: type) -> bool:
+    """`typing.is_typeddict` does not know the one from typing_extensions, which pydantic asks for."""
+    return issubclass(kind, dict) and hasattr(kind, "__total__")
 
 
 def _instance(kind: type, fields: dict[str, Any]) -> Any:
@@ -70,7 +75,7 @@ def _fit(value: Any, option: Any) -> float:
     if names is None or not isinstance(value, dict):
         if issubclass(kind, Enum):
             return 0.5 if any(member.value == value for member in kind) else 0
-        return 0.9 if is_typeddict(kind) or issubclass(type(value), kind) else 0
+        return 0.9 if _is_typed_dict(kind) or issubclass(type(value), kind) else 0
     tags = {name: get_args(hint) for name, hint in field_types(kind).items() if get_origin(hint) is Literal}
     if any(value.get(name) not in allowed for name, allowed in tags.items()):
         return 0

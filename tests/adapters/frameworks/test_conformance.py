@@ -7,6 +7,7 @@ from contextvars import Context
 from datetime import date
 
 import pytest
+from typing_extensions import TypedDict
 
 import relive
 from relive.capture.providers import api_at
@@ -64,6 +65,19 @@ def test_replays_parallel_async_and_structured_tools_from_a_file(run, shop, mode
     assert (check.status, check.calls) == ("PASS", 5), check.explain()
     assert shop.ran == []
     assert len(model.requests) == (5 if mode == "live" else 0)
+
+
+def test_an_optional_typed_dict_is_recorded_as_data(kit):
+    class Slot(TypedDict):
+        day: int
+
+    def find_slot() -> Slot | None:
+        """Find a slot."""
+        return {"day": 3}
+
+    recording = record(kit.runner(relive.attach(kit.build([find_slot]))), ask(("find_slot", {})))
+
+    assert recording.tool_calls()[0].output == {"day": 3}
 
 
 def test_an_answer_that_a_later_tool_changes_in_place_still_replays(kit):

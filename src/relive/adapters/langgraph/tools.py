@@ -43,7 +43,7 @@ class ToolInterrupted(Exception):
 
 
 class _Call(FrameworkCall):
-    own_classes = ("Command", "ToolMessage", "MCPToolArtifact")
+    own_classes = ("Command", "ToolMessage")
 
     def __init__(self, tool: BaseTool, injected: dict[str, Any], call_id: str | None) -> None:
         schema = None
