@@ -22,7 +22,10 @@ _COPIES = {
 
 
 def multiply(file, have, wanted):
-    """Copy the seed's rows under new ids, which fills the store a hundred times faster than ingest."""
+    """Copy the seed's rows under new ids, which fills the store a hundred times faster than ingest.
+
+    A session's rows lie together as ingest leaves them, and the file has the same size and indexes.
+    """
     with closing(sqlite3.connect(file)) as database, database:
         for table, changes in _COPIES.items():
             columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]

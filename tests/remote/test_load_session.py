@@ -73,7 +73,7 @@ def test_a_server_without_the_recording_route_is_read_by_gateways(relay):
     sent = session("s", "look A1", "refund A1", upload=True)
     relay.hide_own_routes()
     loaded = load_session("s")
-    assert relay.count("/sessions/s?includeIO=true") == 2
+    assert relay.count("/sessions/s?includeIO=true") == 1
     assert loaded.user_messages() == sent.user_messages()
     assert [(c.name, c.input, c.output) for c in loaded.tool_calls()] == [
         (c.name, c.input, c.output) for c in sent.tool_calls()

@@ -91,7 +91,8 @@ def test_deleting_a_session_removes_its_content_and_no_other(server, api):
 def test_a_secret_is_masked_on_every_route_that_writes(server, api):
     password = marker()
     error = f"cannot open db://app:{password}@db.invalid"
-    send(api, span(1, 1, session="s", input=error, status_message=error, level="ERROR"), model_call(1, error))
+    call = model_call(1, error, output={"role": "assistant", "content": error})
+    send(api, span(1, 1, session="s", input=error, status_message=error, level="ERROR"), call)
     ok(api.put("/sessions/u/recording", json=Recording("u", traces=[Turn("t", input=error)]).to_dict()))
     ok(
         api.post(
