@@ -220,3 +220,8 @@ def test_the_report_groups_one_cause_across_cases():
     assert "fetch_user looks like a rename of get_user: 5 cases" in text
     assert text.count("fix: renamed_from") == 2
     assert "case-4" in text
+
+
+def test_an_agent_whose_calls_never_reach_the_stubs_gets_a_warning():
+    case = ReplayCase.from_recording(session([call("get_order", order="A1")]))
+    assert "no tool call reached the stubs" in case.run(lambda prompt: "done").warnings[0]

@@ -15,7 +15,7 @@ from relive.suites.options import RunOptions
 from relive.suites.runner import Runner
 from relive.suites.source import suite
 from relive.suites.suite import ReplaySuite
-from relive.world.stubs import MissPolicy
+from relive.world.policy import MissPolicy
 
 
 @click.command("run")

@@ -115,6 +115,11 @@ class Attempt:
         recorded = stubs.recording.traces[stubs.start_turn :]
         owed_reply = any(as_text(turn.output).strip() for turn in recorded)
         evidence = stubs.evidence(crashed=self._crash is not None)
+        unexplained = not (evidence.notes or self._crash or "tools" in self._agent.wants)
+        if evidence.recorded and not evidence.log and unexplained:
+            message = "no tool call reached the stubs, so any that the agent made ran for real"
+            fix = "if it has tools, mark them with @relive.tool, or use relive.attach"
+            evidence.notes.append(Finding("warning", "no_calls", message, fix=fix, cause=message))
         if self._options.assertions and self._crash is None:
             evidence.notes += self._own_findings(evidence, replies[-1] if replies else None)
         check = self.case._judge(evidence, Outcome(replies, self._crash, stubs.turn, owed_reply))

@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +21,9 @@ from relive.suites.keys import read_case_keys
 from relive.suites.start import prompt_of, resolve_start, turn_messages, turns_to_send
 from relive.values.plain import fresh
 from relive.verdict.judge import judge
+from relive.world.policy import Fallback, Local, MissPolicy
 from relive.world.recorded import RecordedWorld
-from relive.world.stubs import Fallback, Local, MissPolicy, Stubs
+from relive.world.stubs import Stubs
 
 if TYPE_CHECKING:
     from relive.suites.attempt import Attempt
@@ -214,8 +215,15 @@ class ReplayCase:
             start_turn=self._loaded().start,
             model=model,
             redact=self._keys.redact,
-            in_contract=_tools_in_contract(self._keys),
+            in_contract=self._tools_in_contract,
         )
+
+    @cached_property
+    def _tools_in_contract(self) -> set[str]:
+        entries = (*self._keys.expect_tools, *self._keys.must_not_call)
+        rules = [CallRule(each) if isinstance(each, str) else each for each in entries]
+        earlier = ([rule.after] if isinstance(rule.after, str) else rule.after or [] for rule in rules)
+        return {rule.name for rule in rules}.union(*earlier)
 
     def _lease(self) -> Lease:
         """Sends decorated tools to whichever stubs the case made last."""
@@ -247,15 +255,6 @@ class ReplayCase:
     def _release(self) -> None:
         """Forget what can be loaded again, so that a large suite's memory stays flat."""
         self._cache = None
-
-
-def _tools_in_contract(keys: CaseKeys) -> set[str]:
-    rules = [
-        CallRule(each) if isinstance(each, str) else each
-        for each in (*keys.expect_tools, *keys.must_not_call)
-    ]
-    earlier = ([rule.after] if isinstance(rule.after, str) else rule.after or [] for rule in rules)
-    return {rule.name for rule in rules}.union(*earlier)
 
 
 def _loader(source: Any) -> Loader:

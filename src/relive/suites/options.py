@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.model.errors import SuiteError
-from relive.world.stubs import Fallback, Local, MissPolicy, check_options
+from relive.world.policy import Fallback, Local, MissPolicy, check_options
 
 Assertion = Callable[[Any, Any, list[Any]], Any]
 

@@ -13,7 +13,7 @@ from relive.suites.case import ReplayCase
 from relive.suites.options import Assertion, RunOptions
 from relive.suites.run_record import OpenFiler, gather, git_commit, new_run_name
 from relive.suites.runner import Finished, Runner
-from relive.world.stubs import Fallback, Local, MissPolicy
+from relive.world.policy import Fallback, Local, MissPolicy
 
 if TYPE_CHECKING:
     from relive.suites.loop import AgentLoop

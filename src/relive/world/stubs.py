@@ -2,41 +2,26 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import partial
-from typing import Any, Literal, Self, get_args
+from functools import cached_property, partial
+from typing import Any, Self
 
-from relive.capture.live_tool import LiveTool, decorated_tools
+from relive.capture.live_tool import LiveTool
 from relive.capture.scope import Lease, current, narrowed
 from relive.model.calls import Call, Evidence
-from relive.model.errors import StubMissError, SuiteError, UntiedCallError
+from relive.model.errors import StubMissError, UntiedCallError
 from relive.model.findings import Finding
 from relive.model.recording import Observation
 from relive.values import exceptions
 from relive.values.plain import freeze
 from relive.verdict.misses import MOST_EXPLAINED, miss_text
-from relive.verdict.nearest import nearest
 from relive.verdict.wording import Wording
 from relive.world.answers import answer_copy, recorded_tool
+from relive.world.policy import Fallback, Local, MissPolicy, check_options, confirmed_read, most_similar
 from relive.world.recorded import RecordedWorld
 from relive.world.registry import Registry
 from relive.world.resolver import Resolver
-
-MissPolicy = Literal["error", "reuse", "passthrough"]
-Local = Mapping[str, Callable[..., Any]]
-Fallback = Callable[[str, dict[str, Any]], Any]
-
-_POLICIES = get_args(MissPolicy)
-
-
-def check_options(miss_policy: str, local: Local | None, model: str) -> None:
-    if model not in ("live", "recorded"):
-        raise SuiteError(f"model is {model!r}; choose live or recorded")
-    if miss_policy not in _POLICIES:
-        raise SuiteError(f"miss_policy is {miss_policy!r}; choose one of {', '.join(_POLICIES)}")
-    if local is not None and not (isinstance(local, Mapping) and all(map(callable, local.values()))):
-        raise SuiteError('local must map tool names to functions, like {"calculate": calculate}')
 
 
 class Stubs:
@@ -80,10 +65,12 @@ class Stubs:
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._misses = 0
-        self._unrecorded_steering: set[str] = set()
-        self._offline = ExitStack()
         self._closed = False
         self._lock = threading.RLock()
+
+    @cached_property
+    def _offline(self) -> ExitStack:
+        return ExitStack()
 
     def __enter__(self) -> Self:
         if self.model == "recorded":
@@ -150,7 +137,14 @@ class Stubs:
                 {*world.settings, *self.recording.tools},
                 [name for name in self.recording.tools if recorded_tool(self.recording, name)],
                 world.renames,
-                {*self._local, *self._unrecorded_steering},
+                {
+                    *self._local,
+                    *(
+                        each.name
+                        for each in self.log
+                        if each.served == "local" and not world.knows(each.name)
+                    ),
+                },
                 [*self._notes, untested] if untested else list(self._notes),
                 self.resolver.secrets(),
             )
@@ -197,15 +191,13 @@ class Stubs:
     def steered(self, name: str, arguments: dict[str, Any]) -> None:
         """Log a call that only directs the run, such as a hand-off, if the verdict has a use for it."""
         rules = self.world.rules(name)
-        recorded = any(rules.name in source.by_tool for source in self.world.sources)
+        recorded = self.world.knows(rules.name)
         with self._lock:
             if not self._closed and (recorded or name in self._in_contract):
                 call = self.resolver.resolve(rules, freeze(arguments), None, self.turn)
                 call.served = "local"
                 self.log.append(call)
-                if not recorded:
-                    self._unrecorded_steering.add(name)
-                elif call.writes:
+                if recorded and call.writes:
                     self.resolver.apply(call)
 
     def _answer_miss(
@@ -216,17 +208,14 @@ class Stubs:
         tool: LiveTool | None,
         run: Callable[[], Any] | None,
     ) -> Any:
-        if self._policy == "reuse":
-            answered = [
-                each for each in reversed(self.world.calls_of(call.name)) if each.observation.captured
-            ]
-            if similar := nearest(call, answered):
-                call.answered_by = "reuse"
-                return self._deliver(call, similar.observation, tool)
+        if self._policy == "reuse" and (similar := most_similar(call, self.world.calls_of(call.name))):
+            call.answered_by = "reuse"
+            return self._deliver(call, similar.observation, tool)
         if self._fallback is not None:
             call.answered_by = "fallback"
             return self._run_live(call, name, partial(self._fallback, name, dict(arguments)))
-        real = self._policy == "passthrough" and self._confirmed_read(call, name, arguments, tool, run)
+        settings = self.world.rules(name).settings
+        real = self._policy == "passthrough" and confirmed_read(call, settings, name, arguments, tool, run)
         if real and self.may_pass_through(call):
             call.answered_by = "the real tool"
             return self._run_live(call, name, real)
@@ -236,23 +225,6 @@ class Stubs:
             wording = Wording(self.resolver.secrets(), self._redact)
             call.error = miss_text(call, self.world.calls_of(call.name), wording)
         raise StubMissError(call.error)
-
-    def _confirmed_read(
-        self,
-        call: Call,
-        name: str,
-        arguments: dict[str, Any],
-        tool: LiveTool | None,
-        run: Callable[[], Any] | None,
-    ) -> Callable[[], Any] | None:
-        """The real tool's call, if the user said that it only reads and nothing says otherwise."""
-        if run is None and (tool := decorated_tools.get(name)) and tool.function:
-            run = partial(tool.function, **arguments)
-        settings = self.world.rules(call.name).settings
-        declared = tool.info.writes if tool else None
-        if declared or call.writes:
-            return None
-        return run if declared is False or (settings.writes is False and not settings.guessed) else None
 
     def _deliver(self, call: Call, observation: Observation, tool: LiveTool | None) -> Any:
         if observation.error is not None and observation.output is None:

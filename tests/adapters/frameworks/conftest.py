@@ -5,6 +5,7 @@ from tests.support.scripted_model import ScriptedModel
 
 NO_TELEMETRY = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
     "LANGSMITH_TRACING": "false",
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
 }

@@ -1,5 +1,6 @@
 """The MCP clients of Pydantic AI and LangChain, which are built on FastMCP."""
 
+import fastmcp
 import pytest
 from mcp.types import ToolAnnotations
 
@@ -7,8 +8,6 @@ import relive
 from relive.model.messages import text_of
 from tests.adapters.frameworks.kits import CreateAgent, PydanticAI, wait
 from tests.adapters.frameworks.shop import GET, REFUND, ask, clerk, either_model, record, replay
-
-fastmcp = pytest.importorskip("fastmcp")
 
 
 async def with_pydantic_ai(server, prompt):
@@ -27,6 +26,7 @@ async def with_langchain(server, prompt):
 
 
 @either_model
+@pytest.mark.filterwarnings("ignore:`langchain.mcp` is in beta")
 @pytest.mark.parametrize("agent", [with_pydantic_ai, with_langchain])
 def test_a_servers_tools_are_declared_recorded_and_stubbed(agent, shop, model, mode):
     server = fastmcp.FastMCP("shop")
