@@ -3,21 +3,26 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from relive.model.errors import FormatError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_FRACTION = re.compile(r"(?<=\d\d)[.,](\d+)")
+_FRACTION = re.compile(r"[.,](?<=\d\d.)(\d+)")
 _SECOND = 10**9
 
 
 def from_nanos(nanos: int) -> str:
     seconds, fraction = divmod(nanos, _SECOND)
+    return f"{_whole_second(seconds)}.{fraction:09d}Z"
+
+
+@lru_cache(maxsize=1024)
+def _whole_second(seconds: int) -> str:
     try:
-        moment = _EPOCH + timedelta(seconds=seconds)
+        return (_EPOCH + timedelta(seconds=seconds)).isoformat()[:19]
     except OverflowError:
         raise FormatError("a time lies outside the years 1 to 9999") from None
-    return f"{moment.isoformat()[:19]}.{fraction:09d}Z"
 
 
 def to_nanos(text: str) -> int:

@@ -109,8 +109,11 @@ class Walk:
                 inner = _KEY_ROLES.get(name, ENVELOPE)
             else:
                 inner = role and (DATA if _describes(name, role) else role)
-            masked_key = self.copy(key, key_role, (place, "*"))
-            copied[masked_key] = self.copy(item, inner, (place, masked_key))
+            # Most keys and values are text, which spares a call.
+            masked_key = (self._leaf if name is key else self.copy)(key, key_role, (place, "*"))
+            copied[masked_key] = (self._leaf if type(item) is str else self.copy)(
+                item, inner, (place, masked_key)
+            )
         return copied
 
     def _sequence(self, value: Any, role: str, place: Place) -> Any:

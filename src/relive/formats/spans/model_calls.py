@@ -39,8 +39,10 @@ def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> 
     asked, replied = event_messages([*raw.events, *listed_events(attributes.take(("events",)))])
     flattened = _flattened(attributes.group("messages"), "user")
     # A tracer drops attributes past its limit, so flattened messages may have holes that the request has not.
-    whole = [] if flattened and not raw.dropped else [structured(value) for value in sent.values()]
-    messages = next(filter(None, map(to_messages, whole)), None) or flattened or asked
+    texts = [] if flattened and not raw.dropped else [*sent.values()]
+    chat = raw.histories.read(texts[0]) if raw.histories and texts else None
+    whole = [structured(text) for text in texts[bool(chat) :]]
+    messages = chat or next(filter(None, map(to_messages, whole)), None) or flattened or asked
     instructions = attributes.take(("gen_ai.system_instructions",))
     if instructions and not any(message["role"] == "system" for message in messages[:1]):
         messages = [*system_message(structured(instructions)), *messages]

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
+
+from relive.formats.spans.histories import Histories
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp_writer import write_json
 from relive.formats.spans.raw import RawSpan
@@ -30,7 +33,7 @@ def recognises(document: Any) -> bool:
 
 def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
     """The spans in parsed OTLP JSON. A fault outside any span is raised even with `on_error`."""
-    return read_each(list(_json_spans(document)), lambda pair: to_span(_from_json(*pair)), "span", on_error)
+    return _read_all(list(_json_spans(document)), _from_json, on_error)
 
 
 def read_protobuf(data: bytes, on_error: OnError = None) -> list[Span]:
@@ -48,7 +51,14 @@ def read_protobuf(data: bytes, on_error: OnError = None) -> list[Span]:
     for group in request.resource_spans:
         resource = _protobuf_table(group.resource.attributes)
         pairs += [(span, resource) for scope in group.scope_spans for span in scope.spans]
-    return read_each(pairs, lambda pair: to_span(_from_protobuf(*pair)), "span", on_error)
+    return _read_all(pairs, _from_protobuf, on_error)
+
+
+def _read_all(pairs: list[Any], to_raw: Callable[[Any, Any], RawSpan], on_error: OnError) -> list[Span]:
+    histories = Histories()
+    return read_each(
+        pairs, lambda pair: to_span(replace(to_raw(*pair), histories=histories)), "span", on_error
+    )
 
 
 def _read_without_library(data: bytes, on_error: OnError) -> list[Span]:

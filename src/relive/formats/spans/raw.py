@@ -1,12 +1,13 @@
 """A span as its source wrote it, before its dialect is read."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from relive.formats.spans import dialects
+from relive.formats.spans.histories import Histories
 
 
 class RawSpan(Struct):
@@ -22,6 +23,8 @@ class RawSpan(Struct):
     error: str | None = None
     """The status message if the span failed; it may be empty."""
     dropped: int = 0
+    histories: Histories | None = None
+    """Shared by the spans of one request."""
 
 
 class Attributes:
@@ -36,8 +39,10 @@ class Attributes:
             else:
                 self.left[key] = value
 
-    def take(self, keys: Iterable[str]) -> Any:
+    def take(self, keys: Collection[str]) -> Any:
         """The first of these. The others say the same thing again, and go with it."""
+        if self.left.keys().isdisjoint(keys):
+            return None
         for value in self.take_all(keys).values():
             if value != "":
                 return value

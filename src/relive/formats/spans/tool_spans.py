@@ -97,7 +97,7 @@ def _from_message(answer: Any, *, in_parts: bool) -> Any:
 def _stops_short(text: str) -> bool:
     """It is JSON up to its very end, as a tracer's length limit leaves it."""
     try:
-        json.loads(text)
+        json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
         return error.msg.startswith("Unterminated") or (
             error.msg != "Extra data" and bool(_CUT_TOKEN.fullmatch(text, error.pos))

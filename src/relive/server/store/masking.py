@@ -62,13 +62,17 @@ class _Chats:
     def __init__(self) -> None:
         self._table: list[Message] = []
         self._positions: dict[bytes, int] = {}
+        # The spans keep their messages alive, and most calls hold the same objects as the one before.
+        self._by_identity: dict[int, int] = {}
 
     def share(self, messages: list[Message]) -> History:
         table = self._table
         runs: list[tuple[int, int]] = []
         for message in messages:
-            # The quickest key that tells 1 from True. Later versions also spell which objects are shared.
-            position = self._positions.setdefault(marshal.dumps(message, 2), len(table))
+            if (position := self._by_identity.get(id(message))) is None:
+                # The quickest key that tells 1 from True. Later versions also spell which objects are shared.
+                position = self._positions.setdefault(marshal.dumps(message, 2), len(table))
+                self._by_identity[id(message)] = position
             if position == len(table):
                 table.append(message)
             start = runs.pop()[0] if runs and runs[-1][1] == position else position
