@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -14,9 +15,9 @@ from benchmarks import traffic
 from tests.support.server import Postgres, Server
 
 
-def floor(folder, bodies):
+def floor(file, bodies):
     """Spans a second when each is only decoded and inserted, with one synchronous commit for a batch."""
-    with closing(sqlite3.connect(folder / "floor.db")) as database:
+    with closing(sqlite3.connect(file)) as database:
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = FULL")
         database.execute("CREATE TABLE spans (trace, id, parent, name, attributes, PRIMARY KEY (trace, id))")
@@ -51,9 +52,14 @@ def measure(data, quick):
     spans = batches * traffic.BATCH
     with TemporaryDirectory() as name:
         folder = Path(name)
-        least = floor(folder, bodies)
-        with Server(folder / "one") as server:
-            alone = ingest([server], bodies, 1)
+        # In turns, since the machine's speed drifts.
+        floors, rates = [], []
+        for number in range(1 if quick else 5):
+            floors.append(floor(folder / f"floor-{number}.db", bodies))
+            with Server(folder / f"one-{number}") as server:
+                rates.append(ingest([server], bodies, 1))
+        least, alone = median(floors), median(rates)
+        shares = sorted(rate / base for rate, base in zip(rates, floors, strict=True))
         disk = sum(file.stat().st_size for file in server.data.iterdir()) / spans
         with Server(folder / "four") as server:
             crowded = ingest([server], bodies, 4)
@@ -64,8 +70,8 @@ def measure(data, quick):
         cluster.remove()
     beside = f"the floor: {least:,.0f} spans/s"
     return [
-        f"| Durable ingest, SQLite | {alone:,.0f} spans/s, {alone / least:.2f} of the floor | {beside} "
-        "| 0.3 of the floor, about 2,500 spans/s |",
+        f"| Durable ingest, SQLite | {alone:,.0f} spans/s, {median(shares):.2f} of the floor "
+        f"({shares[0]:.2f} to {shares[-1]:.2f}) | {beside} | 0.3 of the floor, about 2,500 spans/s |",
         f"| The same with four senders | {crowded:,.0f} spans/s | {beside} | |",
         f"| Durable ingest, two servers on PostgreSQL | {shared:,.0f} spans/s | {beside} | |",
         f"| Disk | {disk:,.0f} bytes a span | {sum(map(len, bodies)) / spans:,.0f} on the wire | 1,500 |",

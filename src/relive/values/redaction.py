@@ -62,12 +62,11 @@ class Redactor:
         return Walk(self._mask).copy(value) if self._kinds else copy
 
     def _note(self, value: Any, role: str, place: Place) -> Any:
+        if type(value) is str and value in self._clean and role in UNNAMED:
+            return value
         text = _readable(value, role)
-        if type(text) is str:
-            if role in UNNAMED and text in self._clean:
-                return value
-            if "[" in text and PREFIX in text:
-                self._reserve(text)
+        if type(text) is str and "[" in text and PREFIX in text:
+            self._reserve(text)
         spans = self._find(text, role, place, False)
         for span in spans:
             if self._kinds.get(span.value) not in (span.kind, "secret"):

@@ -82,11 +82,14 @@ class Walk:
         for name, spelled, item in zip(
             value.__struct_fields__, value.__struct_encode_fields__, structs.astuple(value), strict=True
         ):
-            if name == "tools" and type(item) is dict:
-                item = {tool: self.copy(info, DATA, (place, spelled)) for tool, info in item.items()}
-            elif item is not None:
-                item = self.copy(item, roles.get(name, DATA), (place, spelled))
-            fields.append(item)
+            if item is None:
+                fields.append(None)
+            elif not item and type(item) in (dict, list):
+                fields.append(item.copy())
+            elif name == "tools" and type(item) is dict:
+                fields.append({tool: self.copy(info, DATA, (place, spelled)) for tool, info in item.items()})
+            else:
+                fields.append(self.copy(item, roles.get(name, DATA), (place, spelled)))
         return type(value)(*fields)
 
     def _dict(self, value: dict[Any, Any], role: str, place: Place) -> dict[Any, Any]:

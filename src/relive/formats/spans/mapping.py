@@ -23,6 +23,10 @@ from relive.model.errors import FormatError
 from relive.model.recording import GENERATION, TOOL, Observation
 
 _SURELY_SMALL = MAX_VALUE_BYTES // 4
+_TRACE_KEYS = frozenset().union(
+    *(dialects.SESSION, dialects.USER, dialects.ENVIRONMENT, dialects.TRACE_NAME),
+    *(dialects.TRACE_INPUT, dialects.TRACE_OUTPUT, dialects.TRACE_TAGS, dialects.TRACE_METADATA),
+)
 _NOISE = ("input.mime_type", "output.mime_type", "logfire.json_schema", "logfire.msg", "logfire.msg_template")
 
 
@@ -97,6 +101,11 @@ def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) ->
     def fact(keys: tuple[str, ...]) -> str | None:
         return label(attributes.take(keys) or first_of(resource, *keys))
 
+    span.experiment = attributes.group("experiment")
+    # Most spans say nothing of their trace.
+    is_silent = _TRACE_KEYS.isdisjoint(attributes.left) and _TRACE_KEYS.isdisjoint(resource)
+    if is_silent and not attributes.has_group("trace_metadata"):
+        return
     span.session_id, span.user_id = fact(dialects.SESSION), fact(dialects.USER)
     span.environment, span.trace_name = fact(dialects.ENVIRONMENT), fact(dialects.TRACE_NAME)
     span.trace_input = from_payload(attributes.take(dialects.TRACE_INPUT))
@@ -104,7 +113,6 @@ def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) ->
     tags = structured(attributes.take(dialects.TRACE_TAGS))
     span.trace_tags = [tag for tag in map(label, tags if type(tags) is list else [tags]) if tag]
     span.trace_metadata = _metadata(attributes, dialects.TRACE_METADATA, "trace_metadata")
-    span.experiment = attributes.group("experiment")
 
 
 def _metadata(attributes: Attributes, keys: tuple[str, ...], group: str) -> dict[str, Any]:
