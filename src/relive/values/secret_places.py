@@ -78,7 +78,7 @@ class Walk:
         roles = _FIELD_ROLES
         if isinstance(value, Observation) and value.type == GENERATION:
             roles = {**roles, "input": ENVELOPE, "output": ENVELOPE}
-        fields = []
+        fields: list[Any] = []
         for name, spelled, item in zip(
             value.__struct_fields__, value.__struct_encode_fields__, structs.astuple(value), strict=True
         ):
