@@ -134,7 +134,7 @@ def _explain_fields(finding: Finding, found: list[Difference]) -> dict[str, Any]
 
 
 def _explain_state(finding: Finding, call: Call, miss: Miss, wording: Wording, times: int) -> None:
-    text = wording.call(call)
+    text = wording.brief(call)
     if miss.reason == "used_up":
         called = f"called {times}" if times else "called once more"
         finding.message = (
@@ -150,9 +150,9 @@ def _explain_state(finding: Finding, call: Call, miss: Miss, wording: Wording, t
         finding.fix = "take the recording that started from another state out of also"
     else:
         if miss.surplus:
-            reason = f"it was recorded without {wording.call(miss.surplus[0])}, which may have changed it"
+            reason = f"it was recorded without {wording.brief(miss.surplus[0])}, which may have changed it"
         elif miss.lacking:
-            reason = f"it was recorded after {wording.call(miss.lacking[0])}, which has not been made"
+            reason = f"it was recorded after {wording.brief(miss.lacking[0])}, which has not been made"
         else:
             reason = "the writes that touch it were made in another order or number"
         finding.message = f"the recorded answer to {text} is stale: {reason}"

@@ -13,6 +13,7 @@ from relive.values.redaction import Redactor
 
 _MOST_CHANGES = 12
 _CONTEXT = 30
+_BRIEF = 90
 
 
 class Wording:
@@ -25,6 +26,11 @@ class Wording:
 
     def call(self, call: Call | RecordedCall, width: int = 60) -> str:
         return show_call(call.name, self.redactor.value(call.arguments), width)
+
+    def brief(self, call: Call | RecordedCall) -> str:
+        """Enough to recognise it, for a sentence that is about something else than its arguments."""
+        text = self.call(call, 40)
+        return text if len(text) <= _BRIEF else text[: _BRIEF - 4] + "...)"
 
     def value(self, value: Any) -> str:
         return show(self.redactor.value(value))
