@@ -13,7 +13,7 @@ from relive.formats.json_text import OWN_DEPTH, TOO_DEEP
 from relive.formats.registry import Format, Join, formats_named, known_names
 from relive.formats.spans import assemble
 from relive.formats.spans.held import HeldSpans
-from relive.model.errors import FormatError, MissingExtraError
+from relive.model.errors import FormatError
 from relive.model.recording import Recording
 from relive.values.plain import check_depth
 
@@ -175,7 +175,7 @@ class _Reader:
 def _attempt(read: Callable[[], Iterable[Any]], report: Callable[[object], None]) -> list[Any]:
     try:
         return list(read())
-    except (FormatError, MissingExtraError) as error:
+    except FormatError as error:
         report(error)
     except RecursionError:
         report(TOO_DEEP)
