@@ -11,12 +11,18 @@ from relive.suites.suite import ReplaySuite
 
 _OPTIONS = (
     click.option("--agent", required=True, metavar="MODULE:FUNCTION", help="The agent to replay."),
-    click.option("-k", "patterns", multiple=True, metavar="TEXT", help="Only cases whose name holds TEXT."),
+    click.option(
+        "-k",
+        "patterns",
+        multiple=True,
+        metavar="TEXT",
+        help="Only cases whose name contains TEXT. Repeatable.",
+    ),
     click.option(
         "--local",
         multiple=True,
         metavar="[TOOL=]MODULE:NAME",
-        help="Run this function, or this dict of them, for real. Repeatable.",
+        help="A tool, or a dict of tools, to run for real and not stub. Repeatable.",
     ),
     click.option(
         "--model",
@@ -29,9 +35,10 @@ _OPTIONS = (
     click.option(
         "--timeout",
         type=click.FloatRange(0),
+        metavar="SECONDS",
         default=600,
         show_default=True,
-        help="Seconds for each case. 0 is no limit, and keeps the agent on the main thread.",
+        help="The time limit of each case. 0 is no limit, and keeps the agent on the main thread.",
     ),
 )
 

@@ -24,12 +24,12 @@ def command() -> None:
 
 @command.command(context_settings={"allow_interspersed_args": False})
 @click.option("-o", "--output", type=_FILE, required=True, help="The fixture, NAME.recording.json.")
-@click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card or a pattern.")
+@click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card, or a regex.")
 @click.argument("server", nargs=-1, required=True, metavar="-- COMMAND...")
 def record(output: Path, redact: tuple[str, ...], server: tuple[str, ...]) -> None:
-    """Run the stdio server COMMAND, pass every message on unchanged, and record its tools.
+    """Record the tools of the stdio server COMMAND.
 
-    Give this to your MCP client in place of the server's own command.
+    Give this to your MCP client in place of the server's own command. Every message is passed on unchanged.
     """
     from relive.adapters.mcp import proxy
 
@@ -42,9 +42,10 @@ def record(output: Path, redact: tuple[str, ...], server: tuple[str, ...]) -> No
 @click.option("--json", "json_path", type=_FILE, help="Write the verdicts there, as relive run does.")
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 on drift.")
 def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: bool) -> None:
-    """Serve the tools of the fixture FILE, and judge the client's calls when it leaves.
+    """Serve the tools of the fixture FILE, and judge the calls.
 
-    It speaks stdio, or streamable HTTP until it is stopped. In a suite folder, FILE's case applies.
+    It speaks stdio, or with --port streamable HTTP until it is stopped. The verdict comes when the client
+    leaves. In a suite folder, FILE's case applies.
     """
     from relive.adapters.mcp.replay import Replay
 

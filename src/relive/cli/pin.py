@@ -19,7 +19,11 @@ _MOST_WARNINGS = 20
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option("--to", "folder", required=True, type=click.Path(path_type=Path), help="The suite's folder.")
 @click.option("--format", help="The files' format, if it is not recognised.")
-@click.option("--also-by", metavar="KEY", help="Pool the sessions that share this metadata key's value.")
+@click.option(
+    "--also-by",
+    metavar="KEY",
+    help="Let sessions with the same value of this metadata key fill each other's gaps.",
+)
 @click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card, or a regex.")
 def command(
     sources: tuple[str, ...], folder: Path, format: str | None, also_by: str | None, redact: tuple[str, ...]

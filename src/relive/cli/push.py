@@ -22,7 +22,12 @@ _UNFIT = (400, 413, 422)
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--name", help="The scenario set's name.  [default: the folder's name]")
 @click.option("--format", help="The files' format, if it is not recognised.")
-@click.option("--redact", multiple=True, metavar="KIND|REGEX", help="Mask this too in the files' sessions.")
+@click.option(
+    "--redact",
+    multiple=True,
+    metavar="KIND",
+    help="Also mask email, phone, card, or a regex. Not for a suite folder.",
+)
 def command(sources: tuple[Path, ...], name: str | None, format: str | None, redact: tuple[str, ...]) -> None:
     """Send files of any format as sessions, and a suite folder as a scenario set.
 

@@ -21,22 +21,37 @@ from relive.world.policy import MissPolicy
 @click.command("run")
 @click.argument("source", metavar="SUITE")
 @agent_options
-@click.option("--miss-policy", type=click.Choice(get_args(MissPolicy)), default="error", show_default=True)
+@click.option(
+    "--miss-policy",
+    type=click.Choice(get_args(MissPolicy)),
+    default="error",
+    show_default=True,
+    help="What a call with no recorded answer gets: an error, the nearest answer, or the real read.",
+)
 @click.option("--fallback", metavar="MODULE:FUNCTION", help="Answers misses: fallback(name, arguments).")
 @click.option(
-    "--assert", "assertions", multiple=True, metavar="MODULE:FUNCTION", help="Own check(case, output, calls)."
+    "--assert",
+    "assertions",
+    multiple=True,
+    metavar="MODULE:FUNCTION",
+    help="Your own check of each case: check(case, output, calls). Repeatable.",
 )
 @click.option(
     "--repeat", type=click.IntRange(1), default=1, help="Run each case this often, to see flakiness."
 )
 @click.option("--workers", type=click.IntRange(1), help="Spread the cases over this many processes.")
 @click.option(
-    "--executor", type=click.Choice(["process", "ray"]), default="process", help="Where workers run."
+    "--executor",
+    type=click.Choice(["process", "ray"]),
+    default="process",
+    help="Run the workers as local processes (the default) or on Ray.",
 )
 @click.option("--shard", metavar="I/N", help="Run the I-th of N shares, from 1. Join them with relive merge.")
 @click.option("--run-name", help="The run's name on the server.")
 @click.option(
-    "--record/--no-record", default=None, help="File the run on the server. [default: if from there]"
+    "--record/--no-record",
+    default=None,
+    help="Whether a scenario set's run is stored on the server. By default it is.",
 )
 @report_options
 def command(
