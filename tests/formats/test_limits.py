@@ -12,6 +12,7 @@ from relive.formats.writing import write_file, writer_named
 from relive.model.errors import FormatError
 from relive.model.recording import Observation
 from tests.formats.spans.building import asks, document, says, tool, user
+from tests.support import link_bombs
 
 MIB = 2**20
 CONFINED = """
@@ -56,6 +57,7 @@ PAST_A_LIMIT = {
     "deep-attribute.json": (lambda: json.dumps(document(tool(1, "sky", "[" * 5_000_000))), "200 deep"),
     "aliases.yaml": (lambda: doubling("[*, *]"), "aliases"),
     "merges.yaml": (lambda: doubling("{<<: [*, *]}"), "aliases"),
+    **{f"{bomb.__name__}.json": (lambda bomb=bomb: json.dumps(bomb()), "512 MiB") for bomb in link_bombs.ALL},
 }
 
 
@@ -109,4 +111,21 @@ def test_a_request_that_links_to_no_object_is_refused(tmp_path, link):
     fixture["turns"][0]["observations"][0]["request"] = {"@same": link}
     (tmp_path / "s.recording.json").write_text(json.dumps(fixture))
     with pytest.raises(FormatError, match="leads nowhere"):
+        load_fixture(tmp_path / "s.recording.json")
+
+
+@pytest.mark.parametrize("start", ["0:", "{n}:{after} 1:"], ids=["one system prompt", "one for each call"])
+def test_a_long_conversation_is_within_the_limit_on_links(tmp_path, start):
+    ranges = (start.format(n=n, after=n + 1) + str(2 * n + 2) for n in range(link_bombs.COUNT // 2))
+    (tmp_path / "long.json").write_text(json.dumps(link_bombs.with_histories(ranges)))
+
+    [recording] = import_sessions(tmp_path / "long.json")
+    assert len(recording.generations()[-1].input) == link_bombs.COUNT
+
+
+def test_a_message_that_holds_itself_is_refused(tmp_path):
+    fixture = link_bombs.with_histories(["0:1"])
+    fixture["messages"][0]["content"] = {"@messages": "0:1"}
+    (tmp_path / "s.recording.json").write_text(json.dumps(fixture))
+    with pytest.raises(FormatError, match="only an input"):
         load_fixture(tmp_path / "s.recording.json")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from relive.model.recording import Observation, Recording, Turn
 from relive.remote.connection import segment
 from relive.server.app import OPERATIONS
-from tests.support import strategies
+from tests.support import link_bombs, strategies
 from tests.support.otlp_requests import JSON, as_json, ids, ok, post, span, trace_id
 from tests.support.server import ON_SQLITE, Server
 
@@ -31,6 +31,13 @@ def capped(tmp_path_factory):
         if hasattr(resource, "prlimit"):
             resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (512 * MIB, 512 * MIB))
         yield server
+
+
+@pytest.mark.parametrize("bomb", link_bombs.ALL)
+def test_an_upload_whose_links_stand_for_too_much_is_refused(capped, bomb):
+    reply = capped.api.put("/sessions/bomb/recording", json=bomb())
+    assert (reply.status_code, "512 MiB" in reply.json()["message"]) == (413, True)
+    assert capped.api.get("/sessions/bomb").status_code == 404
 
 
 def test_a_gzip_bomb_is_refused(capped):

@@ -13,7 +13,9 @@ from msgspec import Struct, structs
 
 from relive.formats.files import write_atomically
 from relive.formats.fixture_links import Linker, resolve_links
+from relive.formats.fixture_size import check_unfolded_size
 from relive.model.errors import FormatError
+from relive.model.history import History
 from relive.model.recording import GENERATION, TOOL, Observation, Recording, Turn
 from relive.values.plain import MAX_DEPTH, check_depth
 from relive.values.tagged import from_json, to_json
@@ -66,7 +68,12 @@ def from_bytes(data: bytes) -> Recording:
         raise FormatError(f"not whole UTF-8 JSON ({error}); {_CURE}") from None
 
 
-def from_document(document: Any) -> Recording:
+def import_document(document: Any) -> Recording:
+    """As `from_document`, for one that will be masked and stored, which copies what its links name."""
+    return from_document(document, limit_size=True)
+
+
+def from_document(document: Any, *, limit_size: bool = False) -> Recording:
     """The recording in a parsed fixture, or in what `Recording.to_dict` gave."""
     version = document.get("formatVersion") if isinstance(document, dict) else None
     if version is None:
@@ -86,16 +93,20 @@ def from_document(document: Any) -> Recording:
     for step in range(version, FORMAT_VERSION):
         document = UPGRADES[step](document)
     try:
-        return _finish(msgspec.convert(from_json(document), _Fixture))
+        return _finish(msgspec.convert(from_json(document), _Fixture), limit_size)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise FormatError(f"not a valid fixture ({error}); {_CURE}") from None
 
 
-def _finish(fixture: _Fixture) -> Recording:
+def _finish(fixture: _Fixture, limit_size: bool = False) -> Recording:
     recording = Recording(*structs.astuple(fixture)[:_FIELD_COUNT])
-    resolve_links(recording, fixture.messages)
+    table = resolve_links(recording, fixture.messages)
+    if limit_size:
+        check_unfolded_size(recording, table)
     exchanged = []
     for turn in recording.traces:
+        if type(turn.input) is History:
+            turn.input = list(turn.input)
         exchanged += [turn.input, turn.output]
         for observation in turn.observations:
             if observation.type == TOOL:

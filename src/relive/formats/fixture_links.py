@@ -94,8 +94,8 @@ def _object(value: Any) -> dict[str, Any]:
     return value
 
 
-def resolve_links(recording: Recording, messages: list[Message]) -> None:
-    """Follow every link of a recording that was just decoded, in place."""
+def resolve_links(recording: Recording, messages: list[Message]) -> list[Message]:
+    """Follow every link of a recording that was just decoded, in place. Returns the histories' table."""
     places: dict[str, Any] = {}
     table: list[Message] = []
 
@@ -104,10 +104,15 @@ def resolve_links(recording: Recording, messages: list[Message]) -> None:
             if "@same" in value:
                 return places[str(value["@same"])]
             if "@messages" in value:
-                return History(table, tuple(map(read_run, value["@messages"].split())))
+                raise ValueError("only an input may be a list of messages")
             if "@value" in value:
                 return value["@value"]
         return value
+
+    def follow_input(value: dict[str, Any]) -> Any:
+        if len(value) == 1 and "@messages" in value:
+            return History(table, tuple(map(read_run, value["@messages"].split())))
+        return follow(value)
 
     def follow_message(value: dict[str, Any]) -> Any:
         if type(content := value.get("content")) is dict:
@@ -125,13 +130,15 @@ def resolve_links(recording: Recording, messages: list[Message]) -> None:
     try:
         for number, turn in enumerate(recording.traces):
             if type(turn.input) is dict:
-                turn.input = follow(turn.input)
+                turn.input = follow_input(turn.input)
             if type(turn.output) is dict:
                 turn.output = follow(turn.output)
-            places[f"{number}/input"], places[f"{number}/output"] = turn.input, turn.output
+            if type(turn.input) is not History:
+                places[f"{number}/input"] = turn.input
+            places[f"{number}/output"] = turn.output
             for observation in turn.observations:
                 if type(value := observation.stored_input) is dict:
-                    observation.input = follow(value)
+                    observation.input = follow_input(value)
                 if type(value := observation.output) is dict:
                     is_reply = observation.type == GENERATION
                     observation.output = value = follow_message(value) if is_reply else follow(value)
@@ -142,6 +149,4 @@ def resolve_links(recording: Recording, messages: list[Message]) -> None:
         table += map(_object, map(follow_message, messages))
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise FormatError(f"a link to repeated text leads nowhere ({error})") from None
-    for turn in recording.traces:
-        if isinstance(turn.input, History):
-            turn.input = list(turn.input)
+    return table

@@ -53,7 +53,7 @@ _CHAT = [
 _CHAT_LOGS = dict.fromkeys(("openai", "responses", "anthropic"), _CHAT)
 
 _BUILT_IN: dict[str, list[Format]] = {
-    "relive": [_whole(_is_fixture, fixture.from_document)],
+    "relive": [_whole(_is_fixture, fixture.import_document)],
     "gateway": [_whole(gateway.recognises, gateway.from_gateway)],
     "otlp": [
         _traces(otlp.recognises, otlp.read_spans),

@@ -122,7 +122,7 @@ def is_own(document: dict[str, Any]) -> bool:
 def read(document: dict[str, Any]) -> Recording:
     shared = {key: document[key] for key in ("sessionId", *PARTS, "summary", "redaction") if key in document}
     turns = [_turn_fields(trace) for trace in records(document, "turns")]
-    return fixture.from_document({**document[_KEY], **shared, "turns": turns})
+    return fixture.import_document({**document[_KEY], **shared, "turns": turns})
 
 
 def _turn_fields(trace: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from starlette.responses import Response, StreamingResponse
 
-from relive.formats.fixture import from_document
+from relive.formats.fixture import import_document
 from relive.server.api import views
 from relive.server.api.lists import Paged, listed
 from relive.server.api.payloads import MIB, check_limits, parse_json
@@ -129,7 +129,7 @@ def put_recording(call: Call) -> Any:
     """
     document = parse_json(call.data)
     check_limits(document, len(call.data), _FIXTURE_DEPTH)
-    recording = from_document(document)
+    recording = import_document(document)
     session_id, trace_id = call.path("id"), call.query(Upload).trace_id
     only_new = call.request.headers.get("if-none-match") == "*"
     trace_ids = writing.store_recording(
