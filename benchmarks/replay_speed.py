@@ -13,8 +13,8 @@ import relive
 from benchmarks import trials
 from benchmarks.peers import ROOT, on_gateway
 from benchmarks.timing import best_seconds, lookups
-from relive.formats.fixture import to_bytes
-from relive.suites.pin import pin
+from relive.authoring.pin import pin
+from relive.formats.fixture_writer import to_bytes
 
 
 def measure(data, quick):

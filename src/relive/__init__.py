@@ -9,11 +9,10 @@ if TYPE_CHECKING:
     from typing import Any
 
     from relive.adapters.attach import attach as attach
-    from relive.capture.clients import capture_models as capture_models
-    from relive.capture.recorder import record as record
-    from relive.capture.tools import tool as tool
     from relive.formats.fixture import load_fixture as load_fixture
     from relive.formats.reading import import_sessions as import_sessions
+    from relive.formats.recording import Recording as Recording
+    from relive.intercept.clients import capture_models as capture_models
     from relive.model.errors import FormatError as FormatError
     from relive.model.errors import RecordedToolError as RecordedToolError
     from relive.model.errors import ReliveError as ReliveError
@@ -22,14 +21,15 @@ if TYPE_CHECKING:
     from relive.model.errors import SuiteError as SuiteError
     from relive.model.findings import ReplayCheck as ReplayCheck
     from relive.model.recording import Observation as Observation
-    from relive.model.recording import Recording as Recording
     from relive.model.recording import Turn as Turn
     from relive.model.report import ReplayReport as ReplayReport
+    from relive.recorder.decorator import tool as tool
+    from relive.recorder.session import record as record
     from relive.remote.sessions import load_session as load_session
-    from relive.suites.case import ReplayCase as ReplayCase
-    from relive.suites.source import suite as suite
-    from relive.suites.suite import ReplaySuite as ReplaySuite
-    from relive.suites.suite import run_suite as run_suite
+    from relive.run.replay_case import ReplayCase as ReplayCase
+    from relive.run.replay_suite import ReplaySuite as ReplaySuite
+    from relive.run.replay_suite import run_suite as run_suite
+    from relive.run.source import suite as suite
 
 __version__ = "0.1.0"
 
@@ -37,25 +37,25 @@ _HOMES = {
     "FormatError": "model.errors",
     "Observation": "model.recording",
     "RecordedToolError": "model.errors",
-    "Recording": "model.recording",
+    "Recording": "formats.recording",
     "ReliveError": "model.errors",
-    "ReplayCase": "suites.case",
+    "ReplayCase": "run.replay_case",
     "ReplayCheck": "model.findings",
     "ReplayReport": "model.report",
-    "ReplaySuite": "suites.suite",
+    "ReplaySuite": "run.replay_suite",
     "SessionLoadError": "model.errors",
     "StubMissError": "model.errors",
     "SuiteError": "model.errors",
     "Turn": "model.recording",
     "attach": "adapters.attach",
-    "capture_models": "capture.clients",
+    "capture_models": "intercept.clients",
     "import_sessions": "formats.reading",
     "load_fixture": "formats.fixture",
     "load_session": "remote.sessions",
-    "record": "capture.recorder",
-    "run_suite": "suites.suite",
-    "suite": "suites.source",
-    "tool": "capture.tools",
+    "record": "recorder.session",
+    "run_suite": "run.replay_suite",
+    "suite": "run.source",
+    "tool": "recorder.decorator",
 }
 __all__ = list(_HOMES)
 

@@ -3,8 +3,8 @@
 from relive.model.errors import StubMissError
 from relive.model.findings import ReplayCheck
 from relive.model.report import ReplayReport
-from relive.suites.case import ReplayCase
-from relive.suites.source import suite
-from relive.suites.suite import ReplaySuite, run_suite
+from relive.run.replay_case import ReplayCase
+from relive.run.replay_suite import ReplaySuite, run_suite
+from relive.run.source import suite
 
 __all__ = ["ReplayCase", "ReplayCheck", "ReplayReport", "ReplaySuite", "StubMissError", "run_suite", "suite"]

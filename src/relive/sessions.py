@@ -2,8 +2,9 @@
 
 from relive.formats.fixture import load_fixture
 from relive.formats.reading import import_sessions
+from relive.formats.recording import Recording
 from relive.model.errors import SessionLoadError
-from relive.model.recording import Observation, Recording, Turn
+from relive.model.recording import Observation, Turn
 from relive.remote.sessions import load_session
 
 SessionTrace = Turn

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 import relive
-from relive.suites.proposals import guess_writes
+from relive.authoring.proposals import guess_writes
 from tests.support.commands import relive as run_relive
 from tests.support.sessions import call, session
 

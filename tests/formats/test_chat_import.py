@@ -158,7 +158,7 @@ def test_a_log_with_no_id_gets_one_from_its_file_and_content(tmp_path):
         ([], "no user or assistant message"),
         ("Hi", "not a list"),
         ([user("Hi"), 3], "message 2 is not an object"),
-        ([user("Hi"), {"role": "model"}], "the role 'model'"),
+        ([user("Hi"), {"role": "narrator"}], "the role 'narrator'"),
         ([user("Hi"), {"role": "assistant", "tool_calls": [{"id": "a"}]}], "has no name"),
     ],
 )

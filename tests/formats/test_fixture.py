@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import relive
 from relive import FormatError, Observation, Recording, ReplayCase, ReplaySuite, Turn
-from relive.formats import fixture
+from relive.formats import fixture, fixture_writer
 from tests.support.agents import repeating
 from tests.support.sessions import READ, WRITE, call, judge, session
 from tests.support.strategies import identical, keys, texts, values
@@ -27,11 +27,11 @@ def test_any_value_comes_back_with_its_type_from_strict_json(value, text, messag
     recording = Recording(
         text, metadata={text: value}, traces=[Turn("t", None, value, value, observations=observations)]
     )
-    data = fixture.to_bytes(recording)
+    data = fixture_writer.to_bytes(recording)
     json.loads(data.decode(), parse_constant=pytest.fail)
     loaded = fixture.from_bytes(data)
     assert identical(fields(loaded), fields(recording))
-    assert fixture.to_bytes(loaded) == data
+    assert fixture_writer.to_bytes(loaded) == data
 
 
 calls = st.builds(
@@ -78,14 +78,14 @@ def _conversation(turns, system=lambda number: "Be brief. " * 50):
 
 @pytest.mark.parametrize("options", [{}, {"system": lambda number: f"It is {number} o'clock."}])
 def test_size_is_linear_in_the_conversation(options):
-    short, long = (fixture.to_bytes(_conversation(turns, **options)) for turns in (20, 200))
+    short, long = (fixture_writer.to_bytes(_conversation(turns, **options)) for turns in (20, 200))
     assert len(long) < 11 * len(short)
     assert long.count(b"reply 7 " * 20) == long.count(b"x" * 900) == 1
     assert fixture.from_bytes(long) == _conversation(200, **options)
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing():
-    data = fixture.to_bytes(_conversation(2))
+    data = fixture_writer.to_bytes(_conversation(2))
     assert fixture.from_bytes(b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")) == fixture.from_bytes(data)
 
 
@@ -104,7 +104,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing():
 )
 def test_a_bad_fixture_is_one_line_that_names_the_file(tmp_path, damage, message):
     path = tmp_path / "a.recording.json"
-    path.write_bytes(damage(fixture.to_bytes(_conversation(2))))
+    path.write_bytes(damage(fixture_writer.to_bytes(_conversation(2))))
     with pytest.raises(FormatError, match=message) as caught:
         relive.load_fixture(path)
     assert str(caught.value).startswith(str(path))
@@ -112,7 +112,7 @@ def test_a_bad_fixture_is_one_line_that_names_the_file(tmp_path, damage, message
 
 
 def test_an_older_version_is_upgraded_step_by_step(monkeypatch):
-    data = fixture.to_bytes(_conversation(1))
+    data = fixture_writer.to_bytes(_conversation(1))
     monkeypatch.setattr(fixture, "FORMAT_VERSION", 3)
     monkeypatch.setitem(fixture.UPGRADES, 1, lambda document: {**document, "environment": "two"})
     monkeypatch.setitem(

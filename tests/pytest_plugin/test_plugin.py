@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from relive.authoring.pin import pin
 from relive.cli.demo import record_conversations
-from relive.suites.pin import pin
 
 HEADER = """
 import asyncio, pytest, relive
@@ -72,3 +72,56 @@ def test_the_plugin_imports_nothing_else_of_relive():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert loaded == ["relive", "relive.pytest", "relive.pytest.plugin"]
+
+
+FLAKY = """def test_shop(case):
+    runs = []
+
+    def agent(prompt):
+        runs.append(prompt)
+        return (shop.agent_in_cents if len(runs) <= len(case.prompts) else shop.agent)(prompt)
+
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "case.run(agent, repeat=3)",
+        "[case.run(agent) for _ in range(3)]",
+        "case.check(case.run(agent, repeat=3).output)",
+    ],
+)
+def test_a_failed_attempt_fails_the_test_although_the_last_one_was_good(run, body):
+    assert run(f"{FLAKY}    {body}\n", "-k", "refund").counts == {"failed": 1, "deselected": 1}
+
+
+def test_a_test_may_show_that_a_broken_agent_fails_before_it_runs_the_good_one(run):
+    body = "def test_shop(case):\n    case.run(shop.agent_in_cents)\n    assert case.run(shop.agent)\n"
+    assert run(body).counts == {"passed": 2}
+
+
+def test_drift_excuses_only_an_assert_of_the_verdict(run):
+    endings = {
+        "drifted": [
+            "assert result",
+            "assert result.status == 'PASS', result.explain()",
+            "assert result.passed and 'sorry' in result.output",
+            "assert not result.drift",
+            "pytest.fail(result.explain())",
+        ],
+        "failed": [
+            "assert 'door code' in (result.output or ''), result.explain()",
+            "assert result.status != 'FAIL' and result.calls == 99",
+            "assert result.status == 'DRIFT'; {}['key']",
+            "pytest.fail('the reply is rude')",
+        ],
+    }
+    tests = [
+        f"def test_{outcome}_{number}(case):\n    result = case.run(shop.agent_renamed)\n    {ending}\n"
+        for outcome, listed in endings.items()
+        for number, ending in enumerate(listed)
+    ]
+    result = run("@relive.pytest.replay_cases('suite')\n".join(tests), "-v", "-k", "order-status")
+    assert result.counts == {"drifted": 5, "failed": 4, "deselected": 9}
+    result.stdout.no_re_match_line(r".*test_failed.* DRIFT |.*test_drifted.* FAILED")

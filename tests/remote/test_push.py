@@ -8,6 +8,7 @@ from msgspec import structs
 
 import relive
 from relive import load_session, suite
+from relive.run.replay_case import case_behind
 from tests.remote.shop import agent, curious, greedy, listed, run_items, session, verdicts
 from tests.support.agents import repeating
 
@@ -73,8 +74,8 @@ def folder(project):
 
 def meanings(cases):
     return [
-        [case.name, structs.replace(case._keys, name=None, also=[])]
-        + [each.traces for each in (case.recording(), *case._loaded().also)]
+        [case.name, structs.replace(case_behind(case).keys, name=None, also=[])]
+        + [each.traces for each in (case.recording(), *case_behind(case).loaded().recordings.also)]
         for case in cases
     ]
 
@@ -135,7 +136,7 @@ def test_a_push_follows_the_folder_and_spares_what_others_added(folder, project,
     after = suite("set")
     assert "prompted" not in after and "by-hand" in after
     assert (after["later"].prompt, after["later"].task.metadata["owner"]) == ("look D4", "kim")
-    assert after["later"]._keys.tools == {}
+    assert case_behind(after["later"]).keys.tools == {}
     assert load_session(task.source_session_id).user_messages()[0] == "look B2"
     assert len(run_items(project, "earlier", "set")) == 5
 

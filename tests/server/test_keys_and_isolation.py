@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from relive.model.recording import Recording, Turn
+from relive.formats.recording import Recording
+from relive.model.recording import Turn
 from relive.server.app import OPERATIONS
 from tests.support.commands import relive
 from tests.support.otlp_requests import ids, ok, send, span, trace_id

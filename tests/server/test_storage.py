@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from sqlalchemy import text
 
 from relive.formats.fixture import from_document
+from relive.formats.recording import Recording
 from relive.model.history import History
-from relive.model.recording import Recording, Turn
+from relive.model.recording import Turn
 from relive.server.store import codec
 from relive.server.store.messages import MessageTree
 from relive.server.store.retention import remove_expired

@@ -8,9 +8,9 @@ with ScriptedModel(lambda messages: says("Hello")) as model:
 import threading
 from contextvars import Context
 
-from relive.capture.providers.api import ModelReply, Wire, new_id
-from relive.capture.providers.serving import ModelServer
-from relive.formats.chat_shapes import tool_call
+from relive.messages.apis.api import ModelReply, Wire
+from relive.messages.message import ToolCall, new_id
+from relive.world.models.serving import ModelServer
 
 USAGE = {"input": 10, "output": 5, "total": 15}
 
@@ -21,7 +21,7 @@ def says(text):
 
 def calls(*wanted, text=None):
     """A reply that asks for tools: `calls(("get_order", {"id": 1}), ...)`."""
-    made = [tool_call(new_id("call"), name, arguments) for name, arguments in wanted]
+    made = [ToolCall.new(new_id("call"), name, arguments).stored() for name, arguments in wanted]
     return {"role": "assistant", "content": text, "tool_calls": made}
 
 

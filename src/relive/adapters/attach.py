@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TypeVar
 
-from relive.capture.clients import patch_httpx
+from relive.intercept.clients import patch_httpx
 from relive.model.errors import ReliveError
 
 A = TypeVar("A")

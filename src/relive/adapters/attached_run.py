@@ -4,11 +4,10 @@ import os
 import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager
-from functools import wraps
-from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 
-from relive.capture.scope import REPLAY_VARIABLE, current, narrowed, replay_of
+from relive.intercept.leases import replay_of
+from relive.intercept.scope import REPLAY_VARIABLE, current, narrowed
 from relive.model.errors import StubMissError
 from relive.model.findings import Finding
 
@@ -52,26 +51,6 @@ def with_mixin(original: T, mixin: type, **class_attributes: Any) -> T:
     twin: T = object.__new__(type(kind.__name__, bases, class_attributes))
     vars(twin).update(vars(original))
     return twin
-
-
-def around(owner: type, method: str, wrapper: Callable[..., Any]) -> None:
-    """Route a method through `wrapper(original, self, ...)`.
-
-    Hooks belong to one agent, so none reaches the agents, models and tools that its code calls by itself.
-    """
-    declared = next(vars(kind)[method] for kind in owner.__mro__ if method in vars(kind))
-    original = getattr(declared, "__func__", declared)
-
-    @wraps(original)
-    def routed(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
-
-    @wraps(original)
-    async def arouted(*args: Any, **kwargs: Any) -> Any:
-        return await wrapper(original, *args, **kwargs)
-
-    alike = arouted if iscoroutinefunction(original) else routed
-    setattr(owner, method, classmethod(alike) if isinstance(declared, classmethod) else alike)
 
 
 def stepped(steps: Iterator[T], inside: Block) -> Generator[T, None, None]:

@@ -7,16 +7,14 @@ the same agent would pass one replay and drift in the next.
 import asyncio
 import threading
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Hashable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 from msgspec import Struct, field
 
-from relive.capture.model_requests import parsed
-from relive.capture.providers.api import reply_calls
-from relive.capture.scope import Replay, current
-from relive.values.keys import value_key
+from relive.intercept.scope import Replay, current
+from relive.messages.message import ToolCall, reply_calls
 
 # An earlier call may never come: the framework may refuse it, or run the calls one by one.
 _PATIENCE_SECONDS = 2.0
@@ -32,27 +30,28 @@ class _Place(Struct):
 class _Order:
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
-        self._places: dict[tuple[str, str], _Place] = {}
-        self._positions: dict[Hashable, deque[int]] = defaultdict(deque)
+        self._places: dict[tuple[str, str | None], _Place] = {}
+        self._positions: dict[object, deque[int]] = defaultdict(deque)
         turns = replay.recording.traces[replay.start_turn :]
         for position, call in enumerate(call for turn in turns for call in turn.tool_calls):
-            self._positions[call.name, value_key(call.stored_input)].append(position)
+            if type(call.stored_input) is dict:
+                self._positions[replay.recorded_key(call.name, call.stored_input)].append(position)
 
     def place_of(self, call_id: str) -> _Place:
         for generation in reversed(self._replay.generations):
             calls = reply_calls(generation.output or {})
-            if any(each == call_id for each, _, _ in calls):
+            if any(each.id == call_id for each in calls):
                 if (generation.id, call_id) not in self._places:
                     self._line_up(generation.id, calls)
                 return self._places[generation.id, call_id]
         return _Place()
 
-    def _line_up(self, reply_id: str, calls: list[tuple[str, str, str]]) -> None:
+    def _line_up(self, reply_id: str, calls: list[ToolCall]) -> None:
         """A call that the recording lacks waits for none, and none waits for it."""
         recorded: dict[int, _Place] = {}
-        for call_id, name, arguments in calls:
-            place = self._places[reply_id, call_id] = _Place()
-            if positions := self._positions.get((name, value_key(parsed(arguments)))):
+        for call in calls:
+            place = self._places[reply_id, call.id] = _Place()
+            if positions := self._positions.get(self._replay.recorded_key(call.name, call.input or {})):
                 recorded[positions.popleft()] = place
         earlier: list[Future[None]] = []
         for _, place in sorted(recorded.items()):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from relive.capture.models import ModelCall, begin_model_call
+from relive.intercept.model_calls import ModelCall, begin_model_call
 from relive.model.history import Message
 
 # The settings that steer the reply, under the frameworks' names for them.
@@ -33,12 +33,6 @@ def chat_tool(name: str, description: str | None, parameters: Any) -> dict[str, 
 
 def chat_format(schema: Any) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"schema": schema}}
-
-
-def chat_reply(text: str, calls: list[dict[str, Any]]) -> Message:
-    if calls:
-        return {"role": "assistant", "content": text or None, "tool_calls": calls}
-    return {"role": "assistant", "content": text}
 
 
 def chat_usage(input_tokens: int, output_tokens: int) -> dict[str, int] | None:

@@ -10,9 +10,9 @@ from typing import Any
 from msgspec import UNSET
 
 from relive.adapters.call_order import ain_recorded_order, in_recorded_order
-from relive.capture.live_tool import LiveTool
-from relive.capture.scope import narrowed
-from relive.capture.tools import acall_tool, call_tool
+from relive.intercept.live_tool import DECLARED, LiveTool
+from relive.intercept.scope import narrowed
+from relive.intercept.tool_calls import acall_tool, call_tool
 from relive.model.recording import ToolInfo
 from relive.values.plain import freeze
 from relive.values.restore import restore
@@ -39,7 +39,7 @@ class FrameworkCall:
     own_classes: tuple[str, ...] = ()
 
     def __init__(self, name: str, info: ToolInfo, function: Any, call_id: str | None) -> None:
-        declared: LiveTool | None = getattr(function, "_relive_tool", None)
+        declared: LiveTool | None = getattr(function, DECLARED, None)
         if declared and declared.info.writes is not None:
             info.writes = declared.info.writes
         self.tool = LiveTool(name, info, function)

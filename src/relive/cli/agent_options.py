@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from relive.cases.suite import Suite
 from relive.model.errors import SuiteError
-from relive.suites.suite import ReplaySuite
 
 _OPTIONS = (
     click.option("--agent", required=True, metavar="MODULE:FUNCTION", help="The agent to replay."),
@@ -49,16 +49,16 @@ def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def selected(suite: ReplaySuite, patterns: tuple[str, ...]) -> ReplaySuite:
+def selected(suite: Suite, patterns: tuple[str, ...]) -> Suite:
     """The cases whose name holds any pattern, ignoring case. `*` is a wildcard and ` or ` separates."""
     if not patterns:
         return suite
     texts = [text for pattern in patterns for text in pattern.casefold().split(" or ")]
     chosen = [
         index
-        for index, case in enumerate(suite)
+        for index, case in enumerate(suite.cases)
         if any(text in case.name.casefold() or fnmatchcase(case.name.casefold(), text) for text in texts)
     ]
     if not chosen:
         raise SuiteError(f"{suite.name}: no case's name holds {' or '.join(patterns)!r}; change or drop -k")
-    return suite._subset(chosen)
+    return suite.subset(chosen)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import click
 
+from relive.cases.snapshot import Stems
 from relive.cli.output import COULD_NOT_RUN, say, warn
 from relive.cli.sources import Sources
+from relive.formats.recording import Recording
 from relive.formats.writing import write_file, writer_named
 from relive.model.errors import FormatError
-from relive.model.recording import Recording
-from relive.suites.writing import Stems
+from relive.redaction.redactor import masked_counts, redact_recording
 from relive.values.display import count
-from relive.values.redaction import masked_counts, redact_recording
 
 _MOST_WARNINGS = 20
 

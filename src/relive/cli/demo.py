@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from relive.capture.recorder import record
+from relive.authoring.pin import pin
 from relive.cli.output import say
 from relive.cli.pin import describe
 from relive.demo import shop
-from relive.model.recording import Recording
-from relive.suites.pin import pin
-from relive.suites.source import suite
+from relive.formats.recording import Recording
+from relive.recorder.session import record
+from relive.run.source import suite
 
 _VERSIONS = (
     ("the same agent", shop.agent),

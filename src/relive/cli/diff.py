@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
+from relive.authoring.compare import case_for, compare
 from relive.cli.output import COULD_NOT_RUN, say
 from relive.cli.report_options import exit_code
 from relive.cli.sources import Sources
+from relive.formats.recording import Recording
 from relive.model.errors import FormatError
-from relive.model.recording import Recording
 from relive.model.report import ReplayReport
-from relive.suites.compare import case_for, compare
 
 
 @click.command("diff")

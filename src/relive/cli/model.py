@@ -2,12 +2,12 @@
 
 import click
 
-from relive.adapters.model_endpoint import RecordedEndpoint
-from relive.capture.providers.serving import ModelServer
 from relive.cli.output import say, warn
 from relive.formats.reading import import_sessions
 from relive.model.errors import ReliveError
 from relive.values.display import count
+from relive.world.models.endpoint import RecordedEndpoint
+from relive.world.models.serving import ModelServer
 
 
 @click.command()

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from relive.authoring.pin import Pinned, pin
+from relive.cases.folder import SUITE_FILE
 from relive.cli.output import COULD_NOT_RUN, say, warn
 from relive.cli.sources import Sources
 from relive.model.errors import SuiteError
 from relive.model.settings import ToolSettings
-from relive.suites.folder import SUITE_FILE
-from relive.suites.pin import Pinned, pin
 from relive.values.display import count
 
 _MOST_WARNINGS = 20

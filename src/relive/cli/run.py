@@ -5,17 +5,18 @@ from typing import Any, get_args
 
 import click
 
+from relive.cases.suite import Suite, open_suite
 from relive.cli.agent_options import agent_options, selected
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport, RunInterrupted
-from relive.suites.launch import Launch
-from relive.suites.options import RunOptions
-from relive.suites.runner import Runner
-from relive.suites.source import suite
-from relive.suites.suite import ReplaySuite
-from relive.world.policy import MissPolicy
+from relive.run.launch import Launch
+from relive.run.options import RunOptions
+from relive.run.replay_case import ReplayCase
+from relive.run.reporting import report_run
+from relive.run.runner import Runner
+from relive.world.tools.sources import MissPolicy
 
 
 @click.command("run")
@@ -79,15 +80,17 @@ def command(
     --fail-on-drift.
     """
     publisher = Publisher(**outputs)
-    options = RunOptions(miss_policy, None, None, concurrency, timeout or None, repeat, model)
+    options = RunOptions(
+        miss_policy, model=model, concurrency=concurrency, timeout_seconds=timeout or None, repeat=repeat
+    )
     launch = Launch(agent, options, local, fallback, assertions)
     share = _read_shard(shard) if shard else None
-    cases = selected(suite(source), patterns)
-    if share and cases._files_runs(record) and not run_name:
+    suite = selected(open_suite(source), patterns)
+    if share and suite.files_runs(record) and not run_name:
         raise SuiteError("--shard: give every shard the same --run-name, so that they file one run")
-    own = cases._subset(range(share[0] - 1, len(cases), share[1])) if share else cases
-    if len(cases) and not len(own):
-        report = ReplayReport(run_name=run_name, suite=cases.name, model=model)
+    own = suite.subset(range(share[0] - 1, len(suite.cases), share[1])) if share else suite
+    if suite.cases and not own.cases:
+        report = ReplayReport(run_name=run_name, suite=suite.name, model=model)
     else:
         report = _run(own, launch, executor, workers, record, run_name)
     report.shard = share
@@ -102,34 +105,33 @@ def _read_shard(text: str) -> tuple[int, int]:
 
 
 def _run(
-    cases: ReplaySuite,
+    suite: Suite,
     launch: Launch,
     executor: str,
     workers: int | None,
     record: bool | None,
     run_name: str | None,
 ) -> ReplayReport:
-    traces = cases._files_runs(record)
+    traces = suite.files_runs(record)
     with ExitStack() as stack:
         if executor == "process" and workers is None:
-            runner = Runner(*stack.enter_context(launch.loaded()), traces=traces)
-            stack.callback(runner.stop)
-            results = runner.run(list(cases))
+            runner = Runner(*stack.enter_context(launch.loaded()), ReplayCase, traces=traces)
+            results = stack.enter_context(runner).run(suite.cases)
         else:
-            from relive.suites.process_worker import ProcessWorker
-            from relive.suites.ray_worker import ray_cluster
-            from relive.suites.workers import Spread
+            from relive.run.process_worker import ProcessWorker
+            from relive.run.ray_worker import ray_cluster
+            from relive.run.workers import WorkerPool
 
-            pool = (
+            source = (
                 stack.enter_context(ray_cluster(workers))
                 if executor == "ray"
                 else (ProcessWorker, workers or 1)
             )
-            spread = Spread(*pool, launch, traces=traces)
-            stack.callback(spread.stop)
-            results = spread.run(list(cases))
+            pool = WorkerPool(*source, launch, traces=traces)
+            stack.callback(pool.stop)
+            results = pool.run(suite.cases)
         try:
-            advance = stack.enter_context(progress_bar(len(cases)))
-            return cases._report(results, launch.options.model, record, run_name, advance)
+            advance = stack.enter_context(progress_bar(len(suite.cases)))
+            return report_run(suite, results, launch.options, record, run_name, advance)
         except RunInterrupted as interruption:
             return interruption.report

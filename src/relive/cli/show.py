@@ -4,8 +4,8 @@ import click
 
 from relive.cli.output import COULD_NOT_RUN, say
 from relive.cli.sources import Sources
+from relive.redaction.redactor import redact_recording
 from relive.reports import session_text
-from relive.values.redaction import redact_recording
 
 
 @click.command("show")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from relive.cases.snapshot import write_snapshot
+from relive.cases.suite import open_scenario_set
 from relive.cli.output import say, warn
 from relive.formats.fixture import SUFFIX
 from relive.model.errors import SuiteError
-from relive.suites.suite import ReplaySuite
-from relive.suites.writing import write_snapshot
 from relive.values.display import count
 
 
@@ -20,7 +20,7 @@ def command(name: str, folder: Path) -> None:
 
     Recordings are refreshed. A TOML file that exists is never replaced.
     """
-    written = write_snapshot(ReplaySuite.from_task_set(name), folder)
+    written = write_snapshot(open_scenario_set(name).cases, folder)
     if not written.recordings:
         raise SuiteError(f"{name}: no case has a session, so nothing was written; add one with: relive push")
     for case in written.skipped:

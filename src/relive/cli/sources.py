@@ -5,8 +5,8 @@ from pathlib import Path
 
 from relive.cli.output import complain
 from relive.formats.reading import read_sources
+from relive.formats.recording import Recording
 from relive.model.errors import FormatError, SessionLoadError
-from relive.model.recording import Recording
 
 
 class Sources:

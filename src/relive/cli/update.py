@@ -4,19 +4,19 @@ from pathlib import Path
 
 import click
 
-from relive.capture.live_tool import LiveTool, decorated_tools
+from relive.authoring.update import Plan, Updater, unused_fixtures
+from relive.cases.folder import CASE_SUFFIX, read_text
+from relive.cases.suite import open_suite
 from relive.cli.agent_options import agent_options, selected
 from relive.cli.output import say
 from relive.cli.report_options import exit_code
 from relive.formats.files import write_together
 from relive.formats.fixture import SUFFIX
+from relive.intercept.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport
-from relive.suites.folder import CASE_SUFFIX, read_text
-from relive.suites.launch import Launch, import_tools
-from relive.suites.options import RunOptions
-from relive.suites.source import suite
-from relive.suites.update import Plan, Updater, unused_fixtures
+from relive.run.launch import Launch, import_tools
+from relive.run.options import RunOptions
 from relive.values.display import count
 
 
@@ -47,18 +47,20 @@ def command(
 
     Writes stay stubbed, and only confirmed reads run. Exits with 1 if a case still fails.
     """
-    cases = selected(suite(folder), patterns)
-    if unknown := [name for name in accept if name not in cases]:
+    suite = selected(open_suite(folder), patterns)
+    if unknown := [name for name in accept if suite.index_of(name) is None]:
         raise SuiteError(f"--accept: {folder} has no case {unknown[0]!r}; use a name that relive run prints")
     options = RunOptions(concurrency=concurrency, timeout_seconds=timeout or None, model=model)
     with Launch(agent, options, local).loaded() as loaded:
         for name, function in import_tools(tools, "--tools").items():
-            decorated_tools.setdefault(name, LiveTool.of_function(function, name, None))
-        plan = Updater(folder, list(cases), *loaded, accept).plan()
+            tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
+            # Under no module, since the user has said that this is the one.
+            decorated_tools.setdefault(name, {})[None] = tool
+        plan = Updater(folder, suite.cases, *loaded, accept).plan()
     _describe(plan)
     for path in unused_fixtures(folder):
         say(f"unused fixture, which no case names: {path}")
-    for case in cases:
+    for case in suite.cases:
         if not (folder / (case.id + CASE_SUFFIX)).exists():
             say(f"no case file uses {folder / (case.id + SUFFIX)}, so it runs with the suite's defaults")
     checks = plan.before

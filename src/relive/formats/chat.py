@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from relive.formats.chat_shapes import from_anthropic, from_responses
 from relive.formats.chat_turns import Conversation
 from relive.formats.json_text import OWN_DEPTH
+from relive.formats.recording import Recording
+from relive.messages.message import ChatMessage, ToolCall
+from relive.messages.reading import read_messages, role_of
 from relive.model.errors import FormatError
-from relive.model.recording import Recording, ToolInfo
+from relive.model.recording import ToolInfo
 from relive.values.plain import check_depth
 
 _MESSAGE_KEYS = ("messages", "items", "conversation", "input")
@@ -50,7 +52,7 @@ def from_chat(document: Any) -> Recording:
     check_depth(document, allowance=OWN_DEPTH)
     log = dict(_flatten(document)) if isinstance(document, dict) else {"messages": document}
     items = _take_items(log)
-    messages = from_anthropic(from_responses(items, log.get("instructions")), log.get("system"))
+    messages = _read_items(items, log.get("system") or log.get("instructions"))
     request = {key: log[key] for key in _REQUEST_KEYS if log.get(key) is not None}
     model = log.get("model")
     conversation = Conversation(messages, model if isinstance(model, str) else None, request or None)
@@ -71,6 +73,23 @@ def from_chat(document: Any) -> Recording:
     if rest := {key: value for key, value in log.items() if key not in _READ_KEYS}:
         recording.extras["chat"] = rest
     return recording
+
+
+def _read_items(items: list[dict[str, Any]], system: Any) -> list[ChatMessage]:
+    """The reader skips what it cannot use, but in a log a broken message or call is worth an error."""
+    for number, item in enumerate(items, 1):
+        if "role" in item and role_of(item) is None:
+            raise FormatError(
+                f"message {number} has the role {str(item['role'])[:40]!r}; "
+                "use system, developer, user, assistant or tool"
+            )
+        listed = item.get("tool_calls") or []
+        if not isinstance(listed, list):
+            raise FormatError(f"the tool_calls of message {number} are not a list; mend the log")
+        is_call = item.get("type") in _READ_CALLS
+        if not all(type(each) is dict and ToolCall.of(each).name for each in ([item] if is_call else listed)):
+            raise FormatError(f"a tool call in message {number} has no name; mend the log")
+    return read_messages(items, system)
 
 
 def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:

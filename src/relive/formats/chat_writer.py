@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import Any
 
-from relive.formats.chat_shapes import tool_call
 from relive.formats.chat_turns import Conversation
 from relive.formats.json_text import to_json_text
+from relive.formats.recording import Recording
+from relive.messages.message import ChatMessage, ToolCall, assistant_reply
+from relive.messages.table import is_chat
 from relive.model.history import Message
-from relive.model.messages import text_of
-from relive.model.recording import TOOL, Observation, Recording, ToolInfo, Turn
-from relive.values.messages import is_chat
+from relive.model.recording import TOOL, Observation, ToolInfo, Turn
+from relive.model.text import text_of
 
 
 def to_chat(recording: Recording) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _as_the_model_saw(recording: Recording) -> list[Message] | None:
 def _story(messages: list[Message]) -> list[Any] | None:
     """What a replay would make of these messages."""
     try:
-        turns = Conversation(messages, None, None).turns
+        turns = Conversation([*map(ChatMessage.of, messages)], None, None).turns
     except ValueError:
         return None
     return [
@@ -77,8 +78,8 @@ def _turn_messages(turn: Turn) -> Iterator[Message]:
     )
     for _, batch in batches:
         calls = list(batch)
-        entries = [tool_call(call.call_id or call.id, call.name, _arguments(call)) for call in calls]
-        yield {"role": "assistant", "content": None, "tool_calls": entries}
+        entries = [ToolCall.new(call.call_id or call.id, call.name, _arguments(call)) for call in calls]
+        yield assistant_reply("", entries)
         yield from _answers(calls)
     if turn.output is not None:
         is_message = isinstance(turn.output, dict) and "role" in turn.output
@@ -110,8 +111,8 @@ def _answers(calls: list[Observation]) -> Iterator[Message]:
     for call in calls:
         if call.captured:
             answer = call.error if call.output is None and call.error is not None else call.output
-            message = {"role": "tool", "tool_call_id": call.call_id or call.id, "name": call.name}
-            yield {**message, "content": _text(answer), **({} if call.error is None else {"is_error": True})}
+            call_id, failed = call.call_id or call.id, call.error is not None
+            yield ChatMessage("tool", _text(answer), [], call_id, call.name, failed).stored()
 
 
 def _text(value: Any) -> str:

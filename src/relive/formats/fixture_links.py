@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
+from relive.messages.table import MessageTable, is_chat
 from relive.model.errors import FormatError
 from relive.model.history import History, Message
-from relive.model.recording import GENERATION, Recording
-from relive.values.messages import MessageTable, is_chat
+from relive.model.recording import GENERATION, RecordingData
 from relive.values.tagged import to_json
 
 _LINKS = ("@messages", "@same", "@value")
@@ -28,7 +28,7 @@ def _is_link(value: Any) -> bool:
 class Linker:
     """Replaces repeats with links while a fixture is written."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: RecordingData) -> None:
         self._table = MessageTable()
         self._places: dict[str | bytes, str] = {}
         self._ids = Counter(
@@ -94,7 +94,7 @@ def _object(value: Any) -> dict[str, Any]:
     return value
 
 
-def resolve_links(recording: Recording, messages: list[Message]) -> list[Message]:
+def resolve_links(recording: RecordingData, messages: list[Message]) -> list[Message]:
     """Follow every link of a recording that was just decoded, in place. Returns the histories' table."""
     places: dict[str, Any] = {}
     table: list[Message] = []

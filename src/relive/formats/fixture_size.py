@@ -3,9 +3,9 @@
 from itertools import accumulate
 from typing import Any
 
-from relive.model.errors import FormatError
 from relive.model.history import History, Message
-from relive.model.recording import Recording
+from relive.model.limits import LimitError
+from relive.model.recording import RecordingData
 
 MAX_UNFOLDED_BYTES = 512 * 2**20
 UNFOLDS_TOO_FAR = (
@@ -16,7 +16,7 @@ _HISTORY_ENTRY_BYTES = 256
 _ITEM_BYTES = 8
 
 
-def check_unfolded_size(recording: Recording, table: list[Message]) -> None:
+def check_unfolded_size(recording: RecordingData, table: list[Message]) -> None:
     """Refuse a recording, its links just followed, that is too large to copy. Linear in the fixture."""
     sizes = _Sizes(table)
     total = sizes.of(table)
@@ -27,7 +27,7 @@ def check_unfolded_size(recording: Recording, table: list[Message]) -> None:
             total += sizes.added_by(given) if isinstance(given, History) else sizes.of(given)
             total += sizes.of(observation.output) + sizes.of(observation.request)
     if total > MAX_UNFOLDED_BYTES:
-        raise FormatError(UNFOLDS_TOO_FAR)
+        raise LimitError(UNFOLDS_TOO_FAR)
 
 
 class _Sizes:

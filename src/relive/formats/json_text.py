@@ -4,13 +4,11 @@ import json
 from typing import Any
 
 from relive.model.errors import FormatError
-from relive.values.plain import MAX_DEPTH
+from relive.model.limits import MAX_VALUE_BYTES, TOO_DEEP, LimitError
 from relive.values.tagged import to_json
 
-MAX_VALUE_BYTES = 32 * 2**20
 # How deep a format's own structure may hold a value.
 OWN_DEPTH = 12
-TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep; flatten it"
 
 
 def parse_json(text: str) -> Any:
@@ -18,7 +16,7 @@ def parse_json(text: str) -> Any:
     try:
         value = json.loads(text)
     except RecursionError:
-        raise FormatError(TOO_DEEP) from None
+        raise LimitError(TOO_DEEP) from None
     except json.JSONDecodeError:
         raise
     except ValueError:
@@ -38,7 +36,7 @@ def to_json_text(value: Any, indent: int | None = None) -> str:
 def check_sizes(value: Any, source: str) -> None:
     """Refuse a text past the limit. Only a long `source` can hold one."""
     if len(source) * (1 if source.isascii() else 4) > MAX_VALUE_BYTES and is_too_large(value):
-        raise FormatError(f"a value is larger than {MAX_VALUE_BYTES >> 20} MiB; shorten or remove it")
+        raise LimitError(f"a value is larger than {MAX_VALUE_BYTES >> 20} MiB; shorten or remove it")
 
 
 def is_too_large(value: Any) -> bool:

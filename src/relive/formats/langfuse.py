@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import first_of, from_json_text, from_payload, items, label, named, table
 from relive.formats.spans.events import event_messages, events_in_payloads
 from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
@@ -12,6 +11,7 @@ from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import TRACE, OnError, Span, read_each
 from relive.model.errors import FormatError
 from relive.model.recording import Observation
+from relive.values.decoding import first_of, from_json_text, from_payload, items, label, named, table
 from relive.values.plain import check_depth
 
 # What Langfuse adds to the metadata of a span that came by OTLP.

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from relive.formats.spans.decoding import first_of, label, named, table
 from relive.formats.spans.exports import listed, present, required_id, time_of
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import OnError, Span, read_each
+from relive.values.decoding import first_of, label, named, table
 from relive.values.plain import check_depth
 
 # A run's own `session_id` is its project. A conversation is named in its metadata.

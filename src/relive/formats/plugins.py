@@ -6,8 +6,8 @@ from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
+from relive.formats.recording import Recording
 from relive.model.errors import FormatError
-from relive.model.recording import Recording
 
 _T = TypeVar("_T")
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from relive.formats.documents import SUFFIXES, Document, documents
-from relive.formats.json_text import OWN_DEPTH, TOO_DEEP
-from relive.formats.registry import Format, Join, formats_named, known_names
+from relive.formats.format import Format, Join
+from relive.formats.json_text import OWN_DEPTH
+from relive.formats.recording import Recording
+from relive.formats.registry import formats_named, known_names
 from relive.formats.spans import assemble
 from relive.formats.spans.held import HeldSpans
 from relive.model.errors import FormatError
-from relive.model.recording import Recording
+from relive.model.limits import TOO_DEEP
 from relive.values.plain import check_depth
 
 _MOST_NAMED = 50

@@ -7,17 +7,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.formats import fixture
+from relive.formats import fixture, fixture_writer, prompty_writer
 from relive.formats.chat_writer import to_chat
 from relive.formats.documents import LINE_SUFFIXES, PROTOBUF_SUFFIXES, YAML_SUFFIXES
 from relive.formats.files import write_atomically
 from relive.formats.json_text import to_json_text
 from relive.formats.plugins import plugins
-from relive.formats.prompty import session
+from relive.formats.recording import Recording
 from relive.formats.registry import ALIASES
 from relive.formats.spans import otlp
 from relive.model.errors import FormatError
-from relive.model.recording import Recording
 
 
 class Writer(Struct, frozen=True):
@@ -32,11 +31,11 @@ def _merge_otlp(documents: list[Any]) -> Any:
     return {"resourceSpans": [group for document in documents for group in document["resourceSpans"]]}
 
 
-_FIXTURE = Writer(fixture.to_document, fixture.SUFFIX)
+_FIXTURE = Writer(fixture_writer.to_document, fixture.SUFFIX)
 _BUILT_IN = {
     "relive": _FIXTURE,
-    "prompty": Writer(session.to_document, ".json"),
-    "prompty-yaml": Writer(session.to_document, ".yaml"),
+    "prompty": Writer(prompty_writer.to_document, ".json"),
+    "prompty-yaml": Writer(prompty_writer.to_document, ".yaml"),
     "otlp": Writer(otlp.write_json, ".json", _merge_otlp),
     "openai": Writer(to_chat, ".jsonl"),
 }
@@ -56,7 +55,7 @@ def writer_named(name: str) -> Writer:
 def write_file(masked: Iterable[Recording], writer: Writer, path: Path) -> None:
     """Write one or more recordings, which the caller has redacted, whole or not at all."""
     suffix = path.suffix.lower()
-    if suffix in YAML_SUFFIXES and writer.document is not session.to_document:
+    if suffix in YAML_SUFFIXES and writer.document is not prompty_writer.to_document:
         raise FormatError(f"{path}: only Prompty is written as YAML; name a {writer.suffix} file")
     if suffix in PROTOBUF_SUFFIXES and suffix != ".otlp":
         raise FormatError(f"{path}: protobuf is not written; name a {writer.suffix} file")
@@ -66,7 +65,7 @@ def write_file(masked: Iterable[Recording], writer: Writer, path: Path) -> None:
         first, *others = islice(masked, 2)
         if others:
             raise FormatError(f"{path}: a fixture holds one session, and there are more; name a folder")
-        chunks: Iterable[bytes] = [fixture.to_bytes(first)]
+        chunks: Iterable[bytes] = [fixture_writer.to_bytes(first)]
     else:
         chunks = _chunks(map(writer.document, masked), writer, suffix)
     write_atomically(path, b"".join(chunks))

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from relive.formats.json_text import OWN_DEPTH, TOO_DEEP, check_sizes
+from relive.formats.json_text import OWN_DEPTH, check_sizes
 from relive.model.errors import FormatError
-from relive.values.plain import MAX_DEPTH
+from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
 
 # Aliases may make a document this many times larger, or this large, whichever is more.
 _ALIAS_GROWTH = 20
@@ -79,7 +79,7 @@ def parse_yaml(text: str) -> list[Any]:
     except FormatError:
         raise
     except RecursionError:
-        raise FormatError(TOO_DEEP) from None
+        raise LimitError(TOO_DEEP) from None
     except yaml.MarkedYAMLError as error:
         place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise FormatError(f"not plain YAML ({error.problem}){place}; mend the file") from None
@@ -108,7 +108,7 @@ def _check_growth(events: Iterable[yaml.Event], limit: int) -> None:
             opened.append((event.anchor, size))
             size += 1
             if len(opened) > MAX_DEPTH + OWN_DEPTH:
-                raise FormatError(TOO_DEEP)
+                raise LimitError(TOO_DEEP)
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = opened.pop()
             anchored[anchor] = size - start

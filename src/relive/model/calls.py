@@ -78,6 +78,16 @@ class Call(Struct, eq=False):
     """An argument that could only be matched by its description."""
 
 
+class Exchange(Struct):
+    """A message that was sent to the agent. `end_nanos` stays 0 if no reply came."""
+
+    prompt: Any
+    start_nanos: int
+    first_generation: int = 0
+    reply: Any = None
+    end_nanos: int = 0
+
+
 class Outcome(Struct):
     """What the agent gave back. `replies` is one item for each message that it answered."""
 
@@ -86,6 +96,7 @@ class Outcome(Struct):
     crash_turn: int | None = None
     owed_reply: bool = False
     """The runner drove the agent, and the recording has replies, so silence is an omission."""
+    first_turn: int = 0
 
 
 class Evidence(Struct):

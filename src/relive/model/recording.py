@@ -1,22 +1,24 @@
 """A session: its turns, and what was observed in each."""
 
 from collections.abc import Iterable
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
 
 from relive.model import times
 from relive.model.history import History
-from relive.model.messages import user_text
+from relive.model.text import user_text
 
 TOOL = "TOOL"
 GENERATION = "GENERATION"
+REPLAY_ENVIRONMENT = "gateway-replay"
+"""The environment of the sessions that runs file on the server."""
 
 # Keys of a tool call's metadata: the class that its answer had, and that `relive update` added it.
 CLASS_KEY = "relive.class"
 FETCHED_KEY = "relive.fetched"
+# A key of a tool's metadata: the module of its decorated function.
+MODULE_KEY = "relive.module"
 
 
 class Stored(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True, repr_omit_defaults=True):
@@ -119,8 +121,8 @@ class Turn(Stored):
         return user_text(self.input)
 
 
-class Recording(Stored):
-    """A whole session.
+class RecordingData(Stored):
+    """A whole session. `formats.recording.Recording` adds the methods that write it out.
 
     `events`, `checkpoints`, `trajectory`, `files`, `refs`, `summary` and `redaction` are dicts in the
     spelling of Prompty's `SessionTrace`. `extras`, here and on a turn, keeps under a format's name what
@@ -199,24 +201,6 @@ class Recording(Stored):
         if moments:
             summary["durationMs"] = (times.to_nanos(max(moments)) - times.to_nanos(min(moments))) / 1e6
         return summary
-
-    def to_dict(self) -> dict[str, Any]:
-        """The whole session as strict JSON data, in the fixture's form."""
-        from relive.formats.fixture import to_document
-
-        return to_document(self)
-
-    def to_fixture(self, path: str | PathLike[str], *, redact: Iterable[str] = ()) -> Path:
-        """Write a fixture. Credentials are always masked; `redact` adds kinds or patterns."""
-        from relive.formats.fixture import write_fixture
-
-        return write_fixture(self, Path(path), redact=redact)
-
-    def to_prompty(self) -> dict[str, Any]:
-        """The session as a Prompty `SessionTrace`, with credentials masked."""
-        from relive.formats.prompty import to_prompty
-
-        return to_prompty(self)
 
 
 def total_usage(generations: Iterable[Observation]) -> dict[str, int]:

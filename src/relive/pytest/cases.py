@@ -1,7 +1,6 @@
 """Running a test function once for each case, and holding it to the case's verdict."""
 
 import inspect
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -10,57 +9,76 @@ from typing import Any
 
 import pytest
 
-from relive.model.calls import Outcome
+from relive.cases.case import Case
+from relive.cases.scenario_sets import ScenarioSet
+from relive.cases.suite import open_suite
+from relive.intercept.leases import Lease
 from relive.model.errors import ReliveError, SuiteError
 from relive.model.findings import Finding, ReplayCheck
-from relive.model.recording import Recording
-from relive.suites.case import ReplayCase
-from relive.suites.replay_trace import Exchange, replay_recording
-from relive.suites.source import suite
+from relive.pytest.failures import is_own_failure
+from relive.run.attempt import Attempt
+from relive.run.replay_case import AttemptLog, ReplayCase
 from relive.values.exceptions import message_of
+from relive.world.stubs import Stubs
+
+_SEVERITY = ("PASS", "DRIFT", "FAIL")
 
 
 def parametrised(test: Callable[..., Any], source: str | PathLike[str], connection: dict[str, Any]) -> Any:
     try:
-        cases = suite(source, **connection)
-        if not len(cases):
+        suite = open_suite(source, **connection)
+        if not suite.cases:
             raise SuiteError(f"{source}: the suite has no cases, so it would test nothing; add some")
     except ReliveError as error:
         raise pytest.Collector.CollectError(str(error)) from None
-    trials = {case: Trial(case, cases._open_filer) for case in cases}
+    tests = {each.public: each for each in (CaseTest(case, suite.scenario_set) for case in suite.cases)}
 
     @wraps(test)
     def run(*args: Any, **kwargs: Any) -> None:
-        with trials[kwargs["case"]].judged() as trial:
-            trial.returned = test(*args, **kwargs)
+        with tests[kwargs["case"]].judged() as running:
+            running.returned = test(*args, **kwargs)
 
     @wraps(test)
     async def arun(*args: Any, **kwargs: Any) -> None:
-        with trials[kwargs["case"]].judged() as trial:
-            trial.returned = await test(*args, **kwargs)
+        with tests[kwargs["case"]].judged() as running:
+            running.returned = await test(*args, **kwargs)
 
     wrapper = arun if inspect.iscoroutinefunction(test) else run
-    vars(wrapper)["relive_trials"] = trials
-    return pytest.mark.parametrize("case", list(cases), ids=cases._names)(wrapper)
+    vars(wrapper)["relive_tests"] = tests
+    return pytest.mark.parametrize("case", list(tests), ids=suite.names)(wrapper)
 
 
-class Trial:
-    """One test's run of one case. The plugin reads `check` afterwards."""
+class CaseTest:
+    """Watches the attempts that one test makes at one case. The plugin reads `check` afterwards."""
 
-    def __init__(self, case: ReplayCase, open_filer: Any) -> None:
+    def __init__(self, case: Case, scenario_set: ScenarioSet | None) -> None:
         self.case = case
-        self.open_filer = open_filer
+        self.scenario_set = scenario_set
+        self._attempts = AttemptLog()
+        self._attempts.on_verdict = self._keep
+        self.public = ReplayCase(case, self._attempts)
+        self.reset()
+
+    def reset(self) -> None:
         self.check: ReplayCheck | None = None
+        self.attempt: Attempt | None = None
+        """The attempt that `check` is about."""
         self.returned: Any = None
-        self._started = 0
+        self._ran: object = None
+        self._calls_judged: dict[Stubs, int] = {}
+        self._attempts.latest = None
+        if self.case.folder is not None:
+            self.case.release()
 
     @contextmanager
-    def judged(self) -> Iterator["Trial"]:
+    def judged(self) -> Iterator["CaseTest"]:
         __tracebackhide__ = True
-        case = self.case
-        self.check, self.returned, case._judged, self._started = None, None, None, time.time_ns()
+        attempts = self._attempts
+        self.reset()
+        self.public.stubs()
         try:
-            with case._lease():
+            # Decorated tools go to whichever stubs the test made last.
+            with Lease(lambda: attempts.latest.stubs if attempts.latest else None):
                 yield self
         except (Exception, pytest.fail.Exception) as error:
             self.check = self._verdict(error)
@@ -71,33 +89,32 @@ class Trial:
             # The plugin turns this into DRIFT where it is one. Without the plugin, drift is never green.
             pytest.fail(self.check.explain(), pytrace=False)
 
+    def _keep(self, attempt: Attempt, check: ReplayCheck, ran: object) -> None:
+        """The last verdict counts. But a second look at the same agent cannot improve on the first."""
+        self._calls_judged[attempt.stubs] = len(attempt.stubs.log)
+        if self.check is not None and self.attempt is not None and self._ran is not None:
+            same_agent = ran == self._ran or (ran is None and attempt.stubs is self.attempt.stubs)
+            if same_agent and _SEVERITY.index(check.status) < _SEVERITY.index(self.check.status):
+                return
+        self.attempt, self.check, self._ran = attempt, check, ran
+
     def _verdict(self, error: BaseException | None) -> ReplayCheck:
-        case = self.case
-        stubs = case._latest
-        assert stubs is not None
-        if case._judged is None:
-            if error is None and self.returned is None and not stubs.log:
+        latest, earlier = self._attempts.latest, self.check
+        assert latest is not None
+        if earlier is None or (latest.stubs.log and latest.stubs not in self._calls_judged):
+            if error is None and self.returned is None and not latest.stubs.log:
                 message = "the test neither called a tool nor checked the case, so it tested nothing"
-                stubs.note(Finding("violation", "never_ran", message, fix="assert case.run(agent).passed"))
-            case.check(self.returned)
-        assert case._judged is not None
-        check, outcome = case._judged
-        if len(stubs.log) > check.calls:
-            check = case._judge(stubs.evidence(), outcome)
-        if error is not None and check.passed:
-            crash = f"the test failed: {type(error).__name__}: {message_of(error)}"
-            check = case._judge(stubs.evidence(), Outcome(outcome.replies, crash))
-        return check
-
-    def trace(self) -> Recording | None:
-        stubs, judged = self.case._latest, self.case._judged
-        if stubs is None or judged is None:
-            return None
-        reply = next(reversed(judged[1].replies), None)
-        exchange = Exchange(self.case.prompt, self._started, 0, reply, time.time_ns())
-        return replay_recording(self.case.name, [exchange], stubs, None)
-
-    def release(self) -> None:
-        self.case._latest = self.case._judged = None
-        if self.case._folder is not None:
-            self.case._release()
+                latest.stubs.note(
+                    Finding("violation", "never_ran", message, fix="assert case.run(agent).passed")
+                )
+            self.public.check(self.returned)
+        attempt, check = self.attempt, self.check
+        assert attempt is not None and check is not None
+        if len(attempt.stubs.log) > self._calls_judged[attempt.stubs]:
+            check = attempt.verdict()
+        if error is None or check.status == "FAIL" or not (check.passed or is_own_failure(error, earlier)):
+            return check
+        message = f"the test failed: {type(error).__name__}: {message_of(error)}".partition("\n")[0]
+        evidence = attempt.evidence()
+        evidence.notes.append(Finding("violation", "crash", message, cause=message))
+        return attempt.verdict(evidence)

@@ -43,16 +43,16 @@ class _Session:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        trials = getattr(getattr(item, "function", None), "relive_trials", None)
-        if trials is None or report.when != "call":
+        tests = getattr(getattr(item, "function", None), "relive_tests", None)
+        if tests is None or report.when != "call":
             return report
-        trial = trials[item.callspec.params["case"]]  # type: ignore[attr-defined]
-        if (check := trial.check) is None:
+        test = tests[item.callspec.params["case"]]  # type: ignore[attr-defined]
+        if (check := test.check) is None:
             return report
-        filing = trial.open_filer is not None and not self._config.getoption("relive_no_record")
+        filing = test.scenario_set is not None and not self._config.getoption("relive_no_record")
         if filing:
-            self._filer(trial.open_filer).file(trial.case, check, trial.trace())
-        trial.release()
+            self._filer(test.scenario_set).file(test.case, check, test.attempt.trace())
+        test.reset()
         item.user_properties.append(("relive_status", check.status))
         # Plain attributes, which xdist carries to the controller.
         vars(report).update(relive_filed=filing, relive_drift=check.status == "DRIFT" and check.explain())
@@ -60,15 +60,15 @@ class _Session:
             report.outcome, report.longrepr = "passed", None
         return report
 
-    def _filer(self, open_filer: Any) -> Any:
-        if open_filer not in self._filers:
+    def _filer(self, scenario_set: Any) -> Any:
+        if scenario_set not in self._filers:
             from relive.model.report import ReplayReport
-            from relive.suites.run_record import git_commit
+            from relive.run.filing import ServerFiler
+            from relive.run.reporting import git_commit
 
-            self._filers[open_filer] = open_filer(
-                ReplayReport(run_name=self._run_name, git_commit=git_commit())
-            )
-        return self._filers[open_filer]
+            report = ReplayReport(run_name=self._run_name, git_commit=git_commit())
+            self._filers[scenario_set] = ServerFiler(scenario_set, report)
+        return self._filers[scenario_set]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._filed |= getattr(report, "relive_filed", False)

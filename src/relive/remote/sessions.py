@@ -1,8 +1,8 @@
 """Loading a session from the server."""
 
 from relive.formats.fixture import from_document
+from relive.formats.recording import Recording
 from relive.model.errors import FormatError, SessionLoadError
-from relive.model.recording import Recording
 from relive.remote.connection import Connection, segment
 
 

@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 from relive.formats.files import write_atomically
-from relive.formats.fixture import to_bytes
+from relive.formats.fixture_writer import to_bytes
+from relive.formats.recording import Recording
 from relive.model.errors import ReliveError
-from relive.model.recording import Recording
 from relive.remote.connection import Connection
 from relive.remote.uploads import digest, store_session
 

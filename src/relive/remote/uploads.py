@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from relive.model.recording import Recording
+from relive.formats.recording import Recording
+from relive.redaction.redactor import redact_recording
 from relive.remote.connection import Connection, ServerError
 from relive.remote.sessions import find_recording, find_traces, session_path
-from relive.values.redaction import redact_recording
 from relive.values.tagged import to_json
 
 _TAKEN = 412

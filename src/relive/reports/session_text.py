@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from relive.model.recording import GENERATION, TOOL, Observation, Recording, total_usage
+from relive.formats.recording import Recording
+from relive.model.recording import GENERATION, TOOL, Observation, total_usage
 from relive.values.display import as_text, count, show, show_call
 
 

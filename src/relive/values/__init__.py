@@ -1,1 +1,1 @@
-"""Lossless values: copying, JSON, matching and redaction."""
+"""Lossless values: copying, JSON, equality and display."""

@@ -17,9 +17,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from relive.model.errors import FormatError
-
-MAX_DEPTH = 200
+from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
 
 _SCALARS = frozenset(
     {str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta, UUID}
@@ -158,4 +156,4 @@ def check_depth(value: Any, allowance: int = 0) -> None:
         if not level:
             return
         level = [child for item in level for child in (item.values() if type(item) is dict else item)]
-    raise FormatError(f"a value is nested more than {MAX_DEPTH} deep; flatten it")
+    raise LimitError(TOO_DEEP)

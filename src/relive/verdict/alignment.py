@@ -7,14 +7,15 @@ from collections.abc import Hashable, Sequence
 from relive.model.calls import Call, Evidence, RecordedCall
 from relive.model.findings import Step
 from relive.verdict.nearest import changes, nearest
+from relive.verdict.review import AlignedCall
 from relive.verdict.wording import Wording, turn_number
 
 _WIDTH = 400
 _MOST_PAIRED = 200
 
 
-def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording) -> list[tuple[str, Step]]:
-    """The rows in replay order, each with its tool's name."""
+def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording) -> list[AlignedCall]:
+    """The rows in replay order."""
     recorded, log = evidence.recorded, evidence.log
     partners = _pair_equals(recorded, log)
     in_order = _in_order(partners, recorded)
@@ -26,7 +27,7 @@ def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording
     def add_missing(before: int) -> None:
         while missing and missing[0] < before:
             old = recorded[missing.popleft()]
-            rows.append((old.name, Step("missing", wording.call(old, _WIDTH), turn=old.turn + 1)))
+            rows.append(AlignedCall(old.name, Step("missing", wording.call(old, _WIDTH), turn=old.turn + 1)))
 
     for index, call in enumerate(log):
         position = partners.get(index, changed.get(index))
@@ -42,7 +43,7 @@ def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording
                 step.kind = "same" if index in in_order else "moved"
             if step.kind != "moved":
                 add_missing(position)
-        rows.append((call.name, step))
+        rows.append(AlignedCall(call.name, step))
     add_missing(len(recorded))
     return rows
 

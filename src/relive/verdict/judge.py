@@ -6,20 +6,24 @@
 | neither   | PASS        | DRIFT         |
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec import structs
 
 from relive.model.calls import Call, Evidence, Outcome
-from relive.model.findings import Finding, ReplayCheck, Status, Step, TraceDiff
+from relive.model.findings import Finding, ReplayCheck, Status, TraceDiff
 from relive.model.settings import CaseKeys
 from relive.values.display import as_text
 from relive.values.plain import freeze
 from relive.verdict.alignment import align
-from relive.verdict.contract import call_findings, reply_findings, unseen_arguments
-from relive.verdict.effects import Effects
-from relive.verdict.misses import miss_findings
+from relive.verdict.checks.calls import call_rules, unseen_calls
+from relive.verdict.checks.effects import same_effects
+from relive.verdict.checks.exact import exact_calls
+from relive.verdict.checks.misses import missed_calls
+from relive.verdict.checks.notes import noted_findings
+from relive.verdict.checks.replies import reply_rules
 from relive.verdict.renames import renamed_tools
+from relive.verdict.review import Review
 from relive.verdict.wording import Wording
 
 _OUTPUT_WIDTH = 2000
@@ -27,29 +31,29 @@ _NO_EXCUSE = ("more_misses", "unseen_arguments", "unused_model_calls", "left_ove
 _RANK = {"FAIL": 0, "DRIFT": 1, None: 2}
 
 
+CHECKS: tuple[Callable[[Review], Iterable[Finding]], ...] = (
+    missed_calls,
+    noted_findings,
+    call_rules,
+    same_effects,
+    exact_calls,
+    unseen_calls,
+    reply_rules,
+)
+
+
 def judge(
-    name: str,
-    keys: CaseKeys,
-    evidence: Evidence,
-    outcome: Outcome,
-    *,
-    first_turn: int = 0,
-    folder: str | None = None,
+    name: str, keys: CaseKeys, evidence: Evidence, outcome: Outcome, folder: str | None = None
 ) -> ReplayCheck:
+    """Run every check, and decide the status by the table above."""
     wording = Wording(evidence.secrets, keys.redact)
     renames = renamed_tools(evidence)
     # A secret that one call marks may be repeated, unmarked, in another call or in an error.
     novel = [call for call in evidence.log if not call.source or call.source.arguments != call.arguments]
     wording.redactor.learn([[call.arguments for call in calls] for calls in (evidence.recorded, novel)])
     rows = align(evidence, renames, wording)
-    findings = [*miss_findings(evidence, renames, wording, folder), *_notes(evidence)]
-    findings += call_findings(keys, evidence, wording)
-    if keys.effects == "same":
-        findings += Effects(evidence, renames, wording).findings()
-    if keys.exact:
-        findings += _exact([step for tool, step in rows if tool not in evidence.local])
-    findings += _unseen(keys, evidence)
-    findings += reply_findings(keys, outcome, first_turn, wording)
+    review = Review(keys, evidence, outcome, wording, renames, rows, folder)
+    findings = [finding for check in CHECKS for finding in check(review)]
     if findings:
         excuse = _drift_excuses_omissions(evidence, findings)
         findings = [structs.replace(each, excused=excuse and each.kind == "omission") for each in findings]
@@ -61,22 +65,10 @@ def judge(
         name,
         status,
         findings,
-        TraceDiff([step for _, step in rows]),
+        TraceDiff([row.step for row in rows]),
         wording.redactor.text(output)[:_OUTPUT_WIDTH] or None,
         len(evidence.log),
     )
-
-
-def _notes(evidence: Evidence) -> Iterator[Finding]:
-    """A left-over thread is the ended case's own business, unless it may have been working for this one."""
-    for note in evidence.notes:
-        if note.code == "left_over_call":
-            made, due = (
-                sum(call.name == note.tool for call in calls) for calls in (evidence.log, evidence.recorded)
-            )
-            yield structs.replace(note, kind="drift") if made < due else note
-        else:
-            yield note
 
 
 def _drift_excuses_omissions(evidence: Evidence, findings: list[Finding]) -> bool:
@@ -95,20 +87,3 @@ def _drift_excuses_omissions(evidence: Evidence, findings: list[Finding]) -> boo
             return True
         own_fault.add(call)
     return False
-
-
-def _exact(steps: list[Step]) -> Iterator[Finding]:
-    differing = [step for step in steps if step.kind != "same"]
-    if differing:
-        message = "the calls are not exactly the recorded ones"
-        detail = TraceDiff(differing[:20]).explain()
-        yield Finding("omission", "not_exact", message, differing[0].turn, detail=detail, cause=message)
-
-
-def _unseen(keys: CaseKeys, evidence: Evidence) -> list[Finding]:
-    names = [
-        call.name
-        for call in evidence.log
-        if call.served == "unseen" and (keys.exact or (keys.effects == "same" and call.writes))
-    ]
-    return [unseen_arguments(name) for name in dict.fromkeys(names)]

@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from relive.model.calls import Call, RecordedCall
+from relive.redaction.placeholders import PREFIX
 from relive.values.keys import same
 from relive.values.names import name_words
 from relive.values.paths import ABSENT, Difference, differences
-from relive.values.placeholders import PREFIX
 
 # Ranking is for explanations and `reuse`, so a huge recording gets a good candidate and not the best.
 _MOST_CANDIDATES = 500

@@ -7,9 +7,9 @@ from typing import Any
 
 from relive.model.calls import Call, RecordedCall
 from relive.model.findings import Change
+from relive.redaction.redactor import Redactor
 from relive.values.display import show, show_call
 from relive.values.paths import ABSENT, Difference, spell
-from relive.values.redaction import Redactor
 
 _MOST_CHANGES = 12
 _CONTEXT = 30

@@ -1,1 +1,1 @@
-"""The recorded world that answers tool calls in a replay."""
+"""What answers the agent in a replay: its tools, its model and its user."""

@@ -4,24 +4,28 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
-from relive.capture.live_tool import LiveTool
-from relive.capture.scope import Lease, current, narrowed
+from relive.intercept.leases import Lease
+from relive.intercept.live_tool import LiveTool
+from relive.intercept.scope import current, narrowed
 from relive.model.calls import Call, Evidence
 from relive.model.errors import StubMissError, UntiedCallError
 from relive.model.findings import Finding
 from relive.model.recording import Observation
 from relive.values import exceptions
 from relive.values.plain import freeze
-from relive.verdict.misses import MOST_EXPLAINED, miss_text
+from relive.verdict.checks.misses import MOST_EXPLAINED, miss_text
 from relive.verdict.wording import Wording
-from relive.world.answers import answer_copy, recorded_tool
-from relive.world.policy import Fallback, Local, MissPolicy, check_options, confirmed_read, most_similar
-from relive.world.recorded import RecordedWorld
-from relive.world.registry import Registry
-from relive.world.resolver import Resolver
+from relive.world.tools.answers import answer_copy, recorded_tool
+from relive.world.tools.recorded import RecordedWorld
+from relive.world.tools.registry import Registry
+from relive.world.tools.resolver import Resolver
+from relive.world.tools.sources import StubOptions, ToolRequest, answer_sources
+
+if TYPE_CHECKING:
+    from relive.world.models.recorded import RecordedModel
 
 
 class Stubs:
@@ -30,24 +34,19 @@ class Stubs:
     def __init__(
         self,
         world: RecordedWorld,
-        *,
-        miss_policy: MissPolicy = "error",
-        local: Local | None = None,
-        fallback: Fallback | None = None,
+        options: StubOptions,
         start_turn: int = 0,
-        model: str = "live",
         redact: Sequence[str] = (),
         in_contract: Collection[str] = (),
     ) -> None:
-        check_options(miss_policy, local, model)
-        if model == "recorded":
-            from relive.capture.clients import patch_httpx
+        if options.model == "recorded":
+            from relive.intercept.clients import patch_httpx
 
             # A `replay_cases` test is tied to these stubs without entering them.
             patch_httpx()
         self.recording = world.recording
         self.start_turn = start_turn
-        self.model = model
+        self.model = options.model
         self.turn: int | None = None
         """The recorded turn that is being replayed, where the runner knows it."""
         self.log: list[Call] = []
@@ -56,17 +55,26 @@ class Stubs:
         """Room for adapters to keep what belongs to this replay."""
         self.world = world
         self.resolver = Resolver(world, start_turn)
-        self.may_pass_through: Callable[[Call], bool] = lambda _: True
+        self.may_pass_through: Callable[[Call], bool] | None = None
+        """Has the last word on each read that `passthrough` would run for real."""
         self._redact = redact
         self._in_contract = in_contract
-        self._policy = miss_policy
-        self._local = local or {}
-        self._fallback = fallback
+        self._local = options.local or {}
+        self._sources = answer_sources(world, options, self._may_pass_through)
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
+        self._recorded_model: RecordedModel | None = None
         self._misses = 0
         self._closed = False
         self._lock = threading.RLock()
+
+    @property
+    def recorded_model(self) -> "RecordedModel":
+        from relive.world.models.recorded import RecordedModel
+
+        with self._lock:
+            self._recorded_model = self._recorded_model or RecordedModel(self)
+            return self._recorded_model
 
     @cached_property
     def _offline(self) -> ExitStack:
@@ -74,7 +82,7 @@ class Stubs:
 
     def __enter__(self) -> Self:
         if self.model == "recorded":
-            from relive.capture.clients import prepare_recorded
+            from relive.intercept.clients import prepare_recorded
 
             self._offline.enter_context(prepare_recorded())
         self._leases.append(Lease(lambda: self).__enter__())
@@ -114,6 +122,11 @@ class Stubs:
             if not self._closed and finding not in self._notes:
                 self._notes.append(finding)
 
+    def recorded_key(self, name: str, arguments: dict[str, Any]) -> object:
+        """Equal for two calls exactly when they match under the case's tool settings."""
+        rules = self.world.rules(name)
+        return rules.key(rules.fields(rules.renamed(arguments), rules.defaults))
+
     def bind_secrets(self, recorded: Any, given: Any) -> bool:
         """Whether `given` is `recorded` with real secrets in place of placeholders."""
         with self._lock:
@@ -122,9 +135,7 @@ class Stubs:
     def evidence(self, *, crashed: bool = False) -> Evidence:
         world, untested = self.world, None
         if self.model == "recorded" and not crashed:
-            from relive.capture.recorded_model import RecordedModel
-
-            untested = RecordedModel.of(self).untested()
+            untested = self.recorded_model.untested()
         with self._lock:
             return Evidence(
                 list(self.log),
@@ -163,30 +174,22 @@ class Stubs:
                 raise UntiedCallError(f"{name} was called after its case had ended")
             call = self.resolver.resolve(rules, freeze(arguments), tool, self.turn)
             self.log.append(call)
-            if name in self._local:
-                call.served = "local"
-            elif rules.fixed:
-                call.served = "fixed"
-                call.failed = rules.fixed.error is not None or rules.is_error(rules.fixed.output)
-            elif call.source:
-                call.served = "recording"
+            request, answer = ToolRequest(name, arguments, call, rules, tool, run), None
+            for source in self._sources:
+                if (answer := source(request)) is not None:
+                    break
             if call.writes and call.served != "local":
                 self.resolver.apply(call)
-        if call.served == "local":
-            local = self._local[name]
-            # The tool itself is run its framework's way, which builds typed arguments and adds the context.
-            own = tool and tool.function and inspect.unwrap(tool.function) == inspect.unwrap(local)
-            return self._run_live(call, name, run if own and run else partial(local, **arguments))
-        if rules.fixed:
-            return self._deliver(call, rules.fixed, tool)
-        if call.source is None:
-            return self._answer_miss(call, name, arguments, tool, run)
-        if call.opaque:
+        if answer is None:
+            raise self._miss(call)
+        if not isinstance(answer, Observation):
+            return self._run_live(call, name, answer)
+        if call.opaque and call.served == "recording":
             message = f"an argument of {name} could only be matched by its description: {call.opaque!r}"
             self.note(
                 Finding("warning", "opaque_argument", message, tool=name, fix="ignore it, or pass data")
             )
-        return self._deliver(call, call.source.observation, tool)
+        return self._deliver(call, answer, tool)
 
     def steered(self, name: str, arguments: dict[str, Any]) -> None:
         """Log a call that only directs the run, such as a hand-off, if the verdict has a use for it."""
@@ -200,31 +203,16 @@ class Stubs:
                 if recorded and call.writes:
                     self.resolver.apply(call)
 
-    def _answer_miss(
-        self,
-        call: Call,
-        name: str,
-        arguments: dict[str, Any],
-        tool: LiveTool | None,
-        run: Callable[[], Any] | None,
-    ) -> Any:
-        if self._policy == "reuse" and (similar := most_similar(call, self.world.calls_of(call.name))):
-            call.answered_by = "reuse"
-            return self._deliver(call, similar.observation, tool)
-        if self._fallback is not None:
-            call.answered_by = "fallback"
-            return self._run_live(call, name, partial(self._fallback, name, dict(arguments)))
-        settings = self.world.rules(name).settings
-        real = self._policy == "passthrough" and confirmed_read(call, settings, name, arguments, tool, run)
-        if real and self.may_pass_through(call):
-            call.answered_by = "the real tool"
-            return self._run_live(call, name, real)
+    def _may_pass_through(self, call: Call) -> bool:
+        return self.may_pass_through is None or self.may_pass_through(call)
+
+    def _miss(self, call: Call) -> StubMissError:
         self._misses += 1
-        call.error = f"the recording has no answer to this call of {name}"
+        call.error = f"the recording has no answer to this call of {call.name}"
         if self._misses <= MOST_EXPLAINED:
             wording = Wording(self.resolver.secrets(), self._redact)
             call.error = miss_text(call, self.world.calls_of(call.name), wording)
-        raise StubMissError(call.error)
+        return StubMissError(call.error)
 
     def _deliver(self, call: Call, observation: Observation, tool: LiveTool | None) -> Any:
         if observation.error is not None and observation.output is None:

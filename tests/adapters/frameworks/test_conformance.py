@@ -10,7 +10,7 @@ import pytest
 from typing_extensions import TypedDict
 
 import relive
-from relive.capture.providers import api_at
+from relive.messages.apis import api_at
 from tests.adapters.frameworks.kits import KITS, wait
 from tests.adapters.frameworks.shop import (
     GET,

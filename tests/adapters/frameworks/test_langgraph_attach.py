@@ -14,8 +14,8 @@ from langgraph.prebuilt import InjectedState, ToolRuntime, tools_condition
 from langgraph.types import Command, interrupt
 
 import relive
-from relive.capture import clients
-from relive.capture.providers import api_at
+from relive.intercept import clients
+from relive.messages.apis import api_at
 from tests.adapters.frameworks.kits import CreateAgent
 from tests.adapters.frameworks.shop import (
     GET,

@@ -5,7 +5,7 @@ import pytest
 from mcp.types import ToolAnnotations
 
 import relive
-from relive.model.messages import text_of
+from relive.model.text import text_of
 from tests.adapters.frameworks.kits import CreateAgent, PydanticAI, wait
 from tests.adapters.frameworks.shop import GET, REFUND, ask, clerk, either_model, record, replay
 

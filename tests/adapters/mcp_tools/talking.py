@@ -8,7 +8,8 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-from relive.model.recording import Observation, Recording, ToolInfo, Turn
+from relive.formats.recording import Recording
+from relive.model.recording import Observation, ToolInfo, Turn
 
 HERE = Path(__file__).parent
 MCP = [sys.executable, "-m", "relive", "mcp"]

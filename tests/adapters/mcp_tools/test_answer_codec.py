@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relive.adapters.mcp.answers import recorded_result, store_result
-from relive.formats.fixture import from_bytes, to_bytes
-from relive.model.recording import Observation, Recording, Turn
+from relive.formats.fixture import from_bytes
+from relive.formats.fixture_writer import to_bytes
+from relive.formats.recording import Recording
+from relive.model.recording import Observation, Turn
 from tests.adapters.mcp_tools.talking import text
 
 values = st.recursive(

@@ -6,8 +6,8 @@ import pytest
 
 import relive
 from relive.adapters.mcp import saving
-from relive.adapters.mcp.wire import MAX_BYTES
-from relive.model.recording import Recording
+from relive.formats.recording import Recording
+from relive.model.limits import MAX_REQUEST_BYTES
 from tests.adapters.mcp_tools.talking import HERE, as_lines, ask, call, request, result, run, started, text
 
 
@@ -129,7 +129,7 @@ def test_a_version_probe_does_not_overwrite_the_fixture(record, path):
 def test_answers_past_the_limits_are_passed_on_and_cost_no_other_call(record, path):
     deep = json.loads("[" * 250 + "]" * 250)
     answers = [
-        result(1, content=text("x" * (MAX_BYTES + 5))),
+        result(1, content=text("x" * (MAX_REQUEST_BYTES + 5))),
         result(2, content=[], structuredContent=deep),
         result(3, content=text("kept")),
     ]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from relive.adapters.mcp.wire import MAX_BYTES, VERSION_KEY
+from relive.adapters.mcp.wire import MAX_REQUEST_BYTES, VERSION_KEY
 from tests.adapters.mcp_tools.talking import ask, call, replies, request, run, shop_fixture, started, text
 
 READ = call(1, "get_order", order_id="1042")
@@ -105,7 +105,7 @@ def test_malformed_messages_get_errors_and_cost_nothing_else(path):
 @pytest.mark.parametrize("flaw", ["64 MiB", "200 deep", "an object"])
 def test_a_call_that_cannot_be_read_is_drift(path, flaw):
     arguments = {
-        "64 MiB": lambda: {"a": "x" * (MAX_BYTES + 2**21)},
+        "64 MiB": lambda: {"a": "x" * (MAX_REQUEST_BYTES + 2**21)},
         "200 deep": lambda: {"a": json.loads("[" * 250 + "]" * 250)},
         "an object": lambda: [1],
     }[flaw]()

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from mcp import Client
 
-from relive.adapters.mcp.wire import MAX_BYTES
+from relive.model.limits import MAX_REQUEST_BYTES
 from tests.adapters.mcp_tools.talking import call, request, run, shop_fixture, started
 
 
@@ -83,7 +83,7 @@ def test_requests_that_are_refused(served):
     assert web.get(url).status_code == 405
     port = httpx.URL(url).port
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
-    connection.request("POST", "/mcp", headers={"Content-Length": str(MAX_BYTES + 1)})
+    connection.request("POST", "/mcp", headers={"Content-Length": str(MAX_REQUEST_BYTES + 1)})
     with connection.getresponse() as response:
         assert response.status == 413
     second = run("replay", served.path, "--port", port)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from relive.formats.spans.histories import Histories
-from relive.formats.spans.messages import to_messages
+from relive.messages.envelopes import to_messages
 
 CHAT = [
     {"role": "system", "content": "Be brief."},

@@ -1,7 +1,6 @@
 import base64
 import json
 import math
-import sys
 
 import pytest
 from google.protobuf.json_format import MessageToDict, ParseDict
@@ -9,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from relive.formats.recording import Recording
 from relive.formats.spans import assemble, otlp
 from relive.model import times
 from relive.model.errors import FormatError
-from relive.model.recording import Observation, Recording, ToolInfo, Turn
+from relive.model.recording import Observation, ToolInfo, Turn
 from tests.formats.spans.building import asks, calls, document, recording, says, span, tool, user
 
 VALUES = {"text": "é", "empty": "", "no": False, "int": -(2**63), "real": 0.5, "deep": [{"a": [0]}]}
@@ -33,23 +33,16 @@ def to_protobuf(sent):
     return ParseDict(copy, TracesData())
 
 
-@pytest.fixture(params=["library", "base install"])
-def read_protobuf(request, monkeypatch):
-    if request.param == "base install":
-        monkeypatch.setitem(sys.modules, "opentelemetry.proto.trace.v1.trace_pb2", None)
-    return otlp.read_protobuf
-
-
-def test_protobuf_and_json_give_the_same_spans(read_protobuf):
-    spans = read_protobuf(to_protobuf(SAMPLE).SerializeToString())
+def test_protobuf_and_json_give_the_same_spans():
+    spans = otlp.read_protobuf(to_protobuf(SAMPLE).SerializeToString())
     assert spans == otlp.read_spans(SAMPLE)
     assert (spans[0].observation.metadata, spans[1].observation.error) == (VALUES, "no")
 
 
-def test_an_empty_request_is_read_and_a_cut_one_refused(read_protobuf):
-    assert read_protobuf(b"") == otlp.read_spans({}) == []
+def test_an_empty_request_is_read_and_a_cut_one_refused():
+    assert otlp.read_protobuf(b"") == otlp.read_spans({}) == []
     with pytest.raises(FormatError, match="not a whole OTLP protobuf"):
-        read_protobuf(to_protobuf(SAMPLE).SerializeToString()[:-3])
+        otlp.read_protobuf(to_protobuf(SAMPLE).SerializeToString()[:-3])
 
 
 @pytest.mark.parametrize("snake_case", [False, True])

@@ -7,17 +7,16 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call_chunk
 
-from relive.adapters.chat_request import chat_reply
-from relive.capture.providers.api import reply_calls, reply_text
-from relive.formats.chat_shapes import plain_content, tool_call
+from relive.messages.content import plain_content
+from relive.messages.message import ToolCall, assistant_reply, reply_calls, reply_text
 from relive.model.history import Message
 
 
 def to_chat(message: BaseMessage) -> Message:
     if isinstance(message, AIMessage):
         asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        return chat_reply(
-            str(message.text), [tool_call(call["id"], call["name"], call["args"]) for call in asked]
+        return assistant_reply(
+            str(message.text), [ToolCall.new(call["id"], call["name"], call["args"]) for call in asked]
         )
     # Its own conversion refuses some content that models accept, so it is asked only for the role.
     chat: Any = convert_to_openai_messages(message.model_copy(update={"content": ""}))
@@ -27,8 +26,8 @@ def to_chat(message: BaseMessage) -> Message:
 def from_reply(reply: Message, *, structured: bool) -> AIMessageChunk:
     text = reply_text(reply)
     calls = [
-        tool_call_chunk(name=name, args=arguments, id=call_id, index=index)
-        for index, (call_id, name, arguments) in enumerate(reply_calls(reply))
+        tool_call_chunk(name=call.name, args=call.arguments, id=call.id, index=index)
+        for index, call in enumerate(reply_calls(reply))
     ]
     extras = {}
     if structured:

@@ -11,10 +11,11 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
-from relive.adapters.attached_run import AttachedRun, around, astepped, attached_run, stepped, withheld
+from relive.adapters.attached_run import AttachedRun, astepped, attached_run, stepped, withheld
 from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_usage
 from relive.adapters.langgraph.messages import from_reply, to_chat
 from relive.adapters.langgraph.unreached import note_asked, provider_tool, report_answered
+from relive.intercept.patches import patch
 
 Messages = list[BaseMessage]
 
@@ -149,4 +150,4 @@ def _enter(start: Callable[..., Any], model: BaseChatModel, *args: Any, **option
 def capture_chat_models() -> None:
     """A compiled graph keeps its model inside a node's function, where no hook can answer for it."""
     for method in _ENTRY_POINTS:
-        around(BaseChatModel, method, _enter)
+        patch(BaseChatModel, method, _enter)

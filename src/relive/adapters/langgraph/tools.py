@@ -15,12 +15,14 @@ from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import interrupt
 from pydantic import PydanticUserError
 
-from relive.adapters.attached_run import around, attached_run, log_steering, steers
+from relive.adapters.attached_run import attached_run, log_steering, steers
 from relive.adapters.framework_call import FrameworkCall, kind_of
 from relive.adapters.langgraph.commands import Commands, conversation_in
 from relive.adapters.mcp.definitions import declared_writes
 from relive.adapters.mcp.wire import table
-from relive.capture.scope import current, replay_of
+from relive.intercept.leases import replay_of
+from relive.intercept.patches import patch
+from relive.intercept.scope import current
 from relive.model.findings import Finding
 from relive.model.recording import ToolInfo
 
@@ -160,7 +162,7 @@ def _enter_node(start: Callable[..., Any], node: ToolNode, *args: Any, **options
 
 def intercept_tools() -> None:
     """A compiled graph takes no more middleware, and its own nodes may call tools without a `ToolNode`."""
-    around(BaseTool, "run", _run)
-    around(BaseTool, "arun", _run)
-    around(ToolNode, "invoke", _enter_node)
-    around(ToolNode, "ainvoke", _enter_node)
+    patch(BaseTool, "run", _run)
+    patch(BaseTool, "arun", _run)
+    patch(ToolNode, "invoke", _enter_node)
+    patch(ToolNode, "ainvoke", _enter_node)

@@ -14,7 +14,7 @@ from relive.adapters.attached_run import (
     was_unintercepted,
 )
 from relive.adapters.framework_call import parsed_arguments
-from relive.capture.providers.api import reply_calls
+from relive.messages.message import reply_calls
 from relive.model.history import Message
 
 # How create_agent answers a call of its structured-output tool.
@@ -35,7 +35,8 @@ def provider_tool(tool: Any) -> str | None:
 
 def note_asked(run: AttachedRun, reply: Message) -> None:
     """Raises before a node runs a tool that got past Relive when the session was recorded."""
-    for call_id, name, arguments in reply_calls(reply):
+    for call in reply_calls(reply):
+        call_id, name, arguments = call.id, call.name, call.arguments
         if name in run.steering:
             # Here, because a router or a structured output answers it without any tool.
             log_steering(name, parsed_arguments(arguments))

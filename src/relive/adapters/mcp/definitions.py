@@ -5,8 +5,9 @@ from typing import Any
 from msgspec import UNSET
 
 from relive.adapters.mcp.wire import Json, table
-from relive.model.recording import Recording, ToolInfo
-from relive.world.recorded import RecordedWorld
+from relive.formats.recording import Recording
+from relive.model.recording import ToolInfo
+from relive.world.tools.recorded import RecordedWorld
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object"}
 

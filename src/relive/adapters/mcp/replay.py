@@ -9,11 +9,12 @@ from msgspec import structs
 
 from relive.adapters.mcp.definitions import definitions
 from relive.adapters.mcp.session import Session
+from relive.cases.case import Case
+from relive.cases.folder import CASE_SUFFIX, SUITE_FILE, read_cases
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.model.findings import Finding, ReplayCheck
 from relive.model.report import ReplayReport
-from relive.suites.case import ReplayCase
-from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_cases
+from relive.run.attempt import Attempt
 
 _ABOUT_REPLIES = ("says", "never_says", "output_exact")
 
@@ -24,10 +25,11 @@ class Replay:
     def __init__(self, path: Path, on_verdict: Callable[[ReplayCheck, ReplayReport], None]) -> None:
         pinned = _pinned_case(path)
         self._bare = pinned is None
-        self._case = case = pinned or ReplayCase.from_recording(load_fixture(path), effects="same")
-        self._unjudged = [key for key in _ABOUT_REPLIES if getattr(case._keys, key)]
-        case._keys = structs.replace(case._keys, says=[], never_says=[], output_exact=False)
-        self._tools = definitions(case._world(()), [case.recording(), *case._loaded().also])
+        case = pinned or Case.of_recording(load_fixture(path), None, {"effects": "same"})
+        self._unjudged = [key for key in _ABOUT_REPLIES if getattr(case.keys, key)]
+        keys = structs.replace(case.keys, says=[], never_says=[], output_exact=False)
+        self._case = case = structs.replace(case, keys=keys)
+        self._tools = definitions(case.loaded().world(), [case.recording(), *case.loaded().recordings.also])
         self._on_verdict = on_verdict
         self._names: dict[Session, str] = {}
         self._lock = threading.Lock()
@@ -37,7 +39,7 @@ class Replay:
     def session(self, *, offer_stateless: bool = True) -> Session:
         """A fresh world."""
         with self._lock:
-            return Session(self._case.stubs(), self._tools, offer_stateless=offer_stateless)
+            return Session(Attempt(self._case).stubs, self._tools, offer_stateless=offer_stateless)
 
     def judge(self, session: Session) -> None:
         """A session that goes on after its verdict may be judged again."""
@@ -60,7 +62,7 @@ class Replay:
             stubs.note(
                 Finding("warning", "no_replies", message, fix="check the reply in the agent's own test")
             )
-        check = self._case.check(stubs=stubs)
+        check = Attempt(self._case, stubs=stubs).verdict()
         # With no case file to say that silence is right, a client that did nothing has shown nothing.
         if self._bare and check.passed and not stubs.log and stubs.recording.tool_calls():
             idle = Finding("omission", "no_calls", "the client called no tool, where the recording has calls")
@@ -68,7 +70,7 @@ class Replay:
         return check
 
 
-def _pinned_case(path: Path) -> ReplayCase | None:
+def _pinned_case(path: Path) -> Case | None:
     stem, folder = path.name.removesuffix(SUFFIX), path.parent
     in_suite = (folder / SUITE_FILE).is_file() or (folder / f"{stem}{CASE_SUFFIX}").is_file()
     if not (in_suite and path.name.endswith(SUFFIX) and path.is_file()):

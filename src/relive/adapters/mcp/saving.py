@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from relive.formats.recording import Recording
 from relive.model.errors import ReliveError
-from relive.model.recording import Recording
-from relive.values.redaction import Redactor
+from relive.redaction.redactor import Redactor
 
 # Each save writes the whole file, so a long session may spend only a share of its time on them.
 _FREE_SECONDS = 2.0

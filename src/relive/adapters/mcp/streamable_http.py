@@ -12,8 +12,8 @@ from relive.adapters.mcp import wire
 from relive.adapters.mcp.replay import Replay
 from relive.adapters.mcp.session import Session
 from relive.adapters.mcp.signals import Job
-from relive.capture.loopback import LoopbackHandler, LoopbackServer, Refusal
 from relive.model.errors import FormatError
+from relive.world.loopback import LoopbackHandler, LoopbackServer, Refusal
 
 _SESSION_HEADER = "Mcp-Session-Id"
 _PATH = re.compile(r"(?:/mcp(?:/(?P<name>[^/?]+))?)?/?(?:\?.*)?")

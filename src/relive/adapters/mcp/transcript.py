@@ -7,9 +7,10 @@ from typing import Any
 from relive.adapters.mcp.answers import store_error, store_result
 from relive.adapters.mcp.definitions import tool_info
 from relive.adapters.mcp.wire import SERVER_INFO_KEY, Json, is_id, table
+from relive.formats.recording import Recording
 from relive.model import times
 from relive.model.errors import FormatError
-from relive.model.recording import TOOL, Observation, Recording, Turn
+from relive.model.recording import TOOL, Observation, Turn
 from relive.values.keys import same
 from relive.values.plain import check_depth
 

@@ -6,11 +6,10 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from relive.model.errors import FormatError
-from relive.values.plain import MAX_DEPTH
+from relive.model.limits import MAX_DEPTH, MAX_REQUEST_BYTES
 
 Json = dict[str, Any]
 
-MAX_BYTES = 64 * 2**20
 TOO_LONG = "a message is longer than the limit of 64 MiB"
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
@@ -61,8 +60,8 @@ def encode(message: Any) -> bytes:
 
 def lines(source: BinaryIO) -> Iterator[tuple[bytes, Iterator[bytes] | None]]:
     """Each line. One past the limit comes as its start and an iterator over the rest, to bound memory."""
-    while line := source.readline(MAX_BYTES + 1):
-        if len(line) <= MAX_BYTES or line.endswith(b"\n"):
+    while line := source.readline(MAX_REQUEST_BYTES + 1):
+        if len(line) <= MAX_REQUEST_BYTES or line.endswith(b"\n"):
             yield line, None
         else:
             rest = _rest_of_line(source)

@@ -10,7 +10,6 @@ from agents import Agent, Handoff, Model, RunConfig, RunContextWrapper, Runner, 
 
 from relive.adapters.attached_run import (
     AttachedRun,
-    around,
     attached_run,
     warn_unintercepted,
     watched,
@@ -18,6 +17,7 @@ from relive.adapters.attached_run import (
 )
 from relive.adapters.openai_agents.model import CapturingProvider, capturing
 from relive.adapters.openai_agents.tools import intercepted, out_of_reach
+from relive.intercept.patches import patch
 
 
 class _Family:
@@ -129,6 +129,6 @@ async def _run(
         return await start(runner, agent, *args, **options)
 
 
-around(Runner, "run", _run)
-around(Runner, "run_sync", _start)
-around(Runner, "run_streamed", _start)
+patch(Runner, "run", _run)
+patch(Runner, "run_sync", _start)
+patch(Runner, "run_streamed", _start)

@@ -13,19 +13,12 @@ from agents.testing import ModelStep, ScriptedModel, assistant_message, function
 from pydantic import BaseModel
 
 from relive.adapters.attached_run import astepped, log_steering
-from relive.adapters.chat_request import (
-    begin_chat,
-    chat_format,
-    chat_reply,
-    chat_settings,
-    chat_tool,
-    chat_usage,
-)
+from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_tool, chat_usage
 from relive.adapters.framework_call import parsed_arguments
-from relive.capture.models import ModelCall, replay_of_model_call
-from relive.capture.providers.api import reply_calls, reply_text
-from relive.capture.scope import current
-from relive.formats.chat_shapes import from_responses
+from relive.intercept.model_calls import ModelCall, replay_of_model_call
+from relive.intercept.scope import current
+from relive.messages.message import calls_in, joined_reply, reply_calls, reply_text
+from relive.messages.reading import read_messages
 
 _PARAMETERS = signature(Model.get_response)
 
@@ -94,7 +87,7 @@ class _Calls:
         }
         request.update({name: value for name, value in on_server.items() if value})
         items = asked["input"] if isinstance(asked["input"], str) else _plain(asked["input"])
-        messages = from_responses(items, asked["system_instructions"])
+        messages = [each.stored() for each in read_messages(items, asked["system_instructions"])]
         return begin_chat(self._name, messages, request, "openai-agents")
 
     def _answerer(self, call: ModelCall, asked: dict[str, Any]) -> Model:
@@ -103,8 +96,13 @@ class _Calls:
         functions = [tool for tool in asked["tools"] if isinstance(tool, FunctionTool)]
         namespaces = {tool.name: tool.qualified_name.removesuffix(tool.name)[:-1] for tool in functions}
         output = [
-            function_call(name, arguments, call_id=call_id, namespace=namespaces.get(name) or None)
-            for call_id, name, arguments in reply_calls(call.recorded)
+            function_call(
+                each.name,
+                each.arguments or "",
+                call_id=each.id or "",
+                namespace=each.extra.get("namespace") or namespaces.get(each.name) or None,
+            )
+            for each in reply_calls(call.recorded)
         ]
         if (text := reply_text(call.recorded)) or not output:
             output.insert(0, assistant_message(text, item_id=f"msg_{uuid4().hex}"))
@@ -116,10 +114,8 @@ def _plain(items: list[Any]) -> list[Any]:
 
 
 def _finish(call: ModelCall, response: Any, asked: dict[str, Any]) -> None:
-    parts = from_responses(_plain(response.output))
-    calls = [each for part in parts for each in part.get("tool_calls", ())]
-    reply, usage = chat_reply("".join(map(reply_text, parts)), calls), response.usage
+    reply, usage = joined_reply(read_messages(_plain(response.output))), response.usage
     call.finish(reply, usage and chat_usage(usage.input_tokens, usage.output_tokens))
-    for _, name, arguments in reply_calls(reply):
-        if any(to.tool_name == name for to in asked["handoffs"]):
-            log_steering(name, parsed_arguments(arguments))
+    for each in calls_in(reply):
+        if any(to.tool_name == each.name for to in asked["handoffs"]):
+            log_steering(each.name, parsed_arguments(each.arguments))

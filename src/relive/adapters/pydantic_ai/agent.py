@@ -7,9 +7,10 @@ from typing import Any
 from pydantic_ai import Agent
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
 
-from relive.adapters.attached_run import AttachedRun, around, attached_run, watched
+from relive.adapters.attached_run import AttachedRun, attached_run, watched
 from relive.adapters.pydantic_ai.model import CaptureModel
 from relive.adapters.pydantic_ai.tools import InterceptTools
+from relive.intercept.patches import patch
 
 
 class AttachedAgent(WrapperAgent[Any, Any]):
@@ -39,4 +40,4 @@ def _iter(start: Callable[..., Any], agent: Agent[Any, Any], *args: Any, **optio
     return start(agent, *args, **options)
 
 
-around(Agent, "iter", _iter)
+patch(Agent, "iter", _iter)

@@ -17,9 +17,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from relive.adapters.chat_request import chat_reply
-from relive.capture.providers.api import reply_calls, reply_text
-from relive.formats.chat_shapes import plain_content, tool_call
+from relive.messages.content import plain_content
+from relive.messages.message import ToolCall, assistant_reply, reply_calls, reply_text
 from relive.model.history import Message
 
 
@@ -32,13 +31,13 @@ def to_chat(messages: list[ModelMessage], instructions: str) -> list[Message]:
 
 def to_reply(response: ModelResponse) -> Message:
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
-    calls = [tool_call(call.tool_call_id, call.tool_name, call.args or {}) for call in response.tool_calls]
-    return chat_reply(text, calls)
+    calls = [ToolCall.new(call.tool_call_id, call.tool_name, call.args or {}) for call in response.tool_calls]
+    return assistant_reply(text, calls)
 
 
 def from_reply(reply: Message, model_name: str) -> ModelResponse:
     parts: list[ModelResponsePart] = [
-        ToolCallPart(name, arguments, call_id) for call_id, name, arguments in reply_calls(reply)
+        ToolCallPart(call.name, call.arguments, call.id or "") for call in reply_calls(reply)
     ]
     if (text := reply_text(reply)) or not parts:
         parts.insert(0, TextPart(text))

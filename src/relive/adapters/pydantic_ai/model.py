@@ -23,9 +23,9 @@ from pydantic_ai.settings import ModelSettings
 from relive.adapters.attached_run import log_steering, stop_before, withheld
 from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_tool, chat_usage
 from relive.adapters.pydantic_ai.messages import from_reply, to_chat, to_reply
-from relive.capture.live_tool import decorated_tools
-from relive.capture.models import ModelCall, replay_of_model_call
-from relive.capture.scope import current
+from relive.intercept.live_tool import decorated_tools
+from relive.intercept.model_calls import ModelCall, replay_of_model_call
+from relive.intercept.scope import current
 from relive.model.history import Message
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from relive.formats.prompty.fields import table, text
 from relive.formats.prompty.session import from_prompty
-from relive.model.recording import Recording
+from relive.formats.prompty_events.fields import table, text
+from relive.formats.recording import Recording
 
 _BODIES = {"session": "event", "turn": "event", "summary": "summary"}
 

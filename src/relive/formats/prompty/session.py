@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from msgspec import structs
-
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.prompty import own
-from relive.formats.prompty.fields import PARTS, records, table, text
-from relive.formats.prompty.turns import read_turn
+from relive.formats.prompty_events.fields import PARTS, records, table, text
+from relive.formats.prompty_events.turns import read_turn
+from relive.formats.recording import Recording
 from relive.model.errors import FormatError
-from relive.model.recording import Recording, Turn
-from relive.values.plain import check_depth, fresh
+from relive.values.plain import check_depth
 
 _HELD = (*PARTS, "turns", "summary", "redaction")
 _FIELDS = {*_HELD, "version", "runtime", "sessionId"}
@@ -55,43 +53,3 @@ def from_prompty(document: dict[str, Any]) -> Recording:
 def _session_id(document: dict[str, Any]) -> str:
     holders = (document, table(document.get("summary")), *records(document, "events"))
     return next(filter(None, (text(holder.get("sessionId")) for holder in holders)), "")
-
-
-def to_prompty(recording: Recording) -> dict[str, Any]:
-    """The session as a `SessionTrace`, with credentials masked."""
-    from relive.values.redaction import redact_recording
-
-    return to_document(redact_recording(recording))
-
-
-def to_document(recording: Recording) -> dict[str, Any]:
-    """The document that the recording was read from, unless its turns have changed since. Not redacted."""
-    if "prompty" not in recording.extras or not _is_as_read(recording):
-        return own.write(recording)
-    document = {"version": "1", **recording.extras["prompty"]}
-    if text(document.get("sessionId")) not in (None, recording.session_id):
-        document["sessionId"] = recording.session_id
-    document.setdefault("events", [])
-    held = {
-        **{part: getattr(recording, part) for part in PARTS},
-        "turns": [turn.extras["prompty"] for turn in recording.traces],
-        "summary": recording.source_summary,
-        "redaction": recording.redaction,
-    }
-    copy: dict[str, Any] = fresh(document | {key: value for key, value in held.items() if value})
-    return copy
-
-
-def _is_as_read(recording: Recording) -> bool:
-    # By their text, in which NaN equals itself and 1 differs from true.
-    return all(
-        "prompty" in turn.extras and _spelled(read_turn(turn.extras["prompty"], index)[0]) == _spelled(turn)
-        for index, turn in enumerate(recording.traces)
-    )
-
-
-def _spelled(turn: Turn) -> str:
-    # A struct's own repr leaves a default out only if it is the same object, which a stored copy's is not.
-    return repr(
-        [structs.astuple(part) for part in (structs.replace(turn, observations=[]), *turn.observations)]
-    )

@@ -6,14 +6,15 @@ from typing import Any
 
 from msgspec import structs
 
+from relive.formats.recording import Recording
 from relive.formats.spans.calls import reconcile
 from relive.formats.spans.exchange import turn_input, turn_output
 from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
+from relive.messages.table import MessageTable, is_chat
 from relive.model.history import History
-from relive.model.recording import GENERATION, TOOL, Observation, Recording, ToolInfo, Turn
-from relive.values.messages import MessageTable, is_chat
+from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo, Turn
 
 _WRAPPERS = ("SPAN", "AGENT", "CHAIN")
 _UNKNOWN = ToolInfo()

@@ -6,8 +6,6 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.formats.spans.decoding import label, table
-from relive.formats.spans.messages import as_text, messages_in
 from relive.formats.spans.requests import Request, decoded_arguments, requests_of
 from relive.formats.spans.tools import (
     ENVELOPE,
@@ -17,7 +15,9 @@ from relive.formats.spans.tools import (
     plain_name,
     unwrap_call,
 )
+from relive.messages.envelopes import messages_in
 from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo
+from relive.values.decoding import json_text, label, table
 from relive.values.keys import contains, same, value_key
 from relive.values.names import name_words
 
@@ -247,4 +247,4 @@ def _take_answer(call: Observation, answer: dict[str, Any]) -> None:
     call.output = answer["content"]
     call.captured = call.output is not None
     if answer.get("is_error"):
-        call.level, call.error = "ERROR", as_text(call.output)
+        call.level, call.error = "ERROR", json_text(call.output)

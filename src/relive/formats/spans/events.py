@@ -3,9 +3,9 @@
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import first_of, from_json_text, items, table
-from relive.formats.spans.messages import to_messages
+from relive.messages.envelopes import to_messages
 from relive.model.history import Message
+from relive.values.decoding import first_of, from_json_text, items, table
 
 Events = list[tuple[str, dict[str, Any]]]
 

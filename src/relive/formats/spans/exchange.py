@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from relive.formats.spans.decoding import first_of
-from relive.formats.spans.messages import messages_in
 from relive.formats.spans.printed import is_printed, unprinted
 from relive.formats.spans.requests import newest_first, requests_in
+from relive.messages.envelopes import messages_in
 from relive.model.history import Message
-from relive.model.messages import text_of, user_text
 from relive.model.recording import Observation
+from relive.model.text import text_of, user_text
+from relive.values.decoding import first_of
 
 _PROMPT_KEYS = ("task", "user_msg", "user_prompt", "input_text", "contents")
 _REPLY_KEYS = ("output", "raw", "content", "text", "final_output")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from relive.formats.spans.decoding import first_of, label
 from relive.model import times
 from relive.model.errors import FormatError
+from relive.values.decoding import first_of, label
 
 
 def required_id(record: Any, *keys: str) -> str:

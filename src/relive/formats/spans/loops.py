@@ -5,8 +5,8 @@ from collections.abc import Set
 from relive.formats.spans.requests import newest_first, requests_in
 from relive.formats.spans.span import Span
 from relive.model.history import Message
-from relive.model.messages import text_of
 from relive.model.recording import GENERATION
+from relive.model.text import text_of
 
 _SEVERAL = ""
 

@@ -2,16 +2,8 @@
 
 from typing import Any
 
-from relive.formats.json_text import MAX_VALUE_BYTES, is_too_large
+from relive.formats.json_text import is_too_large
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import (
-    first_of,
-    from_json_text,
-    from_payload,
-    label,
-    structured,
-    unflatten,
-)
 from relive.formats.spans.events import event_messages, transcript
 from relive.formats.spans.exact import EXACT, read_exact
 from relive.formats.spans.model_calls import read_model_call, read_usage
@@ -20,7 +12,16 @@ from relive.formats.spans.span import Span
 from relive.formats.spans.status import read_status
 from relive.formats.spans.tool_spans import read_tool
 from relive.model.errors import FormatError
+from relive.model.limits import MAX_VALUE_BYTES
 from relive.model.recording import GENERATION, TOOL, Observation
+from relive.values.decoding import (
+    first_of,
+    from_json_text,
+    from_payload,
+    label,
+    structured,
+    unflatten,
+)
 
 _SURELY_SMALL = MAX_VALUE_BYTES // 4
 _TRACE_KEYS = frozenset().union(

@@ -5,11 +5,19 @@ from itertools import takewhile
 from typing import Any
 
 from relive.formats.spans import dialects
-from relive.formats.spans.decoding import (
+from relive.formats.spans.events import event_messages, listed_events
+from relive.formats.spans.raw import Attributes, RawSpan
+from relive.messages.envelopes import system_message, to_messages, to_reply
+from relive.messages.message import calls_in
+from relive.messages.table import is_chat
+from relive.model.history import Message
+from relive.model.recording import Observation
+from relive.values.decoding import (
     first_of,
     from_json_text,
     from_payload,
     items,
+    json_text,
     label,
     named,
     numbered_entries,
@@ -17,12 +25,6 @@ from relive.formats.spans.decoding import (
     table,
     unflatten,
 )
-from relive.formats.spans.events import event_messages, listed_events
-from relive.formats.spans.messages import as_text, system_message, to_messages, to_reply
-from relive.formats.spans.raw import Attributes, RawSpan
-from relive.model.history import Message
-from relive.model.recording import Observation
-from relive.values.messages import is_chat
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
 _NOT_SETTINGS = frozenset(
@@ -118,15 +120,15 @@ def _reply(
         text = first_of(received, "ai.response.text", "ai.result.text")
         return to_reply({"role": "assistant", "content": text or None, "tool_calls": calls})
     reply = to_reply(flattened)
-    calls = reply.get("tool_calls", []) if reply else []
+    calls = calls_in(reply)
     # Flattening leaves out arguments that are empty, so only the whole reply shows them.
-    if reply and (reply.get("content") or calls) and all(call["function"]["arguments"] for call in calls):
+    if reply and (reply.get("content") or calls) and all(call.arguments for call in calls):
         return reply
     for value in map(structured, received.values()):
         keys = value.keys() if type(value) is dict and "role" not in value else set()
         if keys & {"tool_calls", "toolCalls"} or keys >= {"content", "finish_reason", "usage"}:
             value = {"role": "assistant", "content": first_of(value, "text", "completion"), **value}
-        if (found := to_reply(value)) and len(found.get("tool_calls", ())) >= len(calls):
+        if (found := to_reply(value)) and len(calls_in(found)) >= len(calls):
             return found
     return reply or to_reply(replied[:1])
 
@@ -139,7 +141,7 @@ def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> A
     if role == "assistant":
         is_text = type(value) is str or key.endswith(".object")
         # LlamaIndex prints the role before a reply.
-        return {"role": role, "content": as_text(value).removeprefix("assistant: ")} if is_text else value
+        return {"role": role, "content": json_text(value).removeprefix("assistant: ")} if is_text else value
     decoded = from_payload(value)
     prompt = first_of(decoded, *_PROMPT_KEYS) if type(decoded) is dict else decoded
     if type(prompt) is list and len(prompt) == 1:

@@ -12,11 +12,10 @@ from relive.formats.spans.histories import Histories
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp_writer import write_json
 from relive.formats.spans.raw import RawSpan
-from relive.formats.spans.span import TOO_DEEP, OnError, Span, read_each
-from relive.formats.spans.wire import to_document
+from relive.formats.spans.span import OnError, Span, read_each
 from relive.model import times
 from relive.model.errors import FormatError
-from relive.values.plain import MAX_DEPTH
+from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
 
 __all__ = ["read_protobuf", "read_spans", "recognises", "write_json"]
 
@@ -37,12 +36,10 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
 
 
 def read_protobuf(data: bytes, on_error: OnError = None) -> list[Span]:
-    """The protobuf library is several times faster than Relive's own decoder, so it is used if present."""
-    try:
-        from google.protobuf.message import DecodeError
-        from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-    except ImportError:
-        return _read_without_library(data, on_error)
+    # Slow to import, and most files are JSON.
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
     try:
         request = TracesData.FromString(data)
     except (DecodeError, UnicodeDecodeError):
@@ -59,14 +56,6 @@ def _read_all(pairs: list[Any], to_raw: Callable[[Any, Any], RawSpan], on_error:
     return read_each(
         pairs, lambda pair: to_span(replace(to_raw(*pair), histories=histories)), "span", on_error
     )
-
-
-def _read_without_library(data: bytes, on_error: OnError) -> list[Span]:
-    try:
-        document = to_document(memoryview(data))
-    except (ValueError, RecursionError):
-        raise FormatError(_NOT_PROTOBUF) from None
-    return read_spans(document, on_error)
 
 
 def _json_spans(document: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
@@ -174,7 +163,7 @@ def _json_value(value: Any, depth: int) -> Any:
             f'an attribute value must look like {{"stringValue": ...}}, not {str(value)[:40]!r}'
         )
     if depth > MAX_DEPTH:
-        raise FormatError(TOO_DEEP)
+        raise LimitError(TOO_DEEP)
     for key, item in value.items():
         match key if item is not None else None:
             case "stringValue" | "string_value" if type(item) is str:

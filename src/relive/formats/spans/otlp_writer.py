@@ -4,14 +4,17 @@ import hashlib
 import re
 from typing import Any
 
+from relive.formats.recording import Recording
 from relive.formats.spans.exact import EXACT, exact_text
-from relive.formats.spans.messages import as_text, messages_in
 from relive.formats.spans.requests import decoded_arguments
 from relive.formats.spans.span import TRACE, Span
+from relive.messages.envelopes import messages_in
+from relive.messages.message import calls_in
 from relive.model import times
 from relive.model.history import Message
-from relive.model.messages import text_of
-from relive.model.recording import GENERATION, TOOL, Observation, Recording, Turn
+from relive.model.recording import GENERATION, TOOL, Observation, Turn
+from relive.model.text import text_of
+from relive.values.decoding import json_text
 
 _OPERATIONS = {TOOL: "execute_tool", GENERATION: "chat", "AGENT": "invoke_agent", TRACE: "invoke_agent"}
 
@@ -87,7 +90,7 @@ def _conventions(observation: Observation) -> dict[str, Any]:
         for name in ("input", "output"):
             attributes[f"gen_ai.usage.{name}_tokens"] = (observation.usage or {}).get(name)
     payloads = zip(keys, (sent, received), strict=True)
-    return attributes | {key: as_text(value) for key, value in payloads if value is not None}
+    return attributes | {key: json_text(value) for key, value in payloads if value is not None}
 
 
 def _with_parts(message: Message) -> dict[str, Any]:
@@ -98,10 +101,10 @@ def _with_parts(message: Message) -> dict[str, Any]:
             "response": message["content"],
         }
         return {"role": "tool", "parts": [part]}
-    parts = [{"type": "text", "content": text}] if (text := text_of(message)) else []
-    for call in message.get("tool_calls", ()):
-        name, arguments = call["function"]["name"], decoded_arguments(call["function"]["arguments"])
-        parts.append({"type": "tool_call", "id": call.get("id"), "name": name, "arguments": arguments})
+    parts: list[dict[str, Any]] = [{"type": "text", "content": text}] if (text := text_of(message)) else []
+    for call in calls_in(message):
+        arguments = decoded_arguments(call.arguments)
+        parts.append({"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments})
     return {"role": message["role"], "parts": parts}
 
 

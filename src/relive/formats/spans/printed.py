@@ -2,7 +2,7 @@
 
 import re
 
-from relive.formats.spans.decoding import from_literal
+from relive.values.decoding import from_literal
 
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 # A repr, which may be cut; a default repr; and pydantic's `str`.

@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.formats.spans.decoding import structured
+from relive.messages.message import calls_in
 from relive.model.history import History, Message
 from relive.model.recording import Observation
+from relive.values.decoding import structured
 
 _REPLY_TOOLS = ("final_result", "final_answer")
 
@@ -56,11 +57,8 @@ def newest_first(generation: Observation) -> Iterator[Message]:
 
 def requests_in(message: Any, generation: Observation) -> list[Request]:
     is_reply = type(message) is dict and message.get("role") == "assistant"
-    requests = []
-    for call in message.get("tool_calls", ()) if is_reply else ():
-        name, arguments = call["function"]["name"], call["function"]["arguments"]
-        requests.append(Request(call["id"], name, decoded_arguments(arguments), generation))
-    return requests
+    calls = calls_in(message) if is_reply else ()
+    return [Request(call.id, call.name, decoded_arguments(call.arguments), generation) for call in calls]
 
 
 def requests_of(generations: list[Observation]) -> list[Request]:
@@ -109,7 +107,7 @@ def _since_waiting(messages: Iterator[Message], waiting: dict[str, deque[Request
         if not unseen:
             break
         if message["role"] == "assistant":
-            keys = [call["id"] or call["function"]["name"] for call in message.get("tool_calls", ())]
+            keys = [call.id or call.name for call in calls_in(message)]
             if not any(key in unseen for key in keys):
                 break
             for key in keys:

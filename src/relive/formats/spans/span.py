@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from relive.model.errors import FormatError
+from relive.model.limits import TOO_DEEP, LimitError
 from relive.model.recording import Observation, Stored, ToolInfo
-from relive.values.plain import MAX_DEPTH
 
 TRACE = "TRACE"
 """The type of a span that stands for its trace as a whole. It fills the turn, and is no observation in it."""
 
-TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep; flatten it"
 
 OnError = Callable[[FormatError], object] | None
 
@@ -50,7 +49,8 @@ def read_each(
             if span := read(item):
                 spans.append(span)
         except (ValueError, RecursionError) as cause:
-            error = FormatError(f"{noun} {number}: {cause if isinstance(cause, ValueError) else TOO_DEEP}")
+            kind = LimitError if isinstance(cause, LimitError | RecursionError) else FormatError
+            error = kind(f"{noun} {number}: {cause if isinstance(cause, ValueError) else TOO_DEEP}")
             if on_error is None:
                 raise error from None
             on_error(error)

@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from relive.formats.spans.decoding import first_of, label, structured, table
-from relive.formats.spans.messages import as_text
 from relive.model.recording import Observation
+from relive.values.decoding import first_of, json_text, label, structured, table
 
 POSITIONAL = "relive.positional"
 """In a call's metadata: its `args` lists values whose names the trace does not show."""
@@ -67,7 +66,7 @@ def _unwrap_answer(call: Observation) -> None:
         call.output = message["content"]
         call.call_id = call.call_id or label(message["tool_call_id"])
         if message.get("status") == "error" and call.error is None:
-            call.level, call.error = "ERROR", as_text(call.output)
+            call.level, call.error = "ERROR", json_text(call.output)
     elif answer.get("name") == call.name and {"response"} <= answer.keys() <= _GEMINI_KEYS:
         call.output = answer["response"]
     elif answer.get("type") == "function_result" and {"call_id", "result"} <= answer.keys():

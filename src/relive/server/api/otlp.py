@@ -10,7 +10,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from relive.formats.spans.otlp import read_protobuf, read_spans
-from relive.formats.spans.span import TOO_DEEP, OnError, Span
+from relive.formats.spans.span import OnError, Span
+from relive.model.limits import MAX_VALUE_BYTES, LimitError
 from relive.server.api import payloads
 from relive.server.api.routing import Call, Operation, reply
 from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia, log
@@ -27,14 +28,19 @@ def export_spans(call: Call) -> Response:
     """Store spans sent by OTLP/HTTP. 200 means committed; spans that are not valid are a partial success."""
     # Texts, since an exception's traceback would hold this list, and with it the whole request.
     faults: list[str] = []
-    spans = []
-    for span in _read(call, lambda error: faults.append(str(error))):
+    spans, past_limit = [], []
+
+    def refuse(error: Exception, place: str = "") -> None:
+        faults.append(f"{place}{error}")
+        past_limit.append(isinstance(error, LimitError | TooLarge))
+
+    for span in _read(call, refuse):
         try:
             _check(span, len(call.data))
             spans.append(span)
         except Refusal as refusal:
-            faults.append(f"span {span.observation.id}: {refusal}")
-    if faults and not spans and all(TOO_DEEP in each or payloads.PAST_VALUE_LIMIT in each for each in faults):
+            refuse(refusal, f"span {span.observation.id}: ")
+    if faults and not spans and all(past_limit):
         raise TooLarge(_causes(faults))
     _store(call, spans, faults)
     answer = ExportTraceServiceResponse()
@@ -74,7 +80,7 @@ def _read(call: Call, on_error: OnError) -> list[Span]:
 
 def _check(span: Span, request_size: int) -> None:
     check_span(span)
-    if request_size > payloads.MAX_VALUE_BYTES:
+    if request_size > MAX_VALUE_BYTES:
         values = [*structs.astuple(span), span.observation.input, *structs.astuple(span.observation)]
         payloads.check_limits(values, request_size, allowance=4)
 

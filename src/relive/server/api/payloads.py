@@ -8,15 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import ClientDisconnect, Request
 
-from relive.formats.spans.span import TOO_DEEP
+from relive.model.limits import MAX_DEPTH, MAX_REQUEST_BYTES, MAX_VALUE_BYTES, MIB, TOO_DEEP
 from relive.server.errors import Refusal, TooLarge, UnsupportedMedia
-from relive.values.plain import MAX_DEPTH
-
-MIB = 2**20
-MAX_REQUEST_BYTES = 64 * MIB
-MAX_VALUE_BYTES = 32 * MIB
-
-PAST_VALUE_LIMIT = f"larger than {MAX_VALUE_BYTES // MIB} MiB"
 
 _REQUEST_TOO_LARGE = (
     f"the request is larger than {MAX_REQUEST_BYTES // MIB} MiB when inflated; send less at once"
@@ -91,7 +84,7 @@ def check_limits(value: Any, request_size: int, allowance: int) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + allowance + 1):
         if request_size > MAX_VALUE_BYTES and any(map(_is_too_large, level)):
-            raise TooLarge(f"a value is {PAST_VALUE_LIMIT}; record a reference to the value instead")
+            raise TooLarge(f"a value is larger than {MAX_VALUE_BYTES // MIB} MiB; record a reference to it")
         level = [item for item in level if type(item) is dict or type(item) is list]
         if not level:
             return

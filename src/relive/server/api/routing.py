@@ -15,9 +15,8 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from relive.formats.fixture_size import UNFOLDS_TOO_FAR
-from relive.formats.spans.span import TOO_DEEP
 from relive.model.errors import FormatError
+from relive.model.limits import TOO_DEEP, LimitError
 from relive.server.api import payloads
 from relive.server.errors import Refusal, TooLarge, Unauthorized, Unavailable
 from relive.server.store.database import WAIT_SECONDS, Database
@@ -153,8 +152,7 @@ def _run(
         result = operation.handler(Call(database, project, request, data))
         return result if isinstance(result, Response) else reply(result)
     except FormatError as error:
-        is_past_limit = TOO_DEEP in str(error) or UNFOLDS_TOO_FAR in str(error)
-        raise (TooLarge if is_past_limit else Refusal)(str(error)) from None
+        raise (TooLarge if isinstance(error, LimitError) else Refusal)(str(error)) from None
     except RecursionError:
         raise TooLarge(TOO_DEEP) from None
     except MemoryError:

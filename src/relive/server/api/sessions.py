@@ -9,9 +9,10 @@ from msgspec import Meta, Struct, field
 from starlette.responses import Response, StreamingResponse
 
 from relive.formats.fixture import import_document
+from relive.model.limits import MIB
 from relive.server.api import views
 from relive.server.api.lists import Paged, listed
-from relive.server.api.payloads import MIB, check_limits, parse_json
+from relive.server.api.payloads import check_limits, parse_json
 from relive.server.api.routing import Call, Names, Operation, strict_reply
 from relive.server.api.scores import score_view
 from relive.server.errors import NotFound

@@ -8,11 +8,11 @@ from msgspec import NODEFAULT, Struct, structs
 
 from relive.formats.spans.assemble import authority, session_of, turn_of
 from relive.formats.spans.span import TRACE, Span
+from relive.messages.table import is_chat
 from relive.model.history import History
 from relive.model.recording import TOOL, Observation, Raised, ToolInfo, Turn
 from relive.server.store.codec import compress, decode, encode
 from relive.server.store.messages import MessageTree
-from relive.values.messages import is_chat
 
 # How a field that may hold a chat is spelled: [_PLAIN, value], [_CHAT, first, last link],
 # [_TABLE, fields] or [_MESSAGE, number].

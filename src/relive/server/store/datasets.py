@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 
+from relive.cases import task_keys
 from relive.server.errors import Conflict, NotFound
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import lock, upsert
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import datasets, item_sources, items
-from relive.suites import task_keys
 
 ACTIVE = "ACTIVE"
 

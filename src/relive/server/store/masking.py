@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
+from relive.messages.table import is_chat
 from relive.model.history import History, Message
-from relive.model.recording import GENERATION, Recording
+from relive.model.recording import GENERATION
+from relive.redaction.notes import describe
+from relive.redaction.placeholders import PLACEHOLDER, PREFIX
+from relive.redaction.redactor import Redactor
+from relive.redaction.secret_places import Place, Walk
 from relive.server.store.projects import Project
-from relive.values.messages import is_chat
-from relive.values.placeholders import PLACEHOLDER, PREFIX
-from relive.values.redaction import Redactor
-from relive.values.redaction_notes import describe
-from relive.values.secret_places import Place, Walk
 
 _Value = TypeVar("_Value")
 

@@ -20,8 +20,9 @@ from sqlalchemy import (
 )
 
 from relive.formats.fixture import from_document
+from relive.formats.recording import Recording
 from relive.formats.spans.assemble import recordings
-from relive.model.recording import Recording
+from relive.model.recording import REPLAY_ENVIRONMENT
 from relive.server.errors import NotFound
 from relive.server.store.bodies import TraceBody, unpack
 from relive.server.store.database import in_parts
@@ -30,7 +31,6 @@ from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
 from relive.server.store.schema import counts, sessions, trace_bodies, traces, uploads
 from relive.server.store.summaries import as_lines
-from relive.suites.replay_trace import REPLAY_ENVIRONMENT
 
 # Uploaded turns keep their recording's order. The others follow by time, and ties as they arrived.
 TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)

@@ -8,10 +8,9 @@ from typing import Any
 from sqlalchemy import Row
 
 from relive.model.errors import FormatError
-from relive.model.messages import text_of, user_text
-from relive.model.recording import Turn, total_usage
+from relive.model.recording import REPLAY_ENVIRONMENT, Turn, total_usage
+from relive.model.text import text_of, user_text
 from relive.server.store.codec import to_nanos
-from relive.suites.replay_trace import REPLAY_ENVIRONMENT
 from relive.values.display import show
 
 DEFAULT_ENVIRONMENT = "default"

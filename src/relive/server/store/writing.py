@@ -7,8 +7,9 @@ from collections.abc import Collection
 from msgspec import structs
 from sqlalchemy import Connection, delete, insert
 
+from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
-from relive.model.recording import Recording
+from relive.redaction.redactor import redact_recording
 from relive.server.errors import Conflict, Taken
 from relive.server.store import runs
 from relive.server.store.codec import check_id
@@ -17,7 +18,6 @@ from relive.server.store.edit import Edit, Trace
 from relive.server.store.masking import masked_spans
 from relive.server.store.projects import Project
 from relive.server.store.schema import uploads
-from relive.values.redaction import redact_recording
 
 
 def check_span(span: Span) -> None:

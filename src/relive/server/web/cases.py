@@ -7,6 +7,10 @@ from typing import Any
 from sqlalchemy import Row
 from starlette.responses import Response
 
+from relive.cases import task_keys
+from relive.cases.folder import parse_toml
+from relive.cases.keys import merge, read_case_keys, read_suite_table
+from relive.cases.suite_file import toml_bytes
 from relive.model.errors import SuiteError
 from relive.model.settings import Task
 from relive.server.store import datasets as store
@@ -15,10 +19,6 @@ from relive.server.store.schema import run_items
 from relive.server.store.tasks import tasks_of
 from relive.server.web.addresses import url
 from relive.server.web.visit import Visit, redirect
-from relive.suites import task_keys
-from relive.suites.folder import parse_toml
-from relive.suites.keys import merge, read_case_keys, read_suite_table
-from relive.suites.suite_file import toml_bytes
 from relive.values.tagged import from_json, to_json
 
 CONTRACT = "the contract"

@@ -5,6 +5,7 @@ from datetime import date
 
 from starlette.responses import Response
 
+from relive.model.recording import REPLAY_ENVIRONMENT
 from relive.server.errors import Refusal
 from relive.server.store import sessions as store
 from relive.server.store.codec import check_id, to_nanos
@@ -12,7 +13,6 @@ from relive.server.store.paging import Page, PageRequest
 from relive.server.store.summaries import from_lines
 from relive.server.web.addresses import Fields
 from relive.server.web.visit import Visit
-from relive.suites.replay_trace import REPLAY_ENVIRONMENT
 
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}
 

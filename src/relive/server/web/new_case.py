@@ -9,6 +9,11 @@ from urllib.parse import quote
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
+from relive.authoring.proposals import propose_contract, propose_keys, summarise_calls
+from relive.cases.folder import parse_toml
+from relive.cases.keys import merge, read_case_keys
+from relive.cases.start import resolve_start, turns_to_send
+from relive.cases.task_keys import SESSION
 from relive.model.errors import ReliveError, SuiteError
 from relive.model.findings import printable
 from relive.model.settings import CaseKeys, ToolSettings
@@ -22,11 +27,6 @@ from relive.server.web.addresses import Fields, url
 from relive.server.web.cases import CONTRACT, defaults_of, new_item
 from relive.server.web.session import session_of
 from relive.server.web.visit import Visit, redirect
-from relive.suites.folder import parse_toml
-from relive.suites.keys import merge, read_case_keys
-from relive.suites.proposals import propose_contract, propose_keys, summarise_calls
-from relive.suites.start import resolve_start, turns_to_send
-from relive.suites.task_keys import SESSION
 
 _FIRST_SET = "regressions"
 

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from relive.model.report import ReplayReport
 from relive.reports import html
+from relive.run.filing import SCORE_NAME
 from relive.server.errors import NotFound, Refusal
 from relive.server.store.datasets import get_dataset, get_item
 from relive.server.store.runs import get_run, runs_query
@@ -19,7 +20,6 @@ from relive.server.web.cases import task_of
 from relive.server.web.pager import Pager
 from relive.server.web.results import GRAVITY, Result, latest_runs, results_query
 from relive.server.web.visit import Visit, download
-from relive.suites.filing import SCORE_NAME
 
 _PER_PAGE = 100
 _MOST_SEARCHED_FOR_CAUSES = 1000

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, select
 from starlette.responses import PlainTextResponse, Response
 
-from relive.formats.fixture import SUFFIX, to_bytes
+from relive.formats.fixture import SUFFIX
+from relive.formats.fixture_writer import to_bytes
 from relive.model.recording import Observation
 from relive.server.errors import NotFound, Refusal
 from relive.server.store import sessions as store

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
+from relive.messages.message import calls_in
+from relive.messages.table import is_chat
 from relive.model.errors import FormatError
-from relive.model.messages import text_of
 from relive.model.recording import GENERATION, Observation, Turn, total_usage
+from relive.model.text import text_of
 from relive.model.times import to_nanos
 from relive.server.web.excerpts import glance
-from relive.values.messages import is_chat
 
 _DEEPEST_INDENT = 6
 _THINNEST = 0.4
@@ -95,9 +96,8 @@ def has_failed(observation: Observation) -> bool:
 
 def remark_of(observation: Observation) -> str | None:
     """What a model said while it asked for tools. Its other words are the turn's reply."""
-    output = observation.output
-    asks = observation.type == GENERATION and isinstance(output, dict) and output.get("tool_calls")
-    return text_of(output) if asks else None
+    asks = observation.type == GENERATION and calls_in(observation.output)
+    return text_of(observation.output) if asks else None
 
 
 def _in_tree_order(observations: list[Observation]) -> Iterator[tuple[int, int]]:

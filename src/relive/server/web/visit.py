@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from relive.cases.snapshot import Stems
 from relive.model.times import from_nanos
 from relive.reports.templating import environment
 from relive.server.errors import Unauthorized
@@ -18,7 +19,6 @@ from relive.server.store.summaries import from_lines
 from relive.server.web import excerpts, turns
 from relive.server.web.addresses import Fields, url
 from relive.server.web.passes import Holder
-from relive.suites.writing import Stems
 
 _Result = TypeVar("_Result")
 

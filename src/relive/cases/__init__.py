@@ -1,0 +1,1 @@
+"""What a case is, and where cases are kept: folders and scenario sets."""

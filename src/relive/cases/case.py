@@ -1,0 +1,137 @@
+"""One regression test: recordings to answer from, and a contract to meet."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from os import PathLike
+from typing import Any
+
+from msgspec import Struct, structs
+
+from relive.cases.keys import read_case_keys
+from relive.cases.start import prompt_of, resolve_start, turn_messages, turns_to_send
+from relive.formats.fixture import load_fixture
+from relive.formats.recording import Recording
+from relive.model.errors import SessionLoadError, SuiteError
+from relive.model.history import Message
+from relive.model.settings import CallRule, CaseKeys, Task
+from relive.values.plain import fresh
+from relive.world.tools.recorded import RecordedWorld
+
+
+class CaseRecordings(Struct):
+    """A case's own recording, which is None if its session is missing, and those that `also` names."""
+
+    own: Recording | None
+    also: list[Recording] = []
+    start_at: int | None = None
+    """The turn to start at, where only the recording can tell which one the case means."""
+
+
+class LoadedCase:
+    """A case with its recordings read. Every attempt at the case shares it, and none changes it."""
+
+    def __init__(self, name: str, keys: CaseKeys, recordings: CaseRecordings, place: str) -> None:
+        self.recordings = recordings
+        self.missing = recordings.own is None
+        self.recording = recordings.own or Recording(name)
+        if recordings.start_at is not None:
+            keys = structs.replace(keys, start_at=recordings.start_at)
+        self.keys = keys
+        self.start, self.state = resolve_start(self.recording, None if self.missing else keys.start_at, place)
+        self.tools_in_contract = _tools_in_contract(keys)
+        self._worlds: dict[frozenset[str], RecordedWorld] = {}
+
+    @property
+    def prompts(self) -> list[Any]:
+        """Every message that a run sends, in order."""
+        if self.keys.prompt is not None:
+            return [fresh(self.keys.prompt)]
+        turns = self.recording.traces
+        return [prompt_of(turns[number]) for number in turns_to_send(self.recording, self.start)]
+
+    @property
+    def history(self) -> list[Message]:
+        """The recorded conversation before the first turn that is replayed."""
+        earlier = self.recording.traces[: self.start]
+        return [message for turn in earlier for message in turn_messages(prompt_of(turn), turn.output)]
+
+    @property
+    def contract(self) -> CaseKeys:
+        """The keys that a replay is judged by."""
+        keys = self.keys
+        if keys.output_exact and keys.expected is None:
+            keys = structs.replace(keys, expected=self.recording.final_output())
+        if self.missing and keys.effects == "same":
+            # Nothing says which writes were right.
+            keys = structs.replace(keys, effects="any")
+        return keys
+
+    def world(self, local: Iterable[str] = ()) -> RecordedWorld:
+        """The index of the recorded calls. Which tools run for real decides which calls a replay sees."""
+        if (names := frozenset(local)) not in self._worlds:
+            strict = self.keys.state == "strict"
+            self._worlds[names] = RecordedWorld(
+                self.recording, self.recordings.also, self.keys.tools, strict=strict, local=names
+            )
+        return self._worlds[names]
+
+
+class Case(Struct, frozen=True, eq=False, dict=True):
+    """What a case is. It never changes; `structs.replace` makes an amended one."""
+
+    name: str
+    id: str
+    keys: CaseKeys
+    read: Callable[[], CaseRecordings]
+    """Called on first use. It raises if a recording cannot be read."""
+    place: str
+    """Where the case is written, for error messages."""
+    folder: str | None = None
+    task: Task | None = None
+
+    @classmethod
+    def of_recording(cls, recording: Recording, name: str | None, table: dict[str, Any]) -> "Case":
+        """A case in memory. `table` has the keys of a case file; `also` holds recordings or fixture paths."""
+        name = name or recording.session_id
+        place = f"case {name!r}"
+        keys = read_case_keys({key: value for key, value in table.items() if value is not None}, place)
+        recordings = CaseRecordings(_recording(recording), [_recording(each) for each in keys.also])
+        return cls(name, name, keys, partial(_given, recordings), place)
+
+    def loaded(self) -> LoadedCase:
+        loaded: LoadedCase | None = vars(self).get("_loaded")
+        if loaded is None:
+            loaded = vars(self)["_loaded"] = LoadedCase(self.name, self.keys, self.read(), self.place)
+        return loaded
+
+    def release(self) -> None:
+        """Forget what can be read again, so that a large suite's memory stays flat."""
+        vars(self).pop("_loaded", None)
+
+    def recording(self) -> Recording:
+        if (loaded := self.loaded()).missing:
+            raise SessionLoadError(f"{self.place}: its session is missing; pin it again or remove the case")
+        return loaded.recording
+
+    def with_recordings(self, recordings: CaseRecordings) -> "Case":
+        """A copy that holds these recordings, so it needs neither the folder nor the server."""
+        return structs.replace(self, read=partial(_given, recordings))
+
+
+def _given(recordings: CaseRecordings) -> CaseRecordings:
+    return recordings
+
+
+def _recording(source: Any) -> Recording:
+    if isinstance(source, Recording):
+        return source
+    if isinstance(source, str | PathLike):
+        return load_fixture(source)
+    raise SuiteError(f"a case needs recordings or fixture paths, and got a {type(source).__name__}")
+
+
+def _tools_in_contract(keys: CaseKeys) -> set[str]:
+    entries = (*keys.expect_tools, *keys.must_not_call)
+    rules = [CallRule(each) if isinstance(each, str) else each for each in entries]
+    earlier = ([rule.after] if isinstance(rule.after, str) else rule.after or [] for rule in rules)
+    return {rule.name for rule in rules}.union(*earlier)

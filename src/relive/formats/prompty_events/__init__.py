@@ -1,0 +1,1 @@
+"""The events of a Prompty turn, which both the reader and the writer of its traces need."""

@@ -1,0 +1,1 @@
+"""Catching tool and model calls: the scope that says who answers them, and the patches that route them."""

@@ -1,0 +1,1 @@
+"""One chat message type, and a codec for each provider's shape."""

@@ -1,0 +1,20 @@
+"""The providers' wire formats, to and from chat messages."""
+
+from collections.abc import Container
+
+from relive.messages.apis.anthropic_messages import AnthropicMessages
+from relive.messages.apis.api import Api
+from relive.messages.apis.openai_chat import OpenAIChat
+from relive.messages.apis.openai_responses import OpenAIResponses
+
+_APIS: tuple[Api, ...] = (OpenAIChat(), OpenAIResponses(), AnthropicMessages())
+
+
+def api_at(path: str) -> Api | None:
+    """Only the path's end counts, since gateways and Azure put their own parts before it."""
+    return next((api for api in _APIS if path.rstrip("/").endswith(api.path)), None)
+
+
+def api_for_errors(headers: Container[str]) -> Api:
+    """An API whose errors the sender of these headers can read."""
+    return AnthropicMessages() if "anthropic-version" in headers else OpenAIChat()

@@ -1,0 +1,118 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Iterator
+
+from relive.messages.apis.api import Api, Body, ModelReply, function_tool, pieces, usage_of, without
+from relive.messages.message import new_id, parsed, reply_calls, reply_text
+from relive.messages.reading import read_messages
+from relive.model.history import Message
+
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_STOP_FIELDS = ("stop_reason", "stop_sequence")
+
+
+class AnthropicMessages(Api):
+    name = "messages"
+    path = "/v1/messages"
+
+    def read_request(self, body: Body) -> tuple[list[Message], Body]:
+        tools = [
+            function_tool(tool, "input_schema") if "input_schema" in tool else tool
+            for tool in body.get("tools") or ()
+        ]
+        rest = without(body, "model", "messages", "system") | {"tools": tools}
+        return [each.stored() for each in read_messages(body["messages"], body.get("system"))], rest
+
+    def read_reply(self, body: Body) -> ModelReply:
+        blocks, usage = body["content"], body.get("usage") or {}
+        after_text = blocks[1:] if blocks and blocks[0]["type"] == "text" else blocks
+        is_plain = all(block["type"] == "tool_use" for block in after_text) and not (
+            blocks and blocks[0].get("citations")
+        )
+        native = {} if is_plain else {"content": blocks}
+        if body.get("stop_reason") not in (None, "end_turn", "tool_use"):
+            native |= {name: body.get(name) for name in _STOP_FIELDS}
+        return ModelReply(
+            read_messages([{"role": "assistant", "content": blocks}])[-1].stored(),
+            usage_of(sum(usage.get(name) or 0 for name in _INPUT_COUNTS), usage.get("output_tokens")),
+            native,
+        )
+
+    def write_reply(self, reply: ModelReply, request: Body) -> Body:
+        calls = [
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input or {}}
+            for call in reply_calls(reply.message)
+        ]
+        text = reply_text(reply.message)
+        return {
+            "id": new_id("msg"),
+            "type": "message",
+            "role": "assistant",
+            "model": request.get("model") or "",
+            "content": [{"type": "text", "text": text}, *calls] if text or not calls else calls,
+            "stop_reason": "tool_use" if calls else "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": reply.tokens("input"), "output_tokens": reply.tokens("output")},
+        }
+
+    def split(self, body: Body, request: Body) -> Iterator[Body]:
+        nothing_yet = {"content": [], "usage": body["usage"] | {"output_tokens": 0}}
+        yield {"type": "message_start", "message": body | dict.fromkeys(_STOP_FIELDS) | nothing_yet}
+        for index, block in enumerate(body["content"]):
+            empty, deltas = _block_deltas(block)
+            yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+            for delta in deltas:
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        stop = {name: body[name] for name in _STOP_FIELDS}
+        yield {"type": "message_delta", "delta": stop, "usage": body["usage"]}
+        yield {"type": "message_stop"}
+
+    def join(self, events: list[Body]) -> Body:
+        body: Body = {"usage": {}}
+        blocks: dict[int, Body] = {}
+        for event in events:
+            if event["type"] == "message_start":
+                body |= event["message"]
+            elif event["type"] == "message_delta":
+                counts = {name: count for name, count in event.get("usage", {}).items() if count is not None}
+                body |= event["delta"] | {"usage": body["usage"] | counts}
+            elif event["type"] == "content_block_start":
+                blocks[event["index"]] = event["content_block"]
+            elif event["type"] == "content_block_delta":
+                _add(blocks[event["index"]], event["delta"])
+        for block in blocks.values():
+            if arguments := block.pop("partial_json", None):
+                block["input"] = _input(arguments)
+        return body | {"content": list(blocks.values())}
+
+    def error_body(self, message: str, code: str) -> Body:
+        return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+
+
+def _input(arguments: str) -> Body:
+    value = parsed(arguments)
+    return value if isinstance(value, dict) else {}
+
+
+def _block_deltas(block: Body) -> tuple[Body, list[Body]]:
+    """The fields that start out empty, and the deltas that fill them."""
+    kind = block["type"]
+    if kind.endswith("tool_use"):
+        parts = pieces(json.dumps(block["input"]))
+        return {"input": {}}, [{"type": "input_json_delta", "partial_json": part} for part in parts]
+    if kind not in ("text", "thinking"):
+        return {}, []
+    deltas = [{"type": f"{kind}_delta", kind: part} for part in pieces(block[kind])]
+    if signature := block.get("signature"):
+        return {kind: "", "signature": ""}, [*deltas, {"type": "signature_delta", "signature": signature}]
+    return {kind: ""}, deltas
+
+
+def _add(block: Body, delta: Body) -> None:
+    for name, value in without(delta, "type").items():
+        if name == "citation":
+            block["citations"] = [*(block.get("citations") or ()), value]
+        elif isinstance(value, str):
+            block[name] = (block.get(name) or "") + value

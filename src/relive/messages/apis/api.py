@@ -1,0 +1,125 @@
+"""What the wire formats share."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from relive.model.history import Message
+from relive.model.recording import Observation
+
+Body = dict[str, Any]
+
+# What reading a body of another shape raises.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration)
+# Both SDKs obey the second, whatever the status.
+_ERROR_HEADERS = {"content-type": "application/json", "x-should-retry": "false"}
+
+
+class Wire(Struct):
+    """An HTTP response."""
+
+    status: int
+    headers: dict[str, str]
+    content: bytes
+
+
+class ModelReply(Struct):
+    message: Message
+    usage: dict[str, Any] | None = None
+    native: Body | None = None
+    """Fields of the provider's response that a chat message cannot hold, such as reasoning."""
+
+    def tokens(self, kind: str) -> int:
+        count = (self.usage or {}).get(kind)
+        return count if isinstance(count, int) else 0
+
+
+class Api(ABC):
+    name: str
+    path: str
+
+    @abstractmethod
+    def read_request(self, body: Body) -> tuple[list[Message], Body]:
+        """The messages, and the rest of the request, in chat shape."""
+
+    @abstractmethod
+    def read_reply(self, body: Body) -> ModelReply: ...
+
+    @abstractmethod
+    def write_reply(self, reply: ModelReply, request: Body) -> Body: ...
+
+    @abstractmethod
+    def split(self, body: Body, request: Body) -> Iterator[Body]:
+        """The events that stream a response."""
+
+    @abstractmethod
+    def join(self, events: list[Body]) -> Body:
+        """The response that events add up to."""
+
+    def error_body(self, message: str, code: str) -> Body:
+        return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}}
+
+    def frame(self, events: Iterator[Body]) -> str:
+        return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+
+    def respond(self, reply: ModelReply, request: Body) -> Wire:
+        body = self.write_reply(reply, request) | (reply.native or {})
+        if request.get("stream"):
+            return Wire(
+                200, {"content-type": "text/event-stream"}, self.frame(self.split(body, request)).encode()
+            )
+        return Wire(200, {"content-type": "application/json"}, json.dumps(body).encode())
+
+    def replay(self, call: Observation | None, message: Message, request: Body, **fields: Any) -> Wire:
+        """The response that a recorded call got, or with no call, just `message`."""
+        if call is None:
+            return self.respond(ModelReply(message, native=fields), request)
+        if call.output is None:
+            return self._failure(call)
+        native = call.metadata.get("native", {}) if call.name == self.name else {}
+        return self.respond(ModelReply(message, call.usage, native | fields), request)
+
+    def refuse(self, status: int, message: str, code: str) -> Wire:
+        return Wire(status, _ERROR_HEADERS, json.dumps(self.error_body(message, code)).encode())
+
+    def _failure(self, call: Observation) -> Wire:
+        status = call.metadata.get("status")
+        failure = call.error or "Relive: the reply to this request is not in the recording"
+        if not isinstance(status, int):
+            return self.refuse(400, failure, "recorded_failure")
+        if call.name != self.name:
+            return self.refuse(status, failure, "recorded_failure")
+        # The provider's own body, since an agent may act on the code in it.
+        return Wire(status, _ERROR_HEADERS, failure.partition(": ")[2].encode(errors="replace"))
+
+
+def read_events(stream: bytes) -> list[Body]:
+    """The JSON data of server-sent events. An event that was cut short is left out."""
+    *whole, _ = stream.replace(b"\r\n", b"\n").split(b"\n\n")
+    texts = [b"\n".join(re.findall(rb"(?m)^data: ?(.*)$", event)) for event in whole]
+    return [json.loads(text) for text in texts if text.startswith(b"{")]
+
+
+def pieces(text: str) -> list[str]:
+    """A text as a stream delivers it, so that a client's joining is exercised."""
+    size = max(16, len(text) // 8)
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def without(body: Body, *names: str) -> Body:
+    return {name: value for name, value in body.items() if name not in names}
+
+
+def function_tool(tool: Body, schema_field: str) -> Body:
+    function = without(tool, "type", schema_field) | {"parameters": tool.get(schema_field)}
+    return {"type": "function", "function": function}
+
+
+def usage_of(read: Any, written: Any) -> dict[str, int] | None:
+    if not isinstance(read, int) or not isinstance(written, int):
+        return None
+    return {"input": read, "output": written, "total": read + written}

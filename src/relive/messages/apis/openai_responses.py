@@ -1,0 +1,126 @@
+"""OpenAI's Responses API."""
+
+import time
+from collections.abc import Iterator
+
+from relive.messages.apis.api import Api, Body, ModelReply, function_tool, pieces, usage_of, without
+from relive.messages.message import joined_reply, new_id, reply_calls, reply_text
+from relive.messages.reading import read_messages
+from relive.model.history import Message
+
+
+class OpenAIResponses(Api):
+    name = "responses"
+    path = "/responses"
+
+    def read_request(self, body: Body) -> tuple[list[Message], Body]:
+        tools = [
+            function_tool(tool, "parameters") if tool.get("type") == "function" else tool
+            for tool in body.get("tools") or ()
+        ]
+        rest = without(body, "model", "input", "instructions") | {"tools": tools}
+        return [
+            each.stored() for each in read_messages(body.get("input") or (), body.get("instructions"))
+        ], rest
+
+    def read_reply(self, body: Body) -> ModelReply:
+        output, usage = body["output"], body.get("usage") or {}
+        message = joined_reply(read_messages(output))
+        native = {} if _is_plain(output) else {"output": output}
+        if body.get("status") == "incomplete":
+            native |= {"status": "incomplete", "incomplete_details": body.get("incomplete_details")}
+        return ModelReply(message, usage_of(usage.get("input_tokens"), usage.get("output_tokens")), native)
+
+    def write_reply(self, reply: ModelReply, request: Body) -> Body:
+        output: list[Body] = [
+            {
+                "type": "function_call",
+                "id": new_id("fc"),
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": call.arguments,
+                **call.extra,
+            }
+            for call in reply_calls(reply.message)
+        ]
+        text = reply_text(reply.message)
+        if text or not output:
+            part: Body = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+            output.insert(0, {"type": "message", "id": new_id("msg"), "role": "assistant", "content": [part]})
+        read, written = reply.tokens("input"), reply.tokens("output")
+        return {
+            "id": new_id("resp"),
+            "object": "response",
+            "created_at": int(time.time()),
+            "status": "completed",
+            "model": request.get("model") or "",
+            "instructions": request.get("instructions"),
+            "output": [item | {"status": "completed"} for item in output],
+            "parallel_tool_calls": request.get("parallel_tool_calls", True),
+            "tool_choice": request.get("tool_choice") or "auto",
+            "tools": request.get("tools") or [],
+            "text": request.get("text") or {"format": {"type": "text"}},
+            "usage": {
+                "input_tokens": read,
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "output_tokens": written,
+                "output_tokens_details": {"reasoning_tokens": 0},
+                "total_tokens": read + written,
+            },
+        }
+
+    def split(self, body: Body, request: Body) -> Iterator[Body]:
+        started: Body = body | {"status": "in_progress", "output": [], "usage": None}
+        events: list[tuple[str, Body]] = [
+            (kind, {"response": started}) for kind in ("created", "in_progress")
+        ]
+        for index, item in enumerate(body["output"]):
+            events += [(kind, fields | {"output_index": index}) for kind, fields in _item_events(item)]
+        events.append((body["status"], {"response": body}))
+        for number, (kind, fields) in enumerate(events):
+            yield {"type": f"response.{kind}", "sequence_number": number, **fields}
+
+    def join(self, events: list[Body]) -> Body:
+        body: Body = next(event["response"] for event in reversed(events) if "response" in event)
+        # A client may stop reading before the last event, which repeats the items.
+        done = [event["item"] for event in events if event["type"] == "response.output_item.done"]
+        text = "".join(event["delta"] for event in events if event["type"] == "response.output_text.delta")
+        begun = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}]
+        return body | {"output": body.get("output") or done or begun}
+
+
+def _is_plain(output: list[Body]) -> bool:
+    """Whether `write_reply` would build it again: one text, then function calls."""
+    parts = output[0]["content"] if output and output[0]["type"] == "message" else []
+    calls = output[1:] if parts else output
+    return (
+        len(parts) <= 1
+        and all(part["type"] == "output_text" and not part.get("annotations") for part in parts)
+        and all(item["type"] == "function_call" for item in calls)
+    )
+
+
+def _item_events(item: Body) -> Iterator[tuple[str, Body]]:
+    place = {"item_id": item.get("id")}
+    if item["type"] == "function_call":
+        yield "output_item.added", {"item": item | {"arguments": "", "status": "in_progress"}}
+        for piece in pieces(item["arguments"]):
+            yield "function_call_arguments.delta", place | {"delta": piece}
+        yield "function_call_arguments.done", place | {"name": item["name"], "arguments": item["arguments"]}
+    elif item["type"] == "message":
+        yield "output_item.added", {"item": item | {"content": [], "status": "in_progress"}}
+        for index, part in enumerate(item["content"]):
+            yield from _part_events(part, place | {"content_index": index})
+    else:
+        yield "output_item.added", {"item": item}
+    yield "output_item.done", {"item": item}
+
+
+def _part_events(part: Body, place: Body) -> Iterator[tuple[str, Body]]:
+    kind = part["type"]
+    field = "refusal" if kind == "refusal" else "text"
+    yield "content_part.added", place | {"part": part | {field: ""}}
+    for piece in pieces(part[field]):
+        yield f"{kind}.delta", place | {"delta": piece, "logprobs": []}
+    yield f"{kind}.done", place | {field: part[field], "logprobs": []}
+    yield "content_part.done", place | {"part": part}

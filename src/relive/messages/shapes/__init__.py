@@ -1,0 +1,1 @@
+"""How each provider or framework spells the parts of a message."""

@@ -1,0 +1,1 @@
+"""Recording a live agent. A package named `record` would hide the function `relive.record`."""

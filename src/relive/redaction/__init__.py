@@ -1,0 +1,1 @@
+"""Masking secrets and personal data, and matching real values to their placeholders."""

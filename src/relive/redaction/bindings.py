@@ -1,0 +1,128 @@
+"""Binding the real secrets in replayed calls to the placeholders of a redacted recording."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from relive.redaction.json_spans import looks_like_json
+from relive.redaction.known_secrets import spellings
+from relive.redaction.placeholders import PLACEHOLDER, PREFIX
+from relive.values.keys import same
+
+# What a placeholder may stand for inside a text. It must not swallow changed words around it.
+_ONE_TOKEN = (
+    r"-----BEGIN [^-]++-----(?:[^-]++|-(?!----))*+-----END [A-Z ]+-----"
+    r'|(?:[^\s&;"]|[&;](?!\w+=)|"(?![,:]))++'
+)
+_SHAPES = {"email": r"[^\s@]+(?:@|%40)[^\s@&,;]+", "phone": r"[\d ().+-]{7,}", "card": r"[\d -]{13,23}"}
+
+
+def placeholder_kinds(value: Any) -> set[str]:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return {kind for item in value for kind in placeholder_kinds(item)}
+    if isinstance(value, bytes):
+        value = value.decode("latin-1")
+    if isinstance(value, str) and PREFIX in value:
+        return {found[1] for found in PLACEHOLDER.finditer(value)}
+    return set()
+
+
+class Bindings:
+    """One placeholder for each real value, and one real value for each placeholder."""
+
+    def __init__(self) -> None:
+        self.real: dict[str, str] = {}
+        self._bound: set[str] = set()
+
+    def bind(self, recorded: Any, given: Any) -> bool:
+        """Whether `given` is `recorded` with secrets in place of placeholders. If so they stay bound."""
+        before = len(self.real)
+        if self._unify(recorded, given):
+            return True
+        while len(self.real) > before:
+            self._bound.discard(self.real.popitem()[1])
+        return False
+
+    def _unify(self, recorded: Any, given: Any) -> bool:
+        if isinstance(recorded, dict) and isinstance(given, dict):
+            masked = [key for key in recorded if key not in given]
+            real = [key for key in given if key not in recorded]
+            return (
+                len(masked) == len(real)
+                and all(self._unify(item, given[key]) for key, item in recorded.items() if key in given)
+                and self._pair_off([(key, recorded[key]) for key in masked], [(k, given[k]) for k in real])
+            )
+        if isinstance(recorded, list | tuple) and isinstance(given, list | tuple):
+            return len(recorded) == len(given) and all(map(self._unify, recorded, given))
+        if isinstance(recorded, set | frozenset) and isinstance(given, set | frozenset):
+            masked, real = sorted(recorded - given, key=repr), sorted(given - recorded, key=repr)
+            return len(masked) == len(real) and self._pair_off(masked, real)
+        if isinstance(recorded, bytes) and isinstance(given, bytes):
+            return self._unify(*(each.decode(errors="surrogateescape") for each in (recorded, given)))
+        if not isinstance(recorded, str) or not PLACEHOLDER.search(recorded):
+            return same(recorded, given)
+        if whole := PLACEHOLDER.fullmatch(recorded):
+            return type(given) in (str, int, float, Decimal, UUID) and self._assign(whole, str(given))
+        return isinstance(given, str) and self._unify_text(recorded, given)
+
+    def _pair_off(self, masked: list[Any], real: list[Any]) -> bool:
+        for each in masked:
+            partner = next((index for index, other in enumerate(real) if self.bind(each, other)), None)
+            if partner is None:
+                return False
+            del real[partner]
+        return True
+
+    def _unify_text(self, recorded: str, given: str) -> bool:
+        if looks_like_json(recorded):
+            try:
+                # Decoded, since a secret may be escaped there, and a masked number has gained quotes.
+                documents = json.loads(recorded), json.loads(given)
+            except (ValueError, RecursionError):
+                pass
+            else:
+                return self._unify(*documents)
+        masks = list(PLACEHOLDER.finditer(recorded))
+        position = masks[0].start()
+        if given[:position] != recorded[:position]:
+            return False
+        for mask, following in zip(masks, [*masks[1:], None], strict=True):
+            literal = recorded[mask.end() : following.start() if following else None]
+            end = self._end_of(mask[0], given, position, literal) if following else len(given) - len(literal)
+            value = given[position:end]
+            if end <= position or not given.startswith(literal, end):
+                return False
+            if not (mask[0] in self.real or _fits(mask, value)) or not self._assign(mask, value):
+                return False
+            position = end + len(literal)
+        return True
+
+    def _end_of(self, mask: str, given: str, start: int, literal: str) -> int:
+        for value in (mask, *(spellings(self.real[mask]) if mask in self.real else ())):
+            if given.startswith(value + literal, start):
+                return start + len(value)
+        return given.find(literal, start + 1)
+
+    def _assign(self, mask: re.Match[str], value: str) -> bool:
+        if PREFIX in value:
+            return value == mask[0]
+        if (bound := self.real.get(mask[0])) is not None:
+            return value == bound or value in spellings(bound) or bound in spellings(value)
+        if not value or value in self._bound or not re.fullmatch(_SHAPES.get(mask[1], "(?s).+"), value):
+            return False
+        self.real[mask[0]] = value
+        self._bound.add(value)
+        return True
+
+
+def _fits(mask: re.Match[str], value: str) -> bool:
+    if mask[1] != "secret":
+        return "\n" not in value
+    quote = mask.string[mask.start() - 1 : mask.start()]
+    if quote in ("'", '"') and mask.string.startswith((quote, "\\"), mask.end()):
+        return quote not in value.replace("\\" + quote, "")
+    return re.fullmatch(_ONE_TOKEN, value) is not None

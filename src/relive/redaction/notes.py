@@ -1,0 +1,63 @@
+"""The list of what was masked, as Prompty's `RedactionMetadata`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from relive.model.recording import RecordingData
+from relive.redaction.placeholders import PLACEHOLDER
+from relive.redaction.secret_places import Place
+
+MOST_FIELDS = 200
+_POLICY = "relive: "
+_REASON = r"(secret|email|phone|card|custom)(?: #\d+|: (\d{1,9}) more)"
+
+
+def describe(
+    earlier: dict[str, Any] | None, masked: Iterable[tuple[Place, str]], kinds: Iterable[str]
+) -> dict[str, Any]:
+    """`earlier`, extended by the places of new placeholders. Past the limit, values are only counted."""
+    earlier = earlier or {}
+    fields = _fields(earlier)
+    listed: set[tuple[str, str]] = set()
+    unlisted: set[str] = set()
+    for place, mask in masked:
+        reason = PLACEHOLDER.sub(r"\1 #\2", mask)
+        if len(fields) >= MOST_FIELDS:
+            unlisted.add(reason)
+        elif (entry := (_path(place), reason)) not in listed:
+            listed.add(entry)
+            fields.append({"path": entry[0], "mode": "redacted", "reason": reason})
+    more = Counter(reason.split()[0] for reason in unlisted - {reason for _, reason in listed})
+    fields += [{"path": "$", "mode": "redacted", "reason": f"{k}: {more[k]} more"} for k in sorted(more)]
+    theirs, _, ours = str(earlier.get("policy") or "").partition(_POLICY)
+    names = ", ".join(dict.fromkeys(filter(None, [*ours.split(", "), *kinds])))
+    policy = "; ".join(filter(None, [theirs.removesuffix("; "), _POLICY + names]))
+    return {**earlier, "sanitized": True, "fields": fields, "policy": policy}
+
+
+def masked_counts(recording: RecordingData) -> dict[str, int]:
+    """How many different values of each kind Relive masked in a recording."""
+    counts: Counter[str] = Counter()
+    seen = set()
+    for field in _fields(recording.redaction or {}):
+        found = re.fullmatch(_REASON, str(field.get("reason"))) if isinstance(field, dict) else None
+        if found and (found[2] or found[0] not in seen):
+            seen.add(found[0])
+            counts[found[1]] += int(found[2] or 1)
+    return dict(counts)
+
+
+def _fields(metadata: dict[str, Any]) -> list[Any]:
+    fields = metadata.get("fields")
+    return list(fields) if isinstance(fields, list) else []
+
+
+def _path(place: Place) -> str:
+    path = ""
+    while place:
+        place, step = place
+        is_name = isinstance(step, str) and re.fullmatch(r"[\w.-]{1,60}", step)
+        path = (f"[{step}]" if type(step) is int else f".{step}" if is_name else ".*") + path
+    return "$" + path if len(path) <= 300 else "$..*"

@@ -1,0 +1,181 @@
+"""Masking secrets. Placeholders are numbered in order of appearance, so they reveal nothing."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+from relive.model.recording import RecordingData
+from relive.redaction.json_spans import looks_like_json, spans_in_json
+from relive.redaction.known_secrets import KnownSecrets
+from relive.redaction.notes import describe, masked_counts
+from relive.redaction.personal_data import KINDS, cards, finder, is_phone_field
+from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
+from relive.redaction.secret_places import DATA, STRUCTURE, UNNAMED, Place, Walk
+from relive.redaction.secret_shapes import Span, find_credentials, under_name
+
+__all__ = ["Redactor", "masked_counts", "redact_recording"]
+
+_LAST_NUMBER = 999_999_999
+
+_Recording = TypeVar("_Recording", bound=RecordingData)
+
+
+class Redactor:
+    """Masks any number of values with one numbering.
+
+    `extra` holds "email", "phone", "card" or regular expressions. `number` gives a value's placeholder
+    number (up to 9 digits), for a caller whose numbering must outlast this object.
+    """
+
+    def __init__(self, extra: Iterable[str] = (), number: Callable[[str], int] | None = None) -> None:
+        self._extra = (extra,) if isinstance(extra, str) else tuple(extra)
+        self._finders = [finder(entry) for entry in self._extra]
+        self._number = number
+        self._kinds: dict[str, str] = {}
+        self._masks: dict[str, str] = {}
+        self._highest: dict[str, int] = {}
+        self._known = KnownSecrets()
+        self._clean: set[str] = set()
+        self._masked: list[tuple[Place, str]] = []
+
+    def learn(self, value: Any) -> None:
+        """Note a value's secrets, so that they are also masked where nothing marks them."""
+        self._clean = set()
+        Walk(self._note).copy(value)
+
+    def know(self, secret: str, mask: str) -> None:
+        """Mask `secret` with a placeholder that it already has in a recording."""
+        found = PLACEHOLDER.fullmatch(mask)
+        self._masks[secret] = mask
+        self._kinds[secret] = found[1] if found else "secret"
+        self._known.add(secret, self._kinds[secret])
+        self._reserve(mask)
+
+    def text(self, text: str) -> str:
+        masked: str = self.value(text)
+        return masked
+
+    def value(self, value: Any) -> Any:
+        """A masked copy of a plain value or a model struct."""
+        self._clean, self._masked = set(), []
+        # All of it is read first: a secret may be marked, or a number taken, only further on.
+        copy = Walk(self._note).copy(value)
+        return Walk(self._mask).copy(value) if self._kinds else copy
+
+    def _note(self, value: Any, role: str, place: Place) -> Any:
+        if type(value) is str and value in self._clean and role in UNNAMED:
+            return value
+        text = _readable(value, role)
+        if type(text) is str and "[" in text and PREFIX in text:
+            self._reserve(text)
+        spans = self._find(text, role, place, False)
+        for span in spans:
+            if self._kinds.get(span.value) not in (span.kind, "secret"):
+                self._kinds[span.value] = span.kind
+                if span.kind == "secret":
+                    self._known.add(span.value, span.kind)
+        if not spans and type(text) is str and not self._finders and role in UNNAMED:
+            self._clean.add(text)
+        return value
+
+    def _mask(self, value: Any, role: str, place: Place) -> Any:
+        text = _readable(value, role)
+        if type(text) is str and role in UNNAMED and text in self._clean and not self._known.find(text):
+            return value
+        if not (spans := self._find(text, role, place, True)):
+            return value
+        parts, position, text = [], 0, str(text)
+        for span in spans:
+            mask = self._placeholder(span)
+            self._masked.append((place, mask))
+            parts += [text[position : span.start], span.quote, mask, span.quote]
+            position = span.end
+        masked = "".join(parts) + text[position:]
+        return masked.encode() if type(value) is bytes else masked
+
+    def _find(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
+        """What to mask in one text or number, in order and, once all is `known`, without overlaps."""
+        if type(value) is not str:
+            return self._in_number(value, role, place, known)
+        if role not in UNNAMED and PREFIX not in value:
+            return under_name(role, value)
+        spans, has_names = find_credentials(value) if len(value) > 6 else ([], False)
+        if known:
+            spans += [span for span in self._known.find(value) if role != STRUCTURE or span.kind == "secret"]
+        finders = self._finders if role != STRUCTURE else ()
+        if (spans or has_names or finders) and looks_like_json(value):
+            inner = spans_in_json(value, partial(self._find, known=known))
+            if inner is not None:
+                return inner
+        if finders:
+            asked = [span for find in finders for span in find(value)]
+            if "phone" in self._extra and place and is_phone_field(place[1], value):
+                asked.insert(0, Span(0, len(value), value, "phone"))
+            if not known:
+                # A secret must be learned also where a longer match covers it: `user:password@host`.
+                return _apart(spans, value) + _apart(asked, value)
+            spans += asked
+        return _apart(spans, value) if spans else spans
+
+    def _in_number(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
+        if type(value) is bytes or role == STRUCTURE or (type(value) is int and value.bit_length() > 4096):
+            return []
+        if role not in UNNAMED:
+            return under_name(role, str(value))
+        if type(value) is float or not (known or self._extra) or len(text := str(value)) < 6:
+            return []
+        if known and self._kinds.get(text) == "secret":
+            return [Span(0, len(text), text)]
+        if "phone" in self._extra and place and is_phone_field(place[1], text):
+            return [Span(0, len(text), text, "phone")]
+        return list(cards(text)) if "card" in self._extra and role == DATA and text.isdigit() else []
+
+    def _reserve(self, text: str) -> None:
+        for kind, number in PLACEHOLDER.findall(text):
+            self._highest[kind] = max(self._highest.get(kind, 0), int(number))
+
+    def _placeholder(self, span: Span) -> str:
+        if span.value not in self._masks:
+            kind = self._kinds.get(span.value, span.kind)
+            if self._number:
+                number = self._number(span.value)
+            else:
+                number = self._highest[kind] = self._highest.get(kind, 0) % _LAST_NUMBER + 1
+            self._masks[span.value] = placeholder(kind, number)
+        return self._masks[span.value]
+
+
+def _readable(value: Any, role: str) -> Any:
+    if type(value) is not bytes:
+        return value
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value if role in UNNAMED else value.decode("latin-1")
+
+
+def _apart(spans: list[Span], text: str) -> list[Span]:
+    """The first and longest of spans that overlap, and none that touches a placeholder."""
+    taken = [found.span() for found in PLACEHOLDER.finditer(text)] if PREFIX in text else []
+    ends = [end for _, end in taken]
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        after = bisect_right(ends, span.start)
+        if (after < len(taken) and taken[after][0] < span.end) or span.value.startswith(PREFIX[:-1]):
+            continue
+        if not kept or span.start >= kept[-1].end:
+            kept.append(span)
+        elif span.end > kept[-1].end and span.kind == "secret":
+            kept.append(span._replace(start=kept[-1].end))
+    return kept
+
+
+def redact_recording(recording: _Recording, extra: Iterable[str] = ()) -> _Recording:
+    """A masked copy of a recording, which lists what was masked. Masking it again changes nothing."""
+    redactor = Redactor(extra)
+    masked: _Recording = redactor.value(recording)
+    if redactor._masked:
+        kinds = ["secret", *(entry if entry in KINDS else "custom" for entry in redactor._extra)]
+        masked.redaction = describe(masked.redaction, redactor._masked, kinds)
+    return masked

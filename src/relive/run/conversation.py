@@ -1,0 +1,152 @@
+"""Driving an agent through the turns of one attempt."""
+
+import inspect
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from relive.cases.start import turn_messages
+from relive.model.calls import Exchange
+from relive.model.findings import Finding, ReplayCheck
+from relive.run.agents import Agent
+from relive.run.assertions import assertion_findings
+from relive.run.attempt import Attempt
+from relive.run.options import RunOptions
+from relive.values.display import as_text
+from relive.values.exceptions import message_of
+from relive.values.plain import fresh
+from relive.world.users.recorded import END, RecordedUser
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from relive.run.loop import AgentLoop
+
+_OWN_CODE = str(Path(__file__).parents[1])
+
+
+class Conversation:
+    """`public_case` is what the agent and the user's assertions get as `case`."""
+
+    def __init__(self, attempt: Attempt, agent: Agent, options: RunOptions, public_case: object) -> None:
+        self.attempt = attempt
+        self._agent = agent
+        self._options = options
+        self._public_case = public_case
+        prompts = attempt.loaded.prompts
+        self._user = RecordedUser(prompts)
+        if not prompts and not attempt.loaded.missing:
+            message = "the recording has no answered message to send, so the agent was not run"
+            fix = "give the case a prompt or an earlier start_at, or remove it"
+            attempt.stubs.note(Finding("drift", "nothing_to_send", message, fix=fix, cause=message))
+        self._over = False
+        self._pending: Future[Any] | None = None
+        self._started = time.perf_counter()
+
+    def hold(self, loop: Callable[[], "AgentLoop"]) -> None:
+        """Hold the conversation, and return when it is over."""
+        with self.attempt.stubs:
+            if self._agent.is_async:
+                self._wait(self._converse(_read), loop)
+            else:
+
+                async def read(result: Any) -> Any:
+                    return self._wait(_read(result), loop)
+
+                # Nothing in it suspends, so a plain agent stays on this thread and outside any loop.
+                with suppress(StopIteration):
+                    self._converse(read).send(None)
+        self._end(None)
+
+    def expire(self) -> None:
+        self._end(f"the agent timed out after {self._options.timeout_seconds:g} s")
+
+    def verdict(self) -> ReplayCheck:
+        attempt = self.attempt
+        evidence = attempt.evidence()
+        unexplained = not (evidence.notes or attempt.crash or "tools" in self._agent.wants)
+        if evidence.recorded and not evidence.log and unexplained:
+            message = "no tool call reached the stubs, so any that the agent made ran for real"
+            fix = "if it has tools, mark them with @relive.tool, or use relive.attach"
+            evidence.notes.append(Finding("warning", "no_calls", message, fix=fix, cause=message))
+        if self._options.assertions and attempt.crash is None:
+            output = attempt.exchanges[-1].reply if attempt.exchanges else None
+            evidence.notes += assertion_findings(
+                self._options.assertions, self._public_case, output, evidence
+            )
+        recorded = attempt.loaded.recording.traces[attempt.loaded.start :]
+        check = attempt.verdict(evidence, owed_reply=any(as_text(turn.output).strip() for turn in recorded))
+        check.seconds = round(time.perf_counter() - self._started, 4)
+        return check
+
+    def _end(self, crash: str | None) -> None:
+        if not self._over:
+            self._over, self.attempt.crash = True, crash
+            self.attempt.stubs.close()
+            if self._pending is not None:
+                self._pending.cancel()
+
+    def _wait(self, coroutine: Coroutine[Any, Any, Any], loop: Callable[[], "AgentLoop"]) -> Any:
+        from concurrent.futures import CancelledError
+
+        self._pending = loop().submit(coroutine)
+        try:
+            return self._pending.result()
+        except CancelledError:
+            self._end("the agent was cancelled")
+
+    async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
+        stubs, loaded, exchanges = self.attempt.stubs, self.attempt.loaded, self.attempt.exchanges
+        wants, history = self._agent.wants, loaded.history
+        tools = "tools" in wants and stubs.as_registry()
+        offered = {"case": self._public_case, "state": fresh(loaded.state), "tools": tools}
+        while (prompt := self._user.next_message(exchanges)) is not END:
+            stubs.turn = stubs.start_turn + len(exchanges)
+            exchanges.append(exchange := Exchange(prompt, time.time_ns(), len(stubs.generations)))
+            offered["prompt"] = fresh(prompt)
+            if "history" in wants:
+                offered["history"] = fresh(history)
+            try:
+                reply = self._agent(offered)
+                if type(reply) is not str and (inspect.isawaitable(reply) or inspect.isasyncgen(reply)):
+                    reply = await read(reply)
+                if isinstance(reply, Iterator):
+                    reply = _joined(list(reply))
+            except KeyboardInterrupt:
+                if not self._agent.is_async:
+                    raise
+                self._end("the agent crashed: KeyboardInterrupt")
+            except BaseException as error:
+                self._pending = None
+                self._end(_crash_text(error))
+            if self._over:
+                return
+            exchange.reply, exchange.end_nanos = reply, time.time_ns()
+            if "history" in wants:
+                history += turn_messages(prompt, reply)
+
+
+async def _read(result: Any) -> Any:
+    while inspect.isawaitable(result):
+        result = await result
+    return _joined([piece async for piece in result]) if inspect.isasyncgen(result) else result
+
+
+def _joined(pieces: list[Any]) -> Any:
+    """A streamed reply."""
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+
+def _crash_text(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    frames = [
+        (frame.f_code, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_code.co_filename.startswith(_OWN_CODE)
+    ]
+    where = "".join(f"\nat {code.co_filename}:{line} in {code.co_name}" for code, line in frames[-3:])
+    return f"the agent crashed: {type(error).__name__}: {message_of(error)}".removesuffix(": ") + where

@@ -1,0 +1,51 @@
+"""A run as the command line gives it: by import paths, so that any process can set it up."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from msgspec import Struct, structs
+
+from relive.model.errors import SuiteError
+from relive.run.agents import Agent, import_object
+from relive.run.options import RunOptions
+
+
+class Launch(Struct):
+    agent: str
+    options: RunOptions
+    local: tuple[str, ...] = ()
+    fallback: str | None = None
+    assertions: tuple[str, ...] = ()
+
+    @contextmanager
+    def loaded(self) -> Iterator[tuple[Agent, RunOptions]]:
+        with ExitStack() as stack:
+            if self.options.model == "recorded":
+                from relive.intercept.clients import prepare_recorded
+
+                # The agent's module may build its client, and so want a key, as it is imported.
+                stack.enter_context(prepare_recorded())
+            agent = Agent(import_object(self.agent, "--agent"))
+            yield (
+                agent,
+                structs.replace(
+                    self.options,
+                    local=import_tools(self.local, "--local"),
+                    fallback=import_object(self.fallback, "--fallback") if self.fallback else None,
+                    assertions=[import_object(path, "--assert") for path in self.assertions],
+                ),
+            )
+
+
+def import_tools(paths: tuple[str, ...], option: str) -> dict[str, Any]:
+    """Each path is `MODULE:FUNCTION`, `TOOL=MODULE:FUNCTION`, or `MODULE:DICT` for several tools."""
+    tools: dict[str, Any] = {}
+    for path in paths:
+        name, _, place = path.rpartition("=")
+        found = import_object(place, option)
+        named = found if isinstance(found, Mapping) else {name or place.rpartition(":")[2]: found}
+        if not all(map(callable, named.values())):
+            raise SuiteError(f"{option} {path}: not a function; name one, or a dict of them")
+        tools.update(named)
+    return tools

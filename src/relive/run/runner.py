@@ -1,0 +1,184 @@
+"""Running cases in this process, with concurrency and time-outs."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct
+
+from relive.cases.case import Case
+from relive.formats.recording import Recording
+from relive.intercept.leases import Lease
+from relive.model.findings import ReplayCheck
+from relive.run.agents import Agent
+from relive.run.attempt import Attempt
+from relive.run.conversation import Conversation
+from relive.run.options import RunOptions
+from relive.run.repeats import combine
+
+if TYPE_CHECKING:
+    from relive.run.loop import AgentLoop
+
+# Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
+_POLL_SECONDS = 0.2
+# A small suite keeps its sessions, which may have come over the network.
+_MOST_KEPT = 200
+
+
+class CaseResult(Struct):
+    """A case's verdict. `index` is its position in the run; `trace` is there if it was asked for."""
+
+    index: int
+    check: ReplayCheck
+    trace: Recording | None = None
+
+
+class Runner:
+    """Use it in a `with` block. `public_case` gives what the user's code gets as `case`."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        options: RunOptions,
+        public_case: Callable[[Case], object],
+        *,
+        traces: bool = False,
+        loop: "AgentLoop | None" = None,
+        watch: Callable[[Attempt], None] | None = None,
+    ) -> None:
+        self._watch = watch
+        self._public_case = public_case
+        self._agent = agent
+        self.options = options
+        self._traces = traces
+        self._agent_loop = loop
+        self._lock = threading.Lock()
+        self._running: dict[Conversation, tuple[int, float]] = {}
+        self._stopped = False
+        # Between two cases, too, no tool may run live.
+        self._hold = Lease(lambda: None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def run(self, cases: Sequence[Case]) -> Generator[CaseResult, None, None]:
+        """Each case's result, as it finishes."""
+        options = self.options
+        self._hold.hold()
+        jobs = ((index, case) for index, case in enumerate(cases) for _ in range(options.repeat))
+        if options.concurrency == 1 and options.timeout_seconds is None:
+            attempts = self._on_this_thread(jobs)
+        else:
+            attempts = self._on_workers(jobs, len(cases) * options.repeat)
+        gathered: dict[int, list[CaseResult]] = {}
+        for result in attempts:
+            gathered.setdefault(result.index, []).append(result)
+            if len(gathered[result.index]) == options.repeat:
+                results, case = gathered.pop(result.index), cases[result.index]
+                check = combine([each.check for each in results], case.keys.pass_threshold)
+                trace = next(each.trace for each in results if each.check.status == check.status)
+                if case.folder is not None or len(cases) > _MOST_KEPT:
+                    case.release()
+                yield CaseResult(result.index, check, trace)
+
+    def stop(self) -> None:
+        """Start no more cases, cut off those that are running, and close the loop."""
+        with self._lock:
+            self._stopped = True
+            running, self._running = self._running, {}
+        for conversation in running:
+            conversation.attempt.stubs.close()
+        if self._agent_loop is not None:
+            self._agent_loop.close()
+        self._hold.end()
+
+    def _loop(self) -> "AgentLoop":
+        # asyncio is slow to import, and a plain agent never needs it.
+        from relive.run.loop import AgentLoop
+
+        with self._lock:
+            self._agent_loop = self._agent_loop or AgentLoop()
+            return self._agent_loop
+
+    def _prepare(self, case: Case) -> Conversation:
+        attempt = Attempt(case, self.options)
+        if self._watch is not None:
+            self._watch(attempt)
+        return Conversation(attempt, self._agent, self.options, self._public_case(case))
+
+    def _finish(self, index: int, conversation: Conversation) -> CaseResult:
+        check = conversation.verdict()
+        return CaseResult(index, check, conversation.attempt.trace() if self._traces else None)
+
+    def _on_this_thread(self, jobs: Iterator[tuple[int, Case]]) -> Iterator[CaseResult]:
+        for index, case in jobs:
+            if self._stopped:
+                return
+            conversation = self._prepare(case)
+            copy_context().run(conversation.hold, self._loop)
+            yield self._finish(index, conversation)
+
+    def _on_workers(self, jobs: Iterator[tuple[int, Case]], total: int) -> Iterator[CaseResult]:
+        results: queue.SimpleQueue[CaseResult | BaseException] = queue.SimpleQueue()
+
+        def add_worker() -> None:
+            # A thread cannot be killed, so one that hangs is left behind and must not hold up the exit.
+            threading.Thread(target=copy_context().run, args=(self._work, jobs, results), daemon=True).start()
+
+        for _ in range(min(self.options.concurrency, total)):
+            add_worker()
+        while total and not self._stopped:
+            overdue, wait = self._take_overdue()
+            for index, conversation in overdue:
+                conversation.expire()
+                results.put(self._finish(index, conversation))
+                if self._agent_loop is not None:
+                    self._agent_loop.replace_if_blocked()
+                add_worker()
+            try:
+                result = results.get(timeout=wait)
+            except queue.Empty:
+                continue
+            if isinstance(result, BaseException):
+                raise result
+            total -= 1
+            yield result
+
+    def _take_overdue(self) -> tuple[list[tuple[int, Conversation]], float]:
+        """The attempts past their time, and how long it is safe to wait for the next."""
+        limit, now = self.options.timeout_seconds, time.monotonic()
+        if limit is None:
+            return [], _POLL_SECONDS
+        with self._lock:
+            late = [
+                conversation for conversation, (_, start) in self._running.items() if now - start >= limit
+            ]
+            overdue = [(self._running.pop(conversation)[0], conversation) for conversation in late]
+            oldest = min((start for _, start in self._running.values()), default=now)
+        return overdue, min(_POLL_SECONDS, oldest + limit - now)
+
+    def _work(
+        self, jobs: Iterator[tuple[int, Case]], results: "queue.SimpleQueue[CaseResult | BaseException]"
+    ) -> None:
+        try:
+            while True:
+                with self._lock:
+                    job = None if self._stopped else next(jobs, None)
+                if job is None:
+                    return
+                conversation = self._prepare(job[1])
+                with self._lock:
+                    self._running[conversation] = job[0], time.monotonic()
+                copy_context().run(conversation.hold, self._loop)
+                with self._lock:
+                    if self._running.pop(conversation, None) is None:
+                        return
+                results.put(self._finish(job[0], conversation))
+        except BaseException as error:
+            results.put(error)

@@ -1,1 +1,0 @@
-"""Cases, suite folders and the runner."""

@@ -1,0 +1,158 @@
+"""Values that travel as text: JSON, Python literals, and attributes flattened into dotted keys."""
+
+import ast
+import json
+import warnings
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from relive.model.limits import MAX_DEPTH
+from relive.values.plain import check_depth, freeze
+from relive.values.tagged import to_json
+
+# Python's parser needs hundreds of bytes of memory for each byte of source.
+MAX_LITERAL_LENGTH = 200_000
+_MAX_LAYERS = 4
+_JSON_STARTS = frozenset('{["-0123456789tfn')
+
+
+def from_json_text(value: Any) -> Any:
+    """Take off one layer of JSON. Other text stays text, and so do `007` and `1.10`."""
+    if type(value) is not str or (first := value.lstrip()[:1]) not in _JSON_STARTS:
+        return value
+    try:
+        decoded = msgspec.json.decode(value)
+    except ValueError:
+        try:
+            decoded = json.loads(value)  # Only this one takes NaN and lone surrogates.
+        except ValueError:
+            return value
+    if first not in '{["':
+        return decoded if json.dumps(decoded) == value else value
+    if value.count("{") + value.count("[") > MAX_DEPTH:
+        check_depth(decoded)
+    return decoded
+
+
+def from_payload(value: Any) -> Any:
+    """The same for what people say, where `42` and `true` are words."""
+    return from_json_text(value) if type(value) is str and value.lstrip()[:1] in ("{", "[", '"') else value
+
+
+def from_literal(value: Any) -> Any:
+    """The dict, list or tuple that Python's `repr` wrote. It is parsed, never evaluated."""
+    if type(value) is not str or not value.startswith(("{", "[", "(")) or len(value) > MAX_LITERAL_LENGTH:
+        return value
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            literal = ast.literal_eval(value)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError):
+        return value
+    return freeze(literal) if isinstance(literal, dict | list | tuple) else value
+
+
+def structured(value: Any) -> Any:
+    """A value that is known to be a table or a list, however often it was encoded."""
+    for _ in range(_MAX_LAYERS):
+        if type(value) is not str or not value.lstrip().startswith(("{", "[", "(", '"')):
+            break
+        decoded = from_json_text(value)
+        if decoded is value:
+            return from_literal(value)
+        value = decoded
+    return value
+
+
+def table(value: Any) -> dict[str, Any]:
+    if type(value) is str:
+        value = structured(value)
+    return value if type(value) is dict else {}
+
+
+def named(value: Any) -> dict[str, Any]:
+    """A table that will be stored by its keys. A Python literal may have others than text."""
+    return {str(key): item for key, item in table(value).items()}
+
+
+def items(value: Any) -> list[Any]:
+    if type(value) is str:
+        value = structured(value)
+    return value if type(value) is list else []
+
+
+def first_of(fields: dict[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            return value
+    return None
+
+
+def label(value: Any) -> str | None:
+    """A name or an id. Some writers send ids as numbers."""
+    if type(value) is int:
+        return str(value)
+    return value if type(value) is str and value else None
+
+
+def unflatten(flat: dict[str, Any]) -> Any:
+    """`{"0.message.role": "user"}` as `[{"message": {"role": "user"}}]`."""
+    tree: dict[Any, Any] = {}
+    numbered: dict[int, tuple[dict[Any, Any], Any]] = {}
+    holder: dict[Any, Any] = {"": tree}
+    for key, value in flat.items():
+        parent, name, node = holder, "", tree
+        *steps, last = _steps(key)
+        for step in steps:
+            if type(step) is int:
+                numbered.setdefault(id(node), (parent, name))
+            child = node.get(step)
+            if type(child) is not dict:
+                child = node[step] = {}
+            parent, name, node = node, step, child
+        if type(last) is int:
+            numbered.setdefault(id(node), (parent, name))
+        node.setdefault(last, value)
+    for parent, name in reversed(numbered.values()):
+        node = parent[name]
+        if all(type(step) is int for step in node):
+            parent[name] = [node[step] for step in sorted(node)]
+        else:
+            parent[name] = {str(step): child for step, child in node.items()}
+    return holder[""]
+
+
+@lru_cache(maxsize=8192)
+def _steps(key: str) -> tuple[Any, ...]:
+    return tuple(int(step) if step.isdecimal() and len(step) < 9 else step for step in key.split(".", 20))
+
+
+def numbered_entries(flat: dict[str, Any]) -> list[dict[str, Any]]:
+    """Flattened messages. Most of their fields do not nest, so this is faster than `unflatten`."""
+    entries: dict[int, dict[str, Any]] = defaultdict(dict)
+    nesting = set()
+    for key, value in flat.items():
+        number, field, nests = _entry_of(key)
+        entries[number][field] = value
+        if nests:
+            nesting.add(number)
+    return [table(unflatten(entries[at])) if at in nesting else entries[at] for at in sorted(entries)]
+
+
+@lru_cache(maxsize=8192)
+def _entry_of(key: str) -> tuple[int, str, bool]:
+    number, _, field = key.partition(".")
+    field = field.removeprefix("message.")
+    return int(number) if number.isdecimal() else 0, field, "." in field
+
+
+def json_text(value: Any) -> str:
+    """Text as it is, and any other value as compact JSON."""
+    if type(value) is str:
+        return value
+    try:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except (TypeError, ValueError):
+        return json_text(to_json(value))

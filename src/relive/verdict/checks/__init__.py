@@ -1,0 +1,1 @@
+"""One module for each check. `judge.CHECKS` lists them."""

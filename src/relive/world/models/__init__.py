@@ -1,0 +1,1 @@
+"""Answering model calls from recordings."""

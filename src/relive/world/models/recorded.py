@@ -1,0 +1,134 @@
+"""`model="recorded"`: answering one replay's model calls, and saying how they drifted."""
+
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+from relive.intercept.scope import ModelAnswer, Replay
+from relive.model.errors import StubMissError
+from relive.model.findings import Finding, Kind
+from relive.model.history import Message
+from relive.values.display import count
+from relive.values.plain import fresh
+from relive.world.models.replies import RecordedReplies, Reply, empty_reply
+from relive.world.models.request_diff import Difference
+from relive.world.models.requests import ComparedMessage, ModelRequest, comparable
+
+_FIX = 'if the change is meant, test it with model="live" and record the session again'
+_MOST_MESSAGE_FINDINGS = 3
+_MOST_EMPTY_REPLIES = 25
+
+
+class RecordedModel:
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self._replies = RecordedReplies(replay.recording, replay.bind_secrets, replay.start_turn)
+        self._reported: set[Hashable] = set()
+        self._message_findings = 0
+        self._empty_replies = 0
+        self._lock = threading.RLock()
+
+    def answer(
+        self, model: str | None, messages: list[Message], request: dict[str, Any], source: str
+    ) -> ModelAnswer:
+        """The recorded reply to a request, or an empty final one."""
+        asked = ModelRequest.of(model, map(comparable, messages), request, source)
+        with self._lock:
+            reply = self._find(asked)
+            if reply is not None:
+                reply.times_served += 1
+                return ModelAnswer(fresh(reply.message) or empty_reply(), reply.generation)
+            self._empty_replies += 1
+            if self._empty_replies > _MOST_EMPTY_REPLIES:
+                message = f"the agent kept calling the model after {_MOST_EMPTY_REPLIES} empty replies"
+                self.note("drift", "endless_model_calls", message)
+                raise StubMissError(message)
+            return ModelAnswer(empty_reply())
+
+    def untested(self) -> Finding | None:
+        """The recorded calls that the agent has left out, up to the turn that it has reached."""
+        replies = self._replies.all
+        reached = self._replay.turn
+        if reached is None:
+            reached = max(
+                (each.turn for each in replies if each.times_served), default=self._replay.start_turn
+            )
+        owed = [each for each in replies if each.turn <= reached and not each.in_tool and each.message]
+        if not self._replay.generations:
+            message = "the agent made no model call that Relive could see, so no recorded reply was tested"
+            fix = "if it has a model, call it through an openai or anthropic client, or use relive.attach"
+            return Finding(
+                "drift" if owed else "warning", "unused_model_calls", message, fix=fix, cause=message
+            )
+        if unused := [reply for reply in owed if not reply.times_served]:
+            message = f"the agent left out {count(len(unused), 'model call')} of the {len(owed)} recorded"
+            cause = "the agent makes fewer model calls than the recording"
+            return Finding("drift", "unused_model_calls", message, unused[0].turn + 1, fix=_FIX, cause=cause)
+        return None
+
+    def note(self, kind: Kind, code: str, message: str, detail: str | None = None, fix: str = _FIX) -> None:
+        """Report it once, however many later calls repeat it."""
+        if (message, detail) not in self._reported:
+            self._reported.add((message, detail))
+            turn = None if self._replay.turn is None else self._replay.turn + 1
+            self._replay.note(Finding(kind, code, message, turn, detail=detail, fix=fix, cause=message))
+
+    def _find(self, asked: ModelRequest) -> Reply | None:
+        replies, turn = self._replies, self._replay.turn
+        if not replies.all:
+            fix = "record the session again after relive.capture_models(), or with relive.attach"
+            self.note("drift", "no_recorded_model", "the recording has no model replies to give", fix=fix)
+            return None
+        equal = list(replies.equal_to(asked))
+        if unmatched := [reply for reply in equal if not reply.matched]:
+            reply = min(unmatched, key=lambda each: each.turn != turn)
+            reply.matched = True
+            return self._checked(reply)
+        at_end = replies.last is not None and replies.last.times_served
+        before_end = replies.past_the_end(asked) if at_end else None
+        if before_end is not None:
+            self._report(before_end)
+            return None
+        if turn is not None and replies.was_interrupted(asked, turn):
+            return None
+        unused = (each for each in replies.all if not each.times_served and turn in (None, each.turn))
+        if not equal and (nearest := replies.nearest(asked, (each for each in unused if each.message))):
+            self._report(nearest[1])
+            return self._checked(nearest[0])
+        last_message = Difference("", None, asked.messages[-1] if asked.messages else None).detail(
+            replies.bind
+        )
+        message = "the agent made a model call that the recording lacks"
+        self._once(message, "extra_model_call", message, last_message)
+        return equal[0] if equal else None
+
+    def _checked(self, reply: Reply) -> Reply:
+        fix = "record the session again, with the model's input and output"
+        if reply.message is None and reply.generation.error is None:
+            self.note("drift", "model_reply_not_captured", "a model reply is not in the recording", fix=fix)
+        elif self._replies.request_of(reply).messages is None:
+            message = "the recording lacks a model call's messages, so they were not compared"
+            self.note("warning", "model_request_not_captured", message, fix=fix)
+        return reply
+
+    def _report(self, found: list[Difference]) -> None:
+        for difference in found:
+            # Every later request repeats a changed message, and a prompt may change anew for each call.
+            side = difference.recorded or difference.replayed
+            identity = (
+                side.key
+                if difference.in_conversation and isinstance(side, ComparedMessage)
+                else difference.part
+            )
+            if identity in self._reported:
+                continue
+            self._message_findings += difference.in_conversation
+            if not difference.in_conversation or self._message_findings <= _MOST_MESSAGE_FINDINGS:
+                self._once(
+                    identity, "model_request", difference.summary, difference.detail(self._replies.bind)
+                )
+
+    def _once(self, identity: Hashable, code: str, message: str, detail: str) -> None:
+        if identity not in self._reported:
+            self._reported.add(identity)
+            self.note("drift", code, message, detail)

@@ -1,0 +1,1 @@
+"""Answering tool calls from recordings."""

@@ -1,0 +1,124 @@
+"""Where the answer to a tool call comes from. The first source in the chain that takes a call answers it.
+
+A source runs under the stubs' lock, so it only chooses: a recorded answer to deliver, or a function to run.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from relive.intercept.live_tool import LiveTool
+from relive.model.calls import Arguments, Call
+from relive.model.errors import SuiteError
+from relive.model.recording import Observation
+from relive.verdict.nearest import nearest
+from relive.world.tools.answers import real_tool
+from relive.world.tools.matching import ToolRules
+from relive.world.tools.recorded import RecordedWorld
+
+MissPolicy = Literal["error", "reuse", "passthrough"]
+Local = Mapping[str, Callable[..., Any]]
+Fallback = Callable[[str, dict[str, Any]], Any]
+
+_POLICIES = get_args(MissPolicy)
+
+
+class StubOptions(Struct):
+    """The user's say in a replay: what runs for real, and what a miss gets."""
+
+    miss_policy: MissPolicy = "error"
+    local: Local | None = None
+    fallback: Fallback | None = None
+    model: str = "live"
+
+    def __post_init__(self) -> None:
+        if self.model not in ("live", "recorded"):
+            raise SuiteError(f"model is {self.model!r}; choose live or recorded")
+        if self.miss_policy not in _POLICIES:
+            raise SuiteError(f"miss_policy is {self.miss_policy!r}; choose one of {', '.join(_POLICIES)}")
+        local = self.local
+        if local is not None and not (isinstance(local, Mapping) and all(map(callable, local.values()))):
+            raise SuiteError('local must map tool names to functions, like {"calculate": calculate}')
+
+
+class ToolRequest(Struct):
+    """A call as the agent made it. `call` is its entry in the log, already matched against the recordings."""
+
+    name: str
+    arguments: Arguments
+    call: Call
+    rules: ToolRules
+    tool: LiveTool | None
+    run: Callable[[], Any] | None
+    """Runs the real tool, if the call came through one."""
+
+
+Answer = Observation | Callable[[], Any]
+AnswerSource = Callable[[ToolRequest], Answer | None]
+
+
+def answer_sources(
+    world: RecordedWorld, options: StubOptions, may_pass_through: Callable[[Call], bool]
+) -> list[AnswerSource]:
+    sources: list[AnswerSource] = [_fixed_or_recorded]
+    if options.local:
+        sources.insert(0, partial(_local, options.local))
+    if options.miss_policy == "reuse":
+        sources.append(partial(_most_similar, world))
+    if options.fallback is not None:
+        sources.append(partial(_fallback, options.fallback))
+    if options.miss_policy == "passthrough":
+        sources.append(partial(_confirmed_read, world, may_pass_through))
+    return sources
+
+
+def _local(functions: Local, request: ToolRequest) -> Answer | None:
+    if (function := functions.get(request.name)) is None:
+        return None
+    request.call.served, tool = "local", request.tool
+    # The tool itself is run its framework's way, which builds typed arguments and adds the context.
+    own = tool and tool.function and inspect.unwrap(tool.function) == inspect.unwrap(function)
+    return request.run if own and request.run else partial(function, **request.arguments)
+
+
+def _fixed_or_recorded(request: ToolRequest) -> Answer | None:
+    call, fixed = request.call, request.rules.fixed
+    if fixed:
+        call.served, call.failed = "fixed", fixed.error is not None or request.rules.is_error(fixed.output)
+        return fixed
+    if call.source is None:
+        return None
+    call.served = "recording"
+    return call.source.observation
+
+
+def _most_similar(world: RecordedWorld, request: ToolRequest) -> Answer | None:
+    """The latest of the nearest calls."""
+    answered = [each for each in reversed(world.calls_of(request.call.name)) if each.observation.captured]
+    if (similar := nearest(request.call, answered)) is None:
+        return None
+    request.call.answered_by = "reuse"
+    return similar.observation
+
+
+def _fallback(fallback: Fallback, request: ToolRequest) -> Answer:
+    request.call.answered_by = "fallback"
+    return partial(fallback, request.name, dict(request.arguments))
+
+
+def _confirmed_read(
+    world: RecordedWorld, allowed: Callable[[Call], bool], request: ToolRequest
+) -> Answer | None:
+    """The real tool, if the user said that it only reads and nothing says otherwise."""
+    tool, run, settings = request.tool, request.run, request.rules.settings
+    if run is None and (tool := real_tool(world.recording, request.name)) and tool.function:
+        run = partial(tool.function, **request.arguments)
+    declared = tool.info.writes if tool else None
+    confirmed = declared is False or (settings.writes is False and not settings.guessed)
+    if run is None or declared or request.call.writes or not confirmed or not allowed(request.call):
+        return None
+    request.call.answered_by = "the real tool"
+    return run
