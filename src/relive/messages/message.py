@@ -46,6 +46,12 @@ class ToolCall(Struct):
         return cls.new(stored.get("id"), label(body.get("name")) or "", given, extra)
 
     @property
+    def qualified_name(self) -> str:
+        """The name of the tool that runs: `namespace.name` if the call has a `namespace` among its extras."""
+        namespace = label(self.extra.get("namespace"))
+        return f"{namespace}.{self.name}" if namespace and namespace != self.name else self.name
+
+    @property
     def input(self) -> dict[str, Any] | None:
         """The arguments, or None if they are not a JSON object."""
         value = None if self.arguments is None else parsed(self.arguments.strip() or "{}")
