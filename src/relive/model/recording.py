@@ -17,6 +17,10 @@ REPLAY_ENVIRONMENT = "gateway-replay"
 # Keys of a tool call's metadata: the class that its answer had, and that `relive update` added it.
 CLASS_KEY = "relive.class"
 FETCHED_KEY = "relive.fetched"
+# A key of a tool call's metadata: what a person decided about it, "approved" or "rejected". A rejected call
+# has the level WARNING, the rejection as its `error` and what the model was shown as its `output`, so it
+# counts as a failed call and as no write.
+APPROVAL_KEY = "relive.approval"
 # A key of a tool's metadata: the module of its decorated function.
 MODULE_KEY = "relive.module"
 
