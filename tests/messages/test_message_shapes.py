@@ -3,6 +3,7 @@ import json
 import pytest
 
 from relive.messages.envelopes import to_messages, to_reply
+from relive.messages.reading import read_messages
 from tests.formats.spans.building import says, user
 
 CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": '{"a":1}'}}
@@ -97,3 +98,42 @@ def test_a_system_prompt_beside_the_messages_comes_first():
 @pytest.mark.parametrize("value", [{"name": "Ann", "role": "admin"}, {"output": "text"}, "hi", [1, 2], None])
 def test_other_values_hold_no_messages(value):
     assert to_messages(value) == []
+
+
+@pytest.mark.parametrize(
+    ("item", "name"),
+    [
+        ({"type": "reasoning", "summary": []}, "reasoning"),
+        ({"type": "hologram_call", "id": "h"}, "hologram_call"),
+        (says([{"type": "thinking", "thinking": "hm"}]), "thinking"),
+        (says([{"type": "server_tool_use", "id": "s", "name": "web_search"}]), "server_tool_use"),
+        (says([{"type": "text", "text": "a", "citations": [{"url": "u"}]}]), "text.citations"),
+        (says([{"text": "hm", "thought": True}]), "thought"),
+        (says([{"reasoningContent": {"reasoningText": {"text": "hm"}}}]), "reasoningContent"),
+        (
+            says([{"functionCall": {"name": "f"}, "thoughtSignature": "c2ln"}]),
+            "functionCall.thoughtSignature",
+        ),
+        ({"type": "ai", "content": "a", "additional_kwargs": {"audio": "x"}}, "additional_kwargs.audio"),
+        ({"role": "assistant", "tool_calls": [{"id": "c"}]}, "a tool call with no name"),
+    ],
+)
+def test_what_is_left_out_is_named(item, name):
+    for read in (to_messages, read_messages):
+        left_out = set()
+        read([user("hi"), item], left_out=left_out)
+        assert left_out == {name}
+
+
+@pytest.mark.parametrize("shape", sorted(SHAPES.keys() - {"responses"}))
+def test_nothing_is_left_out_of_an_ordinary_conversation(shape):
+    left_out = set()
+    to_messages(SHAPES[shape], left_out)
+    assert left_out == set()
+
+
+def test_unknown_fields_and_parts_are_kept():
+    call = CALL | {"trace": 1, "function": CALL["function"] | {"namespace": "crm"}}
+    [message] = to_messages([{"role": "assistant", "content": [{"type": "smell"}], "tool_calls": [call]}])
+    assert message["content"] == [{"type": "smell"}]
+    assert message["tool_calls"] == [CALL | {"trace": 1, "namespace": "crm"}]

@@ -12,4 +12,6 @@ def _read_result(block: Part) -> ChatMessage:
     return answer
 
 
-SHAPE = Shape(keyed={"toolUse": read_call, "toolResult": _read_result})
+SHAPE = Shape(
+    keyed={"toolUse": read_call, "toolResult": _read_result}, private_keys=("reasoningContent", "cachePoint")
+)

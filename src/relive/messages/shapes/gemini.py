@@ -10,4 +10,5 @@ SHAPE = Shape(
         "function_response": read_answer,
     },
     roles={"model": "assistant"},
+    private_keys=("executableCode", "executable_code", "codeExecutionResult", "code_execution_result"),
 )

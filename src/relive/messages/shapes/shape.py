@@ -33,15 +33,16 @@ class Shape(Struct):
     """The provider's names for roles, in lower case."""
     private: tuple[str, ...] = ()
     """How the types end of parts that the agent never acts on: reasoning, and tools that the provider ran."""
+    private_keys: tuple[str, ...] = ()
+    """The same for parts that have no `type`, by the key that holds them."""
 
 
 def read_call(part: Part) -> ToolCall | None:
     function = table(part.get("function")) or part
     if not (name := label(first_of(function, *_NAME_KEYS))):
         return None
-    return ToolCall.new(
-        first_of(part, *CALL_ID_KEYS, "id"), name, first_of(function, *_ARGUMENT_KEYS), _extra(part)
-    )
+    extra = _extra(part) if function is part else _extra(function) | _extra(part)
+    return ToolCall.new(first_of(part, *CALL_ID_KEYS, "id"), name, first_of(function, *_ARGUMENT_KEYS), extra)
 
 
 def read_answer(part: Part) -> ChatMessage:
