@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from relive.run.replay_suite import ReplaySuite as ReplaySuite
     from relive.run.replay_suite import run_suite as run_suite
     from relive.run.source import suite as suite
+    from relive.world.sandbox.sandbox import Sandbox as Sandbox
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ _HOMES = {
     "ReplayCheck": "model.findings",
     "ReplayReport": "model.report",
     "ReplaySuite": "run.replay_suite",
+    "Sandbox": "world.sandbox.sandbox",
     "SessionLoadError": "model.errors",
     "StubMissError": "model.errors",
     "SuiteError": "model.errors",

@@ -39,7 +39,7 @@ class LoadedCase:
         self.keys = keys
         self.start, self.state = resolve_start(self.recording, None if self.missing else keys.start_at, place)
         self.tools_in_contract = _tools_in_contract(keys)
-        self._worlds: dict[frozenset[str], RecordedWorld] = {}
+        self._worlds: dict[object, RecordedWorld] = {}
 
     @property
     def prompts(self) -> list[Any]:
@@ -61,19 +61,23 @@ class LoadedCase:
         keys = self.keys
         if keys.output_exact and keys.expected is None:
             keys = structs.replace(keys, expected=self.recording.final_output())
-        if self.missing and keys.effects == "same":
+        if self.missing and keys.effects != "any":
             # Nothing says which writes were right.
             keys = structs.replace(keys, effects="any")
         return keys
 
-    def world(self, local: Iterable[str] = ()) -> RecordedWorld:
+    def world(self, local: Iterable[str] = (), sandboxed: Iterable[str] = ()) -> RecordedWorld:
         """The index of the recorded calls. Which tools run for real decides which calls a replay sees."""
-        if (names := frozenset(local)) not in self._worlds:
-            strict = self.keys.state == "strict"
-            self._worlds[names] = RecordedWorld(
-                self.recording, self.recordings.also, self.keys.tools, strict=strict, local=names
+        if (real := (frozenset(local), frozenset(sandboxed))) not in self._worlds:
+            self._worlds[real] = RecordedWorld(
+                self.recording,
+                self.recordings.also,
+                self.keys.tools,
+                strict=self.keys.state == "strict",
+                local=real[0],
+                sandboxed=real[1],
             )
-        return self._worlds[names]
+        return self._worlds[real]
 
 
 class Case(Struct, frozen=True, eq=False, dict=True):

@@ -79,7 +79,7 @@ def _convert(table: Mapping[str, Any], kind: type[Any], place: str) -> Any:
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
         key = re.split(r"\W", path)[0]
-        choices = {"effects": '"any" or "same"', "state": '"related" or "strict"'}
+        choices = {"effects": '"any", "same" or "state"', "state": '"related" or "strict"'}
         wanted = "a list, in [ ]" if problem.startswith("Expected `array`") else choices.get(key)
         cure = f"write {wanted}" if wanted else "correct the value"
         raise SuiteError(f"{place}: {path.rstrip('`') or 'a value'}: {problem}; {cure}") from None

@@ -30,6 +30,7 @@ from relive.world.tools.sources import MissPolicy
     help="What a call with no recorded answer gets: an error, the nearest answer, or the real read.",
 )
 @click.option("--fallback", metavar="MODULE:FUNCTION", help="Answers misses: fallback(name, arguments).")
+@click.option("--sandbox", metavar="MODULE:FUNCTION", help="Opens real tools on disposable data for a case.")
 @click.option(
     "--assert",
     "assertions",
@@ -65,6 +66,7 @@ def command(
     timeout: float,
     miss_policy: MissPolicy,
     fallback: str | None,
+    sandbox: str | None,
     assertions: tuple[str, ...],
     repeat: int,
     workers: int | None,
@@ -83,7 +85,7 @@ def command(
     options = RunOptions(
         miss_policy, model=model, concurrency=concurrency, timeout_seconds=timeout or None, repeat=repeat
     )
-    launch = Launch(agent, options, local, fallback, assertions)
+    launch = Launch(agent, options, local, fallback, assertions, sandbox)
     share = _read_shard(shard) if shard else None
     suite = selected(open_suite(source), patterns)
     if share and suite.files_runs(record) and not run_name:

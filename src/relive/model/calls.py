@@ -6,7 +6,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from relive.model.findings import Finding
-from relive.model.recording import FETCHED_KEY, Observation
+from relive.model.recording import FETCHED_KEY, Observation, RecordingData
+from relive.model.settings import ToolSettings
 
 Arguments = dict[str, Any]
 
@@ -60,7 +61,7 @@ class Call(Struct, eq=False):
     key: Hashable = None
     writes: bool | None = None
     start_nanos: int = 0
-    served: Literal["recording", "fixed", "local", "miss", "unseen"] = "miss"
+    served: Literal["recording", "fixed", "local", "sandbox", "miss", "unseen"] = "miss"
     answered_by: Literal["reuse", "fallback", "the real tool"] | None = None
     """Who answered a miss, if anyone."""
     source: RecordedCall | None = None
@@ -77,6 +78,11 @@ class Call(Struct, eq=False):
     opaque: object = None
     """An argument that could only be matched by its description."""
 
+    @property
+    def runs_for_real(self) -> bool:
+        """Its own function says whether it worked, whatever the recording says."""
+        return self.served in ("local", "sandbox")
+
 
 class Exchange(Struct):
     """A message that was sent to the agent. `end_nanos` stays 0 if no reply came."""
@@ -86,6 +92,8 @@ class Exchange(Struct):
     first_generation: int = 0
     reply: Any = None
     end_nanos: int = 0
+    source: Literal["recorded", "function", "simulated"] = "recorded"
+    """Who wrote the prompt."""
 
 
 class Outcome(Struct):
@@ -97,6 +105,8 @@ class Outcome(Struct):
     owed_reply: bool = False
     """The runner drove the agent, and the recording has replies, so silence is an omission."""
     first_turn: int = 0
+    exchanges: list[Exchange] | None = None
+    """Each message with its reply. None where the user drove the agent, so the turns are unknown."""
 
 
 class Evidence(Struct):
@@ -116,6 +126,13 @@ class Evidence(Struct):
     notes: list[Finding] = []
     secrets: dict[str, str] = {}
     """The placeholder for each real secret that the agent used."""
+    recording: RecordingData | None = None
+    generations: list[Observation] = []
+    """The model calls of this replay that Relive saw."""
+    settings: dict[str, ToolSettings] = {}
+    """By today's name, for each tool that was recorded or called."""
+    sandboxed: Collection[str] | None = None
+    """The tools of the sandbox, if there was one."""
 
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for calls in self.by_tool for call in calls.get(name, ())]

@@ -17,6 +17,13 @@ class ToolSettings(Struct, omit_defaults=True):
     renamed_args: dict[str, str] = {}
     returns: Any = UNSET
     raises: Text | None = None
+    text: list[Text] = []
+    unordered: list[Text] = []
+    ids: list[Text] | None = None
+    shared: bool = False
+    live: bool = False
+    confirm: bool = False
+    ignore_answer: list[Text] = []
 
 
 class CallRule(Struct, omit_defaults=True):
@@ -35,7 +42,7 @@ class CaseKeys(Struct, omit_defaults=True):
     expected: Any = None
     expect_tools: list[Text | CallRule] = []
     must_not_call: list[Text | CallRule] = []
-    effects: Literal["any", "same"] = "any"
+    effects: Literal["any", "same", "state"] = "any"
     says: list[Text] = []
     never_says: list[Text] = []
     output_exact: bool = False

@@ -14,6 +14,7 @@ from relive.formats.recording import Recording
 from relive.model.calls import Call, Evidence, Exchange, Outcome
 from relive.model.findings import Finding, ReplayCheck
 from relive.model.recording import total_usage
+from relive.redaction.redactor import Redactor
 from relive.run.replay_trace import replay_recording
 from relive.verdict.judge import judge
 from relive.world.stubs import Stubs
@@ -36,7 +37,14 @@ class Attempt:
         self.exchanges: list[Exchange] = []
         self.crash: str | None = None
         self.start_nanos = time.time_ns()
+        self.notes: list[Finding] = []
+        """Findings from outside the stubs, which may be closed by the time that they are known."""
+        self.skipped = False
         self._reported: list[str] = []
+
+    def skip(self, reasons: list[Finding]) -> None:
+        """The agent cannot be run in a true world, so these drift findings are the whole verdict."""
+        self.notes, self.skipped = reasons, True
 
     def answered(self, prompt: Any, reply: Any) -> None:
         """Note the one reply of an attempt that was driven by hand."""
@@ -55,6 +63,7 @@ class Attempt:
             if logged[name] < 0:
                 writes = self.stubs.world.rules(name).settings.writes
                 evidence.log.append(Call(name, None, key=object(), writes=writes, served="unseen"))
+        evidence.notes += self.notes
         if self.loaded.missing:
             message, fix = "the case's session is missing", "pin the session again, or remove the case"
             evidence.notes.append(Finding("drift", "missing_session", message, fix=fix, cause=message))
@@ -63,8 +72,11 @@ class Attempt:
     def verdict(self, evidence: Evidence | None = None, *, owed_reply: bool = False) -> ReplayCheck:
         """Judge what has happened so far. `owed_reply` makes an agent's silence an omission."""
         case, stubs = self.case, self.stubs
+        if self.skipped:
+            return ReplayCheck(case.name, "DRIFT", Redactor(case.keys.redact).value(self.notes))
         replies = [each.reply for each in self.exchanges if each.end_nanos]
-        outcome = Outcome(replies, self.crash, stubs.turn, owed_reply, self.loaded.start)
+        turns = None if stubs.turn is None else self.exchanges
+        outcome = Outcome(replies, self.crash, stubs.turn, owed_reply, self.loaded.start, turns)
         check = judge(case.name, self.loaded.contract, evidence or self.evidence(), outcome, case.folder)
         if stubs.generations:
             check.tokens = total_usage(stubs.generations).get("total", 0)

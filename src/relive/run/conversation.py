@@ -50,7 +50,7 @@ class Conversation:
         """Hold the conversation, and return when it is over."""
         with self.attempt.stubs:
             if self._agent.is_async:
-                self._wait(self._converse(_read), loop)
+                self._wait(self._play(_read), loop)
             else:
 
                 async def read(result: Any) -> Any:
@@ -58,7 +58,7 @@ class Conversation:
 
                 # Nothing in it suspends, so a plain agent stays on this thread and outside any loop.
                 with suppress(StopIteration):
-                    self._converse(read).send(None)
+                    self._play(read).send(None)
         self._end(None)
 
     def expire(self) -> None:
@@ -72,7 +72,7 @@ class Conversation:
             message = "no tool call reached the stubs, so any that the agent made ran for real"
             fix = "if it has tools, mark them with @relive.tool, or use relive.attach"
             evidence.notes.append(Finding("warning", "no_calls", message, fix=fix, cause=message))
-        if self._options.assertions and attempt.crash is None:
+        if self._options.assertions and attempt.crash is None and not attempt.skipped:
             output = attempt.exchanges[-1].reply if attempt.exchanges else None
             evidence.notes += assertion_findings(
                 self._options.assertions, self._public_case, output, evidence
@@ -97,6 +97,17 @@ class Conversation:
             return self._pending.result()
         except CancelledError:
             self._end("the agent was cancelled")
+
+    async def _play(self, read: Callable[[Any], Awaitable[Any]]) -> None:
+        if self._options.sandbox is None and self.attempt.loaded.keys.effects != "state":
+            await self._converse(read)
+        else:
+            from relive.run.sandboxing import SandboxedAttempt
+
+            sandboxed = SandboxedAttempt(
+                self.attempt, self._options, self._public_case, read, self._agent.is_async
+            )
+            await sandboxed.run(lambda: self._converse(read))
 
     async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
         stubs, loaded, exchanges = self.attempt.stubs, self.attempt.loaded, self.attempt.exchanges

@@ -17,6 +17,7 @@ class Launch(Struct):
     local: tuple[str, ...] = ()
     fallback: str | None = None
     assertions: tuple[str, ...] = ()
+    sandbox: str | None = None
 
     @contextmanager
     def loaded(self) -> Iterator[tuple[Agent, RunOptions]]:
@@ -34,6 +35,7 @@ class Launch(Struct):
                     local=import_tools(self.local, "--local"),
                     fallback=import_object(self.fallback, "--fallback") if self.fallback else None,
                     assertions=[import_object(path, "--assert") for path in self.assertions],
+                    sandbox=import_object(self.sandbox, "--sandbox") if self.sandbox else None,
                 ),
             )
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from relive.model.errors import SuiteError
 from relive.run.assertions import Assertion
+from relive.world.sandbox.sandbox import OpenSandbox
 from relive.world.tools.sources import StubOptions
 
 
@@ -12,6 +13,7 @@ class RunOptions(StubOptions, kw_only=True):
     timeout_seconds: float | None = None
     repeat: int = 1
     assertions: Assertion | Sequence[Assertion] = ()
+    sandbox: OpenSandbox | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,6 +13,7 @@ from relive.run.options import RunOptions
 from relive.run.replay_case import ReplayCase, case_behind
 from relive.run.reporting import report_run
 from relive.run.runner import Runner
+from relive.world.sandbox.sandbox import OpenSandbox
 from relive.world.tools.sources import Fallback, Local, MissPolicy
 
 
@@ -61,6 +62,7 @@ class ReplaySuite:
         repeat: int = 1,
         model: str = "live",
         assertions: Assertion | Sequence[Assertion] = (),
+        sandbox: OpenSandbox | None = None,
     ) -> ReplayReport:
         """Replay `agent(prompt, tools)`, sync or async, against every case."""
         options = RunOptions(
@@ -72,6 +74,7 @@ class ReplaySuite:
             timeout_seconds=timeout_seconds,
             repeat=repeat,
             assertions=assertions,
+            sandbox=sandbox,
         )
         with self._runner(agent, options, record) as runner:
             return report_run(self._suite, runner.run(self._suite.cases), options, record, run_name)

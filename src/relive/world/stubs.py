@@ -22,7 +22,7 @@ from relive.world.tools.answers import answer_copy, recorded_tool
 from relive.world.tools.recorded import RecordedWorld
 from relive.world.tools.registry import Registry
 from relive.world.tools.resolver import Resolver
-from relive.world.tools.sources import StubOptions, ToolRequest, answer_sources
+from relive.world.tools.sources import SandboxTools, StubOptions, ToolRequest, answer_sources
 
 if TYPE_CHECKING:
     from relive.world.models.recorded import RecordedModel
@@ -64,6 +64,7 @@ class Stubs:
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._recorded_model: RecordedModel | None = None
+        self._sandbox: SandboxTools | None = None
         self._misses = 0
         self._closed = False
         self._lock = threading.RLock()
@@ -108,9 +109,16 @@ class Stubs:
             # An agent that hangs never leaves its block, and must not keep the model offline for good.
             self._offline.close()
 
+    def use_sandbox(self, sandbox: SandboxTools, world: RecordedWorld) -> None:
+        """Before the first call: let a sandbox answer its tools. `world` knows that they run for real."""
+        self._sandbox, self.world, self.resolver = sandbox, world, Resolver(world, self.start_turn)
+        self._sources.insert(0, sandbox.answer)
+
     def as_registry(self) -> Registry:
         """A function for every tool name. Each takes keyword arguments or one dict."""
-        return Registry(self.call, (*self.world.names, *self._local))
+        return Registry(
+            self.call, (*self.world.names, *self._local, *(self._sandbox.names if self._sandbox else ()))
+        )
 
     def called_names(self) -> list[str]:
         """Every attempted call in order, misses too."""
@@ -158,6 +166,10 @@ class Stubs:
                 },
                 [*self._notes, untested] if untested else list(self._notes),
                 self.resolver.secrets(),
+                self.recording,
+                list(self.generations),
+                {name: world.rules(name).settings for name in {*world.names, *self.called_names()}},
+                self._sandbox.names if self._sandbox else None,
             )
 
     def call(
@@ -172,13 +184,14 @@ class Stubs:
         with self._lock:
             if self._closed:
                 raise UntiedCallError(f"{name} was called after its case had ended")
-            call = self.resolver.resolve(rules, freeze(arguments), tool, self.turn)
+            given = self._sandbox.as_recorded(freeze(arguments)) if self._sandbox else freeze(arguments)
+            call = self.resolver.resolve(rules, given, tool, self.turn)
             self.log.append(call)
             request, answer = ToolRequest(name, arguments, call, rules, tool, run), None
             for source in self._sources:
                 if (answer := source(request)) is not None:
                     break
-            if call.writes and call.served != "local":
+            if call.writes and not call.runs_for_real:
                 self.resolver.apply(call)
         if answer is None:
             raise self._miss(call)
@@ -246,12 +259,12 @@ class Stubs:
                 yield
         except Exception as error:
             call.error, call.exception, call.finished = exceptions.message_of(error), error, True
-            call.failed = call.failed or call.served == "local"
+            call.failed = call.failed or call.runs_for_real
             raise
 
     def _ran(self, call: Call, result: Any) -> Any:
         call.answer, call.finished = freeze(result), True
-        if call.served == "local":
+        if call.runs_for_real:
             with self._lock:
                 call.failed = self.world.rules(call.name).is_error(result)
                 if call.writes:

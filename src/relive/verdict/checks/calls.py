@@ -121,6 +121,6 @@ def unseen_calls(review: Review) -> list[Finding]:
     names = [
         call.name
         for call in evidence.log
-        if call.served == "unseen" and (keys.exact or (keys.effects == "same" and call.writes))
+        if call.served == "unseen" and (keys.exact or (keys.effects != "any" and call.writes))
     ]
     return [_unseen_arguments(name) for name in dict.fromkeys(names)]

@@ -5,6 +5,8 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from itertools import chain, islice
 
+from msgspec import structs
+
 from relive.model.calls import Call, Evidence, RecordedCall
 from relive.model.findings import Finding
 from relive.values.display import count
@@ -19,9 +21,20 @@ _FIX = "mend the agent; if the change is meant, record the session again"
 
 
 def same_effects(review: Review) -> list[Finding]:
-    if review.keys.effects != "same":
+    evidence = review.evidence
+    if review.keys.effects == "any":
         return []
-    return Effects(review.evidence, review.renames, review.wording).findings()
+    if review.keys.effects == "state":
+        if evidence.sandboxed is None:
+            message = 'effects = "state" cannot be judged with no sandbox'
+            return [Finding("drift", "no_sandbox", message, fix="run the case with sandbox=", cause=message)]
+        # The end state speaks for the sandbox's tools. Their calls stay in the log, to keep the numbering.
+        log = [
+            structs.replace(c, failed=True, source=None) if c.served == "sandbox" else c for c in evidence.log
+        ]
+        recorded = [call for call in evidence.recorded if call.name not in evidence.sandboxed]
+        evidence = structs.replace(evidence, log=log, recorded=recorded)
+    return Effects(evidence, review.renames, review.wording).findings()
 
 
 class Effects:
@@ -77,7 +90,9 @@ class Effects:
         if twin := next(twins, None):
             del self._owed[twin]
             return True
-        return not call.writes or (call.source is None and self._is_known_to_fail(call, name))
+        return not call.writes or (
+            call.source is None and not call.runs_for_real and self._is_known_to_fail(call, name)
+        )
 
     def _likeliest_first(self, call: Call) -> Iterator[RecordedCall]:
         """The writes that share the call's rarest value, and then all that are owed."""

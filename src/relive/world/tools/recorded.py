@@ -41,6 +41,7 @@ class RecordedWorld:
         *,
         strict: bool = False,
         local: Collection[str] = (),
+        sandboxed: Collection[str] = (),
     ) -> None:
         self.recording = recording
         self.strict = strict
@@ -48,6 +49,7 @@ class RecordedWorld:
         self.renames = current_names(self.settings)
         self._recordings = [recording, *also]
         self._local = local
+        self._run_for_real = {*local, *sandboxed}
         self._rules: dict[str, ToolRules] = {}
         self._indexes: dict[Hashable, list[CallIndex]] = {}
         self.sources = [self._read(each) for each in self._recordings]
@@ -180,7 +182,7 @@ class RecordedWorld:
     def _stubbed_ancestors(self, call: Observation, by_id: dict[str, Observation]) -> list[str]:
         found, seen = [], {call.id}
         while (parent := by_id.get(call.parent_id or "")) and parent.id not in seen:
-            if parent.type == TOOL and self.renames.get(parent.name, parent.name) not in self._local:
+            if parent.type == TOOL and self.renames.get(parent.name, parent.name) not in self._run_for_real:
                 found.append(parent.id)
             seen.add(parent.id)
             call = parent

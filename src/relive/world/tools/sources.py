@@ -4,9 +4,9 @@ A source runs under the stubs' lock, so it only chooses: a recorded answer to de
 """
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Protocol, get_args
 
 from msgspec import Struct
 
@@ -58,6 +58,18 @@ class ToolRequest(Struct):
 
 Answer = Observation | Callable[[], Any]
 AnswerSource = Callable[[ToolRequest], Answer | None]
+
+
+class SandboxTools(Protocol):
+    """The tools of an open sandbox, which come first in the chain."""
+
+    @property
+    def names(self) -> Collection[str]: ...
+
+    def answer(self, request: ToolRequest) -> Answer | None: ...
+
+    def as_recorded(self, arguments: Arguments) -> Arguments:
+        """With each id that the sandbox generated spelled as in the recording."""
 
 
 def answer_sources(

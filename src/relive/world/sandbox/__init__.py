@@ -1,0 +1,1 @@
+"""Real tools on disposable data, in place of recorded answers."""
