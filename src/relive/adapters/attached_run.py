@@ -1,14 +1,15 @@
 """What the framework adapters share about a run of an attached agent."""
 
 import os
+import threading
 import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from relive.intercept.leases import replay_of
-from relive.intercept.scope import REPLAY_VARIABLE, current, narrowed
-from relive.model.errors import StubMissError
+from relive.intercept.scope import REPLAY_VARIABLE, Replay, current, narrowed
+from relive.model.errors import StubMissError, UntiedCallError
 from relive.model.findings import Finding
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ Block = Callable[[], AbstractContextManager[Any]]
 
 _UNINTERCEPTED = "relive.unintercepted_tool"
 _END: Any = object()
+_lock = threading.RLock()
 
 
 class AttachedRun:
@@ -42,6 +44,24 @@ def watched() -> bool:
     """Whether a recording or a replay has a say here. If not, an attached agent is left alone."""
     scope = current.get()
     return scope.recorder is not None or scope.lease is not None or REPLAY_VARIABLE in os.environ
+
+
+def running_replay() -> Replay | None:
+    lease = current.get().lease
+    return lease.replay() if lease else None
+
+
+def kept_for_replay(kind: Callable[[Replay], T]) -> T:
+    """The running replay's one object of this class, which ends with the attempt."""
+    replay = running_replay()
+    if replay is None:
+        raise UntiedCallError("an attached agent was run as a case's agent outside any replay")
+    name = f"{kind.__module__}.{kind.__name__}"
+    with _lock:
+        if name not in replay.attachments:
+            replay.attachments[name] = kind(replay)
+        kept: T = replay.attachments[name]
+    return kept
 
 
 def with_mixin(original: T, mixin: type, **class_attributes: Any) -> T:

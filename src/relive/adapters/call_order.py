@@ -13,7 +13,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from msgspec import Struct, field
 
-from relive.intercept.scope import Replay, current
+from relive.adapters.attached_run import kept_for_replay, running_replay
+from relive.intercept.scope import Replay
 from relive.messages.message import ToolCall, reply_calls
 
 # An earlier call may never come: the framework may refuse it, or run the calls one by one.
@@ -51,7 +52,9 @@ class _Order:
         recorded: dict[int, _Place] = {}
         for call in calls:
             place = self._places[reply_id, call.id] = _Place()
-            if positions := self._positions.get(self._replay.recorded_key(call.name, call.input or {})):
+            if positions := self._positions.get(
+                self._replay.recorded_key(call.qualified_name, call.input or {})
+            ):
                 recorded[positions.popleft()] = place
         earlier: list[Future[None]] = []
         for _, place in sorted(recorded.items()):
@@ -61,15 +64,11 @@ class _Order:
 @contextmanager
 def _place_of(call_id: str | None) -> Iterator[list[Future[None]]]:
     """Gives the earlier calls that are still to be answered."""
-    lease = current.get().lease
-    replay = lease.replay() if lease else None
-    if replay is None or call_id is None:
+    if running_replay() is None or call_id is None:
         yield []
         return
     with _lock:
-        if __name__ not in replay.attachments:
-            replay.attachments[__name__] = _Order(replay)
-        place = replay.attachments[__name__].place_of(call_id)
+        place = kept_for_replay(_Order).place_of(call_id)
     try:
         yield [each for each in place.earlier if not each.done()]
     finally:

@@ -4,30 +4,69 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, nullcontext
 from typing import Any, ClassVar
 
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
-from relive.adapters.attached_run import AttachedRun, Block, astepped, stepped, watched, with_mixin
+from relive.adapters.attached_run import (
+    AttachedRun,
+    Block,
+    astepped,
+    attached_run,
+    stepped,
+    watched,
+    with_mixin,
+)
+from relive.adapters.langgraph.messages import with_earlier_messages
 from relive.adapters.langgraph.model import capture_chat_models
 from relive.adapters.langgraph.tools import intercept_tools
 from relive.adapters.langgraph.unreached import report_answered_in
+from relive.adapters.memory import memory
+from relive.model.errors import SuiteError
+from relive.model.history import Message
+
+_THREAD: RunnableConfig = {"configurable": {"thread_id": "relive"}}
 
 
 class _Attached:
     """Mixed into the graph's own class. Every way to run a graph ends in `stream` or `astream`."""
 
     _steering: ClassVar[frozenset[str]]
+    checkpointer: Any
 
-    def stream(self, *args: Any, **options: Any) -> Iterator[Any]:
+    def stream(self, input: Any, *args: Any, **options: Any) -> Iterator[Any]:
         inside = self._inside()
-        with closing(stepped(super().stream(*args, **options), inside)) as steps:  # type: ignore[misc]
+        started = super().stream(self._input(input), *args, **options)  # type: ignore[misc]
+        with closing(stepped(started, inside)) as steps:
             for step in steps:
                 yield _checked(step, inside)
 
-    async def astream(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
+    async def astream(self, input: Any, *args: Any, **options: Any) -> AsyncIterator[Any]:
         inside = self._inside()
-        async with aclosing(astepped(super().astream(*args, **options), inside)) as steps:  # type: ignore[misc]
+        started = super().astream(self._input(input), *args, **options)  # type: ignore[misc]
+        async with aclosing(astepped(started, inside)) as steps:
             async for step in steps:
                 yield _checked(step, inside)
+
+    async def __relive_agent__(self: Any, prompt: Any, history: list[Message]) -> Any:
+        """One turn of a replay. The attempt has a checkpointer of its own, and the graph's is left alone."""
+        if "messages" not in self.channels:
+            raise SuiteError(
+                "the graph's state has no `messages`; pass a function agent(prompt) that runs it"
+            )
+        saver, earlier = memory().own or (
+            InMemorySaver(serde=getattr(self.checkpointer, "serde", None)),
+            history,
+        )
+        graph = self.copy({"checkpointer": saver})
+        messages = with_earlier_messages({"messages": [*earlier, {"role": "user", "content": prompt}]})
+        state = await graph.ainvoke(messages, _THREAD)
+        # A graph with no checkpointer carries only its messages from turn to turn.
+        memory().keep((saver, []) if self.checkpointer else (InMemorySaver(), state["messages"]))
+        return state.get("structured_response") or str(state["messages"][-1].text)
+
+    def _input(self, given: Any) -> Any:
+        return given if self.checkpointer or attached_run() else with_earlier_messages(given)
 
     def _inside(self) -> Block:
         return AttachedRun(self._steering).entered if watched() else nullcontext

@@ -1,14 +1,24 @@
 """LangChain's messages as chat messages, and a recorded reply as its own."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from json import loads
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_openai_messages
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    ToolMessage,
+    convert_to_messages,
+    convert_to_openai_messages,
+    message_chunk_to_message,
+)
 from langchain_core.messages.tool import tool_call_chunk
 
+from relive.adapters.memory import with_earlier_calls
 from relive.messages.content import plain_content
-from relive.messages.message import ToolCall, assistant_reply, reply_calls, reply_text
+from relive.messages.message import ChatMessage, ToolCall, assistant_reply, reply_calls, reply_text
 from relive.model.history import Message
 
 
@@ -21,6 +31,29 @@ def to_chat(message: BaseMessage) -> Message:
     # Its own conversion refuses some content that models accept, so it is asked only for the role.
     chat: Any = convert_to_openai_messages(message.model_copy(update={"content": ""}))
     return {**chat, "content": plain_content(message.content)}
+
+
+def with_earlier_messages(given: Any) -> Any:
+    """A graph's input, with the tool calls of the replay's earlier turns among its `messages`."""
+    history = given.get("messages") if isinstance(given, dict) else None
+    if not isinstance(history, list) or (restored := with_earlier_calls(history, _read, _built)) is history:
+        return given
+    return {**given, "messages": restored}
+
+
+def _read(item: Any) -> ChatMessage:
+    with suppress(ValueError, NotImplementedError):
+        return ChatMessage.of(to_chat(convert_to_messages([item])[0]))
+    return ChatMessage("system")
+
+
+def _built(messages: list[ChatMessage]) -> Iterator[BaseMessage]:
+    names = {call.id: call.name for message in messages for call in message.tool_calls}
+    for message in messages:
+        if call_id := message.tool_call_id:
+            yield ToolMessage(message.text, tool_call_id=call_id, name=names[call_id])
+        else:
+            yield message_chunk_to_message(from_reply(message.stored(), structured=False))
 
 
 def from_reply(reply: Message, *, structured: bool) -> AIMessageChunk:

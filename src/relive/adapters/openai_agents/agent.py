@@ -15,9 +15,14 @@ from relive.adapters.attached_run import (
     watched,
     with_mixin,
 )
+from relive.adapters.memory import memory
+from relive.adapters.openai_agents.messages import with_earlier_items
 from relive.adapters.openai_agents.model import CapturingProvider, capturing
 from relive.adapters.openai_agents.tools import intercepted, out_of_reach
 from relive.intercept.patches import patch
+from relive.model.history import Message
+
+_HISTORY_KEEPERS = ("session", "previous_response_id", "conversation_id")
 
 
 class _Family:
@@ -87,6 +92,15 @@ class _Attached:
         tools: list[Tool] = await super().get_all_tools(run_context)  # type: ignore[misc]
         return intercepted(tools) if watched() else tools
 
+    async def __relive_agent__(self, prompt: Any, history: list[Message]) -> Any:
+        """One turn of a replay. After a hand-off, the next turn goes to the agent that took over."""
+        last = memory().own
+        earlier: list[Any] = last.to_input_list() if last else history
+        agent = last.last_agent if last else self
+        result = await Runner.run(agent, [*earlier, {"role": "user", "content": prompt}])  # type: ignore[arg-type]
+        memory().keep(result)
+        return result.final_output
+
 
 def attach(agent: Agent[Any], steering: frozenset[str]) -> Agent[Any]:
     for tool in agent.tools:
@@ -111,22 +125,31 @@ def _concerns_relive(agent: Any) -> bool:
     return watched() and (isinstance(agent, _Attached) or attached_run() is not None)
 
 
-def _start(start: Callable[..., Any], runner: Any, starting_agent: Any, *args: Any, **options: Any) -> Any:
+def _input(given: Any, options: dict[str, Any]) -> Any:
+    is_own = attached_run() is not None or any(map(options.get, _HISTORY_KEEPERS))
+    return given if is_own else with_earlier_items(given)
+
+
+def _start(
+    start: Callable[..., Any], runner: Any, starting_agent: Any, input: Any, *args: Any, **options: Any
+) -> Any:
     if not _concerns_relive(starting_agent):
-        return start(runner, starting_agent, *args, **options)
+        return start(runner, starting_agent, input, *args, **options)
     agent, run = _prepared(starting_agent, options)
+    input = _input(input, options)
     with run.entered():
-        return start(runner, agent, *args, **options)
+        return start(runner, agent, input, *args, **options)
 
 
 async def _run(
-    start: Callable[..., Any], runner: Any, starting_agent: Any, *args: Any, **options: Any
+    start: Callable[..., Any], runner: Any, starting_agent: Any, input: Any, **options: Any
 ) -> Any:
     if not _concerns_relive(starting_agent):
-        return await start(runner, starting_agent, *args, **options)
+        return await start(runner, starting_agent, input, **options)
     agent, run = _prepared(starting_agent, options)
+    input = _input(input, options)
     with run.entered():
-        return await start(runner, agent, *args, **options)
+        return await start(runner, agent, input, **options)
 
 
 patch(Runner, "run", _run)

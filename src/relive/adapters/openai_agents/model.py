@@ -10,11 +10,11 @@ from uuid import uuid4
 from agents import FunctionTool, Model, ModelProvider, ModelResponse
 from agents.models import get_default_model
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
-from pydantic import BaseModel
 
 from relive.adapters.attached_run import astepped, log_steering
 from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_tool, chat_usage
 from relive.adapters.framework_call import parsed_arguments
+from relive.adapters.openai_agents.messages import plain_items
 from relive.intercept.model_calls import ModelCall, replay_of_model_call
 from relive.intercept.scope import current
 from relive.messages.message import calls_in, joined_reply, reply_calls, reply_text
@@ -86,7 +86,7 @@ class _Calls:
             "prompt": asked.get("prompt"),
         }
         request.update({name: value for name, value in on_server.items() if value})
-        items = asked["input"] if isinstance(asked["input"], str) else _plain(asked["input"])
+        items = asked["input"] if isinstance(asked["input"], str) else plain_items(asked["input"])
         messages = [each.stored() for each in read_messages(items, asked["system_instructions"])]
         return begin_chat(self._name, messages, request, "openai-agents")
 
@@ -109,12 +109,8 @@ class _Calls:
         return ScriptedModel([ModelStep(output, response_id=f"resp_{uuid4().hex}")])
 
 
-def _plain(items: list[Any]) -> list[Any]:
-    return [item.model_dump(exclude_none=True) if isinstance(item, BaseModel) else item for item in items]
-
-
 def _finish(call: ModelCall, response: Any, asked: dict[str, Any]) -> None:
-    reply, usage = joined_reply(read_messages(_plain(response.output))), response.usage
+    reply, usage = joined_reply(read_messages(plain_items(response.output))), response.usage
     call.finish(reply, usage and chat_usage(usage.input_tokens, usage.output_tokens))
     for each in calls_in(reply):
         if any(to.tool_name == each.name for to in asked["handoffs"]):

@@ -8,9 +8,13 @@ from pydantic_ai import Agent
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
 
 from relive.adapters.attached_run import AttachedRun, attached_run, watched
+from relive.adapters.memory import memory
+from relive.adapters.pydantic_ai.messages import from_chat, with_earlier_parts
 from relive.adapters.pydantic_ai.model import CaptureModel
 from relive.adapters.pydantic_ai.tools import InterceptTools
 from relive.intercept.patches import patch
+from relive.messages.message import ChatMessage
+from relive.model.history import Message
 
 
 class AttachedAgent(WrapperAgent[Any, Any]):
@@ -24,9 +28,18 @@ class AttachedAgent(WrapperAgent[Any, Any]):
 
     @asynccontextmanager
     async def iter(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
+        if attached_run() is None and options.get("message_history"):
+            options["message_history"] = with_earlier_parts(options["message_history"])
         with AttachedRun(self._steering).entered() if watched() else nullcontext():
             async with super().iter(*args, **options) as run:
                 yield run
+
+    async def __relive_agent__(self, prompt: Any, history: list[Message]) -> Any:
+        """One turn of a replay."""
+        earlier = memory().own or from_chat([ChatMessage.of(each) for each in history])
+        result = await self.run(prompt, message_history=earlier)
+        memory().keep(result.all_messages())
+        return result.output
 
 
 def attach(agent: AbstractAgent[Any, Any], steering: frozenset[str]) -> AttachedAgent:

@@ -1,6 +1,6 @@
 """Pydantic AI's messages as chat messages, and a recorded reply as its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -8,6 +8,7 @@ from pydantic_ai.messages import (
     BinaryContent,
     FileUrl,
     ModelMessage,
+    ModelRequest,
     ModelResponse,
     ModelResponsePart,
     SystemPromptPart,
@@ -17,8 +18,9 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from relive.adapters.memory import with_earlier_calls
 from relive.messages.content import plain_content
-from relive.messages.message import ToolCall, assistant_reply, reply_calls, reply_text
+from relive.messages.message import ChatMessage, ToolCall, assistant_reply, reply_calls, reply_text
 from relive.model.history import Message
 
 
@@ -35,13 +37,37 @@ def to_reply(response: ModelResponse) -> Message:
     return assistant_reply(text, calls)
 
 
-def from_reply(reply: Message, model_name: str) -> ModelResponse:
+def from_reply(reply: Message, model_name: str | None = None) -> ModelResponse:
     parts: list[ModelResponsePart] = [
         ToolCallPart(call.name, call.arguments, call.id or "") for call in reply_calls(reply)
     ]
     if (text := reply_text(reply)) or not parts:
         parts.insert(0, TextPart(text))
     return ModelResponse(parts, model_name=model_name)
+
+
+def from_chat(messages: list[ChatMessage]) -> list[ModelMessage]:
+    """A conversation's user messages, replies and tool answers."""
+    built: list[ModelMessage] = []
+    names = {call.id: call.name for message in messages for call in message.tool_calls}
+    for message in messages:
+        if message.role == "assistant":
+            built.append(from_reply(message.stored()))
+        elif call_id := message.tool_call_id:
+            built.append(ModelRequest([ToolReturnPart(names[call_id], message.text, call_id)]))
+        else:
+            built.append(ModelRequest([UserPromptPart(message.text)]))
+    return built
+
+
+def with_earlier_parts(history: Sequence[ModelMessage]) -> Sequence[ModelMessage]:
+    """A run's `message_history`, with the tool calls of the replay's earlier turns."""
+    return with_earlier_calls(history, _read, from_chat)
+
+
+def _read(message: ModelMessage) -> ChatMessage:
+    chat = to_chat([message], "")
+    return ChatMessage.of(chat[-1]) if chat else ChatMessage("system")
 
 
 def _sent(parts: Any) -> Iterator[Message]:
