@@ -11,7 +11,7 @@ def relive(*arguments, cwd=None, env=None, input=None):
     return subprocess.run(
         [sys.executable, "-m", "relive", *map(str, arguments)],
         cwd=cwd,
-        env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT)]), **(env or {})},
         input=input or "",
         capture_output=True,
         text=True,
