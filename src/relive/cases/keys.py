@@ -1,5 +1,6 @@
 """Checking case keys and tool settings, wherever they were written."""
 
+import math
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -13,6 +14,17 @@ from relive.values.plain import freeze
 # These say something of one case, so they make no sense as defaults.
 _CASE_ONLY = ("name", "prompt", "expected")
 _DEFAULT_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _CASE_ONLY]
+_BUDGET = 'a whole number, a multiple such as "1.5x", or false'
+_CHOICES = {
+    "effects": '"any", "same" or "state"',
+    "state": '"related" or "strict"',
+    "grounded": '"ids", "numbers" or false',
+    "max_calls": _BUDGET,
+    "max_tokens": _BUDGET,
+    "max_turns": _BUDGET,
+    "max_repeats": "a whole number from 1, or false",
+    "min_scores": "a table such as { name = 0.8 }",
+}
 
 
 def read_suite_table(table: Mapping[str, Any], place: str) -> dict[str, Any]:
@@ -47,8 +59,13 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
         for entry in table[key] if isinstance(table.get(key), list | tuple) else ():
             if isinstance(entry, Mapping):
                 _check_names(entry, CallRule.__struct_fields__, place, key)
-    keys: CaseKeys = _convert({**table, "tools": {}}, CaseKeys, place)
+    keys: CaseKeys = _convert({**_listed(table, "judge"), "tools": {}}, CaseKeys, place)
     keys.tools = settings
+    for key, wanted in _CHOICES.items():
+        if getattr(keys, key) is True:
+            raise SuiteError(f"{place}: {key} cannot be true; write {wanted}")
+    if not all(map(math.isfinite, keys.min_scores.values())):
+        raise SuiteError(f"{place}: min_scores holds a value that is no finite number; correct it")
     for rule in (*keys.expect_tools, *keys.must_not_call):
         if isinstance(rule, CallRule):
             rule.args = freeze(rule.args)
@@ -61,7 +78,7 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
 
 def _read_tool(table: Any, place: str, within: str) -> ToolSettings:
     _check_names(table, ToolSettings.__struct_fields__, place, within)
-    settings: ToolSettings = _convert(table, ToolSettings, f"{place}, {within}")
+    settings: ToolSettings = _convert(_listed(table, "after"), ToolSettings, f"{place}, {within}")
     if settings.returns is not msgspec.UNSET:
         if settings.raises is not None:
             raise SuiteError(f"{place}: {within} has both returns and raises; keep one")
@@ -73,14 +90,18 @@ def _read_tool(table: Any, place: str, within: str) -> ToolSettings:
     return settings
 
 
+def _listed(table: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    """One string stands for a list of it."""
+    return {**table, key: [table[key]]} if isinstance(table.get(key), str) else table
+
+
 def _convert(table: Mapping[str, Any], kind: type[Any], place: str) -> Any:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
         key = re.split(r"\W", path)[0]
-        choices = {"effects": '"any", "same" or "state"', "state": '"related" or "strict"'}
-        wanted = "a list, in [ ]" if problem.startswith("Expected `array`") else choices.get(key)
+        wanted = "a list, in [ ]" if problem.startswith("Expected `array`") else _CHOICES.get(key)
         cure = f"write {wanted}" if wanted else "correct the value"
         raise SuiteError(f"{place}: {path.rstrip('`') or 'a value'}: {problem}; {cure}") from None
 

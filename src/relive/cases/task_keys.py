@@ -34,7 +34,7 @@ _RENAMED_ARGS = ("renamedArgs", "renamed_args")
 _MODES = {"contract": False, "exact": True}
 # Slips come about this close; other tools' keys (`status`, `source`, `expectedTopic`) do not.
 _NEAR = 0.85
-_NO_SLIPS = ("prompt", "expected", "started_at", "redacted", "tool")
+_NO_SLIPS = ("prompt", "expected", "started_at", "redacted", "tool", "judged", "judges")
 
 
 def keys_table(keys: CaseKeys) -> dict[str, Any]:

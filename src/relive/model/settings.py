@@ -6,6 +6,8 @@ from msgspec import UNSET, Meta, Struct
 
 Count = Annotated[int, Meta(ge=0)]
 Text = Annotated[str, Meta(min_length=1)]
+Budget = Count | Annotated[str, Meta(pattern=r"^[0-9]{1,9}(\.[0-9]{1,9})?x$")]
+"""A number, or a multiple of what the recording took, such as "1.5x"."""
 
 
 class ToolSettings(Struct, omit_defaults=True):
@@ -24,6 +26,8 @@ class ToolSettings(Struct, omit_defaults=True):
     live: bool = False
     confirm: bool = False
     ignore_answer: list[Text] = []
+    after: list[Text | list[Text]] = []
+    """Tools that must have answered before this one is called. Of an inner list, any one will do."""
 
 
 class CallRule(Struct, omit_defaults=True):
@@ -45,6 +49,14 @@ class CaseKeys(Struct, omit_defaults=True):
     effects: Literal["any", "same", "state"] = "any"
     says: list[Text] = []
     never_says: list[Text] = []
+    grounded: Literal["ids", "numbers"] | bool | None = None
+    """False switches off the suite's rule for one case, as it does for the budgets."""
+    max_calls: Budget | bool | None = None
+    max_tokens: Budget | bool | None = None
+    max_turns: Budget | bool | None = None
+    max_repeats: Annotated[int, Meta(ge=1)] | bool | None = None
+    judge: list[Text] = []
+    min_scores: dict[Text, float] = {}
     output_exact: bool = False
     exact: bool = False
     also: list[Any] = []
@@ -53,6 +65,16 @@ class CaseKeys(Struct, omit_defaults=True):
     state: Literal["related", "strict"] = "related"
     redact: list[Text] = []
     tools: dict[str, ToolSettings] = {}
+
+
+def budget_limit(value: int | str | None, recorded: float | None) -> float | None:
+    """What a budget allows. None if there is no budget, or no recorded amount to multiply."""
+    if value is None or value is False:
+        return None
+    if isinstance(value, str):
+        # Rounded, since 1.15 * 100 is just under 115.
+        return None if recorded is None else round(float(value.removesuffix("x")) * recorded, 6)
+    return value
 
 
 class Task(Struct):
