@@ -120,6 +120,11 @@ class Stubs:
             self.call, (*self.world.names, *self._local, *(self._sandbox.names if self._sandbox else ()))
         )
 
+    def saw(self, message: Any) -> None:
+        """Tell the stubs of a user message, or of earlier history, before the agent gets it."""
+        with self._lock:
+            self.resolver.messages.append(message)
+
     def called_names(self) -> list[str]:
         """Every attempted call in order, misses too."""
         return [call.name for call in self.log]

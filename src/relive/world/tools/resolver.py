@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from time import time_ns
+from typing import Any
 
 from relive.intercept.live_tool import LiveTool
 from relive.model.calls import Arguments, Call, Miss
@@ -18,6 +19,7 @@ class Resolver:
         self.state = WorldState(world, start_turn)
         self.bindings: dict[int, Bindings] = defaultdict(Bindings)
         """By recording, as each numbers its own placeholders."""
+        self.messages: list[Any] = []
 
     def secrets(self) -> dict[str, str]:
         """The placeholder for each real secret. The case's own recording has the last word."""

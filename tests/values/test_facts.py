@@ -1,0 +1,101 @@
+import random
+from decimal import Decimal
+
+import pytest
+
+from relive.values.facts import KnownFacts, find_facts
+from relive.values.failures import failure_pattern, looks_failed, matches_error
+
+
+def values(text):
+    return [(fact.kind, fact.value) for fact in find_facts(text)]
+
+
+@pytest.mark.parametrize(
+    ("said", "quoted"),
+    [
+        ({"total": 1250}, "$1,250.00"),
+        ('{"total": 12.5}', "12,50 €"),
+        (Decimal("1250.50"), "1.250,50"),
+        ("2024-05-20T14:00:00Z", "May 20th at 2 PM"),
+        ("20 May", "2024-05-20"),
+        ("2024-06-05", "5/6/2024"),
+        (1042, "#1042"),
+        ("order #1042", "1042"),
+        ("card_4421486", "ending in 1486"),
+        ("Ann@Example.com", "ann@example.com."),
+        ("https://www.example.com/a/", "(http://example.com/a)"),
+        ("555-123-2002", "(555) 123-2002"),
+        ("two bags", "2 bags"),
+        ("[REDACTED-email-1]", "to [REDACTED-email-1]"),
+    ],
+)
+def test_a_fact_is_known_in_another_spelling(said, quoted):
+    facts = find_facts(quoted)
+    assert facts
+    assert all(fact in KnownFacts(said) for fact in facts)
+
+
+@pytest.mark.parametrize(
+    ("said", "quoted"),
+    [
+        ("40", "400"),
+        ("40", "-40"),
+        ("40.5", "40"),
+        ("2023-05-20", "May 20, 2024"),
+        ("14:00", "2 am"),
+        ("12ab", "12cd"),
+        ("ann@example.com", "ann@example.org"),
+        ("https://example.com/a", "https://example.com/b"),
+        ("[REDACTED-email-1]", "[REDACTED-email-2]"),
+        ("code WINTER", "code SUMMER"),
+    ],
+)
+def test_another_value_is_not_known(said, quoted):
+    [fact] = find_facts(quoted)
+    assert fact not in KnownFacts(said)
+
+
+def test_numbering_ordinals_and_capitals_are_no_facts():
+    assert values("1. Do NOT reply\n 2) The 3rd step is URGENT\n**3.** You may 'go'") == []
+
+
+def test_kinds():
+    assert values("B7 costs $5-$10 for 2GB, see www.a.io") == [
+        ("id", "b7"),
+        ("number", "5"),
+        ("number", "10"),
+        ("number", "2"),
+        ("url", "a.io"),
+    ]
+
+
+def test_any_text_knows_its_own_facts():
+    chance = random.Random(1)
+    pieces = [*"0123456789-.,:/@#$ _\naT", "May ", "pm", "2024", "http://", "é", "٣"]
+    for _ in range(2000):
+        text = "".join(chance.choices(pieces, k=14))
+        known = KnownFacts(text)
+        assert all(fact in known and fact.text in text for fact in find_facts(text)), text
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Error: gone",
+        {"error": "gone"},
+        '{"error":{"code":1}}',
+        {"success": False},
+        {"ok": False},
+        {"status": "ERROR"},
+    ],
+)
+def test_an_error_answer_has_a_pattern_that_finds_it(answer):
+    assert looks_failed(answer)
+    assert matches_error(failure_pattern(answer), answer)
+
+
+@pytest.mark.parametrize("answer", ["No error", {"error": None}, {"error": ""}, {"ok": True}, None, [1]])
+def test_other_answers_did_not_fail(answer):
+    assert not looks_failed(answer)
+    assert not matches_error(failure_pattern({"error": "x"}), answer)
