@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from relive.run.replay_suite import ReplaySuite as ReplaySuite
     from relive.run.replay_suite import run_suite as run_suite
     from relive.run.source import suite as suite
+    from relive.world.clock import now as now
     from relive.world.sandbox.sandbox import Sandbox as Sandbox
 
 __version__ = "0.1.0"
@@ -54,6 +55,7 @@ _HOMES = {
     "import_sessions": "formats.reading",
     "load_fixture": "formats.fixture",
     "load_session": "remote.sessions",
+    "now": "world.clock",
     "record": "recorder.session",
     "run_suite": "run.replay_suite",
     "suite": "run.source",

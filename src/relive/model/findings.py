@@ -1,5 +1,8 @@
 """A verdict on one case, and its reasons."""
 
+import math
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -99,6 +102,34 @@ class TraceDiff(Struct):
     __str__ = explain
 
 
+class ShownTurn(Struct, omit_defaults=True):
+    """A user's message and the agent's reply, as text that may be cut. `turn` counts from 1."""
+
+    turn: int
+    message: str
+    reply: str | None = None
+    source: Literal["recorded", "function", "simulated"] = "recorded"
+    """Who wrote the message."""
+
+
+class Conversations(Struct, omit_defaults=True):
+    """The recorded and the replayed conversation. Of a long one, only the turns around the parting."""
+
+    recorded: list[ShownTurn] = []
+    replayed: list[ShownTurn] = []
+    parted_at: int | None = None
+    """The first turn whose message or reply differs, or that only one of the two has."""
+    turns_left_out: int = 0
+
+
+class Judgement(Struct):
+    """What `llm` found of one `judge` statement. `holds` is None if it gave no answer that could be read."""
+
+    statement: str
+    holds: bool | None
+    reason: str
+
+
 class ReplayCheck(Struct, omit_defaults=True):
     """The verdict on one case. All of its text is redacted."""
 
@@ -112,6 +143,18 @@ class ReplayCheck(Struct, omit_defaults=True):
     seconds: float = 0.0
     attempts: list[Status] = []
     """The verdict of each repeat, if there were several."""
+    conversations: Conversations | None = None
+    """None if the turns are unknown, or if a case passed in the very words of its recording."""
+    judgements: list[Judgement] = []
+    scores: dict[str, float] = {}
+    """By name. With repeats, each is the mean."""
+    recorded_tokens: int = 0
+    """What the recorded agent used in the same turns, to set beside `tokens`."""
+    llm_calls: int = 0
+    """Requests that Relive itself sent to `llm`, over all repeats. Cached answers do not count."""
+    llm_retries: int = 0
+    """How many of those asked again after an answer that could not be used."""
+    llm_tokens: int = 0
 
     def __bool__(self) -> bool:
         # `assert case.check(...)` must not pass on a failed case.
@@ -157,11 +200,45 @@ class ReplayCheck(Struct, omit_defaults=True):
             first, *rest = str(finding).split("\n")
             lines += [f"  {first}" + (f" (call {finding.call})" if finding.call else "")]
             lines += [f"  {line}" for line in rest]
+        if not self.passed and self.conversations:
+            lines += _other_messages(self.conversations)
+        if self.scores:
+            lines.append(f"  scores: {show_scores(self.scores)}")
         if self.flakiness:
             lines.append(f"  flaky: {self.attempts.count('PASS')} of {len(self.attempts)} repeats passed")
         return printable("\n".join(lines))
 
 
+def _other_messages(conversations: Conversations) -> list[str]:
+    """The first messages that are not the recording's, each after the reply that it answers."""
+    lines = []
+    for before, turn in pairwise(conversations.replayed):
+        if turn.source != "recorded":
+            lines.append(f"    turn {before.turn}, agent: {_one_line(before.reply or '')}")
+            lines.append(f"    turn {turn.turn}, user ({turn.source}): {_one_line(turn.message)}")
+    heading = f"  the conversation left the recording in turn {conversations.parted_at}:"
+    return [heading, *lines[:_CONVERSATION_LINES]] if lines and conversations.parted_at else []
+
+
+def _one_line(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 100 else f"{text[:40]} ... {text[-55:]}"
+
+
+def show_scores(scores: dict[str, float]) -> str:
+    return ", ".join(f"{name} {round(value, 3):g}" for name, value in scores.items())
+
+
+def mean_scores(checks: Iterable[ReplayCheck]) -> dict[str, float]:
+    """Each score's mean over the checks that have it."""
+    values: dict[str, list[float]] = {}
+    for check in checks:
+        for name, value in check.scores.items():
+            values.setdefault(name, []).append(value)
+    return {name: math.fsum(each) / len(each) for name, each in values.items()}
+
+
+_CONVERSATION_LINES = 8
 _CONTROLS = {
     code: f"\\u{code:04x}"
     for code in (*range(0x20), *range(0x7F, 0xA0), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import Struct
 
-from relive.model.findings import ReplayCheck, Status, printable
+from relive.model.findings import ReplayCheck, Status, mean_scores, printable, show_scores
 
 _CASES_SHOWN_PER_CAUSE = 2
 
@@ -20,6 +20,10 @@ class ReplayReport(Struct):
     shard: tuple[int, int] | None = None
     unfinished: int = 0
     """Cases that an interrupted run did not get to."""
+    user: str = "recorded"
+    """Who answered the agent: "recorded", "simulated" or "function"."""
+    llm: str | None = None
+    """The name of the model or function that Relive itself asked."""
 
     def _count(self, status: Status) -> int:
         return sum(check.status == status for check in self.results.values())
@@ -47,6 +51,15 @@ class ReplayReport(Struct):
     @property
     def flaky(self) -> int:
         return sum(check.flakiness > 0 for check in self.results.values())
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each score's mean over the cases that have it."""
+        return mean_scores(self.results.values())
+
+    @property
+    def llm_tokens(self) -> int:
+        return sum(check.llm_tokens for check in self.results.values())
 
     def __bool__(self) -> bool:
         return self.ok
@@ -80,6 +93,11 @@ class ReplayReport(Struct):
         blocks += [f"{status} for the same causes: {', '.join(names)}" for status, names in repeats.items()]
         if causes_shared := self.causes():
             blocks.append("\n".join(f"{cause}: {count} cases" for cause, count in causes_shared))
+        if scores := self.scores:
+            blocks.append(f"mean scores: {show_scores(scores)}")
+        if requests := sum(check.llm_calls for check in self.results.values()):
+            tokens = f", {self.llm_tokens:,} tokens" if self.llm_tokens else ""
+            blocks.append(f"llm: {requests:,} request{'s' * (requests != 1)}{tokens}, apart from the agent's")
         blocks += [f"not filed on the server: {error}" for error in self.recording_errors]
         return printable("\n\n".join([*blocks, f"{self.status:<5} {self.headline()}"]))
 

@@ -11,12 +11,29 @@ from relive.model.errors import SuiteError
 from relive.values.signatures import signature_of
 
 _BY_NAME = ("tools", "history", "case", "state")
+# These names can also stand for the prompt, or have a default that the agent relies on.
+_BY_NAME_IF_SPARE = ("messages", "now")
+
+
+class _MessagesOrTools(list[Any]):
+    """In `agent(prompt, messages)` the second place is also that of `tools`, so it serves as both."""
+
+    def __init__(self, messages: list[Any], tools: Any) -> None:
+        super().__init__(messages)
+        self._tools, self.aio, self.get = tools, tools.aio, tools.get
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._tools[key] if isinstance(key, str) else super().__getitem__(key)
+
+    def __reduce__(self) -> Any:
+        return list, (list(self),)
 
 
 class Agent:
-    """`agent(prompt, tools)`, which may leave `tools` out and may declare `history`, `case` or `state`."""
+    """`agent(prompt, tools)`, which may leave `tools` out and may declare more parameters by name."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        function = getattr(function, "__relive_agent__", function)
         if not callable(function):
             raise SuiteError(
                 f"the agent is a {type(function).__name__}; pass a function agent(prompt, tools)"
@@ -25,6 +42,7 @@ class Agent:
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         self._positional: list[str] = []
         self._named: dict[str, str] = {}
+        self.messages_in_place_of_tools = False
         unfilled = ["prompt", "tools"]
         parameters = signature_of(function).parameters
         for name, parameter in parameters.items():
@@ -36,12 +54,16 @@ class Agent:
                 role = name
             elif parameter.kind is parameter.VAR_KEYWORD:
                 continue
+            elif name in _BY_NAME_IF_SPARE and "prompt" not in free and not _has_own_value(parameter):
+                role = name
+                if name == "messages" and free and parameter.default is parameter.empty:
+                    self.messages_in_place_of_tools = True
             elif free and (parameter.default is parameter.empty or free[0] == "prompt"):
                 role = free[0]
             elif parameter.default is parameter.empty:
                 raise SuiteError(
                     f"the agent's parameter {name!r} cannot be filled; give it a default, "
-                    f"or use only prompt, {', '.join(_BY_NAME)}"
+                    f"or use only prompt, {', '.join(_BY_NAME + _BY_NAME_IF_SPARE)}"
                 )
             else:
                 continue
@@ -58,8 +80,14 @@ class Agent:
         return is_next and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
 
     def __call__(self, offered: dict[str, Any]) -> Any:
+        if self.messages_in_place_of_tools:
+            offered = {**offered, "messages": _MessagesOrTools(offered["messages"], offered["tools"])}
         named = {name: offered[role] for name, role in self._named.items()}
         return self._function(*[offered[role] for role in self._positional], **named)
+
+
+def _has_own_value(parameter: inspect.Parameter) -> bool:
+    return parameter.default is not parameter.empty and bool(parameter.default)
 
 
 def import_object(path: str, option: str) -> Any:

@@ -15,9 +15,12 @@ from relive.run.agents import Agent
 from relive.run.assertions import assertion_findings
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
+from relive.run.replay_trace import observed_calls
+from relive.run.transcript import Transcript
 from relive.values.display import as_text
 from relive.values.exceptions import message_of
 from relive.values.plain import fresh
+from relive.world.clock import recorded_time
 from relive.world.users.recorded import END, RecordedUser
 
 if TYPE_CHECKING:
@@ -112,7 +115,8 @@ class Conversation:
     async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
         stubs, loaded, exchanges = self.attempt.stubs, self.attempt.loaded, self.attempt.exchanges
         wants, history = self._agent.wants, loaded.history
-        tools = "tools" in wants and stubs.as_registry()
+        tools = ("tools" in wants or self._agent.messages_in_place_of_tools) and stubs.as_registry()
+        transcript = Transcript(loaded.recording.traces[: loaded.start] if "messages" in wants else ())
         offered = {"case": self._public_case, "state": fresh(loaded.state), "tools": tools}
         while (prompt := self._user.next_message(exchanges)) is not END:
             stubs.turn = stubs.start_turn + len(exchanges)
@@ -120,6 +124,11 @@ class Conversation:
             offered["prompt"] = fresh(prompt)
             if "history" in wants:
                 offered["history"] = fresh(history)
+            if "messages" in wants:
+                offered["messages"] = fresh(transcript.messages)
+            if "now" in wants:
+                offered["now"] = recorded_time(stubs)
+            first_call = len(stubs.log)
             try:
                 reply = self._agent(offered)
                 if type(reply) is not str and (inspect.isawaitable(reply) or inspect.isasyncgen(reply)):
@@ -138,6 +147,9 @@ class Conversation:
             exchange.reply, exchange.end_nanos = reply, time.time_ns()
             if "history" in wants:
                 history += turn_messages(prompt, reply)
+            if "messages" in wants:
+                calls = observed_calls(stubs.log[first_call:])
+                transcript.add(prompt, calls, stubs.generations[exchange.first_generation :], reply)
 
 
 async def _read(result: Any) -> Any:

@@ -18,6 +18,7 @@ def observed_calls(log: Sequence[Call]) -> list[Observation]:
             f"call-{number}",
             TOOL,
             call.name,
+            call_id=call.source.observation.call_id if call.source else None,
             level="ERROR" if call.error is not None else "WARNING" if call.served == "miss" else "DEFAULT",
             input=fresh(call.arguments),
             output=fresh(call.answer),
@@ -40,6 +41,7 @@ def replay_recording(name: str, exchanges: Sequence[Exchange], stubs: Stubs, cra
             None if exchange.end_nanos else crash,
             times.from_nanos(exchange.start_nanos),
             times.from_nanos(exchange.end_nanos) if exchange.end_nanos else None,
+            metadata={"source": exchange.source},
         )
         for number, exchange in enumerate(exchanges, stubs.start_turn)
     ]
