@@ -181,3 +181,29 @@ def test_real_conversations_keep_every_answer_in_small_fixtures(shared_data, tmp
         answers = [each["content"] for each in json.loads(line)["messages"] if each["role"] == "tool"]
         assert [call.output for call in recording.tool_calls()] == answers
         assert recording.to_fixture(tmp_path / "a.recording.json").stat().st_size <= 2 * len(line)
+
+
+def test_a_namespace_is_part_of_the_tools_name(tmp_path):
+    call = {"type": "function_call", "call_id": "a", "namespace": "shed", "name": "open", "arguments": "{}"}
+    schema = {"type": "function", "name": "open", "parameters": {"type": "object"}}
+    tools = [{"type": "namespace", "name": "shed", "tools": [schema]}]
+    recording = read_one(tmp_path, {"input": [user("Go"), call, answer("a", "ok")], "tools": tools})
+    assert (calls(recording), list(recording.tools)) == ([("shed.open", {}, "ok")], ["shed.open"])
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [{"type": "input_image", "image_url": "https://example.com/a.png"}, {"inlineData": {"data": "AAAA"}}],
+)
+def test_a_tools_picture_in_the_users_name_starts_no_turn(tmp_path, picture):
+    log = [user("Look"), assistant(None, ("a", "photo", "{}")), answer("a", "below"), user([picture])]
+    recording = read_one(tmp_path, [*log, assistant("An oak."), user([picture]), assistant("An elm.")])
+    assert [turn.output for turn in recording.turns()] == ["An oak.", "An elm."]
+    assert "image" in recording.warnings[0]
+
+
+@pytest.mark.parametrize("spell", [str.upper, str.title, " {}\t".format])
+def test_the_case_and_padding_of_a_role_do_not_matter(tmp_path, spell):
+    log = conversation("a")
+    spelled = log | {"messages": [each | {"role": spell(each["role"])} for each in log["messages"]]}
+    assert read_one(tmp_path, spelled) == read_one(tmp_path, log)

@@ -1,16 +1,20 @@
-"""Chat logs: OpenAI chat messages, OpenAI Responses items and Anthropic messages, or any mix of them."""
+"""Chat logs: a list of messages in any provider's shape, and what the request said beside them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from relive.formats.chat_turns import Conversation
+from relive.formats.chats import responses, vercel
+from relive.formats.chats.plain_log import objects
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
+from relive.messages.left_out import LeftOut, left_out_warnings
 from relive.messages.message import ChatMessage, ToolCall
 from relive.messages.reading import read_messages, role_of
 from relive.model.errors import FormatError
 from relive.model.recording import ToolInfo
+from relive.values.decoding import first_of, label
 from relive.values.plain import check_depth
 
 _MESSAGE_KEYS = ("messages", "items", "conversation", "input")
@@ -20,7 +24,7 @@ _REQUEST_KEYS = (
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "reasoning_effort", "seed", "stop"),
 )
 _READ_KEYS = {*_REQUEST_KEYS, "model", "system", "instructions", "request", "response", "choices"}
-_RESPONSES_ITEM = re.compile(r"reasoning|\w+_call(_output)?")
+_RESPONSES_ITEM = re.compile(r"reasoning|\w+_call(_output)?|mcp_(approval_\w+|list_tools)")
 _CALL_KIND = re.compile(r"(?i)(call|tool_?use)$")
 _READ_CALLS = ("function_call", "custom_tool_call", "tool_use")
 
@@ -28,7 +32,7 @@ _READ_CALLS = ("function_call", "custom_tool_call", "tool_use")
 def is_message(item: Any) -> bool:
     if not isinstance(item, dict) or "messages" in item:
         return False
-    return "role" in item or bool(_RESPONSES_ITEM.fullmatch(str(item.get("type"))))
+    return "role" in item or bool(_RESPONSES_ITEM.fullmatch(str(item.get("type"))) or role_of(item))
 
 
 def _holds_messages(value: Any) -> bool:
@@ -48,14 +52,15 @@ def _flatten(document: dict[str, Any]) -> dict[str, Any]:
     return {**request, **document} if isinstance(request, dict) else document
 
 
-def from_chat(document: Any) -> Recording:
+def from_chat(document: Any, left_out: LeftOut | None = None, own_steps: Container[str] = ()) -> Recording:
+    """A reader that made the log passes what it left out, and the calls that are its framework's own."""
+    left_out = set() if left_out is None else left_out
     check_depth(document, allowance=OWN_DEPTH)
     log = dict(_flatten(document)) if isinstance(document, dict) else {"messages": document}
     items = _take_items(log)
-    messages = _read_items(items, log.get("system") or log.get("instructions"))
+    messages = _read_items(items, log.get("system") or log.get("instructions"), left_out)
     request = {key: log[key] for key in _REQUEST_KEYS if log.get(key) is not None}
-    model = log.get("model")
-    conversation = Conversation(messages, model if isinstance(model, str) else None, request or None)
+    conversation = Conversation(messages, label(log.get("model")), request or None, own_steps)
     if not conversation.turns:
         raise FormatError("the conversation has no user or assistant message; remove it")
     id_key = next((key for key in _ID_KEYS if type(log.get(key)) in (str, int)), None)
@@ -67,15 +72,16 @@ def from_chat(document: Any) -> Recording:
         traces=conversation.turns,
     )
     recording.warnings += [
-        f"{kind} is not a function call that Relive can stub; it is left out"
-        for kind in dict.fromkeys(_unread_calls(items))
+        f"{kind} is not a function call that Relive can stub; it stays in its message"
+        for kind in dict.fromkeys(_unread_calls(messages))
     ]
+    recording.warnings += left_out_warnings(left_out)
     if rest := {key: value for key, value in log.items() if key not in _READ_KEYS}:
         recording.extras["chat"] = rest
     return recording
 
 
-def _read_items(items: list[dict[str, Any]], system: Any) -> list[ChatMessage]:
+def _read_items(items: list[dict[str, Any]], system: Any, left_out: LeftOut) -> list[ChatMessage]:
     """The reader skips what it cannot use, but in a log a broken message or call is worth an error."""
     for number, item in enumerate(items, 1):
         if "role" in item and role_of(item) is None:
@@ -89,7 +95,8 @@ def _read_items(items: list[dict[str, Any]], system: Any) -> list[ChatMessage]:
         is_call = item.get("type") in _READ_CALLS
         if not all(type(each) is dict and ToolCall.of(each).name for each in ([item] if is_call else listed)):
             raise FormatError(f"a tool call in message {number} has no name; mend the log")
-    return read_messages(items, system)
+    plain = vercel.as_model_messages([*responses.with_approvals(items)], left_out)
+    return read_messages(plain, system, left_out)
 
 
 def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:
@@ -107,7 +114,7 @@ def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:
     if _holds_messages(log.get("output")):
         del log["output"]
     for number, item in enumerate(items, 1):
-        if not (is_message(item) or (isinstance(item, dict) and "type" in item and "content" not in item)):
+        if not (is_message(item) or (isinstance(item, dict) and "type" in item)):
             raise FormatError(f"message {number} is not an object with a role; mend the log")
     return items
 
@@ -123,26 +130,28 @@ def _reply(response: Any) -> list[Any]:
     return []
 
 
-def _unread_calls(items: list[dict[str, Any]]) -> Iterator[str]:
-    for item in items:
-        parts = item.get("content") or item.get("parts")
-        for part in (item, *parts) if isinstance(parts, list) else (item,):
-            if isinstance(part, dict) and ("type" in part or part is not item):
-                kind = str(part.get("type") or next(iter(part), ""))
-                if kind not in _READ_CALLS and _CALL_KIND.search(kind):
+def _unread_calls(messages: list[ChatMessage]) -> Iterator[str]:
+    for message in messages:
+        if message.role == "assistant" and type(message.content) is list:
+            for part in objects(message.content):
+                if _CALL_KIND.search(kind := str(part.get("type") or next(iter(part), ""))):
                     yield kind
 
 
-def tool_schemas(definitions: Any) -> dict[str, ToolInfo]:
-    """The tools that a request offers, in any of the three spellings."""
+def tool_schemas(definitions: Any, namespace: str = "") -> dict[str, ToolInfo]:
+    """The tools that a request offers, in OpenAI's two spellings or Anthropic's."""
     tools = {}
-    for definition in definitions if isinstance(definitions, list) else ():
-        function = definition.get("function", definition) if isinstance(definition, dict) else None
-        if isinstance(function, dict) and isinstance(function.get("name"), str):
-            description = function.get("description")
-            parameters = function.get("parameters", function.get("input_schema"))
-            tools[function["name"]] = ToolInfo(
-                description=description if isinstance(description, str) else None,
-                parameters=parameters if isinstance(parameters, dict) else None,
-            )
+    for definition in objects(definitions):
+        function = definition.get("function", definition)
+        if not (isinstance(function, dict) and isinstance(name := function.get("name"), str)):
+            continue
+        if definition.get("type") == "namespace":
+            tools |= tool_schemas(definition.get("tools"), f"{name}.")
+            continue
+        description = function.get("description")
+        parameters = first_of(function, "parameters", "input_schema", "inputSchema")
+        tools[name if namespace == f"{name}." else namespace + name] = ToolInfo(
+            description=description if isinstance(description, str) else None,
+            parameters=parameters if isinstance(parameters, dict) else None,
+        )
     return tools

@@ -10,7 +10,7 @@ from relive.formats.recording import Recording
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply
 from relive.messages.table import is_chat
 from relive.model.history import Message
-from relive.model.recording import TOOL, Observation, ToolInfo, Turn
+from relive.model.recording import APPROVAL_KEY, TOOL, Observation, ToolInfo, Turn
 from relive.model.text import text_of
 
 
@@ -64,10 +64,11 @@ def _story(messages: list[Message]) -> list[Any] | None:
         turns = Conversation([*map(ChatMessage.of, messages)], None, None).turns
     except ValueError:
         return None
-    return [
-        (turn.user_message(), turn.output, [(c.name, repr(c.input), c.output) for c in turn.tool_calls])
-        for turn in turns
-    ]
+    return [(turn.user_message(), turn.output, [*map(_call_story, turn.tool_calls)]) for turn in turns]
+
+
+def _call_story(call: Observation) -> Any:
+    return call.name, repr(call.input), call.output, call.metadata.get(APPROVAL_KEY)
 
 
 def _turn_messages(turn: Turn) -> Iterator[Message]:
@@ -112,7 +113,8 @@ def _answers(calls: list[Observation]) -> Iterator[Message]:
         if call.captured:
             answer = call.error if call.output is None and call.error is not None else call.output
             call_id, failed = call.call_id or call.id, call.error is not None
-            yield ChatMessage("tool", _text(answer), [], call_id, call.name, failed).stored()
+            decided = {APPROVAL_KEY: call.metadata[APPROVAL_KEY]} if APPROVAL_KEY in call.metadata else {}
+            yield ChatMessage("tool", _text(answer), [], call_id, call.name, failed, decided).stored()
 
 
 def _text(value: Any) -> str:

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from io import BufferedReader
+from collections.abc import Callable, Iterable, Iterator
+from io import BufferedReader, BytesIO
 from itertools import chain
 from typing import Any
 
+from relive.formats.json_arrays import ArrayItems
 from relive.formats.json_text import parse_json
 from relive.formats.registry import known_names
 from relive.model.errors import FormatError
@@ -17,7 +18,13 @@ PROTOBUF_SUFFIXES = (".pb", ".binpb", ".protobuf", ".otlp")
 SUFFIXES = (".json", *LINE_SUFFIXES, *YAML_SUFFIXES, *PROTOBUF_SUFFIXES)
 
 Document = tuple[int | None, Any]
-"""A parsed document, after its line number if it is one of several lines. Protobuf stays bytes."""
+"""A parsed document, after its line number if it is one of several lines.
+
+Protobuf stays bytes, and a long array is `ArrayItems`.
+"""
+
+LONG_ARRAY_BYTES = 8 * 2**20
+_BLANK = b"\xef\xbb\xbf \t\r\n"
 
 # An OTLP message opens with the byte of a line feed, and soon has control bytes, which text has not.
 _PROBE = 4096
@@ -29,6 +36,35 @@ def documents(
     file: BufferedReader, suffix: str, on_bad_line: Callable[[int, FormatError], None]
 ) -> Iterator[Document]:
     """The content tells the layout. The suffix decides only where the first line cannot."""
+    if suffix in YAML_SUFFIXES or not file.peek(_PROBE).lstrip(_BLANK).startswith(b"["):
+        yield from _held_documents(file, suffix, on_bad_line)
+        return
+    start = file.read(LONG_ARRAY_BYTES)
+    first_line, line_break, _ = start.lstrip(_BLANK).partition(b"\n")
+    if len(start) < LONG_ARRAY_BYTES or _BINARY.search(start[:_PROBE]):
+        yield from _held_documents(BufferedReader(BytesIO(start + file.read())), suffix, on_bad_line)
+        return
+    if not (line_break and first_line.rstrip().endswith(b"]") and suffix in LINE_SUFFIXES):
+        array = ArrayItems(start, file)
+        yield None, array
+        # It may have been the first of many lines.
+        start = array.rest()
+    yield from _lines(chain(BytesIO(start + file.readline()), file), on_bad_line)
+
+
+def _lines(lines: Iterable[bytes], on_bad_line: Callable[[int, FormatError], None]) -> Iterator[Document]:
+    for number, line in enumerate(lines, 1):
+        try:
+            if _is_filled(line):
+                yield number, _parse(line, is_line=True)
+        except FormatError as error:
+            on_bad_line(number, error)
+
+
+def _held_documents(
+    file: BufferedReader, suffix: str, on_bad_line: Callable[[int, FormatError], None]
+) -> Iterator[Document]:
+    """Each is parsed whole."""
     head = _first_lines(file)
     if head[:1] == [b"\n"] and _BINARY.search(b"".join(head)[:_PROBE] + file.peek(_PROBE)[:_PROBE]):
         yield None, b"".join(head) + file.read()
@@ -52,12 +88,7 @@ def documents(
 
         yield from ((None, document) for document in parse_yaml(_decode(b"".join(head) + file.read())))
     elif len(filled) > 1 and _is_lines(ending, filled[1], suffix):
-        for number, line in enumerate(chain(head, file), 1):
-            try:
-                if _is_filled(line):
-                    yield number, _parse(line, is_line=True)
-            except FormatError as error:
-                on_bad_line(number, error)
+        yield from _lines(chain(head, file), on_bad_line)
     else:
         yield None, _parse(b"".join(head) + file.read(), is_line=False)
 
@@ -72,7 +103,7 @@ def _first_lines(file: BufferedReader) -> list[bytes]:
 
 
 def _is_filled(line: bytes) -> bool:
-    return bool(line.lstrip(b"\xef\xbb\xbf \t\r\n"))
+    return bool(line.lstrip(_BLANK))
 
 
 def _is_lines(first: str, second: bytes, suffix: str) -> bool:

@@ -21,6 +21,8 @@ class Format(Struct, frozen=True):
     join: Join | None = None
     spans_files: bool = False
     """A session's pieces may lie in several files."""
+    reads_folders: bool = False
+    """Its documents are the paths of folders, each of which is read as a whole."""
 
 
 def whole_documents(recognises: Callable[[Any], bool], read: Callable[[Any], Recording]) -> Format:

@@ -1,6 +1,9 @@
 """JSON as other programs write it, NaN and lone surrogates included, within Relive's limits."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from relive.model.errors import FormatError
@@ -13,16 +16,31 @@ OWN_DEPTH = 12
 
 def parse_json(text: str) -> Any:
     """Raises `json.JSONDecodeError` for bad syntax, and `FormatError` past a limit."""
-    try:
+    with within_limits():
         value = json.loads(text)
+    check_sizes(value, text)
+    return value
+
+
+def load_json(path: Path) -> Any:
+    """One of the files that a session is made of."""
+    try:
+        return parse_json(path.read_text("utf-8-sig"))
+    except (OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
+        raise FormatError(f"cannot read {path.name} as JSON ({error}); copy the session again") from None
+
+
+@contextmanager
+def within_limits() -> Iterator[None]:
+    """Turns what Python's JSON parser cannot hold into a `FormatError`."""
+    try:
+        yield
     except RecursionError:
         raise LimitError(TOO_DEEP) from None
     except json.JSONDecodeError:
         raise
     except ValueError:
         raise FormatError("an integer has too many digits to read quickly; write it as text") from None
-    check_sizes(value, text)
-    return value
 
 
 def to_json_text(value: Any, indent: int | None = None) -> str:

@@ -3,13 +3,16 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from relive.formats.documents import SUFFIXES, Document, documents
+from relive.formats.documents import SUFFIXES, documents
 from relive.formats.format import Format, Join
+from relive.formats.json_arrays import ArrayItems
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
 from relive.formats.registry import formats_named, known_names
@@ -20,6 +23,8 @@ from relive.model.limits import TOO_DEEP
 from relive.values.plain import check_depth
 
 _MOST_NAMED = 50
+_MOST_HELD_BACK = 1000
+_ITEMS_TRIED = 20
 
 _Report = Callable[[Path, str | None, object], None]
 """Takes a file, a place in it, and what is wrong there."""
@@ -74,10 +79,35 @@ def _describe(path: Path, place: str | None, cause: object) -> str:
     return f"{_where(path, place)}: {cause}"
 
 
+class _HeldBack:
+    """The faults of a file's lines, while none has been recognised. A file of another kind gets one error."""
+
+    def __init__(self) -> None:
+        self._faults: list[tuple[str | None, object]] = []
+        self._count = 0
+
+    def add(self, place: str, cause: object) -> None:
+        self._count += 1
+        if self._count <= _MOST_HELD_BACK:
+            self._faults.append((place, str(cause)))
+
+    def each(self) -> list[tuple[str | None, object]]:
+        unnamed = self._count - len(self._faults)
+        return [*self._faults, (None, f"{unnamed} more lines cannot be read")] if unnamed else self._faults
+
+    def as_one(self) -> list[tuple[str | None, object]]:
+        if self._count < 2:
+            return self._faults
+        place, cause = self._faults[0]
+        return [(None, f"none of its {self._count} lines can be read; {place}: {cause}")]
+
+
 class _Reader:
     def __init__(self, name: str | None, formats: list[Format], report: _Report) -> None:
         self._name = name
-        self._formats = formats
+        self._formats = [format for format in formats if not format.reads_folders]
+        self._folder_formats = [format for format in formats if format.reads_folders]
+        self._held_back: _HeldBack | None = None
         self._on_fault = report
         self._pieces: dict[Join, list[Any]] = {}
         self._spans = HeldSpans()
@@ -86,10 +116,12 @@ class _Reader:
     def read(self, paths: Sequence[Path]) -> Iterator[Recording]:
         for path in self._files(paths):
             before = self._outcomes
-            yield from self._read_file(path)
+            yield from self._read_folder(path) if path.is_dir() else self._read_file(path)
+            # A program's folder also holds files of its format with no conversation, such as an index.
+            is_bystander = bool(self._pieces) and path not in map(Path, paths)
             while self._pieces:
                 yield from self._join(*self._pieces.popitem(), path)
-            if self._outcomes == before:
+            if self._outcomes == before and not is_bystander:
                 self._report(path, None, "the file holds no session; export the sessions again")
         for spans in self._spans.groups():
             yield from self._join(assemble.recordings, spans, Path(paths[0]))
@@ -97,27 +129,66 @@ class _Reader:
     def _files(self, paths: Sequence[Path]) -> Iterable[Path]:
         files: dict[Path, Path] = {}
         for path in map(Path, paths):
-            found = _files_in(path) if path.is_dir() else [path]
+            found = sorted(self._files_in(path)) if path.is_dir() else [path]
             if not found:
                 self._report(path, None, f"the folder holds no {', '.join(SUFFIXES)} file; check the path")
             for file in found:
                 files.setdefault(file.absolute(), file)
         return files.values()
 
-    def _read_file(self, path: Path) -> Iterator[Recording]:
-        for line, document in self._documents(path):
-            yield from self._read_document(document, path, f"line {line}" if line else None)
+    def _files_in(self, folder: Path) -> Iterator[Path]:
+        """The files to read, and the folders that are read as a whole."""
+        if self._folder_format(folder):
+            yield folder
+            return
+        for path in folder.glob("[!.]*"):
+            if path.is_dir() and not path.is_symlink():
+                yield from self._files_in(path)
+            elif path.suffix.lower() in SUFFIXES and path.is_file():
+                yield path
 
-    def _documents(self, path: Path) -> Iterator[Document]:
+    def _folder_format(self, folder: Path) -> Format | None:
+        with suppress(OSError):
+            return next((format for format in self._folder_formats if format.recognises(folder)), None)
+        return None
+
+    def _read_folder(self, folder: Path) -> Iterator[Recording]:
+        if format := self._folder_format(folder):
+            report = partial(self._report, folder, None)
+            yield from self._finish(
+                _attempt(partial(format.read, folder, report), report), None, folder, report
+            )
+
+    def _read_file(self, path: Path) -> Iterator[Recording]:
+        def on_bad_line(line: int, error: FormatError) -> None:
+            self._report(path, f"line {line}", error)
+
+        held = self._held_back = _HeldBack()
         try:
             with path.open("rb") as file:
-                yield from documents(
-                    file, path.suffix.lower(), lambda line, error: self._report(path, f"line {line}", error)
-                )
+                for line, document in documents(file, path.suffix.lower(), on_bad_line):
+                    if isinstance(document, ArrayItems):
+                        yield from self._read_long_array(iter(document), path)
+                    else:
+                        yield from self._read_document(document, path, f"line {line}" if line else None)
         except OSError as error:
             self._report(path, None, f"cannot read: {error.strerror}; check the path")
         except FormatError as error:
             self._report(path, None, error)
+        for place, cause in held.as_one() if self._held_back else ():
+            self._on_fault(path, place, cause)
+        self._held_back = None
+
+    def _read_long_array(self, items: Iterator[Any], path: Path) -> Iterator[Recording]:
+        """Sessions and spans are read one at a time. Any other array, such as one of messages, is held."""
+        first = []
+        for item in islice(items, _ITEMS_TRIED):
+            first.append(item)
+            if (format := self._recognise(item)) and (format.join is None or format.spans_files):
+                for number, each in enumerate(chain(first, items), 1):
+                    yield from self._read_document(each, path, f"item {number}", is_item=True)
+                return
+        yield from self._read_document([*first, *items], path, None)
 
     def _read_document(
         self, document: Any, path: Path, place: str | None, *, is_item: bool = False
@@ -137,11 +208,12 @@ class _Reader:
             elif document != []:
                 report(self._unrecognised())
             return
+        self._release(path)
         found = _attempt(partial(format.read, document, report), report)
         if format.join is None:
             yield from self._finish(found, document, path, report)
         elif found:
-            self._outcomes += 1
+            self._outcomes += format.spans_files
             (self._spans if format.spans_files else self._pieces.setdefault(format.join, [])).extend(found)
 
     def _recognise(self, document: Any) -> Format | None:
@@ -171,7 +243,16 @@ class _Reader:
 
     def _report(self, path: Path, place: str | None, cause: object) -> None:
         self._outcomes += 1
-        self._on_fault(path, place, cause)
+        if place and self._held_back:
+            self._held_back.add(place, cause)
+        else:
+            self._on_fault(path, place, cause)
+
+    def _release(self, path: Path) -> None:
+        """The file is in a known format after all, so each line that was not is worth an error."""
+        held, self._held_back = self._held_back, None
+        for place, cause in held.each() if held else ():
+            self._on_fault(path, place, cause)
 
 
 def _attempt(read: Callable[[], Iterable[Any]], report: Callable[[object], None]) -> list[Any]:
@@ -182,16 +263,6 @@ def _attempt(read: Callable[[], Iterable[Any]], report: Callable[[object], None]
     except RecursionError:
         report(TOO_DEEP)
     return []
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
 
 
 def _check_depths(recording: Recording) -> None:

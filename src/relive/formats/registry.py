@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from relive.formats import chat, fixture, gateway
+from relive.formats.chats import adk, bedrock, claude_code, codex, gemini, sharegpt, strands
 from relive.formats.format import Format, Read, joined_lines, whole_documents
 from relive.formats.plugins import plugins
 from relive.formats.prompty import journal
@@ -24,7 +25,18 @@ _CHAT = [
     joined_lines(chat.is_message, lambda lines: [chat.from_chat(lines)]),
 ]
 
-_CHAT_LOGS = dict.fromkeys(("openai", "responses", "anthropic"), _CHAT)
+_CHAT_LOGS = dict.fromkeys(("openai", "responses", "anthropic", "vercel"), _CHAT)
+
+# Each also takes a bare list of its messages, which the reader of chat logs knows in every shape.
+_CONVERSATIONS: dict[str, list[Format]] = {
+    "bedrock": bedrock.FORMATS,
+    "strands": strands.FORMATS,
+    "gemini": gemini.FORMATS,
+    "adk": adk.FORMATS,
+    "sharegpt": sharegpt.FORMATS,
+    "claude-code": claude_code.FORMATS,
+    "codex": codex.FORMATS,
+}
 
 _BUILT_IN: dict[str, list[Format]] = {
     "relive": [whole_documents(_is_fixture, fixture.import_document)],
@@ -42,9 +54,11 @@ def _known() -> dict[str, list[Format]]:
     added = {
         name: [Format(plugin.recognises, _without_reports(plugin.read))]
         for name, plugin in plugins().items()
-        if name not in _BUILT_IN | _CHAT_LOGS
+        if name not in (*_BUILT_IN, "openai", "responses", "anthropic")
     }
-    return _BUILT_IN | added | _CHAT_LOGS
+    # A format that a package added keeps its name when Relive learns to read it too.
+    others = {name: formats for name, formats in (_CONVERSATIONS | _CHAT_LOGS).items() if name not in added}
+    return _BUILT_IN | added | others
 
 
 def _without_reports(read: Callable[[Any], Iterable[Recording]]) -> Read:
@@ -58,8 +72,8 @@ def known_names() -> str:
 def formats_named(name: str | None) -> list[Format]:
     """The formats to try, in order."""
     if name is None:
-        return [format for formats in _known().values() for format in formats]
+        return list(dict.fromkeys(format for formats in _known().values() for format in formats))
     formats = _known().get(ALIASES.get(name.lower(), name.lower()))
     if formats is None:
         raise FormatError(f"unknown format {name!r}; use one of {known_names()}")
-    return formats
+    return formats + _CHAT if formats in _CONVERSATIONS.values() else formats

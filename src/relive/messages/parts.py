@@ -15,6 +15,7 @@ SHAPES = (openai.SHAPE, anthropic.SHAPE, gemini.SHAPE, bedrock.SHAPE, vercel.SHA
 
 TYPED = {kind: read for shape in SHAPES for kind, read in shape.typed.items()}
 _KEYED = {key: read for shape in SHAPES for key, read in shape.keyed.items()}
+_WRAPPED_TEXTS = {key: read for shape in SHAPES for key, read in shape.texts.items()}
 _PRIVATE_TYPES = tuple(ending for shape in SHAPES for ending in shape.private)
 _PRIVATE_KEYS = frozenset(key for shape in SHAPES for key in shape.private_keys)
 _TEXT_KEYS = ("text", "content", "value")
@@ -52,6 +53,8 @@ def sort_parts(content: list[Any], left_out: LeftOut) -> SortedParts:
             parts.answers.append(found)
         elif kind is None and (private := [key for key in _PRIVATE_KEYS if part.get(key)]):
             left_out.update(private)
+        elif kind is None and (text := _wrapped_text(part, left_out)):
+            parts.content.append({"type": "text", "text": text})
         else:
             parts.content.append(part)
     return parts
@@ -60,6 +63,14 @@ def sort_parts(content: list[Any], left_out: LeftOut) -> SortedParts:
 def is_text_parts(content: list[Any]) -> bool:
     parts = (part.get("message_content", part) if type(part) is dict else None for part in content)
     return bool(content) and all(type(part) is dict and part.get("type") == "text" for part in parts)
+
+
+def _wrapped_text(part: Part, left_out: LeftOut) -> str | None:
+    for key, read in _WRAPPED_TEXTS.items():
+        if (held := table(part.get(key))) and type(text := read(held)) is str:
+            note_fields(left_out, key, held, _TEXT_KEYS)
+            return text
+    return None
 
 
 def _call_or_answer(kind: str | None, part: Part, left_out: LeftOut) -> ToolCall | ChatMessage | None:

@@ -3,15 +3,21 @@
 from relive.messages.content import text_in_parts
 from relive.messages.message import ChatMessage
 from relive.messages.shapes.shape import Part, Shape, read_answer, read_call
+from relive.model.text import text_of
+from relive.values.decoding import table
 
 
 def _read_result(block: Part) -> ChatMessage:
     answer = read_answer(block)
     if (text := text_in_parts(answer.content)) is not None:
         answer.content = text
+    elif type(blocks := answer.content) is list and len(blocks) == 1 and table(blocks[0]).keys() == {"json"}:
+        answer.content = table(blocks[0])["json"]
     return answer
 
 
 SHAPE = Shape(
-    keyed={"toolUse": read_call, "toolResult": _read_result}, private_keys=("reasoningContent", "cachePoint")
+    keyed={"toolUse": read_call, "toolResult": _read_result},
+    texts={"guardContent": text_of, "citationsContent": text_of},
+    private_keys=("reasoningContent", "cachePoint"),
 )

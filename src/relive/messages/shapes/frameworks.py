@@ -1,10 +1,18 @@
 """The spellings of agent frameworks and of OpenTelemetry's GenAI conventions."""
 
-from relive.messages.shapes.shape import Shape, read_answer, read_call
+from relive.messages.message import ToolCall
+from relive.messages.shapes.shape import Part, Shape, read_answer, read_call
+from relive.values.decoding import table
+
+
+def _read_call(part: Part) -> ToolCall | None:
+    """LLaMA-Factory holds the call as JSON text under `value`."""
+    return read_call(part) or read_call(table(part.get("value")))
+
 
 SHAPE = Shape(
     typed={
-        "tool_call": read_call,
+        "tool_call": _read_call,
         "tool_call_response": read_answer,
         "tool-return": read_answer,
         "function_result": read_answer,

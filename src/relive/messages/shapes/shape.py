@@ -20,7 +20,7 @@ _ARGUMENT_KEYS = ("arguments", "args", "input", "tool_kwargs")
 _ANSWER_KEYS = ("response", "result", "output", "content")
 _READ_KEYS = frozenset(
     {*CALL_ID_KEYS, *_NAME_KEYS, *_ARGUMENT_KEYS, *_ANSWER_KEYS}
-    | {"id", "type", "block_type", "function", "custom", "index", "status", "is_error"}
+    | {"id", "type", "block_type", "function", "custom", "index", "status", "is_error", "isError"}
 )
 
 
@@ -29,6 +29,8 @@ class Shape(Struct):
     """By the part's `type`."""
     keyed: dict[str, PartReader] = {}
     """By the key that holds the part, where a part has no `type`."""
+    texts: dict[str, Callable[[Part], Any]] = {}
+    """By the key that holds the part: gives the words of one that wraps them."""
     roles: dict[str, str] = {}
     """The provider's names for roles, in lower case."""
     private: tuple[str, ...] = ()
@@ -52,7 +54,7 @@ def read_answer(part: Part) -> ChatMessage:
     elif type(value) is list and value and all(map(_is_content, value)):
         value = plain_content(value)
     call_id, name = first_of(part, *CALL_ID_KEYS, "id"), first_of(part, *_NAME_KEYS)
-    failed = part.get("is_error") is True or part.get("status") == "error"
+    failed = first_of(part, "is_error", "isError") is True or part.get("status") == "error"
     return ChatMessage("tool", value, [], label(call_id), label(name), failed, _extra(part))
 
 

@@ -1,0 +1,118 @@
+"""Google's Agent Development Kit: sessions with their events, and eval sets."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from relive.formats.chat import from_chat
+from relive.formats.chats.gemini import as_reply, snake_case
+from relive.formats.chats.plain_log import Item, decision, objects, without
+from relive.formats.format import Format, joined_lines, whole_documents
+from relive.formats.recording import Recording
+from relive.messages.left_out import LeftOut
+from relive.model.errors import FormatError
+from relive.values.decoding import first_of, items, label, table
+
+_CONFIRMATION = "adk_request_confirmation"
+# The model asks for these as tools, but they only direct the run.
+_OWN_STEPS = frozenset(
+    {"transfer_to_agent", "exit_loop", "set_model_response", "finish_task"}
+    | {"adk_request_credential", "adk_request_input"}
+)
+
+
+def _is_event(event: Any) -> bool:
+    return (
+        type(event) is dict
+        and "author" in event
+        and "role" not in event
+        and not event.keys().isdisjoint(("invocation_id", "invocationId"))
+    )
+
+
+def _is_session(document: Any) -> bool:
+    return type(document) is dict and any(map(_is_event, items(document.get("events"))))
+
+
+def _read_session(document: Item) -> Recording:
+    session, left_out = snake_case(document), LeftOut()
+    events = _after_rewinds([*map(snake_case, objects(session.pop("events")))], left_out)
+    about = {key: session.pop(key) for key in ("app_name", "user_id") if key in session}
+    log = {"metadata": about} | session | {"messages": [*_messages(events, left_out)]}
+    return from_chat(log, left_out, _OWN_STEPS)
+
+
+def _after_rewinds(events: list[Item], left_out: LeftOut) -> list[Item]:
+    kept: list[Item] = []
+    starts: dict[str | None, int] = {}
+    for event in events:
+        undone = label(snake_case(event.get("actions")).get("rewind_before_invocation_id"))
+        if undone and undone in starts:
+            del kept[starts[undone] :]
+            left_out.add("turns that the user rewound")
+        starts.setdefault(label(event.get("invocation_id")), len(kept))
+        kept.append(event)
+    return kept
+
+
+def _messages(events: list[Item], left_out: LeftOut) -> Iterator[Item]:
+    paused: dict[str | None, Any] = {}
+    confirmed = set[str | None]()
+    for event in events:
+        if event.get("error_code"):
+            left_out.add(f"the model's error {event['error_code']}")
+        # The pieces of a streamed reply are followed by the whole.
+        if event.get("partial"):
+            continue
+        # Until the person decides, a paused call has a stand-in for its answer.
+        waiting = table(snake_case(event.get("actions")).get("requested_tool_confirmations"))
+        parts = []
+        for part in map(snake_case, objects(table(event.get("content")).get("parts"))):
+            call, answer = table(part.get("function_call")), table(part.get("function_response"))
+            answered = label(answer.get("id"))
+            if call.get("name") == _CONFIRMATION:
+                original = table(snake_case(call.get("args")).get("original_function_call"))
+                paused[label(call.get("id"))] = original.get("id")
+            elif answer.get("name") == _CONFIRMATION:
+                response = table(answer.get("response"))
+                response = table(response.get("response")) or response
+                confirmed.add(label(paused.get(answered)))
+                yield decision(paused.get(answered, answered), response.get("confirmed") is True)
+            elif answered not in waiting or answered in confirmed:
+                parts.append(part)
+        if parts:
+            is_users = event.get("author") == "user" or any("function_response" in part for part in parts)
+            yield {"role": "user", "parts": parts} if is_users else as_reply({"parts": parts}, event)
+
+
+def _eval_cases(document: Any) -> list[Item]:
+    return objects(first_of(document, "eval_cases", "evalCases")) if type(document) is dict else []
+
+
+def _read_eval_set(document: Item, report: Callable[[FormatError], None]) -> Iterator[Recording]:
+    for case in map(snake_case, _eval_cases(document)):
+        events = [event for turn in objects(case.get("conversation")) for event in _events(snake_case(turn))]
+        try:
+            if not events:
+                raise FormatError("it has no recorded conversation; save a session as the eval case")
+            yield _read_session(without(case, "conversation") | {"id": case.get("eval_id"), "events": events})
+        except FormatError as error:
+            report(FormatError(f"eval case {case.get('eval_id')}: {error}"))
+
+
+def _events(invocation: Item) -> Iterator[Item]:
+    """An eval case keeps a turn's events, or in older files its calls and answers as two lists."""
+    between = snake_case(invocation.get("intermediate_data"))
+    yield {"author": "user", "content": invocation.get("user_content")}
+    yield from objects(between.get("invocation_events"))
+    for said in items(between.get("intermediate_responses")):
+        yield {"content": {"parts": next(reversed(items(said)), None)}}
+    for key, part in (("tool_uses", "function_call"), ("tool_responses", "function_response")):
+        yield {"content": {"parts": [{part: each} for each in objects(between.get(key))]}}
+    yield {"content": invocation.get("final_response")}
+
+
+FORMATS = [
+    whole_documents(_is_session, _read_session),
+    Format(lambda document: bool(_eval_cases(document)), _read_eval_set),
+    joined_lines(_is_event, lambda events: [_read_session({"events": events})]),
+]

@@ -1,0 +1,105 @@
+"""Codex's rollouts: Responses items, among lines about the session and events for its interface."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from relive.formats.chat import from_chat
+from relive.formats.chats.plain_log import REJECTED, UNKNOWN_LINES, Item, context, objects, without
+from relive.formats.format import joined_lines
+from relive.formats.recording import Recording
+from relive.messages.left_out import LeftOut
+from relive.model.errors import FormatError
+from relive.model.recording import APPROVAL_KEY
+from relive.model.text import text_of
+from relive.values.decoding import first_of, label, table
+
+_KINDS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
+# Codex wraps what it adds in the user's name in one tag, apart from the project's instructions.
+_ADDED = re.compile(r"# AGENTS\.md instructions.*|<([\w ]{1,60})\b[^>]{0,500}>.*</\1>", re.DOTALL)
+_REJECTED = re.compile(
+    r"(exec command |patch )?rejected by user|user rejected MCP tool call"
+    r"|exec_command failed.{0,2000}Rejected\(\W{0,4}(exec command )?rejected by user",
+    re.DOTALL,
+)
+
+
+def _recognises(line: Any) -> bool:
+    if type(line) is not dict or type(line.get("payload")) is not dict:
+        return False
+    return line.get("type") in _KINDS or (type(line.get("type")) is str and "timestamp" in line)
+
+
+def _read(lines: list[Item]) -> Iterator[Recording]:
+    def payloads(kind: str) -> list[Item]:
+        return [line["payload"] for line in lines if line["type"] == kind]
+
+    if not any(line["type"] in _KINDS for line in lines):
+        raise FormatError(UNKNOWN_LINES)
+    left_out = {f"{line['type']} lines" for line in lines if line["type"] not in _KINDS}
+    typed = {
+        label(each.get("message")) for each in payloads("event_msg") if each.get("type") == "user_message"
+    }
+    items: list[Item] = []
+    turn_starts: list[int] = []
+    for line in lines:
+        kind, payload = line["type"], line["payload"]
+        if kind == "response_item":
+            for item in _items(payload, typed):
+                if item.get("role") == "user" and (
+                    not items or "call_id" not in items[-1] or _has_text(item)
+                ):
+                    turn_starts.append(len(items))
+                items.append(item)
+        elif kind == "compacted" and payload.get("message"):
+            items.append(context(payload["message"]))
+        elif payload.get("type") == "thread_rolled_back":
+            _roll_back(items, turn_starts, payload.get("num_turns"), left_out)
+    if not any(item.get("role") in ("user", "assistant") for item in items):
+        return
+    about = next(iter(payloads("session_meta")), {})
+    log = {
+        "id": about.get("id"),
+        "model": next((each.get("model") for each in reversed(payloads("turn_context"))), None),
+        "instructions": first_of(about, "base_instructions", "instructions"),
+        "metadata": without(about, "id", "base_instructions", "instructions"),
+        "messages": items,
+    }
+    yield from_chat(without(log), left_out)
+
+
+def _has_text(message: Item) -> bool:
+    """A picture that a tool shows the model travels as the user's message, with no words."""
+    return bool(text_of(message.get("content")))
+
+
+def _roll_back(items: list[Item], turn_starts: list[int], turns: Any, left_out: LeftOut) -> None:
+    if type(turns) is int and turns > 0 and turn_starts:
+        del items[turn_starts[-turns:][0] :], turn_starts[-turns:]
+        left_out.add("turns that the user rewound")
+
+
+def _items(item: Item, typed: set[str | None]) -> Iterator[Item]:
+    kind = label(item.get("type")) or ""
+    if item.get("role") == "user" and (parts := objects(item.get("content"))):
+        said = []
+        for part in parts:
+            text = text_of(part) or ""
+            if text not in typed and _ADDED.fullmatch(text.strip()):
+                yield context(text)
+            else:
+                said.append(part)
+        if said:
+            yield item | {"content": said}
+    elif kind == "local_shell_call":
+        call = {"type": "function_call", "name": "local_shell", "arguments": item.get("action")}
+        yield without(item, "action") | call
+    elif kind.endswith("_call_output") and _REJECTED.match(text_of(item.get("output")) or ""):
+        yield item | {APPROVAL_KEY: REJECTED}
+    elif type(item.get("output")) is dict and "content" in (output := table(item["output"])):
+        yield item | {"output": output["content"], "is_error": output.get("success") is False}
+    else:
+        yield item
+
+
+FORMATS = [joined_lines(_recognises, _read)]

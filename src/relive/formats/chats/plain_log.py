@@ -1,0 +1,48 @@
+"""The items of a plain chat log, for the readers that make one."""
+
+from typing import Any
+
+from relive.model.recording import APPROVAL_KEY
+from relive.values.decoding import items
+
+Item = dict[str, Any]
+
+APPROVED, REJECTED = "approved", "rejected"
+UNKNOWN_LINES = "its lines are events in no known format, with no message; export the sessions again"
+MODEL_CALL_KEY = "relive.model_call"
+"""On an assistant's message: the `model` and `usage` of the call that made it."""
+
+
+def objects(value: Any) -> list[Item]:
+    return [each for each in items(value) if type(each) is dict]
+
+
+def decision(call_id: Any, approved: bool, reason: Any = None) -> Item:
+    """What a person decided about a paused call. The tool's answer, if there is one, follows apart."""
+    word = APPROVED if approved else REJECTED
+    return {"role": "tool", "tool_call_id": call_id, APPROVAL_KEY: word, "reason": reason}
+
+
+def context(content: Any) -> Item:
+    """What a program put before the model in the user's name. It starts no turn."""
+    return {"role": "system", "content": content}
+
+
+def model_call(model: Any, read: list[Any], written: list[Any]) -> Item:
+    """`read` and `written` are token counts, in as many parts as the provider reports."""
+    usage = {
+        side: sum(count for count in counts if type(count) is int)
+        for side, counts in (("input", read), ("output", written))
+    }
+    usage["total"] = sum(usage.values())
+    return {MODEL_CALL_KEY: {"model": model, "usage": usage if usage["total"] else None}}
+
+
+def function_tool(definition: Item, parameters: Any) -> Item:
+    """A tool on offer, in OpenAI's spelling."""
+    named = {key: definition[key] for key in ("name", "description") if definition.get(key)}
+    return {"type": "function", "function": named | {"parameters": parameters}}
+
+
+def without(fields: Item, *keys: str) -> Item:
+    return {key: value for key, value in fields.items() if key not in keys and value is not None}
