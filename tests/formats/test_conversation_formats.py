@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from relive import FormatError, ReplaySuite, import_sessions
+from relive import FormatError, import_sessions, suite
 from relive.cli import main
 from relive.formats.reading import read_sources
 from tests.support import conversations as said
@@ -52,7 +52,7 @@ def test_each_format_pins_and_replays_and_its_broken_twin_fails(tmp_path, kind):
     log = write_lines(tmp_path / "log.jsonl", FILES[kind])
     pinned = CliRunner().invoke(main, ["pin", str(log), "--to", str(tmp_path / "suite")])
     assert pinned.exit_code == 0, pinned.output
-    (case,) = ReplaySuite(tmp_path / "suite").cases
+    (case,) = suite(tmp_path / "suite")
 
     assert case.run(clerk("Ada")).status == "PASS"
     assert case.run(clerk("Bob")).status == "FAIL"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import Any
 
-from relive.formats.chat_turns import Conversation
+from relive.formats.chats.turns import Conversation
 from relive.formats.json_text import to_json_text
 from relive.formats.recording import Recording
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply

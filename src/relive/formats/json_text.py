@@ -22,6 +22,16 @@ def parse_json(text: str) -> Any:
     return value
 
 
+def read_arguments(given: Any) -> dict[str, Any] | None:
+    """A call's arguments, with only the outer layer of JSON decoded."""
+    if isinstance(given, str):
+        try:
+            given = parse_json(given) if given.strip() else {}
+        except json.JSONDecodeError:
+            return None
+    return given if isinstance(given, dict) else None
+
+
 def load_json(path: Path) -> Any:
     """One of the files that a session is made of."""
     try:

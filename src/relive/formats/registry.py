@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from relive.formats import chat, fixture, gateway
-from relive.formats.chats import adk, bedrock, claude_code, codex, gemini, sharegpt, strands
+from relive.formats import fixture, gateway
+from relive.formats.chats import adk, bedrock, chat_log, claude_code, codex, gemini, sharegpt, strands
 from relive.formats.format import Format, Read, joined_lines, whole_documents
 from relive.formats.plugins import plugins
 from relive.formats.prompty import journal
@@ -21,8 +21,8 @@ def _is_fixture(document: Any) -> bool:
 
 
 _CHAT = [
-    whole_documents(chat.recognises, chat.from_chat),
-    joined_lines(chat.is_message, lambda lines: [chat.from_chat(lines)]),
+    whole_documents(chat_log.recognises, chat_log.from_chat),
+    joined_lines(chat_log.is_message, lambda lines: [chat_log.from_chat(lines)]),
 ]
 
 _CHAT_LOGS = dict.fromkeys(("openai", "responses", "anthropic", "vercel"), _CHAT)

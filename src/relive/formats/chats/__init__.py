@@ -1,1 +1,1 @@
-"""Other programs' conversations. Each module rewrites one kind as the plain log that `formats.chat` reads."""
+"""Chat logs. Each program's module rewrites its conversations as the plain log that `chat_log` reads."""

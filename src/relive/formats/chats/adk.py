@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from relive.formats.chat import from_chat
+from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.gemini import as_reply, snake_case
-from relive.formats.chats.plain_log import Item, decision, objects, without
+from relive.formats.chats.items import Item, decision, objects, without
 from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.recording import Recording
 from relive.messages.left_out import LeftOut

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from relive.formats.chat import from_chat
-from relive.formats.chats.plain_log import Item, function_tool, model_call, objects, without
+from relive.formats.chats.chat_log import from_chat
+from relive.formats.chats.items import Item, function_tool, model_call, objects, without
 from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.recording import Recording
 from relive.messages.reading import read_messages

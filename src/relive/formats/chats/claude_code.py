@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from relive.formats import chat
-from relive.formats.chats.plain_log import (
+from relive.formats.chats import chat_log
+from relive.formats.chats.items import (
     REJECTED,
     UNKNOWN_LINES,
     Item,
@@ -40,7 +40,7 @@ _DENIED = re.compile(
 
 
 def _recognises(line: Any) -> bool:
-    if type(line) is not dict or "role" in line or chat.recognises(line):
+    if type(line) is not dict or "role" in line or chat_log.recognises(line):
         return False
     if type(line.get("type")) is str:
         return not line.keys().isdisjoint(_LINE_KEYS) or line.keys() >= {"session_id", "uuid"}
@@ -75,7 +75,7 @@ def _read(lines: list[Item]) -> Iterator[Recording]:
     }
     # A session in which the user only ran commands, such as /login, is no conversation.
     if any(message["role"] in _SPEAKERS for message in objects(log["messages"])):
-        yield chat.from_chat(without(log), left_out)
+        yield chat_log.from_chat(without(log), left_out)
 
 
 def _is_message(line: Item) -> bool:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from relive.formats.chat import from_chat
-from relive.formats.chats.plain_log import REJECTED, UNKNOWN_LINES, Item, context, objects, without
+from relive.formats.chats.chat_log import from_chat
+from relive.formats.chats.items import REJECTED, UNKNOWN_LINES, Item, context, objects, without
 from relive.formats.format import joined_lines
 from relive.formats.recording import Recording
 from relive.messages.left_out import LeftOut

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from relive.formats.chat import from_chat
-from relive.formats.chats.plain_log import Item, function_tool, model_call, objects, without
+from relive.formats.chats.chat_log import from_chat
+from relive.formats.chats.items import Item, function_tool, model_call, objects, without
 from relive.formats.format import whole_documents
 from relive.formats.recording import Recording
 from relive.values.decoding import first_of, table

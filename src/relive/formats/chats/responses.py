@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from relive.formats.chats.plain_log import Item, decision, without
+from relive.formats.chats.items import Item, decision, without
 from relive.values.decoding import label
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from relive.formats.chat import from_chat
-from relive.formats.chats.plain_log import Item, without
+from relive.formats.chats.chat_log import from_chat
+from relive.formats.chats.items import Item, without
 from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.json_text import load_json
 from relive.formats.recording import Recording

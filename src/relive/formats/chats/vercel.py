@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from relive.formats.chats.plain_log import Item, decision, objects, without
+from relive.formats.chats.items import Item, decision, objects, without
 from relive.messages.content import kind_of
 from relive.messages.left_out import LeftOut
 from relive.values.decoding import first_of, label, table

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.formats.chat_turns import read_arguments
+from relive.formats.json_text import read_arguments
 from relive.formats.prompty_events.fields import table, text
 from relive.model.recording import TOOL, Observation
 

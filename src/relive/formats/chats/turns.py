@@ -1,14 +1,13 @@
 """One conversation of chat messages, cut into turns with their model calls and tool calls."""
 
-import json
 from collections import Counter, deque
 from collections.abc import Container
 from typing import Any
 
 from msgspec import UNSET
 
-from relive.formats.chats.plain_log import APPROVED, MODEL_CALL_KEY, REJECTED
-from relive.formats.json_text import parse_json, to_json_text
+from relive.formats.chats.items import APPROVED, MODEL_CALL_KEY, REJECTED
+from relive.formats.json_text import read_arguments, to_json_text
 from relive.messages.message import ChatMessage, ToolCall
 from relive.model.history import History, Message
 from relive.model.recording import APPROVAL_KEY, GENERATION, TOOL, Observation, Turn
@@ -195,13 +194,3 @@ def _is_named(call: Observation, name: str | None) -> bool:
 
 def _words(answer: ChatMessage) -> str:
     return answer.text or (to_json_text(answer.content) if answer.content else "")
-
-
-def read_arguments(given: Any) -> dict[str, Any] | None:
-    """A call's arguments, with only the outer layer of JSON decoded."""
-    if isinstance(given, str):
-        try:
-            given = parse_json(given) if given.strip() else {}
-        except json.JSONDecodeError:
-            return None
-    return given if isinstance(given, dict) else None

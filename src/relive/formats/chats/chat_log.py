@@ -4,9 +4,9 @@ import re
 from collections.abc import Container, Iterator
 from typing import Any
 
-from relive.formats.chat_turns import Conversation
 from relive.formats.chats import responses, vercel
-from relive.formats.chats.plain_log import objects
+from relive.formats.chats.items import objects
+from relive.formats.chats.turns import Conversation
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
 from relive.messages.left_out import LeftOut, left_out_warnings
@@ -140,7 +140,7 @@ def _unread_calls(messages: list[ChatMessage]) -> Iterator[str]:
 
 def tool_schemas(definitions: Any, namespace: str = "") -> dict[str, ToolInfo]:
     """The tools that a request offers, in OpenAI's two spellings or Anthropic's."""
-    tools = {}
+    tools: dict[str, ToolInfo] = {}
     for definition in objects(definitions):
         function = definition.get("function", definition)
         if not (isinstance(function, dict) and isinstance(name := function.get("name"), str)):
