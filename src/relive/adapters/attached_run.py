@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from relive.intercept.leases import replay_of
 from relive.intercept.scope import REPLAY_VARIABLE, Replay, current, narrowed
+from relive.messages.message import ToolCall
 from relive.model.errors import StubMissError, UntiedCallError
 from relive.model.findings import Finding
 
@@ -30,6 +31,8 @@ class AttachedRun:
         self.unseen: set[str] = set()
         self.asked: dict[Any, str] = {}
         """The tool of each call that a model has asked for, by id, until the call is known to be made."""
+        self.calls: list[ToolCall] = []
+        """Those of the latest reply that had any."""
 
     def entered(self) -> AbstractContextManager[None]:
         return narrowed(attached=self, unseen=self.unseen)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from relive.adapters.approvals.ledger import approvals
 from relive.adapters.attached_run import running_replay
 from relive.adapters.memory import memory
 from relive.intercept.model_calls import ModelCall, begin_model_call
@@ -19,6 +20,7 @@ _SETTINGS = (
 def begin_chat(model: str, messages: list[Message], request: dict[str, Any], source: str) -> ModelCall:
     """With a recorded model, a call that failed in the recording raises here."""
     call = begin_model_call(model, messages, request, source=source) or ModelCall()
+    approvals().shown(messages)
     if call.observations and running_replay() is not None:
         memory().note(messages)
     if failure := call.recorded_failure:

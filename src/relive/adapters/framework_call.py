@@ -1,14 +1,15 @@
 """One call of a framework's tool, on its way to the recorder or the stubs."""
 
 import json
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any
 
 from msgspec import UNSET
 
+from relive.adapters.approvals.ledger import approvals
 from relive.adapters.call_order import ain_recorded_order, in_recorded_order
 from relive.intercept.live_tool import DECLARED, LiveTool
 from relive.intercept.scope import narrowed
@@ -70,12 +71,22 @@ class FrameworkCall:
     def loaded(self, answer: Any) -> Any:
         return answer
 
+    def question_in(self, error: Exception) -> Any:
+        """What the tool asks a person, if this is how it pauses; else UNSET."""
+        return UNSET
+
+    def ask(self, questions: list[Any]) -> None:
+        """Pause as the recorded tool did, unless its questions have been answered."""
+
+    def pause_id(self, arguments: dict[str, Any]) -> str:
+        return self.call_id or f"{self.tool.name} {arguments}"
+
     def call(self, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
         def live() -> Any:
             with self._as_running():
                 return self._keep(run())
 
-        with in_recorded_order(self.call_id):
+        with in_recorded_order(self.call_id), self._pausing(arguments):
             return self._result(call_tool(self.tool, arguments, live, self.call_id))
 
     async def acall(self, arguments: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
@@ -84,7 +95,21 @@ class FrameworkCall:
                 return self._keep(await run())
 
         async with ain_recorded_order(self.call_id):
-            return self._result(await acall_tool(self.tool, arguments, live, self.call_id))
+            with self._pausing(arguments):
+                return self._result(await acall_tool(self.tool, arguments, live, self.call_id))
+
+    @contextmanager
+    def _pausing(self, arguments: dict[str, Any]) -> Iterator[None]:
+        ledger, call = approvals(), (self.pause_id(arguments), self.tool.name, arguments)
+        questions = ledger.questions(*call)
+        with ledger.calling(*call) as begun:
+            try:
+                self.ask(questions)
+                yield
+            except Exception as error:
+                if (question := self.question_in(error)) is not UNSET:
+                    ledger.tool_asked(*call, question, begun[0] if begun else None)
+                raise
 
     def _keep(self, value: Any) -> Any:
         self._live_result = value

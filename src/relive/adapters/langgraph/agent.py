@@ -8,6 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
+from relive.adapters.approvals.ledger import approvals
 from relive.adapters.attached_run import (
     AttachedRun,
     Block,
@@ -17,6 +18,7 @@ from relive.adapters.attached_run import (
     watched,
     with_mixin,
 )
+from relive.adapters.langgraph.approvals import resumed, waiting_calls, watch_interrupts, with_decisions
 from relive.adapters.langgraph.messages import with_earlier_messages
 from relive.adapters.langgraph.model import capture_chat_models
 from relive.adapters.langgraph.tools import intercept_tools
@@ -34,42 +36,57 @@ class _Attached:
     _steering: ClassVar[frozenset[str]]
     checkpointer: Any
 
-    def stream(self, input: Any, *args: Any, **options: Any) -> Iterator[Any]:
+    def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         inside = self._inside()
-        started = super().stream(self._input(input), *args, **options)  # type: ignore[misc]
+        started = super().stream(self._input(input, config), config, **options)  # type: ignore[misc]
         with closing(stepped(started, inside)) as steps:
             for step in steps:
                 yield _checked(step, inside)
+        self._offer_to_resume(config, options)
 
-    async def astream(self, input: Any, *args: Any, **options: Any) -> AsyncIterator[Any]:
+    async def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
         inside = self._inside()
-        started = super().astream(self._input(input), *args, **options)  # type: ignore[misc]
+        started = super().astream(self._input(input, config), config, **options)  # type: ignore[misc]
         async with aclosing(astepped(started, inside)) as steps:
             async for step in steps:
                 yield _checked(step, inside)
+        self._offer_to_resume(config, options)
 
     async def __relive_agent__(self: Any, prompt: Any, history: list[Message]) -> Any:
         """One turn of a replay. The attempt has a checkpointer of its own, and the graph's is left alone."""
         if "messages" not in self.channels:
-            raise SuiteError(
-                "the graph's state has no `messages`; pass a function agent(prompt) that runs it"
-            )
-        saver, earlier = memory().own or (
-            InMemorySaver(serde=getattr(self.checkpointer, "serde", None)),
-            history,
-        )
+            raise SuiteError("the graph's state has no `messages`; pass a function that runs the graph")
+        serde = getattr(self.checkpointer, "serde", None)
+        saver, earlier = memory().own or (InMemorySaver(serde=serde), history)
         graph = self.copy({"checkpointer": saver})
         messages = with_earlier_messages({"messages": [*earlier, {"role": "user", "content": prompt}]})
-        state = await graph.ainvoke(messages, _THREAD)
+        state = await resumed(await graph.ainvoke(messages, _THREAD), graph, _THREAD, {})
+        approvals().give_up()
+        if state.get("__interrupt__"):
+            return memory().keep(None)
         # A graph with no checkpointer carries only its messages from turn to turn.
         memory().keep((saver, []) if self.checkpointer else (InMemorySaver(), state["messages"]))
-        return state.get("structured_response") or str(state["messages"][-1].text)
+        return _reply(state)
 
-    def _input(self, given: Any) -> Any:
+    def _input(self, given: Any, config: Any) -> Any:
+        given = with_decisions(given, config)
         return given if self.checkpointer or attached_run() else with_earlier_messages(given)
+
+    def _offer_to_resume(self, config: Any, options: dict[str, Any]) -> None:
+        async def reply() -> Any:
+            return _reply(await resumed(None, self, config, {"context": options.get("context")}))
+
+        if self.checkpointer:
+            approvals().offer(waiting_calls(config), reply)
 
     def _inside(self) -> Block:
         return AttachedRun(self._steering).entered if watched() else nullcontext
+
+
+def _reply(state: Any) -> Any:
+    if not isinstance(state, dict) or not state.get("messages"):
+        return state
+    return state.get("structured_response") or str(state["messages"][-1].text)
 
 
 def _checked(step: Any, inside: Block) -> Any:
@@ -84,3 +101,4 @@ def attach(graph: Pregel[Any, Any, Any, Any], steering: frozenset[str]) -> Prege
 
 intercept_tools()
 capture_chat_models()
+watch_interrupts()

@@ -1,10 +1,10 @@
 """Taking every LangChain tool that runs inside an attached graph through Relive."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
-from typing import Any, NoReturn
+from typing import Any
 
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
@@ -13,10 +13,12 @@ from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import interrupt
+from msgspec import UNSET
 from pydantic import PydanticUserError
 
 from relive.adapters.attached_run import attached_run, log_steering, steers
 from relive.adapters.framework_call import FrameworkCall, kind_of
+from relive.adapters.langgraph.approvals import asking_call
 from relive.adapters.langgraph.commands import Commands, conversation_in
 from relive.adapters.mcp.definitions import declared_writes
 from relive.adapters.mcp.wire import table
@@ -31,17 +33,20 @@ _HANDOFF = "__handoff_destination"
 
 
 class ToolInterrupted(Exception):
-    """How a recording holds a call that stopped at `interrupt(value)`."""
+    """How older recordings hold a call that stopped at `interrupt(value)`."""
 
-    def __str__(self) -> str:
-        return "the tool interrupted the graph"
 
-    def again(self) -> NoReturn:
-        if isinstance(self.__cause__, GraphInterrupt):
-            raise self.__cause__ from None
+@contextmanager
+def _asking(call_id: str) -> Iterator[None]:
+    token = asking_call.set(call_id)
+    try:
+        yield
+    except ToolInterrupted as stop:
         while True:
             # It returns once for each earlier interrupt of this call that has been answered.
-            interrupt(self.args[0])
+            interrupt(stop.args[0])
+    finally:
+        asking_call.reset(token)
 
 
 class _Call(FrameworkCall):
@@ -57,6 +62,13 @@ class _Call(FrameworkCall):
         super().__init__(tool.name, info, function, call_id)
         self._commands = Commands(conversation_in(injected), call_id)
         self._has_artifact = tool.response_format == "content_and_artifact"
+
+    def question_in(self, error: Exception) -> Any:
+        return error.args[0][0].value if isinstance(error, GraphInterrupt) and error.args[0] else UNSET
+
+    def ask(self, questions: list[Any]) -> None:
+        for question in questions:
+            interrupt(question)
 
     def shown(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -110,29 +122,13 @@ def _twin(tool: BaseTool, arguments: dict[str, Any], call: _Call) -> BaseTool:
 
     @wraps(tool._run)
     def body(*args: Any, **kwargs: Any) -> Any:
-        def run() -> Any:
-            try:
-                return tool._run(*args, **kwargs)
-            except GraphInterrupt as stop:
-                raise ToolInterrupted(stop.args[0][0].value) from stop
-
-        try:
-            return call.call(arguments, run)
-        except ToolInterrupted as stop:
-            stop.again()
+        with _asking(call.pause_id(arguments)):
+            return call.call(arguments, lambda: tool._run(*args, **kwargs))
 
     @wraps(tool._arun)
     async def abody(*args: Any, **kwargs: Any) -> Any:
-        async def run() -> Any:
-            try:
-                return await tool._arun(*args, **kwargs)
-            except GraphInterrupt as stop:
-                raise ToolInterrupted(stop.args[0][0].value) from stop
-
-        try:
-            return await call.acall(arguments, run)
-        except ToolInterrupted as stop:
-            stop.again()
+        with _asking(call.pause_id(arguments)):
+            return await call.acall(arguments, lambda: tool._arun(*args, **kwargs))
 
     twin = tool.model_copy()
     vars(twin).update(_run=body, _arun=abody)

@@ -35,7 +35,9 @@ def provider_tool(tool: Any) -> str | None:
 
 def note_asked(run: AttachedRun, reply: Message) -> None:
     """Raises before a node runs a tool that got past Relive when the session was recorded."""
-    for call in reply_calls(reply):
+    calls = reply_calls(reply)
+    run.calls = calls or run.calls
+    for call in calls:
         call_id, name, arguments = call.id, call.name, call.arguments
         if name in run.steering:
             # Here, because a router or a structured output answers it without any tool.

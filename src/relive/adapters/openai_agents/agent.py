@@ -3,11 +3,23 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary, ref
 
-from agents import Agent, Handoff, Model, RunConfig, RunContextWrapper, Runner, Tool
+from agents import (
+    Agent,
+    Handoff,
+    Model,
+    RunConfig,
+    RunContextWrapper,
+    Runner,
+    RunResultStreaming,
+    RunState,
+    Tool,
+)
 
+from relive.adapters.approvals.ledger import approvals
 from relive.adapters.attached_run import (
     AttachedRun,
     attached_run,
@@ -16,6 +28,7 @@ from relive.adapters.attached_run import (
     with_mixin,
 )
 from relive.adapters.memory import memory
+from relive.adapters.openai_agents.approvals import note_decisions, note_pauses, resumed
 from relive.adapters.openai_agents.messages import with_earlier_items
 from relive.adapters.openai_agents.model import CapturingProvider, capturing
 from relive.adapters.openai_agents.tools import intercepted, out_of_reach
@@ -98,7 +111,9 @@ class _Attached:
         earlier: list[Any] = last.to_input_list() if last else history
         agent = last.last_agent if last else self
         result = await Runner.run(agent, [*earlier, {"role": "user", "content": prompt}])  # type: ignore[arg-type]
-        memory().keep(result)
+        result = await resumed(result, agent, {})
+        approvals().give_up()
+        memory().keep(None if result.interruptions else result)
         return result.final_output
 
 
@@ -126,6 +141,8 @@ def _concerns_relive(agent: Any) -> bool:
 
 
 def _input(given: Any, options: dict[str, Any]) -> Any:
+    if isinstance(given, RunState):
+        note_decisions(given)
     is_own = attached_run() is not None or any(map(options.get, _HISTORY_KEEPERS))
     return given if is_own else with_earlier_items(given)
 
@@ -135,10 +152,16 @@ def _start(
 ) -> Any:
     if not _concerns_relive(starting_agent):
         return start(runner, starting_agent, input, *args, **options)
+    note = partial(note_pauses, agent=starting_agent, options=dict(options))
     agent, run = _prepared(starting_agent, options)
     input = _input(input, options)
     with run.entered():
-        return start(runner, agent, input, *args, **options)
+        result = start(runner, agent, input, *args, **options)
+    if isinstance(result, RunResultStreaming) and result.run_loop_task:
+        result.run_loop_task.add_done_callback(lambda _: note(result))
+    else:
+        note(result)
+    return result
 
 
 async def _run(
@@ -146,10 +169,13 @@ async def _run(
 ) -> Any:
     if not _concerns_relive(starting_agent):
         return await start(runner, starting_agent, input, **options)
+    note = partial(note_pauses, agent=starting_agent, options=dict(options))
     agent, run = _prepared(starting_agent, options)
     input = _input(input, options)
     with run.entered():
-        return await start(runner, agent, input, **options)
+        result = await start(runner, agent, input, **options)
+    note(result)
+    return result
 
 
 patch(Runner, "run", _run)

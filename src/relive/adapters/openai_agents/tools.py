@@ -19,6 +19,8 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
+from relive.adapters.approvals.ledger import approvals
+from relive.adapters.approvals.pause import Decision
 from relive.adapters.attached_run import log_steering, steers, withheld
 from relive.adapters.framework_call import FrameworkCall, parsed_arguments
 from relive.adapters.mcp.definitions import declared_writes
@@ -57,6 +59,8 @@ def _intercepted(tool: FunctionTool) -> FunctionTool:
         writes = declared_writes(hints.read_only_hint, hints.destructive_hint) if hints else None
         info = ToolInfo(writes, tool.description or None, tool.params_json_schema)
         call = _Call(tool.qualified_name, info, getattr(tool, "__wrapped__", None), context.tool_call_id)
+        if tool.needs_approval is True:
+            approvals().found_decided(context.tool_call_id, tool.qualified_name, arguments, Decision(True))
         try:
             return await call.acall(
                 arguments,

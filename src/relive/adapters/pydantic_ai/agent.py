@@ -4,11 +4,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
-from pydantic_ai import Agent
+from pydantic_ai import Agent, DeferredToolRequests
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
 
+from relive.adapters.approvals.ledger import approvals
 from relive.adapters.attached_run import AttachedRun, attached_run, watched
 from relive.adapters.memory import memory
+from relive.adapters.pydantic_ai.approvals import note_pauses, resumed, with_decisions
 from relive.adapters.pydantic_ai.messages import from_chat, with_earlier_parts
 from relive.adapters.pydantic_ai.model import CaptureModel
 from relive.adapters.pydantic_ai.tools import InterceptTools
@@ -33,11 +35,16 @@ class AttachedAgent(WrapperAgent[Any, Any]):
         with AttachedRun(self._steering).entered() if watched() else nullcontext():
             async with super().iter(*args, **options) as run:
                 yield run
+        if watched() and run.result is not None:
+            note_pauses(run.result, self, options)
 
     async def __relive_agent__(self, prompt: Any, history: list[Message]) -> Any:
         """One turn of a replay."""
         earlier = memory().own or from_chat([ChatMessage.of(each) for each in history])
-        result = await self.run(prompt, message_history=earlier)
+        result = await resumed(await self.run(prompt, message_history=earlier), self, {})
+        approvals().give_up()
+        if isinstance(result.output, DeferredToolRequests):
+            return memory().keep(None)
         memory().keep(result.all_messages())
         return result.output
 
@@ -50,6 +57,8 @@ def _iter(start: Callable[..., Any], agent: Agent[Any, Any], *args: Any, **optio
     """Every way to run an agent ends here, also a hand-off from an output function."""
     if attached_run() is not None:
         options["capabilities"] = [InterceptTools(), *(options.get("capabilities") or ()), CaptureModel()]
+        if (results := options.get("deferred_tool_results")) is not None:
+            options["deferred_tool_results"] = with_decisions(results)
     return start(agent, *args, **options)
 
 

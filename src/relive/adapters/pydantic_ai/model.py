@@ -22,6 +22,7 @@ from pydantic_ai.settings import ModelSettings
 
 from relive.adapters.attached_run import log_steering, stop_before, withheld
 from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_tool, chat_usage
+from relive.adapters.pydantic_ai.approvals import note_denials
 from relive.adapters.pydantic_ai.messages import from_reply, to_chat, to_reply
 from relive.intercept.live_tool import decorated_tools
 from relive.intercept.model_calls import ModelCall, replay_of_model_call
@@ -109,6 +110,7 @@ class _CapturedModel(WrapperModel):
     def _begin(
         self, messages: list[ModelMessage], settings: ModelSettings | None, parameters: ModelRequestParameters
     ) -> ModelCall:
+        note_denials(messages)
         settings, parameters = self.prepare_request(settings, parameters)
         request = chat_settings(dict(settings or {}).get)
         request["tools"] = [

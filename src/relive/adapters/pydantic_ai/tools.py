@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from msgspec import UNSET
 from pydantic import TypeAdapter
-from pydantic_ai import RunContext, ToolDefinition, ToolReturn
+from pydantic_ai import ApprovalRequired, RunContext, ToolDefinition, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
+from relive.adapters.approvals.ledger import approvals
+from relive.adapters.approvals.pause import Decision
 from relive.adapters.attached_run import log_steering, steers
 from relive.adapters.framework_call import KIND, FrameworkCall, kind_of
 from relive.adapters.mcp.definitions import declared_writes
@@ -30,6 +33,14 @@ def _tool_returns() -> TypeAdapter[ToolReturn[Any]]:
 
 class _Call(FrameworkCall):
     own_classes = ("ToolReturn",)
+    is_approved = False
+
+    def question_in(self, error: Exception) -> Any:
+        return error.metadata if isinstance(error, ApprovalRequired) else UNSET
+
+    def ask(self, questions: list[Any]) -> None:
+        if questions and not self.is_approved:
+            raise ApprovalRequired(questions[0])
 
     def shown(self, value: Any) -> Any:
         return ToolReturnPart(self.tool.name, value).model_response_str()
@@ -59,7 +70,11 @@ class _Toolset(WrapperToolset[Any]):
         hints = definition.annotations
         writes = declared_writes(hints.read_only, hints.destructive) if hints else None
         info = ToolInfo(writes, definition.description, parameters=definition.parameters_json_schema)
-        return await _Call(name, info, _function_of(tool), ctx.tool_call_id).acall(arguments, run)
+        call = _Call(name, info, _function_of(tool), ctx.tool_call_id)
+        if ctx.tool_call_approved:
+            call.is_approved = True
+            approvals().found_decided(call.pause_id(arguments), name, arguments, Decision(True))
+        return await call.acall(arguments, run)
 
 
 def _function_of(tool: Any) -> Any:

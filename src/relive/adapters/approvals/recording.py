@@ -1,0 +1,79 @@
+"""Writing pauses and decisions into the session that is being recorded."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from msgspec import to_builtins
+
+from relive.adapters.approvals.pause import EVENT, PAUSE_KEY, Pause
+from relive.intercept.live_tool import decorated_tools
+from relive.intercept.patches import patch
+from relive.intercept.scope import current
+from relive.model.recording import APPROVAL_KEY, TOOL, Observation
+from relive.values.plain import freeze
+
+_REJECTED = "a person rejected the call"
+
+_begun: ContextVar[list[Observation] | None] = ContextVar("relive_begun", default=None)
+
+
+@contextmanager
+def first_observation() -> Iterator[list[Observation]]:
+    """Gives a list that will hold the first observation that the recorder starts inside the block."""
+    if (recorder := current.get().recorder) is not None:
+        patch(type(recorder), "begin", _begin)
+    begun: list[Observation] = []
+    token = _begun.set(begun)
+    try:
+        yield begun
+    finally:
+        _begun.reset(token)
+
+
+def _begin(begin: Callable[..., Observation], *args: Any, **fields: Any) -> Observation:
+    observation = begin(*args, **fields)
+    if (begun := _begun.get()) is not None and not begun:
+        begun.append(observation)
+    return observation
+
+
+def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
+    scope = current.get()
+    if scope.recorder is None:
+        return None
+    fields = {"name": pause.name, "call_id": call_id, "input": freeze(pause.arguments)}
+    observation = scope.recorder.begin(scope, type, **fields)
+    observation.end_time = observation.start_time
+    return observation
+
+
+def save(pause: Pause) -> None:
+    if pause.observation is not None:
+        pause.observation.metadata[PAUSE_KEY] = to_builtins(pause.asked, builtin_types=(bytes,), enc_hook=str)
+
+
+def unmake_call(call: Observation) -> None:
+    """A tool that paused runs again when it is resumed, and only that is its call."""
+    call.type, call.level, call.error, call.raised = EVENT, "DEFAULT", None, None
+
+
+def mark_call(call: Observation, approved: bool) -> None:
+    call.metadata[APPROVAL_KEY] = "approved" if approved else "rejected"
+    if not approved and call.output is not None:
+        call.level, call.error = "WARNING", call.output if isinstance(call.output, str) else _REJECTED
+
+
+def rejected_call(pause: Pause, call_id: str) -> Observation | None:
+    """The call that never ran. What the model is told of it comes later."""
+    scope, declared = current.get(), list(decorated_tools.get(pause.name, {}).values())
+    with first_observation() as begun:
+        if scope.recorder is not None and len(declared) == 1:
+            # This way the recording learns whether the tool writes.
+            scope.recorder.tool_call(scope, declared[0], pause.arguments, call_id)
+    if call := begun[0] if begun else observe(TOOL, pause, call_id):
+        call.captured, call.end_time = True, call.start_time
+        call.output = _REJECTED
+        mark_call(call, approved=False)
+    return call
