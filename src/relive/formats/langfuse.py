@@ -5,7 +5,7 @@ from typing import Any
 
 from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, events_in_payloads
-from relive.formats.spans.exports import listed, present, required_id, time_of
+from relive.formats.spans.exports import listed, present, required_id, time_of, unread_fields
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import TRACE, OnError, Span, read_each
@@ -14,36 +14,111 @@ from relive.model.recording import Observation
 from relive.values.decoding import first_of, from_json_text, from_payload, items, label, named, table
 from relive.values.plain import check_depth
 
+CUT_LENGTH = 200
+"""The API for observations cuts each value in their metadata to this length, unless it is told not to."""
+
 # What Langfuse adds to the metadata of a span that came by OTLP.
 _TRANSPORT = ("attributes", "resourceAttributes", "scope")
+_PAYLOAD_KEYS = frozenset({*dialects.INPUT, *dialects.TOOL_ARGUMENTS, *dialects.TOOL_ANSWER})
+_KNOWN_FIELDS = {
+    # These are read.
+    *("id", "trace_id", "parent_observation_id", "type", "name", "start_time", "end_time", "level"),
+    *("status_message", "input", "output", "metadata", "model", "provided_model_name", "model_parameters"),
+    *("usage", "usage_details", "provided_usage_details", "session_id", "user_id", "environment"),
+    *("trace_name", "tags", "trace_tags"),
+    # Langfuse derives these, or keeps them for itself.
+    *("project_id", "created_at", "updated_at", "completion_start_time", "latency", "time_to_first_token"),
+    *("is_root_observation", "model_id", "internal_model_id", "internal_model", "input_price"),
+    *("output_price", "total_price", "cost_details", "provided_cost_details", "input_cost", "output_cost"),
+    *("total_cost", "calculated_input_cost", "calculated_output_cost", "calculated_total_cost"),
+    *("usage_pricing_tier_id", "usage_pricing_tier_name", "unit", "prompt_tokens", "completion_tokens"),
+    *("total_tokens", "input_usage", "output_usage", "total_usage", "tool_calls", "tool_call_names"),
+}
+_NO_PAYLOADS = (
+    "the export has no inputs or outputs; fetch it with `relive pull`, or ask the API for "
+    "fields=basic,io,metadata,model,usage"
+)
 
 
 def recognises(document: Any) -> bool:
     if type(document) is not dict:
         return False
     if type(data := document.get("data")) is list:
-        return bool(data) and (_is_trace(data[0]) or _is_observation(data[0]))
-    return _is_trace(document) or _is_observation(document) or type(document.get("trace")) is dict
+        return _is_trace(data[0]) or _is_observation(data[0]) if data else type(document.get("meta")) is dict
+    return (
+        _is_trace(document)
+        or _is_observation(document)
+        or _is_download(document)
+        or type(document.get("trace")) is dict
+    )
+
+
+def has_next_page(document: dict[str, Any]) -> bool | None:
+    """None unless the document is a page of a list."""
+    if type(document.get("data")) is not list:
+        return None
+    meta = table(document.get("meta"))
+    page, pages = meta.get("page"), first_of(meta, "totalPages", "total_pages")
+    return page < pages if type(page) is int and type(pages) is int else bool(meta.get("cursor"))
 
 
 def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
     if type(document) is not dict:
         raise FormatError("not a Langfuse export; download a trace as JSON")
     check_depth(document, allowance=6)
+    if _is_download(document):
+        listing = document["observations"]
+    elif document.keys() & {"data", "traces"}:
+        listing = [*listed(document, "data"), *listed(document, "traces")]
+    else:
+        listing = [document]
     records: list[tuple[Any, dict[str, Any]]] = []
-    is_page = bool(document.keys() & {"data", "traces"})
-    for item in [*listed(document, "data"), *listed(document, "traces")] if is_page else [document]:
+    for item in listing:
         if type(item) is not dict or _is_observation(item) or "traceId" in item:
             records.append((item, {}))
             continue
         trace = table(item.get("trace")) or item
-        # A download lists the observations twice, and only those beside the trace have payloads.
+        # An older download lists the observations twice, and only those beside the trace have payloads.
         trace = trace | {"observations": listed(item, "observations") or listed(trace, "observations")}
         records += [
             (trace, trace),
             *((each, trace) for each in trace["observations"] if type(each) is not str),
         ]
-    return read_each(records, lambda pair: _read(*pair), "record", on_error)
+    # Only the pages that are counted by number have whole metadata.
+    may_be_cut = "data" in document and "page" not in table(document.get("meta"))
+    spans = read_each(records, lambda pair: _read(*pair, may_be_cut), "record", on_error)
+    if listing != [document] and all(_lacks_payloads(record) for record, _ in records):
+        for span in spans:
+            span.warnings = [_NO_PAYLOADS, *span.warnings]
+    _keep_scores(document.get("scores"), spans)
+    return spans
+
+
+def cut_keys(record: dict[str, Any]) -> list[str]:
+    """The keys of an observation's metadata whose values may have been cut."""
+    values = named(record.get("metadata")).items()
+    return [key for key, value in values if type(value) is str and len(value) == CUT_LENGTH]
+
+
+def _is_download(value: dict[str, Any]) -> bool:
+    """Since Langfuse 4 a trace is nothing but its observations."""
+    observations = value.get("observations")
+    is_bare = type(observations) is list and not value.keys() & {"id", "trace"}
+    return is_bare and any(map(_is_observation, value["observations"]))
+
+
+def _lacks_payloads(record: Any) -> bool:
+    return _is_observation(record) and not record.keys() & {"input", "output"}
+
+
+def _keep_scores(scores: Any, spans: list[Span]) -> None:
+    kept = [
+        present({key: score.get(key) for key in ("name", "value", "stringValue", "comment", "observationId")})
+        for score in items(scores)
+        if type(score) is dict
+    ]
+    if kept and spans:
+        spans[0].trace_metadata = {"scores": kept} | spans[0].trace_metadata
 
 
 def _is_trace(value: Any) -> bool:
@@ -59,8 +134,25 @@ def _is_observation(value: Any) -> bool:
     return keys >= {"id", "type", "traceId", "startTime"} or keys >= {"id", "type", "trace_id", "start_time"}
 
 
-def _read(record: Any, trace: dict[str, Any]) -> Span | None:
-    return _trace(trace) if record is trace else _observation(record, trace)
+def _read(record: Any, trace: dict[str, Any], may_be_cut: bool) -> Span | None:
+    if record is trace:
+        return _trace(trace)
+    required_id(record, "id")
+    metadata = named(record.get("metadata"))
+    # A part of an answer must not be served as the answer.
+    cut = [key for key in cut_keys(record) if _holds_payload(key)] if may_be_cut else []
+    span = _observation(record, trace, {key: value for key, value in metadata.items() if key not in cut})
+    if span and cut:
+        span.warnings = [
+            *span.warnings,
+            f"Langfuse cut the metadata {', '.join(cut)} short; fetch the session with `relive pull`, or "
+            "name those keys in expandMetadata",
+        ]
+    return span
+
+
+def _holds_payload(key: str) -> bool:
+    return key == "attributes" or (key.startswith("attributes.") and key.partition(".")[2] in _PAYLOAD_KEYS)
 
 
 def _trace(trace: dict[str, Any]) -> Span:
@@ -71,7 +163,7 @@ def _trace(trace: dict[str, Any]) -> Span:
     whole.input, whole.output = _payload(trace.get("input")), _payload(trace.get("output"))
     if events := events_in_payloads(whole.input, whole.output):
         whole.input, whole.output = (messages or None for messages in event_messages(events))
-    lacking = f"trace {trace_id} names its observations by id alone; fetch it from /api/public/traces/ID"
+    lacking = f"trace {trace_id} names its observations by id alone; fetch it with `relive pull`"
     return Span(
         trace_id,
         whole,
@@ -80,7 +172,7 @@ def _trace(trace: dict[str, Any]) -> Span:
         user_id=label(first_of(trace, "userId", "user_id")),
         environment=label(trace.get("environment")),
         trace_tags=[tag for tag in items(trace.get("tags")) if type(tag) is str],
-        trace_metadata=_own_metadata(trace),
+        trace_metadata=_own_metadata(named(trace.get("metadata"))),
     )
 
 
@@ -89,15 +181,20 @@ def _payload(value: Any) -> Any:
     return from_payload(from_payload(value))
 
 
-def _own_metadata(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in named(record.get("metadata")).items() if key not in _TRANSPORT}
+def _own_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in metadata.items() if key.partition(".")[0] not in _TRANSPORT}
 
 
-def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
-    own_id = required_id(record, "id")
-    metadata = table(record.get("metadata"))
-    attributes = named(metadata.get("attributes"))
-    usage = table(first_of(record, "usageDetails", "usage_details")) or _older_usage(record)
+def _under(metadata: dict[str, Any], name: str) -> dict[str, Any]:
+    """A table in the metadata. Langfuse 4 and its table exports spread it over dotted keys."""
+    spread = {key.partition(".")[2]: value for key, value in metadata.items() if key.startswith(f"{name}.")}
+    return named(metadata.get(name)) | spread
+
+
+def _observation(record: dict[str, Any], trace: dict[str, Any], metadata: dict[str, Any]) -> Span | None:
+    attributes, own = _under(metadata, "attributes"), _own_metadata(metadata)
+    if unread := unread_fields(record, _KNOWN_FIELDS):
+        own["langfuse"] = unread
     kind = record.get("type")
     if not (events := events_in_payloads(record.get("input"), record.get("output"))):
         attributes |= present({"input": record.get("input"), "output": _output(record)})
@@ -106,25 +203,30 @@ def _observation(record: Any, trace: dict[str, Any]) -> Span | None:
             dialects.EXPORTED_AS_PLAIN if kind == "SPAN" else "langfuse.observation.type": kind,
             "langfuse.observation.level": record.get("level"),
             "langfuse.observation.status_message": first_of(record, "statusMessage", "status_message"),
-            "langfuse.observation.model.name": first_of(record, "model", "providedModelName"),
+            "langfuse.observation.model.name": first_of(
+                record, "model", "providedModelName", "provided_model_name"
+            ),
             "langfuse.observation.model.parameters": first_of(record, "modelParameters", "model_parameters"),
-            "langfuse.observation.usage_details": usage,
-            "langfuse.observation.metadata": _own_metadata(record),
+            "langfuse.observation.usage_details": _usage(record),
+            "langfuse.observation.metadata": own,
             "langfuse.session.id": first_of(record, "sessionId", "session_id"),
             "langfuse.user.id": first_of(record, "userId", "user_id"),
             "langfuse.environment": record.get("environment"),
-            "langfuse.trace.name": record.get("traceName"),
+            "langfuse.trace.name": first_of(record, "traceName", "trace_name"),
+            "langfuse.trace.tags": first_of(record, "tags", "traceTags", "trace_tags"),
+            "tool_call.id": own.get("tool_call_id") if kind == "TOOL" else None,
         }
     )
     return to_span(
         RawSpan(
             label(trace.get("id")) or required_id(record, "traceId", "trace_id"),
-            own_id,
+            required_id(record, "id"),
             label(first_of(record, "parentObservationId", "parent_observation_id")),
             label(record.get("name")) or "",
             time_of(record, "startTime", "start_time"),
             time_of(record, "endTime", "end_time"),
             attributes,
+            resource=_under(metadata, "resourceAttributes"),
             events=events,
         )
     )
@@ -138,6 +240,9 @@ def _output(record: dict[str, Any]) -> Any:
     return json.dumps(output) if is_parsed and looks_like_value else output
 
 
-def _older_usage(record: dict[str, Any]) -> dict[str, Any]:
+def _usage(record: dict[str, Any]) -> dict[str, Any]:
+    for key in ("usageDetails", "usage_details", "providedUsageDetails", "provided_usage_details"):
+        if details := table(record.get(key)):
+            return details
     usage = table(record.get("usage"))
     return {name: usage[name] for name in ("input", "output", "total") if usage.get(name)}

@@ -3,21 +3,45 @@
 import json
 from typing import Any
 
-from relive.formats.spans.exports import listed, present, required_id, time_of
+from relive.formats.spans.exports import listed, present, required_id, time_of, unread_fields
 from relive.formats.spans.mapping import to_span
+from relive.formats.spans.pauses import PAUSED
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import OnError, Span, read_each
-from relive.values.decoding import first_of, label, named, table
+from relive.values.decoding import first_of, items, label, named, table
 from relive.values.plain import check_depth
 
 # A run's own `session_id` is its project. A conversation is named in its metadata.
 _THREAD_KEYS = ("session_id", "thread_id", "conversation_id")
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
+_KNOWN_FIELDS = {
+    # These are read.
+    *("id", "trace_id", "parent_run_id", "parent_run_ids", "dotted_order", "name", "run_type"),
+    *("start_time", "end_time", "inputs", "outputs", "error", "status", "extra", "metadata", "tags"),
+    *("thread_id", "child_runs", "prompt_tokens", "completion_tokens", "total_tokens"),
+    # LangSmith derives these, or keeps them for itself.
+    *("session_id", "session_name", "project_id", "app_path", "child_run_ids", "direct_child_run_ids"),
+    *("is_root", "inputs_preview", "outputs_preview", "error_preview", "events", "serialized", "manifest"),
+    *("manifest_id", "first_token_time", "latency_seconds", "inserted_at", "last_queued_at", "prompt_cost"),
+    *("completion_cost", "total_cost", "prompt_cost_details", "completion_cost_details"),
+    *("prompt_token_details", "completion_token_details", "price_model_id", "execution_order"),
+    *("attachments", "s3_urls", "share_token", "share_url", "trace_tier", "ttl_seconds"),
+}
+_NO_PAYLOADS = "the runs have no inputs or outputs; ask LangSmith for INPUTS and OUTPUTS in `selects`"
 
 
 def recognises(document: Any) -> bool:
-    run = next(iter(_runs(document)), None)
-    return type(run) is dict and run.keys() >= {"id", "run_type"}
+    runs = _runs(document)
+    if not runs:
+        return "next_cursor" in document or "cursors" in document
+    return type(runs[0]) is dict and runs[0].keys() >= {"id", "run_type"}
+
+
+def has_next_page(document: dict[str, Any]) -> bool | None:
+    """None unless the document is a page of a list."""
+    if _runs(document) == [document]:
+        return None
+    return bool(document.get("next_cursor") or table(document.get("cursors")).get("next"))
 
 
 def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
@@ -27,18 +51,31 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
     while stack:
         run, inherited = stack.pop()
         if type(run) is dict:
-            run = inherited | present(run)
-            if run.get("run_type") == "chat_model":
-                run["run_type"] = "llm"
+            run = inherited | _in_older_spelling(present(run))
             family = {"trace_id": _trace_id(run), "parent_run_id": run.get("id")}
             stack += [(child, family) for child in reversed(listed(run, "child_runs"))]
         found.append(run)
-    return read_each(found, _read, "run", on_error)
+    spans = read_each(found, _read, "run", on_error)
+    if len(found) > 1 and not any(type(run) is dict and run.keys() & {"inputs", "outputs"} for run in found):
+        for span in spans:
+            span.warnings = [_NO_PAYLOADS, *span.warnings]
+    return spans
 
 
 def _runs(document: Any) -> list[Any]:
-    runs = document.get("runs") if type(document) is dict else None
+    runs = first_of(document, "runs", "items") if type(document) is dict else None
     return runs if type(runs) is list else [document]
+
+
+def _in_older_spelling(run: dict[str, Any]) -> dict[str, Any]:
+    """The newer API writes a run's type in capitals, and lists its ancestors from the root down."""
+    kind = str(run.get("run_type")).lower()
+    implied: dict[str, Any] = {}
+    if ancestors := items(run.get("parent_run_ids")):
+        implied = {"parent_run_id": ancestors[-1], "trace_id": ancestors[0]}
+    elif len(path := str(run.get("dotted_order", "")).split(".")) > 1:
+        implied = {"parent_run_id": path[-2].partition("Z")[2]}
+    return implied | run | {"run_type": "llm" if kind == "chat_model" else kind}
 
 
 def _trace_id(run: dict[str, Any]) -> str | None:
@@ -50,13 +87,18 @@ def _trace_id(run: dict[str, Any]) -> str | None:
 def _read(run: Any) -> Span | None:
     run_id = required_id(run, "id")
     extra = table(run.get("extra"))
-    metadata = named(extra.get("metadata"))
+    metadata = named(extra.get("metadata")) | named(run.get("metadata"))
+    status = str(run.get("status")).lower()
+    if unread := unread_fields(run, _KNOWN_FIELDS):
+        metadata["langsmith"] = unread
+    if status == "interrupted":
+        metadata[PAUSED] = True
     parent_id = label(run.get("parent_run_id"))
     attributes = {
         "langsmith.span.kind": run.get("run_type"),
         "input": run.get("inputs") if metadata.get("ls_method") == "traceable" else _input(run),
         "output": _output(run),
-        "session.id": first_of(metadata, *_THREAD_KEYS),
+        "session.id": first_of(metadata, *_THREAD_KEYS) or run.get("thread_id"),
         "user.id": metadata.get("user_id"),
         "metadata": metadata,
         "tag.tags": None if parent_id else run.get("tags"),
@@ -72,6 +114,8 @@ def _read(run: Any) -> Span | None:
         }
     start, end = time_of(run, "start_time"), time_of(run, "end_time")
     name, error = label(run.get("name")) or "", label(run.get("error"))
+    if error is None and status in ("error", "cancelled"):
+        error = label(run.get("error_preview")) or status
     return to_span(
         RawSpan(
             _trace_id(run) or run_id, run_id, parent_id, name, start, end, present(attributes), error=error

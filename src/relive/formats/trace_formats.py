@@ -3,13 +3,27 @@
 from collections.abc import Callable
 from typing import Any
 
-from relive.formats import gateway, langfuse, langsmith
+from relive.formats import gateway, jaeger, langfuse, langsmith, tempo
 from relive.formats.format import Format, Read
 from relive.formats.spans import assemble, otlp
+from relive.formats.spans.pages import Page
+from relive.model.errors import FormatError
 
 
 def _traces(recognises: Callable[[Any], bool], read: Read) -> Format:
     return Format(recognises, read, assemble.recordings, spans_files=True)
+
+
+def _paged(read: Read, has_next_page: Callable[[Any], bool | None]) -> Read:
+    """`has_next_page` gives None for a document that is no page."""
+
+    def read_page(document: Any, on_error: Callable[[FormatError], None]) -> list[Any]:
+        spans = list(read(document, on_error))
+        if (has_more := has_next_page(document)) is None:
+            return spans
+        return [*spans, Page(frozenset(span.trace_id for span in spans), has_more)]
+
+    return read_page
 
 
 TRACE_FORMATS = {
@@ -17,9 +31,11 @@ TRACE_FORMATS = {
         _traces(otlp.recognises, otlp.read_spans),
         _traces(lambda document: isinstance(document, bytes), otlp.read_protobuf),
     ],
+    "tempo": [_traces(tempo.recognises, tempo.read_spans)],
+    "jaeger": [_traces(jaeger.recognises, jaeger.read_spans)],
     "langfuse": [
-        _traces(langfuse.recognises, langfuse.read_spans),
+        _traces(langfuse.recognises, _paged(langfuse.read_spans, langfuse.has_next_page)),
         _traces(gateway.recognises, langfuse.read_spans),
     ],
-    "langsmith": [_traces(langsmith.recognises, langsmith.read_spans)],
+    "langsmith": [_traces(langsmith.recognises, _paged(langsmith.read_spans, langsmith.has_next_page))],
 }

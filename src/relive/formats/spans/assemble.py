@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from relive.formats.recording import Recording
 from relive.formats.spans.calls import reconcile
+from relive.formats.spans.continuations import group_into_turns
 from relive.formats.spans.exchange import turn_input, turn_output
+from relive.formats.spans.pauses import PAUSED, RESUMED, resumption
 from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
+from relive.messages.left_out import left_out_warnings
 from relive.messages.table import MessageTable, is_chat
 from relive.model.history import History
 from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo, Turn
@@ -40,7 +43,7 @@ def authority(span: Span) -> tuple[bool, bool, str, str]:
 def turn_of(spans: Iterable[Span]) -> Turn:
     """The turn that one trace's spans make. The spans are left as they are."""
     unique = _unique(spans)
-    return _turn(unique, _tools(unique))
+    return _turn([unique], _tools(unique))
 
 
 def recordings(spans: Iterable[Span]) -> list[Recording]:
@@ -68,7 +71,7 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
     else:
         traces.sort(key=lambda trace: _start(span.observation for span in trace) or "~")
     recording = Recording(session_id, tools=_tools(spans))
-    recording.traces = [_turn(trace, recording.tools) for trace in _join_continuations(traces)]
+    recording.traces = [_turn(group, recording.tools) for group in group_into_turns(traces)]
     opening = sorted(traces[0], key=authority)
     recording.environment = _first([*opening, *spans], "environment")
     if user_id := _first([*opening, *spans], "user_id"):
@@ -78,53 +81,63 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
         if isinstance(messages := generation.stored_input, History) or is_chat(messages):
             generation.input = table.share(messages)
     found = [*(warning for span in spans for warning in span.warnings), *_gaps(recording)]
+    found += left_out_warnings({name for span in spans for name in span.left_out})
     recording.warnings = list(dict.fromkeys(found))
     return recording
 
 
-def _join_continuations(traces: list[list[Span]]) -> list[list[Span]]:
-    """With no span around the agent's loop, each model call is a trace. One message's make one turn."""
-    turns: list[list[Span]] = []
-    awaited = False
-    for trace in traces:
-        roots = [span for span in trace if not span.observation.parent_id and span.observation.type != TRACE]
-        root = roots[0].observation if len(roots) == 1 and roots[0].position is None else None
-        last = next(newest_first(root), {}) if root and root.type == GENERATION else {}
-        if awaited and root and (root.type == TOOL or last.get("role") == "tool"):
-            turns[-1] += trace
-        else:
-            turns.append(list(trace))
-            awaited = False
-        if root and root.type == GENERATION:
-            awaited = bool(requests_in(root.output, root))
-    return turns
-
-
-def _turn(spans: list[Span], tools: dict[str, ToolInfo]) -> Turn:
-    ranked = sorted(spans, key=authority)
-    whole = ranked[0].observation if ranked[0].observation.type == TRACE else None
-    parts = [span for span in spans if span.observation.type != TRACE]
+def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
+    """The first of a turn's traces has the user's message, and the last the reply."""
+    ranked = [span for trace in traces for span in sorted(trace, key=authority)]
     tags = list(dict.fromkeys(tag for span in ranked for tag in span.trace_tags))
-    if any(span.position is not None for span in spans):
-        return _written_turn(whole or Observation(spans[0].trace_id, TRACE), parts, tags)
-    observations = _in_starting_order([_copy(span) for span in parts])
-    _retype_wrappers(observations)
-    observations = reconcile(observations, _outer_steps(observations)[0], tools)
-    known = {each.id for each in observations}
-    roots = [each for each in observations if each.parent_id not in known]
-    everything = [whole, *observations] if whole else observations
-    turn = Turn(spans[0].trace_id, tags=tags, observations=observations, start_time=_start(everything))
+    if any(span.position is not None for span in ranked):
+        head = ranked[0].observation
+        whole = head if head.type == TRACE else Observation(ranked[0].trace_id, TRACE)
+        return _written_turn(whole, [span for span in traces[0] if span.observation.type != TRACE], tags)
+    runs = [_run(trace) for trace in traces]
+    first, last = runs[0], runs[-1]
+    agent_spans = [step for step in last.wrappers if step.type != TRACE]
+    observations = reconcile([step for run in runs for step in run.steps], agent_spans, tools)
+    everything = [span.observation for span in ranked]
+    turn = Turn(ranked[0].trace_id, tags=tags, observations=observations, start_time=_start(everything))
     turn.end_time = max(filter(None, (each.end_time for each in everything)), default=None)
     turn.name = _first(ranked, "trace_name") or ranked[0].observation.name or None
+    known = {each.id for each in last.steps}
+    roots = [each for each in last.steps if each.parent_id not in known]
     turn.error = next((root.error for root in roots[-1:] if root.type != TOOL), None)
     for span in reversed(ranked):
         turn.metadata |= span.trace_metadata
-    wrappers, generations = _outer_steps(observations)
-    if whole:
-        wrappers.insert(0, whole)
-    turn.input = turn_input(_first(ranked, "trace_input"), [each.input for each in wrappers], generations)
-    turn.output = turn_output(_first(ranked, "trace_output"), [each.output for each in wrappers], generations)
+    # Pairing may have shown that a plain span is a tool call, whose model calls are not the agent's.
+    generations = [each for run in runs for each in _outer_steps(run.steps)[1]]
+    inputs = [each.input for each in first.wrappers if each.type != TOOL]
+    outputs = [each.output for each in last.wrappers if each.type != TOOL]
+    # Text that answers a question of the graph's own is the user's message.
+    answer = first.resumed_with
+    turn.input = answer if type(answer) is str else turn_input(first.declared_input, inputs, generations)
+    turn.output = turn_output(last.declared_output, outputs, generations)
     return turn
+
+
+class _Run(Struct):
+    """One trace of a turn. `wrappers` are the spans around all of its work, outermost first."""
+
+    steps: list[Observation]
+    wrappers: list[Observation]
+    declared_input: Any
+    declared_output: Any
+    resumed_with: Any
+
+
+def _run(trace: list[Span]) -> _Run:
+    ranked = sorted(trace, key=authority)
+    steps = _in_starting_order([_copy(span) for span in trace if span.observation.type != TRACE])
+    _retype_wrappers(steps)
+    whole = [span.observation for span in ranked[:1] if span.observation.type == TRACE]
+    resumed = resumption(trace)
+    if resumed is not None and steps:
+        steps[0].metadata[RESUMED] = resumed
+    wrappers = [*whole, *_outer_steps(steps)[0]]
+    return _Run(steps, wrappers, _first(ranked, "trace_input"), _first(ranked, "trace_output"), resumed)
 
 
 def _written_turn(whole: Observation, parts: list[Span], tags: list[str]) -> Turn:
@@ -219,7 +232,9 @@ def _gaps(recording: Recording) -> Iterable[str]:
         if turn.user_message() is None:
             yield f"turn {number}: no user message was found; give the case a prompt"
         for call in turn.tool_calls:
-            if not call.captured:
+            if not call.captured and PAUSED in call.metadata:
+                yield f"turn {number}: {call.name} paused and was never resumed, so its stub is a miss"
+            elif not call.captured:
                 yield f"turn {number}: the answer of {call.name} was not captured, so its stub is a miss"
             if call.input is None:
                 yield f"turn {number}: the arguments of {call.name} were not captured, so no call matches it"

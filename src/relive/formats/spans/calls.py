@@ -6,13 +6,19 @@ from typing import Any
 
 from msgspec import structs
 
+from relive.formats.spans.approvals import decide, join_paused
+from relive.formats.spans.handoffs import retype_handoffs
 from relive.formats.spans.requests import Request, decoded_arguments, requests_of
 from relive.formats.spans.tools import (
     ENVELOPE,
     POSITIONAL,
     UNREADABLE,
+    bag,
+    bare_values,
     envelope_content,
     plain_name,
+    request_signature,
+    signature,
     unwrap_call,
 )
 from relive.messages.envelopes import messages_in
@@ -30,10 +36,9 @@ def reconcile(
     """Complete the tool spans in place, and add the calls that only messages show."""
     generations = [each for each in observations if each.type == GENERATION]
     requests = requests_of(generations or _transcript(wrappers))
-    if _retype_handoffs(observations):
-        requests = [request for request in requests if not request.name.startswith("transfer_to_")]
     _adopt_plain_spans(observations, requests)
     _learn_from_parents(observations)
+    join_paused(observations)
     spans = [each for each in observations if each.type == TOOL]
     _pair(spans, requests)
     for call in spans:
@@ -44,21 +49,16 @@ def reconcile(
         if not request.paired and _was_made(request, traced=bool(spans)):
             side = before if request.in_history and generations else after
             side[request.generation.id].append(_call(request, number))
-    return [each for it in observations for each in (*before.pop(it.id, ()), it, *after.pop(it.id, ()))]
+    steps = [each for it in observations for each in (*before.pop(it.id, ()), it, *after.pop(it.id, ()))]
+    retype_handoffs(steps)
+    decide(steps)
+    return steps
 
 
 def _transcript(wrappers: list[Observation]) -> list[Observation]:
     """With no model call traced, the messages that the agent's own span ends with stand in for one's."""
     agent = next((each for each in wrappers if each.output is not None), None)
     return [structs.replace(agent, input=messages_in(agent.output), output=None)] if agent else []
-
-
-def _retype_handoffs(observations: list[Observation]) -> bool:
-    """A hand-off to another agent is traced as a tool, but the framework does it, also in a replay."""
-    handoffs = [it for it in observations if it.type == TOOL and it.name.startswith("handoff to ")]
-    for handoff in handoffs:
-        handoff.type, handoff.captured = "SPAN", True
-    return bool(handoffs)
 
 
 def _adopt_plain_spans(observations: list[Observation], requests: list[Request]) -> None:
@@ -95,7 +95,7 @@ def _is_same_call(outer: Observation, inner: Observation) -> bool:
         return outer.call_id == inner.call_id
     if outer.name != inner.name or outer.input is None or inner.input is None:
         return outer.name == inner.name
-    return _overlap(outer.input, inner.input) or _values(outer) == _values(inner)
+    return _overlap(outer.input, inner.input) or bare_values(outer) == bare_values(inner)
 
 
 def _merge(inner: Observation, into: Observation) -> None:
@@ -125,17 +125,6 @@ def _readings(call: Observation) -> Iterator[Any]:
             yield {key: call.input}
 
 
-def _bag(values: Iterable[Any]) -> Hashable:
-    return frozenset(Counter(map(value_key, values)).items())
-
-
-def _values(call: Observation) -> Hashable:
-    """A call's values without their names."""
-    named = dict(call.input or {})
-    listed = named.pop("args") if POSITIONAL in call.metadata and type(named.get("args")) is list else []
-    return _bag([*listed, *named.values()])
-
-
 def _words(name: str) -> Hashable:
     return tuple(name_words(name))
 
@@ -149,13 +138,17 @@ _EVIDENCE: list[tuple[Callable[[Request], Hashable], Callable[[Observation], Ite
         lambda call: ((call.name, value_key(reading)) for reading in _readings(call)),
     ),
     (
-        lambda it: (it.name, _bag(table(it.arguments).values())),
-        lambda call: [] if call.input is None else [(call.name, _values(call))],
+        lambda it: (it.name, bag(table(it.arguments).values())),
+        lambda call: [] if call.input is None else [(call.name, bare_values(call))],
+    ),
+    (
+        lambda it: request_signature(it.name, it.arguments),
+        lambda call: [] if call.input is None else [signature(call)],
     ),
     (lambda it: _words(it.name), lambda call: [_words(call.name)]),
     (lambda it: value_key(it.arguments), lambda call: map(value_key, _readings(call)) if call.input else []),
 ]
-_BY_NAME_ALONE = _EVIDENCE[4][0]
+_BY_NAME_ALONE = _EVIDENCE[5][0]
 
 
 def _pair(spans: list[Observation], requests: list[Request]) -> None:
@@ -191,7 +184,7 @@ def _complete(call: Observation, request: Request) -> None:
     if type(asked) is dict and (
         call.input is None
         or any(same(reading, asked) for reading in _readings(call))
-        or _values(call) == _bag(asked.values())
+        or bare_values(call) == bag(asked.values())
         or (call.input and same(call.input, decoded_arguments(envelope_content(asked))))
         or (same_id and asked and not asked.keys() & call.input.keys())
     ):

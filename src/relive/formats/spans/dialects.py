@@ -68,6 +68,8 @@ EXPORTED_AS_PLAIN = "relive.exported_as_plain"
 # What tracers write in place of a value that they hid or cut.
 PLACEHOLDERS = ("__REDACTED__", "[Scrubbed due to ", "<truncated due to size", "<not serializable")
 
+# Set only on a span that failed, though its status may not say so.
+ERROR_TYPE = "error.type"
 LEVEL = own("observation.level")
 STATUS_MESSAGE = own("observation.status_message")
 

@@ -4,15 +4,20 @@ from typing import Any
 
 from relive.formats.spans import dialects
 from relive.messages.envelopes import to_messages
+from relive.messages.left_out import LeftOut
 from relive.model.history import Message
+from relive.model.recording import Observation
 from relive.values.decoding import first_of, from_json_text, items, table
 
 Events = list[tuple[str, dict[str, Any]]]
 
+EVENTS_KEY = "relive.events"
+
+_READ = frozenset({*dialects.MESSAGE_EVENTS, dialects.REPLY_EVENT, *dialects.DETAIL_EVENTS})
 _BODY = "gen_ai.event.content"
 
 
-def event_messages(events: Events) -> tuple[list[Message], list[Message]]:
+def event_messages(events: Events, left_out: LeftOut | None = None) -> tuple[list[Message], list[Message]]:
     """The messages that were sent, and the replies."""
     asked: list[Message] = []
     replied: list[Message] = []
@@ -20,12 +25,30 @@ def event_messages(events: Events) -> tuple[list[Message], list[Message]]:
         body = table(first_of(fields, _BODY, "body")) or fields
         if role := dialects.MESSAGE_EVENTS.get(name):
             message = {**body, "role": role, "content": _content(body.get("content"))}
-            asked += to_messages(message | ({"tool_call_id": body.get("id")} if role == "tool" else {}))
+            asked += to_messages(
+                message | ({"tool_call_id": body.get("id")} if role == "tool" else {}), left_out
+            )
         elif name == dialects.REPLY_EVENT:
             message = _content(body.get("message", body))
             fields = message if type(message) is dict else {"content": message}
-            replied += to_messages({"tool_calls": body.get("tool_calls"), **fields, "role": "assistant"})
+            replied += to_messages(
+                {"tool_calls": body.get("tool_calls"), **fields, "role": "assistant"}, left_out
+            )
     return asked, replied
+
+
+def unread_events(events: Events, *, failed: bool) -> list[dict[str, Any]]:
+    """The events that hold neither messages nor the span's failure, as its metadata keeps them."""
+    return [
+        {"name": name, **fields}
+        for name, fields in events
+        if name not in _READ and not (failed and name == "exception")
+    ]
+
+
+def kept_events(step: Observation, name: str) -> list[dict[str, Any]]:
+    kept = step.metadata.get(EVENTS_KEY)
+    return [it for it in kept if type(it) is dict and it.get("name") == name] if type(kept) is list else []
 
 
 def listed_events(value: Any) -> Events:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from relive.formats.spans.printed import is_printed, unprinted
-from relive.formats.spans.requests import newest_first, requests_in
+from relive.formats.spans.requests import newest_first, requests_in, without_relayed
 from relive.messages.envelopes import messages_in
 from relive.model.history import Message
 from relive.model.recording import Observation
@@ -56,7 +56,7 @@ def _readable(payloads: list[Any]) -> Iterator[Any]:
 
 def _said(value: Any, asked: str | None) -> str | None:
     if messages := messages_in(value):
-        return _last_said(reversed(messages))
+        return _last_said(without_relayed(reversed(messages)))
     if type(value) is not dict:
         return user_text(value)
     if value.keys() <= {"args", "kwargs"}:

@@ -1,10 +1,14 @@
 """What the exports of tracing services have in common."""
 
+import re
+from collections.abc import Container
 from typing import Any
 
 from relive.model import times
 from relive.model.errors import FormatError
 from relive.values.decoding import first_of, label
+
+_CAPITAL = re.compile("[A-Z]")
 
 
 def required_id(record: Any, *keys: str) -> str:
@@ -27,6 +31,15 @@ def listed(record: dict[str, Any], key: str) -> list[Any]:
     if value is not None and type(value) is not list:
         raise FormatError(f"{key} must be a list; export the trace again")
     return value or []
+
+
+def unread_fields(record: dict[str, Any], known: Container[str]) -> dict[str, Any]:
+    """The fields that a reader has no use for, so that metadata can keep them. An empty one says nothing."""
+    return {
+        key: value
+        for key, value in record.items()
+        if _CAPITAL.sub(r"_\g<0>", key).lower() not in known and value not in (None, "", [], {}, False)
+    }
 
 
 def present(values: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from relive.formats.spans.assemble import authority
 from relive.formats.spans.loops import Loops
+from relive.formats.spans.pages import UNFINISHED, Page, unfinished_sessions
 from relive.formats.spans.span import Span
 from relive.model.errors import ReliveError
 from relive.model.recording import TOOL
@@ -23,10 +24,14 @@ class HeldSpans:
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self._sessions: dict[str, tuple[tuple[bool, bool, str, str], str]] = {}
         self._loops = Loops()
+        self._pages: list[Page] = []
 
-    def extend(self, spans: Iterable[Span]) -> None:
+    def extend(self, spans: Iterable[Span | Page]) -> None:
         traces: dict[str, list[Span]] = defaultdict(list)
         for span in spans:
+            if isinstance(span, Page):
+                self._pages.append(span)
+                continue
             traces[span.trace_id].append(span)
             if span.session_id:
                 claim = authority(span), span.session_id
@@ -45,11 +50,14 @@ class HeldSpans:
         sessions: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for trace_id, places in self._places.items():
             sessions[names.get(trace_id, trace_id)] += places
+        unfinished = unfinished_sessions(self._pages, names)
         with self._file:
-            for places in sessions.values():
+            for name, places in sessions.items():
                 spans = [span for place in places for span in self._read(*place)]
                 for span in spans:
                     span.session_id = linked.get(span.trace_id, span.session_id)
+                    if name in unfinished:
+                        span.warnings = [UNFINISHED, *span.warnings]
                 busy = {span.trace_id for span in spans if not _is_setup(span)}
                 yield [span for span in spans if span.trace_id in busy]
 

@@ -4,6 +4,7 @@ from collections import deque
 from typing import Any
 
 from relive.messages.envelopes import to_messages
+from relive.messages.left_out import LeftOut
 from relive.model.history import Message
 from relive.values.decoding import from_json_text
 
@@ -15,7 +16,7 @@ class Histories:
         # The latest first, each text without its closing bracket.
         self._recent: deque[tuple[str, list[Message]]] = deque(maxlen=_INTERLEAVED_CHATS)
 
-    def read(self, text: Any) -> list[Message] | None:
+    def read(self, text: Any, left_out: LeftOut | None = None) -> list[Message] | None:
         """None unless the text is a list that holds messages and nothing else."""
         if type(text) is not str or not (text.startswith("[") and text.endswith("]")):
             return None
@@ -26,7 +27,7 @@ class Histories:
         added = from_json_text("[" + text[len(start) + 1 :])
         if type(added) is not list or not added or not all(map(_stands_alone, added)):
             return None
-        messages = earlier + to_messages(added)
+        messages = earlier + to_messages(added, left_out)
         self._recent.appendleft((text[:-1], messages))
         return messages
 

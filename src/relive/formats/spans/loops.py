@@ -1,4 +1,4 @@
-"""With only the model's client traced, each step of an agent's loop is a trace with no session."""
+"""Traces with no session that belong together: the steps of a loop, or a pause and its resumption."""
 
 from collections.abc import Set
 
@@ -21,7 +21,7 @@ class Loops:
 
     def note(self, span: Span) -> None:
         call = span.observation
-        if call.type != GENERATION or call.parent_id or span.position is not None:
+        if call.type != GENERATION or span.position is not None:
             return
         last: Message = next(newest_first(call), {})
         # Some models number their calls, so an id counts only with the user's words.
@@ -37,7 +37,7 @@ class Loops:
         following = {
             self._askers[key]: answerer
             for key, answerer in self._answerers.items()
-            if answerer in free and self._askers.get(key) in free
+            if answerer in free and self._askers.get(key) in free and self._askers[key] != answerer
         }
         firsts: dict[str, str] = {}
         for first in sorted(following.keys() - following.values()):

@@ -4,7 +4,8 @@ from typing import Any
 
 from relive.formats.json_text import is_too_large
 from relive.formats.spans import dialects
-from relive.formats.spans.events import event_messages, transcript
+from relive.formats.spans.added_dialects import translated
+from relive.formats.spans.events import EVENTS_KEY, event_messages, transcript, unread_events
 from relive.formats.spans.exact import EXACT, read_exact
 from relive.formats.spans.model_calls import read_model_call, read_usage
 from relive.formats.spans.raw import Attributes, RawSpan
@@ -42,7 +43,7 @@ def to_span(raw: RawSpan) -> Span | None:
             raw.attributes = fields | raw.attributes
     if EXACT in raw.attributes:
         return read_exact(raw)
-    attributes = Attributes(raw.attributes)
+    attributes = Attributes(translated(raw))
     kind = _type(attributes)
     if _is_framework_step(raw):
         kind = "EVENT"
@@ -57,9 +58,14 @@ def to_span(raw: RawSpan) -> Span | None:
     else:
         observation.model = label(attributes.take(dialects.MODEL))
         observation.usage = read_usage(attributes)
-        (read_model_call if observation.type == GENERATION else _read_step)(observation, attributes, raw)
+        if observation.type == GENERATION:
+            span.left_out = sorted(read_model_call(observation, attributes, raw))
+        else:
+            _read_step(observation, attributes, raw)
     attributes.take_all(_NOISE)
     observation.metadata |= _metadata(attributes, dialects.METADATA, "metadata") | attributes.left
+    if raw.events and (events := unread_events(raw.events, failed=observation.error is not None)):
+        observation.metadata[EVENTS_KEY] = events
     if raw.dropped:
         span.warnings.append(
             f"the tracer dropped {raw.dropped} attributes of {observation.name!r}; "

@@ -8,6 +8,7 @@ from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, listed_events
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.messages.envelopes import system_message, to_messages, to_reply
+from relive.messages.left_out import LeftOut
 from relive.messages.message import calls_in
 from relive.messages.table import is_chat
 from relive.model.history import Message
@@ -32,36 +33,49 @@ _NOT_SETTINGS = frozenset(
 )
 _PROMPT_KEYS = ("prompt", "prompts", "input", "contents", "args")
 _SPEAKER = re.compile(r"(?:^|\n)(system|developer|user|assistant|System|Human|AI): ")
+_NAMESPACE = re.compile(r'"namespace": ?"')
 _AUTOMATIC = "automatic_function_calling_history"
 _TOOL_GROUPS = ("function_declarations", "functionDeclarations")
 
 
-def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> None:
+def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> LeftOut:
+    """Fill in the call, and name what its messages have no place for."""
+    left_out: LeftOut = set()
     sent, received = attributes.take_all(dialects.INPUT), attributes.take_all(dialects.OUTPUT)
-    asked, replied = event_messages([*raw.events, *listed_events(attributes.take(("events",)))])
-    flattened = _flattened(attributes.group("messages"), "user")
+    asked, replied = event_messages([*raw.events, *listed_events(attributes.take(("events",)))], left_out)
+    flattened = _flattened(attributes.group("messages"), "user", left_out)
     # A tracer drops attributes past its limit, so flattened messages may have holes that the request has not.
     texts = [] if flattened and not raw.dropped else [*sent.values()]
-    chat = raw.histories.read(texts[0]) if raw.histories and texts else None
+    chat = raw.histories.read(texts[0], left_out) if raw.histories and texts else None
     whole = [structured(text) for text in texts[bool(chat) :]]
-    messages = chat or next(filter(None, map(to_messages, whole)), None) or flattened or asked
+    messages = (
+        chat
+        or next(filter(None, (to_messages(each, left_out) for each in whole)), None)
+        or flattened
+        or asked
+    )
     instructions = attributes.take(("gen_ai.system_instructions",))
     if instructions and not any(message["role"] == "system" for message in messages[:1]):
-        messages = [*system_message(structured(instructions)), *messages]
+        messages = [*system_message(structured(instructions), left_out), *messages]
     call.input = messages or _unshaped(sent, dialects.OWN_INPUT, "user")
     if (steps := _automatic_calls(received)) and is_chat(call.input):
         call.input = [*call.input, *steps]
 
-    reply = _reply(attributes, received, _flattened(attributes.group("reply"), "assistant"), replied)
+    flat_reply = _flattened(attributes.group("reply"), "assistant", left_out)
+    reply = _reply(attributes, received, flat_reply, replied, left_out)
     call.output = reply or _unshaped(received, dialects.OWN_OUTPUT, "assistant")
     call.request = _request(attributes, whole) or None
     call.model = call.model or next((label(each.get("model")) for each in whole if type(each) is dict), None)
+    return left_out
 
 
 def read_usage(attributes: Attributes) -> dict[str, Any] | None:
     given = named(attributes.take(dialects.USAGE_TABLE))
+    # A table's export writes the counts as text.
     usage = {
-        dialects.USAGE_NAMES.get(name, name): count for name, count in given.items() if count is not None
+        dialects.USAGE_NAMES.get(name, name): from_json_text(count)
+        for name, count in given.items()
+        if count is not None
     }
     for name, keys in dialects.USAGE.items():
         count = from_json_text(attributes.take(keys))
@@ -81,6 +95,11 @@ def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
             continue
         if "tool" in definition:
             definition = table(table(definition["tool"]).get("json_schema"))
+        if definition.get("type") == "namespace":
+            for member in tool_schemas(definition.get("tools")):
+                member["function"]["name"] = f"{definition.get('name')}.{member['function']['name']}"
+                schemas.append(member)
+            continue
         function = table(definition.get("function")) or definition
         if name := label(function.get("name")):
             parameters = named(first_of(function, *_SCHEMA_KEYS)) or None
@@ -108,29 +127,40 @@ def _automatic_calls(received: dict[str, Any]) -> list[Message]:
     return steps
 
 
-def _flattened(group: dict[str, Any], role: str) -> list[Message]:
+def _flattened(group: dict[str, Any], role: str, left_out: LeftOut) -> list[Message]:
     """`role` is for the writers that leave it out."""
-    return to_messages([{"role": role, "content": None, **entry} for entry in numbered_entries(group)])
+    return to_messages(
+        [{"role": role, "content": None, **entry} for entry in numbered_entries(group)], left_out
+    )
 
 
 def _reply(
-    attributes: Attributes, received: dict[str, Any], flattened: list[Message], replied: list[Message]
+    attributes: Attributes,
+    received: dict[str, Any],
+    flattened: list[Message],
+    replied: list[Message],
+    left_out: LeftOut,
 ) -> Message | None:
     if calls := items(attributes.take(dialects.REPLY_CALLS)):
         text = first_of(received, "ai.response.text", "ai.result.text")
-        return to_reply({"role": "assistant", "content": text or None, "tool_calls": calls})
-    reply = to_reply(flattened)
+        return to_reply({"role": "assistant", "content": text or None, "tool_calls": calls}, left_out)
+    reply = to_reply(flattened, left_out)
     calls = calls_in(reply)
-    # Flattening leaves out arguments that are empty, so only the whole reply shows them.
-    if reply and (reply.get("content") or calls) and all(call.arguments for call in calls):
+    # Flattening leaves out namespaces, and arguments that are empty, so only the whole reply shows them.
+    is_whole = all(call.arguments for call in calls) and not (calls and _has_namespace(received))
+    if reply and (reply.get("content") or calls) and is_whole:
         return reply
     for value in map(structured, received.values()):
         keys = value.keys() if type(value) is dict and "role" not in value else set()
         if keys & {"tool_calls", "toolCalls"} or keys >= {"content", "finish_reason", "usage"}:
             value = {"role": "assistant", "content": first_of(value, "text", "completion"), **value}
-        if (found := to_reply(value)) and len(calls_in(found)) >= len(calls):
+        if (found := to_reply(value, left_out)) and len(calls_in(found)) >= len(calls):
             return found
     return reply or to_reply(replied[:1])
+
+
+def _has_namespace(received: dict[str, Any]) -> bool:
+    return any(_NAMESPACE.search(json_text(value)) for value in received.values())
 
 
 def _unshaped(values: dict[str, Any], own_keys: tuple[str, ...], role: str) -> Any:

@@ -1,7 +1,8 @@
 """The calls that a turn's model asked for, with the answers that it was given."""
 
+import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -10,9 +11,14 @@ from msgspec import Struct
 from relive.messages.message import calls_in
 from relive.model.history import History, Message
 from relive.model.recording import Observation
+from relive.model.text import text_of
 from relive.values.decoding import structured
 
 _REPLY_TOOLS = ("final_result", "final_answer")
+_TEXT_PARTS = ("text", "input_text")
+# Google's ADK tells an agent in the user's role what other agents did.
+_RELAYED = "For context:"
+_AGENT_DID = re.compile(r"\[[\w-]+\] (said|thought|called tool|`)")
 
 
 class Request(Struct, eq=False):
@@ -27,7 +33,7 @@ class Request(Struct, eq=False):
 
     @property
     def key(self) -> str:
-        return self.id or self.name
+        return self.id or self.name.rpartition(".")[2]
 
     @property
     def is_reply(self) -> bool:
@@ -41,7 +47,7 @@ def is_reply_tool(name: str, request: dict[str, Any]) -> bool:
 
 
 def newest_first(generation: Observation) -> Iterator[Message]:
-    """A model call's messages from the last, with no copy. Empty where its input is no chat."""
+    """A model call's messages from the last, without relayed ones. Empty where its input is no chat."""
     sent = generation.stored_input
     messages: Iterator[Any]
     if isinstance(sent, History):
@@ -50,15 +56,44 @@ def newest_first(generation: Observation) -> Iterator[Message]:
         )
     else:
         messages = reversed(sent if type(sent) is list else [])
-    return takewhile(
-        lambda each: type(each) is dict and type(each.get("role")) is str and "content" in each, messages
-    )
+    return without_relayed(takewhile(_is_message, messages))
+
+
+def _is_message(value: Any) -> bool:
+    return type(value) is dict and type(value.get("role")) is str and "content" in value
+
+
+def without_relayed(backwards: Iterable[Message]) -> Iterator[Message]:
+    """Leave out what only travels in the user's role, such as a tool's image right after its answer."""
+    held: list[Message] = []
+    for message in backwards:
+        if message["role"] == "user" and _has_media(message):
+            held.append(message)
+            continue
+        if message["role"] != "tool":
+            yield from held
+        held = []
+        if message["role"] != "user" or not _is_from_another_agent(message):
+            yield message
+    yield from held
+
+
+def _has_media(message: Message) -> bool:
+    parts = message["content"]
+    return type(parts) is list and any(type(it) is dict and it.get("type") not in _TEXT_PARTS for it in parts)
+
+
+def _is_from_another_agent(message: Message) -> bool:
+    text = text_of(message) or ""
+    return text.startswith(_RELAYED) and bool(_AGENT_DID.search(text))
 
 
 def requests_in(message: Any, generation: Observation) -> list[Request]:
     is_reply = type(message) is dict and message.get("role") == "assistant"
     calls = calls_in(message) if is_reply else ()
-    return [Request(call.id, call.name, decoded_arguments(call.arguments), generation) for call in calls]
+    return [
+        Request(call.id, call.qualified_name, decoded_arguments(call.arguments), generation) for call in calls
+    ]
 
 
 def requests_of(generations: list[Observation]) -> list[Request]:
@@ -107,7 +142,7 @@ def _since_waiting(messages: Iterator[Message], waiting: dict[str, deque[Request
         if not unseen:
             break
         if message["role"] == "assistant":
-            keys = [call.id or call.name for call in calls_in(message)]
+            keys = [call.id or call.name.rpartition(".")[2] for call in calls_in(message)]
             if not any(key in unseen for key in keys):
                 break
             for key in keys:
@@ -119,7 +154,7 @@ def _since_waiting(messages: Iterator[Message], waiting: dict[str, deque[Request
 
 def _give_answer(message: Message, waiting: dict[str, deque[Request]]) -> None:
     marks = [mark for mark in (message.get("tool_call_id"), message.get("name")) if type(mark) is str]
-    key = next((mark for mark in marks if mark in waiting), None)
+    key = next((it for mark in marks for it in (mark, mark.rpartition(".")[2]) if it in waiting), None)
     if not marks and len(waiting) == 1:
         key = next(iter(waiting))
     if key is not None:

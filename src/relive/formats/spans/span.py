@@ -21,6 +21,7 @@ class Span(Stored):
 
     `position` is set on spans that Relive wrote: they keep that order, and nothing is inferred from them.
     `experiment` holds the `langfuse.experiment.*` attributes without that prefix (`id`, `item.id`, ...).
+    `left_out` names the parts and fields that a model call's messages have no place for.
     """
 
     trace_id: str
@@ -37,6 +38,7 @@ class Span(Stored):
     trace_tags: list[str] = []
     trace_metadata: dict[str, Any] = {}
     experiment: dict[str, Any] = {}
+    left_out: list[str] = []
 
 
 def read_each(

@@ -18,16 +18,20 @@ _REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 def read_status(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
     level = str(attributes.take(dialects.LEVEL)).upper()
     message = label(attributes.take(dialects.STATUS_MESSAGE)) or raw.error
-    if raw.error is not None or level == "ERROR" or attributes.take(dialects.TOOL_FAILED) in (True, "error"):
+    kind = label(attributes.left.get(dialects.ERROR_TYPE))
+    is_failed = raw.error is not None or level == "ERROR" or kind is not None
+    if is_failed or attributes.take(dialects.TOOL_FAILED) in (True, "error"):
         observation.level = "ERROR"
-        observation.error, observation.raised = _failure(message, dict(raw.events).get("exception", {}))
+        observation.error, observation.raised = _failure(message, dict(raw.events).get("exception", {}), kind)
         return
     observation.level = level if level in _LEVELS else "DEFAULT"
     if message:
         observation.metadata["statusMessage"] = message
 
 
-def _failure(message: str | None, thrown: dict[str, Any]) -> tuple[str, Raised | None]:
+def _failure(
+    message: str | None, thrown: dict[str, Any], error_type: str | None
+) -> tuple[str, Raised | None]:
     kind, text = label(thrown.get("exception.type")), label(thrown.get("exception.message"))
     # LangChain reports an exception's repr and then its traceback, which the agent never saw.
     head, traceback, _ = (message or text or "").partition(_TRACEBACK)
@@ -39,4 +43,4 @@ def _failure(message: str | None, thrown: dict[str, Any]) -> tuple[str, Raised |
         match from_literal(f"[{found[2]}]"):
             case [str(said)] if said:
                 return said, Raised(found[1])
-    return message or ": ".join(filter(None, (kind, text))) or UNEXPLAINED, None
+    return message or ": ".join(filter(None, (kind, text))) or error_type or UNEXPLAINED, None

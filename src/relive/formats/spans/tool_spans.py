@@ -11,7 +11,7 @@ from relive.formats.spans.status import UNEXPLAINED
 from relive.formats.spans.tools import unwrap_call
 from relive.messages.content import text_in_parts
 from relive.model.recording import Observation, ToolInfo
-from relive.values.decoding import from_json_text, from_literal, label, named
+from relive.values.decoding import first_of, from_json_text, from_literal, label, named
 
 # Some tracers give each stage of a call a span. Only its outcome is the call.
 _STAGE = re.compile(r"(tool\..+)\.(start|retry|finish|success|error)-\d+")
@@ -40,9 +40,10 @@ def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
     answers = attributes.take_all(dialects.TOOL_ANSWER)
     _read_events(raw, call, answers)
     _read_answer(call, answers, attributes.left.get("output.mime_type"))
+    is_unexplained = call.error in (UNEXPLAINED, attributes.left.get(dialects.ERROR_TYPE, UNEXPLAINED))
     if call.error is not None and call.output == {}:
         call.output = None
-    elif call.error == UNEXPLAINED and type(call.output) is str and call.output:
+    elif is_unexplained and type(call.output) is str and call.output:
         call.error = call.output
 
     description = label(attributes.take(dialects.TOOL_DESCRIPTION))
@@ -58,14 +59,21 @@ def read_tool(span: Span, attributes: Attributes, raw: RawSpan) -> None:
 
 
 def _read_events(raw: RawSpan, call: Observation, answers: dict[str, Any]) -> None:
-    """Alone, `gen_ai.tool.message` is the answer. Before a `gen_ai.choice` it is the arguments."""
+    """Alone, `gen_ai.tool.message` is the answer. Before a `gen_ai.choice` it is the arguments.
+
+    Strands always sends the arguments in it, and no choice for a call that paused.
+    """
     events = dict(raw.events)
     answer = events.get("gen_ai.tool.message", {}).get("content")
-    if dialects.REPLY_EVENT in events:
+    if dialects.REPLY_EVENT in events or (events and _is_strands(raw)):
         call.input = answer if call.input is None else call.input
-        answer = events[dialects.REPLY_EVENT].get("message")
+        answer = events.get(dialects.REPLY_EVENT, {}).get("message")
     if answer is not None:
         answers[_EVENT] = answer
+
+
+def _is_strands(raw: RawSpan) -> bool:
+    return label(first_of(raw.attributes, "gen_ai.system", "gen_ai.provider.name")) == "strands-agents"
 
 
 def _read_answer(call: Observation, answers: dict[str, Any], mime_type: Any) -> None:

@@ -1,10 +1,13 @@
 """A tool call as the agent made it, without what its tracer wrapped around it."""
 
 import re
+from collections import Counter
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from relive.model.recording import Observation
 from relive.values.decoding import first_of, json_text, label, structured, table
+from relive.values.keys import value_key
 
 POSITIONAL = "relive.positional"
 """In a call's metadata: its `args` lists values whose names the trace does not show."""
@@ -53,6 +56,33 @@ def envelope_content(arguments: dict[str, Any]) -> Any:
     BeeAI puts its own `options` beside it.
     """
     return first_of(arguments, *_ENVELOPES) if len(arguments.keys() - {"options"}) == 1 else None
+
+
+def bag(values: Iterable[Any]) -> Hashable:
+    """Values in any order."""
+    return frozenset(Counter(map(value_key, values)).items())
+
+
+def bare_values(call: Observation) -> Hashable:
+    """A call's values without their names."""
+    named = dict(call.input or {})
+    listed = named.pop("args") if POSITIONAL in call.metadata and type(named.get("args")) is list else []
+    return bag([*listed, *named.values()])
+
+
+def signature(call: Observation) -> Hashable:
+    """What a call's spans and its request share, however its arguments and its namespace were traced."""
+    return call.name.rpartition(".")[2], bare_values(call)
+
+
+def marks(call: Observation) -> list[Hashable]:
+    """What another span of the same call would have in common with it, the surest first."""
+    by_id: list[Hashable] = [(call.name, call.call_id)] if call.call_id else []
+    return by_id if call.input is None else [*by_id, signature(call)]
+
+
+def request_signature(name: str, arguments: Any) -> Hashable:
+    return name.rpartition(".")[2], bag(table(arguments).values())
 
 
 def _unwrap_answer(call: Observation) -> None:

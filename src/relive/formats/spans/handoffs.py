@@ -1,0 +1,55 @@
+"""Steps that are traced as tool calls, though the framework makes them itself, also in a replay."""
+
+import re
+
+from relive.model.recording import TOOL, Observation
+from relive.values.decoding import json_text
+from relive.values.names import name_words
+
+_HANDOFF_SPAN = "handoff to "
+# The control tools of Google's ADK and of Strands, each with the parameters that it may have. A tool of the
+# same name with others is the user's own.
+_CONTROL_TOOLS = {
+    "transfer_to_agent": {"agent_name", "transfer_reason"},
+    "handoff_to_agent": {"agent_name", "message", "context"},
+    "exit_loop": set(),
+}
+_ADK_STEPS = ("adk_request_confirmation", "adk_request_credential", "adk_request_input", "set_model_response")
+_TRANSFER = re.compile(r"transfer_(?:back_)?to_(.+)")
+# The answers of hand-offs in OpenAI Agents, AutoGen and LangGraph. The last is a command to the outer graph.
+_ANSWER = re.compile(r'\{"assistant": ?"[^"]*"\}$|Transferred to \S+, adopting the role|.{0,30}__parent__')
+_CONFIRMED = re.compile(r"Successfully transferred (?:back )?to (.+)")
+
+
+def retype_handoffs(steps: list[Observation]) -> None:
+    """A hand-off stays in the turn as a plain span, so it is no write and no replay owes it."""
+    spans = [step for step in steps if step.type == TOOL and step.name.startswith(_HANDOFF_SPAN)]
+    targets = [span.name.removeprefix(_HANDOFF_SPAN) for span in spans]
+    for step in steps:
+        if step.type == TOOL and _is_handoff(step, targets):
+            step.type, step.captured = "SPAN", True
+
+
+def _is_handoff(call: Observation, targets: list[str]) -> bool:
+    if (
+        call.name.startswith(_HANDOFF_SPAN)
+        or call.name in _ADK_STEPS
+        or "__handoff_destination" in call.metadata
+    ):
+        return True
+    if call.name in _CONTROL_TOOLS:
+        if call.input is None:
+            return any(key.startswith("gcp.vertex.agent.") for key in call.metadata)
+        parameters = _CONTROL_TOOLS[call.name]
+        return call.input.keys() <= parameters and ("agent_name" in call.input or not parameters)
+    # A name alone proves nothing: transfer_to_savings moves money.
+    if not (transfer := _TRANSFER.fullmatch(call.name)):
+        return False
+    answer = json_text(call.output)
+    if not call.input and (confirmed := _CONFIRMED.fullmatch(answer)):
+        targets = [*targets, confirmed[1]]
+    return bool(_ANSWER.match(answer)) or _letters(transfer[1]) in map(_letters, targets)
+
+
+def _letters(name: str) -> str:
+    return "".join(name_words(name))

@@ -1,0 +1,126 @@
+"""How frameworks show that a call waited for a person, and what the person decided."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from relive.formats.spans.events import kept_events
+from relive.formats.spans.span import TRACE, Span
+from relive.model.recording import TOOL, Observation
+from relive.values.decoding import structured
+
+APPROVED, REJECTED = "approved", "rejected"
+PAUSED = "relive.paused"
+"""In a step's metadata: it stopped its run to wait, which is no failure."""
+RESUMED = "relive.resumed"
+"""In the metadata of a resumed run's first step: the value that it was resumed with."""
+
+# The exceptions that pause a run, as a class's name or as LangGraph prints them.
+_PAUSE = re.compile(
+    r"[(\[]?Interrupt\(|^(\w+\.)*(GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred)\b", re.MULTILINE
+)
+_DEFERRAL = "pydantic_ai.tool.deferral.name"
+_ADK_PAUSE = "This tool call requires confirmation"
+# What Pydantic AI, OpenAI Agents, LangChain and Google's ADK tell the model in place of an answer.
+_REFUSALS = (
+    "The tool call was denied",
+    "Tool execution was not approved",
+    "User rejected the tool call",
+    "This tool call is rejected",
+)
+_OPENAI_REFUSAL = "was manually rejected by user"
+_DECISION_EVENT, _DECISION = "pydantic_ai.approval.decision", "pydantic_ai.approval.approved"
+_WORDS = {
+    **dict.fromkeys(("true", "y", "yes", "accept", "approve", "approved", "continue", "edit"), APPROVED),
+    **dict.fromkeys(("false", "n", "no", "reject", "rejected", "deny", "denied", "cancel"), REJECTED),
+    **dict.fromkeys(("decline", "declined", "ignore", "respond", "response"), REJECTED),
+}
+_DECISION_KEYS = ("decisions", "decision", "type", "action", "approved", "approve", "confirmed")
+_PRINTED_RESUME = re.compile(r"Command\(resume=(.*)\)", re.DOTALL)
+
+
+def is_paused(step: Observation) -> bool:
+    """The step stopped its run, to go on when someone has answered."""
+    if _DEFERRAL in step.metadata or PAUSED in step.metadata:
+        return True
+    return any(map(_PAUSE.match, _signals(step))) or _notice(step.output).startswith(_ADK_PAUSE)
+
+
+def runs_elsewhere(step: Observation) -> bool:
+    """It paused so that another program could make the call, and not for a decision."""
+    return any("CallDeferred" in text for text in (str(step.metadata.get(_DEFERRAL)), *_signals(step)))
+
+
+def _signals(step: Observation) -> Iterator[str]:
+    """Tracers report a pause as a failure, as a status or as an exception that failed nothing."""
+    texts = [step.error, step.raised and step.raised.type, step.metadata.get("statusMessage")]
+    texts += [event.get("exception.type") for event in kept_events(step, "exception")]
+    for text in texts:
+        if type(text) is str:
+            # JavaScript puts the class after the message.
+            yield from text.split("\n\n", 2)[:2]
+
+
+def is_refusal(call: Observation) -> bool:
+    """Its answer is the framework's word that a person said no."""
+    match call.output:
+        case {"type": "execution-denied"} | [{"type": "tool_approval_response", "approved": False}]:
+            return True
+    return _notice(call.output).startswith(_REFUSALS) or (
+        call.error is not None and (call.error.startswith(_REFUSALS) or _OPENAI_REFUSAL in call.error)
+    )
+
+
+def _notice(answer: Any) -> str:
+    text = answer.get("error") if type(answer) is dict else answer
+    return text if type(text) is str else ""
+
+
+def stated_decisions(steps: list[Observation]) -> dict[str, str]:
+    """The decisions that the trace gives by call id."""
+    return {
+        str(event.get("gen_ai.tool.call.id")): decision
+        for step in steps
+        for event in kept_events(step, _DECISION_EVENT)
+        for decision in decisions_in(event.get(_DECISION))
+    }
+
+
+def resumption(trace: list[Span]) -> Any:
+    """The value that a LangGraph run was resumed with, if the trace begins with that."""
+    known = {span.observation.id for span in trace}
+    roots = [span.observation for span in trace if span.observation.parent_id not in known]
+    given = [*(span.trace_input for span in trace), *(it.stored_input for it in roots if it.type != TOOL)]
+    value = next((value for value in map(_resume_value, given) if value is not None), None)
+    # A tracer may add the resumed run to the trace that paused.
+    is_added = value is not None and sum(root.type != TRACE for root in roots) > 1
+    return None if is_added and any(is_paused(span.observation) for span in trace) else value
+
+
+def resumed_with(step: Observation) -> Any:
+    """The same for a step of a turn. None unless a run was resumed there."""
+    if RESUMED in step.metadata:
+        return step.metadata[RESUMED]
+    return None if step.type == TOOL else _resume_value(step.stored_input)
+
+
+def _resume_value(given: Any) -> Any:
+    """What `Command(resume=...)` holds."""
+    if type(given) is dict and given.keys() == {"input"}:
+        given = given["input"]
+    if type(given) is str and (printed := _PRINTED_RESUME.fullmatch(given)):
+        return structured(printed[1].strip("'"))
+    is_command = type(given) is dict and given.keys() <= {"resume", "graph", "update", "goto", "lg_name"}
+    return given.get("resume") if is_command else None
+
+
+def decisions_in(value: Any) -> set[str]:
+    """What a resumption's value plainly decides. It may hold a decision for each of several calls."""
+    if type(value) is dict:
+        named = [value[key] for key in _DECISION_KEYS if key in value]
+        # With several pauses at once, each answer stands under its pause's id.
+        value = named[:1] or [item for key, item in value.items() if len(str(key)) >= 32]
+    if type(value) is list:
+        return set().union(*map(decisions_in, value))
+    word = str(value).strip(" .!").lower() if type(value) in (bool, str) else ""
+    return {_WORDS[word]} if word in _WORDS else set()
