@@ -1,6 +1,7 @@
 """The formats that Relive writes, and how several sessions share one file."""
 
 from collections.abc import Callable, Iterable, Iterator
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from relive.formats.json_text import to_json_text
 from relive.formats.plugins import plugins
 from relive.formats.recording import Recording
 from relive.formats.registry import ALIASES
-from relive.formats.spans import otlp
+from relive.formats.spans import otlp_writer
 from relive.model.errors import FormatError
 
 
@@ -23,20 +24,15 @@ class Writer(Struct, frozen=True):
     document: Callable[[Recording], Any]
     suffix: str
     """Of a file whose name Relive chooses. It also decides the layout where the user's suffix does not."""
-    merge: Callable[[list[Any]], Any] = list
-    """Makes one JSON document of several."""
-
-
-def _merge_otlp(documents: list[Any]) -> Any:
-    return {"resourceSpans": [group for document in documents for group in document["resourceSpans"]]}
 
 
 _FIXTURE = Writer(fixture_writer.to_document, fixture.SUFFIX)
+_OTLP = Writer(otlp_writer.write_json, ".json")
 _BUILT_IN = {
     "relive": _FIXTURE,
     "prompty": Writer(prompty_writer.to_document, ".json"),
     "prompty-yaml": Writer(prompty_writer.to_document, ".yaml"),
-    "otlp": Writer(otlp.write_json, ".json", _merge_otlp),
+    "otlp": _OTLP,
     "openai": Writer(to_chat, ".jsonl"),
 }
 
@@ -66,12 +62,24 @@ def write_file(masked: Iterable[Recording], writer: Writer, path: Path) -> None:
         if others:
             raise FormatError(f"{path}: a fixture holds one session, and there are more; name a folder")
         chunks: Iterable[bytes] = [fixture_writer.to_bytes(first)]
+    elif writer is _OTLP:
+        chunks = _otlp_chunks(masked, suffix)
     else:
-        chunks = _chunks(map(writer.document, masked), writer, suffix)
-    write_atomically(path, b"".join(chunks))
+        chunks = _chunks(map(writer.document, masked), suffix)
+    # Unlike a join, this does not hold the file twice.
+    content = BytesIO()
+    content.writelines(chunks)
+    write_atomically(path, content.getvalue())
 
 
-def _chunks(documents: Iterator[Any], writer: Writer, suffix: str) -> Iterator[bytes]:
+def _otlp_chunks(masked: Iterable[Recording], suffix: str) -> Iterator[bytes]:
+    if suffix in LINE_SUFFIXES:
+        pieces = (piece for recording in masked for piece in otlp_writer.write_text([recording], ""))
+        return map(str.encode, pieces)
+    return map(str.encode, otlp_writer.write_text(masked, "\n"))
+
+
+def _chunks(documents: Iterator[Any], suffix: str) -> Iterator[bytes]:
     if suffix in LINE_SUFFIXES:
         yield from (_json(document, None) for document in documents)
     elif suffix in YAML_SUFFIXES:
@@ -81,7 +89,7 @@ def _chunks(documents: Iterator[Any], writer: Writer, suffix: str) -> Iterator[b
             yield (b"---\n" if number else b"") + to_yaml(document).encode()
     else:
         whole = list(documents)
-        yield _json(whole[0] if len(whole) == 1 else writer.merge(whole), 2)
+        yield _json(whole[0] if len(whole) == 1 else whole, 2)
 
 
 def _json(document: Any, indent: int | None) -> bytes:

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 from relive.formats.recording import Recording
@@ -11,20 +13,63 @@ from relive.formats.spans.span import TRACE, Span
 from relive.messages.envelopes import messages_in
 from relive.messages.message import calls_in
 from relive.model import times
-from relive.model.history import Message
+from relive.model.history import History, Message
+from relive.model.limits import MIB, LimitError
 from relive.model.recording import GENERATION, TOOL, Observation, Turn
 from relive.model.text import text_of
 from relive.values.decoding import json_text
 
 _OPERATIONS = {TOOL: "execute_tool", GENERATION: "chat", "AGENT": "invoke_agent", TRACE: "invoke_agent"}
+_SCOPE = {"name": "relive"}
+# Each model call's span repeats the conversation so far, so the file grows as the square of its length.
+_MOST_REPEATED = 64 * MIB
 
 
 def write_json(recording: Recording) -> dict[str, Any]:
     """Strict JSON data, not redacted. Importing it gives the same turns and calls."""
-    spans = [span for number, turn in enumerate(recording.traces) for span in _turn(recording, number, turn)]
-    resource = {"service.name": "relive", "deployment.environment.name": recording.environment}
-    scope = {"scope": {"name": "relive"}, "spans": spans}
-    return {"resourceSpans": [{"resource": {"attributes": _pairs(resource)}, "scopeSpans": [scope]}]}
+    scope = {"scope": _SCOPE, "spans": list(_spans(recording))}
+    return {"resourceSpans": [{"resource": _resource(recording), "scopeSpans": [scope]}]}
+
+
+def write_text(recordings: Iterable[Recording], line_break: str) -> Iterator[str]:
+    """The same as one JSON text for many sessions, a span at a time. `line_break` may be empty."""
+    yield '{"resourceSpans":['
+    for number, recording in enumerate(recordings):
+        _check_size(recording)
+        yield f'{"," if number else ""}{line_break}{{"resource":{json_text(_resource(recording))},'
+        yield f'"scopeSpans":[{{"scope":{json_text(_SCOPE)},"spans":['
+        for position, span in enumerate(_spans(recording)):
+            yield f"{',' if position else ''}{line_break}{json_text(span)}"
+        yield "]}]}"
+    yield "]}\n"
+
+
+def _check_size(recording: Recording) -> None:
+    # For each table of messages, the size of its first 0, 1, 2, ... of them.
+    sizes: dict[int, list[int]] = {}
+    total = 0
+    for generation in recording.generations():
+        if isinstance(history := generation.stored_input, History):
+            if id(history.table) not in sizes:
+                sizes[id(history.table)] = [0, *accumulate(len(json_text(each)) for each in history.table)]
+            ends = sizes[id(history.table)]
+            total += sum(ends[stop] - ends[start] for start, stop in history.runs)
+    if total > _MOST_REPEATED:
+        raise LimitError(
+            f"{recording.session_id}: in OTLP each model call repeats the conversation, which makes "
+            f"{total // MIB:,} MiB of messages, and the limit is {_MOST_REPEATED // MIB}; "
+            "convert it to relive or openai, which hold each message once"
+        )
+
+
+def _resource(recording: Recording) -> dict[str, Any]:
+    values = {"service.name": "relive", "deployment.environment.name": recording.environment}
+    return {"attributes": _pairs(values)}
+
+
+def _spans(recording: Recording) -> Iterator[dict[str, Any]]:
+    for number, turn in enumerate(recording.traces):
+        yield from _turn(recording, number, turn)
 
 
 def _turn(recording: Recording, number: int, turn: Turn) -> list[dict[str, Any]]:
