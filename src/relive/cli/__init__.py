@@ -13,6 +13,7 @@ from relive.model.errors import ReliveError
 
 _COMMANDS = {
     "demo": "Record, pin and replay a small shop agent, offline.",
+    "pull": "Fetch sessions from Langfuse.",
     "pin": "Turn traces, chat logs or server sessions into cases.",
     "run": "Replay an agent against a suite.",
     "update": "Mend drift: apply renames and fetch missing reads.",

@@ -1,41 +1,15 @@
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
 import click
 
 from relive.cases.snapshot import Stems
-from relive.cli.output import COULD_NOT_RUN, say, warn
+from relive.cli.output import COULD_NOT_RUN
 from relive.cli.sources import Sources
-from relive.formats.recording import Recording
+from relive.cli.tally import Tally
 from relive.formats.writing import write_file, writer_named
 from relive.model.errors import FormatError
-from relive.redaction.redactor import masked_counts, redact_recording
-from relive.values.display import count
-
-_MOST_WARNINGS = 20
-
-
-class _Tally:
-    def __init__(self) -> None:
-        self.sessions = 0
-        self.masked: Counter[str] = Counter()
-        self._warnings = 0
-
-    def redacted(self, recordings: Iterable[Recording], redact: tuple[str, ...]) -> Iterator[Recording]:
-        for recording in recordings:
-            recording = redact_recording(recording, redact)
-            self.sessions += 1
-            self.masked.update(masked_counts(recording))
-            for warning in recording.warnings:
-                self._warnings += 1
-                if self._warnings <= _MOST_WARNINGS:
-                    warn(f"{recording.session_id}: {warning}")
-            yield recording
-        if self._warnings > _MOST_WARNINGS:
-            warn(f"and {self._warnings - _MOST_WARNINGS} more")
 
 
 @click.command("convert")
@@ -56,8 +30,8 @@ def command(
         raise FormatError("-o takes a file or a folder, and not -; name one")
     if path.is_file() and any(path.resolve() == Path(source).resolve() for source in sources):
         raise FormatError(f"{path}: the output would replace its own source; name another file")
-    given, tally = Sources(sources, format), _Tally()
-    recordings = tally.redacted(given, redact)
+    given, tally = Sources(sources, format), Tally(redact)
+    recordings = map(tally.redacted, given)
     if first := next(recordings, None):
         if path.is_dir() or output.endswith(("/", "\\")) or not (path.suffix or path.exists()):
             stems = Stems()
@@ -65,6 +39,5 @@ def command(
                 write_file([recording], writer, path / (stems.take(recording.session_id) + writer.suffix))
         else:
             write_file(chain([first], recordings), writer, path)
-        masked = ", ".join(f"{reason} ({number})" for reason, number in tally.masked.items())
-        say(f"Wrote {count(tally.sessions, 'session')} to {path}. Masked: {masked or 'nothing'}.")
+        tally.report(tally.sessions, path)
     sys.exit(COULD_NOT_RUN if given.problems else 0)

@@ -6,12 +6,16 @@ import json
 import time
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from msgspec import Struct
+
 from relive.model.errors import SessionLoadError
 from relive.model.findings import printable
-from relive.remote.settings import API, read_settings
+from relive.remote.settings import API, Settings, read_settings
 
 if TYPE_CHECKING:
     import httpx
@@ -40,6 +44,19 @@ class ServerError(SessionLoadError):
         return self.status in (404, 405, 501)
 
 
+class Retries(Struct, frozen=True):
+    """`pauses` are the seconds between tries, unless the server's `Retry-After` asks for others.
+
+    A patient client waits for as long as it is asked to, up to `longest_pause`, and gives each try the whole
+    timeout. Any other keeps one deadline for all its tries.
+    """
+
+    pauses: tuple[float, ...]
+    longest_pause: float
+    is_patient: bool = False
+    on_pause: Callable[[ServerError, float], None] | None = None
+
+
 def segment(name: str) -> str:
     """Any text as one part of a path. Dots are encoded too, or `..` would climb."""
     return quote(name, safe="", errors="surrogatepass").replace(".", "." if name.strip(".") else "%2E")
@@ -55,13 +72,16 @@ class Connection:
         public_key: str | None = None,
         secret_key: str | None = None,
         timeout_seconds: float = 30,
+        settings: Settings | None = None,
+        retries: Retries | None = None,
     ) -> None:
         # Slow to import, and a suite in a folder never needs it.
         import httpx
 
-        self._settings = settings = read_settings(host, public_key, secret_key)
+        self._settings = settings = settings or read_settings(host, public_key, secret_key)
         self.host = settings.host
         self._timeout = timeout_seconds
+        self._retries = retries or Retries(_PAUSES, _LONGEST_PAUSE)
         pair = f"{settings.public_key}:{settings.secret_key}"
         self._token = base64.b64encode(pair.encode(errors="replace")).decode()
         self._client = httpx.Client(headers={"Authorization": f"Basic {self._token}"}, follow_redirects=False)
@@ -84,8 +104,8 @@ class Connection:
         return found
 
     def strange_reply(self, path: str) -> ServerError:
-        message = f"{self.host} did not answer {API}{path} with the JSON of a Relive or Gateway server"
-        return ServerError(f"{message}; check {self._settings.prefix}_HOST", 200)
+        message = f"{self.host} did not answer {API}{path} with the JSON of {self._settings.kind}"
+        return ServerError(f"{message}; check {self._settings.host_variable}", 200)
 
     def send(
         self,
@@ -113,7 +133,7 @@ class Connection:
             request = self._client.build_request(method, url, params=query, content=content, headers=headers)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise ServerError(f"{self.host}: cannot ask for that name ({error}); change it", 400) from None
-        deadline, pauses = time.monotonic() + self._timeout, iter(_PAUSES)
+        deadline, pauses = time.monotonic() + self._timeout, iter(self._retries.pauses)
         while True:
             try:
                 reply, answer = self._exchange(request, deadline)
@@ -121,20 +141,32 @@ class Connection:
                     return answer
                 failure, wanted = self._refusal(reply, answer), reply.headers.get("Retry-After", "")
             except httpx.TimeoutException:
-                raise ServerError(
-                    f"{self.host} timed out after {self._timeout:g} s; try again, or raise timeout_seconds"
-                ) from None
+                cure = "try again" if self._retries.is_patient else "try again, or raise timeout_seconds"
+                raise ServerError(f"{self.host} timed out after {self._timeout:g} s; {cure}") from None
             except httpx.HTTPError as error:
-                cure = f"start the server, or check {self._settings.prefix}_HOST"
+                cure = f"start the server, or check {self._settings.host_variable}"
                 failure, wanted = ServerError(f"cannot reach {self.host} ({self._safe(error)}); {cure}"), ""
-            pause = next(pauses, None)
-            if pause is not None and wanted.isdecimal():
-                pause = min(float(wanted), _LONGEST_PAUSE)
-            if pause is None or not failure.outage or time.monotonic() + pause >= deadline:
+            pause = self._pause(failure, next(pauses, None), _seconds(wanted))
+            if self._retries.is_patient:
+                deadline = time.monotonic() + pause + self._timeout
+            if time.monotonic() + pause >= deadline:
                 raise failure
+            if self._retries.on_pause:
+                self._retries.on_pause(failure, pause)
             time.sleep(pause)
             if arrived():
                 return b""
+
+    def _pause(self, failure: ServerError, planned: float | None, wanted: float | None) -> float:
+        """The seconds until the next try. If there is none, the failure is raised."""
+        retries = self._retries
+        if planned is None or not failure.outage:
+            raise failure
+        if wanted is None:
+            return planned
+        if retries.is_patient and wanted > retries.longest_pause:
+            raise ServerError(f"{failure}; it asks to be left alone for {wanted:.0f} s", failure.status)
+        return min(wanted, retries.longest_pause)
 
     def _exchange(self, request: "httpx.Request", deadline: float) -> "tuple[httpx.Response, bytes]":
         import httpx
@@ -152,12 +184,12 @@ class Connection:
         return reply, b"".join(pieces)
 
     def _refusal(self, reply: "httpx.Response", answer: bytes) -> ServerError:
-        status, prefix = reply.status_code, self._settings.prefix
+        status, prefix, variable = reply.status_code, self._settings.prefix, self._settings.host_variable
         if status in (401, 403):
             problem = f"refused the keys (HTTP {status}); check {prefix}_PUBLIC_KEY and {prefix}_SECRET_KEY"
         elif reply.is_redirect:
             target = self._safe(reply.headers.get("Location", "another address").partition(API)[0])
-            problem = f"redirects to {target} (HTTP {status}), and keys follow no redirect; set {prefix}_HOST"
+            problem = f"redirects to {target} (HTTP {status}), and keys follow no redirect; set {variable}"
         else:
             problem = f"answered HTTP {status}: {self._safe(_reason(answer)) or reply.reason_phrase}"
         return ServerError(f"{self.host} {problem}", status)
@@ -168,6 +200,15 @@ class Connection:
         for key in (self._token, self._settings.secret_key, self._settings.public_key):
             text = text.replace(key, "[key]")
         return printable(" ".join(text.split())[:_SHOWN_CHARACTERS])
+
+
+def _seconds(retry_after: str) -> float | None:
+    """The header holds seconds or a date."""
+    if retry_after.replace(".", "", 1).isdecimal():
+        return float(retry_after)
+    with suppress(ValueError, OverflowError):
+        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    return None
 
 
 def _reason(answer: bytes) -> str:

@@ -22,6 +22,8 @@ class Settings(Struct, frozen=True):
     public_key: str
     secret_key: str
     prefix: str
+    host_variable: str
+    kind: str = "a Relive or Gateway server"
 
     def __repr__(self) -> str:
         return f"<Settings for {self.host}>"
@@ -38,14 +40,30 @@ def read_settings(host: str | None, public_key: str | None, secret_key: str | No
         if any(_variable("GATEWAY", name) for name in missing):
             cure += " (the GATEWAY_ variables are read only when no RELIVE_ one is set)"
         raise NotConfiguredError(f"the server's credentials are missing; {cure}")
-    return Settings(_base_url(values["HOST"], prefix), values["PUBLIC_KEY"], values["SECRET_KEY"], prefix)
+    variable = f"{prefix}_HOST"
+    return Settings(
+        _base_url(values["HOST"], variable), values["PUBLIC_KEY"], values["SECRET_KEY"], prefix, variable
+    )
+
+
+def langfuse_settings(host: str | None) -> Settings:
+    """The variables of Langfuse's own SDKs. There is no default host: keys go only where they are sent."""
+    prefix = "LANGFUSE"
+    name = "HOST" if _variable(prefix, "HOST") and not _variable(prefix, "BASE_URL") else "BASE_URL"
+    values = {each: _variable(prefix, each) for each in (name, "PUBLIC_KEY", "SECRET_KEY")}
+    values[name] = (host or "").strip() or values[name]
+    if missing := [f"{prefix}_{each}" for each, value in values.items() if not value]:
+        raise NotConfiguredError(f"Langfuse's address or keys are missing; set {', '.join(missing)}")
+    variable = "--host" if host else f"{prefix}_{name}"
+    url = _base_url(values[name], variable)
+    return Settings(url, values["PUBLIC_KEY"], values["SECRET_KEY"], prefix, variable, "Langfuse")
 
 
 def _variable(prefix: str, name: str) -> str:
     return os.environ.get(f"{prefix}_{name}", "").strip()
 
 
-def _base_url(host: str, prefix: str) -> str:
+def _base_url(host: str, variable: str) -> str:
     try:
         url = urlsplit(host)
         usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
@@ -54,6 +72,6 @@ def _base_url(host: str, prefix: str) -> str:
     if not usable or "@" in url.netloc or url.query or url.fragment:
         # The value is not shown, since it may hold a password or be a misplaced key.
         raise SessionLoadError(
-            f"the host ({prefix}_HOST) is not a plain address; write it as http://NAME:PORT or https://NAME"
+            f"the host ({variable}) is not a plain address; write it as http://NAME:PORT or https://NAME"
         )
     return host.rstrip("/").removesuffix(API)
