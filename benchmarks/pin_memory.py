@@ -1,4 +1,4 @@
-"""How much memory `relive pin` needs for a large JSON Lines file of real conversations."""
+"""How much memory `relive pin` needs for a large file of real conversations, as lines or as one array."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 from benchmarks import traffic, trials
@@ -33,14 +33,16 @@ def otlp_line(trial, session_id):
     return {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}
 
 
-def write_log(data, path, megabytes, line):
+def write_log(data, path, megabytes, line, as_array):
     """Repeat the real conversations under new ids, and say how many it took."""
     real = trials.read_trials(data)
     with path.open("wb") as file:
         for number in count():
             if file.tell() >= megabytes * 10**6:
+                file.write(b"]" if as_array else b"")
                 return number
-            file.write(json.dumps(line(real[number % len(real)], f"copy-{number}")).encode() + b"\n")
+            text = json.dumps(line(real[number % len(real)], f"copy-{number}")).encode()
+            file.write((b"," if number else b"[") + text if as_array else text + b"\n")
 
 
 def peak_megabytes(*arguments):
@@ -55,13 +57,15 @@ def peak_megabytes(*arguments):
 
 def measure(data, quick):
     megabytes = 10 if quick else 500
-    for kind, line in (("chat logs", chat_line), ("OTLP spans", otlp_line)):
+    kinds = (("chat logs", chat_line), ("OTLP spans", otlp_line))
+    for (kind, line), as_array in product(kinds, (False, True)):
+        name, layout = ("log.json", "one JSON array") if as_array else ("log.jsonl", "JSON Lines")
         with tempfile.TemporaryDirectory() as folder:
-            log, suite = Path(folder, "log.jsonl"), Path(folder, "suite")
-            sessions = write_log(data, log, megabytes, line)
+            log, suite = Path(folder, name), Path(folder, "suite")
+            sessions = write_log(data, log, megabytes, line, as_array)
             started = time.perf_counter()
             peak = peak_megabytes("pin", log, "--to", suite)
             seconds = time.perf_counter() - started
             assert sum(1 for _ in suite.glob("*.recording.json")) == sessions
         figure = f"{peak:.0f} MB; {sessions:,} sessions in {seconds:.0f} s"
-        yield f"| `pin` of {megabytes} MB of {kind}, JSON Lines | {figure} | - | under 300 MB |"
+        yield f"| `pin` of {megabytes} MB of {kind}, {layout} | {figure} | - | under 300 MB |"

@@ -129,3 +129,10 @@ def test_a_message_that_holds_itself_is_refused(tmp_path):
     (tmp_path / "s.recording.json").write_text(json.dumps(fixture))
     with pytest.raises(FormatError, match="only an input"):
         load_fixture(tmp_path / "s.recording.json")
+
+
+@pytest.mark.parametrize("bomb", link_bombs.ALL)
+def test_a_suites_own_fixture_has_the_limit_on_links_too(tmp_path, bomb):
+    (tmp_path / "a.recording.json").write_text(json.dumps(bomb()))
+    with pytest.raises(FormatError, match=r"a\.recording\.json: .*512 MiB"):
+        load_fixture(tmp_path / "a.recording.json")

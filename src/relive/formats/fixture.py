@@ -1,6 +1,7 @@
 """Reading Relive's own format, `NAME.recording.json`."""
 
 import codecs
+import math
 import re
 from collections.abc import Callable
 from os import PathLike
@@ -56,10 +57,10 @@ def from_bytes(data: bytes) -> Recording:
             try:
                 fixture = _decode(data)
                 if fixture.format_version == FORMAT_VERSION:
-                    return _finish(fixture)
+                    return _finish(fixture, len(data))
             except msgspec.ValidationError:
                 pass  # Another version may explain it; from_document says which.
-        return from_document(msgspec.json.decode(data))
+        return from_document(msgspec.json.decode(data), file_bytes=len(data))
     except RecursionError:
         raise LimitError(TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -67,12 +68,15 @@ def from_bytes(data: bytes) -> Recording:
 
 
 def import_document(document: Any) -> Recording:
-    """As `from_document`, for one that will be masked and stored, which copies what its links name."""
-    return from_document(document, limit_size=True)
+    """As `from_document`, for one from outside, whose links may stand for too much."""
+    return from_document(document, file_bytes=math.inf)
 
 
-def from_document(document: Any, *, limit_size: bool = False) -> Recording:
-    """The recording in a parsed fixture, or in what `Recording.to_dict` gave."""
+def from_document(document: Any, *, file_bytes: float | None = None) -> Recording:
+    """The recording in a parsed fixture, or in what `Recording.to_dict` gave.
+
+    Given the most that its file can have held, it limits what the links stand for.
+    """
     version = document.get("formatVersion") if isinstance(document, dict) else None
     if version is None:
         from relive.formats import gateway
@@ -91,16 +95,16 @@ def from_document(document: Any, *, limit_size: bool = False) -> Recording:
     for step in range(version, FORMAT_VERSION):
         document = UPGRADES[step](document)
     try:
-        return _finish(msgspec.convert(from_json(document), _Fixture), limit_size)
+        return _finish(msgspec.convert(from_json(document), _Fixture), file_bytes)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise FormatError(f"not a valid fixture ({error}); {_CURE}") from None
 
 
-def _finish(fixture: _Fixture, limit_size: bool = False) -> Recording:
+def _finish(fixture: _Fixture, file_bytes: float | None) -> Recording:
     recording = Recording(*structs.astuple(fixture)[:_FIELD_COUNT])
-    table = resolve_links(recording, fixture.messages)
-    if limit_size:
-        check_unfolded_size(recording, table)
+    links = resolve_links(recording, fixture.messages)
+    if file_bytes is not None:
+        check_unfolded_size(recording, links, file_bytes)
     exchanged = []
     for turn in recording.traces:
         if type(turn.input) is History:

@@ -94,14 +94,25 @@ def _object(value: Any) -> dict[str, Any]:
     return value
 
 
-def resolve_links(recording: RecordingData, messages: list[Message]) -> list[Message]:
-    """Follow every link of a recording that was just decoded, in place. Returns the histories' table."""
-    places: dict[str, Any] = {}
+class Links(msgspec.Struct):
+    """What a fixture's links came to, counted as they are followed."""
+
     table: list[Message] = []
+    """The messages that histories are runs of."""
+    repeats: int = 0
+    history_entries: int = 0
+    runs_in_turn_inputs: int = 0
+
+
+def resolve_links(recording: RecordingData, messages: list[Message]) -> Links:
+    """Follow every link of a recording that was just decoded, in place."""
+    places: dict[str, Any] = {}
+    links = Links()
 
     def follow(value: dict[str, Any]) -> Any:
         if len(value) == 1:
             if "@same" in value:
+                links.repeats += 1
                 return places[str(value["@same"])]
             if "@messages" in value:
                 raise ValueError("only an input may be a list of messages")
@@ -111,7 +122,7 @@ def resolve_links(recording: RecordingData, messages: list[Message]) -> list[Mes
 
     def follow_input(value: dict[str, Any]) -> Any:
         if len(value) == 1 and "@messages" in value:
-            return History(table, tuple(map(read_run, value["@messages"].split())))
+            return History(links.table, tuple(map(read_run, value["@messages"].split())))
         return follow(value)
 
     def follow_message(value: dict[str, Any]) -> Any:
@@ -125,6 +136,7 @@ def resolve_links(recording: RecordingData, messages: list[Message]) -> list[Mes
         run = int(start), int(stop)
         if not 0 <= run[0] <= run[1] <= len(messages):
             raise ValueError(text)
+        links.history_entries += run[1] - run[0]
         return run
 
     try:
@@ -133,7 +145,9 @@ def resolve_links(recording: RecordingData, messages: list[Message]) -> list[Mes
                 turn.input = follow_input(turn.input)
             if type(turn.output) is dict:
                 turn.output = follow(turn.output)
-            if type(turn.input) is not History:
+            if type(turn.input) is History:
+                links.runs_in_turn_inputs += len(turn.input.runs)
+            else:
                 places[f"{number}/input"] = turn.input
             places[f"{number}/output"] = turn.output
             for observation in turn.observations:
@@ -146,7 +160,7 @@ def resolve_links(recording: RecordingData, messages: list[Message]) -> list[Mes
                 if observation.request is not None:
                     observation.request = _object(follow_message(observation.request))
                     places[f"{number}/{observation.id}/request"] = observation.request
-        table += map(_object, map(follow_message, messages))
+        links.table += map(_object, map(follow_message, messages))
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise FormatError(f"a link to repeated text leads nowhere ({error})") from None
-    return table
+    return links

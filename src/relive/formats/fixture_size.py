@@ -3,6 +3,7 @@
 from itertools import accumulate
 from typing import Any
 
+from relive.formats.fixture_links import Links
 from relive.model.history import History, Message
 from relive.model.limits import LimitError
 from relive.model.recording import RecordingData
@@ -16,10 +17,15 @@ _HISTORY_ENTRY_BYTES = 256
 _ITEM_BYTES = 8
 
 
-def check_unfolded_size(recording: RecordingData, table: list[Message]) -> None:
+def check_unfolded_size(recording: RecordingData, links: Links, file_bytes: float) -> None:
     """Refuse a recording, its links just followed, that is too large to copy. Linear in the fixture."""
-    sizes = _Sizes(table)
-    total = sizes.of(table)
+    # No link stands for more than the whole file, so most fixtures need no measuring.
+    copies = (1 + links.repeats) * (1 + links.runs_in_turn_inputs)
+    at_most = copies * file_bytes * _ITEM_BYTES + links.history_entries * _HISTORY_ENTRY_BYTES
+    if at_most <= MAX_UNFOLDED_BYTES or not (links.repeats or links.history_entries):
+        return
+    sizes = _Sizes(links.table)
+    total = sizes.of(links.table)
     for turn in recording.traces:
         total += sizes.of(turn.input) + sizes.of(turn.output)
         for observation in turn.observations:
