@@ -102,6 +102,15 @@ def test_a_rejected_call_is_no_write(tmp_path, log):
     assert without_it != "FAIL"
 
 
+def test_an_adk_eval_case_that_has_the_decision_for_its_message(tmp_path):
+    _, *events = ({"author": each["author"], "content": each["content"]} for each in adk(True))
+    turn = {"user_content": events.pop(3)["content"], "intermediate_data": {"invocation_events": events}}
+    recording = read_one(tmp_path, {"eval_cases": [{"eval_id": "e", "conversation": [turn]}]})
+    (call,) = recording.tool_calls()
+    assert (call.output, call.metadata) == ("ok", {APPROVAL_KEY: "approved"})
+    assert "ADK did not save" in recording.warnings[0]
+
+
 @pytest.mark.parametrize(("between", "replies"), [([], 2), ([user("Yes")], 3)])
 def test_a_call_that_is_repeated_after_its_pause_counts_where_it_ran(tmp_path, between, replies):
     asking = assistant(None, ("c", NAME, TEXT))

@@ -54,30 +54,52 @@ def _after_rewinds(events: list[Item], left_out: LeftOut) -> list[Item]:
     return kept
 
 
+def _parts(event: Item) -> list[Item]:
+    """The pieces of a streamed reply have none, as the whole follows them."""
+    listed = None if event.get("partial") else table(event.get("content")).get("parts")
+    return [*map(snake_case, objects(listed))]
+
+
+def _paused_calls(events: list[Item]) -> dict[str | None, str | None]:
+    """For each request for a confirmation, the id of the call that it is about."""
+    calls = (table(part.get("function_call")) for event in events for part in _parts(event))
+    return {
+        label(call.get("id")): label(
+            table(snake_case(call.get("args")).get("original_function_call")).get("id")
+        )
+        for call in calls
+        if call.get("name") == _CONFIRMATION
+    }
+
+
 def _messages(events: list[Item], left_out: LeftOut) -> Iterator[Item]:
-    paused: dict[str | None, Any] = {}
-    confirmed = set[str | None]()
+    paused = _paused_calls(events)
+    # A paused call's first answer only stands in until the person decides.
+    standing_in = set(paused.values()) - {None}
+    asked = set[str | None]()
+    early: dict[str | None, Item] = {}
     for event in events:
         if event.get("error_code"):
             left_out.add(f"the model's error {event['error_code']}")
-        # The pieces of a streamed reply are followed by the whole.
-        if event.get("partial"):
-            continue
-        # Until the person decides, a paused call has a stand-in for its answer.
-        waiting = table(snake_case(event.get("actions")).get("requested_tool_confirmations"))
         parts = []
-        for part in map(snake_case, objects(table(event.get("content")).get("parts"))):
+        for part in _parts(event):
             call, answer = table(part.get("function_call")), table(part.get("function_response"))
-            answered = label(answer.get("id"))
+            step_id = label((call or answer).get("id"))
             if call.get("name") == _CONFIRMATION:
-                original = table(snake_case(call.get("args")).get("original_function_call"))
-                paused[label(call.get("id"))] = original.get("id")
+                asked.add(step_id)
+                yield from [early.pop(step_id)] if step_id in early else ()
             elif answer.get("name") == _CONFIRMATION:
                 response = table(answer.get("response"))
-                response = table(response.get("response")) or response
-                confirmed.add(label(paused.get(answered)))
-                yield decision(paused.get(answered, answered), response.get("confirmed") is True)
-            elif answered not in waiting or answered in confirmed:
+                confirmed = (table(response.get("response")) or response).get("confirmed") is True
+                decided = decision(paused.get(step_id, step_id), confirmed)
+                if step_id in paused and step_id not in asked:
+                    # An eval case may have the decision in place of the message that began its turn.
+                    early[step_id], decided = decided, {"role": "user", "content": ""}
+                    left_out.add("a user's message that ADK did not save")
+                yield decided
+            elif answer and step_id in standing_in:
+                standing_in.remove(step_id)
+            else:
                 parts.append(part)
         if parts:
             is_users = event.get("author") == "user" or any("function_response" in part for part in parts)
