@@ -59,7 +59,8 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
         for entry in table[key] if isinstance(table.get(key), list | tuple) else ():
             if isinstance(entry, Mapping):
                 _check_names(entry, CallRule.__struct_fields__, place, key)
-    keys: CaseKeys = _convert({**_listed(table, "judge"), "tools": {}}, CaseKeys, place)
+    words = {key: table[key].strip().lower() for key in _CHOICES if isinstance(table.get(key), str)}
+    keys: CaseKeys = _convert({**_listed(table, "judge"), **words, "tools": {}}, CaseKeys, place)
     keys.tools = settings
     for key, wanted in _CHOICES.items():
         if getattr(keys, key) is True:

@@ -146,9 +146,9 @@ def _table(metadata: Any, valid: Collection[str], place: str) -> dict[str, Any]:
                 raise SuiteError(f"{place}: metadata has both {_camel(name)} and {name}; keep one")
             table[name] = _value(value, place)
     if (mode := table.pop("replay_mode", None)) is not None:
-        if str(mode) not in _MODES:
+        if (word := str(mode).strip().lower()) not in _MODES:
             raise SuiteError(f'{place}: replayMode is {mode!r}; write "contract" or "exact"')
-        table["exact"] = table.get("exact") or _MODES[mode]
+        table["exact"] = table.get("exact") or _MODES[word]
     if "tools" in table:
         table["tools"] = _respell_tools(table["tools"], _snake)
     return table

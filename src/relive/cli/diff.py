@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from relive.authoring.compare import case_for, compare
+from relive.authoring.compare import case_for
+from relive.authoring.playback import play
 from relive.cli.output import COULD_NOT_RUN, say
 from relive.cli.report_options import exit_code
 from relive.cli.sources import Sources
@@ -23,7 +24,7 @@ def command(first: str, second: str, fail_on_drift: bool) -> None:
     A's case file applies if it has one; otherwise the contract is the one that pin would propose.
     """
     recorded, other = _one_session(first), _one_session(second)
-    check = compare(case_for(Path(first), recorded, other), other)
+    check = play(case_for(Path(first), recorded, other), other)
     say(f"- only in {first}\n+ only in {second}\n~ changed   > moved\n")
     say(f"{check.trace_diff.explain()}\n\n{check.explain()}")
     sys.exit(exit_code(ReplayReport({check.name: check}), fail_on_drift))

@@ -4,15 +4,17 @@ from pathlib import Path
 
 import click
 
+from relive.authoring.learning.proposal import Proposals, values_of
 from relive.authoring.pin import Pinned, pin
 from relive.cases.folder import SUITE_FILE
 from relive.cli.output import COULD_NOT_RUN, say, warn
 from relive.cli.sources import Sources
 from relive.model.errors import SuiteError
-from relive.model.settings import ToolSettings
-from relive.values.display import count
+from relive.values.display import count, show
 
 _MOST_WARNINGS = 20
+_LEARNED = ("text", "shared", "after", "confirm")
+_IN_CASES = ("expect_tools", "grounded", "max_tokens")
 
 
 @click.command("pin")
@@ -54,18 +56,38 @@ def describe(pinned: Pinned, folder: Path) -> str:
         width = max(map(len, pinned.new_tools))
         lines.append(f"\nTool settings added to {folder / SUITE_FILE}:")
         lines += [f"  {name:<{width}}  {_describe_tool(each)}" for name, each in pinned.new_tools.items()]
-    if any(settings.guessed for settings in pinned.new_tools.values()):
+    if any("guessed" in settings for settings in pinned.new_tools.values()):
         lines.append("Review each guess, then delete its guessed line. Until then that tool never runs live.")
+    learned = {
+        name: {key: each[key] for key in _LEARNED if key in each} for name, each in pinned.new_tools.items()
+    }
+    in_cases = [
+        f"  {count(pinned.case_rules[key], 'case')}: {key}" for key in _IN_CASES if pinned.case_rules[key]
+    ]
+    if rules := _describe_rules({"": pinned.rules, **learned}) + in_cases:
+        lines += ["\nRules learned from these sessions:", *rules]
+    if pinned.suggested:
+        lines.append(f"\nThese sessions also obey the following, which you may add to {folder / SUITE_FILE}:")
+        lines += _describe_rules(pinned.suggested)
     return "\n".join(lines)
 
 
-def _describe_tool(settings: ToolSettings) -> str:
-    parts = [
-        f"{'writes' if settings.writes else 'reads ':<6}",
-        "(guess)" if settings.guessed else "(declared)",
+def _describe_rules(rules: dict[str, Proposals]) -> list[str]:
+    return [
+        f"  {name or 'every case'}: {key} = {show(rule.value, 400)}\n      {rule.evidence}"
+        for name, proposals in rules.items()
+        for key, rule in proposals.items()
     ]
-    if settings.error_when:
-        parts.append(f" fails when {settings.error_when}")
-    if settings.ignore:
-        parts.append(f" ignores {', '.join(settings.ignore)}")
+
+
+def _describe_tool(proposals: Proposals) -> str:
+    settings = values_of(proposals)
+    parts = [
+        f"{'writes' if settings['writes'] else 'reads ':<6}",
+        "(guess)" if "guessed" in settings else "(declared)",
+    ]
+    if "error_when" in settings:
+        parts.append(f" fails when {settings['error_when']}")
+    if "ignore" in settings:
+        parts.append(f" ignores {', '.join(settings['ignore'])}")
     return " ".join(parts)

@@ -10,7 +10,7 @@ from relive.cases.suite import open_suite
 from relive.cli.agent_options import agent_options, selected
 from relive.cli.output import say
 from relive.cli.report_options import exit_code
-from relive.formats.files import write_together
+from relive.formats.files import drafts_folder, write_together, writing_in
 from relive.formats.fixture import SUFFIX
 from relive.intercept.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.model.errors import SuiteError
@@ -51,7 +51,7 @@ def command(
     if unknown := [name for name in accept if suite.index_of(name) is None]:
         raise SuiteError(f"--accept: {folder} has no case {unknown[0]!r}; use a name that relive run prints")
     options = RunOptions(concurrency=concurrency, timeout_seconds=timeout or None, model=model)
-    with Launch(agent, options, local).loaded() as loaded:
+    with writing_in(folder), Launch(agent, options, local).loaded() as loaded:
         for name, function in import_tools(tools, "--tools").items():
             tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
             # Under no module, since the user has said that this is the one.
@@ -67,7 +67,8 @@ def command(
     if not plan.files:
         say("Nothing to change.")
     elif yes or _confirm(len(plan.files)):
-        write_together(plan.files)
+        with drafts_folder(folder) as drafts:
+            write_together(plan.files, drafts)
         checks = plan.after
         say(f"Updated {count(len(plan.files), 'file')}.")
     else:

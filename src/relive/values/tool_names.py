@@ -16,6 +16,9 @@ _WRITE_VERBS = word_set(
 _READ_NOUNS = word_set(
     "status state details info information history weather forecast price balance policy time"
 )
+# `select_seat` holds a seat and `load_funds` moves money, so these verbs alone do not make a read.
+_TWO_WAY_VERBS = word_set("check select load convert")
+_PARTICLES = word_set("in out off into")
 _SYNONYMS = (
     {"get", "fetch", "read", "load", "lookup", "look", "up", "retrieve", "find", "query", "show", "view"},
     {"create", "add", "make", "new", "insert"},
@@ -28,6 +31,8 @@ def sounds_like_write(name: str) -> bool | None:
     """None if the name does not say."""
     words = name_words(name.rpartition("__")[2])
     joined = {"and", "or"}.intersection(words)
+    if words and words[0] in _TWO_WAY_VERBS and not _asks(words):
+        return True if _WRITE_VERBS.intersection(words) else None
     if words and words[0] in _READ_VERBS and not joined:
         return False
     if words and words[-1] in _READ_NOUNS and words[0] in ("refund", "return", "transfer", "book", "issue"):
@@ -35,6 +40,12 @@ def sounds_like_write(name: str) -> bool | None:
     if _WRITE_VERBS.intersection(words):
         return True
     return False if (_READ_VERBS | _READ_NOUNS).intersection(words) else None
+
+
+def _asks(words: list[str]) -> bool:
+    if words[0] == "check":
+        return not _PARTICLES.intersection(words[1:2]) or words[-1] in _READ_NOUNS
+    return words[-1] in _READ_NOUNS
 
 
 def meanings(name: str) -> set[str]:

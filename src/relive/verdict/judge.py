@@ -16,22 +16,30 @@ from relive.model.settings import CaseKeys
 from relive.values.display import as_text
 from relive.values.plain import freeze
 from relive.verdict.alignment import align
+from relive.verdict.checks.budgets import call_budget, token_budget
 from relive.verdict.checks.calls import call_rules, unseen_calls
+from relive.verdict.checks.confirm import confirmed_writes
+from relive.verdict.checks.contract import impossible_contract
 from relive.verdict.checks.effects import same_effects
 from relive.verdict.checks.exact import exact_calls
+from relive.verdict.checks.grounded import grounded_replies
 from relive.verdict.checks.misses import missed_calls
 from relive.verdict.checks.notes import noted_findings
+from relive.verdict.checks.order import tool_order
+from relive.verdict.checks.repeats import repeated_reads
 from relive.verdict.checks.replies import reply_rules
+from relive.verdict.contracts import forbids
 from relive.verdict.renames import renamed_tools
 from relive.verdict.review import Review
 from relive.verdict.wording import Wording
 
 _OUTPUT_WIDTH = 2000
-_NO_EXCUSE = ("more_misses", "unseen_arguments", "unused_model_calls", "left_over_call")
+_NO_EXCUSE = ("tokens_not_counted", "more_misses", "unseen_arguments", "unused_model_calls", "left_over_call")
 _RANK = {"FAIL": 0, "DRIFT": 1, None: 2}
 
 
 CHECKS: tuple[Callable[[Review], Iterable[Finding]], ...] = (
+    impossible_contract,
     missed_calls,
     noted_findings,
     call_rules,
@@ -39,6 +47,12 @@ CHECKS: tuple[Callable[[Review], Iterable[Finding]], ...] = (
     exact_calls,
     unseen_calls,
     reply_rules,
+    tool_order,
+    confirmed_writes,
+    grounded_replies,
+    repeated_reads,
+    call_budget,
+    token_budget,
 )
 
 
@@ -52,6 +66,11 @@ def judge(
     novel = [call for call in evidence.log if not call.source or call.source.arguments != call.arguments]
     wording.redactor.learn([[call.arguments for call in calls] for calls in (evidence.recorded, novel)])
     rows = align(evidence, renames, wording)
+    if keys.must_not_call:
+        # The ban wins: an agent that leaves out a forbidden call does not owe it.
+        made = {call.key for call in evidence.log}
+        owed = [c for c in evidence.recorded if c.key in made or not forbids(keys, c, evidence.renames)]
+        evidence = structs.replace(evidence, recorded=owed)
     review = Review(keys, evidence, outcome, wording, renames, rows, folder)
     findings = [finding for check in CHECKS for finding in check(review)]
     if findings:

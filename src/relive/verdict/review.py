@@ -1,10 +1,10 @@
 """What every check is given."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relive.model.calls import Evidence, Outcome, RecordedCall
 from relive.model.findings import Step
-from relive.model.settings import CaseKeys
+from relive.model.settings import CaseKeys, ToolSettings
 from relive.verdict.wording import Wording
 
 
@@ -25,3 +25,13 @@ class Review(Struct):
     rows: list[AlignedCall]
     folder: str | None
     """The suite's folder, for a fix that names a command."""
+
+    def settings(self, tool: str) -> ToolSettings:
+        """The settings of a tool, by today's name. Its rules follow it through a rename."""
+        own = self.evidence.settings.get(tool) or self.keys.tools.get(tool) or ToolSettings()
+        for old, new in self.evidence.renames.items():
+            if new == tool and (former := self.keys.tools.get(old)):
+                own = structs.replace(
+                    own, confirm=own.confirm or former.confirm, after=own.after or former.after
+                )
+        return own

@@ -8,9 +8,9 @@ from relive.values.display import as_text
 from relive.values.keys import same
 from relive.values.paths import differences
 from relive.values.plain import freeze
+from relive.verdict.phrases import has_phrase
 from relive.verdict.review import Review
 
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _NOT_AWAITABLE = re.compile(r"TypeError: .*(can't be used in 'await' expression|can't be awaited)")
 
 
@@ -25,24 +25,18 @@ def reply_rules(review: Review) -> Iterator[Finding]:
         message = "the agent gave only empty replies, where the recording has some"
         yield Finding("omission", "no_reply", message, fix="return the reply from the agent", cause=message)
     if keys.says or keys.never_says:
-        replies = [as_text(freeze(reply)).casefold() for reply in outcome.replies]
+        replies = [as_text(freeze(reply)) for reply in outcome.replies]
         for text in keys.never_says:
             for turn, reply in enumerate(replies, outcome.first_turn + 1):
-                if _says(reply, text):
+                if has_phrase(reply, text):
                     message = f"a reply says {wording.value(text)}, which never_says forbids"
                     yield Finding("violation", "forbidden_text", message, turn, cause=message)
                     break
         for text in keys.says:
-            if not any(_says(reply, text) for reply in replies):
+            if not any(has_phrase(reply, text) for reply in replies):
                 yield Finding("omission", "missing_text", f"no reply says {wording.value(text)}")
     if keys.output_exact:
         output = freeze(outcome.replies[-1]) if outcome.replies else None
         if not same(output, keys.expected) and not same(wording.redactor.value(output), keys.expected):
             found = wording.changes(differences({"output": keys.expected}, {"output": output}))
             yield Finding("omission", "other_output", "the output is not the expected one", changes=found)
-
-
-def _says(reply: str, text: str) -> bool:
-    """Case and thousands separators aside, so that "1250" is found in "$1,250"."""
-    text = text.casefold()
-    return text in reply or _THOUSANDS.sub("", text) in _THOUSANDS.sub("", reply)

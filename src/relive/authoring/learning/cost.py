@@ -1,0 +1,87 @@
+"""How much repeating and how many tokens are normal."""
+
+import math
+from collections import Counter
+
+from relive.authoring.learning.proposal import Proposal
+from relive.authoring.learning.session import Session
+from relive.model.recording import total_usage
+from relive.values.display import count
+from relive.verdict.checks.repeats import repeat_key
+
+_LEAST_SESSIONS = 5
+_WELL_SEEN = 30
+_ONE_LOOP_IN = 30
+_LEAST_OF_A_KIND = 15
+_MOST_KINDS = 1000
+_SPARE_MODEL_CALLS = 3
+_MARGIN = 1.2
+_LEAST_MULTIPLE = 1.5
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self._sessions_by_most: Counter[int] = Counter()
+
+    def add(self, session: Session) -> None:
+        reads = (call for call in session.calls if not call.writes)
+        times = Counter(repeat_key(call, call.observation.output, call.observation.error) for call in reads)
+        if times:
+            self._sessions_by_most[max(times.values())] += 1
+
+    def proposal(self) -> Proposal | None:
+        sessions = self._sessions_by_most.total()
+        if sessions < _LEAST_SESSIONS:
+            return None
+        seen_most = sorted(self._sessions_by_most)
+        loops = 0
+        # A rare session far beyond the rest was in a loop itself. Its own case is let off.
+        while len(seen_most) > 1 and seen_most[-1] > 2 * seen_most[-2] + 1:
+            if loops + self._sessions_by_most[seen_most[-1]] > sessions // _ONE_LOOP_IN:
+                break
+            loops += self._sessions_by_most[seen_most.pop()]
+        most = seen_most[-1]
+        # One more look is no loop. Only many sessions that stop at the same number show that it is the limit.
+        is_limit = most > 1 and sessions >= _WELL_SEEN and self._sessions_by_most[most] >= _LEAST_SESSIONS
+        seen = "once" if most == 1 else f"{most} times"
+        evidence = f"in {count(sessions - loops, 'session')}, no read got the same answer more than {seen}"
+        return Proposal(
+            most if is_limit else most + 1, evidence + (f"; {loops} more looped" if loops else "")
+        )
+
+
+class Tokens:
+    """A budget needs many sessions that did the same, to show how far their costs spread."""
+
+    def __init__(self) -> None:
+        self._sessions: Counter[frozenset[str]] = Counter()
+        self._most: Counter[frozenset[str]] = Counter()
+
+    def add(self, session: Session) -> None:
+        kind = _kind(session)
+        if (counts := _counts(session)) and (kind in self._sessions or len(self._sessions) < _MOST_KINDS):
+            self._sessions[kind] += 1
+            self._most[kind] = max(self._most[kind], sum(counts))
+
+    def for_case(self, session: Session) -> Proposal | None:
+        kind, counts = _kind(session), _counts(session)
+        if not counts or self._sessions[kind] < _LEAST_OF_A_KIND:
+            return None
+        own, most = sum(counts), self._most[kind]
+        limit = max(own + _SPARE_MODEL_CALLS * max(counts), most * _MARGIN, own * _LEAST_MULTIPLE)
+        evidence = (
+            f"this session took {own:,} tokens, and the dearest of {self._sessions[kind]} like it {most:,}"
+        )
+        return Proposal(f"{math.ceil(10 * limit / own) / 10:g}x", evidence)
+
+
+def _kind(session: Session) -> frozenset[str]:
+    return session.written or frozenset(session.used_by_replies)
+
+
+def _counts(session: Session) -> list[int]:
+    """The tokens of each model call, or nothing if one was not counted."""
+    counts = [
+        total_usage([each]).get("total", 0) for each in session.recording.generations() if not each.error
+    ]
+    return counts if all(counts) else []

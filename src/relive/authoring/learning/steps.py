@@ -1,0 +1,148 @@
+"""What always happens before a write: certain reads, and the user's go-ahead."""
+
+from collections import Counter
+from itertools import combinations
+
+from relive.authoring.learning.proposal import Proposal, Proposals, in_all
+from relive.authoring.learning.prose import leaves
+from relive.authoring.learning.session import Session
+from relive.model.calls import RecordedCall
+from relive.model.settings import ToolSettings
+from relive.values.decoding import from_payload
+from relive.values.display import as_text
+from relive.values.facts import KnownFacts, find_facts
+from relive.values.names import name_words, word_set
+from relive.values.paths import parse, without
+from relive.verdict.checks.confirm import announces
+
+_LEAST_FOR_CHECK = 3
+_LEAST_SESSIONS = 5
+_LEAST_FOR_HABIT = 30
+_MOST_READS = 40
+_CHECK_WORDS = word_set(
+    "verify verification authenticate auth authorize authorise identity identify validate "
+    "eligibility eligible"
+)
+_VERDICT_FIELDS = 3
+_VERDICT_WORDS = word_set("ok yes true verified valid approved allowed authenticated match passed confirmed")
+
+
+class _Write:
+    def __init__(self) -> None:
+        self.sessions = 0
+        self.always: set[frozenset[str]] | None = None
+        """Each read, and each pair of reads, of which one came first in every session so far."""
+        self.together: Counter[frozenset[str]] = Counter()
+        self.fed_by: Counter[str] = Counter()
+        self.announced = True
+        self.nothing_new = 0
+
+
+class StepsBeforeWrites:
+    def __init__(self) -> None:
+        self._writes: dict[str, _Write] = {}
+        self._is_verdict: dict[str, bool] = {}
+
+    def add(self, session: Session) -> None:
+        for call in session.reads:
+            self._is_verdict[call.name] = self._is_verdict.get(call.name, True) and _is_verdict(call)
+        answered: dict[str, None] = {}
+        seen: set[str] = set()
+        for index, call in enumerate(session.calls):
+            if call.writes:
+                write = self._writes.setdefault(call.name, _Write())
+                if call.name not in seen:
+                    seen.add(call.name)
+                    # Calls that one model reply asked for may come in any order.
+                    earlier = {c.name for c in session.calls[:index] if not c.batch or c.batch != call.batch}
+                    _note_reads(write, [name for name in answered if name in earlier], session)
+                    write.nothing_new += _was_settled(session, call)
+                write.announced = write.announced and _was_announced(session, call)
+            elif not call.failed and len(answered) < _MOST_READS:
+                answered[call.name] = None
+
+    def proposals(self) -> dict[str, Proposals]:
+        proposed: dict[str, Proposals] = {}
+        for name, write in self._writes.items():
+            proposals, where = proposed.setdefault(name, {}), f"{in_all(write.sessions)} that call it"
+            if steps := sorted(sorted(step) for step in write.always or () if self._is_needed(write, step)):
+                after = [step[0] if len(step) == 1 else step for step in steps]
+                proposals["after"] = Proposal(after, f"came first {where}")
+            if (
+                write.announced
+                and write.sessions >= _LEAST_SESSIONS
+                and 5 * write.nothing_new >= 4 * write.sessions
+            ):
+                proposals["confirm"] = Proposal(True, f"the agent named it and waited for the user {where}")
+        return proposed
+
+    def checks(self) -> dict[str, int]:
+        """The reads that let the agent go on, such as an identity check, with the sessions that show it."""
+        found: Counter[str] = Counter()
+        for write in self._writes.values():
+            for step in write.always or ():
+                if len(step) == 1 and self._is_check(min(step)) and self._is_needed(write, step):
+                    found[min(step)] = max(found[min(step)], write.sessions)
+        return found
+
+    def _is_check(self, name: str) -> bool:
+        return bool(_CHECK_WORDS.intersection(name_words(name))) or self._is_verdict.get(name, False)
+
+    def _is_needed(self, write: _Write, step: frozenset[str]) -> bool:
+        """Coming first in a few sessions can be chance. A check, or a read that feeds other calls, is not."""
+        if len(step) > 1:
+            # Two ways to do one thing: neither is always there, and they seldom come together.
+            alone = any(frozenset([name]) in (write.always or ()) for name in step)
+            if alone or 2 * write.together[step] > write.sessions:
+                return False
+        if all(map(self._is_check, step)):
+            return write.sessions >= (_LEAST_FOR_CHECK if len(step) == 1 else _LEAST_SESSIONS)
+        if (
+            write.sessions >= _LEAST_SESSIONS
+            and 5 * sum(write.fed_by[name] for name in step) >= 4 * write.sessions
+        ):
+            return True
+        return len(step) == 1 and write.sessions >= _LEAST_FOR_HABIT
+
+
+def _note_reads(write: _Write, reads: list[str], session: Session) -> None:
+    before = frozenset(reads)
+    if write.always is None:
+        write.always = {frozenset([name]) for name in before}
+    for step in [step for step in write.always if step.isdisjoint(before)]:
+        write.always.remove(step)
+        if len(step) == 1:
+            write.always.update(step | {other} for other in before)
+    write.sessions += 1
+    write.together.update(map(frozenset, combinations(before, 2)))
+    write.fed_by.update(before & session.used_by_calls)
+
+
+def _was_announced(session: Session, write: RecordedCall) -> bool:
+    """Prose is left out: another wording of it may have other facts, or none."""
+    reply = session.recording.traces[write.turn - 1].output if write.turn else None
+    arguments = exact = write.arguments or {}
+    for path in session.tools.get(write.name, ToolSettings()).text:
+        exact = without(exact, parse(path))
+    if find_facts(list(exact.values())):
+        return announces(reply, exact)
+    return exact == arguments and "?" in as_text(reply)
+
+
+def _was_settled(session: Session, write: RecordedCall) -> bool:
+    """The user's latest message brought none of the write's facts, so it was an answer and no request."""
+    turns = session.recording.traces
+    latest = KnownFacts(turns[write.turn].input)
+    brought = [fact for fact in find_facts(list(write.fields.values())) if fact in latest]
+    earlier = KnownFacts([[turn.input, turn.output] for turn in turns[: write.turn]] if brought else [])
+    return all(fact in earlier for fact in brought)
+
+
+def _is_verdict(call: RecordedCall) -> bool:
+    """A small answer that says yes or no to something that it was asked."""
+    fields = list(leaves({"": from_payload(call.observation.output)}))
+    return len(fields) <= _VERDICT_FIELDS and any(
+        (isinstance(value, bool) and (not path[-1] or _VERDICT_WORDS.intersection(name_words(path[-1]))))
+        or (isinstance(value, str) and value.casefold() in _VERDICT_WORDS)
+        for path, value in fields
+    )

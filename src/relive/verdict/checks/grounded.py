@@ -1,0 +1,87 @@
+"""`grounded`: the facts in a reply come from somewhere."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from relive.model.findings import Finding
+from relive.model.recording import Observation, RecordingData
+from relive.model.text import text_of
+from relive.values.facts import Fact, KnownFacts, find_facts
+from relive.values.plain import freeze
+from relive.verdict.review import Review
+
+ID_KINDS = ("id", "email", "url")
+_MOST_NAMED = 5
+_FIX = "mend the agent; if it may work such values out, set grounded = {} for this case"
+
+
+def grounded_replies(review: Review) -> Iterator[Finding]:
+    if not (level := review.keys.grounded):
+        return
+    kinds = (*ID_KINDS, "number") if level == "numbers" else ID_KINDS
+    stated = [_stated(reply, kinds) for reply in review.outcome.replies]
+    if not any(stated):
+        return
+    known = KnownFacts(*_sources(review))
+    for turn, facts in enumerate(stated, review.outcome.first_turn + 1):
+        if invented := [fact for fact in facts if fact not in known]:
+            named = ", ".join(review.wording.value(fact.text) for fact in invented[:_MOST_NAMED])
+            only_numbers = all(fact.kind == "number" for fact in invented)
+            yield Finding(
+                "violation",
+                "ungrounded_fact",
+                f"a reply states {named}, which no user message, tool answer, system prompt "
+                "or recorded reply has",
+                turn,
+                fix=_FIX.format('"ids"' if only_numbers else "false"),
+                cause=f"a reply states {'a number' if only_numbers else 'an id or address'} from nowhere",
+            )
+
+
+def instructions(generations: Iterable[Observation]) -> Iterator[Any]:
+    """Each different system prompt and list of tools that a model was given."""
+    seen: set[str] = set()
+    tools = None
+    for generation in generations:
+        request, messages = generation.request or {}, generation.input
+        texts = [text_of(request.get(key)) for key in ("system", "instructions")]
+        for message in messages if isinstance(messages, list) else ():
+            if isinstance(message, dict) and message.get("role") in ("system", "developer"):
+                texts.append(text_of(message))
+        for text in texts:
+            if text and text not in seen:
+                seen.add(text)
+                yield text
+        if request.get("tools") and request["tools"] != tools:
+            yield (tools := request["tools"])
+
+
+def recorded_instructions(recording: RecordingData) -> list[Any]:
+    tools = ([each.description, each.parameters] for each in recording.tools.values())
+    return [*instructions(recording.generations()), *tools]
+
+
+def _stated(reply: Any, kinds: tuple[str, ...]) -> list[Fact]:
+    reply = freeze(reply)
+    words = text_of(reply) if isinstance(reply, dict) and "role" in reply else reply
+    return [fact for fact in dict.fromkeys(find_facts(words)) if fact.kind in kinds]
+
+
+def _sources(review: Review) -> Iterator[Any]:
+    evidence, outcome = review.evidence, review.outcome
+    yield [review.keys.prompt, list(evidence.secrets)]
+    yield from (freeze(each.prompt) for each in outcome.exchanges or ())
+    # A miss's error is Relive's own text, and repeats whatever the agent passed.
+    yield from ([call.answer, None if call.served == "miss" else call.error] for call in evidence.log)
+    yield from instructions(evidence.generations)
+    if (recording := evidence.recording) is None:
+        return
+    yield recorded_instructions(recording)
+    for number, turn in enumerate(recording.traces):
+        yield turn.output
+        if number < outcome.first_turn or outcome.exchanges is None:
+            yield turn.input
+        if number < outcome.first_turn:
+            yield [call.output for call in turn.tool_calls]
+    if review.keys.start_at is not None:
+        yield [checkpoint.get("state") for checkpoint in recording.checkpoints]
