@@ -11,7 +11,8 @@ from relive.verdict.checks.grounded import ID_KINDS, recorded_instructions
 _LEAST_SESSIONS = 5
 _LEAST_OF_A_KIND = 20
 # A case's own recorded replies count as a source, so a rare exception still passes.
-_ONE_EXCEPTION_IN = 100
+_ONE_OWN_ID_IN = 50
+_ONE_OWN_NUMBER_IN = 100
 _MOST_KINDS = 1000
 
 
@@ -49,10 +50,9 @@ class Grounding:
 
 
 def _proposal(seen: Counter[str], which: str) -> Proposal | None:
-    allowed = seen["stating"] // _ONE_EXCEPTION_IN
-    if seen["invented id"] > allowed:
+    if seen["invented id"] > seen["stating"] // _ONE_OWN_ID_IN:
         return None
-    numbers = seen["invented number"] <= allowed
+    numbers = seen["invented number"] <= seen["stating"] // _ONE_OWN_NUMBER_IN
     exceptions = max(seen["invented id"], seen["invented number"] if numbers else 0)
     sessions = (
         f"all{f' but {exceptions} of' if exceptions else ''} {count(seen['sessions'], 'session')}{which}"
