@@ -142,6 +142,8 @@ def _read(record: Any, trace: dict[str, Any], may_be_cut: bool) -> Span | None:
     # A part of an answer must not be served as the answer.
     cut = [key for key in cut_keys(record) if _holds_payload(key)] if may_be_cut else []
     span = _observation(record, trace, {key: value for key, value in metadata.items() if key not in cut})
+    if span and span.observation.parent_id:
+        span.needs_parent = first_of(record, "isRootObservation", "is_root_observation") is False
     if span and cut:
         span.warnings = [
             *span.warnings,

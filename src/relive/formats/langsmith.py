@@ -116,11 +116,14 @@ def _read(run: Any) -> Span | None:
     name, error = label(run.get("name")) or "", label(run.get("error"))
     if error is None and status in ("error", "cancelled"):
         error = label(run.get("error_preview")) or status
-    return to_span(
+    span = to_span(
         RawSpan(
             _trace_id(run) or run_id, run_id, parent_id, name, start, end, present(attributes), error=error
         )
     )
+    if span:
+        span.needs_parent = bool(run.get("parent_run_ids"))
+    return span
 
 
 def _reported_usage(outputs: dict[str, Any]) -> Any:

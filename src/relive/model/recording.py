@@ -21,6 +21,7 @@ FETCHED_KEY = "relive.fetched"
 # has the level WARNING, the rejection as its `error` and what the model was shown as its `output`, so it
 # counts as a failed call and as no write.
 APPROVAL_KEY = "relive.approval"
+APPROVED, REJECTED = "approved", "rejected"
 # A key of a tool's metadata: the module of its decorated function.
 MODULE_KEY = "relive.module"
 

@@ -4,9 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 
 from relive.formats.spans.pauses import (
-    APPROVED,
     PAUSED,
-    REJECTED,
     decisions_in,
     is_paused,
     is_refusal,
@@ -16,8 +14,11 @@ from relive.formats.spans.pauses import (
 )
 from relive.formats.spans.requests import requests_in
 from relive.formats.spans.tools import marks, request_signature, signature
-from relive.model.recording import APPROVAL_KEY, GENERATION, TOOL, Observation
+from relive.model.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
 from relive.values.decoding import json_text
+
+RAN_THOUGH_REJECTED = "relive.ran"
+"""In a call's metadata: the tool's own code asked and was told no, so no trace shows what it then did."""
 
 _Waiting = dict[Hashable, deque[Observation]]
 
@@ -86,7 +87,7 @@ def _resumes(call: Observation, earlier: Observation, asked: Counter[Hashable]) 
 def _take_over(call: Observation, earlier: Observation) -> None:
     call.call_id = call.call_id or earlier.call_id
     call.input = earlier.input if call.input is None else call.input
-    if PAUSED in earlier.metadata and PAUSED not in call.metadata:
+    if PAUSED not in call.metadata and (PAUSED in earlier.metadata or call.captured):
         call.metadata[APPROVAL_KEY] = APPROVED
     earlier.type, earlier.captured = "SPAN", True
 
@@ -123,14 +124,13 @@ def _decision(call: Observation, stated: dict[str, str], resumed: set[str]) -> s
     # It never ran again, and yet the model was given an answer.
     if PAUSED in call.metadata and call.captured and not runs_elsewhere(call):
         return REJECTED
-    # Vercel's answer could be any tool's, so it counts only for a call that did not run.
-    if call.start_time is None and call.output == {"denied": True}:
-        return REJECTED
     return APPROVED if ran_again or APPROVED in resumed else None
 
 
 def _reject(call: Observation) -> None:
     shown = call.output if call.output is not None else call.error
+    if call.metadata.get(APPROVAL_KEY) == APPROVED and not is_refusal(call):
+        call.metadata[RAN_THOUGH_REJECTED] = True
     call.metadata[APPROVAL_KEY] = REJECTED
     call.level, call.raised, call.captured = "WARNING", None, True
     call.output = "The call was rejected." if shown is None else shown

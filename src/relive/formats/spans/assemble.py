@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from relive.formats.recording import Recording
+from relive.formats.spans.approvals import RAN_THOUGH_REJECTED
 from relive.formats.spans.calls import reconcile
 from relive.formats.spans.continuations import group_into_turns
 from relive.formats.spans.exchange import turn_input, turn_output
@@ -81,6 +82,7 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
         if isinstance(messages := generation.stored_input, History) or is_chat(messages):
             generation.input = table.share(messages)
     found = [*(warning for span in spans for warning in span.warnings), *_gaps(recording)]
+    found += _missing_parents(spans)
     found += left_out_warnings({name for span in spans for name in span.left_out})
     recording.warnings = list(dict.fromkeys(found))
     return recording
@@ -227,6 +229,13 @@ def _tools(spans: list[Span]) -> dict[str, ToolInfo]:
     return tools
 
 
+def _missing_parents(spans: list[Span]) -> Iterable[str]:
+    known = {(span.trace_id, span.observation.id) for span in spans}
+    for span in spans:
+        if span.needs_parent and (span.trace_id, span.observation.parent_id) not in known:
+            yield f"a part of trace {span.trace_id} is missing: it was still running, or a page was not given"
+
+
 def _gaps(recording: Recording) -> Iterable[str]:
     for number, turn in enumerate(recording.traces, 1):
         if turn.user_message() is None:
@@ -236,6 +245,8 @@ def _gaps(recording: Recording) -> Iterable[str]:
                 yield f"turn {number}: {call.name} paused and was never resumed, so its stub is a miss"
             elif not call.captured:
                 yield f"turn {number}: the answer of {call.name} was not captured, so its stub is a miss"
+            if RAN_THOUGH_REJECTED in call.metadata:
+                yield f"turn {number}: {call.name} was resumed with a no, so it counts as rejected"
             if call.input is None:
                 yield f"turn {number}: the arguments of {call.name} were not captured, so no call matches it"
             elif POSITIONAL in call.metadata:

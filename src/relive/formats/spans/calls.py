@@ -22,7 +22,7 @@ from relive.formats.spans.tools import (
     unwrap_call,
 )
 from relive.messages.envelopes import messages_in
-from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo
+from relive.model.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation, ToolInfo
 from relive.values.decoding import json_text, label, table
 from relive.values.keys import contains, same, value_key
 from relive.values.names import name_words
@@ -239,5 +239,7 @@ def _call(request: Request, number: int) -> Observation:
 def _take_answer(call: Observation, answer: dict[str, Any]) -> None:
     call.output = answer["content"]
     call.captured = call.output is not None
+    if answer.get(APPROVAL_KEY) == REJECTED:
+        call.metadata[APPROVAL_KEY] = REJECTED
     if answer.get("is_error"):
         call.level, call.error = "ERROR", json_text(call.output)

@@ -18,19 +18,20 @@ _ADK_STEPS = ("adk_request_confirmation", "adk_request_credential", "adk_request
 _TRANSFER = re.compile(r"transfer_(?:back_)?to_(.+)")
 # The answers of hand-offs in OpenAI Agents, AutoGen and LangGraph. The last is a command to the outer graph.
 _ANSWER = re.compile(r'\{"assistant": ?"[^"]*"\}$|Transferred to \S+, adopting the role|.{0,30}__parent__')
-_CONFIRMED = re.compile(r"Successfully transferred (?:back )?to (.+)")
+_CONFIRMED = re.compile(r"^Successfully transferred (?:back )?to (.+)")
 
 
 def retype_handoffs(steps: list[Observation]) -> None:
     """A hand-off stays in the turn as a plain span, so it is no write and no replay owes it."""
     spans = [step for step in steps if step.type == TOOL and step.name.startswith(_HANDOFF_SPAN)]
     targets = [span.name.removeprefix(_HANDOFF_SPAN) for span in spans]
+    agents = [step.name.removeprefix("invoke_agent ") for step in steps if step.type == "AGENT"]
     for step in steps:
-        if step.type == TOOL and _is_handoff(step, targets):
+        if step.type == TOOL and _is_handoff(step, targets, agents):
             step.type, step.captured = "SPAN", True
 
 
-def _is_handoff(call: Observation, targets: list[str]) -> bool:
+def _is_handoff(call: Observation, targets: list[str], agents: list[str]) -> bool:
     if (
         call.name.startswith(_HANDOFF_SPAN)
         or call.name in _ADK_STEPS
@@ -46,8 +47,8 @@ def _is_handoff(call: Observation, targets: list[str]) -> bool:
     if not (transfer := _TRANSFER.fullmatch(call.name)):
         return False
     answer = json_text(call.output)
-    if not call.input and (confirmed := _CONFIRMED.fullmatch(answer)):
-        targets = [*targets, confirmed[1]]
+    if call.input == {}:
+        targets = [*targets, *agents, *_CONFIRMED.findall(answer)]
     return bool(_ANSWER.match(answer)) or _letters(transfer[1]) in map(_letters, targets)
 
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from relive.formats.spans.events import kept_events
 from relive.formats.spans.span import TRACE, Span
-from relive.model.recording import TOOL, Observation
+from relive.model.recording import APPROVAL_KEY, APPROVED, REJECTED, TOOL, Observation
 from relive.values.decoding import structured
 
-APPROVED, REJECTED = "approved", "rejected"
 PAUSED = "relive.paused"
 """In a step's metadata: it stopped its run to wait, which is no failure."""
 RESUMED = "relive.resumed"
@@ -64,8 +63,11 @@ def _signals(step: Observation) -> Iterator[str]:
 def is_refusal(call: Observation) -> bool:
     """Its answer is the framework's word that a person said no."""
     match call.output:
-        case {"type": "execution-denied"} | [{"type": "tool_approval_response", "approved": False}]:
+        # Vercel's answer could be any tool's, so it counts only for a call that has no span.
+        case {"denied": True, **others} if others.keys() <= {"reason"} and call.start_time is None:
             return True
+    if call.metadata.get(APPROVAL_KEY) == REJECTED:
+        return True
     return _notice(call.output).startswith(_REFUSALS) or (
         call.error is not None and (call.error.startswith(_REFUSALS) or _OPENAI_REFUSAL in call.error)
     )

@@ -153,6 +153,9 @@ def _since_waiting(messages: Iterator[Message], waiting: dict[str, deque[Request
 
 
 def _give_answer(message: Message, waiting: dict[str, deque[Request]]) -> None:
+    match message["content"]:
+        case [{"type": "tool_approval_response"}, *_]:
+            return  # A person's decision. The answer follows it.
     marks = [mark for mark in (message.get("tool_call_id"), message.get("name")) if type(mark) is str]
     key = next((it for mark in marks for it in (mark, mark.rpartition(".")[2]) if it in waiting), None)
     if not marks and len(waiting) == 1:

@@ -22,6 +22,7 @@ class Span(Stored):
     `position` is set on spans that Relive wrote: they keep that order, and nothing is inferred from them.
     `experiment` holds the `langfuse.experiment.*` attributes without that prefix (`id`, `item.id`, ...).
     `left_out` names the parts and fields that a model call's messages have no place for.
+    `needs_parent` is set where the source promises that a whole trace has the span's parent.
     """
 
     trace_id: str
@@ -39,6 +40,7 @@ class Span(Stored):
     trace_metadata: dict[str, Any] = {}
     experiment: dict[str, Any] = {}
     left_out: list[str] = []
+    needs_parent: bool = False
 
 
 def read_each(
