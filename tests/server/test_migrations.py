@@ -23,8 +23,8 @@ def test_the_migrations_make_the_tables_that_the_code_uses(server):
         context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
     config = Config()
-    config.set_main_option("script_location", str(Path(migrate.__file__).with_name("migrations")))
-    assert ScriptDirectory.from_config(config).get_heads() == [schema.REVISION]
+    config.set_main_option("script_location", str(migrate.MIGRATIONS))
+    assert ScriptDirectory.from_config(config).get_heads() == [migrate.REVISION]
 
 
 def test_a_database_of_a_newer_version_is_refused(tmp_path):

@@ -1,9 +1,11 @@
-"""Released routes keep their query parameters and the fields of their replies."""
+"""Released routes keep their query parameters and the fields of their replies, as OpenAPI describes them."""
 
 import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+
+from jsonschema import Draft202012Validator
 
 from tests.support.otlp_requests import ok, span
 from tests.support.server import Server
@@ -20,6 +22,31 @@ FREE_FORM = {
     "costDetails",
     "metadata",
 }
+
+
+class OpenApi:
+    """Holds real replies to the document. A field that it does not list is a fault here."""
+
+    def __init__(self, api):
+        document = ok(api.get("/openapi.json"))
+        self.components = document["components"]
+        for name, schema in self.components["schemas"].items():
+            schema["additionalProperties"] = name == "Fixture"
+        self.routes = {
+            f"{method.upper()} {path.removeprefix('/api/public')}": operation["responses"]
+            for path, methods in document["paths"].items()
+            for method, operation in methods.items()
+            if path.startswith("/api/public")
+        }
+        self.unchecked = set(self.routes)
+
+    def check(self, route, response):
+        self.unchecked.discard(route)
+        described = self.routes[route][str(response.status_code)]
+        if response.content:
+            schema = described["content"]["application/json"]["schema"]
+            Draft202012Validator(schema | {"components": self.components}).validate(response.json())
+        return response
 
 
 def fields(value, path=""):
@@ -41,17 +68,18 @@ def replies(api):
         for value in values:
             path = path.replace(path[path.index("{") : path.index("}") + 1], value, 1)
         response = api.request(method, path, json=body, params=query)
+        document.check(route, response)
         answered.append((route, reply := None if response.status_code == 204 else ok(response)))
         return reply
 
-    answered = []
+    answered, document = [], OpenApi(api)
     for path in ("/health", "/projects", "/sessions", "/v2/datasets", "/scores", "/v2/scores", "/v3/scores"):
         ask(f"GET {path}")
     trace = ask("GET /sessions/{id}", "traced")["traces"][0]["id"]
     ask("GET /traces")
     ask("GET /traces/{id}", trace)
     ask("GET /v2/observations", fields="core,basic,io,metadata,model,usage")
-    recording = ok(api.get("/sessions/uploaded/recording"))
+    recording = ok(document.check("GET /sessions/{id}/recording", api.get("/sessions/uploaded/recording")))
     ask("PUT /sessions/{id}/recording", "copy", body=recording | {"sessionId": "copy"})
     ask("POST /otel/v1/traces", body={"resourceSpans": [{"scopeSpans": [{"spans": [span(9, 1)]}]}]})
     dataset = ask("GET /v2/datasets/{name}", "refunds")["id"]
@@ -77,6 +105,13 @@ def replies(api):
     ask("DELETE /dataset-items/{id}", item)
     ask("DELETE /v2/datasets/{name}", "other")
     ask("DELETE /sessions/{id}", "copy")
+    ask("POST /otel/v1/logs", body={"resourceLogs": [{"scopeLogs": [{"logRecords": [{}]}]}]})
+    ask("POST /otel/v1/metrics", body={})
+    document.check("POST /scores", api.post("/scores", json=[{}]))
+    document.check("POST /otel/v1/traces", api.post("/otel/v1/traces", content=b"?"))
+    document.check("GET /traces/{id}", api.get("/traces/absent"))
+    document.check("GET /openapi.json", api.get("/openapi.json"))
+    assert document.unchecked == set()
     return answered
 
 

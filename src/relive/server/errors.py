@@ -1,10 +1,17 @@
 """Why a request was not served. `status` is the HTTP status that says so."""
 
 import logging
+from functools import cache
 
 from relive.model.errors import ReliveError
 
 log = logging.getLogger("relive")
+
+
+@cache
+def hint(advice: str) -> None:
+    """Log it once: an exporter repeats its mistake every few seconds, and few show their user a reply."""
+    log.warning("%s", advice)
 
 
 class Refusal(ReliveError):

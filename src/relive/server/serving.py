@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import signal
 import socket
 import threading
@@ -9,15 +10,45 @@ from contextlib import suppress
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 from relive.model.errors import ReliveError
-from relive.server.errors import Unavailable, log
+from relive.server.errors import Unavailable, hint, log
 from relive.server.store.database import Database
 from relive.server.store.retention import remove_expired
 
 _DAY = 86_400
 _SWEEP_SECONDS = 3_600
 _GRACE_SECONDS = 20
+_GRPC = (
+    "an exporter spoke gRPC (HTTP/2), which Relive does not serve; "
+    "set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, or use the HTTP exporter"
+)
+
+
+class _HintingProtocol(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
+    """Many OpenTelemetry exporters speak gRPC by default, and would see only a broken connection."""
+
+    _is_new = True
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_new and data.startswith(b"PRI * HTTP/2.0"):
+            hint(_GRPC)
+            # RFC 9113: empty SETTINGS, then GOAWAY with no last stream, HTTP_1_1_REQUIRED and a text.
+            self.transport.write(_frame(4, b"") + _frame(7, bytes(4) + (13).to_bytes(4) + _GRPC.encode()))
+            self.transport.close()
+        else:
+            self._is_new = False
+            super().data_received(data)
+
+
+def _frame(kind: int, payload: bytes) -> bytes:
+    return len(payload).to_bytes(3) + bytes([kind]) + bytes(5) + payload
+
+
+def _hide_sign_in_link(record: logging.LogRecord) -> bool:
+    record.msg, record.args = re.sub(r"(?<=[?&]link=)[^& ]+", "...", record.getMessage()), ()
+    return True
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -47,8 +78,10 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+    logging.getLogger("uvicorn.access").addFilter(_hide_sign_in_link)
     config = uvicorn.Config(
         app,
+        http=_HintingProtocol,
         log_config=None,
         access_log=log_requests,
         lifespan="off",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from relive import __version__
+from relive.server.api.replies.common import Health, Message, Projects
 from relive.server.api.routing import PREFIX, Call, Operation, refusal_reply, reply
 from relive.server.errors import Unavailable
 from relive.server.store.schema import projects
@@ -52,12 +54,20 @@ def get_openapi(call: Call) -> Any:
 
 
 def _document(operations: Sequence[Operation]) -> dict[str, Any]:
-    shapes = list(dict.fromkeys(shape for each in operations for shape in (each.query, each.body) if shape))
+    used = (shape for op in operations for shape in (op.query, op.body, op.refusal, *op.replies.values()))
+    shapes = list(dict.fromkeys(filter(None, (Health, *used))))
     references, components = msgspec.json.schema_components(
         shapes, ref_template="#/components/schemas/{name}"
     )
     schemas = dict(zip(shapes, references, strict=True))
-    ready = {"200": {"description": "Ready"}, "503": {"description": _REFUSALS["503"]}}
+
+    def content(shape: Any) -> dict[str, Any]:
+        return {"content": {"application/json": {"schema": schemas[shape]}}} if shape else {}
+
+    ready = {
+        "200": {"description": "Ready", **content(Health)},
+        "503": {"description": _REFUSALS["503"], **content(Message)},
+    }
     paths: dict[str, dict[str, Any]] = {
         f"{PREFIX}/health": {
             "get": {"summary": "Whether the server is ready.", "security": [], "responses": ready}
@@ -71,15 +81,19 @@ def _document(operations: Sequence[Operation]) -> dict[str, Any]:
         if operation.query:
             fields = components[operation.query.__name__]["properties"]
             parameters += [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
-        responses = {code: {"description": text} for code, text in {"2XX": "Done", **_REFUSALS}.items()}
+        responses = {
+            str(status): {"description": HTTPStatus(status).phrase, **content(shape)}
+            for status, shape in operation.replies.items()
+        }
+        for code, text in _REFUSALS.items():
+            responses[code] = {"description": text, **content(operation.refusal)}
         described: dict[str, Any] = {
             "summary": operation.handler.__doc__,
             "parameters": parameters,
             "responses": responses,
         }
         if operation.body:
-            content = {"application/json": {"schema": schemas[operation.body]}}
-            described["requestBody"] = {"required": True, "content": content}
+            described["requestBody"] = {"required": True, **content(operation.body)}
         path = operation.prefix + _PARAMETER.sub(r"{\1}", operation.path)
         paths.setdefault(path, {})[operation.method.lower()] = described
     return {
@@ -95,7 +109,7 @@ def _document(operations: Sequence[Operation]) -> dict[str, Any]:
 
 
 ROUTES = [
-    Operation("GET", "/projects", list_projects),
-    Operation("GET", "/openapi.json", get_openapi),
-    Operation("GET", "/openapi.json", get_openapi, prefix=""),
+    Operation("GET", "/projects", list_projects, Projects),
+    Operation("GET", "/openapi.json", get_openapi, dict[str, Any]),
+    Operation("GET", "/openapi.json", get_openapi, dict[str, Any], prefix=""),
 ]

@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row
 
 from relive.server.api.lists import Limit, Paged, list_rows, where_given
+from relive.server.api.replies import sets as replies
+from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation
 from relive.server.api.views import stamps
 from relive.server.store import datasets, schema
@@ -159,14 +161,14 @@ def list_tasks(call: Call) -> Any:
 
 
 ROUTES = [
-    Operation("POST", "/v2/datasets", save_dataset, body=datasets.NewDataset),
-    Operation("GET", "/v2/datasets", list_datasets, Paged),
-    Operation("GET", "/v2/datasets/{name:path}", get_dataset),
-    Operation("DELETE", "/v2/datasets/{name:path}", delete_dataset),
-    Operation("POST", "/dataset-items", save_item, body=datasets.NewItem),
-    Operation("GET", "/dataset-items", list_items, ItemQuery),
-    Operation("GET", "/dataset-items/{id:path}", get_item),
-    Operation("DELETE", "/dataset-items/{id:path}", delete_item),
-    Operation("GET", "/task-sets", list_task_sets, TaskSetQuery),
-    Operation("GET", "/task-sets/{id}/tasks", list_tasks, TaskQuery),
+    Operation("POST", "/v2/datasets", save_dataset, replies.Dataset, body=datasets.NewDataset),
+    Operation("GET", "/v2/datasets", list_datasets, Listed[replies.Dataset], Paged),
+    Operation("GET", "/v2/datasets/{name:path}", get_dataset, replies.Dataset),
+    Operation("DELETE", "/v2/datasets/{name:path}", delete_dataset, Message),
+    Operation("POST", "/dataset-items", save_item, replies.Item, body=datasets.NewItem),
+    Operation("GET", "/dataset-items", list_items, Listed[replies.Item], ItemQuery),
+    Operation("GET", "/dataset-items/{id:path}", get_item, replies.Item),
+    Operation("DELETE", "/dataset-items/{id:path}", delete_item, Message),
+    Operation("GET", "/task-sets", list_task_sets, replies.TaskSets, TaskSetQuery),
+    Operation("GET", "/task-sets/{id}/tasks", list_tasks, replies.Tasks, TaskQuery),
 ]

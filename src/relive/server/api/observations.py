@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from relive.model.recording import Observation
 from relive.server.api.lists import Limit
+from relive.server.api.replies import sessions as replies
 from relive.server.api.routing import Call, Names, Operation, strict_reply
 from relive.server.api.views import TraceWriter
 from relive.server.errors import Refusal
@@ -96,4 +97,4 @@ def _walk(
             return
 
 
-ROUTES = [Operation("GET", "/v2/observations", list_observations, ObservationQuery)]
+ROUTES = [Operation("GET", "/v2/observations", list_observations, replies.Observations, ObservationQuery)]

@@ -1,10 +1,19 @@
-"""OTLP/HTTP: spans in, as protobuf or JSON."""
+"""OTLP/HTTP: spans in, as protobuf or JSON. Logs and metrics are answered, and not stored."""
 
+from functools import reduce
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 from msgspec import structs
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+)
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
+    ExportMetricsServiceRequest,
+    ExportMetricsServiceResponse,
+)
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from starlette.requests import Request
 from starlette.responses import Response
@@ -13,8 +22,9 @@ from relive.formats.spans.otlp import read_protobuf, read_spans
 from relive.formats.spans.span import OnError, Span
 from relive.model.limits import MAX_VALUE_BYTES, LimitError
 from relive.server.api import payloads
-from relive.server.api.routing import Call, Operation, reply
-from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia, log
+from relive.server.api.replies.common import Exported, Status
+from relive.server.api.routing import PREFIX, Call, Operation, reply
+from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia, hint, log
 from relive.server.store.writing import check_span, store_spans
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -22,6 +32,12 @@ PROTOBUF, JSON = "application/x-protobuf", "application/json"
 # google.rpc.Code for each HTTP status.
 _CODES = {400: 3, 401: 16, 413: 8, 415: 3, 503: 14}
 _CAUSES_SHOWN = 3
+_NOT_STORED = "Relive stores spans, and drops {}; set OTEL_{}_EXPORTER=none to stop sending them"
+_GENAI_LOGS = (
+    "GenAI events came as log records, which Relive drops, so model calls may lack their messages; to put "
+    "them on the spans, set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
+)
 
 
 def export_spans(call: Call) -> Response:
@@ -70,12 +86,15 @@ def _causes(faults: list[str]) -> str:
 
 
 def _read(call: Call, on_error: OnError) -> list[Span]:
-    media_type = _media_type(call.request)
-    if media_type == PROTOBUF:
+    if _is_protobuf(call.request):
         return read_protobuf(call.data, on_error)
-    if media_type == JSON:
-        return read_spans(payloads.parse_json(call.data or b"{}"), on_error)
-    raise UnsupportedMedia(f"Content-Type must be {PROTOBUF} or {JSON}")
+    return read_spans(payloads.parse_json(call.data or b"{}"), on_error)
+
+
+def _is_protobuf(request: Request) -> bool:
+    if _media_type(request) not in (PROTOBUF, JSON):
+        raise UnsupportedMedia(f"Content-Type must be {PROTOBUF} or {JSON}")
+    return _media_type(request) == PROTOBUF
 
 
 def _check(span: Span, request_size: int) -> None:
@@ -107,7 +126,52 @@ def _refuse(request: Request, refusal: Refusal) -> Response:
     return Response(status.SerializeToString(), refusal.status, media_type=PROTOBUF)
 
 
+def drop_logs(call: Call) -> Response:
+    """Answer an exporter of logs. Relive stores none, and the reply says so."""
+    records = _records(call, ExportLogsServiceRequest(), "resourceLogs", "scopeLogs", "logRecords")
+    answer = ExportLogsServiceResponse()
+    if records:
+        why = _GENAI_LOGS if b"gen_ai." in call.data else _NOT_STORED.format("logs", "LOGS")
+        answer.partial_success.rejected_log_records = len(records)
+        answer.partial_success.error_message = why
+        hint(why)
+    return _answer(call.request, answer)
+
+
+def drop_metrics(call: Call) -> Response:
+    """Answer an exporter of metrics. Relive stores none, and the reply says so."""
+    metrics = _records(call, ExportMetricsServiceRequest(), "resourceMetrics", "scopeMetrics", "metrics")
+    kinds = [kind for metric in metrics if isinstance(metric, dict) for kind in metric.values()]
+    answer = ExportMetricsServiceResponse()
+    if points := _inside(kinds, "dataPoints"):
+        answer.partial_success.rejected_data_points = len(points)
+        answer.partial_success.error_message = _NOT_STORED.format("metrics", "METRICS")
+        hint(answer.partial_success.error_message)
+    return _answer(call.request, answer)
+
+
+def _records(call: Call, request: Message, *path: str) -> list[Any]:
+    """What the lists at the end of the path hold, as OTLP's JSON spells it."""
+    if _is_protobuf(call.request):
+        try:
+            request.ParseFromString(call.data)
+        except DecodeError as error:
+            raise Refusal(f"the body is not OTLP protobuf ({error})") from None
+        document = MessageToDict(request)
+    else:
+        document = payloads.parse_json(call.data or b"{}")
+    return reduce(_inside, path, [document])
+
+
+def _inside(parents: list[Any], key: str) -> list[Any]:
+    lists = (parent.get(key) for parent in parents if isinstance(parent, dict))
+    return [child for listed in lists if isinstance(listed, list) for child in listed]
+
+
 ROUTES = [
-    Operation("POST", "/otel/v1/traces", export_spans, body=dict[str, Any], refuse=_refuse),
-    Operation("POST", "/v1/traces", export_spans, body=dict[str, Any], refuse=_refuse, prefix=""),
+    Operation(
+        "POST", path, handler, Exported, body=dict[str, Any], refuse=_refuse, refusal=Status, prefix=prefix
+    )
+    for signal, handler in (("traces", export_spans), ("logs", drop_logs), ("metrics", drop_metrics))
+    for prefix, path in ((PREFIX, f"/otel/v1/{signal}"), ("", f"/v1/{signal}"))
 ]

@@ -18,6 +18,7 @@ from starlette.types import Scope
 from relive.model.errors import FormatError
 from relive.model.limits import TOO_DEEP, LimitError
 from relive.server.api import payloads
+from relive.server.api.replies.common import Message
 from relive.server.errors import Refusal, TooLarge, Unauthorized, Unavailable
 from relive.server.store.database import WAIT_SECONDS, Database
 from relive.server.store.projects import KeyPair, Project, authenticate
@@ -80,18 +81,25 @@ def refusal_reply(request: Request, refusal: Refusal) -> Response:
 
 
 class Operation(Struct):
-    """A route. Its handler's docstring, `query` and `body` describe it in the OpenAPI document.
+    """A route. Its handler's docstring and its shapes describe it in the OpenAPI document.
 
     The handler runs in a worker thread, and returns a `Response` or a plain value for a JSON reply.
+    `reply` is the shape of a 200, or a dict with the shape for each status of success.
     """
 
     method: str
     path: str
     handler: Callable[[Call], Any]
+    reply: Any
     query: type[Struct] | None = None
     body: Any = None
     refuse: Callable[[Request, Refusal], Response] = refusal_reply
+    refusal: type[Struct] = Message
     prefix: str = PREFIX
+
+    @property
+    def replies(self) -> dict[int, Any]:
+        return self.reply if isinstance(self.reply, dict) else {200: self.reply}
 
 
 def reply(value: Any, status: int = 200) -> Response:

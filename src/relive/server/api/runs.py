@@ -6,6 +6,8 @@ from sqlalchemy import Connection, Row, func, select
 
 from relive.model import times
 from relive.server.api.lists import Paged, list_rows, listed, where_given
+from relive.server.api.replies import runs as replies
+from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation
 from relive.server.api.views import stamps
 from relive.server.store import runs, schema
@@ -160,11 +162,13 @@ def _experiment_item_view(row: Row[Any], trace: Row[Any] | None) -> dict[str, An
 
 
 ROUTES = [
-    Operation("GET", "/experiments", list_experiments, ExperimentQuery),
-    Operation("GET", "/experiment-items", list_experiment_items, ExperimentItemQuery),
-    Operation("POST", "/dataset-run-items", save_run_item, body=runs.NewRunItem),
-    Operation("GET", "/dataset-run-items", list_run_items, RunItemQuery),
-    Operation("GET", "/datasets/{name}/runs", list_runs, Paged),
-    Operation("GET", "/datasets/{name}/runs/{run:path}", get_run),
-    Operation("DELETE", "/datasets/{name}/runs/{run:path}", delete_run),
+    Operation("GET", "/experiments", list_experiments, Listed[replies.Experiment], ExperimentQuery),
+    Operation(
+        "GET", "/experiment-items", list_experiment_items, Listed[replies.ExperimentItem], ExperimentItemQuery
+    ),
+    Operation("POST", "/dataset-run-items", save_run_item, replies.RunItem, body=runs.NewRunItem),
+    Operation("GET", "/dataset-run-items", list_run_items, Listed[replies.RunItem], RunItemQuery),
+    Operation("GET", "/datasets/{name}/runs", list_runs, Listed[replies.Run], Paged),
+    Operation("GET", "/datasets/{name}/runs/{run:path}", get_run, replies.RunWithItems),
+    Operation("DELETE", "/datasets/{name}/runs/{run:path}", delete_run, Message),
 ]

@@ -12,6 +12,8 @@ from relive.model import times
 from relive.model.errors import ReliveError
 from relive.server.api import payloads
 from relive.server.api.lists import Paged, list_rows, where_given
+from relive.server.api.replies import scores as replies
+from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation, reply
 from relive.server.api.views import stamps
 from relive.server.errors import Refusal
@@ -193,11 +195,17 @@ def delete_score(call: Call) -> Response:
 
 
 ROUTES = [
-    Operation("POST", "/scores", save_scores, body=scores.NewScore | list[scores.NewScore]),
-    Operation("POST", "/ingestion", ingest_events, body=Batch),
-    Operation("GET", "/scores", list_scores, ScoreQuery),
-    Operation("GET", "/v2/scores", list_scores, ScoreQuery),
-    Operation("GET", "/v3/scores", list_typed_scores, ScoreQuery),
-    Operation("GET", "/v2/scores/{id}", get_score),
-    Operation("DELETE", "/scores/{id}", delete_score),
+    Operation(
+        "POST",
+        "/scores",
+        save_scores,
+        {200: replies.SavedScore, 202: Message, 207: replies.SomeScoresRefused},
+        body=scores.NewScore | list[scores.NewScore],
+    ),
+    Operation("POST", "/ingestion", ingest_events, {207: replies.Ingested}, body=Batch),
+    Operation("GET", "/scores", list_scores, Listed[replies.Score], ScoreQuery),
+    Operation("GET", "/v2/scores", list_scores, Listed[replies.Score], ScoreQuery),
+    Operation("GET", "/v3/scores", list_typed_scores, Listed[replies.TypedScore], ScoreQuery),
+    Operation("GET", "/v2/scores/{id}", get_score, replies.Score),
+    Operation("DELETE", "/scores/{id}", delete_score, {204: None}),
 ]

@@ -13,6 +13,8 @@ from relive.model.limits import MIB
 from relive.server.api import views
 from relive.server.api.lists import Paged, listed
 from relive.server.api.payloads import check_limits, parse_json
+from relive.server.api.replies import sessions as replies
+from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Names, Operation, strict_reply
 from relive.server.api.scores import score_view
 from relive.server.errors import NotFound
@@ -147,12 +149,12 @@ def delete_session(call: Call) -> Any:
 
 
 ROUTES = [
-    Operation("GET", "/sessions", list_sessions, SessionQuery),
-    Operation("GET", "/sessions/{id}/recording", get_recording),
-    Operation("PUT", "/sessions/{id}/recording", put_recording, Upload, dict[str, Any]),
+    Operation("GET", "/sessions", list_sessions, Listed[replies.SessionSummary], SessionQuery),
+    Operation("GET", "/sessions/{id}/recording", get_recording, replies.Fixture),
+    Operation("PUT", "/sessions/{id}/recording", put_recording, replies.Uploaded, Upload, dict[str, Any]),
     # Gateway's SDK sends the slashes of an id as they are.
-    Operation("GET", "/sessions/{id:path}", get_session, Detail),
-    Operation("DELETE", "/sessions/{id:path}", delete_session),
-    Operation("GET", "/traces", list_traces, TraceQuery),
-    Operation("GET", "/traces/{id}", get_trace, Detail),
+    Operation("GET", "/sessions/{id:path}", get_session, replies.Session, Detail),
+    Operation("DELETE", "/sessions/{id:path}", delete_session, Message),
+    Operation("GET", "/traces", list_traces, Listed[replies.TraceSummary], TraceQuery),
+    Operation("GET", "/traces/{id}", get_trace, replies.ScoredTrace, Detail),
 ]

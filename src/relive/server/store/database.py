@@ -26,6 +26,14 @@ _DEADLOCK, _UNIQUE_VIOLATION, _FOREIGN_KEY_VIOLATION = "40P01", "23505", "23503"
 _MOST_LOCKS = 256
 _MOST_PARAMETERS = 5_000
 _POSTGRES_DEFAULTS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "application_name": "relive"}
+# Set for each transaction, since a pooler lends its connection to other programs in between.
+_POSTGRES_SETTINGS = (
+    f"SELECT set_config('lock_timeout', '{WAIT_SECONDS}s', true), set_config('jit', 'off', true),"
+    " CASE current_setting('synchronous_commit')"
+    " WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
+)
+# The first with RETURNING.
+_OLDEST_SQLITE = (3, 35)
 _SQLITE_SETTINGS = {
     "synchronous": "FULL",
     "foreign_keys": "ON",
@@ -55,6 +63,7 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
+                connection.exec_driver_sql(_POSTGRES_SETTINGS)
             yield connection
 
     def write(self, work: Callable[[Connection], _Result]) -> _Result:
@@ -63,8 +72,9 @@ class Database:
             for _ in range(_WRITE_ATTEMPTS):
                 try:
                     with self._engine.begin() as connection:
-                        if self._is_sqlite:
-                            connection.exec_driver_sql("BEGIN IMMEDIATE")
+                        connection.exec_driver_sql(
+                            "BEGIN IMMEDIATE" if self._is_sqlite else _POSTGRES_SETTINGS
+                        )
                         return work(connection)
                 except exc.DBAPIError as error:
                     state = getattr(error.orig, "sqlstate", None)
@@ -129,6 +139,11 @@ def _is_faulty_statement(error: exc.DBAPIError) -> bool:
 
 
 def _sqlite_engine(url: URL) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ReliveError(
+            f"the server needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}; "
+            "use a Python from uv or conda-forge, or PostgreSQL with --db"
+        )
     path = Path(url.database or "")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -166,6 +181,8 @@ def _postgres_engine(url: URL) -> Engine:
         engine = create_engine(
             url.set(query={**_POSTGRES_DEFAULTS, **url.query}),
             client_encoding="utf8",
+            # Behind PgBouncer the next transaction may get a connection that lacks a prepared statement.
+            connect_args={"prepare_threshold": None},
             pool_size=CONNECTIONS,
             pool_timeout=WAIT_SECONDS,
             pool_pre_ping=True,
@@ -173,17 +190,7 @@ def _postgres_engine(url: URL) -> Engine:
         )
     except ImportError:
         raise MissingExtraError("PostgreSQL", "postgres") from None
-    event.listen(engine, "connect", _prepare_postgres)
     return engine
-
-
-def _prepare_postgres(connection: Any, _: object) -> None:
-    connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'")
-    connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false)"
-        " WHERE current_setting('synchronous_commit') = 'off'"
-    )
-    connection.commit()
 
 
 def lock(connection: Connection, scope: int, names: Collection[str] | None = None) -> None:

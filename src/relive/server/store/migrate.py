@@ -7,11 +7,13 @@ from sqlalchemy import URL, Connection, inspect, text
 from relive.model.errors import ReliveError
 from relive.server.errors import Unavailable
 from relive.server.store.database import Database, lock
-from relive.server.store.schema import REVISION
 
 # Projects are numbered from 1, so this scope is free for what concerns the whole database.
 WHOLE_DATABASE = 0
 VERSION_TABLE = "relive_version"
+MIGRATIONS = Path(__file__).with_name("migrations")
+# A migration's file name starts with its number.
+REVISION = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
 def open_database(url: URL) -> Database:
@@ -41,5 +43,5 @@ def _upgrade(connection: Connection) -> None:
 
     lock(connection, WHOLE_DATABASE)
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, REVISION)

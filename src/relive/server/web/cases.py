@@ -18,7 +18,7 @@ from relive.server.store.runs import run_items_query
 from relive.server.store.schema import run_items
 from relive.server.store.tasks import tasks_of
 from relive.server.web.addresses import url
-from relive.server.web.visit import Visit, redirect
+from relive.server.web.visit import Pages, Visit, redirect
 from relive.values.tagged import from_json, to_json
 
 CONTRACT = "the contract"
@@ -127,3 +127,10 @@ def save_set_settings(visit: Visit) -> Response:
     new = store.NewDataset(dataset.name, metadata=metadata)
     visit.write(lambda connection: store.save_dataset(connection, visit.project, new))
     return redirect(url("/set/settings", name=dataset.name, done="saved"))
+
+
+PAGES: Pages = {
+    "/set/settings": {"GET": set_settings, "POST": save_set_settings},
+    "/case": {"GET": show, "POST": save},
+    "/case/archive": {"POST": archive},
+}

@@ -26,7 +26,7 @@ from relive.server.store.sessions import load_recording, turn_summaries
 from relive.server.web.addresses import Fields, url
 from relive.server.web.cases import CONTRACT, defaults_of, new_item
 from relive.server.web.session import session_of
-from relive.server.web.visit import Visit, redirect
+from relive.server.web.visit import Pages, Visit, redirect
 
 _FIRST_SET = "regressions"
 
@@ -179,3 +179,8 @@ def _refuse_twin(connection: Connection, visit: Visit, new: store.NewItem) -> No
     twin = store.find_item(connection, visit.project, str(new.id))
     if twin and twin.status == store.ACTIVE:
         raise Conflict(f"{new.dataset_name!r} has a case of that name already; give this one another name")
+
+
+PAGES: Pages = {
+    "/session/add": {"GET": show, "POST": submit},
+}

@@ -19,7 +19,7 @@ from relive.server.store.sessions import find_traces
 from relive.server.web.cases import task_of
 from relive.server.web.pager import Pager
 from relive.server.web.results import GRAVITY, Result, latest_runs, results_query
-from relive.server.web.visit import Visit, download
+from relive.server.web.visit import Pages, Visit, download
 
 _PER_PAGE = 100
 _MOST_SEARCHED_FOR_CAUSES = 1000
@@ -133,3 +133,11 @@ def _change(item: int, old: dict[int, str | None], new: dict[int, str | None]) -
     if item not in old or item not in new:
         return "New in this run" if item in new else "Not in this run"
     return "Unchanged" if old[item] == new[item] else _BECAME[new[item]]
+
+
+PAGES: Pages = {
+    "/run": {"GET": show},
+    "/run/report": {"GET": report},
+    "/result": {"GET": result},
+    "/compare": {"GET": compare},
+}

@@ -13,7 +13,7 @@ from relive.server.store.runs import runs_query
 from relive.server.store.schema import datasets, items, run_items
 from relive.server.web.pager import Pager
 from relive.server.web.results import GRAVITY, Result, Run, case_name, latest_runs, results_query
-from relive.server.web.visit import Visit
+from relive.server.web.visit import Pages, Visit
 
 _PER_PAGE = 50
 _RUNS_PER_PAGE = 10
@@ -94,3 +94,9 @@ def _grid(visit: Visit, dataset: Row[Any], columns: Sequence[Run], pager: Pager)
         GridRow(each.id, case_name(each.id, each.metadata), [results.get((each.pk, run)) for run in run_pks])
         for each in cases
     ]
+
+
+PAGES: Pages = {
+    "/sets": {"GET": index},
+    "/set": {"GET": show},
+}

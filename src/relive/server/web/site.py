@@ -1,7 +1,6 @@
 """The routes of the pages, and the guards that every one of them passes."""
 
 import hmac
-from collections.abc import Callable
 from importlib.resources import files
 
 from starlette.concurrency import run_in_threadpool
@@ -15,9 +14,7 @@ from relive.server.errors import Refusal, TooLarge, Unavailable
 from relive.server.store.database import Database
 from relive.server.web import cases, lists, new_case, passes, runs, session, sets, sign_in
 from relive.server.web.addresses import Fields, url
-from relive.server.web.visit import Visit, redirect, render
-
-Page = Callable[[Visit], Response]
+from relive.server.web.visit import Page, Pages, Visit, redirect, render
 
 MAX_FORM_BYTES = 2**20
 
@@ -29,7 +26,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-_PAGES: dict[str, dict[str, Page]] = {
+_PAGES: Pages = {
     "/": {"GET": lambda visit: redirect("/sessions")},
     "/sign-in": {"GET": sign_in.show, "POST": sign_in.submit},
     "/sign-out": {"POST": sign_in.sign_out},
@@ -40,19 +37,13 @@ _PAGES: dict[str, dict[str, Page]] = {
     "/session/details": {"GET": session.details},
     "/session/fixture": {"GET": session.fixture},
     "/session/prompty": {"GET": session.prompty},
-    "/session/add": {"GET": new_case.show, "POST": new_case.submit},
     "/trace": {"GET": session.trace},
     "/observation": {"GET": session.observation},
     "/value": {"GET": session.whole_value},
-    "/sets": {"GET": sets.index},
-    "/set": {"GET": sets.show},
-    "/set/settings": {"GET": cases.set_settings, "POST": cases.save_set_settings},
-    "/case": {"GET": cases.show, "POST": cases.save},
-    "/case/archive": {"POST": cases.archive},
-    "/run": {"GET": runs.show},
-    "/run/report": {"GET": runs.report},
-    "/result": {"GET": runs.result},
-    "/compare": {"GET": runs.compare},
+    **sets.PAGES,
+    **cases.PAGES,
+    **new_case.PAGES,
+    **runs.PAGES,
 }
 
 
@@ -75,8 +66,12 @@ def no_such_page() -> Response:
 
 
 def _asset(ending: str, media_type: str) -> Route:
-    own = (files("relive.server.web") / "static" / f"pages.{ending}").read_text(encoding="utf-8")
-    content = shared_file(f"base.{ending}") + own
+    """One file from the parts in `static`: what all pages share, and then each subject's own."""
+    parts = [part for part in (files("relive.server.web") / "static").iterdir() if part.name.endswith(ending)]
+    parts.sort(key=lambda part: (part.name != f"pages.{ending}", part.name))
+    content = "\n".join(
+        [shared_file(f"base.{ending}"), *(part.read_text(encoding="utf-8") for part in parts)]
+    )
 
     async def endpoint(request: Request) -> Response:
         return Response(content, media_type=media_type, headers=_HEADERS | {"Cache-Control": "max-age=300"})

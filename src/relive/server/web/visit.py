@@ -69,6 +69,11 @@ class Visit:
         return render(template, status, self.holder, query=self.query, here=here, host=host, **values)
 
 
+Page = Callable[[Visit], Response]
+Pages = dict[str, dict[str, Page]]
+"""For each path, the function of each method."""
+
+
 def render(template: str, status: int, holder: Holder | None, /, **values: Any) -> Response:
     return HTMLResponse(_JINJA.get_template(template).render(holder=holder, **values), status)
 

@@ -1,0 +1,49 @@
+"""Replies about runs and their results."""
+
+from typing import Any
+
+from relive.server.api.replies.common import Reply, Stamped, Time
+
+
+class Run(Stamped):
+    id: str
+    name: str
+    description: str | None
+    metadata: Any
+    dataset_id: str
+    dataset_name: str
+
+
+class RunItem(Stamped):
+    id: str
+    dataset_run_id: str
+    dataset_run_name: str
+    dataset_item_id: str
+    trace_id: str | None
+    observation_id: str | None
+    metadata: Any
+
+
+class RunWithItems(Run):
+    dataset_run_items: list[RunItem]
+
+
+class Experiment(Run):
+    start_time: Time
+    end_time: Time
+    item_count: int
+
+
+class ExperimentItem(Reply):
+    id: str
+    trace_id: str
+    start_time: Time
+    level: str
+    environment: str
+    experiment_id: str
+    experiment_name: str
+    experiment_item_id: str
+    experiment_dataset_id: str
+    input: Any
+    expected_output: Any
+    metadata: Any
