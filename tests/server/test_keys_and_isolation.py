@@ -1,7 +1,9 @@
 import re
 
 import pytest
+from click.testing import CliRunner
 
+from relive.cli import keys
 from relive.formats.recording import Recording
 from relive.model.recording import Turn
 from relive.server.app import OPERATIONS
@@ -125,3 +127,12 @@ def test_a_port_in_use_is_one_line_and_spends_no_key(server, tmp_path):
     done = relive("serve", "--port", server.port, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert "choose another --port" in done.stderr
+
+
+def test_a_key_is_made_in_a_new_database_only_if_its_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "no database here" in str(CliRunner().invoke(keys.command, ["create"]).exception)
+    assert list(tmp_path.iterdir()) == []
+    first, second = (CliRunner().invoke(keys.command, ["create", "--data", "named"]) for _ in range(2))
+    assert "in a new one" in first.output and "in a new one" not in second.output
+    assert "RELIVE_SECRET_KEY" in second.output

@@ -4,8 +4,9 @@ from contextlib import closing
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
-from relive.cli.output import say
+from relive.cli.output import say, warn
 from relive.cli.serve import connect, database_options, say_key_pair
 from relive.model import times
 
@@ -27,11 +28,16 @@ def command() -> None:
 @click.option("--note", default="", help="What the key is for.")
 def create(data: Path, db: str | None, project: str, note: str) -> None:
     """Make a key pair and print it once."""
-    with closing(connect(data, db)) as database:
+    # A folder that was named may be a new server's. The default one is more likely the wrong folder.
+    is_named = click.get_current_context().get_parameter_source("data") is not ParameterSource.DEFAULT
+    is_new = not db and not any(data.glob("*.db"))
+    with closing(connect(data, db, create=is_named)) as database:
         from relive.server.store.projects import create_key, new_key_pair
 
         pair = new_key_pair()
         database.write(lambda connection: create_key(connection, project, pair, note))
+    if is_new:
+        warn(f"{data} had no database, so this key is in a new one")
     say(f"A new key pair for the project {project!r} in {database.name}. The secret key is not shown again:")
     say_key_pair(pair)
 

@@ -89,7 +89,7 @@ def command(
         say_key_pair(first)
     if first and ip_address(listener.getsockname()[0]).is_loopback:
         link = sign_in_link(database, url_of(listener), first.public)
-        say(f"This link signs you in to the pages, for the next 15 minutes:\n  {link}")
+        say(f"This link signs you in to the pages, once, in the next 15 minutes:\n  {link}")
     serve(create_app(database), listener, database, retention_days, not quiet)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from relive.formats.recording import Recording
-from relive.model.recording import GENERATION, TOOL, Observation, total_usage
+from relive.model.recording import GENERATION, Observation, total_usage
+from relive.reports.session_steps import Step, is_failure, steps_of
 from relive.values.display import as_text, count, show, show_call
 
 
@@ -25,22 +26,11 @@ def _lines(recording: Recording, width: int) -> Iterator[str]:
         yield f"metadata: {show(recording.metadata, width)}"
     for number, turn in enumerate(recording.traces, 1):
         yield f"\nturn {number}"
-        if turn.input is not None:
-            yield _labelled("user", turn.user_message() or turn.input, width)
-        for observation in turn.observations:
-            if observation.type == TOOL:
-                arguments = observation.input if isinstance(observation.input, dict) else None
-                yield f"  tool   {show_call(observation.name, arguments, width)}"
-                yield f"         {_answer(observation, width)}"
-            elif observation.type == GENERATION and observation.error:
-                yield _labelled("model", f"failed: {observation.error}", width)
+        for step in steps_of(turn):
+            yield from _step_lines(step, width)
         for checkpoint in recording.checkpoints:
             if checkpoint.get("turnId") == turn.id:
                 yield f"  saved  checkpoint {checkpoint.get('id') or checkpoint.get('title')}"
-        if turn.output is not None:
-            yield _labelled("agent", turn.output, width)
-        if turn.error:
-            yield _labelled("error", turn.error, width)
         if not turn.answered:
             yield "  (never answered)"
     if recording.files:
@@ -51,6 +41,19 @@ def _lines(recording: Recording, width: int) -> Iterator[str]:
         )
     for warning in recording.warnings:
         yield f"\nWARN  {warning}"
+
+
+def _step_lines(step: Step, width: int) -> Iterator[str]:
+    each = step.observation
+    if each and step.kind == "tool":
+        yield f"  tool   {show_call(each.name, each.input if isinstance(each.input, dict) else None, width)}"
+        yield f"  {'failed' if is_failure(each) else '':<6} {_answer(each, width)}"
+    elif each and step.kind == "failure":
+        cause = f"failed: {step.content}" if step.content else "failed"
+        is_model = each.type == GENERATION
+        yield _labelled("model" if is_model else "span", cause if is_model else f"{each.name} {cause}", width)
+    else:
+        yield _labelled(step.kind, step.content, width)
 
 
 def _answer(call: Observation, width: int) -> str:

@@ -36,7 +36,7 @@ def test_tables_search_and_filter(visitor):
         links = [
             link for link in visitor.read("/sessions", **query).links("/session?") if "turn=" not in link
         ]
-        assert links == [f"/session?id={name}" for name in found]
+        assert [link.partition("&q=")[0] for link in links] == [f"/session?id={name}" for name in found]
         assert len(visitor.read("/traces", **query).links("/trace?")) == len(found)
 
 

@@ -76,16 +76,18 @@ def test_another_process_takes_the_cookie_and_prints_no_link(site, visitor):
         assert "/sign-in" not in second.output
 
 
-def test_the_first_link_is_local_and_short_lived(site, monkeypatch):
+def test_the_first_link_is_local_short_lived_and_works_once(site, monkeypatch):
     expiry = re.search(r"/sign-in\?link=\w+\.(\d+)", site.output)[1]
     assert int(expiry) <= time.time() + 15 * 60
     with closing(site.open_database()) as database:
         link = sign_in_link(database, site.url, site.keys[0])
         monkeypatch.setitem(passes.LIFETIME_SECONDS, "link", -1)
         expired = sign_in_link(database, site.url, site.keys[0])
-    assert "set-cookie" in fetch(link).headers
     assert fetch(link, headers={"x-forwarded-for": "127.0.0.1"}).status_code == 401
     assert fetch(expired).status_code == 401
+    assert "set-cookie" in fetch(link).headers
+    assert fetch(link).status_code == 401
+    assert "GET /sign-in?link=... " in site.output and not re.search(r"GET /sign-in\?link=\w", site.output)
 
 
 def test_a_form_from_elsewhere_changes_nothing(site, visitor):

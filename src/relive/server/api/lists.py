@@ -23,6 +23,10 @@ class Paged(Struct, rename="camel"):
     def request(self) -> PageRequest:
         return PageRequest(self.limit, self.page, self.cursor)
 
+    def is_all(self, page: Page) -> bool:
+        """Whether the page is the whole list, which then needs no second scan to be counted."""
+        return self.page == 1 and not self.cursor and not page.cursor
+
 
 def listed(data: list[Any], page: Page, paged: Paged, total: int) -> dict[str, Any]:
     pages = -(-total // paged.limit)

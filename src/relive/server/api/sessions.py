@@ -63,7 +63,11 @@ def list_sessions(call: Call) -> Any:
     asked = call.query(SessionQuery)
     with call.database.read() as connection:
         page = sessions.list_sessions(connection, call.project, asked.filter(), asked.request())
-        total = sessions.count_sessions(connection, call.project, asked.filter())
+        total = (
+            len(page.rows)
+            if asked.is_all(page)
+            else sessions.count_sessions(connection, call.project, asked.filter())
+        )
     return listed([views.session_summary(call.project, row) for row in page.rows], page, asked, total)
 
 
@@ -73,7 +77,9 @@ def list_traces(call: Call) -> Any:
     wanted = asked.filter(session_id=asked.session_id, name=asked.name, tags=asked.tags or ())
     with call.database.read() as connection:
         page = sessions.list_traces(connection, call.project, wanted, asked.request())
-        total = sessions.count_traces(connection, call.project, wanted)
+        total = (
+            len(page.rows) if asked.is_all(page) else sessions.count_traces(connection, call.project, wanted)
+        )
     return listed([views.trace_summary(call.project, row) for row in page.rows], page, asked, total)
 
 

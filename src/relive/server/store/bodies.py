@@ -10,7 +10,7 @@ from relive.formats.spans.assemble import authority, session_of, turn_of
 from relive.formats.spans.span import TRACE, Span
 from relive.messages.table import is_chat
 from relive.model.history import History
-from relive.model.recording import TOOL, Observation, Raised, ToolInfo, Turn
+from relive.model.recording import GENERATION, TOOL, Observation, Raised, ToolInfo, Turn
 from relive.server.store.codec import compress, decode, encode
 from relive.server.store.messages import MessageTree
 
@@ -54,6 +54,11 @@ class TraceBody(Struct):
 
     def named_session(self) -> str | None:
         return session_of(self.spans)
+
+    def is_bare(self) -> bool:
+        """Whether it is a model call or a tool call with no span around it."""
+        roots = (span.observation for span in self.spans if not span.observation.parent_id)
+        return self.uploaded is None and any(root.type in (GENERATION, TOOL) for root in roots)
 
     def turn(self) -> Turn:
         if self.uploaded is None:

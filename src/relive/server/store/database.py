@@ -19,6 +19,8 @@ FILE_NAME = "relive.db"
 # Shorter than the 10 seconds that an OpenTelemetry exporter waits, so that it hears the 503 and retries.
 WAIT_SECONDS = 8
 CONNECTIONS = 8
+# Projects are numbered from 1, so this scope of `lock` is free for the whole database.
+WHOLE_DATABASE = 0
 
 _WRITE_ATTEMPTS = 4
 _DEADLOCK, _UNIQUE_VIOLATION, _FOREIGN_KEY_VIOLATION = "40P01", "23505", "23503"

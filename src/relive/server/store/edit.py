@@ -14,18 +14,18 @@ from relive.server.store.bodies import TraceBody, pack, unpack
 from relive.server.store.database import in_parts, lock, upsert
 from relive.server.store.messages import load_trees
 from relive.server.store.projects import Project
-from relive.server.store.schema import message_chunks, sessions, trace_bodies, traces
-from relive.server.store.sessions import TURN_ORDER
+from relive.server.store.schema import message_chunks, sessions, trace_bodies, trace_words, traces
+from relive.server.store.sessions import TURN_ORDER, summarise
 from relive.server.store.summaries import (
     PREVIEW_LENGTH,
     environment_columns,
     session_summary,
     trace_summary,
-    words_of,
 )
+from relive.server.store.words import words_of
 
 _STORED = select(
-    *traces.c["pk", "id", "session", "position", "environment", "timestamp"],
+    *traces.c["pk", "id", "session", "position", "environment", "timestamp", "user_id"],
     sessions.c.id.label("session_id"),
     trace_bodies.c.body,
 ).select_from(traces.join(sessions, sessions.c.pk == traces.c.session).join(trace_bodies))
@@ -39,6 +39,7 @@ class Trace(Struct):
     body: TraceBody = field(default_factory=TraceBody)
     position: int | None = None
     environment: str | None = None
+    user_id: str | None = None
     stored: Row[Any] | None = None
 
 
@@ -131,8 +132,9 @@ class Edit:
         trees = load_trees(self._connection, {row.session for row in rows})
         for row in rows:
             body = unpack(row.body, trees[row.session])
-            environment = row.environment if body.uploaded else None
-            self.traces[row.id] = Trace(row.id, row.session_id, body, row.position, environment, row)
+            trace = self.traces[row.id] = Trace(row.id, row.session_id, body, row.position, stored=row)
+            if body.uploaded:
+                trace.environment, trace.user_id = row.environment, row.user_id
 
     def _find_sessions(self, ids: Collection[str]) -> None:
         query = select(*sessions.c["pk", "id", "environment", "implicit"])
@@ -148,7 +150,7 @@ class Edit:
 
     def _write_traces(self, session_pks: dict[str, int]) -> None:
         trees = load_trees(self._connection, session_pks.values())
-        new, changed, bodies = [], [], {}
+        new, changed, bodies, words = [], [], {}, {}
         before = self._now
         for trace in self.traces.values():
             session = session_pks[trace.session_id]
@@ -157,7 +159,9 @@ class Edit:
             row = self._trace_row(trace, turn, trace.stored.timestamp if trace.stored else before)
             row["session"] = session
             before = row["timestamp"] if trace.body.uploaded else self._now
-            bodies[trace.id] = {"words": words_of(turn), "body": pack(trace.body, trees[session])}
+            bodies[trace.id] = {"body": pack(trace.body, trees[session])}
+            ids = trace.id, trace.session_id, row["user_id"]
+            words[trace.id] = {"session": session, "words": words_of(turn, ids)}
             self._counts["traces", row["environment"]] += 1
             if trace.stored:
                 self._counts["traces", trace.stored.environment] -= 1
@@ -165,23 +169,25 @@ class Edit:
             else:
                 new.append(row | {"project": self._project.pk, "id": trace.id})
         self._update(traces.c.pk, changed)
-        stored = (trace.stored for trace in self.traces.values() if trace.stored)
-        self._update(trace_bodies.c.trace, [{"key": row.pk, **bodies[row.id]} for row in stored])
-        if pks := self._insert(traces, new):
-            rows = [{"trace": pk, **bodies[trace_id]} for trace_id, pk in pks.items()]
-            self._connection.execute(insert(trace_bodies), rows)
+        stored = [trace.stored for trace in self.traces.values() if trace.stored]
+        pks = self._insert(traces, new)
+        for table, contents in ((trace_bodies, bodies), (trace_words, words)):
+            self._update(table.c.trace, [{"key": row.pk, **contents[row.id]} for row in stored])
+            if rows := [{"trace": pk, **contents[trace_id]} for trace_id, pk in pks.items()]:
+                self._connection.execute(insert(table), rows)
         if chunks := [chunk for tree in trees.values() if (chunk := tree.new_chunk())]:
             self._connection.execute(insert(message_chunks), chunks)
 
     def _trace_row(self, trace: Trace, turn: Turn, default_time: int) -> dict[str, Any]:
         body = trace.body
-        user_id = body.stated("user_id")
+        user_id = trace.user_id or body.stated("user_id")
         return {
             **trace_summary(turn, default_time),
             **environment_columns(trace.environment or body.stated("environment")),
             "implicit": body.uploaded is None and body.named_session() is None,
             "user_id": user_id and user_id[:PREVIEW_LENGTH],
             "position": trace.position,
+            "bare": body.is_bare(),
         }
 
     def _summarise(self, pks: dict[str, int], upload: tuple[str, str | None] | None) -> None:
@@ -192,7 +198,7 @@ class Edit:
         for session_id, pk in pks.items():
             stored = self._sessions.get(session_id)
             if members[pk]:
-                summary = session_summary(members[pk])
+                summary = summarise(self._connection, session_id, members[pk])
             elif upload and upload[0] == session_id:
                 no_turns = {"timestamp": self._now, "end_time": self._now, **environment_columns(upload[1])}
                 summary = session_summary([]) | no_turns

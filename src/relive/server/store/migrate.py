@@ -5,15 +5,16 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, inspect, text
 
 from relive.model.errors import ReliveError
-from relive.server.errors import Unavailable
-from relive.server.store.database import Database, lock
+from relive.server.errors import Unavailable, log
+from relive.server.store.database import WHOLE_DATABASE, Database, lock
+from relive.server.store.reindex import reindex
 
-# Projects are numbered from 1, so this scope is free for what concerns the whole database.
-WHOLE_DATABASE = 0
 VERSION_TABLE = "relive_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
 # A migration's file name starts with its number.
 REVISION = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+# The last revision that changed what summaries and search hold.
+_INDEXED_SINCE = "0002"
 
 
 def open_database(url: URL) -> Database:
@@ -42,6 +43,10 @@ def _upgrade(connection: Connection) -> None:
     from alembic.config import Config
 
     lock(connection, WHOLE_DATABASE)
+    before = _revision(connection)
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, REVISION)
+    if before is not None and before < _INDEXED_SINCE:
+        log.warning("Upgrading the database, which reads every session once. A large one takes minutes.")
+        reindex(connection)

@@ -11,8 +11,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, insert, select, updat
 
 from relive.model.errors import ReliveError
 from relive.server.store.codec import check_id
-from relive.server.store.database import lock
-from relive.server.store.migrate import WHOLE_DATABASE
+from relive.server.store.database import WHOLE_DATABASE, lock
 from relive.server.store.schema import keys, projects
 
 DEFAULT_PROJECT = "default"

@@ -2,16 +2,21 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 from msgspec import Struct, structs
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Integer,
     Row,
     Select,
     Table,
+    and_,
     bindparam,
+    cast,
     exists,
     false,
     func,
@@ -29,11 +34,16 @@ from relive.server.store.database import in_parts
 from relive.server.store.messages import load_trees
 from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
-from relive.server.store.schema import counts, sessions, trace_bodies, traces, uploads
-from relive.server.store.summaries import as_lines
+from relive.server.store.schema import counts, sessions, trace_bodies, trace_words, traces, uploads
+from relive.server.store.summaries import as_lines, joined_summary, session_summary
+from relive.server.store.words import split
 
 # Uploaded turns keep their recording's order. The others follow by time, and ties as they arrived.
 TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)
+
+_MOST_RANKED = 10
+# Each write to a session of bare traces reads all of them, up to this many.
+_MOST_JOINED = 200
 
 _TRACES = select(traces, sessions.c.id.label("session_id")).join(sessions, sessions.c.pk == traces.c.session)
 _BODIES = select(*trace_bodies.c["trace", "body"]).where(trace_bodies.c.trace.in_(bindparam("traces")))
@@ -43,7 +53,7 @@ _TURNS = _TRACES.where(traces.c.session == bindparam("session")).order_by(*TURN_
 class Filter(Struct, frozen=True):
     """With no `environments`, all but the replays' are listed. `until` is not included.
 
-    `search` looks in ids and in all that was said, ignoring case. The last three fields are for traces alone.
+    Every word of `search` must be found. The last three fields are for traces alone.
     """
 
     environments: Sequence[str] = ()
@@ -94,16 +104,22 @@ def _sessions(project: Project, wanted: Filter) -> Select[Any]:
     query = select(sessions).where(
         sessions.c.project == project.pk, ~sessions.c.implicit, *_conditions(sessions, wanted)
     )
-    if wanted.search:
-        in_a_turn = exists().where(traces.c.session == sessions.c.pk, _mentions(wanted.search))
-        query = query.where(or_(sessions.c.id.icontains(wanted.search, autoescape=True), in_a_turn))
-    return query
+    # The words may stand in different turns. A session with no turns has only its id.
+    return query.where(
+        *(
+            or_(
+                exists().where(trace_words.c.session == sessions.c.pk, _has_word(word)),
+                and_(sessions.c.turns == 0, sessions.c.id.icontains(word, autoescape=True)),
+            )
+            for word in _words(wanted.search)
+        )
+    )
 
 
 def traces_query(project: Project, wanted: Filter) -> Select[Any]:
     query = _TRACES.where(*_conditions(traces, wanted))
-    if wanted.search:
-        query = query.where(or_(_mentions(wanted.search), sessions.c.id == wanted.search))
+    if words := _words(wanted.search):
+        query = query.where(exists().where(trace_words.c.trace == traces.c.pk, *map(_has_word, words)))
     if wanted.session_id is None:
         query = query.where(traces.c.project == project.pk)
     else:
@@ -137,27 +153,21 @@ def _has_line(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
     return func.replace(column, bindparam(None, as_lines([name]), column.type), "") != column
 
 
-def _mentions(text: str) -> ColumnElement[bool]:
-    """Of a trace."""
-    said = trace_bodies.c.words.contains(text.casefold(), autoescape=True)
-    return or_(
-        traces.c.id.icontains(text, autoescape=True),
-        exists().where(trace_bodies.c.trace == traces.c.pk, said),
-    )
+def _words(search: str | None) -> list[str]:
+    """The longest first, as it is the likeliest to rule a row out. Punctuation alone matches nothing."""
+    text = (search or "").strip()
+    return sorted(split(text), key=len, reverse=True) or ([text] if text else [])
 
 
-def turns_mentioning(connection: Connection, found: Sequence[Row[Any]], text: str) -> dict[int, int]:
-    """For the `pk` of each of these sessions, the number of its first turn with the text."""
-    number = func.row_number().over(partition_by=traces.c.session, order_by=TURN_ORDER)
-    turns = (
-        select(traces.c.session, number.label("number"), _mentions(text).label("mentions"))
-        .where(traces.c.session.in_([row.pk for row in found]))
-        .subquery()
-    )
-    first = (
-        select(turns.c.session, func.min(turns.c.number)).where(turns.c.mentions).group_by(turns.c.session)
-    )
-    return dict(connection.execute(first).tuples().all())
+def _has_word(word: str) -> ColumnElement[bool]:
+    return trace_words.c.words.contains(word, autoescape=True)
+
+
+def best_match(connection: Connection, session: Row[Any], search: str) -> int | None:
+    """The `pk` of the session's first trace among those with most of the words."""
+    matches = reduce(add, (cast(_has_word(word), Integer) for word in _words(search)[:_MOST_RANKED]))
+    query = select(traces.c.pk).join(trace_words).where(traces.c.session == session.pk)
+    return connection.scalar(query.order_by(matches.desc(), *TURN_ORDER).limit(1))
 
 
 def get_session(connection: Connection, project: Project, session_id: str) -> Row[Any]:
@@ -203,12 +213,34 @@ def load_heading(connection: Connection, session: Row[Any]) -> Recording | None:
     return None if document is None else from_document(document)
 
 
+def summarise(connection: Connection, session_id: str, members: Sequence[Row[Any]]) -> dict[str, Any]:
+    """A session's summary, from those of its traces in order."""
+    summary = session_summary(members)
+    if 1 < len(members) <= _MOST_JOINED and any(row.bare for row in members):
+        summary |= joined_summary(_join(connection, session_id, members, None)[0].traces)
+    return summary
+
+
+def turn_holding(firsts: Sequence[Row[Any]], summaries: Sequence[Row[Any]], trace: int) -> int:
+    """The index of the turn that a trace is a part of. `firsts` are the traces that the turns begin in."""
+    indexes = {row.pk: index for index, row in enumerate(firsts)}
+    order = [row.pk for row in summaries]
+    return next((indexes[pk] for pk in order[order.index(trace) :: -1] if pk in indexes), 0)
+
+
 def load_recording(connection: Connection, session: Row[Any]) -> tuple[Recording, list[Row[Any]]]:
     """The whole session, and for each of its turns the summary of the trace that it begins in.
 
     There can be fewer turns than traces: the model calls of an agent with no span around it are joined.
     """
-    summaries = turn_summaries(connection, session)
+    return _join(
+        connection, session.id, turn_summaries(connection, session), load_heading(connection, session)
+    )
+
+
+def _join(
+    connection: Connection, session_id: str, summaries: Sequence[Row[Any]], whole: Recording | None
+) -> tuple[Recording, list[Row[Any]]]:
     bodies = list(zip(summaries, load_bodies(connection, summaries), strict=True))
     turns = [(row, body.turn()) for row, body in bodies if body.uploaded]
     uploaded_again = {
@@ -225,12 +257,11 @@ def load_recording(connection: Connection, session: Row[Any]) -> tuple[Recording
         if not body.uploaded and not steps <= uploaded_again:
             spans += body.spans
             rows[body.traced_turn_id()].append(row)
-    whole = load_heading(connection, session)
     for traced in recordings(spans):
         turns += [(rows[turn.id].popleft(), turn) for turn in traced.traces]
         if whole is not None:
             whole.tools = traced.tools | whole.tools
             whole.warnings += traced.warnings
         whole = whole or traced
-    recording = structs.replace(whole or Recording(""), session_id=session.id, traces=[t for _, t in turns])
+    recording = structs.replace(whole or Recording(""), session_id=session_id, traces=[t for _, t in turns])
     return recording, [row for row, _ in turns]

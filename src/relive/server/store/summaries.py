@@ -1,6 +1,5 @@
 """The columns that lists show and filter by, worked out when a trace is written."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,9 +7,11 @@ from typing import Any
 from sqlalchemy import Row
 
 from relive.model.errors import FormatError
-from relive.model.recording import REPLAY_ENVIRONMENT, Turn, total_usage
+from relive.model.recording import REPLAY_ENVIRONMENT, RecordingData, Turn, total_usage
 from relive.model.text import text_of, user_text
+from relive.reports.session_steps import count_errors
 from relive.server.store.codec import to_nanos
+from relive.values.decoding import label
 from relive.values.display import show
 
 DEFAULT_ENVIRONMENT = "default"
@@ -36,14 +37,13 @@ def environment_columns(environment: str | None) -> dict[str, Any]:
 
 def trace_summary(turn: Turn, default_time: int) -> dict[str, Any]:
     usage = total_usage(turn.generations)
-    errors = sum(item.error is not None or item.level == "ERROR" for item in turn.observations)
     timestamp = nanos_or(turn.start_time, default_time)
     return {
         "name": turn.name and turn.name[:PREVIEW_LENGTH],
         "timestamp": timestamp,
         "end_time": nanos_or(turn.end_time, timestamp),
         "observations": len(turn.observations),
-        "errors": errors or int(turn.error is not None),
+        "errors": count_errors(turn),
         **{f"{kind}_tokens": _bounded(usage.get(kind, 0)) for kind in ("input", "output", "total")},
         "input_preview": _preview(turn.input, user_text(turn.input)),
         "output_preview": _preview(turn.output, text_of(turn.output)),
@@ -52,18 +52,9 @@ def trace_summary(turn: Turn, default_time: int) -> dict[str, Any]:
     }
 
 
-def words_of(turn: Turn) -> str:
-    """All that the user and the agent said, with its case folded: the databases disagree on how to."""
-    said = [
-        user_text(turn.input) or _spelled(turn.input),
-        *(text_of(call.output) for call in turn.generations),
-        text_of(turn.output) or _spelled(turn.output),
-    ]
-    return "\n".join(dict.fromkeys(filter(None, said))).casefold()
-
-
-def _spelled(value: Any) -> str | None:
-    return None if value is None else show(value, sys.maxsize)
+def user_of(recording: RecordingData) -> str | None:
+    named = _first(label(recording.metadata.get(key)) for key in ("userId", "user_id"))
+    return named and named[:PREVIEW_LENGTH]
 
 
 def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:
@@ -81,6 +72,15 @@ def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:
         "input_preview": _first(trace.input_preview for trace in traces),
         "output_preview": _first(trace.output_preview for trace in reversed(traces)),
         "tools": as_lines(name for trace in traces for name in from_lines(trace.tools)),
+    }
+
+
+def joined_summary(turns: Sequence[Turn]) -> dict[str, Any]:
+    """What differs from the sum of a session's traces, when several of them make one turn."""
+    return {
+        "turns": len(turns),
+        "observations": sum(len(turn.observations) for turn in turns),
+        "errors": sum(map(count_errors, turns)),
     }
 
 

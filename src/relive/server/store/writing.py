@@ -18,6 +18,7 @@ from relive.server.store.edit import Edit, Trace
 from relive.server.store.masking import masked_spans
 from relive.server.store.projects import Project
 from relive.server.store.schema import uploads
+from relive.server.store.summaries import user_of
 
 
 def check_span(span: Span) -> None:
@@ -77,11 +78,12 @@ def store_recording(
         for trace in edit.traces.values():
             if trace.session_id != session_id and (trace.body.uploaded or trace.body.named_session()):
                 raise Conflict(f"trace {trace.id!r} is in session {trace.session_id!r}; use another traceId")
-            trace.body.uploaded = trace.position = trace.environment = None
+            trace.body.uploaded = trace.position = trace.environment = trace.user_id = None
         for position, (trace_id, turn) in enumerate(zip(ids, recording.traces, strict=True)):
             trace = edit.traces.pop(trace_id, Trace(trace_id, session_id))
             trace.body.uploaded, trace.position = turn, position
             trace.session_id, trace.environment = session_id, recording.environment
+            trace.user_id = user_of(recording)
             edit.traces[trace_id] = trace
         for trace in list(edit.traces.values()):
             if trace.body.uploaded is None and not trace.body.spans:

@@ -12,6 +12,7 @@ from relive.server.store.codec import check_id, to_nanos
 from relive.server.store.paging import Page, PageRequest
 from relive.server.store.summaries import from_lines
 from relive.server.web.addresses import Fields
+from relive.server.web.matches import Hit, session_hits, trace_hits
 from relive.server.web.visit import Visit
 
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}
@@ -20,17 +21,18 @@ _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}
 def sessions(visit: Visit) -> Response:
     wanted = _wanted(visit.query)
     page = store.list_sessions(visit.connection, visit.project, wanted, _page(visit.query))
-    hits = store.turns_mentioning(visit.connection, page.rows, wanted.search) if wanted.search else {}
+    hits = session_hits(visit.connection, page.rows, wanted.search) if wanted.search else {}
     return _table(visit, "sessions", wanted, page, hits)
 
 
 def traces(visit: Visit) -> Response:
     wanted = _wanted(visit.query)
     page = store.list_traces(visit.connection, visit.project, wanted, _page(visit.query))
-    return _table(visit, "traces", wanted, page, {})
+    hits = trace_hits(visit.connection, page.rows, wanted.search) if wanted.search else {}
+    return _table(visit, "traces", wanted, page, hits)
 
 
-def _table(visit: Visit, kind: str, wanted: store.Filter, page: Page, hits: dict[int, int]) -> Response:
+def _table(visit: Visit, kind: str, wanted: store.Filter, page: Page, hits: dict[int, Hit]) -> Response:
     totals = store.environments(visit.connection, visit.project, kind)
     shown = wanted.environments or totals.keys() - {REPLAY_ENVIRONMENT}
     # Counting what a filter matches would scan the table, while its first page rarely has to.

@@ -9,7 +9,7 @@ import re
 import time
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select, update
 
 from relive.server.store.projects import Project, project_of
 from relive.server.store.schema import keys
@@ -41,6 +41,13 @@ def holder_of(connection: Connection, purpose: Purpose, text: str) -> Holder | N
     if project and hmac.compare_digest(text, _signed(connection, purpose, public_key, int(parts[2]))):
         return Holder(public_key, project, hmac.new(text.encode(), b"form", "sha256").hexdigest())
     return None
+
+
+def spend(connection: Connection, holder: Holder, link: str) -> bool:
+    """Use up the holder's link, and those from before it. Returns whether it was still unused."""
+    expiry = int(link.split(".")[1])
+    unused = keys.c.public_key == holder.public_key, func.coalesce(keys.c.spent_link, 0) < expiry
+    return bool(connection.execute(update(keys).where(*unused).values(spent_link=expiry)).rowcount)
 
 
 def _signed(connection: Connection, purpose: Purpose, public_key: str, expiry: int) -> str:

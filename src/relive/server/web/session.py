@@ -4,16 +4,15 @@ import json
 import sys
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row
 from starlette.responses import PlainTextResponse, Response
 
 from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
-from relive.model.recording import Observation
+from relive.model.recording import Observation, Turn
 from relive.server.errors import NotFound, Refusal
 from relive.server.store import sessions as store
 from relive.server.store.masking import list_masks
-from relive.server.store.schema import traces
 from relive.server.web.excerpts import excerpt
 from relive.server.web.pager import Pager
 from relive.server.web.turns import ShownTurn
@@ -21,6 +20,7 @@ from relive.server.web.visit import Visit, download
 
 TURNS_PER_PAGE = 20
 _ROWS_PER_PAGE = 200
+_READ_WHOLE = 100
 _FIELDS = ("input", "output", "error", "metadata", "request", "usage")
 
 
@@ -45,19 +45,46 @@ def timeline(visit: Visit) -> Response:
     return _turns(visit, "timeline.html")
 
 
+class _Turns:
+    """A session's turns, as `relive show` reads them.
+
+    In a long session whose traces are whole turns, only those that are asked for are opened.
+    """
+
+    def __init__(self, visit: Visit, session: Row[Any]) -> None:
+        self._connection = visit.connection
+        self._traces = self._firsts = store.turn_summaries(visit.connection, session)
+        self._whole: list[Turn] | None = None
+        if len(self._traces) <= _READ_WHOLE or any(row.bare for row in self._traces):
+            recording, self._firsts = store.load_recording(visit.connection, session)
+            self._whole = recording.traces
+
+    def __len__(self) -> int:
+        return len(self._firsts)
+
+    def between(self, start: int, stop: int) -> list[ShownTurn]:
+        rows = self._firsts[start:stop]
+        if self._whole is None:
+            turns = [body.turn() for body in store.load_bodies(self._connection, rows)]
+        else:
+            turns = self._whole[start:stop]
+        return [
+            ShownTurn(number, *pair) for number, pair in enumerate(zip(rows, turns, strict=True), start + 1)
+        ]
+
+    def holding(self, trace: Row[Any]) -> ShownTurn:
+        index = store.turn_holding(self._firsts, self._traces, trace.pk)
+        return self.between(index, index + 1)[0]
+
+
 def _turns(visit: Visit, template: str) -> Response:
     session = session_of(visit)
+    turns = _Turns(visit, session)
     holding_turn = (visit.query.ordinal("turn") - 1) // TURNS_PER_PAGE + 1
     pager = Pager(
-        visit.query.ordinal("page") if visit.query["page"] else holding_turn, TURNS_PER_PAGE, session.turns
+        visit.query.ordinal("page") if visit.query["page"] else holding_turn, TURNS_PER_PAGE, len(turns)
     )
-    summaries = store.turn_summaries(visit.connection, session, pager.start, pager.size)
-    bodies = store.load_bodies(visit.connection, summaries)
-    turns = [
-        ShownTurn(number, summary, body.turn())
-        for number, (summary, body) in enumerate(zip(summaries, bodies, strict=True), pager.start + 1)
-    ]
-    return visit.page(template, session=session, turns=turns, pager=pager)
+    return visit.page(template, session=session, turns=turns.between(pager.start, pager.stop), pager=pager)
 
 
 def details(visit: Visit) -> Response:
@@ -93,9 +120,8 @@ def prompty(visit: Visit) -> Response:
 
 def _turn(visit: Visit, trace_id: str) -> ShownTurn:
     summary = store.get_trace(visit.connection, visit.project, trace_id)
-    in_order = select(traces.c.pk).where(traces.c.session == summary.session).order_by(*store.TURN_ORDER)
-    number = list(visit.connection.scalars(in_order)).index(summary.pk) + 1
-    return ShownTurn(number, summary, store.load_bodies(visit.connection, [summary])[0].turn())
+    session = store.get_session(visit.connection, visit.project, summary.session_id)
+    return _Turns(visit, session).holding(summary)
 
 
 def trace(visit: Visit) -> Response:

@@ -16,7 +16,7 @@ _OWN_PAGE = re.compile(r"/[a-z][a-z/-]*(\?[\w%&=+.~-]*)?", re.ASCII)
 
 
 def sign_in_link(database: Database, address: str, public_key: str) -> str:
-    """It signs in for a few minutes, and only from the server's own machine."""
+    """It signs in once, within a few minutes, and only from the server's own machine."""
     with database.read() as connection:
         return address + url("/sign-in", link=passes.issue(connection, "link", public_key))
 
@@ -32,8 +32,10 @@ def show(visit: Visit) -> Response:
         return visit.page("sign_in.html", problem=None, public_key="")
     holder = passes.holder_of(visit.connection, "link", visit.query["link"])
     if holder and _is_local(visit.request):
-        return _admit(visit, holder.public_key)
-    problem = "That link has expired, or was opened on another machine than the server's. Use the key pair."
+        admitted = _admit(visit, holder.public_key)
+        if visit.write(lambda connection: passes.spend(connection, holder, visit.query["link"])):
+            return admitted
+    problem = "That link was used already, has expired, or was opened on another machine. Use the key pair."
     return visit.page("sign_in.html", status=401, problem=problem, public_key="")
 
 

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
-from relive.messages.message import calls_in
 from relive.messages.table import is_chat
 from relive.model.errors import FormatError
 from relive.model.recording import GENERATION, Observation, Turn, total_usage
-from relive.model.text import text_of
 from relive.model.times import to_nanos
+from relive.reports.session_steps import Step, is_failure, question_of, steps_of
+from relive.server.store.summaries import trace_summary
 from relive.server.web.excerpts import glance
 
 _DEEPEST_INDENT = 6
 _THINNEST = 0.4
+_MOST_STEPS = 200
 
 
 class Bar(NamedTuple):
@@ -30,18 +31,27 @@ class Bar(NamedTuple):
 
 
 class ShownTurn(NamedTuple):
+    """`trace` is the summary of the trace that the turn begins in."""
+
     number: int
     trace: Row[Any]
     turn: Turn
 
     @property
     def question(self) -> Any:
-        return self.turn.user_message() or self.turn.input
+        return question_of(self.turn)
 
     @property
-    def reply(self) -> Any:
-        output = self.turn.output
-        return (text_of(output) or output) if isinstance(output, dict) and "role" in output else output
+    def totals(self) -> dict[str, Any]:
+        """Times, tokens and errors of the whole turn, which may span several traces."""
+        return trace_summary(self.turn, self.trace.timestamp)
+
+    def steps(self) -> tuple[list[Step], int]:
+        """What fits the conversation's page, and how many do not. Failures and the ending always do."""
+        steps = steps_of(self.turn)
+        later = steps[_MOST_STEPS:-2]
+        failed = [step for step in later if step.observation and is_failure(step.observation)][:_MOST_STEPS]
+        return [*steps[:_MOST_STEPS], *failed, *steps[_MOST_STEPS + len(later) :]], len(later) - len(failed)
 
     def bars(self) -> list[Bar]:
         """Children follow their parent. Where nothing has a time, the bars show the order alone."""
@@ -88,16 +98,6 @@ def chat_of(observation: Observation) -> list[dict[str, Any]]:
     """The messages that a model call was sent."""
     sent = observation.input if observation.type == GENERATION else None
     return sent if sent and is_chat(sent) and all("role" in message for message in sent) else []
-
-
-def has_failed(observation: Observation) -> bool:
-    return observation.error is not None or observation.level == "ERROR"
-
-
-def remark_of(observation: Observation) -> str | None:
-    """What a model said while it asked for tools. Its other words are the turn's reply."""
-    asks = observation.type == GENERATION and calls_in(observation.output)
-    return text_of(observation.output) if asks else None
 
 
 def _in_tree_order(observations: list[Observation]) -> Iterator[tuple[int, int]]:

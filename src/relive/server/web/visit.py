@@ -11,12 +11,13 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from relive.cases.snapshot import Stems
 from relive.model.times import from_nanos
+from relive.reports.session_steps import is_failure
 from relive.reports.templating import environment
 from relive.server.errors import Unauthorized
 from relive.server.store.database import Database
 from relive.server.store.projects import Project
 from relive.server.store.summaries import from_lines
-from relive.server.web import excerpts, turns
+from relive.server.web import excerpts, matches, turns
 from relive.server.web.addresses import Fields, url
 from relive.server.web.passes import Holder
 
@@ -25,10 +26,11 @@ _Result = TypeVar("_Result")
 _JINJA = environment("relive.server.web")
 _JINJA.globals.update(
     url=url,
+    call_excerpt=matches.call_excerpt,
     chat_of=turns.chat_of,
-    has_failed=turns.has_failed,
+    has_failed=is_failure,
     label_of=turns.label_of,
-    remark_of=turns.remark_of,
+    pieces=matches.pieces,
     seconds_of=turns.seconds_of,
     tokens_of=turns.tokens_of,
 )

@@ -11,6 +11,7 @@ from relive.server.store.schema.recordings import (
     message_chunks,
     sessions,
     trace_bodies,
+    trace_words,
     traces,
     uploads,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "scores",
     "sessions",
     "trace_bodies",
+    "trace_words",
     "traces",
     "uploads",
 ]

@@ -30,4 +30,6 @@ keys = Table(
     *required(AnyText, "note"),
     *required(BigInteger, "created_at"),
     *optional(BigInteger, "revoked_at"),
+    # When the last sign-in link that was opened would have expired.
+    *optional(BigInteger, "spent_link"),
 )

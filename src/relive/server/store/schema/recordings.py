@@ -43,7 +43,8 @@ sessions = Table(
     Index(None, "updated_at"),
 )
 
-# `position` is an uploaded turn's place in its recording. `tags` has a line for each tag.
+# `position` is an uploaded turn's place in its recording. `tags` has a line for each tag. A `bare`
+# trace is one call with no span around it, so it may be only a part of a turn.
 traces = Table(
     "traces",
     metadata,
@@ -52,16 +53,25 @@ traces = Table(
     *optional(Integer, "position"),
     *optional(AnyText, "name"),
     *required(AnyText, "tags"),
+    *optional(Boolean, "bare"),
     Index(None, "session"),
 )
 
-# `words` is what search reads. It comes first, so that SQLite finds it without passing a long body.
 trace_bodies = Table(
     "trace_bodies",
     metadata,
     owner("trace", primary_key=True),
-    *required(AnyText, "words"),
     *required(LargeBinary, "body"),
+)
+
+# What search reads, apart from all else so that a scan of it is quick. `session` repeats the trace's.
+trace_words = Table(
+    "trace_words",
+    metadata,
+    owner("trace", primary_key=True),
+    *required(BigInteger().with_variant(Integer, "sqlite"), "session"),
+    *required(AnyText, "words"),
+    Index(None, "session"),
 )
 
 # All of an uploaded recording but its turns.
