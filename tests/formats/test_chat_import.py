@@ -207,3 +207,11 @@ def test_the_case_and_padding_of_a_role_do_not_matter(tmp_path, spell):
     log = conversation("a")
     spelled = log | {"messages": [each | {"role": spell(each["role"])} for each in log["messages"]]}
     assert read_one(tmp_path, spelled) == read_one(tmp_path, log)
+
+
+def test_a_reply_that_is_not_used_is_kept_or_named(tmp_path):
+    choices = [{"message": assistant(text)} for text in ("Oak", "Elm")]
+    recording = read_one(tmp_path, {"messages": [user("Which?")], "response": {"choices": choices}})
+    assert (recording.final_output(), "choices after the first" in recording.warnings[0]) == ("Oak", True)
+    recording = read_one(tmp_path, {"messages": [user("Which?")], "response": {"status": 500}})
+    assert recording.extras["chat"] == {"response": {"status": 500}}

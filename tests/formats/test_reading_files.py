@@ -110,6 +110,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("a.jsonl", b"id,input\n1,hi\n2,ho", "none of its 3 lines"),
         ("a.jsonl", b'{"type": "click", "sessionId": "s"}\n' * 3, "no known format"),
         ("a.jsonl", b'{"type": "click", "timestamp": 1, "payload": {}}\n' * 3, "no known format"),
+        ("a.jsonl", LINES.replace("\n", "\r").encode(), "CR alone"),
         ("a.json", b"9" * 100_000, "too many digits"),
         ("a.yaml", b"[" * 300 + b"]" * 300, "200 deep"),
         ("a.yaml", b"[" * 100_000, "nest"),

@@ -130,6 +130,8 @@ def _parse(data: bytes, *, is_line: bool) -> Any:
         cut = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
         cause = "the JSON is cut off" if cut else f"not JSON ({error.msg.removesuffix(' at').lower()})"
         cure = "mend or remove the line" if is_line else "mend the file or export it again"
+        if error.msg == "Extra data" and error.doc[error.pos - 1] == "\r":
+            cause, cure = "a line ends in CR alone", "save the file with LF or CRLF line ends"
         if error.pos == 0 and not is_line:
             cure = f"export it as one of {known_names()}"
         raise FormatError(f"{cause} at {place}; {cure}") from None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from relive.messages.content import plain_content
-from relive.messages.left_out import LeftOut
+from relive.messages.left_out import OTHER_CHOICES, LeftOut
 from relive.messages.message import ChatMessage
 from relive.messages.reading import CHAT_ROLES, ROLES, add_item, item_name, read_system, role_of
 from relive.model.history import Message
@@ -16,7 +16,6 @@ _ENVELOPES = (
 )
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _MAX_ENVELOPES = 6
-_OTHER_CHOICES = "the choices after the first"
 
 
 def to_messages(value: Any, left_out: LeftOut | None = None) -> list[Message]:
@@ -47,13 +46,13 @@ def to_reply(value: Any, left_out: LeftOut | None = None) -> Message | None:
     for key in ("choices", "candidates"):
         if type(value) is dict and type(value.get(key)) is list:
             if len(value[key]) > 1:
-                left_out.add(_OTHER_CHOICES)
+                left_out.add(OTHER_CHOICES)
             value = value[key][:1]
     messages = [message for message in _find(value, 0, left_out) if message.role == "assistant"]
     if len(messages) < 2:
         return messages[0].stored() if messages else None
     if _are_choices(value, messages):
-        left_out.add(_OTHER_CHOICES)
+        left_out.add(OTHER_CHOICES)
         return messages[0].stored()
     parts = [part for message in messages for part in _as_parts(message.content)]
     calls = [call for message in messages for call in message.tool_calls]

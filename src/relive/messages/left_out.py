@@ -6,6 +6,7 @@ from typing import Any
 LeftOut = set[str]
 """Names such as `reasoning` for a part or an item, and `text.citations` for a field."""
 
+OTHER_CHOICES = "the choices after the first"
 _MOST_NAMED = 12
 _LONGEST_NAME = 60
 

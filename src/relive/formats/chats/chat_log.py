@@ -9,7 +9,7 @@ from relive.formats.chats.items import objects
 from relive.formats.chats.turns import Conversation
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
-from relive.messages.left_out import LeftOut, left_out_warnings
+from relive.messages.left_out import OTHER_CHOICES, LeftOut, left_out_warnings
 from relive.messages.message import ChatMessage, ToolCall
 from relive.messages.reading import read_messages, role_of
 from relive.model.errors import FormatError
@@ -23,7 +23,7 @@ _REQUEST_KEYS = (
     *("tools", "functions", "tool_choice", "parallel_tool_calls", "response_format", "temperature", "top_p"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "reasoning_effort", "seed", "stop"),
 )
-_READ_KEYS = {*_REQUEST_KEYS, "model", "system", "instructions", "request", "response", "choices"}
+_READ_KEYS = {*_REQUEST_KEYS, "model", "system", "instructions", "request", "choices"}
 _RESPONSES_ITEM = re.compile(r"reasoning|\w+_call(_output)?|mcp_(approval_\w+|list_tools)")
 _CALL_KIND = re.compile(r"(?i)(call|tool_?use)$")
 _READ_CALLS = ("function_call", "custom_tool_call", "tool_use")
@@ -57,7 +57,7 @@ def from_chat(document: Any, left_out: LeftOut | None = None, own_steps: Contain
     left_out = set() if left_out is None else left_out
     check_depth(document, allowance=OWN_DEPTH)
     log = dict(_flatten(document)) if isinstance(document, dict) else {"messages": document}
-    items = _take_items(log)
+    items = _take_items(log, left_out)
     messages = _read_items(items, log.get("system") or log.get("instructions"), left_out)
     request = {key: log[key] for key in _REQUEST_KEYS if log.get(key) is not None}
     conversation = Conversation(messages, label(log.get("model")), request or None, own_steps)
@@ -99,7 +99,7 @@ def _read_items(items: list[dict[str, Any]], system: Any, left_out: LeftOut) -> 
     return read_messages(plain, system, left_out)
 
 
-def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:
+def _take_items(log: dict[str, Any], left_out: LeftOut) -> list[dict[str, Any]]:
     """Remove the conversation from the log: what was sent, then the reply if it is kept apart."""
     key = next((key for key in _MESSAGE_KEYS if _holds_messages(log.get(key))), None)
     if key:
@@ -110,7 +110,9 @@ def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:
         raise FormatError("messages is not a list of objects with a role; mend the log")
     else:
         items = []
-    items = [*items, *_reply(log.get("response")), *_reply(log)]
+    if replied := _reply(log.get("response"), left_out):
+        del log["response"]
+    items = [*items, *replied, *_reply(log, left_out)]
     if _holds_messages(log.get("output")):
         del log["output"]
     for number, item in enumerate(items, 1):
@@ -119,9 +121,10 @@ def _take_items(log: dict[str, Any]) -> list[dict[str, Any]]:
     return items
 
 
-def _reply(response: Any) -> list[Any]:
+def _reply(response: Any, left_out: LeftOut) -> list[Any]:
     match response:
-        case {"choices": [{"message": message}, *_]}:
+        case {"choices": [{"message": message}, *others]}:
+            left_out.update([OTHER_CHOICES] if others else ())
             return [message]
         case {"output": list(items)} if _holds_messages(items):
             return items

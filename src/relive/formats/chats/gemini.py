@@ -7,6 +7,7 @@ from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import Item, function_tool, model_call, objects, without
 from relive.formats.format import whole_documents
 from relive.formats.recording import Recording
+from relive.messages.left_out import OTHER_CHOICES
 from relive.values.decoding import first_of, table
 
 _SETTINGS = {"stop_sequences": "stop"}
@@ -53,7 +54,7 @@ def _read(document: Item) -> Recording:
     named = {"messages": messages, "system": log.get("system_instruction"), "tools": _tools(log.get("tools"))}
     rest = {_SETTINGS.get(key, key): value for key, value in log.items()}
     log = without({"id": log.get("key")} | rest | named, "candidates", "system_instruction", "usage_metadata")
-    return from_chat(log, {"the choices after the first"} if candidates[1:] else set())
+    return from_chat(log, {OTHER_CHOICES} if candidates[1:] else set())
 
 
 def _content(content: Any) -> Any:

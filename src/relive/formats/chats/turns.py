@@ -41,7 +41,7 @@ class Conversation:
         self._waiting: dict[str, deque[Observation]] = {}
         self._latest: deque[Observation] = deque()
         self._made_again: set[str] = set()
-        self._after_answer = False
+        self._is_using_tools = False
         for message in messages:
             self._read(message)
         if not self.turns and self._turn.observations:
@@ -63,13 +63,13 @@ class Conversation:
     def _read_user(self, message: ChatMessage) -> None:
         self._stored.append(message.stored())
         # Most APIs take only text from a tool, so agents send its picture in the user's name.
-        if self._after_answer and self.turns and type(message.content) is list:
-            self._warn("a user message with an image or file follows a tool's answer; it starts no turn")
+        if self._is_using_tools and self.turns and type(message.content) is list:
+            self._warn("a user message with an image or file follows a tool call; it starts no turn")
             return
         if self.turns:
             self._turn = Turn(f"t{len(self.turns) + 1}")
         self._turn.input = message.content if isinstance(message.content, str) else self._stored[-1:]
-        self._turn.output, self._after_answer = None, False
+        self._turn.output, self._is_using_tools = None, False
         self.turns.append(self._turn)
 
     def _read_reply(self, message: ChatMessage) -> None:
@@ -89,7 +89,7 @@ class Conversation:
             request=self._request,
             usage=table(notes.get("usage")) or None,
         )
-        self._turn.output, self._after_answer = message.text or self._turn.output, False
+        self._turn.output, self._is_using_tools = message.text or self._turn.output, bool(message.tool_calls)
         self._latest = deque(self._read_call(call, generation.id) for call in message.tool_calls)
         self._turn.observations += [generation, *self._latest]
         # Ids get reused, so a newer reply's calls take them over from older ones.
@@ -132,7 +132,7 @@ class Conversation:
         is_answer = message.content is not UNSET
         if is_answer or not is_decided:
             self._stored.append(message.stored())
-            self._after_answer = True
+            self._is_using_tools = True
         call = self._answered_by(message, closes=is_answer or not is_decided)
         if call is None:
             self._warn("a tool's answer or approval belongs to no call; it is left out")

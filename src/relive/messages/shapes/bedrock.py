@@ -1,4 +1,4 @@
-"""The content blocks of Bedrock's Converse API."""
+"""The content blocks of Bedrock's Converse API, which Strands uses and adds to."""
 
 from relive.messages.content import text_in_parts
 from relive.messages.message import ChatMessage
@@ -19,5 +19,5 @@ def _read_result(block: Part) -> ChatMessage:
 SHAPE = Shape(
     keyed={"toolUse": read_call, "toolResult": _read_result},
     texts={"guardContent": text_of, "citationsContent": text_of},
-    private_keys=("reasoningContent", "cachePoint"),
+    private_keys=("reasoningContent", "cachePoint", "injected"),
 )
