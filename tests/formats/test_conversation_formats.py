@@ -197,6 +197,16 @@ def test_claude_codes_parallel_calls_are_kept_and_other_branches_named(tmp_path)
     assert "rewound" in recording.warnings[0] and "subagents" in recording.warnings[0]
 
 
+def test_a_picture_that_is_pasted_after_an_interruption_starts_a_turn(tmp_path):
+    picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+    lines = [
+        *said.claude_code()[:4],
+        said.claude_user("[Request interrupted by user for tool use]"),
+        said.claude_user([{"type": "text", "text": "This one"}, picture]),
+    ]
+    assert read_lines(tmp_path, said.linked(lines)).user_messages() == [ASK, "This one"]
+
+
 def test_a_claude_code_project_folder(tmp_path):
     write_lines(tmp_path / "plots.jsonl", said.claude_code())
     write_lines(tmp_path / "empty.jsonl", [{"type": "file-history-snapshot", "messageId": "m"}])

@@ -114,11 +114,12 @@ class _Reader:
         self._outcomes = 0
 
     def read(self, paths: Sequence[Path]) -> Iterator[Recording]:
+        named = set(map(Path, paths))
         for path in self._files(paths):
             before = self._outcomes
             yield from self._read_folder(path) if path.is_dir() else self._read_file(path)
             # A program's folder also holds files of its format with no conversation, such as an index.
-            is_bystander = bool(self._pieces) and path not in map(Path, paths)
+            is_bystander = bool(self._pieces) and path not in named
             while self._pieces:
                 yield from self._join(*self._pieces.popitem(), path)
             if self._outcomes == before and not is_bystander:

@@ -59,6 +59,7 @@ class Conversation:
             self._read_answer(message)
         else:
             self._stored.append(message.stored())
+            self._is_using_tools = False
 
     def _read_user(self, message: ChatMessage) -> None:
         self._stored.append(message.stored())
