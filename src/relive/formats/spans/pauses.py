@@ -6,7 +6,7 @@ from typing import Any
 
 from relive.formats.spans.events import kept_events
 from relive.formats.spans.span import TRACE, Span
-from relive.model.recording import APPROVAL_KEY, APPROVED, REJECTED, TOOL, Observation
+from relive.model.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
 from relive.values.decoding import structured
 
 PAUSED = "relive.paused"
@@ -42,7 +42,9 @@ def is_paused(step: Observation) -> bool:
     """The step stopped its run, to go on when someone has answered."""
     if _DEFERRAL in step.metadata or PAUSED in step.metadata:
         return True
-    return any(map(_PAUSE.match, _signals(step))) or _notice(step.output).startswith(_ADK_PAUSE)
+    if (step.error or step.metadata) and any(map(_PAUSE.match, _signals(step))):
+        return True
+    return step.type == TOOL and _notice(step.output).startswith(_ADK_PAUSE)
 
 
 def runs_elsewhere(step: Observation) -> bool:
@@ -83,6 +85,7 @@ def stated_decisions(steps: list[Observation]) -> dict[str, str]:
     return {
         str(event.get("gen_ai.tool.call.id")): decision
         for step in steps
+        if step.metadata
         for event in kept_events(step, _DECISION_EVENT)
         for decision in decisions_in(event.get(_DECISION))
     }
@@ -103,7 +106,7 @@ def resumed_with(step: Observation) -> Any:
     """The same for a step of a turn. None unless a run was resumed there."""
     if RESUMED in step.metadata:
         return step.metadata[RESUMED]
-    return None if step.type == TOOL else _resume_value(step.stored_input)
+    return None if step.type in (TOOL, GENERATION) else _resume_value(step.stored_input)
 
 
 def _resume_value(given: Any) -> Any:

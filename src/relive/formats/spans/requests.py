@@ -84,7 +84,8 @@ def _has_media(message: Message) -> bool:
 
 
 def _is_from_another_agent(message: Message) -> bool:
-    text = text_of(message) or ""
+    content = message["content"]
+    text = content if type(content) is str else text_of(content) or ""
     return text.startswith(_RELAYED) and bool(_AGENT_DID.search(text))
 
 
