@@ -7,8 +7,8 @@ import pytest
 
 import relive
 from relive.messages.apis import api_at
-from relive.world.models.endpoint import RecordedEndpoint
 from relive.world.models.requests import comparable
+from relive.world.models.serving import refusing_misses, shared_matcher
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +60,9 @@ def test_an_edited_system_prompt_is_one_drift_in_each(recordings):
 
 
 def test_the_endpoint_gives_each_conversation_its_own_replies(recordings):
-    endpoint, api = RecordedEndpoint(recordings, pytest.fail), api_at("/chat/completions")
+    answer, api = refusing_misses(shared_matcher(recordings), pytest.fail), api_at("/chat/completions")
     for generation in (each for recording in recordings for each in recording.generations()):
-        wire = endpoint.answer(api, {"model": "gpt-4o", "messages": generation.input})
+        wire = answer(api, {"model": "gpt-4o", "messages": generation.input})
         assert (
             comparable(json.loads(wire.content)["choices"][0]["message"]).key
             == comparable(generation.output).key

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import relive
 from relive.intercept.model_calls import begin_model_call
 from relive.messages.apis import api_at
-from relive.messages.apis.api import ModelReply, read_events
+from relive.messages.apis.api import ModelReply
 from relive.model.history import History
 from tests.support.scripted_model import calls, says
 
@@ -250,5 +250,5 @@ def test_a_reply_survives_the_wire(path, text, arguments, stream):
     wire = api.respond(
         ModelReply(message, usage), {"stream": stream, "stream_options": {"include_usage": True}}
     )
-    reply = api.read_reply(api.join(read_events(wire.content)) if stream else json.loads(wire.content))
-    assert (reply.message, reply.usage, reply.native or None) == (message, usage, None)
+    reply = api.read_message(api.read_body(wire.content))
+    assert (reply.message, reply.usage) == (message, usage)

@@ -1,13 +1,19 @@
 """The parts of a framework's model request and reply, in the shape of OpenAI's chat API."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from relive.adapters.approvals.ledger import approvals
 from relive.adapters.attached_run import running_replay
 from relive.adapters.memory import memory
 from relive.intercept.model_calls import ModelCall, begin_model_call
+from relive.messages.apis.native import Body, difference, native_of, with_native
 from relive.model.history import Message
+from relive.values.plain import fresh
+from relive.world.models.recorded import RECORD_AGAIN
+
+T = TypeVar("T")
 
 # The settings that steer the reply, under the frameworks' names for them.
 _SETTINGS = (
@@ -26,6 +32,34 @@ def begin_chat(model: str, messages: list[Message], request: dict[str, Any], sou
     if failure := call.recorded_failure:
         raise failure
     return call
+
+
+def finish_chat(
+    call: ModelCall,
+    reply: Message,
+    usage: dict[str, int] | None,
+    built: Callable[[], Body],
+    real: Callable[[], Body],
+) -> None:
+    """Note the reply, and how the framework's `real` one differs from one `built` from the message."""
+    native = None
+    # Recording never raises into the agent, whatever a model has put in its reply.
+    with suppress(Exception):
+        native = difference(built(), real()) if call.observations else None
+    call.finish(reply, usage, native)
+
+
+def recorded_fields(call: ModelCall, source: str, built: Body, load: Callable[[Body], T]) -> T:
+    """The framework's reply, from the one `built` from the recorded message and the fields kept beside it."""
+    try:
+        return load(with_native(built, fresh(native_of(call.recorded_call, source))))
+    except (ValueError, TypeError, LookupError):
+        if (replay := running_replay()) is not None:
+            message = (
+                "the provider's own fields of a recorded reply could not be read, so it came without them"
+            )
+            replay.recorded_model.note("drift", "model_reply_not_captured", message, fix=RECORD_AGAIN)
+        return load(built)
 
 
 def chat_settings(read: Callable[[str], Any]) -> dict[str, Any]:

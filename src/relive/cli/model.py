@@ -6,8 +6,7 @@ from relive.cli.output import say, warn
 from relive.formats.reading import import_sessions
 from relive.model.errors import ReliveError
 from relive.values.display import count
-from relive.world.models.endpoint import RecordedEndpoint
-from relive.world.models.serving import ModelServer
+from relive.world.models.serving import ModelServer, refusing_misses, shared_matcher
 
 
 @click.command()
@@ -26,16 +25,18 @@ def command(file: str, port: int, session_id: str | None, format_name: str | Non
     recordings = (
         each for each in import_sessions(file, format=format_name) if session_id in (None, each.session_id)
     )
-    endpoint = RecordedEndpoint(recordings, warn)
-    if session_id is not None and not endpoint.sessions:
+    matcher = shared_matcher(recordings)
+    known = (reply for session in matcher.sessions for reply in session.all if reply.message is not None)
+    replies = sum(reply.generation.stored_input is not None for reply in known)
+    if session_id is not None and not matcher.sessions:
         raise ReliveError(f"{file}: it has no session {session_id!r}; relive show lists its sessions")
-    if not endpoint.replies:
+    if not replies:
         raise ReliveError(
             f"{file}: it has no model calls to serve; record again after relive.capture_models(), "
             "or give a chat log"
         )
-    with ModelServer(endpoint.answer, port) as server:
-        served = f"{count(endpoint.replies, 'model call')} of {count(endpoint.sessions, 'session')}"
+    with ModelServer(refusing_misses(matcher, warn), port) as server:
+        served = f"{count(replies, 'model call')} of {count(len(matcher.sessions), 'session')}"
         say(f"Serving {served} on {server.url}")
         say(f"  OPENAI_BASE_URL={server.url}/v1\n  ANTHROPIC_BASE_URL={server.url}")
         say("Any API key works. Stop with Ctrl-C.")

@@ -92,7 +92,7 @@ def _send(http: Any, send: Callable[..., Any], client: Any, request: Any, **opti
         return send(client, request, **options)
     if isinstance(plan, Wire):
         return response_of(http, plan, request)
-    with plan.call:
+    with plan.sending():
         return plan.watch(http, send(client, request, **options))
 
 
@@ -102,7 +102,7 @@ async def _send_async(http: Any, send: Callable[..., Any], client: Any, request:
         return await send(client, request, **options)
     if isinstance(plan, Wire):
         return response_of(http, plan, request)
-    with plan.call:
+    with plan.sending():
         return plan.watch(http, await send(client, request, **options))
 
 

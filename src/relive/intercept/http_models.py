@@ -6,16 +6,20 @@
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relive.intercept.model_calls import ModelCall, begin_model_call, enclosing_call, replay_of_model_call
 from relive.intercept.scope import current
 from relive.messages.apis import api_at, api_for_errors
-from relive.messages.apis.api import MALFORMED, Api, Body, Wire, read_events
+from relive.messages.apis.api import MALFORMED, Api, Body, Wire, is_error
+from relive.messages.apis.background import HeldResponses, fetched_id, is_unfinished
+from relive.messages.apis.native import NATIVE_KEY
 from relive.model.errors import StubMissError
 from relive.model.history import Message
 
@@ -25,7 +29,7 @@ _MODEL_PATH = re.compile(
     r"|:(stream)?(generateContent|rawPredict)|/model/.+/(converse|invoke)[a-z-]*)$",
     re.IGNORECASE,
 )
-_LAST_EVENT = re.compile(rb'"(finish|stop)_reason": ?"|"type": ?"response\.(completed|incomplete)"')
+_LAST_EVENT = re.compile(rb'"(finish|stop)_reason": ?"|"type": ?"response\.(completed|incomplete|failed)"')
 _ERROR_WIDTH = 2000
 
 
@@ -34,8 +38,18 @@ class LiveCall(Struct):
 
     api: Api
     call: ModelCall
+    request: Body
+    owner: object = None
+    """The recorder or replay that it is noted in."""
+    is_fetch: bool = False
+    """It only asks how a background response is doing, so a failure of its own is not the model call's."""
+
+    def sending(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.is_fetch else self.call
 
     def watch(self, http: Any, response: Any) -> Any:
+        if self.is_fetch and not response.is_success:
+            return response
         if response.is_stream_consumed:
             self._note(response, lambda: response.content)
         else:
@@ -54,24 +68,30 @@ class LiveCall(Struct):
             if not response.is_success:
                 text = content.decode(errors="replace")[:_ERROR_WIDTH]
                 self.call.fail(f"HTTP {response.status_code}: {text}", status=response.status_code)
-            elif content.lstrip().startswith(b"{"):
-                self._finish(json.loads(content))
             else:
-                events = read_events(content)
-                failure = next(
-                    (each for each in events if each.get("type") == "error" or each.get("error")), None
-                )
-                self._finish({"error": failure} if failure else self.api.join(events))
+                self._finish(self.api.read_body(content))
         except Exception as error:
             # Recording never raises into the agent.
             self.call.fail(f"the response could not be read ({type(error).__name__})")
 
     def _finish(self, body: Body) -> None:
+        error = json.dumps(body.get("error") or body)[:_ERROR_WIDTH]
+        if is_error(body):
+            self.call.fail(error, **{NATIVE_KEY: body})
+            return
+        reply = self.api.read_reply(body, self.request)
+        self.call.finish(reply.message, reply.usage, reply.native)
         if body.get("error"):
-            self.call.fail(json.dumps(body["error"])[:_ERROR_WIDTH])
-        else:
-            reply = self.api.read_reply(body)
-            self.call.finish(reply.message, reply.usage, **({"native": reply.native} if reply.native else {}))
+            self.call.mark_failed(error)
+        if is_unfinished(body) and "id" in body and self.owner is not None:
+            _unfinished.setdefault(self.owner, {})[body["id"]] = structs.replace(
+                self, owner=None, is_fetch=True
+            )
+
+
+_unfinished: WeakKeyDictionary[object, dict[str, LiveCall]] = WeakKeyDictionary()
+"""Background responses by id, for each recorder or replay. The fetch that finds one done has its reply."""
+_held: WeakKeyDictionary[object, HeldResponses] = WeakKeyDictionary()
 
 
 def intercept(request: Any) -> Wire | LiveCall | None:
@@ -81,6 +101,8 @@ def intercept(request: Any) -> Wire | LiveCall | None:
     try:
         read = _read(api, request, from_sdk) if api else None
         if api is None or read is None:
+            if fetch := _fetch(request):
+                return fetch
             if from_sdk or is_model_request(request.method, request.url.path):
                 refuse_if_recorded(request.method, request.url.path)
             return None
@@ -92,12 +114,26 @@ def intercept(request: Any) -> Wire | LiveCall | None:
             # A time-out or a lost connection. What a framework raised is not the HTTP client's to raise.
             if failure and recorded and recorded.raised and recorded.name == api.name:
                 raise failure
-            return api.replay(recorded, answering.recorded, body)
+            held = _held.setdefault(_owner(), HeldResponses())
+            return held.hold(api, body, api.replay(recorded, answering.recorded, body))
         refuse_if_recorded(request.method, request.url.path)
     except StubMissError as error:
         # The SDKs would turn an exception into a connection error, and retry it.
         return api_for_errors(request.headers).refuse(400, f"Relive: {error}", "relive_refused")
-    return LiveCall(api, call) if call else None
+    return LiveCall(api, call, body, _owner()) if call else None
+
+
+def _fetch(request: Any) -> Wire | LiveCall | None:
+    if (response_id := fetched_id(request.method, request.url.path)) is None:
+        return None
+    if (owner := _owner()) in _held:
+        return _held[owner].fetch(request.method, request.url.path, request.url.query.decode())
+    return _unfinished[owner].get(response_id) if owner in _unfinished else None
+
+
+def _owner() -> object:
+    scope = current.get()
+    return replay_of_model_call(scope) or scope.recorder
 
 
 def _read(api: Api, request: Any, from_sdk: bool) -> tuple[Body, list[Message], Body] | None:

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Self
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from relive.intercept.leases import replay_of
-from relive.intercept.scope import Replay, Scope, current
+from relive.intercept.scope import Replay, Scope, SessionRecorder, current
+from relive.messages.apis.native import NATIVE_KEY, Body
 from relive.messages.table import MessageTable
 from relive.model import times
 from relive.model.errors import UntiedCallError
@@ -55,14 +57,21 @@ class ModelCall:
         message = failed.error.partition(": ")[2] if failed.raised else failed.error
         return exceptions.rebuild(message, failed.raised)
 
-    def finish(self, output: Message, usage: dict[str, Any] | None = None, **metadata: Any) -> None:
+    def finish(
+        self, output: Message, usage: dict[str, Any] | None = None, native: Body | None = None
+    ) -> None:
         """Note the reply. For a stream, this may come after the block."""
         # A recorded reply costs no tokens.
         spent = freeze(usage) if self.recorded is None else None
+        metadata = {NATIVE_KEY: freeze(native)} if native else {}
         self._end(output=freeze(output), usage=spent or None, captured=True, metadata=metadata)
 
     def fail(self, error: str, **metadata: Any) -> None:
         self._end(level="ERROR", error=error, metadata=metadata)
+
+    def mark_failed(self, error: str) -> None:
+        """For a reply that says itself that it failed."""
+        self._end(level="ERROR", error=error)
 
     def _end(self, **fields: Any) -> None:
         for observation, now in self.observations:
@@ -94,7 +103,7 @@ def begin_model_call(
         if (recorder := scope.recorder) is not None:
             history = _tables.setdefault(recorder, MessageTable()).share(messages)
             call.observations.append(
-                (recorder.begin(scope, GENERATION, input=history, **fields), recorder.now)
+                (recorder.begin(scope, GENERATION, input=history, **fields), partial(_time_of, ref(recorder)))
             )
         if replay is not None:
             history = _tables.setdefault(replay, MessageTable()).share(messages)
@@ -142,6 +151,11 @@ def no_live_model() -> Iterator[None]:
         yield
     finally:
         _recorded_runs.discard(run)
+
+
+def _time_of(recorder: "ref[SessionRecorder]") -> str:
+    """A call that never ends must not keep its session in memory."""
+    return alive.now() if (alive := recorder()) else _now()
 
 
 def _now() -> str:

@@ -21,7 +21,8 @@ class Refusal(Exception):
 
 
 class LoopbackServer(ThreadingTCPServer):
-    allow_reuse_address = True
+    # On Windows it would let a second server take a port that is in use.
+    allow_reuse_address = sys.platform != "win32"
     daemon_threads = True
     request_queue_size = 128
 

@@ -356,3 +356,16 @@ except TypeError as error:
 
     assert "got builtin_function_or_method" in said
     assert said.endswith("put @relive.tool on its tools set()\n")
+
+
+def test_parallel_calls_keep_their_recorded_order_when_an_ignored_argument_changes(run, model):
+    recording = record(run, ask([REFUND, GET]))
+    observations = recording.turn(0).observations
+    observations[1:3] = sorted(observations[1:3], key=lambda call: call.name != "refund")
+    model.script = instead([GET, ("refund", {"order_id": "7", "amount": 41})])
+    tools = {"refund": {"ignore": ["amount"]}, "get_order": {"writes": False}}
+
+    check = replay(recording, run, keys={"tools": tools, "state": "strict", "output_exact": False})
+
+    assert check.passed, check.explain()
+    assert [step.name for step in check.diff.steps] == ["refund", "get_order"]

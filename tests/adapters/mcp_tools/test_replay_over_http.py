@@ -89,3 +89,14 @@ def test_requests_that_are_refused(served):
     second = run("replay", served.path, "--port", port)
     assert second.returncode == 2
     assert b"choose another with --port" in second.stderr
+
+
+def test_an_unknown_method_is_a_404_only_in_the_stateless_revision(served):
+    def status(version):
+        params = {"_meta": {"io.modelcontextprotocol/protocolVersion": version}}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tasks/list", "params": params}
+        reply = served.web.post(served.url + "/one", json=message)
+        return reply.status_code, reply.json()["error"]["code"]
+
+    assert status("2026-07-28") == (404, -32601)
+    assert status("2025-06-18") == (200, -32601)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from relive.adapters.approvals import recording
 from relive.adapters.approvals.pause import EVENT, Asked, Decision, Pause, Place
@@ -40,7 +40,7 @@ class Approvals:
         """Note that the framework has paused. Noting it again changes nothing."""
         with self._lock:
             if (pause := self._pauses.get(call_id)) is None:
-                pause = self._pauses[call_id] = Pause(name, arguments, Asked(place), current.get().turn)
+                pause = self._pauses[call_id] = Pause(name, arguments, Asked(place), _turn())
                 pause.observation = recording.observe(EVENT, pause, call_id)
                 recording.save(pause)
                 self._rejected.pop(call_id, None)
@@ -54,9 +54,7 @@ class Approvals:
     ) -> None:
         """Note that a tool's own code has paused. `call` is what the recorder made of it."""
         with self._lock:
-            pause = self._pauses.setdefault(
-                call_id, Pause(name, arguments, Asked("inside"), current.get().turn)
-            )
+            pause = self._pauses.setdefault(call_id, Pause(name, arguments, Asked("inside"), _turn()))
             if call is not None:
                 recording.unmake_call(call)
             pause.observation = pause.observation or call
@@ -72,7 +70,7 @@ class Approvals:
         with self._lock:
             pause, recorded = self._pauses.get(call_id), self._recorded
             if not pause and recorded and (known := recorded.take(name, arguments, only_inside=True)):
-                pause = Pause(name, arguments, Asked("inside"), current.get().turn, recorded=known)
+                pause = Pause(name, arguments, Asked("inside"), _turn(), recorded=known)
                 self._pauses[call_id] = pause
             return pause.recorded.questions if pause and pause.recorded else []
 
@@ -89,7 +87,7 @@ class Approvals:
             decision = self._recorded.decide(pause, given, has_acted=has_acted) if self._recorded else given
             pause.is_waiting = False
             pause.asked.decisions.append(Decision(decision.approved, freeze(decision.answer)))
-            pause.asked.later |= pause.turn is not current.get().turn
+            pause.asked.later |= pause.turn != _turn()
             recording.save(pause)
             if self._replay:
                 self._replay.attachments.pop(RESUME, None)
@@ -168,3 +166,9 @@ def approvals() -> Approvals:
     if recorder is None:
         return Approvals()
     return _of_recorders.get(recorder) or _of_recorders.setdefault(recorder, Approvals())
+
+
+def _turn() -> object:
+    """Weakly, since a session that ends on a pause must not stay in memory."""
+    turn = current.get().turn
+    return None if turn is None else ref(turn)

@@ -17,9 +17,11 @@ from langchain_core.messages import (
 from langchain_core.messages.tool import tool_call_chunk
 
 from relive.adapters.memory import with_earlier_calls
+from relive.messages.apis.api import Body
 from relive.messages.content import plain_content
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply, reply_calls, reply_text
 from relive.model.history import Message
+from relive.values.decoding import json_text
 
 
 def to_chat(message: BaseMessage) -> Message:
@@ -53,24 +55,35 @@ def _built(messages: list[ChatMessage]) -> Iterator[BaseMessage]:
         if call_id := message.tool_call_id:
             yield ToolMessage(message.text, tool_call_id=call_id, name=names[call_id])
         else:
-            yield message_chunk_to_message(from_reply(message.stored(), structured=False))
+            yield AIMessage(**built_data(message.stored(), structured=False))
 
 
-def from_reply(reply: Message, *, structured: bool) -> AIMessageChunk:
-    text = reply_text(reply)
-    calls = [
-        tool_call_chunk(name=call.name, args=call.arguments, id=call.id, index=index)
-        for index, call in enumerate(reply_calls(reply))
-    ]
+def built_data(reply: Message, *, structured: bool) -> Body:
+    """The fields of the `AIMessage` that a chat message stands for."""
+    text, calls = reply_text(reply), reply_calls(reply)
     extras = {}
     if structured:
         # `with_structured_output` reads what OpenAI's client has parsed.
         with suppress(ValueError):
             extras["parsed"] = loads(text)
-    return AIMessageChunk(
-        content=text,
-        tool_call_chunks=calls,
-        additional_kwargs=extras,
-        response_metadata={"finish_reason": "tool_calls" if calls else "stop"},
-        chunk_position="last",
+    chunks = [tool_call_chunk(name=call.name, args=call.arguments, id=call.id) for call in calls]
+    finish = {"finish_reason": "tool_calls" if calls else "stop"}
+    return as_data(
+        AIMessageChunk(text, tool_call_chunks=chunks, additional_kwargs=extras, response_metadata=finish)
     )
+
+
+def as_data(message: BaseMessage) -> Body:
+    data = message_chunk_to_message(message).model_dump(mode="json", exclude={"type"}, fallback=str)
+    # LangChain names a message after its run if the provider gave it no id.
+    return data | {"id": None} if str(data["id"]).startswith("lc_") else data
+
+
+def as_chunk(message: AIMessage) -> AIMessageChunk:
+    asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+    chunks = [
+        tool_call_chunk(name=call["name"], args=json_text(call["args"]), id=call["id"], index=index)
+        for index, call in enumerate(asked)
+    ]
+    fields = message.model_dump(exclude={"type", "tool_calls", "invalid_tool_calls"})
+    return AIMessageChunk(**fields, tool_call_chunks=chunks, chunk_position="last")

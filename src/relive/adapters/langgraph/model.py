@@ -2,23 +2,33 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from inspect import signature
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, BaseMessageChunk, message_chunk_to_message
+from langchain_core.messages import AIMessage, BaseMessage, BaseMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from relive.adapters.attached_run import AttachedRun, astepped, attached_run, stepped, withheld
-from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_usage
-from relive.adapters.langgraph.messages import from_reply, to_chat
+from relive.adapters.chat_request import (
+    begin_chat,
+    chat_format,
+    chat_settings,
+    chat_usage,
+    finish_chat,
+    recorded_fields,
+)
+from relive.adapters.langgraph.messages import as_chunk, as_data, built_data, to_chat
 from relive.adapters.langgraph.unreached import note_asked, provider_tool, report_answered
 from relive.intercept.patches import patch
 
 Messages = list[BaseMessage]
+M = TypeVar("M", bound=BaseMessage)
 
+_SOURCE = "langchain"
 _ENTRY_POINTS = ("generate", "agenerate", "stream", "astream", "stream_events", "astream_events")
 
 
@@ -46,9 +56,13 @@ class _Request:
             *(getattr(model, key, None) for key in ("model_name", "model", "model_id")),
         )
         name = next((each for each in names if isinstance(each, str)), type(model).__name__)
-        self.call = begin_chat(name, list(map(to_chat, messages)), request, "langchain")
-        recorded = self.call.recorded
-        self._recorded = from_reply(recorded, structured=shape is not None) if recorded else None
+        self.call = begin_chat(name, list(map(to_chat, messages)), request, _SOURCE)
+        self._built = partial(built_data, structured=shape is not None)
+        self._recorded: AIMessage | None = None
+        if recorded := self.call.recorded:
+            self._recorded = recorded_fields(
+                self.call, _SOURCE, self._built(recorded), AIMessage.model_validate
+            )
 
     def send(self, method: Callable[..., Any], run_manager: Any) -> Any:
         managed = {"run_manager": run_manager} if "run_manager" in signature(method).parameters else {}
@@ -57,13 +71,16 @@ class _Request:
     def recorded_result(self) -> ChatResult | None:
         if self._recorded is None:
             return None
-        return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(self._recorded))])
+        return ChatResult(generations=[ChatGeneration(message=self._recorded)])
 
     def recorded_chunks(self) -> Iterator[ChatGenerationChunk] | None:
-        return None if self._recorded is None else iter([ChatGenerationChunk(message=self._recorded)])
+        return (
+            None if self._recorded is None else iter([ChatGenerationChunk(message=as_chunk(self._recorded))])
+        )
 
     def add(self, chunk: ChatGenerationChunk) -> ChatGenerationChunk:
-        self._streamed = chunk.message if self._streamed is None else self._streamed + chunk.message
+        message = _with_metadata(chunk.message, chunk.generation_info)
+        self._streamed = message if self._streamed is None else self._streamed + message
         return chunk
 
     def finish_stream(self) -> None:
@@ -72,8 +89,19 @@ class _Request:
 
     def finish(self, message: BaseMessage) -> None:
         reply, usage = to_chat(message), getattr(message, "usage_metadata", None)
-        self.call.finish(reply, usage and chat_usage(usage["input_tokens"], usage["output_tokens"]))
+        counts = usage and chat_usage(usage["input_tokens"], usage["output_tokens"])
+        finish_chat(self.call, reply, counts, lambda: self._built(reply), lambda: as_data(message))
         note_asked(self._run, reply)
+
+
+def _whole(result: ChatResult) -> BaseMessage:
+    first = result.generations[0]
+    return _with_metadata(first.message, {**(result.llm_output or {}), **(first.generation_info or {})})
+
+
+def _with_metadata(message: M, beside: dict[str, Any] | None) -> M:
+    """LangChain moves what a model gives beside its message into the message, once the model has returned."""
+    return message.model_copy(update={"response_metadata": {**(beside or {}), **message.response_metadata}})
 
 
 def _with_tools(options: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
@@ -99,14 +127,14 @@ class _Calls:
         request = _Request(self._model, self._run, messages, options)
         with request.call:
             result = request.recorded_result() or request.send(self._model._generate, run_manager)
-        request.finish(result.generations[0].message)
+        request.finish(_whole(result))
         return result
 
     async def agenerate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
         request = _Request(self._model, self._run, messages, options)
         with request.call:
             result = request.recorded_result() or await request.send(self._model._agenerate, run_manager)
-        request.finish(result.generations[0].message)
+        request.finish(_whole(result))
         return result
 
     def stream(

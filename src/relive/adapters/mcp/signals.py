@@ -3,7 +3,10 @@
 import signal
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+_WAKE_SECONDS = 0.2
 
 
 class Job:
@@ -11,7 +14,7 @@ class Job:
 
     def __init__(self, work: Callable[[], object]) -> None:
         self._events: SimpleQueue[int | Exception | None] = SimpleQueue()
-        for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), lambda number, _: self._events.put(number))
         self.thread = threading.Thread(target=self._run, args=(work,), daemon=True)
@@ -19,7 +22,11 @@ class Job:
 
     def wait(self) -> int | None:
         """The signal that came, or None if the work ended first."""
-        event = self._events.get()
+        while True:
+            # On Windows, a signal's handler runs only once the wait has timed out.
+            with suppress(Empty):
+                event = self._events.get(timeout=_WAKE_SECONDS)
+                break
         if isinstance(event, Exception):
             raise event
         return event

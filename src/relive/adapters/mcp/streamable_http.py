@@ -18,6 +18,13 @@ from relive.world.loopback import LoopbackHandler, LoopbackServer, Refusal
 _SESSION_HEADER = "Mcp-Session-Id"
 _PATH = re.compile(r"(?:/mcp(?:/(?P<name>[^/?]+))?)?/?(?:\?.*)?")
 _KEEP_ALIVE_SECONDS = 15
+_VERSION_HEADER = "MCP-Protocol-Version"
+# By JSON-RPC error. Before the stateless revision, a 404 told a client that its session was over.
+_STATUSES = dict.fromkeys((wire.INVALID_REQUEST, wire.UNSUPPORTED_VERSION), HTTPStatus.BAD_REQUEST)
+_STATELESS_STATUSES = _STATUSES | {
+    wire.INVALID_PARAMS: HTTPStatus.BAD_REQUEST,
+    wire.METHOD_NOT_FOUND: HTTPStatus.NOT_FOUND,
+}
 
 
 def serve_http(replay: Replay, port: int, on_ready: Callable[[str], None]) -> None:
@@ -82,8 +89,10 @@ class _Handler(LoopbackHandler):
         if reply is None:
             return self._send(HTTPStatus.ACCEPTED)
         code = wire.table(wire.table(reply).get("error")).get("code")
-        invalid = code in (wire.INVALID_REQUEST, wire.UNSUPPORTED_VERSION)
-        return self._send(HTTPStatus.BAD_REQUEST if invalid else HTTPStatus.OK, reply, headers)
+        meta = wire.table(wire.table(wire.table(message).get("params")).get("_meta"))
+        versions = (meta.get(wire.VERSION_KEY), self.headers.get(_VERSION_HEADER))
+        statuses = _STATELESS_STATUSES if wire.STATELESS_VERSION in versions else _STATUSES
+        return self._send(statuses.get(code or 0, HTTPStatus.OK), reply, headers)
 
     def _hold_stream(self, key: str) -> None:
         """Nothing is ever sent on it, but some clients leave with no other sign than closing it."""

@@ -5,19 +5,33 @@ from contextlib import aclosing
 from copy import copy
 from inspect import signature
 from typing import Any
-from uuid import uuid4
 
 from agents import FunctionTool, Model, ModelProvider, ModelResponse
 from agents.models import get_default_model
-from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from agents.testing import ScriptedModel
 
 from relive.adapters.attached_run import astepped, log_steering
-from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_tool, chat_usage
+from relive.adapters.chat_request import (
+    begin_chat,
+    chat_format,
+    chat_settings,
+    chat_tool,
+    chat_usage,
+    finish_chat,
+)
 from relive.adapters.framework_call import parsed_arguments
 from relive.adapters.openai_agents.messages import plain_items
+from relive.adapters.openai_agents.replies import (
+    SOURCE,
+    built_body,
+    model_response,
+    real_body,
+    recorded_response,
+    streaming_model,
+)
 from relive.intercept.model_calls import ModelCall, replay_of_model_call
 from relive.intercept.scope import current
-from relive.messages.message import calls_in, joined_reply, reply_calls, reply_text
+from relive.messages.message import calls_in, joined_reply
 from relive.messages.reading import read_messages
 
 _PARAMETERS = signature(Model.get_response)
@@ -57,17 +71,23 @@ class _Calls:
     async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
         asked = _PARAMETERS.bind_partial(self, *args, **kwargs).arguments
         with self._begin(asked) as call:
-            response = await self._answerer(call, asked).get_response(*args, **kwargs)
+            if call.recorded is None:
+                response = await self._model.get_response(*args, **kwargs)
+            else:
+                response = model_response(recorded_response(call, asked["tools"]))
         _finish(call, response, asked)
         return response
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         asked = _PARAMETERS.bind_partial(self, *args, **kwargs).arguments
         call = self._begin(asked)
-        events = astepped(self._answerer(call, asked).stream_response(*args, **kwargs), lambda: call)
-        async with aclosing(events):
+        recorded = None if call.recorded is None else recorded_response(call, asked["tools"])
+        model = self._model if recorded is None else streaming_model(recorded)
+        async with aclosing(astepped(model.stream_response(*args, **kwargs), lambda: call)) as events:
             async for event in events:
                 if event.type == "response.completed":
+                    if recorded is not None:
+                        event.response = recorded
                     _finish(call, event.response, asked)
                 yield event
 
@@ -88,30 +108,13 @@ class _Calls:
         request.update({name: value for name, value in on_server.items() if value})
         items = asked["input"] if isinstance(asked["input"], str) else plain_items(asked["input"])
         messages = [each.stored() for each in read_messages(items, asked["system_instructions"])]
-        return begin_chat(self._name, messages, request, "openai-agents")
-
-    def _answerer(self, call: ModelCall, asked: dict[str, Any]) -> Model:
-        if call.recorded is None:
-            return self._model
-        functions = [tool for tool in asked["tools"] if isinstance(tool, FunctionTool)]
-        namespaces = {tool.name: tool.qualified_name.removesuffix(tool.name)[:-1] for tool in functions}
-        output = [
-            function_call(
-                each.name,
-                each.arguments or "",
-                call_id=each.id or "",
-                namespace=each.extra.get("namespace") or namespaces.get(each.name) or None,
-            )
-            for each in reply_calls(call.recorded)
-        ]
-        if (text := reply_text(call.recorded)) or not output:
-            output.insert(0, assistant_message(text, item_id=f"msg_{uuid4().hex}"))
-        return ScriptedModel([ModelStep(output, response_id=f"resp_{uuid4().hex}")])
+        return begin_chat(self._name, messages, request, SOURCE)
 
 
 def _finish(call: ModelCall, response: Any, asked: dict[str, Any]) -> None:
     reply, usage = joined_reply(read_messages(plain_items(response.output))), response.usage
-    call.finish(reply, usage and chat_usage(usage.input_tokens, usage.output_tokens))
+    counts = usage and chat_usage(usage.input_tokens, usage.output_tokens)
+    finish_chat(call, reply, counts, lambda: built_body(reply, counts), lambda: real_body(response))
     for each in calls_in(reply):
         if any(to.tool_name == each.name for to in asked["handoffs"]):
             log_steering(each.name, parsed_arguments(each.arguments))

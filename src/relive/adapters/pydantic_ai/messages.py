@@ -1,5 +1,6 @@
 """Pydantic AI's messages as chat messages, and a recorded reply as its own."""
 
+import json
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
@@ -8,6 +9,7 @@ from pydantic_ai.messages import (
     BinaryContent,
     FileUrl,
     ModelMessage,
+    ModelMessagesTypeAdapter,
     ModelRequest,
     ModelResponse,
     ModelResponsePart,
@@ -19,9 +21,12 @@ from pydantic_ai.messages import (
 )
 
 from relive.adapters.memory import with_earlier_calls
+from relive.messages.apis.api import Body, without
 from relive.messages.content import plain_content
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply, reply_calls, reply_text
 from relive.model.history import Message
+
+_OF_ONE_RUN = ("timestamp", "run_id", "conversation_id")
 
 
 def to_chat(messages: list[ModelMessage], instructions: str) -> list[Message]:
@@ -44,6 +49,18 @@ def from_reply(reply: Message, model_name: str | None = None) -> ModelResponse:
     if (text := reply_text(reply)) or not parts:
         parts.insert(0, TextPart(text))
     return ModelResponse(parts, model_name=model_name)
+
+
+def as_data(response: ModelResponse) -> Body:
+    data: Body = ModelMessagesTypeAdapter.dump_python([response], mode="json")[0]
+    return without(data, *_OF_ONE_RUN)
+
+
+def from_data(data: Body) -> ModelResponse:
+    # As JSON, since that is how files in a reply were spelled.
+    [response] = ModelMessagesTypeAdapter.validate_json(json.dumps([data]))
+    assert isinstance(response, ModelResponse)
+    return response
 
 
 def from_chat(messages: list[ChatMessage]) -> list[ModelMessage]:

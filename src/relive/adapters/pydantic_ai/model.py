@@ -21,13 +21,23 @@ from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
 from relive.adapters.attached_run import log_steering, stop_before, withheld
-from relive.adapters.chat_request import begin_chat, chat_format, chat_settings, chat_tool, chat_usage
+from relive.adapters.chat_request import (
+    begin_chat,
+    chat_format,
+    chat_settings,
+    chat_tool,
+    chat_usage,
+    finish_chat,
+    recorded_fields,
+)
 from relive.adapters.pydantic_ai.approvals import note_denials
-from relive.adapters.pydantic_ai.messages import from_reply, to_chat, to_reply
+from relive.adapters.pydantic_ai.messages import as_data, from_data, from_reply, to_chat, to_reply
 from relive.intercept.live_tool import decorated_tools
 from relive.intercept.model_calls import ModelCall, replay_of_model_call
 from relive.intercept.scope import current
 from relive.model.history import Message
+
+_SOURCE = "pydantic-ai"
 
 
 @dataclass
@@ -105,7 +115,7 @@ class _CapturedModel(WrapperModel):
         if call.recorded_call is None:
             # Past the recording's end. Pydantic AI takes a blank as a final reply, but retries an empty one.
             reply = {**reply, "content": " "}
-        return from_reply(reply, self.model_name)
+        return recorded_fields(call, _SOURCE, as_data(from_reply(reply, self.model_name)), from_data)
 
     def _begin(
         self, messages: list[ModelMessage], settings: ModelSettings | None, parameters: ModelRequestParameters
@@ -120,11 +130,12 @@ class _CapturedModel(WrapperModel):
         if parameters.output_object is not None:
             request["response_format"] = chat_format(parameters.output_object.json_schema)
         instructions = "\n\n".join(part.content for part in parameters.instruction_parts or ())
-        return begin_chat(self.model_name, to_chat(messages, instructions), request, "pydantic-ai")
+        return begin_chat(self.model_name, to_chat(messages, instructions), request, _SOURCE)
 
 
 def _finish(call: ModelCall, response: ModelResponse, parameters: ModelRequestParameters) -> None:
-    call.finish(to_reply(response), chat_usage(response.usage.input_tokens, response.usage.output_tokens))
+    reply, usage = to_reply(response), chat_usage(response.usage.input_tokens, response.usage.output_tokens)
+    finish_chat(call, reply, usage, lambda: as_data(from_reply(reply)), lambda: as_data(response))
     kinds = {tool.name: tool.kind for tool in (*parameters.function_tools, *parameters.output_tools)}
     for asked in response.tool_calls:
         if kinds.get(asked.tool_name) == "output":

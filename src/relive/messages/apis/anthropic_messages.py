@@ -9,7 +9,8 @@ from relive.messages.reading import read_messages
 from relive.model.history import Message
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_STOP_FIELDS = ("stop_reason", "stop_sequence")
+_STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
+_START_FIELDS = ("id", "type", "role", "model", "content", "usage")
 
 
 class AnthropicMessages(Api):
@@ -24,19 +25,11 @@ class AnthropicMessages(Api):
         rest = without(body, "model", "messages", "system") | {"tools": tools}
         return [each.stored() for each in read_messages(body["messages"], body.get("system"))], rest
 
-    def read_reply(self, body: Body) -> ModelReply:
-        blocks, usage = body["content"], body.get("usage") or {}
-        after_text = blocks[1:] if blocks and blocks[0]["type"] == "text" else blocks
-        is_plain = all(block["type"] == "tool_use" for block in after_text) and not (
-            blocks and blocks[0].get("citations")
-        )
-        native = {} if is_plain else {"content": blocks}
-        if body.get("stop_reason") not in (None, "end_turn", "tool_use"):
-            native |= {name: body.get(name) for name in _STOP_FIELDS}
+    def read_message(self, body: Body) -> ModelReply:
+        usage = body.get("usage") or {}
         return ModelReply(
-            read_messages([{"role": "assistant", "content": blocks}])[-1].stored(),
+            read_messages([{"role": "assistant", "content": body["content"]}])[-1].stored(),
             usage_of(sum(usage.get(name) or 0 for name in _INPUT_COUNTS), usage.get("output_tokens")),
-            native,
         )
 
     def write_reply(self, reply: ModelReply, request: Body) -> Body:
@@ -57,16 +50,19 @@ class AnthropicMessages(Api):
         }
 
     def split(self, body: Body, request: Body) -> Iterator[Body]:
-        nothing_yet = {"content": [], "usage": body["usage"] | {"output_tokens": 0}}
-        yield {"type": "message_start", "message": body | dict.fromkeys(_STOP_FIELDS) | nothing_yet}
+        usage = body.get("usage") or {}
+        nothing_yet = {name: None for name in _STOP_FIELDS if name in body}
+        nothing_yet_said = {"content": [], "usage": usage | {"output_tokens": 0}}
+        yield {"type": "message_start", "message": body | nothing_yet | nothing_yet_said}
         for index, block in enumerate(body["content"]):
             empty, deltas = _block_deltas(block)
             yield {"type": "content_block_start", "index": index, "content_block": block | empty}
             for delta in deltas:
                 yield {"type": "content_block_delta", "index": index, "delta": delta}
             yield {"type": "content_block_stop", "index": index}
-        stop = {name: body[name] for name in _STOP_FIELDS}
-        yield {"type": "message_delta", "delta": stop, "usage": body["usage"]}
+        # Some late fields belong in the delta and some beside it, and of a new one nobody knows which.
+        late = without(body, *_START_FIELDS)
+        yield without(late, *_STOP_FIELDS) | {"type": "message_delta", "delta": late, "usage": usage}
         yield {"type": "message_stop"}
 
     def join(self, events: list[Body]) -> Body:
@@ -77,7 +73,9 @@ class AnthropicMessages(Api):
                 body |= event["message"]
             elif event["type"] == "message_delta":
                 counts = {name: count for name, count in event.get("usage", {}).items() if count is not None}
-                body |= event["delta"] | {"usage": body["usage"] | counts}
+                late = without(event, "type", "delta", "usage") | event["delta"]
+                body |= {name: value for name, value in late.items() if value is not None or name not in body}
+                body["usage"] = body["usage"] | counts
             elif event["type"] == "content_block_start":
                 blocks[event["index"]] = event["content_block"]
             elif event["type"] == "content_block_delta":
@@ -99,7 +97,7 @@ def _input(arguments: str) -> Body:
 def _block_deltas(block: Body) -> tuple[Body, list[Body]]:
     """The fields that start out empty, and the deltas that fill them."""
     kind = block["type"]
-    if kind.endswith("tool_use"):
+    if kind.endswith("tool_use") and block.get("input"):
         parts = pieces(json.dumps(block["input"]))
         return {"input": {}}, [{"type": "input_json_delta", "partial_json": part} for part in parts]
     if kind not in ("text", "thinking"):
@@ -116,3 +114,5 @@ def _add(block: Body, delta: Body) -> None:
             block["citations"] = [*(block.get("citations") or ()), value]
         elif isinstance(value, str):
             block[name] = (block.get(name) or "") + value
+        elif value is not None:
+            block[name] = value

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.messages.apis.native import difference, native_of, with_native
 from relive.model.history import Message
 from relive.model.recording import Observation
 
@@ -17,6 +18,8 @@ Body = dict[str, Any]
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration)
 # Both SDKs obey the second, whatever the status.
 _ERROR_HEADERS = {"content-type": "application/json", "x-should-retry": "false"}
+# A built response has today's time, which may happen to be the recorded one.
+_TIMES = ("created", "created_at")
 
 
 class Wire(Struct):
@@ -31,7 +34,7 @@ class ModelReply(Struct):
     message: Message
     usage: dict[str, Any] | None = None
     native: Body | None = None
-    """Fields of the provider's response that a chat message cannot hold, such as reasoning."""
+    """How the provider's response differs from one built from `message`; see `native`."""
 
     def tokens(self, kind: str) -> int:
         count = (self.usage or {}).get(kind)
@@ -47,7 +50,8 @@ class Api(ABC):
         """The messages, and the rest of the request, in chat shape."""
 
     @abstractmethod
-    def read_reply(self, body: Body) -> ModelReply: ...
+    def read_message(self, body: Body) -> ModelReply:
+        """A response's chat message and usage."""
 
     @abstractmethod
     def write_reply(self, reply: ModelReply, request: Body) -> Body: ...
@@ -66,27 +70,40 @@ class Api(ABC):
     def frame(self, events: Iterator[Body]) -> str:
         return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
+    def read_body(self, content: bytes) -> Body:
+        """A response, whether it was streamed or not. A stream that ends on an error gives that event."""
+        if content.lstrip().startswith(b"{"):
+            return dict(json.loads(content))
+        events = read_events(content)
+        return next(filter(is_error, events), None) or self.join(events)
+
+    def read_reply(self, body: Body, request: Body) -> ModelReply:
+        reply = self.read_message(body)
+        reply.native = difference(without(self.write_reply(reply, request), *_TIMES), body)
+        return reply
+
     def respond(self, reply: ModelReply, request: Body) -> Wire:
-        body = self.write_reply(reply, request) | (reply.native or {})
-        if request.get("stream"):
-            return Wire(
-                200, {"content-type": "text/event-stream"}, self.frame(self.split(body, request)).encode()
-            )
-        return Wire(200, {"content-type": "application/json"}, json.dumps(body).encode())
+        return self.deliver(with_native(self.write_reply(reply, request), reply.native or {}), request)
+
+    def deliver(self, body: Body, request: Body) -> Wire:
+        if not request.get("stream"):
+            return Wire(200, {"content-type": "application/json"}, json.dumps(body).encode())
+        events = iter([{"type": "error", **body}]) if is_error(body) else self.split(body, request)
+        return Wire(200, {"content-type": "text/event-stream"}, self.frame(events).encode())
 
     def replay(self, call: Observation | None, message: Message, request: Body, **fields: Any) -> Wire:
         """The response that a recorded call got, or with no call, just `message`."""
-        if call is None:
-            return self.respond(ModelReply(message, native=fields), request)
-        if call.output is None:
-            return self._failure(call)
-        native = call.metadata.get("native", {}) if call.name == self.name else {}
-        return self.respond(ModelReply(message, call.usage, native | fields), request)
+        if call is not None and call.output is None:
+            return self._failure(call, request)
+        usage = call.usage if call else None
+        return self.respond(ModelReply(message, usage, native_of(call, self.name) | fields), request)
 
     def refuse(self, status: int, message: str, code: str) -> Wire:
         return Wire(status, _ERROR_HEADERS, json.dumps(self.error_body(message, code)).encode())
 
-    def _failure(self, call: Observation) -> Wire:
+    def _failure(self, call: Observation, request: Body) -> Wire:
+        if body := native_of(call, self.name):
+            return self.deliver(body, request)
         status = call.metadata.get("status")
         failure = call.error or "Relive: the reply to this request is not in the recording"
         if not isinstance(status, int):
@@ -95,6 +112,12 @@ class Api(ABC):
             return self.refuse(status, failure, "recorded_failure")
         # The provider's own body, since an agent may act on the code in it.
         return Wire(status, _ERROR_HEADERS, failure.partition(": ")[2].encode(errors="replace"))
+
+
+def is_error(body: Body) -> bool:
+    """Whether a response or an event with the status 200 holds an error in place of any reply."""
+    has_reply = body.get("choices") or "output" in body or "content" in body
+    return body.get("type") == "error" or bool(body.get("error") and not has_reply)
 
 
 def read_events(stream: bytes) -> list[Body]:

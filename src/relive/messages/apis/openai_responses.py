@@ -23,13 +23,10 @@ class OpenAIResponses(Api):
             each.stored() for each in read_messages(body.get("input") or (), body.get("instructions"))
         ], rest
 
-    def read_reply(self, body: Body) -> ModelReply:
-        output, usage = body["output"], body.get("usage") or {}
-        message = joined_reply(read_messages(output))
-        native = {} if _is_plain(output) else {"output": output}
-        if body.get("status") == "incomplete":
-            native |= {"status": "incomplete", "incomplete_details": body.get("incomplete_details")}
-        return ModelReply(message, usage_of(usage.get("input_tokens"), usage.get("output_tokens")), native)
+    def read_message(self, body: Body) -> ModelReply:
+        usage = body.get("usage") or {}
+        message = joined_reply(read_messages(body["output"] or []))
+        return ModelReply(message, usage_of(usage.get("input_tokens"), usage.get("output_tokens")))
 
     def write_reply(self, reply: ModelReply, request: Body) -> Body:
         output: list[Body] = [
@@ -74,9 +71,9 @@ class OpenAIResponses(Api):
         events: list[tuple[str, Body]] = [
             (kind, {"response": started}) for kind in ("created", "in_progress")
         ]
-        for index, item in enumerate(body["output"]):
+        for index, item in enumerate(body["output"] or ()):
             events += [(kind, fields | {"output_index": index}) for kind, fields in _item_events(item)]
-        events.append((body["status"], {"response": body}))
+        events.append((body.get("status") or "completed", {"response": body}))
         for number, (kind, fields) in enumerate(events):
             yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
@@ -86,18 +83,7 @@ class OpenAIResponses(Api):
         done = [event["item"] for event in events if event["type"] == "response.output_item.done"]
         text = "".join(event["delta"] for event in events if event["type"] == "response.output_text.delta")
         begun = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}]
-        return body | {"output": body.get("output") or done or begun}
-
-
-def _is_plain(output: list[Body]) -> bool:
-    """Whether `write_reply` would build it again: one text, then function calls."""
-    parts = output[0]["content"] if output and output[0]["type"] == "message" else []
-    calls = output[1:] if parts else output
-    return (
-        len(parts) <= 1
-        and all(part["type"] == "output_text" and not part.get("annotations") for part in parts)
-        and all(item["type"] == "function_call" for item in calls)
-    )
+        return body | {"output": body.get("output") or done or (begun if text else [])}
 
 
 def _item_events(item: Body) -> Iterator[tuple[str, Body]]:
@@ -111,16 +97,37 @@ def _item_events(item: Body) -> Iterator[tuple[str, Body]]:
         yield "output_item.added", {"item": item | {"content": [], "status": "in_progress"}}
         for index, part in enumerate(item["content"]):
             yield from _part_events(part, place | {"content_index": index})
+    elif item["type"] == "reasoning":
+        yield "output_item.added", {"item": item | {"summary": []}}
+        yield from _reasoning_events(item, place)
     else:
         yield "output_item.added", {"item": item}
     yield "output_item.done", {"item": item}
 
 
+def _reasoning_events(item: Body, place: Body) -> Iterator[tuple[str, Body]]:
+    for index, part in enumerate(item.get("summary") or ()):
+        here = place | {"summary_index": index}
+        yield "reasoning_summary_part.added", here | {"part": part | {"text": ""}}
+        yield "reasoning_summary_text.delta", here | {"delta": part["text"]}
+        yield "reasoning_summary_text.done", here | {"text": part["text"]}
+        yield "reasoning_summary_part.done", here | {"part": part}
+    for index, part in enumerate(item.get("content") or ()):
+        yield "reasoning_text.delta", place | {"content_index": index, "delta": part["text"]}
+        yield "reasoning_text.done", place | {"content_index": index, "text": part["text"]}
+
+
 def _part_events(part: Body, place: Body) -> Iterator[tuple[str, Body]]:
     kind = part["type"]
     field = "refusal" if kind == "refusal" else "text"
-    yield "content_part.added", place | {"part": part | {field: ""}}
+    if kind not in ("output_text", "refusal"):
+        yield from ((event, place | {"part": part}) for event in ("content_part.added", "content_part.done"))
+        return
+    notes = part.get("annotations") or []
+    yield "content_part.added", place | {"part": part | {field: ""} | ({"annotations": []} if notes else {})}
     for piece in pieces(part[field]):
         yield f"{kind}.delta", place | {"delta": piece, "logprobs": []}
+    for index, note in enumerate(notes):
+        yield "output_text.annotation.added", place | {"annotation_index": index, "annotation": note}
     yield f"{kind}.done", place | {field: part[field], "logprobs": []}
     yield "content_part.done", place | {"part": part}

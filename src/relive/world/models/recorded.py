@@ -4,17 +4,23 @@ import threading
 from collections.abc import Hashable
 from typing import Any
 
+from relive.intercept.leases import Lease
+from relive.intercept.model_calls import begin_model_call
 from relive.intercept.scope import ModelAnswer, Replay
+from relive.messages.apis.api import Api, Body, Wire
 from relive.model.errors import StubMissError
 from relive.model.findings import Finding, Kind
 from relive.model.history import Message
 from relive.values.display import count
 from relive.values.plain import fresh
+from relive.world.models.matcher import Matcher
 from relive.world.models.replies import RecordedReplies, Reply, empty_reply
 from relive.world.models.request_diff import Difference
 from relive.world.models.requests import ComparedMessage, ModelRequest, comparable
 
-_FIX = 'if the change is meant, test it with model="live" and record the session again'
+RECORD_AGAIN = "record the session again"
+"""How a user makes a meant change the new recording."""
+_FIX = f'if the change is meant, test it with model="live" and {RECORD_AGAIN}'
 _MOST_MESSAGE_FINDINGS = 3
 _MOST_EMPTY_REPLIES = 25
 
@@ -23,6 +29,7 @@ class RecordedModel:
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
         self._replies = RecordedReplies(replay.recording, replay.bind_secrets, replay.start_turn)
+        self._matcher = Matcher([self._replies], is_shared=False)
         self._reported: set[Hashable] = set()
         self._message_findings = 0
         self._empty_replies = 0
@@ -44,6 +51,16 @@ class RecordedModel:
                 self.note("drift", "endless_model_calls", message)
                 raise StubMissError(message)
             return ModelAnswer(empty_reply())
+
+    def respond(self, api: Api, body: Body) -> Wire:
+        """The same for an agent in another process: `ModelServer(stubs.recorded_model.respond)`."""
+        try:
+            with Lease(lambda: self._replay):
+                call = begin_model_call(body.get("model"), *api.read_request(body), source=api.name)
+        except StubMissError as error:
+            return api.refuse(400, f"Relive: {error}", "relive_refused")
+        assert call is not None and call.recorded is not None
+        return api.replay(call.recorded_call, call.recorded, body)
 
     def untested(self) -> Finding | None:
         """The recorded calls that the agent has left out, up to the turn that it has reached."""
@@ -74,33 +91,17 @@ class RecordedModel:
             self._replay.note(Finding(kind, code, message, turn, detail=detail, fix=fix, cause=message))
 
     def _find(self, asked: ModelRequest) -> Reply | None:
-        replies, turn = self._replies, self._replay.turn
-        if not replies.all:
+        if not self._replies.all:
             fix = "record the session again after relive.capture_models(), or with relive.attach"
             self.note("drift", "no_recorded_model", "the recording has no model replies to give", fix=fix)
             return None
-        equal = list(replies.equal_to(asked))
-        if unmatched := [reply for reply in equal if not reply.matched]:
-            reply = min(unmatched, key=lambda each: each.turn != turn)
-            reply.matched = True
-            return self._checked(reply)
-        at_end = replies.last is not None and replies.last.times_served
-        before_end = replies.past_the_end(asked) if at_end else None
-        if before_end is not None:
-            self._report(before_end)
-            return None
-        if turn is not None and replies.was_interrupted(asked, turn):
-            return None
-        unused = (each for each in replies.all if not each.times_served and turn in (None, each.turn))
-        if not equal and (nearest := replies.nearest(asked, (each for each in unused if each.message))):
-            self._report(nearest[1])
-            return self._checked(nearest[0])
-        last_message = Difference("", None, asked.messages[-1] if asked.messages else None).detail(
-            replies.bind
-        )
-        message = "the agent made a model call that the recording lacks"
-        self._once(message, "extra_model_call", message, last_message)
-        return equal[0] if equal else None
+        match = self._matcher.match(asked, self._replay.turn)
+        self._report(match.differences)
+        if match.kind in ("repeated", "none"):
+            last_message = Difference("", None, asked.messages[-1] if asked.messages else None)
+            message = "the agent made a model call that the recording lacks"
+            self._once(message, "extra_model_call", message, last_message.detail(self._replies.bind))
+        return self._checked(match.reply) if match.reply and match.kind != "past_the_end" else None
 
     def _checked(self, reply: Reply) -> Reply:
         fix = "record the session again, with the model's input and output"

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Hashable, Iterator
-from itertools import islice
 from typing import Any
 
 from msgspec import Struct, structs
@@ -15,9 +14,6 @@ from relive.values.display import as_text
 from relive.world.models.request_diff import Bind, Difference, differences
 from relive.world.models.requests import ComparedMessage, ModelRequest, comparable
 
-# More than the sub-agents that run at once; a bound keeps a long drifted turn from growing cubic.
-_NEAREST_AMONG = 32
-
 
 class Reply(Struct, eq=False):
     """A recorded model call."""
@@ -29,6 +25,9 @@ class Reply(Struct, eq=False):
     times_served: int = 0
     matched: bool = False
     """It was served for an equal request, and not only for the nearest."""
+
+    def is_due(self, turn: int | None) -> bool:
+        return not self.times_served and turn in (None, self.turn) and self.message is not None
 
     @property
     def message(self) -> Message | None:
@@ -46,6 +45,7 @@ class Reply(Struct, eq=False):
 
 class RecordedReplies:
     def __init__(self, recording: RecordingData, bind: Bind, start_turn: int = 0) -> None:
+        self.name = recording.session_id
         self.bind = bind
         self.all = [
             Reply(generation, number, generation.id in inside)
@@ -62,6 +62,10 @@ class RecordedReplies:
             if request.messages is not None:
                 self._by_ending.setdefault(_ending(request), []).append(reply)
 
+    @property
+    def times_played(self) -> int:
+        return self.last.times_served if self.last else 0
+
     def request_of(self, reply: Reply) -> ModelRequest:
         generation, sent = reply.generation, reply.generation.stored_input
         messages = map(self._read, sent) if isinstance(sent, History) or is_chat(sent) else None
@@ -77,15 +81,6 @@ class RecordedReplies:
             recorded = self.request_of(reply)
             if recorded.messages is not None and not any(differences(recorded, asked, self.bind)):
                 yield reply
-
-    def nearest(self, asked: ModelRequest, among: Iterator[Reply]) -> tuple[Reply, list[Difference]] | None:
-        compared = [
-            (reply, list(differences(self.request_of(reply), asked, self.bind)))
-            for reply in islice(among, _NEAREST_AMONG)
-        ]
-        if len(compared) == 1:
-            return compared[0]
-        return min(compared, key=lambda pair: distance(pair[1]), default=None)
 
     def past_the_end(self, asked: ModelRequest) -> list[Difference] | None:
         """None unless `asked` goes on from the last reply; else how it differs up to there."""
@@ -121,10 +116,6 @@ class RecordedReplies:
         return self._compared[id(message)][1]
 
 
-def distance(found: list[Difference]) -> float:
-    return sum(difference.weight for difference in found)
-
-
 def empty_reply() -> Message:
     return {"role": "assistant", "content": ""}
 
@@ -141,6 +132,6 @@ def _ending(request: ModelRequest) -> Hashable:
 def _inside_tools(turn: Turn) -> set[Any]:
     inside: set[Any] = set()
     for observation in turn.observations:
-        if observation.type == TOOL or observation.parent_id in inside:
+        if observation.type in (TOOL, "EVENT") or observation.parent_id in inside:
             inside.add(observation.id)
     return inside

@@ -1,20 +1,74 @@
-"""A model API over HTTP on loopback."""
+"""A model API over HTTP on loopback, and what `relive model` answers with."""
 
 import json
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
 from urllib.parse import urlsplit
 
 from relive.messages.apis import api_at, api_for_errors
 from relive.messages.apis.api import MALFORMED, Api, Body, Wire
+from relive.messages.apis.background import HeldResponses
+from relive.model.recording import RecordingData
+from relive.redaction.bindings import Bindings
 from relive.world.loopback import LoopbackHandler, LoopbackServer, Refusal
+from relive.world.models.matcher import Match, Matcher
+from relive.world.models.replies import RecordedReplies, empty_reply
+from relive.world.models.requests import ModelRequest, comparable, previous_reply_id
 
 Answer = Callable[[Api, Body], Wire]
+
+_SHOWN_DIFFERENCES = 4
+
+
+def shared_matcher(recordings: Iterable[RecordingData]) -> Matcher:
+    return Matcher([RecordedReplies(each, _fits) for each in recordings], is_shared=True)
+
+
+def refusing_misses(matcher: Matcher, on_miss: Callable[[str], None]) -> Answer:
+    """With no verdict to report drift in, a request that differs gets a 400 that says how."""
+    lock = threading.Lock()
+
+    def answer(api: Api, body: Body) -> Wire:
+        messages, rest = api.read_request(body)
+        asked = ModelRequest.of(body.get("model"), map(comparable, messages), {"tools": [], **rest}, api.name)
+        with lock:
+            match = matcher.match(asked, previous_id=previous_reply_id(body))
+            served = match.reply if match.kind == "equal" else None
+            if served:
+                served.times_served += 1
+        if served or (match.kind == "past_the_end" and not match.differences):
+            call, message = (served.generation, served.message) if served else (None, None)
+            return api.replay(
+                call, message or empty_reply(), body, **matcher.id_field(api, body, match.reply)
+            )
+        on_miss(problem := _explain(match))
+        return api.refuse(400, problem, "not_recorded")
+
+    return answer
+
+
+def _fits(recorded: Any, given: Any) -> bool:
+    """The server outlives its clients, and each may bring other secrets, so none stays bound."""
+    return Bindings().bind(recorded, given)
+
+
+def _explain(match: Match) -> str:
+    lines, found = ["Relive has no recorded reply to this request."], match.differences
+    if match.session and match.reply:
+        lines[0] += f" The nearest is in session {match.session.name}, turn {match.reply.turn + 1}:"
+    for difference in found[:_SHOWN_DIFFERENCES]:
+        lines += [difference.summary, *(f"  {line}" for line in difference.detail(_fits).splitlines())]
+    if len(found) > _SHOWN_DIFFERENCES:
+        lines.append(f"and {len(found) - _SHOWN_DIFFERENCES} more")
+    return "\n".join(lines)
 
 
 class ModelServer(LoopbackServer):
     def __init__(self, answer: Answer, port: int = 0) -> None:
         super().__init__(port, _Handler)
         self.answer = answer
+        self.held = HeldResponses()
 
 
 class _Handler(LoopbackHandler):
@@ -27,7 +81,7 @@ class _Handler(LoopbackHandler):
     do_GET = do_POST
 
     def _answer(self) -> Wire:
-        path = urlsplit(self.path).path
+        _, _, path, query, _ = urlsplit(self.path)
         api = api_at(path)
         errors = api or api_for_errors([name.lower() for name in self.headers])
         try:
@@ -35,11 +89,14 @@ class _Handler(LoopbackHandler):
             self.refuse_other_hosts()
         except Refusal as refusal:
             return errors.refuse(refusal.status, str(refusal), "invalid_request")
+        if fetched := self.server.held.fetch(self.command, path, query):
+            return fetched
         if api is None or self.command != "POST":
             served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
             return errors.refuse(404, f"{self.command} {path} is not served; use {served}", "unknown_url")
         try:
-            return self.server.answer(api, json.loads(content))
+            body = json.loads(content)
+            return self.server.held.hold(api, body, self.server.answer(api, body))
         except MALFORMED as error:
             problem = f"not a valid {api.name} request ({type(error).__name__}: {error})"
             return api.refuse(400, problem, "invalid_request")
