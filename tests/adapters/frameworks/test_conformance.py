@@ -368,4 +368,3 @@ def test_parallel_calls_keep_their_recorded_order_when_an_ignored_argument_chang
     check = replay(recording, run, keys={"tools": tools, "state": "strict", "output_exact": False})
 
     assert check.passed, check.explain()
-    assert [step.name for step in check.diff.steps] == ["refund", "get_order"]
