@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from relive.model.recording import APPROVAL_KEY
+from relive.model.recording import APPROVAL_KEY, APPROVED, REJECTED
 from relive.values.decoding import items
 
 Item = dict[str, Any]
 
-APPROVED, REJECTED = "approved", "rejected"
 UNKNOWN_LINES = "its lines are events in no known format, with no message; export the sessions again"
 MODEL_CALL_KEY = "relive.model_call"
 """On an assistant's message: the `model` and `usage` of the call that made it."""
