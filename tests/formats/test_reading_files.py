@@ -106,7 +106,11 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("a.jsonl", LINES.encode("utf-16"), "UTF-16"),
         ("a.jsonl.gz", gzip.compress(LINES.encode()), "unpack"),
         ("a.json", b"[" * 100_000, "200 deep"),
-        ("a.jsonl", b'{"x": 1}\n' * 2000, "none of its 2000 lines can be read; line 1: not a session"),
+        (
+            "a.jsonl",
+            b'{"x": 1}\n' * 2000,
+            "none of its 2000 lines can be read .line 1: not a session.*one of relive",
+        ),
         ("a.jsonl", b"id,input\n1,hi\n2,ho", "none of its 3 lines"),
         ("a.jsonl", b'{"type": "click", "sessionId": "s"}\n' * 3, "no known format"),
         ("a.jsonl", b'{"type": "click", "timestamp": 1, "payload": {}}\n' * 3, "no known format"),

@@ -99,7 +99,9 @@ class _HeldBack:
         if self._count < 2:
             return self._faults
         place, cause = self._faults[0]
-        return [(None, f"none of its {self._count} lines can be read; {place}: {cause}")]
+        first = f"{place}: {str(cause).rpartition('; ')[0]}"
+        cure = f"export it as one of {known_names()}"
+        return [(None, f"none of its {self._count} lines can be read ({first}); {cure}")]
 
 
 class _Reader:

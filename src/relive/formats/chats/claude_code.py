@@ -19,7 +19,7 @@ from relive.formats.format import joined_lines
 from relive.formats.recording import Recording
 from relive.messages.left_out import LeftOut
 from relive.model.errors import FormatError
-from relive.model.recording import APPROVAL_KEY
+from relive.model.recording import APPROVAL_KEY, REJECTED
 from relive.model.text import text_of
 from relive.values.decoding import first_of, label, table
 

@@ -3,7 +3,7 @@
 from relive.messages.content import plain_content
 from relive.messages.message import ChatMessage
 from relive.messages.shapes.shape import Part, Shape, read_answer, read_call
-from relive.model.recording import APPROVAL_KEY
+from relive.model.recording import APPROVAL_KEY, REJECTED
 
 _OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 
@@ -13,7 +13,7 @@ def _read_result(part: Part) -> ChatMessage:
     output = answer.content if type(answer.content) is dict else {}
     if output.get("type") == "execution-denied":
         answer.content, answer.is_error = output.get("reason") or "Tool call execution denied.", True
-        answer.extra[APPROVAL_KEY] = "rejected"
+        answer.extra[APPROVAL_KEY] = REJECTED
     elif output.get("type") in _OUTPUTS and output.keys() - {"providerOptions"} == {"type", "value"}:
         answer.content, answer.is_error = output["value"], output["type"].startswith("error")
         if output["type"] == "content":
