@@ -7,7 +7,6 @@ from typing import Any
 
 from relive.formats.chats import chat_log
 from relive.formats.chats.items import (
-    REJECTED,
     UNKNOWN_LINES,
     Item,
     context,
