@@ -14,6 +14,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from benchmarks import traffic
 from tests.support.server import Postgres, Server
 
+_COLD_BATCHES = 10
+
 
 def floor(file, bodies):
     """Spans a second when each is only decoded and inserted, with one synchronous commit for a batch."""
@@ -53,11 +55,14 @@ def measure(data, quick):
     with TemporaryDirectory() as name:
         folder = Path(name)
         # In turns, since the machine's speed drifts.
-        floors, rates = [], []
+        floors, rates, cold_shares = [], [], []
         for number in range(1 if quick else 5):
             floors.append(floor(folder / f"floor-{number}.db", bodies))
             with Server(folder / f"one-{number}") as server:
                 rates.append(ingest([server], bodies, 1))
+            with Server(folder / f"cold-{number}") as fresh:
+                cold = ingest([fresh], bodies[:_COLD_BATCHES], 1)
+            cold_shares.append(cold / floor(folder / f"cold-floor-{number}.db", bodies[:_COLD_BATCHES]))
         least, alone = median(floors), median(rates)
         shares = sorted(rate / base for rate, base in zip(rates, floors, strict=True))
         disk = sum(file.stat().st_size for file in server.data.iterdir()) / spans
@@ -71,8 +76,10 @@ def measure(data, quick):
     beside = f"the floor: {least:,.0f} spans/s"
     return [
         f"| Durable ingest, SQLite | {alone:,.0f} spans/s, {median(shares):.2f} of the floor "
-        f"({shares[0]:.2f} to {shares[-1]:.2f}) | {beside} | 0.3 of the floor, about 2,500 spans/s |",
+        f"({shares[0]:.2f} to {shares[-1]:.2f}) | {beside} | 0.5 of the floor |",
+        f"| The first {len(bodies[:_COLD_BATCHES]) * traffic.BATCH:,} spans after a start "
+        f"| {median(cold_shares):.2f} of the floor | | 0.5 of the floor |",
         f"| The same with four senders | {crowded:,.0f} spans/s | {beside} | |",
         f"| Durable ingest, two servers on PostgreSQL | {shared:,.0f} spans/s | {beside} | |",
-        f"| Disk | {disk:,.0f} bytes a span | {sum(map(len, bodies)) / spans:,.0f} on the wire | 1,500 |",
+        f"| Disk | {disk:,.0f} bytes a span | {sum(map(len, bodies)) / spans:,.0f} on the wire | 1,000 |",
     ]
