@@ -31,6 +31,9 @@ def multiply(server, have, wanted):
     """
 
     def copy(connection):
+        if server.db:
+            # The copies are as sound as the seed, and checking their keys would take most of the time.
+            connection.execute(text("SET LOCAL session_replication_role = replica"))
         for table, changes in _COPIES.items():
             columns = metadata.tables[table].columns.keys()
             values = ", ".join(changes.get(column, column) for column in columns)
@@ -38,7 +41,8 @@ def multiply(server, have, wanted):
             statement = f"INSERT INTO {table} ({', '.join(columns)}) {rows}".replace(
                 ":n", "CAST(:n AS bigint)"
             )
-            connection.execute(text(statement), [{"n": number} for number in range(have, wanted)])
+            for number in range(have, wanted):
+                connection.execute(text(statement), {"n": number})
         connection.execute(text(f"UPDATE counts SET total = total / {have} * {wanted}"))
         if server.db:
             # Autovacuum would have done it while the store grew.

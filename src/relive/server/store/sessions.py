@@ -104,11 +104,14 @@ def _sessions(project: Project, wanted: Filter) -> Select[Any]:
     query = select(sessions).where(
         sessions.c.project == project.pk, ~sessions.c.implicit, *_conditions(sessions, wanted)
     )
+    # With an offset, PostgreSQL looks session by session and stops at a full page. Without, it first scans
+    # the whole table once for each word.
+    own_words = select(trace_words.c.trace).where(trace_words.c.session == sessions.c.pk).offset(0)
     # The words may stand in different turns. A session with no turns has only its id.
     return query.where(
         *(
             or_(
-                exists().where(trace_words.c.session == sessions.c.pk, _has_word(word)),
+                exists(own_words.where(_has_word(word))),
                 and_(sessions.c.turns == 0, sessions.c.id.icontains(word, autoescape=True)),
             )
             for word in _words(wanted.search)
@@ -163,11 +166,26 @@ def _has_word(word: str) -> ColumnElement[bool]:
     return trace_words.c.words.contains(word, autoescape=True)
 
 
-def best_match(connection: Connection, session: Row[Any], search: str) -> int | None:
-    """The `pk` of the session's first trace among those with most of the words."""
+def best_matches(connection: Connection, found: Sequence[Row[Any]], search: str) -> Sequence[Row[Any]]:
+    """For each session, the summary of its first trace among those with most of the words.
+
+    `number` is the trace's place in its session, from 1, and `traces` is how many the session has.
+    """
     matches = reduce(add, (cast(_has_word(word), Integer) for word in _words(search)[:_MOST_RANKED]))
-    query = select(traces.c.pk).join(trace_words).where(traces.c.session == session.pk)
-    return connection.scalar(query.order_by(matches.desc(), *TURN_ORDER).limit(1))
+    over: dict[str, Any] = {"partition_by": traces.c.session}
+    ranked = (
+        select(
+            traces.c.pk,
+            func.row_number().over(**over, order_by=(matches.desc(), *TURN_ORDER)).label("rank"),
+            func.row_number().over(**over, order_by=TURN_ORDER).label("number"),
+            func.count().over(**over).label("traces"),
+        )
+        .join(trace_words)
+        .where(traces.c.session.in_([row.pk for row in found]))
+        .subquery()
+    )
+    best = select(traces, ranked.c.number, ranked.c.traces).join(ranked, ranked.c.pk == traces.c.pk)
+    return connection.execute(best.where(ranked.c.rank == 1)).all()
 
 
 def get_session(connection: Connection, project: Project, session_id: str) -> Row[Any]:

@@ -65,16 +65,15 @@ def call_excerpt(call: Observation, search: str) -> str:
 
 def session_hits(connection: Connection, found: Sequence[Row[Any]], search: str) -> dict[int, Hit]:
     """By the session's `pk`. One that was found by an id alone has none."""
-    hits = {}
-    for session in found:
-        rows = store.turn_summaries(connection, session)
-        if (best := store.best_match(connection, session, search)) is None:
-            continue
-        index = [row.pk for row in rows].index(best)
-        if excerpt := excerpt_of(store.load_bodies(connection, [rows[index]])[0].turn(), search):
-            if len(rows) != session.turns:
-                index = store.turn_holding(store.load_recording(connection, session)[1], rows, best)
-            hits[session.pk] = Hit(index + 1, excerpt)
+    by_pk, hits = {session.pk: session for session in found}, {}
+    best = store.best_matches(connection, found, search)
+    excerpts = trace_hits(connection, best, search)
+    for trace in (each for each in best if each.pk in excerpts):
+        session, number = by_pk[trace.session], trace.number
+        if trace.traces != session.turns:
+            _, firsts = store.load_recording(connection, session)
+            number = store.turn_holding(firsts, store.turn_summaries(connection, session), trace.pk) + 1
+        hits[session.pk] = Hit(number, excerpts[trace.pk].excerpt)
     return hits
 
 
