@@ -2,12 +2,11 @@
 
     python refund_agent.py
     relive pin refund.recording.json --to replay
-    relive run replay --agent refund_agent:answer --model recorded
+    relive run replay --agent refund_agent:agent --model recorded
 
 Recording reaches the model through OPENAI_API_KEY and, if it is set, OPENAI_BASE_URL.
 """
 
-import asyncio
 import os
 
 from langchain.agents import create_agent
@@ -19,6 +18,7 @@ os.environ["LANGSMITH_TRACING"] = "false"
 
 ORDERS = {"1042": {"item": "hat", "total": 40}}
 PROMPT = "Look the order up, then refund its total."
+REQUEST = "Refund order 1042."
 
 
 @relive.tool(writes=False)
@@ -38,14 +38,8 @@ def refund(order_id: str, amount: float) -> str:
 model = ChatOpenAI(model="gpt-4.1", api_key=os.environ.get("OPENAI_API_KEY", "unused"))
 agent = relive.attach(create_agent(model, [get_order, refund], system_prompt=PROMPT))
 
-
-async def answer(prompt: str, history: list[dict]) -> str:
-    state = await agent.ainvoke({"messages": [*history, {"role": "user", "content": prompt}]})
-    return state["messages"][-1].text
-
-
 if __name__ == "__main__":
-    with relive.record("refund") as session, session.turn("Refund order 1042.") as turn:
-        turn.output = asyncio.run(answer("Refund order 1042.", []))
+    with relive.record("refund") as session, session.turn(REQUEST) as turn:
+        turn.output = agent.invoke({"messages": [("user", REQUEST)]})["messages"][-1].text
     session.recording.to_fixture("refund.recording.json")
     print(turn.output)

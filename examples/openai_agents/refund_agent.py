@@ -2,12 +2,10 @@
 
     python refund_agent.py
     relive pin refund.recording.json --to replay
-    relive run replay --agent refund_agent:answer --model recorded
+    relive run replay --agent refund_agent:agent --model recorded
 
 Recording reaches the model through OPENAI_API_KEY and, if it is set, OPENAI_BASE_URL.
 """
-
-import asyncio
 
 from agents import Agent, Runner, function_tool, set_tracing_disabled
 
@@ -17,6 +15,7 @@ set_tracing_disabled(True)
 
 ORDERS = {"1042": {"item": "hat", "total": 40}}
 PROMPT = "Look the order up, then refund its total."
+REQUEST = "Refund order 1042."
 
 
 @function_tool
@@ -36,14 +35,8 @@ def refund(order_id: str, amount: float) -> str:
 
 agent = relive.attach(Agent("clerk", instructions=PROMPT, model="gpt-4.1", tools=[get_order, refund]))
 
-
-async def answer(prompt: str, history: list[dict]) -> str:
-    result = await Runner.run(agent, [*history, {"role": "user", "content": prompt}])
-    return result.final_output
-
-
 if __name__ == "__main__":
-    with relive.record("refund") as session, session.turn("Refund order 1042.") as turn:
-        turn.output = asyncio.run(answer("Refund order 1042.", []))
+    with relive.record("refund") as session, session.turn(REQUEST) as turn:
+        turn.output = Runner.run_sync(agent, REQUEST).final_output
     session.recording.to_fixture("refund.recording.json")
     print(turn.output)

@@ -2,15 +2,14 @@
 
     python refund_agent.py
     relive pin refund.recording.json --to replay
-    relive run replay --agent refund_agent:answer --model recorded
+    relive run replay --agent refund_agent:agent --model recorded
 
 Recording reaches the model through OPENAI_API_KEY and, if it is set, OPENAI_BASE_URL.
 """
 
-import asyncio
 import os
 
-from pydantic_ai import Agent, ModelRequest, ModelResponse, TextPart
+from pydantic_ai import Agent
 
 import relive
 
@@ -18,6 +17,7 @@ os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
 
 ORDERS = {"1042": {"item": "hat", "total": 40}}
 PROMPT = "Look the order up, then refund its total."
+REQUEST = "Refund order 1042."
 
 
 @relive.tool(writes=False)
@@ -38,19 +38,8 @@ agent = relive.attach(
     Agent("openai:gpt-4.1", instructions=PROMPT, tools=[get_order, refund], defer_model_check=True)
 )
 
-
-async def answer(prompt: str, history: list[dict]) -> str:
-    earlier = [
-        ModelRequest.user_text_prompt(each["content"])
-        if each["role"] == "user"
-        else ModelResponse([TextPart(each["content"])])
-        for each in history
-    ]
-    return (await agent.run(prompt, message_history=earlier)).output
-
-
 if __name__ == "__main__":
-    with relive.record("refund") as session, session.turn("Refund order 1042.") as turn:
-        turn.output = asyncio.run(answer("Refund order 1042.", []))
+    with relive.record("refund") as session, session.turn(REQUEST) as turn:
+        turn.output = agent.run_sync(REQUEST).output
     session.recording.to_fixture("refund.recording.json")
     print(turn.output)

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 
 from relive.adapters.attached_run import kept_for_replay, running_replay
 from relive.intercept.scope import Replay
-from relive.messages.message import ChatMessage, ToolCall, calls_in, new_id
+from relive.messages.message import ChatMessage, calls_in
 from relive.messages.table import is_chat
 from relive.model.history import Message
 from relive.model.recording import Turn
-from relive.values.decoding import json_text
+from relive.run.transcript import Transcript
 
 Item = TypeVar("Item")
 Exchange = list[Message]
@@ -69,8 +69,13 @@ class Memory:
     def _exchanges_of(self, number: int) -> list[Exchange]:
         if not 0 <= number < self._replay.start_turn:
             return self._exchanges.get(number, [])
-        turn = self._replay.recording.traces[number]
-        return [each for sent in _requests(turn) for each in _exchanges(sent)[-1:]] or [_from_calls(turn)]
+        requests = _requests(self._replay.recording.traces[number])
+        return [each for sent in requests for each in _exchanges(sent)[-1:]] or [self._skipped[number]]
+
+    @cached_property
+    def _skipped(self) -> list[Exchange]:
+        """The turns before the case's start, for a recording that has no model requests."""
+        return _exchanges(Transcript(self._replay.recording.traces[: self._replay.start_turn]).messages)
 
 
 def memory() -> Memory:
@@ -125,15 +130,3 @@ def _answered_calls(exchanges: list[Exchange]) -> list[ChatMessage]:
     for message in messages:
         message.tool_calls = [call for call in message.tool_calls if call.id in paired]
     return [each for each in messages if each.tool_calls or each.tool_call_id in paired]
-
-
-def _from_calls(turn: Turn) -> Exchange:
-    """For a skipped turn whose model calls were not recorded."""
-    messages = [ChatMessage("user", turn.user_message())]
-    tools = {call.id for call in turn.tool_calls}
-    for call in turn.tool_calls:
-        if call.captured and call.parent_id not in tools:
-            asked = ToolCall.new(call.call_id or new_id("call"), call.name, call.input or {})
-            answer = json_text(call.error if call.output is None and call.error else call.output)
-            messages += [ChatMessage("assistant", None, [asked]), ChatMessage("tool", answer, [], asked.id)]
-    return [message.stored() for message in messages]

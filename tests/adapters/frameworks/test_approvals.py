@@ -138,6 +138,7 @@ either_decision = pytest.mark.parametrize("approved", [True, False], ids=["appro
 
 
 def alone(agent):
+    """As when the agent itself is given to a run, but on the loop that the SDKs' connections belong to."""
     return lambda prompt, history: wait(agent.__relive_agent__(prompt, history))
 
 

@@ -22,7 +22,7 @@ def test_the_example_is_recorded_pinned_and_replayed(framework, model, tmp_path,
     assert relive("pin", "refund.recording.json", "--to", "replay", cwd=tmp_path).returncode == 0
     monkeypatch.delenv("OPENAI_API_KEY")
 
-    options = ("--agent", "refund_agent:answer", "--model", "recorded", "--fail-on-drift")
+    options = ("--agent", "refund_agent:agent", "--model", "recorded", "--fail-on-drift")
     replayed = relive("run", "replay", *options, cwd=tmp_path)
 
     assert replayed.returncode == 0, replayed.stdout + replayed.stderr

@@ -76,6 +76,7 @@ def with_history(kit, agent):
 
 
 def alone(kit, agent):
+    """As when the agent itself is given to a run, but on the loop that the SDKs' connections belong to."""
     return lambda prompt, history: wait(agent.__relive_agent__(prompt, history))
 
 

@@ -18,14 +18,14 @@ Place = Literal["before", "inside", "node", "unknown"]
 """The framework paused before the tool; the tool's own code did; a graph's node did; or no source says."""
 
 
-class Decision(Struct, omit_defaults=True):
+class Decision(Struct):
     approved: bool | None
     """None for an answer that is neither yes nor no."""
     answer: Any = None
     """What else the person gave: a reason, other arguments, or the value that a graph is resumed with."""
 
 
-class Asked(Struct, omit_defaults=True):
+class Asked(Struct):
     """What a recording keeps under `PAUSE_KEY`. A tool may ask several questions, one after another."""
 
     place: Place

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import structs
 
 from relive.adapters.approvals.pause import EVENT, PAUSE_KEY, Pause
 from relive.intercept.live_tool import decorated_tools
@@ -51,7 +51,8 @@ def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
 
 def save(pause: Pause) -> None:
     if pause.observation is not None:
-        pause.observation.metadata[PAUSE_KEY] = to_builtins(pause.asked, builtin_types=(bytes,), enc_hook=str)
+        decisions = [structs.asdict(each) for each in pause.asked.decisions]
+        pause.observation.metadata[PAUSE_KEY] = structs.asdict(pause.asked) | {"decisions": decisions}
 
 
 def unmake_call(call: Observation) -> None:

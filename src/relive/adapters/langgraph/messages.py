@@ -69,7 +69,9 @@ def built_data(reply: Message, *, structured: bool) -> Body:
     chunks = [tool_call_chunk(name=call.name, args=call.arguments, id=call.id) for call in calls]
     finish = {"finish_reason": "tool_calls" if calls else "stop"}
     return as_data(
-        AIMessageChunk(text, tool_call_chunks=chunks, additional_kwargs=extras, response_metadata=finish)
+        AIMessageChunk(
+            content=text, tool_call_chunks=chunks, additional_kwargs=extras, response_metadata=finish
+        )
     )
 
 

@@ -38,7 +38,8 @@ class ToolInterrupted(Exception):
 
 @contextmanager
 def _asking(call_id: str) -> Iterator[None]:
-    token = asking_call.set(call_id)
+    # Of tools inside tools, a replay reaches only the outermost.
+    token = asking_call.set(asking_call.get() or call_id)
     try:
         yield
     except ToolInterrupted as stop:

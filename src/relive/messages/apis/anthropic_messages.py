@@ -51,9 +51,9 @@ class AnthropicMessages(Api):
 
     def split(self, body: Body, request: Body) -> Iterator[Body]:
         usage = body.get("usage") or {}
-        nothing_yet = {name: None for name in _STOP_FIELDS if name in body}
-        nothing_yet_said = {"content": [], "usage": usage | {"output_tokens": 0}}
-        yield {"type": "message_start", "message": body | nothing_yet | nothing_yet_said}
+        nothing_yet: Body = {name: None for name in _STOP_FIELDS if name in body}
+        nothing_yet |= {"content": [], "usage": usage | {"output_tokens": 0}}
+        yield {"type": "message_start", "message": body | nothing_yet}
         for index, block in enumerate(body["content"]):
             empty, deltas = _block_deltas(block)
             yield {"type": "content_block_start", "index": index, "content_block": block | empty}
