@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from relive.redaction.secret_places import Place, Walk
-from relive.redaction.secret_shapes import Span, compiled
+from relive.redaction.spans import Span, compiled
 
 _TOKEN = r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+'
 _ESCAPE = r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\."
@@ -15,7 +15,9 @@ def looks_like_json(text: str) -> bool:
     return text[:40].lstrip()[:1] in ("{", "[", '"')
 
 
-def spans_in_json(text: str, find: Callable[[Any, str, Place], list[Span]]) -> list[Span] | None:
+def spans_in_json(
+    text: str, find: Callable[[Any, str, Place], list[Span]], kept: frozenset[str]
+) -> list[Span] | None:
     """What `find` gives for each key, string and number, placed in `text`. None if it is not JSON."""
     import json
 
@@ -32,7 +34,7 @@ def spans_in_json(text: str, find: Callable[[Any, str, Place], list[Span]]) -> l
         return value
 
     try:
-        Walk(visit).copy(json.loads(text, object_pairs_hook=_table, parse_constant=lambda _: None))
+        Walk(visit, kept).copy(json.loads(text, object_pairs_hook=_table, parse_constant=lambda _: None))
     except (ValueError, RecursionError):
         return None
     return spans

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
 from relive.redaction.secret_names import is_common_word
-from relive.redaction.secret_shapes import Span, compiled
+from relive.redaction.spans import Span, compiled
 
 _SHORTEST = 6
 _GRAM = 4

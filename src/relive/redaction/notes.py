@@ -11,6 +11,8 @@ from relive.redaction.secret_places import Place
 
 MOST_FIELDS = 200
 _POLICY = "relive: "
+_KEPT = "kept on request"
+_ANY_DEPTH = "$.."
 _REASON = r"(secret|email|phone|card|custom)(?: #\d+|: (\d{1,9}) more)"
 
 
@@ -35,6 +37,24 @@ def describe(
     names = ", ".join(dict.fromkeys(filter(None, [*ours.split(", "), *kinds])))
     policy = "; ".join(filter(None, [theirs.removesuffix("; "), _POLICY + names]))
     return {**earlier, "sanitized": True, "fields": fields, "policy": policy}
+
+
+def kept_fields(metadata: dict[str, Any] | None) -> list[str]:
+    """The fields that a recording was made to keep, which later masking must leave alone too."""
+    return [
+        str(field.get("path")).removeprefix(_ANY_DEPTH)
+        for field in _fields(metadata or {})
+        if isinstance(field, dict) and field.get("reason") == _KEPT
+    ]
+
+
+def with_kept_fields(earlier: dict[str, Any] | None, names: Iterable[str]) -> dict[str, Any] | None:
+    listed = kept_fields(earlier)
+    new = [name for name in dict.fromkeys(names) if name not in listed]
+    if not new:
+        return earlier
+    fields = [{"path": _ANY_DEPTH + name, "mode": "none", "reason": _KEPT} for name in new]
+    return {"sanitized": True, **(earlier or {}), "fields": [*_fields(earlier or {}), *fields]}
 
 
 def masked_counts(recording: RecordingData) -> dict[str, int]:

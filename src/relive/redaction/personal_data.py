@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from relive.model.errors import SuiteError
-from relive.redaction.secret_shapes import WORD_START, Span, compiled
+from relive.redaction.secret_shapes import WORD_START
+from relive.redaction.spans import Span, compiled
 
 Finder = Callable[[str], Iterator[Span]]
 

@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 
 from relive.model.recording import RecordingData
 from relive.redaction.json_spans import looks_like_json, spans_in_json
+from relive.redaction.kept_fields import field_key, is_keep_entry, kept_names
 from relive.redaction.known_secrets import KnownSecrets
-from relive.redaction.notes import describe, masked_counts
+from relive.redaction.notes import describe, kept_fields, masked_counts, with_kept_fields
 from relive.redaction.personal_data import KINDS, cards, finder, is_phone_field
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
-from relive.redaction.secret_places import DATA, STRUCTURE, UNNAMED, Place, Walk
-from relive.redaction.secret_shapes import Span, find_credentials, under_name
+from relive.redaction.secret_places import DATA, KEPT, STRUCTURE, UNNAMED, Place, Walk
+from relive.redaction.secret_shapes import find_credentials, under_name
+from relive.redaction.spans import Span
 
 __all__ = ["Redactor", "masked_counts", "redact_recording"]
 
@@ -24,12 +26,16 @@ _Recording = TypeVar("_Recording", bound=RecordingData)
 class Redactor:
     """Masks any number of values with one numbering.
 
-    `extra` holds "email", "phone", "card" or regular expressions. `number` gives a value's placeholder
-    number (up to 9 digits), for a caller whose numbering must outlast this object.
+    `extra` holds "email", "phone", "card", "keep:FIELD" or regular expressions. `number` gives a value's
+    placeholder number (up to 9 digits), for a caller whose numbering must outlast this object.
     """
 
     def __init__(self, extra: Iterable[str] = (), number: Callable[[str], int] | None = None) -> None:
-        self._extra = (extra,) if isinstance(extra, str) else tuple(extra)
+        entries = (extra,) if isinstance(extra, str) else tuple(extra)
+        self._extra = tuple(entry for entry in entries if not is_keep_entry(entry))
+        self._kept_names = kept_names(entries)
+        self._kept = frozenset(map(field_key, self._kept_names))
+        self._kept_values: set[str] = set()
         self._finders = [finder(entry) for entry in self._extra]
         self._number = number
         self._kinds: dict[str, str] = {}
@@ -42,7 +48,7 @@ class Redactor:
     def learn(self, value: Any) -> None:
         """Note a value's secrets, so that they are also masked where nothing marks them."""
         self._clean = set()
-        Walk(self._note).copy(value)
+        self._read(value)
 
     def know(self, secret: str, mask: str) -> None:
         """Mask `secret` with a placeholder that it already has in a recording."""
@@ -60,8 +66,13 @@ class Redactor:
         """A masked copy of a plain value or a model struct."""
         self._clean, self._masked = set(), []
         # All of it is read first: a secret may be marked, or a number taken, only further on.
-        copy = Walk(self._note).copy(value)
-        return Walk(self._mask).copy(value) if self._kinds else copy
+        copy = self._read(value)
+        return Walk(self._mask, self._kept).copy(value) if self._kinds else copy
+
+    def _read(self, value: Any) -> Any:
+        if isinstance(value, RecordingData) and value.redaction:
+            self._kept |= {field_key(name) for name in kept_fields(value.redaction)}
+        return Walk(self._note, self._kept).copy(value)
 
     def _note(self, value: Any, role: str, place: Place) -> Any:
         if type(value) is str and value in self._clean and role in UNNAMED:
@@ -96,16 +107,20 @@ class Redactor:
 
     def _find(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
         """What to mask in one text or number, in order and, once all is `known`, without overlaps."""
+        if role == KEPT:
+            if type(value) is str:
+                self._kept_values.add(value)
+            return []
         if type(value) is not str:
             return self._in_number(value, role, place, known)
-        if role not in UNNAMED and PREFIX not in value:
-            return under_name(role, value)
-        spans, has_names = find_credentials(value) if len(value) > 6 else ([], False)
+        if role not in UNNAMED and PREFIX not in value and (spans := under_name(role, value)):
+            return spans
+        spans, has_names = find_credentials(value, self._kept) if len(value) > 6 else ([], False)
         if known:
             spans += [span for span in self._known.find(value) if role != STRUCTURE or span.kind == "secret"]
         finders = self._finders if role != STRUCTURE else ()
         if (spans or has_names or finders) and looks_like_json(value):
-            inner = spans_in_json(value, partial(self._find, known=known))
+            inner = spans_in_json(value, partial(self._find, known=known), self._kept)
             if inner is not None:
                 return inner
         if finders:
@@ -116,13 +131,16 @@ class Redactor:
                 # A secret must be learned also where a longer match covers it: `user:password@host`.
                 return _apart(spans, value) + _apart(asked, value)
             spans += asked
+        if self._kept_values:
+            # Masked in a prompt and kept in a call, one value would read as two.
+            spans = [span for span in spans if span.value not in self._kept_values]
         return _apart(spans, value) if spans else spans
 
     def _in_number(self, value: Any, role: str, place: Place, known: bool) -> list[Span]:
         if type(value) is bytes or role == STRUCTURE or (type(value) is int and value.bit_length() > 4096):
             return []
-        if role not in UNNAMED:
-            return under_name(role, str(value))
+        if role not in UNNAMED and (spans := under_name(role, str(value))):
+            return spans
         if type(value) is float or not (known or self._extra) or len(text := str(value)) < 6:
             return []
         if known and self._kinds.get(text) == "secret":
@@ -178,4 +196,5 @@ def redact_recording(recording: _Recording, extra: Iterable[str] = ()) -> _Recor
     if redactor._masked:
         kinds = ["secret", *(entry if entry in KINDS else "custom" for entry in redactor._extra)]
         masked.redaction = describe(masked.redaction, redactor._masked, kinds)
+    masked.redaction = with_kept_fields(masked.redaction, redactor._kept_names)
     return masked

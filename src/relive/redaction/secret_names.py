@@ -16,10 +16,20 @@ def _words(text: str) -> frozenset[str]:
 _ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret", "credential", "secretkeybase")
 _KEY_OWNERS = tuple(
     _words(
-        "api access secret private signing encryption master auth account subscription license client app "
-        "application consumer shared sharedaccess admin service role ssh hmac jwt functions openai stripe"
+        "api access secret private signing encryption master auth sharedaccess servicerole ssh hmac jwt "
+        "functions openai stripe"
     )
 )
+# `role_key` may hold a credential, or just say which role.
+_DOUBTFUL_KEY_OWNERS = tuple(
+    _words("account subscription license client app application consumer shared admin service role")
+)
+_DOUBTFUL_NAMES = _words("authorization auth pass cookie cookies")
+_HEADERS = ("Authorization", "Cookie")
+_PLAIN_PIECE = (
+    r"[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,4}|[A-Z]{1,15}|[A-Z]{0,4}\d{1,15}|[a-z]\d{1,3}|.{0,3}"
+)
+_PLAIN_WHOLE = r"\d{4}-\d\d-\d\d[T\d:.Z+-]*|[\w.+-]+@[\w-]+(?:\.[a-z]+)+|https?://.*|.*\s.*"
 _HARMLESS_TOKENS = _words(
     "page next prev previous continuation continue pagination paging cursor sync resume delta scroll "
     "idempotency cancellation first last per max min num total count input output prompt completion "
@@ -58,14 +68,36 @@ def _is_secret_name(name: str) -> bool:
     if whole.removesuffix("s").endswith(_ENDINGS):
         return True
     if whole.endswith(("key", "keys")):
-        return whole.rpartition("key")[0].endswith(_KEY_OWNERS)
+        return whole.rpartition("key")[0].endswith(_KEY_OWNERS + _DOUBTFUL_KEY_OWNERS)
     if whole.endswith("tokens"):
         return owner in ("access", "refresh", "auth", "api")
     if whole.endswith("token"):
         return (owner if last == "token" else last.removesuffix("token")) not in _HARMLESS_TOKENS
     if last in ("authorization", "auth", "cookie", "cookies"):
         return not owner or owner in _HEADER_OWNERS
-    return last == "pwd" or (last == "pass" and owner in _PASS_OWNERS)
+    return last == "pwd" or (last == "pass" and (not owner or owner in _PASS_OWNERS))
+
+
+def is_doubtful_name(name: str) -> bool:
+    """Whether business data goes by this credential's name too, so that the value must decide."""
+    lowered = name[-64:].lower()
+    if lowered in _DOUBTFUL_NAMES:
+        return name not in _HEADERS
+    owner = re.sub(r"[^a-z]", "", lowered).rpartition("key")[0]
+    return owner.endswith(_DOUBTFUL_KEY_OWNERS) and not owner.endswith(_KEY_OWNERS)
+
+
+def is_plain_value(value: str) -> bool:
+    """Words, numbers and short ids, such as `super_admin`, `40.5` or `AUTH-2291`: nothing generated."""
+    if len(value) > 200:
+        return " " in value
+    if re.fullmatch(_PLAIN_WHOLE, value):
+        return True
+    pieces = re.split(r"[_.:/-]", value)
+    # A licence key is many groups of capitals and digits.
+    if sum(not piece.islower() for piece in pieces) > 3 or re.search(r"(?i)secret|passw|token", value):
+        return False
+    return all(re.fullmatch(_PLAIN_PIECE, piece) for piece in pieces)
 
 
 def is_common_word(text: str) -> bool:
@@ -73,8 +105,13 @@ def is_common_word(text: str) -> bool:
 
 
 def is_no_secret(name: str, value: str) -> bool:
-    """Blanks and templates, a shell's working directory, and a currency under `token`."""
+    """Blanks and templates, business data, a link, a shell's directory, and a currency under `token`."""
     if re.fullmatch(_STAND_IN, value):
+        return True
+    if is_doubtful_name(name):
+        is_login = ":" in value and name.lower() in ("auth", "authorization") and value[:1].isalpha()
+        return is_plain_value(value) and not (is_login and " " not in value and "//" not in value)
+    if "pass" in name.lower() and value.startswith(("http://", "https://")):
         return True
     if name == "PWD":
         return value.startswith("/")

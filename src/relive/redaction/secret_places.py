@@ -9,13 +9,15 @@ from msgspec import Struct, structs
 
 from relive.model.history import History, Message
 from relive.model.recording import GENERATION, Observation
-from relive.redaction.secret_names import is_secret_name
+from relive.redaction.kept_fields import KEEP, field_key
+from relive.redaction.secret_names import is_doubtful_name, is_secret_name
 from relive.values.plain import Opaque
 
-# A role is one of these three, or else the name of the credential that the value stands under.
+# A role is one of these four, or else the name of the credential that the value stands under.
 DATA = ""
 STRUCTURE = "structure"  # Ids, types, tool names and times: only credentials are masked here.
 ENVELOPE = "envelope"  # A chat message or an event: some of its keys are structure.
+KEPT = "kept"  # The value of a field that the user has exempted.
 UNNAMED = (DATA, STRUCTURE, ENVELOPE)
 
 # (the parent's place, a key or position), which costs less than a path for each value.
@@ -49,13 +51,37 @@ _DESCRIPTIVE = (
 )
 _DESCRIPTIVE_ENDINGS = tuple(_DESCRIPTIVE.split())
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array")
+# `{"field": "password", "value": ...}`: the keys that hold such a value, and how its label's key ends.
+_VALUE_KEYS = frozenset(
+    "value Value val values new_value old_value newValue oldValue ParameterValue text".split()  # noqa: SIM905
+)
+_FORM_LABELS = ("field", "selector", "element")
+_OTHER_LABELS = "name key label header param parameter setting variable attribute property path"
+_LABELS = (*_FORM_LABELS, *_OTHER_LABELS.split())
+_ROW_KEYS = frozenset({"rows", "data", "values", "records", "results", "result"})
+_COLUMN_KEYS = (
+    "columns",
+    "cols",
+    "column_names",
+    "columnNames",
+    "headers",
+    "header",
+    "fields",
+    "description",
+)
+_LOGIN_KEYS = ("user", "username", "login", "host")
+# The keys whose neighbours may say that they hold a credential.
+_TOLD_BY_NEIGHBOURS = _VALUE_KEYS | _ROW_KEYS | {"pass", "stringData"}
+# A doubtful name, for the parts of a table: each is masked only if it looks like a credential.
+_BY_ITS_LOOKS = "service_key"
 
 
 class Walk:
     """Copies a value, passing each key, text and number through `leaf` in the order they are written."""
 
-    def __init__(self, leaf: Leaf) -> None:
+    def __init__(self, leaf: Leaf, kept: frozenset[str] = frozenset()) -> None:
         self._leaf = leaf
+        self._kept = kept
         self._tables: dict[int, list[Message]] = {}
 
     def copy(self, value: Any, role: str = DATA, place: Place = None) -> Any:
@@ -95,6 +121,10 @@ class Walk:
     def _dict(self, value: dict[Any, Any], role: str, place: Place) -> dict[Any, Any]:
         if role == DATA and "role" in value and ("tool_calls" in value or "tool_call_id" in value):
             role = ENVELOPE
+        elif role == KEPT:
+            role = DATA
+        elif role not in UNNAMED and _may_be_a_record(role):
+            role = _BY_ITS_LOOKS
         is_schema = role not in UNNAMED and _is_schema(value, place)
         key_role = STRUCTURE if role in (STRUCTURE, ENVELOPE) else DATA
         copied = {}
@@ -102,27 +132,55 @@ class Walk:
             name = key if type(key) is str else _text(key)
             if role == STRUCTURE:
                 inner = role
+            elif self._kept and field_key(name[:64]) in self._kept:
+                inner = KEPT
             elif is_schema:
                 inner = role if name in ("default", "const") else DATA
+            elif name in _TOLD_BY_NEIGHBOURS and (label := _label_among(value, name)):
+                inner = self._role_under(label)
             elif is_secret_name(name) and "logprob" not in value:
                 inner = name
-            elif name == "value" and is_secret_name(label := _text(value.get("name") or value.get("key"))):
-                inner = label
             elif role == ENVELOPE:
                 inner = _KEY_ROLES.get(name, ENVELOPE)
             else:
                 inner = role and (DATA if _describes(name, role) else role)
             # Most keys and values are text, which spares a call.
             masked_key = (self._leaf if name is key else self.copy)(key, key_role, (place, "*"))
-            copied[masked_key] = (self._leaf if type(item) is str else self.copy)(
-                item, inner, (place, masked_key)
-            )
+            if type(item) is str:
+                copied[masked_key] = self._leaf(item, inner, (place, masked_key))
+            elif name in _ROW_KEYS and inner != STRUCTURE and (columns := _columns_among(value, item)):
+                copied[masked_key] = self._rows(item, columns, inner, (place, masked_key))
+            else:
+                copied[masked_key] = self.copy(item, inner, (place, masked_key))
         return copied
+
+    def _role_under(self, name: str) -> str:
+        return KEPT if field_key(name[:64]) in self._kept else name
+
+    def _rows(self, rows: Any, columns: list[str], role: str, place: Place, first: int = 0) -> Any:
+        """Copy a table's rows. From row `first` on, each cell stands under its column's name."""
+        roles = [self._role_under(name) if is_secret_name(name) else role for name in columns]
+        copied = []
+        for number, row in enumerate(rows):
+            if type(row) in (list, tuple) and len(row) == len(roles):
+                cells = [
+                    self.copy(cell, roles[column] if number >= first else role, ((place, number), column))
+                    for column, cell in enumerate(row)
+                ]
+                copied.append(type(row)(cells))
+            else:
+                copied.append(self.copy(row, role, (place, number)))
+        return type(rows)(copied)
 
     def _sequence(self, value: Any, role: str, place: Place) -> Any:
         kind = type(value)
         # Sorted, so that numbering does not depend on the process's hash seed.
         items = value if kind is list or kind is tuple else sorted(value, key=repr)
+        if len(items) > 1 and items is value and role != STRUCTURE and _is_heading(items[0]):
+            return self._rows(items, list(items[0]), role, place, first=1)
+        if role.lower() == "auth" and len(items) == 2 and items is value:
+            # A user and a password, as HTTP clients take them.
+            return kind([self.copy(items[0], role, (place, 0)), self.copy(items[1], "password", (place, 1))])
         # `["password", "email"]` on its own is a list of names; among other pairs it is a header.
         is_pair = len(items) == 2 and (kind is tuple or (place is not None and type(place[1]) is int))
         copied, label = [], ""
@@ -130,15 +188,66 @@ class Walk:
             named = label and role != STRUCTURE and (is_pair or "-" in label) and is_secret_name(label)
             if named and not is_pair:
                 named = len(items) == 2 or (label.startswith("--") and not _text(item).startswith("-"))
-            copied.append(self.copy(item, label if named else role, (place, position)))
+            copied.append(self.copy(item, self._role_under(label) if named else role, (place, position)))
             label = _text(item)
-            if " " in label or "=" in label:
+            if " " in label or "=" in label or label.startswith(KEEP):
                 label = ""
         return copied if kind is list else kind(copied)
 
 
 def _text(name: Any) -> str:
     return name if type(name) is str else name[:64].decode("latin-1") if type(name) is bytes else ""
+
+
+def _may_be_a_record(name: str) -> bool:
+    """A table under `authorization` or `token` may be a payment; under `passwords` or `cookies` it is not."""
+    lowered = name.lower()
+    return "cookie" not in lowered and (is_doubtful_name(lowered) or lowered.endswith("token"))
+
+
+def _label_among(table: dict[Any, Any], key: str) -> str | None:
+    """The name of the credential that `key` holds, if the table's other entries tell."""
+    if key == "pass":
+        return "password" if any(each in table for each in _LOGIN_KEYS) else None
+    if key in ("data", "stringData"):
+        return "secret" if table.get("kind") == "Secret" else None
+    if key in _VALUE_KEYS:
+        endings = _FORM_LABELS if key == "text" else _LABELS
+        for other, label in table.items():
+            if type(label) is str and other != key and is_secret_name(label):
+                is_input = other in ("type", "id") and "pass" in label.lower() and key != "text"
+                if is_input or _text(other).lower().endswith(endings):
+                    return label
+    return None
+
+
+def _columns_among(table: dict[Any, Any], rows: Any) -> list[str] | None:
+    """The names of the columns of `rows`, if one of them is a credential's."""
+    if type(rows) not in (list, tuple):
+        return None
+    for key in _COLUMN_KEYS:
+        if type(columns := table.get(key)) in (list, tuple):
+            names = [_column_name(column) for column in columns or ()]
+            if any(map(is_secret_name, names)):
+                return names
+    return None
+
+
+def _column_name(column: Any) -> str:
+    if type(column) is dict:
+        return _text(column.get("name"))
+    return _text(column[0] if type(column) in (list, tuple) and column else column)
+
+
+def _is_heading(row: Any) -> bool:
+    """A first row of names with a credential's among them. Two that start with it are a name and a value."""
+    return (
+        type(row) in (list, tuple)
+        and all(type(cell) is str and len(cell) <= 40 and cell.count(" ") < 3 for cell in row)
+        and any(map(is_secret_name, row[1:] if len(row) == 2 else row))
+        and not (len(row) == 2 and is_secret_name(row[0]))
+        and not any(cell.startswith("-") or "=" in cell for cell in row)
+    )
 
 
 def _describes(name: str, role: str) -> bool:

@@ -4,25 +4,13 @@ Substring checks come before any pattern, patterns are compiled on first use, an
 """
 
 import re
-from collections.abc import Generator, Iterator
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Generator, Iterable, Iterator
 from urllib.parse import unquote
 
+from relive.redaction.kept_fields import field_key
+from relive.redaction.secret_layouts import Named, named_values, sql_passwords
 from relive.redaction.secret_names import NAME_HINTS, is_common_word, is_no_secret, is_secret_name
-
-
-class Span(NamedTuple):
-    """Where a value stands in a text. `quote` goes around the placeholder of a bare number."""
-
-    start: int
-    end: int
-    value: str
-    kind: str = "secret"
-    quote: str = ""
-
-
-compiled = cache(re.compile)
+from relive.redaction.spans import Span, compiled
 
 # In encoded text a word may also begin right after `\n` or `%20`.
 WORD_START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
@@ -56,7 +44,7 @@ _CURL_LOGIN = r""" (?:-u|--user) ["']?[\w.@-]{1,64}+:(?![$\d]+\s)([^\s"'\\]++)""
 # In a sentence, only a mix of letters and digits is taken for the value.
 _SPOKEN = r"""(?:password is:?|api key(?: is:?| provided:|:)) ['"`]?([^\s"'`\\]{5,200}[^\s"'`\\.,;)])"""
 _SCHEME = r"(?i)(?:bearer|basic|token|digest|negotiate|bot|api-?key) +(?=\S)"
-_AFTER_NAME = r"""[\w-]{0,24}+(?=\\{0,15}["']|[ \t]{0,8}[:=]| |>)"""
+_AFTER_NAME = r"""[\w-]{0,24}+(?=\\{0,15}["']|[ \t]{0,8}[:=]|[\s>*`|,;)\]])"""
 _SEPARATOR = r"""(\\{0,15}["']|)\]?([ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:|//))[ \t]{0,40}|, ?| |>)"""
 _OPENING = r"""(?:SecretStr\(|\[(?=\\*["']))?b?(\\{0,15})(["'])"""
 _BARE = r"""(?:[^\s"'`&;,\\<>]++|[&;,](?![\w. -]{1,40}=|[\s"'\\]|$))++"""
@@ -65,7 +53,7 @@ _COOKIE = r"""(?:^|[;,] ?)([\w.$-]++)=("?)([^\s;,"]++)"""
 _COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority", "version")
 
 
-def find_credentials(text: str) -> tuple[list[Span], bool]:
+def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[list[Span], bool]:
     """The credentials in a text, and whether it names one, which JSON may hold in a nested value."""
     # One byte for each character, so that positions carry over.
     narrow = text.encode("ascii", "replace")
@@ -81,7 +69,9 @@ def find_credentials(text: str) -> tuple[list[Span], bool]:
     dashes = "-" in text and "--" in text
     if dashes and "-----BEGIN " in text:
         spans += (Span(*found.span(), _unescape(found[0])) for found in compiled(_PEM).finditer(text))
-    if not (dashes or ":" in text or "=" in text or "(" in text or "[" in text or "<" in text):
+    if ("password" in lowered and "password" not in kept) or "identified " in lowered:
+        spans += _under_names(text, sql_passwords(text))
+    if not compiled(r"[:=(\[<|\n\\]").search(text) and not dashes:
         return spans, False
     if "/" in text and ("://" in text or "?" in text):
         spans += _in_urls(text, lowered)
@@ -90,9 +80,16 @@ def find_credentials(text: str) -> tuple[list[Span], bool]:
             spans += (Span(*each.span(1), each[1]) for each in logins if not is_no_secret("", each[1]))
     hints = [hint for hint in NAME_HINTS if hint in lowered]
     names = _names(text, lowered, hints) if hints else []
-    if names:
+    if kept:
+        names = [(start, end) for start, end in names if field_key(text[start:end]) not in kept]
+    if names or "kind: Secret" in text:
+        laid_out = named_values(
+            text, names, lambda name: is_secret_name(name) and field_key(name) not in kept
+        )
+        spans += _under_names(text, laid_out)
         spans += _assigned(text, names)
-    return spans, bool(names) or "\\/" in text
+    # In JSON text, a layout shows only once its line breaks are decoded.
+    return spans, bool(names) or "\\/" in text or (bool(hints) and "\\" in text)
 
 
 def under_name(name: str, value: str) -> list[Span]:
@@ -104,7 +101,17 @@ def under_name(name: str, value: str) -> list[Span]:
             return spans
     scheme = None if "pass" in name.lower() else compiled(_SCHEME).match(value)
     start = scheme.end() if scheme else 0
-    return [] if is_no_secret(name, value[start:]) else [Span(start, len(value), value[start:])]
+    return (
+        []
+        if is_no_secret("" if scheme else name, value[start:])
+        else [Span(start, len(value), value[start:])]
+    )
+
+
+def _under_names(text: str, values: Iterable[Named]) -> Iterator[Span]:
+    for name, start, end in values:
+        for span in under_name(name, text[start:end]):
+            yield Span(start + span.start, start + span.end, span.value)
 
 
 def _provider_keys(text: str, classes: bytes) -> Iterator[Span]:
@@ -159,6 +166,8 @@ def _names(text: str, lowered: str, hints: list[str]) -> list[tuple[int, int]]:
         start += len(lowered[start:end].rstrip("abcdefghijklmnopqrstuvwxyz0123456789_-"))
         if text[start - 1 : start + 1] in ("\\n", "\\t", "\\r"):
             start += 1
+        if spaced := compiled(r"(?:api|secret|access) key$").search(lowered, max(0, start - 7), end):
+            start = spaced.start()
         if is_secret_name(text[start:end]):
             names.append((start, end))
     return names
@@ -216,7 +225,11 @@ def _bare(text: str, name: str, separator: re.Match[str], before: str) -> Genera
         return start
     value = found[0].rstrip(".:)]}")
     end = start + len(value)
-    if is_no_secret(name, value) or is_no_secret(name, found[0]) or value == name:
+    # "Reset your password: https://..." gives a link, and Markdown and YAML blocks are layouts.
+    if ":" in separator[2] and compiled(r"https?://|\*\*|[|>][+-]?$").match(value):
+        return start
+    judged_as = "" if scheme else name
+    if is_no_secret(judged_as, value) or is_no_secret(judged_as, found[0]) or value == name:
         return end
     if separator[1]:
         if value.lstrip("-").replace(".", "", 1).isdigit():
