@@ -153,6 +153,10 @@ def test_a_faulty_statement_is_logged_with_its_traceback_and_not_shown(tmp_path,
     with Server(tmp_path, database) as server, Visitor(server) as visitor:
         with closing(server.open_database()) as store:
             store.write(lambda connection: connection.exec_driver_sql("DROP TABLE counts"))
-        for reply in (post(server.api, span(1, 1)), server.api.get("/sessions"), visitor.get("/sessions")):
+        for reply in (
+            post(server.api, span(1, 1)),
+            server.api.get("/sessions?page=2"),
+            visitor.get("/sessions"),
+        ):
             assert (reply.status_code, "counts" in reply.text) == (503, False)
         assert server.output.count("[SQL: ") == 3 and "Traceback" in server.output

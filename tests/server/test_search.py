@@ -84,3 +84,17 @@ def test_marks_stand_on_the_original_letters():
     marked = pieces("Große Straße 5 (a+b)", "STRASSE a+b")
     assert [piece.text for piece in marked if piece.is_match] == ["Straße", "a+b"]
     assert "".join(piece.text for piece in marked) == "Große Straße 5 (a+b)"
+
+
+def test_a_run_that_goes_on_in_a_new_trace_is_listed_as_one_turn(api):
+    user = {"role": "user", "content": "Close my account"}
+    call = {"id": "c", "type": "function", "function": {"name": "close", "arguments": "{}"}}
+    asking = {"role": "assistant", "content": None, "tool_calls": [call]}
+    resumed = [user, asking, {"role": "tool", "tool_call_id": "c", "content": "closed"}]
+    for trace, (sent, reply) in enumerate(
+        [([user], asking), (resumed, {"role": "assistant", "content": "Done"})], 1
+    ):
+        model = span(trace, 10 + trace, trace, at=trace, type="generation", input=sent, output=reply)
+        send(api, span(trace, trace, at=trace, session="s", type="agent"), model)
+    session = ok(api.get("/sessions/s"))
+    assert session["traceCount"] == len(session["traces"]) == 1

@@ -7,6 +7,8 @@ import zstandard
 from msgspec import NODEFAULT, Struct, structs
 
 from relive.formats.spans.assemble import authority, session_of, turn_of
+from relive.formats.spans.pauses import is_paused
+from relive.formats.spans.requests import requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.messages.table import is_chat
 from relive.model.history import History
@@ -55,10 +57,13 @@ class TraceBody(Struct):
     def named_session(self) -> str | None:
         return session_of(self.spans)
 
-    def is_bare(self) -> bool:
-        """Whether it is a model call or a tool call with no span around it."""
-        roots = (span.observation for span in self.spans if not span.observation.parent_id)
-        return self.uploaded is None and any(root.type in (GENERATION, TOOL) for root in roots)
+    def is_unfinished(self) -> bool:
+        """Whether the next trace may carry on its turn: it paused, or its model last asked for a tool."""
+        steps = [span.observation for span in self.spans if span.position is None and not self.uploaded]
+        calls = sorted(
+            (step for step in steps if step.type == GENERATION), key=lambda it: it.start_time or "~"
+        )
+        return bool(calls and requests_in(calls[-1].output, calls[-1])) or any(map(is_paused, steps))
 
     def turn(self) -> Turn:
         if self.uploaded is None:

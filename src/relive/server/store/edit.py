@@ -187,7 +187,7 @@ class Edit:
             "implicit": body.uploaded is None and body.named_session() is None,
             "user_id": user_id and user_id[:PREVIEW_LENGTH],
             "position": trace.position,
-            "bare": body.is_bare(),
+            "unfinished": body.is_unfinished(),
         }
 
     def _summarise(self, pks: dict[str, int], upload: tuple[str, str | None] | None) -> None:

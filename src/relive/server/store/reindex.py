@@ -32,7 +32,9 @@ def _reindex_session(connection: Connection, session: Row[Any]) -> None:
         turn = body.turn()
         user_id = (user_of(heading) if heading and body.uploaded else None) or row.user_id
         errors = trace_summary(turn, row.timestamp)["errors"]
-        changes.append({"key": row.pk, "errors": errors, "user_id": user_id, "bare": body.is_bare()})
+        changes.append(
+            {"key": row.pk, "errors": errors, "user_id": user_id, "unfinished": body.is_unfinished()}
+        )
         found = words_of(turn, (row.id, session.id, user_id))
         words.append({"trace": row.pk, "session": session.pk, "words": found})
     connection.execute(_UPDATE_TRACE, changes)

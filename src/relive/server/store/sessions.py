@@ -42,7 +42,7 @@ from relive.server.store.words import split
 TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)
 
 _MOST_RANKED = 10
-# Each write to a session of bare traces reads all of them, up to this many.
+# Each write to a session whose traces may join reads all of them, up to this many.
 _MOST_JOINED = 200
 
 _TRACES = select(traces, sessions.c.id.label("session_id")).join(sessions, sessions.c.pk == traces.c.session)
@@ -184,7 +184,9 @@ def best_matches(connection: Connection, found: Sequence[Row[Any]], search: str)
         .where(traces.c.session.in_([row.pk for row in found]))
         .subquery()
     )
-    best = select(traces, ranked.c.number, ranked.c.traces).join(ranked, ranked.c.pk == traces.c.pk)
+    best: Select[Any] = select(traces, ranked.c.number, ranked.c.traces).join(
+        ranked, ranked.c.pk == traces.c.pk
+    )
     return connection.execute(best.where(ranked.c.rank == 1)).all()
 
 
@@ -231,10 +233,15 @@ def load_heading(connection: Connection, session: Row[Any]) -> Recording | None:
     return None if document is None else from_document(document)
 
 
+def may_join(summaries: Sequence[Row[Any]]) -> bool:
+    """Whether a session may have fewer turns than traces."""
+    return any(row.unfinished for row in summaries[:-1])
+
+
 def summarise(connection: Connection, session_id: str, members: Sequence[Row[Any]]) -> dict[str, Any]:
     """A session's summary, from those of its traces in order."""
     summary = session_summary(members)
-    if 1 < len(members) <= _MOST_JOINED and any(row.bare for row in members):
+    if len(members) <= _MOST_JOINED and may_join(members):
         summary |= joined_summary(_join(connection, session_id, members, None)[0].traces)
     return summary
 

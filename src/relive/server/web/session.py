@@ -55,7 +55,7 @@ class _Turns:
         self._connection = visit.connection
         self._traces = self._firsts = store.turn_summaries(visit.connection, session)
         self._whole: list[Turn] | None = None
-        if len(self._traces) <= _READ_WHOLE or any(row.bare for row in self._traces):
+        if len(self._traces) <= _READ_WHOLE or store.may_join(self._traces):
             recording, self._firsts = store.load_recording(visit.connection, session)
             self._whole = recording.traces
 

@@ -43,8 +43,8 @@ sessions = Table(
     Index(None, "updated_at"),
 )
 
-# `position` is an uploaded turn's place in its recording. `tags` has a line for each tag. A `bare`
-# trace is one call with no span around it, so it may be only a part of a turn.
+# `position` is an uploaded turn's place in its recording. `tags` has a line for each tag. The turn of an
+# `unfinished` trace may go on in the next trace.
 traces = Table(
     "traces",
     metadata,
@@ -53,7 +53,7 @@ traces = Table(
     *optional(Integer, "position"),
     *optional(AnyText, "name"),
     *required(AnyText, "tags"),
-    *optional(Boolean, "bare"),
+    *optional(Boolean, "unfinished"),
     Index(None, "session"),
 )
 

@@ -1,4 +1,4 @@
-"""Words for search in a table of their own, bare traces, and sign-in links that work once.
+"""Words for search in a table of their own, unfinished traces, and sign-in links that work once.
 
 `migrate` fills the new table and columns afterwards.
 """
@@ -23,5 +23,5 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("trace", name="pk_trace_words"),
     )
     op.create_index("ix_trace_words_session", "trace_words", ["session"])
-    op.add_column("traces", sa.Column("bare", sa.Boolean))
+    op.add_column("traces", sa.Column("unfinished", sa.Boolean))
     op.add_column("keys", sa.Column("spent_link", sa.BigInteger))
