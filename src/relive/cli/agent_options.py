@@ -8,6 +8,8 @@ import click
 
 from relive.cases.suite import Suite
 from relive.model.errors import SuiteError
+from relive.run.launch import FunctionAt
+from relive.run.options import NAMED_USERS
 
 _OPTIONS = (
     click.option("--agent", required=True, metavar="MODULE:FUNCTION", help="The agent to replay."),
@@ -41,12 +43,56 @@ _OPTIONS = (
         help="The time limit of each case. 0 is no limit, and keeps the agent on the main thread.",
     ),
 )
+_CONVERSATION_OPTIONS = (
+    click.option(
+        "--user",
+        default="recorded",
+        show_default=True,
+        metavar="recorded|simulated|MODULE:FUNCTION",
+        help="Who answers the agent: the recording, a model that plays its user, or user(case, history).",
+    ),
+    click.option(
+        "--llm",
+        metavar="NAME|MODULE:FUNCTION",
+        help="The model that plays the simulated user and judges: a name at --llm-url, or llm(messages).",
+    ),
+    click.option(
+        "--llm-url", metavar="URL", help="An OpenAI-compatible endpoint. Its key is read from RELIVE_LLM_KEY."
+    ),
+    click.option(
+        "--scorer",
+        "scorers",
+        multiple=True,
+        metavar="MODULE:NAME",
+        help="A scorer, or a list of them, for reports and min_scores. Repeatable.",
+    ),
+)
 
 
 def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def conversation_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_CONVERSATION_OPTIONS):
+        command = option(command)
+    return command
+
+
+def read_user(user: str) -> str | FunctionAt:
+    if user not in NAMED_USERS and ":" not in user:
+        raise SuiteError(
+            f"--user {user}: choose recorded or simulated, or name a function as MODULE:FUNCTION"
+        )
+    return user if user in NAMED_USERS else FunctionAt(user, "--user")
+
+
+def read_llm(llm: str | None, url: str | None) -> str | FunctionAt | None:
+    """With a URL it is a model's name, even one such as `llama3:8b`."""
+    names_function = llm and url is None and llm.partition(":")[2].replace(".", "_").isidentifier()
+    return FunctionAt(llm, "--llm") if llm and names_function else llm
 
 
 def selected(suite: Suite, patterns: tuple[str, ...]) -> Suite:

@@ -6,13 +6,13 @@ from typing import Any, get_args
 import click
 
 from relive.cases.suite import Suite, open_suite
-from relive.cli.agent_options import agent_options, selected
+from relive.cli.agent_options import agent_options, conversation_options, read_llm, read_user, selected
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport, RunInterrupted
 from relive.run.launch import Launch
-from relive.run.options import RunOptions
+from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase
 from relive.run.reporting import report_run
 from relive.run.runner import Runner
@@ -22,6 +22,7 @@ from relive.world.tools.sources import MissPolicy
 @click.command("run")
 @click.argument("source", metavar="SUITE")
 @agent_options
+@conversation_options
 @click.option(
     "--miss-policy",
     type=click.Choice(get_args(MissPolicy)),
@@ -68,6 +69,10 @@ def command(
     fallback: str | None,
     sandbox: str | None,
     assertions: tuple[str, ...],
+    user: str,
+    llm: str | None,
+    llm_url: str | None,
+    scorers: tuple[str, ...],
     repeat: int,
     workers: int | None,
     executor: str,
@@ -83,11 +88,19 @@ def command(
     """
     publisher = Publisher(**outputs)
     options = RunOptions(
-        miss_policy, model=model, concurrency=concurrency, timeout_seconds=timeout or None, repeat=repeat
+        miss_policy,
+        model=model,
+        concurrency=concurrency,
+        timeout_seconds=timeout or None,
+        repeat=repeat,
+        user=read_user(user),
+        llm=read_llm(llm, llm_url),
+        llm_url=llm_url,
     )
-    launch = Launch(agent, options, local, fallback, assertions, sandbox)
+    launch = Launch(agent, options, local, fallback, assertions, sandbox, scorers)
     share = _read_shard(shard) if shard else None
     suite = selected(open_suite(source), patterns)
+    require_llm_for_judges(suite.cases, llm)
     if share and suite.files_runs(record) and not run_name:
         raise SuiteError("--shard: give every shard the same --run-name, so that they file one run")
     own = suite.subset(range(share[0] - 1, len(suite.cases), share[1])) if share else suite

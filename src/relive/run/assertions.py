@@ -1,4 +1,4 @@
-"""The user's own checks of a replay: `assertion(case, output, calls)`."""
+"""The user's own checks of a replay: `assertion(case, output, calls)`, which may also declare `replay`."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -9,18 +9,20 @@ from relive.model.calls import Evidence
 from relive.model.findings import Finding
 from relive.run.replay_trace import observed_calls
 from relive.values.exceptions import message_of
+from relive.values.signatures import signature_of
 
-Assertion = Callable[[Any, Any, list[Any]], Any]
+Assertion = Callable[..., Any]
 
 
 def assertion_findings(
-    assertions: Assertion | Sequence[Assertion], case: object, output: Any, evidence: Evidence
+    assertions: Assertion | Sequence[Assertion], case: object, output: Any, evidence: Evidence, replay: object
 ) -> list[Finding]:
     findings = []
     for assertion in [assertions] if callable(assertions) else assertions:
         name = getattr(assertion, "__name__", "assertion")
+        offered = {"case": case, "output": output, "calls": observed_calls(evidence.log)}
         with narrowed(checking=True):
-            problems = _problems(assertion, case, output, evidence)
+            problems = _problems(assertion, offered, replay)
         for problem in problems:
             if problem is not None and problem is not True and problem != "":
                 message = f"{name}: {problem}" if problem else f"{name} does not hold"
@@ -28,14 +30,31 @@ def assertion_findings(
     return findings
 
 
-def _problems(assertion: Assertion, case: object, output: Any, evidence: Evidence) -> list[Any]:
+def _call(assertion: Assertion, offered: dict[str, Any], replay: object) -> Any:
+    """By position, unless it declares `replay` and Relive knows all of its names."""
     try:
-        result = assertion(case, output, observed_calls(evidence.log))
+        parameters = signature_of(assertion).parameters
+    except ValueError:
+        return assertion(*offered.values())
+    if "replay" in parameters:
+        others = [
+            name for name, each in parameters.items() if each.default is each.empty and name != "replay"
+        ]
+        if offered.keys() >= set(others):
+            return assertion(**{name: offered[name] for name in offered if name in parameters}, replay=replay)
+        if list(parameters).index("replay") >= len(offered):
+            return assertion(*offered.values(), replay=replay)
+    return assertion(*offered.values())
+
+
+def _problems(assertion: Assertion, offered: dict[str, Any], replay: object) -> list[Any]:
+    try:
+        result = _call(assertion, offered, replay)
         if inspect.iscoroutine(result):
             result.close()
             return ["an assertion must be a plain function, not an async one"]
         return list(result) if isinstance(result, list | tuple | Iterator) else [result]
     except AssertionError as error:
         return [str(error) or False]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return [f"it raised {type(error).__name__}: {message_of(error)}"]

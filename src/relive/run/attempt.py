@@ -7,7 +7,11 @@ client and `relive diff` drive theirs by hand. All get their verdict here.
 import time
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
 from typing import Any
+
+from msgspec import structs
 
 from relive.cases.case import Case
 from relive.formats.recording import Recording
@@ -15,10 +19,15 @@ from relive.model.calls import Call, Evidence, Exchange, Outcome
 from relive.model.findings import Finding, ReplayCheck
 from relive.model.recording import total_usage
 from relive.redaction.redactor import Redactor
+from relive.run.grades import Grades, grade_findings
 from relive.run.replay_trace import replay_recording
+from relive.run.shown_turns import conversations
 from relive.verdict.judge import judge
+from relive.verdict.wording import Wording
+from relive.world.llm.asking import LlmUsage
 from relive.world.stubs import Stubs
 from relive.world.tools.sources import StubOptions
+from relive.world.users.user import RecordedTurn
 
 _STRICT = StubOptions()
 
@@ -39,8 +48,34 @@ class Attempt:
         self.start_nanos = time.time_ns()
         self.notes: list[Finding] = []
         """Findings from outside the stubs, which may be closed by the time that they are known."""
+        self.unchecked: list[Finding] = []
+        """Drift that leaves something untested, but excuses nothing that the agent left out."""
+        self.grades = Grades()
+        self.llm_usage = LlmUsage()
         self.skipped = False
         self._reported: list[str] = []
+
+    @cached_property
+    def recorded_turns(self) -> list[RecordedTurn]:
+        """The messages that a run sends, with their recorded replies."""
+        replies = chain((turn.output for turn in self.loaded.recording.traces[self.loaded.start :]), [None])
+        return [RecordedTurn(*turn) for turn in zip(self.loaded.prompts, replies, strict=False)]
+
+    @property
+    def recorded_tokens(self) -> int:
+        turns = self.loaded.recording.traces[self.loaded.start :]
+        return total_usage(each for turn in turns for each in turn.generations).get("total", 0)
+
+    def redactor(self) -> Redactor:
+        """It knows the secrets that the agent has used so far, also where nothing marks them."""
+        redactor = Wording(self.stubs.resolver.secrets(), self.case.keys.redact).redactor
+        if marked := [
+            [call.arguments, call.answer if call.finished else None]
+            for call in list(self.stubs.log)
+            if call.finished or not call.source or call.source.arguments != call.arguments
+        ]:
+            redactor.learn(marked)
+        return redactor
 
     def skip(self, reasons: list[Finding]) -> None:
         """The agent cannot be run in a true world, so these drift findings are the whole verdict."""
@@ -77,7 +112,26 @@ class Attempt:
         replies = [each.reply for each in self.exchanges if each.end_nanos]
         turns = None if stubs.turn is None else self.exchanges
         outcome = Outcome(replies, self.crash, stubs.turn, owed_reply, self.loaded.start, turns)
-        check = judge(case.name, self.loaded.contract, evidence or self.evidence(), outcome, case.folder)
+        evidence, unchecked, grades = evidence or self.evidence(), list(self.unchecked), self.grades
+        graded = list(grade_findings(case.keys, grades)) if self.crash is None else []
+        if graded:
+            unchecked += [each for each in graded if each.kind == "drift"]
+            notes = [*evidence.notes, *(each for each in graded if each.kind != "drift")]
+            evidence = structs.replace(evidence, notes=notes)
+        check = judge(case.name, self.loaded.contract, evidence, outcome, case.folder)
+        if unchecked or grades.judgements or grades.scores:
+            redactor = self.redactor()
+            check.judgements, unchecked = redactor.value([grades.judgements, unchecked])
+            check.scores = {redactor.text(name): value for name, value in grades.scores.items()}
+            check.findings = sorted([*check.findings, *unchecked], key=lambda each: each.kind == "warning")
+            check.status = "DRIFT" if unchecked and check.passed else check.status
+        if turns:
+            check.conversations = conversations(
+                self.recorded_turns, turns, self.loaded.start, self.redactor, passed=check.passed
+            )
+        usage = self.llm_usage
+        check.llm_calls, check.llm_retries, check.llm_tokens = usage.calls, usage.retries, usage.tokens
+        check.recorded_tokens = self.recorded_tokens
         if stubs.generations:
             check.tokens = total_usage(stubs.generations).get("total", 0)
         return check

@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,57 +16,90 @@ from relive.run.agents import Agent
 from relive.run.assertions import assertion_findings
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
+from relive.run.own_code import OwnCode, off_the_loop
 from relive.run.replay_trace import observed_calls
+from relive.run.replay_view import ReplayView
 from relive.run.transcript import Transcript
+from relive.run.turn_taking import TurnTaking
 from relive.values.display import as_text
 from relive.values.exceptions import message_of
 from relive.values.plain import fresh
 from relive.world.clock import recorded_time
-from relive.world.users.recorded import END, RecordedUser
+from relive.world.llm.asking import Llm
+from relive.world.users.user import UserMessage
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from relive.run.loop import AgentLoop
+    from relive.run.scorers import Scorer
 
 _OWN_CODE = str(Path(__file__).parents[1])
 
 
 class Conversation:
-    """`public_case` is what the agent and the user's assertions get as `case`."""
+    """`public_case` is what the agent and the user's assertions get as `case`. `repeat` counts from 0."""
 
-    def __init__(self, attempt: Attempt, agent: Agent, options: RunOptions, public_case: object) -> None:
+    def __init__(
+        self,
+        attempt: Attempt,
+        agent: Agent,
+        options: RunOptions,
+        public_case: object,
+        loop: Callable[[], "AgentLoop"],
+        scorers: "list[Scorer]",
+        repeat: int,
+    ) -> None:
         self.attempt = attempt
         self._agent = agent
         self._options = options
         self._public_case = public_case
-        prompts = attempt.loaded.prompts
-        self._user = RecordedUser(prompts)
-        if not prompts and not attempt.loaded.missing:
+        self._loop = loop
+        self._scorers = scorers
+        self._repeat = repeat
+        self._own = OwnCode(attempt, self._wait_for_own)
+        self._turns = TurnTaking(attempt, options, public_case, self._own, self._llm)
+        if not attempt.recorded_turns and not attempt.loaded.missing:
             message = "the recording has no answered message to send, so the agent was not run"
             fix = "give the case a prompt or an earlier start_at, or remove it"
             attempt.stubs.note(Finding("drift", "nothing_to_send", message, fix=fix, cause=message))
         self._over = False
         self._pending: Future[Any] | None = None
+        self._own_pending: Future[Any] | None = None
         self._started = time.perf_counter()
 
-    def hold(self, loop: Callable[[], "AgentLoop"]) -> None:
-        """Hold the conversation, and return when it is over."""
+    def hold(self) -> None:
+        """Hold the conversation, and return when it is over and graded."""
         with self.attempt.stubs:
             if self._agent.is_async:
-                self._wait(self._play(_read), loop)
+                self._wait(self._play(_read))
             else:
 
                 async def read(result: Any) -> Any:
-                    return self._wait(_read(result), loop)
+                    return self._wait(_read(result))
 
                 # Nothing in it suspends, so a plain agent stays on this thread and outside any loop.
                 with suppress(StopIteration):
                     self._play(read).send(None)
-        self._end(None)
+        if not self._over:
+            self._end(None)
+            self._grade()
 
     def expire(self) -> None:
-        self._end(f"the agent timed out after {self._options.timeout_seconds:g} s")
+        """The time-out is the agent's fault only if the time was the agent's."""
+        limit, own, attempt = self._options.timeout_seconds or 0, self._own, self.attempt
+        if not own.running and (self._over or own.seconds < limit / 2):
+            self._end(f"the agent timed out after {limit:g} s")
+            return
+        who = own.running or "the user"
+        message = f"the case timed out after {limit:g} s, waiting for {who}"
+        finding = Finding("drift", "timed_out", message, fix="raise the time-out", cause=message)
+        # A copy, since the code that was cut off may still add to the first.
+        attempt.grades = deepcopy(attempt.grades)
+        (attempt.grades.failures if self._over else attempt.notes).append(finding)
+        self._end(None)
+        if self._own_pending is not None:
+            self._own_pending.cancel()
 
     def verdict(self) -> ReplayCheck:
         attempt = self.attempt
@@ -78,12 +112,33 @@ class Conversation:
         if self._options.assertions and attempt.crash is None and not attempt.skipped:
             output = attempt.exchanges[-1].reply if attempt.exchanges else None
             evidence.notes += assertion_findings(
-                self._options.assertions, self._public_case, output, evidence
+                self._options.assertions, self._public_case, output, evidence, ReplayView(attempt)
             )
         recorded = attempt.loaded.recording.traces[attempt.loaded.start :]
         check = attempt.verdict(evidence, owed_reply=any(as_text(turn.output).strip() for turn in recorded))
+        if check.status == "FAIL":
+            check.findings = self._turns.explain_omissions(check.findings)
         check.seconds = round(time.perf_counter() - self._started, 4)
         return check
+
+    def _llm(self) -> Llm:
+        options = self._options
+        assert options.llm is not None
+        return Llm(options.llm, options.llm_url, self._repeat, self.attempt.llm_usage, self._own.call)
+
+    def _grade(self) -> None:
+        attempt = self.attempt
+        has_judge = attempt.loaded.keys.judge and self._options.llm is not None
+        if (has_judge or self._scorers) and attempt.exchanges and not attempt.skipped:
+            from relive.run.grading import ask_judge, run_scorers
+
+            if has_judge:
+                ask_judge(attempt, self._llm(), self._own)
+            run_scorers(attempt, self._scorers, self._public_case, self._own)
+
+    def _wait_for_own(self, pending: Awaitable[Any]) -> Any:
+        self._own_pending = self._loop().submit(_read(pending))
+        return self._own_pending.result()
 
     def _end(self, crash: str | None) -> None:
         if not self._over:
@@ -92,10 +147,10 @@ class Conversation:
             if self._pending is not None:
                 self._pending.cancel()
 
-    def _wait(self, coroutine: Coroutine[Any, Any, Any], loop: Callable[[], "AgentLoop"]) -> Any:
+    def _wait(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         from concurrent.futures import CancelledError
 
-        self._pending = loop().submit(coroutine)
+        self._pending = self._loop().submit(coroutine)
         try:
             return self._pending.result()
         except CancelledError:
@@ -112,15 +167,27 @@ class Conversation:
             )
             await sandboxed.run(lambda: self._converse(read))
 
+    async def _next_message(self) -> UserMessage | None:
+        if self._turns.is_scripted or not self._agent.is_async:
+            return self._turns.next_message()
+        # A user that waits for a model must not hold up the other cases on the loop.
+        message: UserMessage | None = await off_the_loop(self._turns.next_message)
+        return message
+
     async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
         stubs, loaded, exchanges = self.attempt.stubs, self.attempt.loaded, self.attempt.exchanges
         wants, history = self._agent.wants, loaded.history
         tools = ("tools" in wants or self._agent.messages_in_place_of_tools) and stubs.as_registry()
         transcript = Transcript(loaded.recording.traces[: loaded.start] if "messages" in wants else ())
         offered = {"case": self._public_case, "state": fresh(loaded.state), "tools": tools}
-        while (prompt := self._user.next_message(exchanges)) is not END:
+        if history:
+            stubs.saw(list(transcript.messages or history))
+        while (message := await self._next_message()) is not None and not self._over:
+            prompt = message.content
             stubs.turn = stubs.start_turn + len(exchanges)
-            exchanges.append(exchange := Exchange(prompt, time.time_ns(), len(stubs.generations)))
+            stubs.saw(prompt)
+            exchange = Exchange(prompt, time.time_ns(), len(stubs.generations), source=message.source)
+            exchanges.append(exchange)
             offered["prompt"] = fresh(prompt)
             if "history" in wants:
                 offered["history"] = fresh(history)

@@ -11,6 +11,24 @@ from relive.run.agents import Agent, import_object
 from relive.run.options import RunOptions
 
 
+class FunctionAt:
+    """Stands for a function in a launch's options, until the process that runs the agent imports it."""
+
+    def __init__(self, path: str, option: str) -> None:
+        self.__name__ = path
+        self._option = option
+
+    def imported(self) -> Any:
+        return import_object(self.__name__, self._option)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.imported()(*arguments)
+
+
+def _imported(option: Any) -> Any:
+    return option.imported() if isinstance(option, FunctionAt) else option
+
+
 class Launch(Struct):
     agent: str
     options: RunOptions
@@ -18,6 +36,7 @@ class Launch(Struct):
     fallback: str | None = None
     assertions: tuple[str, ...] = ()
     sandbox: str | None = None
+    scorers: tuple[str, ...] = ()
 
     @contextmanager
     def loaded(self) -> Iterator[tuple[Agent, RunOptions]]:
@@ -36,6 +55,9 @@ class Launch(Struct):
                     fallback=import_object(self.fallback, "--fallback") if self.fallback else None,
                     assertions=[import_object(path, "--assert") for path in self.assertions],
                     sandbox=import_object(self.sandbox, "--sandbox") if self.sandbox else None,
+                    scorers=[import_object(path, "--scorer") for path in self.scorers],
+                    user=_imported(self.options.user),
+                    llm=_imported(self.options.llm),
                 ),
             )
 

@@ -1,11 +1,18 @@
 """How a run is made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+from urllib.parse import urlsplit
 
+from relive.cases.case import Case
 from relive.model.errors import SuiteError
 from relive.run.assertions import Assertion
+from relive.values.signatures import signature_of
 from relive.world.sandbox.sandbox import OpenSandbox
 from relive.world.tools.sources import StubOptions
+
+NAMED_USERS = ("recorded", "simulated")
+_PASS_LLM = "pass llm=, or --llm NAME --llm-url URL"
 
 
 class RunOptions(StubOptions, kw_only=True):
@@ -14,6 +21,10 @@ class RunOptions(StubOptions, kw_only=True):
     repeat: int = 1
     assertions: Assertion | Sequence[Assertion] = ()
     sandbox: OpenSandbox | None = None
+    user: str | Callable[..., Any] = "recorded"
+    llm: str | Callable[..., Any] | None = None
+    llm_url: str | None = None
+    scorers: Any = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -22,3 +33,38 @@ class RunOptions(StubOptions, kw_only=True):
                 raise SuiteError(f"{name} is {value!r}; it must be a whole number from 1")
         if self.timeout_seconds is not None and not self.timeout_seconds > 0:
             raise SuiteError(f"timeout_seconds is {self.timeout_seconds!r}; it must be above 0, or None")
+        if self.user not in NAMED_USERS and not _takes(self.user, 2):
+            raise SuiteError('user must be "recorded", "simulated" or a function user(case, history)')
+        if self.user == "simulated" and self.llm is None:
+            raise SuiteError(f"the simulated user needs a model to play it; {_PASS_LLM}")
+        if isinstance(self.llm, str) != (self.llm_url is not None):
+            raise SuiteError(
+                "a model's name and its URL go together: llm= and llm_url=, or --llm and --llm-url"
+            )
+        if self.llm_url is not None and not _is_web_address(self.llm_url):
+            raise SuiteError("the URL of llm must be like https://api.openai.com/v1")
+        if not isinstance(self.llm, str | None) and not _takes(self.llm, 1):
+            raise SuiteError("llm must be a function llm(messages) that returns text, or a model's name")
+
+
+def require_llm_for_judges(cases: Iterable[Case], llm: object) -> None:
+    if llm is None and (judged := next((case for case in cases if case.keys.judge), None)):
+        raise SuiteError(f"{judged.place}: judge needs a model to ask; {_PASS_LLM}")
+
+
+def _takes(function: Any, arguments: int) -> bool:
+    try:
+        signature_of(function).bind(*[None] * arguments)
+    except TypeError:
+        return False
+    except ValueError:  # It is callable, and has no signature to check.
+        pass
+    return True
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

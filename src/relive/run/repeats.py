@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from relive.model.findings import ReplayCheck, Status
+from relive.model.findings import ReplayCheck, Status, mean_scores
 
 
 def combine(checks: Sequence[ReplayCheck], threshold: float) -> ReplayCheck:
@@ -29,5 +29,9 @@ def combine(checks: Sequence[ReplayCheck], threshold: float) -> ReplayCheck:
         findings=findings,
         attempts=attempts,
         tokens=sum(check.tokens for check in checks) // len(checks),
+        scores=mean_scores(checks),
+        llm_calls=sum(check.llm_calls for check in checks),
+        llm_retries=sum(check.llm_retries for check in checks),
+        llm_tokens=sum(check.llm_tokens for check in checks),
         seconds=round(sum(check.seconds for check in checks), 4),
     )

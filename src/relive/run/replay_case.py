@@ -13,7 +13,7 @@ from relive.model.history import Message
 from relive.model.settings import Task
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
-from relive.run.options import RunOptions
+from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.runner import Runner
 from relive.values.plain import fresh
 from relive.world.stubs import Stubs
@@ -135,6 +135,7 @@ class ReplayCase:
         def keep(attempt: Attempt) -> None:
             attempts.latest = attempt
 
+        require_llm_for_judges([self._case], options.get("llm"))
         with Runner(Agent(agent), RunOptions(**options), lambda _: self, watch=keep) as runner:
             (result,) = runner.run([self._case])
         assert attempts.latest is not None

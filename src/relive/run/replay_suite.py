@@ -9,7 +9,7 @@ from relive.cases.suite import Suite, open_scenario_set
 from relive.model.report import ReplayReport
 from relive.run.agents import Agent
 from relive.run.assertions import Assertion
-from relive.run.options import RunOptions
+from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
 from relive.run.reporting import report_run
 from relive.run.runner import Runner
@@ -63,6 +63,10 @@ class ReplaySuite:
         model: str = "live",
         assertions: Assertion | Sequence[Assertion] = (),
         sandbox: OpenSandbox | None = None,
+        user: str | Callable[..., Any] = "recorded",
+        llm: str | Callable[..., Any] | None = None,
+        llm_url: str | None = None,
+        scorers: Any = (),
     ) -> ReplayReport:
         """Replay `agent(prompt, tools)`, sync or async, against every case."""
         options = RunOptions(
@@ -75,6 +79,10 @@ class ReplaySuite:
             repeat=repeat,
             assertions=assertions,
             sandbox=sandbox,
+            user=user,
+            llm=llm,
+            llm_url=llm_url,
+            scorers=scorers,
         )
         with self._runner(agent, options, record) as runner:
             return report_run(self._suite, runner.run(self._suite.cases), options, record, run_name)
@@ -106,6 +114,7 @@ class ReplaySuite:
     def _runner(
         self, agent: Callable[..., Any], options: RunOptions, record: bool | None, **rest: Any
     ) -> Runner:
+        require_llm_for_judges(self._suite.cases, options.llm)
         public = dict(zip(self._suite.cases, self._cases, strict=True))
         return Runner(
             Agent(agent), options, public.__getitem__, traces=self._suite.files_runs(record), **rest

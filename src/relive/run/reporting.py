@@ -34,6 +34,9 @@ def report_run(
     if not suite.cases:
         raise SuiteError("the suite has no cases, so a run would test nothing; pin a session first")
     report = ReplayReport(run_name=run_name, suite=suite.name, git_commit=git_commit(), model=options.model)
+    report.user = options.user if isinstance(options.user, str) else "function"
+    if (llm := options.llm) is not None:
+        report.llm = llm if isinstance(llm, str) else getattr(llm, "__name__", type(llm).__name__)
     filer = None
     if suite.scenario_set and suite.files_runs(record):
         from relive.run.filing import ServerFiler

@@ -21,9 +21,10 @@ from relive.run.repeats import combine
 
 if TYPE_CHECKING:
     from relive.run.loop import AgentLoop
+    from relive.run.scorers import Scorer
 
 # Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
-_POLL_SECONDS = 0.2
+POLL_SECONDS = 0.2
 # A small suite keeps its sessions, which may have come over the network.
 _MOST_KEPT = 200
 
@@ -34,6 +35,14 @@ class CaseResult(Struct):
     index: int
     check: ReplayCheck
     trace: Recording | None = None
+
+
+class _Job(Struct):
+    """One attempt to make. `index` is the case's position in the run."""
+
+    index: int
+    case: Case
+    repeat: int
 
 
 class Runner:
@@ -53,6 +62,11 @@ class Runner:
         self._public_case = public_case
         self._agent = agent
         self.options = options
+        self._scorers: list[Scorer] = []
+        if options.scorers:
+            from relive.run.scorers import as_scorers
+
+            self._scorers = as_scorers(options.scorers)
         self._traces = traces
         self._agent_loop = loop
         self._lock = threading.Lock()
@@ -71,7 +85,9 @@ class Runner:
         """Each case's result, as it finishes."""
         options = self.options
         self._hold.hold()
-        jobs = ((index, case) for index, case in enumerate(cases) for _ in range(options.repeat))
+        jobs = (
+            _Job(index, case, repeat) for index, case in enumerate(cases) for repeat in range(options.repeat)
+        )
         if options.concurrency == 1 and options.timeout_seconds is None:
             attempts = self._on_this_thread(jobs)
         else:
@@ -106,25 +122,26 @@ class Runner:
             self._agent_loop = self._agent_loop or AgentLoop()
             return self._agent_loop
 
-    def _prepare(self, case: Case) -> Conversation:
-        attempt = Attempt(case, self.options)
+    def _prepare(self, job: _Job) -> Conversation:
+        attempt = Attempt(job.case, self.options)
         if self._watch is not None:
             self._watch(attempt)
-        return Conversation(attempt, self._agent, self.options, self._public_case(case))
+        public = self._public_case(job.case)
+        return Conversation(attempt, self._agent, self.options, public, self._loop, self._scorers, job.repeat)
 
     def _finish(self, index: int, conversation: Conversation) -> CaseResult:
         check = conversation.verdict()
         return CaseResult(index, check, conversation.attempt.trace() if self._traces else None)
 
-    def _on_this_thread(self, jobs: Iterator[tuple[int, Case]]) -> Iterator[CaseResult]:
-        for index, case in jobs:
+    def _on_this_thread(self, jobs: Iterator[_Job]) -> Iterator[CaseResult]:
+        for job in jobs:
             if self._stopped:
                 return
-            conversation = self._prepare(case)
-            copy_context().run(conversation.hold, self._loop)
-            yield self._finish(index, conversation)
+            conversation = self._prepare(job)
+            copy_context().run(conversation.hold)
+            yield self._finish(job.index, conversation)
 
-    def _on_workers(self, jobs: Iterator[tuple[int, Case]], total: int) -> Iterator[CaseResult]:
+    def _on_workers(self, jobs: Iterator[_Job], total: int) -> Iterator[CaseResult]:
         results: queue.SimpleQueue[CaseResult | BaseException] = queue.SimpleQueue()
 
         def add_worker() -> None:
@@ -154,31 +171,29 @@ class Runner:
         """The attempts past their time, and how long it is safe to wait for the next."""
         limit, now = self.options.timeout_seconds, time.monotonic()
         if limit is None:
-            return [], _POLL_SECONDS
+            return [], POLL_SECONDS
         with self._lock:
             late = [
                 conversation for conversation, (_, start) in self._running.items() if now - start >= limit
             ]
             overdue = [(self._running.pop(conversation)[0], conversation) for conversation in late]
             oldest = min((start for _, start in self._running.values()), default=now)
-        return overdue, min(_POLL_SECONDS, oldest + limit - now)
+        return overdue, min(POLL_SECONDS, oldest + limit - now)
 
-    def _work(
-        self, jobs: Iterator[tuple[int, Case]], results: "queue.SimpleQueue[CaseResult | BaseException]"
-    ) -> None:
+    def _work(self, jobs: Iterator[_Job], results: "queue.SimpleQueue[CaseResult | BaseException]") -> None:
         try:
             while True:
                 with self._lock:
                     job = None if self._stopped else next(jobs, None)
                 if job is None:
                     return
-                conversation = self._prepare(job[1])
+                conversation = self._prepare(job)
                 with self._lock:
-                    self._running[conversation] = job[0], time.monotonic()
-                copy_context().run(conversation.hold, self._loop)
+                    self._running[conversation] = job.index, time.monotonic()
+                copy_context().run(conversation.hold)
                 with self._lock:
                     if self._running.pop(conversation, None) is None:
                         return
-                results.put(self._finish(job[0], conversation))
+                results.put(self._finish(job.index, conversation))
         except BaseException as error:
             results.put(error)

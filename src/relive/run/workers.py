@@ -4,7 +4,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Protocol
 
 from msgspec import structs
@@ -14,7 +14,7 @@ from relive.model.errors import ReliveError
 from relive.model.findings import Finding, ReplayCheck
 from relive.run.launch import Launch
 from relive.run.replay_case import ReplayCase
-from relive.run.runner import CaseResult, Runner
+from relive.run.runner import POLL_SECONDS, CaseResult, Runner
 
 _DEATHS_TO_FAIL = 3
 # A worker enforces time-outs itself. This is for one so stuck that it cannot.
@@ -70,7 +70,10 @@ class WorkerPool:
         for _ in range(min(self._count, len(batches))):
             threading.Thread(target=self._drive, args=(cases, batches), daemon=True).start()
         for _ in cases:
-            result = self._results.get()
+            result = None
+            while result is None:
+                with suppress(queue.Empty):
+                    result = self._results.get(timeout=POLL_SECONDS)
             if isinstance(result, Exception):
                 raise result
             yield result

@@ -1,17 +1,16 @@
 """The recorded user, who says what the recording says whatever the agent replies."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from relive.model.calls import Exchange
-
-END: Any = object()
-"""What a user gives in place of a message to end the conversation. None is a message that was empty."""
+from relive.world.users.user import RecordedTurn, UserMessage
 
 
 class RecordedUser:
-    def __init__(self, prompts: Sequence[Any]) -> None:
-        self._prompts = prompts
+    def __init__(self, recorded: Sequence[RecordedTurn]) -> None:
+        self._recorded = recorded
 
-    def next_message(self, exchanges: Sequence[Exchange]) -> Any:
-        return self._prompts[len(exchanges)] if len(exchanges) < len(self._prompts) else END
+    def next_message(self, exchanges: Sequence[Exchange]) -> UserMessage | None:
+        if (position := len(exchanges)) >= len(self._recorded):
+            return None
+        return UserMessage(self._recorded[position].message, position=position)

@@ -1,0 +1,136 @@
+"""The user's side of a conversation: who speaks next, for how long, and at what recorded time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import structs
+
+from relive.cases.start import turn_messages
+from relive.model.findings import Finding
+from relive.model.settings import budget_limit
+from relive.run.attempt import Attempt
+from relive.run.options import RunOptions
+from relive.run.own_code import OwnCode
+from relive.values.display import count
+from relive.values.plain import fresh
+from relive.world.clock import CLOCK_TURN
+from relive.world.llm.asking import Llm
+from relive.world.users.recorded import RecordedUser
+from relive.world.users.user import User, UserError, UserMessage, asks_question, words_of
+
+
+class TurnTaking:
+    def __init__(
+        self, attempt: Attempt, options: RunOptions, public_case: object, own: OwnCode, llm: Callable[[], Llm]
+    ) -> None:
+        self._attempt = attempt
+        self._own = own
+        self._recorded = attempt.recorded_turns
+        self.is_scripted = options.user == "recorded"
+        self._is_simulated = options.user == "simulated"
+        self._position = 0
+        self._sent: set[int | None] = {0}
+        self._user: User = RecordedUser(self._recorded)
+        if callable(function := options.user):
+            from relive.world.users.function import FunctionUser
+
+            self._user = FunctionUser(
+                self._recorded, lambda: own.call(function, public_case, self._history())
+            )
+        elif not self.is_scripted:
+            from relive.world.users.simulated import SimulatedUser
+
+            history = attempt.loaded.history
+            self._user = SimulatedUser(self._recorded, history, llm(), attempt.redactor)
+
+    def next_message(self) -> UserMessage | None:
+        """None ends the conversation. A limit or a failure that ends it is noted on the attempt."""
+        attempt = self._attempt
+        if not attempt.exchanges:
+            return UserMessage(self._recorded[0].message, position=0) if self._recorded else None
+        message = self._user.next_message(attempt.exchanges) if self.is_scripted else self._ask_user()
+        if message is None or self._is_out_of_turns():
+            return None
+        self._sent.add(message.position)
+        self._set_clock(message)
+        return message
+
+    def explain_omissions(self, findings: list[Finding]) -> list[Finding]:
+        """Where the recorded user left a question unanswered, the agent may have been about to do its job."""
+        exchanges = self._attempt.exchanges
+        if not self.is_scripted or not exchanges or len(exchanges) < len(self._recorded):
+            return findings
+        reply = exchanges[-1].reply
+        if not asks_question(reply) or words_of(reply) == words_of(self._recorded[-1].reply):
+            return findings
+        said = "the recorded messages ran out while the agent was asking a question"
+        fix = "let a user answer it, with --user simulated"
+        return [
+            structs.replace(
+                each,
+                detail=f"{each.detail}\n{said}" if each.detail else said,
+                fix=f"{fix}; or {each.fix}" if each.fix else fix,
+            )
+            if each.kind == "omission" and not each.excused
+            else each
+            for each in findings
+        ]
+
+    def _ask_user(self) -> UserMessage | None:
+        try:
+            with self._own.turn_of("the user"):
+                message = self._user.next_message(self._attempt.exchanges)
+        except UserError as error:
+            turn = self._attempt.loaded.start + len(self._attempt.exchanges) + 1
+            cause = "the user could not go on"
+            self._attempt.stubs.note(Finding("drift", "user_failed", str(error), turn, cause=cause))
+            return None
+        if message is None and self._is_simulated:
+            self._note_early_end()
+        return message
+
+    def _note_early_end(self) -> None:
+        """A model that leaves too soon must not pass what it never put to the test."""
+        attempt = self._attempt
+        if len(attempt.exchanges) >= len(self._recorded):
+            return
+        evidence, start = attempt.evidence(), attempt.loaded.start
+        called = {call.name for call in evidence.log}
+        owed = {call.turn - start for call in evidence.recorded}
+        reached = {call.turn - start for call in evidence.recorded if call.name in called}
+        if untested := sorted((owed - reached - self._sent) & set(range(len(self._recorded)))):
+            number, cause = start + untested[0] + 1, "the simulated user ended early"
+            message = f"{cause}: recorded message {number} was not sent, and none of its calls were made"
+            attempt.unchecked.append(Finding("drift", "user_ended_early", message, cause=cause))
+
+    def _history(self) -> list[Any]:
+        history = self._attempt.loaded.history
+        for each in self._attempt.exchanges:
+            history += turn_messages(fresh(each.prompt), each.reply)
+        return history
+
+    def _is_out_of_turns(self) -> bool:
+        attempt, recorded = self._attempt, len(self._recorded)
+        budget = budget_limit(attempt.loaded.keys.max_turns, recorded)
+        if len(attempt.exchanges) + 1 <= (2 * recorded + 4 if budget is None else budget):
+            return False
+        turns = count(len(attempt.exchanges), "turn")
+        message = f"the conversation was stopped at max_turns, after {turns}; the recording has {recorded}"
+        cause = "the conversation reached max_turns"
+        if budget is None:
+            # Nobody set this limit, and it may be the user that never ends.
+            fix = "see whether the agent or the user goes in circles, or raise max_turns"
+            attempt.unchecked.append(Finding("drift", "max_turns", message, fix=fix, cause=cause))
+        else:
+            attempt.stubs.note(Finding("violation", "max_turns", message, cause=cause))
+        return True
+
+    def _set_clock(self, message: UserMessage) -> None:
+        """A new message stands for the next recorded one, unless it answers an added question."""
+        if message.position is not None:
+            self._position = message.position
+        elif not asks_question(self._attempt.exchanges[-1].reply) or asks_question(
+            self._recorded[self._position].reply
+        ):
+            self._position = min(self._position + 1, len(self._recorded) - 1)
+        self._attempt.stubs.attachments[CLOCK_TURN] = self._attempt.loaded.start + self._position

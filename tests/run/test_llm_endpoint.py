@@ -1,0 +1,103 @@
+import json
+
+import openai
+import pytest
+from click.testing import CliRunner
+
+import relive
+from relive.cli import main
+from relive.messages.apis.api import Wire
+from tests.run.desk import desk, obliging, recording, unchanged
+from tests.support.scripted_model import ScriptedModel, says
+from tests.support.sessions import codes
+
+POLITE = ["The agent is polite."]
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel(lambda messages: says(obliging(messages))) as model:
+        yield model
+
+
+@pytest.fixture
+def folder(tmp_path):
+    recording().to_fixture(tmp_path / "desk.recording.json")
+    keys = 'effects = "same"\njudge = ["It is polite."]\nmin_scores = { length = 5 }\n'
+    keys += "[tools.cancel]\nwrites = true\n"
+    (tmp_path / "desk.case.toml").write_text(keys)
+    return tmp_path
+
+
+def run(folder, *options):
+    report = folder / "report.json"
+    arguments = [folder, "--agent", "tests.run.desk:careful", "--scorer", "tests.run.desk:length", *options]
+    result = CliRunner().invoke(main, ["run", *map(str, arguments), "--json", str(report)])
+    return result, json.loads(report.read_text()) if report.exists() else None
+
+
+@pytest.mark.parametrize("where", [(), ("--workers", "1")])
+def test_the_command_line_asks_an_endpoint_and_counts_its_tokens_apart(folder, model, where):
+    options = ("--user", "simulated", "--llm", "small:8b", "--llm-url", model.openai_url, *where)
+    result, report = run(folder, *options)
+    [check] = report["results"].values()
+    assert (result.exit_code, check["status"], report["user"], report["llm"]) == (
+        0,
+        "PASS",
+        "simulated",
+        "small:8b",
+    )
+    assert check["llm_tokens"] > 0 and "tokens" not in check and "llm: 3 requests" in result.output
+    assert check["judgements"][0]["reason"] == "It does." and check["scores"] == {"length": 16}
+    assert run(folder, *options)[0].exit_code == 0
+    assert [request["model"] for request in model.requests] == ["small:8b"] * 3
+
+
+def test_the_command_line_takes_functions_and_refuses_a_judge_with_no_llm(folder):
+    result, _ = run(folder)
+    assert result.exit_code == 2 and "judge needs a model" in result.output
+    result, report = run(folder, "--user", "tests.run.desk:agreeing", "--llm", "tests.run.desk:obliging")
+    assert (result.exit_code, report["passed"], report["user"]) == (0, 1, "function")
+
+
+def test_a_server_that_takes_no_schema_or_is_busy_is_asked_again(model):
+    replies = iter([Wire(429, {"retry-after": "0"}, b""), Wire(400, {}, b"no such field"), says("Yes.")])
+    model.script = lambda messages: next(replies)
+    assert desk(judge=POLITE).run(unchanged, llm="m", llm_url=f"{model.openai_url}/chat/completions").passed
+    assert ["response_format" in request for request in model.requests] == [True, True, False]
+
+
+@pytest.mark.parametrize("reply", [Wire(401, {}, b"bad key hunter-two"), Wire(200, {}, b"<html>")])
+def test_a_refusal_is_drift_and_never_shows_the_key(model, monkeypatch, reply):
+    monkeypatch.setenv("RELIVE_LLM_KEY", "hunter-two\n")
+    model.script = lambda messages: reply
+    check = desk(judge=POLITE).run(unchanged, llm="m", llm_url=model.openai_url)
+    assert (check.status, codes(check), len(model.requests)) == ("DRIFT", ["judge_failed"], 1)
+    assert "hunter-two" not in repr(check)
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_model_calls_around_the_agent_go_live_while_the_agents_are_recorded(model, concurrency):
+    client = openai.OpenAI(base_url=model.openai_url, api_key="test", max_retries=0)
+
+    def ask(prompt):
+        messages = [{"role": "user", "content": prompt}]
+        return client.chat.completions.create(model="m", messages=messages).choices[0].message.content
+
+    model.script = lambda messages: says("Until six." if "Open" in messages[0]["content"] else "yes")
+    relive.capture_models()
+    with relive.record("hours") as session, session.turn("Open today?") as turn:
+        turn.output = ask("Open today?")
+    cases = [relive.ReplayCase.from_recording(session.recording, judge=[f"Rule {n}"]) for n in range(3)]
+    report = relive.ReplaySuite(cases).run(
+        ask,
+        model="recorded",
+        concurrency=concurrency,
+        user=lambda case, history: ask("More?") and None,
+        llm=lambda messages: ask("True?"),
+        scorers=[lambda output: ask("Good?") == "yes"],
+        assertions=[lambda case, output, calls: ask("Polite?") == "yes"],
+    )
+    assert report.passed == 3, report.explain()
+    assert len(model.requests) == 1 + 3 * 4
+    assert all(check.tokens == 0 < check.recorded_tokens for check in report.results.values())
