@@ -12,8 +12,7 @@ from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.status import read_status
 from relive.formats.spans.tool_spans import read_tool
-from relive.model.errors import FormatError
-from relive.model.limits import MAX_VALUE_BYTES
+from relive.model.limits import MAX_VALUE_BYTES, LimitError
 from relive.model.recording import GENERATION, TOOL, Observation
 from relive.values.decoding import (
     first_of,
@@ -77,7 +76,7 @@ def to_span(raw: RawSpan) -> Span | None:
 def _check_sizes(attributes: dict[str, Any]) -> None:
     for key, value in attributes.items():
         if (type(value) is not str or len(value) > _SURELY_SMALL) and is_too_large(value):
-            raise FormatError(f"{key[:60]!r} is larger than 32 MiB; record a reference to the value instead")
+            raise LimitError(f"{key[:60]!r} is larger than 32 MiB; record a reference to the value instead")
 
 
 def _is_framework_step(raw: RawSpan) -> bool:
