@@ -9,6 +9,7 @@ import pytest
 
 import relive
 from relive.authoring.learning.tools import guess_writes
+from relive.formats.files import drafts_folder
 from tests.support.commands import relive as run_relive
 from tests.support.sessions import call, session
 
@@ -56,6 +57,10 @@ def test_settings_and_contracts_are_proposed_and_guesses_are_printed(tmp_path):
         ("get_or_create_user", True),
         ("return_delivered_items", True),
         ("frobnicate", True),
+        ("check_in_guest", True),
+        ("select_plan", True),
+        ("check_stock", False),
+        ("check_in_status", False),
     ],
 )
 def test_guesses_from_names(name, writes):
@@ -158,6 +163,17 @@ def test_a_fault_while_writing_leaves_the_old_files_intact(tmp_path, fault, comm
     after = contents(tmp_path / "suite")
     assert {name: data for name, data in after.items() if fault != "kill" or name[0] != "."} == before
     assert len(relive.suite(tmp_path / "suite")) == 2
+    if fault == "kill":
+        assert any((tmp_path / "suite").glob(".*"))
+        run_relive(*command.split(), cwd=tmp_path)
+    assert not any((tmp_path / "suite").glob(".*"))
+
+
+def test_the_drafts_of_a_run_that_is_still_going_are_left_alone(tmp_path):
+    (tmp_path / "suite").mkdir()
+    with drafts_folder(tmp_path / "suite") as drafts:
+        assert pin(tmp_path, session([call("get_a", 1)])).returncode == 0
+        assert drafts.is_dir()
 
 
 def test_a_tool_name_that_toml_cannot_hold_is_one_line(tmp_path):

@@ -48,6 +48,9 @@ def too_late(prompt): return shop(prompt, after=lambda: get_receipt("1042"))
 def broken(prompt): return shop(prompt, before=lambda: try_policy(), units=100)
 def undecorated(prompt, tools): return shop(prompt, before=lambda: tools["get_stock"](item="pot"))
 
+def misled(prompt):
+    return shop(prompt, units=len(get_policy("damage")))
+
 def try_policy():
     try:
         get_policy("damage")
@@ -119,6 +122,14 @@ def test_a_failing_case_is_left_unless_accepted_and_a_write_never_runs(update):
     assert (done.returncode, done.ran, done.changes) == (1, [], {})
     done = update("broken", "--yes", "--accept", "refund-flow")
     assert (done.returncode, done.ran) == (1, ["get_policy"])
+
+
+def test_answers_that_would_turn_drift_into_a_failure_are_not_written(update):
+    done = update("misled", "--yes")
+    assert "would turn refund-flow to FAIL" in done.stdout
+    assert done.returncode == 0
+    assert done.changes
+    assert "refund-flow.recording.json" not in done.changes
 
 
 def test_a_guess_permits_no_live_call_until_it_is_confirmed(update, tmp_path):

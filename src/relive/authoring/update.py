@@ -1,4 +1,4 @@
-"""`relive update`: working out how to mend a suite's drift. Nothing here writes a file."""
+"""`relive update`: working out how to mend a suite's drift. Nothing here changes the suite."""
 
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from relive.authoring.fetching import Fetcher
+from relive.authoring.trial_folder import cases_after
 from relive.cases.case import Case
 from relive.cases.folder import SUITE_FILE, also_path, read_cases
 from relive.cases.suite_file import with_tool_settings
@@ -23,14 +24,17 @@ from relive.run.runner import Runner
 
 # An agent that stops at its first miss shows one rename in each round.
 _MOST_ROUNDS = 12
+_RANK = {"PASS": 0, "DRIFT": 1, "FAIL": 2}
+_ACCEPT = "pass --accept CASE if that is right"
 Settings = dict[str, dict[str, Any]]
+Checks = dict[str, ReplayCheck]
 
 
 class Plan(Struct):
     """`before` and `after` are the verdicts by case id, without and with the changes in `files`."""
 
-    before: dict[str, ReplayCheck]
-    after: dict[str, ReplayCheck]
+    before: Checks
+    after: Checks
     files: dict[Path, bytes] = {}
     left: list[str] = []
 
@@ -52,13 +56,50 @@ class Updater:
         self._settings: Settings = {}
         self._recordings: dict[str, Recording] = {}
         self._left: dict[str, list[str]] = {}
+        self._new_reads: dict[str, set[str]] = {}
         self._called: set[str] = set()
 
     def plan(self) -> Plan:
+        """The changes that mend drift, hide no failure and leave no case worse than it was."""
         before = self._replay(self._cases)
-        checks = dict(before)
-        tried: set[str] = set()
         protected = {id for id, check in before.items() if check.status == "FAIL"} - self._accepted
+        self._mend(dict(before), protected)
+        after, refusal = self._try_changes(before)
+        if greened := [self._cases[id].name for id in sorted(protected) if after[id].status != "FAIL"]:
+            refusal = f"it would hide the failure of {', '.join(greened)}"
+        if refusal:
+            return Plan(before, before, {}, [f"nothing was changed, since {refusal}; {_ACCEPT}"])
+        left = [f"{self._cases[id].name}: {line}" for id, lines in self._left.items() for line in lines]
+        return Plan(before, after, self._files(), left)
+
+    def _try_changes(self, before: Checks) -> tuple[Checks, str | None]:
+        """Replay the whole folder as it would be, and withdraw fetched answers until no case is worse.
+
+        Returns the verdicts, and a reason to write nothing if that does not help.
+        """
+        earlier = dict(before)
+        while files := self._files():
+            with cases_after(self._folder, files) as cases:
+                after = self._verdicts(cases, self._options)
+            # A case that was not selected shares the suite's settings, and may be answered from these files.
+            unknown = {id for id, check in after.items() if id not in earlier and not check.passed}
+            earlier |= self._verdicts([c for c in read_cases(self._folder) if c.id in unknown], self._options)
+            worse = [id for id in earlier if _RANK[after[id].status] > _RANK[earlier[id].status]]
+            if not (worse := [id for id in worse if id not in self._accepted]):
+                return {id: after[id] for id in before}, None
+            if not self._recordings:
+                return before, f"it would make {', '.join(after[id].name for id in worse)} worse"
+            for id in [id for id in worse if id in self._recordings] or list(self._recordings):
+                check = after[id if id in worse else worse[0]]
+                why = (check.failures or check.drift)[0].partition("\n")[0]
+                self._left[id] = [
+                    f"the fetched answers would turn {check.name} to {check.status} ({why}); {_ACCEPT}"
+                ]
+                del self._recordings[id]
+        return before, None
+
+    def _mend(self, checks: Checks, protected: set[str]) -> None:
+        tried: set[str] = set()
         for _ in range(_MOST_ROUNDS):
             if renames := self._renames(check for id, check in checks.items() if id not in protected):
                 for tool, settings in renames.items():
@@ -74,17 +115,16 @@ class Updater:
             if not (mended := self._fetch(drifting)):
                 break
             checks |= self._replay(mended)
-        left = [f"{self._cases[id].name}: {line}" for id, lines in self._left.items() for line in lines]
-        if greened := [self._cases[id].name for id in sorted(protected) if checks[id].status != "FAIL"]:
-            reason = f"nothing was changed, since it would hide the failure of {', '.join(greened)}"
-            return Plan(before, before, {}, [f"{reason}; pass --accept CASE if that is right"])
-        return Plan(before, checks, self._files(), left)
 
     def _files(self) -> dict[Path, bytes]:
         files = {self._folder / (id + SUFFIX): to_bytes(each) for id, each in self._recordings.items()}
-        if self._settings:
-            files = {self._folder / SUITE_FILE: with_tool_settings(self._folder, self._settings), **files}
+        if settings := self._new_settings():
+            files = {self._folder / SUITE_FILE: with_tool_settings(self._folder, settings), **files}
         return files
+
+    def _new_settings(self) -> Settings:
+        reads = {name: {"writes": False} for id in self._recordings for name in sorted(self._new_reads[id])}
+        return {name: reads.get(name, {}) | self._settings.get(name, {}) for name in self._settings | reads}
 
     def _renames(self, checks: Iterable[ReplayCheck]) -> Settings:
         """The renames that the findings propose, that are new, and that nothing contradicts."""
@@ -130,26 +170,29 @@ class Updater:
             if (calls := fetcher.fetched()) and not case.loaded().missing:
                 self._recordings[id] = fetcher.extended(calls)
                 mended.append(id)
-                for name in {call.name for call in calls if fetcher.is_undeclared(call.name)}:
-                    self._settings.setdefault(name, {})["writes"] = False
+                undeclared = (call.name for call in calls if fetcher.is_undeclared(call.name))
+                self._new_reads.setdefault(id, set()).update(undeclared)
             self._left[id] = list(dict.fromkeys(fetcher.left_out()))
         return mended
 
-    def _replay(self, ids: Iterable[str]) -> dict[str, ReplayCheck]:
+    def _replay(self, ids: Iterable[str]) -> Checks:
         attempts: list[list[Any]] = []
         checks = self._run(list(ids), self._options, lambda attempt: attempts.append(attempt.stubs.log))
         self._called.update(call.name for log in attempts for call in log)
         return checks
 
-    def _run(self, ids: list[str], options: RunOptions, watch: Any) -> dict[str, ReplayCheck]:
+    def _run(self, ids: list[str], options: RunOptions, watch: Any) -> Checks:
+        return self._verdicts([self._amended(id) for id in ids], options, watch)
+
+    def _verdicts(self, cases: list[Case], options: RunOptions, watch: Any = None) -> Checks:
         with Runner(self._agent, options, ReplayCase, watch=watch) as runner:
-            return {ids[each.index]: each.check for each in runner.run([self._amended(id) for id in ids])}
+            return {cases[each.index].id: each.check for each in runner.run(cases)}
 
     def _amended(self, id: str) -> Case:
         """The case as it will be once the changes so far are written."""
         case = self._cases[id]
         tools = dict(case.keys.tools)
-        for name, settings in self._settings.items():
+        for name, settings in self._new_settings().items():
             old = tools.get(name, ToolSettings())
             arguments = {**old.renamed_args, **settings.get("renamed_args", {})}
             tools[name] = structs.replace(old, **{**settings, "renamed_args": arguments})

@@ -29,7 +29,7 @@ from relive.values.display import count
     metavar="[TOOL=]MODULE:NAME",
     help="Real tools that are not decorated. Repeatable.",
 )
-@click.option("--accept", multiple=True, metavar="CASE", help="Mend this case although it fails.")
+@click.option("--accept", multiple=True, metavar="CASE", help="Mend this case although it fails, or would.")
 @click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
 def command(
     folder: Path,
@@ -45,7 +45,8 @@ def command(
 ) -> None:
     """Mend the drift in a suite folder: apply renames, and fetch missing reads from the real tools.
 
-    Writes stay stubbed, and only confirmed reads run. Exits with 1 if a case still fails.
+    Writes stay stubbed, only confirmed reads run, and no change is made that leaves a case worse.
+    Exits with 1 if a case still fails.
     """
     suite = selected(open_suite(folder), patterns)
     if unknown := [name for name in accept if suite.index_of(name) is None]:
