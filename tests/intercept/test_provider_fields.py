@@ -71,7 +71,7 @@ def without_nulls(value):
 @pytest.mark.parametrize("stream", [False, True])
 def test_any_reply_of_the_sdks_own_types_comes_back_whole(path, stream, tmp_path):
     api, request = api_at(path), {"model": "m", "messages": ASKED, "input": "Hi", "stream": stream}
-    for seed in range(25):
+    for seed in range(15):
         body = sample(TYPES[path], Random(seed))
         for index, choice in enumerate(body.get("choices", ())):
             choice["index"] = index

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 _WORDS = ("tide", "Åre", "a longer text that a stream cuts into pieces", '{"port": "Brest"}', "line\nbreak")
 _DEPTH = 5
 # A recording masks credentials.
-_MASKED = ("authorization", "headers", "domain_secrets")
+_MASKED = ("authorization", "headers", "domain_secrets", "token")
 
 
 def sample(kind, random, depth=0):

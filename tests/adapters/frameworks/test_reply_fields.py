@@ -1,6 +1,7 @@
 """An attached agent gets the same reply objects from the recorded model as from its provider."""
 
 import agents
+import openai
 import pytest
 from langchain_openai import ChatOpenAI
 
@@ -63,6 +64,16 @@ def test_reasoning_ids_phase_and_cached_tokens_come_back(framework, stream, shop
     assert check.passed, check.explain()
     assert got[1] == got[0]
     assert "Pondering." in str(got[1])
+
+
+@pytest.mark.parametrize("way", ["runner", "streamer"])
+def test_the_agents_sdk_replays_a_chat_completions_model(way, shop):
+    chat = agents.OpenAIChatCompletionsModel("m", openai.AsyncOpenAI())
+    run = getattr(OpenAIAgents(), way)(relive.attach(OpenAIAgents().build(shop.tools, model=chat)))
+
+    check = replay(record(run, ask(GET, GET)), run, model="recorded")
+
+    assert check.passed, check.explain()
 
 
 def test_a_call_goes_to_its_own_namespace(model):

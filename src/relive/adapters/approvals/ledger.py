@@ -133,7 +133,9 @@ class Approvals:
         for message in reversed(messages) if self._rejected else ():
             if message.get("role") != "tool":
                 break
-            if call := self._rejected.get(message.get("tool_call_id", "")):
+            if call := self._rejected.get(call_id := message.get("tool_call_id", "")):
+                # Some servers give a later call the same id.
+                self._rejected[call_id] = None
                 call.output = freeze(message.get("content"))
                 recording.mark_call(call, approved=False)
 
