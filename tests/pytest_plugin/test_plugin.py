@@ -125,3 +125,10 @@ def test_drift_excuses_only_an_assert_of_the_verdict(run):
     result = run("@relive.pytest.replay_cases('suite')\n".join(tests), "-v", "-k", "order-status")
     assert result.counts == {"drifted": 5, "failed": 4, "deselected": 9}
     result.stdout.no_re_match_line(r".*test_failed.* DRIFT |.*test_drifted.* FAILED")
+
+
+@pytest.mark.parametrize("leave", ["os._exit(0)", "sys.exit(3)"])
+def test_a_test_that_ends_the_process_fails(run, leave):
+    body = f"def test_shop(case):\n    import os, sys\n    case.run(shop.agent)\n    {leave}\n"
+    result = run(body)
+    assert (result.ret, result.counts) == (1, {"failed": 2})

@@ -1,13 +1,17 @@
 """The options that say how to run an agent, shared by `run` and `update`."""
 
+import sys
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import wraps
 from typing import Any
 
 import click
 
 from relive.cases.suite import Suite
+from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
 from relive.model.errors import SuiteError
+from relive.run.exits import end_soon_after_shutdown
 from relive.run.launch import FunctionAt
 from relive.run.options import NAMED_USERS
 
@@ -70,9 +74,31 @@ _CONVERSATION_OPTIONS = (
 
 
 def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    command = _ending_promptly(command)
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def _ending_promptly(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        status = COULD_NOT_RUN
+        try:
+            command(**options)
+            status = 0
+        except SystemExit as stop:
+            status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+            raise
+        except KeyboardInterrupt:
+            status = INTERRUPTED
+            raise
+        finally:
+            # With another's streams, the command is a guest in a process whose exit is not its to decide.
+            if sys.stdout is sys.__stdout__:
+                end_soon_after_shutdown(status)
+
+    return run
 
 
 def conversation_options(command: Callable[..., Any]) -> Callable[..., Any]:

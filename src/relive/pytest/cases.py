@@ -1,6 +1,7 @@
 """Running a test function once for each case, and holding it to the case's verdict."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -17,6 +18,7 @@ from relive.model.errors import ReliveError, SuiteError
 from relive.model.findings import Finding, ReplayCheck
 from relive.pytest.failures import is_own_failure
 from relive.run.attempt import Attempt
+from relive.run.exits import exits_guarded
 from relive.run.replay_case import AttemptLog, ReplayCase
 from relive.values.exceptions import message_of
 from relive.world.stubs import Stubs
@@ -26,6 +28,8 @@ _SEVERITY = ("PASS", "DRIFT", "FAIL")
 
 def parametrised(test: Callable[..., Any], source: str | PathLike[str], connection: dict[str, Any]) -> Any:
     try:
+        if tuple(map(int, re.findall(r"\d+", pytest.__version__)[:2])) < (7, 4):
+            raise SuiteError(f"replay_cases needs pytest 7.4 or later, and this is {pytest.__version__}")
         suite = open_suite(source, **connection)
         if not suite.cases:
             raise SuiteError(f"{source}: the suite has no cases, so it would test nothing; add some")
@@ -78,9 +82,9 @@ class CaseTest:
         self.public.stubs()
         try:
             # Decorated tools go to whichever stubs the test made last.
-            with Lease(lambda: attempts.latest.stubs if attempts.latest else None):
+            with exits_guarded(), Lease(lambda: attempts.latest.stubs if attempts.latest else None):
                 yield self
-        except (Exception, pytest.fail.Exception) as error:
+        except (Exception, SystemExit, pytest.fail.Exception) as error:
             self.check = self._verdict(error)
             error.add_note(f"\n{self.check.explain()}")
             raise

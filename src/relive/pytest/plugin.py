@@ -1,4 +1,9 @@
-"""The pytest plugin: DRIFT as an outcome of its own, and one run filed for the whole session."""
+"""The pytest plugin: DRIFT as an outcome of its own, and one run filed for the whole session.
+
+It loads in every pytest run, however old, so it uses nothing that pytest 6 or pluggy 0.13 lacks.
+"""
+
+from __future__ import annotations
 
 import os
 import time
@@ -38,17 +43,19 @@ class _Session:
     def pytest_testnodedown(self, node: Any) -> None:
         self._errors += getattr(node, "workeroutput", {}).get("relive_errors", [])
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = yield
+        if outcome.excinfo is None:
+            self._add_verdict(item, outcome.get_result())
+
+    def _add_verdict(self, item: pytest.Item, report: pytest.TestReport) -> None:
         tests = getattr(getattr(item, "function", None), "relive_tests", None)
         if tests is None or report.when != "call":
-            return report
+            return
         test = tests[item.callspec.params["case"]]  # type: ignore[attr-defined]
         if (check := test.check) is None:
-            return report
+            return
         filing = test.scenario_set is not None and not self._config.getoption("relive_no_record")
         if filing:
             self._filer(test.scenario_set).file(test.case, check, test.attempt.trace())
@@ -58,7 +65,6 @@ class _Session:
         vars(report).update(relive_filed=filing, relive_drift=check.status == "DRIFT" and check.explain())
         if check.status == "DRIFT" and not self._config.getoption("relive_fail_on_drift"):
             report.outcome, report.longrepr = "passed", None
-        return report
 
     def _filer(self, scenario_set: Any) -> Any:
         if scenario_set not in self._filers:

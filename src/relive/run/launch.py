@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from relive.model.errors import SuiteError
 from relive.run.agents import Agent, import_object
+from relive.run.exits import exits_guarded
 from relive.run.options import RunOptions
 
 
@@ -41,6 +42,7 @@ class Launch(Struct):
     @contextmanager
     def loaded(self) -> Iterator[tuple[Agent, RunOptions]]:
         with ExitStack() as stack:
+            stack.enter_context(exits_guarded())
             if self.options.model == "recorded":
                 from relive.intercept.clients import prepare_recorded
 

@@ -40,6 +40,8 @@ class RayWorker:
             return self._ray.get(reference, timeout=deadline)
         except self._ray.exceptions.RayTaskError:
             raise
+        except self._ray.exceptions.RuntimeEnvSetupError as error:
+            raise _setup_failure(error) from None
         except self._ray.exceptions.RayError as error:
             raise WorkerDiedError(type(error).__name__) from None
 
@@ -65,9 +67,19 @@ def ray_cluster(workers: int | None) -> Iterator[tuple[Callable[[], Worker], int
                 _start_local(ray, workers, Path(stack.enter_context(tempfile.TemporaryDirectory())))
             else:
                 ray.init(address, runtime_env={"working_dir": "."}, logging_level=logging.ERROR)
+        except ray.exceptions.RuntimeEnvSetupError as error:
+            raise _setup_failure(error) from None
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise ReliveError(f"Ray at {address} cannot be used: {error}; check RAY_ADDRESS") from None
         yield lambda: RayWorker(ray), workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+
+def _setup_failure(error: Exception) -> ReliveError:
+    reason = str(error).strip().splitlines()[-1]
+    return ReliveError(
+        f"Ray could not give its workers the working directory: {reason}; "
+        "list large files in .gitignore or .rayignore"
+    )
 
 
 def _start_local(ray: Any, workers: int | None, home: Path) -> None:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
 
@@ -16,6 +16,7 @@ from relive.model.findings import ReplayCheck
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
 from relive.run.conversation import Conversation
+from relive.run.exits import abandon_pool_threads, exits_guarded
 from relive.run.options import RunOptions
 from relive.run.repeats import combine
 
@@ -76,10 +77,15 @@ class Runner:
         self._hold = Lease(lambda: None)
 
     def __enter__(self) -> Self:
+        self._guard = exits_guarded()
+        self._guard.__enter__()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+    def __exit__(self, *error: Any) -> None:
+        try:
+            self.stop()
+        finally:
+            self._guard.__exit__(*error)
 
     def run(self, cases: Sequence[Case]) -> Generator[CaseResult, None, None]:
         """Each case's result, as it finishes."""
@@ -144,6 +150,8 @@ class Runner:
     def _on_workers(self, jobs: Iterator[_Job], total: int) -> Iterator[CaseResult]:
         results: queue.SimpleQueue[CaseResult | BaseException] = queue.SimpleQueue()
 
+        earlier_threads = set(threading.enumerate())
+
         def add_worker() -> None:
             # A thread cannot be killed, so one that hangs is left behind and must not hold up the exit.
             threading.Thread(target=copy_context().run, args=(self._work, jobs, results), daemon=True).start()
@@ -154,6 +162,7 @@ class Runner:
             overdue, wait = self._take_overdue()
             for index, conversation in overdue:
                 conversation.expire()
+                abandon_pool_threads(earlier_threads)
                 results.put(self._finish(index, conversation))
                 if self._agent_loop is not None:
                     self._agent_loop.replace_if_blocked()

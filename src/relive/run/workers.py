@@ -12,6 +12,7 @@ from msgspec import structs
 from relive.cases.case import Case
 from relive.model.errors import ReliveError
 from relive.model.findings import Finding, ReplayCheck
+from relive.run.exits import leave_exits_to_parent
 from relive.run.launch import Launch
 from relive.run.replay_case import ReplayCase
 from relive.run.runner import POLL_SECONDS, CaseResult, Runner
@@ -29,6 +30,7 @@ class Host:
     """What runs inside a worker. Expected errors are returned, so that they cross any transport."""
 
     def start(self, launch: Launch, traces: bool) -> str | None:
+        leave_exits_to_parent()
         self._resources = ExitStack()
         try:
             self._runner = Runner(*self._resources.enter_context(launch.loaded()), ReplayCase, traces=traces)
