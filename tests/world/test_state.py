@@ -62,6 +62,8 @@ def test_a_shared_reason_does_not_relate_two_writes():
         (call("get", "open", id="1042"), cancel(1042)),
         (call("list", ["A1"], user="u7"), cancel("A1")),
         (call("list", [], status="cancelled", sort="new"), cancel("A1")),
+        (call("get", "old", book="atlas", page=7), call("cancel", "ok", page=7, who="kim")),
+        (call("get", "data on", mode="4g"), call("cancel", "ok")),
     ],
     ids=[
         "no record named",
@@ -70,6 +72,8 @@ def test_a_shared_reason_does_not_relate_two_writes():
         "text and integer",
         "lists it",
         "a filter",
+        "a name that sounds like a measure",
+        "a write that names no record",
     ],
 )
 def test_what_a_write_touches(read, write):
@@ -90,6 +94,24 @@ def test_a_write_that_only_says_ok_touches_what_the_recording_links_to_its_recor
 def test_records_that_only_share_a_reference_do_not_touch_each_other():
     read, write = call("get", {"card": "card9"}, id="B2"), call("cancel", {"id": "A1"}, id="A1", card="card9")
     assert judge(case_of(read, write, tools=TOOLS), write, read).passed
+
+
+def test_a_write_is_stale_after_a_write_that_names_no_record():
+    toggle, mode = call("toggle", "data off"), call("cancel", "4g, data off", mode="4g")
+    assert codes(judge(case_of(toggle, mode, tools={**TOOLS, "toggle": WRITE}), mode)) == ["stale"]
+
+
+def test_a_remark_relates_two_writes_whose_answers_count():
+    writes = [call("cancel", f"seat {n}", id=id, subject="maths") for n, id in enumerate(("ann", "bob"), 1)]
+    assert "stale" in codes(judge(case_of(*writes, tools=TOOLS), *reversed(writes)))
+
+
+def test_many_writes_to_one_record_hold_until_their_own_order_changes():
+    notes = [call("cancel", "ok", id="A1", note=f"n{n}") for n in range(80)]
+    case = case_of(cancel("B2"), *notes, order("A1", "noted"), tools=TOOLS)
+    assert judge(case, *notes, cancel("B2"), order("A1", "noted")).passed
+    notes[60], notes[61] = notes[61], notes[60]
+    assert judge(case, *notes, cancel("B2")).findings[0].call == 61
 
 
 def test_a_failed_write_changes_nothing():

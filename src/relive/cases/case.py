@@ -15,7 +15,8 @@ from relive.model.errors import SessionLoadError, SuiteError
 from relive.model.history import Message
 from relive.model.settings import CallRule, CaseKeys, Task
 from relive.values.plain import fresh
-from relive.world.tools.recorded import RecordedWorld
+from relive.world.tools.recorded import KeptIndex, RecordedWorld
+from relive.world.tools.shared import SharedAnswers
 
 
 class CaseRecordings(Struct):
@@ -25,12 +26,22 @@ class CaseRecordings(Struct):
     also: list[Recording] = []
     start_at: int | None = None
     """The turn to start at, where only the recording can tell which one the case means."""
+    kept: list[KeptIndex] = []
+    """For `own` and each of `also`, room for an index that other cases use too."""
 
 
 class LoadedCase:
     """A case with its recordings read. Every attempt at the case shares it, and none changes it."""
 
-    def __init__(self, name: str, keys: CaseKeys, recordings: CaseRecordings, place: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        keys: CaseKeys,
+        recordings: CaseRecordings,
+        place: str,
+        shared: SharedAnswers | None = None,
+    ) -> None:
+        self._shared = shared
         self.recordings = recordings
         self.missing = recordings.own is None
         self.recording = recordings.own or Recording(name)
@@ -76,6 +87,8 @@ class LoadedCase:
                 strict=self.keys.state == "strict",
                 local=real[0],
                 sandboxed=real[1],
+                kept=self.recordings.kept,
+                shared=self._shared,
             )
         return self._worlds[real]
 
@@ -92,6 +105,8 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     """Where the case is written, for error messages."""
     folder: str | None = None
     task: Task | None = None
+    shared: SharedAnswers | None = None
+    """What the whole suite answered to its `shared` reads, whichever of its cases are run."""
 
     @classmethod
     def of_recording(cls, recording: Recording, name: str | None, table: dict[str, Any]) -> "Case":
@@ -105,7 +120,11 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     def loaded(self) -> LoadedCase:
         loaded: LoadedCase | None = vars(self).get("_loaded")
         if loaded is None:
-            loaded = vars(self)["_loaded"] = LoadedCase(self.name, self.keys, self.read(), self.place)
+            if self.shared and self.task:
+                # Sessions are fetched before the agent starts, since a replay may be kept off the network.
+                self.shared.gathered()
+            loaded = LoadedCase(self.name, self.keys, self.read(), self.place, self.shared)
+            vars(self)["_loaded"] = loaded
         return loaded
 
     def release(self) -> None:
@@ -119,7 +138,7 @@ class Case(Struct, frozen=True, eq=False, dict=True):
 
     def with_recordings(self, recordings: CaseRecordings) -> "Case":
         """A copy that holds these recordings, so it needs neither the folder nor the server."""
-        return structs.replace(self, read=partial(_given, recordings))
+        return structs.replace(self, read=partial(_given, structs.replace(recordings, kept=[])))
 
 
 def _given(recordings: CaseRecordings) -> CaseRecordings:

@@ -8,6 +8,8 @@ from typing import Any
 
 from relive.cases.case import Case, CaseRecordings
 from relive.cases.keys import merge, read_case_keys, read_suite_table
+from relive.cases.pool import RecordingPool
+from relive.cases.sharing import sharing
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.model.errors import SuiteError
 from relive.model.settings import CaseKeys
@@ -60,20 +62,32 @@ def read_cases(folder: Path) -> list[Case]:
     # Pinned case files are mostly alike, so each text is parsed once.
     keys_by_text: dict[str, CaseKeys] = {}
     cases, prefix, folder_name = [], f"{folder}{os.sep}", str(folder)
+    pool = RecordingPool(load_fixture, os.path.getsize)
     for stem in sorted(stems):
         place = prefix + stem + CASE_SUFFIX
         text = read_text(place) if stem + CASE_SUFFIX in files else ""
         if text not in keys_by_text:
             keys_by_text[text] = read_case_keys(merge(defaults, parse_toml(text, place)), place)
         keys = keys_by_text[text]
-        also = [also_path(folder, entry, place) for entry in keys.also]
+        also = [
+            f"{prefix}{entry}{SUFFIX}"
+            if f"{entry}{SUFFIX}" in files
+            else str(also_path(folder, entry, place))
+            for entry in keys.also
+        ]
         own = prefix + stem + SUFFIX if stem + SUFFIX in files else None
-        pooled = [path for path in also if path != folder / (stem + SUFFIX)]
+        paths = [own, *(path for path in also if path != own)] if own else []
+        pool.expect(paths)
         cases.append(
-            Case(keys.name or stem, stem, keys, partial(_read_fixtures, own, pooled), place, folder_name)
+            Case(keys.name or stem, stem, keys, partial(_read_fixtures, pool, paths), place, folder_name)
         )
-    return cases
+    return sharing(cases)
 
 
-def _read_fixtures(own: str | None, also: list[Path]) -> CaseRecordings:
-    return CaseRecordings(load_fixture(own), [*map(load_fixture, also)]) if own else CaseRecordings(None)
+def _read_fixtures(pool: RecordingPool, paths: list[str]) -> CaseRecordings:
+    """The first path is the case's own."""
+    if not paths:
+        return CaseRecordings(None)
+    held = [pool.take(path) for path in paths]
+    also = [each.recording for each in held[1:] if each.recording is not None]
+    return CaseRecordings(held[0].recording, also, kept=[each.index for each in held])

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.cases.case import Case, CaseRecordings
+from relive.cases.pool import Held, RecordingPool
 from relive.cases.task_keys import SESSION, TRACE, link, set_defaults, task_keys
 from relive.formats.recording import Recording
 from relive.model.errors import SuiteError
@@ -14,6 +15,9 @@ from relive.remote.connection import Connection, segment
 from relive.remote.sessions import find_session, session_path
 from relive.remote.settings import NotConfiguredError
 from relive.remote.task_sets import TaskSet, find_task_set
+from relive.world.tools.recorded import KeptIndex
+
+_USUAL_BYTES = 100_000
 
 
 class ScenarioSet(Struct, eq=False):
@@ -40,29 +44,33 @@ def load_scenario_set(name_or_id: str, **connection: Any) -> tuple[ScenarioSet, 
             f"{server.host}; check the name, or make the set with: relive push FOLDER --name NAME"
         )
     defaults = set_defaults(found.metadata, f"scenario set {found.name!r}")
-    cases = []
+    cases, pool = [], RecordingPool(partial(find_session, server), lambda _: _USUAL_BYTES)
     for task in found.tasks:
         place = f"scenario set {found.name!r}, task {task.name!r}"
         keys = task_keys(task, defaults, place)
-        cases.append(Case(task.name, task.id, keys, partial(_fetch, server, task, keys), place, task=task))
+        pool.expect({*map(str, keys.also), *filter(None, [link(task.metadata, SESSION)])})
+        read = partial(_fetch, server, pool, task, keys)
+        cases.append(Case(task.name, task.id, keys, read, place, task=task))
     return ScenarioSet(server, found), cases
 
 
-def _fetch(server: Connection, task: Task, keys: CaseKeys) -> CaseRecordings:
+def _fetch(server: Connection, pool: RecordingPool, task: Task, keys: CaseKeys) -> CaseRecordings:
     """The task's sessions. Only now can its `sourceTraceId` be told as a turn to start at."""
     session_id, trace_id = link(task.metadata, SESSION), link(task.metadata, TRACE)
     pooled = [str(each) for each in keys.also if each != session_id]
     if session_id is None and trace_id is not None:
         session_id = (server.find(f"/traces/{segment(trace_id)}") or {}).get("sessionId") or trace_id
     if session_id is None:
-        recording = None if keys.prompt is None else Recording(task.name)
+        own = Held(None if keys.prompt is None else Recording(task.name), KeptIndex(), 0)
     else:
-        recording = find_session(server, session_id)
-    if recording is None:
+        own = pool.take(session_id)
+    if (recording := own.recording) is None:
         return CaseRecordings(None)
-    also = [each for other in pooled if (each := find_session(server, other)) is not None]
+    others = [each for each in map(pool.take, pooled) if each.recording is not None]
+    also = [each.recording for each in others if each.recording is not None]
+    kept = [each.index for each in (own, *others)]
     if session_id is None or trace_id is None or keys.start_at is not None:
-        return CaseRecordings(recording, also)
+        return CaseRecordings(recording, also, kept=kept)
     trace_ids = [turn.id for turn in recording.traces]
     if trace_id not in trace_ids:
         # The turns of an uploaded recording keep their own ids, and the server gives them others.
@@ -71,4 +79,4 @@ def _fetch(server: Connection, task: Task, keys: CaseKeys) -> CaseRecordings:
         ]
     if trace_id not in trace_ids:
         return CaseRecordings(None)
-    return CaseRecordings(recording, also, trace_ids.index(trace_id) or None)
+    return CaseRecordings(recording, also, trace_ids.index(trace_id) or None, kept)

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from relive.cases.case import Case
 from relive.cases.folder import read_cases
 from relive.cases.scenario_sets import ScenarioSet, load_scenario_set
+from relive.cases.sharing import sharing
 from relive.model.errors import SuiteError
 
 
@@ -23,7 +24,7 @@ class Suite(Struct, frozen=True):
 
     @classmethod
     def of(cls, name: str | None, cases: list[Case], scenario_set: ScenarioSet | None = None) -> "Suite":
-        return cls(name, cases, _unique([case.name for case in cases]), scenario_set)
+        return cls(name, sharing(cases), _unique([case.name for case in cases]), scenario_set)
 
     def subset(self, indexes: Iterable[int]) -> "Suite":
         """Some of the cases, under the names that they have in the whole suite."""

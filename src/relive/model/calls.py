@@ -1,6 +1,6 @@
 """The two sides that a verdict compares: recorded calls, and the log of attempted ones."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Container, Hashable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -48,6 +48,14 @@ class Miss(Struct, eq=False):
     """For a stale answer: writes that it was recorded after, and that this replay has not made."""
     surplus: "list[Call]" = []
     """For a stale answer: writes of this replay that it was recorded without."""
+    nearest: RecordedCall | None = None
+    """The recorded write that differs only in its prose."""
+    wrong_facts: list[str] = []
+    """Why that prose is more than a rewording, as a phrase for each fact."""
+    in_suite: bool = False
+    """The recordings that disagree are those of a `shared` read."""
+    not_live: str | None = None
+    """Why a tool with `live = true` was not run."""
 
 
 class Call(Struct, eq=False):
@@ -61,7 +69,9 @@ class Call(Struct, eq=False):
     key: Hashable = None
     writes: bool | None = None
     start_nanos: int = 0
-    served: Literal["recording", "fixed", "local", "sandbox", "miss", "unseen"] = "miss"
+    served: Literal["recording", "fixed", "local", "sandbox", "live", "miss", "unseen"] = "miss"
+    lent_by: Literal["also", "shared"] | None = None
+    """Set if the recording that answered is not the case's own."""
     answered_by: Literal["reuse", "fallback", "the real tool"] | None = None
     """Who answered a miss, if anyone."""
     source: RecordedCall | None = None
@@ -77,11 +87,22 @@ class Call(Struct, eq=False):
     """It is a call of one of today's tools, and not of a name in the registry."""
     opaque: object = None
     """An argument that could only be matched by its description."""
+    reworded: bool = False
+    """It matched a recorded write whose prose has other words."""
+    as_recorded: RecordedCall | None = None
+    """The recorded call itself, where `source` is a copy whose answer repeats this replay's words."""
+    shown: Container[str] = ()
+    """For a miss: the placeholders that the agent was given, which stand for nothing else."""
+
+    @property
+    def origin(self) -> str:
+        """Where the answer came from: `served`, with "also" or "shared" for another case's recording."""
+        return (self.served == "recording" and self.lent_by) or self.served
 
     @property
     def runs_for_real(self) -> bool:
         """Its own function says whether it worked, whatever the recording says."""
-        return self.served in ("local", "sandbox")
+        return self.served in ("local", "sandbox", "live")
 
 
 class Exchange(Struct):

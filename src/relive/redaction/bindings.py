@@ -1,7 +1,9 @@
 """Binding the real secrets in replayed calls to the placeholders of a redacted recording."""
 
 import json
+import os
 import re
+from collections.abc import Container, Sequence
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -31,23 +33,50 @@ def placeholder_kinds(value: Any) -> set[str]:
     return set()
 
 
+class AnyOrder:
+    """A recorded list whose items may be given in any order."""
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self.items = items
+
+
 class Bindings:
     """One placeholder for each real value, and one real value for each placeholder."""
 
     def __init__(self) -> None:
         self.real: dict[str, str] = {}
         self._bound: set[str] = set()
+        self._shown: Container[str] = ()
 
-    def bind(self, recorded: Any, given: Any) -> bool:
-        """Whether `given` is `recorded` with secrets in place of placeholders. If so they stay bound."""
+    def bind(self, recorded: Any, given: Any, shown: Container[str] = ()) -> bool:
+        """Whether `given` is `recorded` with secrets in place of placeholders. If so they stay bound.
+
+        The agent was given the `shown` placeholders and never what they hide, so they stand for nothing else.
+        """
+        self._shown = shown
+        return self._try(recorded, given)
+
+    def undo(self, kept: int) -> None:
+        """Forget all but the first bindings."""
+        while len(self.real) > kept:
+            self._bound.discard(self.real.popitem()[1])
+
+    def _try(self, recorded: Any, given: Any) -> bool:
         before = len(self.real)
         if self._unify(recorded, given):
             return True
-        while len(self.real) > before:
-            self._bound.discard(self.real.popitem()[1])
+        self.undo(before)
         return False
 
     def _unify(self, recorded: Any, given: Any) -> bool:
+        if isinstance(recorded, AnyOrder):
+            # Masked items come last, or one might take the partner of a plain item.
+            items = sorted(recorded.items, key=lambda item: bool(placeholder_kinds(item)))
+            return (
+                isinstance(given, list | tuple)
+                and len(items) == len(given)
+                and self._pair_off(items, [*given])
+            )
         if isinstance(recorded, dict) and isinstance(given, dict):
             masked = [key for key in recorded if key not in given]
             real = [key for key in given if key not in recorded]
@@ -71,7 +100,7 @@ class Bindings:
 
     def _pair_off(self, masked: list[Any], real: list[Any]) -> bool:
         for each in masked:
-            partner = next((index for index, other in enumerate(real) if self.bind(each, other)), None)
+            partner = next((index for index, other in enumerate(real) if self._try(each, other)), None)
             if partner is None:
                 return False
             del real[partner]
@@ -113,6 +142,9 @@ class Bindings:
         if (bound := self.real.get(mask[0])) is not None:
             return value == bound or value in spellings(bound) or bound in spellings(value)
         if not value or value in self._bound or not re.fullmatch(_SHAPES.get(mask[1], "(?s).+"), value):
+            return False
+        # An agent that was shown a key may still read the real one from its environment.
+        if mask[0] in self._shown and not (mask[1] == "secret" and value in os.environ.values()):
             return False
         self.real[mask[0]] = value
         self._bound.add(value)

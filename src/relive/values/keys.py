@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 _TRUE, _FALSE, _NAN, _SET = object(), object(), object(), object()
+_MARKS = {"true": _TRUE, "false": _FALSE, "nan": _NAN, "set": _SET}
 
 
 def value_key(value: Any) -> Hashable:
@@ -47,3 +48,18 @@ def contains(whole: Any, part: Any) -> bool:
     if isinstance(part, dict) and isinstance(whole, dict):
         return all(key in whole and contains(whole[key], item) for key, item in part.items())
     return same(whole, part)
+
+
+def sort_key(value: Any) -> str:
+    """Sorts any values, so that two lists with the same items in any order come out the same."""
+    return _spelled(value_key(value))
+
+
+def _spelled(key: Any) -> str:
+    if type(key) is frozenset:
+        return f"{{{','.join(sorted(map(_spelled, key)))}}}"
+    if type(key) is tuple:
+        return f"[{','.join(map(_spelled, key))}]"
+    if type(key) is int or (type(key) is float and key.is_integer()):
+        return f"{int(key):20x}"
+    return next((name for name, mark in _MARKS.items() if key is mark), None) or repr(key)

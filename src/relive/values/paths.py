@@ -1,6 +1,6 @@
 """Places inside a value: finding the ones that differ, and leaving some out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from relive.values.keys import same
@@ -69,3 +69,33 @@ def without(value: Any, path: Sequence[str]) -> Any:
             for index, item in enumerate(value)
         ]
     return value
+
+
+def places(value: Any, path: Sequence[str], at: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each place that a path reaches, with the value there. Paths are read as in `without`."""
+    if not path:
+        yield at, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if path[0] in ("*", key):
+                yield from places(item, path[1:], (*at, key))
+    elif isinstance(value, list | tuple):
+        is_name = path[0] != "*" and not path[0].isdigit()
+        for index, item in enumerate(value):
+            if is_name or path[0] in ("*", str(index)):
+                yield from places(item, path if is_name else path[1:], (*at, index))
+
+
+def replaced(value: Any, new: Mapping[Path, Any]) -> Any:
+    """A copy with new values at some places. What is not on the way to one is shared."""
+    if () in new:
+        return new[()]
+    below: dict[Any, dict[Path, Any]] = {}
+    for path, item in new.items():
+        below.setdefault(path[0], {})[path[1:]] = item
+    if not below:
+        return value
+    copy: Any = dict(value) if isinstance(value, dict) else list(value)
+    for step, inner in below.items():
+        copy[step] = replaced(copy[step], inner)
+    return tuple(copy) if isinstance(value, tuple) else copy

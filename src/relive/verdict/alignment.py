@@ -33,7 +33,7 @@ def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording
         position = partners.get(index, changed.get(index))
         old = None if position is None else recorded[position]
         text = wording.call(call, _WIDTH)
-        step = Step("extra", None, text, turn_number(call, old), call.served)
+        step = Step("extra", None, text, turn_number(call, old), call.origin)
         if old is not None and position is not None:
             step.recorded = text if old.arguments == call.arguments and index in partners else None
             step.recorded = step.recorded or wording.call(old, _WIDTH)
@@ -53,8 +53,8 @@ def _pair_equals(recorded: Sequence[RecordedCall], log: Sequence[Call]) -> dict[
     position_of = {call: position for position, call in enumerate(recorded)}
     partners = {}
     for index, call in enumerate(log):
-        if call.source in position_of:
-            partners[index] = position_of.pop(call.source)
+        if (source := call.as_recorded or call.source) and source in position_of:
+            partners[index] = position_of.pop(source)
     waiting: dict[Hashable, deque[int]] = {}
     for old, position in position_of.items():
         waiting.setdefault(old.key, deque()).append(position)

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from relive.model.calls import Call, RecordedCall
+from relive.redaction.bindings import Bindings
 from relive.redaction.placeholders import PREFIX
 from relive.values.keys import same
 from relive.values.names import name_words
@@ -27,11 +28,19 @@ def changes(recorded: RecordedCall, call: Call) -> list[Difference]:
     defaults = {name: value for name, value in (call.defaults or {}).items() if name in given}
     found = list(differences({**defaults, **recorded.fields}, given))
     # A secret differs from its placeholder by design; that is news only if nothing else differs.
-    return [each for each in found if not (isinstance(each.old, str) and PREFIX in each.old)] or found
+    return [each for each in found if not _is_unmasked(each, call)] or found
+
+
+def _is_unmasked(difference: Difference, call: Call) -> bool:
+    """The new value may be the one that the old hides."""
+    old = difference.old
+    return isinstance(old, str) and PREFIX in old and Bindings().bind(old, difference.new, call.shown)
 
 
 def nearest(call: Call, candidates: Sequence[RecordedCall]) -> RecordedCall | None:
     """The candidate with the most similar arguments; the first of equals."""
+    if call.miss and call.miss.nearest and call.miss.nearest in candidates:
+        return call.miss.nearest
     if len(candidates) > _MOST_CANDIDATES:
         given = call.fields or {}
         candidates = sorted(
@@ -76,7 +85,7 @@ def is_volatile(difference: Difference, *, sure: bool = False) -> bool:
 def same_but_for_interface(recorded: RecordedCall, call: Call) -> bool:
     """The arguments that the two share are equal."""
     found = changes(recorded, call)
-    return all(each.is_name or is_volatile(each) or PREFIX in _short_text(each.old) for each in found)
+    return all(each.is_name or is_volatile(each) or _is_unmasked(each, call) for each in found)
 
 
 def renamed_arguments(found: Sequence[Difference]) -> dict[str, str]:

@@ -19,6 +19,8 @@ from relive.values.plain import freeze
 from relive.verdict.checks.misses import MOST_EXPLAINED, miss_text
 from relive.verdict.wording import Wording
 from relive.world.tools.answers import answer_copy, recorded_tool
+from relive.world.tools.heard import Heard
+from relive.world.tools.other_reads import stubbed_write_before
 from relive.world.tools.recorded import RecordedWorld
 from relive.world.tools.registry import Registry
 from relive.world.tools.resolver import Resolver
@@ -54,13 +56,14 @@ class Stubs:
         self.attachments: dict[str, Any] = {}
         """Room for adapters to keep what belongs to this replay."""
         self.world = world
-        self.resolver = Resolver(world, start_turn)
+        self._heard = Heard(world.recording, self.log, self.generations)
+        self.resolver = Resolver(world, start_turn, self._heard, self.note)
         self.may_pass_through: Callable[[Call], bool] | None = None
         """Has the last word on each read that `passthrough` would run for real."""
         self._redact = redact
         self._in_contract = in_contract
         self._local = options.local or {}
-        self._sources = answer_sources(world, options, self._may_pass_through)
+        self._sources = answer_sources(world, options, self._may_pass_through, self._may_run_live)
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._recorded_model: RecordedModel | None = None
@@ -111,7 +114,8 @@ class Stubs:
 
     def use_sandbox(self, sandbox: SandboxTools, world: RecordedWorld) -> None:
         """Before the first call: let a sandbox answer its tools. `world` knows that they run for real."""
-        self._sandbox, self.world, self.resolver = sandbox, world, Resolver(world, self.start_turn)
+        self._sandbox, self.world = sandbox, world
+        self.resolver = Resolver(world, self.start_turn, self._heard, self.note)
         self._sources.insert(0, sandbox.answer)
 
     def as_registry(self) -> Registry:
@@ -123,7 +127,7 @@ class Stubs:
     def saw(self, message: Any) -> None:
         """Tell the stubs of a user message, or of earlier history, before the agent gets it."""
         with self._lock:
-            self.resolver.messages.append(message)
+            self._heard.messages.append(message)
 
     def called_names(self) -> list[str]:
         """Every attempted call in order, misses too."""
@@ -224,6 +228,12 @@ class Stubs:
     def _may_pass_through(self, call: Call) -> bool:
         return self.may_pass_through is None or self.may_pass_through(call)
 
+    def _may_run_live(self, call: Call) -> bool:
+        write = stubbed_write_before(self.world, self.resolver.state, call, self.resolver.state.moment)
+        if write and call.miss:
+            call.miss.not_live = f"the stubbed write {write.name} may have changed its answer"
+        return write is None
+
     def _miss(self, call: Call) -> StubMissError:
         self._misses += 1
         call.error = f"the recording has no answer to this call of {call.name}"
@@ -265,6 +275,9 @@ class Stubs:
         except Exception as error:
             call.error, call.exception, call.finished = exceptions.message_of(error), error, True
             call.failed = call.failed or call.runs_for_real
+            if call.served == "live" and isinstance(error, OSError):
+                message = f"the live tool {name} could not be reached: {type(error).__name__}"
+                self.note(Finding("drift", "live_failed", message, tool=name, cause=message))
             raise
 
     def _ran(self, call: Call, result: Any) -> Any:
@@ -274,4 +287,8 @@ class Stubs:
                 call.failed = self.world.rules(call.name).is_error(result)
                 if call.writes:
                     self.resolver.apply(call)
+                # The answer may show that a write did touch it.
+                elif call.served == "live" and not self._may_run_live(call):
+                    call.served, call.answer = "miss", None
+                    raise self._miss(call)
         return result

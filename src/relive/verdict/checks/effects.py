@@ -9,15 +9,18 @@ from msgspec import structs
 
 from relive.model.calls import Call, Evidence, RecordedCall
 from relive.model.findings import Finding
+from relive.model.settings import ToolSettings
 from relive.values.display import count
 from relive.values.keys import value_key
 from relive.values.paths import spell
+from relive.verdict.cures import ACCEPT, USE_NOW, cure, only_a_date_moved
 from relive.verdict.nearest import changes, looks_generated, nearest, same_but_for_interface
 from relive.verdict.review import Review
 from relive.verdict.wording import Wording, setting_fix, turn_number
 
 _MOST_EXPLAINED = 50
-_FIX = "mend the agent; if the change is meant, record the session again"
+_MOST_FACTS = 5
+_FIX = f"mend the agent; {ACCEPT}"
 
 
 def same_effects(review: Review) -> list[Finding]:
@@ -107,6 +110,16 @@ class Effects:
                 found[value_key(value)].append(recorded)
         return found
 
+    @cached_property
+    def _untried_failures(self) -> dict[RecordedCall, None]:
+        tried = {call.key for call in self._evidence.log}
+        owed = {call.name for call in self._expected}
+        return dict.fromkeys(
+            each
+            for each in self._evidence.recorded
+            if each.failed and each.name in owed and each.key not in tried
+        )
+
     def _is_known_to_fail(self, call: Call, name: str) -> bool:
         for by_tool in self._evidence.by_tool:
             equals = [
@@ -130,7 +143,10 @@ class Effects:
         equals = [
             each for each in self._expected if each.name == old_name and same_but_for_interface(each, call)
         ]
-        near = nearest(call, [each for each in self._owed if each.name == old_name])
+        # A recorded attempt that failed is the counterpart of a changed one, as much as a write that is owed.
+        near = nearest(
+            call, [each for each in (*self._owed, *self._untried_failures) if each.name == old_name]
+        )
         if equals and call.arguments is not None:
             times = max(sum(other.key == call.key for other in self._evidence.log), len(equals) + 1)
             finding.code, finding.cause = "repeated_write", f"{name} was called too often"
@@ -139,7 +155,7 @@ class Effects:
             )
             finding.turn = turn_number(call, equals[0])
         elif near:
-            del self._owed[near]
+            del (self._untried_failures if near.failed else self._owed)[near]
             found = changes(near, call)
             finding.code, finding.turn = "changed_write", turn_number(call, near)
             finding.cause = finding.message = f"{name} was called with other values than in the recording"
@@ -148,6 +164,12 @@ class Effects:
             if found and all(map(looks_generated, found)):
                 ignore = setting_fix(name, {"ignore": [spell(each.path) for each in found]})
                 finding.fix = f"if the value is new on every call, set {ignore}"
+                finding.fix = f"{USE_NOW}; {finding.fix}" if only_a_date_moved(found) else finding.fix
+            elif call.miss and call.miss.wrong_facts and near is call.miss.nearest:
+                finding.cause = f"{name} states other facts than in the recording"
+                finding.message = f"in {name}, {'; '.join(call.miss.wrong_facts[:_MOST_FACTS])}"
+            elif fix := cure(near, call, self._evidence.settings.get(name, ToolSettings())):
+                finding.fix = f"{fix}; {ACCEPT}"
         else:
             finding.cause = f"{name} made a write that the recording lacks"
             finding.message = f"{text} is a write that the recording lacks"

@@ -8,21 +8,22 @@ from msgspec import structs
 
 from relive.model.calls import Call, Miss, RecordedCall
 from relive.model.findings import Finding
+from relive.model.settings import ToolSettings
 from relive.values.display import count
 from relive.values.paths import ABSENT, Difference, spell
+from relive.verdict.cures import ACCEPT, USE_NOW, cure, only_a_date_moved
 from relive.verdict.nearest import changes, is_volatile, looks_generated, nearest, renamed_arguments
 from relive.verdict.review import Review
 from relive.verdict.wording import Wording, setting_fix, turn_number
 
 # A looping agent can miss without end, and each explanation searches the recording.
 MOST_EXPLAINED = 50
-_RECORD_AGAIN = "if the change is meant, record the session again"
 
 
 def miss_text(call: Call, recorded: Sequence[RecordedCall], wording: Wording) -> str:
     """The message of a `StubMissError`."""
     wording.redactor.learn(call.arguments)
-    finding = _explain(call, recorded, None, wording, 0, None)
+    finding = _explain(call, recorded, None, wording, 0, None, ToolSettings())
     return wording.redactor.text("; ".join([finding.message, *map(str, finding.changes)]))
 
 
@@ -30,13 +31,14 @@ def missed_calls(review: Review) -> list[Finding]:
     evidence, renames, wording, folder = review.evidence, review.renames, review.wording, review.folder
     missed, alike = _distinct_misses(evidence.log)
     # The calls that this replay has not made are the likelier ones to have been meant.
-    made = {call.source for call in evidence.log}
+    made = {call.as_recorded or call.source for call in evidence.log}
     findings = []
     for number, call in missed[:MOST_EXPLAINED]:
         old = renames.get(call.name)
         recorded = sorted(evidence.calls_of(old.name if old else call.name), key=made.__contains__)
         times = sum(other.key == call.key for other in evidence.log)
-        finding = _explain(call, recorded, old.name if old else None, wording, times, folder)
+        settings = evidence.settings.get(call.name, ToolSettings())
+        finding = _explain(call, recorded, old.name if old else None, wording, times, folder, settings)
         answered = f"; answered by {call.answered_by}" if call.answered_by else ""
         if later := alike.get(call):
             names = ", ".join(dict.fromkeys(each.name for each in later))
@@ -73,18 +75,19 @@ def _explain(
     wording: Wording,
     times: int,
     folder: str | None,
+    current: ToolSettings,
 ) -> Finding:
     miss, name = call.miss, call.name
     assert miss is not None
     near = next((each for each in recorded if each.key == call.key), None) or nearest(call, recorded)
     update = f"run: relive update {folder}" if folder else "run relive update on the suite's folder"
     finding = Finding("drift", miss.reason, "", turn_number(call, near), tool=name)
-    finding.fix = _RECORD_AGAIN if call.writes else f"to fetch the real answer, {update}"
-    if near is None:
+    finding.fix = ACCEPT if call.writes else f"to fetch the real answer, {update}"
+    if near is None and miss.reason != "disagree":
         finding.message = f"{name} is not in the recording: {wording.call(call)}"
         finding.cause = f"{name} is not in the recording"
         finding.fix = f"run it through local=, give it returns = ... under [tools.{name}], or {update}"
-    elif miss.reason in ("unknown_tool", "other_arguments"):
+    elif near and miss.reason in ("unknown_tool", "other_arguments"):
         found = changes(near, call)
         finding.changes = wording.changes(found)
         finding.nearest = f"{wording.call(near)} in turn {near.turn + 1}"
@@ -93,9 +96,21 @@ def _explain(
             finding.repair = {name: settings}
             mends = ", if that changes no answer or effect" if "ignore" in settings else f", or {update}"
             finding.fix = setting_fix(name, settings) + mends
+        if not old_name:
+            _suggest(finding, near, call, current)
     else:
         _explain_state(finding, call, miss, wording, times)
+    if miss.not_live:
+        finding.message += f"; it was not run live, because {miss.not_live}"
     return finding
+
+
+def _suggest(finding: Finding, near: RecordedCall, call: Call, settings: ToolSettings) -> None:
+    if only_a_date_moved(changes(near, call)):
+        finding.message = finding.cause = f"{call.name} differs from the recorded call only by a moved date"
+        finding.fix = f"{USE_NOW}; or set {finding.fix}" if finding.repair else USE_NOW
+    elif not finding.repair and not settings.live and (fix := cure(near, call, settings)):
+        finding.fix = f"{fix}; {finding.fix}"
 
 
 def _explain_rename(finding: Finding, old_name: str, found: list[Difference]) -> dict[str, Any]:
@@ -140,14 +155,19 @@ def _explain_state(finding: Finding, call: Call, miss: Miss, wording: Wording, t
         finding.message = (
             f"{text} has used up its answers: recorded {count(miss.times_recorded, 'time')}, {called}"
         )
-        finding.fix = _RECORD_AGAIN
+        finding.fix = ACCEPT
         if call.writes is None:
             finding.fix = "if it only reads, set " + setting_fix(call.name, {"writes": False})
     elif miss.reason == "not_captured":
         finding.message = f"{text} is in the recording, but its answer was not captured"
     elif miss.reason == "disagree":
-        finding.message = f"{text} has different answers in the recordings under also"
+        shared = miss.in_suite
+        finding.message = (
+            f"{text} has different answers in the {'suite' if shared else 'recordings under also'}"
+        )
         finding.fix = "take the recording that started from another state out of also"
+        if shared:
+            finding.fix = f"its answers do not hold in every session; delete shared under [tools.{call.name}]"
     else:
         if miss.surplus:
             reason = f"it was recorded without {wording.brief(miss.surplus[0])}, which may have changed it"
@@ -156,4 +176,4 @@ def _explain_state(finding: Finding, call: Call, miss: Miss, wording: Wording, t
         else:
             reason = "the writes that touch it were made in another order or number"
         finding.message = f"the recorded answer to {text} is stale: {reason}"
-        finding.fix = f"{_RECORD_AGAIN}, or add one that took this path to also"
+        finding.fix = f"{ACCEPT}; or add a session that took this path to also"

@@ -1,35 +1,69 @@
 """A case's recordings under today's tool settings. It never changes, so every replay can share it."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, islice, pairwise
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from relive.formats.recording import Recording
 from relive.intercept.live_tool import schema_defaults
-from relive.messages.message import calls_in
 from relive.model.calls import Arguments, RecordedCall
-from relive.model.recording import GENERATION, TOOL, Observation, Turn
+from relive.model.recording import ToolInfo
 from relive.model.settings import ToolSettings
-from relive.redaction.bindings import placeholder_kinds
 from relive.values.keys import value_key
-from relive.world.tools.matching import CallIndex, ToolRules
-from relive.world.tools.mentions import record_names, subjects
-from relive.world.tools.writes import Write, WriteLog
+from relive.world.tools.matching import CallIndex, EqualCalls, same_answer
+from relive.world.tools.mentions import Records
+from relive.world.tools.recorded_calls import RecordedCalls
+from relive.world.tools.rules import ToolRules
+from relive.world.tools.shared import SharedAnswers
+from relive.world.tools.write_log import WriteLog
+from relive.world.tools.writes import Probe, Write
 
 # A few answers show what a record is linked to; all of a busy record's would be quadratic.
 _MOST_LINKED = 20
 _UNDECLARED = ToolSettings()
 
 
-class Source:
-    """One recording's calls."""
+class KeptIndex(Struct):
+    """Room for the index of a recording that several cases use, so that it is made once."""
 
-    def __init__(self) -> None:
-        self.calls: list[RecordedCall] = []
-        self.by_tool: dict[str, list[RecordedCall]] = {}
-        self.writes = WriteLog()
+    calls: RecordedCalls | None = None
+
+
+class Source:
+    """One recording's calls, as one case sees them."""
+
+    def __init__(self, world: "RecordedWorld", recorded: RecordedCalls) -> None:
+        self.recorded = recorded
+        self.calls = recorded.calls
+        self.by_tool = recorded.by_tool
+        self._world = world
+        self._probes: dict[RecordedCall, Probe] = {}
+        self._blind: dict[EqualCalls, bool] = {}
+
+    @cached_property
+    def writes(self) -> WriteLog:
+        return WriteLog([Write(self._world, call) for call in self.recorded.writes])
+
+    def probe(self, group: EqualCalls, call: RecordedCall) -> Probe:
+        if call not in self._probes:
+            if group not in self._blind:
+                self._blind[group] = self._world.strict or self._changed_unexplained(group)
+            self._probes[call] = Probe(call, self._world, touched_by_all=self._blind[group])
+        return self._probes[call]
+
+    def _changed_unexplained(self, group: EqualCalls) -> bool:
+        """A read's answer changed across writes that seem unrelated, so the rule is blind for this call."""
+        return not group.calls[0].writes and any(
+            before.writes_before < after.writes_before
+            and not same_answer(before, after)
+            and not self.writes.touching(
+                Probe(before, self._world), before.writes_before, after.writes_before
+            )
+            for before, after in pairwise(group.calls)
+        )
 
 
 class RecordedWorld:
@@ -42,18 +76,25 @@ class RecordedWorld:
         strict: bool = False,
         local: Collection[str] = (),
         sandboxed: Collection[str] = (),
+        kept: Sequence[KeptIndex] = (),
+        shared: SharedAnswers | None = None,
     ) -> None:
+        """`kept` has an entry for the recording and for each of `also`, or none."""
         self.recording = recording
         self.strict = strict
         self.settings = tools or {}
+        self.shared = shared
         self.renames = current_names(self.settings)
+        self.has_prose = any(each.text for each in self.settings.values())
+        self.has_live = any(each.live for each in self.settings.values())
         self._recordings = [recording, *also]
         self._local = local
         self._run_for_real = {*local, *sandboxed}
         self._rules: dict[str, ToolRules] = {}
-        self._indexes: dict[Hashable, list[CallIndex]] = {}
-        self.sources = [self._read(each) for each in self._recordings]
-        self.names = dict.fromkeys(name for source in self.sources for name in source.by_tool)
+        self._indexes: dict[Hashable, CallIndex] = {}
+        kept = kept or [KeptIndex() for _ in self._recordings]
+        self.sources = [self._read(*each) for each in zip(self._recordings, kept, strict=True)]
+        self.names = dict.fromkeys(chain.from_iterable(source.by_tool for source in self.sources))
 
     def rules(self, name: str) -> ToolRules:
         """The rules of the tool that has, or once had, this name."""
@@ -61,15 +102,11 @@ class RecordedWorld:
             self._rules[name] = self._make_rules(self.renames.get(name, name))
         return self._rules[name]
 
-    def indexes(self, name: str, live_defaults: Arguments | None) -> list[CallIndex]:
-        """One index for each recording."""
-        key = (name, value_key(live_defaults)) if live_defaults else name
+    def index(self, rules: ToolRules, live_defaults: Arguments | None, number: int = 0) -> CallIndex:
+        """A tool's calls in one recording. The case's own is the first."""
+        key = (rules.name, value_key(live_defaults), number) if live_defaults or number else rules.name
         if key not in self._indexes:
-            rules = self.rules(name)
-            self._indexes[key] = [
-                CallIndex(rules, self._answering(source, name), source.writes, live_defaults or {})
-                for source in self.sources
-            ]
+            self._indexes[key] = self.sources[number].recorded.index(rules, live_defaults, own=not number)
         return self._indexes[key]
 
     def knows(self, name: str) -> bool:
@@ -78,46 +115,42 @@ class RecordedWorld:
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for source in self.sources for call in source.by_tool.get(name, ())]
 
-    def answers_about(self, fields: Arguments) -> list[Any]:
+    def answers_about(self, records: Records) -> list[Any]:
         """What recordings say of the records that a write names: the best guess at its reach."""
-        about = {
-            call
-            for subject in subjects(fields)
-            for call in self._calls_by_record.get(subject, [])[:_MOST_LINKED]
-        }
+        about: set[RecordedCall] = set()
+        for subject in records.subjects:
+            calls = chain.from_iterable(each.recorded.by_record.get(subject, ()) for each in self.sources)
+            about.update(islice(calls, _MOST_LINKED))
         return [call.observation.output for call in about]
 
     @cached_property
-    def _calls_by_record(self) -> dict[str, list[RecordedCall]]:
-        found: dict[str, list[RecordedCall]] = {}
-        for source in self.sources:
-            for call in source.calls:
-                if call.observation.captured and not call.failed:
-                    for name in record_names(call.fields, of_write=bool(call.writes)):
-                        found.setdefault(name, []).append(call)
-        return found
+    def asked(self) -> set[str]:
+        """The values that recorded reads took as arguments."""
+        return set().union(*(source.recorded.asked for source in self.sources))
 
-    def _answering(self, source: Source, name: str) -> list[RecordedCall]:
-        calls = source.by_tool.get(name, [])
-        if source is self.sources[0]:
-            return calls
-        # Each recording numbers its own placeholders, so another's masked person is not known to be ours.
-        return [call for call in calls if placeholder_kinds(call.fields) <= {"secret"}]
+    def _read(self, recording: Recording, kept: KeptIndex) -> Source:
+        calls = kept.calls
+        if calls is None or not calls.holds_under(self.rules, self._run_for_real):
+            calls = kept.calls = RecordedCalls(recording, self.rules, self._run_for_real)
+        return Source(self, calls)
 
     def _make_rules(self, name: str) -> ToolRules:
         names = [name, *(old for old, new in self.renames.items() if new == name)]
         settings = self.settings.get(name, _UNDECLARED)
         for old in names[1:]:
             settings = _inherit(settings, self.settings.get(old, _UNDECLARED))
-        infos = [each.tools[known] for each in self._recordings for known in names if known in each.tools]
-        declared = next((info.writes for info in infos if info.writes is not None), None)
-        if settings.writes is None and declared is not None:
-            settings = structs.replace(settings, writes=declared)
+        if settings.writes is None:
+            declared = next((info.writes for info in self._infos(names) if info.writes is not None), None)
+            settings = settings if declared is None else structs.replace(settings, writes=declared)
         if settings.guessed and name in self._local:
             # The user runs it for real, which says more than its name did.
             settings = structs.replace(settings, writes=None)
-        defaults = schema_defaults(infos[0].parameters) if infos else {}
+        info = next(self._infos(names), None)
+        defaults = schema_defaults(info.parameters) if info else {}
         return ToolRules(name, settings, defaults, self._argument_renames(names, settings))
+
+    def _infos(self, names: list[str]) -> Iterator[ToolInfo]:
+        return (each.tools[name] for each in self._recordings for name in names if name in each.tools)
 
     def _argument_renames(self, names: list[str], settings: ToolSettings) -> dict[str, str]:
         """Old name to new. A pair that is written the other way round can only mean the same."""
@@ -134,59 +167,6 @@ class RecordedWorld:
             (new, old) if new in recorded and old not in recorded else (old, new)
             for old, new in settings.renamed_args.items()
         )
-
-    def _read(self, recording: Recording) -> Source:
-        source = Source()
-        for number, turn in enumerate(recording.traces):
-            for observation, batch, hides_write in self._visible_calls(turn):
-                rules = self.rules(observation.name)
-                given = observation.stored_input
-                arguments = rules.renamed(given) if type(given) is dict else None
-                fields = rules.fields(arguments or {}, rules.defaults)
-                call = RecordedCall(
-                    rules.name,
-                    arguments,
-                    fields,
-                    rules.key(fields) if arguments is not None else object(),
-                    observation,
-                    number,
-                    hides_write or rules.settings.writes,
-                    observation.error is not None or rules.is_error(observation.output),
-                    len(source.writes.writes),
-                    batch,
-                )
-                source.calls.append(call)
-                source.by_tool.setdefault(call.name, []).append(call)
-                if call.writes and not call.failed:
-                    source.writes.writes.append(Write(fields, self.answers_about, call))
-        return source
-
-    def _visible_calls(self, turn: Turn) -> list[tuple[Observation, str | None, bool]]:
-        """The calls that a replay will see. One made inside a stubbed tool never happens again."""
-        if not turn.tool_calls:
-            return []
-        by_id = {observation.id: observation for observation in turn.observations}
-        visible: list[tuple[Observation, str | None]] = []
-        hiding_writes: set[str] = set()
-        asked_by: dict[Any, str] = {}
-        for each in turn.observations:
-            if each.type == GENERATION:
-                asked_by |= {call.id: f"{turn.id}/{each.id}" for call in calls_in(each.output) if call.id}
-            elif each.type == TOOL and (hidden_by := self._stubbed_ancestors(each, by_id)):
-                if self.rules(each.name).settings.writes and each.error is None:
-                    hiding_writes.update(hidden_by)
-            elif each.type == TOOL:
-                visible.append((each, asked_by.get(each.call_id)))
-        return [(call, batch, call.id in hiding_writes) for call, batch in visible]
-
-    def _stubbed_ancestors(self, call: Observation, by_id: dict[str, Observation]) -> list[str]:
-        found, seen = [], {call.id}
-        while (parent := by_id.get(call.parent_id or "")) and parent.id not in seen:
-            if parent.type == TOOL and self.renames.get(parent.name, parent.name) not in self._run_for_real:
-                found.append(parent.id)
-            seen.add(parent.id)
-            call = parent
-        return found
 
 
 def current_names(settings: dict[str, ToolSettings]) -> dict[str, str]:
@@ -211,5 +191,12 @@ def _inherit(new: ToolSettings, old: ToolSettings) -> ToolSettings:
         guessed=writer.guessed,
         ignore=[*old.ignore, *new.ignore],
         error_when=new.error_when or old.error_when,
+        text=[*old.text, *new.text],
+        unordered=[*old.unordered, *new.unordered],
+        ids=old.ids if new.ids is None else new.ids,
+        shared=old.shared or new.shared,
+        live=old.live or new.live,
+        confirm=old.confirm or new.confirm,
+        ignore_answer=[*old.ignore_answer, *new.ignore_answer],
         renamed_args={**old.renamed_args, **new.renamed_args},
     )

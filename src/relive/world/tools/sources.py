@@ -14,10 +14,11 @@ from relive.intercept.live_tool import LiveTool
 from relive.model.calls import Arguments, Call
 from relive.model.errors import SuiteError
 from relive.model.recording import Observation
+from relive.redaction.bindings import placeholder_kinds
 from relive.verdict.nearest import nearest
 from relive.world.tools.answers import real_tool
-from relive.world.tools.matching import ToolRules
 from relive.world.tools.recorded import RecordedWorld
+from relive.world.tools.rules import ToolRules
 
 MissPolicy = Literal["error", "reuse", "passthrough"]
 Local = Mapping[str, Callable[..., Any]]
@@ -73,9 +74,14 @@ class SandboxTools(Protocol):
 
 
 def answer_sources(
-    world: RecordedWorld, options: StubOptions, may_pass_through: Callable[[Call], bool]
+    world: RecordedWorld,
+    options: StubOptions,
+    may_pass_through: Callable[[Call], bool],
+    may_run_live: Callable[[Call], bool],
 ) -> list[AnswerSource]:
     sources: list[AnswerSource] = [_fixed_or_recorded]
+    if world.has_live:
+        sources.append(partial(_live, world, may_run_live))
     if options.local:
         sources.insert(0, partial(_local, options.local))
     if options.miss_policy == "reuse":
@@ -83,7 +89,7 @@ def answer_sources(
     if options.fallback is not None:
         sources.append(partial(_fallback, options.fallback))
     if options.miss_policy == "passthrough":
-        sources.append(partial(_confirmed_read, world, may_pass_through))
+        sources.append(partial(_passed_through, world, may_pass_through))
     return sources
 
 
@@ -121,16 +127,41 @@ def _fallback(fallback: Fallback, request: ToolRequest) -> Answer:
     return partial(fallback, request.name, dict(request.arguments))
 
 
-def _confirmed_read(
+def _live(world: RecordedWorld, allowed: Callable[[Call], bool], request: ToolRequest) -> Answer | None:
+    call = request.call
+    if not request.rules.settings.live or call.miss is None:
+        return None
+    run = _confirmed_read(world, request)
+    if isinstance(run, str):
+        call.miss.not_live = run
+    elif placeholder_kinds(call.arguments):
+        call.miss.not_live = "its arguments hold a masked value, which the real tool would not know"
+    elif allowed(call):
+        call.served = "live"
+        return run
+    return None
+
+
+def _passed_through(
     world: RecordedWorld, allowed: Callable[[Call], bool], request: ToolRequest
 ) -> Answer | None:
-    """The real tool, if the user said that it only reads and nothing says otherwise."""
+    run = _confirmed_read(world, request)
+    if isinstance(run, str) or not allowed(request.call):
+        return None
+    request.call.answered_by = "the real tool"
+    return run
+
+
+def _confirmed_read(world: RecordedWorld, request: ToolRequest) -> Callable[[], Any] | str:
+    """The real tool, if the user said that it only reads and nothing says otherwise. Or else, why not."""
     tool, run, settings = request.tool, request.run, request.rules.settings
     if run is None and (tool := real_tool(world.recording, request.name)) and tool.function:
         run = partial(tool.function, **request.arguments)
     declared = tool.info.writes if tool else None
-    confirmed = declared is False or (settings.writes is False and not settings.guessed)
-    if run is None or declared or request.call.writes or not confirmed or not allowed(request.call):
-        return None
-    request.call.answered_by = "the real tool"
-    return run
+    if declared or request.call.writes:
+        return "it is a write"
+    if declared is None and settings.writes is None:
+        return "it is not a confirmed read; set writes = false for it"
+    if declared is None and (settings.writes or settings.guessed):
+        return "that it only reads is a guess; delete its guessed line to confirm it"
+    return run or "its real function is unknown; decorate it with @relive.tool"

@@ -1,47 +1,67 @@
-"""The writes made so far, and which of them could have touched a call."""
+"""A write that was made or recorded, and a call as something that writes may touch."""
 
-from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Container
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
-from relive.model.calls import Call, RecordedCall
+from relive.model.calls import Arguments, Call, RecordedCall
+from relive.values.facts import KnownFacts, find_facts
 from relive.values.keys import same
-from relive.world.tools.mentions import Mentions, record_names, same_kind_ids, subjects
+from relive.values.prose import compare_facts
+from relive.world.tools.matching import same_answer
+from relive.world.tools.mentions import Mentions, Records, guessed_records, has_digit, quotes
+from relive.world.tools.rewording import Rewording, reworded
+from relive.world.tools.rules import ToolRules
 
 
-def same_answer(left: RecordedCall, right: RecordedCall) -> bool:
-    one, other = left.observation, right.observation
-    return one is other or (
-        (one.captured, one.error) == (other.captured, other.error) and same(one.output, other.output)
-    )
+class Recordings(Protocol):
+    """What a case's recordings know about records."""
+
+    def rules(self, name: str) -> ToolRules: ...
+
+    def answers_about(self, records: Records) -> list[Any]: ...
+
+    @property
+    def asked(self) -> Container[str]: ...
 
 
 class Write:
-    """A successful write. `recorded` is None if no recording knows what it did.
+    """A successful write. `recorded` is None if no recording knows what it did."""
 
-    `answers_about` gives what the recordings say of the records that some arguments name.
-    """
-
-    def __init__(
-        self,
-        fields: dict[str, Any],
-        answers_about: Callable[[dict[str, Any]], list[Any]],
-        recorded: RecordedCall | None = None,
-        attempt: Call | None = None,
-    ) -> None:
-        self.fields = fields
+    def __init__(self, world: Recordings, recorded: RecordedCall | None, attempt: Call | None = None) -> None:
+        call = recorded or attempt
+        assert call is not None
+        self.name = call.name
+        self.fields: Arguments = call.fields or {}
         self.recorded = recorded
         self.attempt = attempt
-        self._answers_about = answers_about
+        self._world = world
         self._answer_known = recorded is not None and recorded.observation.captured
+
+    @cached_property
+    def records(self) -> Records:
+        return self._rules.records(self.fields)
+
+    @cached_property
+    def wording(self) -> Arguments:
+        """Its fields with the prose that the agent wrote."""
+        call = self.attempt
+        if call is None or not call.reworded:
+            return self.fields
+        return self._rules.fields(call.arguments or {}, call.defaults or {})
+
+    @cached_property
+    def subjects(self) -> set[str]:
+        """An answer that has one of these tells of something that this write changed."""
+        numbered = filter(has_digit, self.records.asked_about(self._world.asked))
+        return {*self.records.subjects, *numbered, *quotes(self._rules.prose(self.fields).values())}
 
     @cached_property
     def mentions(self) -> Mentions:
         """What it says of the records that it changed."""
         if self.recorded is None or not self._answer_known:
-            return Mentions(*self._answers_about(self.fields), arguments=self.fields)
-        return Mentions(self.recorded.observation.output, arguments=self.fields)
+            return Mentions(*self._world.answers_about(self.records), *self._naming)
+        return Mentions(self.recorded.observation.output, *self._naming)
 
     @cached_property
     def reach(self) -> Mentions:
@@ -50,82 +70,85 @@ class Write:
             return self.mentions
         answer = self.recorded.observation.output
         said = Mentions(answer)
-        if any(subject in said for subject in subjects(self.fields)):
+        if any(subject in said for subject in self.records.subjects):
             return self.mentions
-        return Mentions(answer, *self._answers_about(self.fields), arguments=self.fields)
+        return Mentions(answer, *self._world.answers_about(self.records), *self._naming)
 
     @property
     def unbounded(self) -> bool:
         """Nothing at all is known of what it changed."""
-        return not self._answer_known and not self._answers_about(self.fields)
+        return not self._answer_known and not self._world.answers_about(self.records)
 
     def same_as(self, other: "Write") -> bool:
         mine, theirs = self.recorded, other.recorded
         if mine is None or theirs is None:
             return False
-        return mine is theirs or (mine.key == theirs.key and same_answer(mine, theirs))
+        if mine is theirs or mine.key == theirs.key:
+            return same_answer(mine, theirs)
+        return self.name == other.name and self._rules.has_prose and self._says_the_same(mine, theirs)
+
+    def rewordings(self, made: Arguments) -> list[Rewording]:
+        """From each of its texts to the one that a write with these fields has in that place."""
+        pairs = self._rules.prose_pairs(self.fields, made)
+        return [Rewording(old, new, self.records.subjects) for _, old, new in pairs]
+
+    @property
+    def _rules(self) -> ToolRules:
+        return self._world.rules(self.name)
+
+    @property
+    def _naming(self) -> list[Any]:
+        return list(self._rules.naming(self.fields).values())
+
+    def _says_the_same(self, mine: RecordedCall, theirs: RecordedCall) -> bool:
+        """Two recordings made one write in other words."""
+        if not same(*(self._rules.without_prose(each.fields) for each in (mine, theirs))):
+            return False
+        rewordings = self.rewordings(theirs.fields)
+        return (
+            not any(compare_facts(each.old, each.new).replaced for each in rewordings)
+            and mine.observation.captured == theirs.observation.captured
+            and same(reworded(mine.observation.output, rewordings), theirs.observation.output)
+        )
 
 
 class Probe:
-    """A recorded call, as something that writes may touch."""
+    """A recorded call, as something that writes may touch. With no `names`, every write does."""
 
-    def __init__(self, call: RecordedCall, *, touched_by_all: bool = False) -> None:
+    def __init__(
+        self, call: RecordedCall, world: Recordings | None = None, *, touched_by_all: bool = False
+    ) -> None:
         self.call = call
-        self.names = set() if touched_by_all else record_names(call.fields, of_write=bool(call.writes))
+        self.records = world.rules(call.name).records(call.fields) if world else guessed_records(call.fields)
+        self.names: set[str] = set()
+        if self.records.sure and not touched_by_all:
+            self.names = self.records.sure | (
+                self._doubts(world) if world and call.writes else self.records.doubtful
+            )
 
     @cached_property
     def answer(self) -> Mentions:
         return Mentions(self.call.observation.output, self.call.observation.error)
 
-    def is_sibling_of(self, write: Write) -> bool:
-        """The write is about another record of this call's kind, which the answer does not name.
+    def is_sibling_of(self, ids: dict[str, set[str]]) -> bool:
+        """A write with these ids is about another record of this call's kind, which the answer does not name.
 
         Two orders that were paid with one card both name it, and neither changes the other.
         """
-        own = same_kind_ids(write.fields, self.call.fields)
-        return bool(own) and not any(name in self.answer for name in own)
+        own = [phrase for name, phrases in ids.items() if name in self.call.fields for phrase in phrases]
+        return bool(own) and not any(phrase in self.answer for phrase in own)
 
+    def _doubts(self, world: Recordings) -> set[str]:
+        """Two writes may share an amount or a reason by chance, unless the recordings hint at more."""
+        if self.records.doubtful and (self.call.failed or self._answer_counts(world)):
+            return self.records.doubtful
+        return self.records.asked_about(world.asked)
 
-class WriteLog:
-    """Writes in order. The word index is built on first use; a faithful replay never needs it."""
-
-    def __init__(self) -> None:
-        self.writes: list[Write] = []
-        self._indexed = 0
-        self._by_word: dict[str, list[int]] = {}
-        self._by_subject_word: dict[str, dict[str, list[int]]] = {}
-        self._unbounded: list[int] = []
-
-    def touching(self, probe: Probe, start: int, stop: int) -> list[Write]:
-        """The writes in a range that name the call's records, or whose own records its answer names."""
-        if not probe.names or start >= stop:
-            return self.writes[start:stop]
-        self._index(stop)
-
-        def within(positions: list[int]) -> list[int]:
-            return positions[bisect_left(positions, start) : bisect_left(positions, stop)]
-
-        found = set() if probe.call.writes else set(within(self._unbounded))
-        for name in probe.names:
-            rarest = min((self._by_word.get(word, []) for word in name.split()), key=len)
-            for at in within(rarest):
-                if name in (self.writes[at].mentions if probe.call.writes else self.writes[at].reach):
-                    found.add(at)
-        for word in probe.answer.words:
-            for subject, positions in self._by_subject_word.get(word, {}).items():
-                if subject in probe.answer:
-                    found.update(at for at in within(positions) if not probe.is_sibling_of(self.writes[at]))
-        return [self.writes[position] for position in sorted(found)]
-
-    def _index(self, stop: int) -> None:
-        for position in range(self._indexed, stop):
-            write = self.writes[position]
-            for word in write.reach.words:
-                self._by_word.setdefault(word, []).append(position)
-            for subject in subjects(write.fields):
-                # Ids tend to end in what tells them apart.
-                last_word = subject.rpartition(" ")[2]
-                self._by_subject_word.setdefault(last_word, {}).setdefault(subject, []).append(position)
-            if write.unbounded:
-                self._unbounded.append(position)
-        self._indexed = max(self._indexed, stop)
+    def _answer_counts(self, world: Recordings) -> bool:
+        """The answer has a number of its own, such as a seat or a balance, which other writes may move."""
+        answer = self.call.observation.output
+        if not (numbers := [fact for fact in find_facts(answer) if fact.kind == "number"]):
+            return False
+        others = (each for each in world.answers_about(self.records) if each is not answer)
+        known = KnownFacts(self.call.fields, *others)
+        return any(fact not in known for fact in numbers)

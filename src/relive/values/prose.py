@@ -1,0 +1,82 @@
+"""Comparing two wordings of one text by the facts in them."""
+
+from collections import Counter
+from collections.abc import Container
+
+from msgspec import Struct
+
+from relive.values.facts import Fact, find_facts, same_fact
+
+
+class FactChanges(Struct):
+    replaced: list[tuple[Fact, Fact]] = []
+    """Each old fact with the one that took its place."""
+    added: list[Fact] = []
+    dropped: list[Fact] = []
+
+
+def compare_facts(old_text: str, new_text: str, ids: Container[str] = ()) -> FactChanges:
+    """A fact is replaced if it is gone and another of its sort came. `ids` are numbers that name records."""
+    old, new = find_facts(old_text), find_facts(new_text)
+    if old == new:
+        return FactChanges()
+    if _frame(old_text, old) == _frame(new_text, new) and (swapped := _swapped(old, new, ids)):
+        return FactChanges(swapped)
+    gone, came = _lacking(old, new), _lacking(new, old)
+    # "40 of 400" becoming "400 of 400" brings no new fact, only one more of an old one.
+    more_often = [fact for fact in Counter(new) - Counter(old) if fact not in came]
+    changes = FactChanges()
+    newcomers: dict[str, list[Fact]] = {}
+    for fact in reversed([*came, *more_often]):
+        newcomers.setdefault(_sort(fact, ids), []).append(fact)
+    for fact in gone:
+        if rivals := newcomers.get(_sort(fact, ids)):
+            changes.replaced.append((fact, rivals.pop()))
+        else:
+            changes.dropped.append(fact)
+    replacing = {fact for _, fact in changes.replaced}
+    changes.added = [fact for fact in came if fact not in replacing]
+    return changes
+
+
+def only_days_differ(old_text: str, new_text: str) -> bool:
+    """Whether two texts are the same but for the dates in them, of which at least one is another day."""
+    old, new = ([fact for fact in find_facts(text) if fact.kind == "date"] for text in (old_text, new_text))
+    return _frame(old_text, old) == _frame(new_text, new) and any(
+        ":" not in one.value and not same_fact(one, other) for one, other in zip(old, new, strict=False)
+    )
+
+
+def _sort(fact: Fact, ids: Container[str]) -> str:
+    if fact.kind == "date":
+        return "time" if ":" in fact.value else "day"
+    return "id" if fact.kind == "number" and fact.text in ids else fact.kind
+
+
+def _lacking(facts: list[Fact], others: list[Fact]) -> dict[Fact, None]:
+    values = {other.value for other in others}
+    dates = {other for other in others if other.kind == "date"}
+    return dict.fromkeys(
+        fact
+        for fact in dict.fromkeys(facts)
+        if fact.value not in values and not (fact.kind == "date" and any(same_fact(fact, d) for d in dates))
+    )
+
+
+def _frame(text: str, facts: list[Fact]) -> list[str]:
+    """The words between the facts."""
+    parts, position = [], 0
+    for fact in facts:
+        if (start := text.find(fact.text, position)) >= 0:
+            parts.append(text[position:start])
+            position = start + len(fact.text)
+    return [*parts, text[position:]]
+
+
+def _swapped(old: list[Fact], new: list[Fact], ids: Container[str]) -> list[tuple[Fact, Fact]]:
+    """In one and the same sentence, a fact's place is known. Only a list of names may change its order."""
+    pairs = [(one, other) for one, other in zip(old, new, strict=False) if not same_fact(one, other)]
+    reordered = Counter(one for one, _ in pairs) == Counter(other for _, other in pairs)
+    if reordered and all(_sort(one, ids) in ("id", "email", "url") for one, _ in pairs):
+        return []
+    return pairs

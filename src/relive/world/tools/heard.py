@@ -1,0 +1,100 @@
+"""What the agent has been told in one replay: the user's messages, and the tools' answers."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from relive.formats.recording import Recording
+from relive.messages.message import ChatMessage
+from relive.model.calls import Call
+from relive.model.history import History
+from relive.model.recording import GENERATION, Observation
+from relive.redaction.placeholders import PLACEHOLDER
+from relive.values.facts import Fact, KnownFacts, texts_in
+from relive.world.tools.mentions import numeric_ids
+
+
+class _Unread:
+    """Gives each message and each answer once, however late a live function finishes."""
+
+    def __init__(self, heard: "Heard") -> None:
+        self._heard = heard
+        self._messages = self._calls = 0
+        self._running: list[Call] = []
+        self._assumed = False
+
+    def __iter__(self) -> Iterator[Any]:
+        heard = self._heard
+        if not heard.messages and not self._assumed:
+            # The user drives the loop, so the messages are taken to be the recorded ones.
+            self._assumed = True
+            yield [turn.input for turn in heard.recording.traces]
+        messages, self._messages = heard.messages[self._messages :], len(heard.messages)
+        calls, self._calls = [*self._running, *heard.log[self._calls :]], len(heard.log)
+        self._running = [
+            call for call in calls if (call.runs_for_real or call.answered_by) and not call.finished
+        ]
+        yield from messages
+        for call in calls:
+            # The text of a miss is ours, and quotes the recording.
+            told = call.source.observation if call.source and not call.runs_for_real else None
+            yield [told.output, told.error] if told else [call.answer, call.served != "miss" and call.error]
+
+
+class ShownPlaceholders:
+    """`placeholder in shown`: the agent was given it in place of the real value."""
+
+    def __init__(self, heard: "Heard") -> None:
+        self._unread = _Unread(heard)
+        self._found: set[str] = set()
+
+    def __contains__(self, placeholder: object) -> bool:
+        for value in self._unread:
+            self._found.update(found[0] for text in texts_in(value) for found in PLACEHOLDER.finditer(text))
+        return placeholder in self._found
+
+
+class Heard:
+    """It reads nothing until it is asked, so a replay with no prose and no masks pays nothing."""
+
+    def __init__(self, recording: Recording, log: list[Call], generations: list[Observation]) -> None:
+        self.recording = recording
+        self.log = log
+        self.messages: list[Any] = []
+        self._generations = generations
+        self._unread = _Unread(self)
+        self._facts = KnownFacts()
+        self._ids: set[str] = set()
+        self._instructions: set[str] = set()
+
+    @cached_property
+    def shown(self) -> ShownPlaceholders:
+        return ShownPlaceholders(self)
+
+    def knows(self, fact: Fact) -> bool:
+        self._catch_up()
+        if fact not in self._facts:
+            self._read_instructions()
+        return fact in self._facts
+
+    @property
+    def ids(self) -> set[str]:
+        """The plain numbers that have been used as ids."""
+        self._catch_up()
+        return self._ids
+
+    def _catch_up(self) -> None:
+        for value in self._unread:
+            self._facts.add(value)
+            self._ids |= numeric_ids(value)
+
+    def _read_instructions(self) -> None:
+        """The system prompt is a message too. Where Relive sees no model call, the recorded one stands in."""
+        for generation in self._generations or self.recording.select(type=GENERATION):
+            messages = generation.stored_input
+            for stored in messages if isinstance(messages, list | History) else ():
+                if not isinstance(stored, dict) or stored.get("role") not in ("system", "developer"):
+                    break
+                if (text := ChatMessage.of(stored).text) not in self._instructions:
+                    self._instructions.add(text)
+                    self._facts.add(text)
