@@ -73,7 +73,7 @@ def _replay(case, first, second, ungraded, counts):
             outcome = "right" if _value(tools[name](arguments)) == _value(truth) else "wrong"
         except relive.StubMissError:
             outcome = "missed"
-        counts[outcome] += name not in ungraded
+        counts[outcome] += name not in trials.FREE_TEXT
     if first["metadata"]["reward"] == 1:
         quality = "good" if second["metadata"]["reward"] == 1 else "bad"
         counts[f"{quality} {case.check(trials.replies_of(second)).status}"] += 1

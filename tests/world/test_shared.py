@@ -34,7 +34,7 @@ def test_any_recording_answers_and_says_so(suite_of):
     case = suite_of(a=[], b=[item("S1", 3)], c=[item("S1", 3)])["a"]
     assert case.stubs().call("item", {"sku": "S1"})["left"] == 3
     check = judge(case, item("S1", 3), item("S1", 3))
-    assert (check.status, [step.served for step in check.diff.steps]) == ("PASS", ["shared"] * 2)
+    assert (check.status, [step.served for step in check.trace_diff.steps]) == ("PASS", ["shared"] * 2)
     assert not judge(case, item("S2", 3)).passed
 
 

@@ -102,7 +102,10 @@ def test_a_pooled_recording_with_its_own_wording_answers_a_later_read():
 
     case = mail_case(calls("So sorry")[0], also=[session(calls("Our apologies"))])
     assert answers(case, *calls("Forgive us"))[1] == ["Forgive us"]
-    assert [step.served for step in judge(case, *calls("Forgive us")).diff.steps] == ["recording", "also"]
+    assert [step.served for step in judge(case, *calls("Forgive us")).trace_diff.steps] == [
+        "recording",
+        "also",
+    ]
 
 
 def masked_case(prompt, **keys):
@@ -209,7 +212,7 @@ class TestLive:
     def test_a_miss_runs_for_real_and_a_hit_does_not(self):
         check = self.run("how to return", self.CANCEL)
         assert (check.status, self.answer) == ("PASS", ["an article"])
-        assert "live" in [step.served for step in check.diff.steps]
+        assert "live" in [step.served for step in check.trace_diff.steps]
         assert self.run("returns").passed
         assert not self.ran
 

@@ -14,6 +14,7 @@ from relive.verdict.nearest import changes
 from relive.verdict.wording import setting_fix
 
 ACCEPT = "if the change is meant, take it with: relive accept"
+MOVED_DATE = "differs from the recorded call only by a moved date"
 USE_NOW = "if the agent reads the clock, let it ask relive.now(), which gives the recorded time in a replay"
 
 

@@ -13,7 +13,7 @@ from relive.model.settings import ToolSettings
 from relive.values.display import count
 from relive.values.keys import value_key
 from relive.values.paths import spell
-from relive.verdict.cures import ACCEPT, USE_NOW, cure, only_a_date_moved
+from relive.verdict.cures import ACCEPT, MOVED_DATE, USE_NOW, cure, only_a_date_moved
 from relive.verdict.nearest import changes, looks_generated, nearest, same_but_for_interface
 from relive.verdict.review import Review
 from relive.verdict.wording import Wording, setting_fix, turn_number
@@ -170,6 +170,8 @@ class Effects:
                 finding.message = f"in {name}, {'; '.join(call.miss.wrong_facts[:_MOST_FACTS])}"
             elif fix := cure(near, call, self._evidence.settings.get(name, ToolSettings())):
                 finding.fix = f"{fix}; {ACCEPT}"
+            if only_a_date_moved(found):
+                finding.cause = finding.message = f"{name} {MOVED_DATE}"
         else:
             finding.cause = f"{name} made a write that the recording lacks"
             finding.message = f"{text} is a write that the recording lacks"

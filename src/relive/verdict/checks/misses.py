@@ -11,7 +11,7 @@ from relive.model.findings import Finding
 from relive.model.settings import ToolSettings
 from relive.values.display import count
 from relive.values.paths import ABSENT, Difference, spell
-from relive.verdict.cures import ACCEPT, USE_NOW, cure, only_a_date_moved
+from relive.verdict.cures import ACCEPT, MOVED_DATE, USE_NOW, cure, only_a_date_moved
 from relive.verdict.nearest import changes, is_volatile, looks_generated, nearest, renamed_arguments
 from relive.verdict.review import Review
 from relive.verdict.wording import Wording, setting_fix, turn_number
@@ -107,7 +107,7 @@ def _explain(
 
 def _suggest(finding: Finding, near: RecordedCall, call: Call, settings: ToolSettings) -> None:
     if only_a_date_moved(changes(near, call)):
-        finding.message = finding.cause = f"{call.name} differs from the recorded call only by a moved date"
+        finding.message = finding.cause = f"{call.name} {MOVED_DATE}"
         finding.fix = f"{USE_NOW}; or set {finding.fix}" if finding.repair else USE_NOW
     elif not finding.repair and not settings.live and (fix := cure(near, call, settings)):
         finding.fix = f"{fix}; {finding.fix}"

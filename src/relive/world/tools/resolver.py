@@ -62,7 +62,7 @@ class Resolver:
         own = world.index(rules, live_defaults).groups.get(key)
         if own is None or rules.has_prose:
             own = self._equals(call, rules, live_defaults, 0)
-        offer = own and state.offer(own, 0, state.moment)
+        offer = state.offer(own, 0, state.moment) if own else None
         if own and offer and offer[0] in ("next", "again") and offer[1].observation.captured:
             if len(world.sources) > 1:
                 self._unheard.setdefault(key, []).append(state.moment)
