@@ -93,4 +93,5 @@ def measure(data, quick):
         columns += [
             [f"{quality} {status}" for status in ("PASS", "FAIL", "DRIFT")] for quality in ("bad", "good")
         ]
-        yield f"| {domain} | {' | '.join(' / '.join(f'{counts[key]:,}' for key in keys) for keys in columns)} |"
+        cells = (" / ".join(f"{counts[key]:,}" for key in keys) for keys in columns)
+        yield f"| {domain} | {' | '.join(cells)} |"

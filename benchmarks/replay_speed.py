@@ -1,12 +1,14 @@
 """The speed of stubs and of a large suite; and the size of fixtures."""
 
 import json
+import random
 import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import relive
@@ -23,6 +25,8 @@ def measure(data, quick):
         return [
             *large_suite(data, folder, 500 if quick else 10_000),
             *stubs(data),
+            *pools(folder, 400 if quick else 2000),
+            *busy_record(200 if quick else 1000),
             *sizes(data, folder),
         ]
 
@@ -62,12 +66,73 @@ def large_suite(data, folder, size):
     for copy in range(size // 100):
         for path in (folder / "pinned").glob("*.*.*"):
             shutil.copy(path, suite / f"{copy}-{path.name}")
-    command = [sys.executable, "-m", "benchmarks.replay_speed", suite]
-    rounds = [json.loads(subprocess.check_output(command, cwd=ROOT)) for _ in range(3)]
-    ours, floor, megabytes = (min(each) for each in zip(*rounds, strict=True))
+    ours, floor, megabytes = _best_run(suite)
     figure = f"{ours / size * 1e3:.2f} ms a case, {megabytes:.0f} MB"
     beside = f"`json.loads` {floor / size * 1e3:.3f} ms: {ours / floor:.1f} times its time"
     yield f"| {size:,} cases from disk | {figure} | {beside} | at most 15 times; under 300 MB |"
+
+
+def pools(folder, size):
+    """Copies of the suite that `large_suite` pinned, in pools of 20 that each name the other 19."""
+    stems = sorted(path.name.removesuffix(".case.toml") for path in (folder / "pinned").glob("*.case.toml"))
+    names = [(f"{copy}-{stem}", stem) for copy in range(size // len(stems)) for stem in stems]
+    figures = {}
+    for pool in (1, 20):
+        (suite := folder / f"pools-of-{pool}").mkdir()
+        shutil.copy(folder / "pinned" / "suite.toml", suite)
+        for at, (name, stem) in enumerate(names):
+            shutil.copy(folder / "pinned" / f"{stem}.recording.json", suite / f"{name}.recording.json")
+            also = [other for other, _ in names[at - at % pool :][:pool] if other != name]
+            keys = (folder / "pinned" / f"{stem}.case.toml").read_text()
+            (suite / f"{name}.case.toml").write_text(f"also = {json.dumps(also)}\n{keys}")
+        figures[pool] = _best_run(suite)
+    (alone, _, _), (pooled, _, megabytes) = figures.values()
+    figure = f"{pooled / size * 1e3:.2f} ms a case, {megabytes:.0f} MB"
+    beside = f"unpooled {alone / size * 1e3:.2f} ms: {pooled / alone:.1f} times its time"
+    yield f"| {size:,} cases in pools of 20 | {figure} | {beside} | at most twice |"
+
+
+def busy_record(size):
+    orders = {
+        "in order": lambda calls: calls,
+        "after a moved write": lambda calls: calls[1:] + calls[:1],
+        "in reverse": lambda calls: calls[::-1],
+        "shuffled": lambda calls: random.Random(0).sample(calls, len(calls)),
+    }
+    for label, order in orders.items():
+        few, many = (_write_seconds(count, order) for count in (size, 10 * size))
+        beside = f"{size:,} writes {few * 1e3:.0f} ms: {many / few:.1f} times their time"
+        yield f"| {10 * size:,} writes to one record, {label} | {many * 1e3:.0f} ms | {beside} | at most 15 times |"
+
+
+def _write_seconds(count, order):
+    calls = [{"ticket_id": "T2", "note": "elsewhere"}]
+    calls += [{"ticket_id": "T1", "note": f"step {number}"} for number in range(count)]
+    observations = [
+        relive.Observation(str(number), "TOOL", "add_note", input=arguments, output="ok")
+        for number, arguments in enumerate(calls)
+    ]
+    recording = relive.Recording("s", traces=[relive.Turn("t", observations=observations)])
+
+    def once():
+        started = time.process_time()
+        case = relive.ReplayCase.from_recording(
+            recording, tools={"add_note": {"writes": True}}, effects="same"
+        )
+        tools = case.stubs().as_registry()
+        for arguments in order(calls):
+            with suppress(relive.StubMissError):
+                tools["add_note"](arguments)
+        case.check("")
+        return time.process_time() - started
+
+    return min(once() for _ in range(3))
+
+
+def _best_run(suite):
+    command = [sys.executable, "-m", "benchmarks.replay_speed", suite]
+    rounds = [json.loads(subprocess.check_output(command, cwd=ROOT)) for _ in range(3)]
+    return [min(each) for each in zip(*rounds, strict=True)]
 
 
 def _time_suite(folder):
@@ -83,16 +148,16 @@ def _time_suite(folder):
             tools[call.name](call.input)
         return turn.output
 
-    started = time.perf_counter()
+    started = time.process_time()
     report = relive.suite(folder).run(instant_agent)
-    ours = time.perf_counter() - started
+    ours = time.process_time() - started
     assert report.passed == len(report.results), report.explain()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     floor = 0
     for path in Path(folder).glob("*.recording.json"):
-        data, started = path.read_bytes(), time.perf_counter()
+        data, started = path.read_bytes(), time.process_time()
         json.loads(data)
-        floor += time.perf_counter() - started
+        floor += time.process_time() - started
     return ours, floor, megabytes
 
 

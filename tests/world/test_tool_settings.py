@@ -153,7 +153,7 @@ def test_unordered_lists_match_in_any_order_and_in_no_other_number():
 def test_unordered_works_with_masks_and_with_prose():
     tools = {"put": {**WRITE, "unordered": ["rows"], "text": ["rows.note"]}}
     rows = [{"note": "a, 5 times", "to": "[REDACTED-email-1]"}, {"note": "b, 6 times", "to": "C3"}]
-    case = case_of(call("put", "ok", rows=rows[1:] + [{**rows[0], "to": "D4"}]), tools=tools, effects="same")
+    case = case_of(call("put", "ok", rows=[*rows[1:], {**rows[0], "to": "D4"}]), tools=tools, effects="same")
     assert judge(
         case, call("put", rows=[{"note": "5 it is", "to": "D4"}, {"note": "6 it is", "to": "C3"}])
     ).passed
