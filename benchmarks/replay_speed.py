@@ -102,7 +102,8 @@ def busy_record(size):
     for label, order in orders.items():
         few, many = (_write_seconds(count, order) for count in (size, 10 * size))
         beside = f"{size:,} writes {few * 1e3:.0f} ms: {many / few:.1f} times their time"
-        yield f"| {10 * size:,} writes to one record, {label} | {many * 1e3:.0f} ms | {beside} | at most 15 times |"
+        work = f"{10 * size:,} writes to one record, {label}"
+        yield f"| {work} | {many * 1e3:.0f} ms | {beside} | at most 15 times |"
 
 
 def _write_seconds(count, order):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, time
@@ -32,7 +32,9 @@ _TOKEN = re.compile(
     r"(?P<mask>\[REDACTED-[a-z]+-\d{1,9}\])"
     r"|(?P<numbering>^[ \t>*#-]{0,12}+(?:\d\d?[.)]|\(\d\d?\))\**+(?=[ \t]++\S))"
     r"|(?<![A-Za-z\d])(?:"
-    r"(?P<url>(?i:https?://|www\.)[^\s<>\"'`\]|*]++)"
+    # Plain words are passed over in one step, unless they may begin a date or announce a code.
+    r"(?:(?!(?i:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec|id|co[du]|refer|vou))[A-Za-z]++[,.:]? )++"
+    r"|(?P<url>(?i:https?://|www\.)[^\s<>\"'`\]|*]++)"
     r"|(?P<email>(?<![_.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)++)"
     rf"|(?P<day>{DAY_PATTERN})(?:T(?P<its_time>{TIME_PATTERN}))?"
     rf"|(?P<time>{TIME_PATTERN})"
@@ -46,11 +48,13 @@ _TOKEN = re.compile(
     r")",
     re.MULTILINE | re.ASCII,
 )
+_LETTERS = re.compile(r"[a-z]++(?:[_-][a-z]++)*+")
 _DIGITS = re.compile(r"[0-9]+")
 _NUMERAL = re.compile(r"\.?\d[\d.,]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+")
 _DECIMAL_COMMA = re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+),\d\d?")
 _ORDINALS = ("st", "nd", "rd", "th")
+_MOST_SHORTCUTS = 50
 _SHORTEST_ID = 6
 """A bare run of this many digits names something. A shorter one may as well count something."""
 _COUNTED = (
@@ -71,26 +75,45 @@ class KnownFacts:
     def __init__(self, *values: Any) -> None:
         self._values: set[str] = set()
         self._days_of_any_year: set[str] = set()
+        self._unread: list[str] = []
+        self._shortcuts = 0
         for value in values:
             self.add(value)
 
     def add(self, value: Any) -> None:
-        for text in texts_in(value):
-            for token in _TOKEN.finditer(text):
-                if word := token["word"]:
-                    # Any word may be quoted as a code, and "two" may come back as 2.
-                    word = word.lstrip("#").lower()
-                    self._values.add(_NUMBER_WORDS.get(word, word))
-                for fact in _read(token):
-                    self._learn(fact)
+        self._unread += [value] if isinstance(value, str) else texts_in(value)
 
     def __contains__(self, fact: Fact) -> bool:
+        if self._has(fact):
+            return True
+        # Most facts are quoted as they were given, so the texts that have those letters are read first.
+        self._shortcuts += 1
+        written = fact.text.lstrip("#$€£")
+        for text in self._unread if self._shortcuts <= _MOST_SHORTCUTS else ():
+            if written in text:
+                self._read_all(each for each in texts_in(text) if written in each)
+                if self._has(fact):
+                    return True
+        self._read_all(texts_in(self._unread))
+        self._unread = []
+        return self._has(fact)
+
+    def _has(self, fact: Fact) -> bool:
         if fact.kind != "date":
             return fact.value in self._values
         return any(
             day in self._values or day in self._days_of_any_year or _without_year(day) in self._values
             for day in fact.value.split("|")
         )
+
+    def _read_all(self, texts: Iterable[str]) -> None:
+        for text in dict.fromkeys(texts):
+            # Any word may be quoted as a code, and "two" may come back as 2.
+            words = {*_LETTERS.findall(text.lower())}
+            self._values.update(words, (_NUMBER_WORDS[word] for word in words & _NUMBER_WORDS.keys()))
+            for token in _TOKEN.finditer(text):
+                for fact in _read(token):
+                    self._learn(fact)
 
     def _learn(self, fact: Fact) -> None:
         """A fact, and the parts of it that people quote alone: a year, or the digits that a card ends in."""
