@@ -15,7 +15,7 @@ from relive.server.store.schema.recordings import (
     traces,
     uploads,
 )
-from relive.server.store.schema.results import run_items, runs, scores
+from relive.server.store.schema.results import planned_items, run_items, runs, scores
 from relive.server.store.schema.sets import datasets, item_sources, items
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "keys",
     "message_chunks",
     "metadata",
+    "planned_items",
     "projects",
     "run_items",
     "runs",

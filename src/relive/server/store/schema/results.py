@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Index,
     Table,
     UniqueConstraint,
@@ -17,13 +18,24 @@ runs = Table(
     owner("project"),
     owner("dataset"),
     *required(AnyText, "id", "name"),
-    *optional(AnyValue, "description", "metadata"),
+    *optional(AnyValue, "description", "metadata", "plan"),
     *required(BigInteger, "created_at", "updated_at"),
     UniqueConstraint("project", "id"),
     UniqueConstraint("dataset", "name"),
 )
 
-# `status` repeats the verdict in `metadata`, so that a grid of runs needs no bodies.
+# The cases that a run is to give a result for. A result counts only where `done` is set: one that is left
+# from an earlier use of the run's name is kept, but says nothing about the code that ran last.
+planned_items = Table(
+    "planned_items",
+    metadata,
+    owner("run", primary_key=True),
+    owner("item", primary_key=True),
+    *required(Boolean, "done"),
+    Index(None, "item"),
+)
+
+# `status`, `code`, `flaky` and `summary` repeat parts of `metadata`, so that lists need not read all of it.
 run_items = Table(
     "run_items",
     metadata,
@@ -31,11 +43,13 @@ run_items = Table(
     owner("run"),
     owner("item"),
     *required(AnyText, "id"),
-    *optional(AnyText, "trace_id", "observation_id", "status"),
-    *optional(AnyValue, "metadata"),
+    *optional(AnyText, "trace_id", "observation_id", "status", "code"),
+    *optional(Boolean, "flaky"),
+    *optional(AnyValue, "metadata", "summary"),
     *required(BigInteger, "created_at", "updated_at"),
     UniqueConstraint("run", "item"),
     Index(None, "item"),
+    Index(None, "trace_id"),
 )
 
 scores = Table(
