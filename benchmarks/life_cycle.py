@@ -57,7 +57,7 @@ def same_questions(recordings, scratch):
         (REGRESSIONS["wrong_amount"], Behaviour(7, regression="wrong_amount"), "all FAIL"),
     ]:
         yield row("Sandbox", name, replay(suite, behaviour, sandbox=sandbox), target)
-    with_orders = relive.ReplaySuite(case for case in suite if reads_an_order(case.recording))
+    with_orders = relive.ReplaySuite(case for case in suite if reads_an_order(case.recording()))
     results = replay(with_orders, Behaviour(8), sandbox=partial(sandbox, change=OTHER_DATA))
     named = sum("total" in result.explain() for result in results)
     yield row("Sandbox with other totals", f"Unchanged ({named} findings name `total`)", results, "all DRIFT")

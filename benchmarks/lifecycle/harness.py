@@ -62,5 +62,5 @@ def replay(suite, behaviour, **options):
     return [
         results[case.name]
         for case in suite
-        if not behaviour.regression or case.recording.traces[0].input in behaviour.touched
+        if not behaviour.regression or case.recording().traces[0].input in behaviour.touched
     ]
