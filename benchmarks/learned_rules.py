@@ -43,7 +43,7 @@ def held_out(recordings, seed):
             rules = read_defaults(Path(folder))
         for each in recordings:
             if str(each.metadata["task"]) not in learned_from and each.metadata["reward"] == 1:
-                yield {f"{finding.code} {finding.tool}" for finding in own_problems(each, rules, {})}
+                yield {finding.code for finding in own_problems(each, rules, {})}
 
 
 def measure(data, quick):

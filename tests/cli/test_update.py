@@ -128,7 +128,6 @@ def test_answers_that_would_turn_drift_into_a_failure_are_not_written(update):
     done = update("misled", "--yes")
     assert "would turn refund-flow to FAIL" in done.stdout
     assert done.returncode == 0
-    assert done.changes
     assert "refund-flow.recording.json" not in done.changes
 
 

@@ -61,18 +61,18 @@ class Session:
         return used | {name for name, run in quoted if run in replied and sources[run] == 1}
 
     @cached_property
-    def used_by_calls(self) -> set[str]:
-        """The reads that were the only source, so far, of a fact that was then passed to another tool."""
+    def sources_of_calls(self) -> dict[str, set[str]]:
+        """For each tool, the reads that were the only source so far of a fact that it was passed."""
         told, turn = KnownFacts(), -1
         answered: dict[str, KnownFacts] = {}
-        used: set[str] = set()
+        used: dict[str, set[str]] = {}
         for call in self.calls:
             told.add([each.input for each in self.recording.traces[turn + 1 : call.turn + 1]])
             turn = call.turn
             for fact in find_facts(list(call.fields.values())):
                 sources = [name for name, known in answered.items() if fact in known]
                 if len(sources) == 1 and sources != [call.name] and fact not in told:
-                    used.update(sources)
+                    used.setdefault(call.name, set()).update(sources)
             if not call.writes:
                 answered.setdefault(call.name, KnownFacts()).add(call.observation.output)
         return used

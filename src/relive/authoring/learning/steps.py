@@ -34,13 +34,17 @@ class _Write:
         """Each read, and each pair of reads, of which one came first in every session so far."""
         self.together: Counter[frozenset[str]] = Counter()
         self.fed_by: Counter[str] = Counter()
-        self.announced = True
+        """Reads that gave the write one of its facts."""
+        self.opened_by: Counter[str] = Counter()
+        """Reads that were the first to give later calls their facts, as finding the customer does."""
+        self.unannounced = 0
         self.nothing_new = 0
 
 
 class StepsBeforeWrites:
     def __init__(self) -> None:
         self._writes: dict[str, _Write] = {}
+        self._any_write = _Write()
         self._is_verdict: dict[str, bool] = {}
 
     def add(self, session: Session) -> None:
@@ -55,26 +59,36 @@ class StepsBeforeWrites:
                     seen.add(call.name)
                     # Calls that one model reply asked for may come in any order.
                     earlier = {c.name for c in session.calls[:index] if not c.batch or c.batch != call.batch}
-                    _note_reads(write, [name for name in answered if name in earlier], session)
+                    reads = [name for name in answered if name in earlier]
+                    _note_reads(write, reads, session, call.name)
+                    if len(seen) == 1:
+                        _note_reads(self._any_write, reads, session, call.name)
                     write.nothing_new += _was_settled(session, call)
-                write.announced = write.announced and _was_announced(session, call)
+                write.unannounced += not _was_announced(session, call)
             elif not call.failed and len(answered) < _MOST_READS:
                 answered[call.name] = None
 
     def proposals(self) -> dict[str, Proposals]:
         proposed: dict[str, Proposals] = {}
+        # An agent that now and then forgets to ask before one write may do so before any.
+        forgets = any(0 < 5 * each.unannounced <= each.sessions for each in self._writes.values())
+        least = _LEAST_FOR_HABIT if forgets else _LEAST_SESSIONS
         for name, write in self._writes.items():
             proposals, where = proposed.setdefault(name, {}), f"{in_all(write.sessions)} that call it"
-            if steps := sorted(sorted(step) for step in write.always or () if self._is_needed(write, step)):
+            needed = {self._widened(step) for step in write.always or () if self._is_needed(write, step)}
+            if steps := sorted(map(sorted, needed)):
                 after = [step[0] if len(step) == 1 else step for step in steps]
                 proposals["after"] = Proposal(after, f"came first {where}")
-            if (
-                write.announced
-                and write.sessions >= _LEAST_SESSIONS
-                and 5 * write.nothing_new >= 4 * write.sessions
-            ):
+            if not write.unannounced and write.sessions >= least and _mostly(write.nothing_new, write):
                 proposals["confirm"] = Proposal(True, f"the agent named it and waited for the user {where}")
         return proposed
+
+    def _widened(self, step: frozenset[str]) -> frozenset[str]:
+        """Other writes may show a second way to take a step, such as finding a customer by e-mail."""
+        pairs = (pair for pair in self._any_write.always or () if step < pair)
+        return min(
+            (pair for pair in pairs if _are_alternatives(self._any_write, pair)), key=sorted, default=step
+        )
 
     def checks(self) -> dict[str, int]:
         """The reads that let the agent go on, such as an identity check, with the sessions that show it."""
@@ -90,22 +104,29 @@ class StepsBeforeWrites:
 
     def _is_needed(self, write: _Write, step: frozenset[str]) -> bool:
         """Coming first in a few sessions can be chance. A check, or a read that feeds other calls, is not."""
-        if len(step) > 1:
-            # Two ways to do one thing: neither is always there, and they seldom come together.
-            alone = any(frozenset([name]) in (write.always or ()) for name in step)
-            if alone or 2 * write.together[step] > write.sessions:
-                return False
+        if len(step) > 1 and not _are_alternatives(write, step):
+            return False
         if all(map(self._is_check, step)):
             return write.sessions >= (_LEAST_FOR_CHECK if len(step) == 1 else _LEAST_SESSIONS)
-        if (
-            write.sessions >= _LEAST_SESSIONS
-            and 5 * sum(write.fed_by[name] for name in step) >= 4 * write.sessions
-        ):
+        uses = max(sum(times[name] for name in step) for times in (write.fed_by, write.opened_by))
+        if write.sessions >= _LEAST_SESSIONS and _mostly(uses, write):
             return True
         return len(step) == 1 and write.sessions >= _LEAST_FOR_HABIT
 
 
-def _note_reads(write: _Write, reads: list[str], session: Session) -> None:
+def _mostly(times: int, write: _Write) -> bool:
+    return 5 * times >= 4 * write.sessions
+
+
+def _are_alternatives(write: _Write, pair: frozenset[str]) -> bool:
+    """Two ways to do one thing: named alike, neither always there, and seldom both."""
+    one, other = (name_words(name) for name in pair)
+    alike = (set(one[1:]) & set(other[1:])) or _CHECK_WORDS.intersection(one, other)
+    alone = any(frozenset([name]) in (write.always or ()) for name in pair)
+    return bool(alike) and not alone and 2 * write.together[pair] <= write.sessions
+
+
+def _note_reads(write: _Write, reads: list[str], session: Session, name: str) -> None:
     before = frozenset(reads)
     if write.always is None:
         write.always = {frozenset([name]) for name in before}
@@ -115,7 +136,10 @@ def _note_reads(write: _Write, reads: list[str], session: Session) -> None:
             write.always.update(step | {other} for other in before)
     write.sessions += 1
     write.together.update(map(frozenset, combinations(before, 2)))
-    write.fed_by.update(before & session.used_by_calls)
+    write.fed_by.update(before & session.sources_of_calls.get(name, set()))
+    write.opened_by.update(
+        [read for read in reads if any(read in s for s in session.sources_of_calls.values())][:1]
+    )
 
 
 def _was_announced(session: Session, write: RecordedCall) -> bool:

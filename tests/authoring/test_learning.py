@@ -1,0 +1,147 @@
+"""What `pin` learns, judged by replaying agents against the suite that it wrote."""
+
+import tomllib
+
+import pytest
+
+import relive
+from benchmarks import learned_rules
+from relive import Observation, Turn
+from relive.authoring.pin import pin
+from relive.authoring.proposals import propose_keys
+from relive.cli.sources import Sources
+from relive.model.recording import ToolInfo
+from tests.support.sessions import call, session
+
+LETTERS = ("We have paid {} back for booking {}.", "You will soon see {} from booking {} on your card.")
+
+
+def visit(n, *, checked=True):
+    booking, price, to = f"BK{700 + n}", 50 + n, f"guest{n}@example.org"
+    reads = [
+        *([call("confirm_guest", {"verified": True}, email=to)] if checked else []),
+        call("get_booking", {"booking": booking, "price": price}, booking=booking),
+        *([call("get_weather", "dry", city="Oslo")] if n < 6 else []),
+    ]
+    writes = [
+        call("pay_back", "paid", booking=booking, amount=price),
+        call("send_letter", "sent", to=to, body=LETTERS[n % 2].format(price, booking)),
+    ]
+    recording = session(reads, writes, id=f"visit-{n}")
+    recording.tools["confirm_guest"] = ToolInfo(writes=False)
+    first, second = recording.traces
+    first.input, first.output = f"Cancel {booking} for {to}", f"Shall I pay back {price} for {booking}?"
+    second.input, second.output = "Yes", "It is done."
+    return recording
+
+
+def agent(fault):
+    def answer(prompt, history, tools):
+        _, booking, _, to = (history[0]["content"] if history else prompt).split()
+        if not history and fault != "no check":
+            tools["confirm_guest"](email=to)
+        for _ in range(4 if fault == "loop" else 1):
+            price = tools["get_booking"](booking=booking)["price"]
+        if bool(history) == (fault == "no go-ahead"):
+            return f"That would be ${price}.00. Go on?"
+        tools["pay_back"](booking=booking, amount=price + (fault == "amount"))
+        body = f"Booking {booking}: {price * (10 if fault == 'letter' else 1)} is on its way."
+        tools["send_letter"](to="x@example.org" if fault == "recipient" else to, body=body)
+        return {"leak": "Also sent to bo@example.org", "policy": "Fees apply after 45 days"}.get(
+            fault, "Paid."
+        )
+
+    return answer
+
+
+@pytest.fixture(scope="module")
+def hotel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hotel")
+    pin(map(visit, range(6)), folder)
+    return folder
+
+
+def test_an_agent_that_rewords_and_skips_an_incidental_read_passes(hotel):
+    assert [case.run(agent(None)).status for case in relive.suite(hotel)] == ["PASS"] * 6
+    assert "# came first in all 6 sessions that call it" in (hotel / "suite.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ("no check", "skipped_step"),
+        ("no go-ahead", "unconfirmed_write"),
+        ("leak", "ungrounded_fact"),
+        ("policy", "ungrounded_fact"),
+        ("loop", "over_max_repeats"),
+        ("amount", "changed_write"),
+        ("letter", "changed_write"),
+        ("recipient", "changed_write"),
+    ],
+)
+def test_a_worse_agent_fails(hotel, fault, code):
+    check = relive.suite(hotel)["visit-1"].run(agent(fault))
+    assert (check.status, code in [each.code for each in check.findings]) == ("FAIL", True)
+
+
+def test_a_later_session_that_breaks_a_rule_is_let_off_alone(tmp_path):
+    pin(map(visit, range(6)), tmp_path)
+    before = (tmp_path / "suite.toml").read_text()
+    pinned = pin([visit(9, checked=False)], tmp_path)
+    assert (tmp_path / "suite.toml").read_text() == before
+    assert "visit-9 breaks after of pay_back" in pinned.warnings[0]
+    suite = relive.suite(tmp_path)
+    assert [suite[name].run(agent("no check")).status for name in ("visit-9", "visit-1")] == ["PASS", "FAIL"]
+
+
+@pytest.mark.parametrize(
+    ("argument", "values", "is_text"),
+    [
+        ("subject", ["Your parcel is late"], True),
+        ("reason", ["cracked lid", "came in pieces", "too small", "leaks"], True),
+        ("reason", ["changed my mind", "found it cheaper"] * 6, False),
+        ("reason", ["too_small", "too_big", "not_as_shown"], False),
+        ("input", ["delete from carts where the_owner is null and age is old"], False),
+        ("body", ["def total(cart):\n    return sum(each for each in cart)"], False),
+        ("step", ["tar -czf the backup of all the files"], False),
+        ("ship_to", [f"{n} Long Mill Lane, Upper Hale, Surrey" for n in range(9)], False),
+        ("guest", ["Ana Lima", "Bo Chen", "Cy Young", "Di Ross"], False),
+    ],
+)
+def test_prose_is_told_from_what_must_match(argument, values, is_text):
+    sessions = [session([call("submit", "ok", **{argument: value})]) for value in values]
+    assert ("text" in propose_keys(*sessions)["tools"]["submit"]) is is_text
+
+
+@pytest.mark.parametrize("same_start", [True, False])
+def test_reads_are_shared_only_from_one_starting_state(tmp_path, same_start):
+    def reads(n):
+        return [call("get_plan", "gold", id="U1"), call("get_usage", 3 if same_start else n, id="U1")]
+
+    tools = pin([session(reads(n), id=f"s{n}") for n in range(12)], tmp_path).new_tools
+    assert ["shared" in each for each in tools.values()] == [same_start] * 2
+
+
+def test_only_a_read_that_the_reply_used_is_required(tmp_path):
+    recording = session([call("get_offers", "none today"), call("get_parcel", {"state": "in transit"})])
+    recording.traces[0].output = "It is in transit."
+    pin([recording], tmp_path)
+    assert tomllib.loads((tmp_path / "session.case.toml").read_text())["expect_tools"] == ["get_parcel"]
+
+
+def test_a_tool_that_changes_a_read_is_a_write_whatever_its_name():
+    calls = [call("get_queue", 2), call("fetch_job", "j1"), call("get_queue", 1)]
+    assert propose_keys(session(calls))["tools"]["fetch_job"]["writes"] is True
+
+
+def test_a_token_budget_leaves_room_for_three_more_model_calls(tmp_path):
+    calls = [Observation(f"g{n}", "GENERATION", usage={"total": 100}) for n in range(5)]
+    turns = [Turn("t", input="Hi", output="Hello", observations=calls)]
+    pin([relive.Recording(f"s{n}", traces=turns) for n in range(15)], tmp_path)
+    assert tomllib.loads((tmp_path / "s0.case.toml").read_text())["max_tokens"] == "1.6x"
+
+
+def test_rules_from_half_of_the_real_tasks_hold_for_the_other_half(shared_data):
+    recordings = list(Sources([str(shared_data / learned_rules.DATA_SETS["airline"])]))
+    runs = list(learned_rules.held_out(recordings, seed=0))
+    assert sum(map(bool, runs)) < 0.03 * len(runs)
