@@ -26,6 +26,7 @@ def values(text):
         ("Ann@Example.com", "ann@example.com."),
         ("https://www.example.com/a/", "(http://example.com/a)"),
         ("555-123-2002", "(555) 123-2002"),
+        ("kim_77@example.com", "user kim_77"),
         ("two bags", "2 bags"),
         ("[REDACTED-email-1]", "to [REDACTED-email-1]"),
     ],

@@ -65,6 +65,12 @@ def test_a_fact_counts_as_known_only_once_the_agent_was_told_it():
     assert judge(mail_case(ORDER, mail(BODY)), mail(f"{BODY} It cost 400.")).status == "FAIL"
 
 
+def test_a_fact_from_the_system_prompt_is_known():
+    rules = [{"role": "system", "content": "Refunds take 14 days."}]
+    case = mail_case(relive.Observation("", "GENERATION", input=rules), mail(BODY))
+    assert [judge(case, mail(f"{BODY} Allow {days} days.")).status for days in (14, 15)] == ["PASS", "FAIL"]
+
+
 def test_prose_excuses_no_other_argument_no_blank_and_no_second_write():
     case = mail_case(mail(BODY))
     assert judge(case, mail(BODY + " Bye.", to="bob@example.com")).status == "FAIL"

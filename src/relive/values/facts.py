@@ -54,7 +54,7 @@ _NUMERAL = re.compile(r"\.?\d[\d.,]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+")
 _DECIMAL_COMMA = re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+),\d\d?")
 _ORDINALS = ("st", "nd", "rd", "th")
-_MOST_SHORTCUTS = 50
+_MOST_SHORTCUTS = 20
 _SHORTEST_ID = 6
 """A bare run of this many digits names something. A shorter one may as well count something."""
 _COUNTED = (
@@ -75,13 +75,14 @@ class KnownFacts:
     def __init__(self, *values: Any) -> None:
         self._values: set[str] = set()
         self._days_of_any_year: set[str] = set()
-        self._unread: list[str] = []
+        self._unread: list[Any] = []
         self._shortcuts = 0
         for value in values:
             self.add(value)
 
     def add(self, value: Any) -> None:
-        self._unread += [value] if isinstance(value, str) else texts_in(value)
+        """It is read only when needed. A list may go on growing, but no other value may change."""
+        self._unread += value if isinstance(value, list | tuple) else [value]
 
     def __contains__(self, fact: Fact) -> bool:
         if self._has(fact):
@@ -89,9 +90,9 @@ class KnownFacts:
         # Most facts are quoted as they were given, so the texts that have those letters are read first.
         self._shortcuts += 1
         written = fact.text.lstrip("#$€£")
-        for text in self._unread if self._shortcuts <= _MOST_SHORTCUTS else ():
-            if written in text:
-                self._read_all(each for each in texts_in(text) if written in each)
+        for value in self._unread if self._shortcuts <= _MOST_SHORTCUTS else ():
+            if not isinstance(value, str) or written in value:
+                self._read_all(text for text in texts_in(value) if written in text)
                 if self._has(fact):
                     return True
         self._read_all(texts_in(self._unread))
@@ -123,6 +124,8 @@ class KnownFacts:
                 self._days_of_any_year.add(_without_year(day))
             return
         self._values.update((fact.value, fact.value.removeprefix("-")))
+        if fact.kind in ("email", "url"):
+            self._values.update(re.split(r"[@/?&=#]", fact.value.lower()))
         if fact.kind != "number" and not fact.text.startswith("["):
             self._values.update(part for part in re.split(r"[^a-z\d]+", fact.value) if len(part) > 2)
             for digits in _DIGITS.findall(fact.value):

@@ -109,6 +109,8 @@ def _suggest(finding: Finding, near: RecordedCall, call: Call, settings: ToolSet
     if only_a_date_moved(changes(near, call)):
         finding.message = finding.cause = f"{call.name} {MOVED_DATE}"
         finding.fix = f"{USE_NOW}; or set {finding.fix}" if finding.repair else USE_NOW
+    elif call.miss and call.miss.wrong_facts:
+        finding.message += f": {call.miss.wrong_facts[0]}"
     elif not finding.repair and not settings.live and (fix := cure(near, call, settings)):
         finding.fix = f"{fix}; {finding.fix}"
 

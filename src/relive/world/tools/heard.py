@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from relive.formats.recording import Recording
-from relive.messages.message import ChatMessage
 from relive.model.calls import Call
-from relive.model.history import History
-from relive.model.recording import GENERATION, Observation
+from relive.model.recording import Observation
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.facts import Fact, KnownFacts, texts_in
+from relive.verdict.checks.grounded import instructions, recorded_instructions
 from relive.world.tools.mentions import numeric_ids
 
 
@@ -65,7 +64,7 @@ class Heard:
         self._unread = _Unread(self)
         self._facts = KnownFacts()
         self._ids: set[str] = set()
-        self._instructions: set[str] = set()
+        self._instructed: int | None = None
 
     @cached_property
     def shown(self) -> ShownPlaceholders:
@@ -90,11 +89,11 @@ class Heard:
 
     def _read_instructions(self) -> None:
         """The system prompt is a message too. Where Relive sees no model call, the recorded one stands in."""
-        for generation in self._generations or self.recording.select(type=GENERATION):
-            messages = generation.stored_input
-            for stored in messages if isinstance(messages, list | History) else ():
-                if not isinstance(stored, dict) or stored.get("role") not in ("system", "developer"):
-                    break
-                if (text := ChatMessage.of(stored).text) not in self._instructions:
-                    self._instructions.add(text)
-                    self._facts.add(text)
+        if self._instructed != (count := len(self._generations)):
+            told = (
+                instructions(self._generations[self._instructed or 0 :])
+                if count
+                else recorded_instructions(self.recording)
+            )
+            self._facts.add(list(told))
+            self._instructed = count

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
 
 from msgspec import Struct
 
@@ -45,12 +44,14 @@ class ProseMatcher:
         """The likeliest write to be meant. If nothing is wrong with it, its placeholders stay bound."""
         bound = len(bindings.real)
         ranked = []
-        for group in dict.fromkeys(self._candidates(index, number, fields)):
+        for group in self._candidates(index, number, fields):
             if found := self._compare(rules, group, fields, bindings):
                 due = not found.wrong and self._state.is_due(group, number)
                 rank = (not due, self._state.is_used_up(group, number), bool(found.wrong), found.distance)
                 ranked.append((rank, found))
             bindings.undo(bound)
+            if len(ranked) == _MOST_COMPARED:
+                break
         if not ranked:
             return None
         _, best = min(ranked, key=lambda entry: entry[0])
@@ -62,10 +63,7 @@ class ProseMatcher:
                 waiting = self._waiting[id(groups)] = deque(groups)
             while len(waiting) > _MOST_COMPARED and self._state.is_used_up(waiting[0], number):
                 waiting.popleft()
-            # Masked arguments may tell any number of them apart, and are quick to compare.
-            yield from (
-                waiting if PLACEHOLDER.search(str(groups[0].fields)) else islice(waiting, _MOST_COMPARED)
-            )
+            yield from waiting
 
     def _compare(
         self, rules: ToolRules, group: EqualCalls, fields: Arguments, bindings: Bindings
