@@ -132,3 +132,17 @@ def test_a_test_that_ends_the_process_fails(run, leave):
     body = f"def test_shop(case):\n    import os, sys\n    case.run(shop.agent)\n    {leave}\n"
     result = run(body)
     assert (result.ret, result.counts) == (1, {"failed": 2})
+
+
+@pytest.mark.parametrize("own", ["linter.check(result)", "first.passed"])
+def test_drift_does_not_excuse_an_assert_that_only_looks_like_the_verdict(run, own):
+    body = (
+        "def test_shop(case):\n"
+        "    linter = type('Linter', (), {'check': lambda *_: False})()\n"
+        "    first = case.run(lambda prompt: 1 / 0)\n"
+        "    result = case.run(lambda prompt, tools: tools['unknown']())\n"
+        f"    assert result.status == 'DRIFT'\n    assert {own}\n"
+    )
+    result = run(body)
+    assert result.counts == {"failed": 2}
+    result.stdout.fnmatch_lines([f">*assert {own}"])

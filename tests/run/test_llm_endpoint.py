@@ -101,3 +101,19 @@ def test_model_calls_around_the_agent_go_live_while_the_agents_are_recorded(mode
     assert report.passed == 3, report.explain()
     assert len(model.requests) == 1 + 3 * 4
     assert all(check.tokens == 0 < check.recorded_tokens for check in report.results.values())
+
+
+def test_a_turn_beyond_the_recording_has_no_recorded_reply_and_is_drift(model):
+    client = openai.OpenAI(base_url=model.openai_url, api_key="test", max_retries=0)
+
+    def agent(prompt, messages=()):
+        sent = [*messages, {"role": "user", "content": prompt}]
+        return client.chat.completions.create(model="m", messages=sent).choices[0].message.content
+
+    model.script = lambda messages: says("Until six.")
+    relive.capture_models()
+    with relive.record("hours") as session, session.turn("Open today?") as turn:
+        turn.output = agent("Open today?")
+    case = relive.ReplayCase.from_recording(session.recording)
+    check = case.run(agent, model="recorded", user=lambda _, history: "Sunday?" if len(history) < 3 else None)
+    assert (check.status, len(check.conversations.replayed), len(model.requests)) == ("DRIFT", 2, 1)

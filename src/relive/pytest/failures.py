@@ -12,6 +12,7 @@ import pytest
 
 from relive.model.errors import StubMissError
 from relive.model.findings import ReplayCheck
+from relive.run.replay_case import ReplayCase
 
 _VERDICT_FIELDS = ("passed", "status", "drift", "findings")
 
@@ -56,7 +57,8 @@ def _asks_for_verdict(test: ast.expr, names: dict[str, Any]) -> bool:
 def _is_verdict(value: ast.expr, names: dict[str, Any]) -> bool:
     match value:
         case ast.Name(id=name) | ast.NamedExpr(target=ast.Name(id=name)):
-            return isinstance(names.get(name), ReplayCheck)
-        case ast.Call(func=ast.Attribute(attr="run" | "check")):
-            return True
+            # Not a failed verdict from earlier in the test, which the later drift does not excuse.
+            return isinstance(check := names.get(name), ReplayCheck) and check.status != "FAIL"
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="run" | "check")):
+            return isinstance(names.get(name), ReplayCase)
     return False

@@ -51,6 +51,10 @@ class TurnTaking:
         message = self._user.next_message(attempt.exchanges) if self.is_scripted else self._ask_user()
         if message is None or self._is_out_of_turns():
             return None
+        stubs = attempt.stubs
+        if stubs.model == "recorded" and stubs.generations and len(attempt.exchanges) >= len(self._recorded):
+            problem = "the conversation went on past the recording, where the recorded model has no reply"
+            stubs.note(Finding("drift", "extra_model_call", problem, fix="use the live model", cause=problem))
         self._sent.add(message.position)
         self._set_clock(message)
         return message
