@@ -2,16 +2,18 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from relive.model.recording import ToolInfo
 from relive.values.plain import first_opaque, freeze
-from relive.values.signatures import return_type, signature_of
+from relive.values.signatures import resolved, return_type, signature_of
 
 # Frameworks pass these themselves; the model never does.
 _INJECTED = re.compile(r"\b(RunContext|RunContextWrapper|ToolContext|ToolRuntime|RunnableConfig)\b")
+_FRAMEWORKS = ("agents", "pydantic_ai", "langchain", "langchain_core", "langgraph", "google.adk", "strands")
 
 DECLARED = "__relive_tool__"
 """The attribute of a decorated function that holds its `LiveTool`."""
@@ -22,6 +24,28 @@ decorated_tools: "dict[str, dict[str | None, LiveTool]]" = {}
 
 def declare(tool: "LiveTool") -> None:
     decorated_tools.setdefault(tool.name, {})[tool.module] = tool
+
+
+def _is_injected(kind: Any) -> bool:
+    """Whether it is a framework's own context class, or a union or subclass of one."""
+    origin = get_origin(kind) or kind
+    if isinstance(origin, type) and any(map(_is_context_class, origin.__mro__)):
+        return True
+    return any(map(_is_injected, get_args(kind)))
+
+
+def _is_context_class(kind: type) -> bool:
+    package = next((each for each in _FRAMEWORKS if f"{kind.__module__}.".startswith(f"{each}.")), None)
+    # ADK's ToolContext is another name for its Context.
+    named = _INJECTED.fullmatch(kind.__name__) or (package == "google.adk" and kind.__name__ == "Context")
+    # Applications call a package of their own `agents` too.
+    return bool(package and named) and (package != "agents" or "agents.run_context" in sys.modules)
+
+
+def _is_passed_by_framework(parameter: inspect.Parameter, given: dict[str, Any]) -> bool:
+    kind = type(given.get(parameter.name))
+    # A RunnableConfig is a plain dict when it runs.
+    return _is_injected(kind) or (kind is dict and "RunnableConfig" in str(parameter.annotation))
 
 
 def schema_defaults(schema: dict[str, Any] | None) -> dict[str, Any]:
@@ -69,8 +93,17 @@ class LiveTool:
             parameter
             for index, parameter in enumerate(self._signature.parameters.values())
             if not (index == 0 and parameter.name in ("self", "cls"))
-            and not _INJECTED.search(str(parameter.annotation))
+            and not _is_injected(self._annotation(parameter))
         ]
+
+    def _annotation(self, parameter: inspect.Parameter) -> Any:
+        assert self.function is not None
+        return resolved(parameter.annotation, self.function)
+
+    @cached_property
+    def _undecided(self) -> set[str]:
+        """Parameters that may be a context, but whose class is imported only for a type checker."""
+        return {each.name for each in self._parameters if _INJECTED.search(str(each.annotation))}
 
     @cached_property
     def returns(self) -> Any:
@@ -81,6 +114,8 @@ class LiveTool:
         given = self._signature.bind(*args, **kwargs).arguments
         named: dict[str, Any] = {}
         for parameter in self._parameters:
+            if parameter.name in self._undecided and _is_passed_by_framework(parameter, given):
+                continue
             if parameter.name in given:
                 spread = parameter.kind is parameter.VAR_KEYWORD
                 named.update(given[parameter.name] if spread else {parameter.name: given[parameter.name]})

@@ -3,13 +3,16 @@
 The protocols are all that interception needs of a replay and of a recorder, which live in higher packages.
 """
 
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, Protocol
 
 from msgspec import Struct, structs
 
+from relive.intercept.generators import streaming_frame
 from relive.intercept.live_tool import LiveTool
 from relive.model.findings import Finding, Kind
 from relive.model.history import Message
@@ -73,6 +76,7 @@ class ReplayTie(Protocol):
     """What ties code to a replay; see `leases.Lease`."""
 
     replay: Callable[[], Replay | None]
+    number: int
 
     @property
     def active(self) -> bool: ...
@@ -114,19 +118,73 @@ class Scope(Struct, frozen=True):
     """Tools that a model has asked for, and whose calls have not come through Relive since."""
     checking: bool = False
     """This code checks the agent and is no part of it, so its model calls go live and are not captured."""
+    stream: object = None
+    """Marks the block in a generator that this scope comes from, if any."""
+    runners: tuple[Any, ...] = ()
+    """The threads and tasks that a recorder's scope has passed through."""
 
 
 LIVE = Scope()
-current: ContextVar[Scope] = ContextVar("relive_scope", default=LIVE)
+scope_variable: ContextVar[Scope] = ContextVar("relive_scope", default=LIVE)
+bound_frames: dict[FrameType, Scope] = {}
+"""The scope of each generator that is inside a block, for all that it calls."""
+
+
+class _Current:
+    def get(self) -> Scope:
+        scope = scope_variable.get()
+        frame = sys._getframe(1) if bound_frames else None
+        # An event loop that a generator runs may serve others' tasks too.
+        while frame is not None and frame.f_code.co_qualname != "Handle._run":
+            if (bound := bound_frames.get(frame)) is not None:
+                if scope.stream is bound.stream:
+                    break
+                # Whoever steps the generator during a replay gets no real tool from it.
+                return structs.replace(bound, lease=scope.lease) if scope.lease else bound
+            frame = frame.f_back
+        return scope
+
+
+current = _Current()
+
+
+class ScopeBlock:
+    """Puts the `with` block that the caller is entering in a scope, until `leave`."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.generator = streaming_frame(sys._getframe(1))
+        if self.generator is None:
+            self._outer: Scope | None = scope_variable.get()
+            scope_variable.set(scope)
+        else:
+            self._outer = bound_frames.get(self.generator)
+            bound_frames[self.generator] = structs.replace(scope, stream=object())
+
+    def leave(self) -> None:
+        if self.generator is None:
+            # Not `reset`: a block may be left in another context than it was entered in.
+            scope_variable.set(self._outer or LIVE)
+        elif self._outer is None:
+            bound_frames.pop(self.generator, None)
+        else:
+            bound_frames[self.generator] = self._outer
+        self.generator = None
 
 
 @contextmanager
 def narrowed(**changes: Any) -> Iterator[None]:
     """Change some fields of the scope inside a block."""
     outer = current.get()
-    current.set(structs.replace(outer, **changes))
-    try:
-        yield
-    finally:
-        # Not `reset`: a generator may be closed in another context than it started in.
-        current.set(outer)
+    scope = structs.replace(outer, **changes)
+    if outer.stream is None:
+        scope_variable.set(scope)
+        try:
+            yield
+        finally:
+            scope_variable.set(outer)
+    else:
+        block = ScopeBlock(scope)
+        try:
+            yield
+        finally:
+            block.leave()

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
+from types import GeneratorType
 from typing import Any
 
 from relive.intercept.leases import replay_of
@@ -31,7 +32,10 @@ async def acall_tool(
 
 
 async def settled(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
+    # By its type, since `isinstance` would wake a lazy proxy.
+    kind = type(value)
+    awaitable = inspect.isawaitable(value) if kind is GeneratorType else issubclass(kind, Awaitable)
+    return await value if awaitable else value
 
 
 def _answerer(
@@ -39,7 +43,7 @@ def _answerer(
 ) -> Callable[[], Any]:
     if scope.unseen:
         scope.unseen.discard(tool.name)
-    replay = replay_of(scope, tool.name)
+    replay = replay_of(scope, tool.name, arguments)
     if replay is None or scope.running == tool.name:
         return run
 

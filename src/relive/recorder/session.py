@@ -1,24 +1,31 @@
 """`relive.record`: capturing a live session."""
 
+import logging
 import os
+import random
 import threading
 import time
 from collections.abc import Iterable
-from typing import Any, Self
+from concurrent.futures import Future
+from typing import Any, Literal, Self
 
 from msgspec import structs
 
 from relive.formats.recording import Recording
 from relive.intercept.live_tool import LiveTool
 from relive.intercept.patches import restore_patches
-from relive.intercept.scope import REPLAY_VARIABLE, Scope, current
-from relive.intercept.threads import carry_scope_into_threads
+from relive.intercept.scope import REPLAY_VARIABLE, Scope, ScopeBlock, current
+from relive.intercept.threads import carry_scope_into_threads, carry_scope_out_of_generators
 from relive.model import times
 from relive.model.recording import TOOL, Observation, Turn
-from relive.recorder.tool_span import ToolSpan
+from relive.recorder import own_thread
+from relive.recorder.tool_span import ToolSpan, Uncaptured
+from relive.recorder.workers import WorkerWatch, open_sessions, warn_all
 from relive.redaction.redactor import Redactor, redact_recording
 from relive.values import exceptions
 from relive.values.plain import freeze
+
+Upload = bool | Literal["background"]
 
 
 class _Block:
@@ -49,14 +56,17 @@ class TurnRecorder(_Block):
 
     def __enter__(self) -> Self:
         self._recorder._open(self)
-        self._outer = current.get()
-        current.set(structs.replace(self._outer, recorder=self._recorder, turn=self, parent_id=None))
+        scope = structs.replace(current.get(), recorder=self._recorder, turn=self, parent_id=None, runners=())
+        self._block = ScopeBlock(scope)
+        if self._block.generator:
+            carry_scope_out_of_generators()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        current.set(self._outer)
+        self._block.leave()
         self._turn.output = freeze(self.output)
-        if error is not None:
+        # A generator that is closed early has not failed.
+        if error is not None and not isinstance(error, GeneratorExit):
             self._turn.error = f"{type(error).__name__}: {exceptions.message_of(error)}"
         self._recorder._close(self)
 
@@ -64,7 +74,7 @@ class TurnRecorder(_Block):
 class Recorder(_Block):
     """A session that is being recorded; see `record`."""
 
-    def __init__(self, recording: Recording, redact: Iterable[str], upload: bool) -> None:
+    def __init__(self, recording: Recording, redact: Iterable[str], upload: Upload) -> None:
         self._live = recording
         self._redact = (redact,) if isinstance(redact, str) else tuple(redact)
         # A bad pattern is reported now, and not after the agent has done its work.
@@ -73,7 +83,9 @@ class Recorder(_Block):
         self._lock = threading.RLock()
         self._open_turns: list[TurnRecorder] = []
         self._loose_turn: Turn | None = None
-        self._finished: Recording | None = None
+        self._ended = False
+        self._masked: Recording | None = None
+        self._workers = WorkerWatch()
         self._observations = 0
         # The wall clock can step back; the order of calls must not.
         self._clock_offset = time.time_ns() - time.perf_counter_ns()
@@ -81,34 +93,73 @@ class Recorder(_Block):
     def __enter__(self) -> Self:
         carry_scope_into_threads()
         restore_patches()
-        self._finished = None
-        self._outer = current.get()
-        current.set(Scope(self._outer.lease, self))
+        self._ended, self._masked = False, None
+        outer = current.get()
+        # What a replay records did not really happen.
+        self._replayed = outer.lease is not None
+        self._block = ScopeBlock(Scope(outer.lease, self, stream=outer.stream))
+        if self._block.generator:
+            carry_scope_out_of_generators()
+        self._workers.trust_caller()
+        open_sessions.add(self)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._finish():
-            from relive.remote.spool import upload_or_spool
-
-            upload_or_spool(self.recording)
+        if upload := self._finish():
+            upload.result()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._finish():
-            from relive.remote.spool import upload_off_loop
+        if upload := self._finish():
+            await own_thread.finished(upload)
 
-            await upload_off_loop(self.recording)
+    def _finish(self) -> "Future[None] | None":
+        """End the session. Gives the upload to wait for, if there is one."""
+        self._block.leave()
+        open_sessions.discard(self)
+        with self._lock:
+            self._ended = True
+            left_out, concerned = self._workers.settle()
+            for turn in self._live.traces if left_out else ():
+                turn.observations = [each for each in turn.observations if each.id not in left_out]
+        warn_all(concerned)
+        if not self._upload or self._replayed or REPLAY_VARIABLE in os.environ:
+            return None
+        if self._upload != "background":
+            return own_thread.start(self._send)
+        self._send()
+        return None
 
-    def _finish(self) -> bool:
-        """End the session, and say whether to upload it. What a replay records did not really happen."""
-        current.set(self._outer)
-        self._finished = self.recording
-        return self._upload and self._outer.lease is None and REPLAY_VARIABLE not in os.environ
+    def _send(self) -> None:
+        try:
+            if self._upload == "background":
+                from relive.remote.background import uploader
+
+                uploader().submit(lambda: self.recording)
+            else:
+                from relive.remote.spool import upload_or_spool
+
+                upload_or_spool(self.recording)
+        except Exception as error:
+            logging.getLogger("relive").warning("a session was not uploaded: %r", error)
 
     @property
     def recording(self) -> Recording:
-        """The session so far, redacted."""
+        """The session so far, redacted. Masking waits until now, so that the block's end is quick."""
         with self._lock:
-            return self._finished or redact_recording(self._live, self._redact)
+            masked = self._masked
+            if masked is None:
+                try:
+                    masked = redact_recording(self._live, self._redact)
+                except RecursionError:
+                    masked = own_thread.start(lambda: redact_recording(self._live, self._redact)).result()
+                self._masked = masked if self._ended else None
+            return masked
+
+    def warn(self, message: str) -> None:
+        """Say in the recording that it is incomplete."""
+        if message not in self._live.warnings:
+            with self._lock:
+                self._live.warnings, self._masked = [*self._live.warnings, message], None
 
     def turn(
         self, message: Any = None, *, name: str | None = None, metadata: dict[str, Any] | None = None
@@ -182,22 +233,30 @@ class Recorder(_Block):
                 start_time=self.now(),
                 **fields,
             )
-            if self._finished is None:
+            if not self._ended:
                 self._turn_for(scope).observations.append(observation)
+                self._workers.saw(observation, scope)
+                return observation
+        warn_all([self, *open_sessions])
         return observation
 
     def tool_call(
         self, scope: Scope, tool: LiveTool, arguments: dict[str, Any], call_id: str | None
-    ) -> ToolSpan:
-        with self._lock:
-            info = self._live.tools.setdefault(tool.name, tool.info)
-        observation = self.begin(
-            scope, TOOL, name=tool.name, call_id=call_id, input=freeze(arguments), captured=False
-        )
+    ) -> ToolSpan | Uncaptured:
+        try:
+            with self._lock:
+                info = tool.info if self._ended else self._live.tools.setdefault(tool.name, tool.info)
+            observation = self.begin(
+                scope, TOOL, name=tool.name, call_id=call_id, input=freeze(arguments), captured=False
+            )
+        except Exception as error:
+            self.warn(f"a call of {tool.name} could not be recorded ({type(error).__name__})")
+            return Uncaptured()
         return ToolSpan(observation, info, self.now)
 
     def _open(self, handle: TurnRecorder) -> None:
         with self._lock:
+            self._workers.trust_caller()
             self._add(handle._turn)
             self._open_turns.append(handle)
             self._loose_turn = None
@@ -205,7 +264,8 @@ class Recorder(_Block):
     def _close(self, handle: TurnRecorder) -> None:
         with self._lock:
             handle._turn.end_time = self.now()
-            self._open_turns.remove(handle)
+            if handle in self._open_turns:
+                self._open_turns.remove(handle)
 
     def _add(self, turn: Turn) -> Turn:
         turn.id = f"turn-{len(self._live.traces)}"
@@ -251,10 +311,18 @@ def record(
     environment: str | None = None,
     metadata: dict[str, Any] | None = None,
     redact: Iterable[str] = (),
-    upload: bool = False,
+    upload: Upload = False,
+    sample: float = 1.0,
 ) -> Recorder:
     """Record what runs inside the `with` block, in its tasks and threads too.
 
-    Credentials are always masked; `redact` adds kinds or patterns. `upload` sends the session to the server.
+    Credentials are always masked; `redact` adds kinds or patterns. `upload=True` sends the session to the
+    server as the block ends, and `"background"` does so without waiting. `sample` is the share that is sent.
     """
-    return Recorder(Recording(str(session_id), environment, _table(metadata)), redact, upload)
+    if isinstance(upload, str) and upload != "background":
+        raise ValueError(f'upload is True, False or "background", and not {upload!r}')
+    if not 0 <= sample <= 1:
+        raise ValueError(f"sample is a share from 0 to 1, and not {sample!r}")
+    # Not the shared generator, whose sequence a seeded application relies on.
+    chosen = sample == 1 or random.SystemRandom().random() < sample
+    return Recorder(Recording(str(session_id), environment, _table(metadata)), redact, chosen and upload)

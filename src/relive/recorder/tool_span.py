@@ -1,14 +1,24 @@
 """Capturing how one tool call ends."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from types import CoroutineType
 from typing import Any
 
 from relive.intercept.scope import narrowed
 from relive.model.recording import CLASS_KEY, Observation, ToolInfo
 from relive.values import exceptions
 from relive.values.plain import freeze
+
+
+class Uncaptured:
+    """Runs a call that could not be recorded."""
+
+    def run(self, answer: Callable[[], Any]) -> Any:
+        return answer()
+
+    async def arun(self, answer: Callable[[], Awaitable[Any]]) -> Any:
+        return await answer()
 
 
 class ToolSpan:
@@ -20,7 +30,7 @@ class ToolSpan:
     def run(self, answer: Callable[[], Any]) -> Any:
         with self._running():
             value = answer()
-        if inspect.iscoroutine(value):
+        if type(value) is CoroutineType:
             self._tool.awaited = True
             return self.arun(lambda: value)
         return self._returned(value)
@@ -37,8 +47,9 @@ class ToolSpan:
                 yield
         except Exception as error:
             # A cancelled call has no answer, so only real exceptions count as captured.
-            call.level, call.captured = "ERROR", True
-            call.error, call.raised = exceptions.message_of(error), exceptions.describe(error)
+            with suppress(Exception):
+                call.error, call.raised = exceptions.message_of(error), exceptions.describe(error)
+                call.level, call.captured = "ERROR", True
             raise
         finally:
             call.end_time = self._now()
@@ -46,6 +57,6 @@ class ToolSpan:
     def _returned(self, value: Any) -> Any:
         call = self._observation
         call.output, call.captured = freeze(value), True
-        if type(call.output) is dict and not isinstance(value, Mapping):
-            call.metadata[CLASS_KEY] = type(value).__qualname__
+        if type(call.output) is dict and not issubclass(type(value), Mapping):
+            call.metadata = {CLASS_KEY: type(value).__qualname__}
         return value

@@ -40,6 +40,17 @@ def store_session(connection: Connection, recording: Recording, redact: Iterable
     return Stored(other.session_id, stored is not None and stored.sent, beside=masked.session_id)
 
 
+def store_new_session(connection: Connection, masked: Recording) -> Stored:
+    """`store_session` for one that is masked already and most likely new, which takes one request."""
+    try:
+        if put_recording(connection, masked, {"If-None-Match": "*"}):
+            return Stored(masked.session_id, sent=True)
+    except ServerError as error:
+        if error.status != _TAKEN:
+            raise
+    return store_session(connection, masked)
+
+
 def as_recorded(recording: Recording) -> Recording:
     """The recording under its first id, if `store_session` had to give it another."""
     first_id, _, mark = recording.session_id.rpartition("@")

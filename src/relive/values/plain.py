@@ -5,7 +5,6 @@ JSON values, plus bytes, Decimal, dates and times, UUID, tuples, sets, dicts wit
 """
 
 import dataclasses
-import re
 from collections import deque
 from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
@@ -18,12 +17,11 @@ from uuid import UUID
 from msgspec import Struct
 
 from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
+from relive.values.descriptions import NOT_LOADED, describe, stored_field
 
 _SCALARS = frozenset(
     {str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta, UUID}
 )
-_LONGEST_DESCRIPTION = 2000
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| id='\d+'")
 
 
 class Opaque(Struct, frozen=True):
@@ -39,7 +37,7 @@ class Opaque(Struct, frozen=True):
 
 
 def freeze(value: Any) -> Any:
-    """A plain copy of any value. It never raises and never consumes an iterator."""
+    """A plain copy of any value. It never raises, consumes an iterator or loads what is lazy."""
     if type(value) is dict:
         # Most arguments are flat, and every stubbed call pays for this copy.
         for key, item in value.items():
@@ -51,7 +49,9 @@ def freeze(value: Any) -> Any:
 
 
 def _freeze(value: Any, ancestors: set[int]) -> Any:
-    if type(value) in _SCALARS:
+    # Never `isinstance`, which asks a lazy proxy for its class and so wakes it.
+    kind: Any = type(value)
+    if kind in _SCALARS:
         return value
     if id(value) in ancestors:
         return Opaque("a reference to itself")
@@ -59,52 +59,60 @@ def _freeze(value: Any, ancestors: set[int]) -> Any:
         return Opaque(f"nested more than {MAX_DEPTH} deep")
     ancestors.add(id(value))
     try:
-        if type(value) is dict or isinstance(value, Mapping):
-            return {
-                key if type(key) is str else _freeze_key(key, ancestors): _freeze(item, ancestors)
-                for key, item in value.items()
-            }
-        if isinstance(value, list | tuple | deque):
-            items = [_freeze(item, ancestors) for item in value]
-            return tuple(items) if isinstance(value, tuple) else items
-        if isinstance(value, set | frozenset):
+        # Loops, since a comprehension would take a second frame of the application's stack for each level.
+        if kind is dict or issubclass(kind, Mapping):
+            table = {}
+            for key, item in value.items():
+                table[key if type(key) is str else _freeze_key(key, ancestors)] = _freeze(item, ancestors)
+            return table
+        if issubclass(kind, list | tuple | deque):
+            items = []
+            for item in value:
+                items.append(_freeze(item, ancestors))
+            return tuple(items) if issubclass(kind, tuple) else items
+        if issubclass(kind, set | frozenset):
             members = {_freeze_key(item, ancestors) for item in value}
-            return members if isinstance(value, set) else frozenset(members)
+            return members if issubclass(kind, set) else frozenset(members)
         return _freeze_object(value, ancestors)
     except Exception:
-        return Opaque(type(value).__qualname__)
+        return Opaque(kind.__qualname__)
     finally:
         ancestors.discard(id(value))
 
 
 def _freeze_key(key: Any, ancestors: set[int]) -> Any:
     frozen = _freeze(key, ancestors)
-    return _describe(key) if isinstance(frozen, dict | list) else frozen
+    return Opaque(describe(key)) if isinstance(frozen, dict | list) else frozen
 
 
 def _freeze_object(value: Any, ancestors: set[int]) -> Any:
-    if isinstance(value, Opaque):
+    kind: Any = type(value)
+    if kind is Opaque:
         return value
-    if isinstance(value, Enum):
+    if issubclass(kind, Enum):
         return _freeze(value.value, ancestors)
-    if isinstance(value, str):
+    if issubclass(kind, str):
         return str.__str__(value)
-    if isinstance(value, PurePath):
+    if issubclass(kind, PurePath):
         return str(value)
-    if isinstance(value, bytes | bytearray | memoryview):
+    if issubclass(kind, bytes | bytearray | memoryview):
         return bytes(value)
-    if isinstance(value, datetime):
+    if issubclass(kind, datetime):
         return datetime.combine(value.date(), value.timetz())
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    if getattr(type(value), "__pydantic_root_model__", False):
+    if issubclass(kind, int | float):
+        return int(value) if issubclass(kind, int) else float(value)
+    if getattr(kind, "__pydantic_root_model__", False):
         return _freeze(value.root, ancestors)
-    if (names := field_names(type(value))) is not None:
+    if (names := field_names(kind)) is not None:
         extra = getattr(value, "__pydantic_extra__", None) or ()
-        return {name: _freeze(getattr(value, name), ancestors) for name in (*names, *extra)}
-    if type(value).__module__.startswith("pydantic") and "Url" in type(value).__name__:
+        fields = {**{name: stored_field(value, name) for name in names}, **dict(extra)}
+        return {
+            name: Opaque(f"{name}, which was not loaded") if item is NOT_LOADED else _freeze(item, ancestors)
+            for name, item in fields.items()
+        }
+    if kind.__module__.startswith("pydantic") and "Url" in kind.__name__:
         return str(value)
-    return _describe(value)
+    return Opaque(describe(value))
 
 
 def field_names(kind: type) -> list[str] | None:
@@ -115,16 +123,6 @@ def field_names(kind: type) -> list[str] | None:
     if names is None:
         names = getattr(kind, "__struct_fields__", None)
     return None if names is None else list(names)
-
-
-def _describe(value: Any) -> Opaque:
-    text = repr(value)
-    kind: Any = type(value)
-    fields = getattr(value, "__dict__", None)
-    if fields and kind.__repr__ is object.__repr__:
-        # Arguments match by description, so two objects that differ should not read the same.
-        text += f" { ({name: item for name, item in fields.items() if not name.startswith('_')})!r}"
-    return Opaque(_ADDRESS.sub("", text)[:_LONGEST_DESCRIPTION])
 
 
 def fresh(value: Any) -> Any:

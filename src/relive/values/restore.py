@@ -58,7 +58,11 @@ def _instance(kind: type, fields: dict[str, Any]) -> Any:
         # The recorded fields have been through __post_init__ once already.
         instance: Any = object.__new__(kind)
         for name, item in fields.items():
-            object.__setattr__(instance, name, item)
+            try:
+                object.__setattr__(instance, name, item)
+            except AttributeError:
+                # An ORM's attribute wants a session's state, but reads a stored value without it.
+                vars(instance)[name] = item
         return instance
     try:
         return kind(**fields)

@@ -18,8 +18,11 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 def return_type(function: Callable[..., Any]) -> Any:
     """Resolved alone, since a parameter's type that is not imported must not hide it."""
     annotation = signature_of(function).return_annotation
-    if annotation is inspect.Signature.empty:
-        return None
+    return None if annotation is inspect.Signature.empty else resolved(annotation, function)
+
+
+def resolved(annotation: Any, function: Callable[..., Any]) -> Any:
+    """An annotation of `function` with classes in place of their names, or as it is if one is unknown."""
     inner = inspect.unwrap(function)
     try:
         # A class that is local to a function can be found only through a closure that uses it.

@@ -1,0 +1,288 @@
+"""Recording never harms the application, and never mixes its users."""
+
+import asyncio
+import contextvars
+import queue
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import anyio
+import pytest
+import sqlalchemy as sa
+from sqlalchemy import orm
+
+import relive
+from relive import ReplayCase
+from relive.values.plain import freeze
+from tests.support.sessions import call, case_of
+
+
+@relive.tool(writes=False)
+def echo(value):
+    return value
+
+
+def heard(session):
+    return [each.input["value"] for each in session.recording.tool_calls()]
+
+
+@contextmanager
+def chat(user, sessions):
+    with ExitStack() as stack:
+        sessions[user] = stack.enter_context(relive.record(user))
+        yield stack.enter_context(sessions[user].turn("hi"))
+
+
+@pytest.mark.parametrize("fresh_context", [False, True])
+def test_generators_on_one_pool_keep_their_calls_and_leave_no_scope_behind(fresh_context):
+    sessions = {}
+
+    def stream(user):
+        with chat(user, sessions):
+            yield echo(user)
+            yield helpers.submit(echo, user).result()
+            yield asyncio.run(asyncio.to_thread(echo, user))
+
+    with ThreadPoolExecutor(1) as pool, ThreadPoolExecutor(1) as helpers:
+        for each in [stream("kim"), stream("lee")] * 4:
+            if fresh_context:
+                pool.submit(contextvars.Context().run, next, each, None).result()
+            else:
+                next(each, None)
+            echo("consumer")
+            pool.submit(echo, "next job").result()
+    for user, session in sessions.items():
+        assert (heard(session), len(session.recording.turns())) == ([user] * 3, 1)
+        assert not session.recording.warnings
+
+
+def test_async_generators_keep_the_calls_of_their_tasks_and_threads():
+    sessions = {}
+
+    async def later(user):
+        await asyncio.sleep(0)
+        return echo(user)
+
+    async def stream(user):
+        async with relive.record(user) as sessions[user], sessions[user].turn("hi"):
+            yield await later(user)
+            yield await asyncio.gather(later(user), asyncio.to_thread(echo, user))
+            yield await anyio.to_thread.run_sync(echo, user)
+            async with anyio.create_task_group() as group:
+                group.start_soon(later, user)
+
+    async def main():
+        for step, each in enumerate([stream("kim"), stream("lee")] * 4):
+            await (asyncio.ensure_future(anext(each, None)) if step % 3 else anext(each, None))
+            await asyncio.gather(later("consumer"))
+
+    asyncio.run(main())
+    for user, session in sessions.items():
+        assert (heard(session), session.recording.warnings) == ([user] * 5, [])
+
+
+def test_a_live_stream_that_a_replay_steps_runs_no_real_tool():
+    def stream():
+        with relive.record("live"):
+            yield echo("a")
+            yield echo("a")
+
+    steps = stream()
+    assert next(steps) == "a"
+    with case_of(call("echo", "stub", value="a")).stubs():
+        assert next(steps) == "stub"
+    steps.close()
+
+
+@pytest.fixture
+def fixture_session():
+    with relive.record("set up") as session:
+        yield session
+
+
+def test_a_pytest_fixture_records_its_test(fixture_session):
+    echo("in the test")
+    assert heard(fixture_session) == ["in the test"]
+
+
+def test_a_worker_that_one_session_started_puts_no_call_in_anothers():
+    jobs, done = queue.SimpleQueue(), queue.SimpleQueue()
+
+    def ask(user):
+        jobs.put(user)
+        assert done.get(timeout=30) == user
+
+    with relive.record("kim") as kim:
+        threading.Thread(target=lambda: [done.put(echo(job)) for job in iter(jobs.get, None)]).start()
+        ask("kim")
+        with relive.record("lee") as lee:
+            ask("lee")
+    with relive.record("max") as later:
+        ask("max")
+    jobs.put(None)
+    assert (heard(kim), heard(lee), heard(later)) == (["kim"], [], [])
+    assert all("left out" in each.recording.warnings[0] for each in (kim, lee, later))
+
+
+def test_a_worker_task_puts_no_call_in_anothers_session():
+    async def main():
+        jobs = asyncio.Queue()
+
+        async def serve():
+            while True:
+                await asyncio.to_thread(echo, await jobs.get())
+                jobs.task_done()
+
+        with relive.record("kim") as kim:
+            worker = asyncio.create_task(serve())
+            with relive.record("lee") as lee:
+                jobs.put_nowait("lee")
+                await jobs.join()
+        worker.cancel()
+        return kim, lee
+
+    assert all(not heard(each) and each.recording.warnings for each in asyncio.run(main()))
+
+
+class Base(orm.MappedAsDataclass, orm.DeclarativeBase):
+    pass
+
+
+class Book(Base):
+    __tablename__ = "book"
+    id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+    shelf_id: orm.Mapped[int] = orm.mapped_column(sa.ForeignKey("shelf.id"), init=False)
+
+
+class Shelf(Base):
+    __tablename__ = "shelf"
+    id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+    books: orm.Mapped[list[Book]] = orm.relationship()
+
+
+def test_a_lazy_relationship_is_not_loaded_and_what_was_loaded_replays():
+    engine, queries = sa.create_engine("sqlite://"), []
+    Base.metadata.create_all(engine)
+    with orm.Session(engine) as database:
+        database.add(Shelf(1, [Book(1), Book(2)]))
+        database.commit()
+        database.expunge_all()
+        sa.event.listen(engine, "before_cursor_execute", lambda *_: queries.append(1))
+
+        @relive.tool
+        def shelf() -> Shelf:
+            return database.get(Shelf, 1)
+
+        with relive.record("s") as session, session.turn("go"):
+            echo(shelf())
+        case = ReplayCase.from_recording(session.recording)
+    assert len(queries) == 1
+    assert case.run(lambda prompt: str(shelf().id)).output == "1"
+
+
+def test_no_proxy_property_or_repr_is_woken():
+    loads = []
+
+    class Proxy:
+        __class__ = property(lambda self: loads.append("class") or dict)
+
+        def __getattr__(self, name):
+            loads.append(name)
+
+    class Rows:
+        def __init__(self, table):
+            self._table = table
+
+        def __iter__(self):
+            return iter(loads.append("rows") or ())
+
+        def __repr__(self):
+            return repr(list(self))
+
+    class Holder:
+        def __init__(self):
+            self.rows = [Rows("a")]
+
+        total = property(lambda self: loads.append("total"))
+
+    class Labelled(Holder):
+        def __repr__(self):
+            return f"<{self.rows}>"
+
+    with relive.record("s") as session:
+        for value in (Proxy(), Rows("a"), Holder(), Labelled()):
+            echo(value)
+    assert len(heard(session)) == 4 and loads == []
+    assert freeze(Rows("a")) == freeze(Rows("a")) != freeze(Rows("b"))
+
+
+def test_a_repr_that_only_formats_fields_is_the_description():
+    class Point:
+        def __init__(self):
+            self.x = [1]
+
+        def __repr__(self):
+            return f"{type(self).__name__}({self.x!r})"
+
+    assert freeze(Point()).description == "Point([1])"
+
+
+@pytest.mark.parametrize("frames_left", [40, 300])
+def test_recording_deep_in_the_stack_raises_nothing(frames_left):
+    value = "leaf"
+    for _ in range(195):
+        value = [value]
+
+    def room(depth=0):
+        try:
+            return room(depth + 1)
+        except RecursionError:
+            return depth
+
+    def descend(levels):
+        if levels:
+            return descend(levels - 1)
+        with relive.record("deep") as session, session.turn(value) as turn:
+            turn.output = echo(value)
+        return turn.output, session.recording
+
+    output, recording = descend(room() - frames_left)
+    assert output is value and len(recording.tool_calls()) == 1
+
+
+@dataclass
+class RunContext:
+    tenant: str
+
+
+@pytest.mark.parametrize("annotation", [RunContext, "RunContext | None", "somewhere.RunContext"])
+def test_a_context_is_told_by_its_class_and_not_by_its_name(annotation):
+    from agents import RunContextWrapper
+
+    def plan(run: "RunContextWrapper[int]", own: annotation):
+        return own.tenant
+
+    with relive.record("s") as session:
+        relive.tool(plan)(RunContextWrapper(1), RunContext("acme"))
+    assert session.recording.tool_calls()[0].input == {"own": {"tenant": "acme"}}
+
+
+def test_passthrough_runs_the_recorded_function_and_not_a_later_namesake(monkeypatch):
+    def declare(module):
+        def stock(item):
+            return f"{module} has {item}"
+
+        stock.__module__ = module
+        monkeypatch.setitem(sys.modules, module, type(sys)(module))
+        return relive.tool(writes=False)(stock)
+
+    with relive.record("s") as session, session.turn("go"):
+        declare("north_depot")("oak")
+    declare("south_depot")
+    check = ReplayCase.from_recording(session.recording).run(
+        lambda prompt, tools: tools["stock"](item="elm"), miss_policy="passthrough"
+    )
+    assert check.output == "north_depot has elm"
