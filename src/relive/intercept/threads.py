@@ -58,7 +58,7 @@ def run_in(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: 
 
 
 def _run_job_in(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """The job may switch to a copy of its sender's context, which lacks a generator's scope and the runners."""
+    """The job may run in a copy of its sender's context, which lacks a generator's scope and the runners."""
     _job.runners = scope.runners
     if scope.stream is not None:
         bound_frames[sys._getframe()] = scope
