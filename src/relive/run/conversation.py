@@ -202,6 +202,9 @@ class Conversation:
                     reply = await read(reply)
                 if isinstance(reply, Iterator):
                     reply = _joined(list(reply))
+                # An attached agent that returned while it was paused for approval goes on here.
+                if resume := stubs.attachments.pop("resume", None):
+                    reply = await read(resume())
             except KeyboardInterrupt:
                 if not self._agent.is_async:
                     raise
