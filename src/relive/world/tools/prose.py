@@ -20,6 +20,8 @@ from relive.world.tools.state import WorldState
 
 # Of many writes that differ only in their prose, the state rules let none but the next few be answered.
 _MOST_COMPARED = 10
+_PERFECT = (False, False, False, 0)
+"""The rank of a write that is due, and has the very same facts."""
 
 
 class ProseMatch(Struct):
@@ -50,7 +52,7 @@ class ProseMatcher:
                 rank = (not due, self._state.is_used_up(group, number), bool(found.wrong), found.distance)
                 ranked.append((rank, found))
             bindings.undo(bound)
-            if len(ranked) == _MOST_COMPARED:
+            if len(ranked) == _MOST_COMPARED or (ranked and ranked[-1][0] == _PERFECT):
                 break
         if not ranked:
             return None
@@ -86,7 +88,7 @@ class ProseMatcher:
                 if fact not in own and not self._heard.knows(fact)
             ]
             match.dropped += [f"{name} no longer has {fact.text}" for fact in changes.dropped]
-            match.distance += 1 + len(changes.added) + len(changes.dropped) + len(changes.replaced)
+            match.distance += len(changes.added) + len(changes.dropped) + len(changes.replaced)
         return match
 
     def _changes(self, old: str, new: str, recorded: Arguments, bindings: Bindings) -> FactChanges:

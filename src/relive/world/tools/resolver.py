@@ -12,18 +12,20 @@ from relive.intercept.live_tool import LiveTool
 from relive.model.calls import Arguments, Call, Miss, RecordedCall
 from relive.model.findings import Finding
 from relive.redaction.bindings import Bindings, placeholder_kinds
+from relive.values.facts import texts_in
 from relive.values.paths import differences, spell
 from relive.world.tools.heard import Heard
 from relive.world.tools.matching import EqualCalls
 from relive.world.tools.other_reads import shared_answer
 from relive.world.tools.prose import ProseMatcher
 from relive.world.tools.recorded import RecordedWorld
-from relive.world.tools.rewording import Rewording, reworded
+from relive.world.tools.rewording import Rewording, repeats, reworded
 from relive.world.tools.rules import ToolRules
 from relive.world.tools.state import Offer, WorldState
 from relive.world.tools.writes import Write
 
-_MOST_ECHOED = 100
+# A short answer cannot repeat many writes, and all of a busy record's would be quadratic.
+_MOST_ECHOED = 50
 
 
 class Resolver:
@@ -175,9 +177,10 @@ class Resolver:
         answer = source.observation.output
         rewordings: list[Rewording] = []
         if source.writes is not None:
-            most = max(_MOST_ECHOED, len(str(answer)))
+            said = "\n".join(texts_in(answer))
+            most = max(_MOST_ECHOED, len(said))
             for then, now in self.state.paired_writes(group, source, number, most):
-                if then.recorded and world.rules(then.name).has_prose:
+                if then.recorded and any(repeats(said, text) for text in then.texts):
                     before = None if source.writes else _answer_before(group, then.recorded)
                     rewordings += [
                         structs.replace(each, before=before) for each in then.rewordings(now.wording)

@@ -28,7 +28,7 @@ def reworded(answer: Any, rewordings: Sequence[Rewording]) -> Any:
     everything = "\n".join(texts_in(opened))
     texts: dict[paths.Path, tuple[str, dict[str, str]]] = {}
     for each in rewordings:
-        if each.old.replace("\\n", "\n") in everything:
+        if repeats(everything, each.old):
             for place, text in _echoes(opened, _opened(each.before), each, ()):
                 texts.setdefault(place, (text, {}))[1][each.old] = each.new
     changed = {at: new for at, (text, pairs) in texts.items() if (new := _swap(text, pairs)) != text}
@@ -36,6 +36,11 @@ def reworded(answer: Any, rewordings: Sequence[Rewording]) -> Any:
         return answer
     result = paths.replaced(opened, changed)
     return result if opened is answer else _as_json(result, answer)
+
+
+def repeats(said: str, text: str) -> bool:
+    """Whether an answer's texts, as `texts_in` gives them, have this one."""
+    return text.replace("\\n", "\n") in said
 
 
 def _opened(answer: Any) -> Any:

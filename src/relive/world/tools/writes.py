@@ -43,6 +43,11 @@ class Write:
         return self._rules.records(self.fields)
 
     @cached_property
+    def texts(self) -> list[str]:
+        """Its prose, as it was recorded."""
+        return list(self._rules.prose(self.fields).values())
+
+    @cached_property
     def wording(self) -> Arguments:
         """Its fields with the prose that the agent wrote."""
         call = self.attempt
@@ -54,7 +59,7 @@ class Write:
     def subjects(self) -> set[str]:
         """An answer that has one of these tells of something that this write changed."""
         numbered = filter(has_digit, self.records.asked_about(self._world.asked))
-        return {*self.records.subjects, *numbered, *quotes(self._rules.prose(self.fields).values())}
+        return {*self.records.subjects, *numbered, *quotes(self.texts)}
 
     @cached_property
     def mentions(self) -> Mentions:
