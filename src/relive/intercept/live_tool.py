@@ -93,12 +93,13 @@ class LiveTool:
             parameter
             for index, parameter in enumerate(self._signature.parameters.values())
             if not (index == 0 and parameter.name in ("self", "cls"))
-            and not _is_injected(self._annotation(parameter))
+            and not self._is_context(parameter)
         ]
 
-    def _annotation(self, parameter: inspect.Parameter) -> Any:
+    def _is_context(self, parameter: inspect.Parameter) -> bool:
         assert self.function is not None
-        return resolved(parameter.annotation, self.function)
+        named = _INJECTED.search(str(parameter.annotation))
+        return bool(named) and _is_injected(resolved(parameter.annotation, self.function))
 
     @cached_property
     def _undecided(self) -> set[str]:

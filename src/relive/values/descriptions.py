@@ -40,12 +40,14 @@ def stored_field(value: Any, name: str) -> Any:
 
 def describe(value: Any) -> str:
     """Arguments match by description, so two objects that differ should not read the same."""
-    if type(value).__repr__ is not object.__repr__ and _has_quiet_repr(value, 0):
+    kind: Any = type(value)
+    has_own_repr = kind.__repr__ is not object.__repr__
+    if has_own_repr and _has_quiet_repr(value, 0):
         return _ADDRESS.sub("", repr(value))[:_LONGEST]
     text, fields = object.__repr__(value), _own_fields(value)
     if fields:
         text += " " + _shown({name: item for name, item in fields.items() if not name.startswith("_")}, 0)
-    if type(value).__repr__ is not object.__repr__:
+    if has_own_repr:
         # Its own repr may hide these on purpose, so they only leave a mark.
         hidden = [item for name, item in fields.items() if name.startswith("_")] + _slots(value)
         if simple := [item for item in hidden if type(item) in _SIMPLE]:
@@ -80,7 +82,7 @@ def _shown(value: Any, depth: int) -> str:
 
 def _has_quiet_repr(value: Any, depth: int) -> bool:
     """Whether its repr only formats what is stored, as far as the code of that repr tells."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _SIMPLE:
         return True
     if depth > _DEEPEST:
