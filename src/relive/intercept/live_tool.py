@@ -92,8 +92,7 @@ class LiveTool:
         return [
             parameter
             for index, parameter in enumerate(self._signature.parameters.values())
-            if not (index == 0 and parameter.name in ("self", "cls"))
-            and not self._is_context(parameter)
+            if not (index == 0 and parameter.name in ("self", "cls")) and not self._is_context(parameter)
         ]
 
     def _is_context(self, parameter: inspect.Parameter) -> bool:
