@@ -71,7 +71,9 @@ def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[lis
         spans += (Span(*found.span(), _unescape(found[0])) for found in compiled(_PEM).finditer(text))
     if ("password" in lowered and "password" not in kept) or "identified " in lowered:
         spans += _under_names(text, sql_passwords(text))
-    if not compiled(r"[:=(\[<|\n\\]").search(text) and not dashes:
+    # Spelled out, since this runs for every text and a pattern is slower.
+    assigns = dashes or ":" in text or "=" in text or "(" in text or "[" in text or "<" in text
+    if not (assigns or "|" in text or "\n" in text or "\\" in text):
         return spans, False
     if "/" in text and ("://" in text or "?" in text):
         spans += _in_urls(text, lowered)
