@@ -65,6 +65,8 @@ class CaseKeys(Struct, omit_defaults=True):
     state: Literal["related", "strict"] = "related"
     redact: list[Text] = []
     tools: dict[str, ToolSettings] = {}
+    bad: bool = False
+    """The recording shows what must not happen again. It sets no example, for this case or any other."""
 
 
 def budget_limit(value: int | str | None, recorded: float | None) -> float | None:

@@ -1,6 +1,6 @@
-"""Finding a contract that no agent can pass. Call `contradictions` wherever a contract is saved."""
+"""Finding a contract that no agent can pass."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from relive.model.calls import RecordedCall
 from relive.model.settings import CallRule, CaseKeys, budget_limit
@@ -32,6 +32,28 @@ def contradictions(
     if limit is not None and needed > limit:
         problems.append(f"max_calls allows {int(limit)}, and the contract requires {needed}; raise max_calls")
     return problems
+
+
+def impossible_orders(keys: CaseKeys, required: Iterable[str], done: Collection[str] = ()) -> list[str]:
+    """A sentence for each required tool whose `after` can never be met. `done` answered before the start."""
+    banned = {ban.name for ban in _rules(keys.must_not_call, {}) if not (ban.args or ban.after or ban.max)}
+    steps = {
+        name: [{step} if isinstance(step, str) else set(step) for step in settings.after]
+        for name, settings in keys.tools.items()
+    }
+    for rule in _rules(keys.expect_tools, {}):
+        if rule.after and not rule.args and _least(rule):
+            earlier = [rule.after] if isinstance(rule.after, str) else rule.after
+            steps.setdefault(rule.name, []).extend({name} for name in earlier)
+    blocked = ({name for name, each in steps.items() if each} | banned) - set(done)
+    while freed := {name for name in blocked - banned if all(step - blocked for step in steps[name])}:
+        blocked -= freed
+    wanted = {*required, *(rule.name for rule in _rules(keys.expect_tools, {}) if _least(rule))}
+    return [
+        f"{name} must come after {' or '.join(sorted(next(s for s in steps[name] if s <= blocked)))}, "
+        "which is forbidden or cannot come first; correct after"
+        for name in sorted(wanted & blocked - banned)
+    ]
 
 
 def forbids(keys: CaseKeys, call: RecordedCall, renames: Mapping[str, str]) -> bool:
