@@ -13,6 +13,7 @@ from relive.model.errors import ReliveError
 from relive.model.findings import ReplayCheck
 from relive.model.report import ReplayReport
 from relive.reports import json_report
+from relive.values.display import count
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -37,7 +38,7 @@ def record(output: Path, redact: tuple[str, ...], server: tuple[str, ...]) -> No
 
 
 @command.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=click.Path(path_type=Path))
 @click.option("--port", type=click.IntRange(0, 65535), help="Serve HTTP on loopback; 0 takes a free port.")
 @click.option("--json", "json_path", type=_FILE, help="Write the verdicts there, as relive run does.")
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 on drift.")
@@ -45,7 +46,8 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
     """Serve the tools of the fixture FILE, and judge the calls.
 
     It speaks stdio, or with --port streamable HTTP until it is stopped. The verdict comes when the client
-    leaves. In a suite folder, FILE's case applies.
+    leaves. In a suite folder, FILE's case applies. With --port, FILE may be a suite folder, whose cases are
+    served at /mcp/CASE.
     """
     from relive.adapters.mcp.replay import Replay
 
@@ -71,12 +73,15 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
     else:
         from relive.adapters.mcp.streamable_http import serve_http
 
-        serve_http(served, port, lambda url: say(f"Serving {file} at {url}"))
+        place = "/CASE" if len(served.cases) > 1 else ""
+        serve_http(served, port, lambda url: say(f"Serving {file} at {url}{place}"))
     report = served.report
     if not report.results:
         raise ReliveError(f"{file}: no client began a session, so there is no verdict; connect an MCP client")
     write_json(report)
-    if len(report.results) > 1:
+    if idle := [each.case.name for each in served.cases if not each.sessions]:
+        warn(f"no client came for {count(len(idle), 'case')}, such as {idle[0]}")
+    if len(report.results) > 1 or idle:
         click.echo(report.headline(), err=True)
     sys.exit(exit_code(report, fail_on_drift))
 

@@ -1,4 +1,4 @@
-"""What the model endpoint and the MCP replay share as HTTP servers on loopback."""
+"""What the HTTP servers of the model, of MCP and of an attempt share."""
 
 import re
 import sys
@@ -11,6 +11,7 @@ from typing import Any
 from relive.model.errors import ReliveError
 from relive.model.limits import MAX_REQUEST_BYTES
 
+LOOPBACK_HOST = "127.0.0.1"
 _LOOPBACK = re.compile(r"(?i)(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 
@@ -26,14 +27,20 @@ class LoopbackServer(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, port: int, handler: "type[LoopbackHandler]") -> None:
+    def __init__(
+        self,
+        port: int,
+        handler: "type[LoopbackHandler]",
+        *,
+        host: str = LOOPBACK_HOST,
+        cure: str = "choose another with --port",
+    ) -> None:
         try:
-            super().__init__(("127.0.0.1", port), handler)
+            super().__init__((host, port), handler)
         except OSError as error:
-            raise ReliveError(
-                f"cannot listen on port {port}: {error.strerror}; choose another with --port"
-            ) from None
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+            place = f"port {port}" if host == LOOPBACK_HOST else f"{host}:{port}"
+            raise ReliveError(f"cannot listen on {place}: {error.strerror}; {cure}") from None
+        self.url = f"http://{host}:{self.server_address[1]}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that hangs up is no error."""

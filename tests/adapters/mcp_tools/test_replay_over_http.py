@@ -100,3 +100,29 @@ def test_an_unknown_method_is_a_404_only_in_the_stateless_revision(served):
 
     assert status("2026-07-28") == (404, -32601)
     assert status("2025-06-18") == (200, -32601)
+
+
+def test_a_folder_serves_each_case_at_its_own_url_and_waits_for_them_all(tmp_path):
+    folder, verdict = tmp_path / "suite", tmp_path / "v.json"
+    folder.mkdir()
+    fixture = shop_fixture(tmp_path).read_bytes()
+    for name in ("first", "second", "third"):
+        (folder / f"{name}.recording.json").write_bytes(fixture)
+        (folder / f"{name}.case.toml").write_text(f'name = "{name} refund"\neffects = "same"')
+
+    async def visit(url, amount):
+        async with Client(url, mode="legacy") as client:
+            await refund(client, amount)
+
+    with started("replay", folder, "--port", 0, "--json", verdict) as process:
+        url = process.stdout.readline().split()[-1].decode()
+        asyncio.run(visit(url.replace("CASE", "first"), 40))
+        assert not json.loads(verdict.read_text())["ok"]
+        asyncio.run(visit(url.replace("CASE", "second%20refund"), 4000))
+        assert httpx.post(url, json=request(1, "initialize")).status_code == 404
+        process.terminate()
+        assert process.wait(60) == 130
+        assert b"no client came for 1 case, such as third refund" in process.stderr.read()
+    statuses = {name: each["status"] for name, each in json.loads(verdict.read_text())["results"].items()}
+    assert statuses == {"first refund": "PASS", "second refund": "FAIL"}
+    assert "serve them all with --port" in run("replay", folder).stderr.decode()

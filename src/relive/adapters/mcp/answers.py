@@ -87,7 +87,7 @@ def value_result(value: Any, output_schema: Json | None) -> Json:
     if output_schema and list(table(output_schema.get("properties"))) == ["result"]:
         value = value if list(table(value)) == ["result"] else {"result": value}
     if output_schema or isinstance(value, dict):
-        result[_STRUCTURED] = json.loads(_as_json(value))
+        result[_STRUCTURED] = json.loads(as_json(value))
     return result
 
 
@@ -100,15 +100,15 @@ def _text(text: str) -> Json:
 
 
 def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else _as_json(value)
+    return value if isinstance(value, str) else as_json(value)
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any, *, ascii: bool = False) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_spell)
+        return json.dumps(value, ensure_ascii=ascii, allow_nan=False, default=_spell)
     except (TypeError, ValueError):
         # NaN, a huge integer or a tuple as a key: only the fixture's spelling keeps them.
-        return json.dumps(to_json(value), ensure_ascii=False)
+        return json.dumps(to_json(value), ensure_ascii=ascii)
 
 
 def _spell(value: Any) -> Any:

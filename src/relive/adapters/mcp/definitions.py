@@ -1,5 +1,6 @@
 """Tool definitions: from `tools/list` into a recording, and from any recording into `tools/list`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import UNSET
@@ -30,15 +31,17 @@ def tool_info(definition: Json) -> ToolInfo:
     )
 
 
-def definitions(world: RecordedWorld, recordings: list[Recording]) -> dict[str, Json]:
-    """Every tool that was listed, called or given a fixed answer, under today's names."""
+def definitions(
+    world: RecordedWorld, recordings: list[Recording], others: Iterable[str] = ()
+) -> dict[str, Json]:
+    """Every tool that was listed, called or given a fixed answer, and `others`, under today's names."""
     infos: dict[str, ToolInfo] = {}
     for recording in recordings:
         for name, info in recording.tools.items():
             infos.setdefault(world.renames.get(name, name), info)
     called = [name for source in world.sources for name in source.by_tool]
     fixed = [name for name, tool in world.settings.items() if tool.raises or tool.returns is not UNSET]
-    names = dict.fromkeys(world.renames.get(name, name) for name in (*infos, *called, *fixed))
+    names = dict.fromkeys(world.renames.get(name, name) for name in (*infos, *called, *fixed, *others))
     return {name: _definition(name, infos.get(name, ToolInfo()), world) for name in names}
 
 

@@ -1,16 +1,17 @@
 """One client's conversation with the stubs, on any transport."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from relive import __version__
 from relive.adapters.mcp import wire
 from relive.adapters.mcp.answers import error_result, recorded_result, value_result
+from relive.adapters.mcp.stub_calls import Answered, call_stub, unreadable_call
 from relive.adapters.mcp.wire import Json, RpcError, table
 from relive.model.errors import FormatError
 from relive.model.findings import Finding
-from relive.values.plain import check_depth
 from relive.world.stubs import Stubs
 
 _CAPABILITIES: Json = {"tools": {}}
@@ -19,10 +20,21 @@ _UNRECORDED_DATA = ("resources/read", "prompts/get")
 
 
 class Session:
-    """With `offer_stateless` off, a client that has the choice is led to `initialize`."""
+    """With `offer_stateless` off, a client that has the choice is led to `initialize`.
 
-    def __init__(self, stubs: Stubs, tools: dict[str, Json], *, offer_stateless: bool = True) -> None:
+    `call` puts a tool's name and arguments to the stubs, where that must happen on another thread.
+    """
+
+    def __init__(
+        self,
+        stubs: Stubs,
+        tools: dict[str, Json],
+        *,
+        offer_stateless: bool = True,
+        call: Callable[[Any, Any], Answered] | None = None,
+    ) -> None:
         self.stubs = stubs
+        self._call_stub = call or partial(call_stub, stubs)
         self.started = False
         """The client has asked for more than the protocol's versions."""
         self._tools = tools
@@ -105,29 +117,20 @@ class Session:
 
     def _call(self, name: Any, arguments: Any) -> Json:
         try:
-            if not isinstance(name, str) or not isinstance(arguments, dict | None):
-                raise FormatError("tools/call takes a name, and an object as its arguments")
-            check_depth(arguments)
+            with self._lock:
+                call, failure = self._call_stub(name, arguments)
         except FormatError as error:
             self._lost_call(str(error))
             raise RpcError(wire.INVALID_PARAMS, str(error)) from None
-        with self._lock:
-            position = len(self.stubs.log)
-            # The log says more than the exception of a miss or of a recorded failure.
-            with suppress(Exception):
-                self.stubs.call(name, arguments or {})
-            call = self.stubs.log[position]
         output_schema = self._tools.get(call.name, {}).get("outputSchema")
         if call.served == "recording" and call.source:
             return recorded_result(call.source.observation, output_schema)
-        if call.served == "fixed" and call.error is None:
+        if failure is None:
             return value_result(call.answer, output_schema)
         return error_result(call.error or f"{name} failed")
 
     def _lost_call(self, problem: str) -> None:
-        """It may have been a forbidden call, so the session cannot pass."""
-        message = f"a tool call could not be read: {problem}"
-        self.stubs.note(Finding("drift", "unreadable_call", message, fix="mend the client's request"))
+        self.stubs.note(unreadable_call(problem))
 
 
 def _with_object_output(tool: Json) -> Json:

@@ -7,12 +7,16 @@ from relive.adapters.mcp import wire
 from relive.adapters.mcp.replay import Replay
 from relive.adapters.mcp.session import Session
 from relive.adapters.mcp.signals import Job
-from relive.model.errors import FormatError
+from relive.model.errors import FormatError, SuiteError
 
 
 def serve_stdio(replay: Replay) -> None:
     """Returns when the client has closed its end or sent a signal."""
-    session = replay.session()
+    if (case := replay.case_named("")) is None:
+        raise SuiteError(
+            f"{replay.report.suite}: stdio serves one case; name its fixture, or serve them all with --port"
+        )
+    session = replay.session(case)
     Job(partial(_converse, session)).wait()
     replay.judge(session)
 

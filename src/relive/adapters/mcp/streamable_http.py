@@ -1,30 +1,22 @@
 """Serving a replay over streamable HTTP, on loopback."""
 
 import re
-import secrets
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
-from typing import Any
+from urllib.parse import unquote
 
 from relive.adapters.mcp import wire
+from relive.adapters.mcp.http_messages import SESSION_HEADER, McpHandler
 from relive.adapters.mcp.replay import Replay
 from relive.adapters.mcp.session import Session
 from relive.adapters.mcp.signals import Job
-from relive.model.errors import FormatError
-from relive.world.loopback import LoopbackHandler, LoopbackServer, Refusal
+from relive.world.loopback import LoopbackServer, Refusal
 
-_SESSION_HEADER = "Mcp-Session-Id"
 _PATH = re.compile(r"(?:/mcp(?:/(?P<name>[^/?]+))?)?/?(?:\?.*)?")
 _KEEP_ALIVE_SECONDS = 15
-_VERSION_HEADER = "MCP-Protocol-Version"
-# By JSON-RPC error. Before the stateless revision, a 404 told a client that its session was over.
-_STATUSES = dict.fromkeys((wire.INVALID_REQUEST, wire.UNSUPPORTED_VERSION), HTTPStatus.BAD_REQUEST)
-_STATELESS_STATUSES = _STATUSES | {
-    wire.INVALID_PARAMS: HTTPStatus.BAD_REQUEST,
-    wire.METHOD_NOT_FOUND: HTTPStatus.NOT_FOUND,
-}
 
 
 def serve_http(replay: Replay, port: int, on_ready: Callable[[str], None]) -> None:
@@ -47,7 +39,7 @@ class _Server(LoopbackServer):
         """By session id. The stateless revision has none, so there the URL's path stands in."""
 
 
-class _Handler(LoopbackHandler):
+class _Handler(McpHandler):
     server: _Server
 
     def do_POST(self) -> None:
@@ -64,39 +56,22 @@ class _Handler(LoopbackHandler):
             self.refuse_other_hosts()
             if not (path := _PATH.fullmatch(self.path)):
                 raise Refusal(HTTPStatus.NOT_FOUND, "the MCP endpoint is /mcp")
-            action(self.headers.get(_SESSION_HEADER) or f"/{path['name'] or ''}")
+            self._name = unquote(path["name"] or "")
+            action(self.headers.get(SESSION_HEADER) or f"/{self._name}")
         except Refusal as refusal:
-            self._send(refusal.status, wire.RpcError(wire.INVALID_REQUEST, str(refusal)).reply())
+            self.send_mcp(refusal.status, wire.RpcError(wire.INVALID_REQUEST, str(refusal)).reply())
 
     def _post(self, key: str) -> None:
         try:
             body = self.read_body()
         except Refusal as unread:
-            self._send(unread.status, self._session(key).refuse(str(unread), held_a_call=True))
+            self.send_mcp(unread.status, self._session(key).refuse(str(unread), held_a_call=True))
         else:
-            self._answer(key, body)
-
-    def _answer(self, key: str, body: bytes) -> None:
-        try:
-            message = wire.parse(body)
-        except FormatError as error:
-            refusal = self._session(key).refuse(str(error), held_a_call=b"tools/call" in body)
-            return self._send(HTTPStatus.BAD_REQUEST, refusal)
-        headers = {}
-        if wire.table(message).get("method") == "initialize":
-            key = headers[_SESSION_HEADER] = secrets.token_hex(16)
-        reply = self._session(key, new=bool(headers)).answer(message)
-        if reply is None:
-            return self._send(HTTPStatus.ACCEPTED)
-        code = wire.table(wire.table(reply).get("error")).get("code")
-        meta = wire.table(wire.table(wire.table(message).get("params")).get("_meta"))
-        versions = (meta.get(wire.VERSION_KEY), self.headers.get(_VERSION_HEADER))
-        statuses = _STATELESS_STATUSES if wire.STATELESS_VERSION in versions else _STATUSES
-        return self._send(statuses.get(code or 0, HTTPStatus.OK), reply, headers)
+            self.answer_mcp(body, partial(self._session, key))
 
     def _hold_stream(self, key: str) -> None:
         """Nothing is ever sent on it, but some clients leave with no other sign than closing it."""
-        if _SESSION_HEADER not in self.headers:
+        if SESSION_HEADER not in self.headers:
             raise Refusal(HTTPStatus.METHOD_NOT_ALLOWED, "this is streamable HTTP; begin with a POST")
         session = self._session(key)
         self.connection.settimeout(_KEEP_ALIVE_SECONDS)
@@ -115,19 +90,16 @@ class _Handler(LoopbackHandler):
         with self.server.lock:
             self.server.sessions.pop(key, None)
             self.server.replay.judge(session)
-        self._send(HTTPStatus.OK)
+        self.send_mcp(HTTPStatus.OK)
 
-    def _session(self, key: str, *, new: bool = False) -> Session:
-        sessions = self.server.sessions
+    def _session(self, key: str, new_id: str | None = None) -> Session:
+        sessions, replay, key = self.server.sessions, self.server.replay, new_id or key
         with self.server.lock:
             if key not in sessions:
-                if not new and _SESSION_HEADER in self.headers:
+                if not new_id and SESSION_HEADER in self.headers:
                     raise Refusal(HTTPStatus.NOT_FOUND, "this session is unknown or over; initialize again")
+                if (case := replay.case_named(self._name)) is None:
+                    raise Refusal(HTTPStatus.NOT_FOUND, "the URL names no case; use /mcp/CASE")
                 # Stateless clients of the plain URL cannot be told apart, and never say that they leave.
-                sessions[key] = self.server.replay.session(offer_stateless=key != "/")
+                sessions[key] = replay.session(case, offer_stateless=key != "/")
             return sessions[key]
-
-    def _send(self, status: HTTPStatus, reply: Any = None, headers: dict[str, str] | None = None) -> None:
-        body = b"" if reply is None else wire.encode(reply)
-        kind = {"Content-Type": "application/json"} if body else {}
-        self.send(status, {**kind, **(headers or {})}, body)

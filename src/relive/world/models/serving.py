@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterable
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -71,32 +72,40 @@ class ModelServer(LoopbackServer):
         self.held = HeldResponses()
 
 
-class _Handler(LoopbackHandler):
+class ModelHandler(LoopbackHandler):
+    def answer_model(self, content: bytes, answer: Answer, held: HeldResponses) -> None:
+        """Raises Refusal for a request that is no model call."""
+        _, _, path, query, _ = urlsplit(self.path)
+        api, wire = api_at(path), held.fetch(self.command, path, query)
+        if wire is None:
+            if api is None or self.command != "POST":
+                served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
+                raise Refusal(HTTPStatus.NOT_FOUND, f"{self.command} {path} is not served; use {served}")
+            try:
+                body = json.loads(content)
+                wire = held.hold(api, body, answer(api, body))
+            except MALFORMED as error:
+                problem = f"not a valid {api.name} request ({type(error).__name__}: {error})"
+                raise Refusal(HTTPStatus.BAD_REQUEST, problem) from None
+        self.send(wire.status, wire.headers, wire.content)
+
+    def refuse_model(self, refusal: Refusal) -> None:
+        """In the form of the provider that the client speaks to."""
+        api = api_at(urlsplit(self.path).path) or api_for_errors([name.lower() for name in self.headers])
+        code = "unknown_url" if refusal.status == HTTPStatus.NOT_FOUND else "invalid_request"
+        wire = api.refuse(refusal.status, str(refusal), code)
+        self.send(wire.status, wire.headers, wire.content)
+
+
+class _Handler(ModelHandler):
     server: ModelServer
 
     def do_POST(self) -> None:
-        wire = self._answer()
-        self.send(wire.status, wire.headers, wire.content)
-
-    do_GET = do_POST
-
-    def _answer(self) -> Wire:
-        _, _, path, query, _ = urlsplit(self.path)
-        api = api_at(path)
-        errors = api or api_for_errors([name.lower() for name in self.headers])
         try:
             content = self.read_body()
             self.refuse_other_hosts()
+            self.answer_model(content, self.server.answer, self.server.held)
         except Refusal as refusal:
-            return errors.refuse(refusal.status, str(refusal), "invalid_request")
-        if fetched := self.server.held.fetch(self.command, path, query):
-            return fetched
-        if api is None or self.command != "POST":
-            served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
-            return errors.refuse(404, f"{self.command} {path} is not served; use {served}", "unknown_url")
-        try:
-            body = json.loads(content)
-            return self.server.held.hold(api, body, self.server.answer(api, body))
-        except MALFORMED as error:
-            problem = f"not a valid {api.name} request ({type(error).__name__}: {error})"
-            return api.refuse(400, problem, "invalid_request")
+            self.refuse_model(refusal)
+
+    do_GET = do_POST
