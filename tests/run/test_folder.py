@@ -47,7 +47,7 @@ def test_a_case_whose_session_is_missing_is_drift(folder):
         ("one.case.toml", 'expect_tool = ["a"]', "unknown key 'expect_tool'; did you mean 'expect_tools'"),
         ("one.case.toml", 'expect_tools = [{name = "a", mx = 1}]', "did you mean 'max'"),
         ("one.case.toml", 'says = "sorry"', "says: Expected `array`"),
-        ("one.case.toml", 'effects = "Same"', 'write "any" or "same"'),
+        ("one.case.toml", 'effects = "equal"', 'write "any", "same" or "state"'),
         ("one.case.toml", "says = [", "not valid TOML"),
         ("one.case.toml", 'also = ["nowhere"]', "also names 'nowhere'"),
         ("one.case.toml", 'expect_tools = [{name = "a", min = 2, max = 1}]', "min is above max"),

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from relive.intercept.leases import Lease
+from relive.intercept.leases import Lease, note_refusals_in_children
 from relive.intercept.live_tool import LiveTool
 from relive.intercept.scope import current, narrowed
 from relive.model.calls import Call, Evidence
@@ -150,6 +150,7 @@ class Stubs:
             return self.resolver.bindings[0].bind(recorded, given)
 
     def evidence(self, *, crashed: bool = False) -> Evidence:
+        note_refusals_in_children()
         world, untested = self.world, None
         if self.model == "recorded" and not crashed:
             untested = self.recorded_model.untested()
