@@ -207,3 +207,11 @@ def test_a_long_conversation_is_kept_around_the_parting_within_bounds():
 def test_bad_options_are_refused(options, said):
     with pytest.raises(SuiteError, match=said):
         desk().run(unchanged, **options)
+
+
+def test_a_model_that_never_ends_is_stopped_once_the_script_is_over_and_nothing_is_asked():
+    turns = [relive.Turn("0", input="Are you open?", output="Until six.")]
+    case = ReplayCase.from_recording(relive.Recording("hours", traces=turns))
+    echo, thanks = ({"action": "say", "message": text} for text in ("Till six.", "Thanks."))
+    check, heard, _ = simulate(lambda prompt, tools: "Till six.", echo, *[thanks] * 9, case=case)
+    assert (check.status, heard) == ("PASS", ["Are you open?", "Thanks."])

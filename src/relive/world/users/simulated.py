@@ -59,6 +59,7 @@ class SimulatedUser:
         self._sent = [0]
         self._on_script = True
         self._meant_to_end = False
+        self._idle_replies = 0
 
     def next_message(self, exchanges: Sequence[Exchange]) -> UserMessage | None:
         self._on_script = self._on_script and self._is_recorded_reply(exchanges)
@@ -66,6 +67,8 @@ class SimulatedUser:
             return self._pick(len(exchanges)) if len(exchanges) < len(self._recorded) else None
         # A model often ends with its last message. That holds unless the reply or the script says otherwise.
         if self._meant_to_end and not asks_question(exchanges[-1].reply) and not self._unsent():
+            return None
+        if self._is_small_talk(exchanges):
             return None
         try:
             choice = self._choose(exchanges)
@@ -81,6 +84,13 @@ class SimulatedUser:
     def _is_recorded_reply(self, exchanges: Sequence[Exchange]) -> bool:
         given, recorded = words_of(exchanges[-1].reply), words_of(self._recorded[len(exchanges) - 1].reply)
         return given == recorded or self._redactor().text(given) == recorded
+
+    def _is_small_talk(self, exchanges: Sequence[Exchange]) -> bool:
+        """The script is over, and twice the agent has asked nothing. A weak model would thank it for ever."""
+        is_over = len(self._recorded) - 1 in self._sent and not self._untold(exchanges)
+        is_idle = is_over and not asks_question(exchanges[-1].reply)
+        self._idle_replies = self._idle_replies + 1 if is_idle else 0
+        return self._idle_replies > 1
 
     def _pick(self, position: int) -> UserMessage:
         self._sent.append(position)
@@ -117,7 +127,7 @@ class SimulatedUser:
                 equal = [place for place, text in enumerate(script) if text == choice.message]
                 choice.action, choice.position = "pick", min(equal, key=self._sent.count)
             if choice.action == "say":
-                _check_message(choice.message, known, chat[-1][1])
+                _check_message(choice.message, known, [text for role, text in chat if role != "user"])
             elif choice.action == "pick" and not 0 <= choice.position < len(script):
                 raise UnusableError(f"the script has messages 1 to {len(script)}")
             elif choice.action == "pick" and self._sent.count(choice.position) >= _MOST_SENDS:
@@ -148,10 +158,10 @@ def _question(reply: Any, known: KnownFacts) -> str:
     return found[0].strip() if found and all(fact in known for fact in find_facts(found[0])) else ""
 
 
-def _check_message(message: str, known: KnownFacts, last_reply: str) -> None:
+def _check_message(message: str, known: KnownFacts, replies: list[str]) -> None:
     if len(message) > _LONGEST_MESSAGE:
         raise UnusableError("the message is too long")
-    if message == last_reply or not any(map(str.isalnum, message)):
+    if message in replies or not any(map(str.isalnum, message)):
         raise UnusableError("the message must be the user's own answer")
     if invented := [fact.text for fact in find_facts(message) if fact not in known]:
         listed = ", ".join(dict.fromkeys(invented[:5]))
