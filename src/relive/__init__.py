@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from relive.adapters.attach import attach as attach
+    from relive.adapters.external.command import CommandAgent as CommandAgent
+    from relive.adapters.external.url import UrlAgent as UrlAgent
     from relive.formats.fixture import load_fixture as load_fixture
     from relive.formats.reading import import_sessions as import_sessions
     from relive.formats.recording import Recording as Recording
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "CommandAgent": "adapters.external.command",
     "FormatError": "model.errors",
     "Observation": "model.recording",
     "RecordedToolError": "model.errors",
@@ -50,6 +53,7 @@ _HOMES = {
     "StubMissError": "model.errors",
     "SuiteError": "model.errors",
     "Turn": "model.recording",
+    "UrlAgent": "adapters.external.url",
     "attach": "adapters.attach",
     "capture_models": "intercept.clients",
     "import_sessions": "formats.reading",

@@ -16,7 +16,24 @@ from relive.run.launch import FunctionAt
 from relive.run.options import NAMED_USERS
 
 _OPTIONS = (
-    click.option("--agent", required=True, metavar="MODULE:FUNCTION", help="The agent to replay."),
+    click.option("--agent", metavar="MODULE:FUNCTION", help="The Python agent to replay."),
+    click.option(
+        "--agent-url", metavar="URL", help="Or an agent in any language, which is posted each turn."
+    ),
+    click.option(
+        "--agent-command",
+        metavar="COMMAND",
+        help="Or a program to start for each case, which reads turns and writes replies as JSON lines.",
+    ),
+    click.option(
+        "--agent-header", "headers", multiple=True, metavar="NAME:VALUE", help="For --agent-url. Repeatable."
+    ),
+    click.option(
+        "--listen", metavar="HOST[:PORT]", help="Where such an agent's stubs are served, if not on loopback."
+    ),
+    click.option(
+        "--advertise", metavar="HOST[:PORT]", help="That place as the agent sees it, if it differs."
+    ),
     click.option(
         "-k",
         "patterns",
@@ -74,10 +91,51 @@ _CONVERSATION_OPTIONS = (
 
 
 def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    command = _ending_promptly(command)
+    """The command gets the ways to name an agent as one parameter, `agent`, which `Launch` takes."""
+    command = _ending_promptly(_with_one_agent(command))
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def _with_one_agent(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def run(
+        agent: str | None,
+        agent_url: str | None,
+        agent_command: str | None,
+        headers: tuple[str, ...],
+        listen: str | None,
+        advertise: str | None,
+        **options: Any,
+    ) -> None:
+        if sum(each is not None for each in (agent, agent_url, agent_command)) != 1:
+            raise click.UsageError(
+                "Name the agent with one of '--agent', '--agent-url' and '--agent-command'."
+            )
+        if headers and agent_url is None:
+            raise click.UsageError("'--agent-header' goes with '--agent-url'.")
+        if agent_url is not None:
+            from relive.adapters.external.url import UrlAgent
+
+            named = {name.strip(): value.strip() for name, value in map(_read_header, headers)}
+            command(agent=UrlAgent(agent_url, headers=named, listen=listen, advertise=advertise), **options)
+        elif agent_command is not None:
+            from relive.adapters.external.command import CommandAgent
+
+            command(agent=CommandAgent(agent_command, listen=listen, advertise=advertise), **options)
+        elif listen or advertise:
+            raise click.UsageError("'--listen' and '--advertise' go with '--agent-url' or '--agent-command'.")
+        else:
+            command(agent=agent, **options)
+
+    return run
+
+
+def _read_header(text: str) -> list[str]:
+    if ":" not in text:
+        raise SuiteError("--agent-header: write it as NAME:VALUE")
+    return text.split(":", 1)
 
 
 def _ending_promptly(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,6 +11,7 @@ from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport, RunInterrupted
+from relive.run.external import ExternalAgent
 from relive.run.launch import Launch
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase
@@ -59,7 +60,7 @@ from relive.world.tools.sources import MissPolicy
 @report_options
 def command(
     source: str,
-    agent: str,
+    agent: str | ExternalAgent,
     patterns: tuple[str, ...],
     local: tuple[str, ...],
     model: str,

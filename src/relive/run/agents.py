@@ -8,7 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from relive.model.errors import SuiteError
+from relive.run.external import ExternalAgent
 from relive.values.signatures import signature_of
+
+AnyAgent = Callable[..., Any] | ExternalAgent
 
 _BY_NAME = ("tools", "history", "case", "state")
 # These names can also stand for the prompt, or have a default that the agent relies on.
@@ -32,7 +35,12 @@ class _MessagesOrTools(list[Any]):
 class Agent:
     """`agent(prompt, tools)`, which may leave `tools` out and may declare more parameters by name."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: AnyAgent) -> None:
+        self.external = function if isinstance(function, ExternalAgent) else None
+        if isinstance(function, ExternalAgent):
+            self.is_async = self.messages_in_place_of_tools = False
+            self.wants = {"prompt", "history", "messages"}
+            return
         function = getattr(function, "__relive_agent__", function)
         if not callable(function):
             raise SuiteError(

@@ -15,6 +15,7 @@ from relive.model.findings import Finding, ReplayCheck
 from relive.run.agents import Agent
 from relive.run.assertions import assertion_findings
 from relive.run.attempt import Attempt
+from relive.run.external import AgentFailure, AgentLink
 from relive.run.options import RunOptions
 from relive.run.own_code import OwnCode, off_the_loop
 from relive.run.replay_trace import observed_calls
@@ -52,6 +53,7 @@ class Conversation:
     ) -> None:
         self.attempt = attempt
         self._agent = agent
+        self._link = AgentLink(agent.external, attempt) if agent.external else None
         self._options = options
         self._public_case = public_case
         self._loop = loop
@@ -70,7 +72,7 @@ class Conversation:
 
     def hold(self) -> None:
         """Hold the conversation, and return when it is over and graded."""
-        with self.attempt.stubs:
+        with self.attempt.stubs if self._link is None else self._link.lease:
             if self._agent.is_async:
                 self._wait(self._play(_read))
             else:
@@ -84,6 +86,13 @@ class Conversation:
         if not self._over:
             self._end(None)
             self._grade()
+
+    def cut_off(self) -> None:
+        """From now on the agent gets no answers, and one outside this process is ended."""
+        self.attempt.stubs.close()
+        if self._link is not None:
+            self._link.lease.end()
+            self._link.close()
 
     def expire(self) -> None:
         """The time-out is the agent's fault only if the time was the agent's."""
@@ -105,7 +114,9 @@ class Conversation:
         attempt = self.attempt
         evidence = attempt.evidence()
         unexplained = not (evidence.notes or attempt.crash or "tools" in self._agent.wants)
-        if evidence.recorded and not evidence.log and unexplained:
+        if self._link is not None:
+            self._link.explain(evidence)
+        elif evidence.recorded and not evidence.log and unexplained:
             message = "no tool call reached the stubs, so any that the agent made ran for real"
             fix = "if it has tools, mark them with @relive.tool, or use relive.attach"
             evidence.notes.append(Finding("warning", "no_calls", message, fix=fix, cause=message))
@@ -143,7 +154,7 @@ class Conversation:
     def _end(self, crash: str | None) -> None:
         if not self._over:
             self._over, self.attempt.crash = True, crash
-            self.attempt.stubs.close()
+            self.cut_off()
             if self._pending is not None:
                 self._pending.cancel()
 
@@ -175,6 +186,14 @@ class Conversation:
         return message
 
     async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
+        if self._link is None:
+            return await self._take_turns(self._agent, read)
+        with self._link.opened(lambda pending: self._wait(_read(pending))) as ask:
+            return await self._take_turns(ask, read)
+
+    async def _take_turns(
+        self, ask: Callable[[dict[str, Any]], Any], read: Callable[[Any], Awaitable[Any]]
+    ) -> None:
         stubs, loaded, exchanges = self.attempt.stubs, self.attempt.loaded, self.attempt.exchanges
         wants, history = self._agent.wants, loaded.history
         tools = ("tools" in wants or self._agent.messages_in_place_of_tools) and stubs.as_registry()
@@ -197,7 +216,7 @@ class Conversation:
                 offered["now"] = recorded_time(stubs)
             first_call = len(stubs.log)
             try:
-                reply = self._agent(offered)
+                reply = ask(offered)
                 if type(reply) is not str and (inspect.isawaitable(reply) or inspect.isasyncgen(reply)):
                     reply = await read(reply)
                 if isinstance(reply, Iterator):
@@ -209,6 +228,8 @@ class Conversation:
                 if not self._agent.is_async:
                     raise
                 self._end("the agent crashed: KeyboardInterrupt")
+            except AgentFailure as failure:
+                self._end(str(failure))
             except BaseException as error:
                 self._pending = None
                 self._end(_crash_text(error))

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from relive.model.errors import SuiteError
 from relive.run.agents import Agent, import_object
 from relive.run.exits import exits_guarded
+from relive.run.external import ExternalAgent
 from relive.run.options import RunOptions
 
 
@@ -31,7 +32,7 @@ def _imported(option: Any) -> Any:
 
 
 class Launch(Struct):
-    agent: str
+    agent: str | ExternalAgent
     options: RunOptions
     local: tuple[str, ...] = ()
     fallback: str | None = None
@@ -43,12 +44,12 @@ class Launch(Struct):
     def loaded(self) -> Iterator[tuple[Agent, RunOptions]]:
         with ExitStack() as stack:
             stack.enter_context(exits_guarded())
-            if self.options.model == "recorded":
+            if self.options.model == "recorded" and isinstance(self.agent, str):
                 from relive.intercept.clients import prepare_recorded
 
                 # The agent's module may build its client, and so want a key, as it is imported.
                 stack.enter_context(prepare_recorded())
-            agent = Agent(import_object(self.agent, "--agent"))
+            agent = Agent(import_object(self.agent, "--agent") if isinstance(self.agent, str) else self.agent)
             yield (
                 agent,
                 structs.replace(

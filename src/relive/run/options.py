@@ -41,7 +41,7 @@ class RunOptions(StubOptions, kw_only=True):
             raise SuiteError(
                 "a model's name and its URL go together: llm= and llm_url=, or --llm and --llm-url"
             )
-        if self.llm_url is not None and not _is_web_address(self.llm_url):
+        if self.llm_url is not None and not is_web_address(self.llm_url):
             raise SuiteError("the URL of llm must be like https://api.openai.com/v1")
         if not isinstance(self.llm, str | None) and not _takes(self.llm, 1):
             raise SuiteError("llm must be a function llm(messages) that returns text, or a model's name")
@@ -62,7 +62,7 @@ def _takes(function: Any, arguments: int) -> bool:
     return True
 
 
-def _is_web_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

@@ -11,7 +11,7 @@ from relive.model.errors import SuiteError
 from relive.model.findings import Finding, ReplayCheck
 from relive.model.history import Message
 from relive.model.settings import Task
-from relive.run.agents import Agent
+from relive.run.agents import Agent, AnyAgent
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.runner import Runner
@@ -128,7 +128,7 @@ class ReplayCase:
         self._attempts.on_verdict(attempt, check, None)
         return check
 
-    def run(self, agent: Callable[..., Any], **options: Any) -> ReplayCheck:
+    def run(self, agent: AnyAgent, **options: Any) -> ReplayCheck:
         """Replay an agent through every turn of this case. `options` are those of `suite.run`."""
         attempts = self._attempts
 

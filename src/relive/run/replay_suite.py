@@ -7,7 +7,7 @@ from typing import Any
 
 from relive.cases.suite import Suite, open_scenario_set
 from relive.model.report import ReplayReport
-from relive.run.agents import Agent
+from relive.run.agents import Agent, AnyAgent
 from relive.run.assertions import Assertion
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
@@ -50,7 +50,7 @@ class ReplaySuite:
 
     def run(
         self,
-        agent: Callable[..., Any],
+        agent: AnyAgent,
         *,
         miss_policy: MissPolicy = "error",
         record: bool | None = None,
@@ -89,7 +89,7 @@ class ReplaySuite:
 
     async def arun(
         self,
-        agent: Callable[..., Any],
+        agent: AnyAgent,
         *,
         record: bool | None = None,
         run_name: str | None = None,
@@ -111,9 +111,7 @@ class ReplaySuite:
 
         return snapshot(self._suite.cases, Path(directory))
 
-    def _runner(
-        self, agent: Callable[..., Any], options: RunOptions, record: bool | None, **rest: Any
-    ) -> Runner:
+    def _runner(self, agent: AnyAgent, options: RunOptions, record: bool | None, **rest: Any) -> Runner:
         require_llm_for_judges(self._suite.cases, options.llm)
         public = dict(zip(self._suite.cases, self._cases, strict=True))
         return Runner(
@@ -121,6 +119,6 @@ class ReplaySuite:
         )
 
 
-def run_suite(suite: ReplaySuite, agent: Callable[..., Any], **options: Any) -> ReplayReport:
+def run_suite(suite: ReplaySuite, agent: AnyAgent, **options: Any) -> ReplayReport:
     """`suite.run(agent, ...)` as a function."""
     return suite.run(agent, **options)

@@ -115,7 +115,7 @@ class Runner:
             self._stopped = True
             running, self._running = self._running, {}
         for conversation in running:
-            conversation.attempt.stubs.close()
+            conversation.cut_off()
         if self._agent_loop is not None:
             self._agent_loop.close()
         self._hold.end()

@@ -1,0 +1,1 @@
+"""Agents in any language, behind a URL or a command."""

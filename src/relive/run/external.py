@@ -1,0 +1,83 @@
+"""What the runner needs of an agent that lives outside this process. `adapters.external` has two."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import structs
+
+from relive.intercept.leases import Lease
+from relive.model.calls import Evidence
+from relive.model.findings import Finding
+from relive.run.attempt import Attempt
+
+
+class AgentFailure(Exception):
+    """The agent gave no reply. The first line says why, and the rest is detail."""
+
+
+class AgentConnection(ABC):
+    """The agent, for the length of one attempt."""
+
+    @abstractmethod
+    def ask(self, offered: dict[str, Any]) -> Any:
+        """Send a turn, answer the agent's calls, and return its reply. Raises AgentFailure."""
+
+    @abstractmethod
+    def close(self, *, patiently: bool) -> None:
+        """Leave nothing running. Any thread may call it, and more than once."""
+
+
+class ExternalAgent(ABC):
+    """It holds only settings, so that it can be sent to a worker."""
+
+    @abstractmethod
+    def connect(self, attempt: Attempt, wait: Callable[[Awaitable[Any]], Any]) -> AgentConnection:
+        """`wait` finishes an async tool."""
+
+
+class AgentLink:
+    """A conversation's hold on its connection. A time-out may close it before, or while, it is opened."""
+
+    def __init__(self, agent: ExternalAgent, attempt: Attempt) -> None:
+        self._agent = agent
+        self._attempt = attempt
+        self.lease = Lease(lambda: attempt.stubs)
+        """For local tools. Unlike `with stubs`, it lets a server in this process call the modelUrl."""
+        self._connection: AgentConnection | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def opened(self, wait: Callable[[Awaitable[Any]], Any]) -> Iterator[Callable[[dict[str, Any]], Any]]:
+        with self._lock:
+            connection = self._connection = self._agent.connect(self._attempt, wait)
+        try:
+            if self._closed:
+                self.close()
+            yield connection.ask
+            connection.close(patiently=True)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        if self._connection is not None:
+            self._connection.close(patiently=False)
+
+    def explain(self, evidence: Evidence) -> None:
+        """Nothing forces such an agent to use the stubs, so the verdict must say if it did not."""
+        attempt = self._attempt
+        if evidence.recorded and not evidence.log and attempt.exchanges and attempt.crash is None:
+            message = "no tool call reached the stubs, so the agent's tools may have run for real"
+            fix = "send its tool calls to the toolsUrl or mcpUrl that comes with each turn"
+            attempt.unchecked.append(Finding("drift", "no_calls", message, fix=fix, cause=message))
+        if not evidence.generations:
+            fix = "point its model client at the modelUrl that comes with each turn"
+            evidence.notes = [
+                structs.replace(each, fix=fix) if each.code == "unused_model_calls" else each
+                for each in evidence.notes
+            ]
