@@ -135,7 +135,7 @@ def report_unintercepted(name: str, what_happened: str) -> bool:
     scope, run = current.get(), attached_run()
     if (replay := replay_of(scope, name)) is not None:
         message = f"{name} cannot be intercepted, {what_happened}"
-        fix = "make it a function tool and record again, or leave it out of the tested agent"
+        fix = "make it a function tool and pin a new session, or leave it out of the tested agent"
         replay.note(Finding("drift", "unintercepted_tool", message, tool=name, fix=fix, cause=message))
         return True
     if scope.recorder is not None and not (run and name in run.reported):

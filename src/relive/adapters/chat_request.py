@@ -11,7 +11,7 @@ from relive.intercept.model_calls import ModelCall, begin_model_call
 from relive.messages.apis.native import Body, difference, native_of, with_native
 from relive.model.history import Message
 from relive.values.plain import fresh
-from relive.world.models.recorded import RECORD_AGAIN
+from relive.world.models.recorded import RUN_ACCEPT
 
 T = TypeVar("T")
 
@@ -58,7 +58,7 @@ def recorded_fields(call: ModelCall, source: str, built: Body, load: Callable[[B
             message = (
                 "the provider's own fields of a recorded reply could not be read, so it came without them"
             )
-            replay.recorded_model.note("drift", "model_reply_not_captured", message, fix=RECORD_AGAIN)
+            replay.recorded_model.note("drift", "model_reply_not_captured", message, fix=RUN_ACCEPT)
         return load(built)
 
 

@@ -102,7 +102,7 @@ class FrameworkCall:
     def _pausing(self, arguments: dict[str, Any]) -> Iterator[None]:
         ledger, call = approvals(), (self.pause_id(arguments), self.tool.name, arguments)
         questions = ledger.questions(*call)
-        with ledger.calling(*call) as begun:
+        with ledger.calling(*call, self.call_id) as begun:
             try:
                 self.ask(questions)
                 yield

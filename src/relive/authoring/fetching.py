@@ -44,7 +44,7 @@ class Fetcher:
             assert write is not None
             self._refusals[call] = (
                 f"it follows the stubbed write {write.name}, which touches it, so it cannot be fetched "
-                "truthfully; record the session again"
+                "truthfully; run relive accept with --sandbox"
             )
         return not touching
 
@@ -83,7 +83,7 @@ class Fetcher:
     def _why_not_tried(self, call: Call) -> str:
         settings = self._stubs.world.rules(call.name).settings
         if call.writes:
-            return "it is a write, and update never runs one; record the session again"
+            return "it is a write, and update never runs one; if the change is meant, run relive accept"
         if settings.writes is None:
             return (
                 f"it is not a confirmed read; set writes = false under [tools.{call.name}] if it only reads"

@@ -17,6 +17,7 @@ _COMMANDS = {
     "pin": "Turn traces, chat logs or server sessions into cases.",
     "run": "Replay an agent against a suite.",
     "update": "Mend drift: apply renames and fetch missing reads.",
+    "accept": "Make today's behaviour the new recordings.",
     "show": "Print a session.",
     "diff": "Judge one recorded session against another.",
     "convert": "Write sessions in another format.",

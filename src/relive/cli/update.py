@@ -7,7 +7,8 @@ import click
 from relive.authoring.update import Plan, Updater, unused_fixtures
 from relive.cases.folder import CASE_SUFFIX, read_text
 from relive.cases.suite import open_suite
-from relive.cli.agent_options import agent_options, selected
+from relive.cli.agent_options import agent_options, conversation_options, read_llm, read_user, selected
+from relive.cli.asking import confirm
 from relive.cli.output import say
 from relive.cli.report_options import exit_code
 from relive.formats.files import drafts_folder, write_together, writing_in
@@ -23,6 +24,7 @@ from relive.values.display import count
 @click.command("update")
 @click.argument("folder", metavar="SUITE", type=click.Path(path_type=Path))
 @agent_options
+@conversation_options
 @click.option(
     "--tools",
     multiple=True,
@@ -39,6 +41,10 @@ def command(
     model: str,
     concurrency: int,
     timeout: float,
+    user: str,
+    llm: str | None,
+    llm_url: str | None,
+    scorers: tuple[str, ...],
     tools: tuple[str, ...],
     accept: tuple[str, ...],
     yes: bool,
@@ -51,8 +57,15 @@ def command(
     suite = selected(open_suite(folder), patterns)
     if unknown := [name for name in accept if suite.index_of(name) is None]:
         raise SuiteError(f"--accept: {folder} has no case {unknown[0]!r}; use a name that relive run prints")
-    options = RunOptions(concurrency=concurrency, timeout_seconds=timeout or None, model=model)
-    with writing_in(folder), Launch(agent, options, local).loaded() as loaded:
+    options = RunOptions(
+        concurrency=concurrency,
+        timeout_seconds=timeout or None,
+        model=model,
+        user=read_user(user),
+        llm=read_llm(llm, llm_url),
+        llm_url=llm_url,
+    )
+    with writing_in(folder), Launch(agent, options, local, scorers=scorers).loaded() as loaded:
         for name, function in import_tools(tools, "--tools").items():
             tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
             # Under no module, since the user has said that this is the one.
@@ -67,7 +80,7 @@ def command(
     checks = plan.before
     if not plan.files:
         say("Nothing to change.")
-    elif yes or _confirm(len(plan.files)):
+    elif yes or confirm(f"Write {count(len(plan.files), 'file')}?"):
         with drafts_folder(folder) as drafts:
             write_together(plan.files, drafts)
         checks = plan.after
@@ -92,10 +105,3 @@ def _describe(plan: Plan) -> None:
     if plan.files:
         say(f"\nnow:        {ReplayReport(plan.before).headline()}")
         say(f"afterwards: {ReplayReport(plan.after).headline()}")
-
-
-def _confirm(files: int) -> bool:
-    try:
-        return click.confirm(f"Write {count(files, 'file')}?")
-    except click.Abort:
-        raise SuiteError("no answer was given, so nothing was changed; pass --yes in scripts") from None

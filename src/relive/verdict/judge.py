@@ -16,6 +16,7 @@ from relive.model.settings import CaseKeys
 from relive.values.display import as_text
 from relive.values.plain import freeze
 from relive.verdict.alignment import align
+from relive.verdict.checks.assumed import assumed_answers
 from relive.verdict.checks.budgets import call_budget, token_budget
 from relive.verdict.checks.calls import call_rules, unseen_calls
 from relive.verdict.checks.confirm import confirmed_writes
@@ -53,6 +54,7 @@ CHECKS: tuple[Callable[[Review], Iterable[Finding]], ...] = (
     repeated_reads,
     call_budget,
     token_budget,
+    assumed_answers,
 )
 
 

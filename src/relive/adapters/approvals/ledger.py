@@ -12,7 +12,7 @@ from relive.adapters.approvals.replaying import RecordedDecisions
 from relive.adapters.attached_run import kept_for_replay, running_replay
 from relive.intercept.scope import Replay, current
 from relive.model.history import Message
-from relive.model.recording import Observation
+from relive.model.recording import TOOL, Observation
 from relive.values.plain import freeze
 
 RESUME = "resume"
@@ -41,7 +41,7 @@ class Approvals:
         with self._lock:
             if (pause := self._pauses.get(call_id)) is None:
                 pause = self._pauses[call_id] = Pause(name, arguments, Asked(place), _turn())
-                pause.observation = recording.observe(EVENT, pause, call_id)
+                pause.observation = recording.kept(recording.observe(EVENT, pause, call_id))
                 recording.save(pause)
                 self._rejected.pop(call_id, None)
                 if self._recorded:
@@ -112,16 +112,24 @@ class Approvals:
                 self.decide(call_id, decision, ends_call=True, has_acted=True)
 
     @contextmanager
-    def calling(self, call_id: str, name: str, arguments: dict[str, Any]) -> Iterator[list[Observation]]:
-        """Around every call of a tool. Gives a list for the call's observation."""
+    def calling(
+        self, call_id: str, name: str, arguments: dict[str, Any], given_id: str | None
+    ) -> Iterator[list[Observation]]:
+        """Around every call of a tool. Gives a list for the call's observation.
+
+        `given_id` is the model's own id for the call, if it has one.
+        """
         with self._lock:
             pause = self._pauses.get(call_id)
             if pause is None and self._recorded:
                 self._recorded.called_unasked(name, arguments)
         with recording.first_observation() as begun:
+            if stand_in := recording.stand_in(TOOL, name, arguments, given_id):
+                begun.append(stand_in)
             try:
                 yield begun
             finally:
+                recording.kept(begun[0] if begun else None)
                 if pause is not None and not pause.is_waiting:
                     self._pauses.pop(call_id, None)
                     verdicts = [each.approved for each in pause.asked.decisions if each.approved is not None]

@@ -8,11 +8,13 @@ from typing import Any
 from msgspec import structs
 
 from relive.adapters.approvals.pause import EVENT, PAUSE_KEY, Pause
+from relive.adapters.attached_run import running_replay
 from relive.intercept.live_tool import decorated_tools
 from relive.intercept.patches import patch
 from relive.intercept.scope import current
 from relive.model.recording import APPROVAL_KEY, TOOL, Observation
 from relive.values.plain import freeze
+from relive.world.watched import KEEP
 
 _REJECTED = "a person rejected the call"
 
@@ -42,10 +44,25 @@ def _begin(begin: Callable[..., Observation], *args: Any, **fields: Any) -> Obse
 def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
     scope = current.get()
     if scope.recorder is None:
-        return None
+        return stand_in(type, pause.name, pause.arguments, call_id)
     fields = {"name": pause.name, "call_id": call_id, "input": freeze(pause.arguments)}
     observation = scope.recorder.begin(scope, type, **fields)
     observation.end_time = observation.start_time
+    return observation
+
+
+def stand_in(type: str, name: str, arguments: dict[str, Any], call_id: str | None) -> Observation | None:
+    """What a recorder would begin, where there is none but the replay is to become a recording."""
+    replay = running_replay()
+    if current.get().recorder is not None or replay is None or KEEP not in replay.attachments:
+        return None
+    return Observation("", type, name, call_id=call_id, input=freeze(arguments))
+
+
+def kept(observation: Observation | None) -> Observation | None:
+    """Hand it to a replay that is to become a recording. It may still be filled in."""
+    if observation and (replay := running_replay()) and (keep := replay.attachments.get(KEEP)):
+        keep(observation)
     return observation
 
 
@@ -77,4 +94,4 @@ def rejected_call(pause: Pause, call_id: str) -> Observation | None:
         call.captured, call.end_time = True, call.start_time
         call.output = _REJECTED
         mark_call(call, approved=False)
-    return call
+    return kept(call)

@@ -8,9 +8,9 @@ from relive.adapters.approvals.pause import Asked, Decision, Pause, RecordedPaus
 from relive.intercept.scope import Replay
 from relive.messages.message import calls_in
 from relive.model.findings import Finding, Kind
-from relive.world.models.recorded import RECORD_AGAIN
+from relive.world.models.recorded import RUN_ACCEPT
 
-_UNDECIDED_FIX = f"{RECORD_AGAIN} with the decision, or resume the run in your agent function"
+_UNDECIDED_FIX = f"resume the run in your agent function and {RUN_ACCEPT}, or pin a session with the decision"
 
 
 class RecordedDecisions:
@@ -90,7 +90,7 @@ class RecordedDecisions:
                             "warning", "approval_skipped", name, f"{message}, and got the recorded rejection"
                         )
                 elif _is_approved(each.asked):
-                    fix = f"if it needs none any more, {RECORD_AGAIN}"
+                    fix = f"if it needs none any more, {RUN_ACCEPT} with --case"
                     self._note("drift", "approval_skipped", name, f"{message}; the recording has one", fix)
                 else:
                     self._note(

@@ -92,7 +92,7 @@ class _Call(FrameworkCall):
             replay := replay_of(current.get(), name)
         ):
             message = f"{name} returns a Command, and the recording holds only what the model was told"
-            fix = f'if it only steers the graph, pass steering=["{name}"] to relive.attach; else record again'
+            fix = f'if it only steers the graph, pass steering=["{name}"] to relive.attach; else pin it anew'
             replay.note(Finding("drift", "return_type", message, tool=name, fix=fix, cause=message))
         return (answer, None) if self._has_artifact and not isinstance(answer, tuple) else answer
 

@@ -18,9 +18,9 @@ from relive.world.models.replies import RecordedReplies, Reply, empty_reply
 from relive.world.models.request_diff import Difference
 from relive.world.models.requests import ComparedMessage, ModelRequest, comparable
 
-RECORD_AGAIN = "record the session again"
+RUN_ACCEPT = "run relive accept"
 """How a user makes a meant change the new recording."""
-_FIX = f'if the change is meant, test it with model="live" and {RECORD_AGAIN}'
+_FIX = f"if the change is meant, {RUN_ACCEPT}, which tests it with the live model and records it"
 _MOST_MESSAGE_FINDINGS = 3
 _MOST_EMPTY_REPLIES = 25
 
@@ -92,7 +92,7 @@ class RecordedModel:
 
     def _find(self, asked: ModelRequest) -> Reply | None:
         if not self._replies.all:
-            fix = "record the session again after relive.capture_models(), or with relive.attach"
+            fix = f"{RUN_ACCEPT} to get them, and record with relive.capture_models() or relive.attach"
             self.note("drift", "no_recorded_model", "the recording has no model replies to give", fix=fix)
             return None
         match = self._matcher.match(asked, self._replay.turn)
@@ -104,7 +104,7 @@ class RecordedModel:
         return self._checked(match.reply) if match.reply and match.kind != "past_the_end" else None
 
     def _checked(self, reply: Reply) -> Reply:
-        fix = "record the session again, with the model's input and output"
+        fix = f"{RUN_ACCEPT}, which records the model's input and output"
         if reply.message is None and reply.generation.error is None:
             self.note("drift", "model_reply_not_captured", "a model reply is not in the recording", fix=fix)
         elif self._replies.request_of(reply).messages is None:

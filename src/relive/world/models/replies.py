@@ -7,12 +7,12 @@ from typing import Any
 from msgspec import Struct, structs
 
 from relive.messages.table import is_chat
-from relive.model.history import History, Message
+from relive.model.history import Message
 from relive.model.recording import TOOL, Observation, RecordingData, Turn
 from relive.redaction.placeholders import PREFIX
 from relive.values.display import as_text
 from relive.world.models.request_diff import Bind, Difference, differences
-from relive.world.models.requests import ComparedMessage, ModelRequest, comparable
+from relive.world.models.requests import ComparedMessage, ModelRequest, comparable, request_in
 
 
 class Reply(Struct, eq=False):
@@ -67,9 +67,7 @@ class RecordedReplies:
         return self.last.times_served if self.last else 0
 
     def request_of(self, reply: Reply) -> ModelRequest:
-        generation, sent = reply.generation, reply.generation.stored_input
-        messages = map(self._read, sent) if isinstance(sent, History) or is_chat(sent) else None
-        return ModelRequest.of(generation.model, messages, generation.request or {}, generation.name)
+        return request_in(reply.generation, self._read)
 
     def equal_to(self, asked: ModelRequest) -> Iterator[Reply]:
         """The calls with an equal request: those that succeeded, and those not yet served, first."""

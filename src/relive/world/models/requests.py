@@ -1,7 +1,7 @@
 """A model request in the form that is compared: what the model would read, however it was spelled."""
 
 import json
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from relive.messages.content import TEXT_PARTS
 from relive.messages.message import ChatMessage, parsed
-from relive.model.history import Message
+from relive.messages.table import is_chat
+from relive.model.history import History, Message
+from relive.model.recording import Observation
 from relive.values.keys import value_key
 
 _PRIVATE_PARTS = ("thinking", "redacted_thinking", "reasoning")
@@ -68,6 +70,15 @@ class ModelRequest(Struct, eq=False):
             source,
             partial,
         )
+
+
+def request_in(
+    generation: Observation, read: Callable[[Message], ComparedMessage] | None = None
+) -> ModelRequest:
+    """The request of a recorded model call. `read` stands in for `comparable`."""
+    sent = generation.stored_input
+    messages = map(read or comparable, sent) if isinstance(sent, History) or is_chat(sent) else None
+    return ModelRequest.of(generation.model, messages, generation.request or {}, generation.name)
 
 
 def previous_reply_id(request: dict[str, Any]) -> Any:

@@ -1,0 +1,1 @@
+"""`relive accept`: today's replay becomes a case's recording."""

@@ -1,0 +1,184 @@
+"""Replaying a suite and working out its new recordings. Nothing here changes the suite."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+
+from msgspec import Struct, field, structs
+
+from relive.authoring.accept.causes import Cause, causes_of_change, causes_of_failure
+from relive.authoring.accept.contract import Amendment, amendment_for, obstacle, with_recording
+from relive.authoring.accept.new_recording import lacks_pattern, new_recording
+from relive.authoring.playback import play
+from relive.cases.case import Case, CaseRecordings
+from relive.cases.start import resolve_start
+from relive.cases.suite import Suite
+from relive.formats.fixture import from_bytes
+from relive.formats.fixture_writer import to_bytes
+from relive.formats.recording import Recording
+from relive.intercept.clients import capture_models
+from relive.model.errors import FormatError, SuiteError
+from relive.model.findings import ReplayCheck
+from relive.run.agents import Agent
+from relive.run.attempt import Attempt
+from relive.run.options import RunOptions
+from relive.run.replay_case import ReplayCase
+from relive.run.runner import Runner
+from relive.verdict.checks.assumed import is_assumed
+from relive.world.watched import WatchedStubs
+
+
+class Named(Struct):
+    """The failures that the user means."""
+
+    case_ids: Collection[str] = ()
+    causes: Collection[str] = ()
+
+    def covers(self, case: Case, causes: list[Cause]) -> bool:
+        """Every cause must be named, so that no regression rides along with a meant change."""
+        return case.id in self.case_ids or all(any(is_meant(c, text) for text in self.causes) for c in causes)
+
+
+def is_meant(cause: Cause, text: str) -> bool:
+    """A part of the cause's words will do, but the fields that changed are named all or not at all."""
+    words, named = cause.text.casefold(), text.strip().casefold()
+    return named == cause.code or (named in words and (": " not in named or words.endswith(named)))
+
+
+class Review(Struct):
+    """What became of one case."""
+
+    name: str
+    case: Case
+    check: ReplayCheck
+    """The verdict on the live replay."""
+    causes: list[Cause] = []
+    recording: bytes | None = None
+    """The new fixture, if the case is to change."""
+    amendment: Amendment = field(default_factory=Amendment)
+    assumed: list[str] = []
+    """The tools that have an assumed answer in it."""
+    reason: str | None = None
+    """Why it cannot change, named or not."""
+    caveat: str | None = None
+    """Why a named case that changes is still not green under the recorded model."""
+    has_model_calls: bool = False
+
+    def refuse(self, reason: str) -> None:
+        self.recording, self.amendment, self.reason = None, Amendment(), reason
+
+
+def review_suite(
+    suite: Suite,
+    agent: Agent,
+    options: RunOptions,
+    named: Named,
+    advance: Callable[[ReplayCheck], None] | None = None,
+) -> list[Review]:
+    """Each case is replayed once with the live model, so what is shown is what would be written."""
+    capture_models()
+    attempts: dict[int, Attempt] = {}
+
+    def watch(attempt: Attempt) -> None:
+        loaded, keys = attempt.loaded, attempt.case.keys
+        world = loaded.world(options.local or ())
+        attempt.stubs = WatchedStubs(world, options, loaded.start, keys.redact, loaded.tools_in_contract)
+        attempts[id(attempt.case)] = attempt
+
+    reviews = {}
+    with Runner(agent, options, ReplayCase, watch=watch) as runner:
+        for result in runner.run(suite.cases):
+            case = suite.cases[result.index]
+            review = reviews[result.index] = Review(suite.names[result.index], case, result.check)
+            try:
+                _decide(review, attempts.pop(id(case)), named)
+            except (FormatError, SuiteError) as error:
+                review.refuse(str(error))
+            if advance:
+                advance(result.check)
+    ordered = [reviews[index] for index in sorted(reviews)]
+    _try_recorded_model([each for each in ordered if each.recording and each.has_model_calls], agent, options)
+    return ordered
+
+
+def _decide(review: Review, attempt: Attempt, named: Named) -> None:
+    case, check, stubs, loaded = review.case, review.check, attempt.stubs, attempt.loaded
+    assert isinstance(stubs, WatchedStubs)
+    if not check.passed:
+        review.causes = causes_of_failure(check)
+        review.reason = _obstacle(check, stubs)
+        if review.reason or not named.covers(case, review.causes):
+            return
+    data = to_bytes(new_recording(attempt, stubs))
+    recording = from_bytes(data)
+    keys, amendment = case.keys, Amendment(_same_start(attempt, recording))
+    if check.passed:
+        review.causes = causes_of_change(loaded.recording, recording, loaded.start)
+        if not review.causes:
+            return
+        review.causes += [Cause("a bad case is mended, and becomes an ordinary one")] * keys.bad
+    if keys.bad or not check.passed:
+        amendment |= amendment_for(case, amendment.applied_to(keys, case.place), recording, loaded.start)
+    own = play(with_recording(case, amendment.applied_to(keys, case.place), recording), recording)
+    if not own.passed:
+        review.reason = f"the new recording would not pass its case: {_first_problem(own)}"
+    elif lacks_pattern(loaded.recording, keys.redact):
+        review.reason = "its recording was masked with a pattern that the case lacks; add it to redact"
+    else:
+        review.recording, review.amendment = data, amendment
+        review.assumed = sorted({call.name for call in recording.tool_calls() if is_assumed(call)})
+        review.has_model_calls = bool(stubs.generations)
+
+
+def _obstacle(check: ReplayCheck, stubs: WatchedStubs) -> str | None:
+    assumed = {number for number, call in enumerate(stubs.log, 1) if call in stubs.assumer.made}
+    if reason := obstacle(check, assumed):
+        return reason
+    # The findings name only the first of many misses.
+    unanswered = (call for call in stubs.log if call.served == "miss" and call not in stubs.assumer.made)
+    return next((f"the recording has no answer to a call of {call.name}" for call in unanswered), None)
+
+
+def _same_start(attempt: Attempt, recording: Recording) -> dict[str, int]:
+    """A `start_at` that keeps the case's first turn, where the old one no longer would."""
+    loaded, place = attempt.loaded, attempt.case.place
+    for start_at, keys in ((attempt.case.keys.start_at, {}), (loaded.start, {"start_at": loaded.start})):
+        with suppress(SuiteError):
+            if resolve_start(recording, start_at, place) == (loaded.start, loaded.state):
+                return keys
+    raise SuiteError("its start_at would lead to another turn or state; write it as a turn's number first")
+
+
+def _try_recorded_model(reviews: list[Review], agent: Agent, options: RunOptions) -> None:
+    """Run the agent offline on each new recording, as CI will."""
+    offline = RunOptions(
+        local=options.local,
+        model="recorded",
+        concurrency=options.concurrency,
+        timeout_seconds=options.timeout_seconds,
+    )
+    with Runner(agent, offline, ReplayCase) as runner:
+        for result in runner.run([_as_accepted(each) for each in reviews]):
+            review, check = reviews[result.index], result.check
+            if check.passed:
+                continue
+            problem = f"under --model recorded it would be {check.status}: {_first_problem(check)}"
+            # A prompt that holds the real time never passes offline, and must not bar a named change.
+            if not review.check.passed and all(f.code == "model_request" for f in check.findings if f.status):
+                review.caveat = problem
+            else:
+                review.refuse(problem)
+
+
+def _as_accepted(review: Review) -> Case:
+    case = review.case
+    keys = review.amendment.applied_to(case.keys, case.place)
+    return structs.replace(with_recording(case, keys, Recording("")), read=partial(_read, review.recording))
+
+
+def _read(data: bytes | None) -> CaseRecordings:
+    return CaseRecordings(from_bytes(data) if data else None)
+
+
+def _first_problem(check: ReplayCheck) -> str:
+    return next(each for each in check.findings if each.status).message.partition("\n")[0]

@@ -1,0 +1,98 @@
+import sys
+from pathlib import Path
+
+import click
+
+from relive.authoring.accept.folder import SuiteFolder
+from relive.authoring.accept.plan import Named, is_meant, review_suite
+from relive.authoring.accept.scenario_set import ServerSet
+from relive.authoring.accept.summary import describe
+from relive.cases.suite import Suite, open_suite
+from relive.cli.agent_options import agent_options, conversation_options, read_llm, read_user, selected
+from relive.cli.asking import confirm
+from relive.cli.output import FAILED, say, warn
+from relive.cli.progress import progress_bar
+from relive.model.errors import SuiteError
+from relive.run.launch import Launch
+from relive.run.options import RunOptions, require_llm_for_judges
+from relive.values.display import count
+
+
+@click.command("accept")
+@click.argument("source", metavar="SUITE")
+@agent_options
+@conversation_options
+@click.option("--sandbox", metavar="MODULE:FUNCTION", help="Opens real tools on disposable data for a case.")
+@click.option(
+    "--case", "cases", multiple=True, metavar="NAME", help="Accept it although it fails. Repeatable."
+)
+@click.option(
+    "--cause",
+    "causes",
+    multiple=True,
+    metavar="TEXT",
+    help="Accept the cases that fail only for causes that hold TEXT. Repeatable.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
+def command(
+    source: str,
+    agent: str,
+    patterns: tuple[str, ...],
+    local: tuple[str, ...],
+    concurrency: int,
+    timeout: float,
+    user: str,
+    llm: str | None,
+    llm_url: str | None,
+    scorers: tuple[str, ...],
+    sandbox: str | None,
+    cases: tuple[str, ...],
+    causes: tuple[str, ...],
+    yes: bool,
+) -> None:
+    """Replay SUITE with the live model, and make each passing replay its case's recording.
+
+    A case that fails or drifts changes only if --case or --cause names it. No real write is run.
+    Exits with 1 if a failing case is left.
+    """
+    if not all(text.strip() for text in causes):
+        raise SuiteError("--cause is empty, and would name every failure; give some of a cause's words")
+    folder = SuiteFolder(Path(source)) if source and Path(source).is_dir() else None
+    suite = selected(open_suite(source), patterns)
+    named = Named({_id_of(suite, name) for name in cases}, causes)
+    require_llm_for_judges(suite.cases, llm)
+    options = RunOptions(
+        concurrency=concurrency,
+        timeout_seconds=timeout or None,
+        user=read_user(user),
+        llm=read_llm(llm, llm_url),
+        llm_url=llm_url,
+    )
+    launch = Launch(agent, options, local, sandbox=sandbox, scorers=scorers)
+    with launch.loaded() as loaded, progress_bar(len(suite.cases)) as advance:
+        reviews = review_suite(suite, *loaded, named, advance)
+    say(describe(reviews))
+    failures = [cause for each in reviews if not each.check.passed for cause in each.causes]
+    for text in causes:
+        if not any(is_meant(cause, text) for cause in failures):
+            warn(f"--cause {text!r} names nothing that made a case fail or drift")
+    accepted = [each for each in reviews if each.recording]
+    if accepted and (yes or confirm(f"Accept {count(len(accepted), 'case')}?")):
+        store = ServerSet(suite.scenario_set) if suite.scenario_set else folder
+        assert store is not None
+        store.write(accepted)
+        say(f"Accepted {count(len(accepted), 'case')}.")
+        reviews = [each for each in reviews if not each.recording]
+    else:
+        say("Nothing was changed.")
+    sys.exit(FAILED if any(each.check.status == "FAIL" for each in reviews) else 0)
+
+
+# Only a live model can say what the agent does today.
+command.params = [each for each in command.params if each.name != "model"]
+
+
+def _id_of(suite: Suite, name: str) -> str:
+    if (index := suite.index_of(name)) is None:
+        raise SuiteError(f"--case: no case that is run is named {name!r}; use a name that relive run prints")
+    return suite.cases[index].id
