@@ -67,6 +67,6 @@ def test_a_mistyped_folder_names_both_causes_in_one_line():
     assert line.endswith("set RELIVE_HOST, RELIVE_PUBLIC_KEY, RELIVE_SECRET_KEY")
 
 
-def test_importing_needs_neither_httpx_nor_opentelemetry():
-    code = "import sys, relive.sessions, relive.replay; print({'httpx', 'opentelemetry'} & set(sys.modules))"
+def test_importing_needs_neither_urllib3_nor_opentelemetry():
+    code = "import sys, relive.sessions, relive.replay; print({'urllib3', 'opentelemetry'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

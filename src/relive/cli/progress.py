@@ -5,7 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import click
+
 from relive.model.findings import ReplayCheck
+
+_COLOURS = {"PASS": "green", "FAIL": "red", "DRIFT": "yellow"}
+_ERASE_LINE_ABOVE = "\x1b[A\x1b[2K"
 
 
 @contextmanager
@@ -13,17 +18,19 @@ def progress_bar(total: int) -> Iterator[Callable[[ReplayCheck], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeElapsedColumn())
     tally: Counter[str] = Counter()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=total)
 
-        def advance(check: ReplayCheck) -> None:
-            tally[check.status] += 1
-            text = f"[green]{tally['PASS']} PASS [red]{tally['FAIL']} FAIL [yellow]{tally['DRIFT']} DRIFT"
-            bar.update(task, advance=1, description=text)
+    def counts(_: object) -> str:
+        return " ".join(click.style(f"{tally[name]} {name}", fg=colour) for name, colour in _COLOURS.items())
 
-        yield advance
+    bar = click.progressbar(range(total), show_pos=True, item_show_func=counts, width=20, file=sys.stderr)
+
+    def advance(check: ReplayCheck) -> None:
+        tally[check.status] += 1
+        bar.update(1)
+
+    try:
+        with bar:
+            yield advance
+    finally:
+        click.echo(_ERASE_LINE_ABOVE, nl=False, err=True)

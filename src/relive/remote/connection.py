@@ -4,12 +4,11 @@ import base64
 import gzip
 import json
 import time
-import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from msgspec import Struct
 
@@ -18,12 +17,13 @@ from relive.model.findings import printable
 from relive.remote.settings import API, Settings, read_settings
 
 if TYPE_CHECKING:
-    import httpx
+    from relive.remote.http_client import Reply
 
 _PAUSES = (0.2, 0.6, 1.2)
 _LONGEST_PAUSE = 5.0
 _PASSING = (429, 502, 503, 504)
 _SHOWN_CHARACTERS = 200
+_LONGEST_URL = 65536
 
 
 class ServerError(SessionLoadError):
@@ -76,7 +76,7 @@ class Connection:
         retries: Retries | None = None,
     ) -> None:
         # Slow to import, and a suite in a folder never needs it.
-        import httpx
+        from relive.remote.http_client import HttpClient
 
         self._settings = settings = settings or read_settings(host, public_key, secret_key)
         self.host = settings.host
@@ -84,8 +84,7 @@ class Connection:
         self._retries = retries or Retries(_PAUSES, _LONGEST_PAUSE)
         pair = f"{settings.public_key}:{settings.secret_key}"
         self._token = base64.b64encode(pair.encode(errors="replace")).decode()
-        self._client = httpx.Client(headers={"Authorization": f"Basic {self._token}"}, follow_redirects=False)
-        weakref.finalize(self, self._client.close)
+        self._client = HttpClient()
 
     def find(self, path: str, **query: Any) -> dict[str, Any] | None:
         """The JSON object at `path`, or None if the server has none."""
@@ -122,28 +121,26 @@ class Connection:
 
         The request must be safe to repeat, or `arrived` must tell whether a try that failed took effect.
         """
-        import httpx
+        from relive.remote.http_client import NoReplyError, TimedOutError
 
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {**(headers or {}), **({} if content is None else {"Content-Type": "application/json"})}
+        headers["Authorization"] = f"Basic {self._token}"
         if content and compress:
             content, headers["Content-Encoding"] = gzip.compress(content, 3), "gzip"
-        try:
-            url = self.host + API + path
-            request = self._client.build_request(method, url, params=query, content=content, headers=headers)
-        except (httpx.InvalidURL, UnicodeError) as error:
-            raise ServerError(f"{self.host}: cannot ask for that name ({error}); change it", 400) from None
+        url = self._url(path, query)
         deadline, pauses = time.monotonic() + self._timeout, iter(self._retries.pauses)
         while True:
             try:
-                reply, answer = self._exchange(request, deadline)
+                seconds = max(deadline - time.monotonic(), 0.001)
+                reply = self._client.send(method, url, content, headers, seconds=seconds)
                 if reply.is_success:
-                    return answer
-                failure, wanted = self._refusal(reply, answer), reply.headers.get("Retry-After", "")
-            except httpx.TimeoutException:
+                    return reply.content
+                failure, wanted = self._refusal(reply), reply.headers.get("Retry-After", "")
+            except TimedOutError:
                 cure = "try again" if self._retries.is_patient else "try again, or raise timeout_seconds"
                 raise ServerError(f"{self.host} timed out after {self._timeout:g} s; {cure}") from None
-            except httpx.HTTPError as error:
+            except NoReplyError as error:
                 cure = f"start the server, or check {self._settings.host_variable}"
                 failure, wanted = ServerError(f"cannot reach {self.host} ({self._safe(error)}); {cure}"), ""
             pause = self._pause(failure, next(pauses, None), _seconds(wanted))
@@ -157,6 +154,16 @@ class Connection:
             if arrived():
                 return b""
 
+    def _url(self, path: str, query: Mapping[str, Any] | None) -> str:
+        try:
+            url = self.host + API + path + (f"?{urlencode(query, doseq=True)}" if query else "")
+            if len(url) <= _LONGEST_URL:
+                return url
+            problem = "it is too long"
+        except UnicodeError as error:
+            problem = str(error)
+        raise ServerError(f"{self.host}: cannot ask for that name ({problem}); change it", 400)
+
     def _pause(self, failure: ServerError, planned: float | None, wanted: float | None) -> float:
         """The seconds until the next try. If there is none, the failure is raised."""
         retries = self._retries
@@ -168,30 +175,15 @@ class Connection:
             raise ServerError(f"{failure}; it asks to be left alone for {wanted:.0f} s", failure.status)
         return min(wanted, retries.longest_pause)
 
-    def _exchange(self, request: "httpx.Request", deadline: float) -> "tuple[httpx.Response, bytes]":
-        import httpx
-
-        request.extensions["timeout"] = httpx.Timeout(max(deadline - time.monotonic(), 0.001)).as_dict()
-        reply, pieces = self._client.send(request, stream=True), []
-        try:
-            # httpx limits each wait alone, so a reply that trickles in would never time out.
-            for piece in reply.iter_bytes():
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("past the deadline")
-                pieces.append(piece)
-        finally:
-            reply.close()
-        return reply, b"".join(pieces)
-
-    def _refusal(self, reply: "httpx.Response", answer: bytes) -> ServerError:
-        status, prefix, variable = reply.status_code, self._settings.prefix, self._settings.host_variable
+    def _refusal(self, reply: "Reply") -> ServerError:
+        status, prefix, variable = reply.status, self._settings.prefix, self._settings.host_variable
         if status in (401, 403):
             problem = f"refused the keys (HTTP {status}); check {prefix}_PUBLIC_KEY and {prefix}_SECRET_KEY"
-        elif reply.is_redirect:
+        elif 300 <= status < 400:
             target = self._safe(reply.headers.get("Location", "another address").partition(API)[0])
             problem = f"redirects to {target} (HTTP {status}), and keys follow no redirect; set {variable}"
         else:
-            problem = f"answered HTTP {status}: {self._safe(_reason(answer)) or reply.reason_phrase}"
+            problem = f"answered HTTP {status}: {self._safe(_reason(reply.content) or reply.reason)}"
         return ServerError(f"{self.host} {problem}", status)
 
     def _safe(self, said: object) -> str:
