@@ -29,7 +29,10 @@ def measure(data, quick):
         folder, python = Path(name), Path(name, ".venv/bin/python")
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--python", sys.executable, folder / ".venv"], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile", "--python", python, "pytest", ROOT], check=True)
+        install = [*uv, "pip", "install", "--compile", "--python", python]
+        subprocess.run([*install, ROOT], check=True)
+        packages = len(list(folder.glob(".venv/lib/*/site-packages/*.dist-info")))
+        subprocess.run([*install, "pytest"], check=True)
         (folder / "test_unrelated.py").write_text("def test_sum(): assert 1 + 1 == 2")
         ours, loaded, theirs = best_milliseconds(
             folder,
@@ -48,3 +51,4 @@ def measure(data, quick):
         yield f"| {work} | {figure:.0f} ms | {beside} | {target} |"
     figure, beside = f"{with_plugin - without:+.0f} ms", f"{without:.0f} ms without"
     yield f"| The plugin in an unrelated pytest run | {figure} | {beside} | under 10 ms |"
+    yield f"| Packages in the base install, with Relive | {packages} | | under 15 |"

@@ -68,5 +68,5 @@ def test_a_mistyped_folder_names_both_causes_in_one_line():
 
 
 def test_importing_needs_neither_urllib3_nor_opentelemetry():
-    code = "import sys, relive.sessions, relive.replay; print({'urllib3', 'opentelemetry'} & set(sys.modules))"
+    code = "import sys, relive.sessions, relive.replay; print({'urllib3', 'opentelemetry'} & {*sys.modules})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
