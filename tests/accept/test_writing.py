@@ -1,6 +1,5 @@
 """An accept changes all of its cases or none, and undoes nobody's edit."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -67,7 +66,7 @@ def test_ctrl_c_waits_for_the_last_file(files, monkeypatch):
     monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         replace_all(files, dict.fromkeys(NAMES, b"new"), {name: fingerprint(files / name) for name in NAMES})
-    assert (texts(files), sorted(os.listdir(files))) == ([b"new"] * 3, list(NAMES))
+    assert (texts(files), sorted(contents(files))) == ([b"new"] * 3, list(NAMES))
 
 
 def test_ctrl_c_during_the_replay_changes_nothing(desk, folder):
