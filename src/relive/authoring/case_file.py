@@ -1,15 +1,18 @@
 """The case file that `pin` writes for a session, checked against that session."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from relive.authoring.learning.proposal import Proposal, Proposals, values_of
-from relive.authoring.playback import play
+from relive.authoring.playback import play, without_outsiders
 from relive.cases.case import Case
+from relive.cases.folder import parse_toml, read_text
 from relive.cases.keys import merge
 from relive.formats.recording import Recording
+from relive.model.errors import SuiteError
 from relive.model.findings import Finding
 
 # The rules that `pin` can learn, by the code of the finding that breaks one, and how a case is let off.
@@ -43,12 +46,18 @@ class CaseFile(Struct):
         return list(dict.fromkeys(rules))
 
 
+def marks_bad(path: Path) -> bool:
+    """Whether this is the file of a bad case."""
+    try:
+        return parse_toml(read_text(path), path).get("bad") is True
+    except SuiteError:
+        return False
+
+
 def own_problems(
     recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]
 ) -> list[Finding]:
     """Why a recording does not pass its own case. Other recordings, judges and sandboxes are left out."""
-    keys = {**merge(defaults, table), "also": [], "judge": [], "min_scores": {}}
-    if keys.get("effects") == "state":
-        keys["effects"] = "same"
-    check = play(Case.of_recording(recording, None, keys), recording)
+    case = Case.of_recording(recording, None, {**merge(defaults, table), "also": []})
+    check = play(without_outsiders(case), recording)
     return [finding for finding in check.findings if finding.status]

@@ -1,31 +1,29 @@
 """`relive pin`: recordings become cases in a folder."""
 
 import hashlib
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from relive.authoring.case_file import CaseFile, own_problems
+from relive.authoring.case_file import CaseFile, marks_bad, own_problems
 from relive.authoring.learning.proposal import Proposal, Proposals, values_of
 from relive.authoring.learning.rules import RuleSurvey
 from relive.authoring.learning.session import Session
 from relive.authoring.learning.tools import ToolSurvey
 from relive.authoring.proposals import as_settings
+from relive.authoring.staging import publish, put, staging
 from relive.cases.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
 from relive.cases.keys import merge, read_case_keys
 from relive.cases.snapshot import Stems
 from relive.cases.start import turns_to_send
 from relive.cases.suite_file import case_file_bytes, with_rules
-from relive.formats.files import drafts_folder
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.model.errors import ReliveError, SuiteError
+from relive.model.errors import SuiteError
 from relive.model.findings import printable
 from relive.redaction.redactor import masked_counts, redact_recording
 from relive.values.display import show
@@ -46,38 +44,52 @@ class Pinned(Struct):
     """Rules that were not written, because the suite is older than this `pin`. The key "" is the suite."""
     masked: Counter[str] = Counter()
     warnings: list[str] = []
+    notes: list[str] = []
 
 
 class _Staged(Struct):
     stem: str
     name: str
     pool: str | None
+    is_bad: bool
+    """It was pinned with --bad before, and its case file is kept."""
 
 
 def pin(
-    recordings: Iterable[Recording], folder: Path, *, also_by: str | None = None, redact: Sequence[str] = ()
+    recordings: Iterable[Recording],
+    folder: Path,
+    *,
+    also_by: str | None = None,
+    redact: Sequence[str] = (),
+    witnesses: Callable[[], Iterable[Recording]] = tuple,
 ) -> Pinned:
     """Nothing in the folder changes until every new file is written.
 
     The sessions are gone through three times, one at a time: for what the tools are, for the rules that
-    they obey, and to play each against its case.
+    they obey, and to play each against its case. `witnesses` gives sessions that are not pinned, but are
+    evidence too: a rule must hold in them as well.
     """
     table = read_defaults(folder) if folder.is_dir() else {}
     defaults = read_case_keys(table, str(folder / SUITE_FILE))
     redact = list(dict.fromkeys([*defaults.redact, *redact]))
     pinned, tool_survey = Pinned(masked=Counter(), case_rules=Counter()), ToolSurvey()
-    with _staging(folder) as stage:
+    with staging(folder) as stage:
         staged = list(_stage_recordings(recordings, folder, stage, tool_survey, pinned, also_by, redact))
         if not staged:
             return pinned
         pools = _pools(staged, also_by)
+        for witness in witnesses():
+            tool_survey.add(redact_recording(witness, redact))
         # A renamed tool's settings stand under its new name.
         known = {*defaults.tools, *(each.renamed_from for each in defaults.tools.values())}
         pinned.new_tools = {name: each for name, each in tool_survey.proposals().items() if name not in known}
         tools = as_settings(pinned.new_tools) | defaults.tools
         rules = RuleSurvey()
         for case in staged:
-            rules.add(Session(load_fixture(stage / (case.stem + SUFFIX)), tools))
+            if not case.is_bad:
+                rules.add(Session(load_fixture(stage / (case.stem + SUFFIX)), tools))
+        for witness in witnesses():
+            rules.add(Session(redact_recording(witness, redact), tools))
         _adopt(rules, tool_survey, table, folder, pinned)
         added = {name: values_of(each) for name, each in pinned.new_tools.items()}
         suite = merge({**values_of(pinned.rules), "tools": added}, table)
@@ -94,12 +106,9 @@ def pin(
             name = {"name": Proposal(case.name)} if case.name != case.stem else {}
             file = CaseFile(name | own | {key: Proposal(value) for key, value in extras.items() if value})
             _stage_case(case, session, file, suite, stage, pinned)
-        if pinned.new_tools or not (folder / SUITE_FILE).exists():
-            _put(stage, SUITE_FILE, with_rules(folder, pinned.rules, pinned.new_tools))
-        # A case file with no recording is DRIFT, while a recording with no case file would check nothing.
-        for file_name in (SUITE_FILE, *(case.stem + end for case in staged for end in (CASE_SUFFIX, SUFFIX))):
-            with suppress(FileNotFoundError):
-                (stage / file_name).replace(folder / file_name)
+        if pinned.new_tools or pinned.rules or not (folder / SUITE_FILE).exists():
+            put(stage, SUITE_FILE, with_rules(folder, pinned.rules, pinned.new_tools))
+        publish(stage, [case.stem for case in staged])
         pinned.cases = len(staged)
     return pinned
 
@@ -108,11 +117,7 @@ def _adopt(
     rules: RuleSurvey, survey: ToolSurvey, table: dict[str, Any], folder: Path, pinned: Pinned
 ) -> None:
     """A rule is written only where it can change no earlier case, and undo no edit. Others are suggested."""
-    is_new = not any(folder.glob(f"*{SUFFIX}")) and not (folder / SUITE_FILE).exists()
-    if is_new:
-        pinned.rules = rules.for_suite()
-    else:
-        pinned.suggested[""] = {key: each for key, each in rules.for_suite().items() if key not in table}
+    pinned.suggested[""] = {key: each for key, each in rules.for_suite().items() if key not in table}
     learned, written = rules.for_tools(), table.get("tools", {})
     for name, proposals in survey.proposals().items():
         if name in pinned.new_tools:
@@ -121,12 +126,24 @@ def _adopt(
             found = {key: each for key, each in proposals.items() if key in ("text", "error_when")}
             found |= learned.get(name, {})
             pinned.suggested[name] = {key: each for key, each in found.items() if key not in written[name]}
+    if _has_learned_nothing(folder):
+        pinned.rules = pinned.suggested.pop("")
+        pinned.new_tools |= {name: each for name, each in pinned.suggested.items() if each}
+        pinned.suggested = {}
     pinned.suggested = {name: each for name, each in pinned.suggested.items() if each}
     pinned.warnings += [
         f"{name} gave two of these sessions different answers: delete shared under [tools.{name}]"
         for name in sorted(rules.shared.disagreeing)
         if written.get(name, {}).get("shared")
     ]
+
+
+def _has_learned_nothing(folder: Path) -> bool:
+    """The suite is new, or holds only bad cases."""
+    stems = [path.name.removesuffix(SUFFIX) for path in folder.glob(f"*{SUFFIX}")]
+    if not stems:
+        return not (folder / SUITE_FILE).exists()
+    return all(marks_bad(folder / (stem + CASE_SUFFIX)) for stem in stems)
 
 
 def _stage_case(
@@ -153,8 +170,8 @@ def _stage_case(
                 f"add says or expect_tools to {path}"
             )
         pinned.case_rules.update(file.keys.keys())
-        _put(stage, path.name, case_file_bytes(file.keys, file.tools, path))
-    if problems:
+        put(stage, path.name, case_file_bytes(file.keys, file.tools, path))
+    if problems and not case.is_bad:
         pinned.warnings.append(f"{case.name} does not pass its own case: {problems[0].message}")
 
 
@@ -179,21 +196,13 @@ def _stage_recordings(
             continue
         digests.add(digest)
         stem = stems.take_for(name, recording, folder)
-        _put(stage, stem + SUFFIX, data)
-        survey.add(recording)
+        put(stage, stem + SUFFIX, data)
+        if not (is_bad := marks_bad(folder / (stem + CASE_SUFFIX))):
+            survey.add(recording)
         pinned.masked.update(masked_counts(recording))
         pinned.warnings += [f"{name}: {warning}" for warning in recording.warnings]
-        pool = recording.metadata.get(also_by) if also_by else None
-        yield _Staged(stem, name, None if pool is None else show(pool, 1000))
-
-
-def _put(stage: Path, name: str, data: bytes) -> None:
-    with (stage / name).open("wb") as file:
-        file.write(data)
-        # Syncing is half of the time, so it is kept for files that will replace something.
-        if (stage.parent / name).exists():
-            file.flush()
-            os.fsync(file.fileno())
+        pool = recording.metadata.get(also_by) if also_by and not is_bad else None
+        yield _Staged(stem, name, None if pool is None else show(pool, 1000), is_bad)
 
 
 def _pools(staged: list[_Staged], also_by: str | None) -> dict[str | None, list[str]]:
@@ -204,21 +213,3 @@ def _pools(staged: list[_Staged], also_by: str | None) -> dict[str | None, list[
     if also_by and not pools:
         raise SuiteError(f"--also-by: no session has the metadata key {also_by!r}; see them with relive show")
     return pools
-
-
-@contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    """A hidden folder inside the suite, so that files reach their places by renaming."""
-    created = [each for each in (folder, *folder.parents) if not each.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with drafts_folder(folder) as stage:
-            yield stage
-    except OSError as error:
-        raise ReliveError(
-            f"{folder}: cannot write: {error.strerror}; free some space, or choose another folder"
-        ) from None
-    finally:
-        for each in created:
-            with suppress(OSError):
-                each.rmdir()

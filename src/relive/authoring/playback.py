@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from msgspec import structs
+
 from relive.cases.case import Case
 from relive.cases.start import prompt_of, turns_to_send
 from relive.formats.recording import Recording
@@ -11,6 +13,12 @@ from relive.run.attempt import Attempt
 from relive.values.display import as_text
 from relive.values.keys import same
 from relive.world.tools.recorded import RecordedWorld
+
+
+def without_outsiders(case: Case) -> Case:
+    """The case less what takes a judge, a scorer or a sandbox. The same writes stand for the same state."""
+    effects = "same" if case.keys.effects == "state" else case.keys.effects
+    return structs.replace(case, keys=structs.replace(case.keys, judge=[], min_scores={}, effects=effects))
 
 
 def play(case: Case, session: Recording) -> ReplayCheck:

@@ -14,7 +14,7 @@ from relive.values.plain import freeze
 # These say something of one case, so they make no sense as defaults.
 _CASE_ONLY = ("name", "prompt", "expected", "bad")
 # These hold a replay to its recording, which a bad case must not be.
-_FOLLOW_RECORDING = ("effects", "exact", "output_exact")
+FOLLOW_RECORDING = ("effects", "exact", "output_exact")
 _DEFAULT_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _CASE_ONLY]
 _BUDGET = 'a whole number, a multiple such as "1.5x", or false'
 _CHOICES = {
@@ -42,7 +42,7 @@ def read_suite_table(table: Mapping[str, Any], place: str) -> dict[str, Any]:
 def merge(defaults: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
     """A case's key replaces the default; tool settings are merged one setting at a time."""
     if keys.get("bad") is True:
-        defaults = {key: value for key, value in defaults.items() if key not in _FOLLOW_RECORDING}
+        defaults = {key: value for key, value in defaults.items() if key not in FOLLOW_RECORDING}
     merged = {**defaults, **keys}
     shared, own = defaults.get("tools"), keys.get("tools")
     if isinstance(shared, Mapping) and isinstance(own, Mapping):

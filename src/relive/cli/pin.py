@@ -1,61 +1,162 @@
+import asyncio
+import inspect
 import shlex
 import sys
+from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
+from relive.authoring.bad_cases import BadRules, pin_bad
 from relive.authoring.learning.proposal import Proposals, values_of
+from relive.authoring.picking.choosing import without_repeats
+from relive.authoring.picking.coverage import covered_by
+from relive.authoring.picking.stream import Picker, picking
 from relive.authoring.pin import Pinned, pin
-from relive.cases.folder import SUITE_FILE
+from relive.cases.folder import SUITE_FILE, read_cases, read_defaults
+from relive.cases.keys import read_case_keys
+from relive.cli.agent_options import read_llm
 from relive.cli.output import COULD_NOT_RUN, say, warn
-from relive.cli.sources import Sources
+from relive.cli.sources import Sources, source_options
+from relive.formats.fixture import SUFFIX
 from relive.model.errors import SuiteError
+from relive.redaction.redactor import Redactor
+from relive.run.launch import FunctionAt
+from relive.run.options import RunOptions
 from relive.values.display import count, show
+from relive.world.llm.asking import Llm, LlmUsage
 
 _MOST_WARNINGS = 20
+_MOST_REASONS = 3
 _LEARNED = ("text", "shared", "after", "confirm")
 _IN_CASES = ("expect_tools", "grounded", "max_tokens")
 
 
 @click.command("pin")
-@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option("--to", "folder", required=True, type=click.Path(path_type=Path), help="The suite's folder.")
-@click.option("--format", help="The files' format, if it is not recognised.")
+@source_options
+@click.option("--pick", type=click.IntRange(1), metavar="N", help="Pin only the N sessions that add most.")
 @click.option(
     "--also-by",
     metavar="KEY",
     help="Let sessions with the same value of this metadata key fill each other's gaps.",
 )
 @click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card, or a regex.")
+@click.option("--bad", is_flag=True, help="These sessions went wrong, as --must-not-call or --judge says.")
+@click.option(
+    "--must-not-call",
+    multiple=True,
+    metavar="TOOL",
+    help="With --bad: a tool that it should not have called.",
+)
+@click.option("--judge", multiple=True, metavar="TEXT", help="With --bad: what should have been true of it.")
+@click.option(
+    "--llm", metavar="NAME|MODULE:FUNCTION", help="The model that confirms that the session fails --judge."
+)
+@click.option(
+    "--llm-url", metavar="URL", help="An OpenAI-compatible endpoint. Its key is read from RELIVE_LLM_KEY."
+)
 def command(
-    sources: tuple[str, ...], folder: Path, format: str | None, also_by: str | None, redact: tuple[str, ...]
+    sources: tuple[str, ...],
+    folder: Path,
+    format: str | None,
+    server: bool,
+    since: datetime | None,
+    pick: int | None,
+    also_by: str | None,
+    redact: tuple[str, ...],
+    bad: bool,
+    must_not_call: tuple[str, ...],
+    judge: tuple[str, ...],
+    llm: str | None,
+    llm_url: str | None,
 ) -> None:
     """Turn files, folders or session ids on the server into cases.
 
     Pinning a session again replaces its recording, and leaves its case file as it is.
     """
-    recordings = Sources(sources, format)
-    pinned = pin(recordings, folder, also_by=also_by, redact=redact)
+    recordings = Sources.given(sources, format, server, since)
+    if (llm or llm_url) and not judge:
+        raise click.UsageError("--llm and --llm-url go with --bad --judge TEXT.")
+    if bad != bool(must_not_call or judge):
+        raise click.UsageError(
+            "--bad goes with --must-not-call TOOL or --judge TEXT, which say what went wrong."
+        )
+    if bad and (pick or also_by or server):
+        raise click.UsageError("--bad takes sessions that you name, and no --pick, --also-by or --server.")
+    preface = ""
+    if bad:
+        rules = BadRules(list(must_not_call), list(judge))
+        pinned = pin_bad(recordings, folder, rules, _judging_model(llm, llm_url), redact)
+    elif pick:
+        covered = covered_by(read_cases(folder) if any(folder.glob(f"*{SUFFIX}")) else [])
+        covered.tools = read_case_keys(read_defaults(folder), str(folder)).tools | covered.tools
+        redactor = Redactor([*redact, *sorted(covered.redact)])
+        with picking(recordings, covered, pick) as picker:
+            pinned = pin(picker.picked(), folder, also_by=also_by, redact=redact, witnesses=picker.sample)
+        preface = "\n".join(map(redactor.text, describe_picks(picker, pick)))
+    else:
+        pinned = pin(recordings, folder, also_by=also_by, redact=redact)
     for warning in pinned.warnings[:_MOST_WARNINGS]:
         warn(warning)
     if len(pinned.warnings) > _MOST_WARNINGS:
         warn(f"and {len(pinned.warnings) - _MOST_WARNINGS} more; relive show prints a recording's own")
+    if preface:
+        say(preface + "\n" * bool(pinned.cases))
     if pinned.cases:
         say(describe(pinned, folder))
         say(f"\nNext: relive run {shlex.quote(str(folder))} --agent MODULE:FUNCTION")
-    elif not recordings.problems:
-        raise SuiteError(f"{', '.join(sources)}: no session to pin; look at it with relive show")
+    elif not (recordings.problems or preface):
+        raise SuiteError(f"{recordings}: no session to pin; look at it with relive show")
     sys.exit(COULD_NOT_RUN if recordings.problems else 0)
+
+
+def _judging_model(llm: str | None, url: str | None) -> Llm | None:
+    options = RunOptions(llm=read_llm(llm, url), llm_url=url)
+    model = options.llm.imported() if isinstance(options.llm, FunctionAt) else options.llm
+    return None if model is None else Llm(model, url, 0, LlmUsage(), _call)
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    result = function(*arguments)
+    return asyncio.run(result) if inspect.iscoroutine(result) else result
+
+
+def describe_picks(picker: Picker, wanted: int) -> list[str]:
+    if not (sessions := picker.frequencies.sessions):
+        return []
+    if not picker.picks:
+        return [f"Nothing was pinned: none of {count(sessions, 'session')} adds anything to the suite."]
+    lines = [f"Picked {len(picker.picks)} of {count(sessions, 'session')}. Each is the first to do this:"]
+    for each in picker.picks:
+        reasons = without_repeats(each.adds)
+        lines.append(f"  {each.session_id}")
+        lines += [
+            f"    {reason} ({count(picker.frequencies.of[reason], 'session')})"
+            for reason in reasons[:_MOST_REASONS]
+        ]
+        if len(reasons) > _MOST_REASONS:
+            lines[-1] += f", and {len(reasons) - _MOST_REASONS} more"
+    if left := [each for each in picker.gaps() if each.kind != "request"]:
+        lines.append(
+            f"The suite still lacks {count(len(left), 'thing')} that they do, which relive coverage lists."
+        )
+    elif len(picker.picks) < wanted:
+        lines.append("No other session adds anything.")
+    return lines
 
 
 def describe(pinned: Pinned, folder: Path) -> str:
     kept = f" ({count(pinned.kept_case_files, 'case file')} kept as before)" if pinned.kept_case_files else ""
     masked = ", ".join(f"{reason} ({number})" for reason, number in pinned.masked.items())
     lines = [f"Pinned {count(pinned.cases, 'case')} in {folder}{kept}.", f"Masked: {masked or 'nothing'}."]
-    if pinned.new_tools:
-        width = max(map(len, pinned.new_tools))
+    lines += pinned.notes
+    if added := {name: each for name, each in pinned.new_tools.items() if "writes" in each}:
+        width = max(map(len, added))
         lines.append(f"\nTool settings added to {folder / SUITE_FILE}:")
-        lines += [f"  {name:<{width}}  {_describe_tool(each)}" for name, each in pinned.new_tools.items()]
+        lines += [f"  {name:<{width}}  {_describe_tool(each)}" for name, each in added.items()]
     if any("guessed" in settings for settings in pinned.new_tools.values()):
         lines.append("Review each guess, then delete its guessed line. Until then that tool never runs live.")
     learned = {

@@ -1,7 +1,11 @@
 """Reading the sessions that a command was given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
+
+import click
 
 from relive.cli.output import complain
 from relive.formats.reading import read_sources
@@ -9,13 +13,54 @@ from relive.formats.recording import Recording
 from relive.model.errors import FormatError, SessionLoadError
 
 
+def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For commands that can also read the whole project. They hand the values to `Sources.given`."""
+    for option in (
+        click.option(
+            "--since",
+            type=click.DateTime(),
+            metavar="DATE",
+            help="With --server: only the sessions from this day or time on, in UTC.",
+        ),
+        click.option("--server", is_flag=True, help="Read all of the project's sessions on the server."),
+        click.option("--format", help="The files' format, if it is not recognised."),
+        click.argument("sources", nargs=-1, metavar="SOURCE..."),
+    ):
+        command = option(command)
+    return command
+
+
 class Sources:
     """Files, folders and ids of sessions on the server. A bad one is reported, and the rest are read."""
 
-    def __init__(self, sources: Sequence[str], format: str | None = None) -> None:
+    def __init__(
+        self,
+        sources: Sequence[str],
+        format: str | None = None,
+        *,
+        server: bool = False,
+        since: datetime | None = None,
+    ) -> None:
+        self._server = server
+        self._since = since and since.replace(tzinfo=UTC).isoformat()
         self._sources = sources
         self._format = format
         self.problems = 0
+
+    @classmethod
+    def given(
+        cls, sources: Sequence[str], format: str | None, server: bool, since: datetime | None
+    ) -> "Sources":
+        if not sources and not server:
+            raise click.UsageError(
+                "Missing argument 'SOURCE...'. To read the server's sessions, pass --server."
+            )
+        if since and not server:
+            raise click.UsageError("--since goes with --server.")
+        return cls(sources, format, server=server, since=since)
+
+    def __str__(self) -> str:
+        return ", ".join([*self._sources, *["the server"] * self._server])
 
     def __iter__(self) -> Iterator[Recording]:
         on_disk = {source: _exists(source) for source in self._sources}
@@ -28,6 +73,23 @@ class Sources:
                 yield load_session(session_id)
             except SessionLoadError as error:
                 self._report(FormatError(f"{session_id}: no such file; and as a session id: {error}"))
+        if self._server:
+            yield from self._project()
+
+    def _project(self) -> Iterator[Recording]:
+        from relive.remote.connection import Connection, ServerError
+        from relive.remote.sessions import find_session, session_ids
+
+        connection = Connection()
+        for session_id in session_ids(connection, self._since):
+            try:
+                # A session that was deleted since it was listed is no loss.
+                if session_id not in self._sources and (recording := find_session(connection, session_id)):
+                    yield recording
+            except ServerError:
+                raise
+            except SessionLoadError as error:
+                self._report(FormatError(str(error)))
 
     def _report(self, error: FormatError) -> None:
         self.problems += 1

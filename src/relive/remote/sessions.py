@@ -1,9 +1,16 @@
-"""Loading a session from the server."""
+"""Loading sessions from the server."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
 
 from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
 from relive.model.errors import FormatError, SessionLoadError
 from relive.remote.connection import Connection, segment
+from relive.values.decoding import table
+
+_PAGE_SIZE = 100
 
 
 def load_session(
@@ -24,6 +31,23 @@ def load_session(
             f"session {session_id!r} was not found on {connection.host}; check the id and the keys' project"
         )
     return recording
+
+
+def session_ids(connection: Connection, since: str | None = None) -> Iterator[str]:
+    """The ids of the project's sessions, newest first. The server leaves out those of replays."""
+    query: dict[str, Any] = {"limit": _PAGE_SIZE, **({"fromTimestamp": since} if since else {})}
+    cursor, previous = None, []
+    for page in count(1):
+        # Gateway has no cursor. Its numbered pages shift as sessions arrive, and so may repeat some.
+        reply = connection.find("/sessions", **query, **({"cursor": cursor} if cursor else {"page": page}))
+        if reply is None or not isinstance(rows := reply.get("data"), list):
+            raise connection.strange_reply("/sessions")
+        ids = [str(row["id"]) for row in rows if isinstance(row, dict) and "id" in row]
+        yield from (each for each in ids if each not in previous)
+        meta = table(reply.get("meta"))
+        if not ids or ids == previous or ("cursor" in meta and not meta["cursor"]):
+            return
+        cursor, previous = meta.get("cursor"), ids
 
 
 def session_path(session_id: str) -> str:

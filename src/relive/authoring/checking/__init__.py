@@ -1,0 +1,1 @@
+"""`relive check`: whether a suite's contracts would notice anything."""

@@ -1,0 +1,75 @@
+"""What a suite's cases do, beside what some sessions do."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from relive.authoring.picking.behaviours import Behaviour, behaviours
+from relive.authoring.picking.choosing import Frequencies
+from relive.cases.case import Case
+from relive.formats.recording import Recording
+from relive.model.settings import ToolSettings
+
+_MOST_EXAMPLES = 100_000
+
+
+class Covered(Struct):
+    """All that picking needs to know of a suite."""
+
+    behaviours: set[Behaviour] = set()
+    tools: dict[str, ToolSettings] = {}
+    sessions: set[str] = set()
+    bad_sessions: set[str] = set()
+    redact: set[str] = set()
+
+
+def covered_by(cases: Iterable[Case]) -> Covered:
+    """A bad case covers nothing: it does not hold an agent to what its recording does."""
+    covered = Covered()
+    for case in cases:
+        loaded = case.loaded()
+        case.release()
+        covered.tools = case.keys.tools | covered.tools
+        covered.redact.update(case.keys.redact)
+        if loaded.missing:
+            continue
+        covered.sessions.add(loaded.recording.session_id)
+        if case.keys.bad:
+            covered.bad_sessions.add(loaded.recording.session_id)
+        else:
+            covered.behaviours |= behaviours(loaded.recording, case.keys.tools, loaded.start)
+    return covered
+
+
+class Gap(NamedTuple):
+    behaviour: Behaviour
+    sessions: int
+    example: str | None
+    """The id of the first session that has it."""
+
+
+class Coverage(Struct):
+    frequencies: Frequencies
+    gaps: list[Gap]
+    """Most frequent first."""
+    sessions_covered: int
+    """Those whose every tool, error, write and order of calls is some case's too."""
+
+
+def coverage(recordings: Iterable[Recording], covered: Covered) -> Coverage:
+    """The sessions are read once, one at a time."""
+    frequencies, whole = Frequencies(), 0
+    examples: dict[Behaviour, str] = {}
+    for recording in recordings:
+        if recording.session_id in covered.bad_sessions:
+            continue
+        if not (found := behaviours(recording, covered.tools)):
+            continue
+        frequencies.add(found)
+        new = [each for each in found - covered.behaviours if each.kind != "request"]
+        whole += not new
+        for each in new if len(examples) < _MOST_EXAMPLES else ():
+            examples.setdefault(each, recording.session_id)
+    gaps = frequencies.gaps(covered.behaviours)
+    return Coverage(frequencies, [Gap(g, frequencies.of[g], examples.get(g)) for g in gaps], whole)
