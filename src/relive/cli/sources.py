@@ -42,7 +42,7 @@ class Sources:
         since: datetime | None = None,
     ) -> None:
         self._server = server
-        self._since = since and since.replace(tzinfo=UTC).isoformat()
+        self._since = since.replace(tzinfo=UTC).isoformat() if since else None
         self._sources = sources
         self._format = format
         self.problems = 0

@@ -36,7 +36,8 @@ def load_session(
 def session_ids(connection: Connection, since: str | None = None) -> Iterator[str]:
     """The ids of the project's sessions, newest first. The server leaves out those of replays."""
     query: dict[str, Any] = {"limit": _PAGE_SIZE, **({"fromTimestamp": since} if since else {})}
-    cursor, previous = None, []
+    cursor = None
+    previous: list[str] = []
     for page in count(1):
         # Gateway has no cursor. Its numbered pages shift as sessions arrive, and so may repeat some.
         reply = connection.find("/sessions", **query, **({"cursor": cursor} if cursor else {"page": page}))

@@ -96,11 +96,14 @@ def _own_failure(case: Case) -> str | None:
 def _try_breaks(case: Case, result: CaseCheck) -> None:
     redactor = Redactor(case.keys.redact)
     tried: dict[str, Case | None] = {}
+    # A reply that quotes a dropped write's answer would give the break away, as no real agent's would.
+    for_writes = structs.replace(case, keys=structs.replace(case.keys, grounded=False))
     for broken in breaks(case.loaded()):
-        status = play(case, broken.session).status
+        judged = for_writes if broken.write else case
+        status = play(judged, broken.session).status
         result.verdicts[broken.kind, status] += 1
         if status != "FAIL":
-            rule = _rule_that_catches(case, broken, tried) or (_ON_DRIFT if status == "DRIFT" else None)
+            rule = _rule_that_catches(judged, broken, tried) or (_ON_DRIFT if status == "DRIFT" else None)
             result.survivors.append(
                 Survivor(broken.kind, redactor.text(broken.what), rule and redactor.text(rule))
             )
