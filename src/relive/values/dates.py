@@ -14,16 +14,23 @@ _MONTH = (
 )
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?(?![A-Za-z\d]|[:.,]\d)"
 _YEAR = r"(?:19|20)\d\d(?!\d)"
+# With no year, `3/4` and `24/7` are more likely numbers. A leading zero or a part above 12 makes a day.
+_LATE_DAY, _MONTH_NUMBER = r"(?:1[3-9]|2\d|3[01])", r"(?:1[0-2]|0?[1-9])"
+_SHORT_DAY = (
+    rf"(?<![/.])(?!24/7)(?:{_LATE_DAY}/{_MONTH_NUMBER}|{_MONTH_NUMBER}/(?:{_LATE_DAY}|0[1-9])"
+    rf"|0[1-9]/{_MONTH_NUMBER})(?![\w/]|\.\d)"
+)
 DAY_PATTERN = (
     r"\d{4}(?:-\d\d?-\d\d?|/\d\d?/\d\d?)(?!\d|-\w)"
     rf"|\d\d?(?:/\d\d?/(?:{_YEAR}|\d\d(?!\d))|\.\d\d?\.{_YEAR}|-\d\d?-{_YEAR}|-{_MONTH}-{_YEAR})"
     rf"|{_MONTH}\.? (?:the )?(?:{_DAY}(?:,? {_YEAR})?|\d\d?,{_YEAR})"
     rf"|{_DAY}\.? (?:of )?{_MONTH}(?:\.?,? {_YEAR})?"
+    rf"|{_SHORT_DAY}"
 )
 _HALF = r"\s?(?i:[ap]m|[ap]\.m\.)(?![A-Za-z])"
 TIME_PATTERN = (
     rf"(?:2[0-3]|[01]?\d):[0-5]\d(?!\d)(?::[0-5]\d(?:\.\d++)?(?:Z|[+-]\d\d:?\d\d)?|Z)?(?:{_HALF})?"
-    rf"|(?:1[0-2]|0?[1-9]){_HALF}"
+    rf"|(?:1[0-2]|0?[1-9])(?:\.[0-5]\d)?{_HALF}"
 )
 _DIGITS = re.compile(r"\d+")
 _NAMED_MONTH = re.compile(_MONTH)
@@ -40,7 +47,7 @@ def read_day(text: str) -> list[str]:
     elif len(parts[0]) == 4:
         year, readings = numbers[0], [(numbers[1], numbers[2])]
     else:
-        year = numbers[2] + (2000 if len(parts[2]) == 2 else 0)
+        year = numbers[2] + (2000 if len(parts[2]) == 2 else 0) if len(parts) > 2 else None
         readings = [(numbers[1], numbers[0])]
         if "." not in text and numbers[0] != numbers[1]:
             readings.insert(0, (numbers[0], numbers[1]))
@@ -55,9 +62,19 @@ def read_day(text: str) -> list[str]:
 
 
 def read_time(text: str) -> str:
-    """A match of `TIME_PATTERN`, to the minute."""
+    """A match of `TIME_PATTERN`, to the minute. `2:30` has two readings, joined by `|`."""
     hour, minute, *_ = [*map(int, _DIGITS.findall(text)[:2]), 0]
     lowered = text.lower()
     if "m" in lowered and hour <= 12:
         hour = hour % 12 + (12 if "p" in lowered else 0)
+    elif len(text) == len("2:30") and hour:
+        return f"{hour:02}:{minute:02}|{hour + 12}:{minute:02}"
     return f"{hour:02}:{minute:02}"
+
+
+def parts_of(value: str) -> list[str]:
+    """The numbers by which a day or time is loosely quoted, as in "on 3/4" or "from 8 until 6.30"."""
+    *_, first, second = map(int, _DIGITS.findall(value))
+    if ":" not in value:
+        return [str(first), str(second)]
+    return [f"{hour}.{second:02}".rstrip("0").rstrip(".") for hour in (first, first % 12 or 12)]

@@ -7,10 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, time
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any, Literal
 from uuid import UUID
 
-from relive.values.dates import DAY_PATTERN, TIME_PATTERN, read_day, read_time
+from relive.values.dates import DAY_PATTERN, TIME_PATTERN, parts_of, read_day, read_time
+from relive.values.number_words import NUMBER_WORDS, spelled_measures
+from relive.values.units import Unit, unit_of
 
 FactKind = Literal["number", "date", "id", "email", "url"]
 
@@ -24,6 +27,7 @@ class Fact:
     """One form for all spellings. A day that can be read two ways has both, joined by `|`."""
     text: str = field(compare=False)
     """As it was written."""
+    unit: Unit = field(default="", compare=False)
 
 
 _UNIT = r"(?i:[kmgt]b|[kmg]bps|k?g|lbs?|oz|[cmk]?m|ml|ft|h|hrs?|mins?|m?s|days?|[kx]|usd|eur|gbp)"
@@ -31,6 +35,7 @@ _UNIT = r"(?i:[kmgt]b|[kmg]bps|k?g|lbs?|oz|[cmk]?m|ml|ft|h|hrs?|mins?|m?s|days?|
 _TOKEN = re.compile(
     r"(?P<mask>\[REDACTED-[a-z]+-\d{1,9}\])"
     r"|(?P<numbering>^[ \t>*#-]{0,12}+(?:\d\d?[.)]|\(\d\d?\))\**+(?=[ \t]++\S))"
+    r"|(?P<markup></?h[1-6]\b|&#\w{1,7};|\b(?:style|class)=(?:\"[^\"<>]{0,999}+\"|'[^'<>]{0,999}+'))"
     r"|(?<![A-Za-z\d])(?:"
     # Plain words are passed over in one step, unless they may begin a date or announce a code.
     r"(?:(?!(?i:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec|id|co[du]|refer|vou))[A-Za-z]++[,.:]? )++"
@@ -57,16 +62,12 @@ _ORDINALS = ("st", "nd", "rd", "th")
 _MOST_SHORTCUTS = 20
 _SHORTEST_ID = 6
 """A bare run of this many digits names something. A shorter one may as well count something."""
-_COUNTED = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen twenty"
-)
-_NUMBER_WORDS = {word: str(number) for number, word in enumerate(_COUNTED.split())}
+_MINOR_UNIT = re.compile(r"(?:^|_)(?:cents|pence)$|[a-z](?:Cents|Pence)$")
 
 
 def find_facts(value: Any) -> list[Fact]:
     """The facts of a text, or of all that a nested value holds, in order and with repeats."""
-    return [fact for text in texts_in(value) for token in _TOKEN.finditer(text) for fact in _read(token)]
+    return [fact for text in texts_in(value) for fact in _stated(text)]
 
 
 class KnownFacts:
@@ -75,6 +76,7 @@ class KnownFacts:
     def __init__(self, *values: Any) -> None:
         self._values: set[str] = set()
         self._days_of_any_year: set[str] = set()
+        self._parts_of_dates: set[str] = set()
         self._unread: list[Any] = []
         self._shortcuts = 0
         for value in values:
@@ -92,16 +94,18 @@ class KnownFacts:
         written = fact.text.lstrip("#$€£")
         for value in self._unread if self._shortcuts <= _MOST_SHORTCUTS else ():
             if not isinstance(value, str) or written in value:
-                self._read_all(text for text in texts_in(value) if written in text)
+                self._read_all(text for text in texts_in(value, sums=True) if written in text)
                 if self._has(fact):
                     return True
-        self._read_all(texts_in(self._unread))
+        self._read_all(texts_in(self._unread, sums=True))
         self._unread = []
         return self._has(fact)
 
     def _has(self, fact: Fact) -> bool:
         if fact.kind != "date":
-            return fact.value in self._values
+            return fact.value in self._values or (not fact.unit and fact.value in self._parts_of_dates)
+        if (numbers := _maybe_numbers(fact)) and self._values.issuperset(numbers):
+            return True
         return any(
             day in self._values or day in self._days_of_any_year or _without_year(day) in self._values
             for day in fact.value.split("|")
@@ -111,7 +115,8 @@ class KnownFacts:
         for text in dict.fromkeys(texts):
             # Any word may be quoted as a code, and "two" may come back as 2.
             words = {*_LETTERS.findall(text.lower())}
-            self._values.update(words, (_NUMBER_WORDS[word] for word in words & _NUMBER_WORDS.keys()))
+            self._values.update(words, (str(NUMBER_WORDS[word]) for word in words & NUMBER_WORDS.keys()))
+            self._values.update(str(number) for _, number in spelled_measures(text))
             for token in _TOKEN.finditer(text):
                 for fact in _read(token):
                     self._learn(fact)
@@ -122,6 +127,8 @@ class KnownFacts:
             for day in fact.value.split("|"):
                 self._values.update((day, day[:4]))
                 self._days_of_any_year.add(_without_year(day))
+                self._parts_of_dates.update(parts_of(day))
+            self._values.update(_maybe_numbers(fact))
             return
         self._values.update((fact.value, fact.value.removeprefix("-")))
         if fact.kind in ("email", "url"):
@@ -144,8 +151,11 @@ def same_fact(one: Fact, other: Fact) -> bool:
     )
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    """Every key and scalar of a value as text. JSON inside a text is opened, so its escapes hide nothing."""
+def texts_in(value: Any, *, sums: bool = False) -> Iterator[str]:
+    """Every key and scalar of a value as text. JSON inside a text is opened, so its escapes hide nothing.
+
+    With `sums`, a field such as `fee_cents` also gives the sum as people state it.
+    """
     pending = [value]
     while pending:
         value = pending.pop()
@@ -156,6 +166,9 @@ def texts_in(value: Any) -> Iterator[str]:
             yield value.replace("\\n", "\n")
         elif isinstance(value, dict):
             pending += [part for pair in value.items() for part in pair][::-1]
+            for key, item in value.items() if sums else ():
+                if type(item) is int and _MINOR_UNIT.search(str(key)):
+                    pending.append(Decimal(item).scaleb(-2))
         elif isinstance(value, list | tuple | set | frozenset):
             pending += [*value][::-1]
         elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
@@ -168,6 +181,24 @@ def texts_in(value: Any) -> Iterator[str]:
 
 def _without_year(day: str) -> str:
     return f"-{day[4:]}" if len(day) == len("2024-05-20") else day
+
+
+def _maybe_numbers(day: Fact) -> list[str]:
+    """`4/20` may as well be 4 of 20."""
+    return [part.lstrip("0") for part in day.text.split("/")] if day.text.count("/") == 1 else []
+
+
+def _stated(text: str) -> list[Fact]:
+    """Only here do numbers get their units, which a source has no use for."""
+    found: list[tuple[int, Fact]] = []
+    for token in _TOKEN.finditer(text):
+        for fact in _read(token):
+            if fact.kind == "number" and (numeral := _NUMERAL.search(text, *token.span())):
+                fact = Fact(fact.kind, fact.value, fact.text, unit_of(text, *numeral.span()))
+            found.append((token.start(), fact))
+    for words, number in spelled_measures(text):
+        found.append((words.start(), Fact("number", str(number), words[0], unit_of(text, *words.span()))))
+    return [fact for _, fact in sorted(found, key=itemgetter(0))]
 
 
 def _read(token: re.Match[str]) -> list[Fact]:

@@ -1,5 +1,6 @@
 """Comparing two wordings of one text by the facts in them."""
 
+import re
 from collections import Counter
 from collections.abc import Container
 
@@ -7,12 +8,25 @@ from msgspec import Struct
 
 from relive.values.facts import Fact, find_facts, same_fact
 
+_PREFIX = re.compile(r"#?([A-Z]{2,8}[-_]|[a-z]{2,12}[-_](?=[a-z]*\d[a-z\d]*$))")
+
 
 class FactChanges(Struct):
     replaced: list[tuple[Fact, Fact]] = []
     """Each old fact with the one that took its place."""
     added: list[Fact] = []
     dropped: list[Fact] = []
+
+
+class _Sort(Struct, frozen=True):
+    """Only a fact of its sort can take another's place: not `3 days` that of `$40`, nor `RF-7` of `ORD-1`."""
+
+    kind: str
+    variety: str = ""
+    """A number's unit or an id's prefix, if it has one."""
+
+    def may_be(self, other: "_Sort") -> bool:
+        return self.kind == other.kind and not (self.variety and other.variety)
 
 
 def compare_facts(old_text: str, new_text: str, ids: Container[str] = ()) -> FactChanges:
@@ -26,11 +40,14 @@ def compare_facts(old_text: str, new_text: str, ids: Container[str] = ()) -> Fac
     # "40 of 400" becoming "400 of 400" brings no new fact, only one more of an old one.
     more_often = [fact for fact in Counter(new) - Counter(old) if fact not in came]
     changes = FactChanges()
-    newcomers: dict[str, list[Fact]] = {}
+    newcomers: dict[_Sort, list[Fact]] = {}
     for fact in reversed([*came, *more_often]):
         newcomers.setdefault(_sort(fact, ids), []).append(fact)
-    for fact in gone:
-        if rivals := newcomers.get(_sort(fact, ids)):
+    # Those with a newcomer of their very own sort choose first.
+    for fact in sorted(gone, key=lambda each: _sort(each, ids) not in newcomers):
+        sort = _sort(fact, ids)
+        rivals = newcomers.get(sort) or next((f for s, f in newcomers.items() if f and sort.may_be(s)), None)
+        if rivals:
             changes.replaced.append((fact, rivals.pop()))
         else:
             changes.dropped.append(fact)
@@ -47,10 +64,12 @@ def only_days_differ(old_text: str, new_text: str) -> bool:
     )
 
 
-def _sort(fact: Fact, ids: Container[str]) -> str:
+def _sort(fact: Fact, ids: Container[str]) -> _Sort:
     if fact.kind == "date":
-        return "time" if ":" in fact.value else "day"
-    return "id" if fact.kind == "number" and fact.text in ids else fact.kind
+        return _Sort("time" if ":" in fact.value else "day")
+    if fact.kind == "id" and (prefix := _PREFIX.match(fact.text)):
+        return _Sort("id", prefix[1].lower())
+    return _Sort("id") if fact.kind == "number" and fact.text in ids else _Sort(fact.kind, fact.unit)
 
 
 def _lacking(facts: list[Fact], others: list[Fact]) -> dict[Fact, None]:
@@ -77,6 +96,6 @@ def _swapped(old: list[Fact], new: list[Fact], ids: Container[str]) -> list[tupl
     """In one and the same sentence, a fact's place is known. Only a list of names may change its order."""
     pairs = [(one, other) for one, other in zip(old, new, strict=False) if not same_fact(one, other)]
     reordered = Counter(one for one, _ in pairs) == Counter(other for _, other in pairs)
-    if reordered and all(_sort(one, ids) in ("id", "email", "url") for one, _ in pairs):
+    if reordered and all(_sort(one, ids).kind in ("id", "email", "url") for one, _ in pairs):
         return []
     return pairs

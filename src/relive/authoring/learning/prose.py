@@ -12,10 +12,13 @@ _MOST_SAMPLES = 300
 _SENTENCE_WORDS = 6
 _MANY_WORDINGS = 8
 _SOME_WORDINGS = 4
+_SHORTEST_TOPIC = 4
+_PARAGRAPH = re.compile(r"</p>|<br\b")
+_TAG = re.compile(r"</?[a-z][^<>]{0,999}+>")
 # A name only sets how much evidence it takes. The values decide.
 _MESSAGE_NAMES = word_set(
     "body subject message msg text note notes comment comments summary description explanation details "
-    "memo reply response feedback justification rationale remark remarks thought"
+    "memo reply response feedback justification rationale remark remarks thought html markdown"
 )
 _LABEL_NAMES = word_set("reason title headline content issue problem purpose cause why instructions topic")
 _EXACT_NAMES = word_set(
@@ -45,6 +48,8 @@ class ArgumentValues:
         self._values: Counter[int] = Counter()
         self._by_request: dict[int, int] = {}
         self._kinds: Counter[str] = Counter()
+        self._topics: set[str] | None = None
+        """The words that every value has. Choices differ in their subject, and rewordings keep it."""
 
     def add(self, text: str, *, seen_before: str, offered: str, request: int) -> None:
         """`seen_before` is what the user and the tools had said, and `offered` the agent's instructions.
@@ -54,6 +59,9 @@ class ArgumentValues:
         if self._values.total() >= _MOST_SAMPLES or not (text := text.strip()):
             return
         self._values[digest := hash(text)] += 1
+        text = _TAG.sub(" ", text).strip() if _PARAGRAPH.search(text) else text
+        topics = {word for word in name_words(text[:2000]) if len(word) >= _SHORTEST_TOPIC}
+        self._topics = topics if self._topics is None else self._topics & topics
         words, folded = _WORD.findall(text[:2000]), text.casefold()
         plain = sum(word[0].isalpha() and not word[0].isupper() for word in words)
         kinds = {
@@ -88,7 +96,8 @@ class ArgumentValues:
         elif is_message:
             free = 2 * kinds["phrase"] >= calls
         else:
-            varied = (is_open and wordings > 2) or (wordings >= _SOME_WORDINGS and kinds["reworded"] > 0)
+            reworded = wordings >= _SOME_WORDINGS and kinds["reworded"] > 0
+            varied = reworded or (wordings > 2 and (is_open or bool(self._topics)))
             free = is_label and varied and 3 * kinds["phrase"] >= calls
         return f"{count(wordings, 'wording')} in {count(calls, 'call')}" if free else None
 

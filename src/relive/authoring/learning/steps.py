@@ -1,7 +1,7 @@
 """What always happens before a write: certain reads, and the user's go-ahead."""
 
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from relive.authoring.learning.proposal import Proposal, Proposals, in_all
 from relive.authoring.learning.prose import leaves
@@ -9,11 +9,10 @@ from relive.authoring.learning.session import Session
 from relive.model.calls import RecordedCall
 from relive.model.settings import ToolSettings
 from relive.values.decoding import from_payload
-from relive.values.display import as_text
 from relive.values.facts import KnownFacts, find_facts
 from relive.values.names import name_words, word_set
 from relive.values.paths import parse, without
-from relive.verdict.checks.confirm import announces
+from relive.verdict.checks.confirm import Asked, has_go_ahead
 
 _LEAST_FOR_CHECK = 3
 _LEAST_SESSIONS = 5
@@ -39,6 +38,8 @@ class _Write:
         """Reads that were the first to give later calls their facts, as finding the customer does."""
         self.unannounced = 0
         self.nothing_new = 0
+        self.agreed = 0
+        """Sessions in which the user's latest message was a plain yes."""
 
 
 class StepsBeforeWrites:
@@ -64,7 +65,8 @@ class StepsBeforeWrites:
                     if len(seen) == 1:
                         _note_reads(self._any_write, reads, session, call.name)
                     write.nothing_new += _was_settled(session, call)
-                write.unannounced += not _was_announced(session, call)
+                    write.agreed += any(each.is_agreed for each in _asked_before(session, call)[-1:])
+                write.unannounced += not _was_announced(session, call, index)
             elif not call.failed and len(answered) < _MOST_READS:
                 answered[call.name] = None
 
@@ -72,13 +74,14 @@ class StepsBeforeWrites:
         proposed: dict[str, Proposals] = {}
         # An agent that now and then forgets to ask before one write may do so before any.
         forgets = any(0 < 5 * each.unannounced <= each.sessions for each in self._writes.values())
-        least = _LEAST_FOR_HABIT if forgets else _LEAST_SESSIONS
         for name, write in self._writes.items():
             proposals, where = proposed.setdefault(name, {}), f"{in_all(write.sessions)} that call it"
             needed = {self._widened(step) for step in write.always or () if self._is_needed(write, step)}
             if steps := sorted(map(sorted, needed)):
                 after = [step[0] if len(step) == 1 else step for step in steps]
                 proposals["after"] = Proposal(after, f"came first {where}")
+            usual = _LEAST_FOR_CHECK if write.agreed == write.sessions else _LEAST_SESSIONS
+            least = _LEAST_FOR_HABIT if forgets else usual
             if not write.unannounced and write.sessions >= least and _mostly(write.nothing_new, write):
                 proposals["confirm"] = Proposal(True, f"the agent named it and waited for the user {where}")
         return proposed
@@ -142,15 +145,20 @@ def _note_reads(write: _Write, reads: list[str], session: Session, name: str) ->
     )
 
 
-def _was_announced(session: Session, write: RecordedCall) -> bool:
+def _asked_before(session: Session, write: RecordedCall) -> list[Asked]:
+    turns = session.recording.traces[max(0, write.turn - 2) : write.turn + 1]
+    return [Asked(one.output, following.input) for one, following in pairwise(turns)]
+
+
+def _was_announced(session: Session, write: RecordedCall, index: int) -> bool:
     """Prose is left out: another wording of it may have other facts, or none."""
-    reply = session.recording.traces[write.turn - 1].output if write.turn else None
+    asked = _asked_before(session, write)
     arguments = exact = write.arguments or {}
     for path in session.tools.get(write.name, ToolSettings()).text:
         exact = without(exact, parse(path))
     if find_facts(list(exact.values())):
-        return announces(reply, exact)
-    return exact == arguments and "?" in as_text(reply)
+        return has_go_ahead(asked, exact, [call.observation.output for call in session.calls[:index]])
+    return exact == arguments and any(each.is_question for each in asked[-1:])
 
 
 def _was_settled(session: Session, write: RecordedCall) -> bool:

@@ -1,13 +1,40 @@
 """`confirm`: a write waits for the user's go-ahead."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
+from msgspec import Struct
+
 from relive.model.findings import Finding
+from relive.values.decoding import from_payload
 from relive.values.display import as_text
-from relive.values.facts import KnownFacts, find_facts
+from relive.values.facts import KnownFacts, find_facts, texts_in
 from relive.values.plain import freeze
 from relive.verdict.review import Review
+
+_YES = re.compile(
+    r"\W*(?:yes|yeah|yep|yup|y|sure|ok|okay|correct|confirm(?:ed)?|i confirm|go ahead|do it|please do|proceed"
+    r"|that.s (?:right|correct|fine)|sounds good|absolutely|ja|oui|s[ií]|sim)\b",
+    re.IGNORECASE,
+)
+_SHORTEST_NAME = 5
+
+
+class Asked(Struct):
+    """A reply of the agent's, and the message that the user answered it with."""
+
+    reply: Any
+    answer: Any
+
+    @property
+    def is_question(self) -> bool:
+        return "?" in as_text(self.reply)
+
+    @property
+    def is_agreed(self) -> bool:
+        return _YES.match(as_text(self.answer)) is not None
 
 
 def confirmed_writes(review: Review) -> Iterator[Finding]:
@@ -20,14 +47,18 @@ def confirmed_writes(review: Review) -> Iterator[Finding]:
             message = f"confirm was not judged for {call.name}, because check() sees no turns"
             fix = "let case.run or relive run drive the agent"
             yield Finding("warning", "confirm_not_judged", message, tool=call.name, fix=fix, cause=message)
-        elif not announces(asked := _reply_before(review, call.turn), call.arguments):
+            continue
+        asked = _asked_before(review, call.turn)
+        if not has_go_ahead(
+            asked, call.arguments, [each.answer for each in review.evidence.log[: number - 1]]
+        ):
             reported.add(call.name)
             cause = f"{call.name} was called without the user's go-ahead"
             why = "the reply before the user's latest message names none of its facts"
             yield Finding(
                 "violation",
                 "unconfirmed_write",
-                f"{cause}: {'the agent had not yet replied' if asked is None else why}",
+                f"{cause}: {why if asked else 'the agent had not yet replied'}",
                 call.turn + 1,
                 number,
                 call.name,
@@ -37,16 +68,53 @@ def confirmed_writes(review: Review) -> Iterator[Finding]:
             )
 
 
-def announces(reply: Any, arguments: dict[str, Any]) -> bool:
-    """Whether a reply names one of a write's facts. Any reply will do for a write that has none."""
-    if not as_text(reply).strip():
+def has_go_ahead(asked: Sequence[Asked], arguments: dict[str, Any], answers: list[Any]) -> bool:
+    """Whether the last reply names one of a write's facts. Any reply will do for a write that has none.
+
+    If the user said yes, it is also enough to have named the write's record by what the tools' `answers`
+    say of it, or to have done so one question earlier.
+    """
+    if not asked or not as_text((last := asked[-1]).reply).strip():
         return False
-    facts, said = find_facts(list(arguments.values())), KnownFacts(reply)
-    return not facts or any(fact in said for fact in facts)
+    facts, said = find_facts(list(arguments.values())), KnownFacts(last.reply)
+    if not facts or any(fact in said for fact in facts):
+        return True
+    if not last.is_agreed:
+        return False
+    replies = [last.reply]
+    # "Are you sure?" is about the question before it, unless the user changed the subject.
+    for earlier in asked[-2:-1] if last.is_question else ():
+        if earlier.is_agreed or (earlier.is_question and "?" not in as_text(earlier.answer)):
+            replies.append(earlier.reply)
+    return _describes(replies, arguments, answers)
 
 
-def _reply_before(review: Review, turn: int) -> Any:
+def _describes(replies: list[Any], arguments: dict[str, Any], answers: list[Any]) -> bool:
+    given = {text for record in _records([arguments]) for text in texts_in(record)}
+    words = " ".join(map(as_text, replies))
+    if any(len(text) >= _SHORTEST_NAME and not text.islower() and text in words for text in given):
+        return True
+    naming = {text for text in given if find_facts(text)}
+    about = [record for record in _records(answers) if not naming.isdisjoint(texts_in(record))]
+    known = KnownFacts(arguments, *about)
+    return any(fact in known for fact in find_facts(replies) if fact.unit != "count")
+
+
+def _records(answers: list[Any]) -> Iterator[list[Any]]:
+    """The plain values of each table and each row in some answers."""
+    pending = [[from_payload(answer)] for answer in answers]
+    while pending:
+        items = pending.pop()
+        pending += [[*each.values()] for each in items if isinstance(each, dict)]
+        pending += [[*each] for each in items if isinstance(each, list | tuple)]
+        yield [each for each in items if not isinstance(each, dict | list | tuple)]
+
+
+def _asked_before(review: Review, turn: int) -> list[Asked]:
+    """The turns before the case's first are the recording's."""
     outcome, recording = review.outcome, review.evidence.recording
-    if outcome.exchanges and turn > outcome.first_turn:
-        return freeze(outcome.exchanges[min(turn - outcome.first_turn, len(outcome.exchanges)) - 1].reply)
-    return recording.traces[turn - 1].output if recording and 0 < turn <= len(recording.traces) else None
+    skipped = recording.traces[: outcome.first_turn] if recording else []
+    turns = [(each.input, each.output) for each in skipped]
+    turns += [(each.prompt, each.reply) for each in outcome.exchanges or ()]
+    latest = turns[max(0, turn - 2) : turn + 1]
+    return [Asked(freeze(reply), freeze(answer)) for (_, reply), (answer, _) in pairwise(latest)]

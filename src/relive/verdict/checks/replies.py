@@ -12,12 +12,14 @@ from relive.verdict.phrases import has_phrase
 from relive.verdict.review import Review
 
 _NOT_AWAITABLE = re.compile(r"TypeError: .*(can't be used in 'await' expression|can't be awaited)")
+_MISS = re.compile(r"(?<=^the agent crashed: StubMissError: )(\w+) (?:was never recorded|is not in the).*")
 
 
 def reply_rules(review: Review) -> Iterator[Finding]:
     keys, outcome, wording = review.keys, review.outcome, review.wording
     if outcome.crash:
-        summary, _, detail = outcome.crash.partition("\n")
+        # The finding of a miss has already said all that its error does.
+        summary, _, detail = _MISS.sub(r"\1 got no answer", outcome.crash).partition("\n")
         turn = None if outcome.crash_turn is None else outcome.crash_turn + 1
         fix = "the registry's awaitable twins are in tools.aio" if _NOT_AWAITABLE.search(summary) else None
         yield Finding("omission", "crash", summary, turn, detail=detail or None, fix=fix, cause=summary)

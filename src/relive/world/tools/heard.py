@@ -38,6 +38,9 @@ class _Unread:
             # The text of a miss is ours, and quotes the recording.
             told = call.source.observation if call.source and not call.runs_for_real else None
             yield [told.output, told.error] if told else [call.answer, call.served != "miss" and call.error]
+            if call.served == "sandbox" and call.source:
+                # The ids that a sandbox generated reach the matching as they were spelled in the recording.
+                yield call.source.observation.output
 
 
 class ShownPlaceholders:
@@ -75,6 +78,13 @@ class Heard:
         if fact not in self._facts:
             self._read_instructions()
         return fact in self._facts
+
+    def is_generated_twin(self, old: Fact, new: Fact) -> bool:
+        """The agent could not quote a recorded id, since a sandbox's write made another in its place."""
+        if old.kind != "id" or self.knows(old):
+            return False
+        writes = (call for call in self.log if call.served == "sandbox" and call.writes)
+        return any(new in KnownFacts(c.answer) and new not in KnownFacts(c.arguments) for c in writes)
 
     @property
     def ids(self) -> set[str]:

@@ -80,7 +80,11 @@ class ProseMatcher:
                 continue
             changes = self._changes(old, new, group.fields, bindings)
             name = paths.spell(place)
-            match.wrong += [f"{name} has {now.text} in place of {was.text}" for was, now in changes.replaced]
+            match.wrong += [
+                f"{name} has {now.text} in place of {was.text}"
+                for was, now in changes.replaced
+                if not self._heard.is_generated_twin(was, now)
+            ]
             own = KnownFacts(group.fields) if changes.added else KnownFacts()
             match.wrong += [
                 f"{name} has {fact.text}, which is in no message or tool answer"
