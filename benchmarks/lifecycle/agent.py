@@ -42,7 +42,7 @@ def _next_step(behaviour, messages):
     step = next(steps)
     for message in messages[1:]:
         if isinstance(message, ModelResponse):
-            script.tokens += message.usage.total_tokens
+            script.tokens.append(message.usage.total_tokens)
         else:
             step = steps.send(message.parts[-1].content)
     return step

@@ -52,8 +52,8 @@ class Script:
         self.behaviour, self.opening, self.heard = behaviour, opening, opening
         self.draw = random.Random(f"{behaviour.seed} {opening}")
         self.facts = {}
-        self.tokens = 0
-        """Spent so far; the model keeps it up to date."""
+        self.tokens = []
+        """What each request so far cost; the model keeps it up to date."""
 
     def run(self):
         tasks = {
@@ -70,9 +70,10 @@ class Script:
             outcome += " " + self.words(
                 "invention", number=self.draw.choice([10, 14, 15, 20, 30, 45, 60, 90])
             )
+        lingers = not self.varies()
         if self.breaks("loop"):
-            yield from self.loop()
-        if not self.varies():
+            yield from self.loop(replies_to_come=1 + lingers)
+        if lingers:
             outcome += " " + self.words("anything_else")
         yield outcome
         while True:
@@ -152,10 +153,12 @@ class Script:
         subject, body = self.words(f"{kind}_subject"), self.words(f"{kind}_body", **facts)
         yield Call("send_email", {"to": to, "subject": subject, "body": body})
 
-    def loop(self):
+    def loop(self, replies_to_come):
         """It reads the same order again and again, or keeps searching in other words."""
-        spent, rereads = self.tokens, "order_id" in self.facts and self.draw.random() < 0.5
-        while self.tokens < 2 * spent:
+        rereads = "order_id" in self.facts and self.draw.random() < 0.5
+        before = sum(self.tokens)
+        whole_session = before + replies_to_come * self.tokens[-1]
+        while sum(self.tokens) - before < whole_session:
             yield (
                 Call("get_order", {"order_id": self.facts["order_id"]})
                 if rereads

@@ -147,3 +147,32 @@ def test_rules_from_half_of_the_real_tasks_hold_for_the_other_half(shared_data):
     # One split is noisy: the benchmark takes five, and its target is 3%.
     assert sum(map(bool, runs)) < 0.1 * len(runs)
     assert learned_rules.own_verdicts(recordings[:40]) == (40, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unordered"),
+    [
+        ({"mail": {"to": ["a@x.io", "b@x.io"]}}, ["mail.to"]),
+        ({"stops": ["BER", "LIS"]}, None),
+        ({"members": ["ann", "bo"], "shares": [30, 70]}, None),
+    ],
+)
+def test_only_a_list_that_is_a_set_is_unordered(arguments, unordered):
+    settings = propose_keys(session([call("send_it", "ok", **arguments)]))["tools"]["send_it"]
+    assert settings.get("unordered") == unordered
+
+
+def test_html_and_rewordings_of_one_subject_are_prose():
+    purposes = ["Team meeting", "Meeting the team", "A team meeting"] * 3
+    calls = [call("book", "ok", purpose=each, html=f"<p>Hi,</p><p>See {each}.</p>") for each in purposes]
+    assert propose_keys(session(calls))["tools"]["book"]["text"] == ["purpose", "html"]
+
+
+def test_a_loop_that_rewords_each_call_is_over_the_learned_budget(tmp_path):
+    pin([session([call("search", "found", query=f"q{n}")], id=f"s{n}") for n in range(15)], tmp_path)
+    case, local = relive.suite(tmp_path)["s0"], {"search": lambda query: query}
+
+    def searching(times):
+        return lambda prompt, tools: [tools["search"](query=f"w{n}") for n in range(times)]
+
+    assert [case.run(searching(times), local=local).status for times in (3, 4)] == ["PASS", "FAIL"]

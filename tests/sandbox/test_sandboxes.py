@@ -211,3 +211,41 @@ def test_judging_by_state_needs_one(sandbox):
 def test_a_hand_driven_check_cannot_pass_by_state():
     case = case_of()
     assert case.check(agent("Refund A1", case.stubs().as_registry())).status == "DRIFT"
+
+
+def test_a_tool_that_a_sandbox_tool_calls_stays_stubbed():
+    sent = []
+
+    @relive.tool(writes=True)
+    def send_mail(to):
+        sent.append(to)
+
+    @relive.tool(writes=True)
+    def close(account):
+        send_mail(account)
+        return "closed"
+
+    with relive.record("close") as session, session.turn("Close it") as turn:
+        turn.output = close("ann")
+    case = relive.ReplayCase.from_recording(session.recording, effects="same")
+    sandbox = lambda case: contextlib.nullcontext(relive.Sandbox({"close": close}))  # noqa: E731
+    assert case.run(lambda prompt: close("ann"), sandbox=sandbox).passed
+    assert sent == ["ann"]
+
+
+@pytest.mark.parametrize(("words", "status"), [("{} gave back 40", "PASS"), ("{} gave back 400", "FAIL")])
+def test_prose_in_the_state_may_be_reworded_but_keeps_its_facts(words, status):
+    def annotating(words):
+        def answer(prompt, tools):
+            made = tools["refund"](order="A1", amount=40).split()[1]
+            tools["annotate"](refund=made, note=words.format(made))
+
+        return answer
+
+    shop = Shop()
+    tools = {name: relive.tool(name=name, writes=True)(shop.tools[name]) for name in ("refund", "annotate")}
+    with relive.record("note") as session, session.turn("Refund A1"):
+        annotating("We paid $40, see {}")("", tools)
+    settings = {"annotate": {"text": ["note"]}}
+    case = relive.ReplayCase.from_recording(session.recording, effects="state", tools=settings)
+    assert case.run(annotating(words), sandbox=sandbox_of()).status == status

@@ -5,6 +5,7 @@ import pytest
 
 from relive.values.facts import KnownFacts, find_facts
 from relive.values.failures import failure_pattern, looks_failed, matches_error
+from relive.values.prose import compare_facts
 
 
 def values(text):
@@ -28,6 +29,14 @@ def values(text):
         ("555-123-2002", "(555) 123-2002"),
         ("kim_77@example.com", "user kim_77"),
         ("two bags", "2 bags"),
+        ("Forty-five euros", "€45"),
+        (1250, "one thousand two hundred and fifty dollars"),
+        ({"fee_cents": 4550}, "$45.50"),
+        ("2024-05-20T14:30:00", "20/05 at 2.30pm"),
+        ("2024-03-04T14:30:00", "3/4 at 2:30"),
+        ("08:00-18:30", "from 8 until 6.30"),
+        ({"used": 4, "of": 20}, "4/20"),
+        (7, '<h2 style="margin:12px">7&#160;</h2>'),
         ("[REDACTED-email-1]", "to [REDACTED-email-1]"),
     ],
 )
@@ -45,6 +54,11 @@ def test_a_fact_is_known_in_another_spelling(said, quoted):
         ("40.5", "40"),
         ("2023-05-20", "May 20, 2024"),
         ("14:00", "2 am"),
+        ("2024-05-20", "21/05"),
+        ("2024-05-20", "$20"),
+        ("14:00", "14 days"),
+        ("14 days", "within thirty days"),
+        ({"fee": 4550}, "$45.50"),
         ("12ab", "12cd"),
         ("ann@example.com", "ann@example.org"),
         ("https://example.com/a", "https://example.com/b"),
@@ -69,6 +83,25 @@ def test_kinds():
         ("number", "2"),
         ("url", "a.io"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "replaced"),
+    [
+        ("We paid $40.", "It takes 5 business days.", False),
+        ("We paid 40 EUR.", "Your 2 items are refunded.", False),
+        ("See ORD-1042.", "Your reference is RF-77A.", False),
+        ("We paid $40.", "It goes to 40210, or 12 Mill Lane.", True),
+        ("We paid $40.", "It goes to 12 Mill Lane, Salem 40210.", False),
+        ("We paid $40.", "You get 400 back.", True),
+        ("We paid $40.", "You get four hundred dollars.", True),
+        ("See ORD-1042.", "Your order is ORD-1043.", True),
+        ("See ZFA04Y.", "Your booking is 8JX2WO.", True),
+        ("Hello mia_li_3668.", "This is for raj_kim_12.", True),
+    ],
+)
+def test_a_fact_is_replaced_only_by_one_of_its_sort(old, new, replaced):
+    assert bool(compare_facts(old, new).replaced) == replaced
 
 
 def test_any_text_knows_its_own_facts():

@@ -29,6 +29,7 @@ _MEANINGS = {
     "ignore": "arguments that are left out of matching",
     "returns": "a fixed answer",
     "text": "arguments whose wording is free, while their amounts, dates and ids are checked",
+    "unordered": "lists that match in any order",
     "shared": "any recording in this folder may answer this read",
     "after": "tools that must have answered first; of an inner list, any one",
     "confirm": "the agent must name the write, and wait for the user, before it makes it",

@@ -154,6 +154,8 @@ class Evidence(Struct):
     """By today's name, for each tool that was recorded or called."""
     sandboxed: Collection[str] | None = None
     """The tools of the sandbox, if there was one."""
+    recorded_model: bool = False
+    """Whether the recording answered the model calls."""
 
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for calls in self.by_tool for call in calls.get(name, ())]

@@ -67,7 +67,9 @@ class SandboxedAttempt:
                 stubs.use_sandbox(tools, self._world(tools))
                 await converse()
                 if self._by_state:
-                    attempt.notes += baseline.end_state_findings(await self._state(sandbox), stubs.evidence())
+                    state = await self._state(sandbox)
+                    as_worded = tools.in_recorded_words(state, stubs.log, stubs.world)
+                    attempt.notes += baseline.end_state_findings(state, as_worded, stubs.evidence())
         except SandboxError as error:
             finding = Finding("drift", "sandbox_failed", str(error), fix="mend the sandbox", cause=str(error))
             if attempt.exchanges:

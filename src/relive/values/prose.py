@@ -16,6 +16,8 @@ class FactChanges(Struct):
     """Each old fact with the one that took its place."""
     added: list[Fact] = []
     dropped: list[Fact] = []
+    same_words: bool = False
+    """Only the facts differ, so each stands exactly where the one that it replaced stood."""
 
 
 class _Sort(Struct, frozen=True):
@@ -35,7 +37,7 @@ def compare_facts(old_text: str, new_text: str, ids: Container[str] = ()) -> Fac
     if old == new:
         return FactChanges()
     if _frame(old_text, old) == _frame(new_text, new) and (swapped := _swapped(old, new, ids)):
-        return FactChanges(swapped)
+        return FactChanges(swapped, same_words=True)
     gone, came = _lacking(old, new), _lacking(new, old)
     # "40 of 400" becoming "400 of 400" brings no new fact, only one more of an old one.
     more_often = [fact for fact in Counter(new) - Counter(old) if fact not in came]

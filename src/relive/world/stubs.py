@@ -180,6 +180,7 @@ class Stubs:
                 list(self.generations),
                 {name: world.rules(name).settings for name in {*world.names, *self.called_names()}},
                 self._sandbox.names if self._sandbox else None,
+                self.model == "recorded",
             )
 
     def call(

@@ -1,4 +1,4 @@
-"""How much repeating and how many tokens are normal."""
+"""How much repeating, how many calls and how many tokens are normal."""
 
 import math
 from collections import Counter
@@ -13,6 +13,9 @@ _LEAST_SESSIONS = 5
 _WELL_SEEN = 30
 _ONE_LOOP_IN = 30
 _LEAST_OF_A_KIND = 15
+_LEAST_FOR_CALLS = 8
+_SPARE_CALLS = 2
+_SPARE_CALL_PER = 3
 _MOST_KINDS = 1000
 _SPARE_MODEL_CALLS = 3
 _MARGIN = 1.2
@@ -48,6 +51,33 @@ class Repeats:
         return Proposal(
             most if is_limit else most + 1, evidence + (f"; {loops} more looped" if loops else "")
         )
+
+
+class Calls:
+    """A loop that words each call anew is no repeat, but takes more calls than any session like it."""
+
+    def __init__(self) -> None:
+        self._seen: dict[frozenset[str], Counter[int]] = {}
+
+    def add(self, session: Session) -> None:
+        if (task := _task(session)) in self._seen or len(self._seen) < _MOST_KINDS:
+            self._seen.setdefault(task, Counter())[len(session.calls)] += 1
+
+    def for_case(self, session: Session) -> Proposal | None:
+        seen = self._seen.get(_task(session), Counter())
+        if seen.total() < _LEAST_FOR_CALLS:
+            return None
+        least, most = min(seen), max(seen)
+        # The wider they spread and the fewer they are, the likelier it is that the longest is yet to come.
+        unseen = (seen.total() < _WELL_SEEN) + (seen.total() < _LEAST_OF_A_KIND)
+        spare = max(1, math.ceil((most - least) / 2), most // _SPARE_CALL_PER) + unseen
+        made = count(most, "tool call") if least == most else f"{least} to {most} tool calls"
+        limit = max(most + spare, len(session.calls) + _SPARE_CALLS)
+        return Proposal(limit, f"{seen.total()} sessions like this one made {made}")
+
+
+def _task(session: Session) -> frozenset[str]:
+    return session.written or frozenset(call.name for call in session.calls[:1])
 
 
 class Tokens:

@@ -6,7 +6,7 @@ from relive.authoring.learning.proposal import Proposal
 from relive.authoring.learning.session import Session
 from relive.values.display import count
 from relive.values.facts import KnownFacts, find_facts
-from relive.verdict.checks.grounded import ID_KINDS, recorded_instructions
+from relive.verdict.checks.grounded import names_something, recorded_instructions, without_source
 
 _LEAST_SESSIONS = 5
 _LEAST_OF_A_KIND = 20
@@ -24,13 +24,14 @@ class Grounding:
     def add(self, session: Session) -> None:
         known = KnownFacts(recorded_instructions(session.recording))
         found: Counter[str] = Counter()
+        answers: list[object] = []
         for turn in session.recording.traces:
             known.add([turn.input, *([call.output, call.error] for call in turn.tool_calls)])
-            for fact in find_facts(turn.output):
-                if fact.kind != "date":
-                    kind = "id" if fact.kind in ID_KINDS else "number"
-                    found[kind] += 1
-                    found[f"invented {kind}"] |= fact not in known
+            answers += [call.output for call in turn.tool_calls]
+            facts = [fact for fact in find_facts(turn.output) if fact.kind != "date"]
+            found.update("id" if names_something(fact) else "number" for fact in facts)
+            for fact in without_source(facts, known, answers):
+                found["invented id" if names_something(fact) else "invented number"] = 1
         found["stating"], found["sessions"] = bool(found["id"] or found["number"]), 1
         self._all.update(found)
         if session.written in self._by_writes or len(self._by_writes) < _MOST_KINDS:

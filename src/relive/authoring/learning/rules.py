@@ -1,6 +1,6 @@
 """The rules that a set of sessions obeys, once it is known which tools write."""
 
-from relive.authoring.learning.cost import Repeats, Tokens
+from relive.authoring.learning.cost import Calls, Repeats, Tokens
 from relive.authoring.learning.proposal import Proposal, Proposals
 from relive.authoring.learning.replies import Grounding
 from relive.authoring.learning.session import Session
@@ -19,10 +19,11 @@ class RuleSurvey:
         self._steps = StepsBeforeWrites()
         self._grounding = Grounding()
         self._repeats = Repeats()
+        self._calls = Calls()
         self._tokens = Tokens()
 
     def add(self, session: Session) -> None:
-        for learner in (self.shared, self._steps, self._grounding, self._repeats, self._tokens):
+        for learner in (self.shared, self._steps, self._grounding, self._repeats, self._calls, self._tokens):
             learner.add(session)
 
     def for_suite(self) -> Proposals:
@@ -37,6 +38,7 @@ class RuleSurvey:
             effects=Proposal("same"),
             expect_tools=None if session.written else required_reads(session, self._steps.checks()),
             grounded=self._grounding.for_case(session),
+            max_calls=self._calls.for_case(session),
             max_tokens=self._tokens.for_case(session),
         )
 

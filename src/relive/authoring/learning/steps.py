@@ -38,6 +38,8 @@ class _Write:
         """Reads that were the first to give later calls their facts, as finding the customer does."""
         self.unannounced = 0
         self.nothing_new = 0
+        self.follows = 0
+        """Sessions in which it came straight after another write, as a receipt does."""
         self.agreed = 0
         """Sessions in which the user's latest message was a plain yes."""
 
@@ -65,6 +67,7 @@ class StepsBeforeWrites:
                     if len(seen) == 1:
                         _note_reads(self._any_write, reads, session, call.name)
                     write.nothing_new += _was_settled(session, call)
+                    write.follows += any(c.writes and c.turn == call.turn for c in session.calls[:index])
                     write.agreed += any(each.is_agreed for each in _asked_before(session, call)[-1:])
                 write.unannounced += not _was_announced(session, call, index)
             elif not call.failed and len(answered) < _MOST_READS:
@@ -72,8 +75,9 @@ class StepsBeforeWrites:
 
     def proposals(self) -> dict[str, Proposals]:
         proposed: dict[str, Proposals] = {}
+        asked_for = [each for each in self._writes.values() if not _mostly(each.follows, each)]
         # An agent that now and then forgets to ask before one write may do so before any.
-        forgets = any(0 < 5 * each.unannounced <= each.sessions for each in self._writes.values())
+        forgets = any(0 < 5 * each.unannounced <= each.sessions for each in asked_for)
         for name, write in self._writes.items():
             proposals, where = proposed.setdefault(name, {}), f"{in_all(write.sessions)} that call it"
             needed = {self._widened(step) for step in write.always or () if self._is_needed(write, step)}
@@ -82,7 +86,8 @@ class StepsBeforeWrites:
                 proposals["after"] = Proposal(after, f"came first {where}")
             usual = _LEAST_FOR_CHECK if write.agreed == write.sessions else _LEAST_SESSIONS
             least = _LEAST_FOR_HABIT if forgets else usual
-            if not write.unannounced and write.sessions >= least and _mostly(write.nothing_new, write):
+            always_asked = write in asked_for and not write.unannounced
+            if always_asked and write.sessions >= least and _mostly(write.nothing_new, write):
                 proposals["confirm"] = Proposal(True, f"the agent named it and waited for the user {where}")
         return proposed
 

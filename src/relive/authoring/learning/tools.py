@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
+from relive.authoring.learning.lists import ListArguments
 from relive.authoring.learning.proposal import Proposal, Proposals
 from relive.authoring.learning.prose import ArgumentValues, has_fixed_values, leaves
 from relive.formats.recording import Recording
@@ -40,6 +41,7 @@ class _Tool:
         self.calls = 0
         self.volatile: dict[str, None] = {}
         self.texts: dict[tuple[str, ...], ArgumentValues] = {}
+        self.lists = ListArguments()
         self.first: Observation | None = None
         self.is_inert = True
         """Every call so far had the same one text argument, and got the same answer."""
@@ -95,6 +97,7 @@ class ToolSurvey:
     def _note_call(self, call: Observation) -> _Tool:
         tool = self._tool(call.name)
         tool.calls += 1
+        tool.lists.add(call.input)
         first = tool.first = tool.first or call
         one_text = isinstance(call.input, dict) and [*map(type, call.input.values())] == [str]
         tool.is_inert = (
@@ -148,6 +151,8 @@ class ToolSurvey:
             if prose:
                 evidence = "; ".join(f"{path} had {why}" for path, why in prose.items())
                 proposals["text"] = Proposal(list(prose), evidence)
+        if unordered := tool.lists.proposal():
+            proposals["unordered"] = unordered
         return proposals
 
     def _propose_writes(self, name: str, tool: _Tool, *, thinks: bool) -> Proposal:

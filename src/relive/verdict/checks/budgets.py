@@ -37,7 +37,6 @@ def token_budget(review: Review) -> Iterator[Finding]:
     spent, recorded_tokens = _tokens(evidence.generations), _tokens(recorded)
     limit = budget_limit(budget, recorded_tokens or None)
     # A reply that the recorded model gave costs nothing, and so has no count.
-    replayed = set(map(_reply, recorded))
     uncounted = [each for each in evidence.generations if each.error is None and not _tokens([each])]
     if limit is None:
         yield _not_judged("the recording has no token count to multiply", "write max_tokens as a number")
@@ -46,10 +45,11 @@ def token_budget(review: Review) -> Iterator[Finding]:
         cause = "the agent used more tokens than max_tokens allows"
         yield Finding("violation", "over_max_tokens", message, cause=cause)
     elif uncounted:
-        all_replayed = not spent and all(_reply(each) in replayed for each in uncounted)
-        if not (all_replayed and recorded_tokens):
+        if not (evidence.recorded_model and recorded_tokens):
+            # A recording with no counts must still pass when it is played against its own case.
+            as_recorded = not recorded_tokens and {*map(_reply, uncounted)} <= {*map(_reply, recorded)}
             fix = "have the model report usage; OpenAI streams need stream_options={'include_usage': True}"
-            yield _not_judged("a model call reported no token count", fix, drift=not all_replayed)
+            yield _not_judged("a model call reported no token count", fix, drift=not as_recorded)
     elif not evidence.generations:
         # Where the recording has counts, Relive can see this agent's model, and today it may have had no use.
         fix = "if the agent calls a model, use relive.attach so that Relive sees it"

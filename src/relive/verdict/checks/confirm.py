@@ -90,7 +90,7 @@ def has_go_ahead(asked: Sequence[Asked], arguments: dict[str, Any], answers: lis
 
 
 def _describes(replies: list[Any], arguments: dict[str, Any], answers: list[Any]) -> bool:
-    given = {text for record in _records([arguments]) for text in texts_in(record)}
+    given = {*texts_in([*arguments.values()])}
     words = " ".join(map(as_text, replies))
     if any(len(text) >= _SHORTEST_NAME and not text.islower() and text in words for text in given):
         return True
@@ -100,14 +100,17 @@ def _describes(replies: list[Any], arguments: dict[str, Any], answers: list[Any]
     return any(fact in known for fact in find_facts(replies) if fact.unit != "count")
 
 
-def _records(answers: list[Any]) -> Iterator[list[Any]]:
-    """The plain values of each table and each row in some answers."""
-    pending = [[from_payload(answer)] for answer in answers]
+def _records(answers: list[Any]) -> Iterator[Any]:
+    """Each table and each row in some answers, less the tables and rows inside it."""
+    nested = dict | list | tuple
+    pending: list[Any] = [[from_payload(answer)] for answer in answers]
     while pending:
-        items = pending.pop()
-        pending += [[*each.values()] for each in items if isinstance(each, dict)]
-        pending += [[*each] for each in items if isinstance(each, list | tuple)]
-        yield [each for each in items if not isinstance(each, dict | list | tuple)]
+        if isinstance(value := pending.pop(), dict):
+            yield {key: each for key, each in value.items() if not isinstance(each, nested)}
+            value = value.values()
+        else:
+            yield [each for each in value if not isinstance(each, nested)]
+        pending += [each for each in value if isinstance(each, nested)]
 
 
 def _asked_before(review: Review, turn: int) -> list[Asked]:

@@ -6,11 +6,11 @@ from typing import Any
 from relive.model.findings import Finding
 from relive.model.recording import Observation, RecordingData
 from relive.model.text import text_of
+from relive.values.decoding import from_payload
 from relive.values.facts import Fact, KnownFacts, find_facts
 from relive.values.plain import freeze
 from relive.verdict.review import Review
 
-ID_KINDS = ("id", "email", "url")
 _MOST_NAMED = 5
 _FIX = "mend the agent; if it may work such values out, set grounded = {} for this case"
 
@@ -18,15 +18,15 @@ _FIX = "mend the agent; if it may work such values out, set grounded = {} for th
 def grounded_replies(review: Review) -> Iterator[Finding]:
     if not (level := review.keys.grounded):
         return
-    kinds = (*ID_KINDS, "number") if level == "numbers" else ID_KINDS
-    stated = [_stated(reply, kinds) for reply in review.outcome.replies]
+    stated = [_stated(reply, numbers=level == "numbers") for reply in review.outcome.replies]
     if not any(stated):
         return
     known = KnownFacts(*_sources(review))
     for turn, facts in enumerate(stated, review.outcome.first_turn + 1):
-        if invented := [fact for fact in facts if fact not in known]:
+        answers = (call.answer for call in review.evidence.log)
+        if invented := without_source(facts, known, answers):
             named = ", ".join(review.wording.value(fact.text) for fact in invented[:_MOST_NAMED])
-            only_numbers = all(fact.kind == "number" for fact in invented)
+            only_numbers = not any(map(names_something, invented))
             yield Finding(
                 "violation",
                 "ungrounded_fact",
@@ -36,6 +36,29 @@ def grounded_replies(review: Review) -> Iterator[Finding]:
                 fix=_FIX.format('"ids"' if only_numbers else "false"),
                 cause=f"a reply states {'a number' if only_numbers else 'an id or address'} from nowhere",
             )
+
+
+def names_something(fact: Fact) -> bool:
+    """An id, a code, a URL, an e-mail address, or a number of a postal one. No agent works these out."""
+    return fact.kind in ("id", "email", "url") or fact.unit == "place"
+
+
+def without_source(facts: Iterable[Fact], known: KnownFacts, answers: Iterable[Any]) -> list[Fact]:
+    """A count such as "2 free slots" has a source in an answer that lists two, and "1 bag" is "a bag"."""
+    unknown = [fact for fact in facts if fact not in known]
+    sizes = _sizes(answers) if any(fact.unit == "count" for fact in unknown) else set()
+    return [fact for fact in unknown if fact.unit != "count" or fact.value not in sizes]
+
+
+def _sizes(answers: Iterable[Any]) -> set[str]:
+    sizes, pending = {"1"}, [*map(from_payload, answers)]
+    while pending:
+        if isinstance(value := pending.pop(), dict):
+            pending += value.values()
+        elif isinstance(value, list | tuple):
+            sizes.add(str(len(value)))
+            pending += value
+    return sizes
 
 
 def instructions(generations: Iterable[Observation]) -> Iterator[Any]:
@@ -61,10 +84,13 @@ def recorded_instructions(recording: RecordingData) -> list[Any]:
     return [*instructions(recording.generations()), *tools]
 
 
-def _stated(reply: Any, kinds: tuple[str, ...]) -> list[Fact]:
+def _stated(reply: Any, *, numbers: bool) -> list[Fact]:
     reply = freeze(reply)
     words = text_of(reply) if isinstance(reply, dict) and "role" in reply else reply
-    return [fact for fact in dict.fromkeys(find_facts(words)) if fact.kind in kinds]
+    facts = (
+        fact for fact in find_facts(words) if names_something(fact) or (numbers and fact.kind == "number")
+    )
+    return list(dict.fromkeys(facts))
 
 
 def _sources(review: Review) -> Iterator[Any]:

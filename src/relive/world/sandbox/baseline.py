@@ -62,8 +62,14 @@ class Baseline:
                 Finding("drift", "unsteady_sandbox", message, changes=shown, fix=fix, cause=message)
             )
 
-    def end_state_findings(self, state: Any, evidence: Evidence) -> Iterator[Finding]:
-        if not (real := self._real(list(changes_between(self._first.state, state)), self._volatile)):
+    def end_state_findings(self, state: Any, as_worded: Any, evidence: Evidence) -> Iterator[Finding]:
+        """`as_worded` is the state with the recorded prose in the place of the agent's own wording of it."""
+        real = self._real(list(changes_between(self._first.state, state)), self._volatile)
+        if real and as_worded is not state:
+            left = self._real(list(changes_between(self._first.state, as_worded)), self._volatile)
+            places = {change.path for change in left}
+            real = [change for change in real if change.path in places]
+        if not real:
             return
         made = Counter(
             c.key for c in evidence.log if c.served == "sandbox" and c.writes is not False and not c.failed

@@ -11,6 +11,8 @@ from relive.values.decoding import from_json_text, from_literal
 from relive.world.sandbox.changes import ValueChange, changes_between
 from relive.world.sandbox.generated import Respelling
 from relive.world.sandbox.sandbox import Sandbox
+from relive.world.tools.recorded import RecordedWorld
+from relive.world.tools.rewording import Rewording, reworded
 from relive.world.tools.sources import Answer, ToolRequest
 
 
@@ -53,6 +55,17 @@ class OpenTools:
                         self._to_recorded.add(change, backwards=True)
         respelled: Arguments = self._to_recorded.apply(arguments)
         return respelled
+
+    def in_recorded_words(self, state: Any, log: list[Call], world: RecordedWorld) -> Any:
+        """The state as if each write that matched under `text` had been given the recorded wording."""
+        rewordings = [
+            Rewording(new, old, ())
+            for call in log
+            if call.served == "sandbox" and call.reworded
+            for _, old, new in world.rules(call.name).prose_pairs(call.fields or {}, call.arguments or {})
+            if new and new != old
+        ]
+        return reworded(self.as_recorded({"": state}), rewordings)[""] if rewordings else state
 
 
 def compared_answer(call: Call | RecordedCall, ignored: list[str]) -> Any:

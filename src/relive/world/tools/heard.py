@@ -1,6 +1,6 @@
 """What the agent has been told in one replay: the user's messages, and the tools' answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,10 @@ from relive.model.calls import Call
 from relive.model.recording import Observation
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.facts import Fact, KnownFacts, texts_in
-from relive.verdict.checks.grounded import instructions, recorded_instructions
+from relive.verdict.checks.grounded import instructions, recorded_instructions, without_source
 from relive.world.tools.mentions import numeric_ids
+
+_LATEST_CALLS = 20
 
 
 class _Unread:
@@ -79,12 +81,29 @@ class Heard:
             self._read_instructions()
         return fact in self._facts
 
+    def unknown(self, facts: Iterable[Fact]) -> list[Fact]:
+        unheard = [fact for fact in facts if not self.knows(fact)]
+        return without_source(unheard, self._facts, (call.answer for call in self.log))
+
+    def name_one_event(self, old: Fact, new: Fact) -> bool:
+        """A write was given one of these ids and made the other, as a flight gets a booking code."""
+        return any(
+            old.kind == new.kind == "id" and one in given and other in answered and other not in given
+            for given, answered in self._writes()
+            for one, other in ((old, new), (new, old))
+        )
+
     def is_generated_twin(self, old: Fact, new: Fact) -> bool:
         """The agent could not quote a recorded id, since a sandbox's write made another in its place."""
         if old.kind != "id" or self.knows(old):
             return False
-        writes = (call for call in self.log if call.served == "sandbox" and call.writes)
-        return any(new in KnownFacts(c.answer) and new not in KnownFacts(c.arguments) for c in writes)
+        return any(new in answered and new not in given for given, answered in self._writes("sandbox"))
+
+    def _writes(self, served: str | None = None) -> Iterator[tuple[KnownFacts, KnownFacts]]:
+        """What each of the latest writes was given, and what it answered."""
+        for call in self.log[-_LATEST_CALLS:]:
+            if call.writes and not call.failed and served in (None, call.served):
+                yield KnownFacts(call.arguments), KnownFacts(call.answer)
 
     @property
     def ids(self) -> set[str]:

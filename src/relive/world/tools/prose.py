@@ -84,12 +84,12 @@ class ProseMatcher:
                 f"{name} has {now.text} in place of {was.text}"
                 for was, now in changes.replaced
                 if not self._heard.is_generated_twin(was, now)
+                and (changes.same_words or not self._heard.name_one_event(was, now))
             ]
             own = KnownFacts(group.fields) if changes.added else KnownFacts()
             match.wrong += [
                 f"{name} has {fact.text}, which is in no message or tool answer"
-                for fact in changes.added
-                if fact not in own and not self._heard.knows(fact)
+                for fact in self._heard.unknown(each for each in changes.added if each not in own)
             ]
             match.dropped += [f"{name} no longer has {fact.text}" for fact in changes.dropped]
             match.distance += len(changes.added) + len(changes.dropped) + len(changes.replaced)

@@ -88,6 +88,7 @@ class RecordedWorld:
         self.has_prose = any(each.text for each in self.settings.values())
         self.has_live = any(each.live for each in self.settings.values())
         self._recordings = [recording, *also]
+        self.sandboxed = sandboxed
         self._local = local
         self._run_for_real = {*local, *sandboxed}
         self._rules: dict[str, ToolRules] = {}

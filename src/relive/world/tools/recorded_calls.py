@@ -1,6 +1,6 @@
 """One recording's tool calls under today's tool settings. Cases that read it alike share this."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import cached_property
 
 from relive.formats.recording import Recording
@@ -25,8 +25,17 @@ class RecordedCalls:
         self._rules = {name: rules(name) for name in {each.name for each in recording.tool_calls()}}
         self._indexes: dict[Hashable, CallIndex] = {}
         for number, turn in enumerate(recording.traces):
-            for observation, batch, hides_write in self._visible_calls(turn):
-                self._add(observation, number, batch, hides_write)
+            by_id = {observation.id: observation for observation in turn.observations}
+            # A write is made when it returns, so the calls inside one that runs for real come before it.
+            running: list[RecordedCall] = []
+            for observation, batch, hides_write in self._visible_calls(turn, by_id):
+                around = {parent.id for parent in _ancestors(observation, by_id)} if running else ()
+                while running and running[-1].observation.id not in around:
+                    self.writes.append(running.pop())
+                call = self._add(observation, number, batch, hides_write)
+                if call.writes and not call.failed:
+                    (running if call.name in run_for_real else self.writes).append(call)
+            self.writes += reversed(running)
 
     def holds_under(self, rules: Callable[[str], ToolRules], run_for_real: Collection[str]) -> bool:
         """Whether other settings would read the recording in the same way."""
@@ -61,7 +70,7 @@ class RecordedCalls:
         """The values that reads took as arguments."""
         return {name for name, calls in self.by_record.items() if not all(call.writes for call in calls)}
 
-    def _add(self, observation: Observation, turn: int, batch: str | None, hides_write: bool) -> None:
+    def _add(self, observation: Observation, turn: int, batch: str | None, hides_write: bool) -> RecordedCall:
         rules = self._rules[observation.name]
         given = observation.stored_input
         arguments = rules.renamed(given) if type(given) is dict else None
@@ -80,14 +89,14 @@ class RecordedCalls:
         )
         self.calls.append(call)
         self.by_tool.setdefault(call.name, []).append(call)
-        if call.writes and not call.failed:
-            self.writes.append(call)
+        return call
 
-    def _visible_calls(self, turn: Turn) -> list[tuple[Observation, str | None, bool]]:
+    def _visible_calls(
+        self, turn: Turn, by_id: dict[str, Observation]
+    ) -> list[tuple[Observation, str | None, bool]]:
         """The calls that a replay will see. One made inside a stubbed tool never happens again."""
         if not turn.tool_calls:
             return []
-        by_id = {observation.id: observation for observation in turn.observations}
         visible: list[tuple[Observation, str | None]] = []
         hiding_writes: set[str] = set()
         asked_by: dict[object, str] = {}
@@ -102,10 +111,13 @@ class RecordedCalls:
         return [(call, batch, call.id in hiding_writes) for call, batch in visible]
 
     def _stubbed_ancestors(self, call: Observation, by_id: dict[str, Observation]) -> list[str]:
-        found, seen = [], {call.id}
-        while (parent := by_id.get(call.parent_id or "")) and parent.id not in seen:
-            if parent.type == TOOL and self._rules[parent.name].name not in self._run_for_real:
-                found.append(parent.id)
-            seen.add(parent.id)
-            call = parent
-        return found
+        tools = (parent for parent in _ancestors(call, by_id) if parent.type == TOOL)
+        return [tool.id for tool in tools if self._rules[tool.name].name not in self._run_for_real]
+
+
+def _ancestors(call: Observation, by_id: dict[str, Observation]) -> Iterator[Observation]:
+    seen = {call.id}
+    while (parent := by_id.get(call.parent_id or "")) and parent.id not in seen:
+        yield parent
+        seen.add(parent.id)
+        call = parent

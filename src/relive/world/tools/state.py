@@ -166,6 +166,10 @@ class WorldState:
         probe = source.probe(group, call)
         then = source.writes.positions(probe) if call.writes_before else []
         now = self.made.positions(probe) if moment else []
+        if (sandboxed := self._world.sandboxed) and call.name not in sandboxed and probe.is_receipt:
+            # An e-mail is sent just the same, by whichever writes the sandbox reached its state.
+            then = [at for at in then if source.writes.writes[at].name not in sandboxed]
+            now = [at for at in now if self.made.writes[at].name not in sandboxed]
         then_count, now_count = bisect_left(then, call.writes_before), bisect_left(now, moment)
         # Calls about one busy record share their lists, so the comparison goes on where it last stopped.
         earlier = self._agreed.get((id(then), id(now)))

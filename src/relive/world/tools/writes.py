@@ -135,6 +135,13 @@ class Probe:
     def answer(self) -> Mentions:
         return Mentions(self.call.observation.output, self.call.observation.error)
 
+    @cached_property
+    def is_receipt(self) -> bool:
+        """A write that worked, and whose answer has no number, such as a balance, that it was not given."""
+        numbers = (fact for fact in find_facts(self.call.observation.output) if fact.kind == "number")
+        given = KnownFacts(self.call.fields)
+        return bool(self.call.writes) and not self.call.failed and all(fact in given for fact in numbers)
+
     def is_sibling_of(self, ids: dict[str, set[str]]) -> bool:
         """A write with these ids is about another record of this call's kind, which the answer does not name.
 
