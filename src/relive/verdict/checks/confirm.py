@@ -102,7 +102,7 @@ def _describes(replies: list[Any], arguments: dict[str, Any], answers: list[Any]
 
 def _records(answers: list[Any]) -> Iterator[Any]:
     """Each table and each row in some answers, less the tables and rows inside it."""
-    nested = dict | list | tuple
+    nested = (dict, list, tuple)
     pending: list[Any] = [[from_payload(answer)] for answer in answers]
     while pending:
         if isinstance(value := pending.pop(), dict):
