@@ -12,7 +12,7 @@ from relive.cli.output import COULD_NOT_RUN, INTERRUPTED, complain
 from relive.model.errors import ReliveError
 
 _COMMANDS = {
-    "demo": "Record, pin and replay a small shop agent, offline.",
+    "demo": "Record, pin, replay and accept a small agent, offline.",
     "pull": "Fetch sessions from Langfuse.",
     "pin": "Turn traces, chat logs or server sessions into cases.",
     "run": "Replay an agent against a suite.",

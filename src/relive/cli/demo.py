@@ -1,45 +1,88 @@
 import shlex
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
+from relive.authoring.accept.folder import SuiteFolder
+from relive.authoring.accept.plan import Named, review_suite
+from relive.authoring.accept.summary import describe
 from relive.authoring.pin import pin
+from relive.cases.suite import open_suite
 from relive.cli.output import say
-from relive.cli.pin import describe
-from relive.demo import shop
+from relive.demo import shop, support
 from relive.formats.recording import Recording
+from relive.model.report import ReplayReport
 from relive.recorder.session import record
+from relive.run.agents import Agent
+from relive.run.options import RunOptions
 from relive.run.source import suite
-
-_VERSIONS = (
-    ("the same agent", shop.agent),
-    ("an agent that refunds cents as dollars, and swallows the error", shop.agent_in_cents),
-    ("an agent whose get_order is now called fetch_order", shop.agent_renamed),
-)
+from relive.values.display import show
 
 
 @click.command("demo")
-@click.option("--to", "folder", type=click.Path(path_type=Path), help="Keep the suite in this folder.")
+@click.option("--to", "folder", type=click.Path(path_type=Path), help="Keep the shop's suite in this folder.")
 def command(folder: Path | None) -> None:
-    """Record a small shop agent, pin it, and replay three versions of it. Offline, with no keys."""
+    """Record an agent, pin it, replay changed versions and accept one. Offline, with no keys."""
     folder = folder or Path(tempfile.mkdtemp(prefix="relive-demo-"))
-    _heading("1. Record two conversations with the real tools")
-    recordings = record_conversations()
-    for turn in (turn for recording in recordings for turn in recording.turns()):
-        say(f"user:  {turn.input}\nagent: {turn.output}")
-    _heading("2. Pin them as cases")
-    say(describe(pin(recordings, folder), folder))
-    for number, (title, agent) in enumerate(_VERSIONS, 3):
-        _heading(f"{number}. Replay {title}")
-        report = suite(folder).run(agent)
-        for check in report.results.values():
-            say(check.explain())
-        say(report.headline())
+    pin(record_conversations(), folder)
+    with tempfile.TemporaryDirectory(prefix="relive-demo-") as scratch:
+        _pin_support(Path(scratch))
+        _replay_support(Path(scratch))
+        _accept_prompt(Path(scratch))
+    _heading("5. A shop agent refunds cents as dollars, and swallows the error")
+    _show(suite(folder).run(shop.agent_in_cents))
+    _heading("6. Its get_order is renamed, so the recordings cannot answer")
+    _show(suite(folder).run(shop.agent_renamed))
     place = shlex.quote(str(folder))
     _heading("Try it")
+    say(f"relive accept {place} --agent {shop.__name__}:agent_in_cents    # refuses the regression")
     say(f"relive update {place} --agent {shop.__name__}:agent_renamed    # mends the drift")
     say(f"relive run {place} --agent {shop.__name__}:agent_in_cents --html report.html")
+
+
+def _pin_support(folder: Path) -> None:
+    recordings = [_record(name, [text], support.agent) for name, text in support.CONVERSATIONS.items()]
+    _heading(f"1. Record {len(recordings)} support conversations with the real tools, and pin them")
+    turn = recordings[0].turn(0)
+    tools = ", ".join(call.name for call in turn.tool_calls)
+    say(f"user:  {turn.input}\ntools: {tools}\nagent: {turn.output}")
+    for name, settings in pin(recordings, folder).new_tools.items():
+        if rule := settings.get("after"):
+            say(f"\nLearned: {name} comes after {show(rule.value)}, which {rule.evidence}.")
+
+
+def _replay_support(folder: Path) -> None:
+    _heading("2. The model uses other words, and reads in another order")
+    report = suite(folder).run(support.agent_reworded)
+    say(f"agent: {next(iter(report.results.values())).output}")
+    _show(report)
+    _heading("3. It makes the right refund, but skips the identity check")
+    _show(suite(folder).run(support.agent_unverified))
+
+
+def _accept_prompt(folder: Path) -> None:
+    _heading("4. The prompt is edited, and accepted")
+    offline = "$ relive run --model recorded"
+    say(f"{offline}\n{_verdict(suite(folder).run(support.agent_new_prompt, model='recorded'))}")
+    store = SuiteFolder(folder)
+    reviews = review_suite(open_suite(folder), Agent(support.agent_new_prompt), RunOptions(), Named())
+    store.write([each for each in reviews if each.recording])
+    say(f"\n$ relive accept --yes\n{describe(reviews)}")
+    say(f"\n{offline}\n{_verdict(suite(folder).run(support.agent_new_prompt, model='recorded'))}")
+
+
+def _show(report: ReplayReport) -> None:
+    """The first case that did not pass stands for the others."""
+    for check in [each for each in report.results.values() if not each.passed][:1]:
+        say(check.explain())
+    say(_verdict(report))
+
+
+def _verdict(report: ReplayReport) -> str:
+    return f"{report.status:<5} {report.headline()}"
 
 
 def _heading(text: str) -> None:
@@ -48,12 +91,12 @@ def _heading(text: str) -> None:
 
 def record_conversations() -> list[Recording]:
     shop.REFUNDED.clear()
-    return [_record(name, messages) for name, messages in shop.CONVERSATIONS.items()]
+    return [_record(name, messages, shop.agent) for name, messages in shop.CONVERSATIONS.items()]
 
 
-def _record(name: str, messages: list[str]) -> Recording:
+def _record(name: str, messages: list[str], agent: Callable[[str], Any]) -> Recording:
     with record(name) as session:
         for message in messages:
             with session.turn(message) as turn:
-                turn.output = shop.agent(message)
+                turn.output = agent(message)
     return session.recording
