@@ -132,7 +132,7 @@ def test_a_read_that_nothing_can_answer_is_never_made_up(folder, accept, desk):
     pin([replace(desk, before=[]).record("anna", [each.format("B-17") for each in MESSAGES])], folder)
     before = contents(folder)
     done = accept("-k", "anna", "--case", "anna")
-    assert "Cannot be accepted:\n  DRIFT house_rules" in done.output
+    assert "DRIFT no recording answers a call of house_rules; pass --fetch" in done.output
     assert (contents(folder), desk.hotel.ran) == (before, [])
 
 
@@ -259,3 +259,26 @@ def test_an_agent_that_takes_the_registry_and_has_no_model(folder):
 
     assert "loses its model calls" in command("accept", folder, "-y", "-k", "question", agent=agent).output
     assert load_fixture(folder / "question.recording.json").final_output() == "It costs 120."
+
+
+def test_fetch_runs_the_missing_read_and_nothing_else(desk, folder, accept, offline):
+    pin([replace(desk, before=[]).record("anna", [each.format("B-17") for each in MESSAGES])], folder)
+    assert accept("-k", "anna", "--fetch", amount=12000).exit_code == 1
+    assert "the agent adds a call of house_rules" in accept("-k", "anna", "--fetch").output
+    assert desk.hotel.ran == ["house_rules"] * 2
+    assert offline()["anna"].passed
+
+
+def test_fetch_never_reads_what_a_stubbed_write_has_touched(desk, folder, accept):
+    pin([replace(desk, before=[], after=[]).record("anna", [MESSAGES[1].format("B-17")])], folder)
+    before = contents(folder)
+    done = accept("-k", "anna", "--fetch", "--case", "anna", before=[])
+    assert "follows the stubbed write credit" in done.output
+    assert (contents(folder), desk.hotel.ran) == (before, [])
+
+
+def test_update_asks_the_judge(desk, folder):
+    add_rule(folder, "question", 'judge = ["It is polite"]')
+    asked = []
+    command("update", folder, "-y", agent=desk, llm=lambda messages: asked.append(messages) or "")
+    assert "It is polite" in str(asked)

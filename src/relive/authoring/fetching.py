@@ -53,29 +53,35 @@ class Fetcher:
         read = RecordedCall(
             call.name, call.arguments, call.fields or {}, call.key, observation, 0, False, False, 0, None
         )
-        return Probe(read, touched_by_all=self._stubs.world.strict)
+        return Probe(read, self._stubs.world, touched_by_all=self._stubs.world.strict)
 
-    def fetched(self) -> list[Call]:
-        calls: list[Call] = []
+    def truthful(self) -> Iterator[Call]:
+        """The calls whose real answer may be kept."""
         for call, made in self._allowed.items():
             if call.exception and not isinstance(call.exception, _LASTING_ERRORS):
                 self._refusals[call] = f"the real tool raised {type(call.exception).__name__}: {call.error}"
             # The answer may show that a write did touch it.
             elif call.finished and self._is_untouched(call, made):
-                polled = call.miss and call.miss.reason == "used_up"
-                if polled or not any(
-                    each.key == call.key and same(each.answer, call.answer) for each in calls
-                ):
-                    calls.append(call)
+                yield call
+
+    def fetched(self) -> list[Call]:
+        """The same, without repeats."""
+        calls: list[Call] = []
+        for call in self.truthful():
+            polled = call.miss and call.miss.reason == "used_up"
+            if polled or not any(each.key == call.key and same(each.answer, call.answer) for each in calls):
+                calls.append(call)
         return calls
+
+    def why_not(self, call: Call) -> str:
+        return self._refusals.get(call) or self._why_not_tried(call)
 
     def left_out(self) -> Iterator[str]:
         """Each miss that was not fetched, with the reason."""
         wording = Wording(self._stubs.evidence().secrets, self._redact)
         for call in self._stubs.log:
             if call.served == "miss" and (call in self._refusals or call not in self._allowed):
-                reason = self._refusals.get(call) or self._why_not_tried(call)
-                yield wording.redactor.text(f"{wording.call(call)}: {reason}")
+                yield wording.redactor.text(f"{wording.call(call)}: {self.why_not(call)}")
 
     def is_undeclared(self, name: str) -> bool:
         return self._stubs.world.rules(name).settings.writes is None
@@ -90,7 +96,7 @@ class Fetcher:
             )
         if settings.guessed:
             return f"that it only reads is a guess; delete guessed under [tools.{call.name}] to confirm it"
-        return "its real function is unknown; decorate it with @relive.tool, or name it with --tools"
+        return "its real function is unknown; decorate it with @relive.tool, or give update its --tools"
 
     def extended(self, calls: list[Call]) -> Recording:
         """The recording with these answers in it, and nothing else changed."""

@@ -13,6 +13,7 @@ from relive.cli.asking import confirm
 from relive.cli.output import FAILED, say, warn
 from relive.cli.progress import progress_bar
 from relive.model.errors import SuiteError
+from relive.run.external import ExternalAgent
 from relive.run.launch import Launch
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.values.display import count
@@ -23,6 +24,7 @@ from relive.values.display import count
 @agent_options
 @conversation_options
 @click.option("--sandbox", metavar="MODULE:FUNCTION", help="Opens real tools on disposable data for a case.")
+@click.option("--fetch", is_flag=True, help="Run a confirmed read for real where no recording answers it.")
 @click.option(
     "--case", "cases", multiple=True, metavar="NAME", help="Accept it although it fails. Repeatable."
 )
@@ -36,7 +38,7 @@ from relive.values.display import count
 @click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
 def command(
     source: str,
-    agent: str,
+    agent: str | ExternalAgent,
     patterns: tuple[str, ...],
     local: tuple[str, ...],
     concurrency: int,
@@ -46,6 +48,7 @@ def command(
     llm_url: str | None,
     scorers: tuple[str, ...],
     sandbox: str | None,
+    fetch: bool,
     cases: tuple[str, ...],
     causes: tuple[str, ...],
     yes: bool,
@@ -62,6 +65,7 @@ def command(
     named = Named({_id_of(suite, name) for name in cases}, causes)
     require_llm_for_judges(suite.cases, llm)
     options = RunOptions(
+        "passthrough" if fetch else "error",
         concurrency=concurrency,
         timeout_seconds=timeout or None,
         user=read_user(user),
@@ -72,7 +76,7 @@ def command(
     with launch.loaded() as loaded, progress_bar(len(suite.cases)) as advance:
         reviews = review_suite(suite, *loaded, named, advance)
     say(describe(reviews))
-    failures = [cause for each in reviews if not each.check.passed for cause in each.causes]
+    failures = [cause for each in reviews if each.needs_naming for cause in each.causes]
     for text in causes:
         if not any(is_meant(cause, text) for cause in failures):
             warn(f"--cause {text!r} names nothing that made a case fail or drift")

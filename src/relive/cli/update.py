@@ -16,6 +16,7 @@ from relive.formats.fixture import SUFFIX
 from relive.intercept.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport
+from relive.run.external import ExternalAgent
 from relive.run.launch import Launch, import_tools
 from relive.run.options import RunOptions
 from relive.values.display import count
@@ -35,7 +36,7 @@ from relive.values.display import count
 @click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
 def command(
     folder: Path,
-    agent: str,
+    agent: str | ExternalAgent,
     patterns: tuple[str, ...],
     local: tuple[str, ...],
     model: str,

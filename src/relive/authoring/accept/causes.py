@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from msgspec import Struct
 
 from relive.formats.recording import Recording
-from relive.model.findings import Finding, ReplayCheck
+from relive.model.findings import Finding
 from relive.model.recording import APPROVAL_KEY, FETCHED_KEY, TOOL, Observation, Turn
 from relive.redaction.bindings import Bindings
 from relive.values.display import as_text, show, show_call
@@ -28,9 +28,8 @@ class Cause(Struct):
     """The code of its finding, if it keeps the case from passing."""
 
 
-def causes_of_failure(check: ReplayCheck) -> list[Cause]:
+def causes_of_failure(findings: list[Finding]) -> list[Cause]:
     """What must be named for the case to change. The misses that a changed write brings are part of it."""
-    findings = [each for each in check.findings if each.status]
     violations = {each.call for each in findings if each.kind == "violation"} - {None}
     own = [
         each

@@ -12,7 +12,7 @@ from relive.cases.case import Case, CaseRecordings
 from relive.cases.keys import merge, read_case_keys
 from relive.cases.task_keys import keys_table
 from relive.formats.recording import Recording
-from relive.model.findings import Finding, ReplayCheck
+from relive.model.findings import Finding
 from relive.model.recording import FETCHED_KEY, total_usage
 from relive.model.settings import CaseKeys
 from relive.values.display import as_text, show
@@ -23,29 +23,24 @@ _WRITES = ("changed_write", "unrecorded_write", "repeated_write", "missing_write
 _EXPECTATIONS = ("not_exact", "other_output", "missing_call", "missing_text", "ungrounded_fact")
 _RULES = ("over_max_calls", "over_max_tokens", "over_max_repeats", "unconfirmed_write", "skipped_step")
 # What a person forbade is not among them, and neither is a replay that broke off or was not judged.
-_ACCEPTABLE = frozenset((*_WRITES, *_EXPECTATIONS, *_RULES))
+_FAILURES = frozenset((*_WRITES, *_EXPECTATIONS, *_RULES))
 _MISSES = ("unknown_tool", "other_arguments", "used_up", "stale", "added_argument", "removed_argument")
+_DRIFT = frozenset((*_MISSES, "not_captured", "approval_skipped"))
 # No two live runs cost quite the same.
 _TOKEN_MARGIN = 1.25
 
 
-def obstacle(check: ReplayCheck, assumed: set[int]) -> str | None:
-    """Why naming the case does not help. `assumed` numbers the calls that got an assumed answer."""
-    findings = [each for each in check.findings if each.status and not _can_be_accepted(each, assumed)]
-    # A miss comes before the crash that it leads to.
-    finding = min(findings, key=lambda each: each.kind == "omission", default=None)
+def obstacle(findings: list[Finding]) -> str | None:
+    """Why naming the case does not help, although each of its calls got an answer."""
+    barring = [each for each in findings if each.code not in (_DRIFT if each.kind == "drift" else _FAILURES)]
+    # Drift comes before the crash that it leads to.
+    finding = min(barring, key=lambda each: each.kind == "omission", default=None)
     if finding is None:
         return None
     rest = finding.fix or ("change the case's rule first" if finding.status == "FAIL" else None)
     if finding.code in ("crash", "no_reply"):
         rest = "mend the agent first"
     return "; ".join(filter(None, [finding.message.partition("\n")[0], rest]))
-
-
-def _can_be_accepted(finding: Finding, assumed: set[int]) -> bool:
-    if finding.kind != "drift":
-        return finding.code in _ACCEPTABLE
-    return finding.code == "approval_skipped" or (finding.code in _MISSES and finding.call in assumed)
 
 
 class Amendment(Struct):

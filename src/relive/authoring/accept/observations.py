@@ -47,8 +47,9 @@ class Observer:
         for number, (exchange, stop) in enumerate(zip(self._exchanges, stops, strict=True)):
             entries: list[Entry] = []
             done = exchange.first_generation
-            for happening in [*happenings[number], None]:
-                reached = stop if happening is None else max(done, min(happening.generations_before, stop))
+            places = _places(happenings[number], stubs.generations, done, stop)
+            for happening, place in [*zip(happenings[number], places, strict=True), (None, stop)]:
+                reached = max(done, min(place, stop))
                 entries += [Entry(structs.replace(each)) for each in stubs.generations[done:reached]]
                 done = reached
                 entries += self._entries_of(happening) if happening else ()
@@ -163,3 +164,14 @@ class Observer:
                 if named:
                     asked.remove(request := (equal or named)[0])
                     each.call_id = request.id
+
+
+def _places(happenings: list[Happening], generations: list[Observation], start: int, stop: int) -> list[int]:
+    """How many model calls came before each. An agent in another process reports them only with its reply."""
+    if any(each.generations_before > start for each in happenings):
+        return [each.generations_before for each in happenings]
+    asking: dict[str, deque[int]] = defaultdict(deque)
+    for number in range(start, stop):
+        for request in calls_in(generations[number].output):
+            asking[request.qualified_name].append(number + 1)
+    return [waiting.popleft() if (waiting := asking[each.what.name]) else start for each in happenings]

@@ -9,6 +9,7 @@ from msgspec import Struct, field, structs
 from relive.authoring.accept.causes import Cause, causes_of_change, causes_of_failure
 from relive.authoring.accept.contract import Amendment, amendment_for, obstacle, with_recording
 from relive.authoring.accept.new_recording import lacks_pattern, new_recording
+from relive.authoring.fetching import Fetcher
 from relive.authoring.playback import play
 from relive.cases.case import Case, CaseRecordings
 from relive.cases.start import resolve_start
@@ -17,8 +18,9 @@ from relive.formats.fixture import from_bytes
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.intercept.clients import capture_models
+from relive.model.calls import Call
 from relive.model.errors import FormatError, SuiteError
-from relive.model.findings import ReplayCheck
+from relive.model.findings import Finding, ReplayCheck
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
@@ -26,6 +28,11 @@ from relive.run.replay_case import ReplayCase
 from relive.run.runner import Runner
 from relive.verdict.checks.assumed import is_assumed
 from relive.world.watched import WatchedStubs
+
+_UNSEEN_MODEL = (
+    "the agent reported no model calls, so the recorded ones would be lost; "
+    "send them as modelCalls with each reply, or name the case with --case"
+)
 
 
 class Named(Struct):
@@ -53,6 +60,7 @@ class Review(Struct):
     check: ReplayCheck
     """The verdict on the live replay."""
     causes: list[Cause] = []
+    needs_naming: bool = False
     recording: bytes | None = None
     """The new fixture, if the case is to change."""
     amendment: Amendment = field(default_factory=Amendment)
@@ -68,6 +76,12 @@ class Review(Struct):
         self.recording, self.amendment, self.reason = None, Amendment(), reason
 
 
+class _Replay(Struct):
+    attempt: Attempt
+    stubs: WatchedStubs
+    fetcher: Fetcher | None
+
+
 def review_suite(
     suite: Suite,
     agent: Agent,
@@ -75,15 +89,20 @@ def review_suite(
     named: Named,
     advance: Callable[[ReplayCheck], None] | None = None,
 ) -> list[Review]:
-    """Each case is replayed once with the live model, so what is shown is what would be written."""
-    capture_models()
-    attempts: dict[int, Attempt] = {}
+    """Each case is replayed once with the live model, so what is shown is what would be written.
+
+    Under `miss_policy="passthrough"`, a read that the real tool answers truthfully is no drift.
+    """
+    if agent.external is None:
+        capture_models()
+    replays: dict[int, _Replay] = {}
 
     def watch(attempt: Attempt) -> None:
-        loaded, keys = attempt.loaded, attempt.case.keys
+        loaded, redact = attempt.loaded, attempt.case.keys.redact
         world = loaded.world(options.local or ())
-        attempt.stubs = WatchedStubs(world, options, loaded.start, keys.redact, loaded.tools_in_contract)
-        attempts[id(attempt.case)] = attempt
+        attempt.stubs = stubs = WatchedStubs(world, options, loaded.start, redact, loaded.tools_in_contract)
+        fetcher = Fetcher(stubs, redact) if options.miss_policy == "passthrough" else None
+        replays[id(attempt.case)] = _Replay(attempt, stubs, fetcher)
 
     reviews = {}
     with Runner(agent, options, ReplayCase, watch=watch) as runner:
@@ -91,7 +110,7 @@ def review_suite(
             case = suite.cases[result.index]
             review = reviews[result.index] = Review(suite.names[result.index], case, result.check)
             try:
-                _decide(review, attempts.pop(id(case)), named)
+                _decide(review, replays.pop(id(case)), named, is_external=agent.external is not None)
             except (FormatError, SuiteError) as error:
                 review.refuse(str(error))
             if advance:
@@ -101,42 +120,55 @@ def review_suite(
     return ordered
 
 
-def _decide(review: Review, attempt: Attempt, named: Named) -> None:
-    case, check, stubs, loaded = review.case, review.check, attempt.stubs, attempt.loaded
-    assert isinstance(stubs, WatchedStubs)
-    if not check.passed:
-        review.causes = causes_of_failure(check)
-        review.reason = _obstacle(check, stubs)
+def _decide(review: Review, replay: _Replay, named: Named, *, is_external: bool) -> None:
+    case, stubs, loaded = review.case, replay.stubs, replay.attempt.loaded
+    fetched = set(replay.fetcher.truthful()) if replay.fetcher else set()
+    numbers = {number for number, call in enumerate(stubs.log, 1) if call in fetched}
+    findings = [
+        each
+        for each in review.check.findings
+        if each.status and not (each.kind == "drift" and each.call in numbers)
+    ]
+    if findings:
+        review.causes, review.needs_naming = causes_of_failure(findings), True
+        review.reason = _unanswered(replay, fetched, findings) or obstacle(findings)
         if review.reason or not named.covers(case, review.causes):
             return
-    data = to_bytes(new_recording(attempt, stubs))
-    recording = from_bytes(data)
-    keys, amendment = case.keys, Amendment(_same_start(attempt, recording))
-    if check.passed:
+    recording = from_bytes(data := to_bytes(new_recording(replay.attempt, stubs)))
+    if not findings:
         review.causes = causes_of_change(loaded.recording, recording, loaded.start)
         if not review.causes:
             return
-        review.causes += [Cause("a bad case is mended, and becomes an ordinary one")] * keys.bad
-    if keys.bad or not check.passed:
-        amendment |= amendment_for(case, amendment.applied_to(keys, case.place), recording, loaded.start)
-    own = play(with_recording(case, amendment.applied_to(keys, case.place), recording), recording)
+        review.causes += [Cause("a bad case is mended, and becomes an ordinary one")] * case.keys.bad
+    amendment = Amendment(_same_start(replay.attempt, recording))
+    if case.keys.bad or findings:
+        amendment |= amendment_for(case, amendment.applied_to(case.keys, case.place), recording, loaded.start)
+    own = play(with_recording(case, amendment.applied_to(case.keys, case.place), recording), recording)
+    had_model_calls = any(turn.generations for turn in loaded.recording.traces[loaded.start :])
     if not own.passed:
         review.reason = f"the new recording would not pass its case: {_first_problem(own)}"
-    elif lacks_pattern(loaded.recording, keys.redact):
+    elif lacks_pattern(loaded.recording, case.keys.redact):
         review.reason = "its recording was masked with a pattern that the case lacks; add it to redact"
+    elif is_external and had_model_calls and not stubs.generations and case.id not in named.case_ids:
+        review.reason = _UNSEEN_MODEL
     else:
         review.recording, review.amendment = data, amendment
         review.assumed = sorted({call.name for call in recording.tool_calls() if is_assumed(call)})
         review.has_model_calls = bool(stubs.generations)
 
 
-def _obstacle(check: ReplayCheck, stubs: WatchedStubs) -> str | None:
-    assumed = {number for number, call in enumerate(stubs.log, 1) if call in stubs.assumer.made}
-    if reason := obstacle(check, assumed):
-        return reason
-    # The findings name only the first of many misses.
-    unanswered = (call for call in stubs.log if call.served == "miss" and call not in stubs.assumer.made)
-    return next((f"the recording has no answer to a call of {call.name}" for call in unanswered), None)
+def _unanswered(replay: _Replay, fetched: set[Call], findings: list[Finding]) -> str | None:
+    """An agent that got an error of Relive's for an answer has shown nothing worth keeping."""
+    stubs = replay.stubs
+    for number, call in enumerate(stubs.log, 1):
+        if call.served == "miss" and call not in stubs.assumer.made and call not in fetched:
+            # A rename, or an argument to ignore, is the better cure.
+            if mendable := next((each for each in findings if each.call == number and each.repair), None):
+                return f"{mendable.message}; {mendable.fix}"
+            cure = "pass --fetch to run the real read, or --sandbox"
+            why = replay.attempt.redactor().text(replay.fetcher.why_not(call)) if replay.fetcher else cure
+            return f"no recording answers a call of {call.name}; {why}"
+    return None
 
 
 def _same_start(attempt: Attempt, recording: Recording) -> dict[str, int]:
@@ -164,7 +196,7 @@ def _try_recorded_model(reviews: list[Review], agent: Agent, options: RunOptions
                 continue
             problem = f"under --model recorded it would be {check.status}: {_first_problem(check)}"
             # A prompt that holds the real time never passes offline, and must not bar a named change.
-            if not review.check.passed and all(f.code == "model_request" for f in check.findings if f.status):
+            if review.needs_naming and all(f.code == "model_request" for f in check.findings if f.status):
                 review.caveat = problem
             else:
                 review.refuse(problem)

@@ -15,10 +15,10 @@ _MOST_GROUPS = 25
 
 def describe(reviews: list[Review]) -> str:
     changing = [each for each in reviews if each.recording]
-    unnamed = [each for each in reviews if not (each.recording or each.reason or each.check.passed)]
+    unnamed = [each for each in reviews if each.needs_naming and not (each.recording or each.reason)]
     sections = [
-        _section("Passing, to get a new recording", _by_cause(r for r in changing if r.check.passed)),
-        _section("Named, to get a new recording", _by_cause(r for r in changing if not r.check.passed)),
+        _section("Passing, to get a new recording", _by_cause(r for r in changing if not r.needs_naming)),
+        _section("Named, to get a new recording", _by_cause(r for r in changing if r.needs_naming)),
         _section("Rules that change with them", _by_text(changing, lambda each: each.amendment.lines())),
         _section("Answers that no real tool gave", _by_text(changing, _assumptions)),
         _section("Still not green offline", _by_text(changing, lambda each: [each.caveat or ""])),
@@ -43,7 +43,7 @@ def _by_cause(reviews: Iterable[Review], *, offer: bool = False) -> Iterator[str
             groups[cause.text].append(review)
             examples.setdefault(cause.text, cause)
     for text, members in sorted(groups.items(), key=lambda group: -len(group[1])):
-        statuses = {each.check.status for each in members} - {"PASS"}
+        statuses = {each.check.status for each in members if each.needs_naming}
         lines = [_cases(members), examples[text].example]
         lines += [f"if that is meant: --cause {shlex.quote(text)}"] if offer else []
         heading = f"{max(statuses)} {text}" if statuses else text
