@@ -2,12 +2,14 @@
 
 import asyncio
 import contextvars
+import inspect
 import queue
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -16,7 +18,8 @@ from sqlalchemy import orm
 
 import relive
 from relive import ReplayCase
-from relive.values.plain import freeze
+from relive.intercept.model_calls import begin_model_call
+from relive.values.plain import Opaque, freeze
 from tests.support.sessions import call, case_of
 
 
@@ -286,3 +289,69 @@ def test_passthrough_runs_the_recorded_function_and_not_a_later_namesake(monkeyp
         lambda prompt, tools: tools["stock"](item="elm"), miss_policy="passthrough"
     )
     assert check.output == "north_depot has elm"
+
+
+class Basket:
+    def __init__(self, *items):
+        self._items = list(items)
+
+    def __repr__(self):
+        return f"Basket({', '.join(sorted(self._items))})"
+
+
+class Slotted:
+    __slots__ = ("items",)
+
+    def __init__(self, *items):
+        self.items = list(items)
+
+
+class Trolley:
+    def __init__(self, *items):
+        self.basket = Basket(*items)
+
+
+@pytest.mark.parametrize("kind", [Basket, Slotted, Trolley, lambda item: SimpleNamespace(of=Basket(item))])
+def test_objects_that_differ_do_not_match_though_no_repr_was_called(kind):
+    with relive.record("s") as session, session.turn("go"):
+        echo(kind("tea"))
+    case = ReplayCase.from_recording(session.recording)
+    assert "Basket(" not in repr(heard(session))
+    assert attempt(case, kind("tea")).passed
+    assert not attempt(case, kind("gin")).passed
+
+
+def attempt(case, argument):
+    @relive.tool(name="echo")
+    def stub(value): ...
+
+    return case.run(lambda prompt: stub(argument) and "ok")
+
+
+@pytest.mark.parametrize(
+    ("kind", "description"),
+    [(Basket, "Basket(tea)"), (Trolley, f"<{__name__}.Trolley object> {{'basket': Basket(tea)}}")],
+)
+def test_a_fixture_that_holds_an_arguments_repr_matches(kind, description):
+    call = relive.Observation("1", "TOOL", "echo", input={"value": Opaque(description)}, output="ok")
+    case = ReplayCase.from_recording(
+        relive.Recording("s", traces=[relive.Turn("t", input="go", observations=[call])])
+    )
+    assert attempt(case, kind("tea")).passed
+    assert not attempt(case, kind("gin")).passed
+
+
+def test_a_model_call_too_deep_to_record_is_made_and_warned_of():
+    content = "leaf"
+    for _ in range(195):
+        content = {"part": content}
+
+    def descend(levels):
+        if levels:
+            return descend(levels - 1)
+        with begin_model_call("m", [{"role": "user", "content": content}], {}) as call:
+            call.finish({"role": "assistant", "content": "Yes"})
+
+    with relive.record("deep") as session:
+        descend(sys.getrecursionlimit() - len(inspect.stack(0)) - 250)
+    assert session.recording.generations() or "model call" in session.recording.warnings[0]

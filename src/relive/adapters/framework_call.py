@@ -14,7 +14,7 @@ from relive.adapters.call_order import ain_recorded_order, in_recorded_order
 from relive.intercept.live_tool import DECLARED, LiveTool
 from relive.intercept.scope import narrowed
 from relive.intercept.tool_calls import acall_tool, call_tool
-from relive.model.recording import ToolInfo
+from relive.model.recording import Observation, ToolInfo
 from relive.values.plain import freeze
 from relive.values.restore import restore
 
@@ -86,8 +86,8 @@ class FrameworkCall:
             with self._as_running():
                 return self._keep(run())
 
-        with in_recorded_order(self.call_id), self._pausing(arguments):
-            return self._result(call_tool(self.tool, arguments, live, self.call_id))
+        with in_recorded_order(self.call_id), self._pausing(arguments) as on_recorded:
+            return self._result(call_tool(self.tool, arguments, live, self.call_id, on_recorded))
 
     async def acall(self, arguments: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
         async def live() -> Any:
@@ -95,20 +95,20 @@ class FrameworkCall:
                 return self._keep(await run())
 
         async with ain_recorded_order(self.call_id):
-            with self._pausing(arguments):
-                return self._result(await acall_tool(self.tool, arguments, live, self.call_id))
+            with self._pausing(arguments) as on_recorded:
+                return self._result(await acall_tool(self.tool, arguments, live, self.call_id, on_recorded))
 
     @contextmanager
-    def _pausing(self, arguments: dict[str, Any]) -> Iterator[None]:
+    def _pausing(self, arguments: dict[str, Any]) -> Iterator[Callable[[Observation], None]]:
         ledger, call = approvals(), (self.pause_id(arguments), self.tool.name, arguments)
         questions = ledger.questions(*call)
-        with ledger.calling(*call, self.call_id) as begun:
+        with ledger.calling(*call, self.call_id) as observed:
             try:
                 self.ask(questions)
-                yield
+                yield observed.append
             except Exception as error:
                 if (question := self.question_in(error)) is not UNSET:
-                    ledger.tool_asked(*call, question, begun[0] if begun else None)
+                    ledger.tool_asked(*call, question, observed[0] if observed else None)
                 raise
 
     def _keep(self, value: Any) -> Any:

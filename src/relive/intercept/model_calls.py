@@ -101,10 +101,12 @@ def begin_model_call(
     fields: dict[str, Any] = {"name": source, "model": model, "request": request, "captured": False}
     with _lock:
         if (recorder := scope.recorder) is not None:
-            history = _tables.setdefault(recorder, MessageTable()).share(messages)
-            call.observations.append(
-                (recorder.begin(scope, GENERATION, input=history, **fields), partial(_time_of, ref(recorder)))
-            )
+            try:
+                history = _tables.setdefault(recorder, MessageTable()).share(messages)
+                observation = recorder.begin(scope, GENERATION, input=history, **fields)
+                call.observations.append((observation, partial(_time_of, ref(recorder))))
+            except Exception as error:
+                recorder.warn(f"a model call could not be recorded ({type(error).__name__})")
         if replay is not None:
             history = _tables.setdefault(replay, MessageTable()).share(messages)
             name = f"generation-{len(replay.generations) + 1}"

@@ -7,28 +7,57 @@ from typing import Any
 
 from relive.intercept.leases import replay_of
 from relive.intercept.live_tool import LiveTool
-from relive.intercept.scope import Scope, current, narrowed
+from relive.intercept.scope import Replay, Scope, ToolCapture, current, narrowed
+from relive.model.recording import Observation
+from relive.values.descriptions import may_load
+from relive.values.plain import has_unloaded
+
+_WHOLE = "recorded whole"
 
 
 def call_tool(
-    tool: LiveTool, arguments: dict[str, Any], run: Callable[[], Any], call_id: str | None = None
+    tool: LiveTool,
+    arguments: dict[str, Any],
+    run: Callable[[], Any],
+    call_id: str | None = None,
+    on_recorded: Callable[[Observation], None] | None = None,
 ) -> Any:
-    """Answer from the stubs in a replay; otherwise `run` the real tool, captured if a session records."""
+    """Answer from the stubs in a replay; otherwise `run` the real tool, captured if a session records.
+
+    `on_recorded` is given the call's observation before the tool runs.
+    """
     scope = current.get()
     answer = _answerer(scope, tool, arguments, run)
-    if scope.recorder is None or scope.running == tool.name:
-        return answer()
-    return scope.recorder.tool_call(scope, tool, arguments, call_id).run(answer)
+    capture = _capture(scope, tool, arguments, call_id, on_recorded)
+    return capture.run(answer) if capture else answer()
 
 
 async def acall_tool(
-    tool: LiveTool, arguments: dict[str, Any], run: Callable[[], Awaitable[Any]], call_id: str | None = None
+    tool: LiveTool,
+    arguments: dict[str, Any],
+    run: Callable[[], Awaitable[Any]],
+    call_id: str | None = None,
+    on_recorded: Callable[[Observation], None] | None = None,
 ) -> Any:
     scope = current.get()
     answer = _answerer(scope, tool, arguments, run)
+    capture = _capture(scope, tool, arguments, call_id, on_recorded)
+    return await (capture.arun(lambda: settled(answer())) if capture else settled(answer()))
+
+
+def _capture(
+    scope: Scope,
+    tool: LiveTool,
+    arguments: dict[str, Any],
+    call_id: str | None,
+    on_recorded: Callable[[Observation], None] | None,
+) -> ToolCapture | None:
     if scope.recorder is None or scope.running == tool.name:
-        return await settled(answer())
-    return await scope.recorder.tool_call(scope, tool, arguments, call_id).arun(lambda: settled(answer()))
+        return None
+    capture = scope.recorder.tool_call(scope, tool, arguments, call_id)
+    if capture and on_recorded:
+        on_recorded(capture.observation)
+    return capture
 
 
 async def settled(value: Any) -> Any:
@@ -48,11 +77,24 @@ def _answerer(
         return run
 
     def replayed() -> Any:
-        with narrowed(running=None):
-            return replay.call(tool.name, arguments, tool, run)
+        token = may_load.set(lambda: _was_recorded_whole(replay))
+        try:
+            with narrowed(running=None):
+                return replay.call(tool.name, arguments, tool, run)
+        finally:
+            may_load.reset(token)
 
     async def awaited() -> Any:
         return await settled(replayed())
 
     recorded = replay.recording.tools.get(tool.name)
     return awaited if recorded and recorded.awaited else replayed
+
+
+def _was_recorded_whole(replay: Replay) -> bool:
+    """Whether no recorded argument lacks a lazy part. Then today's must be loaded too, or it cannot match."""
+    if _WHOLE not in replay.attachments:
+        replay.attachments[_WHOLE] = not any(
+            has_unloaded(call.input) for call in replay.recording.tool_calls()
+        )
+    return bool(replay.attachments[_WHOLE])

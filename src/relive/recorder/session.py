@@ -19,7 +19,7 @@ from relive.intercept.threads import carry_scope_into_threads, carry_scope_out_o
 from relive.model import times
 from relive.model.recording import TOOL, Observation, Turn
 from relive.recorder import own_thread
-from relive.recorder.tool_span import ToolSpan, Uncaptured
+from relive.recorder.tool_span import ToolSpan
 from relive.recorder.workers import WorkerWatch, open_sessions, warn_all
 from relive.redaction.redactor import Redactor, redact_recording
 from relive.values import exceptions
@@ -242,7 +242,7 @@ class Recorder(_Block):
 
     def tool_call(
         self, scope: Scope, tool: LiveTool, arguments: dict[str, Any], call_id: str | None
-    ) -> ToolSpan | Uncaptured:
+    ) -> ToolSpan | None:
         try:
             with self._lock:
                 info = tool.info if self._ended else self._live.tools.setdefault(tool.name, tool.info)
@@ -251,7 +251,7 @@ class Recorder(_Block):
             )
         except Exception as error:
             self.warn(f"a call of {tool.name} could not be recorded ({type(error).__name__})")
-            return Uncaptured()
+            return None
         return ToolSpan(observation, info, self.now)
 
     def _open(self, handle: TurnRecorder) -> None:

@@ -11,19 +11,9 @@ from relive.values import exceptions
 from relive.values.plain import freeze
 
 
-class Uncaptured:
-    """Runs a call that could not be recorded."""
-
-    def run(self, answer: Callable[[], Any]) -> Any:
-        return answer()
-
-    async def arun(self, answer: Callable[[], Awaitable[Any]]) -> Any:
-        return await answer()
-
-
 class ToolSpan:
     def __init__(self, observation: Observation, tool: ToolInfo, now: Callable[[], str]) -> None:
-        self._observation = observation
+        self.observation = observation
         self._tool = tool
         self._now = now
 
@@ -41,7 +31,7 @@ class ToolSpan:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        call = self._observation
+        call = self.observation
         try:
             with narrowed(parent_id=call.id, running=call.name):
                 yield
@@ -55,7 +45,7 @@ class ToolSpan:
             call.end_time = self._now()
 
     def _returned(self, value: Any) -> Any:
-        call = self._observation
+        call = self.observation
         call.output, call.captured = freeze(value), True
         if type(call.output) is dict and not issubclass(type(value), Mapping):
             call.metadata = {CLASS_KEY: type(value).__qualname__}

@@ -17,7 +17,7 @@ from uuid import UUID
 from msgspec import Struct
 
 from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
-from relive.values.descriptions import NOT_LOADED, describe, stored_field
+from relive.values.descriptions import NOT_LOADED, UNLOADED_MARK, describe, may_load, stored_field
 
 _SCALARS = frozenset(
     {str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta, UUID}
@@ -105,14 +105,17 @@ def _freeze_object(value: Any, ancestors: set[int]) -> Any:
         return _freeze(value.root, ancestors)
     if (names := field_names(kind)) is not None:
         extra = getattr(value, "__pydantic_extra__", None) or ()
-        fields = {**{name: stored_field(value, name) for name in names}, **dict(extra)}
-        return {
-            name: Opaque(f"{name}, which was not loaded") if item is NOT_LOADED else _freeze(item, ancestors)
-            for name, item in fields.items()
-        }
+        fields = {**{name: _field(value, name) for name in names}, **dict(extra)}
+        return {name: _freeze(item, ancestors) for name, item in fields.items()}
     if kind.__module__.startswith("pydantic") and "Url" in kind.__name__:
         return str(value)
     return Opaque(describe(value))
+
+
+def _field(value: Any, name: str) -> Any:
+    if (item := stored_field(value, name)) is not NOT_LOADED:
+        return item
+    return getattr(value, name) if may_load.get()() else Opaque(f"{name}, {UNLOADED_MARK}")
 
 
 def field_names(kind: type) -> list[str] | None:
@@ -144,6 +147,14 @@ def first_opaque(value: Any) -> Opaque | None:
             if type(item) not in _SCALARS and (found := first_opaque(item)):
                 return found
     return value if kind is Opaque else None
+
+
+def has_unloaded(value: Any) -> bool:
+    """Whether `freeze` left out a part of this plain value, so as not to load it."""
+    kind = type(value)
+    if kind in (dict, list, tuple, set, frozenset):
+        return any(map(has_unloaded, (*value, *value.values()) if kind is dict else value))
+    return kind is Opaque and value.description.endswith(UNLOADED_MARK)
 
 
 def check_depth(value: Any, allowance: int = 0) -> None:

@@ -115,7 +115,7 @@ class Approvals:
     def calling(
         self, call_id: str, name: str, arguments: dict[str, Any], given_id: str | None
     ) -> Iterator[list[Observation]]:
-        """Around every call of a tool. Gives a list for the call's observation.
+        """Around every call of a tool. The caller puts the call's observation in the list.
 
         `given_id` is the model's own id for the call, if it has one.
         """
@@ -123,18 +123,17 @@ class Approvals:
             pause = self._pauses.get(call_id)
             if pause is None and self._recorded:
                 self._recorded.called_unasked(name, arguments)
-        with recording.first_observation() as begun:
-            if stand_in := recording.stand_in(TOOL, name, arguments, given_id):
-                begun.append(stand_in)
-            try:
-                yield begun
-            finally:
-                recording.kept(begun[0] if begun else None)
-                if pause is not None and not pause.is_waiting:
-                    self._pauses.pop(call_id, None)
-                    verdicts = [each.approved for each in pause.asked.decisions if each.approved is not None]
-                    if begun and verdicts:
-                        recording.mark_call(begun[0], verdicts[-1])
+        stand_in = recording.stand_in(TOOL, name, arguments, given_id)
+        observed = [stand_in] if stand_in else []
+        try:
+            yield observed
+        finally:
+            recording.kept(observed[0] if observed else None)
+            if pause is not None and not pause.is_waiting:
+                self._pauses.pop(call_id, None)
+                verdicts = [each.approved for each in pause.asked.decisions if each.approved is not None]
+                if observed and verdicts:
+                    recording.mark_call(observed[0], verdicts[-1])
 
     def shown(self, messages: list[Message]) -> None:
         """Keep what a model request says of each rejected call."""

@@ -1,8 +1,5 @@
 """Writing pauses and decisions into the session that is being recorded."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from msgspec import structs
@@ -10,35 +7,12 @@ from msgspec import structs
 from relive.adapters.approvals.pause import EVENT, PAUSE_KEY, Pause
 from relive.adapters.attached_run import running_replay
 from relive.intercept.live_tool import decorated_tools
-from relive.intercept.patches import patch
 from relive.intercept.scope import current
 from relive.model.recording import APPROVAL_KEY, TOOL, Observation
 from relive.values.plain import freeze
 from relive.world.watched import KEEP
 
 _REJECTED = "a person rejected the call"
-
-_begun: ContextVar[list[Observation] | None] = ContextVar("relive_begun", default=None)
-
-
-@contextmanager
-def first_observation() -> Iterator[list[Observation]]:
-    """Gives a list that will hold the first observation that the recorder starts inside the block."""
-    if (recorder := current.get().recorder) is not None:
-        patch(type(recorder), "begin", _begin)
-    begun: list[Observation] = []
-    token = _begun.set(begun)
-    try:
-        yield begun
-    finally:
-        _begun.reset(token)
-
-
-def _begin(begin: Callable[..., Observation], *args: Any, **fields: Any) -> Observation:
-    observation = begin(*args, **fields)
-    if (begun := _begun.get()) is not None and not begun:
-        begun.append(observation)
-    return observation
 
 
 def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
@@ -86,11 +60,11 @@ def mark_call(call: Observation, approved: bool) -> None:
 def rejected_call(pause: Pause, call_id: str) -> Observation | None:
     """The call that never ran. What the model is told of it comes later."""
     scope, declared = current.get(), list(decorated_tools.get(pause.name, {}).values())
-    with first_observation() as begun:
-        if scope.recorder is not None and len(declared) == 1:
-            # This way the recording learns whether the tool writes.
-            scope.recorder.tool_call(scope, declared[0], pause.arguments, call_id)
-    if call := begun[0] if begun else observe(TOOL, pause, call_id):
+    capture = None
+    if scope.recorder is not None and len(declared) == 1:
+        # This way the recording learns whether the tool writes.
+        capture = scope.recorder.tool_call(scope, declared[0], pause.arguments, call_id)
+    if call := capture.observation if capture else observe(TOOL, pause, call_id):
         call.captured, call.end_time = True, call.start_time
         call.output = _REJECTED
         mark_call(call, approved=False)
