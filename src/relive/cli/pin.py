@@ -31,7 +31,7 @@ from relive.world.llm.asking import Llm, LlmUsage
 _MOST_WARNINGS = 20
 _MOST_REASONS = 3
 _LEARNED = ("text", "shared", "after", "confirm")
-_IN_CASES = ("expect_tools", "grounded", "max_tokens")
+_IN_CASES = ("expect_tools", "grounded", "max_calls", "max_tokens")
 
 
 @click.command("pin")
