@@ -80,7 +80,9 @@ def breaks_caught(name, path, most):
         ("writes moved before their check", ("moved",), "no PASS"),
         ("facts changed in a reply", ("reply",), "-"),
     ]:
-        tally = {status: sum(verdicts[kind, status] for kind in kinds) for status in ("FAIL", "DRIFT", "PASS")}
+        tally = {
+            status: sum(verdicts[kind, status] for kind in kinds) for status in ("FAIL", "DRIFT", "PASS")
+        }
         figures = ", ".join(f"{number} {status}" for status, number in tally.items())
         yield f"| `check` on {name}: {sum(tally.values())} {label} | {figures} | - | {target} |"
 

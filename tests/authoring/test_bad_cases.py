@@ -44,7 +44,9 @@ def test_it_fails_the_mistake_and_owes_no_recorded_write(suite):
     renew, waive = ("update_loan", {"loan": "L5"}, "ok"), ("cancel_fine", {"loan": "L5"}, "ok")
     suite.mkdir()
     (suite / "suite.toml").write_text('effects = "same"\nmust_not_call = ["delete_reader"]\n')
-    done = pin(suite, [session("slip", "Hm", look("L5"), renew, waive)], "--bad", "--must-not-call", "cancel_fine")
+    done = pin(
+        suite, [session("slip", "Hm", look("L5"), renew, waive)], "--bad", "--must-not-call", "cancel_fine"
+    )
     assert "slip fails until the agent is mended: cancel_fine was called" in done.output
     [case] = relive.suite(suite)
 
@@ -80,7 +82,9 @@ def test_it_teaches_no_rule_and_keeps_later_sessions_from_teaching_none(suite):
 def test_a_case_that_was_pinned_as_good_is_turned(suite):
     pin(suite, [waiver(1)])
     path = suite / "waiver-1.case.toml"
-    path.write_text(f'# Seen on Monday\nnever_says = ["oops"]\n{path.read_text()}\n[tools.get_loan]\nlive = false\n')
+    path.write_text(
+        f'# Seen on Monday\nnever_says = ["oops"]\n{path.read_text()}\n[tools.get_loan]\nlive = false\n'
+    )
     pin(suite, [waiver(1)], "--bad", "--must-not-call", "cancel_fine")
     assert path.read_text().startswith("# Seen on Monday")
     assert tomllib.loads(path.read_text()) == {
@@ -101,7 +105,9 @@ def test_a_case_that_was_pinned_as_good_is_turned(suite):
     ],
 )
 def test_a_judge_must_find_the_recording_wrong(suite, llm, code, words):
-    done = pin(suite, [lookup(1)], "--bad", "--judge", POLITE, *(["--llm", f"{__name__}:{llm}"] if llm else []))
+    done = pin(
+        suite, [lookup(1)], "--bad", "--judge", POLITE, *(["--llm", f"{__name__}:{llm}"] if llm else [])
+    )
     assert (done.exit_code, suite.exists()) == (code, code == 0)
     assert words in done.output
     if code == 0:

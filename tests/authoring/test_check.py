@@ -45,7 +45,9 @@ def test_the_rules_that_are_proposed_leave_no_survivor(suite):
         'after = ["get_loan"] under [tools.update_loan]',
         'grounded = "ids"',
     }
-    strict = check(suite, text='effects = "same"\ngrounded = "ids"\n[tools.update_loan]\nafter = ["get_loan"]')
+    strict = check(
+        suite, text='effects = "same"\ngrounded = "ids"\n[tools.update_loan]\nafter = ["get_loan"]'
+    )
     assert (strict.survivors, strict.verdicts.total()) == ([], 6)
 
 
@@ -80,14 +82,30 @@ def test_one_lost_recording_does_not_hide_the_other_cases(suite, damage):
 
 
 def test_what_a_tool_ignores_or_words_freely_is_no_break():
-    arguments = {"to": "ann@example.org", "nonce": "n1", "title": "Hello", "body": "You owe $12.", "cc": [{"x": True}]}
+    arguments = {
+        "to": "ann@example.org",
+        "nonce": "n1",
+        "title": "Hello",
+        "body": "You owe $12.",
+        "cc": [{"x": True}],
+    }
     changes = dict(changed_arguments(arguments, ToolSettings(ignore=["nonce"], text=["title", "body"])))
     assert set(changes) == {("to",), ("body",), ("cc", 0, "x")}
     assert changes["body",]["body"] == "You owe $15."
 
 
 @pytest.mark.parametrize(
-    "text", ["$1,250.00", "2031-02-28", "May 9", "11:59 PM", "QA76", "code WXYZQP", "bo@example.org", "https://a.io/b"]
+    "text",
+    [
+        "$1,250.00",
+        "2031-02-28",
+        "May 9",
+        "11:59 PM",
+        "QA76",
+        "code WXYZQP",
+        "bo@example.org",
+        "https://a.io/b",
+    ],
 )
 def test_a_changed_fact_is_another_of_its_kind(text):
     [fact] = find_facts(text)

@@ -140,7 +140,12 @@ def test_a_whole_project_is_read_and_a_bad_case_survives_the_server(log, tmp_pat
     with Server(tmp_path / "server") as server:
         env = server.project().env
         assert run("push", log, env=env).exit_code == 0
-        assert run("pin", "waiver-1", "--bad", "--must-not-call", "cancel_fine", "--to", suite, env=env).exit_code == 0
+        assert (
+            run(
+                "pin", "waiver-1", "--bad", "--must-not-call", "cancel_fine", "--to", suite, env=env
+            ).exit_code
+            == 0
+        )
         assert "Picked 3 of 29 sessions" in run("pin", "--server", "--pick", 9, "--to", suite, env=env).output
         assert "no session" in run("coverage", suite, "--server", "--since", "2999-01-01", env=env).stderr
         assert run("push", suite, "--name", "loans", env=env).exit_code == 0

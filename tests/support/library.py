@@ -12,7 +12,10 @@ def session(name, request, *calls, reply="Done."):
     """Each call is a tool's name, its arguments and its answer."""
     messages = [user(request)]
     for number, (tool, arguments, output) in enumerate(calls):
-        messages += [assistant(None, (f"c{number}", tool, json.dumps(arguments))), answer(f"c{number}", output)]
+        messages += [
+            assistant(None, (f"c{number}", tool, json.dumps(arguments))),
+            answer(f"c{number}", output),
+        ]
     return {"id": name, "messages": [*messages, assistant(reply)]}
 
 
@@ -28,12 +31,16 @@ def lookup(number):
 def renewal(number, output="renewed"):
     loan = f"L{number}7"
     renew = ("update_loan", {"loan": loan, "days": 14}, output)
-    return session(f"renewal-{number}", f"Please renew {loan}.", look(loan), renew, reply=f"{loan} is renewed.")
+    return session(
+        f"renewal-{number}", f"Please renew {loan}.", look(loan), renew, reply=f"{loan} is renewed."
+    )
 
 
 def waiver(number):
     loan = f"L{number}7"
-    return session(f"waiver-{number}", f"Drop the fine on {loan}.", look(loan), ("cancel_fine", {"loan": loan}, "ok"))
+    return session(
+        f"waiver-{number}", f"Drop the fine on {loan}.", look(loan), ("cancel_fine", {"loan": loan}, "ok")
+    )
 
 
 def run(*arguments, env=None):
