@@ -15,6 +15,8 @@ _COMMANDS = {
     "demo": "Record, pin, replay and accept a small agent, offline.",
     "pull": "Fetch sessions from Langfuse.",
     "pin": "Turn traces, chat logs or server sessions into cases.",
+    "coverage": "Show what sessions do that no case does.",
+    "check": "Test a suite's contracts, with no agent or model.",
     "run": "Replay an agent against a suite.",
     "update": "Mend drift: apply renames and fetch missing reads.",
     "accept": "Make today's behaviour the new recordings.",
