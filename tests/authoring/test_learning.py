@@ -162,6 +162,14 @@ def test_only_a_list_that_is_a_set_is_unordered(arguments, unordered):
     assert settings.get("unordered") == unordered
 
 
+def test_a_check_before_every_write_also_guards_a_rare_one(tmp_path):
+    rare = session([call("confirm_guest", {"verified": True}, email="a@x.io"), call("add_cot", "ok")])
+    pin([*map(visit, range(3)), rare], tmp_path)
+    assert tomllib.loads((tmp_path / "suite.toml").read_text())["tools"]["add_cot"]["after"] == [
+        "confirm_guest"
+    ]
+
+
 def test_html_and_rewordings_of_one_subject_are_prose():
     purposes = ["Team meeting", "Meeting the team", "A team meeting"] * 3
     calls = [call("book", "ok", purpose=each, html=f"<p>Hi,</p><p>See {each}.</p>") for each in purposes]

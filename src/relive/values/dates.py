@@ -12,13 +12,11 @@ _MONTH = (
     r"(?:(?i:jan(?:uary)?|feb(?:ruary)?|apr(?:il)?|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     r"|nov(?:ember)?|dec(?:ember)?)|M(?i:ar(?:ch)?|ay))(?![A-Za-z])"
 )
-_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?(?![A-Za-z\d]|[:.,]\d)"
 _YEAR = r"(?:19|20)\d\d(?!\d)"
-# With no year, `3/4` and `24/7` are more likely numbers. A leading zero or a part above 12 makes a day.
-_LATE_DAY, _MONTH_NUMBER = r"(?:1[3-9]|2\d|3[01])", r"(?:1[0-2]|0?[1-9])"
+_DAY_NUMBER, _MONTH_NUMBER = r"(?:3[01]|[12]\d|0?[1-9])", r"(?:1[0-2]|0?[1-9])"
+_DAY = rf"{_DAY_NUMBER}(?:st|nd|rd|th)?(?![A-Za-z\d]|[:.,]\d)"
 _SHORT_DAY = (
-    rf"(?<![/.])(?!24/7)(?:{_LATE_DAY}/{_MONTH_NUMBER}|{_MONTH_NUMBER}/(?:{_LATE_DAY}|0[1-9])"
-    rf"|0[1-9]/{_MONTH_NUMBER})(?![\w/]|\.\d)"
+    rf"(?<![/.])(?!24/7)(?:{_DAY_NUMBER}/{_MONTH_NUMBER}|{_MONTH_NUMBER}/{_DAY_NUMBER})(?![\w/]|\.\d)"
 )
 DAY_PATTERN = (
     r"\d{4}(?:-\d\d?-\d\d?|/\d\d?/\d\d?)(?!\d|-\w)"
@@ -73,7 +71,7 @@ def read_time(text: str) -> str:
 
 
 def parts_of(value: str) -> list[str]:
-    """The numbers by which a day or time is loosely quoted, as in "on 3/4" or "from 8 until 6.30"."""
+    """The numbers by which a day or time is loosely quoted, as in "Tue 4" or "from 8 until 6.30"."""
     *_, first, second = map(int, _DIGITS.findall(value))
     if ":" not in value:
         return [str(first), str(second)]

@@ -81,15 +81,22 @@ class StepsBeforeWrites:
         for name, write in self._writes.items():
             proposals, where = proposed.setdefault(name, {}), f"{in_all(write.sessions)} that call it"
             needed = {self._widened(step) for step in write.always or () if self._is_needed(write, step)}
-            if steps := sorted(map(sorted, needed)):
+            # A write that is rare is still guarded by a check that came before every write of every kind.
+            borrowed = (self._guards_all() & (write.always or set())) - needed
+            if steps := sorted(map(sorted, needed | borrowed)):
                 after = [step[0] if len(step) == 1 else step for step in steps]
-                proposals["after"] = Proposal(after, f"came first {where}")
+                shown_by = f"{in_all(self._any_write.sessions)} with a write" if not needed else where
+                proposals["after"] = Proposal(after, f"came first {shown_by}")
             usual = _LEAST_FOR_CHECK if write.agreed == write.sessions else _LEAST_SESSIONS
             least = _LEAST_FOR_HABIT if forgets else usual
             always_asked = write in asked_for and not write.unannounced
             if always_asked and write.sessions >= least and _mostly(write.nothing_new, write):
                 proposals["confirm"] = Proposal(True, f"the agent named it and waited for the user {where}")
         return proposed
+
+    def _guards_all(self) -> set[frozenset[str]]:
+        checks = (step for step in self._any_write.always or () if all(map(self._is_check, step)))
+        return {step for step in checks if self._is_needed(self._any_write, step)}
 
     def _widened(self, step: frozenset[str]) -> frozenset[str]:
         """Other writes may show a second way to take a step, such as finding a customer by e-mail."""
