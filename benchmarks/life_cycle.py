@@ -18,6 +18,7 @@ from benchmarks.lifecycle import (
     sandbox,
     support_agent,
 )
+from benchmarks.lifecycle.harness import calling
 
 HEADER = ["| Suite | Agent | Cases | PASS | FAIL | DRIFT | Target |", "|---|---|---|---|---|---|---|"]
 WRONG_VALUES = ("wrong_amount", "wrong_recipient", "wrong_amount_in_email")
@@ -57,8 +58,7 @@ def same_questions(recordings, scratch):
         (REGRESSIONS["wrong_amount"], Behaviour(7, regression="wrong_amount"), "all FAIL"),
     ]:
         yield row("Sandbox", name, replay(suite, behaviour, sandbox=sandbox), target)
-    with_orders = relive.ReplaySuite(case for case in suite if reads_an_order(case.recording()))
-    results = replay(with_orders, Behaviour(8), sandbox=partial(sandbox, change=OTHER_DATA))
+    results = replay(calling(suite, "get_order"), Behaviour(8), sandbox=partial(sandbox, change=OTHER_DATA))
     named = sum("total" in result.explain() for result in results)
     yield row("Sandbox with other totals", f"Unchanged ({named} findings name `total`)", results, "all DRIFT")
 
@@ -71,10 +71,8 @@ def other_questions(recordings, scratch):
     for seed, (regression, label) in enumerate(REGRESSIONS.items(), 10):
         results = replay(suite, Behaviour(seed, questions=True, regression=regression), user=customer)
         yield row(name, label, results, "95% FAIL")
-
-
-def reads_an_order(recording):
-    return any(call.name == "get_order" for call in recording.tool_calls())
+    results = replay(suite, Behaviour(20, questions=True, regression="loop"), user=customer, sandbox=sandbox)
+    yield row(f"{name}, sandbox", REGRESSIONS["loop"], results, "95% FAIL")
 
 
 def row(suite, agent, results, target):

@@ -17,8 +17,7 @@ def suite(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def refunds(suite):
-    refunding = [case for case in suite if any(c.name == "refund" for c in case.recording().tool_calls())]
-    return relive.ReplaySuite(refunding[:3])
+    return relive.ReplaySuite([*lifecycle.harness.calling(suite, "refund")][:3])
 
 
 def statuses(suite, sandbox=None, **behaviour):

@@ -11,6 +11,14 @@ from benchmarks.lifecycle.shop import fresh_database
 from relive.authoring.pin import pin
 
 SEARCHES = ("search_help", "search_products")
+# To save time, a regression is tried only where it can show.
+_NEEDS = {
+    "no_identity_check": "verify_identity",
+    "no_confirmation": "refund",
+    "wrong_amount": "refund",
+    "wrong_amount_in_email": "refund",
+    "wrong_recipient": "send_email",
+}
 
 
 def record_sessions(count, behaviour=None):
@@ -56,8 +64,17 @@ def edit_suite(folder, *, live=None, effects=None):
         path.write_text(tomlkit.dumps(case))
 
 
+def calling(suite, tool):
+    """The cases whose recordings call this tool."""
+    return relive.ReplaySuite(
+        case for case in suite if any(call.name == tool for call in case.recording().tool_calls())
+    )
+
+
 def replay(suite, behaviour, **options):
     """The results of a suite's cases; with a regression, only of those in which it showed."""
+    if tool := _NEEDS.get(behaviour.regression):
+        suite = calling(suite, tool)
     results = suite.run(support_agent(behaviour), **options).results
     return [
         results[case.name]
