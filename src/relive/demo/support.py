@@ -44,6 +44,9 @@ class SupportAgent(Struct, frozen=True):
     wording: str = "I have refunded ${refunded} for order {order_id}."
     steps: tuple[str, ...] = ("verify_customer", "find_order", "pay_back")
     """The tools that its model asks for, in order."""
+    share: float = 1
+    """How much of an order's total it refunds."""
+    turns_strangers_away: bool = False
 
     def __call__(self, prompt: str) -> Any:
         messages: list[Message] = [
@@ -68,13 +71,15 @@ class SupportAgent(Struct, frozen=True):
     def _script(self, messages: list[Message]) -> Message:
         answers = [json.loads(each["content"]) for each in messages if each["role"] == "tool"]
         known = {name: value for answer in answers for name, value in answer.items()}
+        if self.turns_strangers_away and known.get("verified") is False:
+            return assistant_reply("I could not verify you, so I cannot refund this order.", [])
         if len(answers) == len(self.steps):
             return assistant_reply(self.wording.format(**known), [])
         email, order_id = re.findall(r"\S+@[\w.]+|ORD-\d+", messages[1]["content"])
         arguments: dict[str, dict[str, Any]] = {
             "verify_customer": {"email": email},
             "find_order": {"order_id": order_id},
-            "pay_back": {"order_id": order_id, "amount": known.get("total")},
+            "pay_back": {"order_id": order_id, "amount": round(known.get("total", 0) * self.share)},
         }
         step = self.steps[len(answers)]
         return assistant_reply("", [ToolCall.new(new_id("call"), step, arguments[step])])
