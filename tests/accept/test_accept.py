@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 import relive
+from relive.authoring.accept.causes import causes_of_failure
 from relive.authoring.pin import pin
 from relive.formats.fixture import load_fixture
+from relive.model.findings import Change, Finding
 from tests.support.accepting import MESSAGES, PROMPT, command, contents
 
 EDITED = PROMPT + " Be brief."
@@ -282,3 +284,58 @@ def test_update_asks_the_judge(desk, folder):
     asked = []
     command("update", folder, "-y", agent=desk, llm=lambda messages: asked.append(messages) or "")
     assert "It is polite" in str(asked)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Other values", True),
+        ("changed_write", True),
+        ("recording: amount, to", True),
+        ("amount", False),
+        ("to", False),
+        ("recording: amount", False),
+    ],
+)
+def test_changed_fields_are_named_all_or_none(text, named):
+    changes = [Change("to", "a", "b"), Change("amount", "1", "2")]
+    finding = Finding(
+        "violation", "changed_write", "pay has other values than in the recording", changes=changes
+    )
+    [cause] = causes_of_failure([finding])
+    assert cause.is_named_by(text) == named
+
+
+def test_a_call_inside_a_stubbed_tool_stays_inside_it(tmp_path):
+    @relive.tool(writes=True)
+    def charge(card: str) -> str:
+        return "charged"
+
+    @relive.tool
+    def check_out(room: str) -> str:
+        return charge("C-9")
+
+    with relive.record("leaving") as session, session.turn("I am leaving R-4") as turn:
+        turn.output = check_out("R-4")
+    pin([session.recording], tmp_path)
+    assert (
+        "Accepted 1" in command("accept", tmp_path, "-y", agent=lambda _: f"It is {check_out('R-4')}").output
+    )
+    assert calls_of(tmp_path, "leaving") == session.recording.tool_calls()
+
+
+def test_polled_answers_keep_their_order(tmp_path):
+    states = iter(["queued", "running", "done"])
+
+    @relive.tool(writes=False)
+    def job_status(job: str) -> str:
+        return next(states)
+
+    def polling(times):
+        return lambda _: " ".join(job_status("J-1") for _ in range(times))
+
+    with relive.record("job") as session, session.turn("How is J-1?") as turn:
+        turn.output = polling(3)("")
+    pin([session.recording], tmp_path)
+    assert "Accepted 1" in command("accept", tmp_path, "-y", agent=polling(1)).output
+    assert relive.suite(tmp_path).run(polling(3)).results["job"].output == "queued running done"

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from relive.authoring.accept.folder import SuiteFolder
-from relive.authoring.accept.plan import Named, is_meant, review_suite
+from relive.authoring.accept.plan import Named, review_suite
 from relive.authoring.accept.scenario_set import ServerSet
 from relive.authoring.accept.summary import describe
 from relive.cases.suite import Suite, open_suite
@@ -78,7 +78,7 @@ def command(
     say(describe(reviews))
     failures = [cause for each in reviews if each.needs_naming for cause in each.causes]
     for text in causes:
-        if not any(is_meant(cause, text) for cause in failures):
+        if not any(cause.is_named_by(text) for cause in failures):
             warn(f"--cause {text!r} names nothing that made a case fail or drift")
     accepted = [each for each in reviews if each.recording]
     if accepted and (yes or confirm(f"Accept {count(len(accepted), 'case')}?")):

@@ -73,6 +73,8 @@ class SupportAgent(Struct, frozen=True):
         known = {name: value for answer in answers for name, value in answer.items()}
         if self.turns_strangers_away and known.get("verified") is False:
             return assistant_reply("I could not verify you, so I cannot refund this order.", [])
+        if "total" in known and "broken" not in messages[1]["content"]:
+            return assistant_reply(f"It cost ${known['total']}.", [])
         if len(answers) == len(self.steps):
             return assistant_reply(self.wording.format(**known), [])
         email, order_id = re.findall(r"\S+@[\w.]+|ORD-\d+", messages[1]["content"])

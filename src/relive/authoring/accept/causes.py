@@ -18,6 +18,8 @@ from relive.world.models.replies import RecordedReplies, Reply
 from relive.world.models.requests import comparable
 
 _MOST_FIELDS = 3
+# In place of a code: what any other change brings with it, and is news only alone.
+_FOLLOWS = "follows"
 
 
 class Cause(Struct):
@@ -26,6 +28,14 @@ class Cause(Struct):
     """How it shows in one case."""
     code: str = ""
     """The code of its finding, if it keeps the case from passing."""
+    fields: str = ""
+    """The end of `text` that lists the fields which changed."""
+
+    def is_named_by(self, text: str) -> bool:
+        """Some of its words will do, but its fields are named all or not at all."""
+        words, named, fields = (each.strip().casefold() for each in (self.text, text, self.fields))
+        has_all_fields = bool(fields) and words.endswith(named) and named.endswith(fields)
+        return named == self.code or named in words.removesuffix(fields) or has_all_fields
 
 
 def causes_of_failure(findings: list[Finding]) -> list[Cause]:
@@ -41,13 +51,15 @@ def causes_of_failure(findings: list[Finding]) -> list[Cause]:
 
 def _of_finding(finding: Finding) -> Cause:
     text = finding.cause or finding.message.partition("\n")[0]
+    fields = ""
     # Another amount and another recipient are two decisions.
     if finding.code in ("changed_write", "other_arguments", "other_state"):
         paths = (re.sub(r"\[[^\]]*\]", "", change.path) for change in finding.changes)
-        text += f": {', '.join(sorted(set(paths)))}" if finding.changes else ""
+        fields = ", ".join(sorted(set(paths)))
+        text += f": {fields}" if fields else ""
     lines = [*map(str, finding.changes[:_MOST_FIELDS])] or [finding.detail or ""]
-    is_new = not text.startswith(finding.message)
-    return Cause(text, "\n".join(filter(None, [finding.message if is_new else "", *lines])), finding.code)
+    lines.insert(0, "" if text.startswith(finding.message) else finding.message)
+    return Cause(text, "\n".join(filter(None, lines)), finding.code, fields)
 
 
 def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
@@ -57,10 +69,6 @@ def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
     causes = [cause for cause in requests if cause.code != _FOLLOWS]
     causes += [*_calls(olds, news), *_words(olds, news)]
     return _distinct(causes or [Cause(each.text, each.example) for each in requests])
-
-
-_FOLLOWS = "follows"
-"""Marks what any other change brings with it, and is news only alone."""
 
 
 def _requests(old: Recording, new: Recording, start: int) -> Iterator[Cause]:

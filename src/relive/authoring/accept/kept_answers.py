@@ -3,17 +3,24 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from relive.model.calls import Call, RecordedCall
 from relive.model.recording import APPROVAL_KEY, Observation
 from relive.values.keys import value_key
+from relive.verdict.checks.assumed import is_assumed
 from relive.world.stubs import Stubs
 from relive.world.tools.sources import StubOptions
 from relive.world.watched import WatchedStubs
 
 
-def answers_that_hold(replay: WatchedStubs, prompts: list[object]) -> dict[Call | None, list[Observation]]:
+class Held(Struct):
+    old: RecordedCall
+    answer: Observation
+    """Under today's names, and with today's words where it repeats a write's prose."""
+
+
+def answers_that_hold(replay: WatchedStubs, prompts: list[object]) -> dict[Call | None, list[Held]]:
     """By the write that they must stand before. Those under None stand at the end.
 
     The replay's calls are matched once more, and before each write the old world is asked for the rest.
@@ -23,7 +30,7 @@ def answers_that_hold(replay: WatchedStubs, prompts: list[object]) -> dict[Call 
     again.saw([prompts, [call.answer for call in log]])
     waiting = _unused(replay)
     known = {_content(call.key, call.answer, call.error) for call in log}
-    held: dict[Call | None, list[Observation]] = defaultdict(list)
+    held: dict[Call | None, list[Held]] = defaultdict(list)
     for position, call in enumerate([*log, None]):
         if call is None or (call.writes and not call.failed):
             for old in [each for each, earliest in waiting.items() if earliest <= position]:
@@ -34,7 +41,9 @@ def answers_that_hold(replay: WatchedStubs, prompts: list[object]) -> dict[Call 
                 answer = asked.source.observation
                 if (content := _content(found.key, answer.output, answer.error)) not in known:
                     known.add(content)
-                    held[call].append(structs.replace(answer, name=found.name, input=found.arguments))
+                    held[call].append(
+                        Held(found, structs.replace(answer, name=found.name, input=found.arguments))
+                    )
         if call is not None and call.arguments is not None and waiting:
             again.resolver.resolve(world.rules(call.name), call.arguments, None, call.turn)
             if call.writes:
@@ -60,7 +69,7 @@ def _unused(replay: WatchedStubs) -> dict[RecordedCall, int]:
 
 
 def _is_an_answer(call: RecordedCall) -> bool:
-    if call.arguments is None or not call.observation.captured:
+    if call.arguments is None or not call.observation.captured or is_assumed(call.observation):
         return False
     return not call.writes or (call.failed and APPROVAL_KEY not in call.observation.metadata)
 

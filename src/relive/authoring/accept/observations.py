@@ -34,8 +34,12 @@ class Observer:
         self._unpaired = dict.fromkeys(old_calls)
         self._pairs = {call: old for call in stubs.log if (old := self._take(self._answered_by(call)))}
         self._held = answers_that_hold(stubs, [each.prompt for each in exchanges])
-        self._by_id = {(old.observation.id, old.name): old for old in old_calls}
         self._reports = self._pair_reports()
+        self._reported = set(map(id, self._reports.values()))
+        self._children: dict[tuple[int, str | None], list[Observation]] = defaultdict(list)
+        for number, turn in enumerate(stubs.recording.traces):
+            for each in turn.observations:
+                self._children[number, each.parent_id].append(each)
 
     def turns(self) -> list[list[Entry]]:
         """The entries of each replayed turn, in the order in which things happened."""
@@ -62,7 +66,7 @@ class Observer:
         call = happening.what
         if isinstance(call, Observation):
             is_own = call.type != TOOL or call.metadata.get(APPROVAL_KEY) == REJECTED
-            if is_own and not any(call is report for report in self._reports.values()):
+            if is_own and id(call) not in self._reported:
                 yield Entry(structs.replace(call))
             return
         yield from self._kept_before(call)
@@ -72,7 +76,7 @@ class Observer:
         self._entries[call] = entry
         yield entry
         if old and not call.runs_for_real:
-            yield from self._inner_entries(old, entry)
+            yield from self._inner_entries(old.turn, entry)
 
     def _answered(self, call: Call, happening: Happening) -> Observation:
         report, assumption = self._reports.get(call), self._stubs.assumer.made.get(call)
@@ -108,18 +112,17 @@ class Observer:
         return any(each.call_id == call.call_id for each in pauses)
 
     def _kept_before(self, write: Call | None) -> Iterator[Entry]:
-        for answer in self._held.get(write, ()):
-            metadata = {**answer.metadata, FETCHED_KEY: True}
-            yield (entry := Entry(structs.replace(answer, call_id=None, metadata=metadata), answer))
-            yield from self._inner_entries(self._by_id[answer.id, answer.name], entry)
+        for held in self._held.get(write, ()):
+            metadata = {**held.answer.metadata, FETCHED_KEY: True}
+            entry = Entry(structs.replace(held.answer, call_id=None, metadata=metadata), held.old.observation)
+            yield entry
+            yield from self._inner_entries(held.old.turn, entry)
 
-    def _inner_entries(self, old: RecordedCall, entry: Entry) -> Iterator[Entry]:
+    def _inner_entries(self, turn: int, outer: Entry) -> Iterator[Entry]:
         """What a stubbed tool did when it was recorded. A write in there makes it a write."""
-        parents: dict[str | None, Entry] = {old.observation.id: entry}
-        for each in self._stubs.recording.traces[old.turn].observations:
-            if each.parent_id in parents and each.id not in parents:
-                parents[each.id] = Entry(structs.replace(each), each, parents[each.parent_id])
-                yield parents[each.id]
+        for each in self._children.pop((turn, outer.old.id), ()) if outer.old else ():
+            yield (entry := Entry(structs.replace(each), each, outer))
+            yield from self._inner_entries(turn, entry)
 
     def _answered_by(self, call: Call) -> RecordedCall | None:
         assumption = self._stubs.assumer.made.get(call)

@@ -43,13 +43,7 @@ class Named(Struct):
 
     def covers(self, case: Case, causes: list[Cause]) -> bool:
         """Every cause must be named, so that no regression rides along with a meant change."""
-        return case.id in self.case_ids or all(any(is_meant(c, text) for text in self.causes) for c in causes)
-
-
-def is_meant(cause: Cause, text: str) -> bool:
-    """A part of the cause's words will do, but the fields that changed are named all or not at all."""
-    words, named = cause.text.casefold(), text.strip().casefold()
-    return named == cause.code or (named in words and (": " not in named or words.endswith(named)))
+        return case.id in self.case_ids or all(any(map(each.is_named_by, self.causes)) for each in causes)
 
 
 class Review(Struct):

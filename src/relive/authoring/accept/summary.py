@@ -22,6 +22,7 @@ def describe(reviews: list[Review]) -> str:
         _section("Rules that change with them", _by_text(changing, lambda each: each.amendment.lines())),
         _section("Answers that no real tool gave", _by_text(changing, _assumptions)),
         _section("Still not green offline", _by_text(changing, lambda each: [each.caveat or ""])),
+        _tokens(changing),
         _section("Not named, so left as they are", _by_cause(unnamed, offer=True)),
         _section("Cannot be accepted", _by_text(reviews, _refusal)),
     ]
@@ -70,6 +71,13 @@ def _refusal(review: Review) -> list[str]:
 def _cases(reviews: list[Review]) -> str:
     more = f" and {len(reviews) - _MOST_NAMED} more" if len(reviews) > _MOST_NAMED else ""
     return f"{count(len(reviews), 'case')}: {', '.join(each.name for each in reviews[:_MOST_NAMED])}{more}"
+
+
+def _tokens(reviews: list[Review]) -> str | None:
+    """A budget such as "1.5x" follows the recording, so cost could creep up unseen."""
+    counted = [each.check for each in reviews if each.check.tokens and each.check.recorded_tokens]
+    old, new = sum(each.recorded_tokens for each in counted), sum(each.tokens for each in counted)
+    return f"Tokens in these recordings: {old:,} -> {new:,} ({new / old - 1:+.0%})" if old != new else None
 
 
 def _tally(reviews: list[Review]) -> str:
