@@ -215,3 +215,53 @@ def test_a_reply_that_is_not_used_is_kept_or_named(tmp_path):
     assert (recording.final_output(), "choices after the first" in recording.warnings[0]) == ("Oak", True)
     recording = read_one(tmp_path, {"messages": [user("Which?")], "response": {"status": 500}})
     assert recording.extras["chat"] == {"response": {"status": 500}}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"response": "Oak"},
+        {"output": "Oak"},
+        {"output": assistant("Oak")},
+        {"completion": [assistant("Oak")]},
+        {"response": {"status_code": 200, "body": {"choices": [{"message": assistant("Oak")}]}}},
+    ],
+)
+def test_a_reply_beside_the_request_is_read_in_any_shape(tmp_path, reply):
+    request = {"messages": [user("Which?")]}
+    assert read_one(tmp_path, request | reply).final_output() == "Oak"
+    assert read_one(tmp_path, {"body": request} | reply).final_output() == "Oak"
+    assert (
+        read_one(tmp_path, {"messages": [user("Which?"), assistant("Elm")]} | reply).final_output() == "Elm"
+    )
+
+
+def test_answers_with_no_id_go_to_the_tools_that_they_name(tmp_path):
+    asked = [{"function": {"name": name, "arguments": {}}} for name in ("fire", "cool")]
+    answers = [{"role": "tool", "tool_name": name, "content": f"{name}d"} for name in ("cool", "fire")]
+    recording = read_one(tmp_path, [user("Go"), {"role": "assistant", "tool_calls": asked}, *answers])
+    assert calls(recording) == [("fire", {}, "fired"), ("cool", {}, "coold")]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            {"type": "FUNCTION_CALL", "call_id": "a", "name": "fire", "arguments": "{}"},
+            {"type": "Function_Call_Output", "call_id": "a", "output": "hot"},
+        ],
+        [
+            {"role": "assistant", "content": [{"type": "TOOL_USE", "id": "a", "name": "fire", "input": {}}]},
+            user([{"type": " tool_result", "tool_use_id": "a", "content": "hot"}]),
+        ],
+        [
+            {
+                "role": "Assistant",
+                "parts": [{"type": "tool-fire", "state": "output-available", "input": {}, "output": "hot"}],
+            }
+        ],
+    ],
+)
+def test_a_call_is_read_whatever_the_case_of_its_type_or_role(tmp_path, steps):
+    recording = read_one(tmp_path, [user("Go"), *steps])
+    assert (recording.user_messages(), calls(recording)) == (["Go"], [("fire", {}, "hot")])

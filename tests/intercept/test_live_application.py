@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import TypedDict
 
 import anyio
 import pytest
@@ -19,6 +20,7 @@ from sqlalchemy import orm
 import relive
 from relive import ReplayCase
 from relive.intercept.model_calls import begin_model_call
+from relive.intercept.scope import current
 from relive.values.plain import Opaque, freeze
 from tests.support.sessions import call, case_of
 
@@ -355,3 +357,50 @@ def test_a_model_call_too_deep_to_record_is_made_and_warned_of():
     with relive.record("deep") as session:
         descend(sys.getrecursionlimit() - len(inspect.stack(0)) - 250)
     assert session.recording.generations() or "model call" in session.recording.warnings[0]
+
+
+def test_objects_that_all_refer_to_each_other_are_copied_in_bounded_work():
+    @dataclass(eq=False)
+    class Member:
+        friends: list
+
+    members = [Member([]) for _ in range(14)]
+    for member in members:
+        member.friends = members[:]
+    assert "repeated too often" in repr(freeze(members[0]))
+    rows = [{"unit": {"name": "kg"}}] * 20_000
+    assert freeze(rows) == rows
+
+
+def test_sessions_that_overlap_without_nesting_keep_no_call_of_anothers():
+    kim, lee = relive.record("kim"), relive.record("lee")
+    first, second = ExitStack(), ExitStack()
+    for stack, session in ((first, kim), (second, lee)):
+        stack.enter_context(stack.enter_context(session).turn("Hi"))
+    echo("kim")
+    first.close()
+    echo("lee")
+    second.close()
+    assert (heard(kim), heard(lee)) == ([], ["lee"])
+    assert all("overlapped" in each.recording.warnings[0] for each in (kim, lee))
+    assert current.get().recorder is None
+
+
+def test_an_own_class_named_runnable_config_is_an_argument():
+    class RunnableConfig(TypedDict):
+        tenant: str
+
+    @relive.tool
+    def plan(own: RunnableConfig | None, passed: "RunnableConfig | Unimported"):  # noqa: F821
+        return "basic"
+
+    with relive.record("s") as session:
+        plan({"tenant": "acme"}, {"tags": []})
+    assert session.recording.tool_calls()[0].input == {"own": {"tenant": "acme"}}
+
+
+def test_a_turn_named_by_a_number_gives_a_fixture_that_opens(tmp_path):
+    with relive.record("s") as session, session.turn("go", name=7):
+        pass
+    session.recording.to_fixture(tmp_path / "s.recording.json")
+    assert relive.load_fixture(tmp_path / "s.recording.json").turn(0).name == "7"

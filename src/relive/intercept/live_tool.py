@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, get_args, get_origin
+from typing import Any, ForwardRef, get_args, get_origin
 
 from relive.model.recording import ToolInfo
 from relive.values.plain import first_opaque, freeze
@@ -42,10 +42,16 @@ def _is_context_class(kind: type) -> bool:
     return bool(package and named) and (package != "agents" or "agents.run_context" in sys.modules)
 
 
-def _is_passed_by_framework(parameter: inspect.Parameter, given: dict[str, Any]) -> bool:
-    kind = type(given.get(parameter.name))
+def _is_passed_by_framework(annotation: Any, value: Any) -> bool:
     # A RunnableConfig is a plain dict when it runs.
-    return _is_injected(kind) or (kind is dict and "RunnableConfig" in str(parameter.annotation))
+    return _is_injected(type(value)) or (type(value) is dict and _only_names_config(annotation))
+
+
+def _only_names_config(annotation: Any) -> bool:
+    """A class of that name which could be found, and is not LangChain's, is the user's own."""
+    if isinstance(annotation, str | ForwardRef):
+        return "RunnableConfig" in str(annotation)
+    return any(map(_only_names_config, get_args(annotation)))
 
 
 def schema_defaults(schema: dict[str, Any] | None) -> dict[str, Any]:
@@ -101,9 +107,11 @@ class LiveTool:
         return bool(named) and _is_injected(resolved(parameter.annotation, self.function))
 
     @cached_property
-    def _undecided(self) -> set[str]:
-        """Parameters that may be a context, but whose class is imported only for a type checker."""
-        return {each.name for each in self._parameters if _INJECTED.search(str(each.annotation))}
+    def _undecided(self) -> dict[str, Any]:
+        """The annotations that may name a context, whose class is imported only for a type checker."""
+        assert self.function is not None
+        named = [each for each in self._parameters if _INJECTED.search(str(each.annotation))]
+        return {each.name: resolved(each.annotation, self.function) for each in named}
 
     @cached_property
     def returns(self) -> Any:
@@ -114,7 +122,8 @@ class LiveTool:
         given = self._signature.bind(*args, **kwargs).arguments
         named: dict[str, Any] = {}
         for parameter in self._parameters:
-            if parameter.name in self._undecided and _is_passed_by_framework(parameter, given):
+            doubtful = self._undecided.get(parameter.name)
+            if doubtful and _is_passed_by_framework(doubtful, given.get(parameter.name)):
                 continue
             if parameter.name in given:
                 spread = parameter.kind is parameter.VAR_KEYWORD

@@ -157,21 +157,24 @@ class ScopeBlock:
 
     def __init__(self, scope: Scope) -> None:
         self.generator = streaming_frame(sys._getframe(1))
+        self._recorder = scope.recorder
         if self.generator is None:
-            self._outer: Scope | None = scope_variable.get()
+            self.outer: Scope | None = scope_variable.get()
             scope_variable.set(scope)
         else:
-            self._outer = bound_frames.get(self.generator)
+            self.outer = bound_frames.get(self.generator)
             bound_frames[self.generator] = structs.replace(scope, stream=object())
 
     def leave(self) -> None:
         if self.generator is None:
-            # Not `reset`: a block may be left in another context than it was entered in.
-            scope_variable.set(self._outer or LIVE)
-        elif self._outer is None:
+            # Another session's block may still be open here, if the two do not nest.
+            if scope_variable.get().recorder in (self._recorder, None):
+                # Not `reset`: a block may be left in another context than it was entered in.
+                scope_variable.set(self.outer or LIVE)
+        elif self.outer is None:
             bound_frames.pop(self.generator, None)
         else:
-            bound_frames[self.generator] = self._outer
+            bound_frames[self.generator] = self.outer
         self.generator = None
 
 

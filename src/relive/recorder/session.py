@@ -14,13 +14,13 @@ from msgspec import structs
 from relive.formats.recording import Recording
 from relive.intercept.live_tool import LiveTool
 from relive.intercept.patches import restore_patches
-from relive.intercept.scope import REPLAY_VARIABLE, Scope, ScopeBlock, current
+from relive.intercept.scope import LIVE, REPLAY_VARIABLE, Scope, ScopeBlock, current
 from relive.intercept.threads import carry_scope_into_threads, carry_scope_out_of_generators
 from relive.model import times
 from relive.model.recording import TOOL, Observation, Turn
 from relive.recorder import own_thread
 from relive.recorder.tool_span import ToolSpan
-from relive.recorder.workers import WorkerWatch, open_sessions, warn_all
+from relive.recorder.workers import OVERLAPPED, WorkerWatch, open_sessions, warn_all
 from relive.redaction.redactor import Redactor, redact_recording
 from relive.values import exceptions
 from relive.values.plain import freeze
@@ -52,7 +52,7 @@ class TurnRecorder(_Block):
     ) -> None:
         self.output: Any = None
         self._recorder = recorder
-        self._turn = Turn("", name, freeze(message), metadata=metadata)
+        self._turn = Turn("", None if name is None else str(name), freeze(message), metadata=metadata)
 
     def __enter__(self) -> Self:
         self._recorder._open(self)
@@ -114,6 +114,7 @@ class Recorder(_Block):
 
     def _finish(self) -> "Future[None] | None":
         """End the session. Gives the upload to wait for, if there is one."""
+        self._part_from_later_sessions()
         self._block.leave()
         open_sessions.discard(self)
         with self._lock:
@@ -128,6 +129,22 @@ class Recorder(_Block):
             return own_thread.start(self._send)
         self._send()
         return None
+
+    def _part_from_later_sessions(self) -> None:
+        """Sessions that began inside this one and are still in force here have been given its calls."""
+        later: list[Recorder] = []
+        recorder = current.get().recorder
+        while isinstance(recorder, Recorder) and recorder is not self and recorder not in later:
+            later.append(recorder)
+            recorder = (recorder._block.outer or LIVE).recorder
+        if later and recorder is self:
+            later[-1]._block.outer = self._block.outer
+            for session in later:
+                with session._lock:
+                    for turn in session._live.traces:
+                        turn.observations = []
+            for session in (self, *later):
+                session.warn(OVERLAPPED)
 
     def _send(self) -> None:
         try:

@@ -18,6 +18,10 @@ LEFT_OUT = (
     "calls were left out, because they came from a thread or task that outlived the session which started it "
     "and may serve others; run each of its jobs in the sender's contextvars.copy_context()"
 )
+OVERLAPPED = (
+    "calls were left out, because two sessions overlapped in one thread or task, where their calls cannot be "
+    "told apart; give each a task of its own, or put its `with` block in the generator that makes its calls"
+)
 
 
 class Warned(Protocol):

@@ -22,6 +22,8 @@ from relive.values.descriptions import NOT_LOADED, UNLOADED_MARK, describe, may_
 _SCALARS = frozenset(
     {str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta, UUID}
 )
+_FREE_REPEATS = 10_000
+_REPEATS_PER_ITEM = 100
 
 
 class Opaque(Struct, frozen=True):
@@ -36,6 +38,21 @@ class Opaque(Struct, frozen=True):
         raise AttributeError(f"{self!r} has no {name}; let the tool give plain data, and record again")
 
 
+class _Walk:
+    """One run of `freeze`.
+
+    A shared part is copied wherever it stands. Objects that all refer to each other would take for ever, so
+    each part that is new earns a number of such repeats.
+    """
+
+    __slots__ = ("ancestors", "repeats_left", "seen")
+
+    def __init__(self) -> None:
+        self.ancestors: set[int] = set()
+        self.seen: set[int] = set()
+        self.repeats_left = _FREE_REPEATS
+
+
 def freeze(value: Any) -> Any:
     """A plain copy of any value. It never raises, consumes an iterator or loads what is lazy."""
     if type(value) is dict:
@@ -45,52 +62,60 @@ def freeze(value: Any) -> Any:
                 break
         else:
             return value.copy()
-    return _freeze(value, set())
+    return _freeze(value, _Walk())
 
 
-def _freeze(value: Any, ancestors: set[int]) -> Any:
+def _freeze(value: Any, walk: _Walk) -> Any:
     # Never `isinstance`, which asks a lazy proxy for its class and so wakes it.
     kind: Any = type(value)
     if kind in _SCALARS:
         return value
+    ancestors = walk.ancestors
     if id(value) in ancestors:
         return Opaque("a reference to itself")
     if len(ancestors) >= MAX_DEPTH:
         return Opaque(f"nested more than {MAX_DEPTH} deep")
+    if id(value) not in walk.seen:
+        walk.seen.add(id(value))
+        walk.repeats_left += _REPEATS_PER_ITEM * (len(value) + 1 if kind in (dict, list, tuple) else 1)
+    elif walk.repeats_left:
+        walk.repeats_left -= 1
+    else:
+        return Opaque("a part that is repeated too often")
     ancestors.add(id(value))
     try:
         # Loops, since a comprehension would take a second frame of the application's stack for each level.
         if kind is dict or issubclass(kind, Mapping):
             table = {}
             for key, item in value.items():
-                table[key if type(key) is str else _freeze_key(key, ancestors)] = _freeze(item, ancestors)
+                table[key if type(key) is str else _freeze_key(key, walk)] = _freeze(item, walk)
             return table
         if issubclass(kind, list | tuple | deque):
             items = []
             for item in value:
-                items.append(_freeze(item, ancestors))
+                items.append(_freeze(item, walk))
             return tuple(items) if issubclass(kind, tuple) else items
         if issubclass(kind, set | frozenset):
-            members = {_freeze_key(item, ancestors) for item in value}
+            members = {_freeze_key(item, walk) for item in value}
             return members if issubclass(kind, set) else frozenset(members)
-        return _freeze_object(value, ancestors)
+        return _freeze_object(value, walk)
     except Exception:
         return Opaque(kind.__qualname__)
     finally:
         ancestors.discard(id(value))
 
 
-def _freeze_key(key: Any, ancestors: set[int]) -> Any:
-    frozen = _freeze(key, ancestors)
+def _freeze_key(key: Any, walk: _Walk) -> Any:
+    frozen = _freeze(key, walk)
     return Opaque(describe(key)) if isinstance(frozen, dict | list) else frozen
 
 
-def _freeze_object(value: Any, ancestors: set[int]) -> Any:
+def _freeze_object(value: Any, walk: _Walk) -> Any:
     kind: Any = type(value)
     if kind is Opaque:
         return value
     if issubclass(kind, Enum):
-        return _freeze(value.value, ancestors)
+        return _freeze(value.value, walk)
     if issubclass(kind, str):
         return str.__str__(value)
     if issubclass(kind, PurePath):
@@ -102,11 +127,11 @@ def _freeze_object(value: Any, ancestors: set[int]) -> Any:
     if issubclass(kind, int | float):
         return int(value) if issubclass(kind, int) else float(value)
     if getattr(kind, "__pydantic_root_model__", False):
-        return _freeze(value.root, ancestors)
+        return _freeze(value.root, walk)
     if (names := field_names(kind)) is not None:
         extra = getattr(value, "__pydantic_extra__", None) or ()
         fields = {**{name: _field(value, name) for name in names}, **dict(extra)}
-        return {name: _freeze(item, ancestors) for name, item in fields.items()}
+        return {name: _freeze(item, walk) for name, item in fields.items()}
     if kind.__module__.startswith("pydantic") and "Url" in kind.__name__:
         return str(value)
     return Opaque(describe(value))

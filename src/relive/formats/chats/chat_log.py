@@ -11,7 +11,8 @@ from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
 from relive.messages.left_out import OTHER_CHOICES, LeftOut, left_out_warnings
 from relive.messages.message import ChatMessage, ToolCall
-from relive.messages.reading import read_messages, role_of
+from relive.messages.parts import TYPED
+from relive.messages.reading import CHAT_ROLES, read_messages, role_of
 from relive.model.errors import FormatError
 from relive.model.recording import ToolInfo
 from relive.values.decoding import first_of, label
@@ -24,6 +25,7 @@ _REQUEST_KEYS = (
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "reasoning_effort", "seed", "stop"),
 )
 _READ_KEYS = {*_REQUEST_KEYS, "model", "system", "instructions", "request", "choices"}
+_REPLY_KEYS = ("response", "output", "completion")
 _RESPONSES_ITEM = re.compile(r"reasoning|\w+_call(_output)?|mcp_(approval_\w+|list_tools)")
 _CALL_KIND = re.compile(r"(?i)(call|tool_?use)$")
 _READ_CALLS = ("function_call", "custom_tool_call", "tool_use")
@@ -47,8 +49,8 @@ def recognises(document: Any) -> bool:
 
 
 def _flatten(document: dict[str, Any]) -> dict[str, Any]:
-    """A logged API call keeps the conversation in its `request`."""
-    request = document.get("request")
+    """A logged API call keeps the conversation in its `request`, and a batch in its `body`."""
+    request = first_of(document, "request", "body")
     return {**request, **document} if isinstance(request, dict) else document
 
 
@@ -95,8 +97,23 @@ def _read_items(items: list[dict[str, Any]], system: Any, left_out: LeftOut) -> 
         is_call = item.get("type") in _READ_CALLS
         if not all(type(each) is dict and ToolCall.of(each).name for each in ([item] if is_call else listed)):
             raise FormatError(f"a tool call in message {number} has no name; mend the log")
-    plain = vercel.as_model_messages([*responses.with_approvals(items)], left_out)
+    plain = vercel.as_model_messages([*responses.with_approvals([*map(_respelled, items)])], left_out)
     return read_messages(plain, system, left_out)
+
+
+def _respelled(item: dict[str, Any]) -> dict[str, Any]:
+    """With its role, its type and the types of its parts in their usual case, where they are known words."""
+    item = _with_known_word(_with_known_word(item, "role", CHAT_ROLES), "type", TYPED)
+    if item.get("role") != "tool" and type(item.get("content")) is list:
+        return item | {"content": [_with_known_word(part, "type", TYPED) for part in item["content"]]}
+    return item
+
+
+def _with_known_word(fields: Any, key: str, words: Container[str]) -> Any:
+    given = fields.get(key) if type(fields) is dict else None
+    if type(given) is str and given not in words and (word := given.strip().lower()) in words:
+        return fields | {key: word}
+    return fields
 
 
 def _take_items(log: dict[str, Any], left_out: LeftOut) -> list[dict[str, Any]]:
@@ -110,11 +127,17 @@ def _take_items(log: dict[str, Any], left_out: LeftOut) -> list[dict[str, Any]]:
         raise FormatError("messages is not a list of objects with a role; mend the log")
     else:
         items = []
+    # Beside a conversation that ends on a reply, a text or a message is a copy of that reply, or a label.
+    is_open = bool(items) and is_message(items[-1]) and role_of(items[-1]) != "assistant"
     if replied := _reply(log.get("response"), left_out):
         del log["response"]
-    items = [*items, *replied, *_reply(log, left_out)]
+    replied = [*replied, *_reply(log, left_out)]
     if _holds_messages(log.get("output")):
         del log["output"]
+    for reply_key in _REPLY_KEYS if is_open else ():
+        if not replied and (replied := _bare_reply(log.get(reply_key), left_out)):
+            del log[reply_key]
+    items = [*items, *replied]
     for number, item in enumerate(items, 1):
         if not (is_message(item) or (isinstance(item, dict) and "type" in item)):
             raise FormatError(f"message {number} is not an object with a role; mend the log")
@@ -131,6 +154,17 @@ def _reply(response: Any, left_out: LeftOut) -> list[Any]:
         case {"role": "assistant", "content": _}:
             return [response]
     return []
+
+
+def _bare_reply(given: Any, left_out: LeftOut) -> list[Any]:
+    """A reply as a text, a message or a list of messages, or as the `body` of a response."""
+    if type(given) is str and given:
+        return [{"role": "assistant", "content": given}]
+    if is_message(given):
+        return [given]
+    if type(given) is dict:
+        given = given.get("body", given)
+    return given if _holds_messages(given) else _reply(given, left_out)
 
 
 def _unread_calls(messages: list[ChatMessage]) -> Iterator[str]:

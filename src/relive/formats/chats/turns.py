@@ -11,9 +11,11 @@ from relive.formats.json_text import read_arguments, to_json_text
 from relive.messages.message import ChatMessage, ToolCall
 from relive.model.history import History, Message
 from relive.model.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation, Turn
-from relive.values.decoding import label, table
+from relive.values.decoding import first_of, label, table
 
 _NO_REASON = "the call was rejected"
+# Where Ollama and others name the tool of an answer.
+_NAME_KEYS = ("tool_name", "toolName")
 
 
 class Conversation:
@@ -149,7 +151,7 @@ class Conversation:
                 call.level, call.error = "ERROR", _words(message) or "the tool failed"
 
     def _answered_by(self, message: ChatMessage, closes: bool) -> Observation | None:
-        call_id, name = message.tool_call_id, message.name
+        call_id, name = message.tool_call_id, message.name or label(first_of(message.extra, *_NAME_KEYS))
         if waiting := self._waiting.get(call_id or ""):
             # Some models give all the calls of one reply the same id.
             call = next((call for call in waiting if _is_named(call, name)), waiting[0])
