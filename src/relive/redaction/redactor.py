@@ -64,10 +64,25 @@ class Redactor:
 
     def value(self, value: Any) -> Any:
         """A masked copy of a plain value or a model struct."""
-        self._clean, self._masked = set(), []
         # All of it is read first: a secret may be marked, or a number taken, only further on.
+        self._clean = set()
         copy = self._read(value)
-        return Walk(self._mask, self._kept).copy(value) if self._kinds else copy
+        return self.mask_learned(value) if self._kinds else copy
+
+    @property
+    def secrets(self) -> list[str]:
+        """Those that it has learned, for `add_secrets` of a redactor that has another part of the data."""
+        return [value for value, kind in self._kinds.items() if kind == "secret"]
+
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            self._kinds[secret] = "secret"
+            self._known.add(secret, "secret")
+
+    def mask_learned(self, value: Any) -> Any:
+        """A masked copy of the value that `learn` was last given."""
+        self._masked = []
+        return Walk(self._mask, self._kept).copy(value)
 
     def _read(self, value: Any) -> Any:
         if isinstance(value, RecordingData) and value.redaction:

@@ -9,10 +9,11 @@ import threading
 from contextlib import suppress
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 from relive.model.errors import ReliveError
+from relive.server.api.span_worker import start_worker
 from relive.server.errors import Unavailable, hint, log
 from relive.server.store.database import Database
 from relive.server.store.retention import remove_expired
@@ -68,7 +69,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def serve(
-    app: ASGIApp,
+    app: Starlette,
     listener: socket.socket,
     database: Database,
     retention_days: float | None,
@@ -90,19 +91,22 @@ def serve(
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
+    # A batch of spans makes many objects and no cycles, so frequent collections only cost time.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    worker = app.state.span_worker = start_worker(listener)
     stop = threading.Event()
     sweeper = threading.Thread(target=_sweep, args=(database, (retention_days or 0) * _DAY, stop))
     if retention_days:
         sweeper.start()
-    # A batch of spans makes many objects and no cycles, so frequent collections only cost time.
-    gc.freeze()
-    gc.set_threshold(50_000)
     # Uvicorn raises the signal again when it has stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
     finally:
+        if worker:
+            worker.stop()
         stop.set()
         if retention_days:
             sweeper.join()

@@ -2,9 +2,10 @@
 
 import base64
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -17,7 +18,10 @@ from relive.model import times
 from relive.model.errors import FormatError
 from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
 
-__all__ = ["read_protobuf", "read_spans", "recognises", "write_json"]
+__all__ = ["Half", "read_protobuf", "read_spans", "recognises", "write_json"]
+
+Half = Literal["first", "second"]
+"""About half of a request's spans, in whole traces."""
 
 _HEX = re.compile("[0-9a-fA-F]+")
 _FAILED = (2, "STATUS_CODE_ERROR")
@@ -30,12 +34,15 @@ def recognises(document: Any) -> bool:
     return type(document) is dict and bool(document.keys() & {"resourceSpans", "resource_spans"})
 
 
-def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
+def read_spans(document: Any, on_error: OnError = None, *, half: Half | None = None) -> list[Span]:
     """The spans in parsed OTLP JSON. A fault outside any span is raised even with `on_error`."""
-    return _read_all(list(_json_spans(document)), _from_json, on_error)
+    pairs = list(_json_spans(document))
+    if half:
+        pairs = _half_of(pairs, [_text(span, "traceId") for span, _ in pairs], half)
+    return _read_all(pairs, _from_json, on_error)
 
 
-def read_protobuf(data: bytes, on_error: OnError = None) -> list[Span]:
+def read_protobuf(data: bytes, on_error: OnError = None, *, half: Half | None = None) -> list[Span]:
     # Slow to import, and most files are JSON.
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
@@ -48,7 +55,20 @@ def read_protobuf(data: bytes, on_error: OnError = None) -> list[Span]:
     for group in request.resource_spans:
         resource = _protobuf_table(group.resource.attributes)
         pairs += [(span, resource) for scope in group.scope_spans for span in scope.spans]
+    if half:
+        pairs = _half_of(pairs, [span.trace_id for span, _ in pairs], half)
     return _read_all(pairs, _from_protobuf, on_error)
+
+
+def _half_of(pairs: list[Any], trace_ids: list[Any], half: Half) -> list[Any]:
+    first, room = set(), len(pairs) / 2
+    for trace_id, spans in Counter(trace_ids).items():
+        if room < spans / 2:
+            break
+        first.add(trace_id)
+        room -= spans
+    is_first = half == "first"
+    return [pair for pair, trace_id in zip(pairs, trace_ids, strict=True) if (trace_id in first) == is_first]
 
 
 def _read_all(pairs: list[Any], to_raw: Callable[[Any, Any], RawSpan], on_error: OnError) -> list[Span]:

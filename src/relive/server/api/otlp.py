@@ -24,6 +24,7 @@ from relive.model.limits import MAX_VALUE_BYTES, LimitError
 from relive.server.api import payloads
 from relive.server.api.replies.common import Exported, Status
 from relive.server.api.routing import PREFIX, Call, Operation, reply
+from relive.server.api.span_worker import Export
 from relive.server.errors import Refusal, TooLarge, Unavailable, UnsupportedMedia, hint, log
 from relive.server.store.writing import check_span, store_spans
 
@@ -42,6 +43,9 @@ _GENAI_LOGS = (
 
 def export_spans(call: Call) -> Response:
     """Store spans sent by OTLP/HTTP. 200 means committed; spans that are not valid are a partial success."""
+    worker = getattr(call.request.app.state, "span_worker", None)
+    if worker and worker.store(call.database, Export(call.project, call.data, _is_protobuf(call.request))):
+        return _answer(call.request, ExportTraceServiceResponse())
     # Texts, since an exception's traceback would hold this list, and with it the whole request.
     faults: list[str] = []
     spans, past_limit = [], []

@@ -14,7 +14,7 @@ from relive.messages.table import is_chat
 from relive.model.history import History
 from relive.model.recording import GENERATION, TOOL, Observation, Raised, ToolInfo, Turn
 from relive.server.store.codec import compress, decode, encode
-from relive.server.store.messages import MessageTree
+from relive.server.store.messages import MessageTree, Numbers
 
 # How a field that may hold a chat is spelled: [_PLAIN, value], [_CHAT, first, last link],
 # [_TABLE, fields] or [_MESSAGE, number].
@@ -122,6 +122,28 @@ def _pack_value(value: Any, tree: MessageTree, depth: int = 0) -> list[Any]:
         if any(field[0] != _PLAIN for field in fields.values()):
             return [_TABLE, fields]
     return [_PLAIN, value]
+
+
+def renumber(data: bytes, numbers: Numbers | None) -> bytes:
+    """A packed trace of spans, after the tree that it points into was merged into another."""
+    if numbers is None:
+        return data
+    body = decode(zstandard.decompress(data))
+    for span in body["spans"]:
+        for kind, fields in ((Span, span), (Observation, span["observation"])):
+            for name in fields.keys() & _CHAT_FIELDS[kind]:
+                _renumber_value(fields[name], numbers)
+    return compress(encode(body))
+
+
+def _renumber_value(packed: list[Any], numbers: Numbers) -> None:
+    if packed[0] == _CHAT:
+        packed[1:] = numbers.messages[packed[1]], numbers.links[packed[2]]
+    elif packed[0] == _MESSAGE:
+        packed[1] = numbers.messages[packed[1]]
+    elif packed[0] == _TABLE:
+        for item in packed[1].values():
+            _renumber_value(item, numbers)
 
 
 def unpack(data: bytes, tree: MessageTree) -> TraceBody:

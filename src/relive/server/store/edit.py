@@ -8,20 +8,15 @@ from typing import Any
 from msgspec import Struct, field
 from sqlalchemy import Column, Connection, Row, Select, Table, bindparam, delete, insert, select, update
 
-from relive.model.recording import Turn
 from relive.server.store import schema
-from relive.server.store.bodies import TraceBody, pack, unpack
+from relive.server.store.bodies import TraceBody, pack, renumber, unpack
 from relive.server.store.database import in_parts, lock, upsert
-from relive.server.store.messages import load_trees
+from relive.server.store.messages import MessageTree, load_trees
+from relive.server.store.packing import Packed, trace_row
 from relive.server.store.projects import Project
 from relive.server.store.schema import message_chunks, sessions, trace_bodies, trace_words, traces
 from relive.server.store.sessions import TURN_ORDER, summarise
-from relive.server.store.summaries import (
-    PREVIEW_LENGTH,
-    environment_columns,
-    session_summary,
-    trace_summary,
-)
+from relive.server.store.summaries import environment_columns, session_summary
 from relive.server.store.words import words_of
 
 _STORED = select(
@@ -32,7 +27,10 @@ _STORED = select(
 
 
 class Trace(Struct):
-    """A trace being changed. `stored` is its row before the change, if it had one."""
+    """A trace being changed. `stored` is its row before the change, if it had one.
+
+    A new trace may come `packed` in place of a `body`.
+    """
 
     id: str
     session_id: str
@@ -41,6 +39,7 @@ class Trace(Struct):
     environment: str | None = None
     user_id: str | None = None
     stored: Row[Any] | None = None
+    packed: Packed | None = None
 
 
 class Edit:
@@ -155,13 +154,12 @@ class Edit:
         for trace in self.traces.values():
             session = session_pks[trace.session_id]
             # An uploaded turn with no time takes that of the one before, as clients sort by time.
-            turn = trace.body.turn()
-            row = self._trace_row(trace, turn, trace.stored.timestamp if trace.stored else before)
+            default_time = trace.stored.timestamp if trace.stored else before
+            row, its_words, body = _rows_of(trace, trees[session], default_time)
             row["session"] = session
             before = row["timestamp"] if trace.body.uploaded else self._now
-            bodies[trace.id] = {"body": pack(trace.body, trees[session])}
-            ids = trace.id, trace.session_id, row["user_id"]
-            words[trace.id] = {"session": session, "words": words_of(turn, ids)}
+            bodies[trace.id] = {"body": body}
+            words[trace.id] = {"session": session, "words": its_words}
             self._counts["traces", row["environment"]] += 1
             if trace.stored:
                 self._counts["traces", trace.stored.environment] -= 1
@@ -177,18 +175,6 @@ class Edit:
                 self._connection.execute(insert(table), rows)
         if chunks := [chunk for tree in trees.values() if (chunk := tree.new_chunk())]:
             self._connection.execute(insert(message_chunks), chunks)
-
-    def _trace_row(self, trace: Trace, turn: Turn, default_time: int) -> dict[str, Any]:
-        body = trace.body
-        user_id = trace.user_id or body.stated("user_id")
-        return {
-            **trace_summary(turn, default_time),
-            **environment_columns(trace.environment or body.stated("environment")),
-            "implicit": body.uploaded is None and body.named_session() is None,
-            "user_id": user_id and user_id[:PREVIEW_LENGTH],
-            "position": trace.position,
-            "unfinished": body.is_unfinished(),
-        }
 
     def _summarise(self, pks: dict[str, int], upload: tuple[str, str | None] | None) -> None:
         members = defaultdict(list)
@@ -241,3 +227,12 @@ class Edit:
     def _update(self, key: Column[Any], rows: list[dict[str, Any]]) -> None:
         if rows:
             self._connection.execute(update(key.table).where(key == bindparam("key")), rows)
+
+
+def _rows_of(trace: Trace, tree: MessageTree, default_time: int) -> tuple[dict[str, Any], str, bytes]:
+    """Its summary, its words and its body."""
+    if packed := trace.packed:
+        return dict(packed.row), packed.words, renumber(packed.body, tree.merge(packed.messages))
+    turn = trace.body.turn()
+    row = trace_row(trace.body, turn, default_time, trace.environment, trace.user_id, trace.position)
+    return row, words_of(turn, (trace.id, trace.session_id, row["user_id"])), pack(trace.body, tree)

@@ -2,6 +2,7 @@
 
 import hmac
 import marshal
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -22,27 +23,42 @@ _Value = TypeVar("_Value")
 
 
 def masked(project: Project, value: _Value) -> _Value:
+    copy: _Value = _redactor(project).value(value)
+    return copy
+
+
+def _redactor(project: Project) -> Redactor:
     def number(secret: str) -> int:
         digest = hmac.digest(project.mask_key, secret.encode(errors="surrogatepass"), "sha256")
         # Nine digits, the most that a placeholder has, and clear of the small numbers that fixtures use.
         return 100_000_000 + int.from_bytes(digest[:8]) % 800_000_000
 
-    copy: _Value = Redactor(number=number).value(value)
-    return copy
+    return Redactor(number=number)
 
 
-def masked_spans(project: Project, spans: list[Span]) -> list[Span]:
-    """Ids and times are left as they are: what was filed under a placeholder could not be found."""
-    chats = _Chats()
-    copies = masked(project, [_content(span, chats) for span in spans])
-    for span, copy in zip(spans, copies, strict=True):
-        step, own = span.observation, copy.observation
-        copy.trace_id, copy.session_id = span.trace_id, span.session_id
-        own.id, own.parent_id = step.id, step.parent_id
-        own.start_time, own.end_time = step.start_time, step.end_time
-        if isinstance(own.output, History):
-            (own.output,) = own.output
-    return copies
+class SpanMasker:
+    """Finds the `secrets` of some spans at once, and masks them later, when others may be known too."""
+
+    def __init__(self, project: Project, spans: list[Span]) -> None:
+        chats = _Chats()
+        self._spans = spans
+        self._contents = [_content(span, chats) for span in spans]
+        self._redactor = _redactor(project)
+        self._redactor.learn(self._contents)
+        self.secrets = self._redactor.secrets
+
+    def masked(self, more_secrets: Iterable[str] = ()) -> list[Span]:
+        """Ids and times are left as they are: what was filed under a placeholder could not be found."""
+        self._redactor.add_secrets(more_secrets)
+        copies = self._redactor.mask_learned(self._contents) if self._redactor.secrets else self._contents
+        for span, copy in zip(self._spans, copies, strict=True):
+            step, own = span.observation, copy.observation
+            copy.trace_id, copy.session_id = span.trace_id, span.session_id
+            own.id, own.parent_id = step.id, step.parent_id
+            own.start_time, own.end_time = step.start_time, step.end_time
+            if isinstance(own.output, History):
+                (own.output,) = own.output
+        return copies
 
 
 def _content(span: Span, chats: "_Chats") -> Span:

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 import zstandard
+from msgspec import Struct
 from sqlalchemy import Connection, select
 
 from relive.model.history import History, Message
@@ -26,10 +27,27 @@ _NO_LINK = -1
 _decode_links = msgspec.msgpack.Decoder(list[tuple[int, int]]).decode
 
 
-class MessageTree:
-    """The messages of one session. Their text is fetched only if a history is read."""
+class NewMessages(Struct, eq=False):
+    """What a tree has gained since it was loaded: each message's text by its digest, and the links."""
 
-    def __init__(self, connection: Connection, session: int) -> None:
+    texts: dict[bytes, bytes] = {}
+    links: list[tuple[int, int]] = []
+
+
+class Numbers(Struct):
+    """Where the messages and links of a merged tree are now, by their old numbers."""
+
+    messages: list[int]
+    links: dict[int, int]
+
+
+class MessageTree:
+    """The messages of one session. Their text is fetched only if a history is read.
+
+    One with no connection starts empty, and is merged into a session's later.
+    """
+
+    def __init__(self, connection: Connection | None = None, session: int = 0) -> None:
         self._connection = connection
         self.session = session
         self._numbers: dict[bytes, int] = {}
@@ -39,8 +57,8 @@ class MessageTree:
         self._chunks: list[bytes | list[bytes]] = []
         self._messages: dict[int, Message] = {}
         self._histories: dict[Reference, History] = {}
-        self._stored_links = 0
-        self._new: dict[bytes, bytes] = {}
+        self.new = NewMessages()
+        self._merged: dict[NewMessages, Numbers | None] = {}
         # These two are keyed by identity, and hold the object so that its address is not used again.
         self._seen: dict[int, tuple[Message, int]] = {}
         self._paths: dict[tuple[int, int, int], tuple[list[Message], list[int]]] = {}
@@ -50,24 +68,32 @@ class MessageTree:
         for start in range(0, len(digests), _DIGEST_SIZE):
             self._numbers[digests[start : start + _DIGEST_SIZE]] = len(self._numbers)
         self._links += _decode_links(links)
-        self._stored_links = len(self._links)
 
     def new_chunk(self) -> dict[str, Any] | None:
         """The row that holds what `store` added."""
-        links = self._links[self._stored_links :]
-        if not links and not self._new:
+        if not self.new.links and not self.new.texts:
             return None
         return {
             "session": self.session,
-            "digests": b"".join(self._new),
-            "links": msgspec.msgpack.encode(links),
-            "messages": compress(b"\n".join(self._new.values())),
+            "digests": b"".join(self.new.texts),
+            "links": msgspec.msgpack.encode(self.new.links),
+            "messages": compress(b"\n".join(self.new.texts.values())),
         }
+
+    def merge(self, other: NewMessages) -> Numbers | None:
+        """Add all of a tree that started empty. None if its numbers hold here too."""
+        if other not in self._merged:
+            was_empty = not self._numbers
+            self._index_links()
+            numbers = Numbers([self._add(*pair) for pair in other.texts.items()], {_NO_LINK: _NO_LINK})
+            for old, (parent, message) in enumerate(other.links):
+                numbers.links[old] = self._link(numbers.links[parent], numbers.messages[message])
+            self._merged[other] = None if was_empty else numbers
+        return self._merged[other]
 
     def store(self, history: History) -> Reference:
         """Where a history of at least one message is."""
-        if len(self._link_numbers) < len(self._links):
-            self._link_numbers = {link: number for number, link in enumerate(self._links)}
+        self._index_links()
         (first, first_stop), *others = (run for run in history.runs if run[0] < run[1])
         link = _NO_LINK
         for start, stop in ((first + 1, first_stop), *others):
@@ -91,26 +117,34 @@ class MessageTree:
         history = self._histories[first, last_link] = History(table, ((0, length + len(numbers)),))
         return history
 
+    def _index_links(self) -> None:
+        if len(self._link_numbers) < len(self._links):
+            self._link_numbers = {link: number for number, link in enumerate(self._links)}
+
     def _link(self, parent: int, message: int) -> int:
         number = self._link_numbers.setdefault((parent, message), len(self._links))
         if number == len(self._links):
             self._links.append((parent, message))
+            self.new.links.append((parent, message))
         return number
 
     def number(self, message: Message) -> int:
         if seen := self._seen.get(id(message)):
             return seen[1]
         text = encode(message)
-        digest = hashlib.sha256(text).digest()[:_DIGEST_SIZE]
+        number = self._add(hashlib.sha256(text).digest()[:_DIGEST_SIZE], text)
+        self._seen[id(message)] = message, number
+        return number
+
+    def _add(self, digest: bytes, text: bytes) -> int:
         if digest not in self._numbers:
             self._numbers[digest] = len(self._numbers)
-            self._new[digest] = text
-        self._seen[id(message)] = message, self._numbers[digest]
+            self.new.texts[digest] = text
         return self._numbers[digest]
 
     def message(self, number: int) -> Message:
         if number not in self._messages:
-            if not self._chunks:
+            if not self._chunks and self._connection:
                 query = select(message_chunks.c.messages).where(message_chunks.c.session == self.session)
                 self._chunks = list(self._connection.scalars(query.order_by(message_chunks.c.pk)))
             index = bisect_right(self._chunk_starts, number) - 1

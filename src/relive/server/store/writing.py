@@ -1,11 +1,10 @@
 """The ways that sessions come and go: spans, uploads and deletion. All content is masked here."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec import structs
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, delete, insert, select
 
 from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
@@ -13,11 +12,12 @@ from relive.redaction.redactor import redact_recording
 from relive.server.errors import Conflict, Taken
 from relive.server.store import runs
 from relive.server.store.codec import check_id
-from relive.server.store.database import Database
+from relive.server.store.database import Database, in_parts
 from relive.server.store.edit import Edit, Trace
-from relive.server.store.masking import masked_spans
+from relive.server.store.masking import SpanMasker
+from relive.server.store.packing import Packed, by_trace
 from relive.server.store.projects import Project
-from relive.server.store.schema import uploads
+from relive.server.store.schema import traces, uploads
 from relive.server.store.summaries import user_of
 
 
@@ -29,25 +29,40 @@ def check_span(span: Span) -> None:
 
 def store_spans(database: Database, project: Project, spans: list[Span]) -> None:
     """Commit spans that passed `check_span`."""
-    by_trace = defaultdict(list)
-    spans = masked_spans(project, spans)
-    for span in spans:
-        by_trace[span.trace_id].append(span)
+    store_arrivals(database, project, by_trace(SpanMasker(project, spans).masked()))
+
+
+def store_arrivals(database: Database, project: Project, arrivals: Mapping[str, list[Span] | Packed]) -> None:
+    """Commit masked traces. It is a Conflict if one that is packed has been stored meanwhile."""
+    spans = [span for each in arrivals.values() if not isinstance(each, Packed) for span in each]
+    sessions = [each.session_id for each in (*spans, *arrivals.values()) if not isinstance(each, list)]
 
     def work(connection: Connection) -> None:
         edit = Edit(connection, project)
-        edit.lock({*by_trace, *(span.session_id for span in spans if span.session_id)})
-        edit.take(by_trace)
-        for trace_id, arrived in by_trace.items():
+        edit.lock({*arrivals, *filter(None, sessions)})
+        edit.take(arrivals)
+        for trace_id, arrived in arrivals.items():
             trace = edit.traces.setdefault(trace_id, Trace(trace_id, trace_id))
-            trace.body.add(arrived)
-            if trace.body.uploaded is None:
-                trace.session_id = trace.body.named_session() or trace_id
+            if not isinstance(arrived, Packed):
+                trace.body.add(arrived)
+                if trace.body.uploaded is None:
+                    trace.session_id = trace.body.named_session() or trace_id
+            elif trace.stored:
+                raise Conflict(f"trace {trace_id!r} is no longer new")
+            else:
+                trace.session_id, trace.packed = arrived.session_id, arrived
         runs.file_experiments(connection, project, spans)
         edit.save()
 
-    if spans:
+    if arrivals:
         database.write(work)
+
+
+def stored_traces(database: Database, project: Project, trace_ids: Collection[str]) -> set[str]:
+    query = select(traces.c.id).where(traces.c.project == project.pk)
+    with database.read() as connection:
+        parts = (query.where(traces.c.id.in_(part)) for part in in_parts(trace_ids))
+        return {trace_id for part in parts for trace_id in connection.scalars(part)}
 
 
 def store_recording(
