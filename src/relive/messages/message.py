@@ -42,7 +42,8 @@ class ToolCall(Struct):
         given = (
             {"input": body.get("input")} if stored.get("custom") else body.get("arguments", body.get("args"))
         )
-        extra = {key: value for key, value in stored.items() if key not in _CALL_FIELDS}
+        is_plain = _CALL_FIELDS.issuperset(stored)
+        extra = None if is_plain else {key: value for key, value in stored.items() if key not in _CALL_FIELDS}
         return cls.new(stored.get("id"), label(body.get("name")) or "", given, extra)
 
     @property
@@ -77,11 +78,10 @@ class ChatMessage(Struct):
 
     @classmethod
     def of(cls, stored: Message) -> "ChatMessage":
-        listed = stored.get("tool_calls") or [stored.get("function_call")]
         return cls(
             str(stored.get("role")),
             stored.get("content", UNSET),
-            [ToolCall.of(each) for each in (listed if type(listed) is list else ()) if type(each) is dict],
+            calls_in(stored),
             label(stored.get("tool_call_id")),
             label(stored.get("name")),
             bool(stored.get("is_error")),
@@ -109,8 +109,12 @@ class ChatMessage(Struct):
 
 def calls_in(stored: Any) -> list[ToolCall]:
     """The tool calls of a stored message, and none for any other value."""
-    is_asking = type(stored) is dict and (stored.get("tool_calls") or stored.get("function_call"))
-    return ChatMessage.of(stored).tool_calls if is_asking else []
+    if not isinstance(stored, dict):
+        return []
+    listed = stored.get("tool_calls")
+    if not listed and (single := stored.get("function_call")):
+        listed = [single]
+    return [ToolCall.of(each) for each in listed if type(each) is dict] if type(listed) is list else []
 
 
 def reply_text(reply: Message) -> str:

@@ -7,7 +7,7 @@ from relive.model.history import History, Message
 
 
 def is_chat(value: Any) -> bool:
-    return type(value) is list and bool(value) and all(type(item) is dict for item in value)
+    return type(value) is list and {*map(type, value)} == {dict}
 
 
 class MessageTable:

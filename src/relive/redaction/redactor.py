@@ -87,7 +87,7 @@ class Redactor:
     def _read(self, value: Any) -> Any:
         if isinstance(value, RecordingData) and value.redaction:
             self._kept |= {field_key(name) for name in kept_fields(value.redaction)}
-        return Walk(self._note, self._kept).copy(value)
+        return Walk(self._note, self._kept, self._clean).copy(value)
 
     def _note(self, value: Any, role: str, place: Place) -> Any:
         if type(value) is str and value in self._clean and role in UNNAMED:

@@ -1,7 +1,8 @@
 """Walking a value, and telling for each text or number what its place says about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from decimal import Decimal
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -77,11 +78,17 @@ _BY_ITS_LOOKS = "service_key"
 
 
 class Walk:
-    """Copies a value, passing each key, text and number through `leaf` in the order they are written."""
+    """Copies a value, passing each key, text and number through `leaf` in the order they are written.
 
-    def __init__(self, leaf: Leaf, kept: frozenset[str] = frozenset()) -> None:
+    It may skip the texts in `clean`, where no credential's name is over them. `leaf` may add to those.
+    """
+
+    def __init__(self, leaf: Leaf, kept: frozenset[str] = frozenset(), clean: Container[str] = ()) -> None:
         self._leaf = leaf
         self._kept = kept
+        self._clean = clean
+        # Keys that are clean, and say nothing about their values.
+        self._plain_keys: set[str] = set()
         self._tables: dict[int, list[Message]] = {}
 
     def copy(self, value: Any, role: str = DATA, place: Place = None) -> Any:
@@ -101,22 +108,21 @@ class Walk:
         return self._struct(value, place) if isinstance(value, Struct) else value
 
     def _struct(self, value: Struct, place: Place) -> Struct:
-        roles = _FIELD_ROLES
-        if isinstance(value, Observation) and value.type == GENERATION:
-            roles = {**roles, "input": ENVELOPE, "output": ENVELOPE}
-        fields: list[Any] = []
-        for name, spelled, item in zip(
-            value.__struct_fields__, value.__struct_encode_fields__, structs.astuple(value), strict=True
-        ):
-            if item is None:
-                fields.append(None)
-            elif not item and type(item) in (dict, list):
-                fields.append(item.copy())
+        kind: Any = type(value)
+        fields = _fields(kind, isinstance(value, Observation) and value.type == GENERATION)
+        items = list(structs.astuple(value))
+        for at, item in enumerate(items):
+            if item is None or item is True or item is False or (type(item) is str and item in self._clean):
+                continue
+            name, role = fields[at]
+            if not item and type(item) in (dict, list):
+                items[at] = item.copy()
             elif name == "tools" and type(item) is dict:
-                fields.append({tool: self.copy(info, DATA, (place, spelled)) for tool, info in item.items()})
+                items[at] = {tool: self.copy(info, DATA, (place, name)) for tool, info in item.items()}
             else:
-                fields.append(self.copy(item, roles.get(name, DATA), (place, spelled)))
-        return type(value)(*fields)
+                items[at] = self.copy(item, role, (place, name))
+        copied: Struct = kind(*items)
+        return copied
 
     def _dict(self, value: dict[Any, Any], role: str, place: Place) -> dict[Any, Any]:
         if role == DATA and "role" in value and ("tool_calls" in value or "tool_call_id" in value):
@@ -127,8 +133,15 @@ class Walk:
             role = _BY_ITS_LOOKS
         is_schema = role not in UNNAMED and _is_schema(value, place)
         key_role = STRUCTURE if role in (STRUCTURE, ENVELOPE) else DATA
-        copied = {}
+        copied: dict[Any, Any] = {}
+        plain_keys = self._plain_keys if role in UNNAMED else ()
         for key, item in value.items():
+            if key in plain_keys and type(key) is str:
+                if item is not None and (type(item) is not str or item not in self._clean):
+                    inner = _KEY_ROLES.get(key, ENVELOPE) if role == ENVELOPE else role
+                    item = self.copy(item, inner, (place, key))
+                copied[key] = item
+                continue
             name = key if type(key) is str else _text(key)
             if role == STRUCTURE:
                 inner = role
@@ -146,6 +159,10 @@ class Walk:
                 inner = role and (DATA if _describes(name, role) else role)
             # Most keys and values are text, which spares a call.
             masked_key = (self._leaf if name is key else self.copy)(key, key_role, (place, "*"))
+            if name in self._clean and not (
+                self._kept or name in _TOLD_BY_NEIGHBOURS or is_secret_name(name)
+            ):
+                self._plain_keys.add(name)
             if type(item) is str:
                 copied[masked_key] = self._leaf(item, inner, (place, masked_key))
             elif name in _ROW_KEYS and inner != STRUCTURE and (columns := _columns_among(value, item)):
@@ -176,6 +193,8 @@ class Walk:
         kind = type(value)
         # Sorted, so that numbering does not depend on the process's hash seed.
         items = value if kind is list or kind is tuple else sorted(value, key=repr)
+        if kind is list and role in UNNAMED and all(type(item) is dict for item in items):
+            return [self._dict(item, role, (place, position)) for position, item in enumerate(items)]
         if len(items) > 1 and items is value and role != STRUCTURE and _is_heading(items[0]):
             return self._rows(items, list(items[0]), role, place, first=1)
         if role.lower() == "auth" and len(items) == 2 and items is value:
@@ -193,6 +212,14 @@ class Walk:
             if " " in label or "=" in label or label.startswith(KEEP):
                 label = ""
         return copied if kind is list else kind(copied)
+
+
+@cache
+def _fields(kind: type[Struct], is_generation: bool) -> list[tuple[str, str]]:
+    """Each field's name as it is stored, and its role."""
+    roles = _FIELD_ROLES | ({"input": ENVELOPE, "output": ENVELOPE} if is_generation else {})
+    names = zip(kind.__struct_fields__, kind.__struct_encode_fields__, strict=True)
+    return [(spelled, roles.get(name, DATA)) for name, spelled in names]
 
 
 def _text(name: Any) -> str:

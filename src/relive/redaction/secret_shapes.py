@@ -80,7 +80,7 @@ def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[lis
         if "curl " in text:
             logins = compiled(_CURL_LOGIN).finditer(text)
             spans += (Span(*each.span(1), each[1]) for each in logins if not is_no_secret("", each[1]))
-    hints = [hint for hint in NAME_HINTS if hint in lowered]
+    hints = [*filter(lowered.__contains__, NAME_HINTS)]
     names = _names(text, lowered, hints) if hints else []
     if kept:
         names = [(start, end) for start, end in names if field_key(text[start:end]) not in kept]

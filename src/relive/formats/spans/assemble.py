@@ -90,13 +90,14 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
 
 def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
     """The first of a turn's traces has the user's message, and the last the reply."""
-    ranked = [span for trace in traces for span in sorted(trace, key=authority)]
+    rankings = [sorted(trace, key=authority) for trace in traces]
+    ranked = [span for ranking in rankings for span in ranking]
     tags = list(dict.fromkeys(tag for span in ranked for tag in span.trace_tags))
     if any(span.position is not None for span in ranked):
         head = ranked[0].observation
         whole = head if head.type == TRACE else Observation(ranked[0].trace_id, TRACE)
         return _written_turn(whole, [span for span in traces[0] if span.observation.type != TRACE], tags)
-    runs = [_run(trace) for trace in traces]
+    runs = [_run(trace, its_ranking) for trace, its_ranking in zip(traces, rankings, strict=True)]
     first, last = runs[0], runs[-1]
     agent_spans = [step for step in last.wrappers if step.type != TRACE]
     observations = reconcile([step for run in runs for step in run.steps], agent_spans, tools)
@@ -130,8 +131,7 @@ class _Run(Struct):
     resumed_with: Any
 
 
-def _run(trace: list[Span]) -> _Run:
-    ranked = sorted(trace, key=authority)
+def _run(trace: list[Span], ranked: list[Span]) -> _Run:
     steps = _in_starting_order([_copy(span) for span in trace if span.observation.type != TRACE])
     _retype_wrappers(steps)
     whole = [span.observation for span in ranked[:1] if span.observation.type == TRACE]
@@ -155,6 +155,9 @@ def _copy(span: Span) -> Observation:
 
 def _in_starting_order(observations: list[Observation]) -> list[Observation]:
     """Ties keep the source's order, except that a span comes after the parent that began with it."""
+    by_start = {each.start_time or "~": each for each in observations}
+    if len(by_start) == len(observations):
+        return [by_start[start] for start in sorted(by_start)]
     by_id = {each.id: each for each in observations}
     depths: dict[str, int] = {}
     for observation in observations:
@@ -258,4 +261,7 @@ def _start(observations: Iterable[Observation]) -> str | None:
 
 
 def _first(spans: list[Span], fact: str) -> Any:
-    return next((value for span in spans if (value := getattr(span, fact)) is not None), None)
+    for span in spans:
+        if (value := getattr(span, fact)) is not None:
+            return value
+    return None

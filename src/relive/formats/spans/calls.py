@@ -40,6 +40,8 @@ def reconcile(
     _learn_from_parents(observations)
     join_paused(observations)
     spans = [each for each in observations if each.type == TOOL]
+    if not spans and not requests:
+        return observations  # With no call there is nothing to pair, hand off or decide.
     _pair(spans, requests)
     for call in spans:
         _apply_schema(call, tools.get(call.name))
@@ -63,6 +65,8 @@ def _transcript(wrappers: list[Observation]) -> list[Observation]:
 
 def _adopt_plain_spans(observations: list[Observation], requests: list[Request]) -> None:
     """A span is a tool call if it has the name of one that a model asked for, and no tool span has."""
+    if not requests:
+        return
     untraced = {request.name for request in requests} - {it.name for it in observations if it.type == TOOL}
     for observation in observations if untraced else ():
         if observation.type in _PLAIN_TYPES and plain_name(observation.name) in untraced:
@@ -160,16 +164,15 @@ def _pair(spans: list[Observation], requests: list[Request]) -> None:
         queues: dict[Hashable, deque[Request]] = defaultdict(deque)
         for request in unpaired:
             queues[request_key(request)].append(request)
-        rivals = Counter((id(request.generation), request.name) for request in unpaired)
+        by_name = unpaired if request_key is _BY_NAME_ALONE else ()
+        rivals = Counter((id(it.generation), it.name) for it in by_name) if by_name else None
         left = []
         for call in spans:
             if queue := next(filter(None, map(queues.get, span_keys(call))), None):
                 request = queue.popleft()
                 request.paired, call.name = True, request.name
                 # Calls of one reply may start in any order, so one's arguments must not get another's answer.
-                has_rivals = (
-                    request_key is _BY_NAME_ALONE and rivals[id(request.generation), request.name] > 1
-                )
+                has_rivals = rivals and rivals[id(request.generation), request.name] > 1
                 if not has_rivals or (call.input is None and not call.captured):
                     _complete(call, request)
             else:

@@ -105,7 +105,7 @@ def _type(attributes: Attributes) -> str:
 
 def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) -> None:
     def fact(keys: tuple[str, ...]) -> str | None:
-        return label(attributes.take(keys) or first_of(resource, *keys))
+        return label(attributes.take(keys) or (first_of(resource, *keys) if resource else None))
 
     span.experiment = attributes.group("experiment")
     # Most spans say nothing of their trace.
@@ -122,7 +122,10 @@ def _read_trace(span: Span, attributes: Attributes, resource: dict[str, Any]) ->
 
 
 def _metadata(attributes: Attributes, keys: tuple[str, ...], group: str) -> dict[str, Any]:
-    whole = from_json_text(attributes.take(keys))
+    whole = attributes.take(keys)
+    if whole is None and not attributes.has_group(group):
+        return {}
+    whole = from_json_text(whole)
     if type(whole) is not dict:
         whole = {} if whole is None else {"metadata": whole}
     return whole | {key: from_json_text(value) for key, value in attributes.group(group).items()}
@@ -130,14 +133,15 @@ def _metadata(attributes: Attributes, keys: tuple[str, ...], group: str) -> dict
 
 def _read_step(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
     """Any span that is neither a tool call nor a model call."""
-    conversation = transcript(attributes.take(dialects.TRANSCRIPT))
+    written = attributes.take(dialects.TRANSCRIPT)
+    conversation = transcript(written) if written else []
     asked, replied = event_messages(raw.events)
     sent, received = attributes.take(dialects.INPUT), attributes.take(dialects.OUTPUT)
     flat_input, flat_output = attributes.group("messages"), attributes.group("reply")
     said = [message for message in conversation if message["role"] == "user"][-1:]
     ending = [message for message in conversation[-1:] if message["role"] == "assistant"]
-    observation.input = _either(sent, unflatten(flat_input), asked, said)
-    observation.output = _either(received, unflatten(flat_output), replied, ending)
+    observation.input = _either(sent, flat_input and unflatten(flat_input), asked, said)
+    observation.output = _either(received, flat_output and unflatten(flat_output), replied, ending)
 
 
 def _either(payload: Any, *others: Any) -> Any:

@@ -35,14 +35,20 @@ _PROMPT_KEYS = ("prompt", "prompts", "input", "contents", "args")
 _SPEAKER = re.compile(r"(?:^|\n)(system|developer|user|assistant|System|Human|AI): ")
 _NAMESPACE = re.compile(r'"namespace": ?"')
 _AUTOMATIC = "automatic_function_calling_history"
+_PYDANTIC_AI_REQUEST = "model_request_parameters"
 _TOOL_GROUPS = ("function_declarations", "functionDeclarations")
+_USAGE_KEYS = frozenset(dialects.USAGE_TABLE).union(*dialects.USAGE.values())
+_REQUEST_KEYS = frozenset(
+    {*dialects.MODEL_PARAMETERS, *dialects.REQUEST_SETTINGS, *dialects.TOOL_DEFINITIONS, _PYDANTIC_AI_REQUEST}
+)
 
 
 def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> LeftOut:
     """Fill in the call, and name what its messages have no place for."""
     left_out: LeftOut = set()
     sent, received = attributes.take_all(dialects.INPUT), attributes.take_all(dialects.OUTPUT)
-    asked, replied = event_messages([*raw.events, *listed_events(attributes.take(("events",)))], left_out)
+    listed = attributes.take(("events",))
+    asked, replied = event_messages([*raw.events, *listed_events(listed)] if listed else raw.events, left_out)
     flattened = _flattened(attributes.group("messages"), "user", left_out)
     # A tracer drops attributes past its limit, so flattened messages may have holes that the request has not.
     texts = [] if flattened and not raw.dropped else [*sent.values()]
@@ -70,6 +76,8 @@ def read_model_call(call: Observation, attributes: Attributes, raw: RawSpan) -> 
 
 
 def read_usage(attributes: Attributes) -> dict[str, Any] | None:
+    if _USAGE_KEYS.isdisjoint(attributes.left):
+        return None
     given = named(attributes.take(dialects.USAGE_TABLE))
     # A table's export writes the counts as text.
     usage = {
@@ -114,7 +122,9 @@ def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
 
 def _automatic_calls(received: dict[str, Any]) -> list[Message]:
     """Google's client may run the tools itself. Its one reply then lists their calls and answers."""
-    replies = (table(each) for each in received.values() if type(each) is dict or _AUTOMATIC in str(each))
+    replies = [table(each) for each in received.values() if type(each) is dict or _AUTOMATIC in str(each)]
+    if not replies:
+        return []
     history = items(next(filter(None, (reply.get(_AUTOMATIC) for reply in replies)), None))
     messages = to_messages([{"role": "user"} | table(content) for content in history])
     steps = [*takewhile(lambda message: message["role"] != "user", reversed(messages))][::-1]
@@ -129,6 +139,8 @@ def _automatic_calls(received: dict[str, Any]) -> list[Message]:
 
 def _flattened(group: dict[str, Any], role: str, left_out: LeftOut) -> list[Message]:
     """`role` is for the writers that leave it out."""
+    if not group:
+        return []
     return to_messages(
         [{"role": role, "content": None, **entry} for entry in numbered_entries(group)], left_out
     )
@@ -144,7 +156,7 @@ def _reply(
     if calls := items(attributes.take(dialects.REPLY_CALLS)):
         text = first_of(received, "ai.response.text", "ai.result.text")
         return to_reply({"role": "assistant", "content": text or None, "tool_calls": calls}, left_out)
-    reply = to_reply(flattened, left_out)
+    reply = to_reply(flattened, left_out) if flattened else None
     calls = calls_in(reply)
     # Flattening leaves out namespaces, and arguments that are empty, so only the whole reply shows them.
     is_whole = all(call.arguments for call in calls) and not (calls and _has_namespace(received))
@@ -154,7 +166,7 @@ def _reply(
         keys = value.keys() if type(value) is dict and "role" not in value else set()
         if keys & {"tool_calls", "toolCalls"} or keys >= {"content", "finish_reason", "usage"}:
             value = {"role": "assistant", "content": first_of(value, "text", "completion"), **value}
-        if (found := to_reply(value, left_out)) and len(calls_in(found)) >= len(calls):
+        if (found := to_reply(value, left_out)) and (not calls or len(calls_in(found)) >= len(calls)):
             return found
     return reply or to_reply(replied[:1])
 
@@ -189,11 +201,13 @@ def _spelled_out(prompt: str) -> list[Message]:
 
 
 def _request(attributes: Attributes, whole: list[Any]) -> dict[str, Any]:
+    if not whole and not attributes.has_group("tools") and _REQUEST_KEYS.isdisjoint(attributes.left):
+        return {}
     given = named(attributes.take(dialects.MODEL_PARAMETERS))
     request = {key: value for key, value in given.items() if value is not None and key not in _NOT_SETTINGS}
     for key, value in attributes.take_all(dialects.REQUEST_SETTINGS).items():
         request[dialects.REQUEST_SETTINGS[key]] = from_json_text(value)
-    pydantic_ai = table(attributes.take(("model_request_parameters",)))
+    pydantic_ai = table(attributes.take((_PYDANTIC_AI_REQUEST,)))
     if output_tools := tool_schemas(pydantic_ai.get("output_tools")):
         request["output_tools"] = [schema["function"]["name"] for schema in output_tools]
     flattened = attributes.group("tools")

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
 from relive.formats.spans.histories import Histories
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp_writer import write_json
@@ -73,9 +71,13 @@ def _half_of(pairs: list[Any], trace_ids: list[Any], half: Half) -> list[Any]:
 
 def _read_all(pairs: list[Any], to_raw: Callable[[Any, Any], RawSpan], on_error: OnError) -> list[Span]:
     histories = Histories()
-    return read_each(
-        pairs, lambda pair: to_span(replace(to_raw(*pair), histories=histories)), "span", on_error
-    )
+
+    def read(pair: Any) -> Span | None:
+        raw = to_raw(*pair)
+        raw.histories = histories
+        return to_span(raw)
+
+    return read_each(pairs, read, "span", on_error)
 
 
 def _json_spans(document: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
@@ -206,6 +208,7 @@ def _json_value(value: Any, depth: int) -> Any:
 
 
 def _from_protobuf(span: Any, resource: dict[str, Any]) -> RawSpan:
+    # A loop over a protobuf list ends with a costly IndexError, and one over its slice does not.
     return RawSpan(
         *_ids(span.trace_id, span.span_id, span.parent_span_id),
         span.name,
@@ -213,14 +216,14 @@ def _from_protobuf(span: Any, resource: dict[str, Any]) -> RawSpan:
         _time(span.end_time_unix_nano),
         _protobuf_table(span.attributes),
         resource,
-        [(event.name, _protobuf_table(event.attributes)) for event in span.events],
-        span.status.message if span.status.code in _FAILED else None,
+        [(event.name, _protobuf_table(event.attributes)) for event in span.events[:]],
+        span.status.message if span.HasField("status") and span.status.code in _FAILED else None,
         span.dropped_attributes_count,
     )
 
 
 def _protobuf_table(pairs: Any) -> dict[str, Any]:
-    return {pair.key: pair.value.string_value or _protobuf_value(pair.value) for pair in pairs}
+    return {pair.key: pair.value.string_value or _protobuf_value(pair.value) for pair in pairs[:]}
 
 
 def _protobuf_value(value: Any) -> Any:

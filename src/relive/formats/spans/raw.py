@@ -1,6 +1,6 @@
 """A span as its source wrote it, before its dialect is read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -39,19 +39,18 @@ class Attributes:
             else:
                 self.left[key] = value
 
-    def take(self, keys: Collection[str]) -> Any:
+    def take(self, keys: Iterable[str]) -> Any:
         """The first of these. The others say the same thing again, and go with it."""
-        if self.left.keys().isdisjoint(keys):
-            return None
-        for value in self.take_all(keys).values():
-            if value != "":
-                return value
-        return None
+        left, first = self.left, None
+        for key in keys if left else ():
+            if key in left and (value := left.pop(key)) != "" and first is None and _is_value(value):
+                first = value
+        return first
 
     def take_all(self, keys: Iterable[str]) -> dict[str, Any]:
         """Those that hold a value, in the order of `keys`."""
         left, found = self.left, {}
-        for key in keys:
+        for key in keys if left else ():
             if key in left and _is_value(value := left.pop(key)):
                 found[key] = value
         return found

@@ -46,7 +46,8 @@ class TraceBody(Struct):
 
     def stated(self, fact: str) -> str | None:
         """What the spans say of their trace, such as its `environment`. The root's word wins."""
-        return next(filter(None, (getattr(span, fact) for span in sorted(self.spans, key=authority))), None)
+        stating = [span for span in self.spans if getattr(span, fact)]
+        return getattr(min(stating, key=authority), fact) if stating else None
 
     def traced_turn_id(self) -> str:
         """The id of the turn that the spans make. One that Relive exported has kept its own."""
@@ -84,11 +85,13 @@ def pack(body: TraceBody, tree: MessageTree) -> bytes:
 
 def _pack_struct(struct: Struct, tree: MessageTree) -> dict[str, Any]:
     kind = type(struct)
-    fields = {
-        name: value
-        for (name, default), value in zip(_defaults(kind), structs.astuple(struct), strict=True)
-        if value is not None and value != default
-    }
+    defaults = _defaults(kind)
+    fields = {}
+    for at, value in enumerate(structs.astuple(struct)):
+        if value is not None:
+            name, default = defaults[at]
+            if default is None or value != default:
+                fields[name] = value
     is_tool = kind is Observation and fields["type"] == TOOL
     for name in _CHAT_FIELDS.get(kind, ()):
         if name in fields:
@@ -110,6 +113,8 @@ def _defaults(kind: type[Struct]) -> list[tuple[str, Any]]:
 
 
 def _pack_value(value: Any, tree: MessageTree, depth: int = 0) -> list[Any]:
+    if type(value) is str:
+        return [_PLAIN, value]
     if is_chat(value):
         value = History(value, ((0, len(value)),))
     if isinstance(value, History) and any(start < stop for start, stop in value.runs):

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -20,6 +20,9 @@ _UNSTORABLE = re.compile("[\x00\x1b\ud800-\udfff]")
 _ESCAPED = re.compile("\x1b([0-9a-f]{4})")
 _TAG = b'{"$'
 _LATEST = 2**63 - 1
+# As Relive writes times. Those of one request share a few seconds, which are parsed once.
+_OWN_TIME = re.compile(r"(?a)(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.(\d{9})Z")
+_whole_second = lru_cache(maxsize=1024)(times.to_nanos)
 
 _per_thread = threading.local()
 
@@ -66,10 +69,16 @@ def compress(data: bytes) -> bytes:
 def encode(value: Any) -> bytes:
     """Strict JSON, with tags for what JSON lacks."""
     # Most values need no tag, and a round trip shows that several times faster than a search for one.
-    with suppress(TypeError, ValueError):
+    try:
         text = msgspec.json.encode(value)
-        if _TAG not in text and msgspec.json.decode(text) == value:
+        # A table of texts, as most messages are, needs no round trip.
+        if type(value) is dict and {*map(type, value), *map(type, value.values())} == {str}:
+            if not text.startswith(_TAG):
+                return text
+        elif _TAG not in text and msgspec.json.decode(text) == value:
             return text
+    except (TypeError, ValueError):
+        pass
     return msgspec.json.encode(to_json(value))
 
 
@@ -80,7 +89,9 @@ def decode(text: bytes) -> Any:
 
 def to_nanos(text: str) -> int:
     """A time for sorting and filtering. One outside the years 1678 to 2262 counts as the nearest inside."""
-    return max(-_LATEST, min(times.to_nanos(text), _LATEST))
+    own = _OWN_TIME.fullmatch(text)
+    nanos = _whole_second(own[1]) + int(own[2]) if own else times.to_nanos(text)
+    return max(-_LATEST, min(nanos, _LATEST))
 
 
 def check_id(noun: str, value: str | None) -> None:

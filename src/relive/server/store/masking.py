@@ -84,17 +84,21 @@ class _Chats:
 
     def share(self, messages: list[Message]) -> History:
         table = self._table
+        positions = [*map(self._by_identity.get, map(id, messages))]
         runs: list[tuple[int, int]] = []
-        for message in messages:
-            if (position := self._by_identity.get(id(message))) is None:
+        start = stop = -1
+        for message, position in zip(messages, positions, strict=True):
+            if position is None:
                 # The quickest key that tells 1 from True. Later versions also spell which objects are shared.
                 position = self._positions.setdefault(marshal.dumps(message, 2), len(table))
                 self._by_identity[id(message)] = position
-            if position == len(table):
-                table.append(message)
-            start = runs.pop()[0] if runs and runs[-1][1] == position else position
-            runs.append((start, position + 1))
-        return History(table, tuple(runs))
+                if position == len(table):
+                    table.append(message)
+            if position != stop:
+                runs.append((start, stop))
+                start = position
+            stop = position + 1
+        return History(table, (*runs[1:], (start, stop)))
 
 
 def list_masks(recording: Recording) -> dict[str, Any] | None:
