@@ -121,10 +121,14 @@ def test_a_trace_that_another_writer_stores_meanwhile_keeps_its_spans(clients, m
     assert stored(clients[0]) == stored(clients[1])
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_nothing_is_lost_with_the_worker(monkeypatch, request, caplog, fate):
+@pytest.fixture
+def short_wait(monkeypatch):
     monkeypatch.setattr(span_worker, "_ANSWER_SECONDS", 0.2)
-    shared, alone = request.getfixturevalue("clients")
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_nothing_is_lost_with_the_worker(short_wait, clients, caplog, fate):
+    shared, alone = clients
     os.kill(shared.app.state.span_worker._process.pid, fate)
     for api in (shared, alone):
         send(api, *conversation(0, 2))
