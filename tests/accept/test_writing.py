@@ -10,6 +10,7 @@ import pytest
 
 import relive
 from relive.formats.journal import fingerprint, finish_replacing, replace_all
+from relive.remote.connection import Connection, ServerError
 from tests.support.accepting import PROMPT, command, contents
 from tests.support.server import Server
 
@@ -150,3 +151,27 @@ def test_a_colleagues_edit_of_a_set_is_not_undone(desk, api):
     done = command("accept", "desk", "-y", agent=agent)
     assert (done.exit_code, items(api)) == (2, edited[0])
     assert "'ben' was changed meanwhile" in done.output
+
+
+def test_a_refused_save_puts_the_earlier_ones_back(desk, api, monkeypatch):
+    send, saves = Connection.send, iter([True, False, True])
+
+    def refusing(connection, method, path, *rest, **named):
+        if (method, path) == ("POST", "/dataset-items") and not next(saves):
+            raise ServerError("it has another version now", 412)
+        return send(connection, method, path, *rest, **named)
+
+    before = {name: item["metadata"] for name, item in items(api).items()}
+    monkeypatch.setattr(Connection, "send", refusing)
+    done = command("accept", "desk", "-y", agent=replace(desk, prompt=EDITED))
+    assert (done.exit_code, next(saves, "all used")) == (2, "all used")
+    assert {name: item["metadata"] for name, item in items(api).items()} == before
+
+
+def test_a_case_that_starts_at_a_trace_keeps_its_start(desk, api):
+    second_turn = api.get("/sessions/anna").json()["traces"][1]["id"]
+    edit(api, "anna", sourceTraceId=second_turn)
+    agent = replace(desk, prompt=EDITED)
+    assert command("accept", "desk", "-y", "-k", "anna", agent=agent).exit_code == 0
+    assert items(api)["anna"]["metadata"]["startAt"] == 1
+    assert relive.suite("desk")["anna"].run(agent, model="recorded").passed

@@ -3,20 +3,31 @@
 import re
 from typing import Any
 
+from msgspec import Struct
+
 from relive.authoring.accept.plan import Review
 from relive.cases.keys import merge
 from relive.cases.scenario_sets import ScenarioSet
-from relive.cases.task_keys import FILE_NAME, SESSION, foreign_keys, link, task_table, to_item
+from relive.cases.task_keys import SESSION, TRACE, task_table, to_metadata
 from relive.formats.fixture import from_bytes
 from relive.formats.journal import uninterrupted
 from relive.model.errors import ReliveError
-from relive.remote.connection import ServerError
+from relive.remote.connection import ServerError, segment
 from relive.remote.task_sets import find_task_set
 from relive.remote.uploads import store_session
 from relive.values.display import count
 
 # What `store_session` adds to an id that is taken.
 _DIGEST = re.compile(r"@[0-9a-f]{12}$")
+_COMPARED = ("input", "expectedOutput", "metadata")
+_CONTENT = (*_COMPARED, "sourceTraceId", "sourceObservationId")
+Item = dict[str, Any]
+
+
+class _Change(Struct):
+    id: str
+    before: Item
+    after: Item
 
 
 class ServerSet:
@@ -25,17 +36,20 @@ class ServerSet:
 
     def write(self, reviews: list[Review]) -> None:
         """Sessions go first, and change no case. The old ones stay, since earlier runs point to them."""
-        items = [self._item(review, self._store(review)) for review in reviews]
+        sessions = [self._store(review) for review in reviews]
+        # Read before the check, so that an edit after it shows in the item's version.
+        items = [self._read(review.case.id) for review in reviews]
+        self._refuse_if_edited(reviews)
+        changes = [
+            _Change(review.case.id, item, _accepted(review, item, session))
+            for review, item, session in zip(reviews, items, sessions, strict=True)
+        ]
         with uninterrupted():
-            self._refuse_if_edited(reviews)
-            for done, item in enumerate(items):
+            for done, change in enumerate(changes):
                 try:
-                    self._server.send("POST", "/dataset-items", item)
+                    self._save(change.id, change.after, change.before)
                 except ServerError as error:
-                    raise ReliveError(
-                        f"{error}. {done} of {count(len(items), 'case')} were accepted, each whole; "
-                        "run it again for the rest"
-                    ) from None
+                    raise ReliveError(f"{error}; {self._undo(changes[: done + 1])}") from None
 
     def _store(self, review: Review) -> str:
         assert review.recording is not None
@@ -43,14 +57,26 @@ class ServerSet:
         recording.session_id = _DIGEST.sub("", recording.session_id)
         return store_session(self._server, recording, review.case.keys.redact).session_id
 
-    def _item(self, review: Review, session_id: str) -> dict[str, Any]:
-        task, amendment = review.case.task, review.amendment
-        assert task is not None
-        table = merge(task_table(task, review.case.place), {**amendment.keys, "tools": amendment.tools})
-        item = to_item({key: value for key, value in table.items() if value not in (None, {})})
-        kept = {key: value for key in ("name", FILE_NAME) if (value := link(task.metadata, key))}
-        item["metadata"] |= {**foreign_keys(task.metadata), **kept, SESSION: session_id}
-        return {"datasetName": self._held.name, "id": task.id, **item}
+    def _read(self, id: str) -> Item:
+        return self._server.find(f"/dataset-items/{segment(id)}") or {}
+
+    def _save(self, id: str, item: Item, replaced: Item) -> None:
+        """Only over the version that was read, where the server has versions."""
+        body = {"datasetName": self._held.name, "id": id, **{key: item.get(key) for key in _CONTENT}}
+        headers = {"If-Match": f'"{replaced["version"]}"'} if "version" in replaced else None
+        self._server.send("POST", "/dataset-items", body, headers=headers)
+
+    def _undo(self, changes: list[_Change]) -> str:
+        """Put back the items that are still as this run saved them, and say how that went."""
+        for undone, change in enumerate(changes):
+            try:
+                now = self._read(change.id)
+                if all(now.get(key) == change.after.get(key) for key in _COMPARED):
+                    self._save(change.id, change.before, now)
+            except ServerError:
+                left = count(len(changes) - undone, "case")
+                return f"up to {left} stayed accepted, each whole, so run it again for the rest"
+        return "no case was accepted, so run it again"
 
     def _refuse_if_edited(self, reviews: list[Review]) -> None:
         now = find_task_set(self._server, self._held.id)
@@ -60,3 +86,26 @@ class ServerSet:
             edited.append("a setting of the set")
         if edited:
             raise ReliveError(f"{edited[0]} was changed meanwhile, so no case was; run it again")
+
+
+def _accepted(review: Review, item: Item, session_id: str) -> Item:
+    """The item with its new session and amended keys. All else in it stays, whoever put it there."""
+    task, amendment = review.case.task, review.amendment
+    assert task is not None
+    keys = dict(amendment.keys)
+    if amendment.tools:
+        keys["tools"] = merge(task_table(task, review.case.place), {"tools": amendment.tools})["tools"]
+    # A trace's id belongs to the old session. The amendment has the turn that it stood for.
+    replaced = {_bare(key) for key in (*keys, SESSION, TRACE)}
+    kept = {key: value for key, value in task.metadata.items() if _bare(key) not in replaced}
+    given = to_metadata({key: value for key, value in keys.items() if value is not None})
+    return {
+        "input": item.get("input"),
+        "expectedOutput": None if "expected" in keys else item.get("expectedOutput"),
+        "metadata": {**kept, **given, SESSION: session_id},
+    }
+
+
+def _bare(key: str) -> str:
+    """The same for `maxCalls` and `max_calls`."""
+    return key.replace("_", "").lower()
