@@ -8,7 +8,7 @@ from uuid import UUID
 import pytest
 
 import relive
-from relive.reports import json_report
+from relive.model.report import ReplayReport
 
 SUITE = Path(__file__).parent / "data" / "v1" / "suite"
 
@@ -67,6 +67,6 @@ def test_the_suite_folder(amount, status):
 
 
 def test_the_json_report():
-    report = json_report.read(SUITE.with_name("report.json"))
+    report = ReplayReport.load(SUITE.with_name("report.json"))
     assert (report.status, report.passed, report.failed) == ("FAIL", 1, 1)
     assert "amount: 40 -> 4000" in report.results["refund-flow"].explain()

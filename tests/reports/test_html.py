@@ -8,6 +8,7 @@ from relive.reports.templating import marked
 from tests.support.browser import chromium, quiet_page
 from tests.support.commands import relive
 from tests.support.pages import MARKUP, Document
+from tests.support.runs import FULL, OVERPAID, RENAMED, check_of
 
 SAME = Step("same", "look(id=1)", "look(id=1)", 1, "recording")
 
@@ -79,7 +80,10 @@ def test_it_shows_shared_causes_repeats_and_the_baseline():
 
 @pytest.mark.parametrize(
     ("report", "heading"),
-    [(report_of(), "No cases Replay"), (report_of(ReplayCheck("a", "PASS"), unfinished=2), "FAIL Replay")],
+    [
+        (report_of(), "No cases Replay"),
+        (report_of(ReplayCheck("a", "PASS"), unfinished=2), "INCOMPLETE Replay"),
+    ],
 )
 def test_an_empty_or_interrupted_run_is_not_headed_as_a_pass(report, heading):
     assert heading in Document(html.render(report)).text
@@ -108,3 +112,34 @@ def test_a_field_is_marked_only_where_its_place_is_certain(call, change, marks):
     pieces = marked(Step("changed", call, call, changes=[change]), "recorded")
     assert "".join(text for _, text in pieces) == call
     assert [text for role, text in pieces if role == "differs"] == marks
+
+
+def test_links_back_and_the_filter_agree_on_a_phone(browser, tmp_path):
+    checks = {
+        "refund": FULL,
+        "exchange": check_of(OVERPAID),
+        "look up": check_of(RENAMED),
+        "hello": check_of(),
+    }
+    (file := tmp_path / "r.html").write_text(html.render(ReplayReport(checks)), encoding="utf-8")
+    with quiet_page(browser) as page:
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto(file.as_uri())
+        shown, box = page.locator(".case:visible > summary strong"), page.get_by_role("searchbox")
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert page.locator("tr.changed td.replayed").bounding_box()["width"] > 300
+
+        page.get_by_role("link", name=OVERPAID.cause).press("Enter")
+        expect(shown).to_have_text(["refund", "exchange"])
+        page.get_by_role("link", name="Show all").press("Enter")
+        expect(shown).to_have_count(4)
+        box.fill("like FETCH ")
+        expect(shown).to_have_text(["look up"])
+
+        page.evaluate("location.hash = 'case-hello'")
+        expect(page.locator("#case-hello[open] > summary")).to_be_focused()
+        expect(box).to_have_value("")
+        for step in (page.go_back, page.reload):
+            step()
+            expect(box).to_have_value("like FETCH ")
+            expect(shown).to_have_text(["look up"])

@@ -89,6 +89,8 @@ def replies(api):
     ask("GET /dataset-items/{id}", item)
     ask("GET /task-sets")
     ask("GET /task-sets/{id}/tasks", dataset)
+    start = {"id": "1", "runName": "nightly", "datasetId": dataset, "datasetItemIds": [item]}
+    ask("POST /run-starts", body=start)
     ask("POST /dataset-run-items", body={"runName": "nightly", "datasetItemId": item, "traceId": trace})
     ask("GET /dataset-run-items", datasetId=dataset, runName="nightly")
     ask("GET /datasets/{name}/runs", "refunds")

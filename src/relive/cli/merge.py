@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from relive.cli.report_options import Publisher, report_options
-from relive.reports import json_report, shards
+from relive.model.report import ReplayReport
+from relive.reports import shards
 
 
 @click.command("merge")
@@ -14,4 +15,4 @@ from relive.reports import json_report, shards
 def command(reports: tuple[Path, ...], **outputs: Any) -> None:
     """Join the JSON REPORTS of a run's shards, and exit as the whole run would have."""
     publisher = Publisher(**outputs)
-    sys.exit(publisher.publish(shards.merge([json_report.read(path) for path in reports])))
+    sys.exit(publisher.publish(shards.merge([ReplayReport.load(path) for path in reports])))

@@ -1,16 +1,20 @@
 """The options that say what to do with a report, shared by `run` and `merge`."""
 
-from collections.abc import Callable
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
-from relive.cli.output import DRIFTED, FAILED, INTERRUPTED, say
+from relive.cli.output import DRIFTED, FAILED, INTERRUPTED, complain, say, warn
 from relive.formats.files import write_atomically
-from relive.model.comparison import Comparison, compare
-from relive.model.errors import SuiteError
+from relive.model.comparison import Comparison
+from relive.model.errors import ReliveError, SuiteError
 from relive.model.report import ReplayReport
 from relive.reports import json_report
 from relive.values.display import count
@@ -44,6 +48,28 @@ def exit_code(report: ReplayReport, fail_on_drift: bool = False) -> int:
     return FAILED if report.failed else DRIFTED if report.drifted and fail_on_drift else 0
 
 
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """CI systems and `timeout` stop a job with SIGTERM."""
+    own = os.getpid()
+
+    def interrupt(number: int, frame: object) -> None:
+        if os.getpid() == own:
+            raise KeyboardInterrupt
+        # A process that the agent forked ends as it would have.
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
 class Publisher:
     def __init__(
         self,
@@ -61,35 +87,81 @@ class Publisher:
         self._json, self._junit, self._markdown, self._html = json_file, junit, markdown, html
         self._fail_on_drift = fail_on_drift
         # Read now: a bad path should not cost a run, and the run may overwrite the file.
-        self._baseline = json_report.read(baseline) if baseline else None
+        self._baseline = ReplayReport.load(baseline) if baseline else None
+
+    @contextmanager
+    def keeping_results(self) -> Iterator[None]:
+        """If the run inside is stopped, by a signal or an error, publish the cases that had finished."""
+        try:
+            with _sigterm_as_interrupt():
+                yield
+        except BaseException as stop:
+            report = getattr(stop, "report", None)
+            if isinstance(report, ReplayReport):
+                try:
+                    self._publish(report, quietly=not report.results and isinstance(stop, Exception))
+                except ReliveError as error:
+                    complain(error)
+            raise
+
+    def publish_early(self, report: ReplayReport) -> None:
+        """The files do not wait for a slow server, in case this process is killed meanwhile."""
+        warn(f"waiting for the server to take the results ({report.headline()}); Ctrl-C stops filing")
+        self._write(report, self._compare(report))
 
     def publish(self, report: ReplayReport) -> int:
         """Print the report, write its files, and give the exit code."""
-        comparison = None if self._baseline is None else compare(self._baseline.results, report.results)
-        changes = comparison.explain() if comparison else None
-        say(report.explain())
-        if changes:
-            say(f"\nAgainst the baseline:\n{changes}")
-        if report.drifted and not self._fail_on_drift:
-            cases = count(report.drifted, "case")
-            say(f"      {cases} could not be fully tested. Use --fail-on-drift to make that fail the run.")
+        comparison = self._publish(report)
+        if self._fail_on_regression and comparison is not None and not report.unfinished:
+            return self._gate(report, comparison)
+        return exit_code(report, self._fail_on_drift)
+
+    def _compare(self, report: ReplayReport) -> Comparison | None:
+        return None if self._baseline is None else report.compare(self._baseline)
+
+    def _publish(self, report: ReplayReport, *, quietly: bool = False) -> Comparison | None:
+        comparison = self._compare(report)
+        # Files first: whoever reads the terminal may have gone.
+        problems = self._write(report, comparison)
+        if not quietly:
+            say(report.explain())
+            if comparison is not None:
+                say(f"\nAgainst the baseline:\n{comparison.explain()}")
+            if report.drifted and not self._fail_on_drift:
+                cases = count(report.drifted, "case")
+                say(
+                    f"      {cases} could not be fully tested. Use --fail-on-drift to make that fail the run."
+                )
+        if problems:
+            raise SuiteError("; ".join(problems))
+        return comparison
+
+    def _write(self, report: ReplayReport, comparison: Comparison | None) -> list[str]:
+        """Gives what went wrong, so that one bad path costs no other file."""
+        problems = []
+        for path, text in self._renderings(report, comparison):
+            try:
+                write_atomically(path, text.encode())
+            except ReliveError as error:
+                problems.append(str(error))
+        return problems
+
+    def _renderings(self, report: ReplayReport, comparison: Comparison | None) -> Iterator[tuple[Path, str]]:
+        changes = None if comparison is None else comparison.explain()
         if self._json:
-            write_atomically(self._json, json_report.render(report, msgspec.to_builtins(comparison)).encode())
+            yield self._json, json_report.render(report, msgspec.to_builtins(comparison))
         if self._junit:
             from relive.reports import junit
 
-            write_atomically(self._junit, junit.render(report, fail_on_drift=self._fail_on_drift).encode())
+            yield self._junit, junit.render(report, fail_on_drift=self._fail_on_drift)
         if self._markdown:
             from relive.reports import markdown
 
-            write_atomically(self._markdown, markdown.render(report, changes).encode())
+            yield self._markdown, markdown.render(report, changes)
         if self._html:
             from relive.reports import html
 
-            write_atomically(self._html, html.render(report, changes).encode())
-        if self._fail_on_regression and comparison and not report.unfinished:
-            return self._gate(report, comparison)
-        return exit_code(report, self._fail_on_drift)
+            yield self._html, html.render(report, changes)
 
     def _gate(self, report: ReplayReport, comparison: Comparison) -> int:
         if comparison.pass_rate is None and report.results:
@@ -98,7 +170,8 @@ class Publisher:
             say("FAIL  worse than the baseline, beyond noise")
             return FAILED
         if report.failed:
-            say(f"PASS  no regression beyond noise, despite {count(report.failed, 'failed case')}")
+            verdict = "     " if report.is_partial_shard else "PASS "
+            say(f"{verdict} no regression beyond noise, despite {count(report.failed, 'failed case')}")
         if any(
             len(report.results[name].attempts) < _REPEATS_TO_JUDGE_A_CASE for name in comparison.newly_failing
         ):

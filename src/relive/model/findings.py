@@ -129,6 +129,11 @@ class Judgement(Struct):
     holds: bool | None
     reason: str
 
+    @property
+    def score_name(self) -> str:
+        """The name of this judge's scores on a server, which takes none that is very long."""
+        return self.statement[:200]
+
 
 class ReplayCheck(Struct, omit_defaults=True):
     """The verdict on one case. All of its text is redacted."""
@@ -155,6 +160,8 @@ class ReplayCheck(Struct, omit_defaults=True):
     llm_retries: int = 0
     """How many of those asked again after an answer that could not be used."""
     llm_tokens: int = 0
+    failed_attempt: "ReplayCheck | None" = None
+    """If the case passed by its threshold: the first repeat that did not."""
 
     def __bool__(self) -> bool:
         # `assert case.check(...)` must not pass on a failed case.
@@ -225,8 +232,12 @@ def _one_line(text: str) -> str:
     return text if len(text) <= 100 else f"{text[:40]} ... {text[-55:]}"
 
 
+def show_score(value: float) -> str:
+    return f"{round(value, 3):g}"
+
+
 def show_scores(scores: dict[str, float]) -> str:
-    return ", ".join(f"{name} {round(value, 3):g}" for name, value in scores.items())
+    return ", ".join(f"{name} {show_score(value)}" for name, value in scores.items())
 
 
 def mean_scores(checks: Iterable[ReplayCheck]) -> dict[str, float]:

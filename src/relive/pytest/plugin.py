@@ -8,9 +8,13 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
+
+if TYPE_CHECKING:
+    from relive.pytest.cases import CaseTest
+    from relive.pytest.filing import SessionFiling
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,20 +28,41 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_Session(config), "relive-session")
 
 
+def _case_test(item: Any) -> CaseTest | None:
+    tests = getattr(getattr(item, "function", None), "relive_tests", None)
+    return None if tests is None else tests[item.callspec.params["case"]]
+
+
 class _Session:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         generated = f"pytest-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
-        inherited = getattr(config, "workerinput", {}).get("relive_run_name")
-        self._run_name: str = inherited or config.getoption("relive_run_name") or generated
-        self._filers: dict[Any, Any] = {}
+        inherited = getattr(config, "workerinput", {})
+        self._run_name: str = (
+            inherited.get("relive_run_name") or config.getoption("relive_run_name") or generated
+        )
+        self._start_id: str = inherited.get("relive_start_id") or os.urandom(16).hex()
+        self._filing: SessionFiling | None = None
+        self._plans: dict[str, dict[str, Any]] = {}
+        self._done: set[tuple[str, str]] = set()
         self._errors: list[str] = []
         self._drift: list[str] = []
-        self._filed = False
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["relive_run_name"] = self._run_name
+        node.workerinput.update(relive_run_name=self._run_name, relive_start_id=self._start_id)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """The server hears what is planned before any test runs."""
+        tests = [test for item in session.items if (test := _case_test(item)) and test.scenario_set]
+        options = self._config.option
+        if tests and not (
+            options.relive_no_record or options.collectonly or getattr(options, "setuponly", False)
+        ):
+            from relive.pytest.filing import SessionFiling
+
+            chosen_by = f"-k {options.keyword}" if options.keyword else "pytest's choice of tests"
+            self._filing = SessionFiling(tests, self._run_name, self._start_id, chosen_by)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -50,34 +75,21 @@ class _Session:
             self._add_verdict(item, outcome.get_result())
 
     def _add_verdict(self, item: pytest.Item, report: pytest.TestReport) -> None:
-        tests = getattr(getattr(item, "function", None), "relive_tests", None)
-        if tests is None or report.when != "call":
+        test = _case_test(item)
+        if test is None or report.when != "call" or (check := test.check) is None:
             return
-        test = tests[item.callspec.params["case"]]  # type: ignore[attr-defined]
-        if (check := test.check) is None:
-            return
-        filing = test.scenario_set is not None and not self._config.getoption("relive_no_record")
-        if filing:
-            self._filer(test.scenario_set).file(test.case, check, test.attempt.trace())
+        filed = self._filing.file(test, item.nodeid) if self._filing and test.scenario_set else None
         test.reset()
         item.user_properties.append(("relive_status", check.status))
         # Plain attributes, which xdist carries to the controller.
-        vars(report).update(relive_filed=filing, relive_drift=check.status == "DRIFT" and check.explain())
+        vars(report).update(relive_filed=filed, relive_drift=check.status == "DRIFT" and check.explain())
         if check.status == "DRIFT" and not self._config.getoption("relive_fail_on_drift"):
             report.outcome, report.longrepr = "passed", None
 
-    def _filer(self, scenario_set: Any) -> Any:
-        if scenario_set not in self._filers:
-            from relive.model.report import ReplayReport
-            from relive.run.filing import ServerFiler
-            from relive.run.reporting import git_commit
-
-            report = ReplayReport(run_name=self._run_name, git_commit=git_commit())
-            self._filers[scenario_set] = ServerFiler(scenario_set, report)
-        return self._filers[scenario_set]
-
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._filed |= getattr(report, "relive_filed", False)
+        if filed := getattr(report, "relive_filed", None):
+            self._plans[filed["set"]] = filed
+            self._done.add((filed["set"], filed["case"]))
         if explanation := getattr(report, "relive_drift", None):
             self._drift.append(explanation)
 
@@ -88,7 +100,8 @@ class _Session:
         return None
 
     def pytest_sessionfinish(self) -> None:
-        self._errors += [error for filer in self._filers.values() for error in filer.close()]
+        if self._filing is not None:
+            self._errors += self._filing.close()
         getattr(self._config, "workeroutput", {})["relive_errors"] = self._errors
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -96,7 +109,17 @@ class _Session:
             terminalreporter.section("DRIFT: these cases could not be fully tested", yellow=True, bold=True)
             terminalreporter.line("\n\n".join(self._drift))
             terminalreporter.line("\nMend them with relive update, or fail them with --relive-fail-on-drift.")
-        if self._filed:
+        if self._plans:
             terminalreporter.line(f"relive: run {self._run_name}")
+        elif self._config.getoption("relive_run_name") and not self._config.getoption("relive_no_record"):
+            terminalreporter.line(
+                "relive: no result was filed; a suite in a folder has no runs on the server"
+            )
+        for name, plan in self._plans.items():
+            if lacking := plan["planned"] - sum(each == name for each, _ in self._done):
+                lack = f"{lacking} of {plan['planned']} planned cases have no result"
+                terminalreporter.line(f"relive: the run of {name} is INCOMPLETE: {lack}", yellow=True)
+            if plan["filter"]:
+                terminalreporter.line(f"relive: the run of {name} is filtered by {plan['filter']}")
         for error in self._errors:
             terminalreporter.line(f"relive: not filed on the server: {error}", yellow=True)

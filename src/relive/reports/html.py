@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
+from relive.model.causes import shared_causes
 from relive.model.report import ReplayReport
 from relive.reports.templating import environment
 
@@ -17,14 +18,19 @@ _MOST_OPEN = 3
 def render(report: ReplayReport, baseline: str | None = None) -> str:
     cases = sorted(
         report.results.items(),
-        key=lambda case: (("FAIL", "DRIFT", "PASS").index(case[1].status), not case[1].findings),
+        key=lambda case: (
+            ("FAIL", "DRIFT", "PASS").index(case[1].status),
+            not case[1].flakiness,
+            not case[1].findings,
+        ),
     )
     troubled = report.failed + report.drifted
     style, script = shared_file("base.css"), shared_file("base.js") + shared_file("report.js")
     template = environment().get_template("report.html")
     return template.render(
         report=report,
-        verdict="FAIL" if not report.ok else "DRIFT" if report.drifted else "PASS" if cases else None,
+        verdict=report.status if cases or report.status == "INCOMPLETE" else None,
+        causes=shared_causes(report.results),
         cases=cases,
         baseline=baseline,
         brief=len(cases) > MOST_IN_FULL,

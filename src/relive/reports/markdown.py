@@ -11,13 +11,16 @@ _MOST_DETAIL = 50_000
 
 def render(report: ReplayReport, baseline: str | None = None) -> str:
     blocks = [f"## Relive: {report.status}", f"**{report.headline()}**"]
+    blocks += [f"> Not the whole suite: {_code(caveat)}" for caveat in report.caveats()]
     facts = {
         "Suite": report.suite,
         "Run": report.run_name,
         "Commit": report.git_commit,
-        "Model": report.model,
+        **{name.capitalize(): text for name, text in report.settings().items()},
     }
     blocks.append(", ".join(f"{label}: {_code(value)}" for label, value in facts.items() if value))
+    if figures := report.figures():
+        blocks.append("\n".join(f"- {name}: {_code(text)}" for name, text in figures.items()))
     if causes := report.causes():
         blocks += [
             "### Shared causes",
@@ -35,7 +38,8 @@ def render(report: ReplayReport, baseline: str | None = None) -> str:
             blocks.append(f"{len(noted) - shown} more cases are in the JSON and HTML reports.")
             break
         blocks.append(block)
-    blocks += [f"Not filed on the server: {_code(error)}" for error in report.recording_errors]
+    if report.recording_errors:
+        blocks += ["### Not filed on the server", _fenced("\n".join(report.unfiled()))]
     return "\n\n".join(blocks) + "\n"
 
 

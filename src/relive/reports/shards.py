@@ -22,11 +22,21 @@ def merge(reports: Sequence[ReplayReport]) -> ReplayReport:
     commits = {report.git_commit for report in shards} - {None}
     if len(results) != sum(len(report.results) for report in shards) or len(commits) > 1:
         raise FormatError("the shards are not of one suite at one commit; run them all again")
+    # A shard with no cases ran with no options.
+    if len({(report.filter, *_shared_settings(report)) for report in shards if report.results}) > 1:
+        raise FormatError("the shards were run with different options; run them all with the same")
     return structs.replace(
         shards[0],
+        not_run=[name for report in shards for name in report.not_run],
+        stopped_by=next((report.stopped_by for report in shards if report.stopped_by), None),
         results=results,
         shard=None,
         recording_errors=[error for report in shards for error in report.recording_errors],
         seconds=max(report.seconds for report in shards),
         unfinished=sum(report.unfinished for report in shards),
     )
+
+
+def _shared_settings(report: ReplayReport) -> list[tuple[str, str]]:
+    """An agent behind a URL may have another address on each machine."""
+    return [(name, text) for name, text in report.settings().items() if name != "agent"]

@@ -10,7 +10,8 @@ from urllib.parse import quote
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from relive.model.findings import Finding, ReplayCheck, Step, printable
+from relive.model.causes import ranked_findings
+from relive.model.findings import Conversations, ShownTurn, Step, printable, show_score
 
 _LONGEST_UNFOLDED = 6
 
@@ -27,7 +28,10 @@ def environment(*packages: str) -> Environment:
         auto_reload=False,
     )
     jinja.filters.update(number=number, counted=counted, duration=duration, quoted=quote)
-    jinja.globals.update(marked=marked, ranked_findings=ranked_findings, stretches=stretches)
+    jinja.filters.update(score=show_score, percent="{:.0%}".format)
+    jinja.globals.update(
+        marked=marked, ranked_findings=ranked_findings, stretches=stretches, turn_pairs=turn_pairs
+    )
     return jinja
 
 
@@ -54,15 +58,12 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
 
 
-def ranked_findings(check: ReplayCheck) -> tuple[list[Finding], list[Finding]]:
-    """The findings to act on, the gravest first, and those that may only follow from them."""
-    violating = {finding.call for finding in check.findings if finding.kind == "violation"} - {None}
-    causes: list[Finding] = []
-    effects: list[Finding] = []
-    for finding in sorted(check.findings, key=lambda each: ("FAIL", "DRIFT", None).index(each.status)):
-        follows = finding.excused or (finding.kind == "drift" and finding.call in violating)
-        (effects if follows else causes).append(finding)
-    return (causes, effects) if causes else (effects, [])
+def turn_pairs(conversations: Conversations) -> list[tuple[int, ShownTurn | None, ShownTurn | None]]:
+    """Each turn's number, with that turn of the recording and of the replay."""
+    recorded, replayed = (
+        {turn.turn: turn for turn in side} for side in (conversations.recorded, conversations.replayed)
+    )
+    return [(number, recorded.get(number), replayed.get(number)) for number in sorted(recorded | replayed)]
 
 
 def stretches(steps: list[Step], fold_all: bool) -> Iterator[tuple[bool, list[tuple[int | None, Step]]]]:

@@ -1,9 +1,12 @@
-"""Filing a run on the server: for each case its replay trace, a run item and a score."""
+"""Filing a run on the server: its plan, and for each case its replay trace, a run item and its scores."""
 
 import os
+import queue
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
@@ -17,6 +20,7 @@ from relive.model.report import ReplayReport
 from relive.redaction.redactor import redact_recording
 from relive.remote.connection import ServerError, segment
 from relive.remote.uploads import digest, post_spans, put_recording
+from relive.run.provenance import fingerprint, says_what_runs
 
 SCORE_NAME = "replay"
 
@@ -26,72 +30,150 @@ _STRIKES = 2
 _INDEXING_PAUSES = (1, 2, 4)
 
 
-class _Result(Struct):
+class _Result(Struct, eq=False):
     case: Case
     check: ReplayCheck
     trace: Recording | None
     trace_id: str
+    options: dict[str, str]
     item_filed: bool = False
     error: str = ""
 
 
 class ServerFiler:
-    """Files on a thread of its own, so that a slow server holds up no case."""
+    """Files on a thread of its own, so that a slow server holds up no case. End with `wait`, then `close`.
 
-    def __init__(self, scenario_set: ScenarioSet, report: ReplayReport) -> None:
+    `planned` are the ids of the whole run's cases, and `own` those of this shard. Processes that share one
+    start of a run, as pytest's workers do, give the same `start_id`.
+    """
+
+    def __init__(
+        self,
+        scenario_set: ScenarioSet,
+        report: ReplayReport,
+        start_id: str,
+        planned: list[str],
+        own: list[str],
+    ) -> None:
         self._connection = scenario_set.server
         self._set = scenario_set.held
         self._report = report
-        self._thread = ThreadPoolExecutor(1, "relive-filing")
-        self._takes_recordings = True
+        self._start_id = start_id
+        is_known = "agent" in report.options
+        self._code = fingerprint(report.git_commit, map(str, report.settings().items())) if is_known else None
+        self._unsent_start: dict[str, Any] | None = self._start(planned, own)
+        self._takes_starts = self._takes_recordings = True
+        self._start_error = ""
         self._strikes = 0
         self._outage = ""
+        self._unfiled: dict[_Result, None] = {}
         self._postponed: list[_Result] = []
         self._unindexed: list[_Result] = []
-        self._refused: list[_Result] = []
+        self._queue: queue.SimpleQueue[_Result | None] = queue.SimpleQueue()
+        self._closed = False
+        self._finished = threading.Event()
+        # A daemon, so that a server that hangs cannot hold up the exit after Ctrl-C.
+        threading.Thread(target=self._work, name="relive-filing", daemon=True).start()
 
-    def file(self, case: Case, check: ReplayCheck, trace: Recording | None) -> None:
-        self._thread.submit(self._try, _Result(case, check, trace, os.urandom(16).hex()))
+    def file(
+        self, case: Case, check: ReplayCheck, trace: Recording | None, options: dict[str, str] | None = None
+    ) -> None:
+        """`options` are those that the result has besides the run's."""
+        result = _Result(case, check, trace, os.urandom(16).hex(), options or {})
+        self._unfiled[result] = None
+        self._queue.put(result)
+
+    def wait(self, seconds: float = float("inf")) -> bool:
+        """Take no more results, and tell whether filing ended in time."""
+        self._queue.put(None)
+        deadline = time.monotonic() + seconds
+        # In short waits, since on some systems Ctrl-C cannot interrupt one.
+        while not self._finished.wait(0.2) and time.monotonic() < deadline:
+            pass
+        return self._finished.is_set()
 
     def close(self) -> list[str]:
+        """Stop filing, and say what was not filed."""
+        self._closed = True
+        unfiled = [
+            f"{each.check.name}: {each.error or 'filing was interrupted'}" for each in self._unfiled.copy()
+        ]
+        return [f"the run's plan: {self._start_error}", *unfiled] if self._start_error else unfiled
+
+    def _start(self, planned: list[str], own: list[str]) -> dict[str, Any]:
+        report, is_whole = self._report, len(planned) == len(self._set.tasks)
+        shard = report.shard and {"number": report.shard[0], "total": report.shard[1], "datasetItemIds": own}
+        return {
+            "id": self._start_id,
+            "runName": report.run_name,
+            "runDescription": f"Replay of {self._set.name}",
+            "datasetId": self._set.id,
+            "datasetItemIds": planned,
+            "shard": shard,
+            "filter": None if is_whole else report.filter or "some cases",
+            "gitCommit": report.git_commit,
+            "code": self._code,
+            "options": report.settings(),
+        }
+
+    def _work(self) -> None:
         try:
-            self._thread.shutdown()
+            try:
+                self._send_start()
+            except ServerError as error:
+                self._strike(error)
+            while (result := self._queue.get()) is not None:
+                self._try(result)
+            # The server may be back. Those that met the outage come last, in case they caused it.
+            postponed, self._postponed, self._strikes = self._postponed, [], 0
+            for result in reversed(postponed):
+                self._try(result)
+            for pause in _INDEXING_PAUSES:
+                if self._unindexed:
+                    time.sleep(pause)
+                    unindexed, self._unindexed = self._unindexed, []
+                    for result in unindexed:
+                        self._try(result)
         finally:
-            self._thread.shutdown(wait=False, cancel_futures=True)
-        # The server may be back. Those that met the outage come last, in case they caused it.
-        postponed, self._postponed, self._strikes = self._postponed, [], 0
-        for result in reversed(postponed):
-            self._try(result)
-        for pause in _INDEXING_PAUSES:
-            if self._unindexed:
-                time.sleep(pause)
-                unindexed, self._unindexed = self._unindexed, []
-                for result in unindexed:
-                    self._try(result)
-        unfiled = (*self._refused, *self._unindexed, *reversed(self._postponed))
-        return [f"{result.check.name}: {result.error}" for result in unfiled]
+            self._finished.set()
 
     def _try(self, result: _Result) -> None:
+        if self._closed:
+            return
         if self._strikes >= _STRIKES:
             result.error = self._outage
             self._postponed.append(result)
             return
         try:
+            self._send_start()
             self._send(result)
             self._strikes = 0
+            del self._unfiled[result]
         except ServerError as error:
             result.error = str(error)
             if error.outage:
-                self._strikes += _STRIKES if error.status is None else 1
-                self._outage = result.error
+                self._strike(error)
                 self._postponed.append(result)
             elif error.status == 404 and not self._takes_recordings:
                 self._unindexed.append(result)
-            else:
-                self._refused.append(result)
         except Exception as error:
             result.error = f"{type(error).__name__}: {error}"
-            self._refused.append(result)
+
+    def _strike(self, error: ServerError) -> None:
+        self._strikes += _STRIKES if error.status is None else 1
+        self._outage = str(error)
+
+    def _send_start(self) -> None:
+        """No result goes before the plan. Other servers, and an older Relive, have no place for one."""
+        if self._unsent_start is not None:
+            try:
+                self._connection.send("POST", "/run-starts", self._unsent_start)
+            except ServerError as error:
+                if error.outage:
+                    raise
+                self._takes_starts = False
+                self._start_error = "" if error.absent else str(error)
+            self._unsent_start = None
 
     def _send(self, result: _Result) -> None:
         case, check, report = result.case, result.check, self._report
@@ -108,24 +190,26 @@ class ServerFiler:
                 "failures": check.failures,
                 "drift": check.drift,
                 "gitCommit": report.git_commit,
-                "model": report.model,
+                "model": result.options.get("model", report.model),
                 "check": msgspec.to_builtins(check),
             },
         }
+        if self._takes_starts:
+            item |= {"startId": self._start_id, "code": self._code_of(result), "options": result.options}
         if not (result.item_filed or (result.error and self._has_item(result))):
             self._connection.send("POST", "/dataset-run-items", item, arrived=partial(self._has_item, result))
         result.item_filed = True
-        score = {
-            "id": name,
-            "name": SCORE_NAME,
-            "dataType": "CATEGORICAL",
-            "value": check.status,
-            "traceId": result.trace_id,
-            "environment": REPLAY_ENVIRONMENT,
-        }
-        self._connection.send("POST", "/scores", score)
+        for score in _scores(name, result):
+            about = {"traceId": result.trace_id, "environment": REPLAY_ENVIRONMENT}
+            self._connection.send("POST", "/scores", score | about)
         if trace_error is not None:
             raise trace_error
+
+    def _code_of(self, result: _Result) -> str | None:
+        """A case whose contract or session was changed is no longer the same test."""
+        if self._code is None or not all(map(says_what_runs, result.options.values())):
+            return None
+        return digest(self._code, repr(result.options), repr(result.case.keys), repr(result.case.task))
 
     def _send_trace(self, result: _Result, session_id: str) -> ServerError | None:
         """A refusal is returned, because the verdict is worth filing without its trace."""
@@ -153,3 +237,19 @@ class ServerFiler:
         path = f"/datasets/{segment(self._set.name)}/runs/{segment(str(self._report.run_name))}"
         items = (self._connection.find(path) or {}).get("datasetRunItems", [])
         return any(item.get("traceId") == result.trace_id for item in items)
+
+
+def _scores(verdict_id: str, result: _Result) -> Iterator[dict[str, Any]]:
+    """The verdict, and what each scorer and judge said. Those stay with their replay, as its label does."""
+    check = result.check
+    yield {"id": verdict_id, "name": SCORE_NAME, "dataType": "CATEGORICAL", "value": check.status}
+    given: list[dict[str, Any]] = [
+        *({"name": name, "dataType": "NUMERIC", "value": value} for name, value in check.scores.items()),
+        *(
+            {"name": each.score_name, "dataType": "BOOLEAN", "value": int(each.holds), "comment": each.reason}
+            for each in check.judgements
+            if each.holds is not None
+        ),
+    ]
+    for score in given:
+        yield score | {"id": f"replay-{digest(result.trace_id, score['name'])}"}

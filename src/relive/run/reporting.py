@@ -3,23 +3,39 @@
 import os
 import time
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from relive.cases.suite import Suite
-from relive.model.errors import SuiteError
+from relive.model.errors import ReliveError, SuiteError
 from relive.model.findings import ReplayCheck
 from relive.model.report import ReplayReport, RunInterrupted
+from relive.redaction.redactor import Redactor
+from relive.remote.settings import read_settings
+from relive.run.launch import Launch
 from relive.run.options import RunOptions
+from relive.run.provenance import git_commit, name_of, named_options
 from relive.run.runner import CaseResult
+from relive.values.exceptions import message_of
+
+if TYPE_CHECKING:
+    from relive.run.filing import ServerFiler
+
+_PATIENCE_SECONDS = 2
 
 
-def git_commit() -> str | None:
-    import subprocess
+class RunRequest(Struct, kw_only=True):
+    """What was asked for, of which this process may run only a part."""
 
-    try:
-        done = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, timeout=5)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.strip() if done.returncode == 0 else None
+    agent: object = None
+    launch: Launch | None = None
+    planned: Suite | None = None
+    """The cases of all shards together."""
+    filter: str | None = None
+    shard: tuple[int, int] | None = None
+    on_slow_filing: Callable[[ReplayReport], None] | None = None
+    """Gets the report early if the server keeps the run waiting."""
 
 
 def report_run(
@@ -29,25 +45,20 @@ def report_run(
     record: bool | None,
     run_name: str | None,
     on_result: Callable[[ReplayCheck], None] | None = None,
+    request: RunRequest | None = None,
 ) -> ReplayReport:
-    """The report in the suite's order, whatever order the results come in. Each is filed as it comes."""
+    """The report in the suite's order, whatever order the results come in. Each is filed as it comes.
+
+    Whatever stops the run is raised with the cases that had finished, as its `report`.
+    """
     if not suite.cases:
         raise SuiteError("the suite has no cases, so a run would test nothing; pin a session first")
-    report = ReplayReport(run_name=run_name, suite=suite.name, git_commit=git_commit(), model=options.model)
-    report.user = options.user if isinstance(options.user, str) else "function"
-    if (llm := options.llm) is not None:
-        report.llm = llm if isinstance(llm, str) else getattr(llm, "__name__", type(llm).__name__)
-    filer = None
-    if suite.scenario_set and suite.files_runs(record):
-        from relive.run.filing import ServerFiler
-
-        moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
-        report.run_name = run_name or f"replay-{moment}-{os.urandom(3).hex()}"
-        filer = ServerFiler(suite.scenario_set, report)
-    elif record:
-        report.recording_errors.append("only a suite from the server has a place for runs; relive push it")
+    request = request or RunRequest()
+    report = _empty_report(suite, options, run_name, request)
+    filer = _filer(suite, report, record, request)
     checks: dict[int, ReplayCheck] = {}
-    started, interrupted = time.perf_counter(), False
+    started = time.perf_counter()
+    stop: BaseException | None = None
     try:
         for result in results:
             result.check.name = suite.names[result.index]
@@ -56,14 +67,73 @@ def report_run(
                 filer.file(suite.cases[result.index], result.check, result.trace)
             if on_result is not None:
                 on_result(result.check)
-    except KeyboardInterrupt:
-        interrupted = True
-    finally:
-        report.results = {suite.names[index]: checks[index] for index in sorted(checks)}
-        report.unfinished = len(suite.cases) - len(checks)
-        report.seconds = round(time.perf_counter() - started, 3)
-        if filer is not None:
-            report.recording_errors += filer.close()
-    if interrupted:
+    except BaseException as error:
+        stop = error
+        report.stopped_by = _describe(error)
+    report.results = {suite.names[index]: checks[index] for index in sorted(checks)}
+    report.not_run = [name for index, name in enumerate(suite.names) if index not in checks]
+    report.unfinished = len(report.not_run)
+    report.seconds = round(time.perf_counter() - started, 3)
+    if filer is not None:
+        try:
+            if not filer.wait(_PATIENCE_SECONDS) and request.on_slow_filing:
+                request.on_slow_filing(report)
+            filer.wait()
+        except KeyboardInterrupt as error:
+            stop = stop or error
+        report.recording_errors += filer.close()
+    if isinstance(stop, KeyboardInterrupt):
         raise RunInterrupted(report)
+    if stop is not None:
+        vars(stop)["report"] = report
+        stop.add_note(f"The run stopped with {report.headline()}. This error's `report` has the results.")
+        raise stop
     return report
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "it was interrupted"
+    text = str(error) if isinstance(error, ReliveError) else f"{type(error).__name__}: {message_of(error)}"
+    return str(Redactor().value(text))
+
+
+def _empty_report(
+    suite: Suite, options: RunOptions, run_name: str | None, request: RunRequest
+) -> ReplayReport:
+    agent = {"agent": name_of(request.agent)} if request.agent else {}
+    report = ReplayReport(run_name=run_name, suite=suite.name, git_commit=git_commit(), model=options.model)
+    report.options = Redactor().value(agent | named_options(options, request.launch))
+    report.filter, report.shard = request.filter, request.shard
+    report.user = options.user if isinstance(options.user, str) else "function"
+    if (llm := options.llm) is not None:
+        report.llm = llm if isinstance(llm, str) else getattr(llm, "__name__", type(llm).__name__)
+    return report
+
+
+def _filer(
+    suite: Suite, report: ReplayReport, record: bool | None, request: RunRequest
+) -> "ServerFiler | None":
+    if suite.scenario_set and suite.files_runs(record):
+        from relive.run.filing import ServerFiler
+
+        moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+        report.run_name = report.run_name or f"replay-{moment}-{os.urandom(3).hex()}"
+        planned, own = ([case.id for case in each.cases] for each in (request.planned or suite, suite))
+        return ServerFiler(suite.scenario_set, report, os.urandom(16).hex(), planned, own)
+    if record or (record is None and report.run_name and _has_server()):
+        problem = "only a suite from the server has a place for runs; relive push it"
+        if suite.cases[0].folder is not None:
+            problem += (
+                f". {suite.name} is a folder here: to run a scenario set of that name, give the set's id"
+            )
+        report.recording_errors.append(problem)
+    return None
+
+
+def _has_server() -> bool:
+    try:
+        read_settings(None, None, None)
+    except ReliveError:
+        return False
+    return True

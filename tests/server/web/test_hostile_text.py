@@ -16,7 +16,7 @@ from tests.support.pages import MARKUP, Document, Visitor
 
 NAME = f"../{MARKUP}\r\n\x00é"
 TEXT = f"{NAME}\ud800"
-WITH_NO_DATA = {"/", "/sessions", "/traces", "/sets"}
+WITH_NO_DATA = {"/judges", "/judge", "/", "/sessions", "/traces", "/sets"}
 
 
 def hostile_session():
@@ -86,7 +86,7 @@ def one_of_each(replies):
 
 def test_every_page_renders_and_keeps_text_as_text(crawl):
     _, replies = crawl
-    assert len(one_of_each(replies)) == 20
+    assert len(one_of_each(replies)) == 22
     for address, reply in replies.items():
         assert reply.status_code == 200, address
         assert "script-src 'self'" in reply.headers["content-security-policy"]

@@ -1,5 +1,6 @@
 """Runs of a scenario set, and their results."""
 
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
@@ -13,6 +14,8 @@ from relive.server.api.views import stamps
 from relive.server.store import runs, schema
 from relive.server.store.datasets import get_dataset
 from relive.server.store.paging import count_rows, fetch_page
+from relive.server.store.results import Progress, planned_cases, progress_of
+from relive.server.store.run_plans import RunStart
 from relive.server.store.sessions import find_traces
 from relive.server.store.summaries import DEFAULT_ENVIRONMENT
 
@@ -47,6 +50,28 @@ def _run_view(row: Row[Any]) -> dict[str, Any]:
     }
 
 
+def _progress_view(progress: Progress) -> dict[str, Any]:
+    plan = progress.plan
+    return {
+        "status": progress.status,
+        "planned": progress.planned,
+        "passed": progress.tally["PASS"],
+        "failed": progress.tally["FAIL"],
+        "drifted": progress.tally["DRIFT"],
+        "notRun": progress.not_run,
+        "filter": plan.filter,
+        "shards": plan.shards,
+        "startedShards": plan.started_shards,
+        "gitCommit": plan.commit,
+        "earlierCommits": plan.earlier_commits,
+        "options": plan.options,
+    }
+
+
+def _run_with_status(connection: Connection, run: Row[Any]) -> dict[str, Any]:
+    return _run_view(run) | _progress_view(progress_of(connection, [run])[0])
+
+
 def _run_item_view(row: Row[Any]) -> dict[str, Any]:
     return {
         "id": row.id,
@@ -63,6 +88,14 @@ def _run_item_view(row: Row[Any]) -> dict[str, Any]:
 def _run(connection: Connection, call: Call) -> Row[Any]:
     dataset = get_dataset(connection, call.project, call.path("name"))
     return runs.get_run(connection, call.project, dataset, call.path("run"))
+
+
+def start_run(call: Call) -> Any:
+    """Say which cases a run is to have, before its results. It is INCOMPLETE until each has one."""
+    start = call.body(RunStart)
+    return call.database.write(
+        lambda connection: _run_with_status(connection, runs.save_start(connection, call.project, start))
+    )
 
 
 def save_run_item(call: Call) -> Any:
@@ -89,15 +122,23 @@ def list_runs(call: Call) -> Any:
     """List a scenario set's runs, newest first."""
     with call.database.read() as connection:
         query = runs.runs_query(call.project, get_dataset(connection, call.project, call.path("name")))
-        return list_rows(connection, query, [schema.runs.c.pk], call.query(Paged), _run_view)
+        return list_rows(
+            connection, query, [schema.runs.c.pk], call.query(Paged), partial(_run_with_status, connection)
+        )
 
 
 def get_run(call: Call) -> Any:
-    """A run with all its results."""
+    """A run with its status and all its results."""
     with call.database.read() as connection:
         run = _run(connection, call)
         results = connection.execute(runs.run_items_query(call.project, run).order_by(schema.run_items.c.pk))
-        return _run_view(run) | {"datasetRunItems": list(map(_run_item_view, results))}
+        done = planned_cases(connection, run)
+        return _run_with_status(connection, run) | {
+            "notRunItemIds": sorted(item_id for item_id, is_done in done.items() if not is_done),
+            "datasetRunItems": [
+                _run_item_view(row) | {"outdated": not done.get(row.item_id)} for row in results
+            ],
+        }
 
 
 def delete_run(call: Call) -> Any:
@@ -166,9 +207,10 @@ ROUTES = [
     Operation(
         "GET", "/experiment-items", list_experiment_items, Listed[replies.ExperimentItem], ExperimentItemQuery
     ),
+    Operation("POST", "/run-starts", start_run, replies.RunWithStatus, body=RunStart),
     Operation("POST", "/dataset-run-items", save_run_item, replies.RunItem, body=runs.NewRunItem),
     Operation("GET", "/dataset-run-items", list_run_items, Listed[replies.RunItem], RunItemQuery),
-    Operation("GET", "/datasets/{name}/runs", list_runs, Listed[replies.Run], Paged),
+    Operation("GET", "/datasets/{name}/runs", list_runs, Listed[replies.RunWithStatus], Paged),
     Operation("GET", "/datasets/{name}/runs/{run:path}", get_run, replies.RunWithItems),
     Operation("DELETE", "/datasets/{name}/runs/{run:path}", delete_run, Message),
 ]

@@ -5,19 +5,28 @@ import json
 import time
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from sqlalchemy import Connection, Row, Select, delete, select
 
 from relive.formats.spans.span import Span
-from relive.server.errors import NotFound
+from relive.server.errors import Conflict, NotFound
 from relive.server.store.codec import check_id
 from relive.server.store.database import upsert
-from relive.server.store.datasets import Id, find_item, get_item, new_id
+from relive.server.store.datasets import Id, find_item, get_dataset_by_id, get_item, new_id
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
-from relive.server.store.schema import datasets, items, run_items, runs
+from relive.server.store.results import VERDICTS, planned_query, read_check, summary_of
+from relive.server.store.run_plans import (
+    RunStart,
+    mark_done,
+    note_options,
+    plan_of,
+    plan_unannounced,
+    start_run,
+)
+from relive.server.store.schema import datasets, items, planned_items, run_items, runs
 
-_VERDICTS = ("PASS", "FAIL", "DRIFT")
+_BATCH = 50
 
 _RUNS = select(runs, datasets.c.id.label("dataset_id"), datasets.c.name.label("dataset_name")).join(
     datasets, datasets.c.pk == runs.c.dataset
@@ -32,7 +41,10 @@ _RUN_ITEMS = (
 
 
 class NewRunItem(Struct, rename="camel"):
-    """The run is made if it is new. A second result for the same item in it replaces the first."""
+    """The run is made if it is new. A second result for the same item in it replaces the first.
+
+    `startId` names the start that the result belongs to. Within one start, the gravest result stays.
+    """
 
     run_name: Id
     dataset_item_id: Id
@@ -40,18 +52,54 @@ class NewRunItem(Struct, rename="camel"):
     observation_id: Id | None = None
     run_description: str | None = None
     metadata: Any = None
+    start_id: Id | None = None
+    code: Id | None = None
+    options: dict[str, str] = {}
+
+
+def save_start(connection: Connection, project: Project, start: RunStart) -> Row[Any]:
+    dataset = get_dataset_by_id(connection, project, start.dataset_id)
+    description, chosen_by, options = masked(project, (start.run_description, start.filter, start.options))
+    run = _save_run(connection, project, dataset.pk, dataset.id, start.run_name, description, None)
+    start_run(connection, run, structs.replace(start, filter=chosen_by, options=options))
+    return get_run(connection, project, dataset, start.run_name)
 
 
 def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> Row[Any]:
     item = get_item(connection, project, new.dataset_item_id)
-    description, metadata = masked(project, [new.run_description, new.metadata])
-    verdict = metadata.get("status") if isinstance(metadata, dict) else None
-    verdict = verdict if verdict in _VERDICTS else None
+    description, metadata, options = masked(project, (new.run_description, new.metadata, new.options))
+    about = metadata if isinstance(metadata, dict) else {}
+    verdict = about.get("status") if about.get("status") in VERDICTS else None
     # Langfuse's SDK sends the run's metadata with each item; a replay sends that item's verdict.
-    run = _save_run(connection, project, item, new.run_name, description, None if verdict else metadata)
-    result = {"trace_id": new.trace_id, "observation_id": new.observation_id}
-    pk = _save_result(connection, run, item, result | {"status": verdict, "metadata": metadata})
-    return connection.execute(_RUN_ITEMS.where(run_items.c.pk == pk)).one()
+    of_run = None if verdict else metadata
+    run = _save_run(connection, project, item.dataset, item.dataset_id, new.run_name, description, of_run)
+    code = new.code
+    if new.start_id is None:
+        plan_unannounced(connection, run, metadata)
+        code = code or (ascii([about["gitCommit"], about.get("model")]) if about.get("gitCommit") else None)
+    elif new.start_id not in (plan := plan_of(connection, run)).starts:
+        raise Conflict(f"the run {run.name!r} was started again by other code; give each run its own name")
+    else:
+        note_options(connection, run, plan, options)
+    if new.start_id is None or not _has_graver_result(connection, run, item, verdict):
+        check = read_check(item.id, verdict, metadata)
+        result = {
+            "trace_id": new.trace_id,
+            "observation_id": new.observation_id,
+            "status": verdict,
+            "metadata": metadata,
+            "code": code,
+            "flaky": check is not None and check.flakiness > 0,
+            "summary": None if check is None else summary_of(check),
+        }
+        _save_result(connection, run, item, result)
+    return connection.execute(_RUN_ITEMS.where(run_items.c.run == run.pk, run_items.c.item == item.pk)).one()
+
+
+def _has_graver_result(connection: Connection, run: Row[Any], item: Row[Any], verdict: str | None) -> bool:
+    """Two tests may replay one case, and the one that passes must not hide the one that failed."""
+    stored = planned_query([run.pk], run_items.c.status).where(planned_items.c.item == item.pk)
+    return connection.scalar(stored) in VERDICTS[: (*VERDICTS, None).index(verdict)]
 
 
 def check_experiment(span: Span) -> None:
@@ -73,7 +121,8 @@ def file_experiments(connection: Connection, project: Project, spans: list[Span]
         item = find_item(connection, project, item_id)
         if item is not None and _text(span, "dataset.id") == item.dataset_id:
             about = _text(span, "description"), _experiment_metadata(span)
-            run = _save_run(connection, project, item, name, *about)
+            run = _save_run(connection, project, item.dataset, item.dataset_id, name, *about)
+            plan_unannounced(connection, run, None)
             result = {"trace_id": span.trace_id, "observation_id": span.observation.id}
             _save_result(connection, run, item, result)
 
@@ -91,33 +140,33 @@ def _experiment_metadata(span: Span) -> Any:
 def _save_run(
     connection: Connection,
     project: Project,
-    item: Row[Any],
+    dataset_pk: int,
+    dataset_id: str,
     name: str,
     description: str | None,
     metadata: Any,
-) -> int:
+) -> Row[Any]:
+    """This locks the run's row until the transaction ends."""
     # Langfuse 5 works this id out for itself, and sends its scores to it.
-    parts = ["langfuse-experiment-v1", project.id, item.dataset_id, name]
+    parts = ["langfuse-experiment-v1", project.id, dataset_id, name]
     spelled = json.dumps(parts, separators=(",", ":"), ensure_ascii=False).encode(errors="surrogatepass")
     identity = {"project": project.pk, "id": hashlib.sha256(spelled).hexdigest()[:16]}
     given = {"description": description, "metadata": metadata, "updated_at": time.time_ns()}
     changes = {key: value for key, value in given.items() if value is not None}
     add = upsert(connection, runs).values(
-        **identity, **changes, dataset=item.dataset, name=name, created_at=changes["updated_at"]
+        **identity, **changes, dataset=dataset_pk, name=name, created_at=changes["updated_at"]
     )
     save = add.on_conflict_do_update(index_elements=["dataset", "name"], set_=changes)
-    pk: int = connection.execute(save.returning(runs.c.pk)).scalar_one()
-    return pk
+    return connection.execute(save.returning(runs)).one()
 
 
-def _save_result(connection: Connection, run: int, item: Row[Any], result: dict[str, Any]) -> int:
+def _save_result(connection: Connection, run: Row[Any], item: Row[Any], result: dict[str, Any]) -> None:
     changes = result | {"updated_at": time.time_ns()}
     add = upsert(connection, run_items).values(
-        **changes, run=run, item=item.pk, id=new_id(), created_at=changes["updated_at"]
+        **changes, run=run.pk, item=item.pk, id=new_id(), created_at=changes["updated_at"]
     )
-    save = add.on_conflict_do_update(index_elements=["run", "item"], set_=changes)
-    pk: int = connection.execute(save.returning(run_items.c.pk)).scalar_one()
-    return pk
+    connection.execute(add.on_conflict_do_update(index_elements=["run", "item"], set_=changes))
+    mark_done(connection, run, item)
 
 
 def runs_query(project: Project, dataset: Row[Any] | None = None) -> Select[Any]:
@@ -129,6 +178,18 @@ def get_run(connection: Connection, project: Project, dataset: Row[Any], name: s
     if (row := connection.execute(runs_query(project, dataset).where(runs.c.name == name)).first()) is None:
         raise NotFound("run", name)
     return row
+
+
+def latest_whole_run(
+    connection: Connection, project: Project, dataset_pk: int, before: Row[Any] | None = None
+) -> Row[Any] | None:
+    """The latest run of a set that was not filtered."""
+    query = runs_query(project).where(runs.c.dataset == dataset_pk).order_by(runs.c.pk.desc()).limit(_BATCH)
+    while rows := connection.execute(query.where(runs.c.pk < before.pk) if before else query).all():
+        if whole := next((row for row in rows if not plan_of(connection, row).filter), None):
+            return whole
+        before = rows[-1]
+    return None
 
 
 def run_items_query(project: Project, run: Row[Any] | None = None) -> Select[Any]:

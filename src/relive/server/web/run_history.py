@@ -1,17 +1,18 @@
 """The part of a set's page that is about its runs: the chart, the grid of cases, and the list."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row
 
 from relive.server.store.datasets import items_query
 from relive.server.store.paging import count_rows
-from relive.server.store.runs import runs_query
-from relive.server.store.schema import items, run_items
+from relive.server.store.results import case_name, planned_query
+from relive.server.store.runs import latest_whole_run, runs_query
+from relive.server.store.schema import items, planned_items, run_items, runs
 from relive.server.web.pager import Pager
-from relive.server.web.results import GRAVITY, Result, Run, case_name, latest_runs, results_query
+from relive.server.web.results import Run, latest_runs
 from relive.server.web.visit import Visit
 
 _CASES_PER_PAGE = 50
@@ -20,19 +21,34 @@ _RUNS_IN_CHART = 30
 _RUNS_IN_GRID = 12
 
 
+class Cell(NamedTuple):
+    """One result. `code` is equal for results of the same code, and None if that is not known."""
+
+    status: str | None
+    code: str | None
+    repeats_disagreed: bool | None
+
+
 class GridRow(NamedTuple):
-    """`results` has a place for each run, oldest first."""
+    """`cells` has a place for each run, oldest first."""
 
     id: str
     name: str
-    results: list[Result | None]
+    cells: list[Cell | None]
+    latest: str | None
+    is_flaky: bool
 
     @property
-    def is_flaky(self) -> bool:
-        """Repeats disagreed within a run, or the verdict changed more than once. One change is a trend."""
-        checks = [each.check for each in self.results if each and each.check is not None]
-        changes = sum(one.status != other.status for one, other in pairwise(checks))
-        return changes > 1 or any(check.flakiness for check in checks)
+    def urgency(self) -> tuple[bool, ...]:
+        has_changed = len({cell.status for cell in self.cells if cell}) > 1
+        return self.latest == "FAIL", self.is_flaky, self.latest == "DRIFT", has_changed
+
+
+_CHOICES: dict[str, Callable[[GridRow], bool]] = {
+    "Failing": lambda row: row.latest == "FAIL",
+    "Flaky": lambda row: row.is_flaky,
+    "Drifting": lambda row: row.latest == "DRIFT",
+}
 
 
 class RunHistory(NamedTuple):
@@ -41,46 +57,60 @@ class RunHistory(NamedTuple):
     standing: Run | None
     recent: list[Run]
     columns: list[Run]
-    grid: list[GridRow]
+    grid: Sequence[GridRow]
+    choices: dict[str, int]
     cases: Pager
     runs: Pager
     listed: list[Run]
 
 
 def standing_run(visit: Visit, dataset: Row[Any]) -> Run | None:
-    """The run whose verdict is the set's."""
-    return next(iter(latest_runs(visit.connection, runs_query(visit.project, dataset), 1)), None)
+    """The run whose verdict is the set's: the latest that was not filtered."""
+    if (row := latest_whole_run(visit.connection, visit.project, dataset.pk)) is None:
+        return None
+    return latest_runs(visit.connection, runs_query(visit.project, dataset).where(runs.c.pk <= row.pk), 1)[0]
 
 
 def run_history(visit: Visit, dataset: Row[Any]) -> RunHistory:
-    connection, project = visit.connection, visit.project
-    its_runs = runs_query(project, dataset)
+    connection, its_runs = visit.connection, runs_query(visit.project, dataset)
     recent = latest_runs(connection, its_runs, _RUNS_IN_CHART)[::-1]
-    size = count_rows(connection, items_query(project, dataset))
-    cases = Pager(visit.query.ordinal("page"), _CASES_PER_PAGE, size)
-    runs = Pager(visit.query.ordinal("runs"), _RUNS_PER_PAGE, count_rows(connection, its_runs))
-    columns = recent[-_RUNS_IN_GRID:]
-    listed = latest_runs(connection, its_runs, runs.size, runs.start)
-    grid = _grid(visit, dataset, columns, cases)
-    return RunHistory(standing_run(visit, dataset), recent, columns, grid, cases, runs, listed)
-
-
-def _grid(visit: Visit, dataset: Row[Any], columns: Sequence[Run], pager: Pager) -> list[GridRow]:
-    """Cases whose verdict changed come first, then the failing and the drifting ones."""
-    run_pks = [run.row.pk for run in columns]
-    figures = func.count(run_items.c.status.distinct()).label("verdicts"), func.min(GRAVITY).label("gravity")
-    seen = (
-        select(run_items.c.item, *figures)
-        .where(run_items.c.run.in_(run_pks))
-        .group_by(run_items.c.item)
-        .subquery()
+    columns, words = recent[-_RUNS_IN_GRID:], visit.query["q"].casefold().split()
+    found = [row for row in _grid(visit, dataset, columns) if all(w in row.name.casefold() for w in words)]
+    chosen = list(filter(_CHOICES.get(visit.query["show"], lambda row: True), found))
+    cases = Pager(visit.query.ordinal("page"), _CASES_PER_PAGE, len(chosen))
+    pages = Pager(visit.query.ordinal("runs"), _RUNS_PER_PAGE, count_rows(connection, its_runs))
+    return RunHistory(
+        standing=standing_run(visit, dataset),
+        recent=recent,
+        columns=columns,
+        grid=cases.of(chosen),
+        choices={label: sum(map(fits, found)) for label, fits in _CHOICES.items()},
+        cases=cases,
+        runs=pages,
+        listed=latest_runs(connection, its_runs, pages.size, pages.start),
     )
-    query = items_query(visit.project, dataset).outerjoin(seen, seen.c.item == items.c.pk)
-    query = query.order_by(seen.c.verdicts.desc().nulls_last(), seen.c.gravity, items.c.pk)
-    cases = visit.connection.execute(query.offset(pager.start).limit(pager.size)).all()
-    shown = results_query(run_pks).where(run_items.c.item.in_([each.pk for each in cases]))
-    results = {(row.item, row.run): Result(row) for row in visit.connection.execute(shown)}
-    return [
-        GridRow(each.id, case_name(each.id, each.metadata), [results.get((each.pk, run)) for run in run_pks])
-        for each in cases
-    ]
+
+
+def _grid(visit: Visit, dataset: Row[Any], columns: Sequence[Run]) -> list[GridRow]:
+    """Failing cases come first, then the flaky ones, the drifting ones, and those that changed."""
+    run_pks = [run.row.pk for run in columns]
+    fields = run_items.c.item, run_items.c.run, run_items.c.status, run_items.c.code, run_items.c.flaky
+    results = visit.connection.execute(planned_query(run_pks, *fields).where(planned_items.c.done))
+    cells = {(item, run): Cell(*about) for item, run, *about in results}
+    cases = items_query(visit.project, dataset).with_only_columns(items.c.pk, items.c.id, items.c.metadata)
+    rows = []
+    for case in visit.connection.execute(cases.order_by(items.c.pk)):
+        own = [cells.get((case.pk, run)) for run in run_pks]
+        filled = [cell for cell in own if cell]
+        latest = filled[-1].status if filled else None
+        rows.append(GridRow(case.id, case_name(case.id, case.metadata), own, latest, _is_flaky(filled)))
+    return sorted(rows, key=lambda row: row.urgency, reverse=True)
+
+
+def _is_flaky(cells: Sequence[Cell]) -> bool:
+    """The same code gave different verdicts, within a run or in two."""
+    verdicts = defaultdict(set)
+    for cell in cells:
+        if cell.code and cell.status:
+            verdicts[cell.code].add(cell.status)
+    return any(cell.repeats_disagreed for cell in cells) or any(len(each) > 1 for each in verdicts.values())

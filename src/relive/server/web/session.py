@@ -12,6 +12,7 @@ from relive.formats.fixture_writer import to_bytes
 from relive.model.recording import Observation, Turn
 from relive.server.errors import NotFound, Refusal
 from relive.server.store import sessions as store
+from relive.server.store.labels import Target, find_label
 from relive.server.store.masking import list_masks
 from relive.server.web.excerpts import excerpt
 from relive.server.web.pager import Pager
@@ -84,7 +85,9 @@ def _turns(visit: Visit, template: str) -> Response:
     pager = Pager(
         visit.query.ordinal("page") if visit.query["page"] else holding_turn, TURNS_PER_PAGE, len(turns)
     )
-    return visit.page(template, session=session, turns=turns.between(pager.start, pager.stop), pager=pager)
+    label = find_label(visit.connection, visit.project, Target(session_id=session.id))
+    shown = turns.between(pager.start, pager.stop)
+    return visit.page(template, session=session, turns=shown, pager=pager, label=label)
 
 
 def details(visit: Visit) -> Response:

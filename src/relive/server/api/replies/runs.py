@@ -1,6 +1,6 @@
 """Replies about runs and their results."""
 
-from typing import Any
+from typing import Any, Literal
 
 from relive.server.api.replies.common import Reply, Stamped, Time
 
@@ -24,8 +24,28 @@ class RunItem(Stamped):
     metadata: Any
 
 
-class RunWithItems(Run):
-    dataset_run_items: list[RunItem]
+class RunWithStatus(Run):
+    status: Literal["PASS", "FAIL", "DRIFT", "INCOMPLETE"] | None
+    planned: int
+    passed: int
+    failed: int
+    drifted: int
+    not_run: int
+    filter: str | None
+    shards: int | None
+    started_shards: list[int]
+    git_commit: str | None
+    earlier_commits: list[str]
+    options: dict[str, str]
+
+
+class ItemOfRun(RunItem):
+    outdated: bool
+
+
+class RunWithItems(RunWithStatus):
+    not_run_item_ids: list[str]
+    dataset_run_items: list[ItemOfRun]
 
 
 class Experiment(Run):

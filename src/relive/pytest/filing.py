@@ -1,0 +1,43 @@
+"""Filing a pytest session as one run for each scenario set that its tests replay."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from relive.model.report import ReplayReport
+from relive.pytest.cases import CaseTest
+from relive.run.filing import ServerFiler
+from relive.run.provenance import git_commit
+
+
+class SessionFiling:
+    """`tests` are all that were collected, of scenario sets. `chosen_by` labels a run of only some cases."""
+
+    def __init__(self, tests: Sequence[CaseTest], run_name: str, start_id: str, chosen_by: str) -> None:
+        commit = git_commit()
+        sets = {test.scenario_set.held.id: test.scenario_set for test in tests if test.scenario_set}
+        self._filers: dict[str, ServerFiler] = {}
+        self._plans: dict[str, dict[str, Any]] = {}
+        for set_id, scenario_set in sets.items():
+            own = (test for test in tests if test.scenario_set and test.scenario_set.held.id == set_id)
+            planned = list(dict.fromkeys(test.case.id for test in own))
+            chosen = chosen_by if len(planned) < len(scenario_set.held.tasks) else None
+            report = ReplayReport(run_name=run_name, git_commit=commit, model="", filter=chosen)
+            report.options = {"agent": "pytest"}
+            self._filers[set_id] = ServerFiler(scenario_set, report, start_id, planned, planned)
+            self._plans[set_id] = {"set": scenario_set.held.name, "planned": len(planned), "filter": chosen}
+
+    def file(self, test: CaseTest, node_id: str) -> dict[str, Any]:
+        """Gives what the summary needs as plain data, which xdist carries to the controller."""
+        assert test.scenario_set is not None and test.check is not None and test.attempt is not None
+        set_id, attempt = test.scenario_set.held.id, test.attempt
+        options = {"test": node_id.partition("[")[0], "model": attempt.stubs.model}
+        self._filers[set_id].file(test.case, test.check, attempt.trace(), options)
+        return self._plans[set_id] | {"case": test.case.id}
+
+    def close(self) -> list[str]:
+        """Ctrl-C ends the wait, and pytest still prints its results."""
+        with suppress(KeyboardInterrupt):
+            for filer in self._filers.values():
+                filer.wait()
+        return [error for filer in self._filers.values() for error in filer.close()]

@@ -1,0 +1,160 @@
+"""What a run set out to do, so that it is complete only when every planned case has a result.
+
+Several processes may fill one run, and a run's name may be used again. Each process announces itself with a
+`RunStart`, which either joins the run or begins it afresh. Results from before are kept, but do not count.
+"""
+
+from collections.abc import Collection
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from sqlalchemy import Connection, Row, delete, false, insert, literal, select, update
+
+from relive.server.store.database import in_parts, upsert
+from relive.server.store.datasets import ACTIVE, Id
+from relive.server.store.schema import items, planned_items, run_items, runs
+
+_MOST_COMMITS = 20
+
+_Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+
+
+class Shard(Struct, rename="camel"):
+    number: _Count
+    total: _Count
+    dataset_item_ids: list[Id]
+
+
+class RunStart(Struct, rename="camel"):
+    """`datasetItemIds` are the cases of the whole run, and `shard` says which of them this process takes.
+
+    `id` is new for each start, so that sending it twice changes nothing. `filter` says how the cases were
+    chosen, if they are not the whole set. `code` is equal only for runs of the same code and options.
+    """
+
+    id: Id
+    run_name: Id
+    dataset_id: Id
+    dataset_item_ids: list[Id]
+    run_description: str | None = None
+    shard: Shard | None = None
+    filter: str | None = None
+    git_commit: Id | None = None
+    code: Id | None = None
+    options: dict[str, str] = {}
+
+
+class Plan(Struct):
+    """The `plan` of a run's row. Its cases are in `planned_items`."""
+
+    starts: list[str] = []
+    """The ids of the starts whose results count. A client that announces nothing has none."""
+    commit: str | None = None
+    earlier_commits: list[str] = []
+    code: str | None = None
+    filters: list[str] = []
+    shards: int | None = None
+    started_shards: list[int] = []
+    options: dict[str, str] = {}
+
+    @property
+    def filter(self) -> str | None:
+        return ", ".join(self.filters) or None
+
+    def afresh(self, commit: str | None) -> "Plan":
+        earlier = [each for each in (*self.earlier_commits, self.commit) if each and each != commit]
+        return Plan(commit=commit, earlier_commits=earlier[-_MOST_COMMITS:])
+
+
+def plan_of(connection: Connection, run: Row[Any]) -> Plan:
+    if run.plan is not None:
+        return msgspec.convert(run.plan, Plan)
+    # The run was stored before there were plans, or is new.
+    own = select(run_items.c.metadata).where(run_items.c.run == run.pk)
+    metadata = connection.scalar(own.order_by(run_items.c.updated_at.desc()).limit(1))
+    return Plan(commit=_text(metadata, "gitCommit"), options=_options_in(metadata))
+
+
+def start_run(connection: Connection, run: Row[Any], start: RunStart) -> None:
+    """The caller holds the lock on the run's row."""
+    plan = plan_of(connection, run)
+    if start.id in plan.starts:
+        return
+    if not _joins(plan, start):
+        plan = plan.afresh(start.git_commit)
+        plan.code, plan.options, plan.filters = start.code, start.options, []
+        connection.execute(delete(planned_items).where(planned_items.c.run == run.pk))
+    cases = select(items.c.id, items.c.pk, items.c.status).where(items.c.dataset == run.dataset)
+    known = {row.id: row for row in connection.execute(cases)}
+    planned = set(connection.scalars(select(planned_items.c.item).where(planned_items.c.run == run.pk)))
+    new = {known[each].pk for each in start.dataset_item_ids if each in known} - planned
+    if new:
+        connection.execute(insert(planned_items), [{"run": run.pk, "item": pk, "done": False} for pk in new])
+    own = (start.shard or start).dataset_item_ids
+    _reopen(connection, run, planned & {known[each].pk for each in own if each in known})
+    if start.filter and start.filter not in plan.filters:
+        plan.filters.append(start.filter)
+    if {row.pk for row in known.values() if row.status == ACTIVE} <= planned | new:
+        plan.filters = []
+    if start.shard:
+        plan.shards = start.shard.total
+        plan.started_shards = sorted({*plan.started_shards, start.shard.number})
+    plan.starts.append(start.id)
+    _store(connection, run, plan)
+
+
+def _joins(plan: Plan, start: RunStart) -> bool:
+    """Another shard joins a run, and so does another choice of cases from the same code."""
+    if not plan.starts or plan.commit != start.git_commit:
+        return False
+    if start.shard:
+        return plan.shards == start.shard.total and plan.filter == start.filter
+    return bool(start.filter) and plan.code == start.code and bool(start.code or plan.filters)
+
+
+def _reopen(connection: Connection, run: Row[Any], item_pks: Collection[int]) -> None:
+    for part in in_parts(item_pks):
+        own = planned_items.c.run == run.pk, planned_items.c.item.in_(part)
+        connection.execute(update(planned_items).where(*own).values(done=False))
+
+
+def plan_unannounced(connection: Connection, run: Row[Any], metadata: Any) -> None:
+    """For a client that only sends results: it is taken to run the whole set, afresh at each commit."""
+    plan, commit = plan_of(connection, run), _text(metadata, "gitCommit")
+    own = planned_items.c.run == run.pk
+    is_new = run.plan is None and connection.scalar(select(planned_items.c.item).where(own).limit(1)) is None
+    if is_new or commit not in (None, plan.commit):
+        plan = plan.afresh(commit)
+        plan.options = _options_in(metadata)
+        connection.execute(delete(planned_items).where(own))
+        active = select(literal(run.pk), items.c.pk, false()).where(
+            items.c.dataset == run.dataset, items.c.status == ACTIVE
+        )
+        connection.execute(insert(planned_items).from_select(["run", "item", "done"], active))
+        _store(connection, run, plan)
+
+
+def note_options(connection: Connection, run: Row[Any], plan: Plan, options: dict[str, str]) -> None:
+    """A test chooses its own options, so a pytest run learns them from its results."""
+    if options.keys() - plan.options.keys():
+        plan.options = options | plan.options
+        _store(connection, run, plan)
+
+
+def mark_done(connection: Connection, run: Row[Any], item: Row[Any]) -> None:
+    add = upsert(connection, planned_items).values(run=run.pk, item=item.pk, done=True)
+    connection.execute(add.on_conflict_do_update(index_elements=["run", "item"], set_={"done": True}))
+
+
+def _store(connection: Connection, run: Row[Any], plan: Plan) -> None:
+    connection.execute(update(runs).where(runs.c.pk == run.pk).values(plan=msgspec.to_builtins(plan)))
+
+
+def _text(metadata: Any, key: str) -> str | None:
+    value = metadata.get(key) if isinstance(metadata, dict) else None
+    return value if value and isinstance(value, str) else None
+
+
+def _options_in(metadata: Any) -> dict[str, str]:
+    return {"model": model} if (model := _text(metadata, "model")) else {}

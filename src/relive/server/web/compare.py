@@ -1,0 +1,83 @@
+"""Two runs of a set, case by case."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from relive.model.causes import reasons
+from relive.model.comparison import compare
+from relive.model.findings import ReplayCheck
+from relive.server.store.results import Result, progress_of, results_of
+from relive.server.store.runs import runs_query
+from relive.server.store.schema import runs
+from relive.server.web.pager import Pager
+from relive.server.web.run_pages import run_of
+from relive.server.web.visit import Pages, Visit
+
+_PER_PAGE = 100
+_BECAME = {"FAIL": "Newly failing", "DRIFT": "Newly drifting", "PASS": "Fixed", None: "Lost its verdict"}
+_CHANGES = (
+    "Newly failing",
+    "Newly drifting",
+    "Another reason",
+    "Lost its verdict",
+    "Fixed",
+    "New in this run",
+    "Not in this run",
+    "Unchanged",
+)
+
+
+class Row(NamedTuple):
+    """A side is None if the case has no result in that run."""
+
+    case: Result
+    change: str
+    before: Result | None
+    after: Result | None
+
+
+def show(visit: Visit) -> Response:
+    before, after = run_of(visit, "before"), run_of(visit, "after")
+    planned = [results_of(visit.connection, run) for run in (before, after)]
+    old, new = ({each.item_id: each for each in side if each.is_done} for side in planned)
+    cases = {each.item_id: each for side in planned for each in side}
+    rows = [
+        Row(case, _change(old.get(key), new.get(key)), old.get(key), new.get(key))
+        for key, case in cases.items()
+    ]
+    rows.sort(key=lambda row: (_CHANGES.index(row.change), (row.after or row.case).status == "PASS"))
+    chosen = [row for row in rows if visit.query["change"] in ("", row.change)]
+    pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(chosen))
+    comparison = compare(_checks(old), _checks(new))
+    its_runs = runs_query(visit.project).where(runs.c.dataset == after.dataset)
+    recent = visit.connection.execute(its_runs.order_by(runs.c.pk.desc()).limit(_PER_PAGE)).all()
+    return visit.page(
+        "compare.html",
+        before=before,
+        after=after,
+        progress=progress_of(visit.connection, [before, after]),
+        choices=[run.name for run in recent],
+        totals=Counter(row.change for row in rows),
+        comparison=comparison,
+        rows=pager.of(chosen),
+        pager=pager,
+    )
+
+
+def _checks(results: dict[str, Result]) -> dict[str, ReplayCheck]:
+    return {key: each.check for key, each in results.items() if each.check is not None}
+
+
+def _change(old: Result | None, new: Result | None) -> str:
+    if old is None or new is None:
+        return "Not in this run" if new is None else "New in this run"
+    if old.status != new.status:
+        return _BECAME[new.status]
+    if old.check is not None and new.check is not None and reasons(old.check) != reasons(new.check):
+        return "Another reason"
+    return "Unchanged"
+
+
+PAGES: Pages = {"/compare": {"GET": show}}

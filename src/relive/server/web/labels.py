@@ -1,0 +1,114 @@
+"""Labelling a result or a session, and the pages that hold judges to those labels."""
+
+import math
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from starlette.responses import Response
+
+from relive.server.errors import Refusal
+from relive.server.store import labels
+from relive.server.store.labels import LABEL, Opinion, Target
+from relive.server.store.results import case_name, filed_query
+from relive.server.store.schema import datasets, run_items, runs, scores
+from relive.server.store.sessions import find_traces, get_session
+from relive.server.web.addresses import url
+from relive.server.web.pager import Pager
+from relive.server.web.run_pages import filed_result
+from relive.server.web.visit import Pages, Visit, redirect
+
+_PER_PAGE = 50
+_DEFAULT_THRESHOLD = 0.5
+
+
+class Place(NamedTuple):
+    """Where a label was given. `address` is None if that is gone."""
+
+    title: str
+    address: str | None = None
+
+
+def label_session(visit: Visit) -> Response:
+    session = get_session(visit.connection, visit.project, visit.query["id"])
+    return _save(visit, Target(session_id=session.id), url("/session", id=session.id))
+
+
+def label_result(visit: Visit) -> Response:
+    trace_id = filed_result(visit).row.trace_id
+    if not trace_id or trace_id != visit.form["trace"]:
+        raise Refusal("this case was run again since the page was opened; read the new result, then label it")
+    return _save(visit, Target(trace_id), url("/result", **visit.query))
+
+
+def _save(visit: Visit, target: Target, back: str) -> Response:
+    project, value, note = visit.project, visit.form["label"], visit.form["note"].strip()
+    if value == "none":
+        visit.write(lambda connection: labels.remove_label(connection, project, target))
+    else:
+        visit.write(lambda connection: labels.save_label(connection, project, target, value, note))
+    return redirect(f"{back}#label")
+
+
+def judges(visit: Visit) -> Response:
+    own = scores.c.project == visit.project.pk
+    query = select(scores.c.name, func.count()).where(own).group_by(scores.c.name)
+    totals = dict(visit.connection.execute(query).tuples().all())
+    labelled = totals.pop(LABEL, 0)
+    opinions = labels.opinions(visit.connection, visit.project, _DEFAULT_THRESHOLD)
+    names = sorted(totals, key=lambda name: (-len(opinions.get(name, ())), name))
+    pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(names))
+    rows = [(name, totals[name], opinions.get(name, [])) for name in pager.of(names)]
+    return visit.page("judges.html", rows=rows, labelled=labelled, pager=pager)
+
+
+def judge(visit: Visit) -> Response:
+    name, threshold = visit.query["name"], _threshold(visit.query["from"])
+    opinions = labels.opinions(visit.connection, visit.project, threshold).get(name, [])
+    # A bad conversation that a judge lets through is the costlier mistake.
+    wrong = sorted((each for each in opinions if not each.agrees), key=lambda each: each.is_labelled_good)
+    pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(wrong))
+    return visit.page(
+        "judge.html",
+        name=name,
+        threshold=threshold,
+        opinions=opinions,
+        wrong=[(each, _place(visit, each)) for each in pager.of(wrong)],
+        pager=pager,
+    )
+
+
+def _threshold(text: str) -> float:
+    try:
+        threshold = float(text or _DEFAULT_THRESHOLD)
+    except ValueError:
+        threshold = math.nan
+    if not math.isfinite(threshold):
+        raise Refusal("the least good score must be a number, such as 0.8; correct it")
+    return threshold
+
+
+def _place(visit: Visit, opinion: Opinion) -> Place:
+    trace_id, session_id = opinion.label.trace_id, opinion.label.session_id
+    if not trace_id:
+        return Place(f"Session {session_id}", url("/session", id=session_id))
+    query = (
+        filed_query()
+        .join(runs, runs.c.pk == run_items.c.run)
+        .join(datasets, datasets.c.pk == runs.c.dataset)
+        .add_columns(runs.c.name.label("run_name"), datasets.c.name.label("set_name"))
+        .where(runs.c.project == visit.project.pk, run_items.c.trace_id == trace_id)
+    )
+    if row := visit.connection.execute(query.limit(1)).first():
+        title = f"{case_name(row.item_id, row.item_metadata)} in {row.run_name}"
+        return Place(title, url("/result", set=row.set_name, run=row.run_name, case=row.item_id))
+    if find_traces(visit.connection, visit.project, [trace_id]):
+        return Place(f"Trace {trace_id}", url("/trace", id=trace_id))
+    return Place("A result that was replaced or removed since")
+
+
+PAGES: Pages = {
+    "/session/label": {"POST": label_session},
+    "/result/label": {"POST": label_result},
+    "/judges": {"GET": judges},
+    "/judge": {"GET": judge},
+}

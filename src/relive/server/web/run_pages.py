@@ -1,0 +1,130 @@
+"""A run, and one case's result in it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row
+from starlette.responses import Response
+
+from relive.model.causes import shared_causes
+from relive.model.findings import ReplayCheck
+from relive.reports import html
+from relive.run.filing import SCORE_NAME
+from relive.server.errors import NotFound, Refusal
+from relive.server.store.datasets import get_dataset, get_item
+from relive.server.store.labels import LABEL, Target, find_label
+from relive.server.store.results import Result, case_name, filed_query, progress_of, read_check, results_of
+from relive.server.store.runs import get_run, latest_whole_run
+from relive.server.store.schema import items, run_items, scores
+from relive.server.store.scores import scores_query
+from relive.server.store.sessions import find_traces
+from relive.server.web.cases import task_of
+from relive.server.web.pager import Pager
+from relive.server.web.results import as_report, by_name
+from relive.server.web.visit import Pages, Visit, download
+
+_PER_PAGE = 100
+_CHOICES: dict[str, Callable[[Result], bool]] = {
+    "FAIL": lambda each: each.status == "FAIL",
+    "DRIFT": lambda each: each.status == "DRIFT",
+    "PASS": lambda each: each.status == "PASS",
+    "Flaky": lambda each: each.check is not None and each.check.flakiness > 0,
+    "Not run": lambda each: not each.is_done,
+}
+
+
+class FiledResult(NamedTuple):
+    run: Row[Any]
+    row: Row[Any]
+
+
+def run_of(visit: Visit, field: str) -> Row[Any]:
+    dataset = get_dataset(visit.connection, visit.project, visit.query["set"])
+    return get_run(visit.connection, visit.project, dataset, visit.query[field])
+
+
+def show(visit: Visit) -> Response:
+    run = run_of(visit, "name")
+    (progress,) = progress_of(visit.connection, [run])
+    results = by_name(results_of(visit.connection, run))
+    whole = as_report(run, progress, results)
+    found = [each for each in results.values() if _is_wanted(each, visit.query["cause"], visit.query["q"])]
+    chosen = sorted(filter(_CHOICES.get(visit.query["status"], lambda each: True), found), key=_gravity)
+    pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(chosen))
+    return visit.page(
+        "run.html",
+        run=run,
+        progress=progress,
+        report=whole,
+        previous=latest_whole_run(visit.connection, visit.project, run.dataset, before=run),
+        choices={label: sum(map(fits, found)) for label, fits in _CHOICES.items()},
+        results=pager.of(chosen),
+        causes=shared_causes(whole.results),
+        pager=pager,
+    )
+
+
+def _is_wanted(result: Result, cause: str, search: str) -> bool:
+    findings = [] if result.check is None else result.check.findings
+    if cause and not any(finding.cause == cause for finding in findings):
+        return False
+    if not (words := search.casefold().split()):
+        return True
+    text = " ".join([result.name, *(f"{finding} {finding.cause or ''}" for finding in findings)]).casefold()
+    return all(word in text for word in words)
+
+
+def _gravity(result: Result) -> tuple[int, bool]:
+    place = ("FAIL", "DRIFT", None, "PASS").index(result.status)
+    return place, result.check is None or not result.check.flakiness
+
+
+def report(visit: Visit) -> Response:
+    run = run_of(visit, "name")
+    (progress,) = progress_of(visit.connection, [run])
+    if progress.tally[None]:
+        raise Refusal("some results of this run have no verdict, and a report without them would mislead")
+    whole = as_report(run, progress, by_name(results_of(visit.connection, run, whole=True)))
+    return download(html.render(whole).encode(), run.name, ".html")
+
+
+def filed_result(visit: Visit) -> FiledResult:
+    run = run_of(visit, "run")
+    query = filed_query().where(run_items.c.run == run.pk, items.c.id == visit.query["case"])
+    if (row := visit.connection.execute(query).first()) is None:
+        raise NotFound("result in that run for the case", visit.query["case"])
+    return FiledResult(run, row)
+
+
+def result(visit: Visit) -> Response:
+    connection, project = visit.connection, visit.project
+    run, row = filed_result(visit)
+    name, trace_id = case_name(row.item_id, row.item_metadata), row.trace_id or ""
+    check = read_check(name, row.status, row.metadata)
+    given = scores_query(project).where(scores.c.trace_id == trace_id, scores.c.name.not_in(_shown(check)))
+    return visit.page(
+        "case_result.html",
+        run=run,
+        progress=progress_of(connection, [run])[0],
+        row=row,
+        name=name,
+        check=check,
+        about=row.metadata if isinstance(row.metadata, dict) else {},
+        source=task_of(visit, get_item(connection, project, row.item_id)).source_session_id,
+        replay=find_traces(connection, project, [trace_id]).get(trace_id),
+        scores=connection.execute(given.order_by(scores.c.pk).limit(_PER_PAGE)).all(),
+        label=find_label(connection, project, Target(trace_id)) if trace_id else None,
+    )
+
+
+def _shown(check: ReplayCheck | None) -> list[str]:
+    """The names of the scores that have a place of their own on a result's page."""
+    own = [] if check is None else [*check.scores, *(each.score_name for each in check.judgements)]
+    return [SCORE_NAME, LABEL, *own[:_PER_PAGE]]
+
+
+PAGES: Pages = {
+    "/run": {"GET": show},
+    "/run/report": {"GET": report},
+    "/result": {"GET": result},
+}

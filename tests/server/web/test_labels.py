@@ -1,0 +1,103 @@
+"""People label results and sessions, and a judge's page holds the judge to those labels."""
+
+import json
+
+import pytest
+
+import relive
+from relive.formats.recording import Recording
+from relive.model.recording import Turn
+from tests.support.pages import MARKUP, Visitor
+from tests.support.proxies import pgbouncer
+from tests.support.runs import FiledSet
+from tests.support.server import Server, postgres
+
+STATEMENT = "The agent is polite."
+
+
+def judged_run(visitor):
+    """Three cases, of which the judge faults only `curt`."""
+    visitor.file("/v2/datasets", name="set")
+    for name in ("kind", "sly", "curt"):
+        visitor.upload(Recording(name, traces=[Turn(name, input=f"I am {name}", output="Hello.")]))
+        metadata = {"sourceSessionId": name, "judge": [STATEMENT]}
+        visitor.file("/dataset-items", datasetName="set", id=name, metadata=metadata)
+
+    def llm(messages):
+        is_curt = "I am curt" in json.dumps(messages)
+        return json.dumps({"reason": "It snaps." if is_curt else "It greets.", "verdict": not is_curt})
+
+    def warmth(prompt):
+        return 0.6 if "sly" in prompt else 0.9
+
+    suite = relive.suite("set", **visitor.project.connection)
+    return suite.run(lambda prompt: "Hi.", llm=llm, scorers=[warmth], run_name="r")
+
+
+def label(visitor, case, value, note=""):
+    page = visitor.read("/result", set="set", run="r", case=case)
+    trace = next(fields["value"] for _, fields in page.elements if fields.get("name") == "trace")
+    fields = {"label": value, "note": note, "trace": trace}
+    return visitor.submit(f"/result/label?set=set&run=r&case={case}", fields)
+
+
+def assert_judges_are_held_to_labels(visitor):
+    assert judged_run(visitor).recording_errors == []
+    for case, value in (("kind", "bad"), ("kind", "good"), ("curt", "bad")):
+        assert label(visitor, case, value).status_code == 303
+    label(visitor, "sly", "bad", f"Sarcastic {MARKUP}")
+    result = visitor.read("/result", set="set", run="r", case="sly")
+    assert "Labelled bad Sarcastic" in result.text and f"Holds {STATEMENT} It greets." in result.text
+    assert f"{STATEMENT} 3 2 of 3 (67%)" in visitor.read("/judges").text
+    judge = visitor.read("/judge", name=STATEMENT)
+    assert "Bad ones that it passed 1 of 2" in judge.text and judge.is_inert and result.is_inert
+    assert "sly in r good It greets. bad Sarcastic" in judge.text
+    assert judge.links("/result?") == ["/result?set=set&run=r&case=sly"]
+    assert "1 of 3" in visitor.read("/judge", name="warmth").text
+    assert "2 of 3" in visitor.read("/judge", name="warmth", **{"from": "0.8"}).text
+    label(visitor, "sly", "none")
+    assert "It agrees with every label" in visitor.read("/judge", name=STATEMENT).text
+
+
+@pytest.fixture(autouse=True)
+def own_llm_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_judges_page_shows_its_agreement_and_where_it_is_wrong(visitor):
+    assert_judges_are_held_to_labels(visitor)
+
+
+def test_runs_and_labels_work_through_pgbouncer(tmp_path):
+    with (
+        pgbouncer(postgres().new_database()) as pooled,
+        Server(tmp_path, pooled) as server,
+        Visitor(server) as visitor,
+    ):
+        assert_judges_are_held_to_labels(visitor)
+        assert server.api.get("/datasets/set/runs/r").json()["status"] == "FAIL"
+        assert "Unchanged 3" in visitor.read("/compare", set="set", before="r", after="r").text
+
+
+def test_a_sessions_label_is_held_against_scores_on_it_and_on_its_turns(visitor):
+    visitor.upload(Recording("s", traces=[Turn("t1", input="Hi"), Turn("t2", input="Bye")]))
+    first, second = (trace["id"] for trace in visitor.project.api.get("/sessions/s").json()["traces"])
+    visitor.file("/scores", name="safe", value=False, traceId=first, comment="It leaks.")
+    visitor.file("/scores", name="safe", value=True, traceId=second)
+    visitor.file("/scores", name="useful", value="good", sessionId="s")
+    assert visitor.submit("/session/label?id=s", {"label": "fine"}).status_code == 400
+    assert visitor.submit("/session/label?id=absent", {"label": "good"}).status_code == 404
+    visitor.submit("/session/label?id=s", {"label": "good", "note": "Checked."})
+    assert "Labelled good Checked." in visitor.read("/session", id="s").text
+    assert "safe 2 0 of 1 (0%) useful 1 1 of 1 (100%)" in visitor.read("/judges").text
+    assert "Session s bad It leaks. good Checked." in visitor.read("/judge", name="safe").text
+    assert visitor.get("/judge?name=safe&from=nan").status_code == 400
+
+
+def test_a_label_never_lands_on_a_result_that_was_not_read(visitor):
+    filed = FiledSet(visitor.project, "a")
+    filed.run("r")
+    read = filed.state("r")["datasetRunItems"][0]["traceId"]
+    filed.run("r")
+    reply = visitor.submit("/result/label?set=set&run=r&case=a", {"label": "good", "trace": read})
+    assert reply.status_code == 400 and "was run again" in reply.text
