@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 
@@ -37,8 +38,9 @@ def test_a_set_is_one_thing_under_all_its_names(api, tasks):
     assert tasks() == {
         "name": "shop/refunds",
         "metadata": {"effects": "same"},
-        "tasks": [task | {"metadata": {"name": "refund", "expectTools": ["refund"]}}],
+        "tasks": [task | {"metadata": {"name": "refund", "expectTools": ["refund"]}, "version": ANY}],
         "totalTasks": 1,
+        "version": ANY,
     }
 
 

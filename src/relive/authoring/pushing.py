@@ -11,14 +11,13 @@ from relive.cases.task_keys import (
     FILE_NAME,
     SESSION,
     foreign_keys,
-    holds_secret,
     link,
     masked,
+    refuse_secrets,
     to_item,
     to_metadata,
 )
 from relive.formats.fixture import SUFFIX, load_fixture
-from relive.model.errors import SuiteError
 from relive.model.settings import Task
 from relive.remote.connection import Connection
 from relive.remote.task_sets import find_named_set
@@ -94,12 +93,7 @@ def _own_table(case: Case) -> dict[str, Any]:
 
 def _fit_to_send(table: dict[str, Any], redact: list[str], place: str, pushed: Pushed) -> dict[str, Any]:
     safe = masked(table, redact)
-    for key, value in safe.items():
-        if holds_secret(to_metadata({key: value})):
-            raise SuiteError(
-                f"{place}: {key} holds a credential, and masked it would mean something else; "
-                "leave the credential out, or write only a harmless part of it"
-            )
+    refuse_secrets(safe, place)
     if to_json(safe) != to_json(table):
         pushed.warnings.append(f"{place}: a secret in it was masked, which may change a verdict")
     return safe

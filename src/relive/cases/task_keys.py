@@ -25,11 +25,13 @@ SESSION = "sourceSessionId"
 TRACE = "sourceTraceId"
 FILE_NAME = "caseFile"
 """The stem of the files that a task was pushed from."""
+PUSHED = "lastPushed"
+"""The `Base` of the last push, by which a folder with no record of its own tells what it changed."""
 
 _OWN_FIELDS = ("prompt", "expected")
 _TASK_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _OWN_FIELDS]
-_SET_KEYS = [key for key in _TASK_KEYS if key != "name"]
-_LINKS = ("source_session_id", "source_trace_id", "case_file")
+_SET_KEYS = [key for key in _TASK_KEYS if key not in ("name", "bad")]
+_LINKS = ("source_session_id", "source_trace_id", "case_file", "last_pushed")
 _RENAMED_ARGS = ("renamedArgs", "renamed_args")
 _MODES = {"contract": False, "exact": True}
 # Slips come about this close; other tools' keys (`status`, `source`, `expectedTopic`) do not.
@@ -84,9 +86,15 @@ def masked_metadata(metadata: Any, mask: Callable[[Any], Any]) -> Any:
     return {**copy, "tools": dict(zip(tools, map(operator.or_, copy["tools"], renames), strict=True))}
 
 
-def holds_secret(metadata: dict[str, Any]) -> bool:
-    """Whether the server would mask a part of it."""
-    return bool(to_json(masked_metadata(metadata, Redactor().value)) != to_json(metadata))
+def refuse_secrets(table: Mapping[str, Any], place: str) -> None:
+    """The server masks credentials, and a check of a masked one would pass an agent that leaks it."""
+    for key, value in masked(table, ()).items():
+        metadata = to_metadata({key: value})
+        if to_json(masked_metadata(metadata, Redactor().value)) != to_json(metadata):
+            raise SuiteError(
+                f"{place}: {key} holds a credential, and masked it would mean something else; "
+                "leave the credential out, or write only a harmless part of it"
+            )
 
 
 def set_defaults(metadata: Any, place: str) -> dict[str, Any]:
@@ -114,7 +122,7 @@ def task_keys(task: Task, defaults: Mapping[str, Any], place: str) -> CaseKeys:
 
 
 def link(metadata: Mapping[str, Any], key: str) -> str | None:
-    """The value of `SESSION`, `TRACE` or `FILE_NAME`, in either spelling."""
+    """The value of `SESSION`, `TRACE`, `FILE_NAME` or `PUSHED`, in either spelling."""
     value = metadata.get(key) or metadata.get(_snake(key))
     return (value if isinstance(value, str) else show(value)) if value else None
 
@@ -126,6 +134,13 @@ def sources(metadata: Any) -> set[str]:
     also = metadata.get("also")
     named = [link(metadata, SESSION), link(metadata, TRACE), *(also if isinstance(also, list) else ())]
     return {name for name in named if isinstance(name, str)} | sources(metadata.get("defaults"))
+
+
+def kept_keys(metadata: Any) -> dict[str, Any]:
+    """The part of the metadata that an edit of the case keys leaves as it is."""
+    held = metadata if isinstance(metadata, Mapping) else {}
+    links = {key: value for key in (SESSION, TRACE, FILE_NAME, PUSHED) if (value := link(held, key))}
+    return foreign_keys(held) | links
 
 
 def foreign_keys(metadata: Any) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class Conflict(Refusal):
 
 
 class Taken(Refusal):
-    """The request was to create something only if it is new."""
+    """The request was to act only on something new, or on a certain version of it."""
 
     status = 412
 

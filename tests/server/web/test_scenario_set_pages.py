@@ -37,7 +37,10 @@ def item_of(visitor):
 
 def test_the_proposed_contract_passes_the_same_agent_and_fails_a_wrong_write(shop):
     assert shop.submit(ADD, FORM).status_code == 303
-    assert item_of(shop)["metadata"]["tools"]["get_order"] == {"writes": False, "guessed": True}
+    assert shop.project.api.get("/v2/datasets/bugs").json()["metadata"]["tools"]["get_order"] == {
+        "writes": False,
+        "guessed": True,
+    }
     assert verdict(shop) == "PASS"
     assert verdict(shop, lambda name, arguments: [(name, arguments)] * 2) == "FAIL"
 
@@ -59,7 +62,6 @@ def test_edits_reach_the_case_and_the_sets_own_settings_win_over_guesses(shop):
         "says": ["done", "ok"],
         "startAt": 1,
         "replayMode": "exact",
-        "tools": {"get_order": {"writes": False}},
         "sourceSessionId": "s",
     }
 
@@ -84,10 +86,10 @@ def test_a_bad_contract_is_explained_and_the_form_is_kept(shop, fields, message)
 
 
 def test_a_weak_case_is_warned_of_and_a_name_is_never_overwritten(shop):
-    added = shop.submit(ADD, {"set": "bugs", "name": "refund"})
+    added = shop.submit(ADD, {**FORM, "kind:refund": "reads"})
     assert "did nothing but reply would pass" in shop.read(added.headers["location"]).text
-    assert "a case of that name already" in shop.submit(ADD, FORM).text
-    assert item_of(shop)["metadata"]["effects"] == "any"
+    assert "a case of that name already" in shop.submit(ADD, {**FORM, "says": "x"}).text
+    assert "says" not in item_of(shop)["metadata"]
 
 
 def test_a_contract_and_settings_can_be_edited_and_a_case_archived(shop):

@@ -14,7 +14,7 @@ from tests.support.pages import Visitor
 from tests.support.server import Server
 
 ADD = "/session/add?id=s"
-FORM = {"set": "bugs", "name": "one"}
+FORM = {"set": "bugs", "name": "one", "effects": "same"}
 
 
 def fetch(url, **options):

@@ -1,7 +1,8 @@
 """Scenario sets: as Langfuse's datasets and items, and as Gateway's task sets."""
 
+import re
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row
@@ -11,6 +12,7 @@ from relive.server.api.replies import sets as replies
 from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation
 from relive.server.api.views import stamps
+from relive.server.errors import Refusal
 from relive.server.store import datasets, schema
 from relive.server.store.paging import PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
@@ -30,6 +32,7 @@ class TaskSetQuery(Struct):
 class TaskQuery(Struct):
     page: Annotated[int, Meta(ge=0, le=10**9)] = 0
     limit: Limit = 200
+    status: Literal["ACTIVE", "ARCHIVED"] = "ACTIVE"
 
 
 def _dataset_view(project: Project, row: Row[Any]) -> dict[str, Any]:
@@ -41,6 +44,7 @@ def _dataset_view(project: Project, row: Row[Any]) -> dict[str, Any]:
         "inputSchema": row.input_schema,
         "expectedOutputSchema": row.expected_output_schema,
         "projectId": project.id,
+        "version": row.version,
         **stamps(row),
     }
 
@@ -57,14 +61,25 @@ def _item_view(row: Row[Any]) -> dict[str, Any]:
         "datasetId": row.dataset_id,
         "datasetName": row.dataset_name,
         "mediaReferences": [],
+        "version": row.version,
         **stamps(row),
     }
 
 
+def _if_version(call: Call) -> int | None:
+    if (text := call.request.headers.get("if-match")) is None:
+        return None
+    if not (found := re.fullmatch(r'"?([0-9]{1,18})"?', text)):
+        raise Refusal('If-Match takes a version, such as "3", or "0" for what does not exist yet')
+    return int(found[1])
+
+
 def save_dataset(call: Call) -> Any:
-    """Make a scenario set, or change the one of this name."""
-    new = call.body(datasets.NewDataset)
-    row = call.database.write(lambda connection: datasets.save_dataset(connection, call.project, new))
+    """Make a scenario set, or change the one of this name. With `If-Match`, only if it has that version."""
+    new, version = call.body(datasets.NewDataset), _if_version(call)
+    row = call.database.write(
+        lambda connection: datasets.save_dataset(connection, call.project, new, version)
+    )
     return _dataset_view(call.project, row)
 
 
@@ -93,10 +108,10 @@ def delete_dataset(call: Call) -> Any:
 
 
 def save_item(call: Call) -> Any:
-    """Add an item to a scenario set, or replace the one of this id."""
-    new = call.body(datasets.NewItem)
+    """Add an item to a scenario set, or replace the one of this id. With `If-Match`, only at that version."""
+    new, version = call.body(datasets.NewItem), _if_version(call)
     return _item_view(
-        call.database.write(lambda connection: datasets.save_item(connection, call.project, new))
+        call.database.write(lambda connection: datasets.save_item(connection, call.project, new, version))
     )
 
 
@@ -144,7 +159,8 @@ def list_tasks(call: Call) -> Any:
     asked = call.query(TaskQuery)
     with call.database.read() as connection:
         dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
-        query, wanted = datasets.items_query(call.project, dataset), PageRequest(asked.limit, asked.page + 1)
+        query = datasets.items_query(call.project, dataset, asked.status)
+        wanted = PageRequest(asked.limit, asked.page + 1)
         page = fetch_page(connection, query, [schema.items.c.pk], wanted, newest_first=False)
         tasks = [
             {
@@ -153,11 +169,13 @@ def list_tasks(call: Call) -> Any:
                 "prompt": t.prompt,
                 "expectedOutput": t.expected_output,
                 "metadata": t.metadata,
+                "version": row.version,
             }
-            for t in tasks_of(connection, call.project, page.rows)
+            for t, row in zip(tasks_of(connection, call.project, page.rows), page.rows, strict=True)
         ]
         total = count_rows(connection, query)
-    return {"name": dataset.name, "metadata": dataset.metadata, "tasks": tasks, "totalTasks": total}
+    about = {"name": dataset.name, "metadata": dataset.metadata, "version": dataset.version}
+    return {**about, "tasks": tasks, "totalTasks": total}
 
 
 ROUTES = [

@@ -3,20 +3,24 @@
 import time
 import uuid
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 
 from relive.cases import task_keys
-from relive.server.errors import Conflict, NotFound
+from relive.server.errors import Conflict, NotFound, Refusal, Taken
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import lock, upsert
+from relive.server.store.inheriting import inherit
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import datasets, item_sources, items
+from relive.values.tagged import to_json
 
-ACTIVE = "ACTIVE"
+ACTIVE: Final = "ACTIVE"
+ARCHIVED: Final = "ARCHIVED"
+_BANS = ("neverSays", "never_says", "mustNotCall", "must_not_call")
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 
@@ -52,25 +56,52 @@ def new_id() -> str:
     return str(uuid.uuid4())
 
 
-def save_dataset(connection: Connection, project: Project, new: NewDataset) -> Row[Any]:
+def hold_set(connection: Connection, project: Project, name: str) -> Row[Any] | None:
+    """The set, if there is one. Nobody else changes it or its items until the transaction ends."""
+    lock(connection, project.pk, [f"set {name}"])
+    return find_dataset(connection, project, name)
+
+
+def _check_version(stored: Row[Any] | None, expected: int | None) -> int:
+    """The version after a save. What does not exist has version 0."""
+    version: int = stored.version if stored else 0
+    if expected not in (None, version):
+        raise Taken(f"it has version {version} now; read it again, and apply the change to that")
+    return version + 1
+
+
+def save_dataset(
+    connection: Connection, project: Project, new: NewDataset, if_version: int | None = None, **columns: Any
+) -> Row[Any]:
+    stored = hold_set(connection, project, new.name)
     _hold(connection, project, task_keys.sources(new.metadata))
     names, now = ("description", "input_schema", "expected_output_schema"), time.time_ns()
     given = masked(project, {name: getattr(new, name) for name in names})
     given |= {"metadata": _masked_metadata(project, new.metadata), "updated_at": now}
+    given |= {"version": _check_version(stored, if_version), **columns}
     changes = {name: value for name, value in given.items() if value is not None}
     add = upsert(connection, datasets).values(
         project=project.pk, id=new_id(), name=new.name, created_at=now, **changes
     )
     save = add.on_conflict_do_update(index_elements=["project", "name"], set_=changes)
-    return connection.execute(save.returning(datasets)).one()
+    saved = connection.execute(save.returning(datasets)).one()
+    if stored and new.metadata is not None:
+        followers = _ITEMS.where(items.c.dataset == saved.pk, items.c.from_form)
+        for item, metadata in inherit(stored, saved, connection.execute(followers).all()):
+            save_item(connection, project, as_new(item, metadata=metadata))
+    return saved
 
 
 def datasets_query(project: Project) -> Select[Any]:
     return select(datasets).where(datasets.c.project == project.pk)
 
 
+def find_dataset(connection: Connection, project: Project, name: str) -> Row[Any] | None:
+    return connection.execute(datasets_query(project).where(datasets.c.name == name)).first()
+
+
 def get_dataset(connection: Connection, project: Project, name: str) -> Row[Any]:
-    if (row := connection.execute(datasets_query(project).where(datasets.c.name == name)).first()) is None:
+    if (row := find_dataset(connection, project, name)) is None:
         raise NotFound("scenario set", name)
     return row
 
@@ -88,11 +119,19 @@ def delete_dataset(connection: Connection, dataset: Row[Any]) -> None:
     connection.execute(delete(datasets).where(datasets.c.pk == dataset.pk))
 
 
-def save_item(connection: Connection, project: Project, new: NewItem) -> Row[Any]:
+def as_new(item: Row[Any], **changes: Any) -> NewItem:
+    """What would save the item as it is, but for the changes."""
+    return NewItem(**{name: getattr(item, name) for name in NewItem.__struct_fields__} | changes)
+
+
+def save_item(
+    connection: Connection, project: Project, new: NewItem, if_version: int | None = None, **columns: Any
+) -> Row[Any]:
+    if (dataset := hold_set(connection, project, new.dataset_name)) is None:
+        raise NotFound("scenario set", new.dataset_name)
     item_id = new.id or new_id()
     sources = task_keys.sources(new.metadata) | ({new.source_trace_id} if new.source_trace_id else set())
     _hold(connection, project, {item_id, *sources})
-    dataset = get_dataset(connection, project, new.dataset_name)
     stored = find_item(connection, project, item_id)
     if stored and stored.dataset != dataset.pk:
         raise Conflict(f"item {item_id!r} is in the set {stored.dataset_name!r}; give this one another id")
@@ -102,7 +141,8 @@ def save_item(connection: Connection, project: Project, new: NewItem) -> Row[Any
         "source_trace_id": new.source_trace_id,
         "source_observation_id": new.source_observation_id,
     }
-    state = {"status": new.status or ACTIVE, "updated_at": time.time_ns()}
+    state = {"status": new.status or ACTIVE, "updated_at": time.time_ns(), **columns}
+    state["version"] = _check_version(stored, if_version)
     if stored is None:
         place = {"project": project.pk, "dataset": dataset.pk, "id": item_id}
         connection.execute(insert(items).values(**place, **content, **state, created_at=state["updated_at"]))
@@ -126,13 +166,22 @@ def _hold(connection: Connection, project: Project, ids: set[str]) -> None:
 
 
 def _masked_metadata(project: Project, metadata: Any) -> Any:
-    return task_keys.masked_metadata(metadata, partial(masked, project))
+    kept = task_keys.masked_metadata(metadata, partial(masked, project))
+    for key in _BANS if isinstance(metadata, dict) else ():
+        if to_json(kept.get(key)) != to_json(metadata.get(key)):
+            raise Refusal(
+                f"{key} holds a credential, and masked it would forbid nothing; "
+                "write only a harmless part of it"
+            )
+    return kept
 
 
-def items_query(project: Project, dataset: Row[Any] | None = None) -> Select[Any]:
-    """The items that are not archived, each with its `dataset_id` and `dataset_name`."""
+def items_query(
+    project: Project, dataset: Row[Any] | None = None, status: str | None = ACTIVE
+) -> Select[Any]:
+    """The items of a status, or with None all, each with its `dataset_id` and `dataset_name`."""
     own = items.c.project == project.pk if dataset is None else items.c.dataset == dataset.pk
-    return _ITEMS.where(own, items.c.status == ACTIVE)
+    return _ITEMS.where(own, items.c.status == status) if status else _ITEMS.where(own)
 
 
 def find_item(connection: Connection, project: Project, item_id: str) -> Row[Any] | None:

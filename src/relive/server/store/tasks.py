@@ -26,11 +26,13 @@ def tasks_of(connection: Connection, project: Project, items: Sequence[Row[Any]]
     return tasks
 
 
+def task_name(item: Row[Any]) -> str:
+    name = item.metadata.get("name") if isinstance(item.metadata, dict) else None
+    return name if name and isinstance(name, str) else str(item.id)
+
+
 def _task(item: Row[Any]) -> Task:
     keys = dict(item.metadata) if isinstance(item.metadata, dict) else {}
     if item.source_trace_id and not link(keys, TRACE):
         keys[TRACE] = item.source_trace_id
-    name = keys.get("name")
-    return Task(
-        item.id, name if name and isinstance(name, str) else item.id, item.input, item.expected_output, keys
-    )
+    return Task(item.id, task_name(item), item.input, item.expected_output, keys)

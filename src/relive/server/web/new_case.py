@@ -1,4 +1,4 @@
-"""Adding a session to a scenario set, with a contract that is proposed from its recording."""
+"""The form that adds a session to a scenario set, with a contract that is proposed from its recording."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -6,29 +6,31 @@ from collections.abc import Container
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from msgspec import structs
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
 from relive.authoring.proposals import propose_contract, propose_keys, summarise_calls
 from relive.cases.folder import parse_toml
 from relive.cases.keys import merge, read_case_keys
-from relive.cases.start import resolve_start, turns_to_send
-from relive.cases.task_keys import SESSION
+from relive.cases.start import resolve_start
+from relive.cases.sync.toml_edits import comments_in, with_comments
 from relive.model.errors import ReliveError, SuiteError
 from relive.model.findings import printable
-from relive.model.settings import CaseKeys, ToolSettings
-from relive.remote.uploads import digest
-from relive.server.errors import Conflict
+from relive.model.settings import ToolSettings
 from relive.server.store import datasets as store
-from relive.server.store.codec import check_id
+from relive.server.store.inheriting import LISTS, entries, without
 from relive.server.store.schema import datasets
 from relive.server.store.sessions import load_recording, turn_summaries
+from relive.server.web.adding import NewCase, add_cases, with_tools
 from relive.server.web.addresses import Fields, url
-from relive.server.web.cases import CONTRACT, defaults_of, new_item
+from relive.server.web.contracts import CONTRACT, defaults_of
+from relive.server.web.inherited import inherited_by
 from relive.server.web.session import session_of
 from relive.server.web.visit import Pages, Visit, redirect
 
 _FIRST_SET = "regressions"
+_MORE = "More keys"
 
 
 class Tool(NamedTuple):
@@ -38,93 +40,109 @@ class Tool(NamedTuple):
     field: str
     calls: int
     settings: dict[str, Any]
+    is_known: bool
+    """The set says whether it writes."""
 
 
 class _Proposal:
-    def __init__(self, connection: Connection, session: Row[Any]) -> None:
+    def __init__(self, connection: Connection, session: Row[Any], defaults: dict[str, Any]) -> None:
         self.recording, beginnings = load_recording(connection, session)
         # The pages number a session's traces, and a recording may join several into one turn.
         numbers = {trace.pk: number for number, trace in enumerate(turn_summaries(connection, session), 1)}
         self._first_traces = [numbers[trace.pk] for trace in beginnings]
         self._trace_count = len(numbers)
-        self.keys = propose_keys(self.recording)
-        calls = Counter(call.name for call in self.recording.tool_calls())
+        self._defaults, keys = defaults, propose_keys(self.recording)
+        self._expected = keys.get("expect_tools", ())
+        self.settings = {name: each for name, each in keys["tools"].items() if name}
+        calls, held = Counter(call.name for call in self.recording.tool_calls()), defaults.get("tools", {})
+        shown = with_tools(held, self.settings, {})
         self.tools = [
-            Tool(name, quote(name, errors="surrogatepass"), calls[name], settings)
-            for name, settings in self.keys["tools"].items()
-            if name
+            Tool(
+                name,
+                quote(name, errors="surrogatepass"),
+                calls[name],
+                shown[name],
+                "writes" in held.get(name, ()),
+            )
+            for name in self.settings
         ]
 
     def form(self, set_name: str) -> Fields:
-        expected = self.keys.get("expect_tools", ())
-        rules = {f"rule:{tool.field}": "expect" for tool in self.tools if tool.name in expected}
+        rules = {f"rule:{tool.field}": "expect" for tool in self.tools if tool.name in self._expected}
         return Fields(rules, set=set_name, name=printable(self.recording.session_id)[:200], effects="same")
 
-    def edited(self, form: Fields, defaults: dict[str, Any]) -> dict[str, Any]:
-        """The checked table of the case that the form describes."""
+    def writes(self, form: Fields) -> dict[str, bool]:
+        return {tool.name: kind == "writes" for tool in self.tools if (kind := form[f"kind:{tool.field}"])}
+
+    def skipped(self, form: Fields) -> list[str]:
+        """The proposed calls that only turns before the start made. A replay is not asked for them."""
+        later = {call.name for turn in self.recording.traces[self._start(form) :] for call in turn.tool_calls}
+        return [name for name in self._ruled(form, "expect") if name in self._expected and name not in later]
+
+    def table(self, form: Fields) -> dict[str, Any]:
+        """The case that the form describes."""
         table: dict[str, Any] = {
-            "name": form["name"].strip(),
             "effects": "same" if form["effects"] else "any",
-            "expect_tools": [tool.name for tool in self.tools if form[f"rule:{tool.field}"] == "expect"],
-            "must_not_call": [tool.name for tool in self.tools if form[f"rule:{tool.field}"] == "forbid"],
+            "expect_tools": without(self._ruled(form, "expect"), self.skipped(form)),
+            "must_not_call": self._ruled(form, "forbid"),
             "says": _lines(form["says"]),
             "never_says": _lines(form["never_says"]),
             "start_at": self._turn_index(form.ordinal("turn")),
-            "tools": self._settings(form, defaults.get("tools") or {}),
         }
-        table = {key: value for key, value in table.items() if value}
-        keys = read_case_keys(merge(defaults, table), CONTRACT)
-        if self._has_written(keys, keys.must_not_call):
-            # The recording has a write that is now forbidden, and no agent could both make and avoid it.
-            table["effects"] = "any"
-        more = parse_toml(form["toml"], "More keys")
-        read_case_keys(more, "More keys")
-        table = merge(table, more)
-        start, _ = resolve_start(self.recording, table.get("start_at"), CONTRACT)
-        if "prompt" not in table and not turns_to_send(self.recording, start):
-            raise SuiteError(
-                f"no message from turn {start + 1} on was answered, so there is nothing to replay"
-            )
-        return table
+        table, more = {key: value for key, value in table.items() if value}, _more(form)
+        for key in LISTS:
+            if key in more:
+                more[key] = entries(table, key) + without(entries(more, key), entries(table, key))
+        if self._has_written(form, (table | more).get("must_not_call", [])):
+            table |= {"effects": "any", "bad": True}
+        return table | more
 
-    def checks_little(self, keys: CaseKeys) -> bool:
+    def checks_little(self, form: Fields) -> bool:
+        keys = read_case_keys(merge(self._defaults, self.table(form)), CONTRACT)
         rules = (
             keys.expect_tools,
             keys.must_not_call,
             keys.says,
             keys.never_says,
-            keys.exact,
-            keys.output_exact,
+            keys.judge,
+            keys.min_scores,
         )
-        return not any(rules) and not (keys.effects == "same" and self._has_written(keys, keys.tools))
+        if any(rules) or keys.exact or keys.output_exact:
+            return False
+        return keys.effects == "any" or not self._has_written(form, self.settings)
+
+    def _ruled(self, form: Fields, rule: str) -> list[str]:
+        return [tool.name for tool in self.tools if form[f"rule:{tool.field}"] == rule]
+
+    def _start(self, form: Fields) -> int:
+        start_at = _more(form).get("start_at", self._turn_index(form.ordinal("turn")) or None)
+        return resolve_start(self.recording, start_at, CONTRACT)[0]
 
     def _turn_index(self, number: int) -> int:
         if number > self._trace_count:
             raise SuiteError(f"the session has no turn {number}; start at an earlier one")
         return max(bisect_right(self._first_traces, number) - 1, 0)
 
-    def _has_written(self, keys: CaseKeys, names: Container[object]) -> bool:
-        """Whether the recording has a successful write with one of these tools."""
-        calls = [call for call in summarise_calls(self.recording) if call[0] in names]
+    def _has_written(self, form: Fields, names: Container[object]) -> bool:
+        """Whether the replayed turns have a successful write with one of these tools."""
+        replayed = structs.replace(self.recording, traces=self.recording.traces[self._start(form) :])
+        calls = [call for call in summarise_calls(replayed) if call.name in names]
         # Only the proposed `error_when` is applied: the user's own pattern could stall the server.
         tools = {
-            tool.name: ToolSettings(keys.tools[tool.name].writes, error_when=tool.settings.get("error_when"))
+            tool.name: ToolSettings(
+                self.writes(form).get(tool.name, tool.settings["writes"]),
+                error_when=self.settings[tool.name].get("error_when"),
+            )
             for tool in self.tools
         }
         # A contract falls back on expecting reads only where there is no write to check.
         return "expect_tools" not in propose_contract(calls, tools)
 
-    def _settings(self, form: Fields, shared: dict[str, Any]) -> dict[str, Any]:
-        """What the set says of a tool wins over the proposal, and the user's choice over both."""
-        settings = {}
-        for tool in self.tools:
-            own = {} if tool.name in shared else dict(tool.settings)
-            if choice := form[f"kind:{tool.field}"]:
-                own.pop("guessed", None)
-                own["writes"] = choice == "writes"
-            if own:
-                settings[tool.name] = own
-        return settings
+
+def _more(form: Fields) -> dict[str, Any]:
+    more = parse_toml(form["toml"], _MORE)
+    read_case_keys(more, _MORE)
+    return more
 
 
 def _lines(text: str) -> list[str]:
@@ -133,15 +151,21 @@ def _lines(text: str) -> list[str]:
 
 def show(visit: Visit, problem: str | None = None) -> Response:
     session = session_of(visit)
-    proposal = _Proposal(visit.connection, session)
     query = store.datasets_query(visit.project).with_only_columns(datasets.c.name)
     names = list(visit.connection.scalars(query.order_by(datasets.c.updated_at.desc()).limit(200)))
+    set_name = visit.form["set"].strip() or visit.query["set"] or (names[0] if names else _FIRST_SET)
+    try:
+        defaults = defaults_of(store.find_dataset(visit.connection, visit.project, set_name))
+    except SuiteError as error:
+        defaults, problem = {}, problem or str(error)
+    proposal = _Proposal(visit.connection, session, defaults)
     return visit.page(
         "new_case.html",
-        status=400 if problem else 200,
+        status=400 if problem and visit.form else 200,
         session=session,
-        form=visit.form or proposal.form(names[0] if names else _FIRST_SET),
+        form=visit.form or proposal.form(set_name),
         tools=proposal.tools,
+        inherited=inherited_by({}, defaults),
         warnings=proposal.recording.warnings,
         set_names=names,
         problem=problem,
@@ -149,36 +173,27 @@ def show(visit: Visit, problem: str | None = None) -> Response:
 
 
 def submit(visit: Visit) -> Response:
-    session, project, set_name = session_of(visit), visit.project, visit.form["set"].strip()
-    named = store.datasets_query(project).where(datasets.c.name == set_name)
+    session, project, form, set_name = session_of(visit), visit.project, visit.form, visit.form["set"].strip()
+    if form["preview"]:
+        return show(visit)
     try:
-        if not (set_name and visit.form["name"].strip()):
-            raise SuiteError("the scenario set and the case each need a name")
-        check_id("the set's name", set_name)
-        defaults = defaults_of(visit.connection.execute(named).first())
-        proposal = _Proposal(visit.connection, session)
-        table = proposal.edited(visit.form, defaults)
-        is_weak = proposal.checks_little(read_case_keys(merge(defaults, table), CONTRACT))
-        new = new_item(set_name, f"case-{digest(set_name, table['name'])}", table)
-        new.metadata[SESSION] = session.id
-        _refuse_twin(visit.connection, visit, new)
+        defaults = defaults_of(store.find_dataset(visit.connection, project, set_name))
+        proposal = _Proposal(visit.connection, session, defaults)
+        table, comments = proposal.table(form), with_comments("", comments_in(form["toml"]))
+        new = NewCase(form["name"].strip(), session.id, proposal.recording, table, comments)
+        notes = {
+            "weak": "yes" * proposal.checks_little(form),
+            "skipped": "yes" * bool(proposal.skipped(form)),
+        }
+        (item_id,) = visit.write(
+            lambda connection: add_cases(
+                connection, project, set_name, [new], proposal.settings, proposal.writes(form)
+            )
+        )
     except ReliveError as error:
-        return show(visit, str(error))
-
-    def add(connection: Connection) -> None:
-        # Saving the set locks its row, so of two equal forms the second sees the first's case.
-        store.save_dataset(connection, project, store.NewDataset(set_name))
-        _refuse_twin(connection, visit, new)
-        store.save_item(connection, project, new)
-
-    visit.write(add)
-    return redirect(url("/case", id=new.id, done="added", weak="yes" if is_weak else None))
-
-
-def _refuse_twin(connection: Connection, visit: Visit, new: store.NewItem) -> None:
-    twin = store.find_item(connection, visit.project, str(new.id))
-    if twin and twin.status == store.ACTIVE:
-        raise Conflict(f"{new.dataset_name!r} has a case of that name already; give this one another name")
+        with visit.again() as again:
+            return show(again, str(error))
+    return redirect(url("/case", id=item_id, done="added", **notes))
 
 
 PAGES: Pages = {

@@ -2,9 +2,10 @@
 
 from starlette.responses import Response
 
-from relive.server.store.datasets import datasets_query, get_dataset, items_query
+from relive.server.store.datasets import ARCHIVED, datasets_query, get_dataset, items_query
 from relive.server.store.paging import count_rows
-from relive.server.store.schema import datasets
+from relive.server.store.schema import datasets, items
+from relive.server.store.tasks import task_name
 from relive.server.web.pager import Pager
 from relive.server.web.run_history import run_history, standing_run
 from relive.server.web.visit import Pages, Visit
@@ -28,10 +29,23 @@ def index(visit: Visit) -> Response:
 def show(visit: Visit) -> Response:
     dataset = get_dataset(visit.connection, visit.project, visit.query["name"])
     size = count_rows(visit.connection, items_query(visit.project, dataset))
-    return visit.page("set.html", dataset=dataset, size=size, history=run_history(visit, dataset))
+    archived = count_rows(visit.connection, items_query(visit.project, dataset, ARCHIVED))
+    return visit.page(
+        "set.html", dataset=dataset, size=size, archived=archived, history=run_history(visit, dataset)
+    )
+
+
+def archived_cases(visit: Visit) -> Response:
+    dataset = get_dataset(visit.connection, visit.project, visit.query["name"])
+    query = items_query(visit.project, dataset, ARCHIVED)
+    pager = Pager(visit.query.ordinal("page"), _PER_PAGE, count_rows(visit.connection, query))
+    page = query.order_by(items.c.updated_at.desc(), items.c.pk).offset(pager.start).limit(pager.size)
+    cases = [(task_name(item), item) for item in visit.connection.execute(page)]
+    return visit.page("archived.html", dataset=dataset, cases=cases, pager=pager)
 
 
 PAGES: Pages = {
     "/sets": {"GET": index},
     "/set": {"GET": show},
+    "/set/archived": {"GET": archived_cases},
 }

@@ -1,7 +1,9 @@
 """Signing in and out."""
 
 import re
+from dataclasses import replace
 from ipaddress import ip_address
+from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,7 +11,7 @@ from starlette.responses import Response
 from relive.server.store.database import Database
 from relive.server.store.projects import KeyPair, authenticate
 from relive.server.web import passes
-from relive.server.web.addresses import url
+from relive.server.web.addresses import Fields, url
 from relive.server.web.visit import Visit, redirect
 
 _OWN_PAGE = re.compile(r"/[a-z][a-z/-]*(\?[\w%&=+.~-]*)?", re.ASCII)
@@ -44,7 +46,24 @@ def submit(visit: Visit) -> Response:
     if authenticate(visit.connection, pair):
         return _admit(visit, pair.public)
     problem = "That key pair is wrong or was revoked."
-    return visit.page("sign_in.html", status=401, problem=problem, public_key=pair.public)
+    return visit.page("sign_in.html", status=401, problem=problem, public_key=pair.public, held=_held(visit))
+
+
+def hold_form(visit: Visit) -> Response:
+    """A form came from a page whose cookie has ended. Nothing is saved yet, and nothing typed is lost."""
+    address = url(visit.request.scope["path"], **visit.query)
+    fields = {name: value for name, value in visit.form.items() if name != "token"}
+    if visit.holder:
+        return visit.page("send_again.html", status=403, address=address, fields=fields)
+    held = address, urlencode(fields, errors="surrogatepass")
+    return visit.page("sign_in.html", status=401, problem=None, public_key="", held=held)
+
+
+def _held(visit: Visit) -> tuple[str, str] | None:
+    """The address and the fields of a form that waits for this sign-in."""
+    return (
+        (visit.form["held_for"], visit.form["held"]) if _OWN_PAGE.fullmatch(visit.form["held_for"]) else None
+    )
 
 
 def sign_out(visit: Visit) -> Response:
@@ -54,10 +73,17 @@ def sign_out(visit: Visit) -> Response:
 
 
 def _admit(visit: Visit, public_key: str) -> Response:
-    response = redirect(visit.query["next"] if _OWN_PAGE.fullmatch(visit.query["next"]) else "/sessions")
+    cookie = passes.issue(visit.connection, "cookie", public_key)
+    if held := _held(visit):
+        admitted = replace(visit, holder=passes.holder_of(visit.connection, "cookie", cookie))
+        response = admitted.page(
+            "send_again.html", address=held[0], fields=Fields.read(held[1].encode(errors="replace"))
+        )
+    else:
+        response = redirect(visit.query["next"] if _OWN_PAGE.fullmatch(visit.query["next"]) else "/sessions")
     response.set_cookie(
         cookie_name(visit.request),
-        passes.issue(visit.connection, "cookie", public_key),
+        cookie,
         max_age=passes.LIFETIME_SECONDS["cookie"],
         secure=visit.request.scope["scheme"] == "https"
         or visit.request.headers.get("origin", "")[:6] == "https:",

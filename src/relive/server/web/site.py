@@ -12,7 +12,7 @@ from relive.model.errors import ReliveError
 from relive.reports.html import shared_file
 from relive.server.errors import Refusal, TooLarge, Unavailable
 from relive.server.store.database import Database
-from relive.server.web import cases, lists, new_case, passes, runs, session, sets, sign_in
+from relive.server.web import cases, lists, new_case, passes, runs, session, set_settings, sets, sign_in
 from relive.server.web.addresses import Fields, url
 from relive.server.web.visit import Page, Pages, Visit, redirect, render
 
@@ -42,6 +42,7 @@ _PAGES: Pages = {
     "/value": {"GET": session.whole_value},
     **sets.PAGES,
     **cases.PAGES,
+    **set_settings.PAGES,
     **new_case.PAGES,
     **runs.PAGES,
 }
@@ -120,14 +121,19 @@ def _serve(database: Database, page: Page, request: Request, form: Fields) -> Re
     with database.read() as connection:
         holder = passes.holder_of(connection, "cookie", request.cookies.get(sign_in.cookie_name(request), ""))
         try:
-            if path != "/sign-in":
-                if holder is None:
-                    comes_back = request.method != "POST" and path != "/"
-                    return redirect(url("/sign-in", next=url(path, **query) if comes_back else None))
+            visit = Visit(request, query, form, database, connection, holder)
+            if path == "/sign-in":
+                return page(visit)
+            if request.method == "POST":
                 token = form["token"].encode(errors="replace")
-                if request.method == "POST" and not hmac.compare_digest(token, holder.form_token.encode()):
-                    raise _Forbidden
-            return page(Visit(request, query, form, database, connection, holder))
+                if holder and hmac.compare_digest(token, holder.form_token.encode()):
+                    return page(visit)
+                if holder or path != "/sign-out":
+                    return sign_in.hold_form(visit)
+            if holder is None:
+                comes_back = request.method != "POST" and path != "/"
+                return redirect(url("/sign-in", next=url(path, **query) if comes_back else None))
+            return page(visit)
         except ReliveError as error:
             return _error_page(error, holder)
         except (RecursionError, OverflowError):

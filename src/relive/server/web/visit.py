@@ -1,8 +1,9 @@
 """What a page's function is given, and the replies that it makes."""
 
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -62,6 +63,13 @@ class Visit:
         """This ends the visit's reading: visits that each held two connections could drain the pool."""
         self.connection.close()
         return self.database.write(work)
+
+    @contextmanager
+    def again(self) -> Iterator["Visit"]:
+        """The same visit, able to read once more after a write."""
+        self.connection.close()
+        with self.database.read() as connection:
+            yield replace(self, connection=connection)
 
     def page(self, template: str, /, *, status: int = 200, **values: Any) -> Response:
         def here(**changes: object) -> str:

@@ -13,6 +13,7 @@ class Dataset(Stamped):
     input_schema: Any
     expected_output_schema: Any
     project_id: str
+    version: int
 
 
 class Item(Stamped):
@@ -26,6 +27,7 @@ class Item(Stamped):
     dataset_id: str
     dataset_name: str
     media_references: list[Any]
+    version: int
 
 
 class TaskSet(Reply):
@@ -43,10 +45,12 @@ class Task(Reply):
     prompt: Any
     expected_output: Any
     metadata: Any
+    version: int
 
 
 class Tasks(Reply):
     name: str
     metadata: Any
+    version: int
     tasks: list[Task]
     total_tasks: int

@@ -1,7 +1,10 @@
 """Scenario sets and their cases."""
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Index,
     Table,
@@ -11,6 +14,12 @@ from sqlalchemy import (
 from relive.server.store.codec import AnyText, AnyValue
 from relive.server.store.schema.columns import metadata, optional, owner, required, row_number
 
+
+def _edited() -> list[Column[Any]]:
+    """`text` is the TOML that was last saved in the editor. Only its comments and layout count."""
+    return [Column("version", BigInteger, nullable=False, server_default="1"), Column("text", AnyText)]
+
+
 datasets = Table(
     "datasets",
     metadata,
@@ -19,6 +28,7 @@ datasets = Table(
     *required(AnyText, "id", "name"),
     *optional(AnyValue, "description", "metadata", "input_schema", "expected_output_schema"),
     *required(BigInteger, "created_at", "updated_at"),
+    *_edited(),
     UniqueConstraint("project", "id"),
     UniqueConstraint("project", "name"),
 )
@@ -33,6 +43,10 @@ items = Table(
     *optional(AnyValue, "input", "expected_output", "metadata"),
     *optional(AnyText, "source_trace_id", "source_observation_id"),
     *required(BigInteger, "created_at", "updated_at"),
+    *_edited(),
+    # For `store.inheriting`: whether the form made it, and the tool settings that an older form put in it.
+    *optional(Boolean, "from_form"),
+    *optional(AnyValue, "copied_tools"),
     UniqueConstraint("project", "id"),
     Index(None, "dataset", "pk"),
 )

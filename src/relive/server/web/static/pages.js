@@ -13,3 +13,11 @@ document.addEventListener("click", async ({ target }) => {
   }
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
+
+document.addEventListener("click", ({ target }) => {
+  const form = target.closest("[data-preview]")?.form;
+  if (!form) return;
+  form.elements.preview.value = "yes";
+  form.submit();
+  form.elements.preview.value = "";
+});
