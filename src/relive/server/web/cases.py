@@ -19,7 +19,7 @@ from relive.server.store.runs import run_items_query
 from relive.server.store.schema import run_items
 from relive.server.web import contracts
 from relive.server.web.addresses import Fields, url
-from relive.server.web.contracts import CONTRACT, defaults_of, task_of
+from relive.server.web.contracts import CONTRACT, defaults_of, strict_task
 from relive.server.web.editor import apply_edit, open_editor
 from relive.server.web.inherited import inherited_by
 from relive.server.web.visit import Pages, Visit, redirect
@@ -27,10 +27,14 @@ from relive.server.web.visit import Pages, Visit, redirect
 _RUNS_SHOWN = 20
 
 
+def task_of(visit: Visit, item: Row[Any]) -> Task:
+    return strict_task(visit.connection, visit.project, item)
+
+
 def show(visit: Visit, refusal: SuiteError | Conflict | None = None) -> Response:
     connection, project = visit.connection, visit.project
     item = store.get_item(connection, project, visit.query["id"])
-    task, inherited = task_of(connection, project, item), None
+    task, inherited = task_of(visit, item), None
     editor = open_editor(
         item.text, lambda: task_keys.task_table(task, CONTRACT), CONTRACT, visit.form, refusal
     )
@@ -63,7 +67,7 @@ def save(visit: Visit) -> Response:
 def _save(connection: Connection, project: Project, seen: Row[Any], form: Fields) -> None:
     dataset = store.hold_set(connection, project, seen.dataset_name)
     item = store.get_item(connection, project, seen.id)
-    task, defaults = task_of(connection, project, item), defaults_of(dataset)
+    task, defaults = strict_task(connection, project, item), defaults_of(dataset)
     table, text = apply_edit(form, item.text, task_keys.task_table(task, CONTRACT), CONTRACT, _checked)
     recording = contracts.recording_of(connection, project, task)
     contracts.refuse_problems(contracts.problems_of(connection, project, defaults, table, recording))

@@ -27,7 +27,7 @@ def defaults_of(dataset: Row[Any] | None) -> dict[str, Any]:
     return task_keys.set_defaults(to_json(dataset.metadata) if dataset else None, SETTINGS)
 
 
-def task_of(connection: Connection, project: Project, item: Row[Any]) -> Task:
+def strict_task(connection: Connection, project: Project, item: Row[Any]) -> Task:
     """As a client gets it, in strict JSON."""
     (task,) = tasks_of(connection, project, [item])
     metadata = {key: to_json(value) for key, value in named(task.metadata).items()}

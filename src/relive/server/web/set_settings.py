@@ -111,7 +111,7 @@ def _cases(
 ) -> Iterator[tuple[Row[Any], Task, dict[str, Any]]]:
     """Each case whose keys can be read, with them."""
     for item in connection.execute(store.items_query(project, dataset).order_by(items.c.pk)).all():
-        task = contracts.task_of(connection, project, item)
+        task = contracts.strict_task(connection, project, item)
         try:
             yield item, task, task_keys.task_table(task, CONTRACT)
         except SuiteError:
