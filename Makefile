@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CLIENT := clients/typescript
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint lint-client benchmarks
 
 demo: .venv/base.stamp
 	@$(BIN)/relive demo
@@ -11,11 +12,19 @@ demo: .venv/base.stamp
 test: .venv/dev.stamp
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-lint: .venv/dev.stamp
+lint: .venv/dev.stamp lint-client
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+ifneq ($(shell command -v npm)$(CI),)
+lint-client: $(CLIENT)/node_modules/stamp
+	cd $(CLIENT) && npm run --silent lint
+else
+lint-client:
+	@echo "Skipped the TypeScript client: npm is not on PATH."
+endif
 
 benchmarks: .venv/dev.stamp
 	$(BIN)/python -m benchmarks
@@ -30,4 +39,8 @@ $(BIN)/python:
 .venv/dev.stamp: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[dev]"
+	@touch $@
+
+$(CLIENT)/node_modules/stamp: $(CLIENT)/package.json
+	cd $(CLIENT) && npm install --no-audit --no-fund --ignore-scripts --loglevel=error
 	@touch $@

@@ -4,19 +4,23 @@ It leaves them in an observation's metadata, so that only `messages.apis` has to
 """
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
+from relive.formats.recording import Recording
 from relive.messages.apis import api_at
-from relive.messages.apis.api import MALFORMED, Api, Body, is_error
+from relive.messages.apis.api import MALFORMED, Api, Body, is_error, without
 from relive.messages.apis.native import NATIVE_KEY
 from relive.messages.table import MessageTable
 from relive.model.errors import FormatError
-from relive.model.recording import Observation, RecordingData
+from relive.model.recording import Observation
 from relive.values.plain import check_depth
 
 HTTP_KEY = "relive.http"
+# An older Relive refuses a document with this key. It could not mask a secret that a stream has split.
+_MARK = "hasHttpCalls"
 _ERROR_WIDTH = 2000
 
 
@@ -27,12 +31,17 @@ class _Exchange(msgspec.Struct):
     response: str = ""
 
 
-def read_http_calls(recording: RecordingData) -> None:
-    table, unread = MessageTable(), set[str]()
+def with_http_calls(document: Any, read: Callable[[Any], Recording]) -> Recording:
+    """The recording in a fixture's document, with such calls read if it says that it has some."""
+    if not isinstance(document, dict) or _MARK not in document:
+        return read(document)
+    recording, table, unread = read(without(document, _MARK)), MessageTable(), set[str]()
     for turn in recording.traces:
-        if any(HTTP_KEY in each.metadata for each in turn.observations):
-            turn.observations = read_observations(turn.observations, table, unread)
-    recording.warnings += [f"POST {path} is no model call that Relive reads" for path in sorted(unread)]
+        turn.observations = read_observations(turn.observations, table, unread)
+    recording.warnings += [
+        f"a request to {path} is no model call that Relive reads" for path in sorted(unread)
+    ]
+    return recording
 
 
 def read_observations(given: list[Observation], table: MessageTable, unread: set[str]) -> list[Observation]:

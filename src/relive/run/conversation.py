@@ -129,6 +129,9 @@ class Conversation:
         check = attempt.verdict(evidence, owed_reply=any(as_text(turn.output).strip() for turn in recorded))
         if check.status == "FAIL":
             check.findings = self._turns.explain_omissions(check.findings)
+            if self._link is not None:
+                # An agent that was never reached also left out every call, which would hide the cause.
+                check.findings.sort(key=lambda each: each.code != "crash" or each.excused)
         check.seconds = round(time.perf_counter() - self._started, 4)
         return check
 

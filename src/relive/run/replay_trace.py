@@ -25,7 +25,7 @@ def observed_calls(log: Sequence[Call]) -> list[Observation]:
             error=call.error,
             start_time=(moment := times.from_nanos(call.start_nanos)),
             end_time=moment,
-            metadata={"served": call.served},
+            metadata={"served": call.origin},
         )
         for number, call in enumerate(log, 1)
     ]

@@ -72,6 +72,7 @@ def test_a_refused_connection_fails_every_case_for_one_cause(stage):
     stage.add("two")
     port = free_port()
     report = relive.suite(stage.folder).run(relive.UrlAgent(f"http://127.0.0.1:{port}/?key=hunter2"))
+    assert [check.findings[0].code for check in report.results.values()] == ["crash", "crash"]
     assert report.failed == 2
     assert f"could not be reached at 127.0.0.1:{port}: Connection refused" in report.explain()
     assert "hunter2" not in report.explain()

@@ -190,6 +190,14 @@ def test_update_mends_a_rename(stage, way):
     assert stage.run(way)["case"].status == "PASS"
 
 
+def test_accept_takes_a_changed_write(stage, way):
+    stage.add("case", [[LOOK], [["refund", {"order_id": "A1", "amount": 35}]]])
+    assert stage.run(way)["case"].status == "FAIL"
+    done = cli("accept", stage.folder, *stage.flags(way), "--case", "case", "--yes")
+    assert done.exit_code == 0, done.output
+    assert stage.run(way)["case"].status == "PASS"
+
+
 def test_pytest_holds_a_test_to_the_verdict(stage, pytester):
     three_verdicts(stage)
     pytester.makepyfile(f"""

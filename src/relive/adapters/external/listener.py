@@ -21,7 +21,7 @@ from relive.adapters.external.endpoint import Endpoint, OutOfTurn
 from relive.adapters.mcp import wire
 from relive.adapters.mcp.answers import as_json
 from relive.adapters.mcp.http_messages import McpHandler
-from relive.model.errors import FormatError, SuiteError
+from relive.model.errors import FormatError, SuiteError, UntiedCallError
 from relive.model.findings import Finding
 from relive.world.loopback import LOOPBACK_HOST, LoopbackServer, Refusal
 from relive.world.models.serving import ModelHandler
@@ -133,7 +133,7 @@ class _Handler(McpHandler, ModelHandler):
                 self._mcp(route["session"])
             else:
                 self._model(route["session"])
-        except OutOfTurn:
+        except (OutOfTurn, UntiedCallError):
             if route and self._called:
                 self.server.report_late(route["session"], self._called)
             self._refuse(HTTPStatus.GONE, "the turn is over, so this call was refused")

@@ -1,0 +1,102 @@
+/** The async context that says whether a call is live, being recorded or being replayed. */
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import { inspect } from "node:util";
+
+import type { Observations } from "./observations.js";
+
+/** Relive could not do its part: the stubs or the server are out of reach, or a setting is wrong. */
+export class ReliveError extends Error {
+  override name = "ReliveError";
+}
+
+/** A message in the shape of OpenAI's chat API. */
+export interface Message {
+  role: "user" | "assistant" | "tool";
+  content: unknown;
+  tool_calls?: { id: string; type: "function"; function: { name: string; arguments: string } }[];
+  tool_call_id?: string;
+}
+
+/** What Relive sends for each user message. `Prompt` is whatever was recorded as one, usually text. */
+export interface Turn<Prompt = string> {
+  /** The case's name. */
+  case: string;
+  /** New for each attempt at the case. Keep any memory of the conversation under it. */
+  session: string;
+  /** Counts from 0. */
+  turn: number;
+  prompt: Prompt;
+  /** The earlier user messages and replies. */
+  history: { role: "user" | "assistant"; content: string }[];
+  /** The same with the tool calls and their answers. */
+  messages: Message[];
+  /** When the turn was recorded, in ISO 8601. */
+  now: string;
+  toolsUrl: string;
+  mcpUrl: string;
+  /** Null unless the run has `--model recorded`. */
+  modelUrl: string | null;
+}
+
+export interface Replay {
+  toolsUrl: string;
+  modelUrl?: string | null;
+  now?: string;
+  /** A call that Relive never saw. It fails the turn, since frameworks swallow what a tool throws. */
+  lostCall?: ReliveError;
+}
+
+export interface Scope {
+  replay?: Replay;
+  /** Where calls are noted. In a replay, only those of a live model are. */
+  observations?: Observations;
+  /** The tool whose real code is running. */
+  parentId?: string;
+}
+
+interface Shared {
+  scopes: AsyncLocalStorage<Scope>;
+  running: Set<Replay>;
+  /** This process serves replays, so no tool is ever real in it. */
+  serving: boolean;
+}
+
+// A bundler may load this package twice, and both copies must see the same replay.
+const globals = globalThis as { [key: symbol]: Shared | undefined };
+export const shared = (globals[Symbol.for("relive.scope")] ??= {
+  scopes: new AsyncLocalStorage<Scope>(),
+  running: new Set<Replay>(),
+  serving: false,
+});
+
+/** The replay of this async context, or else the one that started this process. */
+export function currentReplay(): Replay | undefined {
+  const tied = shared.scopes.getStore()?.replay;
+  const { RELIVE_TOOLS_URL: toolsUrl, RELIVE_MODEL_URL: modelUrl } = process.env;
+  if (tied ?? !toolsUrl) return tied;
+  return [...shared.running].find((replay) => replay.toolsUrl === toolsUrl) ?? { toolsUrl, modelUrl };
+}
+
+/** Throws if a call that belongs to no turn and no recording may have come from a replay. */
+export function refuseIfUntied(called: string, inDoubt: (replay: Replay) => boolean): void {
+  const suspects = [...shared.running].filter(inDoubt);
+  if (shared.scopes.getStore() ?? !(suspects.length || (shared.serving && !shared.running.size))) return;
+  const error = new ReliveError(
+    `${called} was called outside the async context of any turn, so it was refused; ` +
+      "bind callbacks that a pool or queue runs with AsyncResource.bind",
+  );
+  for (const replay of suspects) replay.lostCall ??= error;
+  throw error;
+}
+
+/** The real time, and inside a replay the time at which the running turn was recorded. */
+export function now(): Date {
+  return new Date(currentReplay()?.now ?? Date.now());
+}
+
+export function describe(error: unknown): { type: string; message: string } {
+  return error instanceof Error
+    ? { type: error.name, message: error.message }
+    : { type: "Error", message: typeof error === "string" ? error : inspect(error) };
+}

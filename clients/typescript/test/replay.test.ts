@@ -1,0 +1,130 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+
+import { modelFetch, now, record, tool } from "../src/index.js";
+import { listener, play } from "./relive.js";
+
+const CLIENT = JSON.stringify(new URL("../src/index.js", import.meta.url).href);
+
+function counted() {
+  const real = { calls: 0 };
+  return { real, refund: tool("refund/all", (args: { id: string }) => `${++real.calls} ${args.id}`) };
+}
+
+function node(code: string, env: Record<string, string> = {}, input = "") {
+  const source = `import { serve, tool } from ${CLIENT};\n${code}`;
+  const running = promisify(execFile)(process.execPath, ["--input-type=module", "-e", source], { env });
+  running.child.stdin?.end(input);
+  return running;
+}
+
+test("outside a replay a tool runs for real, with every parameter", async () => {
+  assert.equal(await tool("add", (args: { a: number }, b: number) => args.a + b)({ a: 1 }, 2), 3);
+  assert.equal(await tool("ping", () => "pong")(), "pong");
+});
+
+test("turns that overlap each reach their own stubs and clock", async (t) => {
+  const { url } = await listener(t, ({ path, body }) => ({ output: `${path} ${body.toString()}` }));
+  const { real, refund } = counted();
+  const agent = async ({ prompt }: { prompt: string }) => {
+    await sleep(prompt === "a" ? 20 : 0);
+    return `${await refund({ id: prompt })} ${now().getUTCFullYear()}`;
+  };
+  const replies = await Promise.all([
+    play(agent, { prompt: "a", toolsUrl: `${url}/1`, now: "2020-06-01T00:00:00.000Z" }),
+    play(agent, { prompt: "b", toolsUrl: `${url}/2`, now: "2021-06-01T00:00:00.000Z" }),
+  ]);
+  assert.deepEqual(replies, [
+    { output: '/1/refund%2Fall {"id":"a"} 2020' },
+    { output: '/2/refund%2Fall {"id":"b"} 2021' },
+  ]);
+  assert.equal(real.calls, 0);
+});
+
+test("a recorded error is thrown with its name, and the agent may handle it", async (t) => {
+  const { url } = await listener(t, () => ({ error: { type: "RangeError", message: "no order" } }));
+  const reply = await play(() => counted().refund({ id: "1" }).catch(String), { toolsUrl: url });
+  assert.deepEqual(reply, { output: "RangeError: no order" });
+});
+
+test("stubs that are out of reach fail the turn, even if the agent swallows the error", async (t) => {
+  const gone = await listener(t, () => ({ error: { type: "ReliveError", message: "over" } }), 410);
+  const strange = await listener(t, () => ({ hello: "world" }));
+  const closed = await listener(t, () => null);
+  closed.server.close();
+  const { real, refund } = counted();
+  for (const { url } of [gone, strange, closed]) {
+    const reply = await play(() => refund({ id: "1" }).catch(() => "fine"), { toolsUrl: url });
+    assert.match(reply.error?.message ?? "", /could not be put to the replay's stubs/);
+  }
+  assert.equal(real.calls, 0);
+});
+
+test("a call that has lost its async context is refused, and fails the turn", async (t) => {
+  const { url } = await listener(t, () => ({ output: 1 }));
+  const { real, refund } = counted();
+  let start!: (value: null) => void;
+  const pool = new Promise((resolve) => (start = resolve)).then(() => refund({ id: "1" })).catch(String);
+  const agent = () => {
+    start(null);
+    return pool;
+  };
+  assert.match((await play(agent, { toolsUrl: url })).error?.message ?? "", /outside the async context/);
+  assert.equal(real.calls, 0);
+});
+
+test("record saves nothing inside a replay, and its tools stay stubbed", async (t) => {
+  const { url } = await listener(t, () => ({ output: "stub" }));
+  const agent = () => record("s", {}, (session) => session.turn("Hi", () => counted().refund({ id: "1" })));
+  assert.deepEqual(await play(agent, { toolsUrl: url }), { output: "stub" });
+});
+
+test("the recorded model gets the request without its key, and a live one is reported", async (t) => {
+  const relive = await listener(t, () => "recorded");
+  const provider = await listener(t, () => "live");
+  const request = { method: "POST", headers: { authorization: "Bearer key" }, body: "{}" };
+  const agent = async () => (await modelFetch(`${provider.url}/v1/responses`, request)).json();
+  const modelUrl = `${relive.url}/model`;
+  assert.deepEqual(await play(agent, { toolsUrl: relive.url, modelUrl }), { output: "recorded" });
+  assert.deepEqual(
+    relive.seen.map(({ path, headers }) => [path, headers.authorization]),
+    [["/model/v1/responses", undefined]],
+  );
+  assert.equal(provider.seen.length, 0);
+  const live = await play(agent, { toolsUrl: relive.url, modelUrl: null });
+  assert.deepEqual([live.output, live.modelCalls?.length], ["live", 1]);
+});
+
+test("on standard output there are only replies, one for each turn", async () => {
+  const code = `await serve(async function* ({ prompt }) {
+    console.log("noise");
+    if (prompt === "bad") throw new TypeError("no");
+    yield* ["a\\u2028", prompt];
+  });`;
+  const turns = ["b", "bad"].map((prompt) => JSON.stringify({ prompt, toolsUrl: "http://localhost/" }));
+  const { stdout, stderr } = await node(code, {}, `${turns.join("\n")}\n`);
+  assert.equal(stdout, '{"output":"a\u2028b"}\n{"error":{"type":"TypeError","message":"no"}}\n');
+  assert.equal(stderr, "noise\nnoise\n");
+});
+
+test("in a process that Relive started, a tool is stubbed before any turn", async (t) => {
+  const { url } = await listener(t, () => ({ output: "stub" }));
+  const { stdout } = await node('console.log(await tool("t", () => "real")());', { RELIVE_TOOLS_URL: url });
+  assert.equal(stdout, "stub\n");
+});
+
+test("a server takes only turns as JSON, and never runs a real tool", async () => {
+  const { stdout } = await node(`
+    const server = await serve(() => "Hi", { port: 0 });
+    const { address, port } = server.address();
+    const post = async (type, body) =>
+      (await fetch("http://127.0.0.1:" + port, { method: "POST", headers: { "content-type": type }, body })).status;
+    const turn = '{"toolsUrl": "http://localhost/"}';
+    console.log(address, await post("application/json", turn), await post("text/plain", turn),
+      await post("application/json", "null"), await tool("t", () => "real")().catch((error) => error.name));
+    process.exit();`);
+  assert.equal(stdout, "127.0.0.1 200 415 400 ReliveError\n");
+});
