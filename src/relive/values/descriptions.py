@@ -51,13 +51,19 @@ def stored_field(value: Any, name: str) -> Any:
 
 def describe(value: Any) -> str:
     """Arguments match by description, so two objects that differ should not read the same."""
-    public = {} if _has_own_repr(value) else _public(_own_fields(value))
-    # The default repr says nothing, and slots are not among the own fields.
-    says_enough = _has_own_repr(value) or not _slots(value)
-    if (says_enough and _has_quiet_repr(value, 0) and _has_quiet_repr(public, 0)) or may_load.get()():
-        has_fields = not _has_own_repr(value) and _own_fields(value)
-        return _ADDRESS.sub("", f"{value!r} {public!r}" if has_fields else repr(value))[:_LONGEST]
-    return f"{_from_fields(value, set(), 0)[:_LONGEST]}, {UNLOADED_MARK}"
+    if not (_is_safe_and_whole(value) or may_load.get()()):
+        return f"{_from_fields(value, set(), 0)[:_LONGEST]}, {UNLOADED_MARK}"
+    text = repr(value)
+    if not _has_own_repr(value) and (fields := _own_fields(value)):
+        text += f" {_public(fields)!r}"
+    return _ADDRESS.sub("", text)[:_LONGEST]
+
+
+def _is_safe_and_whole(value: Any) -> bool:
+    """Whether its own repr, or else the reprs of its public fields, describe it and load nothing."""
+    if _has_own_repr(value):
+        return _has_quiet_repr(value, 0)
+    return not _slots(value) and _has_quiet_repr(_public(_own_fields(value)), 0)
 
 
 def _from_fields(value: Any, seen: set[int], depth: int) -> str:
