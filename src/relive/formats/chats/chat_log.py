@@ -109,7 +109,7 @@ def _respelled(item: dict[str, Any]) -> dict[str, Any]:
     return item
 
 
-def _with_known_word(fields: Any, key: str, words: Container[str]) -> Any:
+def _with_known_word(fields: dict[str, Any], key: str, words: Container[str]) -> dict[str, Any]:
     given = fields.get(key) if type(fields) is dict else None
     if type(given) is str and given not in words and (word := given.strip().lower()) in words:
         return fields | {key: word}
