@@ -67,7 +67,13 @@ def stored(api):
         {key: value for key, value in row.items() if key not in ("projectId", "updatedAt")} for row in rows
     ]
     recordings = [ok(api.get(f"/sessions/{row['id']}/recording")) for row in rows]
-    return summaries, recordings, ids(api, "/traces"), ids(api, "/sessions", search="3-2")
+    return (
+        summaries,
+        recordings,
+        ids(api, "/traces"),
+        ids(api, "/sessions"),
+        ids(api, "/sessions", search="3-2"),
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -17,8 +17,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp import Half, read_protobuf, read_spans
+from relive.formats.spans.raw import RawSpan
+from relive.model.errors import FormatError
 from relive.model.limits import MIB
+from relive.redaction.redactor import Redactor
 from relive.server.api import payloads
 from relive.server.errors import Unavailable, log
 from relive.server.store.database import Database
@@ -76,6 +80,8 @@ class SpanWorker:
 
     def __init__(self, listener: socket.socket) -> None:
         ours, theirs = socket.socketpair()
+        for end in (ours, theirs):
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 * MIB)  # A message in few turns.
         self._process = multiprocessing.get_context("fork").Process(
             target=_work, args=(theirs, [ours, listener])
         )
@@ -152,9 +158,17 @@ class SpanWorker:
 def start_worker(listener: socket.socket) -> SpanWorker | None:
     """None without a second core, or where forking is not safe or not allowed."""
     if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
+        _warm_up()
         with suppress(OSError):
             return SpanWorker(listener)
     return None
+
+
+def _warm_up() -> None:
+    """Load the added dialects and the usual patterns once, and not in both processes at the first request."""
+    with suppress(FormatError):
+        to_span(RawSpan("a", "a", None, "a", None, None, {}))
+    Redactor().text("token: see https://example.com/?a_long_word_of_a_key")
 
 
 def _work(line: socket.socket, inherited: list[socket.socket]) -> None:

@@ -9,7 +9,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, text
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    Engine,
+    Row,
+    Select,
+    Table,
+    bindparam,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from relive.model.errors import MissingExtraError, ReliveError
@@ -218,6 +232,15 @@ def _lock_number(scope: int, name: str) -> int:
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An insert that has `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def where_in(
+    connection: Connection, query: Select[Any], column: Column[Any], values: Collection[Any]
+) -> Iterator[Row[Any]]:
+    """The rows whose `column` holds one of any number of values."""
+    query = query.where(column.in_(bindparam("wanted", expanding=True)))
+    for part in in_parts(values):
+        yield from connection.execute(query, {"wanted": part}).all()
 
 
 def in_parts(values: Collection[Any]) -> Iterator[Sequence[Any]]:

@@ -2,20 +2,21 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from types import SimpleNamespace
 from typing import Any
 
 from msgspec import Struct, field
-from sqlalchemy import Column, Connection, Row, Select, Table, bindparam, delete, insert, select, update
+from sqlalchemy import Column, Connection, Row, Table, bindparam, delete, insert, select, update
 
 from relive.server.store import schema
 from relive.server.store.bodies import TraceBody, pack, renumber, unpack
-from relive.server.store.database import in_parts, lock, upsert
+from relive.server.store.database import lock, upsert, where_in
 from relive.server.store.messages import MessageTree, load_trees
 from relive.server.store.packing import Packed, trace_row
 from relive.server.store.projects import Project
 from relive.server.store.schema import message_chunks, sessions, trace_bodies, trace_words, traces
-from relive.server.store.sessions import TURN_ORDER, summarise
+from relive.server.store.sessions import TURN_ORDER, may_join, summarise
 from relive.server.store.summaries import environment_columns, session_summary
 from relive.server.store.words import words_of
 
@@ -65,9 +66,9 @@ class Edit:
         """Add those of the traces that are stored to `traces`."""
         self.lock(trace_ids)
         query = _STORED.where(traces.c.project == self._project.pk)
-        rows = list(self._where_in(query, traces.c.id, trace_ids))
+        rows = list(where_in(self._connection, query, traces.c.id, trace_ids))
         if self.lock({row.session_id for row in rows}):
-            rows = list(self._where_in(query, traces.c.id, trace_ids))
+            rows = list(where_in(self._connection, query, traces.c.id, trace_ids))
         self._unpack(rows)
 
     def has_session(self, session_id: str) -> bool:
@@ -99,9 +100,13 @@ class Edit:
         for session_id in sorted(left):
             self.take_session(session_id)
         ids = dict.fromkeys(trace.session_id for trace in self.traces.values())
-        pks = self._create_sessions([*ids, *left, *(upload[:1] if upload else ())])
+        names = [*ids, *left, *(upload[:1] if upload else ())]
+        self.lock(names)
+        self._find_sessions(set(names))
+        summaries = self._packed_summaries()
+        pks = self._create_sessions(names, summaries)
         self._write_traces(pks)
-        self._summarise(pks, upload)
+        self._summarise({name: pk for name, pk in pks.items() if name not in summaries}, upload)
         self._write_counts()
         return pks
 
@@ -121,12 +126,6 @@ class Edit:
         self._write_counts()
         return len(found)
 
-    def _where_in(
-        self, query: Select[Any], column: Column[Any], values: Collection[Any]
-    ) -> Iterator[Row[Any]]:
-        for part in in_parts(values):
-            yield from self._connection.execute(query.where(column.in_(part))).all()
-
     def _unpack(self, rows: list[Row[Any]]) -> None:
         trees = load_trees(self._connection, {row.session for row in rows})
         for row in rows:
@@ -137,18 +136,35 @@ class Edit:
 
     def _find_sessions(self, ids: Collection[str]) -> None:
         query = select(*sessions.c["pk", "id", "environment", "implicit"])
-        rows = self._where_in(query.where(sessions.c.project == self._project.pk), sessions.c.id, ids)
+        rows = where_in(
+            self._connection, query.where(sessions.c.project == self._project.pk), sessions.c.id, ids
+        )
         self._sessions |= {row.id: row for row in rows}
 
-    def _create_sessions(self, ids: list[str]) -> dict[str, int]:
-        self.lock(ids)
-        self._find_sessions(set(ids))
+    def _packed_summaries(self) -> dict[str, dict[str, Any]]:
+        """Of the new sessions whose traces all came packed, so that each needs one write and no read."""
+        members = defaultdict(list)
+        for trace in self.traces.values():
+            if trace.session_id not in self._sessions:
+                members[trace.session_id].append(trace)
+        summaries = {}
+        for session_id, its_traces in members.items():
+            rows: list[Any] = [SimpleNamespace(**each.packed.row) for each in its_traces if each.packed]
+            rows.sort(key=lambda row: row.timestamp)  # `TURN_ORDER`, for traces that have no position.
+            if len(rows) == len(its_traces) and not may_join(rows):
+                summary = summaries[session_id] = session_summary(rows)
+                self._counts["sessions", summary["environment"]] += not summary["implicit"]
+        return summaries
+
+    def _create_sessions(self, ids: list[str], summaries: dict[str, dict[str, Any]]) -> dict[str, int]:
         pks = {name: self._sessions[name].pk for name in ids if name in self._sessions}
         blank = {**session_summary([]), "project": self._project.pk, "updated_at": self._now}
-        return pks | self._insert(sessions, [{**blank, "id": n} for n in dict.fromkeys(ids) if n not in pks])
+        new = [{**blank, **summaries.get(n, {}), "id": n} for n in dict.fromkeys(ids) if n not in pks]
+        return pks | self._insert(sessions, new)
 
     def _write_traces(self, session_pks: dict[str, int]) -> None:
-        trees = load_trees(self._connection, session_pks.values())
+        trees = {pk: MessageTree(self._connection, pk) for pk in session_pks.values()}
+        trees |= load_trees(self._connection, [pk for n, pk in session_pks.items() if n in self._sessions])
         new, changed, bodies, words = [], [], {}, {}
         before = self._now
         for trace in self.traces.values():
@@ -178,7 +194,9 @@ class Edit:
 
     def _summarise(self, pks: dict[str, int], upload: tuple[str, str | None] | None) -> None:
         members = defaultdict(list)
-        for row in self._where_in(select(traces).order_by(*TURN_ORDER), traces.c.session, pks.values()):
+        for row in where_in(
+            self._connection, select(traces).order_by(*TURN_ORDER), traces.c.session, pks.values()
+        ):
             members[row.session].append(row)
         changed = []
         for session_id, pk in pks.items():

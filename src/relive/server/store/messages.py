@@ -17,7 +17,7 @@ from sqlalchemy import Connection, select
 
 from relive.model.history import History, Message
 from relive.server.store.codec import compress, decode, encode
-from relive.server.store.database import in_parts
+from relive.server.store.database import where_in
 from relive.server.store.schema import message_chunks
 
 Reference = tuple[int, int]
@@ -159,7 +159,6 @@ class MessageTree:
 def load_trees(connection: Connection, sessions: Collection[int]) -> dict[int, MessageTree]:
     trees = {session: MessageTree(connection, session) for session in sessions}
     query = select(*message_chunks.c["session", "digests", "links"]).order_by(message_chunks.c.pk)
-    for part in in_parts(trees):
-        for session, digests, links in connection.execute(query.where(message_chunks.c.session.in_(part))):
-            trees[session].add_chunk(digests, links)
+    for session, digests, links in where_in(connection, query, message_chunks.c.session, trees):
+        trees[session].add_chunk(digests, links)
     return trees

@@ -12,7 +12,7 @@ from relive.redaction.redactor import redact_recording
 from relive.server.errors import Conflict, Taken
 from relive.server.store import runs
 from relive.server.store.codec import check_id
-from relive.server.store.database import Database, in_parts
+from relive.server.store.database import Database, where_in
 from relive.server.store.edit import Edit, Trace
 from relive.server.store.masking import SpanMasker
 from relive.server.store.packing import Packed, by_trace
@@ -61,8 +61,7 @@ def store_arrivals(database: Database, project: Project, arrivals: Mapping[str, 
 def stored_traces(database: Database, project: Project, trace_ids: Collection[str]) -> set[str]:
     query = select(traces.c.id).where(traces.c.project == project.pk)
     with database.read() as connection:
-        parts = (query.where(traces.c.id.in_(part)) for part in in_parts(trace_ids))
-        return {trace_id for part in parts for trace_id in connection.scalars(part)}
+        return {row.id for row in where_in(connection, query, traces.c.id, trace_ids)}
 
 
 def store_recording(
