@@ -1,0 +1,111 @@
+"""The sessions that do something which no case of a scenario set does."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row
+
+from relive.authoring.picking.behaviours import Behaviour, behaviours
+from relive.authoring.picking.choosing import Frequencies, choose, without_repeats
+from relive.authoring.picking.coverage import Covered
+from relive.cases.keys import read_case_keys
+from relive.cases.start import resolve_start
+from relive.cases.task_keys import task_keys
+from relive.model.errors import SuiteError
+from relive.model.settings import CaseKeys
+from relive.server.errors import Refusal
+from relive.server.store import datasets as store
+from relive.server.store.projects import Project
+from relive.server.store.sessions import load_recording
+from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of, session_row, strict_task
+
+# Each session is opened, so a page compares only so many, and the next page the next ones.
+WINDOW = 200
+BEST_FEW = 5
+_MOST_CASES = 2000
+_MOST_STEPS = 20_000
+_MOST_REMEMBERED = 5000
+
+_remembered: OrderedDict[Hashable, frozenset[Behaviour]] = OrderedDict()
+_lock = threading.Lock()
+
+
+class Uncovered(NamedTuple):
+    row: Row[Any]
+    adds: list[Behaviour]
+    """What it does that no case does. For one of the best, only what no better one does either."""
+
+
+class Comparison(NamedTuple):
+    compared: int
+    too_long: int
+    best: list[Uncovered]
+    others: list[Uncovered]
+
+
+def compare(connection: Connection, project: Project, set_name: str, rows: Sequence[Row[Any]]) -> Comparison:
+    dataset = store.get_dataset(connection, project, set_name)
+    covered = _covered_by(connection, project, dataset)
+    keys, frequencies = CaseKeys(tools=covered.tools), Frequencies()
+    candidates: list[tuple[Row[Any], frozenset[Behaviour]]] = []
+    for row in (fitting := [row for row in rows if row.observations <= _MOST_STEPS]):
+        frequencies.add(found := _behaviours(connection, row, keys))
+        if row.id not in covered.sessions:
+            candidates.append((row, found))
+    # On a page that lists sessions by what they do, a new word alone is no reason to be there.
+    gaps = [each for each in frequencies.gaps(covered.behaviours) if each.kind != "request"]
+    rank = {each: place for place, each in enumerate(gaps)}
+    candidates = [(row, found) for row, found in candidates if not found.isdisjoint(rank)]
+    chosen = choose([found for _, found in candidates], frequencies, covered.behaviours, BEST_FEW)
+    best = {each.position: each.adds for each in chosen if not rank.keys().isdisjoint(each.adds)}
+    return Comparison(
+        len(fitting),
+        len(rows) - len(fitting),
+        [Uncovered(candidates[position][0], without_repeats(adds)) for position, adds in best.items()],
+        [
+            Uncovered(row, without_repeats(sorted(rank.keys() & found, key=rank.__getitem__)))
+            for position, (row, found) in enumerate(candidates)
+            if position not in best
+        ],
+    )
+
+
+def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> Covered:
+    """An archived or bad case covers nothing, but its session is not offered again."""
+    items = connection.execute(store.items_query(project, dataset, None).limit(_MOST_CASES + 1)).all()
+    if len(items) > _MOST_CASES:
+        raise Refusal(
+            f"the set has over {_MOST_CASES:,} cases; compare it with: relive coverage SET --server"
+        )
+    defaults = defaults_of(dataset)
+    covered = Covered(tools=read_case_keys(defaults, SETTINGS).tools)
+    for item in items:
+        task = strict_task(connection, project, item)
+        if (session := session_row(connection, project, task.source_session_id)) is None:
+            continue
+        covered.sessions.add(session.id)
+        # A case that cannot be run tests nothing.
+        with suppress(SuiteError):
+            keys = task_keys(task, defaults, CONTRACT)
+            if item.status == store.ACTIVE and not keys.bad:
+                covered.behaviours |= _behaviours(connection, session, keys)
+    return covered
+
+
+def _behaviours(connection: Connection, session: Row[Any], keys: CaseKeys) -> frozenset[Behaviour]:
+    tools = hash(tuple((name, each.writes, each.renamed_from) for name, each in keys.tools.items()))
+    identity = (session.pk, session.id, session.updated_at, keys.start_at, tools)
+    with _lock:
+        if (found := _remembered.get(identity)) is not None:
+            _remembered.move_to_end(identity)
+            return found
+    recording, _ = load_recording(connection, session)
+    found = behaviours(recording, keys.tools, resolve_start(recording, keys.start_at, CONTRACT)[0])
+    with _lock:
+        _remembered[identity] = found
+        if len(_remembered) > _MOST_REMEMBERED:
+            _remembered.popitem(last=False)
+    return found
