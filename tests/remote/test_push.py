@@ -104,8 +104,8 @@ def test_a_folder_pushed_and_snapshotted_gives_the_same_verdicts(folder, cli):
 def test_a_snapshot_onto_the_pushed_folder_changes_nothing(folder, cli):
     (folder / "twin.case.toml").write_text('also = ["plain"]  # pooled')
     shutil.rmtree(folder / "more")
-    before = contents(folder)
     cli("push", folder)
+    before = contents(folder)
     assert "warning" not in cli("snapshot", "checkout", "--to", folder).output
     assert contents(folder) == before
 
@@ -211,7 +211,7 @@ def test_a_secret_leaves_by_no_door(project, relay, cli):
     Path("suite/raw.case.toml").write_text(f'prompt = "look {secret}"\n[tools.x]\nraises = "bad {secret}"')
     assert "a secret in it was masked" in cli("push", "loose.json", "suite", "--name", "set").output
     report = suite("set").run(lambda prompt: agent(f"look {secret}"))
-    assert (report.passed, report.recording_errors) == (1, [])
+    assert (report.passed, report.recording_errors) == (1, []), report.explain()
     relay.fail("GET", 500)
     session("spooled", f"look {secret}", upload=True)
     suite("set").snapshot("out/server")

@@ -60,6 +60,15 @@ class Visitor(httpx.Client):
     def submit(self, address, fields):
         return self.post(address, data={"token": self.token, **fields})
 
+    def open_editor(self, address):
+        """The fields of the TOML editor on a case's or a set's page."""
+        elements = self.read(address).elements
+        (base,) = (each["value"] for _, each in elements if each.get("name") == "base")
+        return {"base": base, "toml": base}
+
+    def edit(self, address, text):
+        return self.submit(address, self.open_editor(address) | {"toml": text})
+
     def upload(self, recording):
         store_session(Connection(**self.project.connection), recording)
 

@@ -1,4 +1,4 @@
-"""Writing a suite folder. People edit its TOML files, so one that exists is never replaced."""
+"""Writing any cases as a suite folder. People edit its TOML files, so one that exists is never replaced."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ from relive.model.settings import CaseKeys
 from relive.remote.uploads import as_recorded, digest
 from relive.values.tagged import to_json
 
-_POOL = "also"
+POOL = "also"
 _LONGEST_STEM = 80
 _WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
@@ -31,8 +31,8 @@ _WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 class Stems:
     """File names that are safe on every system, and unique even where case is ignored."""
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {stem.casefold() for stem in taken}
         self._next_number: dict[str, int] = {}
 
     def take(self, name: str) -> str:
@@ -45,6 +45,12 @@ class Stems:
             stem = f"{base}-{self._next_number[base]}"
         self._taken.add(stem.casefold())
         return stem
+
+    def claim(self, stem: str) -> bool:
+        """Take this very stem, if it is free."""
+        is_free = stem.casefold() not in self._taken
+        self._taken.add(stem.casefold())
+        return is_free
 
     def take_for(self, name: str, recording: Recording, folder: Path) -> str:
         """A stem that is free in `folder`, or that already holds this session."""
@@ -62,14 +68,19 @@ class Snapshot(Struct):
     recordings: list[Path] = []
     skipped: list[str] = []
     """The names of the cases that have no session."""
-    left_alone: list[Path] = []
-    """TOML files that make a case differ from the one in the suite."""
+    archived: list[str] = []
+    notes: list[str] = []
+    """Where the folder still differs from the suite, and why."""
 
-    def differences(self) -> list[str]:
-        return [
-            f"{path} differs from the suite and was left alone; delete it to have it written anew"
-            for path in self.left_alone
-        ]
+    def warned(self, stacklevel: int = 3) -> list[Path]:
+        """The recordings, after a Python warning for each note."""
+        for note in self.notes:
+            warnings.warn(note, stacklevel=stacklevel)
+        return self.recordings
+
+
+def left_alone(path: Path) -> str:
+    return f"{path} differs from the suite and was left alone; delete it to have it written anew"
 
 
 class _Fixture(Struct):
@@ -78,10 +89,7 @@ class _Fixture(Struct):
 
 
 def snapshot(cases: Iterable[Case], folder: Path) -> list[Path]:
-    written = write_snapshot(cases, folder)
-    for difference in written.differences():
-        warnings.warn(difference, stacklevel=3)
-    return written.recordings
+    return write_snapshot(cases, folder).warned(stacklevel=4)
 
 
 def write_snapshot(cases: Iterable[Case], folder: Path) -> Snapshot:
@@ -116,7 +124,7 @@ def write_snapshot(cases: Iterable[Case], folder: Path) -> Snapshot:
     for path, text in texts.items():
         write_atomically(path, text)
     if len(texts) < len(tables):
-        result.left_alone = _left_alone(folder, tables)
+        result.notes = list(map(left_alone, _differing(folder, tables)))
     return result
 
 
@@ -170,8 +178,8 @@ class _Pool:
         alike = (path for path in known if digest(self._fixtures[path].recording.to_dict()) == content)
         path = next((path for path in alike if path != own), None)
         if path is None:
-            stem = self._stems.take_for(recording.session_id, recording, self._folder / _POOL)
-            known.append(path := self._folder / _POOL / (stem + SUFFIX))
+            stem = self._stems.take_for(recording.session_id, recording, self._folder / POOL)
+            known.append(path := self._folder / POOL / (stem + SUFFIX))
             self._fixtures[path] = _Fixture(recording, [])
         if path.parent != self._folder:
             self._fixtures[path].redact += [
@@ -180,7 +188,7 @@ class _Pool:
         return path.relative_to(self._folder).as_posix()
 
 
-def _left_alone(folder: Path, tables: dict[Path, dict[str, Any]]) -> list[Path]:
+def _differing(folder: Path, tables: dict[Path, dict[str, Any]]) -> list[Path]:
     """Comments, and a key that moved between a case file and `suite.toml`, are no difference."""
     suite_path, *case_paths = tables
     found = {path: _read_table(path) for path in tables}

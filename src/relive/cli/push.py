@@ -28,10 +28,14 @@ _UNFIT = (400, 413, 422)
     metavar="KIND",
     help="Also mask email, phone, card, or a regex. Not for a suite folder.",
 )
-def command(sources: tuple[Path, ...], name: str | None, format: str | None, redact: tuple[str, ...]) -> None:
+@click.option("--force", is_flag=True, help="Where the folder and the server conflict, let the folder win.")
+def command(
+    sources: tuple[Path, ...], name: str | None, format: str | None, redact: tuple[str, ...], force: bool
+) -> None:
     """Send files of any format as sessions, and a suite folder as a scenario set.
 
-    Pushing again sends only what changed. No session on the server is ever replaced.
+    Pushing again sends only what changed in the folder, and keeps what others changed on the server.
+    No session on the server is ever replaced.
     """
     for source in sources:
         if not source.exists():
@@ -49,7 +53,7 @@ def command(sources: tuple[Path, ...], name: str | None, format: str | None, red
     files = [source for source in sources if source not in suites]
     whole = _push_files(connection, files, format, redact) if files else True
     for folder, set_name in zip(suites, names, strict=True):
-        _push_folder(connection, folder, set_name)
+        _push_folder(connection, folder, set_name, force)
     if not whole:
         raise click.exceptions.Exit(COULD_NOT_RUN)
 
@@ -85,17 +89,19 @@ def _push_files(
     return not faults
 
 
-def _push_folder(connection: Connection, folder: Path, name: str) -> None:
-    pushed = push_suite(connection, folder, name)
-    for warning in pushed.warnings:
+def _push_folder(connection: Connection, folder: Path, name: str, force: bool) -> None:
+    pushed = push_suite(connection, folder, name, force=force)
+    for conflict in pushed.conflicts:
+        complain(SuiteError(conflict))
+    for warning in () if pushed.conflicts else pushed.warnings:
         warn(warning)
-    for case in pushed.foreign:
-        warn(f"{case} was added on the server and stays; fetch it with relive snapshot")
     changes = {"added": pushed.added, "changed": pushed.changed, "removed": pushed.removed}
     for change, cases in changes.items():
         for case in cases:
             say(f"{change:<7}  {case}")
+    if pushed.conflicts:
+        raise SuiteError("the push stopped; make the two sides agree, or let the folder win with --force")
     counts = [f"{len(cases)} {change}" for change, cases in changes.items() if cases]
     counts += [f"{len(pushed.unchanged)} unchanged"] if pushed.unchanged else []
     settings = f"; {SUITE_FILE} sent" if pushed.settings_changed else ""
-    say(f"Scenario set {name} on {connection.host}: {', '.join(counts)}{settings}")
+    say(f"Scenario set {name} on {connection.host}: {', '.join(counts) or 'no change'}{settings}")

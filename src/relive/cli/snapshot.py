@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from relive.cases.snapshot import write_snapshot
-from relive.cases.suite import open_scenario_set
+from relive.cases.scenario_sets import load_scenario_set
+from relive.cases.sync.fetching import ARCHIVE, snapshot_set
 from relive.cli.output import say, warn
 from relive.formats.fixture import SUFFIX
 from relive.model.errors import SuiteError
@@ -18,15 +18,17 @@ from relive.values.display import count
 def command(name: str, folder: Path) -> None:
     """Write the scenario set NAME as a suite folder that runs with no server.
 
-    Recordings are refreshed. A TOML file that exists is never replaced.
+    Changes on the server are merged into the folder's files. Your own changes and comments stay.
     """
-    written = write_snapshot(open_scenario_set(name).cases, folder)
-    if not written.recordings:
+    written = snapshot_set(*load_scenario_set(name), folder)
+    if not (written.recordings or written.archived or written.notes):
         raise SuiteError(f"{name}: no case has a session, so nothing was written; add one with: relive push")
     for case in written.skipped:
         warn(f"{case} has no session, so it was skipped")
-    for difference in written.differences():
-        warn(difference)
+    for note in written.notes:
+        warn(note)
+    for case in written.archived:
+        say(f"{case} was archived on the server, so its files moved to {folder / ARCHIVE}")
     for path in sorted({*folder.glob(f"*{SUFFIX}")} - {*written.recordings}):
         warn(f"{path} is not in the scenario set, and stays a case of the folder")
     say(f"Wrote {count(len(written.recordings), 'case')} of {name} to {folder}")

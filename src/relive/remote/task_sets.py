@@ -1,5 +1,7 @@
-"""Reading a scenario set from the server."""
+"""Reading and writing a scenario set on the server."""
 
+import json
+from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
@@ -9,6 +11,8 @@ from relive.model.settings import Task
 from relive.remote.connection import Connection, ServerError, segment
 
 _PAGE_SIZE = 200
+_ITEMS_PER_PAGE = 50
+_ARCHIVED = "ARCHIVED"
 
 
 class TaskSet(Struct):
@@ -16,6 +20,12 @@ class TaskSet(Struct):
     name: str
     metadata: Any
     tasks: list[Task]
+    version: int | None = None
+    """Only Relive's server has versions. A set that is yet to be made has 0."""
+    versions: dict[str, int] = {}
+    """Of the tasks, by id."""
+    archived: list[Task] = []
+    """Only `find_whole_set` reads these."""
 
 
 def find_task_set(connection: Connection, name_or_id: str) -> TaskSet | None:
@@ -28,6 +38,70 @@ def find_named_set(connection: Connection, name: str) -> TaskSet | None:
     return _read(connection, ids[0], name) if ids else None
 
 
+def find_whole_set(connection: Connection, name: str, ids: Iterable[str]) -> TaskSet | None:
+    """With its archived tasks. Other servers do not list those, so there only `ids` are looked for."""
+    held = find_named_set(connection, name) or _read_dataset(connection, name)
+    if held is None:
+        return None
+    active = {task.id for task in held.tasks}
+    if held.version is None:
+        asked = (connection.find(f"/dataset-items/{segment(each)}") for each in ids if each not in active)
+        held.archived = [_item(row) for row in asked if row and row.get("status") == _ARCHIVED]
+    elif archived := _read(connection, held.id, name, status=_ARCHIVED):
+        held.archived = [task for task in archived.tasks if task.id not in active]
+        held.versions = archived.versions | held.versions
+    return held
+
+
+def save_set(connection: Connection, held: TaskSet, metadata: dict[str, Any]) -> str:
+    """Returns the set's id. If the set has changed since it was read, Relive's server answers 412."""
+    body = {"name": held.name, "metadata": metadata}
+    reply = connection.send("POST", "/v2/datasets", body, headers=_only_at(held.version))
+    try:
+        return held.id or str(json.loads(reply)["id"])
+    except (LookupError, TypeError, ValueError):
+        raise connection.strange_reply("/v2/datasets") from None
+
+
+def save_task(connection: Connection, held: TaskSet, task_id: str, item: dict[str, Any]) -> None:
+    """As `save_set`, for a dataset item."""
+    version = None if held.version is None else held.versions.get(task_id, 0)
+    body = {"datasetName": held.name, "id": task_id, **item}
+    if link := item["metadata"].get("sourceTraceId"):
+        # An item is replaced whole, and other tools find it by these fields.
+        stored = connection.find(f"/dataset-items/{segment(task_id)}") or {"sourceTraceId": link}
+        body |= {key: stored.get(key) for key in ("sourceTraceId", "sourceObservationId")}
+    connection.send("POST", "/dataset-items", body, headers=_only_at(version))
+
+
+def _only_at(version: int | None) -> dict[str, str]:
+    return {} if version is None else {"If-Match": f'"{version}"'}
+
+
+def _read_dataset(connection: Connection, name: str) -> TaskSet | None:
+    """By Langfuse's routes, since it has none for task sets."""
+    if (dataset := connection.find(f"/v2/datasets/{segment(name)}")) is None:
+        return None
+    try:
+        held = TaskSet(str(dataset["id"]), name, dataset.get("metadata"), [])
+        for page in count(1):
+            reply = (
+                connection.find("/dataset-items", datasetName=name, page=page, limit=_ITEMS_PER_PAGE) or {}
+            )
+            held.tasks += [_item(row) for row in reply["data"] if row.get("status") != _ARCHIVED]
+            if page >= reply["meta"]["totalPages"] or not reply["data"]:
+                break
+    except (LookupError, TypeError):
+        raise connection.strange_reply("/dataset-items") from None
+    return held
+
+
+def _item(row: dict[str, Any]) -> Task:
+    task = _task({**row, "prompt": row.get("input")})
+    task.name = str(task.metadata.get("name") or task.id)
+    return task
+
+
 def _names(connection: Connection, **query: str) -> dict[str, str]:
     listed = connection.find("/task-sets", **query) or {}
     try:
@@ -36,21 +110,23 @@ def _names(connection: Connection, **query: str) -> dict[str, str]:
         raise connection.strange_reply("/task-sets") from None
 
 
-def _read(connection: Connection, set_id: str, name: str | None) -> TaskSet | None:
+def _read(connection: Connection, set_id: str, name: str | None, **query: str) -> TaskSet | None:
     path = f"/task-sets/{segment(set_id)}/tasks"
     tasks: dict[str, Task] = {}
+    versions: dict[str, int] = {}
     pages = count()
-    while (reply := connection.find(path, page=next(pages), limit=_PAGE_SIZE)) is not None:
+    while (reply := connection.find(path, page=next(pages), limit=_PAGE_SIZE, **query)) is not None:
         known = len(tasks)
         try:
             tasks |= {task.id: task for task in map(_task, reply["tasks"])}
+            versions |= {str(row["id"]): row["version"] for row in reply["tasks"] if "version" in row}
             total = int(reply["totalTasks"])
         except (LookupError, TypeError, ValueError):
             raise connection.strange_reply(path) from None
         if len(tasks) >= total:
             name = name or str(reply.get("name") or _names(connection).get(set_id, set_id))
             metadata = reply["metadata"] if "metadata" in reply else _metadata(connection, name)
-            return TaskSet(set_id, name, metadata, list(tasks.values()))
+            return TaskSet(set_id, name, metadata, list(tasks.values()), reply.get("version"), versions)
         if len(tasks) == known:
             # Running the part that came would pass for the whole.
             raise ServerError(f"{connection.host} listed {known} of the {total} tasks of the set; try again")

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Final, Literal
 
@@ -10,6 +11,7 @@ from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 
 from relive.cases import task_keys
 from relive.server.errors import Conflict, NotFound, Refusal, Taken
+from relive.server.store import last_push
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import lock, upsert
 from relive.server.store.inheriting import inherit
@@ -75,9 +77,10 @@ def save_dataset(
 ) -> Row[Any]:
     stored = hold_set(connection, project, new.name)
     _hold(connection, project, task_keys.sources(new.metadata))
+    metadata = last_push.set_metadata(new.metadata, stored, _active_items(connection, project, stored))
     names, now = ("description", "input_schema", "expected_output_schema"), time.time_ns()
     given = masked(project, {name: getattr(new, name) for name in names})
-    given |= {"metadata": _masked_metadata(project, new.metadata), "updated_at": now}
+    given |= {"metadata": _masked_metadata(project, metadata), "updated_at": now}
     given |= {"version": _check_version(stored, if_version), **columns}
     changes = {name: value for name, value in given.items() if value is not None}
     add = upsert(connection, datasets).values(
@@ -90,6 +93,11 @@ def save_dataset(
         for item, metadata in inherit(stored, saved, connection.execute(followers).all()):
             save_item(connection, project, as_new(item, metadata=metadata))
     return saved
+
+
+def _active_items(connection: Connection, project: Project, dataset: Row[Any] | None) -> Iterator[Row[Any]]:
+    """They are read only if they are asked for."""
+    yield from connection.execute(items_query(project, dataset)).all()
 
 
 def datasets_query(project: Project) -> Select[Any]:
@@ -137,7 +145,7 @@ def save_item(
         raise Conflict(f"item {item_id!r} is in the set {stored.dataset_name!r}; give this one another id")
     content = {
         **masked(project, {"input": new.input, "expected_output": new.expected_output}),
-        "metadata": _masked_metadata(project, new.metadata),
+        "metadata": _masked_metadata(project, last_push.item_metadata(new.metadata, stored, dataset)),
         "source_trace_id": new.source_trace_id,
         "source_observation_id": new.source_observation_id,
     }

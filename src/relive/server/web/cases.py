@@ -8,7 +8,6 @@ from starlette.responses import Response
 
 from relive.cases import task_keys
 from relive.cases.keys import read_case_keys
-from relive.cases.sync.tasks import pushed_base, task_parts
 from relive.model.errors import SuiteError
 from relive.model.settings import Task
 from relive.server.errors import Conflict
@@ -78,7 +77,7 @@ def _save(connection: Connection, project: Project, seen: Row[Any], form: Fields
         and (twin := contracts.items_by_name(connection, project, dataset).get(table["name"]))
     ):
         raise contracts.name_taken(twin)
-    kept = task_keys.kept_keys(contracts.named(item.metadata)) | _last_push(task, defaults)
+    kept = task_keys.kept_keys(contracts.named(item.metadata))
     new = store.as_new(item, **contracts.item_fields(table, kept))
     store.save_item(connection, project, new, text=masked(project, text))
 
@@ -87,12 +86,6 @@ def _checked(table: dict[str, Any]) -> dict[str, Any]:
     read_case_keys(table, CONTRACT)
     task_keys.refuse_secrets(table, CONTRACT)
     return table
-
-
-def _last_push(task: Task, defaults: dict[str, Any]) -> dict[str, str]:
-    """An older `push` left no record. The first edit makes one, so the next push can tell whose it is."""
-    base = pushed_base(task, task_parts(task, defaults, CONTRACT))
-    return {} if base is None else {task_keys.PUSHED: str(base)}
 
 
 def archive(visit: Visit) -> Response:

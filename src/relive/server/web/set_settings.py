@@ -11,7 +11,6 @@ from starlette.responses import Response
 from relive.cases import task_keys
 from relive.cases.keys import read_suite_table
 from relive.cases.sync.merging import parts_of, table_of
-from relive.cases.sync.tasks import pushed_settings
 from relive.model.errors import SuiteError
 from relive.model.settings import Task
 from relive.server.errors import Conflict, NotFound
@@ -20,7 +19,6 @@ from relive.server.store.inheriting import following
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import items
-from relive.server.store.tasks import tasks_of
 from relive.server.web import contracts
 from relive.server.web.addresses import Fields, url
 from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of
@@ -73,11 +71,6 @@ def save_settings(
 ) -> None:
     """Replace the settings of a set that `hold_set` gave."""
     metadata = task_keys.kept_keys(contracts.named(dataset.metadata))
-    if task_keys.PUSHED not in metadata:
-        # From now on, a push must be able to tell this change from its own.
-        rows = connection.execute(store.items_query(project, dataset)).all()
-        base = pushed_settings(metadata, defaults_of(dataset), tasks_of(connection, project, rows))
-        metadata |= {} if base is None else {task_keys.PUSHED: str(base)}
     metadata |= from_json(task_keys.to_metadata(table))
     store.save_dataset(connection, project, store.NewDataset(dataset.name, metadata=metadata), **columns)
 
