@@ -211,7 +211,7 @@ def test_a_secret_leaves_by_no_door(project, relay, cli):
     Path("suite/raw.case.toml").write_text(f'prompt = "look {secret}"\n[tools.x]\nraises = "bad {secret}"')
     assert "a secret in it was masked" in cli("push", "loose.json", "suite", "--name", "set").output
     report = suite("set").run(lambda prompt: agent(f"look {secret}"))
-    assert (report.passed, report.recording_errors) == (1, []), report.explain()
+    assert (report.passed, report.recording_errors) == (1, [])
     relay.fail("GET", 500)
     session("spooled", f"look {secret}", upload=True)
     suite("set").snapshot("out/server")
