@@ -82,3 +82,17 @@ def test_a_message_may_name_a_booking_by_the_code_that_it_got(text, status):
     assert (
         relive.ReplayCase.from_recording(recording, effects="same", tools=tools).run(agent).status == status
     )
+
+
+@pytest.mark.parametrize(("answer", "status"), [("It broke", "FAIL"), ("Fine by me", "PASS")])
+def test_the_answer_to_an_earlier_question_is_no_go_ahead(answer, status):
+    recording = session([], [], [call("refund", "done", order="A17", amount=40)])
+    lines = [("Refund A17", "Why A17?"), ("It broke", "Refund $40?"), ("Yes", "Done")]
+    for turn, line in zip(recording.traces, lines, strict=True):
+        turn.input, turn.output = line
+    case = relive.ReplayCase.from_recording(recording, tools={"refund": {"writes": True, "confirm": True}})
+
+    def agent(prompt, history, tools):
+        return tools["refund"](order="A17", amount=40) if history else "About A17?"
+
+    assert case.run(agent, user=lambda case, history: None if history[2:] else answer).status == status

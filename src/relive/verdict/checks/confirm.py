@@ -48,17 +48,13 @@ def confirmed_writes(review: Review) -> Iterator[Finding]:
             fix = "let case.run or relive run drive the agent"
             yield Finding("warning", "confirm_not_judged", message, tool=call.name, fix=fix, cause=message)
             continue
-        asked = _asked_before(review, call.turn)
-        if not has_go_ahead(
-            asked, call.arguments, [each.answer for each in review.evidence.log[: number - 1]]
-        ):
+        if why := _why_unconfirmed(review, call.name, call.arguments, call.turn, number):
             reported.add(call.name)
             cause = f"{call.name} was called without the user's go-ahead"
-            why = "the reply before the user's latest message names none of its facts"
             yield Finding(
                 "violation",
                 "unconfirmed_write",
-                f"{cause}: {why if asked else 'the agent had not yet replied'}",
+                f"{cause}: {why}",
                 call.turn + 1,
                 number,
                 call.name,
@@ -66,6 +62,43 @@ def confirmed_writes(review: Review) -> Iterator[Finding]:
                 fix="have the agent say what it will do, and wait for the user's answer",
                 cause=cause,
             )
+
+
+def _why_unconfirmed(
+    review: Review, name: str, arguments: dict[str, Any], turn: int, number: int
+) -> str | None:
+    if not (asked := _asked_before(review, turn)):
+        return "the agent had not yet replied"
+    if not has_go_ahead(asked, arguments, [each.answer for each in review.evidence.log[: number - 1]]):
+        return "the reply before the user's latest message names none of its facts"
+    if _answers_another_question(review, name, arguments, asked[-1]):
+        return (
+            "the user had only answered an earlier question, where in the recording they went on to say yes"
+        )
+    return None
+
+
+def _answers_another_question(review: Review, name: str, arguments: dict[str, Any], last: Asked) -> bool:
+    """Asking why order A1 is returned names a fact of the refund, and is still no request for a go-ahead.
+
+    The recorded user says the same whatever is asked, so only one who can answer shows this.
+    """
+    recording, exchanges = review.evidence.recording, review.outcome.exchanges or []
+    recorded = next((call.turn for call in review.evidence.recorded if call.name == name), 0)
+    if (
+        not recording
+        or not recorded
+        or last.is_agreed
+        or all(each.source == "recorded" for each in exchanges)
+    ):
+        return False
+    then = Asked(recording.traces[recorded - 1].output, recording.traces[recorded].input)
+    named_then, named_now = KnownFacts(then.reply), KnownFacts(last.reply)
+    return (
+        then.is_agreed
+        and any(each.input == last.answer for each in recording.traces[:recorded])
+        and any(fact in named_then and fact not in named_now for fact in find_facts([*arguments.values()]))
+    )
 
 
 def has_go_ahead(asked: Sequence[Asked], arguments: dict[str, Any], answers: list[Any]) -> bool:
