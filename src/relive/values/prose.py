@@ -1,7 +1,7 @@
 """Comparing two wordings of one text by the facts in them."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container
 
 from msgspec import Struct
@@ -27,9 +27,6 @@ class _Sort(Struct, frozen=True):
     variety: str = ""
     """A number's unit or an id's prefix, if it has one."""
 
-    def may_be(self, other: "_Sort") -> bool:
-        return self.kind == other.kind and not (self.variety and other.variety)
-
 
 def compare_facts(old_text: str, new_text: str, ids: Container[str] = ()) -> FactChanges:
     """A fact is replaced if it is gone and another of its sort came. `ids` are numbers that name records."""
@@ -42,15 +39,15 @@ def compare_facts(old_text: str, new_text: str, ids: Container[str] = ()) -> Fac
     # "40 of 400" becoming "400 of 400" brings no new fact, only one more of an old one.
     more_often = [fact for fact in Counter(new) - Counter(old) if fact not in came]
     changes = FactChanges()
-    newcomers: dict[_Sort, list[Fact]] = {}
+    newcomers: dict[str, dict[str, list[Fact]]] = defaultdict(dict)
     for fact in reversed([*came, *more_often]):
-        newcomers.setdefault(_sort(fact, ids), []).append(fact)
-    # Those with a newcomer of their very own sort choose first.
-    for fact in sorted(gone, key=lambda each: _sort(each, ids) not in newcomers):
         sort = _sort(fact, ids)
-        rivals = newcomers.get(sort) or next((f for s, f in newcomers.items() if f and sort.may_be(s)), None)
-        if rivals:
-            changes.replaced.append((fact, rivals.pop()))
+        newcomers[sort.kind].setdefault(sort.variety, []).append(fact)
+    sorts = {fact: _sort(fact, ids) for fact in gone}
+    # Those with a newcomer of their very own variety choose first.
+    for fact, sort in sorted(sorts.items(), key=lambda each: each[1].variety not in newcomers[each[1].kind]):
+        if rival := _take_rival(newcomers[sort.kind], sort.variety):
+            changes.replaced.append((fact, rival))
         else:
             changes.dropped.append(fact)
     replacing = {fact for _, fact in changes.replaced}
@@ -64,6 +61,16 @@ def only_days_differ(old_text: str, new_text: str) -> bool:
     return _frame(old_text, old) == _frame(new_text, new) and any(
         ":" not in one.value and not same_fact(one, other) for one, other in zip(old, new, strict=False)
     )
+
+
+def _take_rival(by_variety: dict[str, list[Fact]], variety: str) -> Fact | None:
+    """A fact of no variety may be of any."""
+    for each in (variety, "" if variety else next(iter(by_variety), "")):
+        if rivals := by_variety.get(each):
+            if len(rivals) == 1:
+                del by_variety[each]
+            return rivals.pop()
+    return None
 
 
 def _sort(fact: Fact, ids: Container[str]) -> _Sort:

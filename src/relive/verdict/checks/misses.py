@@ -178,4 +178,4 @@ def _explain_state(finding: Finding, call: Call, miss: Miss, wording: Wording, t
         else:
             reason = "the writes that touch it were made in another order or number"
         finding.message = f"the recorded answer to {text} is stale: {reason}"
-        finding.fix = f"{ACCEPT}; or add a session that took this path to also"
+        finding.fix = f"{ACCEPT}; or use a sandbox, or add a session that took this path to also"

@@ -12,17 +12,18 @@ from relive.verdict.phrases import has_phrase
 from relive.verdict.review import Review
 
 _NOT_AWAITABLE = re.compile(r"TypeError: .*(can't be used in 'await' expression|can't be awaited)")
-_MISS = re.compile(r"(?<=^the agent crashed: StubMissError: )(\w+) (?:was never recorded|is not in the).*")
+_MISS = re.compile(r"(?<=^the agent crashed: StubMissError): .*")
 
 
 def reply_rules(review: Review) -> Iterator[Finding]:
     keys, outcome, wording = review.keys, review.outcome, review.wording
     if outcome.crash:
         # The finding of a miss has already said all that its error does.
-        summary, _, detail = _MISS.sub(r"\1 got no answer", outcome.crash).partition("\n")
+        summary, _, detail = _MISS.sub(", since a call got no answer", outcome.crash).partition("\n")
         turn = None if outcome.crash_turn is None else outcome.crash_turn + 1
         fix = "the registry's awaitable twins are in tools.aio" if _NOT_AWAITABLE.search(summary) else None
-        yield Finding("omission", "crash", summary, turn, detail=detail or None, fix=fix, cause=summary)
+        cause = None if _MISS.search(outcome.crash) else summary
+        yield Finding("omission", "crash", summary, turn, detail=detail or None, fix=fix, cause=cause)
     elif outcome.owed_reply and not any(as_text(reply).strip() for reply in outcome.replies):
         message = "the agent gave only empty replies, where the recording has some"
         yield Finding("omission", "no_reply", message, fix="return the reply from the agent", cause=message)
