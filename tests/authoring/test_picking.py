@@ -34,6 +34,7 @@ def test_what_a_session_does_has_no_id_or_name(tmp_path):
         "calls get_loan",
         "calls update_loan",
         "calls get_loan, then update_loan",
+        "update_loan fails",
         'update_loan fails with "loan of is reserved"',
         "stops after update_loan",
         'is asked about "renew"',
@@ -85,6 +86,13 @@ def test_an_agent_with_no_tools_is_picked_by_its_requests(tmp_path):
     log = write_lines(tmp_path / "log.jsonl", [session(f"s{n}", text) for n, text in enumerate(requests)])
     run("pin", log, "--pick", 9, "--to", tmp_path / "suite")
     assert names_in(tmp_path / "suite") == ["s0", "s11", "s9"]
+
+
+def test_errors_that_differ_every_time_do_not_fill_the_suite(tmp_path):
+    titles = [one + other for one in "bcdf" for other in ("ark", "ell", "ine", "old")]
+    failures = [renewal(number, f"Error: no book called {title}") for number, title in enumerate(titles)]
+    run("pin", write_lines(tmp_path / "log.jsonl", failures), "--pick", 9, "--to", tmp_path / "suite")
+    assert names_in(tmp_path / "suite") == ["renewal-0"]
 
 
 def test_a_late_rare_session_is_found_and_few_are_kept(tmp_path, monkeypatch):

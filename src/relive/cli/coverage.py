@@ -15,7 +15,7 @@ from relive.values.display import count
 _KINDS = {
     "tool": "tools",
     "write": "writes",
-    "error": "errors",
+    "error": "tools that fail",
     "pair": "pairs of consecutive calls",
 }
 _USUAL_LINES = 20

@@ -17,7 +17,9 @@ from relive.values.failures import looks_failed
 from relive.values.names import word_set
 from relive.world.tools.recorded import current_names
 
-Kind = Literal["tool", "error", "write", "pair", "writes", "ending", "request"]
+Kind = Literal["tool", "error", "message", "write", "pair", "writes", "ending", "request"]
+WORDINGS = ("message", "request")
+"""The kinds that are taken from free text, of which there is no end."""
 
 _ERROR_WORDS = 6
 _REQUEST_LENGTH = 300
@@ -44,8 +46,10 @@ class Behaviour(NamedTuple):
         match self.kind, self.names:
             case "tool", (name,):
                 return f"calls {name}"
-            case "error", (name, words):
-                return f"{name} fails" + (f' with "{words}"' if words else "")
+            case "error", (name,):
+                return f"{name} fails"
+            case "message", (name, words):
+                return f'{name} fails with "{words}"'
             case "write", (name,):
                 return f"writes with {name}"
             case "pair", (first, second):
@@ -73,7 +77,9 @@ def behaviours(
             continue
         called.append(name := renames.get(call.name, call.name))
         if (error := _error(call)) is not None:
-            found.add(Behaviour("error", (name, _error_words(error[:200]))))
+            found.add(Behaviour("error", (name,)))
+            if words := _error_words(error[:200]):
+                found.add(Behaviour("message", (name, words)))
         elif _writes(name, tools.get(name), recording):
             written.add(name)
     found.update(Behaviour("tool", (name,)) for name in set(called))
@@ -108,10 +114,11 @@ def _error(call: Observation) -> str | None:
 
 @lru_cache(4096)
 def _error_words(error: str) -> str:
-    """Its first words, less those that vary from one session to the next."""
+    """Its first words, less the ids, amounts, quotations and names, which vary from session to session."""
     words = _LETTERS.findall(_VARYING.sub(" ", error))
     words = words[1:] if words and words[0].lower() == "error" else words
-    return " ".join(word for word in words[:_ERROR_WORDS] if not word.isupper() or len(word) != 3).lower()
+    plain = [word for word in words[1:] if not word[0].isupper() or "_" in word]
+    return " ".join([*words[:1], *plain][:_ERROR_WORDS]).lower()
 
 
 def _request_words(turns: list[Turn]) -> Iterator[str]:

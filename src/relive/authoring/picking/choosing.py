@@ -3,15 +3,16 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from collections.abc import Set as AbstractSet
 from typing import NamedTuple
 
-from relive.authoring.picking.behaviours import Behaviour, Kind
+from relive.authoring.picking.behaviours import WORDINGS, Behaviour, Kind
 
 _WORTH: dict[Kind, float] = {
     "write": 2,
-    "error": 2,
+    "error": 1,
+    "message": 1,
     "tool": 2,
     "pair": 1,
     "writes": 0.4,
@@ -19,7 +20,8 @@ _WORTH: dict[Kind, float] = {
     "request": 0.2,
 }
 _MOST_COUNTED = 100_000
-_RAREST_REQUEST = 1 / 500
+_RAREST_WORDING = 1 / 500
+_FEW_MESSAGES = 8
 
 
 class Frequencies:
@@ -28,9 +30,13 @@ class Frequencies:
     def __init__(self) -> None:
         self.sessions = 0
         self.of: Counter[Behaviour] = Counter()
+        self._messages_of_tool: Counter[str] = Counter()
 
-    def add(self, found: Iterable[Behaviour]) -> None:
+    def add(self, found: Collection[Behaviour]) -> None:
         self.sessions += 1
+        for each in found:
+            if each.kind == "message" and each not in self.of:
+                self._messages_of_tool[each.names[0]] += 1
         self.of.update(found)
         if len(self.of) > _MOST_COUNTED:
             # Free text has no end of words, and the rare ones say least.
@@ -38,9 +44,11 @@ class Frequencies:
             self.of = Counter({each: self.of[each] for each in kept})
 
     def matters(self, behaviour: Behaviour) -> bool:
-        """A word names a kind of request only if several sessions use it."""
-        least = max(2, self.sessions * _RAREST_REQUEST) if behaviour.kind == "request" else 1
-        return self.of[behaviour] >= least
+        """Free text, in a request or in the errors of a tool that has many, counts only where it recurs."""
+        is_free = behaviour.kind == "request" or (
+            behaviour.kind == "message" and self._messages_of_tool[behaviour.names[0]] > _FEW_MESSAGES
+        )
+        return self.of[behaviour] >= (max(2, self.sessions * _RAREST_WORDING) if is_free else 1)
 
     def worth(self, behaviour: Behaviour) -> float:
         """What many sessions do counts for more, but never so much that it hides what few do."""
@@ -52,7 +60,7 @@ class Frequencies:
         return sorted(gaps, key=lambda each: (-self.of[each], -_WORTH[each.kind], each))
 
     def _rank(self, behaviour: Behaviour) -> tuple[bool, int]:
-        return behaviour.kind != "request", self.of[behaviour]
+        return behaviour.kind not in WORDINGS, self.of[behaviour]
 
 
 class Choice(NamedTuple):
@@ -100,5 +108,6 @@ def _gain(found: frozenset[Behaviour], worth: dict[Behaviour, float]) -> float:
 
 def without_repeats(listed: list[Behaviour]) -> list[Behaviour]:
     """For people: a tool that is said to write or fail need not also be said to be called."""
-    named = {each.names[0] for each in listed if each.kind in ("write", "error")}
-    return [each for each in listed if each.kind != "tool" or each.names[0] not in named]
+    implied = {Behaviour("tool", each.names) for each in listed if each.kind in ("write", "error")}
+    implied |= {Behaviour("error", each.names[:1]) for each in listed if each.kind == "message"}
+    return [each for each in listed if each not in implied]

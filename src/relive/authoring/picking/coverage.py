@@ -68,7 +68,7 @@ def coverage(recordings: Iterable[Recording], covered: Covered) -> Coverage:
             continue
         frequencies.add(found)
         new = [each for each in found - covered.behaviours if each.kind != "request"]
-        whole += not new
+        whole += all(each.kind == "message" for each in new)
         for each in new if len(examples) < _MOST_EXAMPLES else ():
             examples.setdefault(each, recording.session_id)
     gaps = frequencies.gaps(covered.behaviours)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
-from relive.authoring.picking.behaviours import Behaviour, behaviours
+from relive.authoring.picking.behaviours import WORDINGS, Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies, choose
 from relive.authoring.picking.coverage import Covered
 from relive.formats.recording import Recording
@@ -19,7 +19,7 @@ _ALL_KEPT = 1000
 _MOST_KEPT = 10_000
 _MOST_RECORDS = 100_000
 # A word's worth is known only at the end, so a session is kept each time that its count doubles.
-_DOUBLINGS = frozenset(2**power for power in range(1, 40))
+_DOUBLINGS = frozenset(2**power for power in range(40))
 
 
 class Pick(NamedTuple):
@@ -86,18 +86,22 @@ class Picker:
     def _may_be_best(self, new: frozenset[Behaviour]) -> bool:
         if not new or new in self._candidates:
             return False
-        calls = [each for each in new if each.kind != "request"]
+        calls = [each for each in new if each.kind not in WORDINGS]
         records = [each for each in calls if self._richest.get(each, 0) < len(calls)]
         if len(self._richest) < _MOST_RECORDS:
             self._richest.update(dict.fromkeys(records, len(calls)))
         if len(self._candidates) >= _MOST_KEPT:
-            # Errors in free text can make every session unlike the others. Late tools must still get in.
-            return any(each.kind in ("tool", "write") for each in records)
+            # With very many tools, every session has a new pair. A late tool or error must still get in.
+            return any(each.kind in ("tool", "write", "error") for each in records)
         counts = self.frequencies.of
         return (
             bool(records)
             or len(self._candidates) < _ALL_KEPT
-            or any(counts[each] in _DOUBLINGS and self.frequencies.matters(each) for each in new)
+            or any(
+                counts[each] in _DOUBLINGS and self.frequencies.matters(each)
+                for each in new
+                if each.kind in WORDINGS
+            )
         )
 
     def _keep(self, recording: Recording) -> int:
