@@ -9,6 +9,7 @@ from relive.authoring.accept.causes import causes_of_failure
 from relive.authoring.pin import pin
 from relive.formats.fixture import load_fixture
 from relive.model.findings import Change, Finding
+from relive.model.settings import ToolSettings
 from tests.support.accepting import MESSAGES, PROMPT, command, contents
 
 EDITED = PROMPT + " Be brief."
@@ -298,11 +299,15 @@ def test_update_asks_the_judge(desk, folder):
     ],
 )
 def test_changed_fields_are_named_all_or_none(text, named):
-    changes = [Change("to", "a", "b"), Change("amount", "1", "2")]
+    changes = [Change("to", "a", "b"), Change("amount", "1", "2"), Change("note", "Hi", "Hello")]
     finding = Finding(
-        "violation", "changed_write", "pay has other values than in the recording", changes=changes
+        "violation",
+        "changed_write",
+        "pay has other values than in the recording",
+        tool="pay",
+        changes=changes,
     )
-    [cause] = causes_of_failure([finding])
+    [cause] = causes_of_failure([finding], {"pay": ToolSettings(text=["note"])})
     assert cause.is_named_by(text) == named
 
 
@@ -339,3 +344,11 @@ def test_polled_answers_keep_their_order(tmp_path):
     pin([session.recording], tmp_path)
     assert "Accepted 1" in command("accept", tmp_path, "-y", agent=polling(1)).output
     assert relive.suite(tmp_path).run(polling(3)).results["job"].output == "queued running done"
+
+
+def test_a_learned_rule_is_switched_off_for_the_named_case_alone(folder, accept):
+    path = folder / "suite.toml"
+    path.write_text(path.read_text().replace("[tools.credit]", '[tools.credit]\nafter = ["house_rules"]'))
+    assert accept("--case", "anna", before=[]).exit_code == 1
+    assert tomllib.loads((folder / "anna.case.toml").read_text())["tools"] == {"credit": {"after": []}}
+    assert "3 cases: 2 unchanged, 1 failing" in accept(before=[]).output

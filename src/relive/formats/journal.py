@@ -31,7 +31,7 @@ def fingerprint(path: Path) -> str:
 def replace_all(folder: Path, files: Mapping[str, bytes], seen: Mapping[str, str]) -> None:
     """Write `files`, by name, unless a file no longer has the fingerprint that `seen` gives it."""
     with drafts_folder(folder) as drafts:
-        journal = drafts / "new"
+        (journal := drafts / "new").mkdir()
         write_together(
             {journal / f"{order:07} {seen[name]} {name}": files[name] for order, name in enumerate(files)}
         )

@@ -8,6 +8,7 @@ from msgspec import Struct
 from relive.formats.recording import Recording
 from relive.model.findings import Finding
 from relive.model.recording import APPROVAL_KEY, FETCHED_KEY, TOOL, Observation, Turn
+from relive.model.settings import ToolSettings
 from relive.redaction.bindings import Bindings
 from relive.values.display import as_text, show, show_call
 from relive.values.keys import same, value_key
@@ -18,6 +19,7 @@ from relive.world.models.replies import RecordedReplies, Reply
 from relive.world.models.requests import comparable
 
 _MOST_FIELDS = 3
+_INDEX = re.compile(r"\[[^\]]*\]|\.\*")
 # In place of a code: what any other change brings with it, and is news only alone.
 _FOLLOWS = "follows"
 
@@ -38,7 +40,7 @@ class Cause(Struct):
         return named == self.code or named in words.removesuffix(fields) or has_all_fields
 
 
-def causes_of_failure(findings: list[Finding]) -> list[Cause]:
+def causes_of_failure(findings: list[Finding], tools: dict[str, ToolSettings]) -> list[Cause]:
     """What must be named for the case to change. The misses that a changed write brings are part of it."""
     violations = {each.call for each in findings if each.kind == "violation"} - {None}
     own = [
@@ -46,16 +48,18 @@ def causes_of_failure(findings: list[Finding]) -> list[Cause]:
         for each in findings
         if each.kind != "drift" or not (each.call in violations or each.code == "stale")
     ]
-    return _distinct(map(_of_finding, own or findings))
+    return _distinct(
+        _of_finding(each, tools.get(each.tool or "", ToolSettings())) for each in own or findings
+    )
 
 
-def _of_finding(finding: Finding) -> Cause:
+def _of_finding(finding: Finding, tool: ToolSettings) -> Cause:
     text = finding.cause or finding.message.partition("\n")[0]
     fields = ""
-    # Another amount and another recipient are two decisions.
+    # Another amount and another recipient are two decisions. Prose differs anyway.
     if finding.code in ("changed_write", "other_arguments", "other_state"):
-        paths = (re.sub(r"\[[^\]]*\]", "", change.path) for change in finding.changes)
-        fields = ", ".join(sorted(set(paths)))
+        paths = {_INDEX.sub("", change.path) for change in finding.changes}
+        fields = ", ".join(sorted(paths - {_INDEX.sub("", path) for path in tool.text}))
         text += f": {fields}" if fields else ""
     lines = [*map(str, finding.changes[:_MOST_FIELDS])] or [finding.detail or ""]
     lines.insert(0, "" if text.startswith(finding.message) else finding.message)

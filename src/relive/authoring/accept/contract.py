@@ -56,8 +56,11 @@ class Amendment(Struct):
         return Amendment(self.keys | other.keys, self.tools | other.tools)
 
     def applied_to(self, keys: CaseKeys, place: str) -> CaseKeys:
-        table = merge(keys_table(keys), {**self.keys, "tools": self.tools})
-        return read_case_keys({key: value for key, value in table.items() if value is not None}, place)
+        return read_case_keys(self.applied_to_table(keys_table(keys)), place)
+
+    def applied_to_table(self, table: dict[str, Any]) -> dict[str, Any]:
+        merged = merge(table, self.keys | ({"tools": self.tools} if self.tools else {}))
+        return {key: value for key, value in merged.items() if value is not None}
 
     def lines(self) -> list[str]:
         tools = {

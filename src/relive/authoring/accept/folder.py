@@ -1,19 +1,14 @@
 """Writing accepted cases into a suite folder."""
 
 from pathlib import Path
-from typing import Any
-
-import tomlkit
-from tomlkit.items import InlineTable
 
 from relive.authoring.accept.contract import Amendment
 from relive.authoring.accept.plan import Review
 from relive.cases.folder import CASE_SUFFIX, SUITE_FILE, read_text
 from relive.cases.suite_file import toml_bytes
+from relive.cases.sync.toml_edits import rewritten, table_in
 from relive.formats.fixture import SUFFIX
 from relive.formats.journal import ABSENT, fingerprint, finish_replacing, replace_all
-
-_WHY = "set by relive accept"
 
 
 class SuiteFolder:
@@ -41,28 +36,4 @@ class SuiteFolder:
 def _amended(path: Path, amendment: Amendment) -> bytes:
     """The case file, with its comments and layout."""
     old = read_text(path) if path.exists() else ""
-    document = tomlkit.parse(old.replace("\r\n", "\n"))
-    _fill(document, amendment.keys)
-    for name, settings in amendment.tools.items():
-        tools = document.setdefault("tools", tomlkit.table(is_super_table=True))
-        empty = tomlkit.inline_table() if isinstance(tools, InlineTable) else tomlkit.table()
-        tools.setdefault(name, empty)
-        _fill(tools[name], settings)
-    new = document.as_string()
-    return toml_bytes(new.replace("\n", "\r\n") if "\r\n" in old else new, path)
-
-
-def _fill(table: Any, keys: dict[str, Any]) -> None:
-    for key, value in keys.items():
-        if value is None:
-            table.pop(key, None)
-            continue
-        item: Any = tomlkit.item(value)
-        if isinstance(value, list):
-            # Rules stay inline, so that no later key ends up inside one.
-            item = tomlkit.array()
-            item.extend(value)
-        if not isinstance(table, InlineTable):
-            item.comment(_WHY)
-            item.trivia.comment_ws = "  "
-        table[key] = item
+    return toml_bytes(rewritten(old, amendment.applied_to_table(table_in(old, path)), path), path)

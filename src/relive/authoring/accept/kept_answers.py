@@ -1,5 +1,6 @@
 """Which answers of the old recording still hold in the new one, although the agent no longer asks."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 
@@ -33,7 +34,11 @@ def answers_that_hold(replay: WatchedStubs, prompts: list[object]) -> dict[Call 
     held: dict[Call | None, list[Held]] = defaultdict(list)
     for position, call in enumerate([*log, None]):
         if call is None or (call.writes and not call.failed):
-            for old in [each for each, earliest in waiting.items() if earliest <= position]:
+            # What was recorded after this very write can wait for a later one.
+            latest = call.source.writes_before if call and call.source and not call.lent_by else math.inf
+            for old in [
+                each for each, at in waiting.items() if at <= position and each.writes_before <= latest
+            ]:
                 asked = again.resolver.resolve(world.rules(old.name), old.arguments or {}, None, None)
                 if asked.source is None or (found := asked.as_recorded or asked.source) not in waiting:
                     continue

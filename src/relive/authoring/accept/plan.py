@@ -124,7 +124,7 @@ def _decide(review: Review, replay: _Replay, named: Named, *, is_external: bool)
         if each.status and not (each.kind == "drift" and each.call in numbers)
     ]
     if findings:
-        review.causes, review.needs_naming = causes_of_failure(findings), True
+        review.causes, review.needs_naming = causes_of_failure(findings, case.keys.tools), True
         review.reason = _unanswered(replay, fetched, findings) or obstacle(findings)
         if review.reason or not named.covers(case, review.causes):
             return
