@@ -16,7 +16,7 @@ from relive.server.errors import Refusal
 from relive.server.store import datasets, schema
 from relive.server.store.paging import PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
-from relive.server.store.tasks import tasks_of
+from relive.server.store.tasks import task_name, tasks_of
 
 
 class ItemQuery(Paged):
@@ -33,6 +33,25 @@ class TaskQuery(Struct):
     page: Annotated[int, Meta(ge=0, le=10**9)] = 0
     limit: Limit = 200
     status: Literal["ACTIVE", "ARCHIVED"] = "ACTIVE"
+
+
+class NewTaskSet(Struct):
+    name: datasets.Id
+    description: str | None = None
+
+
+class NewTask(Struct, rename="camel"):
+    name: datasets.Id
+    prompt: Any = None
+    expected_output: Any = None
+    metadata: dict[str, Any] | None = None
+
+
+class TaskChange(Struct, rename="camel"):
+    """What is null stays as it was."""
+
+    prompt: Any = None
+    expected_output: Any = None
 
 
 def _dataset_view(project: Project, row: Row[Any]) -> dict[str, Any]:
@@ -178,6 +197,45 @@ def list_tasks(call: Call) -> Any:
     return {**about, "tasks": tasks, "totalTasks": total}
 
 
+def add_task_set(call: Call) -> Any:
+    """Make a scenario set, unless there is one of this name."""
+    asked = call.body(NewTaskSet)
+    new = datasets.NewDataset(asked.name, asked.description)
+    row = call.database.write(lambda connection: datasets.save_dataset(connection, call.project, new))
+    return {"datasetId": row.id, "name": row.name}
+
+
+def add_task(call: Call) -> Any:
+    """Add a task to a scenario set."""
+    asked = call.body(NewTask)
+    metadata = {**(asked.metadata or {}), "name": asked.name}
+
+    def work(connection: Connection) -> Row[Any]:
+        dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
+        new = datasets.NewItem(dataset.name, None, asked.prompt, asked.expected_output, metadata)
+        return datasets.save_item(connection, call.project, new)
+
+    row = call.database.write(work)
+    return {"id": row.id, "datasetId": row.dataset_id, "name": task_name(row)}
+
+
+def change_task(call: Call) -> Any:
+    """Change a task's prompt or expected output, and nothing else of it."""
+    asked = call.body(TaskChange)
+    given = {"input": asked.prompt, "expected_output": asked.expected_output}
+    changes = {field: value for field, value in given.items() if value is not None}
+
+    def work(connection: Connection) -> Row[Any]:
+        dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
+        datasets.hold_set(connection, call.project, dataset.name)
+        item = datasets.get_item(connection, call.project, call.path("task"))
+        new = datasets.as_new(item, dataset_name=dataset.name, **changes)
+        return datasets.save_item(connection, call.project, new)
+
+    row = call.database.write(work)
+    return {"taskId": row.id, "validFrom": stamps(row)["updatedAt"]}
+
+
 ROUTES = [
     Operation("POST", "/v2/datasets", save_dataset, replies.Dataset, body=datasets.NewDataset),
     Operation("GET", "/v2/datasets", list_datasets, Listed[replies.Dataset], Paged),
@@ -189,4 +247,7 @@ ROUTES = [
     Operation("DELETE", "/dataset-items/{id:path}", delete_item, Message),
     Operation("GET", "/task-sets", list_task_sets, replies.TaskSets, TaskSetQuery),
     Operation("GET", "/task-sets/{id}/tasks", list_tasks, replies.Tasks, TaskQuery),
+    Operation("POST", "/task-sets", add_task_set, replies.TaskSet, body=NewTaskSet),
+    Operation("POST", "/task-sets/{id}/tasks", add_task, replies.AddedTask, body=NewTask),
+    Operation("POST", "/task-sets/{id}/tasks/{task}", change_task, replies.ChangedTask, body=TaskChange),
 ]

@@ -91,8 +91,9 @@ def _checked(table: dict[str, Any]) -> dict[str, Any]:
 def archive(visit: Visit) -> Response:
     """Take a case out of its set's runs, or put it back. Its results are kept."""
     item = store.get_item(visit.connection, visit.project, visit.query["id"])
-    status = store.ACTIVE if visit.form["restore"] else store.ARCHIVED
-    change = store.NewItem(item.dataset_name, item.id, status=status)
+    change = store.NewItem(
+        item.dataset_name, item.id, status=store.ACTIVE if visit.form["restore"] else store.ARCHIVED
+    )
     visit.write(lambda connection: store.save_item(connection, visit.project, change))
     return redirect(url("/case", id=item.id, done="restored" if visit.form["restore"] else None))
 

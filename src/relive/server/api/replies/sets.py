@@ -54,3 +54,14 @@ class Tasks(Reply):
     version: int
     tasks: list[Task]
     total_tasks: int
+
+
+class AddedTask(Reply):
+    id: str
+    dataset_id: str
+    name: str
+
+
+class ChangedTask(Reply):
+    task_id: str
+    valid_from: str
