@@ -10,6 +10,7 @@ from relive import load_session, suite
 from tests.remote.shop import agent, greedy, listed, refunds, run_items
 from tests.support.commands import relive
 from tests.support.relay import DROP, LOSE_REPLY
+from tests.support.server import ON_SQLITE
 
 CHECKOUT = str(Path(__file__).parents[2])
 
@@ -97,6 +98,42 @@ def test_a_gateway_gets_spans_and_time_to_index_them(project, relay):
     assert {trace["id"] for trace in traces} == {item["traceId"] for item in run_items(project, "r")}
 
 
+@ON_SQLITE
+def test_a_server_with_no_place_for_a_plan_gets_only_the_fields_that_it_knows(project, relay):
+    refunds(project, 2)
+    relay.fail("/run-starts", 404)
+    assert suite("refunds").run(agent, run_name="r").recording_errors == []
+    assert len(run_items(project, "r")) == 2 and not any(b"startId" in body for body in relay.bodies)
+
+
+@ON_SQLITE
+def test_a_folder_that_hides_a_set_says_that_nothing_was_filed(project, cli):
+    refunds(project, 1)
+    cli("snapshot", "refunds", "--to", "refunds")
+    arguments = ["run", "refunds", "--agent", "tests.remote.shop:agent"]
+    assert "refunds is a folder here" in cli(*arguments, "--run-name", "r").output
+    assert "not filed" not in cli(*arguments).output
+
+
+@ON_SQLITE
+def test_a_run_on_ray_is_filed_whole(project):
+    refunds(project, 3)
+    arguments = [
+        "--agent",
+        "tests.remote.shop:agent",
+        "--run-name",
+        "r",
+        "--executor",
+        "ray",
+        "--workers",
+        "1",
+    ]
+    done = relive("run", "refunds", *arguments, env={"RAY_ADDRESS": "local"})
+    assert done.returncode == 0, done.stderr
+    assert project.api.get("/datasets/refunds/runs/r").json()["status"] == "PASS"
+    assert len(listed(project, "/traces", environment="gateway-replay")) == 3
+
+
 def test_shards_of_relive_run_file_one_run(project):
     refunds(project, 3)
     for share, *more in (["1/2"], ["2/2", "--workers", "1"]):
@@ -107,23 +144,44 @@ def test_shards_of_relive_run_file_one_run(project):
     assert [item["metadata"]["status"] for item in run_items(project, "r")] == ["FAIL"] * 3
 
 
-def test_four_xdist_workers_create_one_run(project):
-    refunds(project, 12)
+def pytest_run(*arguments):
     Path("test_nightly.py").write_text(
-        "import relive.pytest\n"
+        "import pytest, relive.pytest\n"
         "from tests.remote.shop import agent\n"
         "@relive.pytest.replay_cases('refunds')\n"
         "def test_case(case):\n"
+        "    if case.name == 'case 12':\n"
+        "        pytest.skip()\n"
         "    assert case.check(agent(case.prompt)).passed\n"
     )
     plugins = ["-p", "xdist.plugin", "-p", "relive.pytest.plugin"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", *plugins, "-n", "4", "--relive-run-name", "nightly"],
-        env={**os.environ, "PYTHONPATH": CHECKOUT, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        [sys.executable, "-m", "pytest", *plugins, *arguments, "--relive-run-name", "nightly"],
+        env={
+            **os.environ,
+            "PYTHONPATH": f"{CHECKOUT}/src{os.pathsep}{CHECKOUT}",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        },
         capture_output=True,
         text=True,
         timeout=300,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [run["name"] for run in listed(project, "/datasets/refunds/runs")] == ["nightly"]
+    return done.stdout
+
+
+def test_four_xdist_workers_create_one_run(project):
+    refunds(project, 12)
+    pytest_run("-n", "4")
+    (run,) = listed(project, "/datasets/refunds/runs")
+    assert (run["name"], run["status"], run["filter"]) == ("nightly", "PASS", None)
     assert len(run_items(project, "nightly")) == len(listed(project, "/v2/scores")) == 12
+
+
+@ON_SQLITE
+def test_pytest_labels_a_choice_of_tests_and_a_skipped_one_leaves_the_run_incomplete(project):
+    refunds(project, 13)
+    output = pytest_run("-n", "1", "-k", "11 or 12")
+    assert "INCOMPLETE: 1 of 2 planned cases" in output and "filtered by -k 11 or 12" in output
+    (run,) = listed(project, "/datasets/refunds/runs")
+    assert (run["status"], run["passed"], run["filter"]) == ("INCOMPLETE", 1, "-k 11 or 12")

@@ -81,6 +81,11 @@ def test_a_version_1_database_gives_the_replies_that_it_gave_and_takes_more(tmp_
         assert ids(server.api, "/sessions", search="get_order") == ["traced"]
         for path, expected in json.loads((VERSION_1 / "database-replies.json").read_bytes()).items():
             assert holds(ok(server.api.get(path)), expected), path
+        (run,) = ok(server.api.get("/datasets/refunds/runs"))["data"]
+        results = ok(server.api.get(f"/datasets/refunds/runs/{run['name']}"))["datasetRunItems"]
+        assert [(each["metadata"]["status"], each["outdated"]) for each in results] == [
+            (run["status"], False)
+        ]
         send(server.api, span(1, 9, 1, at=9, name="late"), span(7, 1, at=10**12, session="new"))
         observations = ok(server.api.get("/sessions/traced"))["traces"][0]["observations"]
         assert [each["name"] for each in observations] == ["turn", "chat", "get_order", "late"]
