@@ -182,6 +182,6 @@ def test_four_xdist_workers_create_one_run(project):
 def test_pytest_labels_a_choice_of_tests_and_a_skipped_one_leaves_the_run_incomplete(project):
     refunds(project, 13)
     output = pytest_run("-n", "1", "-k", "11 or 12")
-    assert "INCOMPLETE: 1 of 2 planned cases" in output and "filtered by -k 11 or 12" in output
+    assert "INCOMPLETE: no result for 1 of the 2" in output and "filtered by -k 11 or 12" in output
     (run,) = listed(project, "/datasets/refunds/runs")
     assert (run["status"], run["passed"], run["filter"]) == ("INCOMPLETE", 1, "-k 11 or 12")

@@ -97,9 +97,10 @@ class Publisher:
                 yield
         except BaseException as stop:
             report = getattr(stop, "report", None)
-            if isinstance(report, ReplayReport):
+            # An error before the first result is a run that could not start, and replaces no file.
+            if isinstance(report, ReplayReport) and (report.results or isinstance(stop, KeyboardInterrupt)):
                 try:
-                    self._publish(report, quietly=not report.results and isinstance(stop, Exception))
+                    self._publish(report)
                 except ReliveError as error:
                     complain(error)
             raise
@@ -119,19 +120,16 @@ class Publisher:
     def _compare(self, report: ReplayReport) -> Comparison | None:
         return None if self._baseline is None else report.compare(self._baseline)
 
-    def _publish(self, report: ReplayReport, *, quietly: bool = False) -> Comparison | None:
+    def _publish(self, report: ReplayReport) -> Comparison | None:
         comparison = self._compare(report)
         # Files first: whoever reads the terminal may have gone.
         problems = self._write(report, comparison)
-        if not quietly:
-            say(report.explain())
-            if comparison is not None:
-                say(f"\nAgainst the baseline:\n{comparison.explain()}")
-            if report.drifted and not self._fail_on_drift:
-                cases = count(report.drifted, "case")
-                say(
-                    f"      {cases} could not be fully tested. Use --fail-on-drift to make that fail the run."
-                )
+        say(report.explain())
+        if comparison is not None:
+            say(f"\nAgainst the baseline:\n{comparison.explain()}")
+        if report.drifted and not self._fail_on_drift:
+            cases = count(report.drifted, "case")
+            say(f"      {cases} could not be fully tested. Use --fail-on-drift to make that fail the run.")
         if problems:
             raise SuiteError("; ".join(problems))
         return comparison

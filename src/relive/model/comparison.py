@@ -28,6 +28,8 @@ class PassRate(Struct):
     def change(self) -> str:
         points, low, high = (f"{100 * each:+.1f}" for each in (self.now - self.before, self.low, self.high))
         verdict = "a fall beyond noise" if self.suite_regressed else "no fall beyond noise"
+        if self.high < 0 and not self.suite_regressed:
+            verdict += ", for so few attempts"
         return (
             f"{self.before:.1%} -> {self.now:.1%} ({points} points, 95% interval {low} to {high}): {verdict}"
         )

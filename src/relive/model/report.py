@@ -154,9 +154,8 @@ class ReplayReport(Struct):
         """Why this report does not speak for the whole suite."""
         caveats = []
         if self.unfinished:
-            cases = (
-                f"{self.unfinished:,} of {self.unfinished + len(self.results):,} planned cases have no result"
-            )
+            planned = self.unfinished + len(self.results)
+            cases = f"no result for {self.unfinished:,} of the {planned:,} planned cases"
             caveats.append(f"{cases}: {self.stopped_by}" if self.stopped_by else cases)
         if self.shard and self.is_partial_shard:
             caveats.append(

@@ -117,7 +117,7 @@ class _Session:
             )
         for name, plan in self._plans.items():
             if lacking := plan["planned"] - sum(each == name for each, _ in self._done):
-                lack = f"{lacking} of {plan['planned']} planned cases have no result"
+                lack = f"no result for {lacking} of the {plan['planned']} planned cases"
                 terminalreporter.line(f"relive: the run of {name} is INCOMPLETE: {lack}", yellow=True)
             if plan["filter"]:
                 terminalreporter.line(f"relive: the run of {name} is filtered by {plan['filter']}")

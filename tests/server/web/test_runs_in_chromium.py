@@ -35,7 +35,7 @@ def test_a_red_run_leads_to_its_reason_and_a_label(visitor, page):
     page.set_viewport_size({"width": 390, "height": 800})
     sign_in(page, visitor.project)
     page.goto(f"{visitor.project.url}/set?name=set")
-    expect(page.get_by_role("link", name="FAIL in red").first).to_be_visible()
+    expect(page.locator(".grid thead a:visible")).to_have_text(["#4", "#5", "#6", "#7"])
     assert_fits(page)
     press(page, page.get_by_role("link", name="Open the latest run"))
     assert_fits(page)
@@ -46,6 +46,12 @@ def test_a_red_run_leads_to_its_reason_and_a_label(visitor, page):
     expect(page.get_by_text(OVERPAID.message)).to_be_visible()
     assert page.locator("tr.changed td.replayed").bounding_box()["width"] > 300
     assert_fits(page)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    recorded, replayed = (
+        page.get_by_text(text).bounding_box() for text in ("Refunded 40.", "Shall I go ahead?")
+    )
+    assert recorded["y"] == replayed["y"] and recorded["x"] < replayed["x"]
+    page.set_viewport_size({"width": 390, "height": 800})
 
     page.get_by_label("Note").fill("Paid in cents")
     press(page, page.get_by_role("button", name="Bad"))
