@@ -20,6 +20,7 @@ def cases_in(document):
 def test_an_unfinished_run_is_incomplete_wherever_it_is_shown(visitor):
     filed = FiledSet(visitor.project, "a", "b")
     filed.run("r", gitCommit="c1")
+    filed.run("between", gitCommit="c1")
     filed.start("r", gitCommit="c2")("a")
     for address in (
         "/sets",

@@ -62,10 +62,6 @@ class Plan(Struct):
     def filter(self) -> str | None:
         return ", ".join(self.filters) or None
 
-    def afresh(self, commit: str | None) -> "Plan":
-        earlier = [each for each in (*self.earlier_commits, self.commit) if each and each != commit]
-        return Plan(commit=commit, earlier_commits=earlier[-_MOST_COMMITS:])
-
 
 def plan_of(connection: Connection, run: Row[Any]) -> Plan:
     if run.plan is not None:
@@ -82,9 +78,8 @@ def start_run(connection: Connection, run: Row[Any], start: RunStart) -> None:
     if start.id in plan.starts:
         return
     if not _joins(plan, start):
-        plan = plan.afresh(start.git_commit)
-        plan.code, plan.options, plan.filters = start.code, start.options, []
-        connection.execute(delete(planned_items).where(planned_items.c.run == run.pk))
+        plan = _begin_afresh(connection, run, plan, start.git_commit)
+        plan.code, plan.options = start.code, start.options
     cases = select(items.c.id, items.c.pk, items.c.status).where(items.c.dataset == run.dataset)
     known = {row.id: row for row in connection.execute(cases)}
     planned = set(connection.scalars(select(planned_items.c.item).where(planned_items.c.run == run.pk)))
@@ -102,6 +97,14 @@ def start_run(connection: Connection, run: Row[Any], start: RunStart) -> None:
         plan.started_shards = sorted({*plan.started_shards, start.shard.number})
     plan.starts.append(start.id)
     _store(connection, run, plan)
+
+
+def _begin_afresh(connection: Connection, run: Row[Any], plan: Plan, commit: str | None) -> Plan:
+    """The run owes nothing yet, and is now its set's latest."""
+    connection.execute(delete(planned_items).where(planned_items.c.run == run.pk))
+    connection.execute(update(runs).where(runs.c.pk == run.pk).values(created_at=run.updated_at))
+    earlier = [each for each in (*plan.earlier_commits, plan.commit) if each and each != commit]
+    return Plan(commit=commit, earlier_commits=earlier[-_MOST_COMMITS:])
 
 
 def _joins(plan: Plan, start: RunStart) -> bool:
@@ -125,9 +128,8 @@ def plan_unannounced(connection: Connection, run: Row[Any], metadata: Any) -> No
     own = planned_items.c.run == run.pk
     is_new = run.plan is None and connection.scalar(select(planned_items.c.item).where(own).limit(1)) is None
     if is_new or commit not in (None, plan.commit):
-        plan = plan.afresh(commit)
+        plan = _begin_afresh(connection, run, plan, commit)
         plan.options = _options_in(metadata)
-        connection.execute(delete(planned_items).where(own))
         active = select(literal(run.pk), items.c.pk, false()).where(
             items.c.dataset == run.dataset, items.c.status == ACTIVE
         )

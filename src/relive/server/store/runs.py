@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, Row, Select, delete, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, delete, select, tuple_
 
 from relive.formats.spans.span import Span
 from relive.server.errors import Conflict, NotFound
@@ -26,6 +26,7 @@ from relive.server.store.run_plans import (
 )
 from relive.server.store.schema import datasets, items, planned_items, run_items, runs
 
+NEWEST_FIRST = runs.c.created_at.desc(), runs.c.pk.desc()
 _BATCH = 50
 
 _RUNS = select(runs, datasets.c.id.label("dataset_id"), datasets.c.name.label("dataset_name")).join(
@@ -180,12 +181,16 @@ def get_run(connection: Connection, project: Project, dataset: Row[Any], name: s
     return row
 
 
+def began_before(run: Row[Any]) -> ColumnElement[bool]:
+    return tuple_(runs.c.created_at, runs.c.pk) < (run.created_at, run.pk)
+
+
 def latest_whole_run(
     connection: Connection, project: Project, dataset_pk: int, before: Row[Any] | None = None
 ) -> Row[Any] | None:
     """The latest run of a set that was not filtered."""
-    query = runs_query(project).where(runs.c.dataset == dataset_pk).order_by(runs.c.pk.desc()).limit(_BATCH)
-    while rows := connection.execute(query.where(runs.c.pk < before.pk) if before else query).all():
+    query = runs_query(project).where(runs.c.dataset == dataset_pk).order_by(*NEWEST_FIRST).limit(_BATCH)
+    while rows := connection.execute(query.where(began_before(before)) if before else query).all():
         if whole := next((row for row in rows if not plan_of(connection, row).filter), None):
             return whole
         before = rows[-1]

@@ -9,7 +9,7 @@ from relive.model.causes import reasons
 from relive.model.comparison import compare
 from relive.model.findings import ReplayCheck
 from relive.server.store.results import Result, progress_of, results_of
-from relive.server.store.runs import runs_query
+from relive.server.store.runs import NEWEST_FIRST, runs_query
 from relive.server.store.schema import runs
 from relive.server.web.pager import Pager
 from relive.server.web.run_pages import run_of
@@ -52,7 +52,7 @@ def show(visit: Visit) -> Response:
     pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(chosen))
     comparison = compare(_checks(old), _checks(new))
     its_runs = runs_query(visit.project).where(runs.c.dataset == after.dataset)
-    recent = visit.connection.execute(its_runs.order_by(runs.c.pk.desc()).limit(_PER_PAGE)).all()
+    recent = visit.connection.execute(its_runs.order_by(*NEWEST_FIRST).limit(_PER_PAGE)).all()
     return visit.page(
         "compare.html",
         before=before,

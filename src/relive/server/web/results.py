@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, Select
 from relive.model.report import ReplayReport
 from relive.server.store.paging import count_rows
 from relive.server.store.results import Progress, Result, progress_of
-from relive.server.store.schema import runs
+from relive.server.store.runs import NEWEST_FIRST
 
 
 class Run(NamedTuple):
@@ -21,7 +21,7 @@ class Run(NamedTuple):
 
 def latest_runs(connection: Connection, wanted: Select[Any], limit: int, start: int = 0) -> list[Run]:
     """The newest first, of the runs that a `runs_query` finds."""
-    rows = connection.execute(wanted.order_by(runs.c.pk.desc()).offset(start).limit(limit)).all()
+    rows = connection.execute(wanted.order_by(*NEWEST_FIRST).offset(start).limit(limit)).all()
     newest = count_rows(connection, wanted) - start
     pairs = zip(rows, progress_of(connection, rows), strict=True)
     return [Run(row, newest - age, progress) for age, (row, progress) in enumerate(pairs)]

@@ -8,9 +8,9 @@ from sqlalchemy import Row
 
 from relive.server.store.datasets import items_query
 from relive.server.store.paging import count_rows
-from relive.server.store.results import case_name, planned_query
-from relive.server.store.runs import latest_whole_run, runs_query
-from relive.server.store.schema import items, planned_items, run_items, runs
+from relive.server.store.results import case_name, planned_query, progress_of
+from relive.server.store.runs import began_before, latest_whole_run, runs_query
+from relive.server.store.schema import items, planned_items, run_items
 from relive.server.web.pager import Pager
 from relive.server.web.results import Run, latest_runs
 from relive.server.web.visit import Visit
@@ -68,7 +68,8 @@ def standing_run(visit: Visit, dataset: Row[Any]) -> Run | None:
     """The run whose verdict is the set's: the latest that was not filtered."""
     if (row := latest_whole_run(visit.connection, visit.project, dataset.pk)) is None:
         return None
-    return latest_runs(visit.connection, runs_query(visit.project, dataset).where(runs.c.pk <= row.pk), 1)[0]
+    earlier = count_rows(visit.connection, runs_query(visit.project, dataset).where(began_before(row)))
+    return Run(row, earlier + 1, progress_of(visit.connection, [row])[0])
 
 
 def run_history(visit: Visit, dataset: Row[Any]) -> RunHistory:
