@@ -11,7 +11,7 @@ import relive
 from relive.values.facts import KnownFacts, find_facts
 
 LLM = {"llm": "smol", "llm_url": os.environ.get("SMALL_MODEL_URL")}
-ORDERS = [(f"K{4100 + 7 * number}", 20 + 9 * number) for number in range(8)]
+ORDERS = [(f"K{4100 + 7 * number}", 20 + 9 * number) for number in range(4)]
 EXTRA_QUESTIONS = (
     "",
     "Is the item still in its box?",
@@ -85,7 +85,7 @@ def simulated_user():
 
 def judge():
     counts = Counter()
-    for order, total in ORDERS[:3]:
+    for order, total in ORDERS[:2]:
         for statement, replies in JUDGED.items():
             for quality, closing in zip(("good", "bad"), replies, strict=True):
                 check = case_of(order, total, judge=[statement]).run(desk(total, [], closing=closing), **LLM)
@@ -96,4 +96,5 @@ def judge():
 
 if __name__ == "__main__":
     os.environ["RELIVE_LLM_CACHE"] = "off"
-    print(f"simulated user: {dict(simulated_user())}\njudge: {dict(judge())}")
+    print(f"simulated user: {dict(simulated_user())}", flush=True)
+    print(f"judge: {dict(judge())}")

@@ -149,7 +149,14 @@ class SimulatedUser:
             lines.append(f"{position + 1}. {quoted(text)} ({'sent' if position in self._sent else use})")
         lines += ["", "The chat so far:"]
         lines += [f"{'you' if role == 'user' else 'agent'}: {quoted(text)}" for role, text in chat]
-        return "\n".join([*lines, "", _CHOICES])
+        lines += ["", _CHOICES]
+        # A small model has forgotten the script by the end of the request.
+        for position in self._unsent()[:1]:
+            pick = f'{{"action": "pick", "number": {position + 1}}}'
+            lines.append(
+                f"Next in your script is {quoted(script[position])}. If that fits here, answer {pick}"
+            )
+        return "\n".join(lines)
 
 
 def _question(reply: Any, known: KnownFacts) -> str:
