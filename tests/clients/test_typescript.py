@@ -1,16 +1,24 @@
 """The TypeScript client and the Node examples, as a user installs them. Only the model is scripted."""
 
 import json
+import os
 import re
+import shutil
+import subprocess
 import sys
 from contextlib import contextmanager
 
 import pytest
 
+import relive
 from tests.adapters.external.stage import cli
 from tests.clients.conftest import run
 from tests.support.commands import ROOT
 from tests.support.scripted_model import ScriptedModel, calls, says
+from tests.support.server import Server
+
+KEY = "sk-" + "proj-4fJ9xQ2mL7vB1nR8tW3yZ6cD0hK5pS9a"
+TSX = ("node", "--import", "tsx")
 
 
 def clerk(id_argument):
@@ -47,6 +55,119 @@ def test_the_clients_own_tests_pass(client):
 
 def test_the_package_depends_on_nothing(project):
     assert "dependencies" not in json.loads((project / "node_modules/relive-client/package.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def vercel(client, project):
+    """The example, recorded and pinned, with changed copies of its agent."""
+    folder = project / "vercel_ai"
+    # This checks the package's types as a user gets them, and JavaScript starts sooner.
+    strict = ("--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node", "--outDir", "built")
+    run(client / "node_modules/.bin/tsc", *strict, "record.ts", "replay.ts", cwd=folder)
+    agent, replay = ((folder / "built" / name).read_text() for name in ("agent.js", "replay.js"))
+    changes = {
+        "same": ("execute: refund", "execute: refund"),
+        "overpays": ("execute: refund", "execute: (args) => refund({ ...args, amount: args.amount * 100 })"),
+        "reworded": ("You help", "You politely help"),
+        "renamed": ('tool("get_order"', 'tool("fetch_order"'),
+    }
+    for name, (old, new) in changes.items():
+        assert old in agent
+        (folder / f"{name}-agent.js").write_text(agent.replace(old, new))
+        (folder / f"{name}.js").write_text(replay.replace("./agent.js", f"./{name}-agent.js"))
+    with ScriptedModel(clerk("orderId")) as model:
+        assert run(*TSX, "record.ts", cwd=folder, env=model.env) == "You paid 40.\nRefunded.\n"
+        with inside(folder, model):
+            assert cli("pin", "refund.recording.json", "--to", "replay").exit_code == 0
+        yield folder, model
+
+
+def three_versions(vercel, source):
+    folder, model = vercel
+    with inside(folder, model):
+        return [
+            verdict(folder, "--agent-command", f"node {name}.js", "--model", source)["status"]
+            for name in ("same", "overpays", "renamed")
+        ]
+
+
+def test_three_versions_pass_fail_and_drift_with_the_scripted_model(vercel):
+    assert three_versions(vercel, "live") == ["PASS", "FAIL", "DRIFT"]
+
+
+def test_three_versions_pass_fail_and_drift_with_the_recorded_model(vercel):
+    asked = len(vercel[1].requests)
+    assert three_versions(vercel, "recorded") == ["PASS", "FAIL", "DRIFT"]
+    assert len(vercel[1].requests) == asked
+
+
+def test_one_server_takes_attempts_at_once_and_reports_its_tokens(vercel):
+    folder, model = vercel
+    start = dict(cwd=folder, env=os.environ | model.env, stderr=subprocess.PIPE, text=True)  # noqa: C408
+    with subprocess.Popen([*TSX, "replay.ts", "0"], **start) as server:
+        try:
+            agent = relive.UrlAgent(server.stderr.readline().split()[-1])
+            case = relive.suite(folder / "replay")[0]
+            live = case.run(agent)
+            recorded = case.run(agent, model="recorded", repeat=4, concurrency=4)
+        finally:
+            server.kill()
+    assert (live.status, live.findings, live.tokens) == ("PASS", [], 60)
+    assert (recorded.status, recorded.findings, recorded.flakiness) == ("PASS", [], 0)
+
+
+def test_accept_renews_the_recorded_model_after_a_prompt_change(vercel, tmp_path):
+    folder, model = vercel
+    suite = shutil.copytree(folder / "replay", tmp_path / "replay")
+    flags = ("--agent-command", "node reworded.js")
+    with inside(folder, model):
+        assert cli("run", suite, *flags, "--model", "recorded", "--fail-on-drift").exit_code == 3
+        assert cli("accept", suite, *flags, "--yes").exit_code == 0
+        assert cli("run", suite, *flags, "--model", "recorded", "--fail-on-drift").exit_code == 0
+
+
+RECORDS_SECRETS = f"""
+import OpenAI from "openai";
+import {{ modelFetch, record, tool }} from "relive-client";
+
+const openai = new OpenAI({{ fetch: modelFetch }});
+const look = tool("look", () => ({{ owner: "ann@example.com", when: {{ $date: "soon" }} }}));
+await record("a/b ✓", JSON.parse(process.argv[1]), (session) =>
+  session.turn("My key is {KEY}", async () => {{
+    await look({{ token: "{KEY}" }});
+    const messages = [{{ role: "user", content: "My key is {KEY}" }}];
+    return openai.chat.completions.stream({{ model: "m", messages }}).finalContent();
+  }}),
+);
+"""
+
+
+def record_secrets(project, options, env=None):
+    with ScriptedModel(lambda _: says(f"I have noted {KEY} for you.")) as model:
+        command = ("node", "--input-type=module", "-e", RECORDS_SECRETS, json.dumps(options))
+        run(*command, cwd=project, env=model.env | (env or {}))
+
+
+def holds_no_piece_of_the_key(recording):
+    text = json.dumps(recording.to_dict())
+    return not any(KEY[start : start + 8] in text for start in range(8, len(KEY) - 8))
+
+
+def test_relive_masks_a_file_also_where_a_stream_split_the_secret(project, tmp_path):
+    record_secrets(project, {"file": str(tmp_path / "s.recording.json"), "redact": ["email"]})
+    recording = relive.load_fixture(tmp_path / "s.recording.json")
+    assert holds_no_piece_of_the_key(recording)
+    assert "ann@" not in recording.tool_calls()[0].output["owner"]
+    assert recording.tool_calls()[0].output["when"] == {"$date": "soon"}
+    assert recording.generations()[0].output["content"] == recording.final_output()
+
+
+def test_the_server_masks_an_upload(project, tmp_path):
+    with Server(tmp_path, "sqlite") as server:
+        record_secrets(project, {"upload": True}, server.env)
+        recording = relive.load_session("a/b ✓", **server.connection)
+    assert holds_no_piece_of_the_key(recording)
+    assert recording.generations()[0].output["content"] == recording.final_output()
 
 
 def test_an_agent_with_no_relive_code_replays_offline_from_its_chat_log(project):

@@ -13,6 +13,7 @@ from msgspec import structs
 from relive.formats.fixture_links import resolve_links
 from relive.formats.fixture_size import check_unfolded_size
 from relive.formats.fixture_writer import FORMAT_VERSION
+from relive.formats.http_model_calls import with_http_calls
 from relive.formats.recording import Recording
 from relive.model.errors import FormatError
 from relive.model.history import History
@@ -69,7 +70,7 @@ def from_bytes(data: bytes) -> Recording:
 
 def import_document(document: Any) -> Recording:
     """As `from_document`, for one from outside, whose links may stand for too much."""
-    return from_document(document, file_bytes=math.inf)
+    return with_http_calls(document, lambda plain: from_document(plain, file_bytes=math.inf))
 
 
 def from_document(document: Any, *, file_bytes: float | None = None) -> Recording:
