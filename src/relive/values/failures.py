@@ -13,7 +13,9 @@ ERROR_FIELD = r'"error":\s*(?!\s|null|false|0\b|""|\{\}|\[\])'
 NOT_SUCCESS = r'"success":\s*false'
 NOT_OK = r'"ok":\s*false'
 ERROR_STATUS = r'(?i)"status":\s*"error"'
-ERROR_PATTERNS = (ERROR_TEXT, ERROR_FIELD, NOT_SUCCESS, NOT_OK, ERROR_STATUS)
+FAILED_STATUS = r'(?i)"status":\s*"fail(ed|ure)?"'
+IS_ERROR = r'"is(E|_e)rror":\s*true'
+ERROR_PATTERNS = (ERROR_TEXT, ERROR_FIELD, NOT_SUCCESS, NOT_OK, ERROR_STATUS, FAILED_STATUS, IS_ERROR)
 """What `looks_failed` looks for, each as a value for `error_when`."""
 
 
@@ -50,7 +52,11 @@ def failure_pattern(answer: Any) -> str | None:
         return NOT_SUCCESS
     if answer.get("ok") is False:
         return NOT_OK
+    if answer.get("isError") is True or answer.get("is_error") is True:
+        return IS_ERROR
     status = answer.get("status")
+    if isinstance(status, str) and status.lower() in ("fail", "failed", "failure"):
+        return FAILED_STATUS
     return ERROR_STATUS if isinstance(status, str) and status.lower() == "error" else None
 
 

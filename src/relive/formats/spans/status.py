@@ -12,6 +12,7 @@ UNEXPLAINED = "failed with no message"
 
 _LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
 _TRACEBACK = "Traceback (most recent call last)"
+_PAUSES = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred")
 _REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
@@ -43,4 +44,7 @@ def _failure(
         match from_literal(f"[{found[2]}]"):
             case [str(said)] if said:
                 return said, Raised(found[1])
+    # A pause is told by its class, which a status message would hide.
+    if kind and kind.rpartition(".")[2] in _PAUSES:
+        return kind, None
     return message or ": ".join(filter(None, (kind, text))) or error_type or UNEXPLAINED, None

@@ -4,9 +4,11 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from relive.messages.apis.api import Api, Body, ModelReply, pieces, usage_of, without
 from relive.messages.apis.chat_deltas import StreamedChoice
+from relive.messages.content import kind_of
 from relive.messages.message import new_id, reply_calls
 from relive.model.history import Message
 from relive.model.text import text_of
@@ -79,10 +81,17 @@ class OpenAIChat(Api):
         return body | {"choices": [choices[number].whole() for number in sorted(choices)]}
 
 
+def _part_pieces(parts: list[Any]) -> Iterator[Any]:
+    """Mistral streams its thinking as parts, and the answer after it as plain text."""
+    has_thinking = any(kind_of(part) == "thinking" for part in parts)
+    for part in parts:
+        yield part["text"] if has_thinking and kind_of(part) == "text" else [part]
+
+
 def _deltas(message: Message) -> Iterator[Body]:
     content = message.get("content")
     yield without(message, "tool_calls") | {"content": content and ""}
-    for piece in pieces(content) if isinstance(content, str) else ([part] for part in content or ()):
+    for piece in pieces(content) if isinstance(content, str) else _part_pieces(content or []):
         yield {"content": piece}
     for index, call in enumerate(message.get("tool_calls") or ()):
         if not isinstance(arguments := (call.get("function") or {}).get("arguments"), str):

@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol, get_args
 
 from msgspec import Struct
 
-from relive.intercept.live_tool import LiveTool
+from relive.intercept.live_tool import LiveTool, decorated_tools
 from relive.model.calls import Arguments, Call
 from relive.model.errors import SuiteError
 from relive.model.recording import Observation
@@ -156,6 +156,10 @@ def _confirmed_read(world: RecordedWorld, request: ToolRequest) -> Callable[[], 
     """The real tool, if the user said that it only reads and nothing says otherwise. Or else, why not."""
     tool, run, settings = request.tool, request.run, request.rules.settings
     if run is None and (tool := real_tool(world.recording, request.name)) and tool.function:
+        recorded = world.recording.tools.get(request.name)
+        named_by_user = decorated_tools[request.name].get(None) is tool
+        if recorded and not named_by_user and recorded.function not in (None, tool.info.function):
+            return f"the name stands for {tool.info.function}, and the recording was of {recorded.function}"
         run = partial(tool.function, **request.arguments)
     declared = tool.info.writes if tool else None
     if declared or request.call.writes:
