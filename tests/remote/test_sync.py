@@ -279,6 +279,15 @@ def test_a_set_that_the_first_version_pushed_takes_pushes_and_keeps_later_edits(
 
 
 @ON_SQLITE
+def test_a_snapshot_that_spells_out_the_defaults_neither_wipes_nor_copies_them(folder, project, cli):
+    ReplaySuite(list(suite("shop"))).snapshot("spelled")
+    assert "effects" in Path("spelled/a.case.toml").read_text()
+    for _ in range(2):
+        assert cli("push", "spelled", "--name", "shop").output.endswith(": 2 unchanged\n")
+    assert keys("a").effects == "same" and "effects" not in on_server()["a"].task.metadata
+
+
+@ON_SQLITE
 def test_a_server_with_only_langfuses_routes_keeps_others_changes_too(folder, relay, web, cli):
     web.edit(page("a"), 'says = ["A1"]')
     web.submit(page("b").replace("/case", "/case/archive"), {})

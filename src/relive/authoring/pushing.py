@@ -16,7 +16,7 @@ from relive.cases.sync.folder_side import (
     case_conflict,
     pushed_id,
 )
-from relive.cases.sync.merging import Base, Parts, differences, merge_changes, table_of
+from relive.cases.sync.merging import Base, Parts, differences, merge_changes, parts_of, table_of
 from relive.cases.sync.record import (
     AgreedCase,
     AgreedRecording,
@@ -90,6 +90,7 @@ class _Push:
         self._old, self._new = self._own_record or Record(), Record()
         self._defaults = task_keys.set_defaults(held.metadata, f"scenario set {name!r}")
         self._archived = {task.id for task in held.archived}
+        self._spelled_out = self._spelled_out_defaults()
         self._writes: list[_Write] = []
         self._conflicts: list[str] = []
 
@@ -118,6 +119,14 @@ class _Push:
             write_record(self._side.path, set_id, self._new)
         except ReliveError as error:
             self._pushed.warnings.append(str(error))
+
+    def _spelled_out_defaults(self) -> list[str]:
+        """An older snapshot wrote the set's defaults into each case file. That is no change of either."""
+        own = [parts_of(case.table) for case in self._side.cases.values()]
+        lacking = (
+            [] if self._own_record else settings_parts(self._defaults).keys() - self._side.settings.keys()
+        )
+        return [path for path in lacking if all(path in parts for parts in own)]
 
     def _check(self, table: dict[str, Any], redact: list[str], file: Path) -> None:
         safe = task_keys.masked(table, redact)
@@ -157,6 +166,7 @@ class _Push:
         held, mine, theirs = self._held, self._side.settings, settings_parts(self._defaults)
         last = pushed_settings(held.metadata, self._defaults, held.tasks)
         base = last if self._old.settings is None else Base.read(self._old.settings)
+        base = (base or Base()).agreeing(mine, self._spelled_out)
         parts = self._merge(self._side.path / SUITE_FILE, base, mine, theirs)
         self._new.settings = str(Base.of(mine))
         table = table_of(parts) | {key: self._defaults[key] for key in self._defaults.keys() & {"also"}}
@@ -181,6 +191,8 @@ class _Push:
                 )
                 return
             self._conflicts.append(case_conflict(case.file, "changed", "archived"))
+        inherited = {*self._spelled_out} - {*theirs, *differences(mine, parts_of(settings))}
+        base = (base or Base()).agreeing(mine, list(inherited))
         parts = self._merge(case.file, base, mine, theirs)
         self._check_together(case, parts, settings)
         record = _last_push(None if is_new else pushed_base(task, theirs), mine, parts)

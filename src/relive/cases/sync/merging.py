@@ -76,6 +76,12 @@ class Base(Struct, frozen=True):
     def equals(self, parts: Parts) -> bool:
         return self.marks == Base.of(parts).marks
 
+    def agreeing(self, parts: Parts, paths: list[str]) -> "Base":
+        """This base, with the named parts as they are given."""
+        given = Base.of({path: parts[path] for path in paths if path in parts}).marks
+        named = set(map(digest, paths))
+        return Base({path: value for path, value in self.marks.items() if path not in named} | given)
+
     def moved_to(self, parts: Parts, except_for: list[str]) -> "Base":
         """The base of these parts, with the named ones as they were."""
         kept = set(map(digest, except_for))
