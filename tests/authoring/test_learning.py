@@ -184,3 +184,17 @@ def test_a_loop_that_rewords_each_call_is_over_the_learned_budget(tmp_path):
         return lambda prompt, tools: [tools["search"](query=f"w{n}") for n in range(times)]
 
     assert [case.run(searching(times), local=local).status for times in (3, 4)] == ["PASS", "FAIL"]
+
+
+def test_stock_phrases_are_known_facts_and_other_numbers_are_not(tmp_path):
+    recordings = [visit(n) for n in range(6)]
+    for each in recordings[:2]:
+        each.traces[1].output = "It takes 45 days."
+    pin(recordings, tmp_path)
+    rules = tomllib.loads((tmp_path / "suite.toml").read_text())
+    assert (rules["grounded"], rules["known_facts"]) == ("numbers", ["45"])
+    case = relive.suite(tmp_path)["visit-4"]
+    assert case.run(agent("policy")).passed
+    assert not case.run(
+        lambda prompt, history, tools: f"{agent(None)(prompt, history, tools)} Add $9."
+    ).passed

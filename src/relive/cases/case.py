@@ -89,6 +89,7 @@ class LoadedCase:
                 sandboxed=real[1],
                 kept=self.recordings.kept,
                 shared=self._shared,
+                known_facts=self.keys.known_facts,
             )
         return self._worlds[real]
 

@@ -22,6 +22,7 @@ _HEADER = """\
 """
 _MEANINGS = {
     "grounded": 'replies state no "ids", or no "numbers" either, that the agent was not given',
+    "known_facts": "what the agent may state with no source; check that each is true",
     "max_repeats": "how often an equal read may get an equal answer",
     "writes": "true if the tool changes the world, false if it only reads",
     "guessed": "writes is a guess; check it, then delete this line to confirm it",

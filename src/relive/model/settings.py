@@ -51,6 +51,8 @@ class CaseKeys(Struct, omit_defaults=True):
     never_says: list[Text] = []
     grounded: Literal["ids", "numbers"] | bool | None = None
     """False switches off the suite's rule for one case, as it does for the budgets."""
+    known_facts: list[Text] = []
+    """What the agent may state with no source, such as a fee from a prompt that Relive cannot see."""
     max_calls: Budget | bool | None = None
     max_tokens: Budget | bool | None = None
     max_turns: Budget | bool | None = None

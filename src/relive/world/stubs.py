@@ -56,7 +56,7 @@ class Stubs:
         self.attachments: dict[str, Any] = {}
         """Room for adapters to keep what belongs to this replay."""
         self.world = world
-        self._heard = Heard(world.recording, self.log, self.generations)
+        self._heard = Heard(world.recording, self.log, self.generations, world.known_facts)
         self.resolver = Resolver(world, start_turn, self._heard, self.note)
         self.may_pass_through: Callable[[Call], bool] | None = None
         """Has the last word on each read that `passthrough` would run for real."""

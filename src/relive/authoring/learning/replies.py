@@ -1,12 +1,16 @@
-"""Whether replies keep to the facts that the agent was given."""
+"""Whether replies keep to the facts that the agent was given, and which facts it knows by itself."""
 
 from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from relive.authoring.learning.proposal import Proposal
 from relive.authoring.learning.session import Session
+from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.display import count
-from relive.values.facts import KnownFacts, find_facts
+from relive.values.facts import Fact, KnownFacts, find_facts
 from relive.verdict.checks.grounded import names_something, recorded_instructions, without_source
+from relive.world.tools.rules import ToolRules
 
 _LEAST_SESSIONS = 5
 _LEAST_OF_A_KIND = 20
@@ -14,53 +18,114 @@ _LEAST_OF_A_KIND = 20
 _ONE_OWN_ID_IN = 50
 _ONE_OWN_NUMBER_IN = 100
 _MOST_KINDS = 1000
+_MOST_KNOWN = 12
+"""More numbers than this that keep coming back are the results of sums, and no stock phrases."""
+
+
+class _Seen:
+    """The replies of some sessions."""
+
+    def __init__(self) -> None:
+        self.sessions = 0
+        self.stating = 0
+        self.unsourced: list[list[Fact]] = []
+        """For each session that has any."""
+
+    def add(self, stated: bool, unsourced: list[Fact]) -> None:
+        self.sessions += 1
+        self.stating += stated
+        self.unsourced += [unsourced] if unsourced else []
+
+    def proposal(self, known: Collection[Fact], which: str = "") -> Proposal | None:
+        own = [{names_something(fact) for fact in facts if fact not in known} for facts in self.unsourced]
+        own_ids, own_numbers = (sum(is_id in each for each in own) for is_id in (True, False))
+        if own_ids > self.stating // _ONE_OWN_ID_IN:
+            return None
+        numbers = own_numbers <= self.stating // _ONE_OWN_NUMBER_IN
+        exceptions = max(own_ids, own_numbers if numbers else 0)
+        sessions = (
+            f"all{f' but {exceptions} of' if exceptions else ''} {count(self.sessions, 'session')}{which}"
+        )
+        if numbers:
+            return Proposal("numbers", f"in {sessions}, each id and number in a reply had a source")
+        return Proposal(
+            "ids", f"in {sessions}, each id in a reply had a source; {own_numbers} had numbers of their own"
+        )
 
 
 class Grounding:
     def __init__(self) -> None:
-        self._all: Counter[str] = Counter()
-        self._by_writes: dict[frozenset[str], Counter[str]] = {}
+        self._all = _Seen()
+        self._by_writes: dict[frozenset[str], _Seen] = {}
+        self._in_replies: Counter[Fact] = Counter()
+        self._in_prose: Counter[Fact] = Counter()
+        """In how many sessions a write's prose had each fact with no source."""
+        self._by_kind: dict[frozenset[str], Proposal | None] = {}
 
     def add(self, session: Session) -> None:
         known = KnownFacts(recorded_instructions(session.recording))
-        found: Counter[str] = Counter()
-        answers: list[object] = []
+        answers: list[Any] = []
+        stated, unsourced = False, []
         for turn in session.recording.traces:
             known.add([turn.input, *([call.output, call.error] for call in turn.tool_calls)])
             answers += [call.output for call in turn.tool_calls]
             facts = [fact for fact in find_facts(turn.output) if fact.kind != "date"]
-            found.update("id" if names_something(fact) else "number" for fact in facts)
-            for fact in without_source(facts, known, answers):
-                found["invented id" if names_something(fact) else "invented number"] = 1
-        found["stating"], found["sessions"] = bool(found["id"] or found["number"]), 1
-        self._all.update(found)
+            stated = stated or bool(facts)
+            unsourced += without_source(facts, known, answers)
+        self._all.add(stated, unsourced)
+        self._in_replies.update(dict.fromkeys(unsourced, 1))
+        self._in_prose.update(dict.fromkeys(_unsourced_in_prose(session), 1))
         if session.written in self._by_writes or len(self._by_writes) < _MOST_KINDS:
-            self._by_writes.setdefault(session.written, Counter()).update(found)
+            self._by_writes.setdefault(session.written, _Seen()).add(stated, unsourced)
 
     def for_suite(self) -> Proposal | None:
-        return _proposal(self._all, "") if self._all["stating"] >= _LEAST_SESSIONS else None
+        enough = self._all.stating >= _LEAST_SESSIONS
+        return self._all.proposal(_stock(self._in_replies)) if enough else None
+
+    def known_facts(self) -> Proposal | None:
+        level = rule.value if (rule := self.for_suite()) else None
+        checked = (
+            f for f in _stock(self._in_replies) if level == "numbers" or (level and names_something(f))
+        )
+        texts = sorted({_spelled(fact) for fact in dict.fromkeys([*checked, *_stock(self._in_prose)])})
+        return Proposal(texts, "the agent stated each in several sessions, with no source") if texts else None
 
     def for_case(self, session: Session) -> Proposal | None:
         """Sessions of one kind may keep to the given numbers, where others do sums."""
-        seen = self._by_writes.get(session.written, Counter())
-        proposal = _proposal(seen, " with these writes") if seen["stating"] >= _LEAST_OF_A_KIND else None
-        suite = self.for_suite()
-        return (
-            proposal if proposal and suite and (suite.value, proposal.value) == ("ids", "numbers") else None
-        )
+        if (kind := session.written) not in self._by_kind:
+            seen, found = self._by_writes.get(kind, _Seen()), None
+            if seen.stating >= _LEAST_OF_A_KIND and (suite := self.for_suite()) and suite.value == "ids":
+                found = seen.proposal(
+                    [*filter(names_something, _stock(self._in_replies))], " with these writes"
+                )
+            self._by_kind[kind] = found if found and found.value == "numbers" else None
+        return self._by_kind[kind]
 
 
-def _proposal(seen: Counter[str], which: str) -> Proposal | None:
-    if seen["invented id"] > seen["stating"] // _ONE_OWN_ID_IN:
-        return None
-    numbers = seen["invented number"] <= seen["stating"] // _ONE_OWN_NUMBER_IN
-    exceptions = max(seen["invented id"], seen["invented number"] if numbers else 0)
-    sessions = (
-        f"all{f' but {exceptions} of' if exceptions else ''} {count(seen['sessions'], 'session')}{which}"
-    )
-    if numbers:
-        return Proposal("numbers", f"in {sessions}, each id and number in a reply had a source")
-    evidence = (
-        f"in {sessions}, each id in a reply had a source; {seen['invented number']} had numbers of their own"
-    )
-    return Proposal("ids", evidence)
+def _stock(sessions: Counter[Fact]) -> list[Fact]:
+    """The few facts that come back in other sessions: they are from a prompt, or from habit."""
+    stock: list[Fact] = []
+    for is_id in (True, False):
+        again = [fact for fact, times in sessions.items() if times > 1 and names_something(fact) == is_id]
+        stock += again if len(again) <= _MOST_KNOWN else []
+    # Each recording numbers its own placeholders.
+    return [fact for fact in stock if not PLACEHOLDER.fullmatch(fact.text)]
+
+
+def _spelled(fact: Fact) -> str:
+    is_word = not any(map(str.isdigit, fact.text))
+    return fact.value if fact.kind == "number" and is_word else fact.text
+
+
+def _unsourced_in_prose(session: Session) -> Iterator[Fact]:
+    """A write's own answer is no source, as it may repeat the prose."""
+    known, turn = KnownFacts(recorded_instructions(session.recording)), -1
+    answers: list[Any] = []
+    for call in session.calls:
+        known.add([each.input for each in session.recording.traces[turn + 1 : call.turn + 1]])
+        turn = call.turn
+        if (settings := session.tools.get(call.name)) and settings.text:
+            facts = find_facts([*ToolRules(call.name, settings, {}, {}).prose(call.fields).values()])
+            yield from without_source((fact for fact in facts if fact.kind != "date"), known, answers)
+        answers.append(call.observation.output)
+        known.add(answers[-1:])

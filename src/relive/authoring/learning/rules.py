@@ -27,7 +27,11 @@ class RuleSurvey:
             learner.add(session)
 
     def for_suite(self) -> Proposals:
-        return _given(grounded=self._grounding.for_suite(), max_repeats=self._repeats.proposal())
+        return _given(
+            grounded=self._grounding.for_suite(),
+            known_facts=self._grounding.known_facts(),
+            max_repeats=self._repeats.proposal(),
+        )
 
     def for_tools(self) -> dict[str, Proposals]:
         shared = {name: {"shared": proposal} for name, proposal in self.shared.proposals().items()}

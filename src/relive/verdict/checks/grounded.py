@@ -12,7 +12,7 @@ from relive.values.plain import freeze
 from relive.verdict.review import Review
 
 _MOST_NAMED = 5
-_FIX = "mend the agent; if it may work such values out, set grounded = {} for this case"
+_FIX = "mend the agent; if it is true, add it to known_facts; if the agent works it out, set grounded = {}"
 
 
 def grounded_replies(review: Review) -> Iterator[Finding]:
@@ -95,7 +95,7 @@ def _stated(reply: Any, *, numbers: bool) -> list[Fact]:
 
 def _sources(review: Review) -> Iterator[Any]:
     evidence, outcome = review.evidence, review.outcome
-    yield [review.keys.prompt, list(evidence.secrets)]
+    yield [review.keys.prompt, review.keys.known_facts, list(evidence.secrets)]
     yield from (freeze(each.prompt) for each in outcome.exchanges or ())
     # A miss's error is Relive's own text, and repeats whatever the agent passed.
     yield from ([call.answer, None if call.served == "miss" else call.error] for call in evidence.log)

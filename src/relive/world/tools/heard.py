@@ -1,6 +1,6 @@
 """What the agent has been told in one replay: the user's messages, and the tools' answers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -61,13 +61,15 @@ class ShownPlaceholders:
 class Heard:
     """It reads nothing until it is asked, so a replay with no prose and no masks pays nothing."""
 
-    def __init__(self, recording: Recording, log: list[Call], generations: list[Observation]) -> None:
+    def __init__(
+        self, recording: Recording, log: list[Call], generations: list[Observation], known: Sequence[str]
+    ) -> None:
         self.recording = recording
         self.log = log
         self.messages: list[Any] = []
         self._generations = generations
         self._unread = _Unread(self)
-        self._facts = KnownFacts()
+        self._facts = KnownFacts(known)
         self._ids: set[str] = set()
         self._instructed: int | None = None
 

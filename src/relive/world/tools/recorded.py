@@ -78,12 +78,14 @@ class RecordedWorld:
         sandboxed: Collection[str] = (),
         kept: Sequence[KeptIndex] = (),
         shared: SharedAnswers | None = None,
+        known_facts: Sequence[str] = (),
     ) -> None:
         """`kept` has an entry for the recording and for each of `also`, or none."""
         self.recording = recording
         self.strict = strict
         self.settings = tools or {}
         self.shared = shared
+        self.known_facts = known_facts
         self.renames = current_names(self.settings)
         self.has_prose = any(each.text for each in self.settings.values())
         self.has_live = any(each.live for each in self.settings.values())
