@@ -30,7 +30,7 @@ from relive.world.llm.asking import Llm, LlmUsage
 
 _MOST_WARNINGS = 20
 _MOST_REASONS = 3
-_LEARNED = ("text", "shared", "after", "confirm")
+_LEARNED = ("text", "unordered", "shared", "after", "confirm")
 _IN_CASES = ("expect_tools", "grounded", "max_calls", "max_tokens")
 
 

@@ -42,6 +42,8 @@ class _Tool:
         self.volatile: dict[str, None] = {}
         self.texts: dict[tuple[str, ...], ArgumentValues] = {}
         self.lists = ListArguments()
+        self.echoed_failures: set[str] = set()
+        """Ways of reporting a failure that its own arguments have too."""
         self.first: Observation | None = None
         self.is_inert = True
         """Every call so far had the same one text argument, and got the same answer."""
@@ -108,6 +110,9 @@ class ToolSurvey:
         prefix = _ERROR_PREFIX.match(call.output) if isinstance(call.output, str) else None
         if pattern := f"^{prefix[0]}" if prefix else failure_pattern(call.output):
             self._failures[pattern] += 1
+            # `set_status(status="failed")` answers with the status that it was given, and has worked.
+            if re.search(pattern, answer_text(call.input)) and type(call.input) is dict:
+                tool.echoed_failures.add(pattern)
         return tool
 
     def _note_effects(self, calls: list[Observation]) -> None:
@@ -138,8 +143,9 @@ class ToolSurvey:
         elif tool.volatile:
             proposals["ignore"] = Proposal(list(tool.volatile), "new on every call")
         # Tools of one agent share their ways of saying that a call failed.
-        if self._failures and proposals["writes"].value:
-            patterns = [re.sub(r"^\(\?i\)(.*)", r"(?i:\1)", each) for each in sorted(self._failures)]
+        failures = sorted(self._failures.keys() - tool.echoed_failures)
+        if failures and proposals["writes"].value:
+            patterns = [re.sub(r"^\(\?i\)(.*)", r"(?i:\1)", each) for each in failures]
             evidence = f"{count(self._failures.total(), 'recorded answer')} reported a failure this way"
             proposals["error_when"] = Proposal("|".join(patterns), evidence)
         if proposals["writes"].value and thought is None:
