@@ -11,6 +11,7 @@ from relive.cases.keys import merge, read_case_keys, read_suite_table
 from relive.cases.pool import RecordingPool
 from relive.cases.sharing import sharing
 from relive.formats.fixture import SUFFIX, load_fixture
+from relive.formats.journal import finish_replacing
 from relive.model.errors import SuiteError
 from relive.model.settings import CaseKeys
 
@@ -51,6 +52,8 @@ def also_path(folder: Path, entry: Any, place: str) -> Path:
 
 def read_cases(folder: Path) -> list[Case]:
     """The cases in the order of their file names. Recordings are read when a case first needs them."""
+    # An `accept` that was killed must not leave a mix of old and new cases.
+    finish_replacing(folder)
     try:
         files = {name for name in os.listdir(folder) if not name.startswith(".")}  # noqa: PTH208
     except OSError as error:

@@ -8,6 +8,7 @@ from relive.messages.message import parsed
 from relive.model.calls import Arguments, Call, RecordedCall
 from relive.values import paths
 from relive.values.decoding import from_json_text, from_literal
+from relive.verdict.checks.assumed import is_assumed
 from relive.world.sandbox.changes import ValueChange, changes_between
 from relive.world.sandbox.generated import Respelling
 from relive.world.sandbox.sandbox import Sandbox
@@ -78,7 +79,8 @@ def compared_answer(call: Call | RecordedCall, ignored: list[str]) -> Any:
 
 def answer_changes(made: Call, recorded: RecordedCall, ignored: list[str]) -> list[ValueChange]:
     """From the sandbox's answer to the recorded one. Two failures are alike, however they are worded."""
-    if not recorded.observation.captured or (made.failed and recorded.failed):
+    is_known = recorded.observation.captured and not is_assumed(recorded.observation)
+    if not is_known or (made.failed and recorded.failed):
         return []
     ours, theirs = (compared_answer(call, ignored) for call in (made, recorded))
     if made.error is not None or (recorded.failed and recorded.observation.output is None):

@@ -26,7 +26,8 @@ def answer_copy(
         answer = restore(answer, tool.returns) if tool else answer
     except (ValueError, TypeError):
         message = f"{name}'s recorded answer no longer fits its return type"
-        note(Finding("drift", "return_type", message, tool=name, fix="record the session again"))
+        fix = "run relive accept with --sandbox, or pin a new session"
+        note(Finding("drift", "return_type", message, tool=name, fix=fix))
         return answer
     if type(answer) is dict and (kind := observation.metadata.get(CLASS_KEY)):
         message = f"{name} answered with a {kind} when it was recorded; the agent got its fields as a dict"
