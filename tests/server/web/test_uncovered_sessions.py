@@ -1,5 +1,8 @@
 import pytest
+from playwright.sync_api import expect
 
+import relive
+from tests.support.browser import sign_in
 from tests.support.chat_logs import read_one
 from tests.support.library import lookup, renewal, session, waiver
 from tests.support.pages import MARKUP
@@ -57,3 +60,33 @@ def test_users_text_stays_text(visitor, upload):
     page = visitor.read("/sessions", uncovered="loans", added=MARKUP)
     assert page.is_inert
     assert "1 does something" in page.text
+
+
+def test_adding_twice_adds_once_and_a_lost_session_adds_none(visitor, upload):
+    upload(waiver(1), lookup(1))
+    address = "/sessions?uncovered=loans"
+    assert visitor.submit(address, {"session0": "lookup-1", "session1": "gone"}).status_code == 404
+    assert visitor.submit(address, {}).status_code == 400
+    for _ in range(2):
+        assert visitor.submit(address, {"session1": "waiver-1"}).status_code == 303
+    assert [case.name for case in relive.suite("loans", **visitor.project.connection)] == [
+        "renewal-1",
+        "waiver-1",
+    ]
+
+
+def test_the_best_few_are_added_in_one_step_on_a_phone(visitor, upload, page):
+    upload(waiver(2), waiver(1) | {"id": "waiver 1/ü%20"}, lookup(1), lookup(2))
+    page.set_viewport_size({"width": 390, "height": 800})
+    sign_in(page, visitor.project)
+    page.get_by_label("Not covered by").select_option("loans")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.get_by_text("writes with cancel_fine").first).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.get_by_role("button", name="Add the ticked sessions").click()
+    expect(page.get_by_role("status")).to_have_text("Added 2 cases to loans.")
+    expect(page.get_by_text("none does something")).to_be_visible()
+    results = (
+        relive.suite("loans", **visitor.project.connection).run(lambda prompt: "No.", record=False).results
+    )
+    assert [results[name].status for name in ("waiver 1/ü%20", "lookup-2")] == ["FAIL", "FAIL"]

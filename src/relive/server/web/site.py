@@ -12,7 +12,18 @@ from relive.model.errors import ReliveError
 from relive.reports.html import shared_file
 from relive.server.errors import Refusal, TooLarge, Unavailable
 from relive.server.store.database import Database
-from relive.server.web import cases, lists, new_case, passes, runs, session, set_settings, sets, sign_in
+from relive.server.web import (
+    add_best,
+    cases,
+    lists,
+    new_case,
+    passes,
+    runs,
+    session,
+    set_settings,
+    sets,
+    sign_in,
+)
 from relive.server.web.addresses import Fields, url
 from relive.server.web.visit import Page, Pages, Visit, redirect, render
 
@@ -30,7 +41,7 @@ _PAGES: Pages = {
     "/": {"GET": lambda visit: redirect("/sessions")},
     "/sign-in": {"GET": sign_in.show, "POST": sign_in.submit},
     "/sign-out": {"POST": sign_in.sign_out},
-    "/sessions": {"GET": lists.sessions},
+    "/sessions": {"GET": lists.sessions, "POST": add_best.submit},
     "/traces": {"GET": lists.traces},
     "/session": {"GET": session.conversation},
     "/session/timeline": {"GET": session.timeline},
