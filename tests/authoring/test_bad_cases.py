@@ -127,3 +127,18 @@ def test_a_judge_must_find_the_recording_wrong(suite, llm, code, words):
 )
 def test_options_that_do_not_fit_are_refused(suite, options):
     assert (pin(suite, [waiver(1)], *options).exit_code, suite.exists()) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "status"), [([], "PASS"), (["--bad", "--must-not-call", "cancel_fine"], "DRIFT")]
+)
+def test_it_answers_no_shared_read_of_another_case(suite, options, status):
+    suite.mkdir()
+    (suite / "suite.toml").write_text("[tools.get_loan]\nwrites = false\nshared = true\n")
+    pin(suite, [lookup(1)])
+    pin(suite, [waiver(2)], *options)
+    case = next(case for case in relive.suite(suite) if case.name == "lookup-1")
+    assert (
+        case.run(lambda prompt, tools: [tools["get_loan"](loan=each) for each in ("L17", "L27")]).status
+        == status
+    )

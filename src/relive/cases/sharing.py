@@ -32,6 +32,8 @@ def _gather(cases: list[Case], names: set[str]) -> Iterator[SharedAnswer]:
     seen: set[Hashable] = set()
     done: dict[int, Recording] = {}
     for case in cases:
+        if case.keys.bad:
+            continue
         try:
             recordings = case.read()
         except FormatError:
