@@ -171,7 +171,9 @@ def _table(metadata: Any, valid: Collection[str], place: str) -> dict[str, Any]:
 
 def _refuse_near_miss(key: str, place: str) -> None:
     """Metadata is shared with other tools, so only a key that looks like a slip is an error."""
-    ours = {name.replace("_", ""): name for name in (*_TASK_KEYS, *_LINKS, "replay_mode") if name != "name"}
+    # Too many ordinary words are one letter from a short key, as `band` is from `bad`.
+    known = (name for name in (*_TASK_KEYS, *_LINKS, "replay_mode") if name not in ("name", "bad"))
+    ours = {name.replace("_", ""): name for name in known}
     if _snake(key) in (*ours.values(), *_NO_SLIPS):
         return
     if near := get_close_matches(re.sub(r"[\W_]", "", key).lower(), ours, n=1, cutoff=_NEAR):
