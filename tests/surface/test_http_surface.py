@@ -89,6 +89,9 @@ def replies(api):
     ask("GET /dataset-items/{id}", item)
     ask("GET /task-sets")
     ask("GET /task-sets/{id}/tasks", dataset)
+    made = ask("POST /task-sets", body={"name": "other"})["datasetId"]
+    task = ask("POST /task-sets/{id}/tasks", made, body={"name": "greeting", "prompt": "Hi"})["id"]
+    ask("POST /task-sets/{id}/tasks/{task}", made, task, body={"prompt": "Hello"})
     start = {"id": "1", "runName": "nightly", "datasetId": dataset, "datasetItemIds": [item]}
     ask("POST /run-starts", body=start)
     ask("POST /dataset-run-items", body={"runName": "nightly", "datasetItemId": item, "traceId": trace})
