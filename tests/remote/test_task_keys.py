@@ -5,7 +5,7 @@ import pytest
 
 from relive import SuiteError
 from relive.cases.keys import read_case_keys
-from relive.cases.task_keys import holds_secret, keys_table, set_defaults, task_keys, to_item, to_metadata
+from relive.cases.task_keys import keys_table, refuse_secrets, set_defaults, task_keys, to_item, to_metadata
 from relive.model.settings import Task
 
 EVERY_KEY = {
@@ -41,7 +41,7 @@ def test_every_key_survives_strict_json():
 
 def test_settings_under_a_secret_looking_name_are_out_of_the_servers_reach():
     table = {"tools": {"reset_password": {"error_when": "^Error", "renamed_args": {"api_key": "key"}}}}
-    assert not holds_secret(to_metadata(table))
+    refuse_secrets(table, "case")
     assert read(to_metadata(table)) == read_case_keys(table, "case")
 
 
