@@ -103,7 +103,11 @@ def test_bad_input_is_one_line_and_exit_2(shop, tmp_path, file, text, arguments,
     done = shop("run", "suite", "--agent", f"{SHOP}:agent", "--json", "out.json", *arguments)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
     assert expected in done.stderr
-    assert not (tmp_path / "out.json").exists()
+    if file.endswith(".recording.json"):
+        # The case before it had finished.
+        assert json.loads((tmp_path / "out.json").read_text())["status"] == "INCOMPLETE"
+    else:
+        assert not (tmp_path / "out.json").exists()
 
 
 @pytest.mark.parametrize(("source", "expected"), [(".", "has no cases"), ("tests/typo", "RELIVE_HOST")])

@@ -10,12 +10,12 @@ from relive.cli.agent_options import agent_options, conversation_options, read_l
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.model.errors import SuiteError
-from relive.model.report import ReplayReport, RunInterrupted
+from relive.model.report import ReplayReport
 from relive.run.external import ExternalAgent
 from relive.run.launch import Launch
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase
-from relive.run.reporting import report_run
+from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
 from relive.world.tools.sources import MissPolicy
 
@@ -100,16 +100,26 @@ def command(
     )
     launch = Launch(agent, options, local, fallback, assertions, sandbox, scorers)
     share = _read_shard(shard) if shard else None
-    suite = selected(open_suite(source), patterns)
+    whole = open_suite(source)
+    suite = selected(whole, patterns)
     require_llm_for_judges(suite.cases, llm)
     if share and suite.files_runs(record) and not run_name:
         raise SuiteError("--shard: give every shard the same --run-name, so that they file one run")
     own = suite.subset(range(share[0] - 1, len(suite.cases), share[1])) if share else suite
     if suite.cases and not own.cases:
-        report = ReplayReport(run_name=run_name, suite=suite.name, model=model)
+        report = ReplayReport(run_name=run_name, suite=suite.name, model=model, shard=share)
     else:
-        report = _run(own, launch, executor, workers, record, run_name)
-    report.shard = share
+        chosen_by = f"-k {' or '.join(patterns)}" if len(suite.cases) < len(whole.cases) else None
+        request = RunRequest(
+            agent=agent,
+            launch=launch,
+            planned=suite,
+            filter=chosen_by,
+            shard=share,
+            on_slow_filing=publisher.publish_early,
+        )
+        with publisher.keeping_results():
+            report = _run(own, launch, executor, workers, record, run_name, request)
     sys.exit(publisher.publish(report))
 
 
@@ -127,6 +137,7 @@ def _run(
     workers: int | None,
     record: bool | None,
     run_name: str | None,
+    request: RunRequest,
 ) -> ReplayReport:
     traces = suite.files_runs(record)
     with ExitStack() as stack:
@@ -146,8 +157,5 @@ def _run(
             pool = WorkerPool(*source, launch, traces=traces)
             stack.callback(pool.stop)
             results = pool.run(suite.cases)
-        try:
-            advance = stack.enter_context(progress_bar(len(suite.cases)))
-            return report_run(suite, results, launch.options, record, run_name, advance)
-        except RunInterrupted as interruption:
-            return interruption.report
+        advance = stack.enter_context(progress_bar(len(suite.cases)))
+        return report_run(suite, results, launch.options, record, run_name, advance, request)

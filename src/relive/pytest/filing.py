@@ -6,8 +6,10 @@ from typing import Any
 
 from relive.model.report import ReplayReport
 from relive.pytest.cases import CaseTest
+from relive.redaction.redactor import Redactor
 from relive.run.filing import ServerFiler
-from relive.run.provenance import git_commit
+from relive.run.options import RunOptions
+from relive.run.provenance import git_commit, named_options
 
 
 class SessionFiling:
@@ -32,6 +34,8 @@ class SessionFiling:
         assert test.scenario_set is not None and test.check is not None and test.attempt is not None
         set_id, attempt = test.scenario_set.held.id, test.attempt
         options = {"test": node_id.partition("[")[0], "model": attempt.stubs.model}
+        if isinstance(attempt.options, RunOptions):
+            options |= Redactor().value(named_options(attempt.options))
         self._filers[set_id].file(test.case, test.check, attempt.trace(), options)
         return self._plans[set_id] | {"case": test.case.id}
 

@@ -35,6 +35,7 @@ _STRICT = StubOptions()
 class Attempt:
     def __init__(self, case: Case, options: StubOptions = _STRICT, *, stubs: Stubs | None = None) -> None:
         self.case = case
+        self.options = options
         self.loaded = loaded = case.loaded()
         self.stubs = stubs or Stubs(
             loaded.world(options.local or ()),

@@ -20,7 +20,8 @@ def combine(checks: Sequence[ReplayCheck], threshold: float) -> ReplayCheck:
         status = "PASS" if attempts.count("PASS") / len(checks) >= threshold else "DRIFT"
     shown = (violating or [check for check in checks if check.status == status])[0]
     findings = list(shown.findings)
-    if status == "PASS" and (lapse := next((check for check in checks if not check.passed), None)):
+    lapse = next((check for check in checks if not check.passed), None) if status == "PASS" else None
+    if lapse is not None:
         findings += [
             structs.replace(each, kind="warning", excused=False) for each in lapse.findings if each.status
         ]
@@ -28,6 +29,7 @@ def combine(checks: Sequence[ReplayCheck], threshold: float) -> ReplayCheck:
         shown,
         findings=findings,
         attempts=attempts,
+        failed_attempt=lapse,
         tokens=sum(check.tokens for check in checks) // len(checks),
         scores=mean_scores(checks),
         llm_calls=sum(check.llm_calls for check in checks),

@@ -11,7 +11,7 @@ from relive.run.agents import Agent, AnyAgent
 from relive.run.assertions import Assertion
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
-from relive.run.reporting import report_run
+from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
 from relive.world.sandbox.sandbox import OpenSandbox
 from relive.world.tools.sources import Fallback, Local, MissPolicy
@@ -85,7 +85,8 @@ class ReplaySuite:
             scorers=scorers,
         )
         with self._runner(agent, options, record) as runner:
-            return report_run(self._suite, runner.run(self._suite.cases), options, record, run_name)
+            results, request = runner.run(self._suite.cases), RunRequest(agent=agent)
+            return report_run(self._suite, results, options, record, run_name, request=request)
 
     async def arun(
         self,
@@ -102,8 +103,10 @@ class ReplaySuite:
 
         loop = AgentLoop(asyncio.get_running_loop())
         with self._runner(agent, RunOptions(**options), record, loop=loop) as runner:
-            results = runner.run(self._suite.cases)
-            return await asyncio.to_thread(report_run, self._suite, results, runner.options, record, run_name)
+            results, request = runner.run(self._suite.cases), RunRequest(agent=agent)
+            return await asyncio.to_thread(
+                report_run, self._suite, results, runner.options, record, run_name, request=request
+            )
 
     def snapshot(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write a folder that runs with no server, and return the paths of its cases' recordings."""

@@ -1,0 +1,155 @@
+"""Runs that are stopped, sharded or filtered say so, and keep the results that they have."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+import relive
+from relive.model.errors import SuiteError
+from relive.reports import html
+from tests.remote.shop import agent, greedy, refunds, session
+from tests.support.pages import Document, Visitor
+from tests.support.relay import DROP, HANG
+from tests.support.server import ON_SQLITE
+
+HERE = "tests.remote.test_stopped_runs"
+FILES = ["--json", "r.json", "--html", "r.html", "--markdown", "r.md", "--junit", "r.xml"]
+
+
+def run(cli, who, *more, exits=0):
+    return cli(
+        "run", "refunds", "--agent", who, "--run-name", "r", "--timeout", 0, *FILES, *more, exits=exits
+    )
+
+
+def state(project, *keys):
+    found = project.api.get("/datasets/refunds/runs/r").json()
+    return [found[key] for key in keys]
+
+
+def in_every_report(text, result):
+    return all(text in each for each in (result.output, *(Path(name).read_text() for name in FILES[1::2])))
+
+
+def interrupted(prompt, case):
+    if case.name == "case 1":
+        signal.raise_signal(signal.SIGINT)
+    return agent(prompt)
+
+
+def terminated(prompt, case):
+    if case.name == "case 1":
+        signal.raise_signal(signal.SIGTERM)
+    return agent(prompt)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("who", ["interrupted", "terminated"])
+def test_a_signal_leaves_an_incomplete_run_where_a_green_one_was(project, cli, who):
+    refunds(project, 3)
+    run(cli, f"{HERE}:agent")
+    assert in_every_report("INCOMPLETE", run(cli, f"{HERE}:{who}", exits=130))
+    assert state(project, "status", "passed", "notRunItemIds") == ["INCOMPLETE", 1, ["t1", "t2"]]
+
+
+def test_a_shard_is_incomplete_until_the_others_have_filed(project, cli):
+    refunds(project, 3)
+    assert in_every_report("INCOMPLETE", run(cli, f"{HERE}:agent", "--shard", "1/2"))
+    assert state(project, "status", "notRunItemIds", "filter") == ["INCOMPLETE", ["t1"], None]
+    run(cli, f"{HERE}:agent", "--shard", "2/2")
+    assert state(project, "status", "startedShards") == ["PASS", [1, 2]]
+
+
+@ON_SQLITE
+def test_a_filter_and_the_options_are_named_everywhere(project, cli):
+    refunds(project, 2)
+    result = run(cli, f"{HERE}:agent", "-k", "case 1", "--scorer", f"{HERE}:length", "--repeat", 2)
+    assert in_every_report("-k case 1", result) and in_every_report(f"{HERE}:length", result)
+    options = {"model": "live", "agent": f"{HERE}:agent", "scorers": f"{HERE}:length", "repeat": "2"}
+    assert state(project, "filter", "options") == ["-k case 1", options]
+
+
+def length(output):
+    return len(output)
+
+
+@ON_SQLITE
+def test_a_bad_contract_stops_the_run_and_loses_no_result(project, cli):
+    refunds(project, 1)
+    metadata = {"name": "bad", "sourceSessionId": "s", "startAt": 9}
+    project.api.post("/dataset-items", json={"datasetName": "refunds", "id": "bad", "metadata": metadata})
+    assert in_every_report("INCOMPLETE", run(cli, f"{HERE}:agent", exits=2))
+    assert state(project, "status", "passed") == ["INCOMPLETE", 1]
+    with pytest.raises(SuiteError) as raised:
+        relive.suite("refunds").run(greedy)
+    assert (raised.value.report.failed, raised.value.report.not_run) == (1, ["bad"])
+
+
+@ON_SQLITE
+def test_failures_are_reported_when_the_server_dies_in_mid_run(project, relay, cli):
+    refunds(project, 1)
+    metadata = {"name": "later", "sourceSessionId": "last"}
+    project.api.post("/dataset-items", json={"datasetName": "refunds", "id": "later", "metadata": metadata})
+    relay.fault = lambda method, path: DROP if relay.count("/sessions/last") else None
+    assert in_every_report("4000", run(cli, f"{HERE}:greedy", exits=2))
+    assert json.loads(Path("r.json").read_text())["not_run"] == ["later"]
+
+
+@ON_SQLITE
+def test_reports_do_not_wait_for_a_server_that_hangs_and_ctrl_c_ends_the_wait(
+    project, relay, cli, monkeypatch
+):
+    refunds(project, 2)
+    monkeypatch.setattr("relive.run.reporting._PATIENCE_SECONDS", 0)
+    relay.fault = lambda method, path: None if method == "GET" else HANG
+    over = threading.Event()
+
+    def press_ctrl_c_once_the_files_are_there():
+        while not over.wait(0.1):
+            if Path("r.html").exists():
+                return over.wait(0.3) or os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=press_ctrl_c_once_the_files_are_there).start()
+    try:
+        result = run(cli, f"{HERE}:greedy", exits=130)
+    finally:
+        over.set()
+    assert in_every_report("4000", result) and "case 1: filing was interrupted" in result.output
+
+
+_TOSSES = []
+
+
+def moody(prompt):
+    return agent(prompt) if _TOSSES.pop() else "No."
+
+
+@ON_SQLITE
+def test_only_the_same_code_makes_a_case_flaky(project):
+    def is_flaky_after(toss):
+        _TOSSES[:] = [toss]
+        relive.suite("refunds").run(moody)
+        with Visitor(project) as visitor:
+            return "case 0 Flaky" in visitor.read("/set", name="refunds").text
+
+    refunds(project, 1)
+    Path("prompt.txt").write_text("Be kind.")
+    for command in ("init", "add .", "-c user.name=Test -c user.email=test@example.com commit -m first"):
+        subprocess.run(["git", *command.split()], check=True, capture_output=True)
+    assert not is_flaky_after(True)
+    Path("prompt.txt").write_text("Be firm.")
+    assert not is_flaky_after(False)
+    assert is_flaky_after(True)
+
+
+def test_a_case_that_passes_by_its_threshold_keeps_the_repeat_that_failed():
+    _TOSSES[:] = [True, False, True]
+    case = relive.ReplayCase.from_recording(session("s"), expect_tools=["refund"], pass_threshold=0.6)
+    report = relive.ReplaySuite([case]).run(moody, repeat=3)
+    assert report.status == "PASS" and report.results["s"].failed_attempt.output == "No."
+    assert "The first repeat that did not pass Findings FAIL" in Document(html.render(report)).text
