@@ -159,6 +159,6 @@ class MessageTree:
 def load_trees(connection: Connection, sessions: Collection[int]) -> dict[int, MessageTree]:
     trees = {session: MessageTree(connection, session) for session in sessions}
     query = select(*message_chunks.c["session", "digests", "links"]).order_by(message_chunks.c.pk)
-    for session, digests, links in where_in(connection, query, message_chunks.c.session, trees):
-        trees[session].add_chunk(digests, links)
+    for row in where_in(connection, query, message_chunks.c.session, trees):
+        trees[row.session].add_chunk(row.digests, row.links)
     return trees
