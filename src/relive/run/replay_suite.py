@@ -111,7 +111,10 @@ class ReplaySuite:
     def snapshot(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write a folder that runs with no server, and return the paths of its cases' recordings."""
         from relive.cases.snapshot import snapshot
+        from relive.cases.sync.fetching import snapshot_set
 
+        if held := self._suite.scenario_set:
+            return snapshot_set(held, self._suite.cases, Path(directory)).warned()
         return snapshot(self._suite.cases, Path(directory))
 
     def _runner(self, agent: AnyAgent, options: RunOptions, record: bool | None, **rest: Any) -> Runner:

@@ -158,7 +158,8 @@ class MessageTree:
 
 def load_trees(connection: Connection, sessions: Collection[int]) -> dict[int, MessageTree]:
     trees = {session: MessageTree(connection, session) for session in sessions}
-    query = select(*message_chunks.c["session", "digests", "links"]).order_by(message_chunks.c.pk)
+    columns = message_chunks.c
+    query = select(columns.session, columns.digests, columns.links).order_by(columns.pk)
     for row in where_in(connection, query, message_chunks.c.session, trees):
         trees[row.session].add_chunk(row.digests, row.links)
     return trees

@@ -18,7 +18,13 @@ _FIX = "mend the agent; if it is true, add it to known_facts; if the agent works
 def grounded_replies(review: Review) -> Iterator[Finding]:
     if not (level := review.keys.grounded):
         return
-    stated = [_stated(reply, numbers=level == "numbers") for reply in review.outcome.replies]
+    # A recorded reply is a source, so one that is repeated word for word needs no reading.
+    recording = review.evidence.recording
+    recorded = {turn.output for turn in (recording.traces if recording else ()) if type(turn.output) is str}
+    stated = [
+        [] if type(reply) is str and reply in recorded else _stated(reply, numbers=level == "numbers")
+        for reply in review.outcome.replies
+    ]
     if not any(stated):
         return
     known = KnownFacts(*_sources(review))
