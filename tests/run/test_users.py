@@ -215,3 +215,10 @@ def test_a_model_that_never_ends_is_stopped_once_the_script_is_over_and_nothing_
     echo, thanks = ({"action": "say", "message": text} for text in ("Till six.", "Thanks."))
     check, heard, _ = simulate(lambda prompt, tools: "Till six.", echo, *[thanks] * 9, case=case)
     assert (check.status, heard) == ("PASS", ["Are you open?", "Thanks."])
+
+
+def test_a_simulator_that_goes_in_circles_does_not_fail_the_agent_for_what_it_never_asked():
+    check, _, _ = simulate(
+        lambda prompt, tools: "Which booking?", *[{"action": "say", "message": "Hm."}] * 20
+    )
+    assert (check.status, codes(check)[0]) == ("DRIFT", "max_turns")

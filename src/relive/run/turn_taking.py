@@ -124,7 +124,10 @@ class TurnTaking:
         if budget is None:
             # Nobody set this limit, and it may be the user that never ends.
             fix = "see whether the agent or the user goes in circles, or raise max_turns"
-            attempt.unchecked.append(Finding("drift", "max_turns", message, fix=fix, cause=cause))
+            # A simulator that went in circles may never have asked for what the agent left out.
+            is_simulated = any(each.source == "simulated" for each in attempt.exchanges)
+            findings = attempt.notes if is_simulated else attempt.unchecked
+            findings.append(Finding("drift", "max_turns", message, fix=fix, cause=cause))
         else:
             attempt.stubs.note(Finding("violation", "max_turns", message, cause=cause))
         return True
