@@ -40,7 +40,10 @@ _URL_SECRETS = (
     r"://api\.telegram\.org/bot(\d++:[\w-]{16,})",
 )
 _SIGNED_QUERY = r"[?&](?:key(?==[\w-]{20})|sig|(?:x-amz-|x-goog-)?signature)=([\w%+/=.~-]{8,})"
-_CURL_LOGIN = r""" (?:-u|--user) ["']?[\w.@-]{1,64}+:(?![$\d]+\s)([^\s"'\\]++)"""
+_COMMAND_LOGINS = {
+    "curl ": r""" (?:-u|--user) ["']?[\w.@-]{1,64}+:(?![$\d]+\s)([^\s"'\\]++)""",
+    "mysql": r"""\bmysql\w{0,10} (?:[^\n|;&]{0,200}? )?-p["']?([^\s"'\\]++)""",
+}
 # In a sentence, only a mix of letters and digits is taken for the value.
 _SPOKEN = r"""(?:password is:?|api key(?: is:?| provided:|:)) ['"`]?([^\s"'`\\]{5,200}[^\s"'`\\.,;)])"""
 _SCHEME = r"(?i)(?:bearer|basic|token|digest|negotiate|bot|api-?key) +(?=\S)"
@@ -71,15 +74,16 @@ def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[lis
         spans += (Span(*found.span(), _unescape(found[0])) for found in compiled(_PEM).finditer(text))
     if ("password" in lowered and "password" not in kept) or "identified " in lowered:
         spans += _under_names(text, sql_passwords(text))
+    if " -" in text:
+        for program, pattern in _COMMAND_LOGINS.items():
+            logins = compiled(pattern).finditer(text) if program in text else ()
+            spans += (Span(*each.span(1), each[1]) for each in logins if not is_no_secret("", each[1]))
     # Spelled out, since this runs for every text and a pattern is slower.
     assigns = dashes or ":" in text or "=" in text or "(" in text or "[" in text or "<" in text
     if not (assigns or "|" in text or "\n" in text or "\\" in text):
         return spans, False
     if "/" in text and ("://" in text or "?" in text):
         spans += _in_urls(text, lowered)
-        if "curl " in text:
-            logins = compiled(_CURL_LOGIN).finditer(text)
-            spans += (Span(*each.span(1), each[1]) for each in logins if not is_no_secret("", each[1]))
     hints = [*filter(lowered.__contains__, NAME_HINTS)]
     names = _names(text, lowered, hints) if hints else []
     if kept:
