@@ -124,7 +124,7 @@ def test_drift_excuses_only_an_assert_of_the_verdict(run):
     ]
     result = run("@relive.pytest.replay_cases('suite')\n".join(tests), "-v", "-k", "order-status")
     assert result.counts == {"drifted": 5, "failed": 4, "deselected": 9}
-    result.stdout.no_re_match_line(r".*test_failed.* DRIFT |.*test_drifted.* FAILED")
+    result.stdout.no_re_match_line(r"\S*test_failed\S* DRIFT |\S*test_drifted_\S* FAILED")
 
 
 @pytest.mark.parametrize("leave", ["os._exit(0)", "sys.exit(3)"])

@@ -213,14 +213,14 @@ def test_a_secret_leaves_by_no_door(project, relay, cli):
     report = suite("set").run(lambda prompt: agent(f"look {secret}"))
     # It was shown a placeholder, which stands for nothing else, so its own secret is another value.
     assert (report.drifted, report.recording_errors) == (1, [])
-    relay.fail("GET", 500)
-    session("spooled", f"look {secret}", upload=True)
     suite("set").snapshot("out/server")
+    relay.fail("PUT", 500)
+    session("spooled", f"look {secret}", upload=True)
     suite("suite").snapshot("out/local")
 
     sent = [gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body for body in relay.bodies]
     written = [*contents(Path("out")).values(), *contents(Path(".relive")).values()]
-    assert relay.count("PUT") == 4 and len(written) == 8
+    assert relay.count("PUT") == 5 and len(written) == 8 and contents(Path(".relive"))
     assert not [each for each in sent + written if secret.encode() in each]
 
     Path("suite/raw.case.toml").write_text(f'never_says = ["{secret}"]')

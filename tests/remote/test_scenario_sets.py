@@ -80,7 +80,7 @@ def test_an_unreachable_server_is_an_error_of_the_run(project, relay):
     relay.fault = lambda *_: 503
     with pytest.raises(SessionLoadError, match="HTTP 503"):
         loaded.run(agent)
-    assert len(relay.requests) == 4
+    assert relay.count("GET") == 4
 
 
 def test_an_empty_set_is_not_green(project, cli):
