@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 
+import relive
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_READMES = [ROOT / "clients/typescript/README.md", *ROOT.glob("examples/*/README.md")]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.M | re.S)
 
 
@@ -31,25 +34,44 @@ def test_the_examples_run(page, tmp_path):
     for language, title, code in [*blocks(page), ("sh", "run", "")]:
         if title == "run":
             # Consecutive Python blocks share their names, as a reader's session would.
-            (tmp_path / "example.py").write_text("\n".join(script))
-            run(sys.executable, "example.py")
-            script.clear()
+            if script:
+                (tmp_path / "example.py").write_text("\n".join(script))
+                run(sys.executable, "example.py")
+                script.clear()
             run("bash", "-ec", code)
         elif title:
             (tmp_path / title).write_text(code)
         elif language == "python":
             script.append(code)
     if (tmp_path / "suite.toml").exists():
-        run(sys.executable, "-c", "import relive; relive.suite('.')")
+        relive.suite(tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.M | re.S)
+
+
+def links(page):
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub("`[^`]*`", "", prose(page)))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES + OTHER_READMES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
-                anchor
-            )
+    # A link to a heading that occurs twice may lead to the wrong one.
+    broken = [
+        f"{target.name}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchors(target).count(anchor) != 1)
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *pages = PAGES
+    assert {page.resolve() for page in pages} - {target for target, _ in links(readme)} == set()
