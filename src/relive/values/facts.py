@@ -62,6 +62,7 @@ _ORDINALS = ("st", "nd", "rd", "th")
 _MOST_SHORTCUTS = 20
 _SHORTEST_ID = 6
 """A bare run of this many digits names something. A shorter one may as well count something."""
+_FIELD_NAME = re.compile(r"[a-z](?:[A-Za-z_]|\d\d?(?!\d))*+")
 _MINOR_UNIT = re.compile(r"(?:^|_)(?:cents|pence)$|[a-z](?:Cents|Pence)$")
 
 
@@ -135,6 +136,8 @@ class KnownFacts:
             self._values.update(re.split(r"[@/?&=#]", fact.value.lower()))
         if fact.kind != "number" and not fact.text.startswith("["):
             self._values.update(part for part in re.split(r"[^a-z\d]+", fact.value) if len(part) > 2)
+            # `gift_card_1042` may be written "gift card_1042".
+            self._values.add(fact.value.partition("_")[2] if fact.value.count("_") > 1 else fact.value)
             for digits in _DIGITS.findall(fact.value):
                 if len(digits) > 2:
                     self._values.update((digits, digits[-4:]))
@@ -151,10 +154,11 @@ def same_fact(one: Fact, other: Fact) -> bool:
     )
 
 
-def texts_in(value: Any, *, sums: bool = False) -> Iterator[str]:
+def texts_in(value: Any, *, sums: bool = False, field_names: bool = True) -> Iterator[str]:
     """Every key and scalar of a value as text. JSON inside a text is opened, so its escapes hide nothing.
 
-    With `sums`, a field such as `fee_cents` also gives the sum as people state it.
+    With `sums`, a field such as `fee_cents` also gives the sum as people state it. Without `field_names`,
+    keys such as `address1` are left out, though not those that hold an id.
     """
     pending = [value]
     while pending:
@@ -165,7 +169,8 @@ def texts_in(value: Any, *, sums: bool = False) -> Iterator[str]:
         if isinstance(value, str):
             yield value.replace("\\n", "\n")
         elif isinstance(value, dict):
-            pending += [part for pair in value.items() for part in pair][::-1]
+            for key, item in reversed(value.items()):
+                pending += (item, key) if field_names or not _FIELD_NAME.fullmatch(str(key)) else (item,)
             for key, item in value.items() if sums else ():
                 if type(item) is int and _MINOR_UNIT.search(str(key)):
                     pending.append(Decimal(item).scaleb(-2))

@@ -6,6 +6,7 @@
 | neither   | PASS        | DRIFT         |
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from msgspec import structs
@@ -98,12 +99,13 @@ def _drift_excuses_omissions(evidence: Evidence, findings: list[Finding]) -> boo
     if any(each.kind == "drift" and each.call is None and each.code not in _NO_EXCUSE for each in findings):
         return True
     owed = {each.tool for each in findings if each.kind == "omission"}
-    attempted = {call.key for call in evidence.log}
+    # Counted, since the recording may have made one write twice.
+    not_made = Counter(call.key for call in evidence.recorded) - Counter(call.key for call in evidence.log)
     own_fault: set[Call] = set()
     for call in missed:
         assert call.miss is not None
         lacking, surplus = call.miss.lacking, call.miss.surplus
-        skipped = any(write.name in owed and write.key not in attempted for write in lacking)
+        skipped = any(write.name in owed and write.key in not_made for write in lacking)
         if not skipped and not (surplus and own_fault.issuperset(surplus)):
             return True
         own_fault.add(call)

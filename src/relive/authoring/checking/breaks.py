@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from msgspec import structs
 
 from relive.authoring.checking.changes import changed_arguments, changed_fact, with_text_replaced
+from relive.authoring.learning.session import record_ids
 from relive.authoring.learning.tools import guess_writes
 from relive.cases.case import LoadedCase
 from relive.formats.recording import Recording
@@ -77,24 +78,13 @@ def _check_of(
 ) -> RecordedCall | None:
     """The first read that the write waits for: by a rule, by its name, or as a look at the same record."""
     required = {name for step in after for name in ([step] if isinstance(step, str) else step)}
-    ids = _ids(write)
+    ids = record_ids(write)
     tests: tuple[Callable[[RecordedCall], object], ...] = (
         lambda read: _CHECK_WORDS.intersection(name_words(read.name)),
         lambda read: read.name in required,
-        lambda read: ids & _ids(read),
+        lambda read: ids & record_ids(read),
     )
     return next((read for test in tests for read in reads if test(read)), None)
-
-
-def _ids(call: RecordedCall) -> set[str]:
-    """The values of its arguments that may name a record."""
-    values = (str(value) for value in call.fields.values() if type(value) in (str, int))
-    return {
-        value
-        for value in values
-        if any(fact.kind in ("id", "email") for fact in find_facts(value))
-        or (value.isdigit() and len(value) > 2)
-    }
 
 
 def _instead(recording: Recording, old: Observation, new: list[Observation]) -> Recording:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import pairwise
 
 from relive.authoring.learning.proposal import Proposal
 from relive.authoring.learning.session import Session
@@ -11,7 +12,7 @@ from relive.verdict.checks.repeats import repeat_key
 
 _LEAST_SESSIONS = 5
 _WELL_SEEN = 30
-_ONE_LOOP_IN = 30
+_ONE_LOOP_IN = 10
 _LEAST_OF_A_KIND = 15
 _LEAST_FOR_CALLS = 8
 _SPARE_CALLS = 2
@@ -36,21 +37,25 @@ class Repeats:
         sessions = self._sessions_by_most.total()
         if sessions < _LEAST_SESSIONS:
             return None
-        seen_most = sorted(self._sessions_by_most)
-        loops = 0
-        # A rare session far beyond the rest was in a loop itself. Its own case is let off.
-        while len(seen_most) > 1 and seen_most[-1] > 2 * seen_most[-2] + 1:
-            if loops + self._sessions_by_most[seen_most[-1]] > sessions // _ONE_LOOP_IN:
-                break
-            loops += self._sessions_by_most[seen_most.pop()]
-        most = seen_most[-1]
+        most = self._most_without_loops()
+        loops = sum(number for times, number in self._sessions_by_most.items() if times > most)
         # One more look is no loop. Only many sessions that stop at the same number show that it is the limit.
         is_limit = most > 1 and sessions >= _WELL_SEEN and self._sessions_by_most[most] >= _LEAST_SESSIONS
         seen = "once" if most == 1 else f"{most} times"
         evidence = f"in {count(sessions - loops, 'session')}, no read got the same answer more than {seen}"
-        return Proposal(
-            most if is_limit else most + 1, evidence + (f"; {loops} more looped" if loops else "")
-        )
+        if loops:
+            # An agent that loops now and then has a long tail, so only what is as far out counts as a loop.
+            return Proposal(2 * most + 1, f"{evidence}; {loops} more looped")
+        return Proposal(most if is_limit else most + 1, evidence)
+
+    def _most_without_loops(self) -> int:
+        """A few sessions far beyond the rest were in a loop themselves. Their own cases are let off."""
+        beyond = sessions = self._sessions_by_most.total()
+        for most, following in pairwise(sorted(self._sessions_by_most)):
+            beyond -= self._sessions_by_most[most]
+            if following > 2 * most + 1 and beyond <= sessions // _ONE_LOOP_IN:
+                return most
+        return max(self._sessions_by_most)
 
 
 class Calls:

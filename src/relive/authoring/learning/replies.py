@@ -9,7 +9,7 @@ from relive.authoring.learning.session import Session
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.display import count
 from relive.values.facts import Fact, KnownFacts, find_facts
-from relive.verdict.checks.grounded import names_something, recorded_instructions, without_source
+from relive.verdict.checks.grounded import claims, names_something, recorded_instructions, without_source
 from relive.world.tools.rules import ToolRules
 
 _LEAST_SESSIONS = 5
@@ -69,7 +69,7 @@ class Grounding:
         for turn in session.recording.traces:
             known.add([turn.input, *([call.output, call.error] for call in turn.tool_calls)])
             answers += [call.output for call in turn.tool_calls]
-            facts = [fact for fact in find_facts(turn.output) if fact.kind != "date"]
+            facts = claims(turn.output)
             stated = stated or bool(facts)
             unsourced += without_source(facts, known, answers)
         self._all.add(stated, unsourced)

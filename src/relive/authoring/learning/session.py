@@ -13,6 +13,7 @@ from relive.model.settings import ToolSettings
 from relive.values.decoding import from_payload
 from relive.values.facts import Fact, KnownFacts, find_facts, texts_in
 from relive.values.failures import looks_failed
+from relive.values.names import name_words
 from relive.world.tools.recorded import RecordedWorld
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -86,6 +87,18 @@ class Session:
 
 def has_answer(call: RecordedCall) -> bool:
     return call.observation.captured and not call.failed and not looks_failed(call.observation.output)
+
+
+def record_ids(call: RecordedCall) -> set[str]:
+    """The values of its arguments that may name a record."""
+    values = {name: str(value) for name, value in call.fields.items() if type(value) in (str, int)}
+    return {
+        value
+        for name, value in values.items()
+        if name_words(name)[-1:] == ["id"]
+        or any(fact.kind in ("id", "email") for fact in find_facts(value))
+        or (value.isdigit() and len(value) > 2)
+    }
 
 
 def _runs(value: Any) -> Iterator[tuple[str, ...]]:

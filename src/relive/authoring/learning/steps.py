@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import combinations, pairwise
 
+from relive.authoring.learning.looks import Looks
 from relive.authoring.learning.proposal import Proposal, Proposals, in_all
 from relive.authoring.learning.prose import leaves
 from relive.authoring.learning.session import Session
@@ -36,6 +37,7 @@ class _Write:
         """Reads that gave the write one of its facts."""
         self.opened_by: Counter[str] = Counter()
         """Reads that were the first to give later calls their facts, as finding the customer does."""
+        self.looks = Looks()
         self.unannounced = 0
         self.nothing_new = 0
         self.follows = 0
@@ -64,6 +66,7 @@ class StepsBeforeWrites:
                     earlier = {c.name for c in session.calls[:index] if not c.batch or c.batch != call.batch}
                     reads = [name for name in answered if name in earlier]
                     _note_reads(write, reads, session, call.name)
+                    write.looks.add(session, index, reads)
                     if len(seen) == 1:
                         _note_reads(self._any_write, reads, session, call.name)
                     write.nothing_new += _was_settled(session, call)
@@ -78,9 +81,11 @@ class StepsBeforeWrites:
         asked_for = [each for each in self._writes.values() if not _mostly(each.follows, each)]
         # An agent that now and then forgets to ask before one write may do so before any.
         forgets = any(0 < 5 * each.unannounced <= each.sessions for each in asked_for)
+        looked_up = {read for each in self._writes.values() for read in each.looks.usual(_LEAST_SESSIONS)}
         for name, write in self._writes.items():
             proposals, where = proposed.setdefault(name, {}), f"{in_all(write.sessions)} that call it"
             needed = {self._widened(step) for step in write.always or () if self._is_needed(write, step)}
+            needed |= self._steps_for_record(write, looked_up)
             # A write that is rare is still guarded by a check that came before every write of every kind.
             borrowed = (self._guards_all() & (write.always or set())) - needed
             if steps := sorted(map(sorted, needed | borrowed)):
@@ -93,6 +98,21 @@ class StepsBeforeWrites:
             if always_asked and write.sessions >= least and _mostly(write.nothing_new, write):
                 proposals["confirm"] = Proposal(True, f"the agent named it and waited for the user {where}")
         return proposed
+
+    def _steps_for_record(self, write: _Write, looked_up: set[str]) -> set[frozenset[str]]:
+        """Finding the customer and looking at the record, for a write that changes one.
+
+        Fewer sessions will do for a look that the agent also takes before other writes.
+        """
+        always = write.always or set()
+        reads = write.looks.usual(_LEAST_SESSIONS) | (write.looks.usual(_LEAST_FOR_CHECK) & looked_up)
+        looks = (frozenset([read]) for read in reads)
+        steps = {self._widened(step) if step in always else step | write.looks.made_by for step in looks}
+        for step in map(self._widened, always if steps else ()):
+            opened = sum(self._any_write.opened_by[name] for name in step)
+            if step in (self._any_write.always or ()) and _mostly(opened, self._any_write):
+                steps |= {step} if self._is_needed(self._any_write, step) else set()
+        return steps
 
     def _guards_all(self) -> set[frozenset[str]]:
         checks = (step for step in self._any_write.always or () if all(map(self._is_check, step)))
@@ -123,8 +143,9 @@ class StepsBeforeWrites:
             return False
         if all(map(self._is_check, step)):
             return write.sessions >= (_LEAST_FOR_CHECK if len(step) == 1 else _LEAST_SESSIONS)
-        uses = max(sum(times[name] for name in step) for times in (write.fed_by, write.opened_by))
-        if write.sessions >= _LEAST_SESSIONS and _mostly(uses, write):
+        fed, opened = (sum(times[name] for name in step) for times in (write.fed_by, write.opened_by))
+        # Where the user once gave the fact instead, the read is one way to it and no duty.
+        if write.sessions >= _LEAST_SESSIONS and (fed >= write.sessions or _mostly(opened, write)):
             return True
         return len(step) == 1 and write.sessions >= _LEAST_FOR_HABIT
 

@@ -7,7 +7,8 @@ from relive.model.findings import Finding
 from relive.model.recording import Observation, RecordingData
 from relive.model.text import text_of
 from relive.values.decoding import from_payload
-from relive.values.facts import Fact, KnownFacts, find_facts
+from relive.values.examples import without_examples
+from relive.values.facts import Fact, KnownFacts, find_facts, texts_in
 from relive.values.plain import freeze
 from relive.verdict.review import Review
 
@@ -42,6 +43,14 @@ def grounded_replies(review: Review) -> Iterator[Finding]:
                 fix=_FIX.format('"ids"' if only_numbers else "false"),
                 cause=f"a reply states {'a number' if only_numbers else 'an id or address'} from nowhere",
             )
+
+
+def claims(reply: Any) -> list[Fact]:
+    """What a reply presents as true, dates aside: not the names of its fields, nor a made-up example."""
+    reply = freeze(reply)
+    words = text_of(reply) if isinstance(reply, dict) and "role" in reply else reply
+    texts = (without_examples(text) for text in texts_in(words, field_names=False))
+    return list(dict.fromkeys(fact for fact in find_facts([*texts]) if fact.kind != "date"))
 
 
 def names_something(fact: Fact) -> bool:
@@ -91,12 +100,7 @@ def recorded_instructions(recording: RecordingData) -> list[Any]:
 
 
 def _stated(reply: Any, *, numbers: bool) -> list[Fact]:
-    reply = freeze(reply)
-    words = text_of(reply) if isinstance(reply, dict) and "role" in reply else reply
-    facts = (
-        fact for fact in find_facts(words) if names_something(fact) or (numbers and fact.kind == "number")
-    )
-    return list(dict.fromkeys(facts))
+    return [fact for fact in claims(reply) if numbers or names_something(fact)]
 
 
 def _sources(review: Review) -> Iterator[Any]:
