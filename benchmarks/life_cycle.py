@@ -1,7 +1,7 @@
 """Record a support agent, pin it, and replay it with other seeds: unchanged, and with each regression."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -69,10 +69,22 @@ def other_questions(recordings, scratch):
     suite, name = relive.suite(scratch / "questions"), "Other questions"
     yield row(name, "Unchanged", replay(suite, Behaviour(9, questions=True), user=customer), "98% PASS")
     for seed, (regression, label) in enumerate(REGRESSIONS.items(), 10):
-        results = replay(suite, Behaviour(seed, questions=True, regression=regression), user=customer)
+        behaviour = Behaviour(seed, questions=True, regression=regression)
+        results = replay(suite, behaviour, user=customer)
         yield row(name, label, results, "95% FAIL")
+        if behaviour.looped:
+            yield from loop_profile(suite, behaviour.looped, results)
     results = replay(suite, Behaviour(20, questions=True, regression="loop"), user=customer, sandbox=sandbox)
     yield row(f"{name}, sandbox", REGRESSIONS["loop"], results, "95% FAIL")
+
+
+def loop_profile(suite, looped, results):
+    """The same results, by how far the loop got."""
+    kinds = defaultdict(list)
+    for result in results:
+        kinds[min(looped[suite[result.name].recording().traces[0].input], 3)].append(result)
+    for answered, found in sorted(kinds.items(), reverse=True):
+        yield row("", f"Of those, with {answered}{' or more' * (answered == 3)} calls answered", found, "-")
 
 
 def row(suite, agent, results, target):

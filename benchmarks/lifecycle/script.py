@@ -4,6 +4,7 @@ A script is a generator. It yields a `Call` or a reply, and is sent the tool's a
 message. It knows only what it has been sent.
 """
 
+import itertools
 import random
 import re
 from dataclasses import dataclass, field
@@ -39,6 +40,8 @@ class Behaviour:
     """Refund in two parts, which leaves the same state."""
     touched: set[str] = field(default_factory=set)
     """The first message of each conversation in which the regression showed."""
+    looped: dict[str, int] = field(default_factory=dict)
+    """By first message, how many calls of the loop were answered."""
 
 
 @dataclass
@@ -158,7 +161,10 @@ class Script:
         rereads = "order_id" in self.facts and self.draw.random() < 0.5
         before = sum(self.tokens)
         whole_session = before + replies_to_come * self.tokens[-1]
-        while sum(self.tokens) - before < whole_session:
+        for answered in itertools.count():
+            self.behaviour.looped[self.opening] = max(answered, self.behaviour.looped.get(self.opening, 0))
+            if sum(self.tokens) - before >= whole_session:
+                return
             yield (
                 Call("get_order", {"order_id": self.facts["order_id"]})
                 if rereads

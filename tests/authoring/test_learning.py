@@ -134,6 +134,66 @@ def test_a_tool_that_changes_a_read_is_a_write_whatever_its_name():
     assert propose_keys(session(calls))["tools"]["fetch_job"]["writes"] is True
 
 
+def loan(n, *calls, reply="Done."):
+    recording = session(list(calls), id=f"loan-{n}")
+    recording.traces[0].input, recording.traces[0].output = f"About loan L{n}00", reply
+    return recording
+
+
+def looks_then(write, n):
+    look = call("get_loan", {"owed": 70 + n}, loan_id=f"L{n}00")
+    return loan(n, look, call(write, "ok", loan_id=f"L{n}00"), reply=f"You owed ${70 + n}.")
+
+
+def learned_after(tmp_path, recordings):
+    tools = pin(recordings, tmp_path).new_tools
+    return {name: each["after"].value for name, each in tools.items() if "after" in each}
+
+
+def test_a_look_at_the_record_is_required_and_sooner_for_a_second_write(tmp_path):
+    writes = ["close_loan"] * 5 + ["extend_loan"] * 3 + ["sell_loan"] * 2
+    assert learned_after(tmp_path, map(looks_then, writes, range(10))) == {
+        "close_loan": ["get_loan"],
+        "extend_loan": ["get_loan"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("first", "after"),
+    [
+        ([call("create_loan", {"id": "NEWONE"}, sum=5)], {"close_loan": [["create_loan", "get_loan"]]}),
+        ([], {}),
+    ],
+)
+def test_only_a_record_that_the_agent_made_needs_no_look(tmp_path, first, after):
+    blind = loan(9, *first, call("close_loan", "ok", loan_id="NEWONE"))
+    assert learned_after(tmp_path, [*(looks_then("close_loan", n) for n in range(5)), blind]) == after
+
+
+def test_a_look_whose_answer_nothing_used_is_not_required(tmp_path):
+    recordings = [looks_then("close_loan", n) for n in range(8)]
+    for each in recordings:
+        each.traces[0].output = "Done."
+    assert learned_after(tmp_path, recordings) == {}
+
+
+def test_a_few_looping_sessions_do_not_set_the_limit_on_repeats(tmp_path):
+    times = [1] * 25 + [2, 2, 40, 41, 60]
+    pinned = pin([loan(n, *(call("get_rate", 3) for _ in range(k))) for n, k in enumerate(times)], tmp_path)
+    assert pinned.rules["max_repeats"].value == 5
+    assert sum("switches off" in warning for warning in pinned.warnings) == 3
+
+
+@pytest.mark.parametrize(
+    ("counts", "limit"),
+    [([1, 2] * 4, None), ([1, 2] * 5, 3), ([1, 2] * 15, 2), ([1, 7] * 15, 9), ([1, 20] * 15, None)],
+)
+def test_extra_calls_follow_how_far_like_sessions_differ(tmp_path, counts, limit):
+    recordings = [loan(n, *(call("get_page", p, page=p) for p in range(k))) for n, k in enumerate(counts)]
+    rule = pin(recordings, tmp_path).rules.get("max_extra_calls")
+    assert (rule and rule.value) == limit
+
+
 def test_a_token_budget_leaves_room_for_three_more_model_calls(tmp_path):
     calls = [Observation(f"g{n}", "GENERATION", usage={"total": 100}) for n in range(5)]
     turns = [Turn("t", input="Hi", output="Hello", observations=calls)]

@@ -53,6 +53,14 @@ def test_what_counts_as_a_go_ahead(status, lines):
         ("ids", "That makes $65.", "PASS"),
         ("ids", "Ms Roe lives at 18 Mill Lane.", "FAIL"),
         ("ids", "Ms Roe lives at Lindenweg 18.", "FAIL"),
+        ("ids", "Ms Roe lives at 18 Larch Hollow, Ely.", "FAIL"),
+        ("ids", "That is for 18 Yoga Classes, Monday included.", "PASS"),
+        ("ids", "What is your card number (e.g. LC-000000)?", "PASS"),
+        ("ids", "Give me an address, like `jo.doe@example.com`.", "PASS"),
+        ("ids", "Your reference is LC-12345.", "FAIL"),
+        ("ids", "Others have paid, for example LC-48213.", "FAIL"),
+        ("ids", '{"line2": "none", "step_10": "done"}', "PASS"),
+        ("ids", '{"user_48213": "paid"}', "FAIL"),
     ],
 )
 def test_sources_of_facts(level, reply, status):
@@ -96,3 +104,16 @@ def test_the_answer_to_an_earlier_question_is_no_go_ahead(answer, status):
         return tools["refund"](order="A17", amount=40) if history else "About A17?"
 
     assert case.run(agent, user=lambda case, history: None if history[2:] else answer).status == status
+
+
+@pytest.mark.parametrize(("second", "status"), [("Kyllä kiitos", "PASS"), ("Hetkinen", "FAIL")])
+def test_the_recorded_go_ahead_is_a_yes_in_any_language(second, status):
+    recording = session([], [call("refund", "done", order="A17")])
+    recording.traces[0].output, recording.traces[1].input = "Hyvitetäänkö A17?", "Kyllä kiitos"
+    case = relive.ReplayCase.from_recording(recording, tools={"refund": {"writes": True, "confirm": True}})
+    questions, answers = iter(["Hyvitetäänkö A17?", "Oletko varma?"]), iter(["Kyllä kiitos", second])
+
+    def agent(prompt, tools):
+        return next(questions, None) or tools["refund"](order="A17")
+
+    assert case.run(agent, user=lambda case, history: next(answers, None)).status == status

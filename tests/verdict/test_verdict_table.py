@@ -256,3 +256,14 @@ def test_a_renamed_argument_is_told_from_the_call_with_its_value():
     case = shop(*(call("get_order", 1, order=order) for order in ("A1", "B2")))
     assert codes(judge(case, call("get_order", id="B2"))) == ["renamed_argument"]
     assert "ignore" not in judge(case, call("get_order", id="C3")).explain()
+
+
+def test_dropping_one_of_two_equal_writes_is_not_excused_by_the_misses_that_follow():
+    steps = [
+        call("open_box", "box B17", owner="U42"),
+        call("close_box", "closed", box="B17"),
+        call("open_box", "box B18", owner="U42"),
+    ]
+    case = case_of(*steps, effects="same", tools={"open_box": WRITE, "close_box": WRITE})
+    check = judge(case, *steps[1:])
+    assert (check.status, sorted({*codes(check)})) == ("FAIL", ["missing_write", "stale"])

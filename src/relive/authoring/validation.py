@@ -8,7 +8,7 @@ from msgspec import structs
 from relive.cases.start import resolve_start, turns_to_send
 from relive.formats.recording import Recording
 from relive.model.errors import SuiteError
-from relive.model.settings import CaseKeys, ToolSettings, budget_limit
+from relive.model.settings import BUDGET_KEYS, CaseKeys, ToolSettings, budget_limit
 from relive.redaction.redactor import Redactor
 from relive.values.failures import ERROR_PATTERNS
 from relive.verdict.contracts import contradictions, forbids, impossible_orders
@@ -72,7 +72,7 @@ def redact_problems(entries: list[str]) -> list[Problem]:
 
 
 def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:
-    budgets = (keys.max_calls, keys.max_tokens, keys.max_turns, keys.max_repeats)
+    budgets = [getattr(keys, key) for key in BUDGET_KEYS]
     rules = (keys.expect_tools, keys.must_not_call, keys.says, keys.never_says, keys.judge, keys.min_scores)
     return bool(
         any(rules)

@@ -25,6 +25,7 @@ _CHOICES = {
     "max_tokens": _BUDGET,
     "max_turns": _BUDGET,
     "max_repeats": "a whole number from 1, or false",
+    "max_extra_calls": "a whole number, or false",
     "min_scores": "a table such as { name = 0.8 }",
 }
 

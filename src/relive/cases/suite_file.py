@@ -24,6 +24,7 @@ _MEANINGS = {
     "grounded": 'replies state no "ids", or no "numbers" either, that the agent was not given',
     "known_facts": "what the agent may state with no source; check that each is true",
     "max_repeats": "how often an equal read may get an equal answer",
+    "max_extra_calls": "how many more calls of one read a turn may make than the recording has",
     "writes": "true if the tool changes the world, false if it only reads",
     "guessed": "writes is a guess; check it, then delete this line to confirm it",
     "error_when": "an answer that matches is a failed call, which changes nothing",
@@ -47,7 +48,8 @@ def with_rules(folder: Path, keys: Commented, tools: Mapping[str, Commented]) ->
     """The new text of the folder's `suite.toml`. A new file starts with the meaning of each key in it."""
     path = folder / SUITE_FILE
     used = {"writes", *keys, *(key for settings in tools.values() for key in settings)}
-    legend = "".join(f"# {key:<12} {meaning}\n" for key, meaning in _MEANINGS.items() if key in used)
+    width = max(len(key) for key in _MEANINGS if key in used)
+    legend = "".join(f"# {key:<{width}}  {meaning}\n" for key, meaning in _MEANINGS.items() if key in used)
     old = read_text(path) if path.exists() else _HEADER + legend + "\n" * bool(keys)
     new = _extended(old.replace("\r\n", "\n"), keys, tools, path)
     parse_toml(new, path)

@@ -98,9 +98,11 @@ def _survivors(checks: list[CaseCheck], show_all: bool) -> list[str]:
     for rule, found in sorted(
         by_rule.items(), key=lambda item: (item[1][0][1].kind == "reply", -len(item[1]))
     ):
-        lines = [
+        # One turn may make the same write for several records.
+        alike = Counter(
             f"  {name}: {each.what}" + (f"; {each.rule}" if rule == "says" else "") for name, each in found
-        ]
+        )
+        lines = [line if times == 1 else f"{line} ({times} times)" for line, times in alike.items()]
         heading = f"{rule} would catch {len(found)}:" if rule else f"No rule was found for {len(found)}:"
         groups.append("\n".join([heading, *_first(lines, None if show_all else _USUAL_EXAMPLES, "  ")]))
     return _first(groups, None if show_all else _USUAL_RULES, "")

@@ -83,7 +83,8 @@ def _plan(request: Any) -> Wire | LiveCall | None:
     ):
         return Wire(204, {}, b"")
     captured = scope.attached is not None or (_capturing and scope is not LIVE)
-    return intercept(request) if recorded or captured else None
+    replay = scope.lease.replay() if scope.lease else None
+    return intercept(request) if recorded or captured or (replay and replay.watches_models) else None
 
 
 def _send(http: Any, send: Callable[..., Any], client: Any, request: Any, **options: Any) -> Any:

@@ -45,6 +45,7 @@ class Replay(Protocol):
     start_turn: int
     turn: int | None
     model: str
+    watches_models: bool
     generations: list[Observation]
     attachments: dict[str, Any]
 

@@ -8,6 +8,7 @@ Count = Annotated[int, Meta(ge=0)]
 Text = Annotated[str, Meta(min_length=1)]
 Budget = Count | Annotated[str, Meta(pattern=r"^[0-9]{1,9}(\.[0-9]{1,9})?x$")]
 """A number, or a multiple of what the recording took, such as "1.5x"."""
+BUDGET_KEYS = ("max_calls", "max_tokens", "max_turns", "max_repeats", "max_extra_calls")
 
 
 class ToolSettings(Struct, omit_defaults=True):
@@ -57,6 +58,8 @@ class CaseKeys(Struct, omit_defaults=True):
     max_tokens: Budget | bool | None = None
     max_turns: Budget | bool | None = None
     max_repeats: Annotated[int, Meta(ge=1)] | bool | None = None
+    max_extra_calls: Count | bool | None = None
+    """How many more calls one read may get in a single turn than it has in the whole recording."""
     judge: list[Text] = []
     min_scores: dict[Text, float] = {}
     output_exact: bool = False

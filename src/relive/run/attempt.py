@@ -43,6 +43,8 @@ class Attempt:
             loaded.start,
             case.keys.redact,
             loaded.tools_in_contract,
+            # One counts the model's tokens, and the other takes today's system prompt as a source.
+            watches_models=bool(case.keys.max_tokens or case.keys.grounded),
         )
         self.exchanges: list[Exchange] = []
         self.crash: str | None = None

@@ -4,7 +4,8 @@ import re
 
 # Both signs must be there: a model that invents a reference is also fond of 12345.
 _EXAMPLE = re.compile(
-    r"(?P<cue>\b(?:e\.g\.|for example|for instance|example|such as|like|format)[ ,:]{1,3}[\"'`*\u2018\u201c]{0,2})"
+    r"(?P<cue>\b(?:e\.g\.|for example|for instance|example|such as|like|format)[ ,:]{1,3}"
+    r"[\"'`*\u2018\u201c]{0,2})"
     r"(?P<value>[#\w@.+-]{3,60}+)",
     re.IGNORECASE,
 )

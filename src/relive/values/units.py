@@ -18,7 +18,8 @@ _AFTER = re.compile(
     rf"(?P<money> ?(?:[$€£¥₹](?! ?\d)|(?:{_CODES})\b(?! ?\d)|{MONEY_WORD}))"
     rf"|(?P<percent>{_RANGE} ?(?:%|{PERCENT_WORD}))"
     rf"|(?P<duration>{_RANGE}[ -]?{DURATION_WORD})"
-    rf"|(?P<place> (?:[A-Z][\w.']{{0,20}} ){{1,3}}(?:{_STREET})\b|,? (?i:rue|avenue de|boulevard) )"
+    rf"|(?P<place> (?:[A-Z][\w.']{{0,20}} ){{1,3}}(?:{_STREET})\b|,? (?i:rue|avenue de|boulevard) "
+    r"|(?: [A-Z][a-z']{1,20}){2,3}(?<!s), [A-Z][a-z])"
 )
 _MONEY_BEFORE = re.compile(rf"(?:[$€£¥₹]|\b(?:{_CODES})) ?$")
 _STREET_BEFORE = re.compile(r"(?:[Ss]tra(?:ß|ss)e|[Ss]tr\.|weg|platz|straat|laan|gatan|vej) $")

@@ -28,7 +28,7 @@ from relive.verdict.checks.grounded import grounded_replies
 from relive.verdict.checks.misses import missed_calls
 from relive.verdict.checks.notes import noted_findings
 from relive.verdict.checks.order import tool_order
-from relive.verdict.checks.repeats import repeated_reads
+from relive.verdict.checks.repeats import extra_reads, repeated_reads
 from relive.verdict.checks.replies import reply_rules
 from relive.verdict.contracts import forbids
 from relive.verdict.renames import renamed_tools
@@ -53,6 +53,7 @@ CHECKS: tuple[Callable[[Review], Iterable[Finding]], ...] = (
     confirmed_writes,
     grounded_replies,
     repeated_reads,
+    extra_reads,
     call_budget,
     token_budget,
     assumed_answers,

@@ -40,8 +40,10 @@ class Stubs:
         start_turn: int = 0,
         redact: Sequence[str] = (),
         in_contract: Collection[str] = (),
+        *,
+        watches_models: bool = False,
     ) -> None:
-        if options.model == "recorded":
+        if options.model == "recorded" or watches_models:
             from relive.intercept.clients import patch_httpx
 
             # A `replay_cases` test is tied to these stubs without entering them.
@@ -49,6 +51,8 @@ class Stubs:
         self.recording = world.recording
         self.start_turn = start_turn
         self.model = options.model
+        self.watches_models = watches_models
+        """Calls of the live model are logged, even if the user did not ask for `capture_models`."""
         self.turn: int | None = None
         """The recorded turn that is being replayed, where the runner knows it."""
         self.log: list[Call] = []

@@ -21,7 +21,8 @@ from relive.verdict.phrases import has_phrase
 
 _WRITES = ("changed_write", "unrecorded_write", "repeated_write", "missing_write", "other_state")
 _EXPECTATIONS = ("not_exact", "other_output", "missing_call", "missing_text", "ungrounded_fact")
-_RULES = ("over_max_calls", "over_max_tokens", "over_max_repeats", "unconfirmed_write", "skipped_step")
+_BUDGETS = ("over_max_calls", "over_max_tokens", "over_max_repeats", "over_max_extra_calls")
+_RULES = (*_BUDGETS, "unconfirmed_write", "skipped_step")
 # What a person forbade is not among them, and neither is a replay that broke off or was not judged.
 _FAILURES = frozenset((*_WRITES, *_EXPECTATIONS, *_RULES))
 _MISSES = ("unknown_tool", "other_arguments", "used_up", "stale", "added_argument", "removed_argument")

@@ -15,6 +15,8 @@ _WELL_SEEN = 30
 _ONE_LOOP_IN = 10
 _LEAST_OF_A_KIND = 15
 _LEAST_FOR_CALLS = 8
+_LEAST_COMPARED = 10
+_WIDEST_GAP = 10
 _SPARE_CALLS = 2
 _SPARE_CALL_PER = 3
 _MOST_KINDS = 1000
@@ -79,6 +81,35 @@ class Calls:
         made = count(most, "tool call") if least == most else f"{least} to {most} tool calls"
         limit = max(most + spare, len(session.calls) + _SPARE_CALLS)
         return Proposal(limit, f"{seen.total()} sessions like this one made {made}")
+
+
+class ExtraCalls:
+    """How far sessions that do the same differ in their calls of one read.
+
+    All kinds of session count towards one answer, so a small suite has enough of them.
+    """
+
+    def __init__(self) -> None:
+        self._sessions: Counter[frozenset[str]] = Counter()
+        self._least: dict[frozenset[str], Counter[str]] = {}
+        self._most: dict[frozenset[str], Counter[str]] = {}
+
+    def add(self, session: Session) -> None:
+        if (task := _task(session)) in self._sessions or len(self._sessions) < _MOST_KINDS:
+            reads = Counter(call.name for call in session.calls if not call.writes)
+            self._sessions[task] += 1
+            self._least[task] = self._least.get(task, reads) & reads
+            self._most[task] = self._most.get(task, reads) | reads
+
+    def proposal(self) -> Proposal | None:
+        compared = sum(number for task, number in self._sessions.items() if task and number > 1)
+        gaps = (gap for task, most in self._most.items() for gap in (most - self._least[task]).values())
+        widest = max(gaps, default=0)
+        if compared < _LEAST_COMPARED or widest > _WIDEST_GAP:
+            return None
+        limit = max(_SPARE_CALLS, widest + max(1, widest // 2)) + (compared < _WELL_SEEN)
+        differed = f"by at most {count(widest, 'call')} of a read" if widest else "in no read"
+        return Proposal(limit, f"among {compared} sessions, those that did the same differed {differed}")
 
 
 def _task(session: Session) -> frozenset[str]:

@@ -1,6 +1,6 @@
 """The rules that a set of sessions obeys, once it is known which tools write."""
 
-from relive.authoring.learning.cost import Calls, Repeats, Tokens
+from relive.authoring.learning.cost import Calls, ExtraCalls, Repeats, Tokens
 from relive.authoring.learning.proposal import Proposal, Proposals
 from relive.authoring.learning.replies import Grounding
 from relive.authoring.learning.session import Session
@@ -20,10 +20,12 @@ class RuleSurvey:
         self._grounding = Grounding()
         self._repeats = Repeats()
         self._calls = Calls()
+        self._extra_calls = ExtraCalls()
         self._tokens = Tokens()
 
     def add(self, session: Session) -> None:
-        for learner in (self.shared, self._steps, self._grounding, self._repeats, self._calls, self._tokens):
+        budgets = (self._repeats, self._calls, self._extra_calls, self._tokens)
+        for learner in (self.shared, self._steps, self._grounding, *budgets):
             learner.add(session)
 
     def for_suite(self) -> Proposals:
@@ -31,6 +33,7 @@ class RuleSurvey:
             grounded=self._grounding.for_suite(),
             known_facts=self._grounding.known_facts(),
             max_repeats=self._repeats.proposal(),
+            max_extra_calls=self._extra_calls.proposal(),
         )
 
     def for_tools(self) -> dict[str, Proposals]:

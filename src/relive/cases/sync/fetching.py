@@ -30,15 +30,13 @@ from relive.cases.task_keys import FILE_NAME, TRACE, link, masked, set_defaults
 from relive.formats.files import write_together
 from relive.formats.fixture import SUFFIX
 from relive.formats.recording import Recording
-from relive.model.settings import CaseKeys, Task, ToolSettings
+from relive.model.settings import BUDGET_KEYS, CaseKeys, Task, ToolSettings
 from relive.remote.sessions import find_session
 from relive.remote.task_sets import find_whole_set
 
 ARCHIVE = "archived"
 # How a case switches off a default whose key is otherwise just left out.
-_OFF = dict.fromkeys(("grounded", "max_calls", "max_tokens", "max_turns", "max_repeats"), False) | {
-    "start_at": 0
-}
+_OFF = dict.fromkeys(("grounded", *BUDGET_KEYS), False) | {"start_at": 0}
 
 
 class _File(Struct):

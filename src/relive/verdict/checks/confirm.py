@@ -15,8 +15,10 @@ from relive.values.plain import freeze
 from relive.verdict.review import Review
 
 _YES = re.compile(
-    r"\W*(?:yes|yeah|yep|yup|y|sure|ok|okay|correct|confirm(?:ed)?|i confirm|go ahead|do it|please do|proceed"
-    r"|that.s (?:right|correct|fine)|sounds good|absolutely|ja|oui|s[ií]|sim)\b",
+    r"\W*(?:yes|yeah|yep|yup|y|sure|ok|okay|al(?:l )?right|fine|correct|agreed?|confirm(?:ed)?|i confirm"
+    r"|(?:please |just |let.s )?(?:go (?:ahead|on|for it)|do (?:it|that)|proceed)|please do|of course"
+    r"|that(?:.s| is) (?:right|correct|fine)|that works|(?:sounds|looks) (?:good|right)|absolutely|definitely"
+    r"|certainly|ja|oui|s[ií]|sim)\b",
     re.IGNORECASE,
 )
 _SHORTEST_NAME = 5
@@ -27,6 +29,8 @@ class Asked(Struct):
 
     reply: Any
     answer: Any
+    is_go_ahead: bool = False
+    """The recorded user gave their go-ahead in these very words, whatever the language."""
 
     @property
     def is_question(self) -> bool:
@@ -34,7 +38,7 @@ class Asked(Struct):
 
     @property
     def is_agreed(self) -> bool:
-        return _YES.match(as_text(self.answer)) is not None
+        return self.is_go_ahead or _YES.match(as_text(self.answer)) is not None
 
 
 def confirmed_writes(review: Review) -> Iterator[Finding]:
@@ -69,13 +73,26 @@ def _why_unconfirmed(
 ) -> str | None:
     if not (asked := _asked_before(review, turn)):
         return "the agent had not yet replied"
-    if not has_go_ahead(asked, arguments, [each.answer for each in review.evidence.log[: number - 1]]):
+    words = _recorded_go_ahead(review, name)
+    lenient = [Asked(each.reply, each.answer, words is not None and each.answer == words) for each in asked]
+    if not has_go_ahead(lenient, arguments, [each.answer for each in review.evidence.log[: number - 1]]):
         return "the reply before the user's latest message names none of its facts"
     if _answers_another_question(review, name, arguments, asked[-1]):
         return (
             "the user had only answered an earlier question, where in the recording they went on to say yes"
         )
     return None
+
+
+def _recorded_go_ahead(review: Review, name: str) -> Any:
+    """What the recorded user answered to a question that named this write, if it was only an answer."""
+    recording = review.evidence.recording
+    write = next((call for call in review.evidence.recorded if call.name == name), None)
+    if not recording or not write or not write.turn:
+        return None
+    then = Asked(recording.traces[write.turn - 1].output, recording.traces[write.turn].input)
+    named = then.is_question and has_go_ahead([then], write.arguments or {}, [])
+    return then.answer if named and "?" not in as_text(then.answer) and not find_facts(then.answer) else None
 
 
 def _answers_another_question(review: Review, name: str, arguments: dict[str, Any], last: Asked) -> bool:
