@@ -8,21 +8,18 @@ from relive.authoring.accept.plan import Named, review_suite
 from relive.authoring.accept.scenario_set import ServerSet
 from relive.authoring.accept.summary import describe
 from relive.cases.suite import Suite, open_suite
-from relive.cli.agent_options import agent_options, conversation_options, read_llm, read_user, selected
+from relive.cli.agent_options import AgentOptions, agent_options, selected
 from relive.cli.asking import confirm
 from relive.cli.output import FAILED, say, warn
 from relive.cli.progress import progress_bar
 from relive.model.errors import SuiteError
-from relive.run.external import ExternalAgent
-from relive.run.launch import Launch
-from relive.run.options import RunOptions, require_llm_for_judges
+from relive.run.options import require_llm_for_judges
 from relive.values.display import count
 
 
 @click.command("accept")
 @click.argument("source", metavar="SUITE")
 @agent_options
-@conversation_options
 @click.option("--sandbox", metavar="MODULE:FUNCTION", help="Opens real tools on disposable data for a case.")
 @click.option("--fetch", is_flag=True, help="Run a confirmed read for real where no recording answers it.")
 @click.option(
@@ -38,15 +35,7 @@ from relive.values.display import count
 @click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
 def command(
     source: str,
-    agent: str | ExternalAgent,
-    patterns: tuple[str, ...],
-    local: tuple[str, ...],
-    concurrency: int,
-    timeout: float,
-    user: str,
-    llm: str | None,
-    llm_url: str | None,
-    scorers: tuple[str, ...],
+    given: AgentOptions,
     sandbox: str | None,
     fetch: bool,
     cases: tuple[str, ...],
@@ -61,18 +50,10 @@ def command(
     if not all(text.strip() for text in causes):
         raise SuiteError("--cause is empty, and would name every failure; give some of a cause's words")
     folder = SuiteFolder(Path(source)) if source and Path(source).is_dir() else None
-    suite = selected(open_suite(source), patterns)
+    suite = selected(open_suite(source), given.patterns)
     named = Named({_id_of(suite, name) for name in cases}, causes)
-    require_llm_for_judges(suite.cases, llm)
-    options = RunOptions(
-        "passthrough" if fetch else "error",
-        concurrency=concurrency,
-        timeout_seconds=timeout or None,
-        user=read_user(user),
-        llm=read_llm(llm, llm_url),
-        llm_url=llm_url,
-    )
-    launch = Launch(agent, options, local, sandbox=sandbox, scorers=scorers)
+    require_llm_for_judges(suite.cases, given.llm)
+    launch = given.launch("passthrough" if fetch else "error", sandbox=sandbox)
     with launch.loaded() as loaded, progress_bar(len(suite.cases)) as advance:
         reviews = review_suite(suite, *loaded, named, advance)
     say(describe(reviews))

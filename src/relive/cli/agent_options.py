@@ -1,4 +1,4 @@
-"""The options that say how to run an agent, shared by `run` and `update`."""
+"""The options that say how to run an agent, shared by `run`, `update` and `accept`."""
 
 import sys
 from collections.abc import Callable
@@ -7,13 +7,16 @@ from functools import wraps
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from relive.cases.suite import Suite
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
 from relive.model.errors import SuiteError
 from relive.run.exits import end_soon_after_shutdown
-from relive.run.launch import FunctionAt
-from relive.run.options import NAMED_USERS
+from relive.run.external import ExternalAgent
+from relive.run.launch import FunctionAt, Launch
+from relive.run.options import NAMED_USERS, RunOptions
+from relive.world.tools.sources import MissPolicy
 
 _OPTIONS = (
     click.option("--agent", metavar="MODULE:FUNCTION", help="The Python agent to replay."),
@@ -63,8 +66,6 @@ _OPTIONS = (
         show_default=True,
         help="The time limit of each case. 0 is no limit, and keeps the agent on the main thread.",
     ),
-)
-_CONVERSATION_OPTIONS = (
     click.option(
         "--user",
         default="recorded",
@@ -90,12 +91,57 @@ _CONVERSATION_OPTIONS = (
 )
 
 
+class AgentOptions(Struct):
+    """What was given for these options."""
+
+    agent: str | ExternalAgent
+    patterns: tuple[str, ...]
+    local: tuple[str, ...]
+    concurrency: int
+    timeout: float
+    user: str
+    llm: str | None
+    llm_url: str | None
+    scorers: tuple[str, ...]
+    model: str = "live"
+
+    def launch(
+        self,
+        miss_policy: MissPolicy = "error",
+        *,
+        repeat: int = 1,
+        fallback: str | None = None,
+        assertions: tuple[str, ...] = (),
+        sandbox: str | None = None,
+    ) -> Launch:
+        options = RunOptions(
+            miss_policy,
+            model=self.model,
+            concurrency=self.concurrency,
+            timeout_seconds=self.timeout or None,
+            repeat=repeat,
+            user=_read_user(self.user),
+            llm=read_llm(self.llm, self.llm_url),
+            llm_url=self.llm_url,
+        )
+        return Launch(self.agent, options, self.local, fallback, assertions, sandbox, self.scorers)
+
+
 def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command gets the ways to name an agent as one parameter, `agent`, which `Launch` takes."""
-    command = _ending_promptly(_with_one_agent(command))
+    """The command gets all of these options as one parameter, `given`."""
+    command = _ending_promptly(_with_one_agent(_gathered(command)))
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def _gathered(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        own = {name: options.pop(name) for name in AgentOptions.__struct_fields__ if name in options}
+        command(given=AgentOptions(**own), **options)
+
+    return run
 
 
 def _with_one_agent(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -159,13 +205,7 @@ def _ending_promptly(command: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def conversation_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_CONVERSATION_OPTIONS):
-        command = option(command)
-    return command
-
-
-def read_user(user: str) -> str | FunctionAt:
+def _read_user(user: str) -> str | FunctionAt:
     if user not in NAMED_USERS and ":" not in user:
         raise SuiteError(
             f"--user {user}: choose recorded or simulated, or name a function as MODULE:FUNCTION"

@@ -6,14 +6,13 @@ from typing import Any, get_args
 import click
 
 from relive.cases.suite import Suite, open_suite
-from relive.cli.agent_options import agent_options, conversation_options, read_llm, read_user, selected
+from relive.cli.agent_options import AgentOptions, agent_options, selected
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport
-from relive.run.external import ExternalAgent
 from relive.run.launch import Launch
-from relive.run.options import RunOptions, require_llm_for_judges
+from relive.run.options import require_llm_for_judges
 from relive.run.replay_case import ReplayCase
 from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
@@ -23,7 +22,6 @@ from relive.world.tools.sources import MissPolicy
 @click.command("run")
 @click.argument("source", metavar="SUITE")
 @agent_options
-@conversation_options
 @click.option(
     "--miss-policy",
     type=click.Choice(get_args(MissPolicy)),
@@ -60,20 +58,11 @@ from relive.world.tools.sources import MissPolicy
 @report_options
 def command(
     source: str,
-    agent: str | ExternalAgent,
-    patterns: tuple[str, ...],
-    local: tuple[str, ...],
-    model: str,
-    concurrency: int,
-    timeout: float,
+    given: AgentOptions,
     miss_policy: MissPolicy,
     fallback: str | None,
     sandbox: str | None,
     assertions: tuple[str, ...],
-    user: str,
-    llm: str | None,
-    llm_url: str | None,
-    scorers: tuple[str, ...],
     repeat: int,
     workers: int | None,
     executor: str,
@@ -88,30 +77,22 @@ def command(
     --fail-on-drift.
     """
     publisher = Publisher(**outputs)
-    options = RunOptions(
-        miss_policy,
-        model=model,
-        concurrency=concurrency,
-        timeout_seconds=timeout or None,
-        repeat=repeat,
-        user=read_user(user),
-        llm=read_llm(llm, llm_url),
-        llm_url=llm_url,
+    launch = given.launch(
+        miss_policy, repeat=repeat, fallback=fallback, assertions=assertions, sandbox=sandbox
     )
-    launch = Launch(agent, options, local, fallback, assertions, sandbox, scorers)
     share = _read_shard(shard) if shard else None
     whole = open_suite(source)
-    suite = selected(whole, patterns)
-    require_llm_for_judges(suite.cases, llm)
+    suite = selected(whole, given.patterns)
+    require_llm_for_judges(suite.cases, given.llm)
     if share and suite.files_runs(record) and not run_name:
         raise SuiteError("--shard: give every shard the same --run-name, so that they file one run")
     own = suite.subset(range(share[0] - 1, len(suite.cases), share[1])) if share else suite
     if suite.cases and not own.cases:
-        report = ReplayReport(run_name=run_name, suite=suite.name, model=model, shard=share)
+        report = ReplayReport(run_name=run_name, suite=suite.name, model=given.model, shard=share)
     else:
-        chosen_by = f"-k {' or '.join(patterns)}" if len(suite.cases) < len(whole.cases) else None
+        chosen_by = f"-k {' or '.join(given.patterns)}" if len(suite.cases) < len(whole.cases) else None
         request = RunRequest(
-            agent=agent,
+            agent=given.agent,
             launch=launch,
             planned=suite,
             filter=chosen_by,

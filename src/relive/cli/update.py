@@ -7,7 +7,7 @@ import click
 from relive.authoring.update import Plan, Updater, unused_fixtures
 from relive.cases.folder import CASE_SUFFIX, read_text
 from relive.cases.suite import open_suite
-from relive.cli.agent_options import agent_options, conversation_options, read_llm, read_user, selected
+from relive.cli.agent_options import AgentOptions, agent_options, selected
 from relive.cli.asking import confirm
 from relive.cli.output import say
 from relive.cli.report_options import exit_code
@@ -16,16 +16,13 @@ from relive.formats.fixture import SUFFIX
 from relive.intercept.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.model.errors import SuiteError
 from relive.model.report import ReplayReport
-from relive.run.external import ExternalAgent
-from relive.run.launch import Launch, import_tools
-from relive.run.options import RunOptions
+from relive.run.launch import import_tools
 from relive.values.display import count
 
 
 @click.command("update")
 @click.argument("folder", metavar="SUITE", type=click.Path(path_type=Path))
 @agent_options
-@conversation_options
 @click.option(
     "--tools",
     multiple=True,
@@ -36,16 +33,7 @@ from relive.values.display import count
 @click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
 def command(
     folder: Path,
-    agent: str | ExternalAgent,
-    patterns: tuple[str, ...],
-    local: tuple[str, ...],
-    model: str,
-    concurrency: int,
-    timeout: float,
-    user: str,
-    llm: str | None,
-    llm_url: str | None,
-    scorers: tuple[str, ...],
+    given: AgentOptions,
     tools: tuple[str, ...],
     accept: tuple[str, ...],
     yes: bool,
@@ -55,18 +43,11 @@ def command(
     Writes stay stubbed, only confirmed reads run, and no change is made that leaves a case worse.
     Exits with 1 if a case still fails.
     """
-    suite = selected(open_suite(folder), patterns)
+    suite = selected(open_suite(folder), given.patterns)
     if unknown := [name for name in accept if suite.index_of(name) is None]:
         raise SuiteError(f"--accept: {folder} has no case {unknown[0]!r}; use a name that relive run prints")
-    options = RunOptions(
-        concurrency=concurrency,
-        timeout_seconds=timeout or None,
-        model=model,
-        user=read_user(user),
-        llm=read_llm(llm, llm_url),
-        llm_url=llm_url,
-    )
-    with writing_in(folder), Launch(agent, options, local, scorers=scorers).loaded() as loaded:
+    launch = given.launch()
+    with writing_in(folder), launch.loaded() as loaded:
         for name, function in import_tools(tools, "--tools").items():
             tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
             # Under no module, since the user has said that this is the one.
