@@ -186,7 +186,15 @@ def test_a_few_looping_sessions_do_not_set_the_limit_on_repeats(tmp_path):
 
 @pytest.mark.parametrize(
     ("counts", "limit"),
-    [([1, 2] * 4, None), ([1, 2] * 5, 3), ([1, 2] * 15, 2), ([1, 7] * 15, 9), ([1, 20] * 15, None)],
+    [
+        ([1, 2] * 4, None),
+        ([1, 2] * 5, 3),
+        ([1, 2] * 15, 2),
+        ([1, 2] * 75, 1),
+        ([1] * 148 + [2, 2], 2),
+        ([1, 7] * 15, 9),
+        ([1, 20] * 15, None),
+    ],
 )
 def test_extra_calls_follow_how_far_like_sessions_differ(tmp_path, counts, limit):
     recordings = [loan(n, *(call("get_page", p, page=p) for p in range(k))) for n, k in enumerate(counts)]

@@ -12,6 +12,8 @@ from relive.verdict.checks.repeats import repeat_key
 
 _LEAST_SESSIONS = 5
 _WELL_SEEN = 30
+# What none of this many sessions did, fewer than 2% of all sessions do, with 95% confidence.
+_ALL_SEEN = 150
 _ONE_LOOP_IN = 10
 _LEAST_OF_A_KIND = 15
 _LEAST_FOR_CALLS = 8
@@ -91,25 +93,28 @@ class ExtraCalls:
 
     def __init__(self) -> None:
         self._sessions: Counter[frozenset[str]] = Counter()
-        self._least: dict[frozenset[str], Counter[str]] = {}
-        self._most: dict[frozenset[str], Counter[str]] = {}
+        self._sessions_by_calls: dict[tuple[frozenset[str], str], Counter[int]] = {}
 
     def add(self, session: Session) -> None:
         if (task := _task(session)) in self._sessions or len(self._sessions) < _MOST_KINDS:
-            reads = Counter(call.name for call in session.calls if not call.writes)
             self._sessions[task] += 1
-            self._least[task] = self._least.get(task, reads) & reads
-            self._most[task] = self._most.get(task, reads) | reads
+            for name, calls in Counter(call.name for call in session.calls if not call.writes).items():
+                self._sessions_by_calls.setdefault((task, name), Counter())[calls] += 1
 
     def proposal(self) -> Proposal | None:
         compared = sum(number for task, number in self._sessions.items() if task and number > 1)
-        gaps = (gap for task, most in self._most.items() for gap in (most - self._least[task]).values())
-        widest = max(gaps, default=0)
+        sessions_by_gap: Counter[int] = Counter()
+        for (task, _), seen in self._sessions_by_calls.items():
+            least = min(seen) if seen.total() == self._sessions[task] else 0
+            sessions_by_gap[max(seen) - least] += seen[max(seen)]
+        widest = max(sessions_by_gap, default=0)
         if compared < _LEAST_COMPARED or widest > _WIDEST_GAP:
             return None
-        limit = max(_SPARE_CALLS, widest + max(1, widest // 2)) + (compared < _WELL_SEEN)
+        is_limit = widest and compared >= _ALL_SEEN and sessions_by_gap[widest] >= _LEAST_SESSIONS
+        with_margin = max(_SPARE_CALLS, widest + max(1, widest // 2)) + (compared < _WELL_SEEN)
         differed = f"by at most {count(widest, 'call')} of a read" if widest else "in no read"
-        return Proposal(limit, f"among {compared} sessions, those that did the same differed {differed}")
+        evidence = f"among {compared} sessions, those that did the same differed {differed}"
+        return Proposal(widest if is_limit else with_margin, evidence)
 
 
 def _task(session: Session) -> frozenset[str]:
