@@ -4,13 +4,14 @@ CLIENT := clients/typescript
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lint-client benchmarks
+.PHONY: demo test lint lint-client benchmarks install-python install-client
 
 demo: .venv/base.stamp
 	@$(BIN)/relive demo
 
+# By default the files with the fewest tests would go last, and those are the slowest.
 test: .venv/dev.stamp
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev.stamp lint-client
 	$(BIN)/ruff check .
@@ -29,6 +30,10 @@ endif
 benchmarks: .venv/dev.stamp
 	$(BIN)/python -m benchmarks
 
+install-python: .venv/dev.stamp
+
+install-client: $(CLIENT)/node_modules/stamp
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -38,7 +43,7 @@ $(BIN)/python:
 
 .venv/dev.stamp: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
 	@touch $@
 
 $(CLIENT)/node_modules/stamp: $(CLIENT)/package.json
