@@ -1,9 +1,23 @@
+import gc
 import os
 import signal
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import HealthCheck, settings
+
+from relive.intercept import clients
+from tests.support.commands import ROOT, STARTUP
+from tests.support.server import Server
+
+# The SDKs make millions of objects that live to the end, and each full collection would go through them.
+gc.set_threshold(50_000)
+os.environ["PYTHONPATH"] = os.pathsep.join(map(str, [STARTUP, ROOT / "src"]))
+# The tests start many processes, and each would compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -21,6 +35,31 @@ os.environ.update(
 DATA = Path(os.environ.get("RELIVE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    """Gives the server that a group of tests shares in this process, on a kind of database.
+
+    Pytest keeps one value of a fixture with parameters, so it would start a server at each change of kind.
+    """
+    with ExitStack() as stack:
+
+        @cache
+        def started(group, database):
+            server = Server(tmp_path_factory.mktemp(group), database)
+            stack.callback(logged_no_traceback, server)
+            return stack.enter_context(server)
+
+        yield started
+
+
+def logged_no_traceback(server):
+    assert "Traceback" not in server.output
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real traces, which is kept outside the repository."""
@@ -28,6 +67,21 @@ def shared_data():
         report = pytest.fail if os.environ.get("CI") else pytest.skip
         report(f"no real traces in {DATA}; set RELIVE_TEST_DATA to their folder")
     return DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_certificates(tmp_path_factory):
+    """Loopback needs none, and reading them all is most of what each new HTTP client costs."""
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    file = tmp_path_factory.mktemp("certificates") / "one.pem"
+    file.write_text(first + end)
+    os.environ.update(SSL_CERT_FILE=str(file), NODE_EXTRA_CA_CERTS=str(file))
+
+
+@pytest.fixture(autouse=True)
+def no_lasting_capture(monkeypatch):
+    """`capture_models` holds for the whole process, so one test's call would change the next test."""
+    monkeypatch.setattr(clients, "_capturing", False)
 
 
 @pytest.fixture(autouse=True)

@@ -9,19 +9,23 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import ROOT
+from tests.support.commands import MACHINE_ENV, ROOT
 
 CLIENT = ROOT / "clients" / "typescript"
 EXAMPLES = ("vercel_ai", "plain_node")
-_INSTALL = ("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", "--ignore-scripts")
 
 
 def run(*command, cwd, env=None):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT / "src"), **(env or {})}
+    env = {**os.environ, "PATH": path, **(env or {})}
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def install(folder):
+    command = ["npm", "install", "--prefer-offline", "--no-audit", "--no-fund", "--ignore-scripts"]
+    subprocess.run(command, cwd=folder, env=MACHINE_ENV, check=True, timeout=600)
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +35,7 @@ def client():
     if not found or int(run("node", "-p", "parseInt(process.versions.node)", cwd=ROOT)) < 20:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Node 20 or later, with npm, is not on PATH")
     if not (CLIENT / "node_modules" / ".package-lock.json").exists():
-        run(*_INSTALL, cwd=CLIENT)
+        install(CLIENT)
     return CLIENT
 
 
@@ -47,5 +51,5 @@ def project(client, tmp_path_factory):
         manifest = json.loads((folder / name / "package.json").read_text())
         needs |= manifest["dependencies"] | manifest.get("devDependencies", {})
     (folder / "package.json").write_text(json.dumps({"type": "module", "dependencies": needs}))
-    run(*_INSTALL, cwd=folder)
+    install(folder)
     return folder

@@ -42,7 +42,6 @@ def server():
 def model(server, monkeypatch):
     for name, value in server.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(clients, "_capturing", False)
     relive.capture_models()
     server.script = shop_model
     server.requests.clear()

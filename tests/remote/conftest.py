@@ -3,13 +3,12 @@ from click.testing import CliRunner
 
 from relive.cli import main
 from tests.support.relay import Relay
-from tests.support.server import DATABASES, Server
+from tests.support.server import DATABASES
 
 
 @pytest.fixture(scope="session", params=DATABASES)
-def server(request, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server"), request.param) as running:
-        yield running
+def server(request, shared_server):
+    return shared_server("remote", request.param)
 
 
 @pytest.fixture

@@ -8,11 +8,9 @@ import pytest
 
 from relive import load_session, suite
 from tests.remote.shop import agent, greedy, listed, refunds, run_items
-from tests.support.commands import relive
+from tests.support.commands import PYTHONPATH, relive
 from tests.support.relay import DROP, LOSE_REPLY
 from tests.support.server import ON_SQLITE
-
-CHECKOUT = str(Path(__file__).parents[2])
 
 
 def test_each_case_gets_an_item_a_score_and_a_hidden_trace(project):
@@ -138,7 +136,7 @@ def test_shards_of_relive_run_file_one_run(project):
     refunds(project, 3)
     for share, *more in (["1/2"], ["2/2", "--workers", "1"]):
         arguments = ["--agent", "tests.remote.shop:greedy", "--run-name", "r", "--json", "out.json"]
-        done = relive("run", "refunds", *arguments, "--shard", share, *more, env={"PYTHONPATH": CHECKOUT})
+        done = relive("run", "refunds", *arguments, "--shard", share, *more)
         assert done.returncode == 1, done.stderr
     assert json.loads(Path("out.json").read_text())["failed"] == 1
     assert [item["metadata"]["status"] for item in run_items(project, "r")] == ["FAIL"] * 3
@@ -159,7 +157,7 @@ def pytest_run(*arguments):
         [sys.executable, "-m", "pytest", *plugins, *arguments, "--relive-run-name", "nightly"],
         env={
             **os.environ,
-            "PYTHONPATH": f"{CHECKOUT}/src{os.pathsep}{CHECKOUT}",
+            "PYTHONPATH": PYTHONPATH,
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         },
         capture_output=True,

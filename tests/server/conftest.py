@@ -1,13 +1,11 @@
 import pytest
 
-from tests.support.server import DATABASES, Server
+from tests.support.server import DATABASES
 
 
 @pytest.fixture(scope="session", params=DATABASES)
-def server(request, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server"), request.param) as running:
-        yield running
-    assert "Traceback" not in running.output
+def server(request, shared_server):
+    return shared_server("api", request.param)
 
 
 @pytest.fixture

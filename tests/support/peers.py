@@ -4,9 +4,10 @@ import fcntl
 import hashlib
 import subprocess
 import sys
-from pathlib import Path
 
-HOME = Path(__file__).parents[2] / ".venv-peers"
+from tests.support.commands import MACHINE_ENV, ROOT
+
+HOME = ROOT / ".venv-peers"
 
 
 def peer_python(*requirements):
@@ -19,8 +20,9 @@ def peer_python(*requirements):
         if not (folder / "ready").exists():
             uv = [sys.executable, "-m", "uv", "--quiet"]
             subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+            # Not compiled ahead, since a test imports little of what is installed.
             subprocess.run(
-                [*uv, "pip", "install", "--compile", "--python", python, *requirements], check=True
+                [*uv, "pip", "install", "--python", python, *requirements], env=MACHINE_ENV, check=True
             )
             (folder / "ready").touch()
     return python

@@ -1,9 +1,8 @@
 """Real server processes on loopback, on SQLite or on a throwaway PostgreSQL cluster.
 
     @pytest.fixture(scope="session", params=DATABASES)
-    def server(request, tmp_path_factory):
-        with Server(tmp_path_factory.mktemp("server"), request.param) as running:
-            yield running
+    def server(request, shared_server):
+        return shared_server("api", request.param)
 
 `server.api` is an HTTP client for the first project, and `server.project()` makes an empty one, so that
 tests can share a process. Both `Server` and `Project` have `env`, `connection` and `keys`.

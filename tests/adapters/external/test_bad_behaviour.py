@@ -1,6 +1,5 @@
 """Whatever an agent does, its case gets a clear finding, the next case is unharmed, and nothing lives on."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import pytest
 
 import relive
 from tests.adapters.external.stage import GOOD, LOOK, REFUND, is_running
-from tests.support.commands import ROOT
 from tests.support.server import free_port
 
 KEY = "sk-" + "proj-4fJ9xQ2mL7vB1nR8tW3yZ6cD0hK5pS9a"
@@ -173,7 +171,6 @@ def test_no_process_outlives_a_run_that_is_stopped(stage, tmp_path, stop):
     # A test runner that was started in the background passes on an ignored SIGINT.
     with subprocess.Popen(
         command,
-        env={**os.environ, "PYTHONPATH": str(ROOT / "src")},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         until((tmp_path / "ids").exists)

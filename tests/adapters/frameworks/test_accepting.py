@@ -1,11 +1,8 @@
 """`relive accept` on attached agents, whose pauses only the adapter sees."""
 
-import pytest
-
 import relive
 from relive.authoring.pin import pin
 from relive.formats.fixture import load_fixture
-from relive.intercept import clients
 from tests.adapters.frameworks.shop import record
 from tests.adapters.frameworks.test_approvals import (
     GATES,
@@ -17,11 +14,6 @@ from tests.adapters.frameworks.test_approvals import (
     ways,
 )
 from tests.support.accepting import command
-
-
-@pytest.fixture(autouse=True)
-def no_lasting_capture(monkeypatch):
-    monkeypatch.setattr(clients, "_capturing", False)
 
 
 def outline(recording):

@@ -14,7 +14,6 @@ from langgraph.prebuilt import InjectedState, ToolRuntime, tools_condition
 from langgraph.types import Command, interrupt
 
 import relive
-from relive.intercept import clients
 from relive.messages.apis import api_at
 from tests.adapters.frameworks.kits import CreateAgent
 from tests.adapters.frameworks.shop import (
@@ -230,11 +229,10 @@ def test_a_fallback_model_takes_over_in_the_replay_too(shop, model):
     assert check.passed, check.explain()
 
 
-def test_a_plain_client_in_a_node_is_captured_with_no_set_up(monkeypatch):
+def test_a_plain_client_in_a_node_is_captured_with_no_set_up():
     def think(state):
         return {"messages": [("ai", openai.OpenAI().responses.create(model="m", input=ask()).output_text)]}
 
-    monkeypatch.setattr(clients, "_capturing", False)
     run = invoking(
         relive.attach(StateGraph(MessagesState).add_node(think).add_edge(START, "think").compile())
     )

@@ -1,9 +1,7 @@
 """A session that came in as spans replays against the agent that made it."""
 
-import os
 import subprocess
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 from pydantic_ai import InstrumentationSettings
@@ -12,6 +10,7 @@ import relive
 from tests.adapters.frameworks.conftest import NO_TELEMETRY
 from tests.adapters.frameworks.kits import CreateAgent, OpenAIAgents, PydanticAI
 from tests.adapters.frameworks.shop import GET, REFUND, STOCK, Order, Spans, ask, clerk, either_model, replay
+from tests.support.commands import PYTHONPATH
 from tests.support.peers import peer_python
 
 FRAMEWORKS = ("openai-agents", "pydantic-ai-slim", "langchain", "langchain-openai", "langgraph", "openai")
@@ -21,7 +20,6 @@ PEERS = (
     "opentelemetry-instrumentation>=0.60b0",
     *("opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-common", "msgspec", "pytest"),
 )
-ROOT = Path(__file__).parents[3]
 STEPS = ([GET, STOCK], ("get_order", {"order_id": "0"}), REFUND)
 
 
@@ -30,7 +28,7 @@ def openinference_spans(model_server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spans")
     python = peer_python(*PEERS, *(f"{name}=={version(name)}" for name in FRAMEWORKS))
     env = {**model_server.env, **NO_TELEMETRY, "OPENAI_AGENTS_DISABLE_TRACING": "0"}
-    env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "src")])
+    env["PYTHONPATH"] = PYTHONPATH
     model_server.script = clerk
     prompts = ask(*STEPS), ask(GET, ("transfer_to_billing", {}), REFUND)
     command = [python, "-m", "tests.adapters.frameworks.openinference_run", folder, *prompts]

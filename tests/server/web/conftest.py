@@ -2,13 +2,12 @@ import pytest
 
 from tests.support.browser import chromium, quiet_page
 from tests.support.pages import Visitor
-from tests.support.server import DATABASES, Server
+from tests.support.server import DATABASES
 
 
 @pytest.fixture(scope="session", params=DATABASES)
-def site(request, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("pages"), request.param) as running:
-        yield running
+def site(request, shared_server):
+    return shared_server("pages", request.param)
 
 
 @pytest.fixture

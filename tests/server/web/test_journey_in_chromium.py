@@ -25,12 +25,9 @@ def first_start(tmp_path):
         yield running
 
 
-def test_from_the_first_start_to_a_failed_run_and_its_cure(
-    browser, first_start, shared_data, tmp_path, request
-):
+def test_from_the_first_start_to_a_failed_run_and_its_cure(browser, first_start, shared_data, tmp_path):
     server = first_start
     (tmp_path / "app.py").write_text(AGENTS)
-    env = {**server.env, "PYTHONPATH": str(request.config.rootpath)}
 
     with quiet_page(browser) as page:
         page.goto(re.search(r"http://\S+/sign-in\S+", server.output)[0])
@@ -38,7 +35,10 @@ def test_from_the_first_start_to_a_failed_run_and_its_cure(
         expect(page.locator("pre").first).to_contain_text(f"RELIVE_HOST={server.url}")
         assert server.keys[1] not in page.content()
 
-        assert commands.relive("push", shared_data / "airline/conversations.jsonl", env=env).returncode == 0
+        assert (
+            commands.relive("push", shared_data / "airline/conversations.jsonl", env=server.env).returncode
+            == 0
+        )
         page.get_by_role("button", name="Sign out").click()
         page.goto(f"{server.url}/sessions?tool=cancel_reservation")
         page.get_by_label("Public key").fill(server.keys[0])
@@ -65,7 +65,7 @@ def test_from_the_first_start_to_a_failed_run_and_its_cure(
 
         def run(agent):
             arguments = shlex.split(command.replace("MODULE:FUNCTION", f"app:{agent}"))[1:]
-            return commands.relive(*arguments, "--run-name", agent, cwd=tmp_path, env=env)
+            return commands.relive(*arguments, "--run-name", agent, cwd=tmp_path, env=server.env)
 
         assert run("same").returncode == 1
         page.get_by_role("link", name="look again").click()
