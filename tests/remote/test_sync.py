@@ -204,6 +204,7 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         max_tokens = "1.5x"
         max_turns = false
         max_repeats = 2
+        max_extra_calls = 1
         judge = ["It is polite"]
         min_scores = { token_overlap = 0.8 }
         output_exact = true

@@ -15,8 +15,8 @@ from relive.values.keys import same
 
 # What a placeholder may stand for inside a text. It must not swallow changed words around it.
 _ONE_TOKEN = (
-    r"-----BEGIN [^-]++-----(?:[^-]++|-(?!----))*+-----END [A-Z ]+-----"
-    r'|(?:[^\s&;"]|[&;](?!\w+=)|"(?![,:]))++'
+    r"-----BEGIN [^-]++-----(?>[^-]++|-(?!----))*+-----END [A-Z ]+-----"
+    r'|(?>[^\s&;"]|[&;](?!\w+=)|"(?![,:]))++'
 )
 _SHAPES = {"email": r"[^\s@]+(?:@|%40)[^\s@&,;]+", "phone": r"[\d ().+-]{7,}", "card": r"[\d -]{13,23}"}
 

@@ -7,7 +7,7 @@ from typing import Any
 from relive.redaction.secret_places import Place, Walk
 from relive.redaction.spans import Span, compiled
 
-_TOKEN = r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+'
+_TOKEN = r'"(?>[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+'
 _ESCAPE = r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\."
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from relive.redaction.secret_names import is_common_word, is_plain_value
 from relive.redaction.spans import compiled
 
-_LITERAL = r"'(?:[^'\\\n]|''|\\.){0,500}+'"
-_VALUE = rf"""({_LITERAL}|"(?:[^"\\\n]|\\.){{0,500}}+"|`[^`\n]{{1,500}}+`|[^\s"'`<>]{{1,500}}+)"""
+_LITERAL = r"'(?>[^'\\\n]|''|\\.){0,500}+'"
+_VALUE = rf"""({_LITERAL}|"(?>[^"\\\n]|\\.){{0,500}}+"|`[^`\n]{{1,500}}+`|[^\s"'`<>]{{1,500}}+)"""
 # What may follow a credential's name. The group is the value.
 _AFTER_NAME = (
     # `name: DB_PASSWORD` and then `value: ...`, in YAML, XML or a repr.
@@ -22,9 +22,9 @@ _SQL_PASSWORD = (
     rf"""\s{{0,8}}[NE]?({_LITERAL}|"[^"\s]{{1,500}}+"(?![:\w])|(?<=by )\w{{1,99}}+(?=;))(?!\w)"""
 )
 _SQL_COLUMNS = r"(?i)\(([\w\s,\"`\[\]]{1,2000}+)\)\s{0,80}values\s{0,80}(?=\()"
-_SQL_CELL = rf"\s*+((?:{_LITERAL}|\((?:{_LITERAL}|[^()']){{0,500}}+\)|[^,()'])*+)([,)])"
+_SQL_CELL = rf"\s*+((?>{_LITERAL}|\((?>{_LITERAL}|[^()']){{0,500}}+\)|[^,()'])*+)([,)])"
 _NEXT_SQL_ROW = r"\s*+,?\s*+\("
-_SECRET_MANIFEST = r"(?m)^( *+)(?:data|stringData):\r?\n((?:\1 ++[^\n]*+\n?)++)"
+_SECRET_MANIFEST = r"(?m)^( *+)(?:data|stringData):\r?\n((?>\1 ++[^\n]*+\n?)++)"
 _LONGEST_HEADING = 2000
 
 
@@ -109,7 +109,7 @@ def _line_end(text: str, position: int) -> int:
 
 def _cells(text: str, start: int, end: int, mark: str) -> list[tuple[int, int]]:
     cells = []
-    pattern = compiled(rf'[ ]*+((?:"[^"]*+")*+[^{mark}]*+)([{mark}]?)')
+    pattern = compiled(rf'[ ]*+((?>"[^"]*+")*+[^{mark}]*+)([{mark}]?)')
     while start <= end and (found := pattern.match(text, start, end)):
         cells.append((found.start(1), found.start(1) + len(found[1].rstrip())))
         start = found.end() + (not found[2])

@@ -38,22 +38,22 @@ _TOKEN = re.compile(
     r"|(?P<markup></?h[1-6]\b|&#\w{1,7};|\b(?:style|class)=(?:\"[^\"<>]{0,999}+\"|'[^'<>]{0,999}+'))"
     r"|(?<![A-Za-z\d])(?:"
     # Plain words are passed over in one step, unless they may begin a date or announce a code.
-    r"(?:(?!(?i:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec|id|co[du]|refer|vou))[A-Za-z]++[,.:]? )++"
+    r"(?>(?!(?i:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec|id|co[du]|refer|vou))[A-Za-z]++[,.:]? )++"
     r"|(?P<url>(?i:https?://|www\.)[^\s<>\"'`\]|*]++)"
-    r"|(?P<email>(?<![_.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)++)"
+    r"|(?P<email>(?<![_.+%-])[\w.+%-]++@[\w-]++(?>\.[\w-]++)++)"
     rf"|(?P<day>{DAY_PATTERN})(?:T(?P<its_time>{TIME_PATTERN}))?"
     rf"|(?P<time>{TIME_PATTERN})"
     r"|(?P<phone>(?:\+\d{1,3}[ -]?)?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}(?![\w-]))"
     r"|(?:\b(?i:id|code|reference|coupon|voucher)[:* ]{1,6}+)(?P<code>[A-Z]{5,12}+(?![\w-]))"
     r"|(?P<amount>(?:(?<![^\s(:=])[-\u2212])?(?:[$€£¥₹] ?|(?:USD|EUR|GBP)(?=\d))?"
-    r"(?:\d++(?:[.,]\d++)*+|(?<!\.)\.\d++)"
-    rf"(?P<unit>st|nd|rd|th|{_UNIT})?(?:-[a-z]{{3,}}+)*+"
+    r"(?:\d++(?>[.,]\d++)*+|(?<!\.)\.\d++)"
+    rf"(?P<unit>st|nd|rd|th|{_UNIT})?(?>-[a-z]{{3,}}+)*+"
     r"(?:(?![A-Za-z\d]|[_-][A-Za-z\d])|(?=-\d{1,3}+(?![A-Z\d_]|-\d))))"
-    r"|(?P<word>#?[A-Za-z\d]++(?:[_-][A-Za-z\d]++)*+)"
+    r"|(?P<word>#?[A-Za-z\d]++(?>[_-][A-Za-z\d]++)*+)"
     r")",
     re.MULTILINE | re.ASCII,
 )
-_LETTERS = re.compile(r"[a-z]++(?:[_-][a-z]++)*+")
+_LETTERS = re.compile(r"[a-z]++(?>[_-][a-z]++)*+")
 _DIGITS = re.compile(r"[0-9]+")
 _NUMERAL = re.compile(r"\.?\d[\d.,]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+")
@@ -62,7 +62,7 @@ _ORDINALS = ("st", "nd", "rd", "th")
 _MOST_SHORTCUTS = 20
 _SHORTEST_ID = 6
 """A bare run of this many digits names something. A shorter one may as well count something."""
-_FIELD_NAME = re.compile(r"[a-z](?:[A-Za-z_]|\d\d?(?!\d))*+")
+_FIELD_NAME = re.compile(r"[a-z](?>[A-Za-z_]|\d\d?(?!\d))*+")
 _MINOR_UNIT = re.compile(r"(?:^|_)(?:cents|pence)$|[a-z](?:Cents|Pence)$")
 
 

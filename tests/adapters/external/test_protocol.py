@@ -208,7 +208,8 @@ def test_pytest_holds_a_test_to_the_verdict(stage, pytester):
         def test_agent(case):
             case.run(relive.CommandAgent({stage.places["command"]!r}))
     """)
-    assert pytester.runpytest_inprocess().parseoutcomes() == {"passed": 1, "failed": 1, "drifted": 1}
+    result = pytester.runpytest_inprocess("-W", "ignore::pytest.PytestAssertRewriteWarning")
+    assert result.parseoutcomes() == {"passed": 1, "failed": 1, "drifted": 1}
 
 
 def test_a_run_of_a_scenario_set_is_filed(stage, tmp_path, monkeypatch):

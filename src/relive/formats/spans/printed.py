@@ -4,7 +4,7 @@ import re
 
 from relive.values.decoding import from_literal
 
-_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_QUOTED = r"""(?:'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+")"""
 # A repr, which may be cut; a default repr; and pydantic's `str`.
 _OBJECT = re.compile(r"[A-Z]\w+\(\w+=.*(\)|\.\.\.)|<[\w.]+ object\b.*>|(id|role)='[\w-]+' \w+=.*", re.DOTALL)
 _USER_MESSAGE = re.compile(
