@@ -6,12 +6,15 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import (
     URL,
     Column,
+    ColumnElement,
     Connection,
     Engine,
     Row,
@@ -21,6 +24,7 @@ from sqlalchemy import (
     create_engine,
     event,
     exc,
+    insert,
     make_url,
     text,
 )
@@ -234,13 +238,40 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+def insert_rows(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    """The rows have the same keys."""
+    if rows and connection.dialect.name == "sqlite":
+        # SQLAlchemy's work on each row takes longer than SQLite's, and the one writer would wait for both.
+        statement, encoders = _sqlite_insert(table, tuple(rows[0]))
+        columns = [
+            map(encode, map(itemgetter(name), rows)) if encode else map(itemgetter(name), rows)
+            for name, encode in encoders
+        ]
+        connection.exec_driver_sql(statement, list(zip(*columns, strict=True)))
+    elif rows:
+        connection.execute(insert(table), rows)
+
+
+@cache
+def _sqlite_insert(table: Table, names: tuple[str, ...]) -> tuple[str, list[tuple[str, Any]]]:
+    """The statement, and for each of its parameters the column's name and what encodes its values."""
+    dialect = sqlite.dialect(dbapi=sqlite3)
+    compiled = insert(table).compile(dialect=dialect, column_keys=list(names))
+    in_order = compiled.positiontup or []
+    return str(compiled), [(name, table.c[name].type.bind_processor(dialect)) for name in in_order]
+
+
+def among(column: Column[Any]) -> ColumnElement[bool]:
+    """The condition that `where_in` fills. A query that is built once runs in half the time."""
+    return column.in_(bindparam("wanted", expanding=True))
+
+
 def where_in(
-    connection: Connection, query: Select[Any], column: Column[Any], values: Collection[Any]
+    connection: Connection, query: Select[Any], values: Collection[Any], **parameters: Any
 ) -> Iterator[Row[Any]]:
-    """The rows whose `column` holds one of any number of values."""
-    query = query.where(column.in_(bindparam("wanted", expanding=True)))
+    """The rows of a query with `among`, for any number of values."""
     for part in in_parts(values):
-        yield from connection.execute(query, {"wanted": part}).all()
+        yield from connection.execute(query, {"wanted": part, **parameters}).all()
 
 
 def in_parts(values: Collection[Any]) -> Iterator[Sequence[Any]]:

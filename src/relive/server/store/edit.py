@@ -3,15 +3,16 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 from msgspec import Struct, field
-from sqlalchemy import Column, Connection, Row, Table, bindparam, delete, insert, select, update
+from sqlalchemy import Column, Connection, Row, Select, Table, Update, bindparam, delete, select, update
 
 from relive.server.store import schema
 from relive.server.store.bodies import TraceBody, pack, renumber, unpack
-from relive.server.store.database import lock, upsert, where_in
+from relive.server.store.database import among, insert_rows, lock, upsert, where_in
 from relive.server.store.messages import MessageTree, load_trees
 from relive.server.store.packing import Packed, trace_row
 from relive.server.store.projects import Project
@@ -25,6 +26,16 @@ _STORED = select(
     sessions.c.id.label("session_id"),
     trace_bodies.c.body,
 ).select_from(traces.join(sessions, sessions.c.pk == traces.c.session).join(trace_bodies))
+_STORED_BY_ID = _STORED.where(traces.c.project == bindparam("project"), among(traces.c.id))
+_STORED_OF_SESSION = _STORED.where(traces.c.session == bindparam("session"))
+_MEMBERS = select(traces).where(among(traces.c.session)).order_by(*TURN_ORDER)
+_SESSIONS = select(*sessions.c["pk", "id", "environment", "implicit"]).where(
+    sessions.c.project == bindparam("project"), among(sessions.c.id)
+)
+_PKS = {
+    table: select(*table.c["id", "pk"]).where(table.c.project == bindparam("project"), among(table.c.id))
+    for table in (sessions, traces)
+}
 
 
 class Trace(Struct):
@@ -65,10 +76,9 @@ class Edit:
     def take(self, trace_ids: Collection[str]) -> None:
         """Add those of the traces that are stored to `traces`."""
         self.lock(trace_ids)
-        query = _STORED.where(traces.c.project == self._project.pk)
-        rows = list(where_in(self._connection, query, traces.c.id, trace_ids))
+        rows = self._find(_STORED_BY_ID, trace_ids)
         if self.lock({row.session_id for row in rows}):
-            rows = list(where_in(self._connection, query, traces.c.id, trace_ids))
+            rows = self._find(_STORED_BY_ID, trace_ids)
         self._unpack(rows)
 
     def has_session(self, session_id: str) -> bool:
@@ -80,7 +90,7 @@ class Edit:
         """Add all of a session's traces to `traces`. Its messages are stored anew, with no leftovers."""
         if self.has_session(session_id):
             session = self._sessions[session_id]
-            rows = self._connection.execute(_STORED.where(traces.c.session == session.pk))
+            rows = self._connection.execute(_STORED_OF_SESSION, {"session": session.pk})
             self._unpack([row for row in rows if row.id not in self.traces])
             self._connection.execute(delete(message_chunks).where(message_chunks.c.session == session.pk))
 
@@ -135,11 +145,10 @@ class Edit:
                 trace.environment, trace.user_id = row.environment, row.user_id
 
     def _find_sessions(self, ids: Collection[str]) -> None:
-        query = select(*sessions.c["pk", "id", "environment", "implicit"])
-        rows = where_in(
-            self._connection, query.where(sessions.c.project == self._project.pk), sessions.c.id, ids
-        )
-        self._sessions |= {row.id: row for row in rows}
+        self._sessions |= {row.id: row for row in self._find(_SESSIONS, ids)}
+
+    def _find(self, query: Select[Any], ids: Collection[str]) -> list[Row[Any]]:
+        return list(where_in(self._connection, query, ids, project=self._project.pk))
 
     def _packed_summaries(self) -> dict[str, dict[str, Any]]:
         """Of the new sessions whose traces all came packed, so that each needs one write and no read."""
@@ -187,16 +196,15 @@ class Edit:
         pks = self._insert(traces, new)
         for table, contents in ((trace_bodies, bodies), (trace_words, words)):
             self._update(table.c.trace, [{"key": row.pk, **contents[row.id]} for row in stored])
-            if rows := [{"trace": pk, **contents[trace_id]} for trace_id, pk in pks.items()]:
-                self._connection.execute(insert(table), rows)
-        if chunks := [chunk for tree in trees.values() if (chunk := tree.new_chunk())]:
-            self._connection.execute(insert(message_chunks), chunks)
+            insert_rows(
+                self._connection, table, [{"trace": pk, **contents[name]} for name, pk in pks.items()]
+            )
+        chunks = [chunk for tree in trees.values() if (chunk := tree.new_chunk())]
+        insert_rows(self._connection, message_chunks, chunks)
 
     def _summarise(self, pks: dict[str, int], upload: tuple[str, str | None] | None) -> None:
         members = defaultdict(list)
-        for row in where_in(
-            self._connection, select(traces).order_by(*TURN_ORDER), traces.c.session, pks.values()
-        ):
+        for row in where_in(self._connection, _MEMBERS, pks.values()):
             members[row.session].append(row)
         changed = []
         for session_id, pk in pks.items():
@@ -237,14 +245,20 @@ class Edit:
             )
 
     def _insert(self, table: Table, rows: list[dict[str, Any]]) -> dict[str, int]:
-        if not rows:
-            return {}
-        added = self._connection.execute(insert(table).returning(table.c.id, table.c.pk), rows)
-        return {row.id: row.pk for row in added}
+        """The new rows' `pk`s by id, in the order of `rows`."""
+        insert_rows(self._connection, table, rows)
+        pks = dict.fromkeys((row["id"] for row in rows), 0)
+        pks.update(map(tuple, self._find(_PKS[table], pks)))
+        return pks
 
     def _update(self, key: Column[Any], rows: list[dict[str, Any]]) -> None:
         if rows:
-            self._connection.execute(update(key.table).where(key == bindparam("key")), rows)
+            self._connection.execute(_update_by(key), rows)
+
+
+@cache
+def _update_by(key: Column[Any]) -> Update:
+    return update(key.table).where(key == bindparam("key"))
 
 
 def _rows_of(trace: Trace, tree: MessageTree, default_time: int) -> tuple[dict[str, Any], str, bytes]:

@@ -17,7 +17,7 @@ from sqlalchemy import Connection, select
 
 from relive.model.history import History, Message
 from relive.server.store.codec import compress, decode, encode
-from relive.server.store.database import where_in
+from relive.server.store.database import among, where_in
 from relive.server.store.schema import message_chunks
 
 Reference = tuple[int, int]
@@ -25,6 +25,11 @@ Reference = tuple[int, int]
 _DIGEST_SIZE = 16
 _NO_LINK = -1
 _decode_links = msgspec.msgpack.Decoder(list[tuple[int, int]]).decode
+_INDEXES = (
+    select(*message_chunks.c["session", "digests", "links"])
+    .where(among(message_chunks.c.session))
+    .order_by(message_chunks.c.pk)
+)
 
 
 class NewMessages(Struct, eq=False):
@@ -82,13 +87,16 @@ class MessageTree:
 
     def merge(self, other: NewMessages) -> Numbers | None:
         """Add all of a tree that started empty. None if its numbers hold here too."""
-        if other not in self._merged:
-            was_empty = not self._numbers
+        if not self._numbers:
+            self._numbers = {digest: number for number, digest in enumerate(other.texts)}
+            self._links = list(other.links)
+            self.new, self._merged[other] = NewMessages(dict(other.texts), list(other.links)), None
+        elif other not in self._merged:
             self._index_links()
             numbers = Numbers([self._add(*pair) for pair in other.texts.items()], {_NO_LINK: _NO_LINK})
             for old, (parent, message) in enumerate(other.links):
                 numbers.links[old] = self._link(numbers.links[parent], numbers.messages[message])
-            self._merged[other] = None if was_empty else numbers
+            self._merged[other] = numbers
         return self._merged[other]
 
     def store(self, history: History) -> Reference:
@@ -158,8 +166,6 @@ class MessageTree:
 
 def load_trees(connection: Connection, sessions: Collection[int]) -> dict[int, MessageTree]:
     trees = {session: MessageTree(connection, session) for session in sessions}
-    columns = message_chunks.c
-    query = select(columns.session, columns.digests, columns.links).order_by(columns.pk)
-    for row in where_in(connection, query, message_chunks.c.session, trees):
+    for row in where_in(connection, _INDEXES, trees):
         trees[row.session].add_chunk(row.digests, row.links)
     return trees

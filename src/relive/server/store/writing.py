@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Mapping
 
 from msgspec import structs
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
@@ -12,13 +12,15 @@ from relive.redaction.redactor import redact_recording
 from relive.server.errors import Conflict, Taken
 from relive.server.store import runs
 from relive.server.store.codec import check_id
-from relive.server.store.database import Database, where_in
+from relive.server.store.database import Database, among, where_in
 from relive.server.store.edit import Edit, Trace
 from relive.server.store.masking import SpanMasker
 from relive.server.store.packing import Packed, by_trace
 from relive.server.store.projects import Project
 from relive.server.store.schema import traces, uploads
 from relive.server.store.summaries import user_of
+
+_TRACE_IDS = select(traces.c.id).where(traces.c.project == bindparam("project"), among(traces.c.id))
 
 
 def check_span(span: Span) -> None:
@@ -59,9 +61,8 @@ def store_arrivals(database: Database, project: Project, arrivals: Mapping[str, 
 
 
 def stored_traces(database: Database, project: Project, trace_ids: Collection[str]) -> set[str]:
-    query = select(traces.c.id).where(traces.c.project == project.pk)
     with database.read() as connection:
-        return {row.id for row in where_in(connection, query, traces.c.id, trace_ids)}
+        return {row.id for row in where_in(connection, _TRACE_IDS, trace_ids, project=project.pk)}
 
 
 def store_recording(
