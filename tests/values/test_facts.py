@@ -134,3 +134,12 @@ def test_an_error_answer_has_a_pattern_that_finds_it(answer):
 def test_other_answers_did_not_fail(answer):
     assert not looks_failed(answer)
     assert not matches_error(failure_pattern({"error": "x"}), answer)
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_known"),
+    [("12 North Main Street", True), ("12 MAIN St.", True), ("12 Mill Lane", False), ("14 Main St", False)],
+)
+def test_a_house_number_is_known_only_with_its_street(reply, is_known):
+    [number] = find_facts(f"It goes to {reply}")
+    assert (number in KnownFacts({"address": "12 n main st"})) is is_known

@@ -13,7 +13,7 @@ from uuid import UUID
 
 from relive.values.dates import DAY_PATTERN, TIME_PATTERN, parts_of, read_day, read_time
 from relive.values.number_words import NUMBER_WORDS, spelled_measures
-from relive.values.units import Unit, unit_of
+from relive.values.units import Unit, street_of, unit_of
 
 FactKind = Literal["number", "date", "id", "email", "url"]
 
@@ -28,6 +28,8 @@ class Fact:
     text: str = field(compare=False)
     """As it was written."""
     unit: Unit = field(default="", compare=False)
+    street: str = field(default="", compare=False)
+    """Of a house number, which is small, and so may well be in a session for another reason."""
 
 
 _UNIT = r"(?i:[kmgt]b|[kmg]bps|k?g|lbs?|oz|[cmk]?m|ml|ft|h|hrs?|mins?|m?s|days?|[kx]|usd|eur|gbp)"
@@ -103,6 +105,8 @@ class KnownFacts:
         return self._has(fact)
 
     def _has(self, fact: Fact) -> bool:
+        if fact.street and (name := _LETTERS.findall(fact.street.lower())) and self._values.isdisjoint(name):
+            return False
         if fact.kind != "date":
             return fact.value in self._values or (not fact.unit and fact.value in self._parts_of_dates)
         if (numbers := _maybe_numbers(fact)) and self._values.issuperset(numbers):
@@ -199,7 +203,9 @@ def _stated(text: str) -> list[Fact]:
     for token in _TOKEN.finditer(text):
         for fact in _read(token):
             if fact.kind == "number" and (numeral := _NUMERAL.search(text, *token.span())):
-                fact = Fact(fact.kind, fact.value, fact.text, unit_of(text, *numeral.span()))
+                unit = unit_of(text, *numeral.span())
+                street = street_of(text, *numeral.span()) if unit == "place" else ""
+                fact = Fact(fact.kind, fact.value, fact.text, unit, street)
             found.append((token.start(), fact))
     for words, number in spelled_measures(text):
         found.append((words.start(), Fact("number", str(number), words[0], unit_of(text, *words.span()))))

@@ -9,7 +9,13 @@ from relive.authoring.learning.session import Session
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.display import count
 from relive.values.facts import Fact, KnownFacts, find_facts
-from relive.verdict.checks.grounded import claims, names_something, recorded_instructions, without_source
+from relive.verdict.checks.grounded import (
+    claims,
+    names_something,
+    recorded_instructions,
+    with_street,
+    without_source,
+)
 from relive.world.tools.rules import ToolRules
 
 _LEAST_SESSIONS = 5
@@ -114,7 +120,7 @@ def _stock(sessions: Counter[Fact]) -> list[Fact]:
 
 def _spelled(fact: Fact) -> str:
     is_word = not any(map(str.isdigit, fact.text))
-    return fact.value if fact.kind == "number" and is_word else fact.text
+    return fact.value if fact.kind == "number" and is_word else with_street(fact)
 
 
 def _unsourced_in_prose(session: Session) -> Iterator[Fact]:

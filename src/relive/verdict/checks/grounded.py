@@ -32,7 +32,8 @@ def grounded_replies(review: Review) -> Iterator[Finding]:
     for turn, facts in enumerate(stated, review.outcome.first_turn + 1):
         answers = (call.answer for call in review.evidence.log)
         if invented := without_source(facts, known, answers):
-            named = ", ".join(review.wording.value(fact.text) for fact in invented[:_MOST_NAMED])
+            texts = list(dict.fromkeys(map(with_street, invented)))
+            named = ", ".join(map(review.wording.value, texts[:_MOST_NAMED]))
             only_numbers = not any(map(names_something, invented))
             yield Finding(
                 "violation",
@@ -50,12 +51,18 @@ def claims(reply: Any) -> list[Fact]:
     reply = freeze(reply)
     words = text_of(reply) if isinstance(reply, dict) and "role" in reply else reply
     texts = (without_examples(text) for text in texts_in(words, field_names=False))
-    return list(dict.fromkeys(fact for fact in find_facts([*texts]) if fact.kind != "date"))
+    # One number may stand for two things, of which only one has a source.
+    stated = ((fact, fact.unit, fact.street) for fact in find_facts([*texts]) if fact.kind != "date")
+    return [fact for fact, _, _ in dict.fromkeys(stated)]
 
 
 def names_something(fact: Fact) -> bool:
     """An id, a code, a URL, an e-mail address, or a number of a postal one. No agent works these out."""
     return fact.kind in ("id", "email", "url") or fact.unit == "place"
+
+
+def with_street(fact: Fact) -> str:
+    return f"{fact.text} {fact.street}".rstrip()
 
 
 def without_source(facts: Iterable[Fact], known: KnownFacts, answers: Iterable[Any]) -> list[Fact]:
