@@ -67,6 +67,35 @@ def test_guesses_from_names(name, writes):
     assert guess_writes(name) is writes
 
 
+@pytest.mark.parametrize(
+    ("name", "description", "writes"),
+    [
+        ("parcel", "Looks up where a parcel is.", False),
+        ("parcel", "  Fetches a parcel's status.\nReturns the latest scan.", False),
+        ("handbook", "Queries the handbook for rules on how to cancel", False),
+        ("parcel", "Finds a parcel and sends it back.", True),
+        ("parcel", "Get a parcel. Marks it as collected.", True),
+        ("desk", "Checks in a guest.", True),
+        ("parcel", "Return a parcel.", True),
+        ("parcel", "The status of a parcel.", True),
+        ("parcel", "...", True),
+        ("cancel_parcel", "Looks up a parcel.", True),
+    ],
+)
+def test_a_description_decides_only_where_the_name_does_not(name, description, writes):
+    assert guess_writes(name, description) is writes
+
+
+def test_a_failure_that_rests_on_a_doubtful_guess_says_so(tmp_path):
+    done = pin(
+        tmp_path, session([call("handbook", "No dogs.", topic="pets"), call("send_note", "ok")], id="s")
+    )
+    assert "handbook   writes (guess)  its name does not say" in done.stdout
+    check = relive.suite(tmp_path / "suite").run(lambda prompt: "Hello").results["s"]
+    doubted = [each.tool for each in check.findings if "if it only reads, set writes = false" in each.fix]
+    assert (check.status, doubted) == ("FAIL", ["handbook"])
+
+
 def test_pinning_again_keeps_edits_and_comments(tmp_path):
     pin(tmp_path, session([call("get_a", 1)]))
     suite = tmp_path / "suite"

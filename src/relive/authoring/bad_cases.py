@@ -32,7 +32,8 @@ from relive.world.llm.asking import Llm
 # These say what a tool is. Its other settings are rules, which a bad session must not teach.
 _TOOL_FACTS = ("writes", "guessed", "error_when", "ignore", "returns")
 _TAKEN_FROM_RECORDING = (*FOLLOW_RECORDING, "expect_tools", "max_calls", "max_tokens")
-_MARK = "the recording shows what must not happen again"
+# It stays in the file, and stays true, when the case is mended.
+_MARK = "pinned from a session that went wrong"
 
 
 class BadRules(NamedTuple):

@@ -31,7 +31,12 @@ from relive.world.llm.asking import Llm, LlmUsage
 _MOST_WARNINGS = 20
 _MOST_REASONS = 3
 _LEARNED = ("text", "unordered", "shared", "after", "confirm")
-_IN_CASES = ("expect_tools", "grounded", "max_calls", "max_tokens")
+_IN_CASES = {
+    "expect_tools": "the reads that a session with no write must still make",
+    "grounded": "sessions of that kind state no number without a source",
+    "max_calls": "a budget of tool calls, from sessions of the same kind",
+    "max_tokens": "a budget of tokens, from sessions of the same kind",
+}
 
 
 @click.command("pin")
@@ -163,7 +168,9 @@ def describe(pinned: Pinned, folder: Path) -> str:
         name: {key: each[key] for key in _LEARNED if key in each} for name, each in pinned.new_tools.items()
     }
     in_cases = [
-        f"  {count(pinned.case_rules[key], 'case')}: {key}" for key in _IN_CASES if pinned.case_rules[key]
+        f"  in the files of {count(cases, 'case')}: {key}\n      {meaning}"
+        for key, meaning in _IN_CASES.items()
+        if (cases := pinned.case_rules[key])
     ]
     if rules := _describe_rules({"": pinned.rules, **learned}) + in_cases:
         lines += ["\nRules learned from these sessions:", *rules]
@@ -187,8 +194,10 @@ def _describe_tool(proposals: Proposals) -> str:
         f"{'writes' if settings['writes'] else 'reads ':<6}",
         "(guess)" if "guessed" in settings else "(declared)",
     ]
+    if proposals["writes"].evidence:
+        parts.append(f" {proposals['writes'].evidence};")
     if "error_when" in settings:
         parts.append(f" fails when {settings['error_when']}")
     if "ignore" in settings:
         parts.append(f" ignores {', '.join(settings['ignore'])}")
-    return " ".join(parts)
+    return " ".join(parts).removesuffix(";")

@@ -1,11 +1,15 @@
-"""What a tool's name says of it."""
+"""What a tool's name and description say of it."""
+
+import re
+from itertools import pairwise
 
 from relive.values.names import name_words, word_set
 
 _READ_VERBS = word_set(
     "get list search find fetch read lookup look query check view show describe count retrieve load browse "
     "inspect preview validate verify estimate calculate compute think reflect is has can grep glob ls cat "
-    "select ping peek convert translate summarize summarise analyze analyse compare recommend suggest"
+    "select ping peek convert translate summarize summarise analyze analyse compare recommend suggest "
+    "authenticate identify"
 )
 _WRITE_VERBS = word_set(
     "create add insert update edit modify change set put post patch delete remove cancel book reserve send "
@@ -18,6 +22,7 @@ _READ_NOUNS = word_set(
 )
 # `select_seat` holds a seat and `load_funds` moves money, so these verbs alone do not make a read.
 _TWO_WAY_VERBS = word_set("check select load convert")
+_SEQUELS = word_set("and or then also")
 _PARTICLES = word_set("in out off into")
 _SYNONYMS = (
     {"get", "fetch", "read", "load", "lookup", "look", "up", "retrieve", "find", "query", "show", "view"},
@@ -40,6 +45,26 @@ def sounds_like_write(name: str) -> bool | None:
     if _WRITE_VERBS.intersection(words):
         return True
     return False if (_READ_VERBS | _READ_NOUNS).intersection(words) else None
+
+
+def describes_read(description: str) -> bool:
+    """It opens with a verb that only reads, as "Looks up a parcel" does, and goes on to no other deed."""
+    sentences = [[*map(_as_command, name_words(each))] for each in re.split(r"[.;\n]", description.strip())]
+    deeds = {
+        word
+        for words in sentences
+        for before, word in pairwise(["", *words])
+        if not before or before in _SEQUELS
+    }
+    # In a description, "returns" is about the answer.
+    return sounds_like_write("_".join(sentences[0][:2])) is False and (
+        sentences[0][0] in _READ_VERBS and _WRITE_VERBS.isdisjoint(deeds - {"return"})
+    )
+
+
+def _as_command(word: str) -> str:
+    forms = (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word))
+    return next((form for form in forms if form in _READ_VERBS or form in _WRITE_VERBS), word)
 
 
 def _asks(words: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
 from relive.authoring.learning.lists import ListArguments
@@ -17,7 +18,7 @@ from relive.values.failures import answer_text, failure_pattern, has_failed
 from relive.values.keys import value_key
 from relive.values.names import name_words, word_set
 from relive.values.paths import Difference, spell
-from relive.values.tool_names import sounds_like_write
+from relive.values.tool_names import describes_read, sounds_like_write
 from relive.verdict.checks.grounded import recorded_instructions
 from relive.verdict.nearest import is_volatile
 
@@ -29,14 +30,17 @@ _ERROR_PREFIX = re.compile(r"(?:Error|error|ERROR|Failed|Exception|Traceback)")
 _HAS_DIGIT = re.compile(r"\S*[\d@]\S*")
 
 
-def guess_writes(name: str) -> bool:
-    """A name that says nothing counts as a write: that can fail a good agent, but not pass a broken one."""
-    return sounds_like_write(name) is not False
+@lru_cache(4096)
+def guess_writes(name: str, description: str | None = None) -> bool:
+    """In doubt a tool counts as a write: that can fail a good agent, but not pass a broken one."""
+    by_name = sounds_like_write(name)
+    return not describes_read(description or "") if by_name is None else by_name
 
 
 class _Tool:
     def __init__(self) -> None:
         self.declared: bool | None = None
+        self.description: str | None = None
         self.schema: Any = None
         self.calls = 0
         self.volatile: dict[str, None] = {}
@@ -61,6 +65,7 @@ class ToolSurvey:
         # Tools that were offered and never called matter too: calling one may be a new write.
         for name, info in recording.tools.items():
             tool = self._tool(name)
+            tool.description = info.description or tool.description
             tool.schema = info.parameters or tool.schema
             if info.writes is not None:
                 tool.declared = info.writes or bool(tool.declared)
@@ -93,8 +98,8 @@ class ToolSurvey:
         return self._tools.get(name) or self._tools.setdefault(name, _Tool())
 
     def _writes(self, name: str) -> bool:
-        declared = self._tool(name).declared
-        return guess_writes(name) if declared is None else declared
+        tool = self._tool(name)
+        return guess_writes(name, tool.description) if tool.declared is None else tool.declared
 
     def _note_call(self, call: Observation) -> _Tool:
         tool = self._tool(call.name)
@@ -166,10 +171,14 @@ class ToolSurvey:
             return Proposal(tool.declared)
         if thinks:
             return Proposal(False)
+        writes = guess_writes(name, tool.description)
         for read, times in tool.changed.items():
-            if not guess_writes(name) and times > tool.unchanged[read] and not self._tool(read).changed[read]:
+            if not writes and times > tool.unchanged[read] and not self._tool(read).changed[read]:
                 return Proposal(True, f"{read} gave another answer after it")
-        return Proposal(guess_writes(name))
+        if sounds_like_write(name) is None:
+            doubt = "its name does not say, and in doubt a tool counts as a write"
+            return Proposal(writes, doubt if writes else "its description says that it looks something up")
+        return Proposal(writes)
 
     def _thought(self, name: str, tool: _Tool) -> str | None:
         """The argument of a tool that only lets the model think aloud."""

@@ -90,14 +90,12 @@ def behaviours(
     return frozenset([*found, Behaviour("ending", tuple(called[-1:]))])
 
 
-_guess_writes = lru_cache(4096)(guess_writes)
-
-
 def _writes(name: str, settings: ToolSettings | None, recording: Recording) -> bool:
     if settings and settings.writes is not None:
         return settings.writes
-    declared = recording.tools[name].writes if name in recording.tools else None
-    return _guess_writes(name) if declared is None else declared
+    if (info := recording.tools.get(name)) is None:
+        return guess_writes(name)
+    return guess_writes(name, info.description) if info.writes is None else info.writes
 
 
 def _error(call: Observation) -> str | None:

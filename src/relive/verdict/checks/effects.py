@@ -13,6 +13,7 @@ from relive.model.settings import ToolSettings
 from relive.values.display import count
 from relive.values.keys import value_key
 from relive.values.paths import spell
+from relive.values.tool_names import sounds_like_write
 from relive.verdict.cures import ACCEPT, MOVED_DATE, USE_NOW, cure, only_a_date_moved
 from relive.verdict.nearest import changes, looks_generated, nearest, same_but_for_interface
 from relive.verdict.review import Review
@@ -62,7 +63,16 @@ class Effects:
         unexplained = ((number, call) for number, call in unmatched if not self._is_excused(call))
         # All are found before any is worded, as wording uses up the recorded write that is nearest.
         violations = [self._violation(*entry) for entry in list(islice(unexplained, _MOST_EXPLAINED))]
-        return [*violations, *map(self._omission, list(self._owed)[:_MOST_EXPLAINED]), *self._undeclared()]
+        found = [*violations, *map(self._omission, list(self._owed)[:_MOST_EXPLAINED])]
+        for finding in found:
+            if (name := finding.tool) and self._is_doubtful(name):
+                reads = f"if it only reads, set {setting_fix(name, {'writes': False})}"
+                finding.fix = f"pin guessed that {name} writes; {reads}; if not, {finding.fix}"
+        return [*found, *self._undeclared()]
+
+    def _is_doubtful(self, name: str) -> bool:
+        settings = self._evidence.settings.get(name)
+        return bool(settings and settings.guessed) and sounds_like_write(name) is None
 
     def _pair_equal_writes(self) -> list[tuple[int, Call]]:
         waiting: dict[Hashable, deque[RecordedCall]] = {}
