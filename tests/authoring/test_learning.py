@@ -266,3 +266,28 @@ def test_stock_phrases_are_known_facts_and_other_numbers_are_not(tmp_path):
     assert not case.run(
         lambda prompt, history, tools: f"{agent(None)(prompt, history, tools)} Add $9."
     ).passed
+
+
+def test_an_agent_that_works_out_prices_may_still_invent_no_deadline_or_rate(tmp_path):
+    recordings = [visit(n) for n in range(12)]
+    for n, each in enumerate(recordings):
+        each.traces[1].output = f"With tax that is ${900 + n}.{' It takes 45 days.' * (n < 2)}"
+    pin(recordings, tmp_path)
+    rules = tomllib.loads((tmp_path / "suite.toml").read_text())
+    assert (rules["grounded"], rules["grounded_units"]) == ("ids", ["percent", "duration"])
+
+    def check(words):
+        return relive.suite(tmp_path)["visit-4"].run(
+            lambda prompt, history, tools: f"{agent(None)(prompt, history, tools)} {words}"
+        )
+
+    assert check("With tax that is $77, within 45 days.").passed
+    assert check("We keep 15%.").status == "FAIL"
+    assert 'set grounded_units = ["percent"]' in check("You have 30 days to object.").explain()
+
+
+def test_a_unit_that_the_agent_works_out_is_not_checked(tmp_path):
+    recordings = [visit(n) for n in range(12)]
+    for n, each in enumerate(recordings):
+        each.traces[1].output = f"That is in {20 + n} days."
+    assert pin(recordings, tmp_path).rules["grounded_units"].value == ["money", "percent"]

@@ -199,6 +199,7 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         says = ["40"]
         never_says = ["sorry"]
         grounded = "ids"
+        grounded_units = ["percent"]
         known_facts = ["4"]
         max_calls = 9
         max_tokens = "1.5x"

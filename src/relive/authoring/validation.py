@@ -76,7 +76,7 @@ def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:
     rules = (keys.expect_tools, keys.must_not_call, keys.says, keys.never_says, keys.judge, keys.min_scores)
     return bool(
         any(rules)
-        or keys.grounded
+        or keys.checks_facts
         or keys.output_exact
         or (has_recording and (keys.exact or keys.effects != "any"))
         or any(budget is not None and budget is not False for budget in budgets)

@@ -21,6 +21,7 @@ _CHOICES = {
     "effects": '"any", "same" or "state"',
     "state": '"related" or "strict"',
     "grounded": '"ids", "numbers" or false',
+    "grounded_units": 'a list of "money", "percent" or "duration"',
     "max_calls": _BUDGET,
     "max_tokens": _BUDGET,
     "max_turns": _BUDGET,

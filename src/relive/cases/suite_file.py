@@ -22,6 +22,7 @@ _HEADER = """\
 """
 _MEANINGS = {
     "grounded": 'replies state no "ids", or no "numbers" either, that the agent was not given',
+    "grounded_units": "nor a number of one of these units",
     "known_facts": "what the agent may state with no source; check that each is true",
     "max_repeats": "how often an equal read may get an equal answer",
     "max_extra_calls": "how many more calls of one read a turn may make than the recording has",

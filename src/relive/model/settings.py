@@ -52,6 +52,8 @@ class CaseKeys(Struct, omit_defaults=True):
     never_says: list[Text] = []
     grounded: Literal["ids", "numbers"] | bool | None = None
     """False switches off the suite's rule for one case, as it does for the budgets."""
+    grounded_units: list[Literal["money", "percent", "duration"]] = []
+    """Numbers of these units need a source too, for an agent that works out others."""
     known_facts: list[Text] = []
     """What the agent may state with no source, such as a fee from a prompt that Relive cannot see."""
     max_calls: Budget | bool | None = None
@@ -72,6 +74,10 @@ class CaseKeys(Struct, omit_defaults=True):
     tools: dict[str, ToolSettings] = {}
     bad: bool = False
     """The recording shows what must not happen again. It sets no example, for this case or any other."""
+
+    @property
+    def checks_facts(self) -> bool:
+        return self.grounded is not False and bool(self.grounded or self.grounded_units)
 
 
 def budget_limit(value: int | str | None, recorded: float | None) -> float | None:

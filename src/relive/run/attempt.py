@@ -44,7 +44,7 @@ class Attempt:
             case.keys.redact,
             loaded.tools_in_contract,
             # One counts the model's tokens, and the other takes today's system prompt as a source.
-            watches_models=bool(case.keys.max_tokens or case.keys.grounded),
+            watches_models=bool(case.keys.max_tokens or case.keys.checks_facts),
         )
         self.exchanges: list[Exchange] = []
         self.crash: str | None = None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any
 
 from relive.authoring.learning.proposal import Proposal
@@ -20,6 +21,8 @@ from relive.world.tools.rules import ToolRules
 
 _LEAST_SESSIONS = 5
 _LEAST_OF_A_KIND = 20
+_LEAST_FOR_UNITS = 10
+_UNITS = ("money", "percent", "duration")
 # A case's own recorded replies count as a source, so a rare exception still passes.
 _ONE_OWN_ID_IN = 50
 _ONE_OWN_NUMBER_IN = 100
@@ -41,6 +44,18 @@ class _Seen:
         self.sessions += 1
         self.stating += stated
         self.unsourced += [unsourced] if unsourced else []
+
+    def stock_of(self, unit: str) -> list[Fact]:
+        """Sums of money come back by chance, so they are no stock phrases."""
+        of_unit = ({fact for fact in facts if fact.unit == unit != "money"} for facts in self.unsourced)
+        return _stock(Counter(chain.from_iterable(of_unit)))
+
+    def with_own(self, stocks: dict[str, list[Fact]]) -> int:
+        """The sessions with an unsourced number of one of these units, other than that unit's stock."""
+        return sum(
+            any(fact.unit in stocks and fact not in stocks[fact.unit] for fact in facts)
+            for facts in self.unsourced
+        )
 
     def proposal(self, known: Collection[Fact], which: str = "") -> Proposal | None:
         own = [{names_something(fact) for fact in facts if fact not in known} for facts in self.unsourced]
@@ -88,12 +103,28 @@ class Grounding:
         enough = self._all.stating >= _LEAST_SESSIONS
         return self._all.proposal(_stock(self._in_replies)) if enough else None
 
+    def units(self) -> Proposal | None:
+        """An agent that works out prices may still take every deadline and rate from its sources."""
+        if not (units := self._sourced_units()):
+            return None
+        exceptions = self._all.with_own({unit: self._all.stock_of(unit) for unit in units})
+        sessions = f"all{f' but {exceptions} of' if exceptions else ''} {self._all.sessions} sessions"
+        return Proposal(units, f"in {sessions}, no reply had such a number without a source")
+
+    def _sourced_units(self) -> list[str]:
+        if self._all.stating < _LEAST_FOR_UNITS or not (rule := self.for_suite()) or rule.value != "ids":
+            return []
+        allowed = self._all.stating // _ONE_OWN_NUMBER_IN
+        return [unit for unit in _UNITS if self._all.with_own({unit: self._all.stock_of(unit)}) <= allowed]
+
     def known_facts(self) -> Proposal | None:
         level = rule.value if (rule := self.for_suite()) else None
         checked = (
             f for f in _stock(self._in_replies) if level == "numbers" or (level and names_something(f))
         )
-        texts = sorted({_spelled(fact) for fact in dict.fromkeys([*checked, *_stock(self._in_prose)])})
+        of_units = (fact for unit in self._sourced_units() for fact in self._all.stock_of(unit))
+        facts = dict.fromkeys([*checked, *of_units, *_stock(self._in_prose)])
+        texts = sorted(set(map(_spelled, facts)))
         return Proposal(texts, "the agent stated each in several sessions, with no source") if texts else None
 
     def for_case(self, session: Session) -> Proposal | None:

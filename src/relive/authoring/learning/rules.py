@@ -31,6 +31,7 @@ class RuleSurvey:
     def for_suite(self) -> Proposals:
         return _given(
             grounded=self._grounding.for_suite(),
+            grounded_units=self._grounding.units(),
             known_facts=self._grounding.known_facts(),
             max_repeats=self._repeats.proposal(),
             max_extra_calls=self._extra_calls.proposal(),

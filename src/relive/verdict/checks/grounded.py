@@ -5,25 +5,27 @@ from typing import Any
 
 from relive.model.findings import Finding
 from relive.model.recording import Observation, RecordingData
+from relive.model.settings import CaseKeys
 from relive.model.text import text_of
 from relive.values.decoding import from_payload
+from relive.values.display import show
 from relive.values.examples import without_examples
 from relive.values.facts import Fact, KnownFacts, find_facts, texts_in
 from relive.values.plain import freeze
 from relive.verdict.review import Review
 
 _MOST_NAMED = 5
-_FIX = "mend the agent; if it is true, add it to known_facts; if the agent works it out, set grounded = {}"
+_FIX = "mend the agent; if it is true, add it to known_facts; if the agent works it out, set {}"
 
 
 def grounded_replies(review: Review) -> Iterator[Finding]:
-    if not (level := review.keys.grounded):
+    if not review.keys.checks_facts:
         return
     # A recorded reply is a source, so one that is repeated word for word needs no reading.
     recording = review.evidence.recording
     recorded = {turn.output for turn in (recording.traces if recording else ()) if type(turn.output) is str}
     stated = [
-        [] if type(reply) is str and reply in recorded else _stated(reply, numbers=level == "numbers")
+        [] if type(reply) is str and reply in recorded else _stated(reply, review.keys)
         for reply in review.outcome.replies
     ]
     if not any(stated):
@@ -41,7 +43,7 @@ def grounded_replies(review: Review) -> Iterator[Finding]:
                 f"a reply states {named}, which no user message, tool answer, system prompt "
                 "or recorded reply has",
                 turn,
-                fix=_FIX.format('"ids"' if only_numbers else "false"),
+                fix=_FIX.format(_looser_rule(invented, review.keys)),
                 cause=f"a reply states {'a number' if only_numbers else 'an id or address'} from nowhere",
             )
 
@@ -106,8 +108,22 @@ def recorded_instructions(recording: RecordingData) -> list[Any]:
     return [*instructions(recording.generations()), *tools]
 
 
-def _stated(reply: Any, *, numbers: bool) -> list[Fact]:
-    return [fact for fact in claims(reply) if numbers or names_something(fact)]
+def _stated(reply: Any, keys: CaseKeys) -> list[Fact]:
+    return [
+        fact
+        for fact in claims(reply)
+        if keys.grounded == "numbers"
+        or fact.unit in keys.grounded_units
+        or (keys.grounded and names_something(fact))
+    ]
+
+
+def _looser_rule(invented: list[Fact], keys: CaseKeys) -> str:
+    if any(map(names_something, invented)):
+        return "grounded = false"
+    units = [unit for unit in keys.grounded_units if all(fact.unit != unit for fact in invented)]
+    rules = ['grounded = "ids"'] if keys.grounded == "numbers" else []
+    return " and ".join(rules + ([f"grounded_units = {show(units)}"] if units != keys.grounded_units else []))
 
 
 def _sources(review: Review) -> Iterator[Any]:
