@@ -5,9 +5,12 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from relive.authoring.case_file import own_problems
 from relive.authoring.pin import pin
 from relive.authoring.playback import play
+from relive.cases.case import Case
 from relive.cases.folder import read_cases, read_defaults
 from relive.cli.sources import Sources
 
@@ -43,7 +46,14 @@ def held_out(recordings, seed):
             rules = read_defaults(Path(folder))
         for each in recordings:
             if str(each.metadata["task"]) not in learned_from and each.metadata["reward"] == 1:
-                yield {finding.code for finding in own_problems(each, rules, {})}
+                yield {finding.code for finding in own_problems(each, rules, {})} | unsourced(each, rules)
+
+
+def unsourced(recording, rules):
+    """A case's recorded replies are a source of facts, so only without them can a run break `grounded`."""
+    silent = replace(recording, traces=[replace(turn, output=None) for turn in recording.traces])
+    findings = play(Case.of_recording(silent, None, rules), recording).findings
+    return {finding.code for finding in findings} & {"ungrounded_fact"}
 
 
 def measure(data, quick):
