@@ -74,6 +74,9 @@ def other_questions(recordings, scratch):
         yield row(name, label, results, "95% FAIL")
         if behaviour.looped:
             yield from loop_profile(suite, behaviour.looped, results)
+            going_on = Behaviour(seed, questions=True, regression=regression)
+            results = replay(suite, going_on, user=customer, miss_policy="reuse")
+            yield row(f"{name}, `--miss-policy reuse`", label, results, "95% FAIL")
     results = replay(suite, Behaviour(20, questions=True, regression="loop"), user=customer, sandbox=sandbox)
     yield row(f"{name}, sandbox", REGRESSIONS["loop"], results, "95% FAIL")
 

@@ -52,8 +52,12 @@ def _stub_seconds(data, size):
 
 def stubs(data):
     for size, target in ((10, "3 times faster"), (1000, "100 times faster"), (100_000, "flat")):
-        ours, first = _stub_seconds(data, size)
-        theirs = on_gateway("stub_speed", data, size) if size <= 1000 else None
+        # In turns, since the machine's speed drifts.
+        rounds = [
+            (*_stub_seconds(data, size), on_gateway("stub_speed", data, size) if size <= 1000 else 0)
+            for _ in range(5 if size == 10 else 1)
+        ]
+        ours, first, theirs = map(min, zip(*rounds, strict=True))
         beside = f"gatewaysdk {theirs * 1e6:,.0f} µs: {theirs / ours:.1f} times faster" if theirs else "-"
         figure = f"{ours * 1e6:.1f} µs a call ({first * 1e6:.1f} µs with a new case and its index)"
         yield f"| Fresh stubs, then {size:,} calls in reverse | {figure} | {beside} | {target} |"
