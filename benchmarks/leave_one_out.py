@@ -20,7 +20,7 @@ HEADER = [
 # The free-text tools that each domain's reward does not grade.
 UNGRADED = {"retail": trials.FREE_TEXT, "telecom": ("think", "calculate")}
 # These judge a conversation, and here the calls are made with none.
-_CASE_RULES = ("grounded", "max_turns", "max_tokens", "judge")
+_CASE_RULES = ("grounded", "grounded_units", "max_turns", "max_tokens", "judge")
 _TOOL_RULES = ("confirm",)
 
 
