@@ -29,6 +29,8 @@ READ_ONLY = "import relive, sys\nfor _ in relive.import_sessions(sys.argv[1]): p
 
 
 def measure(data, quick):
+    # First, since a child's peak memory starts at its parent's.
+    yield cost_of_picking(data, 1000 if quick else 100_000)
     for name, (file, target) in SETS.items():
         picked, at_random = covered_shares(data / file)
         work = f"Tools, errors and pairs that 20 picked {name} sessions cover"
@@ -36,7 +38,6 @@ def measure(data, quick):
     for name, (file, _) in SETS.items():
         yield from breaks_caught(name, data / file, 5 if quick else None)
     yield from regressions_caught(40 if quick else 200, 1 if quick else 5)
-    yield cost_of_picking(data, 1000 if quick else 100_000)
 
 
 def read_lines(path):
@@ -76,8 +77,8 @@ def break_verdicts(path, most=None):
 def breaks_caught(name, path, most):
     verdicts = break_verdicts(path, most)
     for label, kinds, target in [
-        ("writes dropped, doubled or changed", ("dropped", "doubled", "changed"), "no PASS"),
-        ("writes moved before their check", ("moved",), "no PASS"),
+        ("writes dropped, doubled or changed", ("dropped", "doubled", "changed"), "all FAIL"),
+        ("writes moved before their check", ("moved",), "all FAIL"),
         ("facts changed in a reply", ("reply",), "-"),
     ]:
         tally = {

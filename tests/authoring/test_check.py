@@ -115,8 +115,8 @@ def test_a_changed_fact_is_another_of_its_kind(text):
 
 
 @pytest.mark.parametrize("name", benchmark.SETS)
-def test_no_broken_write_of_real_sessions_passes(shared_data, tmp_path, name):
+def test_every_broken_write_of_real_sessions_fails(shared_data, tmp_path, name):
     lines = benchmark.read_lines(shared_data / benchmark.SETS[name][0])
     verdicts = benchmark.break_verdicts(write_lines(tmp_path / "some.jsonl", lines[5::20]))
     assert verdicts["dropped", "FAIL"]
-    assert {kind for kind, status in verdicts if status == "PASS"} <= {"reply"}
+    assert {kind for kind, status in verdicts if status != "FAIL"} <= {"reply"}
