@@ -115,8 +115,16 @@ def test_a_changed_fact_is_another_of_its_kind(text):
 
 
 @pytest.mark.parametrize("name", benchmark.SETS)
-def test_every_broken_write_of_real_sessions_fails(shared_data, tmp_path, name):
+def test_no_broken_write_of_a_few_real_sessions_passes(shared_data, tmp_path, name):
     lines = benchmark.read_lines(shared_data / benchmark.SETS[name][0])
     verdicts = benchmark.break_verdicts(write_lines(tmp_path / "some.jsonl", lines[5::20]))
     assert verdicts["dropped", "FAIL"]
+    assert {kind for kind, status in verdicts if status == "PASS"} <= {"reply"}
+    assert {kind for kind, status in verdicts if status == "DRIFT"} <= {"moved"}
+
+
+@pytest.mark.parametrize("name", benchmark.SETS)
+def test_a_whole_set_has_the_evidence_to_fail_a_moved_write_too(shared_data, name):
+    verdicts = benchmark.break_verdicts(shared_data / benchmark.SETS[name][0], most=8)
+    assert verdicts["moved", "FAIL"]
     assert {kind for kind, status in verdicts if status != "FAIL"} <= {"reply"}
