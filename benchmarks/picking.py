@@ -1,11 +1,8 @@
 """What 20 picked sessions cover and catch beside 20 at random, and what picking and checking cost."""
 
 import json
-import os
 import random
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections import Counter
 from itertools import pairwise
@@ -13,6 +10,7 @@ from pathlib import Path
 
 import relive
 from benchmarks import trials
+from benchmarks.processes import seconds_and_megabytes
 from relive.authoring.checking.check import check_case
 from relive.authoring.picking.coverage import Covered
 from relive.authoring.picking.stream import picking
@@ -125,16 +123,10 @@ def cost_of_picking(data, sessions):
         with log.open("w", encoding="utf-8") as file:
             for number in range(sessions):
                 print(json.dumps({**real[number % len(real)], "id": f"copy-{number}"}), file=file)
-        reading, _ = usage("-c", READ_ONLY, log)
-        seconds, peak = usage("-m", "relive", "pin", log, "--pick", SUITE_SIZE, "--to", Path(folder, "suite"))
+        reading, _ = seconds_and_megabytes("-c", READ_ONLY, log)
+        seconds, peak = seconds_and_megabytes(
+            "-m", "relive", "pin", log, "--pick", SUITE_SIZE, "--to", Path(folder, "suite")
+        )
     figure = f"{seconds:.0f} s of CPU, {peak:.0f} MB"
     work = f"`pin --pick 20` of {sessions:,} sessions"
     return f"| {work} | {figure} | {reading:.0f} s to read them | twice the reading, under 300 MB |"
-
-
-def usage(*arguments):
-    """Seconds of CPU, and the most megabytes that the process ever held."""
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
-        _, status, used = os.wait4(process.pid, 0)
-    assert status == 0
-    return used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 10**6

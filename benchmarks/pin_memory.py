@@ -1,15 +1,13 @@
 """How much memory `relive pin` needs for a large file of real conversations, as lines or as one array."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from itertools import count, product
 from pathlib import Path
 
 from benchmarks import traffic, trials
+from benchmarks.processes import seconds_and_megabytes
 
 
 def chat_line(trial, session_id):
@@ -45,16 +43,6 @@ def write_log(data, path, megabytes, line, as_array):
             file.write((b"," if number else b"[") + text if as_array else text + b"\n")
 
 
-def peak_megabytes(*arguments):
-    """The most memory that the command's process ever held."""
-    command = [sys.executable, "-m", "relive", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        complaints = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, complaints
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 10**6
-
-
 def measure(data, quick):
     megabytes = 10 if quick else 500
     kinds = (("chat logs", chat_line), ("OTLP spans", otlp_line))
@@ -64,7 +52,7 @@ def measure(data, quick):
             log, suite = Path(folder, name), Path(folder, "suite")
             sessions = write_log(data, log, megabytes, line, as_array)
             started = time.perf_counter()
-            peak = peak_megabytes("pin", log, "--to", suite)
+            _, peak = seconds_and_megabytes("-m", "relive", "pin", log, "--to", suite)
             seconds = time.perf_counter() - started
             assert sum(1 for _ in suite.glob("*.recording.json")) == sessions
         figure = f"{peak:.0f} MB; {sessions:,} sessions in {seconds:.0f} s"
