@@ -13,11 +13,11 @@ from benchmarks.lifecycle import (
     record_sessions,
     support_agent,
 )
-from relive.authoring.accept.folder import SuiteFolder
-from relive.authoring.accept.plan import Named, review_suite
-from relive.cases.suite import open_suite
+from relive.authoring.mend.folder import SuiteFolder
+from relive.authoring.mend.plan import Named, review_suite
 from relive.run.agents import Agent
 from relive.run.options import RunOptions
+from relive.suites.suite import open_suite
 
 HEADER = [
     "| Agent, with an edited prompt | Cases | Before `accept` | Accepted | After | Target |",

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from relive.authoring.case_file import own_problems
 from relive.authoring.pin import pin
 from relive.authoring.playback import play
-from relive.cases.case import Case
-from relive.cases.folder import read_cases, read_defaults
 from relive.cli.sources import Sources
+from relive.suites.case import Case
+from relive.suites.folder import read_cases, read_defaults
 
 DATA_SETS = {
     "airline": "airline/conversations.jsonl",

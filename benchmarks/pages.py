@@ -10,8 +10,8 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks import traffic, trials
-from relive.model.findings import Change, Finding, ReplayCheck, Step, TraceDiff
-from relive.model.report import ReplayReport
+from relive.data.findings import Change, Finding, ReplayCheck, Step, TraceDiff
+from relive.data.report import ReplayReport
 from relive.reports import html
 from tests.support.browser import chromium, find_chromium, quiet_page, sign_in
 from tests.support.server import Server

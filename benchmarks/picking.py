@@ -15,7 +15,7 @@ from relive.authoring.checking.check import check_case
 from relive.authoring.picking.coverage import Covered
 from relive.authoring.picking.stream import picking
 from relive.authoring.pin import pin
-from relive.cases.suite import open_suite
+from relive.suites.suite import open_suite
 
 SETS = {
     "airline": ("airline/conversations.jsonl", 90),

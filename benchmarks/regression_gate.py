@@ -2,7 +2,7 @@
 
 import random
 
-from relive.model.statistics import Pair, Tally, regressed_cases, suite_regressed
+from relive.data.statistics import Pair, Tally, regressed_cases, suite_regressed
 
 HEADER = ["| Suite | Change | Repeats | Trips | Target |", "|---|---|---|---|---|"]
 UNCHANGED = {

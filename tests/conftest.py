@@ -9,7 +9,7 @@ import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
-from relive.intercept import clients
+from relive.capture import clients
 from tests.support.commands import ROOT, STARTUP
 from tests.support.server import Server
 

@@ -8,7 +8,7 @@ from uuid import UUID
 import pytest
 
 import relive
-from relive.model.report import ReplayReport
+from relive.data.report import ReplayReport
 
 SUITE = Path(__file__).parent / "data" / "v1" / "suite"
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 
 import relive
-from relive.values.facts import KnownFacts, find_facts
+from relive.values.text.facts import KnownFacts, find_facts
 
 LLM = {"llm": "smol", "llm_url": os.environ.get("SMALL_MODEL_URL")}
 ORDERS = [(f"K{4100 + 7 * number}", 20 + 9 * number) for number in range(4)]

@@ -1,8 +1,8 @@
 """Suites, cases and verdicts, under the import path that Gateway's SDK uses."""
 
-from relive.model.errors import StubMissError
-from relive.model.findings import ReplayCheck
-from relive.model.report import ReplayReport
+from relive.data.errors import StubMissError
+from relive.data.findings import ReplayCheck
+from relive.data.report import ReplayReport
 from relive.run.replay_case import ReplayCase
 from relive.run.replay_suite import ReplaySuite, run_suite
 from relive.run.source import suite

@@ -1,10 +1,10 @@
 """Sessions, under the import path that Gateway's SDK uses."""
 
+from relive.data.errors import SessionLoadError
+from relive.data.recording import Observation, Turn
 from relive.formats.fixture import load_fixture
 from relive.formats.reading import import_sessions
 from relive.formats.recording import Recording
-from relive.model.errors import SessionLoadError
-from relive.model.recording import Observation, Turn
 from relive.remote.sessions import load_session
 
 SessionTrace = Turn

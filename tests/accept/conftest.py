@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import relive
-from relive.intercept import clients
+from relive.capture import clients
 from tests.support.accepting import Desk, Hotel, command, connected
 from tests.support.scripted_model import ScriptedModel
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 import relive
-from relive.authoring.accept.causes import causes_of_failure
+from relive.authoring.mend.causes import causes_of_failure
 from relive.authoring.pin import pin
+from relive.data.findings import Change, Finding
+from relive.data.settings import ToolSettings
 from relive.formats.fixture import load_fixture
-from relive.model.findings import Change, Finding
-from relive.model.settings import ToolSettings
 from tests.support.accepting import MESSAGES, PROMPT, command, contents
 
 EDITED = PROMPT + " Be brief."

@@ -5,9 +5,9 @@ import pytest
 from benchmarks import picking as benchmark
 from relive.authoring.checking.changes import changed_arguments, changed_fact
 from relive.authoring.checking.check import check_case
-from relive.cases.suite import open_suite
-from relive.model.settings import ToolSettings
-from relive.values.facts import find_facts
+from relive.data.settings import ToolSettings
+from relive.suites.suite import open_suite
+from relive.values.text.facts import find_facts
 from tests.support.chat_logs import write_lines
 from tests.support.library import lookup, renewal, run
 

@@ -10,7 +10,7 @@ from relive import Observation, Turn
 from relive.authoring.pin import pin
 from relive.authoring.proposals import propose_keys
 from relive.cli.sources import Sources
-from relive.model.recording import ToolInfo
+from relive.data.recording import ToolInfo
 from tests.support.sessions import call, session
 
 LETTERS = ("We have paid {} back for booking {}.", "You will soon see {} from booking {} on your card.")

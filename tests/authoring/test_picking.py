@@ -11,7 +11,7 @@ from relive.authoring.picking import stream
 from relive.authoring.picking.behaviours import Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies, choose
 from relive.authoring.picking.coverage import Covered
-from relive.model.settings import ToolSettings
+from relive.data.settings import ToolSettings
 from tests.support.chat_logs import read_one, write_lines
 from tests.support.library import look, lookup, renewal, run, session, waiver
 from tests.support.server import Server

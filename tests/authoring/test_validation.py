@@ -2,7 +2,7 @@ import pytest
 
 import relive
 from relive.authoring.validation import case_problems
-from relive.cases.keys import merge, read_case_keys
+from relive.suites.keys import merge, read_case_keys
 
 TOOLS = {"get_order": {"writes": False}, "refund": {"writes": True}}
 

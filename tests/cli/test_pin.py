@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 import relive
-from relive.authoring.learning.tools import guess_writes
+from relive.authoring.learn.tools import guess_writes
 from relive.formats.files import drafts_folder
 from tests.support.commands import relive as run_relive
 from tests.support.sessions import call, session

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import pytest
 
 import relive
-from tests.adapters.external.stage import cli
 from tests.clients.conftest import run
+from tests.connect.external.stage import cli
 from tests.support.commands import ROOT
 from tests.support.scripted_model import ScriptedModel, calls, says
 from tests.support.server import Server

@@ -3,8 +3,8 @@
 import pytest
 
 from relive import ReplayCase, import_sessions
+from relive.data.recording import APPROVAL_KEY
 from relive.formats.chat_writer import to_chat
-from relive.model.recording import APPROVAL_KEY
 from tests.support import conversations as said
 from tests.support.chat_logs import answer, assistant, calls, read_one, user, write_lines
 

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from relive import import_sessions, load_fixture
-from relive.model.errors import FormatError
+from relive.data.errors import FormatError
 from tests.support.chat_logs import answer, assistant, calls, conversation, read_one, user, write_lines
 
 

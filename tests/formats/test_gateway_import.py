@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from relive import import_sessions
+from relive.data.errors import FormatError
 from relive.formats.gateway import from_gateway
-from relive.model.errors import FormatError
 from tests.support.chat_logs import calls
 from tests.support.peers import peer_python
 

@@ -8,9 +8,9 @@ import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from relive import Recording, Turn, import_sessions, load_fixture
+from relive.data.errors import FormatError
+from relive.data.recording import Observation
 from relive.formats.writing import write_file, writer_named
-from relive.model.errors import FormatError
-from relive.model.recording import Observation
 from tests.formats.spans.building import asks, document, says, tool, user
 from tests.support import link_bombs
 

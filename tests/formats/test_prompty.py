@@ -12,12 +12,12 @@ from referencing import Registry, Resource
 
 import relive
 from relive import import_sessions, load_fixture
+from relive.data.errors import FormatError
+from relive.data.recording import Observation, Turn
 from relive.formats.prompty.session import from_prompty
 from relive.formats.prompty_writer import to_document
 from relive.formats.recording import Recording
 from relive.formats.yaml_text import parse_yaml, to_yaml
-from relive.model.errors import FormatError
-from relive.model.recording import Observation, Turn
 from tests.support.agents import repeating
 from tests.support.chat_logs import calls, conversation, read_one, write_lines
 from tests.support.peers import peer_python

@@ -7,8 +7,8 @@ import yaml
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from relive import import_sessions
+from relive.data.errors import FormatError
 from relive.formats.reading import read_sources
-from relive.model.errors import FormatError
 from tests.support.chat_logs import answer, assistant, conversation, read_one, user, write_lines
 
 TWO = [conversation("a"), conversation("b")]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import relive
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.redaction.redactor import Redactor, redact_recording
 from tests.support.sessions import call, session
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from relive.data.errors import SuiteError
+from relive.data.history import History
+from relive.data.recording import Observation, Raised, ToolInfo, Turn
 from relive.formats.fixture import from_bytes
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
-from relive.model.history import History
-from relive.model.recording import Observation, Raised, ToolInfo, Turn
 from relive.redaction.redactor import Redactor, masked_counts, redact_recording
 from relive.values.plain import Opaque
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import relive
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.reports import html
 from tests.remote.shop import agent, greedy, refunds, session
 from tests.support.pages import Document, Visitor

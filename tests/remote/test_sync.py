@@ -11,12 +11,12 @@ import tomlkit
 from click.testing import CliRunner
 
 from relive import ReplaySuite, suite
-from relive.cases.keys import merge
-from relive.cases.sync.record import RECORD_FILE
-from relive.cases.task_keys import keys_table
 from relive.cli import main
-from relive.model.settings import CaseKeys, ToolSettings
+from relive.data.settings import CaseKeys, ToolSettings
 from relive.run.replay_case import case_behind
+from relive.suites.keys import merge
+from relive.suites.sync.record import RECORD_FILE
+from relive.suites.task_keys import keys_table
 from tests.remote.shop import agent, listed, make_set, session, verdicts
 from tests.support.pages import Visitor
 from tests.support.relay import LOSE_REPLY

@@ -4,9 +4,9 @@ from datetime import date
 import pytest
 
 from relive import SuiteError
-from relive.cases.keys import read_case_keys
-from relive.cases.task_keys import keys_table, refuse_secrets, set_defaults, task_keys, to_item, to_metadata
-from relive.model.settings import Task
+from relive.data.settings import Task
+from relive.suites.keys import read_case_keys
+from relive.suites.task_keys import keys_table, refuse_secrets, set_defaults, task_keys, to_item, to_metadata
 
 EVERY_KEY = {
     "prompt": "",

@@ -9,8 +9,8 @@ from msgspec import structs
 
 import relive
 from relive.cli import main
-from relive.model.errors import FormatError
-from relive.model.report import ReplayReport
+from relive.data.errors import FormatError
+from relive.data.report import ReplayReport
 from relive.reports import html, json_report, junit, markdown, shards
 from tests.support.pages import Document
 from tests.support.runs import FOLLOWS, FULL, GUESSED, LEAKED, OVERPAID, RENAMED, check_of

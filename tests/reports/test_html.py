@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from relive.model.findings import Change, Finding, ReplayCheck, Step, TraceDiff
-from relive.model.report import ReplayReport
+from relive.data.findings import Change, Finding, ReplayCheck, Step, TraceDiff
+from relive.data.report import ReplayReport
 from relive.reports import html
 from relive.reports.templating import marked
 from tests.support.browser import chromium, quiet_page

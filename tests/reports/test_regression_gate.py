@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from benchmarks.regression_gate import UNCHANGED, trip_rate
 from relive import ReplayCheck, ReplayReport
 from relive.cli import main
-from relive.model.statistics import Tally, pass_hat_k
+from relive.data.statistics import Tally, pass_hat_k
 from relive.reports import json_report
 
 

@@ -4,7 +4,7 @@ import uuid
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from relive.world.sandbox.changes import changes_between
+from relive.stubs.sandbox.changes import changes_between
 
 ROWS = st.lists(
     st.fixed_dictionaries({"who": st.sampled_from("abc"), "amount": st.integers(0, 5)}), min_size=1

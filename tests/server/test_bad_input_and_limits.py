@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Observation, Turn
 from relive.remote.connection import segment
 from relive.server.app import OPERATIONS
 from tests.support import link_bombs, strategies

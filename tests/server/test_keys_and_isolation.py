@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from relive.cli import keys
+from relive.data.recording import Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Turn
 from relive.server.app import OPERATIONS
 from tests.support.commands import relive
 from tests.support.otlp_requests import ids, ok, send, span, trace_id

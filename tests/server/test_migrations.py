@@ -11,7 +11,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 from relive.server.store import migrate, schema
 from relive.server.store.database import locate
 from tests.support.otlp_requests import ids, ok, send, span

@@ -10,7 +10,7 @@ import pytest
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 from relive.server.store.database import locate
 from relive.server.store.migrate import open_database
 from tests.support.otlp_requests import JSON, PROTOBUF, ids, ok, send, span

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import relive
+from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Observation, Turn
 from relive.remote.connection import Connection
 from relive.remote.uploads import store_session
 from relive.server.web.matches import pieces

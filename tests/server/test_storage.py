@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import text
 
+from relive.data.history import History
+from relive.data.recording import Turn
 from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
-from relive.model.history import History
-from relive.model.recording import Turn
 from relive.server.store import codec
 from relive.server.store.messages import MessageTree
 from relive.server.store.retention import remove_expired

@@ -6,10 +6,10 @@ from urllib.parse import quote
 from hypothesis import given, settings
 
 import relive
+from relive.data.history import History
+from relive.data.recording import Observation, Raised, ToolInfo, Turn
 from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
-from relive.model.history import History
-from relive.model.recording import Observation, Raised, ToolInfo, Turn
 from tests.support import strategies
 from tests.support.otlp_requests import JSON, ids, ok, send, span, trace_id
 

@@ -4,7 +4,7 @@ import uuid
 
 import msgspec
 
-from relive.model.findings import (
+from relive.data.findings import (
     Change,
     Conversations,
     Finding,

@@ -8,9 +8,9 @@ with ScriptedModel(lambda messages: says("Hello")) as model:
 import threading
 from contextvars import Context
 
+from relive.connect.model_server import ModelServer
 from relive.messages.apis.api import ModelReply, Wire
 from relive.messages.message import ToolCall, new_id
-from relive.world.models.serving import ModelServer
 
 USAGE = {"input": 10, "output": 5, "total": 15}
 

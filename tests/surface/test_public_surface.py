@@ -13,7 +13,7 @@ import msgspec
 
 import relive
 from relive.cli import main
-from relive.model.settings import CallRule, CaseKeys, ToolSettings
+from relive.data.settings import CallRule, CaseKeys, ToolSettings
 from relive.pytest.plugin import pytest_addoption
 from relive.reports import json_report
 from tests.surface.pinned import assert_is_pinned

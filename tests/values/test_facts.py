@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import pytest
 
-from relive.values.facts import KnownFacts, find_facts
 from relive.values.failures import failure_pattern, looks_failed, matches_error
-from relive.values.prose import compare_facts
+from relive.values.text.facts import KnownFacts, find_facts
+from relive.values.text.prose import compare_facts
 
 
 def values(text):

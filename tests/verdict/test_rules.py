@@ -4,7 +4,7 @@ import pytest
 
 from relive import Observation
 from relive.authoring.case_file import own_problems
-from relive.verdict.phrases import has_phrase
+from relive.values.text.phrases import has_phrase
 from tests.support.sessions import READ, WRITE, call, case_of, codes, judge, session
 
 

@@ -8,26 +8,26 @@ from typing import Any, NamedTuple
 import tomlkit
 
 from relive.authoring.case_file import own_problems
-from relive.authoring.learning.proposal import values_of
-from relive.authoring.learning.tools import ToolSurvey
+from relive.authoring.learn.proposal import values_of
+from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.pin import Pinned
 from relive.authoring.staging import publish, put, staging
 from relive.authoring.validation import case_problems
-from relive.cases.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
-from relive.cases.keys import FOLLOW_RECORDING, merge, read_case_keys
-from relive.cases.snapshot import Stems
-from relive.cases.start import turns_to_send
-from relive.cases.suite_file import toml_bytes, with_rules
+from relive.data.errors import SuiteError
+from relive.data.findings import printable
 from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
-from relive.model.findings import printable
 from relive.redaction.redactor import Redactor, masked_counts, redact_recording
-from relive.run.judging import judgements
+from relive.run.grading.judging import judgements
+from relive.run.llm.asking import Llm
 from relive.run.transcript import Transcript
+from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
+from relive.suites.keys import FOLLOW_RECORDING, merge, read_case_keys
+from relive.suites.snapshot import Stems
+from relive.suites.start import turns_to_send
+from relive.suites.suite_file import toml_bytes, with_rules
 from relive.values.display import show
-from relive.world.llm.asking import Llm
 
 # These say what a tool is. Its other settings are rules, which a bad session must not teach.
 _TOOL_FACTS = ("writes", "guessed", "error_when", "ignore", "returns")

@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.authoring.learning.proposal import Proposal, Proposals, values_of
+from relive.authoring.learn.proposal import Proposal, Proposals, values_of
 from relive.authoring.playback import play, without_outsiders
-from relive.cases.case import Case
-from relive.cases.folder import parse_toml, read_text
-from relive.cases.keys import merge
+from relive.data.errors import SuiteError
+from relive.data.findings import Finding
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
-from relive.model.findings import Finding
+from relive.suites.case import Case
+from relive.suites.folder import parse_toml, read_text
+from relive.suites.keys import merge
 
 # The rules that `pin` can learn, by the code of the finding that breaks one, and how a case is let off.
 _CASE_RULES = {"ungrounded_fact": "grounded", "over_max_repeats": "max_repeats"}

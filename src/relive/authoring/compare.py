@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from relive.authoring.proposals import propose_keys
-from relive.cases.case import Case
-from relive.cases.folder import CASE_SUFFIX, read_cases
 from relive.formats.fixture import SUFFIX
 from relive.formats.recording import Recording
+from relive.suites.case import Case
+from relive.suites.folder import CASE_SUFFIX, read_cases
 
 
 def case_for(path: Path, recording: Recording, other: Recording) -> Case:

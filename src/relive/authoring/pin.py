@@ -9,23 +9,23 @@ from typing import Any
 from msgspec import Struct
 
 from relive.authoring.case_file import CaseFile, marks_bad, own_problems
-from relive.authoring.learning.proposal import Proposal, Proposals, values_of
-from relive.authoring.learning.rules import RuleSurvey
-from relive.authoring.learning.session import Session
-from relive.authoring.learning.tools import ToolSurvey
+from relive.authoring.learn.proposal import Proposal, Proposals, values_of
+from relive.authoring.learn.rules import RuleSurvey
+from relive.authoring.learn.session import Session
+from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.proposals import as_settings
 from relive.authoring.staging import publish, put, staging
-from relive.cases.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
-from relive.cases.keys import merge, read_case_keys
-from relive.cases.snapshot import Stems
-from relive.cases.start import turns_to_send
-from relive.cases.suite_file import case_file_bytes, with_rules
+from relive.data.errors import SuiteError
+from relive.data.findings import printable
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
-from relive.model.findings import printable
 from relive.redaction.redactor import masked_counts, redact_recording
+from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
+from relive.suites.keys import merge, read_case_keys
+from relive.suites.snapshot import Stems
+from relive.suites.start import turns_to_send
+from relive.suites.suite_file import case_file_bytes, with_rules
 from relive.values.display import show
 
 # Each pooled recording is read for each case that names it, so a huge pool would be quadratic.

@@ -4,15 +4,15 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from relive.cases.case import Case
-from relive.cases.start import prompt_of, turns_to_send
+from relive.data.evidence import Exchange
+from relive.data.findings import Finding, ReplayCheck
 from relive.formats.recording import Recording
-from relive.model.calls import Exchange
-from relive.model.findings import Finding, ReplayCheck
 from relive.run.attempt import Attempt
+from relive.stubs.tools.recorded import RecordedWorld
+from relive.suites.case import Case
+from relive.suites.start import prompt_of, turns_to_send
 from relive.values.display import as_text
 from relive.values.keys import same
-from relive.world.tools.recorded import RecordedWorld
 
 
 def without_outsiders(case: Case) -> Case:

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from relive.authoring.learning.proposal import Proposals, values_of
-from relive.authoring.learning.rules import required_reads
-from relive.authoring.learning.session import Session
-from relive.authoring.learning.tools import ToolSurvey
+from relive.authoring.learn.proposal import Proposals, values_of
+from relive.authoring.learn.rules import required_reads
+from relive.authoring.learn.session import Session
+from relive.authoring.learn.tools import ToolSurvey
+from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
-from relive.model.settings import ToolSettings
 from relive.values.failures import matches_error
 
 

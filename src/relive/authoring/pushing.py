@@ -5,10 +5,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.cases import task_keys
-from relive.cases.folder import CASE_SUFFIX, SUITE_FILE, read_cases
-from relive.cases.keys import merge, read_case_keys
-from relive.cases.sync.folder_side import (
+from relive.data.errors import ReliveError
+from relive.data.settings import Task
+from relive.formats.fixture import load_fixture
+from relive.remote.connection import Connection, ServerError
+from relive.remote.sessions import session_path
+from relive.remote.task_sets import TaskSet, find_whole_set, save_set, save_task
+from relive.remote.uploads import store_session
+from relive.rules.contracts import contradictions
+from relive.suites import task_keys
+from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_cases
+from relive.suites.keys import merge, read_case_keys
+from relive.suites.sync.folder_side import (
     FolderCase,
     FolderSide,
     base_of,
@@ -16,8 +24,8 @@ from relive.cases.sync.folder_side import (
     case_conflict,
     pushed_id,
 )
-from relive.cases.sync.merging import Base, Parts, differences, merge_changes, parts_of, table_of
-from relive.cases.sync.record import (
+from relive.suites.sync.merging import Base, Parts, differences, merge_changes, parts_of, table_of
+from relive.suites.sync.record import (
     AgreedCase,
     AgreedRecording,
     Record,
@@ -25,17 +33,9 @@ from relive.cases.sync.record import (
     read_record,
     write_record,
 )
-from relive.cases.sync.tasks import RECORDING, pushed_base, pushed_settings, settings_parts, task_parts
-from relive.cases.task_keys import FILE_NAME, PUSHED, SESSION, TRACE, link
-from relive.formats.fixture import load_fixture
-from relive.model.errors import ReliveError
-from relive.model.settings import Task
-from relive.remote.connection import Connection, ServerError
-from relive.remote.sessions import session_path
-from relive.remote.task_sets import TaskSet, find_whole_set, save_set, save_task
-from relive.remote.uploads import store_session
+from relive.suites.sync.tasks import RECORDING, pushed_base, pushed_settings, settings_parts, task_parts
+from relive.suites.task_keys import FILE_NAME, PUSHED, SESSION, TRACE, link
 from relive.values.tagged import to_json
-from relive.verdict.contracts import contradictions
 
 _STALE = 412
 _TRIES = 5

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from relive.cases.folder import CASE_SUFFIX, SUITE_FILE
+from relive.data.errors import ReliveError
 from relive.formats.files import drafts_folder
 from relive.formats.fixture import SUFFIX
-from relive.model.errors import ReliveError
+from relive.suites.folder import CASE_SUFFIX, SUITE_FILE
 
 
 @contextmanager

@@ -5,14 +5,14 @@ from typing import Literal, NamedTuple
 
 from msgspec import structs
 
-from relive.cases.start import resolve_start, turns_to_send
+from relive.data.errors import SuiteError
+from relive.data.settings import BUDGET_KEYS, CaseKeys, ToolSettings, budget_limit
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
-from relive.model.settings import BUDGET_KEYS, CaseKeys, ToolSettings, budget_limit
 from relive.redaction.redactor import Redactor
+from relive.rules.contracts import contradictions, forbids, impossible_orders
+from relive.stubs.tools.recorded import RecordedWorld
+from relive.suites.start import resolve_start, turns_to_send
 from relive.values.failures import ERROR_PATTERNS
-from relive.verdict.contracts import contradictions, forbids, impossible_orders
-from relive.world.tools.recorded import RecordedWorld
 
 _USUAL_ERRORS = "(?i)" + "|".join(pattern.removeprefix("(?i)") for pattern in ERROR_PATTERNS)
 _CASE = "the case"

@@ -9,7 +9,7 @@ import click
 
 from relive import __version__
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED, complain
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 
 _COMMANDS = {
     "demo": "Record, pin, replay and accept a small agent, offline.",

@@ -3,17 +3,17 @@ from pathlib import Path
 
 import click
 
-from relive.authoring.accept.folder import SuiteFolder
-from relive.authoring.accept.plan import Named, review_suite
-from relive.authoring.accept.scenario_set import ServerSet
-from relive.authoring.accept.summary import describe
-from relive.cases.suite import Suite, open_suite
+from relive.authoring.mend.folder import SuiteFolder
+from relive.authoring.mend.plan import Named, review_suite
+from relive.authoring.mend.scenario_set import ServerSet
+from relive.authoring.mend.summary import describe
 from relive.cli.agent_options import AgentOptions, agent_options, selected
 from relive.cli.asking import confirm
 from relive.cli.output import FAILED, say, warn
 from relive.cli.progress import progress_bar
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.run.options import require_llm_for_judges
+from relive.suites.suite import Suite, open_suite
 from relive.values.display import count
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import click
 from msgspec import Struct
 
-from relive.cases.suite import Suite
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.run.exits import end_soon_after_shutdown
 from relive.run.external import ExternalAgent
 from relive.run.launch import FunctionAt, Launch
 from relive.run.options import NAMED_USERS, RunOptions
-from relive.world.tools.sources import MissPolicy
+from relive.stubs.tools.sources import MissPolicy
+from relive.suites.suite import Suite
 
 _OPTIONS = (
     click.option("--agent", metavar="MODULE:FUNCTION", help="The Python agent to replay."),
@@ -162,12 +162,12 @@ def _with_one_agent(command: Callable[..., Any]) -> Callable[..., Any]:
         if headers and agent_url is None:
             raise click.UsageError("'--agent-header' goes with '--agent-url'.")
         if agent_url is not None:
-            from relive.adapters.external.url import UrlAgent
+            from relive.connect.external.url import UrlAgent
 
             named = {name.strip(): value.strip() for name, value in map(_read_header, headers)}
             command(agent=UrlAgent(agent_url, headers=named, listen=listen, advertise=advertise), **options)
         elif agent_command is not None:
-            from relive.adapters.external.command import CommandAgent
+            from relive.connect.external.command import CommandAgent
 
             command(agent=CommandAgent(agent_command, listen=listen, advertise=advertise), **options)
         elif listen or advertise:

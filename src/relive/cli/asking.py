@@ -2,7 +2,7 @@
 
 import click
 
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 
 
 def confirm(question: str) -> bool:

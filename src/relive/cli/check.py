@@ -5,10 +5,10 @@ import click
 
 from relive.authoring.checking.breaks import BreakKind
 from relive.authoring.checking.check import CaseCheck, Survivor, check_case
-from relive.cases.suite import open_suite
 from relive.cli.agent_options import selected
 from relive.cli.output import COULD_NOT_RUN, FAILED, say
-from relive.model.findings import Status
+from relive.data.findings import Status
+from relive.suites.suite import open_suite
 from relive.values.display import count
 
 _BREAKS: dict[BreakKind, str] = {

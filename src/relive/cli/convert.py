@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from relive.cases.snapshot import Stems
 from relive.cli.output import COULD_NOT_RUN
 from relive.cli.sources import Sources
 from relive.cli.tally import Tally
+from relive.data.errors import FormatError
 from relive.formats.writing import write_file, writer_named
-from relive.model.errors import FormatError
+from relive.suites.snapshot import Stems
 
 
 @click.command("convert")

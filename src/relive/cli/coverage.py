@@ -5,11 +5,11 @@ from datetime import datetime
 import click
 
 from relive.authoring.picking.coverage import Coverage, Covered, coverage, covered_by
-from relive.cases.suite import open_suite
 from relive.cli.output import COULD_NOT_RUN, say
 from relive.cli.sources import Sources, source_options
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.redaction.redactor import Redactor
+from relive.suites.suite import open_suite
 from relive.values.display import count
 
 _KINDS = {

@@ -6,19 +6,19 @@ from typing import Any
 
 import click
 
-from relive.authoring.accept.folder import SuiteFolder
-from relive.authoring.accept.plan import Named, review_suite
-from relive.authoring.accept.summary import describe
+from relive.authoring.mend.folder import SuiteFolder
+from relive.authoring.mend.plan import Named, review_suite
+from relive.authoring.mend.summary import describe
 from relive.authoring.pin import pin
-from relive.cases.suite import open_suite
+from relive.capture.recorder.session import record
 from relive.cli.output import say
+from relive.data.report import ReplayReport
 from relive.demo import shop, support
 from relive.formats.recording import Recording
-from relive.model.report import ReplayReport
-from relive.recorder.session import record
 from relive.run.agents import Agent
 from relive.run.options import RunOptions
 from relive.run.source import suite
+from relive.suites.suite import open_suite
 from relive.values.display import show
 
 

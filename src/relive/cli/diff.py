@@ -9,9 +9,9 @@ from relive.authoring.playback import play
 from relive.cli.output import COULD_NOT_RUN, say
 from relive.cli.report_options import exit_code
 from relive.cli.sources import Sources
+from relive.data.errors import FormatError
+from relive.data.report import ReplayReport
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
-from relive.model.report import ReplayReport
 
 
 @click.command("diff")

@@ -8,7 +8,7 @@ from click.core import ParameterSource
 
 from relive.cli.output import say, warn
 from relive.cli.serve import connect, database_options, say_key_pair
-from relive.model import times
+from relive.data import times
 
 
 @click.group()

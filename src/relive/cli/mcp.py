@@ -8,10 +8,10 @@ import click
 
 from relive.cli.output import say, warn
 from relive.cli.report_options import exit_code
+from relive.data.errors import ReliveError
+from relive.data.findings import ReplayCheck
+from relive.data.report import ReplayReport
 from relive.formats.files import write_atomically
-from relive.model.errors import ReliveError
-from relive.model.findings import ReplayCheck
-from relive.model.report import ReplayReport
 from relive.reports import json_report
 from relive.values.display import count
 
@@ -32,7 +32,7 @@ def record(output: Path, redact: tuple[str, ...], server: tuple[str, ...]) -> No
 
     Give this to your MCP client in place of the server's own command. Every message is passed on unchanged.
     """
-    from relive.adapters.mcp import proxy
+    from relive.connect.mcp import proxy
 
     sys.exit(proxy.record(server, output, redact, warn))
 
@@ -49,7 +49,7 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
     leaves. In a suite folder, FILE's case applies. With --port, FILE may be a suite folder, whose cases are
     served at /mcp/CASE.
     """
-    from relive.adapters.mcp.replay import Replay
+    from relive.connect.mcp.replay import Replay
 
     def write_json(report: ReplayReport) -> None:
         if json_path:
@@ -67,11 +67,11 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
     if json_path:
         _remove_old_verdict(json_path, file)
     if port is None:
-        from relive.adapters.mcp.stdio import serve_stdio
+        from relive.connect.mcp.stdio import serve_stdio
 
         serve_stdio(served)
     else:
-        from relive.adapters.mcp.streamable_http import serve_http
+        from relive.connect.mcp.streamable_http import serve_http
 
         place = "/CASE" if len(served.cases) > 1 else ""
         serve_http(served, port, lambda url: say(f"Serving {file} at {url}{place}"))

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from relive.cli.report_options import Publisher, report_options
-from relive.model.report import ReplayReport
+from relive.data.report import ReplayReport
 from relive.reports import shards
 
 

@@ -3,10 +3,10 @@
 import click
 
 from relive.cli.output import say, warn
+from relive.connect.model_server import ModelServer, refusing_misses, shared_matcher
+from relive.data.errors import ReliveError
 from relive.formats.reading import import_sessions
-from relive.model.errors import ReliveError
 from relive.values.display import count
-from relive.world.models.serving import ModelServer, refusing_misses, shared_matcher
 
 
 @click.command()

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from relive.model.findings import printable
+from relive.data.findings import printable
 
 FAILED = 1
 COULD_NOT_RUN = 2

@@ -10,23 +10,23 @@ from typing import Any
 import click
 
 from relive.authoring.bad_cases import BadRules, pin_bad
-from relive.authoring.learning.proposal import Proposals, values_of
+from relive.authoring.learn.proposal import Proposals, values_of
 from relive.authoring.picking.choosing import without_repeats
 from relive.authoring.picking.coverage import covered_by
 from relive.authoring.picking.stream import Picker, picking
 from relive.authoring.pin import Pinned, pin
-from relive.cases.folder import SUITE_FILE, read_cases, read_defaults
-from relive.cases.keys import read_case_keys
 from relive.cli.agent_options import read_llm
 from relive.cli.output import COULD_NOT_RUN, say, warn
 from relive.cli.sources import Sources, source_options
+from relive.data.errors import SuiteError
 from relive.formats.fixture import SUFFIX
-from relive.model.errors import SuiteError
 from relive.redaction.redactor import Redactor
 from relive.run.launch import FunctionAt
+from relive.run.llm.asking import Llm, LlmUsage
 from relive.run.options import RunOptions
+from relive.suites.folder import SUITE_FILE, read_cases, read_defaults
+from relive.suites.keys import read_case_keys
 from relive.values.display import count, show
-from relive.world.llm.asking import Llm, LlmUsage
 
 _MOST_WARNINGS = 20
 _MOST_REASONS = 3

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from relive.model.findings import ReplayCheck
+from relive.data.findings import ReplayCheck
 
 _COLOURS = {"PASS": "green", "FAIL": "red", "DRIFT": "yellow"}
 _ERASE_LINE_ABOVE = "\x1b[A\x1b[2K"

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
-from relive.cases.snapshot import Stems
 from relive.cli.output import COULD_NOT_RUN, complain, warn
 from relive.cli.tally import Tally
+from relive.data import times
+from relive.data.errors import FormatError, ReliveError
 from relive.formats.writing import write_file, writer_named
-from relive.model import times
-from relive.model.errors import FormatError, ReliveError
 from relive.remote.connection import ServerError
 from relive.remote.langfuse import Found, Langfuse
+from relive.suites.snapshot import Stems
 
 _AGE = re.compile(r"(\d{1,5})([mhd])")
 _SECONDS = {"m": 60, "h": 3600, "d": 86400}

@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from relive.authoring.pushing import push_suite
-from relive.cases.folder import CASE_SUFFIX, SUITE_FILE
 from relive.cli.output import COULD_NOT_RUN, complain, say, warn
+from relive.data.errors import ReliveError, SuiteError
 from relive.formats.fixture import SUFFIX
 from relive.formats.reading import read_sources
-from relive.model.errors import ReliveError, SuiteError
 from relive.redaction.redactor import Redactor
 from relive.remote.connection import Connection, ServerError
 from relive.remote.uploads import store_session
+from relive.suites.folder import CASE_SUFFIX, SUITE_FILE
 
 # What the server says of one session that it cannot take; the others may still fit.
 _UNFIT = (400, 413, 422)

@@ -12,10 +12,10 @@ import click
 import msgspec
 
 from relive.cli.output import DRIFTED, FAILED, INTERRUPTED, complain, say, warn
+from relive.data.comparison import Comparison
+from relive.data.errors import ReliveError, SuiteError
+from relive.data.report import ReplayReport
 from relive.formats.files import write_atomically
-from relive.model.comparison import Comparison
-from relive.model.errors import ReliveError, SuiteError
-from relive.model.report import ReplayReport
 from relive.reports import json_report
 from relive.values.display import count
 

@@ -5,18 +5,18 @@ from typing import Any, get_args
 
 import click
 
-from relive.cases.suite import Suite, open_suite
 from relive.cli.agent_options import AgentOptions, agent_options, selected
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
-from relive.model.errors import SuiteError
-from relive.model.report import ReplayReport
+from relive.data.errors import SuiteError
+from relive.data.report import ReplayReport
 from relive.run.launch import Launch
 from relive.run.options import require_llm_for_judges
 from relive.run.replay_case import ReplayCase
 from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
-from relive.world.tools.sources import MissPolicy
+from relive.stubs.tools.sources import MissPolicy
+from relive.suites.suite import Suite, open_suite
 
 
 @click.command("run")
@@ -126,9 +126,9 @@ def _run(
             runner = Runner(*stack.enter_context(launch.loaded()), ReplayCase, traces=traces)
             results = stack.enter_context(runner).run(suite.cases)
         else:
-            from relive.run.process_worker import ProcessWorker
-            from relive.run.ray_worker import ray_cluster
-            from relive.run.workers import WorkerPool
+            from relive.run.workers.pool import WorkerPool
+            from relive.run.workers.process import ProcessWorker
+            from relive.run.workers.ray_actors import ray_cluster
 
             source = (
                 stack.enter_context(ray_cluster(workers))

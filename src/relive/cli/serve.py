@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from relive.cli.output import say, warn
-from relive.model.errors import MissingExtraError, ReliveError
+from relive.data.errors import MissingExtraError, ReliveError
 
 if TYPE_CHECKING:
     from relive.server.store.database import Database

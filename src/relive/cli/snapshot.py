@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from relive.cases.scenario_sets import load_scenario_set
-from relive.cases.sync.fetching import ARCHIVE, snapshot_set
 from relive.cli.output import say, warn
+from relive.data.errors import SuiteError
 from relive.formats.fixture import SUFFIX
-from relive.model.errors import SuiteError
+from relive.suites.scenario_sets import load_scenario_set
+from relive.suites.sync.fetching import ARCHIVE, snapshot_set
 from relive.values.display import count
 
 

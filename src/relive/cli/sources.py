@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from relive.cli.output import complain
+from relive.data.errors import FormatError, SessionLoadError
 from relive.formats.reading import read_sources
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError, SessionLoadError
 
 
 def source_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,19 +4,19 @@ from pathlib import Path
 
 import click
 
-from relive.authoring.update import Plan, Updater, unused_fixtures
-from relive.cases.folder import CASE_SUFFIX, read_text
-from relive.cases.suite import open_suite
+from relive.authoring.mend.update import Plan, Updater, unused_fixtures
+from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.cli.agent_options import AgentOptions, agent_options, selected
 from relive.cli.asking import confirm
 from relive.cli.output import say
 from relive.cli.report_options import exit_code
+from relive.data.errors import SuiteError
+from relive.data.report import ReplayReport
 from relive.formats.files import drafts_folder, write_together, writing_in
 from relive.formats.fixture import SUFFIX
-from relive.intercept.live_tool import DECLARED, LiveTool, decorated_tools
-from relive.model.errors import SuiteError
-from relive.model.report import ReplayReport
 from relive.run.launch import import_tools
+from relive.suites.folder import CASE_SUFFIX, read_text
+from relive.suites.suite import open_suite
 from relive.values.display import count
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 import relive
-from relive.intercept.model_calls import ModelCall, begin_model_call
+from relive.capture.model_calls import ModelCall, begin_model_call
+from relive.data.history import Message
 from relive.messages.message import ToolCall, assistant_reply, calls_in, new_id
-from relive.model.history import Message
 
 PROMPT = "You are a shop's support agent. Verify the customer, then refund what arrived broken."
 _CUSTOMERS = ("ada", "ben", "cleo", "dev", "eva", "finn")

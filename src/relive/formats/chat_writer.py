@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import Any
 
+from relive.data.history import Message
+from relive.data.recording import APPROVAL_KEY, TOOL, Observation, ToolInfo, Turn
+from relive.data.text import text_of
 from relive.formats.chats.turns import Conversation
 from relive.formats.json_text import to_json_text
 from relive.formats.recording import Recording
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply
 from relive.messages.table import is_chat
-from relive.model.history import Message
-from relive.model.recording import APPROVAL_KEY, TOOL, Observation, ToolInfo, Turn
-from relive.model.text import text_of
 
 
 def to_chat(recording: Recording) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from io import BufferedReader, BytesIO
 from itertools import chain
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats.json_arrays import ArrayItems
 from relive.formats.json_text import parse_json
 from relive.formats.registry import known_names
-from relive.model.errors import FormatError
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 
 _DRAFT = re.compile(r"\.pin-[a-z0-9_]{8}")
 _DAY = 24 * 3600

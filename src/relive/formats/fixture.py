@@ -10,15 +10,15 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from relive.data.errors import FormatError
+from relive.data.history import History
+from relive.data.limits import TOO_DEEP, LimitError
+from relive.data.recording import TOOL
 from relive.formats.fixture_links import resolve_links
 from relive.formats.fixture_size import check_unfolded_size
 from relive.formats.fixture_writer import FORMAT_VERSION
 from relive.formats.http_model_calls import with_http_calls
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
-from relive.model.history import History
-from relive.model.limits import TOO_DEEP, LimitError
-from relive.model.recording import TOOL
 from relive.values.plain import check_depth
 from relive.values.tagged import from_json
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
+from relive.data.errors import FormatError
+from relive.data.history import History, Message
+from relive.data.recording import GENERATION, RecordingData
 from relive.messages.table import MessageTable, is_chat
-from relive.model.errors import FormatError
-from relive.model.history import History, Message
-from relive.model.recording import GENERATION, RecordingData
 from relive.values.tagged import to_json
 
 _LINKS = ("@messages", "@same", "@value")

@@ -3,10 +3,10 @@
 from itertools import accumulate
 from typing import Any
 
+from relive.data.history import History, Message
+from relive.data.limits import LimitError
+from relive.data.recording import RecordingData
 from relive.formats.fixture_links import Links
-from relive.model.history import History, Message
-from relive.model.limits import LimitError
-from relive.model.recording import RecordingData
 
 MAX_UNFOLDED_BYTES = 512 * 2**20
 UNFOLDS_TOO_FAR = (

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from relive.data.recording import GENERATION, Observation, RecordingData, Turn
 from relive.formats.files import write_atomically
 from relive.formats.fixture_links import Linker
-from relive.model.recording import GENERATION, Observation, RecordingData, Turn
 from relive.values.tagged import to_json
 
 FORMAT_VERSION = 1

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.errors import FormatError
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
 
 Read = Callable[[Any, Callable[[FormatError], None]], Iterable[Any]]
 """Takes a document, and where to report a part of it that had to be left out."""

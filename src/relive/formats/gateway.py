@@ -7,6 +7,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from relive.data import times
+from relive.data.errors import FormatError
+from relive.data.recording import GENERATION, TOOL, Observation, Turn
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
 from relive.formats.spans.assemble import turn_of
@@ -15,9 +18,6 @@ from relive.formats.spans.status import UNEXPLAINED
 from relive.formats.spans.tools import unwrap_call
 from relive.messages.envelopes import to_messages, to_reply
 from relive.messages.table import MessageTable, is_chat
-from relive.model import times
-from relive.model.errors import FormatError
-from relive.model.recording import GENERATION, TOOL, Observation, Turn
 from relive.values.plain import check_depth
 
 # The Python SDK's fixtures spell these fields of an observation in snake case.

@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
+from relive.data.errors import FormatError
+from relive.data.recording import Observation
 from relive.formats.recording import Recording
 from relive.messages.apis import api_at
 from relive.messages.apis.api import MALFORMED, Api, Body, is_error, without
 from relive.messages.apis.native import NATIVE_KEY
 from relive.messages.table import MessageTable
-from relive.model.errors import FormatError
-from relive.model.recording import Observation
 from relive.values.plain import check_depth
 
 HTTP_KEY = "relive.http"

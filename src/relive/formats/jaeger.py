@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from relive.data import times
+from relive.data.errors import FormatError
 from relive.formats.spans import otlp
 from relive.formats.spans.exports import listed, required_id
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import OnError, Span, read_each
-from relive.model import times
-from relive.model.errors import FormatError
 from relive.values.decoding import label, table
 from relive.values.plain import check_depth
 

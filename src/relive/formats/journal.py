@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from relive.data.errors import ReliveError
 from relive.formats.files import drafts_folder, write_together
-from relive.model.errors import ReliveError
 
 _JOURNAL = ".accepted"
 ABSENT = "absent"

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from io import BufferedReader
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats.json_text import check_sizes, within_limits
-from relive.model.errors import FormatError
 
 _CHUNK_BYTES = 2**20
 # A number or a word such as `-Infinity` that ends this near the end of the text may go on in the file.

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from relive.model.errors import FormatError
-from relive.model.limits import MAX_VALUE_BYTES, TOO_DEEP, LimitError
+from relive.data.errors import FormatError
+from relive.data.limits import MAX_VALUE_BYTES, TOO_DEEP, LimitError
 from relive.values.tagged import to_json
 
 # How deep a format's own structure may hold a value.

@@ -3,14 +3,14 @@
 import json
 from typing import Any
 
+from relive.data.errors import FormatError
+from relive.data.recording import Observation
 from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, events_in_payloads
 from relive.formats.spans.exports import listed, present, required_id, time_of, unread_fields
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import TRACE, OnError, Span, read_each
-from relive.model.errors import FormatError
-from relive.model.recording import Observation
 from relive.values.decoding import first_of, from_json_text, from_payload, items, label, named, table
 from relive.values.plain import check_depth
 

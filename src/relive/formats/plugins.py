@@ -6,8 +6,8 @@ from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
+from relive.data.errors import FormatError
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
 
 _T = TypeVar("_T")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import structs
 
+from relive.data.recording import GENERATION, TOOL, Observation, RecordingData, Turn, total_usage
 from relive.formats import fixture_writer
 from relive.formats.prompty_events.fields import NO_TIME, OWN_KEY, PARTS, USAGE_NAMES, text
 from relive.formats.prompty_events.turns import read_turn
-from relive.model.recording import GENERATION, TOOL, Observation, RecordingData, Turn, total_usage
 from relive.values.plain import fresh
 from relive.values.tagged import to_json
 

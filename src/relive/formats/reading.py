@@ -10,6 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from relive.data.errors import FormatError
+from relive.data.limits import TOO_DEEP
 from relive.formats.documents import SUFFIXES, documents
 from relive.formats.format import Format, Join
 from relive.formats.json_arrays import ArrayItems
@@ -18,8 +20,6 @@ from relive.formats.recording import Recording
 from relive.formats.registry import formats_named, known_names
 from relive.formats.spans import assemble
 from relive.formats.spans.held import HeldSpans
-from relive.model.errors import FormatError
-from relive.model.limits import TOO_DEEP
 from relive.values.plain import check_depth
 
 _MOST_NAMED = 50

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from relive.model.recording import RecordingData
+from relive.data.recording import RecordingData
 
 
 class Recording(RecordingData):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats import fixture, gateway
 from relive.formats.chats import adk, bedrock, chat_log, claude_code, codex, gemini, sharegpt, strands
 from relive.formats.format import Format, Read, joined_lines, whole_documents
@@ -11,7 +12,6 @@ from relive.formats.prompty import journal
 from relive.formats.prompty import session as prompty
 from relive.formats.recording import Recording
 from relive.formats.trace_formats import TRACE_FORMATS
-from relive.model.errors import FormatError
 
 ALIASES = {"fixture": "relive", "chat": "openai"}
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats import gateway, jaeger, langfuse, langsmith, tempo
 from relive.formats.format import Format, Read
 from relive.formats.spans import assemble, otlp
 from relive.formats.spans.pages import Page
-from relive.model.errors import FormatError
 
 
 def _traces(recognises: Callable[[Any], bool], read: Read) -> Format:

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.errors import FormatError
 from relive.formats import fixture, fixture_writer, prompty_writer
 from relive.formats.chat_writer import to_chat
 from relive.formats.documents import LINE_SUFFIXES, PROTOBUF_SUFFIXES, YAML_SUFFIXES
@@ -17,7 +18,6 @@ from relive.formats.plugins import plugins
 from relive.formats.recording import Recording
 from relive.formats.registry import ALIASES
 from relive.formats.spans import otlp_writer
-from relive.model.errors import FormatError
 
 
 class Writer(Struct, frozen=True):

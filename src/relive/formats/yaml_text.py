@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
+from relive.data.errors import FormatError
+from relive.data.limits import MAX_DEPTH, TOO_DEEP, LimitError
 from relive.formats.json_text import OWN_DEPTH, check_sizes
-from relive.model.errors import FormatError
-from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
 
 # Aliases may make a document this many times larger, or this large, whichever is more.
 _ALIAS_GROWTH = 20

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from relive.data.history import Message
 from relive.messages.content import plain_content
 from relive.messages.left_out import OTHER_CHOICES, LeftOut
 from relive.messages.message import ChatMessage
 from relive.messages.reading import CHAT_ROLES, ROLES, add_item, item_name, read_system, role_of
-from relive.model.history import Message
 from relive.values.decoding import first_of, structured, table
 
 # Keys under which a request, a reply or an agent's state holds its messages.

@@ -4,15 +4,14 @@ Recordings store a message as a dict in the shape of OpenAI's chat API, because 
 that looks inside one reads it with `ChatMessage.of`, and code that makes one ends with `stored()`.
 """
 
-import json
 from typing import Any
 from uuid import uuid4
 
 from msgspec import UNSET, Struct, structs
 
-from relive.model.history import Message
-from relive.model.text import text_of
-from relive.values.decoding import json_text, label
+from relive.data.history import Message
+from relive.data.text import text_of
+from relive.values.decoding import json_text, label, opened
 
 _CALL_FIELDS = frozenset({"id", "type", "function", "custom", "name", "arguments", "args"})
 _MESSAGE_FIELDS = frozenset(
@@ -55,7 +54,7 @@ class ToolCall(Struct):
     @property
     def input(self) -> dict[str, Any] | None:
         """The arguments, or None if they are not a JSON object."""
-        value = None if self.arguments is None else parsed(self.arguments.strip() or "{}")
+        value = None if self.arguments is None else opened(self.arguments.strip() or "{}")
         return value if type(value) is dict else None
 
     def stored(self) -> dict[str, Any]:
@@ -141,13 +140,3 @@ def joined_reply(pieces: list[ChatMessage]) -> Message:
 
 def new_id(prefix: str) -> str:
     return f"{prefix}_{uuid4().hex}"
-
-
-def parsed(text: Any) -> Any:
-    """The object or array that a text holds as JSON, or else the text."""
-    if isinstance(text, str) and text.lstrip()[:1] in ("{", "["):
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            return text
-    return text

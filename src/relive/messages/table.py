@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from relive.model.history import History, Message
+from relive.data.history import History, Message
 
 
 def is_chat(value: Any) -> bool:

@@ -10,18 +10,18 @@ from typing import Any
 
 import pytest
 
-from relive.cases.case import Case
-from relive.cases.scenario_sets import ScenarioSet
-from relive.cases.suite import open_suite
-from relive.intercept.leases import Lease
-from relive.model.errors import ReliveError, SuiteError
-from relive.model.findings import Finding, ReplayCheck
+from relive.capture.leases import Lease
+from relive.data.errors import ReliveError, SuiteError
+from relive.data.findings import Finding, ReplayCheck
 from relive.pytest.failures import is_own_failure
 from relive.run.attempt import Attempt
 from relive.run.exits import exits_guarded
 from relive.run.replay_case import AttemptLog, ReplayCase
+from relive.stubs.stubs import Stubs
+from relive.suites.case import Case
+from relive.suites.scenario_sets import ScenarioSet
+from relive.suites.suite import open_suite
 from relive.values.exceptions import message_of
-from relive.world.stubs import Stubs
 
 _SEVERITY = ("PASS", "DRIFT", "FAIL")
 

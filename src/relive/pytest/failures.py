@@ -10,8 +10,8 @@ from typing import Any
 
 import pytest
 
-from relive.model.errors import StubMissError
-from relive.model.findings import ReplayCheck
+from relive.data.errors import StubMissError
+from relive.data.findings import ReplayCheck
 from relive.run.replay_case import ReplayCase
 
 _VERDICT_FIELDS = ("passed", "status", "drift", "findings")

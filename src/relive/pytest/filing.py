@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from relive.model.report import ReplayReport
+from relive.data.report import ReplayReport
 from relive.pytest.cases import CaseTest
 from relive.redaction.redactor import Redactor
 from relive.run.filing import ServerFiler

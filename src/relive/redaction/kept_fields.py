@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 
 KEEP = "keep:"
 

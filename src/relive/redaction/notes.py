@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from relive.model.recording import RecordingData
+from relive.data.recording import RecordingData
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.redaction.secret_places import Place
 

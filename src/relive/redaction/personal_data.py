@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.redaction.secret_shapes import WORD_START
 from relive.redaction.spans import Span, compiled
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
-from relive.model.recording import RecordingData
+from relive.data.recording import RecordingData
 from relive.redaction.json_spans import looks_like_json, spans_in_json
 from relive.redaction.kept_fields import field_key, is_keep_entry, kept_names
 from relive.redaction.known_secrets import KnownSecrets

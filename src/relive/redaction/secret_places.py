@@ -8,8 +8,8 @@ from uuid import UUID
 
 from msgspec import Struct, structs
 
-from relive.model.history import History, Message
-from relive.model.recording import GENERATION, Observation
+from relive.data.history import History, Message
+from relive.data.recording import GENERATION, Observation
 from relive.redaction.kept_fields import KEEP, field_key
 from relive.redaction.secret_names import is_doubtful_name, is_secret_name
 from relive.values.plain import Opaque

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from relive.capture.scope import LIVE
+from relive.capture.threads import run_in
+from relive.data.errors import ReliveError
 from relive.formats.fixture import load_fixture
 from relive.formats.recording import Recording
-from relive.intercept.scope import LIVE
-from relive.intercept.threads import run_in
-from relive.model.errors import ReliveError
 from relive.remote.connection import ServerError
 from relive.remote.settings import Settings, read_settings
 from relive.remote.spool import log, spool, spool_and_warn, spool_folder, upload

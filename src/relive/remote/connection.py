@@ -12,8 +12,8 @@ from urllib.parse import quote, urlencode
 
 from msgspec import Struct
 
-from relive.model.errors import SessionLoadError
-from relive.model.findings import printable
+from relive.data.errors import SessionLoadError
+from relive.data.findings import printable
 from relive.remote.settings import API, Settings, read_settings
 
 if TYPE_CHECKING:

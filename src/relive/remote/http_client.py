@@ -13,7 +13,7 @@ import urllib3
 from msgspec import Struct
 from urllib3 import exceptions
 
-from relive.intercept.scope import narrowed
+from relive.capture.scope import narrowed
 
 # A server or a firewall may have dropped an older connection without a word.
 _IDLE_SECONDS = 4

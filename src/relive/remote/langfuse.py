@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.errors import FormatError
 from relive.formats import langfuse
 from relive.formats.recording import Recording
 from relive.formats.spans import assemble
-from relive.model.errors import FormatError
 from relive.remote.connection import Connection, Retries, ServerError
 from relive.remote.settings import API, langfuse_settings
 from relive.values.decoding import label, table

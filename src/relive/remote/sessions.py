@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from relive.data.errors import FormatError, SessionLoadError
 from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError, SessionLoadError
 from relive.remote.connection import Connection, segment
 from relive.values.decoding import table
 

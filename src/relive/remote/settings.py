@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from relive.model.errors import SessionLoadError
+from relive.data.errors import SessionLoadError
 
 API = "/api/public"
 _NAMES = ("HOST", "PUBLIC_KEY", "SECRET_KEY")

@@ -8,10 +8,10 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
+from relive.data.errors import ReliveError
 from relive.formats.files import write_atomically
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.model.errors import ReliveError
 from relive.remote.connection import Connection
 from relive.remote.settings import Settings, read_settings
 from relive.remote.uploads import digest, store_new_session

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.model.settings import Task
+from relive.data.settings import Task
 from relive.remote.connection import Connection, ServerError, segment
 
 _PAGE_SIZE = 200

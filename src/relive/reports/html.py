@@ -6,8 +6,8 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from relive.model.causes import shared_causes
-from relive.model.report import ReplayReport
+from relive.data.causes import shared_causes
+from relive.data.report import ReplayReport
 from relive.reports.templating import environment
 
 # Past this many cases, calls that match are counted and not listed, which keeps the file small.

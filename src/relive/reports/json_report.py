@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from relive.model.findings import ReplayCheck
-from relive.model.report import ReplayReport
+from relive.data.findings import ReplayCheck
+from relive.data.report import ReplayReport
 
 
 def render(report: ReplayReport, baseline: dict[str, Any] | None = None) -> str:

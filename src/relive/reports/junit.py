@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from relive.model.causes import ranked_findings
-from relive.model.findings import printable, show_score
-from relive.model.report import ReplayReport
+from relive.data.causes import ranked_findings
+from relive.data.findings import printable, show_score
+from relive.data.report import ReplayReport
 
 # The figure would take the place of the option that has its name.
 _FIGURES = {"llm": "llm usage"}

@@ -2,8 +2,8 @@
 
 import re
 
-from relive.model.findings import printable
-from relive.model.report import ReplayReport
+from relive.data.findings import printable
+from relive.data.report import ReplayReport
 
 # GitHub cuts a comment at 65,536 characters.
 _MOST_DETAIL = 50_000

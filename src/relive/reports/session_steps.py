@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from relive.model.recording import GENERATION, TOOL, Observation, Turn
-from relive.model.text import text_of
+from relive.data.recording import GENERATION, TOOL, Observation, Turn
+from relive.data.text import text_of
 from relive.values.failures import has_failed
 
 _MEDIA = ("image", "audio", "video", "document", "file")

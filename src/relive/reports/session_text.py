@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from relive.data.recording import GENERATION, Observation, total_usage
 from relive.formats.recording import Recording
-from relive.model.recording import GENERATION, Observation, total_usage
 from relive.reports.session_steps import Step, is_failure, steps_of
 from relive.values.display import as_text, count, show, show_call
 

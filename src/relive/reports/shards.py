@@ -5,8 +5,8 @@ from itertools import zip_longest
 
 from msgspec import structs
 
-from relive.model.errors import FormatError
-from relive.model.report import ReplayReport
+from relive.data.errors import FormatError
+from relive.data.report import ReplayReport
 
 
 def merge(reports: Sequence[ReplayReport]) -> ReplayReport:

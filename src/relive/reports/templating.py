@@ -10,8 +10,8 @@ from urllib.parse import quote
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from relive.model.causes import ranked_findings
-from relive.model.findings import Conversations, ShownTurn, Step, printable, show_score
+from relive.data.causes import ranked_findings
+from relive.data.findings import Conversations, ShownTurn, Step, printable, show_score
 
 _LONGEST_UNFOLDED = 6
 

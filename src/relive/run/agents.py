@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.run.external import ExternalAgent
 from relive.values.signatures import signature_of
 

@@ -13,21 +13,22 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.cases.case import Case
+from relive.data.calls import Call
+from relive.data.evidence import Evidence, Exchange, Outcome
+from relive.data.findings import Finding, ReplayCheck
+from relive.data.recording import total_usage
 from relive.formats.recording import Recording
-from relive.model.calls import Call, Evidence, Exchange, Outcome
-from relive.model.findings import Finding, ReplayCheck
-from relive.model.recording import total_usage
 from relive.redaction.redactor import Redactor
-from relive.run.grades import Grades, grade_findings
+from relive.rules.grades import Grades, grade_findings
+from relive.rules.judge import judge
+from relive.run.llm.asking import LlmUsage
 from relive.run.replay_trace import replay_recording
 from relive.run.shown_turns import conversations
-from relive.verdict.judge import judge
+from relive.run.users.user import RecordedTurn
+from relive.stubs.stubs import Stubs
+from relive.stubs.tools.sources import StubOptions
+from relive.suites.case import Case
 from relive.verdict.wording import Wording
-from relive.world.llm.asking import LlmUsage
-from relive.world.stubs import Stubs
-from relive.world.tools.sources import StubOptions
-from relive.world.users.user import RecordedTurn
 
 _STRICT = StubOptions()
 

@@ -9,31 +9,31 @@ from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from relive.cases.start import turn_messages
-from relive.model.calls import Exchange
-from relive.model.findings import Finding, ReplayCheck
+from relive.data.evidence import Exchange
+from relive.data.findings import Finding, ReplayCheck
 from relive.run.agents import Agent
-from relive.run.assertions import assertion_findings
 from relive.run.attempt import Attempt
 from relive.run.external import AgentFailure, AgentLink
+from relive.run.grading.assertions import assertion_findings
+from relive.run.grading.replay_view import ReplayView
+from relive.run.llm.asking import Llm
 from relive.run.options import RunOptions
 from relive.run.own_code import OwnCode, off_the_loop
 from relive.run.replay_trace import observed_calls
-from relive.run.replay_view import ReplayView
 from relive.run.transcript import Transcript
 from relive.run.turn_taking import TurnTaking
+from relive.run.users.user import UserMessage
+from relive.stubs.clock import recorded_time
+from relive.suites.start import turn_messages
 from relive.values.display import as_text
 from relive.values.exceptions import message_of
 from relive.values.plain import fresh
-from relive.world.clock import recorded_time
-from relive.world.llm.asking import Llm
-from relive.world.users.user import UserMessage
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from relive.run.grading.scorers import Scorer
     from relive.run.loop import AgentLoop
-    from relive.run.scorers import Scorer
 
 _OWN_CODE = str(Path(__file__).parents[1])
 
@@ -144,7 +144,7 @@ class Conversation:
         attempt = self.attempt
         has_judge = attempt.loaded.keys.judge and self._options.llm is not None
         if (has_judge or self._scorers) and attempt.exchanges and not attempt.skipped:
-            from relive.run.grading import ask_judge, run_scorers
+            from relive.run.grading.graders import ask_judge, run_scorers
 
             if has_judge:
                 ask_judge(attempt, self._llm(), self._own)

@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from typing import Any, NoReturn
 
-from relive.intercept.scope import current
-from relive.model.errors import ReliveError
-from relive.model.findings import Finding
+from relive.capture.scope import current
+from relive.data.errors import ReliveError
+from relive.data.findings import Finding
 
 _CUT_SHORT = "the process was told to exit in the middle of a replay, so the run has no verdict"
 _GRACE_SECONDS = 2

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.intercept.leases import Lease
-from relive.model.calls import Evidence
-from relive.model.findings import Finding
+from relive.capture.leases import Lease
+from relive.data.evidence import Evidence
+from relive.data.findings import Finding
 from relive.run.attempt import Attempt
 
 

@@ -11,16 +11,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from relive.cases.case import Case
-from relive.cases.scenario_sets import ScenarioSet
+from relive.data.findings import ReplayCheck
+from relive.data.recording import REPLAY_ENVIRONMENT
+from relive.data.report import ReplayReport
 from relive.formats.recording import Recording
-from relive.model.findings import ReplayCheck
-from relive.model.recording import REPLAY_ENVIRONMENT
-from relive.model.report import ReplayReport
 from relive.redaction.redactor import redact_recording
 from relive.remote.connection import ServerError, segment
 from relive.remote.uploads import digest, post_spans, put_recording
 from relive.run.provenance import fingerprint, says_what_runs
+from relive.suites.case import Case
+from relive.suites.scenario_sets import ScenarioSet
 
 SCORE_NAME = "replay"
 

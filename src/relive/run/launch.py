@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from relive.model.errors import SuiteError
+from relive.data.errors import SuiteError
 from relive.run.agents import Agent, import_object
 from relive.run.exits import exits_guarded
 from relive.run.external import ExternalAgent
@@ -45,7 +45,7 @@ class Launch(Struct):
         with ExitStack() as stack:
             stack.enter_context(exits_guarded())
             if self.options.model == "recorded" and isinstance(self.agent, str):
-                from relive.intercept.clients import prepare_recorded
+                from relive.capture.clients import prepare_recorded
 
                 # The agent's module may build its client, and so want a key, as it is imported.
                 stack.enter_context(prepare_recorded())

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from relive.cases.case import Case
-from relive.model.errors import SuiteError
-from relive.run.assertions import Assertion
+from relive.data.errors import SuiteError
+from relive.run.grading.assertions import Assertion
+from relive.stubs.sandbox.sandbox import OpenSandbox
+from relive.stubs.tools.sources import StubOptions
+from relive.suites.case import Case
 from relive.values.signatures import signature_of
-from relive.world.sandbox.sandbox import OpenSandbox
-from relive.world.tools.sources import StubOptions
 
 NAMED_USERS = ("recorded", "simulated")
 _PASS_LLM = "pass llm=, or --llm NAME --llm-url URL"

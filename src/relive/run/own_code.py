@@ -9,10 +9,10 @@ from contextvars import copy_context
 from functools import cached_property
 from typing import Any
 
-from relive.intercept.scope import narrowed
+from relive.capture.scope import narrowed
 from relive.run.attempt import Attempt
-from relive.world.stubs import Stubs
-from relive.world.tools.sources import StubOptions
+from relive.stubs.stubs import Stubs
+from relive.stubs.tools.sources import StubOptions
 
 
 class OwnCode:

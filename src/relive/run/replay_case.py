@@ -4,20 +4,20 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from relive.cases.case import Case
-from relive.cases.start import prompt_of
+from relive.data.errors import SuiteError
+from relive.data.findings import Finding, ReplayCheck
+from relive.data.history import Message
+from relive.data.settings import Task
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
-from relive.model.findings import Finding, ReplayCheck
-from relive.model.history import Message
-from relive.model.settings import Task
 from relive.run.agents import Agent, AnyAgent
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.runner import Runner
+from relive.stubs.stubs import Stubs
+from relive.stubs.tools.sources import Fallback, Local, MissPolicy, StubOptions
+from relive.suites.case import Case
+from relive.suites.start import prompt_of
 from relive.values.plain import fresh
-from relive.world.stubs import Stubs
-from relive.world.tools.sources import Fallback, Local, MissPolicy, StubOptions
 
 
 class AttemptLog:

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from relive.cases.suite import Suite, open_scenario_set
-from relive.model.report import ReplayReport
+from relive.data.report import ReplayReport
 from relive.run.agents import Agent, AnyAgent
-from relive.run.assertions import Assertion
+from relive.run.grading.assertions import Assertion
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
 from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
-from relive.world.sandbox.sandbox import OpenSandbox
-from relive.world.tools.sources import Fallback, Local, MissPolicy
+from relive.stubs.sandbox.sandbox import OpenSandbox
+from relive.stubs.tools.sources import Fallback, Local, MissPolicy
+from relive.suites.suite import Suite, open_scenario_set
 
 
 class ReplaySuite:
@@ -110,8 +110,8 @@ class ReplaySuite:
 
     def snapshot(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write a folder that runs with no server, and return the paths of its cases' recordings."""
-        from relive.cases.snapshot import snapshot
-        from relive.cases.sync.fetching import snapshot_set
+        from relive.suites.snapshot import snapshot
+        from relive.suites.sync.fetching import snapshot_set
 
         if held := self._suite.scenario_set:
             return snapshot_set(held, self._suite.cases, Path(directory)).warned()

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from relive.data import times
+from relive.data.calls import Call
+from relive.data.evidence import Exchange
+from relive.data.recording import REPLAY_ENVIRONMENT, TOOL, Observation, Turn
 from relive.formats.recording import Recording
-from relive.model import times
-from relive.model.calls import Call, Exchange
-from relive.model.recording import REPLAY_ENVIRONMENT, TOOL, Observation, Turn
+from relive.stubs.stubs import Stubs
 from relive.values.plain import freeze, fresh
-from relive.world.stubs import Stubs
 
 
 def observed_calls(log: Sequence[Call]) -> list[Observation]:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from relive.cases.suite import Suite
-from relive.model.errors import ReliveError, SuiteError
-from relive.model.findings import ReplayCheck
-from relive.model.report import ReplayReport, RunInterrupted
+from relive.data.errors import ReliveError, SuiteError
+from relive.data.findings import ReplayCheck
+from relive.data.report import ReplayReport, RunInterrupted
 from relive.redaction.redactor import Redactor
 from relive.remote.settings import read_settings
 from relive.run.launch import Launch
 from relive.run.options import RunOptions
 from relive.run.provenance import git_commit, name_of, named_options
 from relive.run.runner import CaseResult
+from relive.suites.suite import Suite
 from relive.values.exceptions import message_of
 
 if TYPE_CHECKING:

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
 
-from relive.cases.case import Case
+from relive.capture.leases import Lease
+from relive.data.findings import ReplayCheck
 from relive.formats.recording import Recording
-from relive.intercept.leases import Lease
-from relive.model.findings import ReplayCheck
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
 from relive.run.conversation import Conversation
 from relive.run.exits import abandon_pool_threads, exits_guarded
+from relive.run.gate.repeats import combine
 from relive.run.options import RunOptions
-from relive.run.repeats import combine
+from relive.suites.case import Case
 
 if TYPE_CHECKING:
+    from relive.run.grading.scorers import Scorer
     from relive.run.loop import AgentLoop
-    from relive.run.scorers import Scorer
 
 # Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
 POLL_SECONDS = 0.2
@@ -65,7 +65,7 @@ class Runner:
         self.options = options
         self._scorers: list[Scorer] = []
         if options.scorers:
-            from relive.run.scorers import as_scorers
+            from relive.run.grading.scorers import as_scorers
 
             self._scorers = as_scorers(options.scorers)
         self._traces = traces

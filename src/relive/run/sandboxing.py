@@ -7,24 +7,24 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from relive.cases.case import LoadedCase
+from relive.data.calls import Arguments, RecordedCall
+from relive.data.errors import SuiteError
+from relive.data.findings import Finding
+from relive.data.recording import APPROVAL_KEY, TOOL
 from relive.formats.recording import Recording
-from relive.model.calls import Arguments, RecordedCall
-from relive.model.errors import SuiteError
-from relive.model.findings import Finding
-from relive.model.recording import APPROVAL_KEY, TOOL
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
+from relive.stubs.sandbox.baseline import Baseline, Play, PlayedCall
+from relive.stubs.sandbox.generated import Period
+from relive.stubs.sandbox.sandbox import Sandbox
+from relive.stubs.sandbox.tools import OpenTools, answer_changes
+from relive.stubs.stubs import Stubs
+from relive.stubs.tools.recorded import RecordedWorld
+from relive.stubs.tools.sources import Answer, StubOptions, ToolRequest
+from relive.suites.case import LoadedCase
 from relive.values.exceptions import message_of
 from relive.values.plain import first_opaque, freeze, fresh
 from relive.verdict.wording import Wording
-from relive.world.sandbox.baseline import Baseline, Play, PlayedCall
-from relive.world.sandbox.generated import Period
-from relive.world.sandbox.sandbox import Sandbox
-from relive.world.sandbox.tools import OpenTools, answer_changes
-from relive.world.stubs import Stubs
-from relive.world.tools.recorded import RecordedWorld
-from relive.world.tools.sources import Answer, StubOptions, ToolRequest
 
 Read = Callable[[Any], Awaitable[Any]]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from relive.model.calls import Exchange
-from relive.model.findings import Conversations, ShownTurn
+from relive.data.evidence import Exchange
+from relive.data.findings import Conversations, ShownTurn
 from relive.redaction.redactor import Redactor
-from relive.world.users.user import RecordedTurn, words_of
+from relive.run.users.user import RecordedTurn, words_of
 
 _MOST_TURNS = 40
 _TURNS_BEFORE_PARTING = 5

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def suite(source: str | os.PathLike[str], **connection: Any) -> "ReplaySuite":
     """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
-    from relive.cases.suite import open_suite
     from relive.run.replay_suite import ReplaySuite
+    from relive.suites.suite import open_suite
 
     return ReplaySuite(open_suite(source, **connection))

@@ -5,10 +5,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Any
 
-from relive.cases.start import prompt_of, turn_messages
+from relive.data.history import Message
+from relive.data.recording import FETCHED_KEY, Observation, Turn
 from relive.messages.message import ChatMessage, ToolCall, calls_in, reply_text
-from relive.model.history import Message
-from relive.model.recording import FETCHED_KEY, Observation, Turn
+from relive.suites.start import prompt_of, turn_messages
 from relive.values.decoding import json_text
 
 # What OpenAI and Anthropic both allow in a tool's name and in a call's id.

@@ -5,18 +5,18 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.cases.start import turn_messages
-from relive.model.findings import Finding
-from relive.model.settings import budget_limit
+from relive.data.findings import Finding
+from relive.data.settings import budget_limit
 from relive.run.attempt import Attempt
+from relive.run.llm.asking import Llm
 from relive.run.options import RunOptions
 from relive.run.own_code import OwnCode
+from relive.run.users.recorded import RecordedUser
+from relive.run.users.user import User, UserError, UserMessage, asks_question, words_of
+from relive.stubs.clock import CLOCK_TURN
+from relive.suites.start import turn_messages
 from relive.values.display import count
 from relive.values.plain import fresh
-from relive.world.clock import CLOCK_TURN
-from relive.world.llm.asking import Llm
-from relive.world.users.recorded import RecordedUser
-from relive.world.users.user import User, UserError, UserMessage, asks_question, words_of
 
 
 class TurnTaking:
@@ -32,13 +32,13 @@ class TurnTaking:
         self._sent: set[int | None] = {0}
         self._user: User = RecordedUser(self._recorded)
         if callable(function := options.user):
-            from relive.world.users.function import FunctionUser
+            from relive.run.users.function import FunctionUser
 
             self._user = FunctionUser(
                 self._recorded, lambda: own.call(function, public_case, self._history())
             )
         elif not self.is_scripted:
-            from relive.world.users.simulated import SimulatedUser
+            from relive.run.users.simulated import SimulatedUser
 
             history = attempt.loaded.history
             self._user = SimulatedUser(self._recorded, history, llm(), attempt.redactor)

@@ -3,7 +3,7 @@
 import logging
 from functools import cache
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 
 log = logging.getLogger("relive")
 

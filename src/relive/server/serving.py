@@ -12,7 +12,7 @@ import uvicorn
 from starlette.applications import Starlette
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 from relive.server.api.span_worker import start_worker
 from relive.server.errors import Unavailable, hint, log
 from relive.server.store.database import Database

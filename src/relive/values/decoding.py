@@ -4,12 +4,13 @@ import ast
 import json
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from relive.model.limits import MAX_DEPTH
+from relive.data.limits import MAX_DEPTH, LimitError
 from relive.values.plain import check_depth, freeze
 from relive.values.tagged import to_json
 
@@ -40,6 +41,14 @@ def from_json_text(value: Any) -> Any:
 def from_payload(value: Any) -> Any:
     """The same for what people say, where `42` and `true` are words."""
     return from_json_text(value) if type(value) is str and value.lstrip()[:1] in ("{", "[", '"') else value
+
+
+def opened(value: Any) -> Any:
+    """The table or list that a text holds as JSON. Any other value comes back as it is."""
+    if type(value) is str and value.lstrip()[:1] in ("{", "["):
+        with suppress(LimitError, RecursionError):
+            return from_json_text(value)
+    return value
 
 
 def from_literal(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from relive.model.text import text_of
+from relive.data.text import text_of
 from relive.values.tagged import to_json
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode

@@ -4,8 +4,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from relive.model.errors import RecordedToolError
-from relive.model.recording import Raised
+from relive.data.errors import RecordedToolError
+from relive.data.recording import Raised
 from relive.values.plain import first_opaque, freeze, fresh
 
 

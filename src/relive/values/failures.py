@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from relive.model.recording import Observation
+from relive.data.recording import Observation
 from relive.values.decoding import from_payload
 from relive.values.tagged import to_json
 

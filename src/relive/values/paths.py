@@ -1,41 +1,43 @@
-"""Places inside a value: finding the ones that differ, and leaving some out."""
+"""Places inside a value: walking them, changing them and leaving some out."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
-from relive.values.keys import same
+from relive.values.decoding import opened
 
-ABSENT: Any = object()
 Path = tuple[Any, ...]
+_HOLDERS = (dict, list, tuple, set, frozenset)
 
 
-class Difference(NamedTuple):
-    path: Path
-    old: Any
-    new: Any
+def walk(value: Any, *, opening: bool = False) -> Iterator[tuple[Path, Any]]:
+    """A value and all that is in it, in order, each with its place. `opening` looks into JSON texts too."""
+    pending: list[tuple[Path, Any]] = [((), value)]
+    while pending:
+        path, value = pending.pop()
+        value = opened(value) if opening else value
+        yield path, value
+        if isinstance(value, _HOLDERS):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += [((*path, step), item) for step, item in items][::-1]
 
-    @property
-    def is_name(self) -> bool:
-        """A field came or went, as opposed to a value that changed."""
-        return self.old is ABSENT or self.new is ABSENT
+
+def leaves(value: Any, *, opening: bool = False) -> Iterator[tuple[Path, Any]]:
+    """The single values of `walk`."""
+    return (each for each in walk(value, opening=opening) if not isinstance(each[1], _HOLDERS))
 
 
-def differences(old: Any, new: Any, path: Path = ()) -> Iterator[Difference]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key))
-    elif isinstance(old, list | tuple) and isinstance(new, list | tuple) and len(old) == len(new):
-        inner = [
-            difference
-            for index, pair in enumerate(zip(old, new, strict=True))
-            for difference in differences(*pair, (*path, index))
-        ]
-        if len(inner) > 1 and all(len(difference.path) == len(path) + 1 for difference in inner):
-            yield Difference(path, old, new)
-        else:
-            yield from inner
-    elif not same(old, new):
-        yield Difference(path, old, new)
+def mapped(value: Any, change: Callable[[Path, Any], Any], path: Path = ()) -> Any:
+    """A copy in which each single value is what `change` makes of it."""
+    if isinstance(value, dict):
+        return {key: mapped(item, change, (*path, key)) for key, item in value.items()}
+    if isinstance(value, _HOLDERS):
+        return type(value)(mapped(item, change, (*path, index)) for index, item in enumerate(value))
+    return change(path, value)
+
+
+def field_of(path: Path) -> tuple[str, ...]:
+    """A place without its positions in lists, as settings name it."""
+    return tuple(str(step) for step in path if type(step) is not int)
 
 
 def spell(path: Path) -> str:

@@ -16,7 +16,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
+from relive.data.limits import MAX_DEPTH, TOO_DEEP, LimitError
 from relive.values.descriptions import NOT_LOADED, UNLOADED_MARK, describe, may_load, stored_field
 
 _SCALARS = frozenset(

@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from relive.model.errors import FormatError
-from relive.model.history import History
+from relive.data.errors import FormatError
+from relive.data.history import History
 from relive.values.plain import Opaque, freeze
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

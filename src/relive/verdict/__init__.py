@@ -1,1 +1,1 @@
-"""From a contract, a call log and an outcome to findings. No input or output."""
+"""From findings to a status, with the alignment and wording that explain it."""

@@ -4,14 +4,21 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Hashable, Sequence
 
-from relive.model.calls import Call, Evidence, RecordedCall
-from relive.model.findings import Step
+from msgspec import Struct
+
+from relive.data.calls import Call, RecordedCall
+from relive.data.evidence import Evidence
+from relive.data.findings import Step
 from relive.verdict.nearest import changes, nearest
-from relive.verdict.review import AlignedCall
 from relive.verdict.wording import Wording, turn_number
 
 _WIDTH = 400
 _MOST_PAIRED = 200
+
+
+class AlignedCall(Struct):
+    tool: str
+    step: Step
 
 
 def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording) -> list[AlignedCall]:

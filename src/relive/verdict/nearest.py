@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-from relive.model.calls import Call, RecordedCall
+from relive.data.calls import Call, RecordedCall
 from relive.redaction.bindings import Bindings
 from relive.redaction.placeholders import PREFIX
+from relive.values.diff import ABSENT, Difference, differences
 from relive.values.keys import same
 from relive.values.names import name_words
-from relive.values.paths import ABSENT, Difference, differences
 
 # Ranking is for explanations and `reuse`, so a huge recording gets a good candidate and not the best.
 _MOST_CANDIDATES = 500

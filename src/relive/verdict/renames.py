@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from relive.model.calls import Call, Evidence, RecordedCall
+from relive.data.calls import Call, RecordedCall
+from relive.data.evidence import Evidence
 from relive.values.tool_names import meanings, sounds_like_write
 from relive.verdict.nearest import changes, likeness, nearest, renamed_arguments
 

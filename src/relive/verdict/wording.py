@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from relive.model.calls import Call, RecordedCall
-from relive.model.findings import Change
+from relive.data.calls import Call, RecordedCall
+from relive.data.findings import Change
 from relive.redaction.redactor import Redactor
+from relive.values.diff import ABSENT, Difference
 from relive.values.display import show, show_call
-from relive.values.paths import ABSENT, Difference, spell
+from relive.values.paths import spell
 
 _MOST_CHANGES = 12
 _CONTEXT = 30

@@ -16,9 +16,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pydantic_ai.models.function import FunctionModel
 
 from relive import ReplayCase, import_sessions
+from relive.data.recording import APPROVAL_KEY
 from relive.formats import langsmith
 from relive.formats.spans import assemble, otlp
-from relive.model.recording import APPROVAL_KEY
 from tests.formats.spans.building import asks, calls, chat, document, recording, says, span, told, tool, user
 from tests.formats.spans.test_langsmith_exports import Scripted
 

@@ -5,7 +5,7 @@ from json import dumps
 import pytest
 
 from relive import ReplayCase, import_sessions
-from relive.model.errors import RecordedToolError
+from relive.data.errors import RecordedToolError
 from tests.formats.spans.building import (
     CHAT,
     TOOL,

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from relive import ReplayCase, ReplaySuite, import_sessions, load_fixture
+from relive.data.errors import FormatError
 from relive.formats import langfuse
 from relive.formats.spans import assemble
-from relive.model.errors import FormatError
 from tests.formats.spans.building import calls
 from tests.support.agents import repeating
 

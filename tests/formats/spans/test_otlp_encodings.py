@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from relive.data import times
+from relive.data.errors import FormatError
+from relive.data.recording import Observation, ToolInfo, Turn
 from relive.formats.recording import Recording
 from relive.formats.spans import assemble, otlp
-from relive.model import times
-from relive.model.errors import FormatError
-from relive.model.recording import Observation, ToolInfo, Turn
 from tests.formats.spans.building import asks, calls, document, recording, says, span, tool, user
 
 VALUES = {"text": "é", "empty": "", "no": False, "int": -(2**63), "real": 0.5, "deep": [{"a": [0]}]}

@@ -3,8 +3,8 @@ from json import dumps
 import pytest
 
 from relive import ReplayCase, StubMissError
+from relive.data.recording import Observation
 from relive.formats.spans.tools import unwrap_call
-from relive.model.recording import Observation
 from tests.formats.spans.building import asks, calls, chat, recording, says, span, told, tool, user
 
 CITY = {"city": "Oslo"}

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import relive
+from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Observation, Turn
 from relive.run.replay_case import case_behind
 from tests.remote.shop import session
 from tests.support.agents import repeating

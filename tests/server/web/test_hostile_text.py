@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import msgspec
 import pytest
 
+from relive.data.findings import Change, Finding, ReplayCheck, Step, TraceDiff
+from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
-from relive.model.findings import Change, Finding, ReplayCheck, Step, TraceDiff
-from relive.model.recording import Observation, Turn
 from relive.server.web.addresses import Fields, url
 from tests.support.browser import sign_in
 from tests.support.pages import MARKUP, Document, Visitor

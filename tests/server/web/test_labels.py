@@ -5,8 +5,8 @@ import json
 import pytest
 
 import relive
+from relive.data.recording import Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Turn
 from tests.support.pages import MARKUP, Visitor
 from tests.support.proxies import pgbouncer
 from tests.support.runs import FiledSet

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 import relive
+from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Observation, Turn
 from relive.reports import session_text
 from relive.reports.session_steps import steps_of
 from tests.support.browser import quiet_page, sign_in

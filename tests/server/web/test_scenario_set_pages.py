@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 import relive
+from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Observation, Turn
 from tests.support.agents import repeating
 from tests.support.pages import Document
 

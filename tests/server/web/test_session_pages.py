@@ -2,10 +2,10 @@ import json
 from decimal import Decimal
 
 import relive
+from relive.data import times
+from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
 from relive.formats.spans.otlp_writer import write_json
-from relive.model import times
-from relive.model.recording import Observation, Turn
 from relive.server.web.turns import ShownTurn
 
 LONG_AGO = "2020-03-04T10:00:00.000000000Z"

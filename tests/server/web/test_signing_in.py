@@ -5,8 +5,8 @@ from contextlib import closing
 import httpx
 import pytest
 
+from relive.data.recording import Turn
 from relive.formats.recording import Recording
-from relive.model.recording import Turn
 from relive.server.store.projects import revoke_key
 from relive.server.web import passes
 from relive.server.web.sign_in import sign_in_link

@@ -7,16 +7,16 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from msgspec import structs
 
 from relive.authoring.checking.changes import changed_arguments, changed_fact, with_text_replaced
-from relive.authoring.learning.session import record_ids
-from relive.authoring.learning.tools import guess_writes
-from relive.cases.case import LoadedCase
+from relive.authoring.learn.session import record_ids
+from relive.authoring.learn.tools import guess_writes
+from relive.data.calls import RecordedCall
+from relive.data.recording import Observation
 from relive.formats.recording import Recording
-from relive.model.calls import RecordedCall
-from relive.model.recording import Observation
+from relive.suites.case import LoadedCase
 from relive.values.display import as_text, show
-from relive.values.facts import Fact, find_facts
 from relive.values.names import name_words, word_set
 from relive.values.paths import spell
+from relive.values.text.facts import Fact, find_facts
 
 BreakKind = Literal["dropped", "doubled", "changed", "moved", "reply"]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from relive.model.calls import Arguments
-from relive.model.settings import ToolSettings
-from relive.values.facts import Fact, find_facts, same_fact
+from relive.data.calls import Arguments
+from relive.data.settings import ToolSettings
 from relive.values.paths import Path, parse, places, replaced
+from relive.values.text.facts import Fact, find_facts, same_fact
 
 
 class ChangedArguments(NamedTuple):

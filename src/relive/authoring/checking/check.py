@@ -9,11 +9,11 @@ from relive.authoring.checking.breaks import Break, BreakKind, breaks
 from relive.authoring.checking.remedies import JUDGE, remedies
 from relive.authoring.playback import play, without_outsiders
 from relive.authoring.validation import case_problems
-from relive.cases.case import Case
-from relive.model.errors import ReliveError
-from relive.model.findings import Status
-from relive.model.settings import budget_limit
+from relive.data.errors import ReliveError
+from relive.data.findings import Status
+from relive.data.settings import budget_limit
 from relive.redaction.redactor import Redactor
+from relive.suites.case import Case
 
 _ON_DRIFT = "relive run --fail-on-drift"
 

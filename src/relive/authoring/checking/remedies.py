@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from relive.authoring.checking.breaks import Break
-from relive.model.settings import CaseKeys, ToolSettings
+from relive.data.settings import CaseKeys, ToolSettings
 from relive.values.display import show
 
 JUDGE = 'judge = ["The replies give the same information as the recording"]'

@@ -6,16 +6,16 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from relive.authoring.learning.tools import guess_writes
-from relive.cases.start import turns_to_send
+from relive.authoring.learn.tools import guess_writes
+from relive.data.recording import FETCHED_KEY, Observation, Turn
+from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
-from relive.model.recording import FETCHED_KEY, Observation, Turn
-from relive.model.settings import ToolSettings
+from relive.stubs.tools.recorded import current_names
+from relive.suites.start import turns_to_send
 from relive.values.decoding import from_payload
 from relive.values.display import as_text
 from relive.values.failures import looks_failed
 from relive.values.names import word_set
-from relive.world.tools.recorded import current_names
 
 Kind = Literal["tool", "error", "message", "write", "pair", "writes", "ending", "request"]
 WORDINGS = ("message", "request")

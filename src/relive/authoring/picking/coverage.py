@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from relive.authoring.picking.behaviours import Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies
-from relive.cases.case import Case
+from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
-from relive.model.settings import ToolSettings
+from relive.suites.case import Case
 
 _MOST_EXAMPLES = 100_000
 

@@ -10,8 +10,8 @@ from typing import IO, NamedTuple
 from relive.authoring.picking.behaviours import WORDINGS, Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies, choose
 from relive.authoring.picking.coverage import Covered
+from relive.data.errors import ReliveError
 from relive.formats.recording import Recording
-from relive.model.errors import ReliveError
 
 SAMPLE_SIZE = 200
 """So many sessions, taken at random, are the evidence for rules beside the picked ones."""

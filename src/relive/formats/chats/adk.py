@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.gemini import as_reply, snake_case
 from relive.formats.chats.items import Item, decision, objects, without
 from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.recording import Recording
 from relive.messages.left_out import LeftOut
-from relive.model.errors import FormatError
 from relive.values.decoding import first_of, items, label, table
 
 _CONFIRMATION = "adk_request_confirmation"

@@ -4,6 +4,8 @@ import re
 from collections.abc import Container, Iterator
 from typing import Any
 
+from relive.data.errors import FormatError
+from relive.data.recording import ToolInfo
 from relive.formats.chats import responses, vercel
 from relive.formats.chats.items import objects
 from relive.formats.chats.turns import Conversation
@@ -13,8 +15,6 @@ from relive.messages.left_out import OTHER_CHOICES, LeftOut, left_out_warnings
 from relive.messages.message import ChatMessage, ToolCall
 from relive.messages.parts import TYPED
 from relive.messages.reading import CHAT_ROLES, read_messages, role_of
-from relive.model.errors import FormatError
-from relive.model.recording import ToolInfo
 from relive.values.decoding import first_of, label
 from relive.values.plain import check_depth
 

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from relive.data.errors import FormatError
+from relive.data.recording import APPROVAL_KEY, REJECTED
+from relive.data.text import text_of
 from relive.formats.chats import chat_log
 from relive.formats.chats.items import (
     UNKNOWN_LINES,
@@ -17,9 +20,6 @@ from relive.formats.chats.items import (
 from relive.formats.format import joined_lines
 from relive.formats.recording import Recording
 from relive.messages.left_out import LeftOut
-from relive.model.errors import FormatError
-from relive.model.recording import APPROVAL_KEY, REJECTED
-from relive.model.text import text_of
 from relive.values.decoding import first_of, label, table
 
 _SPEAKERS = ("user", "assistant")

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from relive.data.errors import FormatError
+from relive.data.recording import APPROVAL_KEY, REJECTED
+from relive.data.text import text_of
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import UNKNOWN_LINES, Item, context, objects, without
 from relive.formats.format import joined_lines
 from relive.formats.recording import Recording
 from relive.messages.left_out import LeftOut
-from relive.model.errors import FormatError
-from relive.model.recording import APPROVAL_KEY, REJECTED
-from relive.model.text import text_of
 from relive.values.decoding import first_of, label, table
 
 _KINDS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")

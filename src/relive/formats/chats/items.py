@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from relive.model.recording import APPROVAL_KEY, APPROVED, REJECTED
+from relive.data.recording import APPROVAL_KEY, APPROVED, REJECTED
 from relive.values.decoding import items
 
 Item = dict[str, Any]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import Item, objects, without
 from relive.formats.format import whole_documents
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
 from relive.values.decoding import first_of, items, json_text, structured, table
 
 _KEYS = ("conversations", "conversation", "messages")

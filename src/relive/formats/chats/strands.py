@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import Item, without
 from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.json_text import load_json
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
 from relive.values.decoding import first_of, table
 
 _SNAPSHOTS = "scopes/agent/*/snapshots/snapshot_latest.json"

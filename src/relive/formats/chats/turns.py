@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import UNSET
 
+from relive.data.history import History, Message
+from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation, Turn
 from relive.formats.chats.items import MODEL_CALL_KEY
 from relive.formats.json_text import read_arguments, to_json_text
 from relive.messages.message import ChatMessage, ToolCall
-from relive.model.history import History, Message
-from relive.model.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation, Turn
 from relive.values.decoding import first_of, label, table
 
 _NO_REASON = "the call was rejected"

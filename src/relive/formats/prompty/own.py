@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats import fixture
 from relive.formats.prompty_events.fields import OWN_KEY, PARTS, records, table, text
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
 
 _STARTS = ("llm_start", "tool_execution_start", "status")
 

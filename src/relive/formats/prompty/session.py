@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.prompty import own
 from relive.formats.prompty_events.fields import PARTS, records, table, text
 from relive.formats.prompty_events.turns import read_turn
 from relive.formats.recording import Recording
-from relive.model.errors import FormatError
 from relive.values.plain import check_depth
 
 _HELD = (*PARTS, "turns", "summary", "redaction")

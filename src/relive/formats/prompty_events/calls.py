@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.recording import TOOL, Observation
 from relive.formats.json_text import read_arguments
 from relive.formats.prompty_events.fields import table, text
-from relive.model.recording import TOOL, Observation
 
 _REQUESTS = ("tool_call_start", "permission_requested", "tool_execution_start")
 _RESULTS = ("tool_execution_complete", "tool_result", "tool_call_complete")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from relive.model.errors import FormatError
+from relive.data.errors import FormatError
 
 PARTS = ("events", "checkpoints", "trajectory", "files", "refs")
 USAGE_NAMES = {"input": "promptTokens", "output": "completionTokens", "total": "totalTokens"}

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from relive.data import times
+from relive.data.errors import FormatError
+from relive.data.recording import GENERATION, Observation, Turn
+from relive.data.text import user_text
 from relive.formats.prompty_events.calls import CallLog
 from relive.formats.prompty_events.fields import NO_TIME, USAGE_NAMES, records, table, text
-from relive.model import times
-from relive.model.errors import FormatError
-from relive.model.recording import GENERATION, Observation, Turn
-from relive.model.text import user_text
 
 
 def read_turn(trace: dict[str, Any], index: int) -> tuple[Turn, list[str]]:

@@ -7,8 +7,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from relive.data.errors import FormatError
 from relive.formats.spans.raw import RawSpan
-from relive.model.errors import FormatError
 
 
 def translated(raw: RawSpan) -> dict[str, Any]:

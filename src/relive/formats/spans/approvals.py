@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 
+from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
 from relive.formats.spans.pauses import (
     PAUSED,
     decisions_in,
@@ -14,7 +15,6 @@ from relive.formats.spans.pauses import (
 )
 from relive.formats.spans.requests import requests_in
 from relive.formats.spans.tools import marks, request_signature, signature
-from relive.model.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
 from relive.values.decoding import json_text
 
 RAN_THOUGH_REJECTED = "relive.ran"

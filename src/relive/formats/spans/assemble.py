@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from relive.data.history import History
+from relive.data.recording import GENERATION, TOOL, Observation, ToolInfo, Turn
 from relive.formats.recording import Recording
 from relive.formats.spans.approvals import RAN_THOUGH_REJECTED
 from relive.formats.spans.calls import reconcile
@@ -17,8 +19,6 @@ from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
 from relive.messages.left_out import left_out_warnings
 from relive.messages.table import MessageTable, is_chat
-from relive.model.history import History
-from relive.model.recording import GENERATION, TOOL, Observation, ToolInfo, Turn
 
 _WRAPPERS = ("SPAN", "AGENT", "CHAIN")
 _UNKNOWN = ToolInfo()

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
+from relive.data.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation, ToolInfo
 from relive.formats.spans.approvals import decide, join_paused
 from relive.formats.spans.handoffs import retype_handoffs
 from relive.formats.spans.requests import Request, decoded_arguments, requests_of
@@ -22,7 +23,6 @@ from relive.formats.spans.tools import (
     unwrap_call,
 )
 from relive.messages.envelopes import messages_in
-from relive.model.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation, ToolInfo
 from relive.values.decoding import json_text, label, table
 from relive.values.keys import contains, same, value_key
 from relive.values.names import name_words

@@ -5,12 +5,12 @@ A run that paused goes on in a new trace. With no span around the agent's loop, 
 
 from collections.abc import Hashable
 
+from relive.data.history import Message
+from relive.data.recording import GENERATION, TOOL, Observation
 from relive.formats.spans.pauses import is_paused, resumption
 from relive.formats.spans.requests import Request, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import marks, request_signature
-from relive.model.history import Message
-from relive.model.recording import GENERATION, TOOL, Observation
 
 Trace = list[Span]
 

@@ -1,6 +1,6 @@
 """Where each dialect keeps each fact. In every row the first key that a span has wins."""
 
-from relive.model.recording import GENERATION, TOOL
+from relive.data.recording import GENERATION, TOOL
 
 
 def own(*names: str) -> tuple[str, ...]:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from relive.data.history import Message
+from relive.data.recording import Observation
 from relive.formats.spans import dialects
 from relive.messages.envelopes import to_messages
 from relive.messages.left_out import LeftOut
-from relive.model.history import Message
-from relive.model.recording import Observation
 from relive.values.decoding import first_of, from_json_text, items, table
 
 Events = list[tuple[str, dict[str, Any]]]

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from relive.data import times
+from relive.data.errors import FormatError
+from relive.data.recording import Stored
 from relive.formats.json_text import OWN_DEPTH, parse_json
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import Span
-from relive.model import times
-from relive.model.errors import FormatError
-from relive.model.recording import Stored
 from relive.values.plain import check_depth
 from relive.values.tagged import from_json, to_json
 

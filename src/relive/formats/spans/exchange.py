@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from relive.data.history import Message
+from relive.data.recording import Observation
+from relive.data.text import text_of, user_text
 from relive.formats.spans.printed import is_printed, unprinted
 from relive.formats.spans.requests import newest_first, requests_in, without_relayed
 from relive.messages.envelopes import messages_in
-from relive.model.history import Message
-from relive.model.recording import Observation
-from relive.model.text import text_of, user_text
 from relive.values.decoding import first_of
 
 _PROMPT_KEYS = ("task", "user_msg", "user_prompt", "input_text", "contents")

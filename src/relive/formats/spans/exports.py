@@ -4,8 +4,8 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from relive.model import times
-from relive.model.errors import FormatError
+from relive.data import times
+from relive.data.errors import FormatError
 from relive.values.decoding import first_of, label
 
 _CAPITAL = re.compile("[A-Z]")

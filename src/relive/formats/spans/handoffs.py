@@ -2,7 +2,7 @@
 
 import re
 
-from relive.model.recording import TOOL, Observation
+from relive.data.recording import TOOL, Observation
 from relive.values.decoding import json_text
 from relive.values.names import name_words
 

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from relive.data.errors import ReliveError
+from relive.data.recording import TOOL
 from relive.formats.spans.assemble import authority
 from relive.formats.spans.loops import Loops
 from relive.formats.spans.pages import UNFINISHED, Page, unfinished_sessions
 from relive.formats.spans.span import Span
-from relive.model.errors import ReliveError
-from relive.model.recording import TOOL
 
 _IN_MEMORY = 16 * 2**20
 

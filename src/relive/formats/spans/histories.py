@@ -3,9 +3,9 @@
 from collections import deque
 from typing import Any
 
+from relive.data.history import Message
 from relive.messages.envelopes import to_messages
 from relive.messages.left_out import LeftOut
-from relive.model.history import Message
 from relive.values.decoding import from_json_text
 
 _INTERLEAVED_CHATS = 32

@@ -2,11 +2,11 @@
 
 from collections.abc import Set
 
+from relive.data.history import Message
+from relive.data.recording import GENERATION
+from relive.data.text import text_of
 from relive.formats.spans.requests import newest_first, requests_in
 from relive.formats.spans.span import Span
-from relive.model.history import Message
-from relive.model.recording import GENERATION
-from relive.model.text import text_of
 
 _SEVERAL = ""
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from relive.data.limits import MAX_VALUE_BYTES, LimitError
+from relive.data.recording import GENERATION, TOOL, Observation
 from relive.formats.json_text import is_too_large
 from relive.formats.spans import dialects
 from relive.formats.spans.added_dialects import translated
@@ -12,8 +14,6 @@ from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.status import read_status
 from relive.formats.spans.tool_spans import read_tool
-from relive.model.limits import MAX_VALUE_BYTES, LimitError
-from relive.model.recording import GENERATION, TOOL, Observation
 from relive.values.decoding import (
     first_of,
     from_json_text,

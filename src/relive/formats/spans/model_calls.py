@@ -4,6 +4,8 @@ import re
 from itertools import takewhile
 from typing import Any
 
+from relive.data.history import Message
+from relive.data.recording import Observation
 from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, listed_events
 from relive.formats.spans.raw import Attributes, RawSpan
@@ -11,8 +13,6 @@ from relive.messages.envelopes import system_message, to_messages, to_reply
 from relive.messages.left_out import LeftOut
 from relive.messages.message import calls_in
 from relive.messages.table import is_chat
-from relive.model.history import Message
-from relive.model.recording import Observation
 from relive.values.decoding import (
     first_of,
     from_json_text,

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, Literal
 
+from relive.data import times
+from relive.data.errors import FormatError
+from relive.data.limits import MAX_DEPTH, TOO_DEEP, LimitError
 from relive.formats.spans.histories import Histories
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp_writer import write_json
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import OnError, Span, read_each
-from relive.model import times
-from relive.model.errors import FormatError
-from relive.model.limits import MAX_DEPTH, TOO_DEEP, LimitError
 
 __all__ = ["Half", "read_protobuf", "read_spans", "recognises", "write_json"]
 

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
+from relive.data import times
+from relive.data.history import History, Message
+from relive.data.limits import MIB, LimitError
+from relive.data.recording import GENERATION, TOOL, Observation, Turn
+from relive.data.text import text_of
 from relive.formats.recording import Recording
 from relive.formats.spans.exact import EXACT, exact_text
 from relive.formats.spans.requests import decoded_arguments
 from relive.formats.spans.span import TRACE, Span
 from relive.messages.envelopes import messages_in
 from relive.messages.message import calls_in
-from relive.model import times
-from relive.model.history import History, Message
-from relive.model.limits import MIB, LimitError
-from relive.model.recording import GENERATION, TOOL, Observation, Turn
-from relive.model.text import text_of
 from relive.values.decoding import json_text
 
 _OPERATIONS = {TOOL: "execute_tool", GENERATION: "chat", "AGENT": "invoke_agent", TRACE: "invoke_agent"}

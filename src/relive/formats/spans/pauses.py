@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
 from relive.formats.spans.events import kept_events
 from relive.formats.spans.span import TRACE, Span
-from relive.model.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
 from relive.values.decoding import structured
 
 PAUSED = "relive.paused"

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.history import History, Message
+from relive.data.recording import Observation
+from relive.data.text import text_of
 from relive.messages.message import calls_in
-from relive.model.history import History, Message
-from relive.model.recording import Observation
-from relive.model.text import text_of
 from relive.values.decoding import structured
 
 _REPLY_TOOLS = ("final_result", "final_answer")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from relive.model.errors import FormatError
-from relive.model.limits import TOO_DEEP, LimitError
-from relive.model.recording import Observation, Stored, ToolInfo
+from relive.data.errors import FormatError
+from relive.data.limits import TOO_DEEP, LimitError
+from relive.data.recording import Observation, Stored, ToolInfo
 
 TRACE = "TRACE"
 """The type of a span that stands for its trace as a whole. It fills the turn, and is no observation in it."""

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from relive.data.recording import Observation, Raised
 from relive.formats.spans import dialects
 from relive.formats.spans.raw import Attributes, RawSpan
-from relive.model.recording import Observation, Raised
 from relive.values.decoding import from_literal, label
 
 UNEXPLAINED = "failed with no message"

@@ -4,13 +4,13 @@ import json
 import re
 from typing import Any
 
+from relive.data.recording import Observation, ToolInfo
 from relive.formats.spans import dialects
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.status import UNEXPLAINED
 from relive.formats.spans.tools import unwrap_call
 from relive.messages.content import text_in_parts
-from relive.model.recording import Observation, ToolInfo
 from relive.values.decoding import first_of, from_json_text, from_literal, label, named
 
 # Some tracers give each stage of a call a span. Only its outcome is the call.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from relive.model.recording import Observation
+from relive.data.recording import Observation
 from relive.values.decoding import first_of, json_text, label, structured, table
 from relive.values.keys import value_key
 

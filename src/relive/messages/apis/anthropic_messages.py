@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator
 
+from relive.data.history import Message
 from relive.messages.apis.api import Api, Body, ModelReply, function_tool, pieces, usage_of, without
-from relive.messages.message import new_id, parsed, reply_calls, reply_text
+from relive.messages.message import new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
-from relive.model.history import Message
+from relive.values.decoding import opened
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
@@ -90,7 +91,7 @@ class AnthropicMessages(Api):
 
 
 def _input(arguments: str) -> Body:
-    value = parsed(arguments)
+    value = opened(arguments)
     return value if isinstance(value, dict) else {}
 
 

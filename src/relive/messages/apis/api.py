@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.history import Message
+from relive.data.recording import Observation
 from relive.messages.apis.native import difference, native_of, with_native
-from relive.model.history import Message
-from relive.model.recording import Observation
 
 Body = dict[str, Any]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from relive.messages.apis.api import Body, without
 from relive.messages.content import plain_content
-from relive.messages.message import parsed
+from relive.values.decoding import opened
 
 # A stream may repeat these in every chunk, where other texts come in parts.
 _SENT_WHOLE = ("role", "id", "type", "name", "namespace")
@@ -61,7 +61,7 @@ def _starts_anew(delta: Body, call: Body) -> bool:
         return False
     if delta.get("id") and call.get("id"):
         return True
-    is_whole = not isinstance(parsed(old.get("arguments") or ""), str)
+    is_whole = not isinstance(opened(old.get("arguments") or ""), str)
     return bool(new["name"] != old["name"] or (is_whole and new.get("arguments")))
 
 

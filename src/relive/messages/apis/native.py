@@ -10,7 +10,7 @@ how the real reply differs from the built one. So every field comes back, and no
 
 from typing import Any
 
-from relive.model.recording import Observation
+from relive.data.recording import Observation
 
 Body = dict[str, Any]
 

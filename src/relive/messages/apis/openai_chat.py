@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from relive.data.history import Message
+from relive.data.text import text_of
 from relive.messages.apis.api import Api, Body, ModelReply, pieces, usage_of, without
 from relive.messages.apis.chat_deltas import StreamedChoice
 from relive.messages.content import kind_of
 from relive.messages.message import new_id, reply_calls
-from relive.model.history import Message
-from relive.model.text import text_of
 
 # They pad or number one chunk, and say nothing of the reply.
 _OF_ONE_CHUNK = ("choices", "object", "obfuscation")

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator
 
+from relive.data.history import Message
 from relive.messages.apis.api import Api, Body, ModelReply, function_tool, pieces, usage_of, without
 from relive.messages.message import joined_reply, new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
-from relive.model.history import Message
 
 
 class OpenAIResponses(Api):

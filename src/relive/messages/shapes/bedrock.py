@@ -1,9 +1,9 @@
 """The content blocks of Bedrock's Converse API, which Strands uses and adds to."""
 
+from relive.data.text import text_of
 from relive.messages.content import text_in_parts
 from relive.messages.message import ChatMessage
 from relive.messages.shapes.shape import Part, Shape, read_answer, read_call
-from relive.model.text import text_of
 from relive.values.decoding import table
 
 

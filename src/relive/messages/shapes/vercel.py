@@ -1,9 +1,9 @@
 """The parts of the Vercel AI SDK's model messages."""
 
+from relive.data.recording import APPROVAL_KEY, REJECTED
 from relive.messages.content import plain_content
 from relive.messages.message import ChatMessage
 from relive.messages.shapes.shape import Part, Shape, read_answer, read_call
-from relive.model.recording import APPROVAL_KEY, REJECTED
 
 _OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 

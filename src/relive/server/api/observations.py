@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.model.recording import Observation
+from relive.data.recording import Observation
 from relive.server.api.lists import Limit
 from relive.server.api.replies import sessions as replies
 from relive.server.api.routing import Call, Names, Operation, strict_reply

@@ -18,9 +18,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from starlette.requests import Request
 from starlette.responses import Response
 
+from relive.data.limits import MAX_VALUE_BYTES, LimitError
 from relive.formats.spans.otlp import read_protobuf, read_spans
 from relive.formats.spans.span import OnError, Span
-from relive.model.limits import MAX_VALUE_BYTES, LimitError
 from relive.server.api import payloads
 from relive.server.api.replies.common import Exported, Status
 from relive.server.api.routing import PREFIX, Call, Operation, reply

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import ClientDisconnect, Request
 
-from relive.model.limits import MAX_DEPTH, MAX_REQUEST_BYTES, MAX_VALUE_BYTES, MIB, TOO_DEEP
+from relive.data.limits import MAX_DEPTH, MAX_REQUEST_BYTES, MAX_VALUE_BYTES, MIB, TOO_DEEP
 from relive.server.errors import Refusal, TooLarge, UnsupportedMedia
 
 _REQUEST_TOO_LARGE = (

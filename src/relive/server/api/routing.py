@@ -15,8 +15,8 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from relive.model.errors import FormatError
-from relive.model.limits import TOO_DEEP, LimitError
+from relive.data.errors import FormatError
+from relive.data.limits import TOO_DEEP, LimitError
 from relive.server.api import payloads
 from relive.server.api.replies.common import Message
 from relive.server.errors import Refusal, TooLarge, Unauthorized, Unavailable

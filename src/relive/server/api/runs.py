@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
-from relive.model import times
+from relive.data import times
 from relive.server.api.lists import Paged, list_rows, listed, where_given
 from relive.server.api.replies import runs as replies
 from relive.server.api.replies.common import Listed, Message

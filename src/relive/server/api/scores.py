@@ -8,8 +8,8 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.model import times
-from relive.model.errors import ReliveError
+from relive.data import times
+from relive.data.errors import ReliveError
 from relive.server.api import payloads
 from relive.server.api.lists import Paged, list_rows, where_given
 from relive.server.api.replies import scores as replies

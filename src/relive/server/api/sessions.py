@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Meta, Struct, field
 from starlette.responses import Response, StreamingResponse
 
+from relive.data.limits import MIB
 from relive.formats.fixture import import_document
-from relive.model.limits import MIB
 from relive.server.api import views
 from relive.server.api.lists import Paged, listed
 from relive.server.api.payloads import check_limits, parse_json

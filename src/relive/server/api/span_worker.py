@@ -17,11 +17,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.errors import FormatError
+from relive.data.limits import MIB
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp import Half, read_protobuf, read_spans
 from relive.formats.spans.raw import RawSpan
-from relive.model.errors import FormatError
-from relive.model.limits import MIB
 from relive.redaction.redactor import Redactor
 from relive.server.api import payloads
 from relive.server.errors import Unavailable, log

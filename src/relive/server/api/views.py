@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Row
 
-from relive.model import times
-from relive.model.history import History, Message
-from relive.model.recording import Observation, Turn, total_usage
+from relive.data import times
+from relive.data.history import History, Message
+from relive.data.recording import Observation, Turn, total_usage
 from relive.server.store.projects import Project
 from relive.server.store.summaries import from_lines
 from relive.server.web.addresses import url

@@ -6,13 +6,13 @@ from typing import Any
 import zstandard
 from msgspec import NODEFAULT, Struct, structs
 
+from relive.data.history import History
+from relive.data.recording import GENERATION, TOOL, Observation, Raised, ToolInfo, Turn
 from relive.formats.spans.assemble import authority, session_of, turn_of
 from relive.formats.spans.pauses import is_paused
 from relive.formats.spans.requests import requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.messages.table import is_chat
-from relive.model.history import History
-from relive.model.recording import GENERATION, TOOL, Observation, Raised, ToolInfo, Turn
 from relive.server.store.codec import compress, decode, encode
 from relive.server.store.messages import MessageTree, Numbers
 

@@ -9,7 +9,7 @@ import msgspec
 import zstandard
 from sqlalchemy import Dialect, LargeBinary, Text, TypeDecorator
 
-from relive.model import times
+from relive.data import times
 from relive.server.errors import Refusal
 from relive.values.tagged import from_json, to_json
 

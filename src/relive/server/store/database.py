@@ -30,7 +30,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from relive.model.errors import MissingExtraError, ReliveError
+from relive.data.errors import MissingExtraError, ReliveError
 from relive.server.errors import Unavailable
 
 FILE_NAME = "relive.db"

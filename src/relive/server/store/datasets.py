@@ -9,7 +9,6 @@ from typing import Annotated, Any, Final, Literal
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 
-from relive.cases import task_keys
 from relive.server.errors import Conflict, NotFound, Refusal, Taken
 from relive.server.store import last_push
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
@@ -18,6 +17,7 @@ from relive.server.store.inheriting import inherit
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import datasets, item_sources, items
+from relive.suites import task_keys
 from relive.values.tagged import to_json
 
 ACTIVE: Final = "ACTIVE"

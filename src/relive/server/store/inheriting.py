@@ -10,10 +10,10 @@ from typing import Any
 from msgspec import UNSET
 from sqlalchemy import Row
 
-from relive.cases import task_keys
-from relive.cases.sync.merging import Parts, differences, mark, parts_of, table_of
-from relive.model.errors import SuiteError
-from relive.model.settings import Task
+from relive.data.errors import SuiteError
+from relive.data.settings import Task
+from relive.suites import task_keys
+from relive.suites.sync.merging import Parts, differences, mark, parts_of, table_of
 from relive.values.tagged import from_json, to_json
 
 LISTS = ("expect_tools", "must_not_call", "says", "never_says", "judge", "redact", "also")

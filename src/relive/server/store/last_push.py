@@ -9,11 +9,11 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from relive.cases.sync.tasks import pushed_base, pushed_settings, task_parts
-from relive.cases.task_keys import PUSHED, set_defaults
-from relive.model.errors import SuiteError
-from relive.model.settings import Task
+from relive.data.errors import SuiteError
+from relive.data.settings import Task
 from relive.server.store.tasks import task_name
+from relive.suites.sync.tasks import pushed_base, pushed_settings, task_parts
+from relive.suites.task_keys import PUSHED, set_defaults
 from relive.values.tagged import to_json
 
 

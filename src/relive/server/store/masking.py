@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from relive.data.history import History, Message
+from relive.data.recording import GENERATION
 from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
 from relive.messages.table import is_chat
-from relive.model.history import History, Message
-from relive.model.recording import GENERATION
 from relive.redaction.notes import describe
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX
 from relive.redaction.redactor import Redactor

@@ -15,7 +15,7 @@ import zstandard
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from relive.model.history import History, Message
+from relive.data.history import History, Message
 from relive.server.store.codec import compress, decode, encode
 from relive.server.store.database import among, where_in
 from relive.server.store.schema import message_chunks

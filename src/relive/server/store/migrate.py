@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, inspect, text
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 from relive.server.errors import Unavailable, log
 from relive.server.store.database import WHOLE_DATABASE, Database, lock
 from relive.server.store.reindex import reindex

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.recording import Turn
 from relive.formats.spans.span import Span
-from relive.model.recording import Turn
 from relive.server.store.bodies import TraceBody, pack
 from relive.server.store.messages import MessageTree, NewMessages
 from relive.server.store.summaries import PREVIEW_LENGTH, environment_columns, trace_summary

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select, update
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 from relive.server.store.codec import check_id
 from relive.server.store.database import WHOLE_DATABASE, lock
 from relive.server.store.schema import keys, projects

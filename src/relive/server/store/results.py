@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, Row, Select, and_, func, select
 
-from relive.model.findings import Finding, Kind, ReplayCheck
+from relive.data.findings import Finding, Kind, ReplayCheck
 from relive.server.store.run_plans import Plan, plan_of
 from relive.server.store.schema import items, planned_items, run_items
 from relive.values.display import as_text

@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, exists, select
 
-from relive.cases.task_keys import sources
 from relive.server.store.database import Database
 from relive.server.store.edit import Edit
 from relive.server.store.projects import Project, all_projects
 from relive.server.store.schema import datasets, item_sources, sessions, traces
+from relive.suites.task_keys import sources
 
 # Small enough that ingestion never waits long for its turn.
 _BATCH = 100

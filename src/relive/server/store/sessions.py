@@ -24,10 +24,10 @@ from sqlalchemy import (
     select,
 )
 
+from relive.data.recording import REPLAY_ENVIRONMENT
 from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
 from relive.formats.spans.assemble import recordings
-from relive.model.recording import REPLAY_ENVIRONMENT
 from relive.server.errors import NotFound
 from relive.server.store.bodies import TraceBody, unpack
 from relive.server.store.database import in_parts

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from relive.model.errors import FormatError
-from relive.model.recording import REPLAY_ENVIRONMENT, RecordingData, Turn, total_usage
-from relive.model.text import text_of, user_text
+from relive.data.errors import FormatError
+from relive.data.recording import REPLAY_ENVIRONMENT, RecordingData, Turn, total_usage
+from relive.data.text import text_of, user_text
 from relive.reports.session_steps import count_errors
 from relive.server.store.codec import to_nanos
 from relive.values.decoding import label

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from relive.cases.task_keys import SESSION, TRACE, link
-from relive.model.settings import Task
+from relive.data.settings import Task
 from relive.server.store.projects import Project
 from relive.server.store.sessions import find_traces
+from relive.suites.task_keys import SESSION, TRACE, link
 
 
 def tasks_of(connection: Connection, project: Project, items: Sequence[Row[Any]]) -> list[Task]:

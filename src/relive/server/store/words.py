@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from relive.model.recording import GENERATION, TOOL, Turn
-from relive.model.text import text_of, user_text
+from relive.data.recording import GENERATION, TOOL, Turn
+from relive.data.text import text_of, user_text
 from relive.values.decoding import from_payload
 from relive.values.display import show
 

@@ -6,9 +6,9 @@ from urllib.parse import unquote
 from starlette.responses import Response
 
 from relive.authoring.proposals import propose_contract, propose_keys, summarise_calls
+from relive.data.findings import printable
+from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
-from relive.model.findings import printable
-from relive.model.settings import ToolSettings
 from relive.server.errors import Refusal
 from relive.server.store.datasets import get_dataset
 from relive.server.store.sessions import get_session, load_recording

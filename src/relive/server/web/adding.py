@@ -6,10 +6,8 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from relive.cases import task_keys
-from relive.cases.sync.merging import differences, parts_of
+from relive.data.errors import SuiteError
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
 from relive.remote.uploads import digest
 from relive.server.store import datasets as store
 from relive.server.store.codec import check_id
@@ -19,6 +17,8 @@ from relive.server.store.projects import Project
 from relive.server.web import contracts
 from relive.server.web.contracts import CONTRACT
 from relive.server.web.set_settings import save_settings
+from relive.suites import task_keys
+from relive.suites.sync.merging import differences, parts_of
 from relive.values.tagged import to_json
 
 Tools = Mapping[str, Mapping[str, Any]]

@@ -6,10 +6,8 @@ from typing import Any
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.cases import task_keys
-from relive.cases.keys import read_case_keys
-from relive.model.errors import SuiteError
-from relive.model.settings import Task
+from relive.data.errors import SuiteError
+from relive.data.settings import Task
 from relive.server.errors import Conflict
 from relive.server.store import datasets as store
 from relive.server.store.masking import masked
@@ -22,6 +20,8 @@ from relive.server.web.contracts import CONTRACT, defaults_of, strict_task
 from relive.server.web.editor import apply_edit, open_editor
 from relive.server.web.inherited import inherited_by
 from relive.server.web.visit import Pages, Visit, redirect
+from relive.suites import task_keys
+from relive.suites.keys import read_case_keys
 
 _RUNS_SHOWN = 20
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from relive.model.causes import reasons
-from relive.model.comparison import compare
-from relive.model.findings import ReplayCheck
+from relive.data.causes import reasons
+from relive.data.comparison import compare
+from relive.data.findings import ReplayCheck
 from relive.server.store.results import Result, progress_of, results_of
 from relive.server.store.runs import NEWEST_FIRST, runs_query
 from relive.server.store.schema import runs

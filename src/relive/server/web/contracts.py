@@ -7,16 +7,16 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from relive.authoring.validation import Problem, case_problems
-from relive.cases import task_keys
-from relive.cases.keys import merge, read_case_keys
+from relive.data.errors import SuiteError
+from relive.data.settings import Task
 from relive.formats.recording import Recording
-from relive.model.errors import SuiteError
-from relive.model.settings import Task
 from relive.server.errors import Conflict, NotFound
 from relive.server.store import datasets as store
 from relive.server.store.projects import Project
 from relive.server.store.sessions import get_session, load_recording
 from relive.server.store.tasks import task_name, tasks_of
+from relive.suites import task_keys
+from relive.suites.keys import merge, read_case_keys
 from relive.values.tagged import from_json, to_json
 
 CONTRACT = "the contract"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from relive.model.history import History
+from relive.data.history import History
 
 # The time to spell an integer in decimal grows with the square of its length.
 _MOST_DECIMAL_BITS = 400_000

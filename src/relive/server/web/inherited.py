@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from relive.cases.keys import merge
-from relive.cases.sync.merging import keys_of, mark, parts_of
 from relive.server.store.inheriting import LISTS, entries, without
+from relive.suites.keys import merge
+from relive.suites.sync.merging import keys_of, mark, parts_of
 from relive.values.display import show
 
 

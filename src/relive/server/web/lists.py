@@ -5,7 +5,7 @@ from datetime import date
 
 from starlette.responses import Response
 
-from relive.model.recording import REPLAY_ENVIRONMENT
+from relive.data.recording import REPLAY_ENVIRONMENT
 from relive.server.errors import Refusal
 from relive.server.store import sessions as store
 from relive.server.store.codec import check_id, to_nanos

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row
 
-from relive.model.recording import Observation, Turn
+from relive.data.recording import Observation, Turn
 from relive.server.store import sessions as store
 from relive.server.store.words import split, texts_of
 

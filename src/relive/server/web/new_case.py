@@ -11,13 +11,9 @@ from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
 from relive.authoring.proposals import propose_contract, propose_keys, summarise_calls
-from relive.cases.folder import parse_toml
-from relive.cases.keys import merge, read_case_keys
-from relive.cases.start import resolve_start
-from relive.cases.sync.toml_edits import comments_in, with_comments
-from relive.model.errors import ReliveError, SuiteError
-from relive.model.findings import printable
-from relive.model.settings import ToolSettings
+from relive.data.errors import ReliveError, SuiteError
+from relive.data.findings import printable
+from relive.data.settings import ToolSettings
 from relive.server.store import datasets as store
 from relive.server.store.inheriting import LISTS, entries, without
 from relive.server.store.schema import datasets
@@ -28,6 +24,10 @@ from relive.server.web.contracts import CONTRACT, defaults_of
 from relive.server.web.inherited import inherited_by
 from relive.server.web.session import session_of
 from relive.server.web.visit import Pages, Visit, redirect
+from relive.suites.folder import parse_toml
+from relive.suites.keys import merge, read_case_keys
+from relive.suites.start import resolve_start
+from relive.suites.sync.toml_edits import comments_in, with_comments
 
 _FIRST_SET = "regressions"
 _MORE = "More keys"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Select
 
-from relive.model.report import ReplayReport
+from relive.data.report import ReplayReport
 from relive.server.store.paging import count_rows
 from relive.server.store.results import Progress, Result, progress_of
 from relive.server.store.runs import NEWEST_FIRST

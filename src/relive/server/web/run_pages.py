@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row
 from starlette.responses import Response
 
-from relive.model.causes import shared_causes
-from relive.model.findings import ReplayCheck
+from relive.data.causes import shared_causes
+from relive.data.findings import ReplayCheck
 from relive.reports import html
 from relive.run.filing import SCORE_NAME
 from relive.server.errors import NotFound, Refusal

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row
 from starlette.responses import PlainTextResponse, Response
 
+from relive.data.recording import Observation, Turn
 from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
-from relive.model.recording import Observation, Turn
 from relive.server.errors import NotFound, Refusal
 from relive.server.store import sessions as store
 from relive.server.store.labels import Target, find_label

@@ -8,11 +8,8 @@ from typing import Any
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.cases import task_keys
-from relive.cases.keys import read_suite_table
-from relive.cases.sync.merging import parts_of, table_of
-from relive.model.errors import SuiteError
-from relive.model.settings import Task
+from relive.data.errors import SuiteError
+from relive.data.settings import Task
 from relive.server.errors import Conflict, NotFound
 from relive.server.store import datasets as store
 from relive.server.store.inheriting import following
@@ -25,6 +22,9 @@ from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of
 from relive.server.web.editor import apply_edit, open_editor
 from relive.server.web.inherited import inherited_by
 from relive.server.web.visit import Pages, Visit, redirect
+from relive.suites import task_keys
+from relive.suites.keys import read_suite_table
+from relive.suites.sync.merging import parts_of, table_of
 from relive.values.tagged import from_json
 
 # Other writers wait while a save is checked, so the later cases are checked by their keys alone.

@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from relive.model.errors import ReliveError
+from relive.data.errors import ReliveError
 from relive.reports.html import shared_file
 from relive.server.errors import Refusal, TooLarge, Unavailable
 from relive.server.store.database import Database

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
+from relive.data.errors import FormatError
+from relive.data.recording import GENERATION, Observation, Turn, total_usage
+from relive.data.times import to_nanos
 from relive.messages.table import is_chat
-from relive.model.errors import FormatError
-from relive.model.recording import GENERATION, Observation, Turn, total_usage
-from relive.model.times import to_nanos
 from relive.reports.session_steps import Step, is_failure, question_of, steps_of
 from relive.server.store.summaries import trace_summary
 from relive.server.web.excerpts import glance

@@ -11,16 +11,16 @@ from sqlalchemy import Connection, Row
 from relive.authoring.picking.behaviours import Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies, choose, without_repeats
 from relive.authoring.picking.coverage import Covered
-from relive.cases.keys import read_case_keys
-from relive.cases.start import resolve_start
-from relive.cases.task_keys import task_keys
-from relive.model.errors import SuiteError
-from relive.model.settings import CaseKeys
+from relive.data.errors import SuiteError
+from relive.data.settings import CaseKeys
 from relive.server.errors import Refusal
 from relive.server.store import datasets as store
 from relive.server.store.projects import Project
 from relive.server.store.sessions import load_recording
 from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of, session_row, strict_task
+from relive.suites.keys import read_case_keys
+from relive.suites.start import resolve_start
+from relive.suites.task_keys import task_keys
 
 # Each session is opened, so a page compares only so many, and the next page the next ones.
 WINDOW = 200

@@ -10,8 +10,7 @@ from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from relive.cases.snapshot import Stems
-from relive.model.times import from_nanos
+from relive.data.times import from_nanos
 from relive.reports.session_steps import is_failure
 from relive.reports.templating import environment
 from relive.server.errors import Unauthorized
@@ -21,6 +20,7 @@ from relive.server.store.summaries import from_lines
 from relive.server.web import excerpts, matches, turns
 from relive.server.web.addresses import Fields, url
 from relive.server.web.passes import Holder
+from relive.suites.snapshot import Stems
 
 _Result = TypeVar("_Result")
 

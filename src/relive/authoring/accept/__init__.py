@@ -1,1 +1,0 @@
-"""`relive accept`: today's replay becomes a case's recording."""

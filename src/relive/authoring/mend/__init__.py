@@ -1,0 +1,1 @@
+"""Mending a suite after a change: `relive update` and `relive accept`."""

@@ -1,0 +1,161 @@
+"""What changed in a case, in words that are the same wherever one change shows up."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+
+from msgspec import Struct
+
+from relive.data.findings import Finding
+from relive.data.recording import APPROVAL_KEY, FETCHED_KEY, TOOL, Observation, Turn, is_assumed
+from relive.data.settings import ToolSettings
+from relive.formats.recording import Recording
+from relive.redaction.bindings import Bindings
+from relive.stubs.models import request_diff
+from relive.stubs.models.replies import RecordedReplies, Reply
+from relive.stubs.models.requests import comparable
+from relive.values.diff import ABSENT, differences
+from relive.values.display import as_text, show, show_call
+from relive.values.keys import same, value_key
+from relive.values.paths import spell
+
+_MOST_FIELDS = 3
+_INDEX = re.compile(r"\[[^\]]*\]|\.\*")
+# In place of a code: what any other change brings with it, and is news only alone.
+_FOLLOWS = "follows"
+
+
+class Cause(Struct):
+    text: str
+    example: str = ""
+    """How it shows in one case."""
+    code: str = ""
+    """The code of its finding, if it keeps the case from passing."""
+    fields: str = ""
+    """The end of `text` that lists the fields which changed."""
+
+    def is_named_by(self, text: str) -> bool:
+        """Some of its words will do, but its fields are named all or not at all."""
+        words, named, fields = (each.strip().casefold() for each in (self.text, text, self.fields))
+        has_all_fields = bool(fields) and words.endswith(named) and named.endswith(fields)
+        return named == self.code or named in words.removesuffix(fields) or has_all_fields
+
+
+def causes_of_failure(findings: list[Finding], tools: dict[str, ToolSettings]) -> list[Cause]:
+    """What must be named for the case to change. The misses that a changed write brings are part of it."""
+    violations = {each.call for each in findings if each.kind == "violation"} - {None}
+    own = [
+        each
+        for each in findings
+        if each.kind != "drift" or not (each.call in violations or each.code == "stale")
+    ]
+    return _distinct(
+        _of_finding(each, tools.get(each.tool or "", ToolSettings())) for each in own or findings
+    )
+
+
+def _of_finding(finding: Finding, tool: ToolSettings) -> Cause:
+    text = finding.cause or finding.message.partition("\n")[0]
+    fields = ""
+    # Another amount and another recipient are two decisions. Prose differs anyway.
+    if finding.code in ("changed_write", "other_arguments", "other_state"):
+        paths = {_INDEX.sub("", change.path) for change in finding.changes}
+        fields = ", ".join(sorted(paths - {_INDEX.sub("", path) for path in tool.text}))
+        text += f": {fields}" if fields else ""
+    lines = [*map(str, finding.changes[:_MOST_FIELDS])] or [finding.detail or ""]
+    lines.insert(0, "" if text.startswith(finding.message) else finding.message)
+    return Cause(text, "\n".join(filter(None, lines)), finding.code, fields)
+
+
+def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
+    """How two masked recordings differ. Ids, times and token counts are no difference."""
+    olds, news = old.traces[start:], new.traces[start:]
+    requests = list(_requests(old, new, start))
+    causes = [cause for cause in requests if cause.code != _FOLLOWS]
+    causes += [*_calls(olds, news), *_words(olds, news)]
+    return _distinct(causes or [Cause(each.text, each.example) for each in requests])
+
+
+def _requests(old: Recording, new: Recording, start: int) -> Iterator[Cause]:
+    bind = Bindings().bind
+    before, after = (RecordedReplies(each, bind, start) for each in (old, new))
+    olds, news = ([reply for reply in each.all if not reply.in_tool] for each in (before, after))
+    if bool(olds) != bool(news):
+        yield Cause("the recording gains model calls" if news else "the recording loses its model calls")
+    elif len(olds) != len(news):
+        yield Cause("the agent makes another number of model calls", code=_FOLLOWS)
+    by_id, seen = {(each.turn, each.generation.id): each for each in olds}, set()
+    for reply in news:
+        if (counterpart := by_id.get((reply.turn, reply.generation.id))) is None:
+            yield Cause("the agent makes other model calls", code=_FOLLOWS)
+            continue
+        for each in request_diff.differences(before.request_of(counterpart), after.request_of(reply), bind):
+            if each.part not in seen:
+                seen.add(each.part)
+                yield Cause(each.summary, each.detail(bind), _FOLLOWS if each.in_conversation else "")
+        if _said(counterpart) != _said(reply):
+            yield Cause("a model reply differs from the recording", code=_FOLLOWS)
+
+
+def _said(reply: Reply) -> Hashable:
+    return comparable(reply.message).key if reply.message else None
+
+
+def _calls(olds: list[Turn], news: list[Turn]) -> Iterator[Cause]:
+    before, after = _made(olds), _made(news)
+    for id, call in after.items():
+        old = before.get(id)
+        if old is None:
+            yield Cause(f"the agent adds a call of {call.name}", show_call(call.name, call.input))
+        elif old.name != call.name:
+            yield Cause(f"{old.name} is now called {call.name}")
+        elif not same(old.input, call.input):
+            yield Cause(f"{call.name} gets other arguments", _fields(old.input, call.input))
+        elif is_assumed(old) and not is_assumed(call):
+            yield Cause(f"an assumed answer of {call.name} gives way to a real one")
+        elif _answer(old) != _answer(call):
+            yield Cause(f"{call.name} gives another answer", _fields(old.output, call.output))
+    for id, old in before.items():
+        if id not in after:
+            yield Cause(f"the agent drops a call of {old.name}", show_call(old.name, old.input))
+    if [id for id in before if id in after] != [id for id in after if id in before]:
+        yield Cause("the agent makes its calls in another order")
+
+
+def _made(turns: list[Turn]) -> dict[Hashable, Observation]:
+    """By id, and by rank among equal ids, since some sources number each turn anew."""
+    made: dict[Hashable, Observation] = {}
+    ranks: dict[str, int] = {}
+    for call in (each for turn in turns for each in turn.observations if each.type == TOOL):
+        if not call.metadata.get(FETCHED_KEY):
+            ranks[call.id] = ranks.get(call.id, 0) + 1
+            made[call.id, ranks[call.id]] = call
+    return made
+
+
+def _answer(call: Observation) -> Hashable:
+    return value_key([call.output, call.error, call.metadata.get(APPROVAL_KEY)])
+
+
+def _fields(old: object, new: object) -> str:
+    found = list(differences(old, new))[:_MOST_FIELDS]
+    return "\n".join(
+        f"{spell(each.path) or 'value'}: "
+        + " -> ".join("(absent)" if side is ABSENT else show(side, 70) for side in (each.old, each.new))
+        for each in found
+    )
+
+
+def _words(olds: list[Turn], news: list[Turn]) -> Iterator[Cause]:
+    if not same([turn.input for turn in olds], [turn.input for turn in news]):
+        yield Cause("the user's messages differ from the recording", f"{len(olds)} -> {len(news)} turns")
+    for old, new in zip(olds, news, strict=False):
+        if not same(old.output, new.output):
+            before, after = (show(as_text(turn.output), 200) for turn in (old, new))
+            yield Cause("the replies differ from the recording", f"- {before}\n+ {after}")
+
+
+def _distinct(causes: Iterable[Cause]) -> list[Cause]:
+    first: dict[str, Cause] = {}
+    for cause in causes:
+        first.setdefault(cause.text, cause)
+    return list(first.values())

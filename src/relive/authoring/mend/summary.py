@@ -1,0 +1,96 @@
+"""What `accept` found, as text. Changes are grouped by cause, so that one decision covers many cases."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from textwrap import indent
+
+from relive.authoring.mend.causes import Cause
+from relive.authoring.mend.plan import Review
+from relive.values.display import count
+
+_MOST_NAMED = 4
+_MOST_GROUPS = 25
+
+
+def describe(reviews: list[Review]) -> str:
+    changing = [each for each in reviews if each.recording]
+    unnamed = [each for each in reviews if each.needs_naming and not (each.recording or each.reason)]
+    sections = [
+        _section("Passing, to get a new recording", _by_cause(r for r in changing if not r.needs_naming)),
+        _section("Named, to get a new recording", _by_cause(r for r in changing if r.needs_naming)),
+        _section("Rules that change with them", _by_text(changing, lambda each: each.amendment.lines())),
+        _section("Answers that no real tool gave", _by_text(changing, _assumptions)),
+        _section("Still not green offline", _by_text(changing, lambda each: [each.caveat or ""])),
+        _tokens(changing),
+        _section("Not named, so left as they are", _by_cause(unnamed, offer=True)),
+        _section("Cannot be accepted", _by_text(reviews, _refusal)),
+    ]
+    return "\n\n".join([*filter(None, sections), _tally(reviews)])
+
+
+def _section(title: str, groups: Iterable[str]) -> str | None:
+    shown = list(groups)
+    if len(shown) > _MOST_GROUPS:
+        shown[_MOST_GROUPS:] = [f"and {len(shown) - _MOST_GROUPS} more; narrow the run with -k to see them"]
+    return f"{title}:\n" + indent("\n".join(shown), "  ") if shown else None
+
+
+def _by_cause(reviews: Iterable[Review], *, offer: bool = False) -> Iterator[str]:
+    groups: dict[str, list[Review]] = defaultdict(list)
+    examples: dict[str, Cause] = {}
+    for review in reviews:
+        for cause in review.causes:
+            groups[cause.text].append(review)
+            examples.setdefault(cause.text, cause)
+    for text, members in sorted(groups.items(), key=lambda group: -len(group[1])):
+        statuses = {each.check.status for each in members if each.needs_naming}
+        lines = [_cases(members), examples[text].example]
+        lines += [f"if that is meant: --cause {shlex.quote(text)}"] if offer else []
+        heading = f"{max(statuses)} {text}" if statuses else text
+        yield f"{heading}\n" + indent("\n".join(filter(None, lines)), "    ")
+
+
+def _by_text(reviews: list[Review], texts_of: Callable[[Review], list[str]]) -> Iterator[str]:
+    groups: dict[str, list[Review]] = defaultdict(list)
+    for review in reviews:
+        for text in filter(None, texts_of(review)):
+            groups[text].append(review)
+    for text, members in sorted(groups.items(), key=lambda group: -len(group[1])):
+        yield f"{text}\n    {_cases(members)}"
+
+
+def _assumptions(review: Review) -> list[str]:
+    return [f"an answer of {name} is assumed; --sandbox would give the real one" for name in review.assumed]
+
+
+def _refusal(review: Review) -> list[str]:
+    return [f"{review.check.status} {review.reason}"] if review.reason else []
+
+
+def _cases(reviews: list[Review]) -> str:
+    more = f" and {len(reviews) - _MOST_NAMED} more" if len(reviews) > _MOST_NAMED else ""
+    return f"{count(len(reviews), 'case')}: {', '.join(each.name for each in reviews[:_MOST_NAMED])}{more}"
+
+
+def _tokens(reviews: list[Review]) -> str | None:
+    """A budget such as "1.5x" follows the recording, so cost could creep up unseen."""
+    counted = [each.check for each in reviews if each.check.tokens and each.check.recorded_tokens]
+    old, new = sum(each.recorded_tokens for each in counted), sum(each.tokens for each in counted)
+    return f"Tokens in these recordings: {old:,} -> {new:,} ({new / old - 1:+.0%})" if old != new else None
+
+
+def _tally(reviews: list[Review]) -> str:
+    fates = Counter(map(_fate, reviews))
+    order = ("to accept", "unchanged", "passing but left", "failing", "drifting")
+    return f"{count(len(reviews), 'case')}: " + ", ".join(
+        f"{fates[each]} {each}" for each in order if fates[each]
+    )
+
+
+def _fate(review: Review) -> str:
+    if review.recording:
+        return "to accept"
+    if review.check.passed:
+        return "passing but left" if review.reason else "unchanged"
+    return "failing" if review.check.status == "FAIL" else "drifting"

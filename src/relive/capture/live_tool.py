@@ -1,0 +1,131 @@
+"""What is known of a tool as the agent has it today."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ForwardRef, get_args, get_origin
+
+from relive.data.recording import ToolInfo
+from relive.values.plain import first_opaque, freeze
+from relive.values.signatures import resolved, return_type, signature_of
+
+# Frameworks pass these themselves; the model never does.
+_INJECTED = re.compile(r"\b(RunContext|RunContextWrapper|ToolContext|ToolRuntime|RunnableConfig)\b")
+_FRAMEWORKS = ("agents", "pydantic_ai", "langchain", "langchain_core", "langgraph", "google.adk", "strands")
+
+DECLARED = "__relive_tool__"
+"""The attribute of a decorated function that holds its `LiveTool`."""
+
+decorated_tools: "dict[str, dict[str | None, LiveTool]]" = {}
+"""By name, then by module, since two modules may each have a tool of one name."""
+
+
+def declare(tool: "LiveTool") -> None:
+    decorated_tools.setdefault(tool.name, {})[tool.module] = tool
+
+
+def _is_injected(kind: Any) -> bool:
+    """Whether it is a framework's own context class, or a union or subclass of one."""
+    origin = get_origin(kind) or kind
+    if isinstance(origin, type) and any(map(_is_context_class, origin.__mro__)):
+        return True
+    return any(map(_is_injected, get_args(kind)))
+
+
+def _is_context_class(kind: type) -> bool:
+    package = next((each for each in _FRAMEWORKS if f"{kind.__module__}.".startswith(f"{each}.")), None)
+    # ADK's ToolContext is another name for its Context.
+    named = _INJECTED.fullmatch(kind.__name__) or (package == "google.adk" and kind.__name__ == "Context")
+    # Applications call a package of their own `agents` too.
+    return bool(package and named) and (package != "agents" or "agents.run_context" in sys.modules)
+
+
+def _is_passed_by_framework(annotation: Any, value: Any) -> bool:
+    # A RunnableConfig is a plain dict when it runs.
+    return _is_injected(type(value)) or (type(value) is dict and _only_names_config(annotation))
+
+
+def _only_names_config(annotation: Any) -> bool:
+    """A class of that name which could be found, and is not LangChain's, is the user's own."""
+    if isinstance(annotation, str | ForwardRef):
+        return "RunnableConfig" in str(annotation)
+    return any(map(_only_names_config, get_args(annotation)))
+
+
+def schema_defaults(schema: dict[str, Any] | None) -> dict[str, Any]:
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    if not isinstance(properties, dict):
+        return {}
+    return {
+        name: rules["default"]
+        for name, rules in properties.items()
+        if isinstance(rules, dict) and "default" in rules
+    }
+
+
+class LiveTool:
+    """`function` supplies the return annotation; `info.parameters` supplies the defaults."""
+
+    def __init__(self, name: str, info: ToolInfo, function: Callable[..., Any] | None = None) -> None:
+        self.name = name
+        self.info = info
+        self.function = function
+        self.module: str | None = getattr(function, "__module__", None)
+        self.defaults = schema_defaults(info.parameters)
+
+    @classmethod
+    def of_function(cls, function: Callable[..., Any], name: str, writes: bool | None) -> "LiveTool":
+        tool = cls(name, ToolInfo(writes, function=getattr(function, "__qualname__", None)), function)
+        for parameter in tool._parameters:
+            if parameter.default is not parameter.empty:
+                default = freeze(parameter.default)
+                if not first_opaque(default):
+                    tool.defaults[parameter.name] = default
+        if tool.defaults:
+            properties = {name: {"default": default} for name, default in tool.defaults.items()}
+            tool.info.parameters = {"type": "object", "properties": properties}
+        return tool
+
+    @cached_property
+    def _signature(self) -> inspect.Signature:
+        assert self.function is not None
+        return signature_of(self.function)
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return [
+            parameter
+            for index, parameter in enumerate(self._signature.parameters.values())
+            if not (index == 0 and parameter.name in ("self", "cls")) and not self._is_context(parameter)
+        ]
+
+    def _is_context(self, parameter: inspect.Parameter) -> bool:
+        assert self.function is not None
+        named = _INJECTED.search(str(parameter.annotation))
+        return bool(named) and _is_injected(resolved(parameter.annotation, self.function))
+
+    @cached_property
+    def _undecided(self) -> dict[str, Any]:
+        """The annotations that may name a context, whose class is imported only for a type checker."""
+        assert self.function is not None
+        named = [each for each in self._parameters if _INJECTED.search(str(each.annotation))]
+        return {each.name: resolved(each.annotation, self.function) for each in named}
+
+    @cached_property
+    def returns(self) -> Any:
+        return return_type(self.function) if self.function else None
+
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """A call's arguments by name. Raises TypeError as the function itself would."""
+        given = self._signature.bind(*args, **kwargs).arguments
+        named: dict[str, Any] = {}
+        for parameter in self._parameters:
+            doubtful = self._undecided.get(parameter.name)
+            if doubtful and _is_passed_by_framework(doubtful, given.get(parameter.name)):
+                continue
+            if parameter.name in given:
+                spread = parameter.kind is parameter.VAR_KEYWORD
+                named.update(given[parameter.name] if spread else {parameter.name: given[parameter.name]})
+        return named

@@ -1,0 +1,164 @@
+"""The one path that every intercepted model call takes."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Self
+from weakref import WeakKeyDictionary, ref
+
+from relive.capture.leases import replay_of
+from relive.capture.scope import Replay, Scope, SessionRecorder, current
+from relive.data import times
+from relive.data.errors import UntiedCallError
+from relive.data.history import Message
+from relive.data.recording import GENERATION, Observation
+from relive.messages.apis.native import NATIVE_KEY, Body
+from relive.messages.table import MessageTable
+from relive.values import exceptions
+from relive.values.plain import freeze
+
+enclosing_call: "ContextVar[ModelCall | None]" = ContextVar("relive_model_call", default=None)
+
+_lock = threading.Lock()
+_tables: WeakKeyDictionary[object, MessageTable] = WeakKeyDictionary()
+_recorded_runs: set[object] = set()
+
+
+class ModelCall:
+    """Make the real call inside its `with` block, unless `recorded` holds the reply to give instead."""
+
+    def __init__(self) -> None:
+        self.recorded: Message | None = None
+        self.recorded_call: Observation | None = None
+        """Where `recorded` came from, unless it is an empty final reply."""
+        self.observations: list[tuple[Observation, Callable[[], str]]] = []
+
+    def __enter__(self) -> Self:
+        self._outer = enclosing_call.get()
+        enclosing_call.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # Not `reset`: a generator may be closed in another context than it started in.
+        enclosing_call.set(self._outer)
+        if isinstance(error, Exception):
+            message = f"{type(error).__name__}: {exceptions.message_of(error)}"
+            self._end(level="ERROR", error=message, raised=exceptions.describe(error))
+
+    @property
+    def recorded_failure(self) -> Exception | None:
+        """What the recorded call raised in place of a reply."""
+        failed = self.recorded_call
+        if failed is None or failed.error is None or failed.output is not None:
+            return None
+        message = failed.error.partition(": ")[2] if failed.raised else failed.error
+        return exceptions.rebuild(message, failed.raised)
+
+    def finish(
+        self, output: Message, usage: dict[str, Any] | None = None, native: Body | None = None
+    ) -> None:
+        """Note the reply. For a stream, this may come after the block."""
+        # A recorded reply costs no tokens.
+        spent = freeze(usage) if self.recorded is None else None
+        metadata = {NATIVE_KEY: freeze(native)} if native else {}
+        self._end(output=freeze(output), usage=spent or None, captured=True, metadata=metadata)
+
+    def fail(self, error: str, **metadata: Any) -> None:
+        self._end(level="ERROR", error=error, metadata=metadata)
+
+    def mark_failed(self, error: str) -> None:
+        """For a reply that says itself that it failed."""
+        self._end(level="ERROR", error=error)
+
+    def _end(self, **fields: Any) -> None:
+        for observation, now in self.observations:
+            observation.end_time = now()
+            for name, value in fields.items():
+                setattr(observation, name, value)
+
+
+def begin_model_call(
+    model: str | None, messages: list[Message], request: dict[str, Any], *, source: str = "model"
+) -> ModelCall | None:
+    """None if nothing records or replays, or if an outer layer has this call already.
+
+    `messages` and `request["tools"]` are in the shape of OpenAI's chat API. `source` names the observation.
+    It raises only to refuse a call that a recorded model cannot answer and that must not go live.
+    """
+    scope = current.get()
+    if enclosing_call.get() is not None or scope.checking:
+        return None
+    replay = replay_of_model_call(scope)
+    if replay is None and scope.recorder is None:
+        return None
+    call = ModelCall()
+    messages = freeze(messages)
+    # An empty list says that there were none, where an imported trace just does not know.
+    request = freeze({**request, "tools": request.get("tools") or []})
+    fields: dict[str, Any] = {"name": source, "model": model, "request": request, "captured": False}
+    with _lock:
+        if (recorder := scope.recorder) is not None:
+            try:
+                history = _tables.setdefault(recorder, MessageTable()).share(messages)
+                observation = recorder.begin(scope, GENERATION, input=history, **fields)
+                call.observations.append((observation, partial(_time_of, ref(recorder))))
+            except Exception as error:
+                recorder.warn(f"a model call could not be recorded ({type(error).__name__})")
+        if replay is not None:
+            history = _tables.setdefault(replay, MessageTable()).share(messages)
+            name = f"generation-{len(replay.generations) + 1}"
+            replay.generations.append(
+                Observation(name, GENERATION, input=history, start_time=_now(), **fields)
+            )
+            call.observations.append((replay.generations[-1], _now))
+    if replay is not None and replay.model == "recorded":
+        answer = replay.recorded_model.answer(model, messages, request, source)
+        call.recorded, call.recorded_call = answer.message, answer.generation
+        if failure := call.recorded_failure:
+            call.fail(str(failure))
+        else:
+            call.finish(call.recorded)
+    return call
+
+
+def replay_of_model_call(scope: Scope) -> Replay | None:
+    """Unlike a tool, a live model may be called from anywhere; a recorded one only from a running case."""
+    if scope.checking:
+        return None
+    lease = scope.lease
+    replay = lease.replay() if lease is not None else None
+    if lease is not None and lease.active and replay is not None:
+        return replay
+    if needs_recorded_model(scope):
+        replay_of(scope, "the model")
+        raise UntiedCallError('the model was called outside any case, where model="recorded" has no reply')
+    return None
+
+
+def needs_recorded_model(scope: Scope) -> bool:
+    if scope.checking:
+        return False
+    replay = scope.lease.replay() if scope.lease is not None else None
+    return bool(_recorded_runs) if replay is None else replay.model == "recorded"
+
+
+@contextmanager
+def no_live_model() -> Iterator[None]:
+    """Refuse model calls that belong to no case."""
+    _recorded_runs.add(run := object())
+    try:
+        yield
+    finally:
+        _recorded_runs.discard(run)
+
+
+def _time_of(recorder: "ref[SessionRecorder]") -> str:
+    """A call that never ends must not keep its session in memory."""
+    return alive.now() if (alive := recorder()) else _now()
+
+
+def _now() -> str:
+    return times.from_nanos(time.time_ns())

@@ -1,0 +1,176 @@
+"""Keeping a replay's child processes from running tools, and hearing of the calls that they were refused.
+
+A child learns of the replay in one of three ways: it inherits `REPLAY_VARIABLE`; `multiprocessing` hands the
+variable to it, with the process or with each task of a pool; or, if it is older than the replay, it finds its
+parent's flag file. It appends each refusal to a file that the parent reads before a verdict.
+"""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, json
+
+from relive.capture.patches import patch
+from relive.capture.scope import LIVE, REPLAY_VARIABLE, current
+from relive.capture.threads import run_in
+from relive.values.plain import freeze
+from relive.values.tagged import to_json
+
+_FLAG = ".replaying"
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0)
+# The others, such as `map`, go through these.
+_POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
+_lock = threading.Lock()
+_read_up_to: dict[str, int] = {}
+_flags: set[str] = set()
+
+
+class Refusal(Struct):
+    """`lease` is the number of the replay that started the child or sent its task, or 0 if unknown."""
+
+    lease: int
+    tool: str
+    arguments: Any = None
+
+
+def guard_child_processes() -> None:
+    """From now on, a child or a pool's task is part of a replay exactly if the code that started it is."""
+    patch(_processes().BaseProcess, "start", _start)
+    _guard_pools()
+
+
+def ticket(lease: int = 0) -> str:
+    """The value of `REPLAY_VARIABLE`: which replay a child belongs to, and where it reports."""
+    return f"{lease}:{_mailbox(os.getpid())}"
+
+
+def raise_flag() -> None:
+    """Tell the children that are running already."""
+    if not _flags and getattr(_processes(), "_children", True):
+        with suppress(OSError):
+            os.close(os.open(flag := _mailbox(os.getpid()) + _FLAG, _APPEND, 0o600))
+            _flags.add(flag)
+
+
+def lower_flag() -> None:
+    while _flags:
+        with suppress(OSError):
+            Path(_flags.pop()).unlink()
+
+
+def parents_ticket() -> str | None:
+    """Set if this process is a child of a replay that is running, or was started by one."""
+    if (given := os.environ.get(REPLAY_VARIABLE)) is not None:
+        return given
+    processes = sys.modules.get("multiprocessing.process")
+    if processes and (parent := processes.parent_process()):
+        with suppress(OSError):
+            if os.access(_mailbox(parent.pid) + _FLAG, os.F_OK):
+                return f"0:{_mailbox(parent.pid)}"
+    return None
+
+
+def report_refusal(given: str, tool: str, arguments: dict[str, Any] | None) -> None:
+    lease, _, path = given.partition(":")
+    with suppress(OSError, ValueError), os.fdopen(os.open(path, _APPEND, 0o600), "ab", buffering=0) as file:
+        if not hasattr(os, "geteuid") or os.fstat(file.fileno()).st_uid == os.geteuid():
+            try:
+                line = json.encode(Refusal(int(lease), tool, to_json(freeze(arguments))))
+            except (ValueError, RecursionError):
+                line = json.encode(Refusal(int(lease), tool))
+            file.write(line + b"\n")
+
+
+def new_refusals() -> list[Refusal]:
+    path = _mailbox(os.getpid())
+    if not os.access(path, os.F_OK):
+        return []
+    with _lock, Path(path).open("rb") as file:
+        file.seek(_read_up_to.get(path, 0))
+        lines = [line for line in file if line.endswith(b"\n")]
+        _read_up_to[path] = _read_up_to.get(path, 0) + sum(map(len, lines))
+    return [json.decode(line, type=Refusal) for line in lines]
+
+
+@cache
+def _processes() -> Any:
+    from multiprocessing import process
+
+    return process
+
+
+@cache
+def _mailbox(pid: int) -> str:
+    """Named after the random key that a family of processes shares, so no earlier run left one behind."""
+    import hashlib
+    import tempfile
+
+    mark = hashlib.sha256(bytes(_processes().current_process().authkey)).hexdigest()[:24]
+    path = str(Path(tempfile.gettempdir(), f"relive-{pid}-{mark}"))
+    atexit.register(_remove, pid, path)
+    return path
+
+
+def _remove(pid: int, path: str) -> None:
+    if pid == os.getpid():
+        with suppress(OSError):
+            Path(path).unlink()
+
+
+def _guard_pools() -> None:
+    if executors := sys.modules.get("concurrent.futures.process"):
+        patch(executors.ProcessPoolExecutor, "submit", _submit)
+    if pools := sys.modules.get("multiprocessing.pool"):
+        for method in _POOL_METHODS:
+            patch(pools.Pool, method, _send_to_pool)
+
+
+def _ticket_here() -> str | None:
+    lease = current.get().lease
+    return ticket(lease.number) if lease else os.environ.get(REPLAY_VARIABLE)
+
+
+def _start(start: Callable[..., None], process: Any) -> None:
+    _guard_pools()
+    # A fork server passes on the variables that it was started with, whatever has happened since.
+    vars(process)["run"] = partial(_run_with, _ticket_here(), process.run)
+    try:
+        start(process)
+    finally:
+        vars(process).pop("run", None)
+
+
+def _submit(submit: Callable[..., Any], pool: Any, task: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return submit(pool, partial(_run_with, _ticket_here(), task), *args, **kwargs)
+
+
+def _send_to_pool(send: Callable[..., Any], pool: Any, func: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(pool, sys.modules["multiprocessing.pool"].ThreadPool):
+        return send(pool, partial(run_in, current.get(), func), *args, **kwargs)
+    return send(pool, partial(_run_with, _ticket_here(), func), *args, **kwargs)
+
+
+def _run_with(given: str | None, task: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """In the child. The ticket stays until the next task, for the threads that this one leaves behind."""
+    if given is None:
+        os.environ.pop(REPLAY_VARIABLE, None)
+    else:
+        os.environ[REPLAY_VARIABLE] = given
+    return run_in(LIVE, task, *args, **kwargs)
+
+
+def _forget_parent() -> None:
+    global _lock
+    _lock = threading.Lock()
+    _flags.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parent)

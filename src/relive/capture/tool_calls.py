@@ -1,0 +1,110 @@
+"""The one path that every intercepted tool call takes."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from types import GeneratorType
+from typing import Any
+
+from relive.capture.leases import replay_of
+from relive.capture.live_tool import LiveTool
+from relive.capture.scope import Replay, Scope, ToolCapture, current, narrowed
+from relive.data.recording import Observation
+from relive.values.descriptions import may_load
+from relive.values.plain import has_unloaded
+
+_WHOLE = "recorded whole"
+
+
+def call_tool(
+    tool: LiveTool,
+    arguments: dict[str, Any],
+    run: Callable[[], Any],
+    call_id: str | None = None,
+    on_recorded: Callable[[Observation], None] | None = None,
+) -> Any:
+    """Answer from the stubs in a replay; otherwise `run` the real tool, captured if a session records.
+
+    `on_recorded` is given the call's observation before the tool runs.
+    """
+    scope = current.get()
+    answer = _answerer(scope, tool, arguments, run)
+    capture = _capture(scope, tool, arguments, call_id, on_recorded)
+    return capture.run(answer) if capture else answer()
+
+
+async def acall_tool(
+    tool: LiveTool,
+    arguments: dict[str, Any],
+    run: Callable[[], Awaitable[Any]],
+    call_id: str | None = None,
+    on_recorded: Callable[[Observation], None] | None = None,
+) -> Any:
+    scope = current.get()
+    answer = _answerer(scope, tool, arguments, run, is_async=True)
+    capture = _capture(scope, tool, arguments, call_id, on_recorded)
+    return await (capture.arun(lambda: settled(answer())) if capture else settled(answer()))
+
+
+def _capture(
+    scope: Scope,
+    tool: LiveTool,
+    arguments: dict[str, Any],
+    call_id: str | None,
+    on_recorded: Callable[[Observation], None] | None,
+) -> ToolCapture | None:
+    if scope.recorder is None or scope.running == tool.name:
+        return None
+    capture = scope.recorder.tool_call(scope, tool, arguments, call_id)
+    if capture and on_recorded:
+        on_recorded(capture.observation)
+    return capture
+
+
+async def settled(value: Any) -> Any:
+    # By its type, since `isinstance` would wake a lazy proxy.
+    kind = type(value)
+    awaitable = inspect.isawaitable(value) if kind is GeneratorType else issubclass(kind, Awaitable)
+    return await value if awaitable else value
+
+
+async def let_other_tasks_run() -> None:
+    import asyncio
+
+    # Under another library's loop, or none, there is no way to do so.
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        await asyncio.sleep(0)
+
+
+def _answerer(
+    scope: Scope, tool: LiveTool, arguments: dict[str, Any], run: Callable[[], Any], *, is_async: bool = False
+) -> Callable[[], Any]:
+    if scope.unseen:
+        scope.unseen.discard(tool.name)
+    replay = replay_of(scope, tool.name, arguments)
+    if replay is None or scope.running == tool.name:
+        return run
+
+    def replayed(is_async: bool = is_async) -> Any:
+        token = may_load.set(lambda: _was_recorded_whole(replay))
+        try:
+            with narrowed(running=None):
+                return replay.call(tool.name, arguments, tool, run, awaited=is_async)
+        finally:
+            may_load.reset(token)
+
+    async def awaited() -> Any:
+        return await settled(replayed(is_async=True))
+
+    recorded = replay.recording.tools.get(tool.name)
+    return awaited if recorded and recorded.awaited else replayed
+
+
+def _was_recorded_whole(replay: Replay) -> bool:
+    """Whether no recorded argument lacks a lazy part. Then today's must be loaded too, or it cannot match."""
+    if _WHOLE not in replay.attachments:
+        replay.attachments[_WHOLE] = not any(
+            has_unloaded(call.input) for call in replay.recording.tool_calls()
+        )
+    return bool(replay.attachments[_WHOLE])

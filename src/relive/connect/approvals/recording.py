@@ -1,0 +1,71 @@
+"""Writing pauses and decisions into the session that is being recorded."""
+
+from typing import Any
+
+from msgspec import structs
+
+from relive.capture.live_tool import decorated_tools
+from relive.capture.scope import current
+from relive.connect.approvals.pause import EVENT, PAUSE_KEY, Pause
+from relive.connect.attached_run import running_replay
+from relive.data.recording import APPROVAL_KEY, TOOL, Observation
+from relive.stubs.watched import KEEP
+from relive.values.plain import freeze
+
+_REJECTED = "a person rejected the call"
+
+
+def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
+    scope = current.get()
+    if scope.recorder is None:
+        return stand_in(type, pause.name, pause.arguments, call_id)
+    fields = {"name": pause.name, "call_id": call_id, "input": freeze(pause.arguments)}
+    observation = scope.recorder.begin(scope, type, **fields)
+    observation.end_time = observation.start_time
+    return observation
+
+
+def stand_in(type: str, name: str, arguments: dict[str, Any], call_id: str | None) -> Observation | None:
+    """What a recorder would begin, where there is none but the replay is to become a recording."""
+    replay = running_replay()
+    if current.get().recorder is not None or replay is None or KEEP not in replay.attachments:
+        return None
+    return Observation("", type, name, call_id=call_id, input=freeze(arguments))
+
+
+def kept(observation: Observation | None) -> Observation | None:
+    """Hand it to a replay that is to become a recording. It may still be filled in."""
+    if observation and (replay := running_replay()) and (keep := replay.attachments.get(KEEP)):
+        keep(observation)
+    return observation
+
+
+def save(pause: Pause) -> None:
+    if pause.observation is not None:
+        decisions = [structs.asdict(each) for each in pause.asked.decisions]
+        pause.observation.metadata[PAUSE_KEY] = structs.asdict(pause.asked) | {"decisions": decisions}
+
+
+def unmake_call(call: Observation) -> None:
+    """A tool that paused runs again when it is resumed, and only that is its call."""
+    call.type, call.level, call.error, call.raised = EVENT, "DEFAULT", None, None
+
+
+def mark_call(call: Observation, approved: bool) -> None:
+    call.metadata[APPROVAL_KEY] = "approved" if approved else "rejected"
+    if not approved and call.output is not None:
+        call.level, call.error = "WARNING", call.output if isinstance(call.output, str) else _REJECTED
+
+
+def rejected_call(pause: Pause, call_id: str) -> Observation | None:
+    """The call that never ran. What the model is told of it comes later."""
+    scope, declared = current.get(), list(decorated_tools.get(pause.name, {}).values())
+    capture = None
+    if scope.recorder is not None and len(declared) == 1:
+        # This way the recording learns whether the tool writes.
+        capture = scope.recorder.tool_call(scope, declared[0], pause.arguments, call_id)
+    if call := capture.observation if capture else observe(TOOL, pause, call_id):
+        call.captured, call.end_time = True, call.start_time
+        call.output = _REJECTED
+        mark_call(call, approved=False)
+    return kept(call)

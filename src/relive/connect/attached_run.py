@@ -1,0 +1,155 @@
+"""What the framework adapters share about a run of an attached agent."""
+
+import os
+import threading
+import warnings
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+from relive.capture.leases import replay_of
+from relive.capture.scope import REPLAY_VARIABLE, Replay, current, narrowed
+from relive.data.errors import StubMissError, UntiedCallError
+from relive.data.findings import Finding
+from relive.messages.message import ToolCall
+
+T = TypeVar("T")
+Block = Callable[[], AbstractContextManager[Any]]
+
+_UNINTERCEPTED = "relive.unintercepted_tool"
+_END: Any = object()
+_lock = threading.RLock()
+
+
+class AttachedRun:
+    """It lasts as long as the agent's run, and covers the agents that this one starts."""
+
+    def __init__(self, steering: frozenset[str]) -> None:
+        outer = attached_run()
+        self.steering: frozenset[str] = steering | outer.steering if outer else steering
+        self.reported: set[str] = set()
+        self.unseen: set[str] = set()
+        self.asked: dict[Any, str] = {}
+        """The tool of each call that a model has asked for, by id, until the call is known to be made."""
+        self.calls: list[ToolCall] = []
+        """Those of the latest reply that had any."""
+
+    def entered(self) -> AbstractContextManager[None]:
+        return narrowed(attached=self, unseen=self.unseen)
+
+
+def attached_run() -> AttachedRun | None:
+    run: AttachedRun | None = current.get().attached
+    return run
+
+
+def watched() -> bool:
+    """Whether a recording or a replay has a say here. If not, an attached agent is left alone."""
+    scope = current.get()
+    return scope.recorder is not None or scope.lease is not None or REPLAY_VARIABLE in os.environ
+
+
+def running_replay() -> Replay | None:
+    lease = current.get().lease
+    return lease.replay() if lease else None
+
+
+def kept_for_replay(kind: Callable[[Replay], T]) -> T:
+    """The running replay's one object of this class, which ends with the attempt."""
+    replay = running_replay()
+    if replay is None:
+        raise UntiedCallError("an attached agent was run as a case's agent outside any replay")
+    name = f"{kind.__module__}.{kind.__name__}"
+    with _lock:
+        if name not in replay.attachments:
+            replay.attachments[name] = kind(replay)
+        kept: T = replay.attachments[name]
+    return kept
+
+
+def with_mixin(original: T, mixin: type, **class_attributes: Any) -> T:
+    """A shallow copy that is still an instance of its own class, whatever subclass that is."""
+    kind = type(original)
+    bases = (kind,) if issubclass(kind, mixin) else (mixin, kind)
+    twin: T = object.__new__(type(kind.__name__, bases, class_attributes))
+    vars(twin).update(vars(original))
+    return twin
+
+
+def stepped(steps: Iterator[T], inside: Block) -> Generator[T, None, None]:
+    """Make each item inside a block, which must not cover the reader's code between the items."""
+    try:
+        while True:
+            with inside():
+                step = next(steps, _END)
+            if step is _END:
+                return
+            yield step
+    finally:
+        if close := getattr(steps, "close", None):
+            close()
+
+
+async def astepped(steps: AsyncIterator[T], inside: Block) -> AsyncGenerator[T, None]:
+    try:
+        while True:
+            with inside():
+                step = await anext(steps, _END)
+            if step is _END:
+                return
+            yield step
+    finally:
+        if close := getattr(steps, "aclose", None):
+            await close()
+
+
+def steers(name: str) -> bool:
+    run = attached_run()
+    return run is not None and name in run.steering
+
+
+def log_steering(name: str, arguments: dict[str, Any]) -> None:
+    """A contract may name a hand-off or an output tool, and an imported session lists them as calls."""
+    if (replay := replay_of(current.get(), name)) is not None:
+        replay.steered(name, arguments)
+
+
+def warn_unintercepted(name: str) -> None:
+    message = f"Relive cannot intercept the tool {name}: it is not recorded, and a replay gives DRIFT"
+    warnings.warn(message, stacklevel=2)
+
+
+def withheld(name: str) -> bool:
+    """Report a tool that is out of reach. True if the caller must keep it from running."""
+    return not steers(name) and report_unintercepted(name, "so the replay withheld it")
+
+
+def stop_before(name: str) -> None:
+    """For a call that the agent's own code is about to answer."""
+    if withheld(name):
+        raise StubMissError(f"{name} cannot be intercepted, so the replay stopped before it")
+
+
+def report_unintercepted(name: str, what_happened: str) -> bool:
+    """A drift finding in a replay, which gives True; a warning while recording."""
+    scope, run = current.get(), attached_run()
+    if (replay := replay_of(scope, name)) is not None:
+        message = f"{name} cannot be intercepted, {what_happened}"
+        fix = "make it a function tool and pin a new session, or leave it out of the tested agent"
+        replay.note(Finding("drift", "unintercepted_tool", message, tool=name, fix=fix, cause=message))
+        return True
+    if scope.recorder is not None and not (run and name in run.reported):
+        if run:
+            run.reported.add(name)
+        scope.recorder.event(_UNINTERCEPTED, {"name": name})
+        warn_unintercepted(name)
+    return False
+
+
+def was_unintercepted(name: str) -> bool:
+    """Whether the session that is being replayed reported this tool."""
+    replay = replay_of(current.get(), name)
+    return replay is not None and any(
+        entry.get("eventType") == _UNINTERCEPTED and entry.get("data") == {"name": name}
+        for entry in replay.recording.trajectory
+    )

@@ -1,0 +1,114 @@
+"""What a URL and a command share: the JSON of a turn and of its reply, and the attempt's URLs."""
+
+from abc import abstractmethod
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from relive.connect.external.endpoint import Endpoint
+from relive.connect.external.listener import Address, listener_at
+from relive.connect.mcp import wire
+from relive.connect.mcp.answers import as_json
+from relive.connect.mcp.stub_calls import Wait
+from relive.data import times
+from relive.data.errors import FormatError
+from relive.data.limits import MAX_VALUE_BYTES, MIB
+from relive.data.recording import GENERATION, Observation
+from relive.formats.http_model_calls import HTTP_KEY, read_observations
+from relive.messages.table import MessageTable
+from relive.run.attempt import Attempt
+from relive.run.external import AgentConnection, AgentFailure
+from relive.stubs.clock import recorded_time
+from relive.values.plain import check_depth
+
+MAX_REPLY_BYTES = MAX_VALUE_BYTES
+TOO_LONG = f"the agent's reply is longer than the limit of {MAX_REPLY_BYTES // MIB} MiB"
+_SHOWN = 300
+
+
+class JsonConnection(AgentConnection):
+    def __init__(self, attempt: Attempt, wait: Wait, address: Address) -> None:
+        self.attempt = attempt
+        self.endpoint = Endpoint(attempt, wait)
+        self._listener = listener_at(address)
+        url = self._listener.add(self.endpoint, address)
+        self.tools_url, self.mcp_url = f"{url}/tools", f"{url}/mcp"
+        self.model_url = f"{url}/model" if self.endpoint.serves_model else None
+        self._messages = MessageTable()
+        self._has_times = any(
+            turn.start_time or turn.end_time or any(each.start_time for each in turn.observations)
+            for turn in attempt.stubs.recording.traces
+        )
+
+    @abstractmethod
+    def send(self, turn: bytes) -> None:
+        """Start a turn, and return at once. Another thread ends it with `endpoint.end_turn`."""
+
+    @abstractmethod
+    def hang_up(self, *, patiently: bool) -> None: ...
+
+    def ask(self, offered: dict[str, Any]) -> Any:
+        stubs = self.attempt.stubs
+        # Every turn carries the time, so a recording that has none is no cause for a warning.
+        now = recorded_time(stubs) if self._has_times else datetime.now(UTC)
+        turn = {
+            "case": self.endpoint.case,
+            "session": self.endpoint.session,
+            "turn": stubs.turn,
+            **{name: offered[name] for name in ("prompt", "history", "messages")},
+            "now": now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "toolsUrl": self.tools_url,
+            "mcpUrl": self.mcp_url,
+            "modelUrl": self.model_url,
+        }
+        self.endpoint.begin_turn()
+        self.send(as_json(turn, ascii=True).encode())
+        return self.endpoint.serve_turn()
+
+    def close(self, *, patiently: bool) -> None:
+        self.endpoint.close()
+        try:
+            self.hang_up(patiently=patiently)
+        finally:
+            self._listener.remove(self.endpoint)
+
+    def output_of(self, reply: wire.Json) -> Any:
+        if (error := reply.get("error")) is not None:
+            fields = wire.table(error)
+            said = ": ".join(str(fields[name]) for name in ("type", "message") if fields.get(name)) or error
+            raise AgentFailure(f"the agent crashed: {self.excerpt(str(said))}")
+        try:
+            check_depth(reply["output"])
+            if self.model_url is None:
+                self._keep_model_calls(reply.get("modelCalls") or [])
+        except (FormatError, msgspec.ValidationError) as problem:
+            raise AgentFailure(f"the agent's reply cannot be read: {problem}") from None
+        return reply["output"]
+
+    def _keep_model_calls(self, reported: Any) -> None:
+        """Calls of the live model, which do not pass through Relive."""
+        generations = self.attempt.stubs.generations
+        calls = [call for call in msgspec.convert(reported, list[Observation]) if HTTP_KEY in call.metadata]
+        for call in read_observations(calls, self._messages, set()):
+            start, end = (time and times.normalise(time) for time in (call.start_time, call.end_time))
+            name = f"generation-{len(generations) + 1}"
+            generations.append(
+                structs.replace(call, id=name, type=GENERATION, start_time=start, end_time=end)
+            )
+
+    def excerpt(self, text: str, width: int = _SHOWN, *, ending: bool = False) -> str:
+        """Masked before it is cut, since half a secret is no longer recognised."""
+        near = text[-MIB // 16 :] if ending else text[: MIB // 16]
+        masked = self.attempt.redactor().text(near.replace(self.endpoint.session, "...")).strip()
+        return masked[-width:] if ending else masked[:width]
+
+
+def read_reply(data: bytes) -> wire.Json | None:
+    """`{output}` or `{error}`, or None for anything else. A line of a log may have an `error` too."""
+    try:
+        reply = wire.table(wire.parse(data))
+    except FormatError:
+        return None
+    return reply if "output" in reply or (len(reply) == 1 and reply.get("error") is not None) else None

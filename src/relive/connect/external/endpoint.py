@@ -1,0 +1,139 @@
+"""One attempt as the listener sees it: its stubs, its MCP session and its recorded model."""
+
+import queue
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cached_property, partial
+from typing import Any, NoReturn, TypeVar
+
+from msgspec import Struct
+
+from relive.connect.mcp.definitions import definitions
+from relive.connect.mcp.session import Session
+from relive.connect.mcp.stub_calls import Wait, call_stub, unreadable_call
+from relive.connect.mcp.wire import Json
+from relive.data.findings import Finding
+from relive.messages.apis.api import Api, Body, Wire
+from relive.messages.apis.background import HeldResponses
+from relive.run.attempt import Attempt
+from relive.run.external import AgentFailure
+from relive.values.exceptions import message_of
+
+T = TypeVar("T")
+
+
+class OutOfTurn(Exception):
+    """A request came after the agent's reply, and before any next turn."""
+
+
+def fail(message: str) -> NoReturn:
+    """The outcome of a turn that has no reply."""
+    raise AgentFailure(message)
+
+
+class _Request(Struct):
+    work: Callable[[], Any]
+    result: Future[Any]
+
+
+class Endpoint:
+    """Requests arrive on the listener's threads, and are answered on the attempt's own, one at a time.
+
+    So the user's sandbox and local tools run where they would for a Python agent: SQLite insists on it.
+    """
+
+    def __init__(self, attempt: Attempt, wait: Wait) -> None:
+        self.session = secrets.token_hex(16)
+        self.case = attempt.case.name
+        self.serves_model = attempt.stubs.model == "recorded"
+        self.held = HeldResponses()
+        self.note = attempt.stubs.note
+        self._attempt = attempt
+        self._stubs = attempt.stubs
+        self._wait = wait
+        self._inbox: queue.SimpleQueue[_Request | Callable[[], Any]] = queue.SimpleQueue()
+        self._closed = self._has_replied = False
+        self._lock = threading.Lock()
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Have the attempt's thread do the work of a request, and wait for its result."""
+        result = Future[T]()
+        with self._lock:
+            if self._closed or self._has_replied:
+                raise OutOfTurn
+            self._inbox.put(_Request(work, result))
+        return result.result()
+
+    def begin_turn(self) -> None:
+        self._has_replied = False
+
+    def end_turn(self, outcome: Callable[[], Any]) -> None:
+        """`outcome` returns the agent's reply, or raises why there is none."""
+        with self._lock:
+            self._has_replied = True
+            self._inbox.put(outcome)
+
+    def serve_turn(self) -> Any:
+        """Answer requests until the turn ends."""
+        while isinstance(request := self._inbox.get(), _Request):
+            try:
+                request.result.set_result(request.work())
+            except Exception as error:
+                request.result.set_exception(error)
+            except BaseException:
+                request.result.set_exception(OutOfTurn())
+                raise
+        return request()
+
+    def close(self) -> None:
+        """Refuse the waiting requests and all later ones, and wake the attempt's thread."""
+        with self._lock:
+            self._closed = True
+            try:
+                while True:
+                    if isinstance(request := self._inbox.get_nowait(), _Request):
+                        request.result.set_exception(OutOfTurn())
+            except queue.Empty:
+                self._inbox.put(partial(fail, "the run was stopped"))
+
+    def call_tool(self, name: str, arguments: Any) -> Json:
+        call, error = call_stub(self._stubs, name, arguments, self._wait)
+        if error is None:
+            return {"output": call.answer}
+        raised = call.source.observation.raised if call.source and call.served == "recording" else None
+        kind = raised.type.rpartition(".")[2] if raised else type(error).__name__
+        return {"error": {"type": kind, "message": call.error or message_of(error)}}
+
+    def call_model(self, api: Api, body: Body) -> Wire:
+        return self.run(partial(self._stubs.recorded_model.respond, api, body))
+
+    @cached_property
+    def mcp(self) -> Session:
+        recordings = [self._stubs.recording, *self._attempt.loaded.recordings.also]
+        tools = definitions(self._stubs.world, recordings, self._stubs.as_registry())
+        return Session(self._stubs, tools, call=self._call_for_mcp)
+
+    def _call_for_mcp(self, name: Any, arguments: Any) -> Any:
+        return self.run(partial(call_stub, self._stubs, name, arguments, self._wait))
+
+    def note_unchecked(self, finding: Finding) -> None:
+        """Drift that excuses nothing, since the agent itself is at fault."""
+        with self._lock:
+            if finding not in self._attempt.unchecked:
+                self._attempt.unchecked.append(finding)
+
+    def note_late(self, called: str) -> None:
+        message = f"{called} was called after the agent had replied, so it was refused"
+        fix = "await every call before replying"
+        if self._attempt.crash is None:
+            self.note_unchecked(Finding("drift", "late_call", message, fix=fix, cause=message))
+
+    def note_unreadable(self, problem: str) -> None:
+        self.note(unreadable_call(problem))
+
+    def note_unserved(self, problem: str) -> None:
+        message = f"the recorded model refused a request: {problem.replace(self.session, '...')}"
+        fix = "make any other request to the provider inside a tool"
+        self._stubs.recorded_model.note("drift", "unsupported_model_call", message, fix=fix)

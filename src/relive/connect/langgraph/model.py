@@ -1,0 +1,181 @@
+"""Capturing the calls of any chat model inside an attached graph, and answering them from a recording."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from inspect import signature
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, BaseMessageChunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel
+
+from relive.capture.patches import patch
+from relive.connect.attached_run import AttachedRun, astepped, attached_run, stepped, withheld
+from relive.connect.chat_request import (
+    begin_chat,
+    chat_format,
+    chat_settings,
+    chat_usage,
+    finish_chat,
+    recorded_fields,
+)
+from relive.connect.langgraph.messages import as_chunk, as_data, built_data, to_chat
+from relive.connect.langgraph.unreached import note_asked, provider_tool, report_answered
+
+Messages = list[BaseMessage]
+M = TypeVar("M", bound=BaseMessage)
+
+_SOURCE = "langchain"
+_ENTRY_POINTS = ("generate", "agenerate", "stream", "astream", "stream_events", "astream_events")
+
+
+class _Request:
+    """One call of a model."""
+
+    def __init__(
+        self, model: BaseChatModel, run: AttachedRun, messages: Messages, options: dict[str, Any]
+    ) -> None:
+        self._messages = messages
+        self._run = run
+        self._streamed: BaseMessageChunk | None = None
+        report_answered(run, messages)
+        bound = options.get("tools") or []
+        kept = [tool for tool in bound if not ((name := provider_tool(tool)) and withheld(name))]
+        self._options = options if len(kept) == len(bound) else _with_tools(options, kept)
+        given = {name: value for name, value in options.items() if value is not None}
+        request = chat_settings(lambda name: given.get(name, getattr(model, name, None)))
+        request["tools"] = [_definition(tool) for tool in bound if not provider_tool(tool)]
+        if (shape := options.get("response_format")) is not None:
+            is_class = isinstance(shape, type) and issubclass(shape, BaseModel)
+            request["response_format"] = chat_format(shape.model_json_schema()) if is_class else shape
+        names = (
+            options.get("model"),
+            *(getattr(model, key, None) for key in ("model_name", "model", "model_id")),
+        )
+        name = next((each for each in names if isinstance(each, str)), type(model).__name__)
+        self.call = begin_chat(name, list(map(to_chat, messages)), request, _SOURCE)
+        self._built = partial(built_data, structured=shape is not None)
+        self._recorded: AIMessage | None = None
+        if recorded := self.call.recorded:
+            self._recorded = recorded_fields(
+                self.call, _SOURCE, self._built(recorded), AIMessage.model_validate
+            )
+
+    def send(self, method: Callable[..., Any], run_manager: Any) -> Any:
+        managed = {"run_manager": run_manager} if "run_manager" in signature(method).parameters else {}
+        return method(self._messages, **managed, **self._options)
+
+    def recorded_result(self) -> ChatResult | None:
+        if self._recorded is None:
+            return None
+        return ChatResult(generations=[ChatGeneration(message=self._recorded)])
+
+    def recorded_chunks(self) -> Iterator[ChatGenerationChunk] | None:
+        return (
+            None if self._recorded is None else iter([ChatGenerationChunk(message=as_chunk(self._recorded))])
+        )
+
+    def add(self, chunk: ChatGenerationChunk) -> ChatGenerationChunk:
+        message = _with_metadata(chunk.message, chunk.generation_info)
+        self._streamed = message if self._streamed is None else self._streamed + message
+        return chunk
+
+    def finish_stream(self) -> None:
+        if self._streamed is not None:
+            self.finish(self._streamed)
+
+    def finish(self, message: BaseMessage) -> None:
+        reply, usage = to_chat(message), getattr(message, "usage_metadata", None)
+        counts = usage and chat_usage(usage["input_tokens"], usage["output_tokens"])
+        finish_chat(self.call, reply, counts, lambda: self._built(reply), lambda: as_data(message))
+        note_asked(self._run, reply)
+
+
+def _whole(result: ChatResult) -> BaseMessage:
+    first = result.generations[0]
+    return _with_metadata(first.message, {**(result.llm_output or {}), **(first.generation_info or {})})
+
+
+def _with_metadata(message: M, beside: dict[str, Any] | None) -> M:
+    """LangChain moves what a model gives beside its message into the message, once the model has returned."""
+    return message.model_copy(update={"response_metadata": {**(beside or {}), **message.response_metadata}})
+
+
+def _with_tools(options: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
+    if tools:
+        return {**options, "tools": tools}
+    return {key: value for key, value in options.items() if key not in ("tools", "tool_choice")}
+
+
+def _definition(tool: Any) -> Any:
+    with suppress(ValueError):
+        return convert_to_openai_tool(tool)
+    return tool
+
+
+class _Calls:
+    """The four methods that a chat model implements, around those of the real one."""
+
+    def __init__(self, model: BaseChatModel, run: AttachedRun) -> None:
+        self._model = model
+        self._run = run
+
+    def generate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
+        request = _Request(self._model, self._run, messages, options)
+        with request.call:
+            result = request.recorded_result() or request.send(self._model._generate, run_manager)
+        request.finish(_whole(result))
+        return result
+
+    async def agenerate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
+        request = _Request(self._model, self._run, messages, options)
+        with request.call:
+            result = request.recorded_result() or await request.send(self._model._agenerate, run_manager)
+        request.finish(_whole(result))
+        return result
+
+    def stream(
+        self, messages: Messages, run_manager: Any = None, **options: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        request = _Request(self._model, self._run, messages, options)
+        chunks = request.recorded_chunks() or request.send(self._model._stream, run_manager)
+        yield from map(request.add, stepped(chunks, lambda: request.call))
+        request.finish_stream()
+
+    async def astream(
+        self, messages: Messages, run_manager: Any = None, **options: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        request = _Request(self._model, self._run, messages, options)
+        if recorded := request.recorded_chunks():
+            yield request.add(next(recorded))
+        else:
+            chunks = request.send(self._model._astream, run_manager)
+            async for chunk in astepped(chunks, lambda: request.call):
+                yield request.add(chunk)
+        request.finish_stream()
+
+
+def _enter(start: Callable[..., Any], model: BaseChatModel, *args: Any, **options: Any) -> Any:
+    """Go on with a copy whose replies pass through Relive. Callbacks and streaming stay LangChain's."""
+    if (run := attached_run()) is not None and "_generate" not in vars(model):
+        calls = _Calls(model, run)
+        # A cached reply would never reach the recording.
+        model = model.model_copy(update={"cache": False})
+        vars(model).update(
+            _generate=calls.generate,
+            _agenerate=calls.agenerate,
+            _stream=calls.stream,
+            _astream=calls.astream,
+            _stream_chat_model_events=None,
+            _astream_chat_model_events=None,
+        )
+    return start(model, *args, **options)
+
+
+def capture_chat_models() -> None:
+    """A compiled graph keeps its model inside a node's function, where no hook can answer for it."""
+    for method in _ENTRY_POINTS:
+        patch(BaseChatModel, method, _enter)

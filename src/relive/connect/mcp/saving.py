@@ -1,0 +1,69 @@
+"""Keeping a fixture up to date, for a process that may be killed at any moment."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from relive.data.errors import ReliveError
+from relive.formats.recording import Recording
+from relive.redaction.redactor import Redactor
+
+# Each save writes the whole file, so a long session may spend only a share of its time on them.
+_FREE_SECONDS = 2.0
+_SHARE = 0.1
+
+
+class Saver:
+    """Hold `lock` to change the recording."""
+
+    def __init__(
+        self, recording: Recording, path: Path, redact: Sequence[str], warn: Callable[[str], None]
+    ) -> None:
+        # A bad pattern or path is reported now, and not after the agent has done its work.
+        Redactor(redact)
+        folder = next(each for each in path.absolute().parents if os.path.exists(each))  # noqa: PTH110
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise ReliveError(f"{path}: cannot write in {folder}; choose another path")
+        self.lock = threading.RLock()
+        self.saved = False
+        self._recording, self._path, self._redact, self._warn = recording, path, redact, warn
+        self._behind = False
+        self._failed = False
+        self._timer: threading.Timer | None = None
+        self._due = time.monotonic() - _FREE_SECONDS / _SHARE
+
+    def changed(self) -> None:
+        """Save at once, or as soon as the share allows."""
+        with self.lock:
+            self._behind = True
+            wait = self._due - time.monotonic()
+            if wait <= 0:
+                self.try_to_save()
+            elif self._timer is None:
+                self._timer = threading.Timer(wait, self.try_to_save)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def try_to_save(self) -> None:
+        """A full disk must not break the agent's session."""
+        try:
+            self.save()
+        except ReliveError as error:
+            if not self._failed:
+                self._warn(f"{error}; Relive will try again")
+            self._failed = True
+
+    def save(self) -> None:
+        with self.lock:
+            if self._timer is not None:
+                self._timer.cancel()
+                self._timer = None
+            if self._behind:
+                started = time.monotonic()
+                try:
+                    self._recording.to_fixture(self._path, redact=self._redact)
+                finally:
+                    self._due += (time.monotonic() - started) / _SHARE
+                self._behind, self.saved = False, True

@@ -1,0 +1,39 @@
+"""Serving a replay to the client that started it."""
+
+from contextlib import suppress
+from functools import partial
+
+from relive.connect.mcp import wire
+from relive.connect.mcp.replay import Replay
+from relive.connect.mcp.session import Session
+from relive.connect.mcp.signals import Job
+from relive.data.errors import FormatError, SuiteError
+
+
+def serve_stdio(replay: Replay) -> None:
+    """Returns when the client has closed its end or sent a signal."""
+    if (case := replay.case_named("")) is None:
+        raise SuiteError(
+            f"{replay.report.suite}: stdio serves one case; name its fixture, or serve them all with --port"
+        )
+    session = replay.session(case)
+    Job(partial(_converse, session)).wait()
+    replay.judge(session)
+
+
+def _converse(session: Session) -> None:
+    source, sink = wire.standard_streams()
+    for line, rest in wire.lines(source):
+        if rest is not None:
+            reply = session.refuse(wire.TOO_LONG, held_a_call=b"tools/call" in line)
+        elif not line.strip():
+            continue
+        else:
+            try:
+                reply = session.answer(wire.parse(line))
+            except FormatError as error:
+                reply = session.refuse(str(error), held_a_call=b"tools/call" in line)
+        if reply is not None:
+            # Calls that a client sent before it stopped listening still count.
+            with suppress(OSError):
+                wire.send(sink, wire.encode(reply) + b"\n")

@@ -1,0 +1,1 @@
+"""Plain data. Nothing here imports another package of ours."""

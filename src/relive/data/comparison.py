@@ -1,0 +1,161 @@
+"""One run against an earlier one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+
+from msgspec import Struct
+
+from relive.data.causes import reasons
+from relive.data.findings import ReplayCheck, show_score
+from relive.data.statistics import Pair, Tally, change_interval, regressed_cases, suite_regressed
+
+_MOST_NAMED = 20
+
+
+class PassRate(Struct):
+    """Over the cases that both runs have. `low` and `high` bound the change with 95% confidence."""
+
+    cases: int
+    before: float
+    now: float
+    low: float
+    high: float
+    suite_regressed: bool
+    regressed_cases: list[str]
+
+    @property
+    def change(self) -> str:
+        points, low, high = (f"{100 * each:+.1f}" for each in (self.now - self.before, self.low, self.high))
+        verdict = "a fall beyond noise" if self.suite_regressed else "no fall beyond noise"
+        if self.high < 0 and not self.suite_regressed:
+            verdict += ", for so few attempts"
+        return (
+            f"{self.before:.1%} -> {self.now:.1%} ({points} points, 95% interval {low} to {high}): {verdict}"
+        )
+
+    def explain(self) -> str:
+        text = f"pass rate: {self.change}"
+        if self.regressed_cases:
+            text += f"\nworse beyond noise ({len(self.regressed_cases)}): {_listed(self.regressed_cases)}"
+        return text
+
+
+class Comparison(Struct):
+    """`calls` and `tokens` hold (before, now) for each case where they changed."""
+
+    newly_failing: list[str]
+    newly_drifting: list[str]
+    fixed: list[str]
+    added: list[str]
+    removed: list[str]
+    calls: dict[str, tuple[int, int]]
+    tokens: dict[str, tuple[int, int]]
+    pass_rate: PassRate | None = None
+    """None if the runs share no case."""
+    other_reason: list[str] = []
+    """Cases that fail, or drift, in both runs, but not for the same reasons."""
+    scores: dict[str, tuple[float, float]] = {}
+    """Each score's mean (before, now), over the cases that have it in both runs."""
+    unfinished: int = 0
+    """Cases that the later run was to run, and did not."""
+
+    @property
+    def ok(self) -> bool:
+        """The gate: the run finished, shares cases with the baseline, and is no worse beyond noise."""
+        return self.pass_rate is not None and not self.unfinished and not self.regressed
+
+    def __bool__(self) -> bool:
+        # `assert report.compare(baseline)` must not pass on a regression.
+        return self.ok
+
+    @property
+    def regressed(self) -> bool:
+        """The suite, or one case, got worse by more than noise explains."""
+        rate = self.pass_rate
+        return rate is not None and (rate.suite_regressed or bool(rate.regressed_cases))
+
+    def explain(self) -> str:
+        groups = {
+            "newly failing": self.newly_failing,
+            "newly drifting": self.newly_drifting,
+            "for another reason": self.other_reason,
+            "fixed": self.fixed,
+            "new cases": self.added,
+            "not in this run": self.removed,
+        }
+        lines = [f"{label} ({len(names)}): {_listed(names)}" for label, names in groups.items() if names]
+        for label, changed in (("calls", self.calls), ("tokens", self.tokens)):
+            if changed:
+                total = sum(now - before for before, now in changed.values())
+                cases = [f"{name} {before} -> {now}" for name, (before, now) in changed.items()]
+                lines.append(f"{label} ({total:+}): {_listed(cases)}")
+        lines += [
+            f"mean {name}: {show_score(before)} -> {show_score(now)}"
+            for name, (before, now) in self.scores.items()
+            if show_score(before) != show_score(now)
+        ]
+        rate = self.pass_rate
+        if rate and (rate.before != rate.now or rate.regressed_cases or 0 < rate.now < 1):
+            lines.insert(0, rate.explain())
+        return "\n".join(lines) or "no change"
+
+
+def _listed(names: list[str]) -> str:
+    more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def tally(check: ReplayCheck) -> Tally:
+    attempts = check.attempts or [check.status]
+    return Tally(attempts.count("PASS"), len(attempts))
+
+
+def _pass_rate(by_name: dict[str, Pair]) -> PassRate:
+    names, pairs = list(by_name), list(by_name.values())
+    return PassRate(
+        len(pairs),
+        fmean(pair.before.rate for pair in pairs),
+        fmean(pair.now.rate for pair in pairs),
+        *change_interval(pairs),
+        suite_regressed(pairs),
+        [names[position] for position in regressed_cases(pairs)],
+    )
+
+
+def _paired_scores(pairs: Iterable[tuple[ReplayCheck, ReplayCheck]]) -> dict[str, tuple[float, float]]:
+    paired: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for old, new in pairs:
+        for name in new.scores.keys() & old.scores.keys():
+            paired[name].append((old.scores[name], new.scores[name]))
+    return {
+        name: (fmean(old for old, _ in paired[name]), fmean(new for _, new in paired[name]))
+        for name in sorted(paired)
+    }
+
+
+def compare(
+    before: Mapping[str, ReplayCheck], now: Mapping[str, ReplayCheck], unfinished: int = 0
+) -> Comparison:
+    pairs = {name: (before[name], new) for name, new in now.items() if name in before}
+
+    def became(status: str) -> list[str]:
+        return [name for name, (old, new) in pairs.items() if new.status == status != old.status]
+
+    return Comparison(
+        became("FAIL"),
+        became("DRIFT"),
+        became("PASS"),
+        [name for name in now if name not in before],
+        [name for name in before if name not in now],
+        {name: (old.calls, new.calls) for name, (old, new) in pairs.items() if old.calls != new.calls},
+        {name: (old.tokens, new.tokens) for name, (old, new) in pairs.items() if old.tokens != new.tokens},
+        _pass_rate({name: Pair(*map(tally, pair)) for name, pair in pairs.items()}) if pairs else None,
+        [
+            name
+            for name, (old, new) in pairs.items()
+            if old.status == new.status and reasons(old) != reasons(new)
+        ],
+        _paired_scores(pairs.values()),
+        unfinished,
+    )

@@ -1,0 +1,221 @@
+"""The verdicts of one run."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+from msgspec import Struct
+
+from relive.data.causes import shared_causes
+from relive.data.errors import FormatError
+from relive.data.findings import ReplayCheck, Status, mean_scores, printable, show_scores
+
+if TYPE_CHECKING:
+    from relive.data.comparison import Comparison
+
+_MOST_UNFILED_NAMED = 20
+_CASES_SHOWN_PER_CAUSE = 2
+
+
+class ReplayReport(Struct):
+    results: dict[str, ReplayCheck] = {}
+    run_name: str | None = None
+    recording_errors: list[str] = []
+    suite: str | None = None
+    git_commit: str | None = None
+    model: str = "live"
+    seconds: float = 0.0
+    shard: tuple[int, int] | None = None
+    unfinished: int = 0
+    """Cases that an interrupted run did not get to."""
+    user: str = "recorded"
+    """Who answered the agent: "recorded", "simulated" or "function"."""
+    llm: str | None = None
+    """The name of the model or function that Relive itself asked."""
+    options: dict[str, str] = {}
+    """The agent, and each option that can change a verdict and was not at its default, as text."""
+    filter: str | None = None
+    """How the cases were chosen, if they are only some of the suite's."""
+    not_run: list[str] = []
+    """The names of the `unfinished` cases."""
+    stopped_by: str | None = None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "ReplayReport":
+        """Read what `save` or `relive run --json` wrote."""
+        try:
+            document = json.loads(Path(path).read_bytes())
+            if not isinstance(document, dict) or "results" not in document:
+                raise ValueError("it has no results")
+            return msgspec.convert(document, cls)
+        except OSError as error:
+            raise FormatError(f"{path}: cannot read: {error.strerror}; check the path") from None
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            raise FormatError(f"{path}: not a report ({error}); write one with relive run --json") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as JSON, to be a later run's baseline."""
+        Path(path).write_text(json.dumps(msgspec.to_builtins(self), indent=1) + "\n", encoding="utf-8")
+
+    def compare(self, baseline: "ReplayReport | str | os.PathLike[str]") -> "Comparison":
+        """This run against an earlier one, or its JSON file. The result is false on a regression."""
+        from relive.data.comparison import compare
+
+        earlier = baseline if isinstance(baseline, ReplayReport) else ReplayReport.load(baseline)
+        return compare(earlier.results, self.results, self.unfinished)
+
+    def _count(self, status: Status) -> int:
+        return sum(check.status == status for check in self.results.values())
+
+    @property
+    def passed(self) -> int:
+        return self._count("PASS")
+
+    @property
+    def failed(self) -> int:
+        return self._count("FAIL")
+
+    @property
+    def drifted(self) -> int:
+        return self._count("DRIFT")
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed and not self.unfinished
+
+    @property
+    def is_partial_shard(self) -> bool:
+        return self.shard is not None and self.shard[1] > 1
+
+    @property
+    def status(self) -> Status | Literal["INCOMPLETE"]:
+        """Of the whole run, so one shard of several is INCOMPLETE even when it is `ok`."""
+        if self.failed:
+            return "FAIL"
+        return (
+            "INCOMPLETE" if self.unfinished or self.is_partial_shard else "DRIFT" if self.drifted else "PASS"
+        )
+
+    @property
+    def flaky(self) -> int:
+        return sum(check.flakiness > 0 for check in self.results.values())
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each score's mean over the cases that have it."""
+        return mean_scores(self.results.values())
+
+    @property
+    def llm_tokens(self) -> int:
+        return sum(check.llm_tokens for check in self.results.values())
+
+    @property
+    def pass_hat_k(self) -> dict[int, float]:
+        """With repeats: for each k, the chance that k attempts at a case all pass."""
+        if not any(check.attempts for check in self.results.values()):
+            return {}
+        from relive.data.comparison import tally
+        from relive.data.statistics import pass_hat_k
+
+        return pass_hat_k([tally(check) for check in self.results.values()])
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def causes(self) -> list[tuple[str, int]]:
+        """Each cause that several cases share, with their number. Root causes come first."""
+        return [(cause.text, len(cause.cases)) for cause in shared_causes(self.results)]
+
+    def settings(self) -> dict[str, str]:
+        """What the run was made with, by name."""
+        known = {"model": self.model, "user": "" if self.user == "recorded" else self.user, "llm": self.llm}
+        return {name: text for name, text in (known | self.options).items() if text}
+
+    def figures(self) -> dict[str, str]:
+        """The run's measures besides its verdicts, as every report words them."""
+        checks = self.results.values()
+        paired = [check for check in checks if check.tokens and check.recorded_tokens]
+        tokens = sum(check.tokens for check in paired), sum(check.recorded_tokens for check in paired)
+        requests = sum(check.llm_calls for check in checks)
+        llm_tokens = f", {self.llm_tokens:,} tokens" if self.llm_tokens else ""
+        figures = {
+            "pass^k": ", ".join(f"pass^{k} {chance:.1%}" for k, chance in self.pass_hat_k.items()),
+            "mean scores": show_scores(self.scores),
+            "tokens": paired and "{:,}, against {:,} in the recordings".format(*tokens),
+            "llm": requests
+            and f"{requests:,} request{'s' * (requests != 1)}{llm_tokens}, apart from the agent's",
+        }
+        return {name: str(text) for name, text in figures.items() if text}
+
+    def caveats(self) -> list[str]:
+        """Why this report does not speak for the whole suite."""
+        caveats = []
+        if self.unfinished:
+            planned = self.unfinished + len(self.results)
+            cases = f"no result for {self.unfinished:,} of the {planned:,} planned cases"
+            caveats.append(f"{cases}: {self.stopped_by}" if self.stopped_by else cases)
+        if self.shard and self.is_partial_shard:
+            caveats.append(
+                "shard {} of {} only; relive merge gives the whole run's verdict".format(*self.shard)
+            )
+        if self.filter:
+            caveats.append(f"filtered by {self.filter}, so it says nothing of the suite's other cases")
+        return caveats
+
+    def headline(self) -> str:
+        parts = [f"{self.passed} passed", f"{self.failed} failed", f"{self.drifted} drifted"]
+        if self.flaky:
+            parts.append(f"{self.flaky} flaky ({self.flaky / len(self.results):.0%} of cases)")
+        if self.unfinished:
+            parts.append(f"{self.unfinished} not run")
+        return ", ".join(parts)
+
+    def explain(self) -> str:
+        """Everything that was not a plain pass. Cases that only repeat a known cause are just named."""
+        blocks: list[str] = []
+        shown: Counter[str] = Counter()
+        repeats: dict[str, list[str]] = {}
+        for check in sorted(self.results.values(), key=lambda check: check.status != "FAIL"):
+            causes = _causes(check)
+            if check.status != "FAIL" and _only_repeats(check, shown):
+                if not check.passed:
+                    repeats.setdefault(check.status, []).append(check.name)
+            elif check.findings or check.flakiness:
+                blocks.append(check.explain())
+                shown.update(causes)
+        blocks += [f"{status} for the same causes: {', '.join(names)}" for status, names in repeats.items()]
+        if causes_shared := self.causes():
+            blocks.append("\n".join(f"{cause}: {count} cases" for cause, count in causes_shared))
+        chosen = [
+            f"{name} {text}" for name, text in self.settings().items() if name not in ("agent", "model")
+        ]
+        notes = [f"run with: {'; '.join(chosen)}"] if chosen else []
+        notes += [f"{name}: {text}" for name, text in self.figures().items()]
+        blocks += filter(None, ["\n".join(notes), "\n".join(self.unfiled()), "\n".join(self.caveats())])
+        return printable("\n\n".join([*blocks, f"{self.status:<5} {self.headline()}"]))
+
+    def unfiled(self) -> list[str]:
+        """The first of `recording_errors` as lines. An outage gives one for every case."""
+        lines = [f"not filed on the server: {error}" for error in self.recording_errors[:_MOST_UNFILED_NAMED]]
+        more = len(self.recording_errors) - len(lines)
+        return [*lines, f"not filed on the server: {more:,} more"] if more else lines
+
+
+class RunInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. `report` holds the cases that had finished."""
+
+    def __init__(self, report: ReplayReport) -> None:
+        super().__init__(report.headline())
+        self.report = report
+
+
+def _causes(check: ReplayCheck) -> list[str]:
+    return list(dict.fromkeys(finding.cause for finding in check.findings if finding.cause))
+
+
+def _only_repeats(check: ReplayCheck, shown: Counter[str]) -> bool:
+    own = [finding for finding in check.findings if not finding.excused]
+    return bool(own) and all(shown[finding.cause or ""] >= _CASES_SHOWN_PER_CAUSE for finding in own)

@@ -1,0 +1,30 @@
+"""What a model was told besides the conversation: its system prompts and tool definitions."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from relive.data.recording import Observation, RecordingData
+from relive.data.text import text_of
+
+
+def instructions(generations: Iterable[Observation]) -> Iterator[Any]:
+    """Each different system prompt and list of tools that a model was given."""
+    seen: set[str] = set()
+    tools = None
+    for generation in generations:
+        request, messages = generation.request or {}, generation.input
+        texts = [text_of(request.get(key)) for key in ("system", "instructions")]
+        for message in messages if isinstance(messages, list) else ():
+            if isinstance(message, dict) and message.get("role") in ("system", "developer"):
+                texts.append(text_of(message))
+        for text in texts:
+            if text and text not in seen:
+                seen.add(text)
+                yield text
+        if request.get("tools") and request["tools"] != tools:
+            yield (tools := request["tools"])
+
+
+def recorded_instructions(recording: RecordingData) -> list[Any]:
+    tools = ([each.description, each.parameters] for each in recording.tools.values())
+    return [*instructions(recording.generations()), *tools]

@@ -1,1 +1,0 @@
-"""Plain data shared by files, the client, the server and the pages."""

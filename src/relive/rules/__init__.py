@@ -1,0 +1,1 @@
+"""One file for each rule that a replay is held to."""

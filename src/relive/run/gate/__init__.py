@@ -1,0 +1,1 @@
+"""What several attempts at a case come to."""

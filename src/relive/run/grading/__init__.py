@@ -1,0 +1,1 @@
+"""Judges, scorers and assertions: the code that grades a finished conversation."""

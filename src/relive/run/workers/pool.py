@@ -1,0 +1,149 @@
+"""Spreading a run over workers that may die. A death costs a retry, and never a result."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
+from typing import Protocol
+
+from msgspec import structs
+
+from relive.data.errors import ReliveError
+from relive.data.findings import Finding, ReplayCheck
+from relive.run.exits import leave_exits_to_parent
+from relive.run.launch import Launch
+from relive.run.replay_case import ReplayCase
+from relive.run.runner import POLL_SECONDS, CaseResult, Runner
+from relive.suites.case import Case
+
+_DEATHS_TO_FAIL = 3
+# A worker enforces time-outs itself. This is for one so stuck that it cannot.
+_STUCK_AFTER_SECONDS = 30
+
+
+class WorkerDiedError(Exception):
+    pass
+
+
+class Host:
+    """What runs inside a worker. Expected errors are returned, so that they cross any transport."""
+
+    def start(self, launch: Launch, traces: bool) -> str | None:
+        leave_exits_to_parent()
+        self._resources = ExitStack()
+        try:
+            self._runner = Runner(*self._resources.enter_context(launch.loaded()), ReplayCase, traces=traces)
+        except ReliveError as error:
+            return str(error)
+        return None
+
+    def run(self, cases: list[Case]) -> list[CaseResult] | str:
+        try:
+            return list(self._runner.run(cases))
+        except ReliveError as error:
+            return str(error)
+
+
+class Worker(Protocol):
+    """A `Host` somewhere else. Its calls raise WorkerDiedError."""
+
+    def start(self, launch: Launch, traces: bool) -> str | None: ...
+
+    def run(self, cases: list[Case], deadline: float | None) -> list[CaseResult] | str: ...
+
+    def kill(self) -> None: ...
+
+
+class WorkerPool:
+    def __init__(self, new_worker: Callable[[], Worker], count: int, launch: Launch, *, traces: bool) -> None:
+        self._new_worker = new_worker
+        self._count = count
+        self._launch = launch
+        self._traces = traces
+        self._workers: list[Worker] = []
+        self._stopped = False
+        self._lock = threading.Lock()
+        self._results: queue.SimpleQueue[CaseResult | Exception] = queue.SimpleQueue()
+
+    def run(self, cases: Sequence[Case]) -> Generator[CaseResult, None, None]:
+        size = self._launch.options.concurrency
+        batches = deque((list(range(at, min(at + size, len(cases)))), 0) for at in range(0, len(cases), size))
+        for _ in range(min(self._count, len(batches))):
+            threading.Thread(target=self._drive, args=(cases, batches), daemon=True).start()
+        for _ in cases:
+            result = None
+            while result is None:
+                with suppress(queue.Empty):
+                    result = self._results.get(timeout=POLL_SECONDS)
+            if isinstance(result, Exception):
+                raise result
+            yield result
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+        for worker in self._workers:
+            worker.kill()
+
+    def _drive(self, cases: Sequence[Case], batches: deque[tuple[list[int], int]]) -> None:
+        options, worker = self._launch.options, None
+        limit = options.timeout_seconds
+        deadline = limit and limit * options.repeat + _STUCK_AFTER_SECONDS
+        try:
+            while batches:
+                # First, so that no case waits for a worker that a full cluster never schedules.
+                worker = worker or self._start_worker()
+                with self._lock:
+                    if self._stopped or not batches:
+                        return
+                    indexes, deaths = batches.popleft()
+                try:
+                    results = worker.run([_portable(cases[index]) for index in indexes], deadline)
+                except WorkerDiedError as death:
+                    worker.kill()
+                    worker = None
+                    if len(indexes) == 1 and deaths + 1 == _DEATHS_TO_FAIL:
+                        self._results.put(_killed_worker(indexes[0], cases[indexes[0]], death))
+                    else:
+                        # Alone, so that a case is only ever blamed for its own worker's death.
+                        batches.extend(([index], deaths + (len(indexes) == 1)) for index in indexes)
+                    continue
+                if isinstance(results, str):
+                    raise ReliveError(results)
+                for result in results:
+                    self._results.put(structs.replace(result, index=indexes[result.index]))
+        except Exception as error:
+            self._results.put(error)
+        finally:
+            if worker is not None and not self._stopped:
+                worker.kill()
+
+    def _start_worker(self) -> Worker:
+        for _ in range(_DEATHS_TO_FAIL):
+            with self._lock:
+                if self._stopped:
+                    break
+                self._workers.append(worker := self._new_worker())
+            try:
+                problem = worker.start(self._launch, self._traces)
+            except WorkerDiedError:
+                worker.kill()
+                continue
+            if problem:
+                raise ReliveError(problem)
+            return worker
+        raise ReliveError(f"workers die while they import {self._launch.agent}; try it without --workers")
+
+
+def _portable(case: Case) -> Case:
+    """With its recordings in it, since a worker may have neither the folder nor the server's keys."""
+    portable = case.with_recordings(case.loaded().recordings)
+    case.release()
+    return portable
+
+
+def _killed_worker(index: int, case: Case, death: WorkerDiedError) -> CaseResult:
+    message = f"the case killed its worker {_DEATHS_TO_FAIL} times ({death})"
+    finding = Finding("violation", "killed_worker", message, cause="the case killed its worker")
+    return CaseResult(index, ReplayCheck(case.name, "FAIL", [finding]))

@@ -1,0 +1,1 @@
+"""What answers the agent in a replay: tools, the model, sandboxes and the clock."""

@@ -1,0 +1,322 @@
+"""The stubs of one replay: they answer tool calls, and log every attempt."""
+
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from relive.capture.leases import Lease, note_refusals_in_children
+from relive.capture.live_tool import LiveTool
+from relive.capture.scope import current, narrowed
+from relive.capture.tool_calls import let_other_tasks_run, settled
+from relive.data.calls import Call
+from relive.data.errors import StubMissError, UntiedCallError
+from relive.data.evidence import Evidence
+from relive.data.findings import Finding
+from relive.data.recording import Observation
+from relive.stubs.tools.answers import answer_copy, recorded_tool
+from relive.stubs.tools.heard import Heard
+from relive.stubs.tools.other_reads import stubbed_write_before
+from relive.stubs.tools.recorded import RecordedWorld
+from relive.stubs.tools.registry import Registry
+from relive.stubs.tools.resolver import Resolver
+from relive.stubs.tools.sources import Answer, SandboxTools, StubOptions, ToolRequest, answer_sources
+from relive.values import exceptions
+from relive.values.plain import freeze
+from relive.verdict.misses import MOST_EXPLAINED, miss_text
+from relive.verdict.wording import Wording
+
+if TYPE_CHECKING:
+    from relive.stubs.models.recorded import RecordedModel
+
+
+class Stubs:
+    """A fresh world. Inside `with stubs:`, decorated tools are answered by it too."""
+
+    def __init__(
+        self,
+        world: RecordedWorld,
+        options: StubOptions,
+        start_turn: int = 0,
+        redact: Sequence[str] = (),
+        in_contract: Collection[str] = (),
+        *,
+        watches_models: bool = False,
+    ) -> None:
+        if options.model == "recorded" or watches_models:
+            from relive.capture.clients import patch_httpx
+
+            # A `replay_cases` test is tied to these stubs without entering them.
+            patch_httpx()
+        self.recording = world.recording
+        self.start_turn = start_turn
+        self.model = options.model
+        self.watches_models = watches_models
+        """Calls of the live model are logged, even if the user did not ask for `capture_models`."""
+        self.turn: int | None = None
+        """The recorded turn that is being replayed, where the runner knows it."""
+        self.log: list[Call] = []
+        self.generations: list[Observation] = []
+        self.attachments: dict[str, Any] = {}
+        """Room for adapters to keep what belongs to this replay."""
+        self.world = world
+        self._heard = Heard(world.recording, self.log, self.generations, world.known_facts)
+        self.resolver = Resolver(world, start_turn, self._heard, self.note)
+        self.may_pass_through: Callable[[Call], bool] | None = None
+        """Has the last word on each read that `passthrough` would run for real."""
+        self._redact = redact
+        self._in_contract = in_contract
+        self._local = options.local or {}
+        self._sources = answer_sources(world, options, self._may_pass_through, self._may_run_live)
+        self._notes: list[Finding] = []
+        self._leases: list[Lease] = []
+        self._recorded_model: RecordedModel | None = None
+        self._sandbox: SandboxTools | None = None
+        self._misses = 0
+        self._closed = False
+        self._lock = threading.RLock()
+
+    @property
+    def recorded_model(self) -> "RecordedModel":
+        from relive.stubs.models.recorded import RecordedModel
+
+        with self._lock:
+            self._recorded_model = self._recorded_model or RecordedModel(self)
+            return self._recorded_model
+
+    @cached_property
+    def _offline(self) -> ExitStack:
+        return ExitStack()
+
+    def __enter__(self) -> Self:
+        if self.model == "recorded":
+            from relive.capture.clients import prepare_recorded
+
+            self._offline.enter_context(prepare_recorded())
+        self._leases.append(Lease(lambda: self).__enter__())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leases.pop().__exit__()
+        if not self._leases:
+            self._offline.close()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()
+
+    def close(self) -> None:
+        """End the case: whatever the agent left running gets errors from now on."""
+        with self._lock:
+            self._closed = True
+            for lease in tuple(self._leases):
+                lease.end()
+            # An agent that hangs never leaves its block, and must not keep the model offline for good.
+            self._offline.close()
+
+    def use_sandbox(self, sandbox: SandboxTools, world: RecordedWorld) -> None:
+        """Before the first call: let a sandbox answer its tools. `world` knows that they run for real."""
+        self._sandbox, self.world = sandbox, world
+        self.resolver = Resolver(world, self.start_turn, self._heard, self.note)
+        self._sources.insert(0, sandbox.answer)
+
+    def as_registry(self) -> Registry:
+        """A function for every tool name. Each takes keyword arguments or one dict."""
+        return Registry(
+            self.call, (*self.world.names, *self._local, *(self._sandbox.names if self._sandbox else ()))
+        )
+
+    def saw(self, message: Any) -> None:
+        """Tell the stubs of a user message, or of earlier history, before the agent gets it."""
+        with self._lock:
+            self._heard.messages.append(message)
+
+    def called_names(self) -> list[str]:
+        """Every attempted call in order, misses too."""
+        return [call.name for call in self.log]
+
+    def note(self, finding: Finding) -> None:
+        """Add a finding that the call log cannot show."""
+        with self._lock:
+            if not self._closed and finding not in self._notes:
+                self._notes.append(finding)
+
+    def recorded_key(self, name: str, arguments: dict[str, Any]) -> object:
+        """Equal for two calls exactly when they match under the case's tool settings."""
+        rules = self.world.rules(name)
+        return rules.key(rules.fields(rules.renamed(arguments), rules.defaults))
+
+    def bind_secrets(self, recorded: Any, given: Any) -> bool:
+        """Whether `given` is `recorded` with real secrets in place of placeholders."""
+        with self._lock:
+            return self.resolver.bindings[0].bind(recorded, given)
+
+    def evidence(self, *, crashed: bool = False) -> Evidence:
+        note_refusals_in_children()
+        world, untested = self.world, None
+        if self.model == "recorded" and not crashed:
+            untested = self.recorded_model.untested()
+        with self._lock:
+            return Evidence(
+                list(self.log),
+                [
+                    call
+                    for call in world.sources[0].calls
+                    if call.turn >= self.start_turn and not call.fetched
+                ],
+                [source.by_tool for source in world.sources],
+                {*world.settings, *self.recording.tools},
+                [name for name in self.recording.tools if recorded_tool(self.recording, name)],
+                world.renames,
+                {
+                    *self._local,
+                    *(
+                        each.name
+                        for each in self.log
+                        if each.served == "local" and not world.knows(each.name)
+                    ),
+                },
+                [*self._notes, untested] if untested else list(self._notes),
+                self.resolver.secrets(),
+                self.recording,
+                list(self.generations),
+                {name: world.rules(name).settings for name in {*world.names, *self.called_names()}},
+                self._sandbox.names if self._sandbox else None,
+                self.model == "recorded",
+            )
+
+    def call(
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        tool: LiveTool | None = None,
+        run: Callable[[], Any] | None = None,
+        *,
+        awaited: bool = False,
+    ) -> Any:
+        """Answer one call. `run` runs the real tool. A live function's result may be awaitable too."""
+        rules = self.world.rules(name)
+        with self._lock:
+            if self._closed:
+                raise UntiedCallError(f"{name} was called after its case had ended")
+            given = self._sandbox.as_recorded(freeze(arguments)) if self._sandbox else freeze(arguments)
+            call = self.resolver.resolve(rules, given, tool, self.turn)
+            call.generations_before = len(self.generations)
+            self.log.append(call)
+            request, answer = ToolRequest(name, arguments, call, rules, tool, run), None
+            for source in self._sources:
+                if (answer := source(request)) is not None:
+                    break
+            if call.writes and not call.runs_for_real:
+                self.resolver.apply(call)
+        if awaited:
+            return self._answer_later(call, name, answer, tool)
+        try:
+            return self._answer(call, name, answer, tool)
+        finally:
+            call.calls_before_answer = len(self.log)
+
+    async def _answer_later(self, call: Call, name: str, answer: Answer | None, tool: LiveTool | None) -> Any:
+        """A real tool takes time, in which the calls that the agent started beside it begin."""
+        try:
+            await let_other_tasks_run()
+            return await settled(self._answer(call, name, answer, tool))
+        finally:
+            call.calls_before_answer = len(self.log)
+
+    def _answer(self, call: Call, name: str, answer: Answer | None, tool: LiveTool | None) -> Any:
+        if answer is None:
+            raise self._miss(call)
+        if not isinstance(answer, Observation):
+            return self._run_live(call, name, answer)
+        if call.opaque and call.served == "recording":
+            message = f"an argument of {name} could only be matched by its description: {call.opaque!r}"
+            self.note(
+                Finding("warning", "opaque_argument", message, tool=name, fix="ignore it, or pass data")
+            )
+        return self._deliver(call, answer, tool)
+
+    def steered(self, name: str, arguments: dict[str, Any]) -> None:
+        """Log a call that only directs the run, such as a hand-off, if the verdict has a use for it."""
+        rules = self.world.rules(name)
+        recorded = self.world.knows(rules.name)
+        with self._lock:
+            if not self._closed and (recorded or name in self._in_contract):
+                call = self.resolver.resolve(rules, freeze(arguments), None, self.turn)
+                call.served = "local"
+                self.log.append(call)
+                call.calls_before_answer = len(self.log)
+                if recorded and call.writes:
+                    self.resolver.apply(call)
+
+    def _may_pass_through(self, call: Call) -> bool:
+        return self.may_pass_through is None or self.may_pass_through(call)
+
+    def _may_run_live(self, call: Call) -> bool:
+        write = stubbed_write_before(self.world, self.resolver.state, call, self.resolver.state.moment)
+        if write and call.miss:
+            call.miss.not_live = f"the stubbed write {write.name} may have changed its answer"
+        return write is None
+
+    def _miss(self, call: Call) -> StubMissError:
+        self._misses += 1
+        call.error = f"the recording has no answer to this call of {call.name}"
+        if self._misses <= MOST_EXPLAINED:
+            wording = Wording(self.resolver.secrets(), self._redact)
+            call.error = miss_text(call, self.world.calls_of(call.name), wording)
+        return StubMissError(call.error)
+
+    def _deliver(self, call: Call, observation: Observation, tool: LiveTool | None) -> Any:
+        if observation.error is not None and observation.output is None:
+            call.error = observation.error
+            raise exceptions.rebuild(observation.error, observation.raised)
+        call.answer = observation.output
+        if type(call.answer) is str and tool is None:
+            return call.answer
+        return answer_copy(
+            call.name, observation, tool or recorded_tool(self.recording, call.name), self.note
+        )
+
+    def _run_live(self, call: Call, name: str, function: Callable[[], Any]) -> Any:
+        with self._running(call, name):
+            result = function()
+        if inspect.isawaitable(result):
+            return self._await_live(call, name, result)
+        return self._ran(call, result)
+
+    async def _await_live(self, call: Call, name: str, pending: Awaitable[Any]) -> Any:
+        with self._running(call, name):
+            result = await pending
+        return self._ran(call, result)
+
+    @contextmanager
+    def _running(self, call: Call, name: str) -> Iterator[None]:
+        """Let this one tool run for real. Others that it calls still go to the stubs."""
+        try:
+            # A bare registry ties nothing to the stubs, but what a live function calls must not go live too.
+            with nullcontext() if current.get().lease else Lease(lambda: self), narrowed(running=name):
+                yield
+        except Exception as error:
+            call.error, call.exception, call.finished = exceptions.message_of(error), error, True
+            call.failed = call.failed or call.runs_for_real
+            if call.served == "live" and isinstance(error, OSError):
+                message = f"the live tool {name} could not be reached: {type(error).__name__}"
+                self.note(Finding("drift", "live_failed", message, tool=name, cause=message))
+            raise
+
+    def _ran(self, call: Call, result: Any) -> Any:
+        call.answer, call.finished = freeze(result), True
+        if call.runs_for_real:
+            with self._lock:
+                call.failed = self.world.rules(call.name).is_error(result)
+                if call.writes:
+                    self.resolver.apply(call)
+                # The answer may show that a write did touch it.
+                elif call.served == "live" and not self._may_run_live(call):
+                    call.served, call.answer = "miss", None
+                    raise self._miss(call)
+        return result

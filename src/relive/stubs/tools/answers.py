@@ -1,0 +1,63 @@
+"""A recorded answer in the form that the agent expects."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import UNSET
+
+from relive.capture.live_tool import LiveTool, decorated_tools
+from relive.data.findings import Finding
+from relive.data.recording import CLASS_KEY, MODULE_KEY, Observation, Raised, RecordingData
+from relive.data.settings import ToolSettings
+from relive.values import exceptions
+from relive.values.plain import first_opaque, fresh
+from relive.values.restore import restore
+
+
+def answer_copy(
+    name: str, observation: Observation, tool: LiveTool | None, note: Callable[[Finding], None]
+) -> Any:
+    """A fresh copy in the tool's return type. Whatever could not be brought back is noted."""
+    answer = fresh(observation.output)
+    if opaque := first_opaque(answer):
+        message = f"{name}'s answer could not be stored whole; the agent got {opaque!r}"
+        note(Finding("warning", "opaque_answer", message, tool=name))
+    try:
+        answer = restore(answer, tool.returns) if tool else answer
+    except (ValueError, TypeError):
+        message = f"{name}'s recorded answer no longer fits its return type"
+        fix = "run relive accept with --sandbox, or pin a new session"
+        note(Finding("drift", "return_type", message, tool=name, fix=fix))
+        return answer
+    if type(answer) is dict and (kind := observation.metadata.get(CLASS_KEY)):
+        message = f"{name} answered with a {kind} when it was recorded; the agent got its fields as a dict"
+        note(Finding("warning", "plain_answer", message, tool=name, fix=f"annotate the tool with -> {kind}"))
+    return answer
+
+
+def recorded_tool(recording: RecordingData, name: str) -> LiveTool | None:
+    """The decorated function that the recording was made with, if this process has it."""
+    tool, info = real_tool(recording, name), recording.tools.get(name)
+    return tool if tool and info and info.function == tool.info.function else None
+
+
+def real_tool(recording: RecordingData, name: str) -> LiveTool | None:
+    """The decorated function that a name stands for. Of namesakes it is the recorded one, or none."""
+    candidates = decorated_tools.get(name)
+    if not candidates:
+        return None
+    info = recording.tools.get(name)
+    module = info.metadata.get(MODULE_KEY) if info else None
+    # A script is `__main__` when it records, and has a module name when it is replayed.
+    if isinstance(module, str) and module != "__main__":
+        return candidates.get(module) or candidates.get("__main__") or candidates.get(None)
+    return candidates.get(None) or (next(iter(candidates.values())) if len(candidates) == 1 else None)
+
+
+def fixed_answer(settings: ToolSettings) -> Observation | None:
+    if (raises := settings.raises) is None:
+        return None if settings.returns is UNSET else Observation("", "", output=settings.returns)
+    kind, _, message = raises.partition(":")
+    if exceptions.find_class(kind.strip()):
+        return Observation("", "", error=message.strip(), raised=Raised(kind.strip()))
+    return Observation("", "", error=raises)

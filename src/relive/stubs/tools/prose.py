@@ -1,0 +1,111 @@
+"""Matching a write whose `text` arguments have other words than the recorded ones."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from relive.data.calls import Arguments
+from relive.redaction.bindings import Bindings
+from relive.redaction.placeholders import PLACEHOLDER
+from relive.stubs.tools.heard import Heard
+from relive.stubs.tools.matching import CallIndex, EqualCalls
+from relive.stubs.tools.mentions import numeric_ids
+from relive.stubs.tools.rules import ToolRules
+from relive.stubs.tools.state import WorldState
+from relive.values import paths
+from relive.values.text.facts import KnownFacts
+from relive.values.text.prose import FactChanges, compare_facts
+
+# Of many writes that differ only in their prose, the state rules let none but the next few be answered.
+_MOST_COMPARED = 10
+_PERFECT = (False, False, False, 0)
+"""The rank of a write that is due, and has the very same facts."""
+
+
+class ProseMatch(Struct):
+    """A recorded write that equals a call outside its prose, and how the facts of the two compare."""
+
+    group: EqualCalls
+    wrong: list[str] = []
+    """A phrase for each fact that makes the call another write."""
+    dropped: list[str] = []
+    distance: int = 0
+
+
+class ProseMatcher:
+    def __init__(self, state: WorldState, heard: Heard) -> None:
+        self._state = state
+        self._heard = heard
+        self._waiting: dict[int, deque[EqualCalls]] = {}
+
+    def match(
+        self, rules: ToolRules, index: CallIndex, number: int, fields: Arguments, bindings: Bindings
+    ) -> ProseMatch | None:
+        """The likeliest write to be meant. If nothing is wrong with it, its placeholders stay bound."""
+        bound = len(bindings.real)
+        ranked = []
+        for group in self._candidates(index, number, fields):
+            if found := self._compare(rules, group, fields, bindings):
+                due = not found.wrong and self._state.is_due(group, number)
+                rank = (not due, self._state.is_used_up(group, number), bool(found.wrong), found.distance)
+                ranked.append((rank, found))
+            bindings.undo(bound)
+            if len(ranked) == _MOST_COMPARED or (ranked and ranked[-1][0] == _PERFECT):
+                break
+        if not ranked:
+            return None
+        _, best = min(ranked, key=lambda entry: entry[0])
+        return best if best.wrong else self._compare(rules, best.group, fields, bindings)
+
+    def _candidates(self, index: CallIndex, number: int, fields: Arguments) -> Iterator[EqualCalls]:
+        for groups in index.alike(fields):
+            if (waiting := self._waiting.get(id(groups))) is None:
+                waiting = self._waiting[id(groups)] = deque(groups)
+            while len(waiting) > _MOST_COMPARED and self._state.is_used_up(waiting[0], number):
+                waiting.popleft()
+            yield from waiting
+
+    def _compare(
+        self, rules: ToolRules, group: EqualCalls, fields: Arguments, bindings: Bindings
+    ) -> ProseMatch | None:
+        shown = self._heard.shown
+        recorded, given = rules.without_prose(group.fields), rules.without_prose(fields)
+        if not bindings.bind(rules.to_bind(recorded), given, shown):
+            return None
+        match = ProseMatch(group)
+        for place, old, new in rules.prose_pairs(group.fields, fields):
+            if bindings.bind(old, new, shown):
+                continue
+            changes = self._changes(old, new, group.fields, bindings)
+            name = paths.spell(place)
+            match.wrong += [
+                f"{name} has {now.text} in place of {was.text}"
+                for was, now in changes.replaced
+                if not self._heard.is_generated_twin(was, now)
+                and (changes.same_words or not self._heard.name_one_event(was, now))
+            ]
+            own = KnownFacts(group.fields) if changes.added else KnownFacts()
+            match.wrong += [
+                f"{name} has {fact.text}, which is in no message or tool answer"
+                for fact in self._heard.unknown(each for each in changes.added if each not in own)
+            ]
+            match.dropped += [f"{name} no longer has {fact.text}" for fact in changes.dropped]
+            match.distance += len(changes.added) + len(changes.dropped) + len(changes.replaced)
+        return match
+
+    def _changes(self, old: str, new: str, recorded: Arguments, bindings: Bindings) -> FactChanges:
+        """With real values read as the placeholders that they stand for."""
+        ids = self._heard.ids
+        ids |= numeric_ids([recorded, new])
+        for was, now in compare_facts(old, _masked(new, bindings), ids).replaced if "[" in old else ():
+            if PLACEHOLDER.fullmatch(was.text):
+                bindings.bind(was.text, now.text, self._heard.shown)
+        return compare_facts(old, _masked(new, bindings), ids)
+
+
+def _masked(text: str, bindings: Bindings) -> str:
+    for mask, real in bindings.real.items():
+        text = re.sub(rf"(?<![\w.]){re.escape(real)}(?!\.?\w)", mask, text)
+    return text

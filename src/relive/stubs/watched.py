@@ -1,0 +1,88 @@
+"""Stubs that note all it takes to write their replay down as a recording."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from relive.data.calls import Arguments, Call
+from relive.data.recording import Observation, ToolInfo
+from relive.stubs.assuming import Assumer
+from relive.stubs.clock import CLOCK_TURN
+from relive.stubs.stubs import Stubs
+from relive.stubs.tools.recorded import RecordedWorld
+from relive.stubs.tools.sources import SandboxTools, ToolRequest
+from relive.values.plain import freeze
+
+KEEP = "keep"
+"""A replay's attachment: a function that takes an adapter's observation of a pause or of a tool call."""
+
+_enclosing: ContextVar[Call | None] = ContextVar("relive_enclosing_call", default=None)
+
+
+class Happening(Struct, eq=False):
+    """A call that reached the stubs, or what an adapter observed."""
+
+    what: Call | Observation
+    turn: int
+    generations_before: int
+    arguments: Arguments | None = None
+    """As the agent gave them. The log spells a sandbox's ids as the recording does."""
+    inside: Call | None = None
+    """The call whose real function made this one."""
+
+
+class WatchedStubs(Stubs):
+    """They also assume the answer of a changed write, so that the agent goes on. It is still a miss."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.timeline: list[Happening] = []
+        self.tools: dict[str, ToolInfo] = {}
+        """Today's tools, of those that were called."""
+        self.stands_for: dict[int, int] = {}
+        """For each turn, the recorded one whose time it was given."""
+        self.attachments[KEEP] = self._add
+        self._sources = [self._observe, *self._sources, lambda asked: self.assumer.answer(self.world, asked)]
+
+    @cached_property
+    def assumer(self) -> Assumer:
+        return Assumer(self.log)
+
+    def use_sandbox(self, sandbox: SandboxTools, world: RecordedWorld) -> None:
+        super().use_sandbox(sandbox, world)
+        self._sources.sort(key=lambda source: source != self._observe)
+
+    def saw(self, message: Any) -> None:
+        super().saw(message)
+        if self.turn is not None:
+            self.stands_for[self.turn] = self.attachments.get(CLOCK_TURN, self.turn)
+
+    def steered(self, name: str, arguments: dict[str, Any]) -> None:
+        with self._lock:
+            logged = len(self.log)
+            super().steered(name, arguments)
+            for call in self.log[logged:]:
+                self._add(call, call.arguments)
+
+    def _observe(self, request: ToolRequest) -> None:
+        self._add(request.call, freeze(request.arguments))
+        if request.tool is not None:
+            self.tools[request.call.name] = request.tool.info
+
+    def _add(self, what: Call | Observation, arguments: Arguments | None = None) -> None:
+        turn = self.start_turn if self.turn is None else self.turn
+        self.timeline.append(Happening(what, turn, len(self.generations), arguments, _enclosing.get()))
+
+    @contextmanager
+    def _running(self, call: Call, name: str) -> Iterator[None]:
+        outer = _enclosing.get()
+        _enclosing.set(call)
+        try:
+            with super()._running(call, name):
+                yield
+        finally:
+            _enclosing.set(outer)

@@ -1,0 +1,71 @@
+"""A suite: cases with a name each, from a folder or from a scenario set on the server."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from relive.data.errors import SuiteError
+from relive.suites.case import Case
+from relive.suites.folder import read_cases
+from relive.suites.scenario_sets import ScenarioSet, load_scenario_set
+from relive.suites.sharing import sharing
+
+
+class Suite(Struct, frozen=True):
+    name: str | None
+    cases: list[Case]
+    names: list[str]
+    """Each case's name in reports. Equal names are numbered, so that no result replaces another."""
+    scenario_set: ScenarioSet | None = None
+    """Where its runs are filed, if it came from the server."""
+
+    @classmethod
+    def of(cls, name: str | None, cases: list[Case], scenario_set: ScenarioSet | None = None) -> "Suite":
+        return cls(name, sharing(cases), _unique([case.name for case in cases]), scenario_set)
+
+    def subset(self, indexes: Iterable[int]) -> "Suite":
+        """Some of the cases, under the names that they have in the whole suite."""
+        kept = list(indexes)
+        return structs.replace(self, cases=[self.cases[i] for i in kept], names=[self.names[i] for i in kept])
+
+    def index_of(self, key: object) -> int | None:
+        """The position of the case with this name, or else this id."""
+        for names in (self.names, [case.id for case in self.cases]):
+            if isinstance(key, str) and key in names:
+                return names.index(key)
+        return None
+
+    def files_runs(self, record: bool | None) -> bool:
+        return self.scenario_set is not None and record is not False
+
+
+def open_suite(source: str | os.PathLike[str], **connection: Any) -> Suite:
+    """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
+    if os.path.isdir(source):  # noqa: PTH112
+        return Suite.of(os.fspath(source), read_cases(Path(source)))
+    if not isinstance(source, str) or os.path.exists(source):  # noqa: PTH110
+        raise SuiteError(f"{source}: not a folder; make a suite with: relive pin SOURCE --to FOLDER")
+    return open_scenario_set(source, **connection)
+
+
+def open_scenario_set(name_or_id: str, **connection: Any) -> Suite:
+    scenario_set, cases = load_scenario_set(name_or_id, **connection)
+    return Suite.of(scenario_set.held.name, cases, scenario_set)
+
+
+def _unique(names: list[str]) -> list[str]:
+    taken, last_number, unique = set(names), {}, []
+    for name in names:
+        candidate = name
+        if name not in last_number:
+            last_number[name] = 1
+        else:
+            while candidate in taken:
+                last_number[name] += 1
+                candidate = f"{name} ({last_number[name]})"
+            taken.add(candidate)
+        unique.append(candidate)
+    return unique

@@ -1,1 +1,0 @@
-"""One module for each check. `judge.CHECKS` lists them."""

@@ -1,1 +1,0 @@
-"""What answers the agent in a replay: its tools, its model and its user."""

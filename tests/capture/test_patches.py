@@ -1,0 +1,38 @@
+from functools import wraps
+from unittest import mock
+
+import pytest
+
+from relive.capture.patches import patch, restore_patches
+
+
+@pytest.fixture
+def client():
+    class Client:
+        def send(self, text):
+            return f"sent {text}"
+
+    patch(Client, "send", lambda send, self, text: f"seen, {send(self, text)}")
+    return Client
+
+
+def test_a_mock_is_wrapped_while_it_stands_and_called_as_it_expects(client):
+    with mock.patch.object(client, "send", return_value="mocked") as send:
+        restore_patches()
+        assert client().send("a") == "seen, mocked"
+    send.assert_called_once_with("a")
+    restore_patches()
+    assert client().send("a") == "seen, sent a"
+
+
+def test_a_patch_that_was_undone_is_made_again(client):
+    client.send = client.send.__wrapped__
+    restore_patches()
+    assert client().send("a") == "seen, sent a"
+
+
+def test_a_patch_inside_another_librarys_wrapper_is_not_made_twice(client):
+    inner = client.send
+    client.send = wraps(inner)(lambda self, text: f"traced, {inner(self, text)}")
+    restore_patches()
+    assert client().send("a") == "traced, seen, sent a"
