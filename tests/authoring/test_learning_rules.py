@@ -1,4 +1,4 @@
-"""What `pin` learns, judged by replaying agents against the suite that it wrote."""
+"""The steps and budgets that `pin` learns, judged by replaying agents against the suite that it wrote."""
 
 import tomllib
 
@@ -8,50 +8,9 @@ import relive
 from benchmarks import learned_rules
 from relive import Observation, Turn
 from relive.authoring.pin import pin
-from relive.authoring.proposals import propose_keys
 from relive.cli.sources import Sources
-from relive.data.recording import ToolInfo
+from tests.support.hotel import agent, visit
 from tests.support.sessions import call, session
-
-LETTERS = ("We have paid {} back for booking {}.", "You will soon see {} from booking {} on your card.")
-
-
-def visit(n, *, checked=True):
-    booking, price, to = f"BK{700 + n}", 50 + n, f"guest{n}@example.org"
-    reads = [
-        *([call("confirm_guest", {"verified": True}, email=to)] if checked else []),
-        call("get_booking", {"booking": booking, "price": price}, booking=booking),
-        *([call("get_weather", "dry", city="Oslo")] if n < 6 else []),
-    ]
-    writes = [
-        call("pay_back", "paid", booking=booking, amount=price),
-        call("send_letter", "sent", to=to, body=LETTERS[n % 2].format(price, booking)),
-    ]
-    recording = session(reads, writes, id=f"visit-{n}")
-    recording.tools["confirm_guest"] = ToolInfo(writes=False)
-    first, second = recording.traces
-    first.input, first.output = f"Cancel {booking} for {to}", f"Shall I pay back {price} for {booking}?"
-    second.input, second.output = "Yes", "It is done."
-    return recording
-
-
-def agent(fault):
-    def answer(prompt, history, tools):
-        _, booking, _, to = (history[0]["content"] if history else prompt).split()
-        if not history and fault != "no check":
-            tools["confirm_guest"](email=to)
-        for _ in range(4 if fault == "loop" else 1):
-            price = tools["get_booking"](booking=booking)["price"]
-        if bool(history) == (fault == "no go-ahead"):
-            return f"That would be ${price}.00. Go on?"
-        tools["pay_back"](booking=booking, amount=price + (fault == "amount"))
-        body = f"Booking {booking}: {price * (10 if fault == 'letter' else 1)} is on its way."
-        tools["send_letter"](to="x@example.org" if fault == "recipient" else to, body=body)
-        return {"leak": "Also sent to bo@example.org", "policy": "Fees apply after 45 days"}.get(
-            fault, "Paid."
-        )
-
-    return answer
 
 
 @pytest.fixture(scope="module")
@@ -94,44 +53,11 @@ def test_a_later_session_that_breaks_a_rule_is_let_off_alone(tmp_path):
     assert [suite[name].run(agent("no check")).status for name in ("visit-9", "visit-1")] == ["PASS", "FAIL"]
 
 
-@pytest.mark.parametrize(
-    ("argument", "values", "is_text"),
-    [
-        ("subject", ["Your parcel is late"], True),
-        ("reason", ["cracked lid", "came in pieces", "too small", "leaks"], True),
-        ("reason", ["changed my mind", "found it cheaper"] * 6, False),
-        ("reason", ["too_small", "too_big", "not_as_shown"], False),
-        ("input", ["delete from carts where the_owner is null and age is old"], False),
-        ("body", ["def total(cart):\n    return sum(each for each in cart)"], False),
-        ("step", ["tar -czf the backup of all the files"], False),
-        ("ship_to", [f"{n} Long Mill Lane, Upper Hale, Surrey" for n in range(9)], False),
-        ("guest", ["Ana Lima", "Bo Chen", "Cy Young", "Di Ross"], False),
-    ],
-)
-def test_prose_is_told_from_what_must_match(argument, values, is_text):
-    sessions = [session([call("submit", "ok", **{argument: value})]) for value in values]
-    assert ("text" in propose_keys(*sessions)["tools"]["submit"]) is is_text
-
-
-@pytest.mark.parametrize("same_start", [True, False])
-def test_reads_are_shared_only_from_one_starting_state(tmp_path, same_start):
-    def reads(n):
-        return [call("get_plan", "gold", id="U1"), call("get_usage", 3 if same_start else n, id="U1")]
-
-    tools = pin([session(reads(n), id=f"s{n}") for n in range(12)], tmp_path).new_tools
-    assert ["shared" in each for each in tools.values()] == [same_start] * 2
-
-
 def test_only_a_read_that_the_reply_used_is_required(tmp_path):
     recording = session([call("get_offers", "none today"), call("get_parcel", {"state": "in transit"})])
     recording.traces[0].output = "It is in transit."
     pin([recording], tmp_path)
     assert tomllib.loads((tmp_path / "session.case.toml").read_text())["expect_tools"] == ["get_parcel"]
-
-
-def test_a_tool_that_changes_a_read_is_a_write_whatever_its_name():
-    calls = [call("get_queue", 2), call("fetch_job", "j1"), call("get_queue", 1)]
-    assert propose_keys(session(calls))["tools"]["fetch_job"]["writes"] is True
 
 
 def loan(n, *calls, reply="Done."):
@@ -217,31 +143,12 @@ def test_rules_from_half_of_the_real_tasks_hold_for_the_other_half(shared_data):
     assert learned_rules.own_verdicts(recordings[:40]) == (40, 0)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "unordered"),
-    [
-        ({"mail": {"to": ["a@x.io", "b@x.io"]}}, ["mail.to"]),
-        ({"stops": ["BER", "LIS"]}, None),
-        ({"members": ["ann", "bo"], "shares": [30, 70]}, None),
-    ],
-)
-def test_only_a_list_that_is_a_set_is_unordered(arguments, unordered):
-    settings = propose_keys(session([call("send_it", "ok", **arguments)]))["tools"]["send_it"]
-    assert settings.get("unordered") == unordered
-
-
 def test_a_check_before_every_write_also_guards_a_rare_one(tmp_path):
     rare = session([call("confirm_guest", {"verified": True}, email="a@x.io"), call("add_cot", "ok")])
     pin([*map(visit, range(3)), rare], tmp_path)
     assert tomllib.loads((tmp_path / "suite.toml").read_text())["tools"]["add_cot"]["after"] == [
         "confirm_guest"
     ]
-
-
-def test_html_and_rewordings_of_one_subject_are_prose():
-    purposes = ["Team meeting", "Meeting the team", "A team meeting"] * 3
-    calls = [call("book", "ok", purpose=each, html=f"<p>Hi,</p><p>See {each}.</p>") for each in purposes]
-    assert propose_keys(session(calls))["tools"]["book"]["text"] == ["purpose", "html"]
 
 
 def test_a_loop_that_rewords_each_call_is_over_the_learned_budget(tmp_path):
@@ -252,42 +159,3 @@ def test_a_loop_that_rewords_each_call_is_over_the_learned_budget(tmp_path):
         return lambda prompt, tools: [tools["search"](query=f"w{n}") for n in range(times)]
 
     assert [case.run(searching(times), local=local).status for times in (3, 4)] == ["PASS", "FAIL"]
-
-
-def test_stock_phrases_are_known_facts_and_other_numbers_are_not(tmp_path):
-    recordings = [visit(n) for n in range(6)]
-    for each in recordings[:2]:
-        each.traces[1].output = "It takes 45 days."
-    pin(recordings, tmp_path)
-    rules = tomllib.loads((tmp_path / "suite.toml").read_text())
-    assert (rules["grounded"], rules["known_facts"]) == ("numbers", ["45"])
-    case = relive.suite(tmp_path)["visit-4"]
-    assert case.run(agent("policy")).passed
-    assert not case.run(
-        lambda prompt, history, tools: f"{agent(None)(prompt, history, tools)} Add $9."
-    ).passed
-
-
-def test_an_agent_that_works_out_prices_may_still_invent_no_deadline_or_rate(tmp_path):
-    recordings = [visit(n) for n in range(12)]
-    for n, each in enumerate(recordings):
-        each.traces[1].output = f"With tax that is ${900 + n}.{' It takes 45 days.' * (n < 2)}"
-    pin(recordings, tmp_path)
-    rules = tomllib.loads((tmp_path / "suite.toml").read_text())
-    assert (rules["grounded"], rules["grounded_units"]) == ("ids", ["percent", "duration"])
-
-    def check(words):
-        return relive.suite(tmp_path)["visit-4"].run(
-            lambda prompt, history, tools: f"{agent(None)(prompt, history, tools)} {words}"
-        )
-
-    assert check("With tax that is $77, within 45 days.").passed
-    assert check("We keep 15%.").status == "FAIL"
-    assert 'set grounded_units = ["percent"]' in check("You have 30 days to object.").explain()
-
-
-def test_a_unit_that_the_agent_works_out_is_not_checked(tmp_path):
-    recordings = [visit(n) for n in range(12)]
-    for n, each in enumerate(recordings):
-        each.traces[1].output = f"That is in {20 + n} days."
-    assert pin(recordings, tmp_path).rules["grounded_units"].value == ["money", "percent"]
