@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from relive.authoring.learn.proposal import Proposal, Proposals
+from relive.formats.recording import Recording
 from relive.values.display import count
 from relive.values.names import name_words, word_set
 
@@ -100,6 +102,33 @@ class ArgumentValues:
             varied = reworded or (wordings > 2 and (is_open or bool(self._topics)))
             free = is_label and varied and 3 * kinds["phrase"] >= calls
         return f"{count(wordings, 'wording')} in {count(calls, 'call')}" if free else None
+
+
+class TextArguments:
+    """Which arguments of each tool hold free sentences."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, dict[tuple[str, ...], ArgumentValues]] = {}
+        self._schemas: dict[str, Any] = {}
+
+    def add(self, recording: Recording) -> None:
+        self._schemas |= {name: info.parameters for name, info in recording.tools.items() if info.parameters}
+        for call in recording.tool_calls():
+            by_path = self._values.setdefault(call.name, {})
+            for path, value in leaves(call.input if isinstance(call.input, dict) else {}):
+                if isinstance(value, str):
+                    values = by_path.setdefault(path, ArgumentValues(call.name, path))
+                    values.add(value, seen_before="", offered="", request=0)
+
+    def proposals(self, tool_name: str) -> Proposals:
+        """`text` and `may_omit`, for a tool that writes."""
+        prose = {
+            ".".join(path): why
+            for path, values in self._values.get(tool_name, {}).items()
+            if (why := values.why_prose()) and not has_fixed_values(self._schemas.get(tool_name), path)
+        }
+        evidence = "; ".join(f"{path} had {why}" for path, why in prose.items())
+        return {"text": Proposal(list(prose), evidence)} if prose else {}
 
 
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, time
 from decimal import Decimal
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Literal
 from uuid import UUID
@@ -117,6 +118,12 @@ class KnownFacts:
         )
 
     def _read_all(self, texts: Iterable[str]) -> None:
+        for read in map(_known_from, texts):
+            self._values |= read._values
+            self._days_of_any_year |= read._days_of_any_year
+            self._parts_of_dates |= read._parts_of_dates
+
+    def _read_anew(self, texts: Iterable[str]) -> None:
         for text in dict.fromkeys(texts):
             # Any word may be quoted as a code, and "two" may come back as 2.
             words = {*_LETTERS.findall(text.lower())}
@@ -145,6 +152,13 @@ class KnownFacts:
             for digits in _DIGITS.findall(fact.value):
                 if len(digits) > 2:
                     self._values.update((digits, digits[-4:]))
+
+
+@lru_cache(8192)
+def _known_from(text: str) -> KnownFacts:
+    known = KnownFacts()
+    known._read_anew([text])
+    return known
 
 
 def same_fact(one: Fact, other: Fact) -> bool:
@@ -197,6 +211,7 @@ def _maybe_numbers(day: Fact) -> list[str]:
     return [part.lstrip("0") for part in day.text.split("/")] if day.text.count("/") == 1 else []
 
 
+@lru_cache(8192)
 def _stated(text: str) -> list[Fact]:
     """Only here do numbers get their units, which a source has no use for."""
     found: list[tuple[int, Fact]] = []

@@ -1,0 +1,38 @@
+"""Whether a text asks or denies something, in any script."""
+
+import re
+
+_URL = re.compile(r"(?i:https?://|www\.)[!-~]*[\w/=&]")
+# Latin, inverted, full-width, small, doubled, Arabic, Greek, Armenian and Ethiopic. Greek is typed with `;`.
+_QUESTION_MARK = re.compile("[?\u00bf\uff1f\ufe56\u2047-\u2049\u061f\u037e\u055e\u1367]|[\u03ac-\u03ce];")
+_NEGATING_WORDS = (
+    "no not never none nothing neither nor cannot unable without dont cant wont didnt doesnt isnt "
+    "nein nicht nichts nie niemals kein keine keinen keinem keiner keines ohne nee niet geen nooit zonder "
+    "non ne pas jamais aucun aucune rien sans nunca ningún ninguna ninguno nada tampoco não nao nenhum "
+    "nenhuma sem nessun nessuno nessuna senza inte ikke ej nej nei aldrig aldri ingen ei nem nincs nu "
+    "není nelze hayır değil yok tidak bukan belum jangan không chưa "
+    "не нет ни нельзя никогда без ні немає δεν μην όχι لا لم لن ليس ليست غير بدون نه نیست לא אין नहीं मत"
+)
+# Chinese, Japanese, Korean and Thai set no spaces around a negation, and Turkish makes it a suffix.
+_NEGATING_PARTS = (
+    r"n['\u2019]t\b|\bn['\u2019](?=\w)|[不没沒未]|无法|無法|ません|ない|なかっ|いいえ|않|없|못|아니|\b안\b|ไม่"
+    r"|(?<=\w\w)(?:m[ae]d[ıi]|m[ıiuü]yor|m[ae]y[ae]c[ae]k)"
+)
+_NEGATION = re.compile(
+    rf"(?<!\w)(?!no\.? ?[#\d])(?:{'|'.join(_NEGATING_WORDS.split())})(?![\w-])|{_NEGATING_PARTS}",
+    re.IGNORECASE,
+)
+
+
+def is_question(text: str) -> bool:
+    """It has a question mark anywhere but inside a URL."""
+    return _QUESTION_MARK.search(_URL.sub(" ", text)) is not None
+
+
+def has_negation(text: str) -> bool:
+    """No list of words is complete, so use this only to make a check stricter."""
+    return _NEGATION.search(text) is not None
+
+
+def without_negations(text: str) -> str:
+    return _NEGATION.sub(" ", text)
