@@ -11,11 +11,11 @@ from relive.capture.leases import Lease, note_refusals_in_children
 from relive.capture.live_tool import LiveTool
 from relive.capture.scope import current, narrowed
 from relive.capture.tool_calls import let_other_tasks_run, settled
-from relive.data.calls import Call
+from relive.data.calls import Call, RecordedCall
 from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.evidence import Evidence
 from relive.data.findings import Finding
-from relive.data.recording import Observation
+from relive.data.recording import TOOL, Observation
 from relive.stubs.tools.answers import answer_copy, recorded_tool
 from relive.stubs.tools.heard import Heard
 from relive.stubs.tools.other_reads import stubbed_write_before
@@ -23,6 +23,7 @@ from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.registry import Registry
 from relive.stubs.tools.resolver import Resolver
 from relive.stubs.tools.sources import Answer, SandboxTools, StubOptions, ToolRequest, answer_sources
+from relive.stubs.tools.writes import Probe
 from relive.values import exceptions
 from relive.values.plain import freeze
 from relive.verdict.misses import MOST_EXPLAINED, miss_text
@@ -155,6 +156,22 @@ class Stubs:
         with self._lock:
             return self.resolver.bindings[0].bind(recorded, given)
 
+    def write_before(self, read: Call) -> str | None:
+        """The name of a write that was made before this read, and that may have changed its answer."""
+        touching = self.resolver.state.made.touching(self._probe(read), 0, read.writes_before)
+        return touching[0].name if touching else None
+
+    def recorded_write_after(self, read: Call) -> RecordedCall | None:
+        """The recorded write before which the real answer to this read must stand."""
+        writes = self.world.own.writes
+        touching = writes.touching(self._probe(read), 0, len(writes.writes))
+        return touching[0].recorded if touching else None
+
+    def _probe(self, read: Call) -> Probe:
+        said = Observation("", TOOL, output=[read.answer, list((read.fields or {}).values())])
+        call = RecordedCall(read.name, None, read.fields or {}, read.key, said, 0, False, False, 0, None)
+        return Probe(call, self.world, touched_by_all=self.world.strict)
+
     def evidence(self, *, crashed: bool = False) -> Evidence:
         note_refusals_in_children()
         world, untested = self.world, None
@@ -169,7 +186,7 @@ class Stubs:
                     if call.turn >= self.start_turn and not call.fetched
                 ],
                 [source.by_tool for source in world.sources],
-                {*world.settings, *self.recording.tools},
+                {*world.settings, *world.renames, *self.recording.tools},
                 [name for name in self.recording.tools if recorded_tool(self.recording, name)],
                 world.renames,
                 {
@@ -207,10 +224,7 @@ class Stubs:
             call = self.resolver.resolve(rules, given, tool, self.turn)
             call.generations_before = len(self.generations)
             self.log.append(call)
-            request, answer = ToolRequest(name, arguments, call, rules, tool, run), None
-            for source in self._sources:
-                if (answer := source(request)) is not None:
-                    break
+            answer = self._choose_answer(ToolRequest(name, arguments, call, rules, tool, run))
             if call.writes and not call.runs_for_real:
                 self.resolver.apply(call)
         if awaited:
@@ -219,6 +233,10 @@ class Stubs:
             return self._answer(call, name, answer, tool)
         finally:
             call.calls_before_answer = len(self.log)
+
+    def _choose_answer(self, request: ToolRequest) -> Answer | None:
+        """A recorded answer to deliver, or a function to run. None is a miss."""
+        return next(filter(None, (source(request) for source in self._sources)), None)
 
     async def _answer_later(self, call: Call, name: str, answer: Answer | None, tool: LiveTool | None) -> Any:
         """A real tool takes time, in which the calls that the agent started beside it begin."""
@@ -245,7 +263,7 @@ class Stubs:
         rules = self.world.rules(name)
         recorded = self.world.knows(rules.name)
         with self._lock:
-            if not self._closed and (recorded or name in self._in_contract):
+            if not self._closed and (recorded or rules.name in self._in_contract):
                 call = self.resolver.resolve(rules, freeze(arguments), None, self.turn)
                 call.served = "local"
                 self.log.append(call)

@@ -1,7 +1,7 @@
 """One regression test: recordings to answer from, and a contract to meet."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from relive.data.errors import SessionLoadError, SuiteError
 from relive.data.history import Message
+from relive.data.resolving import resolved
 from relive.data.settings import CallRule, CaseKeys, Task
 from relive.formats.fixture import load_fixture
 from relive.formats.recording import Recording
@@ -49,7 +50,7 @@ class LoadedCase:
             keys = structs.replace(keys, start_at=recordings.start_at)
         self.keys = keys
         self.start, self.state = resolve_start(self.recording, None if self.missing else keys.start_at, place)
-        self.tools_in_contract = _tools_in_contract(keys)
+        self.tools_in_contract = _tools_in_contract(self.contract)
         self._worlds: dict[object, RecordedWorld] = {}
 
     @property
@@ -66,10 +67,10 @@ class LoadedCase:
         earlier = self.recording.traces[: self.start]
         return [message for turn in earlier for message in turn_messages(prompt_of(turn), turn.output)]
 
-    @property
+    @cached_property
     def contract(self) -> CaseKeys:
-        """The keys that a replay is judged by."""
-        keys = self.keys
+        """The keys that a replay is judged by, wholly under today's names."""
+        keys = resolved(self.keys, [self.recording, *self.recordings.also])
         if keys.output_exact and keys.expected is None:
             keys = structs.replace(keys, expected=self.recording.final_output())
         if self.missing and keys.effects != "any":

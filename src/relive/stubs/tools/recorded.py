@@ -1,6 +1,6 @@
 """A case's recordings under today's tool settings. It never changes, so every replay can share it."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 from itertools import chain, islice, pairwise
 from typing import Any
@@ -9,7 +9,8 @@ from msgspec import Struct, structs
 
 from relive.capture.live_tool import schema_defaults
 from relive.data.calls import Arguments, RecordedCall
-from relive.data.recording import ToolInfo
+from relive.data.resolving import current_names as current_names
+from relive.data.resolving import resolved_tools
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
 from relive.stubs.tools.matching import CallIndex, EqualCalls, same_answer
@@ -83,10 +84,10 @@ class RecordedWorld:
         """`kept` has an entry for the recording and for each of `also`, or none."""
         self.recording = recording
         self.strict = strict
-        self.settings = tools or {}
+        self.settings = resolved_tools(tools or {}, [recording, *also])
         self.shared = shared
         self.known_facts = known_facts
-        self.renames = current_names(self.settings)
+        self.renames = current_names(tools or {})
         self.has_prose = any(each.text for each in self.settings.values())
         self.has_live = any(each.live for each in self.settings.values())
         self._recordings = [recording, *also]
@@ -97,6 +98,8 @@ class RecordedWorld:
         self._indexes: dict[Hashable, CallIndex] = {}
         kept = kept or [KeptIndex() for _ in self._recordings]
         self.sources = [self._read(*each) for each in zip(self._recordings, kept, strict=True)]
+        self.own = self.sources[0]
+        """The calls of the case's own recording."""
         self.names = dict.fromkeys(chain.from_iterable(source.by_tool for source in self.sources))
 
     def rules(self, name: str) -> ToolRules:
@@ -138,68 +141,15 @@ class RecordedWorld:
         return Source(self, calls)
 
     def _make_rules(self, name: str) -> ToolRules:
-        names = [name, *(old for old, new in self.renames.items() if new == name)]
         settings = self.settings.get(name, _UNDECLARED)
-        for old in names[1:]:
-            settings = _inherit(settings, self.settings.get(old, _UNDECLARED))
-        if settings.writes is None:
-            declared = next((info.writes for info in self._infos(names) if info.writes is not None), None)
-            settings = settings if declared is None else structs.replace(settings, writes=declared)
         if settings.guessed and name in self._local:
             # The user runs it for real, which says more than its name did.
             settings = structs.replace(settings, writes=None)
-        info = next(self._infos(names), None)
-        defaults = schema_defaults(info.parameters) if info else {}
-        return ToolRules(name, settings, defaults, self._argument_renames(names, settings))
-
-    def _infos(self, names: list[str]) -> Iterator[ToolInfo]:
-        return (each.tools[name] for each in self._recordings for name in names if name in each.tools)
-
-    def _argument_renames(self, names: list[str], settings: ToolSettings) -> dict[str, str]:
-        """Old name to new. A pair that is written the other way round can only mean the same."""
-        if not settings.renamed_args:
-            return {}
-        recorded = {
-            argument
-            for each in self._recordings
-            for call in each.tool_calls()
-            if call.name in names and isinstance(call.input, dict)
-            for argument in call.input
-        }
-        return dict(
-            (new, old) if new in recorded and old not in recorded else (old, new)
-            for old, new in settings.renamed_args.items()
+        names = self.known_as(name)
+        info = next((each.tools[n] for each in self._recordings for n in names if n in each.tools), None)
+        return ToolRules(
+            name, settings, schema_defaults(info.parameters) if info else {}, settings.renamed_args
         )
 
-
-def current_names(settings: dict[str, ToolSettings]) -> dict[str, str]:
-    """Today's name for each old one, through any number of renames."""
-    newer = {tool.renamed_from: name for name, tool in settings.items() if tool.renamed_from}
-    current = {}
-    for old in newer:
-        name, seen = old, set()
-        while name in newer and name not in seen:
-            seen.add(name)
-            name = newer[name]
-        if name != old:
-            current[old] = name
-    return current
-
-
-def _inherit(new: ToolSettings, old: ToolSettings) -> ToolSettings:
-    writer = old if new.writes is None else new
-    return structs.replace(
-        new,
-        writes=writer.writes,
-        guessed=writer.guessed,
-        ignore=[*old.ignore, *new.ignore],
-        error_when=new.error_when or old.error_when,
-        text=[*old.text, *new.text],
-        unordered=[*old.unordered, *new.unordered],
-        ids=old.ids if new.ids is None else new.ids,
-        shared=old.shared or new.shared,
-        live=old.live or new.live,
-        confirm=old.confirm or new.confirm,
-        ignore_answer=[*old.ignore_answer, *new.ignore_answer],
-        renamed_args={**old.renamed_args, **new.renamed_args},
-    )
+    def known_as(self, name: str) -> list[str]:
+        return [name, *(old for old, new in self.renames.items() if new == name)]

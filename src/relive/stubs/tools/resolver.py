@@ -58,6 +58,7 @@ class Resolver:
         fields = rules.fields(arguments, defaults) if defaults or rules.reshapes else arguments
         key = rules.key(fields)
         call = Call(name, arguments, turn, fields, defaults, key, rules.settings.writes, time_ns())
+        call.writes_before = state.moment
         if tool:
             call.intercepted = True
             if tool.info.writes is not None and (call.writes is None or not world.knows(name)):

@@ -29,14 +29,14 @@ class ToolRules:
         self.renames = renames
         self.defaults = self.renamed(defaults)
         self.fixed = fixed_answer(settings)
-        self.signature = (name, settings, self.defaults, renames)
+        self.signature = (name, settings, self.defaults)
         """Equal for rules that read every call alike."""
-        self._ignored = self._paths(settings.ignore)
+        self._ignored = _parsed(settings.ignore)
         # An inner list is put in order first, since the outer one is sorted by what it holds.
-        self._unordered = sorted(self._paths(settings.unordered), key=len, reverse=True)
-        self._ids = None if settings.ids is None else self._paths(settings.ids)
+        self._unordered = sorted(_parsed(settings.unordered), key=len, reverse=True)
+        self._ids = None if settings.ids is None else _parsed(settings.ids)
         # A read's answer depends on its wording.
-        self._prose = [] if settings.writes is False else self._paths(settings.text)
+        self._prose = [] if settings.writes is False else _parsed(settings.text)
         self.has_prose = bool(self._prose)
         self.reshapes = bool(self._ignored or self._unordered)
 
@@ -96,10 +96,6 @@ class ToolRules:
             return guessed_records(self.without_prose(fields))
         return declared_records(self.naming(fields))
 
-    def _paths(self, written: list[str]) -> list[tuple[str, ...]]:
-        """A path may begin with an argument's old name."""
-        return [(self.renames.get(first, first), *rest) for first, *rest in map(paths.parse, written)]
-
     def _blanked(self, fields: Arguments) -> Arguments:
         blanked: Arguments = paths.replaced(fields, dict.fromkeys(self.prose(fields), _SOME_PROSE))
         return blanked
@@ -127,3 +123,7 @@ class ToolRules:
             }
             fields = paths.replaced(fields, lists)
         return fields
+
+
+def _parsed(written: list[str]) -> list[tuple[str, ...]]:
+    return [paths.parse(each) for each in written]
