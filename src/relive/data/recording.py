@@ -6,11 +6,15 @@ from typing import Any
 from msgspec import Struct, field
 
 from relive.data import times
+from relive.data.errors import FormatError
 from relive.data.history import History
 from relive.data.text import user_text
 
 TOOL = "TOOL"
 GENERATION = "GENERATION"
+_OTHER_STEPS = "SPAN EVENT TRACE AGENT CHAIN RETRIEVER RERANKER EMBEDDING EVALUATOR GUARDRAIL"
+TYPES = frozenset({TOOL, GENERATION, *_OTHER_STEPS.split()})
+LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
 REPLAY_ENVIRONMENT = "gateway-replay"
 """The environment of the sessions that runs file on the server."""
 
@@ -81,6 +85,12 @@ class Observation(Stored):
     end_time: str | None = None
     metadata: dict[str, Any] = {}
 
+    def __post_init__(self) -> None:
+        if self.type not in TYPES:
+            self.type = str(self.type).strip().upper()
+        if self.level not in LEVELS:
+            self.level = str(self.level or "").strip().upper() or "DEFAULT"
+
     @property
     def stored_input(self) -> Any:
         """`input` as it is held: a `History` stays one, at no cost."""
@@ -150,6 +160,20 @@ class RecordingData(Stored):
     source_summary: dict[str, Any] | None = field(default=None, name="summary")
     redaction: dict[str, Any] | None = None
     extras: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        for turn in self.traces:
+            for step in turn.observations:
+                if step.type not in TYPES and self._may_be_call(step):
+                    raise FormatError(f"step {step.id!r} has the type {step.type!r}; write TOOL, or SPAN")
+                if step.type == TOOL and step.level not in LEVELS:
+                    choice = ", ".join(LEVELS)
+                    raise FormatError(f"call {step.id!r} has the level {step.level!r}; write one of {choice}")
+
+    def _may_be_call(self, step: Observation) -> bool:
+        """Other tracers have types of their own. A call under one would be left out of every check."""
+        has_arguments = isinstance(step.stored_input, dict | None)
+        return step.name in self.tools or TOOL in step.type or (has_arguments and bool(step.name))
 
     def __repr__(self) -> str:
         return f"<Recording {self.session_id!r}: {len(self.traces)} turns>"

@@ -122,10 +122,10 @@ def _observation(fields: dict[str, Any], position: int) -> Observation:
     given = msgspec.convert(fields, _Observation)
     observation = Observation(
         str(given.id or f"observation-{position}"),
-        (given.type or "SPAN").strip().upper(),
+        given.type or "SPAN",
         given.name or "",
         str(given.parent_observation_id) if given.parent_observation_id else None,
-        level=(given.level or "DEFAULT").upper(),
+        level=given.level or "DEFAULT",
         input=given.input,
         output=given.output,
         model=given.model,

@@ -92,7 +92,7 @@ def _type(attributes: Attributes) -> str:
     is_plain = left.pop(dialects.EXPORTED_AS_PLAIN, False)
     declared = attributes.take_all(dialects.TYPES)
     for key, value in declared.items():
-        if found := dialects.TYPES[key].get(str(value).lower()):
+        if found := dialects.TYPES[key].get(str(value).strip().lower()):
             return found
     operation = str(first_of(left, *dialects.VERCEL_OPERATION))
     if operation.startswith("ai."):

@@ -3,21 +3,20 @@
 import re
 from typing import Any
 
-from relive.data.recording import Observation, Raised
+from relive.data.recording import LEVELS, Observation, Raised
 from relive.formats.spans import dialects
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.values.decoding import from_literal, label
 
 UNEXPLAINED = "failed with no message"
 
-_LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
 _TRACEBACK = "Traceback (most recent call last)"
 _PAUSES = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred")
 _REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
 def read_status(observation: Observation, attributes: Attributes, raw: RawSpan) -> None:
-    level = str(attributes.take(dialects.LEVEL)).upper()
+    level = str(attributes.take(dialects.LEVEL)).strip().upper()
     message = label(attributes.take(dialects.STATUS_MESSAGE)) or raw.error
     kind = label(attributes.left.get(dialects.ERROR_TYPE))
     is_failed = raw.error is not None or level == "ERROR" or kind is not None
@@ -25,7 +24,7 @@ def read_status(observation: Observation, attributes: Attributes, raw: RawSpan) 
         observation.level = "ERROR"
         observation.error, observation.raised = _failure(message, dict(raw.events).get("exception", {}), kind)
         return
-    observation.level = level if level in _LEVELS else "DEFAULT"
+    observation.level = level if level in LEVELS else "DEFAULT"
     if message:
         observation.metadata["statusMessage"] = message
 
