@@ -8,7 +8,6 @@ from relive.authoring.picking.coverage import Coverage, Covered, coverage, cover
 from relive.cli.output import COULD_NOT_RUN, say
 from relive.cli.sources import Sources, source_options
 from relive.data.errors import SuiteError
-from relive.redaction.redactor import Redactor
 from relive.suites.suite import open_suite
 from relive.values.display import count
 
@@ -73,5 +72,4 @@ def describe(found: Coverage, covered: Covered, most: int | None) -> str:
     if words := [gap for gap in found.gaps if gap.behaviour.kind == "request"]:
         listed = (f"{gap.behaviour.names[0]} ({gap.sessions})" for gap in words[: most and _MOST_WORDS])
         lines += ["", f"Words that open these sessions, and no case: {', '.join(listed)}"]
-    redactor = Redactor(sorted(covered.redact))
-    return "\n".join(map(redactor.text, lines))
+    return "\n".join(lines)

@@ -1,6 +1,5 @@
 """Binding the real secrets in replayed calls to the placeholders of a redacted recording."""
 
-import json
 import os
 import re
 from collections.abc import Container, Sequence
@@ -8,10 +7,11 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from relive.redaction.json_spans import looks_like_json
 from relive.redaction.known_secrets import spellings
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX
+from relive.values.decoding import opened
 from relive.values.keys import same
+from relive.values.paths import walk
 
 # What a placeholder may stand for inside a text. It must not swallow changed words around it.
 _ONE_TOKEN = (
@@ -22,15 +22,14 @@ _SHAPES = {"email": r"[^\s@]+(?:@|%40)[^\s@&,;]+", "phone": r"[\d ().+-]{7,}", "
 
 
 def placeholder_kinds(value: Any) -> set[str]:
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list | tuple | set | frozenset):
-        return {kind for item in value for kind in placeholder_kinds(item)}
-    if isinstance(value, bytes):
-        value = value.decode("latin-1")
-    if isinstance(value, str) and PREFIX in value:
-        return {found[1] for found in PLACEHOLDER.finditer(value)}
-    return set()
+    """Those of the placeholders in a value's texts and keys."""
+    kinds: set[str] = set()
+    for path, item in walk(value):
+        for each in (*path[-1:], item):
+            text = each.decode("latin-1") if isinstance(each, bytes) else each
+            if isinstance(text, str) and PREFIX in text:
+                kinds.update(found[1] for found in PLACEHOLDER.finditer(text))
+    return kinds
 
 
 class AnyOrder:
@@ -107,14 +106,9 @@ class Bindings:
         return True
 
     def _unify_text(self, recorded: str, given: str) -> bool:
-        if looks_like_json(recorded):
-            try:
-                # Decoded, since a secret may be escaped there, and a masked number has gained quotes.
-                documents = json.loads(recorded), json.loads(given)
-            except (ValueError, RecursionError):
-                pass
-            else:
-                return self._unify(*documents)
+        # Decoded, since a secret may be escaped there, and a masked number has gained quotes.
+        if (document := opened(recorded)) is not recorded and (other := opened(given)) is not given:
+            return self._unify(document, other)
         masks = list(PLACEHOLDER.finditer(recorded))
         position = masks[0].start()
         if given[:position] != recorded[:position]:

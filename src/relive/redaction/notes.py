@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from relive.data.recording import RecordingData
+from relive.redaction.personal_data import KINDS
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.redaction.secret_places import Place
 
@@ -67,6 +68,16 @@ def masked_counts(recording: RecordingData) -> dict[str, int]:
             seen.add(found[0])
             counts[found[1]] += int(found[2] or 1)
     return dict(counts)
+
+
+def effective_redact(redact: Iterable[str], recording: RecordingData) -> list[str]:
+    """A case's `redact`, with the kinds that its recording was masked for.
+
+    A replay brings the same kinds of values back unmasked. A pattern is not stored, so it cannot be added.
+    """
+    asked = str((recording.redaction or {}).get("policy")).partition(_POLICY)[2].split(", ")
+    kinds = [kind for kind in (*asked, *masked_counts(recording)) if kind in KINDS]
+    return list(dict.fromkeys([*redact, *kinds]))
 
 
 def _fields(metadata: dict[str, Any]) -> list[Any]:

@@ -35,6 +35,11 @@ _HARMLESS_TOKENS = _words(
     "idempotency cancellation first last per max min num total count input output prompt completion "
     "eos bos pad unk sep cls mask stop start end special unexpected"
 )
+# Any other `token` may be a coin, a seat or a place in a queue.
+_TOKEN_OWNERS = _KEY_OWNERS + tuple(
+    _words("refresh bearer session login id csrf xsrf oauth security otp mfa fa reset verification")
+)
+_WORD = r"[a-z]{2,15}|[A-Z][a-z]{1,15}(?:[A-Z][a-z]{2,15})?|[a-z]{0,2}\d?[A-Z]{1,8}|[^\x00-\x7f]{1,15}"
 _HEADER_OWNERS = _words("x http proxy set header headers session auth basic request response")
 _PASS_OWNERS = _words("db database smtp mail ftp ssh redis mysql pg admin user root proxy auth")
 _WRAPPINGS = _words("value header string str text hash b64 base64 hex pem json plain confirm confirmation")
@@ -59,10 +64,7 @@ def _is_secret_name(name: str) -> bool:
     # A key that is itself a placeholder or a PEM block names nothing.
     if PREFIX in name or name.rstrip().endswith("-") or not any(hint in lowered for hint in NAME_HINTS):
         return False
-    words = [word.lower() for word in re.findall(r"[bB](?:ase)?64|[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+", name)]
-    while words and words[-1] in _WRAPPINGS:
-        words.pop()
-    if not words:
+    if not (words := _words_in(name)):
         return False
     whole, last, owner = "".join(words), words[-1], words[-2] if len(words) > 1 else ""
     if whole.removesuffix("s").endswith(_ENDINGS):
@@ -76,6 +78,30 @@ def _is_secret_name(name: str) -> bool:
     if last in ("authorization", "auth", "cookie", "cookies"):
         return not owner or owner in _HEADER_OWNERS
     return last == "pwd" or (last == "pass" and (not owner or owner in _PASS_OWNERS))
+
+
+def _words_in(name: str) -> list[str]:
+    words = [word.lower() for word in re.findall(r"[bB](?:ase)?64|[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+", name)]
+    while words and words[-1] in _WRAPPINGS:
+        words.pop()
+    return words
+
+
+def _is_doubtful_token(name: str) -> bool:
+    """`GITHUB_TOKEN` and `X-Vault-Token` are spelled as a variable and a header, which hold credentials."""
+    whole = "".join(_words_in(name[-64:]))
+    is_setting = "-" in name or (name.isupper() and "_" in name)
+    return whole.endswith("token") and not (is_setting or whole.removesuffix("token").endswith(_TOKEN_OWNERS))
+
+
+def _is_ordinary(value: str) -> bool:
+    """A number or a few words, such as `42`, `Ethereum`, `stETH` or `USD Coin`."""
+    words = re.split(r"[ .-]", value, maxsplit=3)
+    if len(words) > (3 if " " in value else 2) or re.search(r"(?i)secret|passw|token", value):
+        return False
+    # Four digits or more are how a PIN or a one-time password looks.
+    is_number = re.fullmatch(r"-?\d{1,3}|-?\d{1,9}\.\d{1,9}", value)
+    return bool(is_number) or all(re.fullmatch(_WORD, word) for word in words)
 
 
 def is_doubtful_name(name: str) -> bool:
@@ -105,7 +131,7 @@ def is_common_word(text: str) -> bool:
 
 
 def is_no_secret(name: str, value: str) -> bool:
-    """Blanks and templates, business data, a link, a shell's directory, and a currency under `token`."""
+    """Blanks and templates, business data, a link, a shell's directory, and a word under `token`."""
     if re.fullmatch(_STAND_IN, value):
         return True
     if is_doubtful_name(name):
@@ -115,4 +141,4 @@ def is_no_secret(name: str, value: str) -> bool:
         return True
     if name == "PWD":
         return value.startswith("/")
-    return name.lower().endswith("token") and len(value) <= 5 and value.isalpha() and value.isupper()
+    return _is_doubtful_token(name) and _is_ordinary(value)

@@ -9,6 +9,7 @@ from relive.authoring.picking.behaviours import Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
+from relive.redaction.redactor import redact_recording
 from relive.suites.case import Case
 
 _MOST_EXAMPLES = 100_000
@@ -23,6 +24,10 @@ class Covered(Struct):
     bad_sessions: set[str] = set()
     redact: set[str] = set()
 
+    def masked(self, recording: Recording) -> Recording:
+        """A summary keeps words and drops what marked them as secret, so it is made from this."""
+        return redact_recording(recording, sorted(self.redact))
+
 
 def covered_by(cases: Iterable[Case]) -> Covered:
     """A bad case covers nothing: it does not hold an agent to what its recording does."""
@@ -31,7 +36,7 @@ def covered_by(cases: Iterable[Case]) -> Covered:
         loaded = case.loaded()
         case.release()
         covered.tools = case.keys.tools | covered.tools
-        covered.redact.update(case.keys.redact)
+        covered.redact.update(loaded.keys.redact)
         if loaded.missing:
             continue
         covered.sessions.add(loaded.recording.session_id)
@@ -64,12 +69,12 @@ def coverage(recordings: Iterable[Recording], covered: Covered) -> Coverage:
     for recording in recordings:
         if recording.session_id in covered.bad_sessions:
             continue
-        if not (found := behaviours(recording, covered.tools)):
+        if not (found := behaviours(masked := covered.masked(recording), covered.tools)):
             continue
         frequencies.add(found)
         new = [each for each in found - covered.behaviours if each.kind != "request"]
         whole += all(each.kind == "message" for each in new)
         for each in new if len(examples) < _MOST_EXAMPLES else ():
-            examples.setdefault(each, recording.session_id)
+            examples.setdefault(each, masked.session_id)
     gaps = frequencies.gaps(covered.behaviours)
     return Coverage(frequencies, [Gap(g, frequencies.of[g], examples.get(g)) for g in gaps], whole)

@@ -52,14 +52,14 @@ class Picker:
         covered = self._covered
         if recording.session_id in covered.bad_sessions:
             return
-        if not (found := behaviours(recording, covered.tools)):
+        if not (found := behaviours(masked := covered.masked(recording), covered.tools)):
             return
         self.frequencies.add(found)
         offset, new = None, found - covered.behaviours
         if recording.session_id not in covered.sessions and self._may_be_best(new):
             offset = self._keep(recording)
             new = frozenset(self._one_copy.setdefault(each, each) for each in new)
-            self._candidates[new] = _Candidate(recording.session_id, new, offset)
+            self._candidates[new] = _Candidate(masked.session_id, new, offset)
         if len(self._sample) < SAMPLE_SIZE:
             self._sample.append(self._keep(recording) if offset is None else offset)
         elif (place := self._random.randrange(self.frequencies.sessions)) < SAMPLE_SIZE:

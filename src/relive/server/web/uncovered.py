@@ -13,6 +13,7 @@ from relive.authoring.picking.choosing import Frequencies, choose, without_repea
 from relive.authoring.picking.coverage import Covered
 from relive.data.errors import SuiteError
 from relive.data.settings import CaseKeys
+from relive.redaction.redactor import redact_recording
 from relive.server.errors import Refusal
 from relive.server.store import datasets as store
 from relive.server.store.projects import Project
@@ -49,7 +50,7 @@ class Comparison(NamedTuple):
 def compare(connection: Connection, project: Project, set_name: str, rows: Sequence[Row[Any]]) -> Comparison:
     dataset = store.get_dataset(connection, project, set_name)
     covered = _covered_by(connection, project, dataset)
-    keys, frequencies = CaseKeys(tools=covered.tools), Frequencies()
+    keys, frequencies = CaseKeys(tools=covered.tools, redact=sorted(covered.redact)), Frequencies()
     candidates: list[tuple[Row[Any], frozenset[Behaviour]]] = []
     for row in (fitting := [row for row in rows if row.observations <= _MOST_STEPS]):
         frequencies.add(found := _behaviours(connection, row, keys))
@@ -81,7 +82,8 @@ def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> 
             f"the set has over {_MOST_CASES:,} cases; compare it with: relive coverage SET --server"
         )
     defaults = defaults_of(dataset)
-    covered = Covered(tools=read_case_keys(defaults, SETTINGS).tools)
+    settings = read_case_keys(defaults, SETTINGS)
+    covered = Covered(tools=settings.tools, redact=set(settings.redact))
     for item in items:
         task = strict_task(connection, project, item)
         if (session := session_row(connection, project, task.source_session_id)) is None:
@@ -97,12 +99,12 @@ def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> 
 
 def _behaviours(connection: Connection, session: Row[Any], keys: CaseKeys) -> frozenset[Behaviour]:
     tools = hash(tuple((name, each.writes, each.renamed_from) for name, each in keys.tools.items()))
-    identity = (session.pk, session.id, session.updated_at, keys.start_at, tools)
+    identity = (session.pk, session.id, session.updated_at, keys.start_at, tools, *keys.redact)
     with _lock:
         if (found := _remembered.get(identity)) is not None:
             _remembered.move_to_end(identity)
             return found
-    recording, _ = load_recording(connection, session)
+    recording = redact_recording(load_recording(connection, session)[0], keys.redact)
     found = behaviours(recording, keys.tools, resolve_start(recording, keys.start_at, CONTRACT)[0])
     with _lock:
         _remembered[identity] = found
