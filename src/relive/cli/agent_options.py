@@ -1,25 +1,46 @@
-"""The options that say how to run an agent, shared by `run`, `update` and `accept`."""
+"""The flags that say how to run an agent. Each that has the name of a field of `RunOptions` fills it."""
 
 import sys
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import click
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
 from relive.data.errors import SuiteError
 from relive.run.exits import end_soon_after_shutdown
-from relive.run.external import ExternalAgent
-from relive.run.launch import FunctionAt, Launch
+from relive.run.import_paths import ImportPath
 from relive.run.options import NAMED_USERS, RunOptions
 from relive.stubs.tools.sources import MissPolicy
 from relive.suites.suite import Suite
 
-_OPTIONS = (
-    click.option("--agent", metavar="MODULE:FUNCTION", help="The Python agent to replay."),
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def function_flag(
+    flag: str, *field: str, metavar: str = "MODULE:FUNCTION", **settings: Any
+) -> Callable[[_Command], _Command]:
+    """A flag that names the user's code."""
+    return click.option(flag, *field, type=lambda path: ImportPath(path, flag), metavar=metavar, **settings)
+
+
+def _read_user(_context: object, _flag: object, user: str) -> str | ImportPath:
+    if user not in NAMED_USERS and ":" not in user:
+        raise SuiteError(
+            f"--user {user}: choose recorded or simulated, or name a function as MODULE:FUNCTION"
+        )
+    return user if user in NAMED_USERS else ImportPath(user, "--user")
+
+
+sandbox_flag: Callable[[Callable[..., Any]], Callable[..., Any]] = function_flag(
+    "--sandbox", help="Opens real tools on disposable data for a case."
+)
+
+_FLAGS: tuple[Callable[[Any], Any], ...] = (
+    function_flag("--agent", help="The Python agent to replay."),
     click.option(
         "--agent-url", metavar="URL", help="Or an agent in any language, which is posted each turn."
     ),
@@ -46,6 +67,7 @@ _OPTIONS = (
     ),
     click.option(
         "--local",
+        callback=lambda _context, _flag, paths: {path: ImportPath(path, "--local") for path in paths},
         multiple=True,
         metavar="[TOOL=]MODULE:NAME",
         help="A tool, or a dict of tools, to run for real and not stub. Repeatable.",
@@ -60,6 +82,8 @@ _OPTIONS = (
     click.option("--concurrency", type=click.IntRange(1), default=1, help="Cases at a time in each process."),
     click.option(
         "--timeout",
+        "timeout_seconds",
+        callback=lambda _context, _flag, seconds: seconds or None,
         type=click.FloatRange(0),
         metavar="SECONDS",
         default=600,
@@ -68,6 +92,7 @@ _OPTIONS = (
     ),
     click.option(
         "--user",
+        callback=_read_user,
         default="recorded",
         show_default=True,
         metavar="recorded|simulated|MODULE:FUNCTION",
@@ -81,7 +106,7 @@ _OPTIONS = (
     click.option(
         "--llm-url", metavar="URL", help="An OpenAI-compatible endpoint. Its key is read from RELIVE_LLM_KEY."
     ),
-    click.option(
+    function_flag(
         "--scorer",
         "scorers",
         multiple=True,
@@ -91,91 +116,65 @@ _OPTIONS = (
 )
 
 
+def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command gets `patterns`, and `options` in place of every flag that fills a field, its own too."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        place = {name: given.pop(name) for name in ("listen", "advertise")}
+        agents = (given.pop(name) for name in ("agent", "agent_url", "agent_command", "headers"))
+        agent = _one_agent(*agents, **place)
+        fields = {name: given.pop(name) for name in RunOptions.__struct_fields__ if name in given}
+        fields["llm"] = read_llm(fields["llm"], fields["llm_url"])
+        command(options=RunOptions(agent=agent, **fields), **given)
+
+    flagged = _ending_promptly(run)
+    for flag in reversed(_FLAGS):
+        flagged = flag(flagged)
+    return flagged
+
+
 class AgentOptions(Struct):
-    """What was given for these options."""
+    """Until `update` and `accept` take `run_options`."""
 
-    agent: str | ExternalAgent
+    options: RunOptions
     patterns: tuple[str, ...]
-    local: tuple[str, ...]
-    concurrency: int
-    timeout: float
-    user: str
-    llm: str | None
-    llm_url: str | None
-    scorers: tuple[str, ...]
-    model: str = "live"
+    llm: Any
 
-    def launch(
-        self,
-        miss_policy: MissPolicy = "error",
-        *,
-        repeat: int = 1,
-        fallback: str | None = None,
-        assertions: tuple[str, ...] = (),
-        sandbox: str | None = None,
-    ) -> Launch:
-        options = RunOptions(
-            miss_policy,
-            model=self.model,
-            concurrency=self.concurrency,
-            timeout_seconds=self.timeout or None,
-            repeat=repeat,
-            user=_read_user(self.user),
-            llm=read_llm(self.llm, self.llm_url),
-            llm_url=self.llm_url,
-        )
-        return Launch(self.agent, options, self.local, fallback, assertions, sandbox, self.scorers)
+    def launch(self, miss_policy: MissPolicy = "error", *, sandbox: str | None = None) -> RunOptions:
+        opener = ImportPath(sandbox, "--sandbox") if sandbox else None
+        return structs.replace(self.options, miss_policy=miss_policy, sandbox=opener)
 
 
 def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command gets all of these options as one parameter, `given`."""
-    command = _ending_promptly(_with_one_agent(_gathered(command)))
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
-def _gathered(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
-    def run(**options: Any) -> None:
-        own = {name: options.pop(name) for name in AgentOptions.__struct_fields__ if name in options}
-        command(given=AgentOptions(**own), **options)
+    def run(options: RunOptions, patterns: tuple[str, ...], **rest: Any) -> None:
+        if "sandbox" in command.__annotations__:
+            rest["sandbox"] = options.sandbox
+        command(given=AgentOptions(options, patterns, options.llm), **rest)
 
-    return run
+    return run_options(run)
 
 
-def _with_one_agent(command: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(command)
-    def run(
-        agent: str | None,
-        agent_url: str | None,
-        agent_command: str | None,
-        headers: tuple[str, ...],
-        listen: str | None,
-        advertise: str | None,
-        **options: Any,
-    ) -> None:
-        if sum(each is not None for each in (agent, agent_url, agent_command)) != 1:
-            raise click.UsageError(
-                "Name the agent with one of '--agent', '--agent-url' and '--agent-command'."
-            )
-        if headers and agent_url is None:
-            raise click.UsageError("'--agent-header' goes with '--agent-url'.")
-        if agent_url is not None:
-            from relive.connect.external.url import UrlAgent
+def _one_agent(
+    function: ImportPath | None, url: str | None, program: str | None, headers: tuple[str, ...], **place: Any
+) -> object:
+    if sum(each is not None for each in (function, url, program)) != 1:
+        raise click.UsageError("Name the agent with one of '--agent', '--agent-url' and '--agent-command'.")
+    if headers and url is None:
+        raise click.UsageError("'--agent-header' goes with '--agent-url'.")
+    if url is not None:
+        from relive.connect.external.url import UrlAgent
 
-            named = {name.strip(): value.strip() for name, value in map(_read_header, headers)}
-            command(agent=UrlAgent(agent_url, headers=named, listen=listen, advertise=advertise), **options)
-        elif agent_command is not None:
-            from relive.connect.external.command import CommandAgent
+        named = {name.strip(): value.strip() for name, value in map(_read_header, headers)}
+        return UrlAgent(url, headers=named, **place)
+    if program is not None:
+        from relive.connect.external.command import CommandAgent
 
-            command(agent=CommandAgent(agent_command, listen=listen, advertise=advertise), **options)
-        elif listen or advertise:
-            raise click.UsageError("'--listen' and '--advertise' go with '--agent-url' or '--agent-command'.")
-        else:
-            command(agent=agent, **options)
-
-    return run
+        return CommandAgent(program, **place)
+    if any(place.values()):
+        raise click.UsageError("'--listen' and '--advertise' go with '--agent-url' or '--agent-command'.")
+    return function
 
 
 def _read_header(text: str) -> list[str]:
@@ -205,18 +204,10 @@ def _ending_promptly(command: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def _read_user(user: str) -> str | FunctionAt:
-    if user not in NAMED_USERS and ":" not in user:
-        raise SuiteError(
-            f"--user {user}: choose recorded or simulated, or name a function as MODULE:FUNCTION"
-        )
-    return user if user in NAMED_USERS else FunctionAt(user, "--user")
-
-
-def read_llm(llm: str | None, url: str | None) -> str | FunctionAt | None:
+def read_llm(llm: str | None, url: str | None) -> str | ImportPath | None:
     """With a URL it is a model's name, even one such as `llama3:8b`."""
     names_function = llm and url is None and llm.partition(":")[2].replace(".", "_").isidentifier()
-    return FunctionAt(llm, "--llm") if llm and names_function else llm
+    return ImportPath(llm, "--llm") if llm and names_function else llm
 
 
 def selected(suite: Suite, patterns: tuple[str, ...]) -> Suite:

@@ -5,13 +5,12 @@ from typing import Any, get_args
 
 import click
 
-from relive.cli.agent_options import AgentOptions, agent_options, selected
+from relive.cli.agent_options import function_flag, run_options, sandbox_flag, selected
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.data.errors import SuiteError
 from relive.data.report import ReplayReport
-from relive.run.launch import Launch
-from relive.run.options import require_llm_for_judges
+from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase
 from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
@@ -21,7 +20,7 @@ from relive.suites.suite import Suite, open_suite
 
 @click.command("run")
 @click.argument("source", metavar="SUITE")
-@agent_options
+@run_options
 @click.option(
     "--miss-policy",
     type=click.Choice(get_args(MissPolicy)),
@@ -29,13 +28,12 @@ from relive.suites.suite import Suite, open_suite
     show_default=True,
     help="What a call with no recorded answer gets: an error, the nearest answer, or the real read.",
 )
-@click.option("--fallback", metavar="MODULE:FUNCTION", help="Answers misses: fallback(name, arguments).")
-@click.option("--sandbox", metavar="MODULE:FUNCTION", help="Opens real tools on disposable data for a case.")
-@click.option(
+@function_flag("--fallback", help="Answers misses: fallback(name, arguments).")
+@sandbox_flag
+@function_flag(
     "--assert",
     "assertions",
     multiple=True,
-    metavar="MODULE:FUNCTION",
     help="Your own check of each case: check(case, output, calls). Repeatable.",
 )
 @click.option(
@@ -58,12 +56,8 @@ from relive.suites.suite import Suite, open_suite
 @report_options
 def command(
     source: str,
-    given: AgentOptions,
-    miss_policy: MissPolicy,
-    fallback: str | None,
-    sandbox: str | None,
-    assertions: tuple[str, ...],
-    repeat: int,
+    options: RunOptions,
+    patterns: tuple[str, ...],
     workers: int | None,
     executor: str,
     shard: str | None,
@@ -77,30 +71,25 @@ def command(
     --fail-on-drift.
     """
     publisher = Publisher(**outputs)
-    launch = given.launch(
-        miss_policy, repeat=repeat, fallback=fallback, assertions=assertions, sandbox=sandbox
-    )
     share = _read_shard(shard) if shard else None
     whole = open_suite(source)
-    suite = selected(whole, given.patterns)
-    require_llm_for_judges(suite.cases, given.llm)
+    suite = selected(whole, patterns)
+    require_llm_for_judges(suite.cases, options.llm)
     if share and suite.files_runs(record) and not run_name:
         raise SuiteError("--shard: give every shard the same --run-name, so that they file one run")
     own = suite.subset(range(share[0] - 1, len(suite.cases), share[1])) if share else suite
     if suite.cases and not own.cases:
-        report = ReplayReport(run_name=run_name, suite=suite.name, model=given.model, shard=share)
+        report = ReplayReport(run_name=run_name, suite=suite.name, model=options.model, shard=share)
     else:
-        chosen_by = f"-k {' or '.join(given.patterns)}" if len(suite.cases) < len(whole.cases) else None
+        chosen_by = f"-k {' or '.join(patterns)}" if len(suite.cases) < len(whole.cases) else None
         request = RunRequest(
-            agent=given.agent,
-            launch=launch,
             planned=suite,
             filter=chosen_by,
             shard=share,
             on_slow_filing=publisher.publish_early,
         )
         with publisher.keeping_results():
-            report = _run(own, launch, executor, workers, record, run_name, request)
+            report = _run(own, options, executor, workers, record, run_name, request)
     sys.exit(publisher.publish(report))
 
 
@@ -113,7 +102,7 @@ def _read_shard(text: str) -> tuple[int, int]:
 
 def _run(
     suite: Suite,
-    launch: Launch,
+    options: RunOptions,
     executor: str,
     workers: int | None,
     record: bool | None,
@@ -123,7 +112,7 @@ def _run(
     traces = suite.files_runs(record)
     with ExitStack() as stack:
         if executor == "process" and workers is None:
-            runner = Runner(*stack.enter_context(launch.loaded()), ReplayCase, traces=traces)
+            runner = Runner(*stack.enter_context(options.loaded()), ReplayCase, traces=traces)
             results = stack.enter_context(runner).run(suite.cases)
         else:
             from relive.run.workers.pool import WorkerPool
@@ -135,8 +124,8 @@ def _run(
                 if executor == "ray"
                 else (ProcessWorker, workers or 1)
             )
-            pool = WorkerPool(*source, launch, traces=traces)
+            pool = WorkerPool(*source, options, traces=traces)
             stack.callback(pool.stop)
             results = pool.run(suite.cases)
         advance = stack.enter_context(progress_bar(len(suite.cases)))
-        return report_run(suite, results, launch.options, record, run_name, advance, request)
+        return report_run(suite, results, options, record, run_name, advance, request)

@@ -6,10 +6,10 @@ from typing import Any
 
 from relive.data.report import ReplayReport
 from relive.pytest.cases import CaseTest
-from relive.redaction.redactor import Redactor
 from relive.run.filing import ServerFiler
 from relive.run.options import RunOptions
-from relive.run.provenance import git_commit, named_options
+from relive.run.provenance import git_commit
+from relive.run.runner import masked_trace
 
 
 class SessionFiling:
@@ -35,8 +35,8 @@ class SessionFiling:
         set_id, attempt = test.scenario_set.held.id, test.attempt
         options = {"test": node_id.partition("[")[0], "model": attempt.stubs.model}
         if isinstance(attempt.options, RunOptions):
-            options |= Redactor().value(named_options(attempt.options))
-        self._filers[set_id].file(test.case, test.check, attempt.trace(), options)
+            options |= attempt.options.named()
+        self._filers[set_id].file(test.case, test.check, masked_trace(attempt), options)
         return self._plans[set_id] | {"case": test.case.id}
 
     def close(self) -> list[str]:

@@ -1,9 +1,6 @@
 """Calling the user's agent with what it asks for."""
 
-import importlib
 import inspect
-import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -96,27 +93,3 @@ class Agent:
 
 def _has_own_value(parameter: inspect.Parameter) -> bool:
     return parameter.default is not parameter.empty and bool(parameter.default)
-
-
-def import_object(path: str, option: str) -> Any:
-    """The object at `MODULE:NAME`, with the working directory on the import path."""
-    module_name, _, attribute = path.rpartition(":")
-    if not module_name or not attribute:
-        raise SuiteError(f"{option} {path}: write it as MODULE:NAME, like my_app.agent:answer")
-    if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
-        sys.path.insert(0, here)
-    module_name = module_name.removesuffix(".py").removeprefix("./").replace("/", ".")
-    try:
-        found: Any = importlib.import_module(module_name)
-    except (Exception, SystemExit) as error:
-        absent = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
-        cure = "run from the folder that holds it, or install it" if absent else "mend that error first"
-        problem = " ".join(f"{type(error).__name__}: {error}".split())
-        raise SuiteError(f"{option} {path}: cannot import {module_name} ({problem}); {cure}") from None
-    for name in attribute.split("."):
-        if not hasattr(found, name):
-            names = [key for key, value in vars(found).items() if inspect.isfunction(value) and key[0] != "_"]
-            offer = f"it has {', '.join(names[:8])}" if names else "check the name"
-            raise SuiteError(f"{option} {path}: {module_name} has no {attribute}; {offer}")
-        found = getattr(found, name)
-    return found

@@ -15,7 +15,7 @@ from relive.data.findings import ReplayCheck
 from relive.data.recording import REPLAY_ENVIRONMENT
 from relive.data.report import ReplayReport
 from relive.formats.recording import Recording
-from relive.redaction.redactor import redact_recording
+from relive.redaction.redactor import Redactor
 from relive.remote.connection import ServerError, segment
 from relive.remote.uploads import digest, post_spans, put_recording
 from relive.run.provenance import fingerprint, says_what_runs
@@ -78,7 +78,7 @@ class ServerFiler:
     def file(
         self, case: Case, check: ReplayCheck, trace: Recording | None, options: dict[str, str] | None = None
     ) -> None:
-        """`options` are those that the result has besides the run's."""
+        """`trace` is masked already. `options` are those that the result has besides the run's."""
         result = _Result(case, check, trace, os.urandom(16).hex(), options or {})
         self._unfiled[result] = None
         self._queue.put(result)
@@ -164,7 +164,7 @@ class ServerFiler:
         self._outage = str(error)
 
     def _send_start(self) -> None:
-        """No result goes before the plan. Other servers, and an older Relive, have no place for one."""
+        """No result goes before the plan. Other servers have no place for one."""
         if self._unsent_start is not None:
             try:
                 self._connection.send("POST", "/run-starts", self._unsent_start)
@@ -216,8 +216,8 @@ class ServerFiler:
         if result.trace is None:
             return None
         about = {"scenarioSet": self._set.name, "runName": self._report.run_name, "case": result.check.name}
-        trace = structs.replace(result.trace, session_id=session_id, metadata=about)
-        masked = redact_recording(trace, result.case.keys.redact)
+        about = Redactor(result.case.keys.redact).value(about)
+        masked = structs.replace(result.trace, session_id=session_id, metadata=about)
         try:
             if self._takes_recordings:
                 self._takes_recordings = put_recording(self._connection, masked, traceId=result.trace_id)

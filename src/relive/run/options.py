@@ -1,11 +1,18 @@
-"""How a run is made."""
+"""How a run is made. A new option is a field here, and a flag of the same name in `cli.agent_options`."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
 from urllib.parse import urlsplit
 
+from msgspec import structs
+
 from relive.data.errors import SuiteError
+from relive.redaction.redactor import Redactor
+from relive.run.agents import Agent
+from relive.run.exits import exits_guarded
 from relive.run.grading.assertions import Assertion
+from relive.run.import_paths import ImportPath, imported
 from relive.stubs.sandbox.sandbox import OpenSandbox
 from relive.stubs.tools.sources import StubOptions
 from relive.suites.case import Case
@@ -13,9 +20,14 @@ from relive.values.signatures import signature_of
 
 NAMED_USERS = ("recorded", "simulated")
 _PASS_LLM = "pass llm=, or --llm NAME --llm-url URL"
+# Reports have a field for the model, and the others do not change what is tested.
+_NOT_NAMED = ("model", "concurrency", "timeout_seconds", "llm_url")
 
 
 class RunOptions(StubOptions, kw_only=True):
+    """Any function in it may be an `ImportPath`, as it must be to reach a worker. `loaded` imports those."""
+
+    agent: Any = None
     concurrency: int = 1
     timeout_seconds: float | None = None
     repeat: int = 1
@@ -45,6 +57,41 @@ class RunOptions(StubOptions, kw_only=True):
             raise SuiteError("the URL of llm must be like https://api.openai.com/v1")
         if not isinstance(self.llm, str | None) and not _takes(self.llm, 1):
             raise SuiteError("llm must be a function llm(messages) that returns text, or a model's name")
+
+    @contextmanager
+    def loaded(self) -> Iterator[tuple[Agent, Self]]:
+        """For the process that runs the agent."""
+        with ExitStack() as stack:
+            stack.enter_context(exits_guarded())
+            if self.model == "recorded" and isinstance(self.agent, ImportPath):
+                from relive.capture.clients import prepare_recorded
+
+                # The agent's module may build its client, and so want a key, as it is imported.
+                stack.enter_context(prepare_recorded())
+            agent = Agent(imported(self.agent))
+            yield agent, type(self)(**{key: imported(value) for key, value in structs.asdict(self).items()})
+
+    def named(self) -> dict[str, str]:
+        """The options that can change a verdict and are not at their default, masked, for reports."""
+        defaults = structs.asdict(RunOptions())
+        names = {
+            key.replace("_", " "): name_of(value)
+            for key, value in ({"agent": self.agent} | structs.asdict(self)).items()
+            if key not in _NOT_NAMED and name_of(value) != name_of(defaults[key])
+        }
+        masked: dict[str, str] = Redactor().value(names)
+        return masked
+
+
+def name_of(value: Any) -> str:
+    """A function as `MODULE:NAME`. An object, whose class does not say what it does, as `<Class>`."""
+    if value is None or isinstance(value, str | int | float):
+        return "" if value is None else str(value)
+    if isinstance(value, Mapping | list | tuple | set | frozenset):
+        return ", ".join(map(name_of, value))
+    if hasattr(value, "__qualname__"):
+        return f"{value.__module__}:{value.__qualname__}"
+    return str(getattr(value, "__name__", f"<{type(value).__name__}>"))
 
 
 def require_llm_for_judges(cases: Iterable[Case], llm: object) -> None:

@@ -1,44 +1,9 @@
-"""What a run was made with: its options by name, its commit, and a fingerprint of its code."""
+"""What code a run was made with: its commit, and a fingerprint."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-from relive.run.launch import Launch
-from relive.run.options import RunOptions
-
-
-def name_of(value: Any) -> str:
-    """A function as `MODULE:NAME`. An object, whose class does not say what it does, as `<Class>`."""
-    if isinstance(value, str):
-        return value
-    if hasattr(value, "__qualname__"):
-        return f"{value.__module__}:{value.__qualname__}"
-    return str(getattr(value, "__name__", f"<{type(value).__name__}>"))
-
-
-def _names(values: Any) -> str:
-    is_several = isinstance(values, Mapping | list | tuple | set | frozenset)
-    return ", ".join(map(name_of, values if is_several else [values] if values else []))
-
-
-def named_options(options: RunOptions, launch: Launch | None = None) -> dict[str, str]:
-    """The options that can change a verdict and are not at their default. A launch holds them unloaded."""
-    given = launch or options
-    named = {
-        "user": "" if options.user == "recorded" else name_of(options.user),
-        "llm": _names(options.llm),
-        "sandbox": _names(given.sandbox),
-        "scorers": _names(given.scorers),
-        "assertions": _names(given.assertions),
-        "local": _names(given.local),
-        "fallback": _names(given.fallback),
-        "miss policy": "" if options.miss_policy == "error" else options.miss_policy,
-        "repeat": str(options.repeat) if options.repeat > 1 else "",
-    }
-    return {name: text for name, text in named.items() if text}
 
 
 def git_commit() -> str | None:

@@ -1,19 +1,16 @@
 """`relive.ReplaySuite`: the public face of a suite."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from relive.data.report import ReplayReport
 from relive.run.agents import Agent, AnyAgent
-from relive.run.grading.assertions import Assertion
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
-from relive.run.reporting import RunRequest, report_run
+from relive.run.reporting import report_run
 from relive.run.runner import Runner
-from relive.stubs.sandbox.sandbox import OpenSandbox
-from relive.stubs.tools.sources import Fallback, Local, MissPolicy
 from relive.suites.suite import Suite, open_scenario_set
 
 
@@ -49,52 +46,14 @@ class ReplaySuite:
         return self._cases[index]
 
     def run(
-        self,
-        agent: AnyAgent,
-        *,
-        miss_policy: MissPolicy = "error",
-        record: bool | None = None,
-        run_name: str | None = None,
-        local: Local | None = None,
-        fallback: Fallback | None = None,
-        concurrency: int = 1,
-        timeout_seconds: float | None = None,
-        repeat: int = 1,
-        model: str = "live",
-        assertions: Assertion | Sequence[Assertion] = (),
-        sandbox: OpenSandbox | None = None,
-        user: str | Callable[..., Any] = "recorded",
-        llm: str | Callable[..., Any] | None = None,
-        llm_url: str | None = None,
-        scorers: Any = (),
+        self, agent: AnyAgent, *, record: bool | None = None, run_name: str | None = None, **options: Any
     ) -> ReplayReport:
-        """Replay `agent(prompt, tools)`, sync or async, against every case."""
-        options = RunOptions(
-            miss_policy=miss_policy,
-            local=local,
-            fallback=fallback,
-            model=model,
-            concurrency=concurrency,
-            timeout_seconds=timeout_seconds,
-            repeat=repeat,
-            assertions=assertions,
-            sandbox=sandbox,
-            user=user,
-            llm=llm,
-            llm_url=llm_url,
-            scorers=scorers,
-        )
-        with self._runner(agent, options, record) as runner:
-            results, request = runner.run(self._suite.cases), RunRequest(agent=agent)
-            return report_run(self._suite, results, options, record, run_name, request=request)
+        """Replay `agent(prompt, tools)`, sync or async, against every case. `RunOptions` has the options."""
+        with self._runner(RunOptions(agent=agent, **options), record) as runner:
+            return report_run(self._suite, runner.run(self._suite.cases), runner.options, record, run_name)
 
     async def arun(
-        self,
-        agent: AnyAgent,
-        *,
-        record: bool | None = None,
-        run_name: str | None = None,
-        **options: Any,
+        self, agent: AnyAgent, *, record: bool | None = None, run_name: str | None = None, **options: Any
     ) -> ReplayReport:
         """`run`, with an async agent on the caller's event loop."""
         import asyncio
@@ -102,11 +61,9 @@ class ReplaySuite:
         from relive.run.loop import AgentLoop
 
         loop = AgentLoop(asyncio.get_running_loop())
-        with self._runner(agent, RunOptions(**options), record, loop=loop) as runner:
-            results, request = runner.run(self._suite.cases), RunRequest(agent=agent)
-            return await asyncio.to_thread(
-                report_run, self._suite, results, runner.options, record, run_name, request=request
-            )
+        with self._runner(RunOptions(agent=agent, **options), record, loop=loop) as runner:
+            results = runner.run(self._suite.cases)
+            return await asyncio.to_thread(report_run, self._suite, results, runner.options, record, run_name)
 
     def snapshot(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write a folder that runs with no server, and return the paths of its cases' recordings."""
@@ -117,11 +74,11 @@ class ReplaySuite:
             return snapshot_set(held, self._suite.cases, Path(directory)).warned()
         return snapshot(self._suite.cases, Path(directory))
 
-    def _runner(self, agent: AnyAgent, options: RunOptions, record: bool | None, **rest: Any) -> Runner:
+    def _runner(self, options: RunOptions, record: bool | None, **rest: Any) -> Runner:
         require_llm_for_judges(self._suite.cases, options.llm)
         public = dict(zip(self._suite.cases, self._cases, strict=True))
         return Runner(
-            Agent(agent), options, public.__getitem__, traces=self._suite.files_runs(record), **rest
+            Agent(options.agent), options, public.__getitem__, traces=self._suite.files_runs(record), **rest
         )
 
 

@@ -12,9 +12,8 @@ from relive.data.findings import ReplayCheck
 from relive.data.report import ReplayReport, RunInterrupted
 from relive.redaction.redactor import Redactor
 from relive.remote.settings import read_settings
-from relive.run.launch import Launch
 from relive.run.options import RunOptions
-from relive.run.provenance import git_commit, name_of, named_options
+from relive.run.provenance import git_commit
 from relive.run.runner import CaseResult
 from relive.suites.suite import Suite
 from relive.values.exceptions import message_of
@@ -28,8 +27,6 @@ _PATIENCE_SECONDS = 2
 class RunRequest(Struct, kw_only=True):
     """What was asked for, of which this process may run only a part."""
 
-    agent: object = None
-    launch: Launch | None = None
     planned: Suite | None = None
     """The cases of all shards together."""
     filter: str | None = None
@@ -101,9 +98,8 @@ def _describe(error: BaseException) -> str:
 def _empty_report(
     suite: Suite, options: RunOptions, run_name: str | None, request: RunRequest
 ) -> ReplayReport:
-    agent = {"agent": name_of(request.agent)} if request.agent else {}
     report = ReplayReport(run_name=run_name, suite=suite.name, git_commit=git_commit(), model=options.model)
-    report.options = Redactor().value(agent | named_options(options, request.launch))
+    report.options = options.named()
     report.filter, report.shard = request.filter, request.shard
     report.user = options.user if isinstance(options.user, str) else "function"
     if (llm := options.llm) is not None:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from relive.capture.leases import Lease
 from relive.data.findings import ReplayCheck
 from relive.formats.recording import Recording
+from relive.redaction.redactor import redact_recording
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
 from relive.run.conversation import Conversation
@@ -31,11 +32,15 @@ _MOST_KEPT = 200
 
 
 class CaseResult(Struct):
-    """A case's verdict. `index` is its position in the run; `trace` is there if it was asked for."""
+    """A case's verdict. `index` is its position in the run; `trace` is there, masked, if it was asked for."""
 
     index: int
     check: ReplayCheck
     trace: Recording | None = None
+
+
+def masked_trace(attempt: Attempt) -> Recording:
+    return redact_recording(attempt.trace(), attempt.loaded.keys.redact)
 
 
 class _Job(Struct):
@@ -137,7 +142,7 @@ class Runner:
 
     def _finish(self, index: int, conversation: Conversation) -> CaseResult:
         check = conversation.verdict()
-        return CaseResult(index, check, conversation.attempt.trace() if self._traces else None)
+        return CaseResult(index, check, masked_trace(conversation.attempt) if self._traces else None)
 
     def _on_this_thread(self, jobs: Iterator[_Job]) -> Iterator[CaseResult]:
         for job in jobs:

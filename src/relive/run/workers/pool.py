@@ -5,14 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import structs
 
 from relive.data.errors import ReliveError
 from relive.data.findings import Finding, ReplayCheck
 from relive.run.exits import leave_exits_to_parent
-from relive.run.launch import Launch
+from relive.run.options import RunOptions, name_of
 from relive.run.replay_case import ReplayCase
 from relive.run.runner import POLL_SECONDS, CaseResult, Runner
 from relive.suites.case import Case
@@ -29,11 +29,11 @@ class WorkerDiedError(Exception):
 class Host:
     """What runs inside a worker. Expected errors are returned, so that they cross any transport."""
 
-    def start(self, launch: Launch, traces: bool) -> str | None:
+    def start(self, options: RunOptions, traces: bool) -> str | None:
         leave_exits_to_parent()
         self._resources = ExitStack()
         try:
-            self._runner = Runner(*self._resources.enter_context(launch.loaded()), ReplayCase, traces=traces)
+            self._runner = Runner(*self._resources.enter_context(options.loaded()), ReplayCase, traces=traces)
         except ReliveError as error:
             return str(error)
         return None
@@ -48,18 +48,19 @@ class Host:
 class Worker(Protocol):
     """A `Host` somewhere else. Its calls raise WorkerDiedError."""
 
-    def start(self, launch: Launch, traces: bool) -> str | None: ...
-
-    def run(self, cases: list[Case], deadline: float | None) -> list[CaseResult] | str: ...
+    def ask(self, method: str, *arguments: Any, deadline: float | None = None) -> Any:
+        """What that method of its host returns."""
 
     def kill(self) -> None: ...
 
 
 class WorkerPool:
-    def __init__(self, new_worker: Callable[[], Worker], count: int, launch: Launch, *, traces: bool) -> None:
+    def __init__(
+        self, new_worker: Callable[[], Worker], count: int, options: RunOptions, *, traces: bool
+    ) -> None:
         self._new_worker = new_worker
         self._count = count
-        self._launch = launch
+        self._options = options
         self._traces = traces
         self._workers: list[Worker] = []
         self._stopped = False
@@ -67,7 +68,7 @@ class WorkerPool:
         self._results: queue.SimpleQueue[CaseResult | Exception] = queue.SimpleQueue()
 
     def run(self, cases: Sequence[Case]) -> Generator[CaseResult, None, None]:
-        size = self._launch.options.concurrency
+        size = self._options.concurrency
         batches = deque((list(range(at, min(at + size, len(cases)))), 0) for at in range(0, len(cases), size))
         for _ in range(min(self._count, len(batches))):
             threading.Thread(target=self._drive, args=(cases, batches), daemon=True).start()
@@ -87,7 +88,7 @@ class WorkerPool:
             worker.kill()
 
     def _drive(self, cases: Sequence[Case], batches: deque[tuple[list[int], int]]) -> None:
-        options, worker = self._launch.options, None
+        options, worker = self._options, None
         limit = options.timeout_seconds
         deadline = limit and limit * options.repeat + _STUCK_AFTER_SECONDS
         try:
@@ -99,7 +100,7 @@ class WorkerPool:
                         return
                     indexes, deaths = batches.popleft()
                 try:
-                    results = worker.run([_portable(cases[index]) for index in indexes], deadline)
+                    results = worker.ask("run", [_portable(cases[at]) for at in indexes], deadline=deadline)
                 except WorkerDiedError as death:
                     worker.kill()
                     worker = None
@@ -126,14 +127,15 @@ class WorkerPool:
                     break
                 self._workers.append(worker := self._new_worker())
             try:
-                problem = worker.start(self._launch, self._traces)
+                problem = worker.ask("start", self._options, self._traces)
             except WorkerDiedError:
                 worker.kill()
                 continue
             if problem:
                 raise ReliveError(problem)
             return worker
-        raise ReliveError(f"workers die while they import {self._launch.agent}; try it without --workers")
+        agent = name_of(self._options.agent)
+        raise ReliveError(f"workers die while they import {agent}; try it without --workers")
 
 
 def _portable(case: Case) -> Case:

@@ -7,10 +7,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from relive.run.launch import Launch
-from relive.run.runner import CaseResult
 from relive.run.workers.pool import Host, WorkerDiedError
-from relive.suites.case import Case
 
 
 class ProcessWorker:
@@ -22,19 +19,11 @@ class ProcessWorker:
         self._process.start()
         theirs.close()
 
-    def start(self, launch: Launch, traces: bool) -> str | None:
-        problem: str | None = self._ask("start", (launch, traces), None)
-        return problem
-
-    def run(self, cases: list[Case], deadline: float | None) -> list[CaseResult] | str:
-        results: list[CaseResult] | str = self._ask("run", (cases,), deadline)
-        return results
-
     def kill(self) -> None:
         self._process.kill()
         self._process.join()
 
-    def _ask(self, method: str, arguments: tuple[Any, ...], deadline: float | None) -> Any:
+    def ask(self, method: str, *arguments: Any, deadline: float | None = None) -> Any:
         try:
             self._pipe.send((method, arguments))
             if not self._pipe.poll(deadline):

@@ -11,10 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from relive.data.errors import MissingExtraError, ReliveError
-from relive.run.launch import Launch
-from relive.run.runner import CaseResult
 from relive.run.workers.pool import Host, Worker, WorkerDiedError
-from relive.suites.case import Case
 
 
 class RayWorker:
@@ -22,22 +19,14 @@ class RayWorker:
         self._ray = ray
         self._actor = ray.remote(num_cpus=1)(Host).remote()
 
-    def start(self, launch: Launch, traces: bool) -> str | None:
-        problem: str | None = self._get(self._actor.start.remote(launch, traces), None)
-        return problem
-
-    def run(self, cases: list[Case], deadline: float | None) -> list[CaseResult] | str:
-        results: list[CaseResult] | str = self._get(self._actor.run.remote(cases), deadline)
-        return results
-
     def kill(self) -> None:
         # Ray may have been shut down already.
         with suppress(self._ray.exceptions.RayError, RuntimeError):
             self._ray.kill(self._actor)
 
-    def _get(self, reference: Any, deadline: float | None) -> Any:
+    def ask(self, method: str, *arguments: Any, deadline: float | None = None) -> Any:
         try:
-            return self._ray.get(reference, timeout=deadline)
+            return self._ray.get(getattr(self._actor, method).remote(*arguments), timeout=deadline)
         except self._ray.exceptions.RayTaskError:
             raise
         except self._ray.exceptions.RuntimeEnvSetupError as error:

@@ -1,0 +1,72 @@
+"""The user's code, named as `MODULE:NAME`, so that any process can import it."""
+
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from relive.data.errors import SuiteError
+
+
+class ImportPath:
+    """Stands for a function until the process that runs the agent imports it. Errors name `flag`."""
+
+    def __init__(self, path: str, flag: str) -> None:
+        self.__name__ = path
+        self.flag = flag
+
+    def imported(self) -> Any:
+        return import_object(self.__name__, self.flag)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.imported()(*arguments)
+
+
+def imported(value: Any) -> Any:
+    """An option's value with its paths imported. A table of paths gives a table of tools."""
+    if isinstance(value, ImportPath):
+        return value.imported()
+    if isinstance(value, tuple):
+        return tuple(map(imported, value))
+    if isinstance(value, dict) and isinstance(first := next(iter(value.values()), None), ImportPath):
+        return import_tools(value, first.flag)
+    return value
+
+
+def import_tools(paths: Iterable[str], option: str) -> dict[str, Any]:
+    """Each path is `MODULE:FUNCTION`, `TOOL=MODULE:FUNCTION`, or `MODULE:DICT` for several tools."""
+    tools: dict[str, Any] = {}
+    for path in paths:
+        name, _, place = path.rpartition("=")
+        found = import_object(place, option)
+        named = found if isinstance(found, Mapping) else {name or place.rpartition(":")[2]: found}
+        if not all(map(callable, named.values())):
+            raise SuiteError(f"{option} {path}: not a function; name one, or a dict of them")
+        tools.update(named)
+    return tools
+
+
+def import_object(path: str, option: str) -> Any:
+    """The object at `MODULE:NAME`, with the working directory on the import path."""
+    module_name, _, attribute = path.rpartition(":")
+    if not module_name or not attribute:
+        raise SuiteError(f"{option} {path}: write it as MODULE:NAME, like my_app.agent:answer")
+    if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
+        sys.path.insert(0, here)
+    module_name = module_name.removesuffix(".py").removeprefix("./").replace("/", ".")
+    try:
+        found: Any = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        absent = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
+        advice = "run from the folder that holds it, or install it" if absent else "mend that error first"
+        problem = " ".join(f"{type(error).__name__}: {error}".split())
+        raise SuiteError(f"{option} {path}: cannot import {module_name} ({problem}); {advice}") from None
+    for name in attribute.split("."):
+        if not hasattr(found, name):
+            names = [key for key, value in vars(found).items() if inspect.isfunction(value) and key[0] != "_"]
+            offer = f"it has {', '.join(names[:8])}" if names else "check the name"
+            raise SuiteError(f"{option} {path}: {module_name} has no {attribute}; {offer}")
+        found = getattr(found, name)
+    return found
