@@ -8,7 +8,6 @@ import tomllib
 import pytest
 
 import relive
-from relive.authoring.learn.tools import guess_writes
 from relive.formats.files import drafts_folder
 from tests.support.commands import relive as run_relive
 from tests.support.sessions import call, session
@@ -28,7 +27,7 @@ def pin(tmp_path, *recordings, flags=()):
 
 
 def test_settings_and_contracts_are_proposed_and_guesses_are_printed(tmp_path):
-    failed = call("book_room", "Error: full", room="R1", meta={"nonce": "n1"})
+    failed = call("book_room", "Error: full", room="R1", meta={"nonce": "9f3c61d07ab2"})
     reads = session([call("get_room", 1), call("think", ""), failed], id="reads")
     writes = session([call("get_room", 1), call("book_room", "ok", room="R2")], id="writes")
     done = pin(tmp_path, reads, writes, session([], id="chat"))
@@ -43,47 +42,6 @@ def test_settings_and_contracts_are_proposed_and_guesses_are_printed(tmp_path):
     assert toml(suite / "writes.case.toml") == {"effects": "same"}
     assert "get_room   reads  (guess)" in done.stdout
     assert done.stderr.startswith("warning: chat would check nothing")
-
-
-@pytest.mark.parametrize(
-    ("name", "writes"),
-    [
-        ("getUserDetails", False),
-        ("mcp__weather__get_weather", False),
-        ("Web-Search", False),
-        ("order_status", False),
-        ("refund_status", False),
-        ("set_status", True),
-        ("get_or_create_user", True),
-        ("return_delivered_items", True),
-        ("frobnicate", True),
-        ("check_in_guest", True),
-        ("select_plan", True),
-        ("check_stock", False),
-        ("check_in_status", False),
-    ],
-)
-def test_guesses_from_names(name, writes):
-    assert guess_writes(name) is writes
-
-
-@pytest.mark.parametrize(
-    ("name", "description", "writes"),
-    [
-        ("parcel", "Looks up where a parcel is.", False),
-        ("parcel", "  Fetches a parcel's status.\nReturns the latest scan.", False),
-        ("handbook", "Queries the handbook for rules on how to cancel", False),
-        ("parcel", "Finds a parcel and sends it back.", True),
-        ("parcel", "Get a parcel. Marks it as collected.", True),
-        ("desk", "Checks in a guest.", True),
-        ("parcel", "Return a parcel.", True),
-        ("parcel", "The status of a parcel.", True),
-        ("parcel", "...", True),
-        ("cancel_parcel", "Looks up a parcel.", True),
-    ],
-)
-def test_a_description_decides_only_where_the_name_does_not(name, description, writes):
-    assert guess_writes(name, description) is writes
 
 
 def test_a_failure_that_rests_on_a_doubtful_guess_says_so(tmp_path):

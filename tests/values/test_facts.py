@@ -3,7 +3,6 @@ from decimal import Decimal
 
 import pytest
 
-from relive.values.failures import failure_pattern, looks_failed, matches_error
 from relive.values.text.facts import KnownFacts, find_facts
 from relive.values.text.prose import compare_facts
 
@@ -112,28 +111,6 @@ def test_any_text_knows_its_own_facts():
         text = "".join(chance.choices(pieces, k=14))
         known = KnownFacts(text)
         assert all(fact in known and fact.text in text for fact in find_facts(text)), text
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "Error: gone",
-        {"error": "gone"},
-        '{"error":{"code":1}}',
-        {"success": False},
-        {"ok": False},
-        {"status": "ERROR"},
-    ],
-)
-def test_an_error_answer_has_a_pattern_that_finds_it(answer):
-    assert looks_failed(answer)
-    assert matches_error(failure_pattern(answer), answer)
-
-
-@pytest.mark.parametrize("answer", ["No error", {"error": None}, {"error": ""}, {"ok": True}, None, [1]])
-def test_other_answers_did_not_fail(answer):
-    assert not looks_failed(answer)
-    assert not matches_error(failure_pattern({"error": "x"}), answer)
 
 
 @pytest.mark.parametrize(

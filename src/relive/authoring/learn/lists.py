@@ -1,54 +1,66 @@
-"""Telling a list whose order means nothing from a route, or from two lists that pair up by position."""
+"""`unordered`: telling a set from a route, or from lists that pair up by position."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 from relive.authoring.learn.proposal import Proposal
+from relive.data.recording import Observation
 from relive.values.display import count
 from relive.values.names import name_words, word_set
-from relive.values.paths import spell
+from relive.values.paths import field_of, parse, spell, walk
 
-_MOST_PATHS = 100
 # Seeing two orders proves nothing, since a route can be travelled both ways. So it takes a name.
-_SET_NAMES = word_set(
-    "to cc bcc recipients emails attendees invitees participants members assignees watchers reviewers "
-    "tags labels categories extras addons options features roles groups permissions scopes"
+_SETS = word_set(
+    "recipients emails attendees invitees participants members assignees watchers reviewers "
+    "tags labels categories extras addons roles groups permissions scopes"
 )
+_ADDRESS_LINES = word_set("to cc bcc")
+_ORDER = re.compile(r"order|sort|rank|priorit|sequen|rota|chain|queue|route|arrang|position|chart|fallback")
+_JOINED = re.compile(r"[^\s,;|]++(?>[,;|] ?[^\s,;|]++)++")
 
 
 class ListArguments:
-    """The lists of plain values that one tool was given."""
+    """The lists that one tool was given."""
 
     def __init__(self) -> None:
-        self._calls: Counter[tuple[str, ...]] = Counter()
-        self._paired: set[tuple[str, ...]] = set()
+        self._sets: Counter[tuple[str, ...]] = Counter()
+        self._ordered: set[tuple[str, ...]] = set()
 
-    def add(self, arguments: Any) -> None:
-        lengths = dict(_lengths(arguments, ()))
-        sets = [path for path in lengths if _SET_NAMES.intersection(name_words(path[-1])[-1:])]
-        for path in sets if len(self._calls) < _MOST_PATHS else ():
-            self._calls[path] += 1
-            if any(length == lengths[path] and other not in sets for other, length in lengths.items()):
-                self._paired.add(path)
+    def add(self, call: Observation) -> None:
+        lists = [(field_of(at), each) for at, each in walk(call.input) if isinstance(each, list | tuple)]
+        if not lists:
+            return
+        lengths = Counter(_length(each) for _, each in walk(call.input, opening=True))
+        for field, items in lists:
+            if len(items) < 2:
+                continue
+            if field and lengths[len(items)] == 1 and _is_set(call.name, field, items):
+                self._sets[field] += 1
+            else:
+                self._ordered.add(field)
 
     def proposal(self) -> Proposal | None:
-        paths = [path for path in self._calls if path not in self._paired]
-        why = (
-            f"{spell(path)} sounds like a set, and had several items in {count(self._calls[path], 'call')}"
-            for path in paths
+        sets = {spell(field): times for field, times in self._sets.items() if field not in self._ordered}
+        evidence = (
+            f"{path} is named like a set, and no list could pair up with it in {count(times, 'call')}"
+            for path, times in sets.items()
         )
-        return Proposal([*map(spell, paths)], "; ".join(why)) if paths else None
+        return Proposal(list(sets), "; ".join(evidence)) if sets else None
 
 
-def _lengths(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _lengths(item, (*path, str(key)))
-    elif (
-        path
-        and isinstance(value, list)
-        and len(value) > 1
-        and not any(isinstance(i, dict | list) for i in value)
-    ):
-        yield path, len(value)
+def _length(value: Any) -> int:
+    """Of a list, also where it is written as "admin,viewer"."""
+    if isinstance(value, str) and _JOINED.fullmatch(value):
+        return len(re.split("[,;|]", value))
+    return len(value) if isinstance(value, list | tuple) else 0
+
+
+def _is_set(tool: str, field: tuple[str, ...], items: list[Any] | tuple[Any, ...]) -> bool:
+    if not all(type(item) in (str, int) for item in items) or len(set(items)) < len(items):
+        return False
+    if parse(spell(field)) != field or _ORDER.search(" ".join([tool, *field]).lower()):
+        return False
+    name = name_words(field[-1])[-1:]
+    are_addresses = all(re.search(r"@|^\+\d|^\[REDACTED-", str(item)) for item in items)
+    return bool(_SETS.intersection(name) or (are_addresses and _ADDRESS_LINES.intersection(name)))
