@@ -3,13 +3,14 @@
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import relive
-from relive.formats.journal import fingerprint, finish_replacing, replace_all
+from relive.formats.files import fingerprint, finish_replacing, write_atomically, write_together
 from relive.remote.connection import Connection, ServerError
 from tests.support.accepting import PROMPT, command, contents
 from tests.support.server import Server
@@ -19,12 +20,11 @@ NAMES = ("a.toml", "b b.json", "c.json")
 KILLED_AT_A_RENAME = """
 import os, sys
 from pathlib import Path
-from relive.formats.journal import fingerprint, replace_all
+from relive.formats.files import write_together
 
 folder, renames = Path(sys.argv[1]), iter(range(int(sys.argv[2]), -1, -1))
 sys.addaudithook(lambda event, _: event == "os.rename" and not next(renames) and os._exit(9))
-names = os.listdir(folder)
-replace_all(folder, dict.fromkeys(sorted(names), b"new"), {n: fingerprint(folder / n) for n in names})
+write_together(dict.fromkeys(list(folder.iterdir()), b"new"), folder)
 """
 
 
@@ -51,7 +51,7 @@ def test_a_kill_leaves_all_files_old_or_all_new(files, renames, outcome):
 
 
 def test_an_edit_after_a_kill_is_kept(files):
-    kill(files, 5)
+    kill(files, 4)
     (files / "c.json").write_bytes(b"edited")
     finish_replacing(files)
     assert (texts(files), (files / ".accepted").exists()) == ([b"new", b"new", b"edited"], False)
@@ -66,8 +66,48 @@ def test_ctrl_c_waits_for_the_last_file(files, monkeypatch):
 
     monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        replace_all(files, dict.fromkeys(NAMES, b"new"), {name: fingerprint(files / name) for name in NAMES})
+        write_together({files / name: b"new" for name in NAMES}, files)
     assert (texts(files), sorted(contents(files))) == ([b"new"] * 3, list(NAMES))
+
+
+WRITERS = {
+    "alone": lambda path, data: write_atomically(path, data),
+    "in a set": lambda path, data: write_together({path: data, path.with_name("other"): b""}, path.parent),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664, 0o444])
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_replaced_file_keeps_its_permissions_and_a_link_its_target(tmp_path, writer, mode, is_link):
+    (tmp_path / "suite").mkdir()
+    path = tmp_path / "suite" / "100%2F.json"
+    real = tmp_path / "real.json" if is_link else path
+    real.write_bytes(b"old")
+    real.chmod(mode)
+    if is_link:
+        path.symlink_to(real)
+    WRITERS[writer](path, b"new")
+    assert (real.read_bytes(), real.stat().st_mode & 0o777, path.is_symlink()) == (b"new", mode, is_link)
+    assert not list(tmp_path.rglob(".*"))
+
+
+def test_a_folder_in_the_way_stops_all_of_the_files(files):
+    (files / "d.json").mkdir()
+    with pytest.raises(relive.ReliveError, match="is a folder"):
+        write_together({files / name: b"new" for name in (*NAMES, "d.json")}, files)
+    assert (texts(files), list(files.glob(".*"))) == ([b"old"] * 3, [])
+
+
+def test_of_writers_who_saw_the_same_files_exactly_one_wins(files):
+    seen = {name: fingerprint(files / name) for name in NAMES}
+    with ThreadPoolExecutor(8) as pool:
+        tries = [
+            pool.submit(write_together, {files / name: b"%d" % number for name in NAMES}, files, seen)
+            for number in range(8)
+        ]
+    [winner] = [number for number, each in enumerate(tries) if each.exception() is None]
+    assert (texts(files), list(files.glob(".*"))) == ([b"%d" % winner] * 3, [])
 
 
 def test_ctrl_c_during_the_replay_changes_nothing(desk, folder):

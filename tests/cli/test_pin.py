@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 import relive
-from relive.formats.files import drafts_folder
+from relive.formats.files import staging
 from tests.support.commands import relive as run_relive
 from tests.support.sessions import call, session
 
@@ -158,7 +158,7 @@ def test_a_fault_while_writing_leaves_the_old_files_intact(tmp_path, fault, comm
 
 def test_the_drafts_of_a_run_that_is_still_going_are_left_alone(tmp_path):
     (tmp_path / "suite").mkdir()
-    with drafts_folder(tmp_path / "suite") as drafts:
+    with staging(tmp_path / "suite") as drafts:
         assert pin(tmp_path, session([call("get_a", 1)])).returncode == 0
         assert drafts.is_dir()
 

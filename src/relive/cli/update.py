@@ -12,7 +12,7 @@ from relive.cli.output import say
 from relive.cli.report_options import exit_code
 from relive.data.errors import SuiteError
 from relive.data.report import ReplayReport
-from relive.formats.files import drafts_folder, write_together, writing_in
+from relive.formats.files import write_together
 from relive.formats.fixture import SUFFIX
 from relive.run.launch import import_tools
 from relive.suites.folder import CASE_SUFFIX, read_text
@@ -47,7 +47,7 @@ def command(
     if unknown := [name for name in accept if suite.index_of(name) is None]:
         raise SuiteError(f"--accept: {folder} has no case {unknown[0]!r}; use a name that relive run prints")
     launch = given.launch()
-    with writing_in(folder), launch.loaded() as loaded:
+    with launch.loaded() as loaded:
         for name, function in import_tools(tools, "--tools").items():
             tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
             # Under no module, since the user has said that this is the one.
@@ -63,8 +63,7 @@ def command(
     if not plan.files:
         say("Nothing to change.")
     elif yes or confirm(f"Write {count(len(plan.files), 'file')}?"):
-        with drafts_folder(folder) as drafts:
-            write_together(plan.files, drafts)
+        write_together(plan.files, folder)
         checks = plan.after
         say(f"Updated {count(len(plan.files), 'file')}.")
     else:

@@ -1,93 +1,204 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all: one file, or several of a folder as one step.
 
+Each is written as a draft and renamed. Several are gathered in a hidden folder, the stage, and one rename
+of that decides. From then on it is a journal, and whoever comes next moves the rest into place.
+"""
+
+import hashlib
 import os
 import re
 import shutil
-import sys
-import tempfile
+import signal
+import stat
+import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from relive.data.errors import ReliveError
 
-_DRAFT = re.compile(r"\.pin-[a-z0-9_]{8}")
+_STAGE = re.compile(r"\.pin-[a-z0-9_]{8}")
+_JOURNAL = ".accepted"
 _DAY = 24 * 3600
+ABSENT = "absent"
+"""The fingerprint of a file that is not there."""
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     if path.exists() and not path.is_file() and not path.is_dir():
         # A pipe or a device, such as /dev/stdout, must not be replaced by a file.
         path.write_bytes(data)
-    else:
-        write_together({path: data})
-
-
-def write_together(files: Mapping[Path, bytes], within: Path | None = None) -> None:
-    """No file is replaced until all are on disk, so a full disk changes nothing.
-
-    The drafts stand beside their files, or `within` a `drafts_folder`.
-    """
-    drafts = {path: (within or path.resolve().parent) / f".{os.urandom(8).hex()}.tmp" for path in files}
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("xb") as file:
-                file.write(files[path])
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path.resolve())
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _write_draft(draft, target, data, sync=True)
+        draft.replace(target)
     except OSError as error:
         raise ReliveError(f"{path}: cannot write: {error.strerror}; the file is as it was") from error
     finally:
-        for draft in drafts.values():
-            with suppress(OSError):
-                draft.unlink()
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_together(
+    files: Mapping[Path, bytes], folder: Path | None = None, seen: Mapping[str, str] | None = None
+) -> None:
+    """Write files of `folder`, or below it, as one step. `seen` is as for `publish`."""
+    if not files:
+        return
+    folder = folder or Path(os.path.commonpath([path.parent for path in files]))
+    with staging(folder) as stage:
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            put(stage, os.path.relpath(path, folder), data, sync=True)
+        publish(stage, seen)
 
 
 @contextmanager
-def drafts_folder(folder: Path) -> Iterator[Path]:
-    """A hidden folder for files that are not ready yet. If the run is killed, the next one clears it."""
+def staging(folder: Path) -> Iterator[Path]:
+    """A stage for `put` and `publish`. If the run is killed, the next one clears it."""
+    created = [each for each in (folder, *folder.parents) if not each.exists()]
+    stage = folder / f".pin-{os.urandom(4).hex()}"
     try:
-        with writing_in(folder), tempfile.TemporaryDirectory(prefix=".pin-", dir=folder) as drafts:
-            yield Path(drafts)
+        folder.mkdir(parents=True, exist_ok=True)
+        finish_replacing(folder)
+        with ExitStack() as in_use:
+            with _locked(folder) as has_locks:
+                _clear_abandoned(folder, has_locks)
+                stage.mkdir()
+                in_use.enter_context(_locked(stage))
+            yield stage
     except OSError as error:
         raise ReliveError(
             f"{folder}: cannot write: {error.strerror}; free some space, or choose another folder"
         ) from None
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+        for each in created:
+            with suppress(OSError):
+                each.rmdir()
+
+
+def put(stage: Path, name: str, data: bytes, *, sync: bool = False) -> None:
+    """Until it is published, a file with a plain name can be read at `stage / name`."""
+    draft = stage / name.replace("%", "%25").replace(os.sep, "%2F")
+    _write_draft(draft, stage.parent / name, data, sync=sync)
+
+
+def publish(stage: Path, seen: Mapping[str, str] | None = None) -> None:
+    """Move all that was put into place, unless a file no longer has the fingerprint that `seen` gives it."""
+    folder = stage.parent
+    with _locked(folder), uninterrupted():
+        _move_into_place(folder)
+        if changed := [name for name, mark in (seen or {}).items() if fingerprint(folder / name) != mark]:
+            raise ReliveError(
+                f"{folder / changed[0]} was changed meanwhile, so nothing was written; run it again"
+            )
+        for order, name in enumerate(sorted(os.listdir(stage))):  # noqa: PTH208
+            (stage / name).rename(stage / f"{order} {fingerprint(folder / unquote(name))} {name}")
+        stage.rename(folder / _JOURNAL)
+        _move_into_place(folder)
+
+
+def finish_replacing(folder: Path) -> None:
+    """Complete what a killed process had decided."""
+    if (folder / _JOURNAL).is_dir():
+        with _locked(folder):
+            _move_into_place(folder)
+
+
+def fingerprint(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return ABSENT
+
+
+def _write_draft(draft: Path, target: Path, data: bytes, *, sync: bool) -> None:
+    """With the permissions of the file that it will replace, from before its first byte."""
+    old = target.stat() if target.exists() else None
+    if old and stat.S_ISDIR(old.st_mode):
+        raise IsADirectoryError(0, f"{target.name} is a folder")
+    with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600 if old else 0o666)) as file:
+        if old:
+            with suppress(OSError, AttributeError):
+                os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+            with suppress(OSError):
+                draft.chmod(stat.S_IMODE(old.st_mode))
+        file.write(data)
+        # Syncing is half of the time of `pin`, and a new file has no old content to lose.
+        if sync or old:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _move_into_place(folder: Path) -> None:
+    """Empty the journal. A file that was edited since it was decided is left as it is."""
+    journal = folder / _JOURNAL
+    try:
+        for entry in os.listdir(journal):  # noqa: PTH208
+            _, mark, name = entry.split(" ", 2)
+            draft, target = journal / entry, folder / unquote(name)
+            # Where there are no locks, another process may be doing the same.
+            with suppress(FileNotFoundError):
+                if fingerprint(target) != mark:
+                    draft.unlink()
+                elif target.parent == folder and not target.is_symlink():
+                    draft.replace(target)
+                else:
+                    # It may be on another disk, which no rename reaches.
+                    write_atomically(target, draft.read_bytes())
+                    draft.unlink()
+        journal.rmdir()
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except (OSError, ValueError, ReliveError) as error:
+        raise ReliveError(
+            f"{journal}: cannot move its files into the suite ({error}); mend that and run it again"
+        ) from None
+
+
+def _clear_abandoned(folder: Path, has_locks: bool) -> None:
+    for stage in filter(lambda path: _STAGE.fullmatch(path.name), folder.glob(".pin-*")):
+        with suppress(OSError), _locked(stage, wait=False) as is_free:
+            if is_free or (not has_locks and time.time() - stage.stat().st_mtime > _DAY):
+                shutil.rmtree(stage)
 
 
 @contextmanager
-def writing_in(folder: Path) -> Iterator[None]:
-    """Mark a suite's folder as in use, after clearing what killed runs left in it.
+def _locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Says whether the lock is held. The system drops it however the run ends; some systems have none."""
+    with ExitStack() as stack:
+        is_held = False
+        with suppress(OSError, ImportError):
+            import fcntl
 
-    Every run holds a shared lock on the folder, which the system drops however the run ends. So whoever
-    gets the lock alone knows that no draft has an owner.
-    """
-    if sys.platform == "win32":
-        _clear_drafts(folder, _DAY)
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            is_held = True
+        yield is_held
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C and a polite kill take effect once the block is over."""
+    if threading.current_thread() is not threading.main_thread():
         yield
         return
-    import fcntl
-
-    handle = os.open(folder, os.O_RDONLY)
+    arrived: list[int] = []
+    handlers = {
+        each: signal.signal(each, lambda number, _: arrived.append(number))
+        for each in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
-        with suppress(OSError):
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            _clear_drafts(folder, 0)
-        with suppress(OSError):
-            fcntl.flock(handle, fcntl.LOCK_SH)
         yield
     finally:
-        os.close(handle)
-
-
-def _clear_drafts(folder: Path, older_than: float) -> None:
-    for path in folder.iterdir():
-        with suppress(OSError):
-            if _DRAFT.fullmatch(path.name) and (
-                not older_than or time.time() - path.stat().st_mtime > older_than
-            ):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+        for number in arrived[:1]:
+            signal.raise_signal(number)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from relive.authoring.mend.contract import Amendment
 from relive.authoring.mend.plan import Review
+from relive.formats.files import ABSENT, fingerprint, finish_replacing, write_together
 from relive.formats.fixture import SUFFIX
-from relive.formats.journal import ABSENT, fingerprint, finish_replacing, replace_all
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_text
 from relive.suites.suite_file import toml_bytes
 from relive.suites.sync.toml_edits import rewritten, table_in
@@ -30,7 +30,11 @@ class SuiteFolder:
             if review.amendment:
                 files[case_file] = _amended(self._folder / case_file, review.amendment)
             read += [recording, case_file]
-        replace_all(self._folder, files, {name: self._seen.get(name, ABSENT) for name in read})
+        write_together(
+            {self._folder / n: d for n, d in files.items()},
+            self._folder,
+            {name: self._seen.get(name, ABSENT) for name in read},
+        )
 
 
 def _amended(path: Path, amendment: Amendment) -> bytes:

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from relive.authoring.mend.plan import Review
 from relive.data.errors import ReliveError
+from relive.formats.files import uninterrupted
 from relive.formats.fixture import from_bytes
-from relive.formats.journal import uninterrupted
 from relive.remote.connection import ServerError, segment
 from relive.remote.task_sets import find_task_set
 from relive.remote.uploads import store_session

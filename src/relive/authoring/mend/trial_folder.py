@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from relive.formats.files import drafts_folder
+from relive.formats.files import staging
 from relive.formats.fixture import SUFFIX
 from relive.suites.case import Case
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, also_path, read_cases
@@ -19,7 +19,7 @@ def cases_after(folder: Path, files: Mapping[Path, bytes]) -> Iterator[list[Case
     """The cases, read from a copy of the folder that has these files."""
     pooled = {also_path(folder, entry, case.place) for case in read_cases(folder) for entry in case.keys.also}
     own = {path for end in (SUFFIX, CASE_SUFFIX, SUITE_FILE) for path in folder.glob(f"*{end}")}
-    with drafts_folder(folder) as drafts:
+    with staging(folder) as drafts:
 
         def copy_of(path: Path) -> Path:
             # Under its whole path, since `also` may lead out of the folder.

@@ -20,7 +20,7 @@ from relive.run.replay_case import ReplayCase
 from relive.run.runner import Runner
 from relive.suites.case import Case
 from relive.suites.folder import SUITE_FILE, also_path, read_cases
-from relive.suites.suite_file import with_tool_settings
+from relive.suites.suite_file import with_rules
 
 # An agent that stops at its first miss shows one rename in each round.
 _MOST_ROUNDS = 12
@@ -119,7 +119,8 @@ class Updater:
     def _files(self) -> dict[Path, bytes]:
         files = {self._folder / (id + SUFFIX): to_bytes(each) for id, each in self._recordings.items()}
         if settings := self._new_settings():
-            files = {self._folder / SUITE_FILE: with_tool_settings(self._folder, settings), **files}
+            tools = {name: {k: (v, "") for k, v in each.items()} for name, each in settings.items()}
+            files = {self._folder / SUITE_FILE: with_rules(self._folder, {}, tools), **files}
         return files
 
     def _new_settings(self) -> Settings:
