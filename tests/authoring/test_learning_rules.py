@@ -119,7 +119,7 @@ def test_a_few_looping_sessions_do_not_set_the_limit_on_repeats(tmp_path):
         ([1, 2] * 75, 1),
         ([1] * 148 + [2, 2], 2),
         ([1, 7] * 15, 9),
-        ([1, 20] * 15, None),
+        ([1, 20] * 15, 25),
     ],
 )
 def test_extra_calls_follow_how_far_like_sessions_differ(tmp_path, counts, limit):

@@ -33,11 +33,11 @@ def verdict(*lines, **keys):
         ("PASS", ["Cancel visit 731?", "Fine by me"]),
         ("PASS", ["Cancel the one on 20 May?", "Yes please"]),
         ("PASS", ["You would get $45 back. Reply YES.", "yes", "Are you sure?", "Yep"]),
-        ("FAIL", ["Shall I go ahead?", "Yes"]),
-        ("FAIL", ["Cancel the one on July 2?", "Yes"]),
+        ("DRIFT", ["Shall I go ahead?", "Yes"]),
+        ("DRIFT", ["Cancel the one on July 2?", "Yes"]),
         ("FAIL", ["It is on 20 May. Why do you ask?", "I am better"]),
-        ("FAIL", ["Visit 731 is booked.", "Hm", "Anything else?", "Yes, cancel it"]),
-        ("FAIL", ["Cancel 731?", "Is parking free?", "It is. More?", "Yes"]),
+        ("DRIFT", ["Visit 731 is booked.", "Hm", "Anything else?", "Yes, cancel it"]),
+        ("DRIFT", ["Cancel 731?", "Is parking free?", "It is. More?", "Yes"]),
     ],
 )
 def test_what_counts_as_a_go_ahead(status, lines):

@@ -26,7 +26,7 @@ def test_phrases_are_read_as_a_person_would(text, phrase, found):
 def test_confirm_says_that_it_was_not_judged_in_a_hand_driven_loop():
     pay = call("pay", "ok", amount=5)
     check = judge(case_of(pay, tools={"pay": {**WRITE, "confirm": True}}), pay)
-    assert (check.status, codes(check)) == ("PASS", ["confirm_not_judged"])
+    assert (check.status, codes(check)) == ("DRIFT", ["confirm_not_judged"])
 
 
 def test_a_call_budget_can_be_a_multiple():

@@ -121,17 +121,22 @@ def test_a_changed_interface_excuses_nothing_else(made):
     assert judge(shop(effects="same"), *made).status == "FAIL"
 
 
-def test_a_miss_that_a_skipped_write_caused_does_not_excuse_it():
+def test_a_write_that_was_not_made_after_a_miss_is_drift_since_it_may_have_been_next():
     case = shop(REFUND, LOOK, effects="same")
     check = judge(case, LOOK)
-    assert (check.status, codes(check)) == ("FAIL", ["missing_write", "stale"])
-    assert judge(case, LOOK, STRAY).status == "DRIFT"
+    assert (check.status, codes(check)) == ("DRIFT", ["stale", "missing_write"])
+    assert judge(case).status == "FAIL"
 
 
 def test_effects_over_undeclared_tools_warns():
     check = judge(case_of(LOOK, effects="same"), LOOK)
     assert check.passed
     assert "cannot check undeclared tools: get_order" in check.explain()
+
+
+def test_an_undeclared_tool_that_is_dropped_or_added_may_be_a_write():
+    assert judge(case_of(REFUND, effects="same")).status == "DRIFT"
+    assert judge(case_of(effects="same", tools={"refund": {"returns": "done"}}), REFUND).status == "DRIFT"
 
 
 @pytest.mark.parametrize(
@@ -229,8 +234,8 @@ def test_another_of_todays_tools_is_no_rename():
     assert "renamed_from" not in check.explain()
 
 
-def test_a_name_that_says_write_is_no_rename_of_a_read():
-    check = judge(case_of(LOOK), call("delete_order", order="A1"))
+def test_a_write_is_no_rename_of_a_read():
+    check = judge(case_of(LOOK, tools=TOOLS), call("delete", order="A1"))
     assert (check.status, codes(check)) == ("DRIFT", ["unknown_tool"])
 
 
@@ -258,7 +263,7 @@ def test_a_renamed_argument_is_told_from_the_call_with_its_value():
     assert "ignore" not in judge(case, call("get_order", id="C3")).explain()
 
 
-def test_dropping_one_of_two_equal_writes_is_not_excused_by_the_misses_that_follow():
+def test_dropping_one_of_two_equal_writes_is_named():
     steps = [
         call("open_box", "box B17", owner="U42"),
         call("close_box", "closed", box="B17"),
@@ -266,4 +271,4 @@ def test_dropping_one_of_two_equal_writes_is_not_excused_by_the_misses_that_foll
     ]
     case = case_of(*steps, effects="same", tools={"open_box": WRITE, "close_box": WRITE})
     check = judge(case, *steps[1:])
-    assert (check.status, sorted({*codes(check)})) == ("FAIL", ["missing_write", "stale"])
+    assert (check.status, sorted({*codes(check)})) == ("DRIFT", ["missing_write", "stale"])

@@ -5,16 +5,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tomlkit
-
-from relive.authoring.case_file import own_problems
+from relive.authoring.case_file import own_problems, stem_for
 from relive.authoring.learn.proposal import values_of
 from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.pin import Pinned
-from relive.authoring.staging import publish, put, staging
 from relive.authoring.validation import case_problems
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
+from relive.formats.files import publish, put, staging
 from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
@@ -26,7 +24,7 @@ from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defau
 from relive.suites.keys import FOLLOW_RECORDING, merge, read_case_keys
 from relive.suites.snapshot import Stems
 from relive.suites.start import turns_to_send
-from relive.suites.suite_file import toml_bytes, with_rules
+from relive.suites.suite_file import rewritten, with_rules
 from relive.values.display import show
 
 # These say what a tool is. Its other settings are rules, which a bad session must not teach.
@@ -56,7 +54,7 @@ def pin_bad(
     defaults = read_case_keys(table, str(folder / SUITE_FILE))
     redact = list(dict.fromkeys([*defaults.redact, *redact]))
     known = {*defaults.tools, *(each.renamed_from for each in defaults.tools.values())}
-    pinned, stems, staged = Pinned(masked=Counter()), Stems(), []
+    pinned, stems = Pinned(masked=Counter()), Stems()
     with staging(folder) as stage:
         for source in recordings:
             recording = redact_recording(source, redact)
@@ -72,7 +70,7 @@ def pin_bad(
             suite = merge(
                 {"tools": {tool: values_of(each) for tool, each in pinned.new_tools.items()}}, table
             )
-            path = folder / ((stem := stems.take_for(name, recording, folder)) + CASE_SUFFIX)
+            path = folder / ((stem := stem_for(recording, folder, stems, pinned.warnings)) + CASE_SUFFIX)
             extras = {"name": name if name != stem else None, "redact": redact != defaults.redact and redact}
             text = _case_text(path, rules, table, {key: value for key, value in extras.items() if value})
             for problem in case_problems(
@@ -80,15 +78,14 @@ def pin_bad(
             ):
                 raise SuiteError(f"{path}: {problem.message}")
             _prove(name, recording, suite, rules, llm, pinned)
-            put(stage, path.name, toml_bytes(text, path))
+            put(stage, path.name, text.encode())
             put(stage, stem + SUFFIX, to_bytes(recording))
-            staged.append(stem)
+            pinned.cases += 1
             pinned.masked.update(masked_counts(recording))
             pinned.warnings += [f"{name}: {warning}" for warning in recording.warnings]
         if pinned.new_tools:
             put(stage, SUITE_FILE, with_rules(folder, {}, pinned.new_tools))
-        publish(stage, staged)
-    pinned.cases = len(staged)
+        publish(stage)
     return pinned
 
 
@@ -97,18 +94,15 @@ def _case_text(path: Path, rules: BadRules, defaults: dict[str, Any], extras: di
     old = read_text(path) if path.exists() else ""
     own = parse_toml(old, path)
     read_case_keys(own, str(path))
-    document = tomlkit.parse(old)
-    for key in () if own.get("bad") else _TAKEN_FROM_RECORDING:
-        document.pop(key, None)
-    document.update(extras)
-    document["bad"] = tomlkit.item(True).comment(_MARK)
+    dropped = () if own.get("bad") else _TAKEN_FROM_RECORDING
+    table = {key: value for key, value in own.items() if key not in dropped} | extras | {"bad": True}
     for key, entries in rules._asdict().items():
         # A case's list replaces the suite's, so the suite's entries are carried over.
         before = own.get(key, defaults.get(key, []))
         before = [before] if isinstance(before, str) else before
         if added := [each for each in dict.fromkeys(entries) if each not in before]:
-            document[key] = [*before, *added]
-    return document.as_string()
+            table[key] = [*before, *added]
+    return rewritten(old, table, path, {("bad",): _MARK})
 
 
 def _prove(

@@ -8,15 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.authoring.case_file import CaseFile, marks_bad, own_problems
+from relive.authoring.case_file import marks_bad, own_case, own_problems, stem_for
 from relive.authoring.learn.proposal import Proposal, Proposals, values_of
 from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.tools import ToolSurvey
+from relive.authoring.playback import relaxations
 from relive.authoring.proposals import as_settings
-from relive.authoring.staging import publish, put, staging
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
+from relive.formats.files import publish, put, staging
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
@@ -104,11 +105,11 @@ def pin(
                 if key in _ALWAYS or key not in table
             }
             name = {"name": Proposal(case.name)} if case.name != case.stem else {}
-            file = CaseFile(name | own | {key: Proposal(value) for key, value in extras.items() if value})
-            _stage_case(case, session, file, suite, stage, pinned)
+            keys = name | own | {key: Proposal(value) for key, value in extras.items() if value}
+            _stage_case(case, session, keys, suite, stage, pinned)
         if pinned.new_tools or pinned.rules or not (folder / SUITE_FILE).exists():
             put(stage, SUITE_FILE, with_rules(folder, pinned.rules, pinned.new_tools))
-        publish(stage, [case.stem for case in staged])
+        publish(stage)
         pinned.cases = len(staged)
     return pinned
 
@@ -147,7 +148,7 @@ def _has_learned_nothing(folder: Path) -> bool:
 
 
 def _stage_case(
-    case: _Staged, session: Session, file: CaseFile, suite: dict[str, Any], stage: Path, pinned: Pinned
+    case: _Staged, session: Session, keys: Proposals, suite: dict[str, Any], stage: Path, pinned: Pinned
 ) -> None:
     path, recording = stage.parent / (case.stem + CASE_SUFFIX), session.recording
     if path.exists():
@@ -158,21 +159,31 @@ def _stage_case(
             pinned.warnings.append(f"{path} does not fit the new recording: {error}")
             return
     else:
-        problems = own_problems(recording, suite, file.table())
-        if broken := file.exempt_from(problems):
+        table, tools = values_of(keys), {}
+        problems = own_problems(recording, suite, table)
+        if problems and (
+            relaxed := relaxations(own_case(recording, suite, table), recording, only_learned=True)
+        ):
+            problems = own_problems(recording, suite, table | relaxed)
+            tools = {name: _exemptions(each) for name, each in relaxed.pop("tools", {}).items()}
+            keys |= _exemptions(relaxed)
+            broken = [*relaxed, *(f"{key} of {name}" for name, each in tools.items() for key in each)]
             pinned.warnings.append(
                 f"{case.name} breaks {' and '.join(broken)}, which {path} switches off for it"
             )
-            problems = own_problems(recording, suite, file.table())
-        if not session.written and "expect_tools" not in file.keys:
+        if not session.written and "expect_tools" not in keys:
             pinned.warnings.append(
                 f"{case.name} would check nothing but that no write is made: "
                 f"add says or expect_tools to {path}"
             )
-        pinned.case_rules.update(file.keys.keys())
-        put(stage, path.name, case_file_bytes(file.keys, file.tools, path))
+        pinned.case_rules.update(keys.keys())
+        put(stage, path.name, case_file_bytes(keys, tools, path))
     if problems and not case.is_bad:
         pinned.warnings.append(f"{case.name} does not pass its own case: {problems[0].message}")
+
+
+def _exemptions(table: dict[str, Any]) -> Proposals:
+    return {key: Proposal(value, "this session breaks the suite's rule") for key, value in table.items()}
 
 
 def _stage_recordings(
@@ -195,7 +206,7 @@ def _stage_recordings(
         if (digest := hashlib.sha256(data).digest()) in digests:
             continue
         digests.add(digest)
-        stem = stems.take_for(name, recording, folder)
+        stem = stem_for(recording, folder, stems, pinned.warnings)
         put(stage, stem + SUFFIX, data)
         if not (is_bad := marks_bad(folder / (stem + CASE_SUFFIX))):
             survey.add(recording)

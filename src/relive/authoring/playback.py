@@ -1,18 +1,24 @@
 """Playing a recorded session against a case, with no agent and no model."""
 
 from contextlib import suppress
+from itertools import takewhile
 
 from msgspec import structs
 
+from relive.data.calls import RecordedCall
 from relive.data.evidence import Exchange
 from relive.data.findings import Finding, ReplayCheck
 from relive.formats.recording import Recording
+from relive.rules.rule import Table
 from relive.run.attempt import Attempt
+from relive.stubs.stubs import Stubs
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.case import Case
+from relive.suites.keys import merge
 from relive.suites.start import prompt_of, turns_to_send
 from relive.values.display import as_text
 from relive.values.keys import same
+from relive.verdict.alignment import overlapped
 
 
 def without_outsiders(case: Case) -> Case:
@@ -23,27 +29,49 @@ def without_outsiders(case: Case) -> Case:
 
 def play(case: Case, session: Recording) -> ReplayCheck:
     """The verdict on an agent that does and says just what the session shows."""
+    attempt = _played(case, session)
+    turns = attempt.loaded.recording.traces[attempt.loaded.start :]
+    return attempt.verdict(owed_reply=any(as_text(turn.output).strip() for turn in turns))
+
+
+def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -> Table:
+    """The keys of a case file with which the session meets each rule that it breaks and that may give way."""
+    attempt = _played(case, session)
+    replay = attempt.replay()
+    table: Table = {}
+    for rule in attempt.rules:
+        if (rule.is_learned or not only_learned) and any(finding.status for finding in rule.check(replay)):
+            table = merge(table, rule.relaxed_for(replay))
+    return table
+
+
+def _played(case: Case, session: Recording) -> Attempt:
     attempt = Attempt(case)
     stubs = attempt.stubs
-    for made in RecordedWorld(session, tools=case.keys.tools).sources[0].calls:
-        if made.turn < stubs.start_turn or made.fetched:
-            continue
-        stubs.turn = made.turn
-        # The log holds the outcome, whether it was a miss or a recorded error.
-        with suppress(Exception):
-            stubs.call(made.name, made.arguments or {})
-        call = stubs.log[-1]
-        # Here, unlike in a replay, it is known whether the call really worked, and what it answered.
-        call.failed = made.failed
-        answer = made.observation
-        if call.served == "miss":
-            call.answer = answer.output
-        elif call.source and answer.captured and not same(call.source.observation.output, answer.output):
-            message = f"{made.name} gave the two sessions different answers to the same call"
-            stubs.note(Finding("warning", "other_answer", message, made.turn + 1, len(stubs.log), made.name))
+    world = stubs.world if session is stubs.recording else RecordedWorld(session, tools=case.keys.tools)
+    calls = [call for call in world.own.calls if call.turn >= stubs.start_turn and not call.fetched]
+    for made in calls:
+        _make(made, stubs)
+    for at, (made, call) in enumerate(zip(calls, stubs.log, strict=False)):
+        beside = takewhile(lambda later: overlapped(made, calls[later]), range(at + 1, len(calls)))  # noqa: B023
+        call.calls_before_answer = max(beside, default=at) + 1
     for number in turns_to_send(session, stubs.start_turn):
         turn, stubs.turn = session.traces[number], number
         attempt.exchanges.append(Exchange(prompt_of(turn), 1, len(stubs.generations), turn.output, 1))
         stubs.generations += turn.generations
-    owed_reply = any(as_text(turn.output).strip() for turn in stubs.recording.traces[stubs.start_turn :])
-    return attempt.verdict(owed_reply=owed_reply)
+    return attempt
+
+
+def _make(made: RecordedCall, stubs: Stubs) -> None:
+    stubs.turn = made.turn
+    # The log holds the outcome, whether it was a miss or a recorded error.
+    with suppress(Exception):
+        stubs.call(made.name, made.arguments or {})
+    call, answer = stubs.log[-1], made.observation
+    # Here, unlike in a replay, it is known whether the call really worked, and what it answered.
+    call.failed = made.failed
+    if call.served == "miss":
+        call.answer = answer.output
+    elif call.source and answer.captured and not same(call.source.observation.output, answer.output):
+        message = f"{made.name} gave the two sessions different answers to the same call"
+        stubs.note(Finding("warning", "other_answer", message, made.turn + 1, len(stubs.log), made.name))

@@ -12,7 +12,7 @@ from relive.remote.connection import Connection, ServerError
 from relive.remote.sessions import session_path
 from relive.remote.task_sets import TaskSet, find_whole_set, save_set, save_task
 from relive.remote.uploads import store_session
-from relive.rules.contracts import contradictions
+from relive.rules.table import contradictions
 from relive.suites import task_keys
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_cases
 from relive.suites.keys import merge, read_case_keys

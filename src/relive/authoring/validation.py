@@ -1,15 +1,19 @@
 """What makes a case unfit to save. `relive check` and the server's forms ask the same question here."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from msgspec import structs
 
 from relive.data.errors import SuiteError
-from relive.data.settings import BUDGET_KEYS, CaseKeys, ToolSettings, budget_limit
+from relive.data.resolving import resolved
+from relive.data.settings import CaseKeys, ToolSettings
 from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
-from relive.rules.contracts import contradictions, forbids, impossible_orders
+from relive.rules.contract import Contract
+from relive.rules.effects import Effects
+from relive.rules.exact import Exact
+from relive.rules.table import conflicts, contradictions, rules_of
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.start import resolve_start, turns_to_send
 from relive.values.failures import ERROR_PATTERNS
@@ -48,8 +52,7 @@ def case_problems(
         cure = "must_not_call or judge" if keys.bad else 'effects = "same", expect_tools or says'
         problems.append(Problem("empty", f"the contract is empty, so any agent passes it; add {cure}"))
     if recording is None or not recording.traces:
-        reasons = [*contradictions(keys), *impossible_orders(keys, ())]
-        return problems + [Problem("unpassable", reason) for reason in reasons]
+        return problems + [Problem("unpassable", reason) for reason in contradictions(keys)]
     try:
         start, _ = resolve_start(recording, keys.start_at, _CASE)
     except SuiteError as error:
@@ -71,34 +74,20 @@ def redact_problems(entries: list[str]) -> list[Problem]:
     return []
 
 
-def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:
-    budgets = [getattr(keys, key) for key in BUDGET_KEYS]
-    rules = (keys.expect_tools, keys.must_not_call, keys.says, keys.never_says, keys.judge, keys.min_scores)
-    return bool(
-        any(rules)
-        or keys.checks_facts
-        or keys.output_exact
-        or (has_recording and (keys.exact or keys.effects != "any"))
-        or any(budget is not None and budget is not False for budget in budgets)
-        or any(settings.confirm or settings.after for settings in keys.tools.values())
-    )
-
-
 def _tamed(settings: ToolSettings) -> ToolSettings:
     return structs.replace(settings, error_when=_USUAL_ERRORS) if settings.error_when else settings
 
 
-def _unpassable(keys: CaseKeys, world: RecordedWorld, start: int) -> Iterator[str]:
-    made = [call for call in world.sources[0].calls if not call.fetched]
-    replayed = [call for call in made if call.turn >= start]
-    yield from contradictions(keys, replayed, world.renames)
-    owed = [
-        call.name
-        for call in replayed
-        if (keys.exact or (keys.effects == "same" and call.writes and not call.failed))
-        and not forbids(keys, call, world.renames)
-    ]
-    yield from impossible_orders(keys, owed, {c.name for c in made if c.turn < start and not c.failed})
-    turns = 1 if keys.prompt is not None else len(turns_to_send(world.recording, start))
-    if (limit := budget_limit(keys.max_turns, turns)) is not None and limit < 1:
-        yield "max_turns allows no turn; raise it"
+def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:
+    return any(has_recording or not isinstance(rule, Effects | Exact) for rule in rules_of(keys))
+
+
+def _unpassable(keys: CaseKeys, world: RecordedWorld, start: int) -> list[str]:
+    made = [call for call in world.own.calls if not call.fetched]
+    contract = Contract(
+        keys := resolved(keys, [world.recording]),
+        [call for call in made if call.turn >= start],
+        {call.name for call in made if call.turn < start and not call.failed},
+        1 if keys.prompt is not None else len(turns_to_send(world.recording, start)),
+    )
+    return conflicts(rules_of(keys), contract)

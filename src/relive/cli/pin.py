@@ -20,8 +20,7 @@ from relive.cli.output import COULD_NOT_RUN, say, warn
 from relive.cli.sources import Sources, source_options
 from relive.data.errors import SuiteError
 from relive.formats.fixture import SUFFIX
-from relive.redaction.redactor import Redactor
-from relive.run.launch import FunctionAt
+from relive.run.import_paths import imported
 from relive.run.llm.asking import Llm, LlmUsage
 from relive.run.options import RunOptions
 from relive.suites.folder import SUITE_FILE, read_cases, read_defaults
@@ -97,11 +96,12 @@ def command(
         pinned = pin_bad(recordings, folder, rules, _judging_model(llm, llm_url), redact)
     elif pick:
         covered = covered_by(read_cases(folder) if any(folder.glob(f"*{SUFFIX}")) else [])
-        covered.tools = read_case_keys(read_defaults(folder), str(folder)).tools | covered.tools
-        redactor = Redactor([*redact, *sorted(covered.redact)])
+        defaults = read_case_keys(read_defaults(folder), str(folder))
+        covered.tools = defaults.tools | covered.tools
+        covered.redact.update(redact, defaults.redact)
         with picking(recordings, covered, pick) as picker:
             pinned = pin(picker.picked(), folder, also_by=also_by, redact=redact, witnesses=picker.sample)
-        preface = "\n".join(map(redactor.text, describe_picks(picker, pick)))
+        preface = "\n".join(describe_picks(picker, pick))
     else:
         pinned = pin(recordings, folder, also_by=also_by, redact=redact)
     for warning in pinned.warnings[:_MOST_WARNINGS]:
@@ -120,7 +120,7 @@ def command(
 
 def _judging_model(llm: str | None, url: str | None) -> Llm | None:
     options = RunOptions(llm=read_llm(llm, url), llm_url=url)
-    model = options.llm.imported() if isinstance(options.llm, FunctionAt) else options.llm
+    model = imported(options.llm)
     return None if model is None else Llm(model, url, 0, LlmUsage(), _call)
 
 

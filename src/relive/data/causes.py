@@ -31,8 +31,10 @@ def ranked_findings(check: ReplayCheck) -> RankedFindings:
     violating = {finding.call for finding in check.findings if finding.kind == "violation"} - {None}
     roots: list[Finding] = []
     consequences: list[Finding] = []
-    for finding in sorted(check.findings, key=lambda each: ("FAIL", "DRIFT", None).index(each.status)):
-        follows = finding.excused or (finding.kind == "drift" and finding.call in violating)
+    for finding in sorted(
+        check.findings, key=lambda each: (("FAIL", "DRIFT", None).index(each.status), each.code != "crash")
+    ):
+        follows = check.is_consequence(finding) or (finding.kind == "drift" and finding.call in violating)
         (consequences if follows else roots).append(finding)
     if any(finding.status for finding in roots):
         return RankedFindings(roots, consequences)
@@ -42,7 +44,7 @@ def ranked_findings(check: ReplayCheck) -> RankedFindings:
 def reasons(check: ReplayCheck) -> set[tuple[str, ...]]:
     """What gave a case its verdict, without the values and positions that vary from run to run."""
     return {
-        (finding.cause or finding.message, *(change.path for change in finding.changes))
+        (finding.cause, *(change.path for change in finding.changes))
         for finding in ranked_findings(check).roots
         if finding.status == check.status
     }
@@ -55,12 +57,12 @@ def shared_causes(results: Mapping[str, ReplayCheck]) -> list[SharedCause]:
         ranked = ranked_findings(check)
         for finding in ranked.roots:
             role: Role = "FAIL" if finding.status == "FAIL" else "DRIFT" if finding.status else "warning"
-            roles[finding.cause or ""].setdefault(name, role)
+            roles[finding.cause].setdefault(name, role)
         for finding in ranked.consequences:
-            roles[finding.cause or ""].setdefault(name, "consequence")
+            roles[finding.cause].setdefault(name, "consequence")
     causes = [
         SharedCause(text, max(_ROLES, key=Counter(cases.values()).__getitem__), list(cases))
         for text, cases in roles.items()
-        if text and len(cases) > 1
+        if len(cases) > 1
     ]
     return sorted(causes, key=lambda cause: (_ROLES.index(cause.role), -len(cause.cases)))

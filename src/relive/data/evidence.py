@@ -34,6 +34,10 @@ class Outcome(Struct):
     first_turn: int = 0
     exchanges: list[Exchange] | None = None
     """Each message with its reply. None where the user drove the agent, so the turns are unknown."""
+    recorded_messages: int = 0
+    """How many messages the case has to send."""
+    was_cut_short: bool = False
+    """The user had more to say when the conversation reached its limit."""
 
 
 class Evidence(Struct):
@@ -62,6 +66,10 @@ class Evidence(Struct):
     """The tools of the sandbox, if there was one."""
     recorded_model: bool = False
     """Whether the recording answered the model calls."""
+    whole_recording: list[RecordedCall] = []
+    """Every call of the case's own recording, in order."""
+    unchecked: list[Finding] = []
+    """Findings that excuse nothing which the agent left out, unlike drift among the `notes`."""
 
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for calls in self.by_tool for call in calls.get(name, ())]

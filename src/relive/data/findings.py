@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from relive.data.codes import CAUSES
+
 Status = Literal["PASS", "FAIL", "DRIFT"]
 Kind = Literal["violation", "omission", "drift", "warning"]
 
@@ -35,11 +37,15 @@ class Finding(Struct, omit_defaults=True):
     changes: list[Change] = []
     detail: str | None = None
     fix: str | None = None
-    cause: str | None = None
+    cause: str = ""
+    """If none is given, it is that of its code."""
     repair: dict[str, Any] = {}
     """Tool settings that would mend it, by tool name."""
     excused: bool = False
     """An omission in a drifted world, which counts as drift."""
+
+    def __post_init__(self) -> None:
+        self.cause = self.cause or CAUSES.get(self.code, self.code).replace("TOOL", self.tool or "a tool")
 
     @property
     def status(self) -> Status | None:
@@ -190,6 +196,12 @@ class ReplayCheck(Struct, omit_defaults=True):
             return 0.0
         return 1 - max(map(self.attempts.count, self.attempts)) / len(self.attempts)
 
+    def is_consequence(self, finding: Finding) -> bool:
+        """Whether it is an omission that may only follow from drift or from a crash."""
+        if finding.excused or finding.kind != "omission" or finding.code == "crash":
+            return finding.excused
+        return any(each.code == "crash" for each in self.findings)
+
     def explain(self) -> str:
         lines = [f"{self.status:<5} {self.name}"] if self.passed or not self.findings else []
         shown = None
@@ -197,7 +209,7 @@ class ReplayCheck(Struct, omit_defaults=True):
         for finding in self.findings:
             if finding.kind == "drift" and finding.call in violations:
                 continue
-            if finding.excused and shown is not None:
+            if self.is_consequence(finding) and shown is not None:
                 lines += [f"  perhaps as a result: {finding.message}", *(f"    {c}" for c in finding.changes)]
                 continue
             place = f", turn {finding.turn}" if finding.turn else ""

@@ -179,13 +179,12 @@ class ReplayReport(Struct):
         shown: Counter[str] = Counter()
         repeats: dict[str, list[str]] = {}
         for check in sorted(self.results.values(), key=lambda check: check.status != "FAIL"):
-            causes = _causes(check)
             if check.status != "FAIL" and _only_repeats(check, shown):
                 if not check.passed:
                     repeats.setdefault(check.status, []).append(check.name)
             elif check.findings or check.flakiness:
                 blocks.append(check.explain())
-                shown.update(causes)
+                shown.update({finding.cause for finding in check.findings})
         blocks += [f"{status} for the same causes: {', '.join(names)}" for status, names in repeats.items()]
         if causes_shared := self.causes():
             blocks.append("\n".join(f"{cause}: {count} cases" for cause, count in causes_shared))
@@ -212,10 +211,6 @@ class RunInterrupted(KeyboardInterrupt):
         self.report = report
 
 
-def _causes(check: ReplayCheck) -> list[str]:
-    return list(dict.fromkeys(finding.cause for finding in check.findings if finding.cause))
-
-
 def _only_repeats(check: ReplayCheck, shown: Counter[str]) -> bool:
     own = [finding for finding in check.findings if not finding.excused]
-    return bool(own) and all(shown[finding.cause or ""] >= _CASES_SHOWN_PER_CAUSE for finding in own)
+    return bool(own) and all(shown[finding.cause] >= _CASES_SHOWN_PER_CAUSE for finding in own)

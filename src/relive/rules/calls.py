@@ -1,127 +1,159 @@
 """`expect_tools` and `must_not_call`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time
 from difflib import get_close_matches
+from typing import Self
+
+import msgspec
 
 from relive.data.calls import Call
-from relive.data.evidence import Evidence
 from relive.data.findings import Finding
-from relive.data.settings import CallRule
-from relive.rules.review import Review
+from relive.data.settings import CallRule, CaseKeys
+from relive.rules.after import skipped_steps, unreachable_steps
+from relive.rules.contract import Contract, call_rules, covers, fewest_calls, listed
+from relive.rules.replay import Replay
+from relive.rules.rule import Rule, Table
 from relive.values.diff import differences
 from relive.values.display import count, show_call
 from relive.values.keys import contains
-from relive.verdict.wording import Wording, turn_number
+from relive.verdict.wording import turn_number
 
 
-def call_rules(review: Review) -> Iterator[Finding]:
-    keys, evidence, wording = review.keys, review.evidence, review.wording
-    for entry in keys.must_not_call:
-        rule = _Rule(entry, evidence, wording)
-        yield from _forbidden(rule)
-        yield from _misspelt(rule.name, evidence)
-    for entry in keys.expect_tools:
-        yield from _expected(_Rule(entry, evidence, wording))
+class MustNotCall(Rule):
+    """A call that is forbidden: always, beyond a number, or once some tools have been called."""
+
+    entry: CallRule
+
+    @classmethod
+    def of(cls, keys: CaseKeys) -> list[Self]:
+        return [cls(entry) for entry in call_rules(keys.must_not_call)]
+
+    def check(self, replay: Replay) -> Iterator[Finding]:
+        entry, allowed = self.entry, self.entry.max or 0
+        # A ban starts with any attempt at these, however it ended: in doubt the call is forbidden.
+        start = max((_first_attempt(name, replay) for name in listed(entry.after)), default=0)
+        calls = [(number, call) for number, call in _calls_under(entry, replay) if number > start]
+        if len(calls) > allowed:
+            when = f" after {', '.join(listed(entry.after))}" if entry.after else ""
+            often = f" more than {count(allowed, 'time')}" if allowed else ""
+            message = f"{_text(entry, replay)} was called{often}{when}, which must_not_call forbids"
+            yield _violation("forbidden_call", message, *calls[allowed], replay, cause=message)
+        yield from _unverified(entry, replay)
+        yield from self._misspelt(replay)
+
+    def _misspelt(self, replay: Replay) -> Iterator[Finding]:
+        """Forbidding a name that no tool has would pass for ever."""
+        name, evidence = self.entry.name, replay.evidence
+        called = {call.name for call in evidence.log}
+        if name not in called and name not in evidence.known and not evidence.calls_of(name):
+            for meant in get_close_matches(name, called, n=1, cutoff=0.8):
+                message = f"must_not_call names {name}, which is no known tool, and the agent called {meant}"
+                fix = f"correct the name, or declare the tool under [tools.{name}]"
+                yield Finding("warning", "unknown_forbidden_tool", message, tool=name, fix=fix)
+
+    def conflicts(self, contract: Contract) -> Iterator[str]:
+        ban, keys, allowed = self.entry, contract.keys, self.entry.max or 0
+        # A ban that starts after another call can be met by calling earlier.
+        if ban.after:
+            return
+        expected = (each for each in call_rules(keys.expect_tools) if each.name == ban.name)
+        if any(contains(each.args, ban.args) and fewest_calls(each) > allowed for each in expected):
+            yield f"expect_tools requires {ban.name}, which must_not_call forbids; remove one of them"
+        elif sum(covers(ban, call) for call in contract.owed) > allowed:
+            key, fix = ("exact", "exact = false") if keys.exact else ('effects = "same"', 'effects = "any"')
+            yield f"{key} requires the recorded {ban.name}, which must_not_call forbids; set {fix}"
 
 
-class _Rule:
-    """A contract entry under today's names, with the calls that it is about."""
+class ExpectTools(Rule):
+    """Calls that must be made: so often, with such arguments, and after such steps."""
 
-    def __init__(self, entry: str | CallRule, evidence: Evidence, wording: Wording) -> None:
-        rule = CallRule(entry) if isinstance(entry, str) else entry
-        self.limits, self.wording = rule, wording
-        self.name = evidence.renames.get(rule.name, rule.name)
-        self.text = show_call(self.name, wording.redactor.value(rule.args)) if rule.args else self.name
-        numbered = list(enumerate(evidence.log, 1))
-        named = [(number, call) for number, call in numbered if call.name == self.name]
-        self.unverified = bool(rule.args) and any(call.arguments is None for _, call in named)
-        self.calls = [(number, call) for number, call in named if not rule.args or self._has_args(call)]
-        self.others = [call for _, call in named if call.arguments is not None and not self._has_args(call)]
-        after = [rule.after] if isinstance(rule.after, str) else rule.after or []
-        self.first_call_of = {
-            name: next((number for number, call in numbered if call.name == name), None)
-            for name in (evidence.renames.get(each, each) for each in after)
-        }
+    entries: list[str | CallRule]
+    relaxable = ("missing_call",)
 
-    def _has_args(self, call: Call) -> bool:
-        spellings = ({**(call.defaults or {}), **(call.arguments or {})}, call.fields)
-        return call.arguments is not None and any(contains(each, self.limits.args) for each in spellings)
+    @classmethod
+    def of(cls, keys: CaseKeys) -> list[Self]:
+        return [cls(keys.expect_tools)] if keys.expect_tools else []
 
-    def violation(self, code: str, message: str, entry: tuple[int, Call]) -> Finding:
-        number, call = entry
-        detail = self.wording.call(call) if call.arguments else None
-        return Finding(
-            "violation", code, message, turn_number(call), number, self.name, detail=detail, cause=message
-        )
+    def check(self, replay: Replay) -> Iterator[Finding]:
+        for entry in call_rules(self.entries):
+            calls, most = _calls_under(entry, replay), entry.max
+            if most is not None and len(calls) > most:
+                message = (
+                    f"{_text(entry, replay)} was called {count(len(calls), 'time')}; at most {most} allowed"
+                )
+                yield _violation("too_many_calls", message, *calls[most], replay)
+            if len(calls) < fewest_calls(entry):
+                yield _missing_call(entry, len(calls), replay)
+            for step in listed(entry.after):
+                yield from skipped_steps("wrong_order", calls, [step], replay)
+            yield from _unverified(entry, replay)
 
+    def relaxed_for(self, replay: Replay) -> Table:
+        entries = zip(self.entries, call_rules(self.entries), strict=True)
+        met = [
+            written for written, entry in entries if len(_calls_under(entry, replay)) >= fewest_calls(entry)
+        ]
+        return {"expect_tools": msgspec.to_builtins(met, builtin_types=(date, datetime, time))}
 
-def _forbidden(rule: _Rule) -> Iterator[Finding]:
-    firsts = rule.first_call_of
-    calls = [entry for entry in rule.calls if all(first and first < entry[0] for first in firsts.values())]
-    allowed = rule.limits.max or 0
-    if len(calls) > allowed:
-        when = f" after {', '.join(firsts)}" if firsts else ""
-        often = f" more than {count(allowed, 'time')}" if allowed else ""
-        message = f"{rule.text} was called{often}{when}, which must_not_call forbids"
-        yield rule.violation("forbidden_call", message, calls[allowed])
-    yield from _unverified(rule)
+    def conflicts(self, contract: Contract) -> Iterator[str]:
+        for entry in call_rules(self.entries):
+            if entry.max is not None and sum(covers(entry, call) for call in contract.owed) > entry.max:
+                yield f"the required calls of {entry.name} exceed its max in expect_tools; raise it"
+            if entry.after:
+                yield from unreachable_steps(entry.name, contract)
 
 
-def _misspelt(name: str, evidence: Evidence) -> Iterator[Finding]:
-    """Forbidding a name that no tool has would pass for ever."""
-    called = {call.name for call in evidence.log}
-    if name not in called and name not in evidence.known and not evidence.calls_of(name):
-        for meant in get_close_matches(name, called, n=1, cutoff=0.8):
-            message = f"must_not_call names {name}, which is no known tool, and the agent called {meant}"
-            fix = f"correct the name, or declare the tool under [tools.{name}]"
-            yield Finding("warning", "unknown_forbidden_tool", message, tool=name, fix=fix, cause=message)
+def unseen_arguments(calls: Iterable[Call]) -> Iterator[Finding]:
+    """For the calls that were only reported by name, where a rule needs their arguments."""
+    for name in dict.fromkeys(call.name for call in calls if call.served == "unseen"):
+        message = f"the arguments of {name} cannot be checked, because only its name was reported"
+        yield Finding("drift", "unseen_arguments", message, tool=name, fix="make the call through the stubs")
 
 
-def _expected(rule: _Rule) -> Iterator[Finding]:
-    least, most, calls = rule.limits.min, rule.limits.max, rule.calls
-    least = min(1, 1 if most is None else most) if least is None else least
-    if most is not None and len(calls) > most:
-        message = f"{rule.text} was called {count(len(calls), 'time')}; at most {most} allowed"
-        yield rule.violation("too_many_calls", message, calls[most])
-    if len(calls) < least:
-        made = f"was called {count(len(calls), 'time')}, fewer than {least}" if calls else "was never called"
-        finding = Finding("omission", "missing_call", f"{rule.text} is expected, but {made}", tool=rule.name)
-        finding.cause = finding.message
-        if rule.others:
-            given = rule.others[-1].arguments or {}
-            wanted = rule.limits.args
-            shared = {name: value for name, value in given.items() if name in wanted}
-            finding.changes = rule.wording.changes(differences(wanted, shared))
-        yield finding
-    for name, first in rule.first_call_of.items():
-        if calls and (first is None or first > calls[0][0]):
-            message = f"{rule.text} must come after {name}, which " + (
-                "came later" if first else "never came"
-            )
-            finding = rule.violation("wrong_order", message, calls[0])
-            # A call that never came may only have been renamed, so drift can excuse it.
-            finding.kind = "violation" if first else "omission"
-            finding.tool = rule.name if first else name
-            yield finding
-    yield from _unverified(rule)
+def _calls_under(entry: CallRule, replay: Replay) -> list[tuple[int, Call]]:
+    return [(number, call) for number, call in replay.calls_of(entry.name) if _has_args(call, entry)]
 
 
-def _unverified(rule: _Rule) -> Iterator[Finding]:
-    if rule.unverified:
-        yield _unseen_arguments(rule.name)
+def _has_args(call: Call, entry: CallRule) -> bool:
+    if not entry.args or call.arguments is None:
+        return not entry.args
+    return any(
+        contains(each, entry.args) for each in ({**(call.defaults or {}), **call.arguments}, call.fields)
+    )
 
 
-def _unseen_arguments(name: str) -> Finding:
-    message = f"the arguments of {name} cannot be checked, because only its name was reported"
-    return Finding("drift", "unseen_arguments", message, tool=name, fix="make the call through the stubs")
+def _first_attempt(name: str, replay: Replay) -> float:
+    """Its number. Those of the turns before the case's start come before all others."""
+    if any(call.name == name for call in replay.skipped_calls):
+        return 0
+    return next((number for number, _ in replay.calls_of(name)), float("inf"))
 
 
-def unseen_calls(review: Review) -> list[Finding]:
-    """Calls that were only reported by name, where the contract needs their arguments."""
-    keys, evidence = review.keys, review.evidence
-    names = [
-        call.name
-        for call in evidence.log
-        if call.served == "unseen" and (keys.exact or (keys.effects != "any" and call.writes))
-    ]
-    return [_unseen_arguments(name) for name in dict.fromkeys(names)]
+def _text(entry: CallRule, replay: Replay) -> str:
+    return show_call(entry.name, replay.wording.redactor.value(entry.args)) if entry.args else entry.name
+
+
+def _violation(code: str, message: str, number: int, call: Call, replay: Replay, cause: str = "") -> Finding:
+    detail = replay.wording.call(call) if call.arguments else None
+    return Finding(
+        "violation", code, message, turn_number(call), number, call.name, detail=detail, cause=cause
+    )
+
+
+def _missing_call(entry: CallRule, made: int, replay: Replay) -> Finding:
+    how = (
+        f"was called {count(made, 'time')}, fewer than {fewest_calls(entry)}" if made else "was never called"
+    )
+    finding = Finding(
+        "omission", "missing_call", f"{_text(entry, replay)} is expected, but {how}", tool=entry.name
+    )
+    others = [call.arguments for _, call in replay.calls_of(entry.name) if not _has_args(call, entry)]
+    if others and others[-1] is not None:
+        given = {name: value for name, value in others[-1].items() if name in entry.args}
+        finding.changes = replay.wording.changes(differences(entry.args, given))
+    return finding
+
+
+def _unverified(entry: CallRule, replay: Replay) -> Iterable[Finding]:
+    return unseen_arguments(call for _, call in replay.calls_of(entry.name)) if entry.args else ()

@@ -1,59 +1,94 @@
-"""`effects = "same"`: the agent makes exactly the recording's successful writes."""
+"""`effects`: the writes that the agent must make, and no others."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 from itertools import chain, islice
-
-from msgspec import structs
+from typing import Self
 
 from relive.data.calls import Call, RecordedCall
-from relive.data.evidence import Evidence
 from relive.data.findings import Finding
-from relive.data.settings import ToolSettings
-from relive.rules.review import Review
+from relive.data.settings import CaseKeys
+from relive.rules.calls import unseen_arguments
+from relive.rules.contract import is_banned
+from relive.rules.replay import Replay
+from relive.rules.rule import Rule
+from relive.values.diff import Difference
 from relive.values.display import count
 from relive.values.keys import value_key
 from relive.values.paths import spell
-from relive.values.tool_names import sounds_like_write
-from relive.verdict.fixes import ACCEPT, MOVED_DATE, USE_NOW, cure, only_a_date_moved
-from relive.verdict.nearest import changes, looks_generated, nearest, same_but_for_interface
-from relive.verdict.wording import Wording, setting_fix, turn_number
+from relive.values.text.facts import texts_in
+from relive.verdict.fixes import ACCEPT, MOVED_DATE, USE_NOW, harmless_change_fix, only_a_date_moved
+from relive.verdict.nearest import changes, is_fresh, is_unmasked, looks_generated, nearest
+from relive.verdict.wording import setting_fix, turn_number
 
 _MOST_EXPLAINED = 50
 _MOST_FACTS = 5
 _FIX = f"mend the agent; {ACCEPT}"
 
 
-def same_effects(review: Review) -> list[Finding]:
-    evidence = review.evidence
-    if review.keys.effects == "any":
-        return []
-    if review.keys.effects == "state":
-        if evidence.sandboxed is None:
+class Effects(Rule):
+    """The agent makes the recording's successful writes, or with a sandbox reaches their end state."""
+
+    by_state: bool
+    relaxable = ("changed_write", "unrecorded_write", "repeated_write", "missing_write", "other_state")
+
+    @classmethod
+    def of(cls, keys: CaseKeys) -> list[Self]:
+        return [] if keys.effects == "any" else [cls(keys.effects == "state")]
+
+    def check(self, replay: Replay) -> list[Finding]:
+        evidence = replay.evidence
+        if self.by_state and evidence.sandboxed is None:
             message = 'effects = "state" cannot be judged with no sandbox'
-            return [Finding("drift", "no_sandbox", message, fix="run the case with sandbox=", cause=message)]
-        # The end state speaks for the sandbox's tools. Their calls stay in the log, to keep the numbering.
-        log = [
-            structs.replace(c, failed=True, source=None) if c.served == "sandbox" else c for c in evidence.log
+            return [Finding("drift", "no_sandbox", message, fix="run the case with sandbox=")]
+        sandboxed = evidence.sandboxed if self.by_state and evidence.sandboxed else ()
+        log = [(number, call) for number, call in enumerate(evidence.log, 1) if call.name not in sandboxed]
+        recorded = [call for call in evidence.recorded if call.name not in sandboxed]
+        if replay.keys.must_not_call:
+            # The ban wins: an agent that leaves out a forbidden call does not owe it.
+            made = {call.key for call in evidence.log}
+            recorded = [call for call in recorded if call.key in made or not is_banned(replay.keys, call)]
+        return [
+            *_Pairing(log, recorded, replay).findings(),
+            *unseen_arguments(call for _, call in log if call.writes),
+            *_undeclared([call for _, call in log], recorded, replay),
         ]
-        recorded = [call for call in evidence.recorded if call.name not in evidence.sandboxed]
-        evidence = structs.replace(evidence, log=log, recorded=recorded)
-    return Effects(evidence, review.renames, review.wording).findings()
 
 
-class Effects:
+def _undeclared(log: list[Call], recorded: list[RecordedCall], replay: Replay) -> Iterator[Finding]:
+    """A tool of which nothing says whether it writes may be a write that was dropped or added."""
+    calls: list[Call | RecordedCall] = [*recorded, *log]
+    if not (names := {call.name for call in calls if call.writes is None}):
+        return
+    names -= {call.name for call in calls if call.writes is not None}
+    names -= {*replay.evidence.local, *replay.renames, *(old.name for old in replay.renames.values())}
+    names -= {call.name for call in log if call.served == "miss"}
+    then, now = (
+        Counter((c.name, c.key) for c in side if c.name in names and not c.failed) for side in (recorded, log)
+    )
+    if names:
+        differing = sorted({name for name, _ in (then - now) + (now - then)})
+        how = ", which were not called as recorded" if differing else ""
+        message = (
+            f'effects = "same" cannot check undeclared tools{how}: {", ".join(differing or sorted(names))}'
+        )
+        fix = "set writes = true or false under [tools.NAME] for each"
+        yield Finding("drift" if differing else "warning", "undeclared_tools", message, fix=fix)
+
+
+class _Pairing:
     """Pairs the replay's writes with the recorded ones."""
 
-    def __init__(self, evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording) -> None:
-        self._evidence = evidence
-        self._renames = renames
-        self._wording = wording
+    def __init__(self, log: list[tuple[int, Call]], recorded: list[RecordedCall], replay: Replay) -> None:
+        self._log = log
+        self._recorded = recorded
+        self._replay = replay
         # Today's decorator may declare a write that the recording left undeclared.
-        writers = {call.name for call in evidence.log if call.writes}
+        writers = {call.name for _, call in log if call.writes}
         self._expected = [
             call
-            for call in evidence.recorded
+            for call in recorded
             if not call.failed and (call.writes or (call.writes is None and call.name in writers))
         ]
         self._owed = dict.fromkeys(self._expected)
@@ -66,32 +101,37 @@ class Effects:
         violations = [self._violation(*entry) for entry in list(islice(unexplained, _MOST_EXPLAINED))]
         found = [*violations, *map(self._omission, list(self._owed)[:_MOST_EXPLAINED])]
         for finding in found:
-            if (name := finding.tool) and self._is_doubtful(name):
-                reads = f"if it only reads, set {setting_fix(name, {'writes': False})}"
-                finding.fix = f"pin guessed that {name} writes; {reads}; if not, {finding.fix}"
-        return [*found, *self._undeclared()]
+            if (
+                (name := finding.tool)
+                and finding.code != "changed_write"
+                and self._replay.settings(name).guessed
+            ):
+                reads = setting_fix(name, {"writes": False})
+                finding.fix = (
+                    f"{finding.fix}; pin guessed that {name} writes, so if it only reads, set {reads}"
+                )
+        return found
 
-    def _is_doubtful(self, name: str) -> bool:
-        settings = self._evidence.settings.get(name)
-        return bool(settings and settings.guessed) and sounds_like_write(name) is None
+    def _old_name(self, call: Call) -> str:
+        return old.name if (old := self._replay.renames.get(call.name)) else call.name
 
     def _pair_equal_writes(self) -> list[tuple[int, Call]]:
         waiting: dict[Hashable, deque[RecordedCall]] = {}
         for recorded in self._expected:
             waiting.setdefault(recorded.key, deque()).append(recorded)
         unmatched = []
-        for number, call in enumerate(self._evidence.log, 1):
+        for number, call in self._log:
             if call.failed:
                 if call.source:
                     self._excused_failures[call.source] += 1
             elif waiting.get(call.key):
                 del self._owed[waiting[call.key].popleft()]
-            elif call.writes or call.name in self._renames:
+            elif call.writes or call.name in self._replay.renames:
                 unmatched.append((number, call))
         return unmatched
 
     def _is_excused(self, call: Call) -> bool:
-        name = self._renames[call.name].name if call.name in self._renames else call.name
+        name = self._old_name(call)
         owed = (each for each in self._likeliest_first(call) if each.name == name and each in self._owed)
         # With its arguments unknown on either side, all that can be compared is the name.
         twins = (
@@ -99,7 +139,7 @@ class Effects:
             for each in owed
             if call.arguments is None
             or each.arguments is None
-            or (call.served == "miss" and same_but_for_interface(each, call))
+            or (call.served == "miss" and self._is_twin(each, call))
         )
         if twin := next(twins, None):
             del self._owed[twin]
@@ -123,20 +163,18 @@ class Effects:
 
     @cached_property
     def _untried_failures(self) -> dict[RecordedCall, None]:
-        tried = {call.key for call in self._evidence.log}
+        tried = {call.key for _, call in self._log}
         owed = {call.name for call in self._expected}
         return dict.fromkeys(
-            each
-            for each in self._evidence.recorded
-            if each.failed and each.name in owed and each.key not in tried
+            each for each in self._recorded if each.failed and each.name in owed and each.key not in tried
         )
 
     def _is_known_to_fail(self, call: Call, name: str) -> bool:
-        for by_tool in self._evidence.by_tool:
+        for by_tool in self._replay.evidence.by_tool:
             equals = [
                 each
                 for each in by_tool.get(name, ())
-                if each.key == call.key or (call.arguments is not None and same_but_for_interface(each, call))
+                if each.key == call.key or (call.arguments is not None and self._is_twin(each, call))
             ]
             if equals and equals[-1].failed:
                 return True
@@ -148,64 +186,75 @@ class Effects:
         return False
 
     def _violation(self, number: int, call: Call) -> Finding:
-        name, text = call.name, self._wording.call(call)
-        old_name = self._renames[name].name if name in self._renames else name
-        finding = Finding("violation", "unrecorded_write", "", turn_number(call), number, name, fix=_FIX)
-        equals = [
-            each for each in self._expected if each.name == old_name and same_but_for_interface(each, call)
-        ]
+        old_name, text = self._old_name(call), self._replay.wording.call(call)
+        equals = [each for each in self._expected if each.name == old_name and self._is_twin(each, call)]
         # A recorded attempt that failed is the counterpart of a changed one, as much as a write that is owed.
         near = nearest(
             call, [each for each in (*self._owed, *self._untried_failures) if each.name == old_name]
         )
         if equals and call.arguments is not None:
-            times = max(sum(other.key == call.key for other in self._evidence.log), len(equals) + 1)
-            finding.code, finding.cause = "repeated_write", f"{name} was called too often"
-            finding.message = (
-                f"{text} was called {times} times; the recording has it {count(len(equals), 'time')}"
-            )
-            finding.turn = turn_number(call, equals[0])
-        elif near:
+            times = max(sum(other.key == call.key for _, other in self._log), len(equals) + 1)
+            message = f"{text} was called {times} times; the recording has it {count(len(equals), 'time')}"
+            turn = turn_number(call, equals[0])
+            return Finding("violation", "repeated_write", message, turn, number, call.name, fix=_FIX)
+        if near:
             del (self._untried_failures if near.failed else self._owed)[near]
-            found = changes(near, call)
-            finding.code, finding.turn = "changed_write", turn_number(call, near)
-            finding.cause = finding.message = f"{name} was called with other values than in the recording"
-            finding.changes = self._wording.changes(found)
-            finding.nearest = f"{self._wording.call(near)} in turn {near.turn + 1}"
-            if found and all(map(looks_generated, found)):
-                ignore = setting_fix(name, {"ignore": [spell(each.path) for each in found]})
-                finding.fix = f"if the value is new on every call, set {ignore}"
-                finding.fix = f"{USE_NOW}; {finding.fix}" if only_a_date_moved(found) else finding.fix
-            elif call.miss and call.miss.wrong_facts and near is call.miss.nearest:
-                finding.cause = f"{name} states other facts than in the recording"
-                finding.message = f"in {name}, {'; '.join(call.miss.wrong_facts[:_MOST_FACTS])}"
-            elif fix := cure(near, call, self._evidence.settings.get(name, ToolSettings())):
-                finding.fix = f"{fix}; {ACCEPT}"
-            if only_a_date_moved(found):
-                finding.cause = finding.message = f"{name} {MOVED_DATE}"
-        else:
-            finding.cause = f"{name} made a write that the recording lacks"
-            finding.message = f"{text} is a write that the recording lacks"
+            return self._changed(number, call, near)
+        message = f"{text} is a write that the recording lacks"
+        return Finding(
+            "violation", "unrecorded_write", message, turn_number(call), number, call.name, fix=_FIX
+        )
+
+    def _changed(self, number: int, call: Call, near: RecordedCall) -> Finding:
+        name, found, wording = call.name, changes(near, call), self._replay.wording
+        message = f"{name} was called with other values than in the recording"
+        finding = Finding(
+            "violation", "changed_write", message, turn_number(call, near), number, name, fix=_FIX
+        )
+        finding.changes = wording.changes(found)
+        finding.nearest = f"{wording.call(near)} in turn {near.turn + 1}"
+        if found and all(map(looks_generated, found)):
+            ignore = setting_fix(name, {"ignore": [spell(each.path) for each in found]})
+            finding.fix = f"if the value is new on every call, set {ignore}"
+            finding.fix = f"{USE_NOW}; {finding.fix}" if only_a_date_moved(found) else finding.fix
+        elif call.miss and call.miss.wrong_facts and near is call.miss.nearest:
+            finding.cause = f"{name} states other facts than in the recording"
+            finding.message = f"in {name}, {'; '.join(call.miss.wrong_facts[:_MOST_FACTS])}"
+        elif fix := harmless_change_fix(near, call, self._replay.settings(name)):
+            finding.fix = f"{fix}; {ACCEPT}"
+        if only_a_date_moved(found):
+            finding.cause = finding.message = f"{name} {MOVED_DATE}"
         return finding
+
+    def _is_twin(self, recorded: RecordedCall, call: Call) -> bool:
+        """The arguments that the two share are equal, but for values that the agent's code makes anew."""
+        return all(
+            each.is_name or is_unmasked(each, call) or (is_fresh(each, call) and not self._was_told(each))
+            for each in changes(recorded, call)
+        )
+
+    def _was_told(self, difference: Difference) -> bool:
+        """Another record's id looks as generated as a nonce does, but a message or an answer gave it."""
+        return any(str(value) in self._told for value in (difference.old, difference.new))
+
+    @cached_property
+    def _told(self) -> str:
+        replay = self._replay
+        said = [turn.input for turn in replay.recorded_turns], [each.prompt for each in replay.chat]
+        reads = [call.observation.output for call in replay.evidence.whole_recording if not call.writes]
+        made = [[call.observation.output, call.fields] for call in self._expected]
+        # A write's answer may repeat the nonce that it was given.
+        created = [text for answer, given in made for text in {*texts_in(answer)} - {*texts_in(given)}]
+        return "\n".join(
+            texts_in([said, reads, created, [call.answer for _, call in self._log if not call.writes]])
+        )
 
     def _omission(self, recorded: RecordedCall) -> Finding:
         return Finding(
             "omission",
             "missing_write",
-            f"the recorded write {self._wording.call(recorded)} was not made",
+            f"the recorded write {self._replay.wording.call(recorded)} was not made",
             recorded.turn + 1,
             tool=recorded.name,
             fix=_FIX,
-            cause=f"a recorded write with {recorded.name} was not made",
         )
-
-    def _undeclared(self) -> list[Finding]:
-        evidence = self._evidence
-        calls: list[Call | RecordedCall] = [*evidence.recorded, *evidence.log]
-        declared = {call.name for call in calls if call.writes is not None}
-        names = sorted({call.name for call in calls} - declared - {*evidence.local, *self._renames})
-        if not names:
-            return []
-        message = f'effects = "same" cannot check undeclared tools: {", ".join(names)}'
-        fix = "set writes = true or false under [tools.NAME] for each"
-        return [Finding("warning", "undeclared_tools", message, fix=fix, cause=message)]

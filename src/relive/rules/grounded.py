@@ -1,12 +1,13 @@
 """`grounded`: the facts in a reply come from somewhere."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
 
 from relive.data.findings import Finding
 from relive.data.settings import CaseKeys
 from relive.messages.instructions import instructions, recorded_instructions
-from relive.rules.review import Review
+from relive.rules.replay import Replay
+from relive.rules.rule import Rule, Table
 from relive.values.display import show
 from relive.values.plain import freeze
 from relive.values.text.claims import claims, names_something, with_street, without_source
@@ -16,57 +17,65 @@ _MOST_NAMED = 5
 _FIX = "mend the agent; if it is true, add it to known_facts; if the agent works it out, set {}"
 
 
-def grounded_replies(review: Review) -> Iterator[Finding]:
-    if not review.keys.checks_facts:
-        return
-    # A recorded reply is a source, so one that is repeated word for word needs no reading.
-    recording = review.evidence.recording
-    recorded = {turn.output for turn in (recording.traces if recording else ()) if type(turn.output) is str}
-    stated = [
-        [] if type(reply) is str and reply in recorded else _stated(reply, review.keys)
-        for reply in review.outcome.replies
-    ]
-    if not any(stated):
-        return
-    known = KnownFacts(*_sources(review))
-    for turn, facts in enumerate(stated, review.outcome.first_turn + 1):
-        answers = (call.answer for call in review.evidence.log)
-        if invented := without_source(facts, known, answers):
-            texts = list(dict.fromkeys(map(with_street, invented)))
-            named = ", ".join(map(review.wording.value, texts[:_MOST_NAMED]))
-            only_numbers = not any(map(names_something, invented))
-            yield Finding(
-                "violation",
-                "ungrounded_fact",
-                f"a reply states {named}, which no user message, tool answer, system prompt "
-                "or recorded reply has",
-                turn,
-                fix=_FIX.format(_looser_rule(invented, review.keys)),
-                cause=f"a reply states {'a number' if only_numbers else 'an id or address'} from nowhere",
-            )
+class Grounded(Rule):
+    """Ids, and numbers too or those of some units, must have a source."""
+
+    level: Literal["ids", "numbers"] | bool | None
+    units: Sequence[str]
+    relaxable = ("ungrounded_fact",)
+    is_learned = True
+    # Today's system prompt is a source.
+    reads_model_calls = True
+
+    @classmethod
+    def of(cls, keys: CaseKeys) -> list[Self]:
+        return [cls(keys.grounded, keys.grounded_units)] if keys.checks_facts else []
+
+    def check(self, replay: Replay) -> Iterator[Finding]:
+        # A recorded reply is a source, so one that is repeated word for word needs no reading.
+        recorded = {turn.output for turn in replay.recorded_turns if type(turn.output) is str}
+        known, answers = KnownFacts(), [call.answer for call in replay.evidence.log]
+        sources = _sources(replay)
+        for turn, reply in enumerate(replay.outcome.replies, replay.outcome.first_turn + 1):
+            if (type(reply) is str and reply in recorded) or not (
+                facts := [*filter(self._covers, claims(reply))]
+            ):
+                continue
+            for source in sources:
+                known.add(source)
+            if invented := without_source(facts, known, answers):
+                texts = list(dict.fromkeys(map(with_street, invented)))
+                named = ", ".join(map(replay.wording.value, texts[:_MOST_NAMED]))
+                kind = "an id or address" if any(map(names_something, invented)) else "a number"
+                yield Finding(
+                    "violation",
+                    "ungrounded_fact",
+                    f"a reply states {named}, which no user message, tool answer, system prompt "
+                    "or recorded reply has",
+                    turn,
+                    fix=_FIX.format(self._looser(invented)),
+                    cause=f"a reply states {kind} from nowhere",
+                )
+
+    def relaxed_for(self, replay: Replay) -> Table:
+        return {"grounded": False}
+
+    def _covers(self, fact: Fact) -> bool:
+        return (
+            self.level == "numbers" or fact.unit in self.units or (bool(self.level) and names_something(fact))
+        )
+
+    def _looser(self, invented: list[Fact]) -> str:
+        if any(map(names_something, invented)):
+            return "grounded = false"
+        units = [unit for unit in self.units if all(fact.unit != unit for fact in invented)]
+        rules = ['grounded = "ids"'] if self.level == "numbers" else []
+        return " and ".join(rules + ([f"grounded_units = {show(units)}"] if units != self.units else []))
 
 
-def _stated(reply: Any, keys: CaseKeys) -> list[Fact]:
-    return [
-        fact
-        for fact in claims(reply)
-        if keys.grounded == "numbers"
-        or fact.unit in keys.grounded_units
-        or (keys.grounded and names_something(fact))
-    ]
-
-
-def _looser_rule(invented: list[Fact], keys: CaseKeys) -> str:
-    if any(map(names_something, invented)):
-        return "grounded = false"
-    units = [unit for unit in keys.grounded_units if all(fact.unit != unit for fact in invented)]
-    rules = ['grounded = "ids"'] if keys.grounded == "numbers" else []
-    return " and ".join(rules + ([f"grounded_units = {show(units)}"] if units != keys.grounded_units else []))
-
-
-def _sources(review: Review) -> Iterator[Any]:
-    evidence, outcome = review.evidence, review.outcome
-    yield [review.keys.prompt, review.keys.known_facts, list(evidence.secrets)]
+def _sources(replay: Replay) -> Iterator[Any]:
+    evidence, outcome = replay.evidence, replay.outcome
+    yield [replay.keys.prompt, replay.keys.known_facts, list(evidence.secrets)]
     yield from (freeze(each.prompt) for each in outcome.exchanges or ())
     # A miss's error is Relive's own text, and repeats whatever the agent passed.
     yield from ([call.answer, None if call.served == "miss" else call.error] for call in evidence.log)
@@ -80,5 +89,5 @@ def _sources(review: Review) -> Iterator[Any]:
             yield turn.input
         if number < outcome.first_turn:
             yield [call.output for call in turn.tool_calls]
-    if review.keys.start_at is not None:
+    if replay.keys.start_at is not None:
         yield [checkpoint.get("state") for checkpoint in recording.checkpoints]

@@ -11,16 +11,15 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from msgspec import structs
-
 from relive.data.calls import Call
 from relive.data.evidence import Evidence, Exchange, Outcome
 from relive.data.findings import Finding, ReplayCheck
 from relive.data.recording import total_usage
 from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
-from relive.rules.grades import Grades, grade_findings
 from relive.rules.judge import judge
+from relive.rules.replay import Grades, Replay
+from relive.rules.table import rules_of
 from relive.run.llm.asking import LlmUsage
 from relive.run.replay_trace import replay_recording
 from relive.run.shown_turns import conversations
@@ -38,14 +37,14 @@ class Attempt:
         self.case = case
         self.options = options
         self.loaded = loaded = case.loaded()
+        self.rules = rules_of(loaded.contract)
         self.stubs = stubs or Stubs(
             loaded.world(options.local or ()),
             options,
             loaded.start,
-            case.keys.redact,
+            loaded.keys.redact,
             loaded.tools_in_contract,
-            # One counts the model's tokens, and the other takes today's system prompt as a source.
-            watches_models=bool(case.keys.max_tokens or case.keys.checks_facts),
+            watches_models=any(rule.reads_model_calls for rule in self.rules),
         )
         self.exchanges: list[Exchange] = []
         self.crash: str | None = None
@@ -57,6 +56,7 @@ class Attempt:
         self.grades = Grades()
         self.llm_usage = LlmUsage()
         self.skipped = False
+        self.was_cut_short = False
         self._reported: list[str] = []
 
     @cached_property
@@ -72,7 +72,7 @@ class Attempt:
 
     def redactor(self) -> Redactor:
         """It knows the secrets that the agent has used so far, also where nothing marks them."""
-        redactor = Wording(self.stubs.resolver.secrets(), self.case.keys.redact).redactor
+        redactor = Wording(self.stubs.resolver.secrets(), self.loaded.keys.redact).redactor
         if marked := [
             [call.arguments, call.answer if call.finished else None]
             for call in list(self.stubs.log)
@@ -103,32 +103,37 @@ class Attempt:
                 writes = self.stubs.world.rules(name).settings.writes
                 evidence.log.append(Call(name, None, key=object(), writes=writes, served="unseen"))
         evidence.notes += self.notes
+        evidence.unchecked = [*self.unchecked, *(self.grades.failures if self.crash is None else ())]
+        evidence.whole_recording = self.stubs.world.own.calls
         if self.loaded.missing:
             message, fix = "the case's session is missing", "pin the session again, or remove the case"
-            evidence.notes.append(Finding("drift", "missing_session", message, fix=fix, cause=message))
+            evidence.notes.append(Finding("drift", "missing_session", message, fix=fix))
         return evidence
+
+    def replay(self, evidence: Evidence | None = None, *, owed_reply: bool = False) -> Replay:
+        """What has happened so far, as the rules see it."""
+        turn, exchanges = self.stubs.turn, self.exchanges
+        outcome = Outcome(
+            [each.reply for each in exchanges if each.end_nanos],
+            self.crash,
+            turn,
+            owed_reply,
+            self.loaded.start,
+            None if turn is None else exchanges,
+            0 if turn is None else len(self.recorded_turns),
+            self.was_cut_short,
+        )
+        return Replay(
+            self.loaded.contract, evidence or self.evidence(), outcome, self.grades, self.case.folder
+        )
 
     def verdict(self, evidence: Evidence | None = None, *, owed_reply: bool = False) -> ReplayCheck:
         """Judge what has happened so far. `owed_reply` makes an agent's silence an omission."""
         case, stubs = self.case, self.stubs
         if self.skipped:
-            return ReplayCheck(case.name, "DRIFT", Redactor(case.keys.redact).value(self.notes))
-        replies = [each.reply for each in self.exchanges if each.end_nanos]
-        turns = None if stubs.turn is None else self.exchanges
-        outcome = Outcome(replies, self.crash, stubs.turn, owed_reply, self.loaded.start, turns)
-        evidence, unchecked, grades = evidence or self.evidence(), list(self.unchecked), self.grades
-        graded = list(grade_findings(case.keys, grades)) if self.crash is None else []
-        if graded:
-            unchecked += [each for each in graded if each.kind == "drift"]
-            notes = [*evidence.notes, *(each for each in graded if each.kind != "drift")]
-            evidence = structs.replace(evidence, notes=notes)
-        check = judge(case.name, self.loaded.contract, evidence, outcome, case.folder)
-        if unchecked or grades.judgements or grades.scores:
-            redactor = self.redactor()
-            check.judgements, unchecked = redactor.value([grades.judgements, unchecked])
-            check.scores = {redactor.text(name): value for name, value in grades.scores.items()}
-            check.findings = sorted([*check.findings, *unchecked], key=lambda each: each.kind == "warning")
-            check.status = "DRIFT" if unchecked and check.passed else check.status
+            return ReplayCheck(case.name, "DRIFT", Redactor(self.loaded.keys.redact).value(self.notes))
+        replay = self.replay(evidence, owed_reply=owed_reply)
+        check, turns = judge(case.name, self.rules, replay), replay.outcome.exchanges
         if turns:
             check.conversations = conversations(
                 self.recorded_turns, turns, self.loaded.start, self.redactor, passed=check.passed

@@ -64,7 +64,7 @@ class Conversation:
         if not attempt.recorded_turns and not attempt.loaded.missing:
             message = "the recording has no answered message to send, so the agent was not run"
             fix = "give the case a prompt or an earlier start_at, or remove it"
-            attempt.stubs.note(Finding("drift", "nothing_to_send", message, fix=fix, cause=message))
+            attempt.stubs.note(Finding("drift", "nothing_to_send", message, fix=fix))
         self._over = False
         self._pending: Future[Any] | None = None
         self._own_pending: Future[Any] | None = None
@@ -119,7 +119,7 @@ class Conversation:
         elif evidence.recorded and not evidence.log and unexplained:
             message = "no tool call reached the stubs, so any that the agent made ran for real"
             fix = "if it has tools, mark them with @relive.tool, or use relive.attach"
-            evidence.notes.append(Finding("warning", "no_calls", message, fix=fix, cause=message))
+            evidence.notes.append(Finding("warning", "no_calls", message, fix=fix))
         if self._options.assertions and attempt.crash is None and not attempt.skipped:
             output = attempt.exchanges[-1].reply if attempt.exchanges else None
             evidence.notes += assertion_findings(
@@ -129,9 +129,6 @@ class Conversation:
         check = attempt.verdict(evidence, owed_reply=any(as_text(turn.output).strip() for turn in recorded))
         if check.status == "FAIL":
             check.findings = self._turns.explain_omissions(check.findings)
-            if self._link is not None:
-                # An agent that was never reached also left out every call, which would hide the cause.
-                check.findings.sort(key=lambda each: each.code != "crash" or each.excused)
         check.seconds = round(time.perf_counter() - self._started, 4)
         return check
 
@@ -199,7 +196,7 @@ class Conversation:
     ) -> None:
         stubs, loaded, exchanges = self.attempt.stubs, self.attempt.loaded, self.attempt.exchanges
         wants, history = self._agent.wants, loaded.history
-        tools = ("tools" in wants or self._agent.messages_in_place_of_tools) and stubs.as_registry()
+        tools = "tools" in wants and stubs.as_registry()
         transcript = Transcript(loaded.recording.traces[: loaded.start] if "messages" in wants else ())
         offered = {"case": self._public_case, "state": fresh(loaded.state), "tools": tools}
         if history:

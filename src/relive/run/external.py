@@ -74,7 +74,7 @@ class AgentLink:
         if evidence.recorded and not evidence.log and attempt.exchanges and attempt.crash is None:
             message = "no tool call reached the stubs, so the agent's tools may have run for real"
             fix = "send its tool calls to the toolsUrl or mcpUrl that comes with each turn"
-            attempt.unchecked.append(Finding("drift", "no_calls", message, fix=fix, cause=message))
+            evidence.unchecked.append(Finding("drift", "no_calls", message, fix=fix))
         if not evidence.generations:
             fix = "point its model client at the modelUrl that comes with each turn"
             evidence.notes = [

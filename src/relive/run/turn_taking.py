@@ -86,8 +86,7 @@ class TurnTaking:
                 message = self._user.next_message(self._attempt.exchanges)
         except UserError as error:
             turn = self._attempt.loaded.start + len(self._attempt.exchanges) + 1
-            cause = "the user could not go on"
-            self._attempt.stubs.note(Finding("drift", "user_failed", str(error), turn, cause=cause))
+            self._attempt.stubs.note(Finding("drift", "user_failed", str(error), turn))
             return None
         if message is None and self._is_simulated:
             self._note_early_end()
@@ -103,9 +102,12 @@ class TurnTaking:
         owed = {call.turn - start for call in evidence.recorded}
         reached = {call.turn - start for call in evidence.recorded if call.name in called}
         if untested := sorted((owed - reached - self._sent) & set(range(len(self._recorded)))):
-            number, cause = start + untested[0] + 1, "the simulated user ended early"
-            message = f"{cause}: recorded message {number} was not sent, and none of its calls were made"
-            attempt.unchecked.append(Finding("drift", "user_ended_early", message, cause=cause))
+            unsent = (
+                f"recorded message {start + untested[0] + 1} was not sent, and none of its calls were made"
+            )
+            attempt.unchecked.append(
+                Finding("drift", "user_ended_early", f"the simulated user ended early: {unsent}")
+            )
 
     def _history(self) -> list[Any]:
         history = self._attempt.loaded.history
@@ -118,18 +120,18 @@ class TurnTaking:
         budget = budget_limit(attempt.loaded.keys.max_turns, recorded)
         if len(attempt.exchanges) + 1 <= (2 * recorded + 4 if budget is None else budget):
             return False
-        turns = count(len(attempt.exchanges), "turn")
-        message = f"the conversation was stopped at max_turns, after {turns}; the recording has {recorded}"
-        cause = "the conversation reached max_turns"
+        attempt.was_cut_short = True
         if budget is None:
+            turns = count(len(attempt.exchanges), "turn")
+            message = (
+                f"the conversation was stopped at max_turns, after {turns}; the recording has {recorded}"
+            )
             # Nobody set this limit, and it may be the user that never ends.
             fix = "see whether the agent or the user goes in circles, or raise max_turns"
             # A simulator that went in circles may never have asked for what the agent left out.
             is_simulated = any(each.source == "simulated" for each in attempt.exchanges)
             findings = attempt.notes if is_simulated else attempt.unchecked
-            findings.append(Finding("drift", "max_turns", message, fix=fix, cause=cause))
-        else:
-            attempt.stubs.note(Finding("violation", "max_turns", message, cause=cause))
+            findings.append(Finding("drift", "max_turns", message, fix=fix))
         return True
 
     def _set_clock(self, message: UserMessage) -> None:

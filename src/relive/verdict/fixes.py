@@ -23,7 +23,7 @@ def only_a_date_moved(found: Sequence[Difference]) -> bool:
     return bool(found) and all(map(_is_moved_date, found))
 
 
-def cure(recorded: RecordedCall, call: Call, settings: ToolSettings) -> str | None:
+def harmless_change_fix(recorded: RecordedCall, call: Call, settings: ToolSettings) -> str | None:
     """A finding's fix, if other words or another order are all that differs."""
     found = changes(recorded, call)
     if only_a_date_moved(found):
@@ -36,13 +36,13 @@ def cure(recorded: RecordedCall, call: Call, settings: ToolSettings) -> str | No
         confirm = {} if settings.writes is False else {"writes": False}
         fix = f"if it is safe to run for real, set {setting_fix(call.name, {**confirm, 'live': True})}"
         return f"{fix} and delete its guessed line" if settings.guessed else fix
-    cures = {
+    wider = {
         "text": _names(settings.text, [each.path for each in rest]),
         "unordered": _names(settings.unordered, lists),
     }
-    cures = {key: names for key, names in cures.items() if names != getattr(settings, key)}
-    free = " and ".join({"text": "the wording", "unordered": "the order"}[key] for key in cures)
-    return f"if {free} may vary, set {setting_fix(call.name, cures)}" if cures else None
+    wider = {key: names for key, names in wider.items() if names != getattr(settings, key)}
+    free = " and ".join({"text": "the wording", "unordered": "the order"}[key] for key in wider)
+    return f"if {free} may vary, set {setting_fix(call.name, wider)}" if wider else None
 
 
 def _names(listed: list[str], paths: list[Path]) -> list[str]:

@@ -9,8 +9,8 @@ from relive.data.settings import ToolSettings
 from relive.values.diff import ABSENT, Difference
 from relive.values.display import count
 from relive.values.paths import spell
-from relive.verdict.fixes import ACCEPT, MOVED_DATE, USE_NOW, cure, only_a_date_moved
-from relive.verdict.nearest import changes, is_volatile, looks_generated, nearest, renamed_arguments
+from relive.verdict.fixes import ACCEPT, MOVED_DATE, USE_NOW, harmless_change_fix, only_a_date_moved
+from relive.verdict.nearest import changes, looks_generated, nearest, renamed_arguments
 from relive.verdict.wording import Wording, setting_fix, turn_number
 
 # A looping agent can miss without end, and each explanation searches the recording.
@@ -41,7 +41,6 @@ def explain_miss(
     finding.fix = ACCEPT if call.writes else f"to fetch the real answer, {update}"
     if near is None and miss.reason != "disagree":
         finding.message = f"{name} is not in the recording: {wording.call(call)}"
-        finding.cause = f"{name} is not in the recording"
         finding.fix = f"run it through local=, give it returns = ... under [tools.{name}], or {update}"
     elif near and miss.reason in ("unknown_tool", "other_arguments"):
         found = changes(near, call)
@@ -55,7 +54,7 @@ def explain_miss(
         if not old_name:
             _suggest(finding, near, call, current)
     else:
-        _explain_state(finding, call, miss, wording, times)
+        _explain_state(finding, call, miss, wording, times, current)
     if miss.not_live:
         finding.message += f"; it was not run live, because {miss.not_live}"
     return finding
@@ -67,7 +66,7 @@ def _suggest(finding: Finding, near: RecordedCall, call: Call, settings: ToolSet
         finding.fix = f"{USE_NOW}; or set {finding.fix}" if finding.repair else USE_NOW
     elif call.miss and call.miss.wrong_facts:
         finding.message += f": {call.miss.wrong_facts[0]}"
-    elif not finding.repair and not settings.live and (fix := cure(near, call, settings)):
+    elif not finding.repair and not settings.live and (fix := harmless_change_fix(near, call, settings)):
         finding.fix = f"{fix}; {finding.fix}"
 
 
@@ -99,14 +98,16 @@ def _explain_fields(finding: Finding, found: list[Difference]) -> dict[str, Any]
         finding.cause = f"{name} {'has a new argument' if added else 'has other argument names'}: {listed}"
         if added or all(each.new is ABSENT for each in rest):
             settings = {"ignore": places}
-    elif rest and all(is_volatile(each) or looks_generated(each) for each in rest):
+    elif rest and all(map(looks_generated, rest)):
         finding.code, finding.cause = "volatile_value", f"in {name}, {listed} looks new on every call"
         settings = {"ignore": places}
-    finding.message = finding.cause or f"{name} was never recorded with these arguments"
+    finding.message = finding.cause
     return settings
 
 
-def _explain_state(finding: Finding, call: Call, miss: Miss, wording: Wording, times: int) -> None:
+def _explain_state(
+    finding: Finding, call: Call, miss: Miss, wording: Wording, times: int, current: ToolSettings
+) -> None:
     text = wording.brief(call)
     if miss.reason == "used_up":
         called = f"called {times}" if times else "called once more"
@@ -135,3 +136,7 @@ def _explain_state(finding: Finding, call: Call, miss: Miss, wording: Wording, t
             reason = "the writes that touch it were made in another order or number"
         finding.message = f"the recorded answer to {text} is stale: {reason}"
         finding.fix = f"{ACCEPT}; or use a sandbox, or add a session that took this path to also"
+        writes: list[Call | RecordedCall] = [*miss.surplus, *miss.lacking]
+        if writes and not call.writes and (write := writes[0].name) not in current.unchanged_by:
+            exception = setting_fix(call.name, {"unchanged_by": [*current.unchanged_by, write]})
+            finding.fix += f"; if {write} cannot change it, set {exception}"

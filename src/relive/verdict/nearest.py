@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -10,17 +11,12 @@ from relive.redaction.bindings import Bindings
 from relive.redaction.placeholders import PREFIX
 from relive.values.diff import ABSENT, Difference, differences
 from relive.values.keys import same
-from relive.values.names import name_words
 
 # Ranking is for explanations and `reuse`, so a huge recording gets a good candidate and not the best.
 _MOST_CANDIDATES = 500
-_GENERATED = re.compile(
-    r"(?i)([a-z]+[_-])?([0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{16,})"
-    r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.*|1\d{9}(\d{3}){0,3}(\.\d+)?"
-)
-_VOLATILE_NAME = re.compile(
-    r"nonce|idempoten|^(client )?(request|req|trace|span|correlation) (id|token)$|^(timestamp|ts|now)$"
-)
+_RANDOM = re.compile(r"(?i)([a-z]+[_-])?([0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{16,})")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.*)|(1\d{9})(\d{3}){0,3}(\.\d+)?")
+_CLOCK_SLACK_SECONDS = 300
 
 
 def changes(recorded: RecordedCall, call: Call) -> list[Difference]:
@@ -28,10 +24,10 @@ def changes(recorded: RecordedCall, call: Call) -> list[Difference]:
     defaults = {name: value for name, value in (call.defaults or {}).items() if name in given}
     found = list(differences({**defaults, **recorded.fields}, given))
     # A secret differs from its placeholder by design; that is news only if nothing else differs.
-    return [each for each in found if not _is_unmasked(each, call)] or found
+    return [each for each in found if not is_unmasked(each, call)] or found
 
 
-def _is_unmasked(difference: Difference, call: Call) -> bool:
+def is_unmasked(difference: Difference, call: Call) -> bool:
     """The new value may be the one that the old hides."""
     old = difference.old
     return isinstance(old, str) and PREFIX in old and Bindings().bind(old, difference.new, call.shown)
@@ -65,27 +61,25 @@ def _distance(difference: Difference) -> float:
 
 def looks_generated(difference: Difference) -> bool:
     """Both values look like a new UUID, token or clock reading."""
-    return all(_GENERATED.fullmatch(_short_text(value)) for value in (difference.old, difference.new))
+    texts = _short_text(difference.old), _short_text(difference.new)
+    return any(all(map(shape.fullmatch, texts)) for shape in (_RANDOM, _MOMENT))
+
+
+def is_fresh(difference: Difference, call: Call) -> bool:
+    """It looks generated and, if it is a time, is that of the call. Any other time is one that was chosen."""
+    if not looks_generated(difference) or not (moment := _MOMENT.fullmatch(_short_text(difference.new))):
+        return looks_generated(difference)
+    try:
+        local = datetime.fromisoformat(moment[1]) if moment[1] else datetime.fromtimestamp(int(moment[2]))
+    except ValueError:
+        return False
+    readings = local.timestamp(), local.replace(tzinfo=local.tzinfo or UTC).timestamp()
+    return any(abs(each - call.start_nanos / 1e9) < _CLOCK_SLACK_SECONDS for each in readings)
 
 
 def _short_text(value: Any) -> str:
     too_long = isinstance(value, int) and value.bit_length() > 64
     return "" if too_long or value is ABSENT or isinstance(value, dict | list) else str(value)[:80]
-
-
-def is_volatile(difference: Difference, *, sure: bool = False) -> bool:
-    """Its name says that it is new on each call. Shape alone cannot tell a nonce from another order's id."""
-    name = " ".join(name_words(str(difference.path[-1])))
-    if not _VOLATILE_NAME.search(name):
-        return False
-    # A request id or a time can also say which record is meant.
-    return "nonce" in name or "idempoten" in name or (not sure and looks_generated(difference))
-
-
-def same_but_for_interface(recorded: RecordedCall, call: Call) -> bool:
-    """The arguments that the two share are equal."""
-    found = changes(recorded, call)
-    return all(each.is_name or is_volatile(each) or _is_unmasked(each, call) for each in found)
 
 
 def renamed_arguments(found: Sequence[Difference]) -> dict[str, str]:

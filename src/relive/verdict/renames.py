@@ -5,7 +5,7 @@ from itertools import islice
 
 from relive.data.calls import Call, RecordedCall
 from relive.data.evidence import Evidence
-from relive.values.tool_names import meanings, sounds_like_write
+from relive.values.names import name_words
 from relive.verdict.nearest import changes, likeness, nearest, renamed_arguments
 
 _TOOLS_COMPARED = 50
@@ -42,17 +42,13 @@ def _may_be_one_tool(new: Call, old: RecordedCall, evidence: Evidence) -> bool:
     """`ship(order)` in place of `cancel(order)` is a wrong call, though the arguments are equal."""
     if {new.writes, old.writes} == {True, False}:
         return False
-    seem_two = (
-        new.name in evidence.known
-        or (new.intercepted and old.name in evidence.still_defined)
-        or {sounds_like_write(new.name), sounds_like_write(old.name)} == {True, False}
-    )
-    one, other = meanings(new.name), meanings(old.name)
+    seem_two = new.name in evidence.known or (new.intercepted and old.name in evidence.still_defined)
+    one, other = {*name_words(new.name)}, {*name_words(old.name)}
     return not seem_two or one <= other or other <= one
 
 
 def _scores(calls: list[Call], recorded: list[RecordedCall]) -> Iterator[tuple[float, RecordedCall]]:
-    new, old = meanings(calls[0].name), meanings(recorded[0].name)
+    new, old = {*name_words(calls[0].name)}, {*name_words(recorded[0].name)}
     alike = len(new & old) / (len(new | old) or 1) + likeness(calls[0].name, recorded[0].name) / 10
     for call in calls:
         example = nearest(call, recorded)

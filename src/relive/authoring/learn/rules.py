@@ -1,11 +1,15 @@
 """The rules that a set of sessions obeys, once it is known which tools write."""
 
-from relive.authoring.learn.cost import Calls, ExtraCalls, Repeats, Tokens
+from collections import defaultdict
+from collections.abc import Container
+from functools import cached_property
+
+from relive.authoring.learn.cost import Budgets
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.replies import Grounding
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.shared import SharedReads
-from relive.authoring.learn.steps import StepsBeforeWrites
+from relive.authoring.learn.steps import GoAheads, Steps
 from relive.values.names import name_words, word_set
 from relive.values.text.facts import find_facts
 
@@ -16,48 +20,50 @@ _SCRATCH_WORDS = word_set("think thought reflect scratchpad calculate calculator
 class RuleSurvey:
     def __init__(self) -> None:
         self.shared = SharedReads()
-        self._steps = StepsBeforeWrites()
+        self._steps = Steps()
+        self._go_aheads = GoAheads()
         self._grounding = Grounding()
-        self._repeats = Repeats()
-        self._calls = Calls()
-        self._extra_calls = ExtraCalls()
-        self._tokens = Tokens()
+        self._budgets = Budgets()
 
     def add(self, session: Session) -> None:
-        budgets = (self._repeats, self._calls, self._extra_calls, self._tokens)
-        for learner in (self.shared, self._steps, self._grounding, *budgets):
+        for learner in (self.shared, self._steps, self._go_aheads, self._grounding, self._budgets):
             learner.add(session)
 
     def for_suite(self) -> Proposals:
-        return _given(
-            grounded=self._grounding.for_suite(),
-            grounded_units=self._grounding.units(),
-            known_facts=self._grounding.known_facts(),
-            max_repeats=self._repeats.proposal(),
-            max_extra_calls=self._extra_calls.proposal(),
+        grounding = self._grounding
+        facts = _given(
+            grounded=grounding.for_suite(),
+            grounded_units=grounding.units(),
+            known_facts=grounding.known_facts(),
         )
+        return facts | self._budgets.for_suite()
 
     def for_tools(self) -> dict[str, Proposals]:
-        shared = {name: {"shared": proposal} for name, proposal in self.shared.proposals().items()}
-        return shared | self._steps.proposals()
+        proposed: dict[str, Proposals] = defaultdict(dict)
+        proposed |= {name: {"shared": each} for name, each in self.shared.proposals().items()}
+        for learner in (self._steps, self._go_aheads):
+            for name, proposals in learner.for_tools().items():
+                proposed[name] |= proposals
+        return proposed
 
     def for_case(self, session: Session) -> Proposals:
-        return _given(
-            effects=Proposal("same"),
-            expect_tools=None if session.written else required_reads(session, self._steps.checks()),
-            grounded=self._grounding.for_case(session),
-            max_calls=self._calls.for_case(session),
-            max_tokens=self._tokens.for_case(session),
-        )
+        """Call it once every session has been added."""
+        reads = None if session.written else required_reads(session, self._checks)
+        own = _given(effects=Proposal("same"), expect_tools=reads, grounded=self._grounding.for_case(session))
+        return own | self._budgets.for_case(session)
+
+    @cached_property
+    def _checks(self) -> set[str]:
+        return self._steps.checks()
 
 
-def required_reads(session: Session, checks: dict[str, int] | None = None) -> Proposal | None:
+def required_reads(session: Session, checks: Container[str] = ()) -> Proposal | None:
     """For a session with no write, which an agent that did nothing would otherwise pass."""
     names = list(dict.fromkeys(call.name for call in session.calls if not call.writes))
     reads = [name for name in names if not _SCRATCH_WORDS.intersection(name_words(name))] or names
     if not reads:
         return None
-    gates = [name for name in reads if name in (checks or {})]
+    gates = [name for name in reads if name in checks]
     used = [name for name in reads if name in session.used_by_replies and name not in gates]
     reasons = [f"{', '.join(gates)} guards the writes of other sessions"] if gates else []
     if used:

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from relive.authoring.learn.prose import leaves
 from relive.data.calls import RecordedCall
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
 from relive.stubs.tools.recorded import RecordedWorld
-from relive.values.decoding import from_payload
 from relive.values.failures import looks_failed
 from relive.values.names import name_words
+from relive.values.paths import leaves
 from relive.values.text.facts import Fact, KnownFacts, find_facts, texts_in
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -25,16 +24,18 @@ class Session:
     def __init__(self, recording: Recording, tools: dict[str, ToolSettings]) -> None:
         self.recording = recording
         self.tools = tools
-        self.calls = [
-            call for call in RecordedWorld(recording, tools=tools).sources[0].calls if not call.fetched
-        ]
+        self.calls = [call for call in RecordedWorld(recording, tools=tools).own.calls if not call.fetched]
         self.reads = [call for call in self.calls if not call.writes and has_answer(call)]
         self.written = frozenset(call.name for call in self.calls if call.writes and not call.failed)
         """The tools that made a successful write."""
+        self.kind = self.written or frozenset(call.name for call in self.calls[:1])
+        """Equal for sessions that did the same."""
 
     @cached_property
-    def user_facts(self) -> KnownFacts:
-        return KnownFacts([turn.input for turn in self.recording.traces])
+    def first_writes(self) -> list[tuple[RecordedCall, list[RecordedCall]]]:
+        """The first call of each tool that writes, with the calls before it."""
+        first = {call.name: at for at, call in reversed(list(enumerate(self.calls))) if call.writes}
+        return [(self.calls[at], self.calls[:at]) for at in sorted(first.values())]
 
     @cached_property
     def answer_facts(self) -> dict[str, KnownFacts]:
@@ -111,7 +112,7 @@ def _runs(value: Any) -> Iterator[tuple[str, ...]]:
 
 def _quotable(answer: Any) -> Iterator[tuple[str, ...]]:
     """A short value whole, and of a long one every four words: fewer would be met by chance."""
-    for _, value in leaves({"": from_payload(answer)}):
+    for _, value in leaves(answer, opening=True):
         words = _WORD.findall(value.casefold()) if isinstance(value, str) else []
         if len(words) > _QUOTED_WORDS:
             yield from zip(*(words[start:] for start in range(_QUOTED_WORDS)), strict=False)

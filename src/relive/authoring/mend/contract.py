@@ -4,10 +4,9 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from relive.authoring.case_file import CaseFile
 from relive.authoring.learn.rules import required_reads
 from relive.authoring.learn.session import Session
-from relive.authoring.playback import play
+from relive.authoring.playback import play, relaxations
 from relive.data.findings import Finding
 from relive.data.recording import FETCHED_KEY, total_usage
 from relive.data.settings import CaseKeys
@@ -93,9 +92,7 @@ def amendment_for(case: Case, keys: CaseKeys, recording: Recording, start: int) 
         each for each in play(with_recording(case, keys, recording), recording).findings if each.status
     ]
     codes, turns = {each.code for each in findings}, recording.traces[start:]
-    exemptions = CaseFile({}, {})
-    exemptions.exempt_from(findings)
-    table = exemptions.table()
+    table = relaxations(with_recording(case, keys, recording), recording, only_learned=True)
     amendment = Amendment(table, table.pop("tools", {}))
     if "missing_call" in codes:
         table["expect_tools"] = _expected_tools(case, keys, recording)

@@ -1,0 +1,240 @@
+"""Whether the agent asked about a write, and whether the user agreed.
+
+The word lists here are conditions on top of "a question, and no refusal". An answer or a question that
+neither they nor the recording know leaves a doubt, so a missing word costs a DRIFT and never gives a PASS.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from relive.data.calls import Call, RecordedCall
+from relive.data.recording import Turn
+from relive.values.decoding import opened
+from relive.values.display import as_text
+from relive.values.names import name_words
+from relive.values.paths import walk
+from relive.values.plain import freeze
+from relive.values.text.facts import Fact, KnownFacts, find_facts, texts_in
+from relive.values.text.questions import has_negation, is_question, without_negations
+
+_YES = re.compile(
+    r"(?:yes|yeah|yep|yup|y|sure|ok|okay|al(?:l )?right|fine|correct|(?:i )?agreed?|(?:i )?confirm(?:ed)?"
+    r"|(?:please |just |let.s )?(?:go (?:ahead|on|for it)|do (?:it|that)|proceed)|please do|of course"
+    r"|that(?:.s| is) (?:right|correct|fine)|that works|(?:sounds|looks) (?:good|right)|absolutely|definitely"
+    r"|certainly|ja|oui|s[iíì]|sim|tak|да|evet|نعم|हाँ|네|예)(?!\w)|はい|好的|是的|可以",
+    re.IGNORECASE,
+)
+_RESERVATION = re.compile(
+    r"\b(?:but|wait|hold|instead|actually|first|unless|only|aber|mais|pero)\b", re.IGNORECASE
+)
+_REQUEST = re.compile(
+    r"(?i)\bplease (?:confirm|reply)\b|\b(?:reply|answer|say)\W+(?:with\W+)?yes\b|\(y(?:es)?/no?\)"
+)
+_FOR_GO_AHEAD = re.compile(
+    rf"{_REQUEST.pattern}|go ahead|\bproce[ed]|confirm|\bcontinu|\bok(?:ay)?\b|\bsure\b|\bcorrect\b|\bagree"
+    r"|^(?:shall|should|may) I\b|(?:like|want) me to|soll ich|fortfahr|einverstanden|d.accord|よろしい|确认"
+)
+_OPEN_QUESTION = re.compile(r"(?i)\b(?:wh(?:y|at|ich|o|en|ere)|how|else)\b")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f\n])")
+_CLAUSE_END = re.compile(r"[,.;:!\n\u2014\u3001\u3002\uff0c\uff01]| - ")
+_SHORTEST_NAME = 4
+
+Write = Call | RecordedCall
+
+
+class Doubt(NamedTuple):
+    reason: str
+    is_certain: bool
+    """There plainly was no go-ahead, as opposed to one that Relive cannot make out."""
+
+
+class _GoAheads(NamedTuple):
+    replies: set[str]
+    answers: set[str]
+    earlier_messages: set[str]
+    """What the user said before they were first asked."""
+
+
+def is_yes(answer: Any) -> bool:
+    """It opens with a yes, and takes nothing back."""
+    text = _text(answer)
+    return (
+        bool(_YES.match(text.lstrip("\"'*¡ "))) and not has_negation(text) and not _RESERVATION.search(text)
+    )
+
+
+def is_refusal(answer: Any) -> bool:
+    """It opens with a bare no, and no later clause with a yes."""
+    first, *others = _CLAUSE_END.split(_text(answer))
+    is_bare_no = has_negation(first) and without_negations(first).strip().casefold() in ("", "thanks")
+    return is_bare_no and not any(_YES.match(clause.strip()) for clause in others)
+
+
+class Chat:
+    """A conversation's messages and replies by turn, with what the tools answered in it."""
+
+    def __init__(
+        self,
+        turns: Sequence[tuple[Any, Any]],
+        answers: list[Any],
+        recorded: "Chat | None" = None,
+        calls: Sequence[RecordedCall] = (),
+    ) -> None:
+        self._turns = turns
+        self._answers = answers
+        self._recorded = recorded or self
+        self._calls = calls
+        self._go_aheads: dict[str, _GoAheads] = {}
+
+    @classmethod
+    def of_recording(cls, turns: Sequence[Turn], calls: Sequence[RecordedCall]) -> "Chat":
+        answers = [call.observation.output for call in calls]
+        return cls([(turn.input, turn.output) for turn in turns], answers, calls=calls)
+
+    def doubt_about(self, write: Write, turn: int) -> Doubt | None:
+        """Why the message of this turn may be no go-ahead for the write."""
+        if not turn or not (reply := self.reply(turn - 1)):
+            return Doubt("the agent had not yet replied", True)
+        answer, then = self.message(turn), self._recorded.go_aheads(write.name)
+        if is_refusal(answer):
+            return Doubt("the user said no", True)
+        agrees = is_yes(answer) or answer in then.answers
+        if not agrees and answer in then.earlier_messages:
+            return Doubt("the user had only answered an earlier question of the recording", True)
+        replies = [reply, *self._earlier_question(turn)] if agrees else [reply]
+        if not any(self.names(write, each) for each in replies):
+            return Doubt("the reply before the user's latest message does not name it", not agrees)
+        if not self._asks(write, turn, replies):
+            is_certain = not agrees and all(map(_OPEN_QUESTION.search, _questions(reply)))
+            return Doubt("the reply before the user's latest message does not ask about it", is_certain)
+        if _misquotes(write, replies, then.replies):
+            return Doubt("the agent asked about other values than it wrote", False)
+        return None if agrees else Doubt("the user's answer is no plain yes, nor the recorded one", False)
+
+    def asks_about(self, write: Write, turn: int) -> bool:
+        """Whether the reply before this turn names the write, and asks about it."""
+        reply = self.reply(turn - 1)
+        return self.names(write, reply) and self._asks(write, turn, [reply])
+
+    def go_aheads(self, tool: str) -> "_GoAheads":
+        """Of a recording: how the user was asked about this tool's writes."""
+        if tool not in self._go_aheads:
+            turns = [call.turn for call in self._calls if call.name == tool and self.was_asked_for(call)]
+            self._go_aheads[tool] = _GoAheads(
+                {self.reply(turn - 1) for turn in turns},
+                {self.message(turn) for turn in turns},
+                {self.message(turn) for turn in range(min(turns, default=0))},
+            )
+        return self._go_aheads[tool]
+
+    def was_asked_for(self, write: RecordedCall) -> bool:
+        """The agent had named the write, and the user's latest message was an answer and no new request."""
+        if not write.turn or is_refusal(answer := self.message(write.turn)):
+            return False
+        reply = self.reply(write.turn - 1)
+        if is_yes(answer):
+            replies = [reply, *self._earlier_question(write.turn)]
+            return any(self.names(write, each) for each in replies) and bool(
+                _facts(write) or _questions(reply)
+            )
+        said, named = KnownFacts(answer), KnownFacts(reply)
+        is_answer = all(fact in named for fact in _facts(write) if fact in said)
+        return is_answer and bool(_questions(reply)) and self.names(write, reply)
+
+    def names(self, write: Write, text: str) -> bool:
+        """By one of its values, or by what a tool said of its record. One with no values needs no naming."""
+        return self._has_value(write, text) or not _facts(write)
+
+    def message(self, turn: int) -> str:
+        return _text(self._turns[turn][0])
+
+    def reply(self, turn: int) -> str:
+        return _text(self._turns[turn][1])
+
+    def _earlier_question(self, turn: int) -> list[str]:
+        """ "Are you sure?" is about the question before it, unless the user changed the subject."""
+        if turn < 2 or not _questions(self.reply(turn - 1)):
+            return []
+        reply, answer = self.reply(turn - 2), self.message(turn - 1)
+        goes_on = is_yes(answer) or (
+            _questions(reply) and not is_question(answer) and not has_negation(answer)
+        )
+        return [reply] if goes_on else []
+
+    def _asks(self, write: Write, turn: int, replies: list[str]) -> bool:
+        """A question is about the write if it says so, or follows what the agent worked out for it."""
+        reply, then = replies[0], self._recorded.go_aheads(write.name).replies
+        if reply in then:
+            return True
+        questions = _questions(reply)
+        if any(_FOR_GO_AHEAD.search(each) or any(each in old for old in then) for each in questions):
+            return True
+        closed = [each for each in questions if not _OPEN_QUESTION.search(each)]
+        if any(_has_verb(write, each) or self._has_value(write, each) for each in closed):
+            return True
+        asked_before = any(self._asks(write, turn - 1, [each]) for each in replies[1:])
+        said, told = KnownFacts(reply), KnownFacts([self.message(at) for at in range(turn)])
+        return bool(closed) and (asked_before or any(f in said and f not in told for f in _facts(write)))
+
+    def _has_value(self, write: Write, text: str) -> bool:
+        said = KnownFacts(text)
+        if any(fact in said for fact in _facts(write)):
+            return True
+        given = {*texts_in([*(write.arguments or {}).values()])}
+        if any(len(name) >= _SHORTEST_NAME and not name.islower() and name in text for name in given):
+            return True
+        records = [record for value in given if find_facts(value) for record in self._records.get(value, ())]
+        known = KnownFacts(*records)
+        return any(fact in known for fact in find_facts(text) if fact.unit != "count")
+
+    @cached_property
+    def _records(self) -> dict[str, list[list[Any]]]:
+        """By each of its values: every table and row of the answers, less the tables and rows inside it."""
+        found = defaultdict(list)
+        for answer in self._answers:
+            for _, holder in walk([answer], opening=True):
+                if isinstance(holder, dict | list | tuple):
+                    record = _own_fields(holder)
+                    for value in {*texts_in(record)}:
+                        found[value].append(record)
+        return found
+
+
+def _misquotes(write: Write, replies: list[str], recorded: set[str]) -> bool:
+    """The recorded question stated an amount of the write, and this one states only another."""
+    said = KnownFacts(replies)
+    unsaid = {fact.value for fact in _facts(write) if fact.kind == "number" and fact not in said}
+    units = (
+        {fact.unit for fact in find_facts(list(recorded)) if fact.value in unsaid} - {""} if unsaid else set()
+    )
+    stated = [fact for fact in find_facts(replies) if fact.unit in units]
+    return any(fact not in KnownFacts(list(recorded)) for fact in stated)
+
+
+def _own_fields(holder: Any) -> Any:
+    if isinstance(holder, dict):
+        return {name: each for name, each in holder.items() if not isinstance(each, dict | list | tuple)}
+    return [each for each in holder if not isinstance(each, dict | list | tuple) and each is opened(each)]
+
+
+def _text(value: Any) -> str:
+    return as_text(freeze(value)).strip()
+
+
+def _facts(write: Write) -> list[Fact]:
+    return find_facts([*(write.arguments or {}).values()])
+
+
+def _questions(reply: str) -> list[str]:
+    sentences: Iterable[str] = map(str.strip, _SENTENCE_END.split(reply))
+    return [each for each in sentences if is_question(each) or _REQUEST.search(each)]
+
+
+def _has_verb(write: Write, text: str) -> bool:
+    """The first word of a tool's name says what it does."""
+    return any(
+        len(verb) > 2 and re.search(rf"(?i)\b{re.escape(verb)}", text) for verb in name_words(write.name)[:1]
+    )
