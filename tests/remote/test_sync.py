@@ -212,7 +212,7 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         exact = true
         start_at = 0
         pass_threshold = 0.5
-        state = "strict"
+        state = "related"
         redact = ["email"]
         bad = true
         [tools.refund]
@@ -223,7 +223,8 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         renamed_from = "pay"
         renamed_args = { sum = "amount" }
         raises = "closed"
-        text = ["note"]
+        text = ["note", "password", "mail.bodyText"]
+        may_omit = { password = ["amount", "date"], "mail.bodyText" = ["date"] }
         unordered = ["items"]
         ids = ["secret_id"]
         confirm = true
@@ -231,6 +232,7 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         after = [["get_order", "find"]]
         [tools.get_order]
         shared = true
+        unchanged_by = ["reset_password", "rotateKey"]
         live = true
         returns = { total = 40 }
     """
@@ -263,22 +265,6 @@ def test_a_save_during_a_push_is_kept_and_a_lost_reply_is_harmless(folder, relay
     edit(folder / "a.case.toml", max_calls=6)
     cli("push", folder)
     assert (keys("a").says, keys("a").max_calls) == (["A1"], 6)
-
-
-@ON_SQLITE
-def test_a_set_that_the_first_version_pushed_takes_pushes_and_keeps_later_edits(folder, project, web, cli):
-    (folder / RECORD_FILE).unlink()
-    items = listed(project, "/dataset-items")
-    project.api.delete("/v2/datasets/shop")
-    for item in items:
-        del item["metadata"]["lastPushed"]
-    make_set(
-        project, "shop", {item["id"]: {"metadata": item["metadata"]} for item in items}, {"effects": "any"}
-    )
-    web.edit(page("a"), 'says = ["A1"]')
-    edit(folder / "b.case.toml", says=["refund"])
-    assert "1 changed, 1 unchanged; suite.toml sent" in cli("push", folder).output
-    assert (keys("a").says, keys("b").says, keys("b").effects) == (["A1"], ["refund"], "same")
 
 
 @ON_SQLITE

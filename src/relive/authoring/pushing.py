@@ -33,7 +33,7 @@ from relive.suites.sync.record import (
     read_record,
     write_record,
 )
-from relive.suites.sync.tasks import RECORDING, pushed_base, pushed_settings, settings_parts, task_parts
+from relive.suites.sync.tasks import RECORDING, pushed_base, settings_parts, task_parts
 from relive.suites.task_keys import FILE_NAME, PUSHED, SESSION, TRACE, link
 from relive.values.tagged import to_json
 
@@ -121,7 +121,7 @@ class _Push:
             self._pushed.warnings.append(str(error))
 
     def _spelled_out_defaults(self) -> list[str]:
-        """An older snapshot wrote the set's defaults into each case file. That is no change of either."""
+        """A snapshot of some cases writes the set's defaults into each file. That is no change of either."""
         own = [parts_of(case.table) for case in self._side.cases.values()]
         lacking = (
             [] if self._own_record else settings_parts(self._defaults).keys() - self._side.settings.keys()
@@ -164,7 +164,7 @@ class _Push:
     def _plan_settings(self) -> tuple[dict[str, Any], dict[str, Any] | None, bool]:
         """The set's settings after the push, its metadata if that is to be sent, and whether they changed."""
         held, mine, theirs = self._held, self._side.settings, settings_parts(self._defaults)
-        last = pushed_settings(held.metadata, self._defaults, held.tasks)
+        last = pushed_base(held.metadata)
         base = last if self._old.settings is None else Base.read(self._old.settings)
         base = (base or Base()).agreeing(mine, self._spelled_out)
         parts = self._merge(self._side.path / SUITE_FILE, base, mine, theirs)
@@ -181,7 +181,7 @@ class _Push:
         is_new = task is None
         task = task or Task(pushed_id(self._held.name, case.stem), case.name)
         theirs = {} if is_new else self._parts(task)
-        base = None if is_new else base_of(self._old, case.stem, task, theirs)
+        base = None if is_new else base_of(self._old, case.stem, task)
         self._new.cases[case.stem] = AgreedCase(task.id, str(Base.of(mine)))
         if task.id in self._archived and not (base and base.is_gone):
             if (base and base.equals(mine)) or not differences(mine, theirs):
@@ -195,7 +195,7 @@ class _Push:
         base = (base or Base()).agreeing(mine, list(inherited))
         parts = self._merge(case.file, base, mine, theirs)
         self._check_together(case, parts, settings)
-        record = _last_push(None if is_new else pushed_base(task, theirs), mine, parts)
+        record = _last_push(pushed_base(task.metadata), mine, parts)
         item = self._item(task, parts, {FILE_NAME: case.stem, PUSHED: record}) | {"status": "ACTIVE"}
         if is_new or task.id in self._archived:
             self._writes.append(_Write(case.name, task.id, item, self._pushed.added))
@@ -217,7 +217,7 @@ class _Push:
         """A task with no case in the folder is archived only if the folder once had it."""
         stem = stem or (link(task.metadata, FILE_NAME) if self._own_record is None else None)
         theirs = self._parts(task) if stem else {}
-        base = base_of(self._old, stem, task, theirs) if stem else None
+        base = base_of(self._old, stem, task) if stem else None
         if stem and base and stem not in self._side.cases:
             self._new.cases[stem] = AgreedCase(task.id, str(Base(base.marks, is_gone=True)))
         if task.id in self._archived:

@@ -32,7 +32,7 @@ _OWN_FIELDS = ("prompt", "expected")
 _TASK_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _OWN_FIELDS]
 _SET_KEYS = [key for key in _TASK_KEYS if key not in ("name", "bad")]
 _LINKS = ("source_session_id", "source_trace_id", "case_file", "last_pushed")
-_RENAMED_ARGS = ("renamedArgs", "renamed_args")
+_KEYED_BY_ARGUMENT = ("renamedArgs", "renamed_args", "mayOmit", "may_omit")
 _MODES = {"contract": False, "exact": True}
 # Slips come about this close; other tools' keys (`status`, `source`, `expectedTopic`) do not.
 _NEAR = 0.85
@@ -76,14 +76,14 @@ def masked(table: Mapping[str, Any], redact: Iterable[str]) -> dict[str, Any]:
 
 
 def masked_metadata(metadata: Any, mask: Callable[[Any], Any]) -> Any:
-    """As the server keeps it. A tool `reset_password` or a renamed `api_key` has no secret under it."""
+    """As the server keeps it. A tool `reset_password` or an argument `api_key` has no secret under it."""
     tools = metadata.get("tools") if isinstance(metadata, dict) else None
     if not isinstance(tools, dict) or not all(isinstance(each, dict) for each in tools.values()):
         return mask(metadata)
     settings = [dict(each) for each in tools.values()]
-    renames = [{key: each.pop(key) for key in _RENAMED_ARGS if key in each} for each in settings]
+    names = [{key: each.pop(key) for key in _KEYED_BY_ARGUMENT if key in each} for each in settings]
     copy = mask({**metadata, "tools": settings})
-    return {**copy, "tools": dict(zip(tools, map(operator.or_, copy["tools"], renames), strict=True))}
+    return {**copy, "tools": dict(zip(tools, map(operator.or_, copy["tools"], names), strict=True))}
 
 
 def refuse_secrets(table: Mapping[str, Any], place: str) -> None:

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from relive.authoring.learn.tools import guess_writes
 from relive.data.recording import FETCHED_KEY, Observation, Turn
+from relive.data.resolving import current_names
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
-from relive.stubs.tools.recorded import current_names
 from relive.suites.start import turns_to_send
 from relive.values.decoding import from_payload
 from relive.values.display import as_text

@@ -2,7 +2,6 @@
 
 import time
 import uuid
-from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Final, Literal
 
@@ -10,7 +9,6 @@ from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 
 from relive.server.errors import Conflict, NotFound, Refusal, Taken
-from relive.server.store import last_push
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import lock, upsert
 from relive.server.store.inheriting import inherit
@@ -77,7 +75,7 @@ def save_dataset(
 ) -> Row[Any]:
     stored = hold_set(connection, project, new.name)
     _hold(connection, project, task_keys.sources(new.metadata))
-    metadata = last_push.set_metadata(new.metadata, stored, _active_items(connection, project, stored))
+    metadata = _with_last_push(new.metadata, stored)
     names, now = ("description", "input_schema", "expected_output_schema"), time.time_ns()
     given = masked(project, {name: getattr(new, name) for name in names})
     given |= {"metadata": _masked_metadata(project, metadata), "updated_at": now}
@@ -95,9 +93,10 @@ def save_dataset(
     return saved
 
 
-def _active_items(connection: Connection, project: Project, dataset: Row[Any] | None) -> Iterator[Row[Any]]:
-    """They are read only if they are asked for."""
-    yield from connection.execute(items_query(project, dataset)).all()
+def _with_last_push(metadata: Any, stored: Row[Any] | None) -> Any:
+    """The record of the last push outlasts other writes, so that the next push can tell who changed what."""
+    record = task_keys.kept_keys(stored.metadata).get(task_keys.PUSHED) if stored else None
+    return {task_keys.PUSHED: record} | metadata if record and isinstance(metadata, dict) else metadata
 
 
 def datasets_query(project: Project) -> Select[Any]:
@@ -145,7 +144,7 @@ def save_item(
         raise Conflict(f"item {item_id!r} is in the set {stored.dataset_name!r}; give this one another id")
     content = {
         **masked(project, {"input": new.input, "expected_output": new.expected_output}),
-        "metadata": _masked_metadata(project, last_push.item_metadata(new.metadata, stored, dataset)),
+        "metadata": _masked_metadata(project, _with_last_push(new.metadata, stored)),
         "source_trace_id": new.source_trace_id,
         "source_observation_id": new.source_observation_id,
     }

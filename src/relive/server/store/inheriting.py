@@ -1,13 +1,12 @@
 """What a case that the form made takes from its set, also after the set has changed.
 
-A case's list replaces the set's, so a case that adds a rule has to repeat the set's rules. An older form also
-copied tool settings into each case. Neither copy may hide a later change of the set.
+A case's list replaces the set's, so a case that adds a rule has to repeat the set's rules. That copy must
+not hide a later change of the set.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from msgspec import UNSET
 from sqlalchemy import Row
 
 from relive.data.errors import SuiteError
@@ -51,13 +50,9 @@ def following(own: Parts, item: Row[Any], old: Mapping[str, Any], new: Mapping[s
     """The item's own parts, once the settings of its set have gone from `old` to `new`."""
     if not item.from_form:
         return own
-    parts, copies = dict(own), _own_parts({"tools": item.copied_tools})
+    parts = dict(own)
     for path in differences(parts_of(old), parts_of(new)):
-        if path in copies and mark(copies[path]) == mark(own.get(path, UNSET)):
-            parts.pop(path, None)
-            if path.endswith(".writes"):
-                parts.pop(path.removesuffix("writes") + "guessed", None)
-        elif path in LISTS and own.get(path) and not without(entries(old, path), entries(own, path)):
+        if path in LISTS and own.get(path) and not without(entries(old, path), entries(own, path)):
             added = without(entries(own, path), entries(old, path))
             parts[path] = entries(new, path) + without(added, entries(new, path))
     return parts

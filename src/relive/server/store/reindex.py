@@ -1,4 +1,4 @@
-"""Working out again what lists, filters and search read, for sessions that an older version stored."""
+"""Working out again what lists, filters and search read, after a migration that changes it."""
 
 from typing import Any
 

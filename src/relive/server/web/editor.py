@@ -7,8 +7,8 @@ from relive.data.errors import ReliveError, SuiteError
 from relive.server.errors import Conflict
 from relive.server.web.addresses import Fields
 from relive.suites.folder import parse_toml
+from relive.suites.suite_file import comments_in, rewritten, table_in, with_comments
 from relive.suites.sync.merging import Base, Clash, merge_changes, parts_of, table_of
-from relive.suites.sync.toml_edits import comments_in, rewritten, table_in, with_comments
 
 Table = dict[str, Any]
 

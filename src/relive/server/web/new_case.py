@@ -27,7 +27,7 @@ from relive.server.web.visit import Pages, Visit, redirect
 from relive.suites.folder import parse_toml
 from relive.suites.keys import merge, read_case_keys
 from relive.suites.start import resolve_start
-from relive.suites.sync.toml_edits import comments_in, with_comments
+from relive.suites.suite_file import comments_in, with_comments
 
 _FIRST_SET = "regressions"
 _MORE = "More keys"

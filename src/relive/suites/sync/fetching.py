@@ -18,6 +18,7 @@ from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_text
 from relive.suites.keys import merge
 from relive.suites.scenario_sets import ScenarioSet
 from relive.suites.snapshot import Snapshot, Stems, left_alone
+from relive.suites.suite_file import rewritten
 from relive.suites.sync.folder_side import FolderCase, FolderSide, base_of, both_sides, case_conflict
 from relive.suites.sync.merging import (
     Base,
@@ -30,8 +31,7 @@ from relive.suites.sync.merging import (
 )
 from relive.suites.sync.record import AgreedCase, Record, read_record, write_record
 from relive.suites.sync.recordings import Recordings
-from relive.suites.sync.tasks import RECORDING, pushed_settings, settings_parts, task_parts
-from relive.suites.sync.toml_edits import rewritten
+from relive.suites.sync.tasks import RECORDING, pushed_base, settings_parts, task_parts
 from relive.suites.task_keys import FILE_NAME, TRACE, link, masked, set_defaults
 
 ARCHIVE = "archived"
@@ -89,7 +89,7 @@ class _Fetch:
     def _fetch_settings(self, is_related: bool) -> dict[str, Any]:
         """The folder's defaults after the snapshot."""
         side, path, theirs = self._side, self._folder / SUITE_FILE, settings_parts(self._defaults)
-        base = pushed_settings(self._held.metadata, self._defaults, self._held.tasks) if is_related else None
+        base = pushed_base(self._held.metadata) if is_related else None
         base = base if self._record.settings is None else Base.read(self._record.settings)
         if not (path.exists() or (side.cases and base is None)) or not differences(side.settings, theirs):
             base = Base.of(side.settings)
@@ -120,7 +120,7 @@ class _Fetch:
     def _archive(self, case: FolderCase, task: Task) -> None:
         """Its files are moved, since their comments are nowhere else."""
         mine, theirs = self._files[case.stem].parts, task_parts(task, self._defaults, self._place)
-        base = base_of(self._record, case.stem, task, theirs)
+        base = base_of(self._record, case.stem, task)
         if base and base.is_gone:
             return
         if differences(mine, theirs) and not (base and base.equals(mine)):
@@ -140,7 +140,7 @@ class _Fetch:
             self._result.skipped.append(task.name)
             return
         session = (theirs | implied)[RECORDING]
-        base = base_of(self._record, stem, task, theirs) if stem else None
+        base = base_of(self._record, stem, task) if stem else None
         case = self._side.cases.get(stem or "")
         if case:
             self._recordings.recognise(case.recording, session, recording, base)
@@ -219,7 +219,7 @@ class _Fetch:
             for path, text in self._texts.items()
             if not (path.exists() and read_text(path) == text)
         }
-        write_together(self._recordings.files | files)
+        write_together(self._recordings.files | files, self._folder)
         for path in (*self._leaving, *self._recordings.leaving):
             path.unlink(missing_ok=True)
         self._record.recordings = self._recordings.agreed()

@@ -92,10 +92,10 @@ def pushed_id(set_name: str, stem: str) -> str:
     return f"{stem[:60]}-{digest(set_name, stem)}"
 
 
-def base_of(record: Record, stem: str, task: Task, theirs: Parts) -> Base | None:
+def base_of(record: Record, stem: str, task: Task) -> Base | None:
     """The folder's own record comes first: the last push may have been from a newer copy of it."""
     agreed = record.cases.get(stem)
-    return Base.read(agreed.base) if agreed and agreed.task == task.id else pushed_base(task, theirs)
+    return Base.read(agreed.base) if agreed and agreed.task == task.id else pushed_base(task.metadata)
 
 
 def both_sides(file: Path, clashes: list[Clash]) -> list[str]:

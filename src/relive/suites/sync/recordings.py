@@ -49,11 +49,11 @@ class Recordings:
         return f"{own_id}@{content}"
 
     def recognise(self, path: Path, session: str, recording: Recording, base: Base | None) -> None:
-        """A missing file asks for the server's session. So does an older copy of it that has no record."""
+        """A missing file asks for the server's session. So does another copy of it that has no record."""
         is_unrecorded = self._side.spell(path) not in self._record.recordings
-        is_older_copy = is_unrecorded and self._other_ids.get(path) == as_recorded(recording).session_id
+        is_copy = is_unrecorded and self._other_ids.get(path) == as_recorded(recording).session_id
         was_pushed = base and base.holds(RECORDING, {RECORDING: self.before[path]})
-        if not path.exists() or (is_older_copy and not was_pushed):
+        if not path.exists() or (is_copy and not was_pushed):
             self.before[path] = session
 
     def write(self, path: Path, session: str, recording: Recording, redact: list[str]) -> None:

@@ -44,9 +44,8 @@ items = Table(
     *optional(AnyText, "source_trace_id", "source_observation_id"),
     *required(BigInteger, "created_at", "updated_at"),
     *_edited(),
-    # For `store.inheriting`: whether the form made it, and the tool settings that an older form put in it.
+    # For `store.inheriting`: whether the form made it.
     *optional(Boolean, "from_form"),
-    *optional(AnyValue, "copied_tools"),
     UniqueConstraint("project", "id"),
     Index(None, "dataset", "pk"),
 )

@@ -1,7 +1,4 @@
-"""Versions and comments of sets and cases, and a note of the tool settings that the form copied into cases.
-
-The copies stay, so no verdict changes. Each gives way when its setting is next changed in the set.
-"""
+"""Versions and comments of sets and cases, and a note of the tool settings that the form copied."""
 
 import re
 
