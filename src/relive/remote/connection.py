@@ -5,19 +5,15 @@ import gzip
 import json
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
-
-from msgspec import Struct
 
 from relive.data.errors import SessionLoadError
 from relive.data.findings import printable
 from relive.remote.settings import API, Settings, read_settings
 
 if TYPE_CHECKING:
-    from relive.remote.http_client import Reply
+    from relive.remote.retries import Outcome, Retries
 
 _PAUSES = (0.2, 0.6, 1.2)
 _LONGEST_PAUSE = 5.0
@@ -44,19 +40,6 @@ class ServerError(SessionLoadError):
         return self.status in (404, 405, 501)
 
 
-class Retries(Struct, frozen=True):
-    """`pauses` are the seconds between tries, unless the server's `Retry-After` asks for others.
-
-    A patient client waits for as long as it is asked to, up to `longest_pause`, and gives each try the whole
-    timeout. Any other keeps one deadline for all its tries.
-    """
-
-    pauses: tuple[float, ...]
-    longest_pause: float
-    is_patient: bool = False
-    on_pause: Callable[[ServerError, float], None] | None = None
-
-
 def segment(name: str) -> str:
     """Any text as one part of a path. Dots are encoded too, or `..` would climb."""
     return quote(name, safe="", errors="surrogatepass").replace(".", "." if name.strip(".") else "%2E")
@@ -73,15 +56,18 @@ class Connection:
         secret_key: str | None = None,
         timeout_seconds: float = 30,
         settings: Settings | None = None,
-        retries: Retries | None = None,
+        retries: "Retries | None" = None,
+        on_pause: Callable[[ServerError, float], None] = lambda *_: None,
     ) -> None:
         # Slow to import, and a suite in a folder never needs it.
         from relive.remote.http_client import HttpClient
+        from relive.remote.retries import Retries
 
         self._settings = settings = settings or read_settings(host, public_key, secret_key)
         self.host = settings.host
         self._timeout = timeout_seconds
         self._retries = retries or Retries(_PAUSES, _LONGEST_PAUSE)
+        self._on_pause = on_pause
         pair = f"{settings.public_key}:{settings.secret_key}"
         self._token = base64.b64encode(pair.encode(errors="replace")).decode()
         self._client = HttpClient()
@@ -121,7 +107,7 @@ class Connection:
 
         The request must be safe to repeat, or `arrived` must tell whether a try that failed took effect.
         """
-        from relive.remote.http_client import NoReplyError, TimedOutError
+        from relive.remote.http_client import Response
 
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {**(headers or {}), **({} if content is None else {"Content-Type": "application/json"})}
@@ -129,30 +115,22 @@ class Connection:
         if content and compress:
             content, headers["Content-Encoding"] = gzip.compress(content, 3), "gzip"
         url = self._url(path, query)
-        deadline, pauses = time.monotonic() + self._timeout, iter(self._retries.pauses)
-        while True:
-            try:
-                seconds = max(deadline - time.monotonic(), 0.001)
-                reply = self._client.send(method, url, content, headers, seconds=seconds)
-                if reply.is_success:
-                    return reply.content
-                failure, wanted = self._refusal(reply), reply.headers.get("Retry-After", "")
-            except TimedOutError:
-                cure = "try again" if self._retries.is_patient else "try again, or raise timeout_seconds"
-                raise ServerError(f"{self.host} timed out after {self._timeout:g} s; {cure}") from None
-            except NoReplyError as error:
-                cure = f"start the server, or check {self._settings.host_variable}"
-                failure, wanted = ServerError(f"cannot reach {self.host} ({self._safe(error)}); {cure}"), ""
-            pause = self._pause(failure, next(pauses, None), _seconds(wanted))
-            if self._retries.is_patient:
-                deadline = time.monotonic() + pause + self._timeout
-            if time.monotonic() + pause >= deadline:
-                raise failure
-            if self._retries.on_pause:
-                self._retries.on_pause(failure, pause)
-            time.sleep(pause)
-            if arrived():
-                return b""
+
+        def attempt(seconds: float) -> Response:
+            if failed and arrived():
+                return Response(200, "", {}, b"")
+            return self._client.send(method, url, content, headers, seconds=seconds)
+
+        def pause(outcome: "Outcome", seconds: float) -> None:
+            failed.append(outcome)
+            self._on_pause(self._failure(outcome), seconds)
+            time.sleep(seconds)
+
+        failed: list[Outcome] = []
+        outcome = self._retries.run(attempt, self._timeout, _may_pass, pause)
+        if isinstance(outcome, Response) and outcome.is_success:
+            return outcome.content
+        raise self._failure(outcome)
 
     def _url(self, path: str, query: Mapping[str, Any] | None) -> str:
         try:
@@ -164,18 +142,16 @@ class Connection:
             problem = str(error)
         raise ServerError(f"{self.host}: cannot ask for that name ({problem}); change it", 400)
 
-    def _pause(self, failure: ServerError, planned: float | None, wanted: float | None) -> float:
-        """The seconds until the next try. If there is none, the failure is raised."""
-        retries = self._retries
-        if planned is None or not failure.outage:
-            raise failure
-        if wanted is None:
-            return planned
-        if retries.is_patient and wanted > retries.longest_pause:
-            raise ServerError(f"{failure}; it asks to be left alone for {wanted:.0f} s", failure.status)
-        return min(wanted, retries.longest_pause)
+    def _failure(self, reply: "Outcome") -> ServerError:
+        from relive.remote.http_client import TimedOutError
+        from relive.remote.retries import asked_pause
 
-    def _refusal(self, reply: "Reply") -> ServerError:
+        if isinstance(reply, TimedOutError):
+            advice = "try again" if self._retries.is_patient else "try again, or raise timeout_seconds"
+            return ServerError(f"{self.host} timed out after {self._timeout:g} s; {advice}")
+        if isinstance(reply, Exception):
+            advice = f"start the server, or check {self._settings.host_variable}"
+            return ServerError(f"cannot reach {self.host} ({self._safe(reply)}); {advice}")
         status, prefix, variable = reply.status, self._settings.prefix, self._settings.host_variable
         if status in (401, 403):
             problem = f"refused the keys (HTTP {status}); check {prefix}_PUBLIC_KEY and {prefix}_SECRET_KEY"
@@ -184,6 +160,8 @@ class Connection:
             problem = f"redirects to {target} (HTTP {status}), and keys follow no redirect; set {variable}"
         else:
             problem = f"answered HTTP {status}: {self._safe(_reason(reply.content) or reply.reason)}"
+        if self._retries.is_too_long(asked := asked_pause(reply)):
+            problem += f"; it asks to be left alone for {asked:.0f} s"
         return ServerError(f"{self.host} {problem}", status)
 
     def _safe(self, said: object) -> str:
@@ -194,13 +172,8 @@ class Connection:
         return printable(" ".join(text.split())[:_SHOWN_CHARACTERS])
 
 
-def _seconds(retry_after: str) -> float | None:
-    """The header holds seconds or a date."""
-    if retry_after.replace(".", "", 1).isdecimal():
-        return float(retry_after)
-    with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
-    return None
+def _may_pass(outcome: "Outcome") -> bool:
+    return isinstance(outcome, Exception) or outcome.status in _PASSING
 
 
 def _reason(answer: bytes) -> str:

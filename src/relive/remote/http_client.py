@@ -33,7 +33,7 @@ class TimedOutError(NoReplyError):
     """The time ran out."""
 
 
-class Reply(Struct, frozen=True):
+class Response(Struct, frozen=True):
     status: int
     reason: str
     headers: Mapping[str, str]
@@ -64,7 +64,7 @@ class HttpClient:
         *,
         seconds: float,
         connect_seconds: float | None = None,
-    ) -> Reply:
+    ) -> Response:
         """`seconds` is for the whole exchange. Any status is a reply; anything less is a NoReplyError."""
         deadline = time.monotonic() + seconds
         try:
@@ -83,7 +83,7 @@ class HttpClient:
             body = _read(response, deadline)
         except (exceptions.HTTPError, OSError) as error:
             raise _failure(error) from None
-        return Reply(response.status, response.reason or "", response.headers, body)
+        return Response(response.status, response.reason or "", response.headers, body)
 
     def _pool(self, url: str) -> urllib3.PoolManager:
         now = time.monotonic()

@@ -10,7 +10,8 @@ from relive.data.errors import FormatError
 from relive.formats import langfuse
 from relive.formats.recording import Recording
 from relive.formats.spans import assemble
-from relive.remote.connection import Connection, Retries, ServerError
+from relive.remote.connection import Connection, ServerError
+from relive.remote.retries import Retries
 from relive.remote.settings import API, langfuse_settings
 from relive.values.decoding import label, table
 
@@ -39,9 +40,12 @@ class Langfuse:
     """`on_pause` is told why a request is tried again, and after how many seconds."""
 
     def __init__(self, host: str | None, on_pause: Callable[[ServerError, float], None]) -> None:
-        retries = Retries(_PAUSES, _LONGEST_PAUSE, is_patient=True, on_pause=on_pause)
+        retries = Retries(_PAUSES, _LONGEST_PAUSE, is_patient=True)
         self._connection = Connection(
-            settings=langfuse_settings(host), timeout_seconds=_TIMEOUT_SECONDS, retries=retries
+            settings=langfuse_settings(host),
+            timeout_seconds=_TIMEOUT_SECONDS,
+            retries=retries,
+            on_pause=on_pause,
         )
 
     def search(self, since: str | None, until: str | None, tags: Sequence[str]) -> Iterator[Found]:

@@ -2,26 +2,18 @@
 
 import json
 import os
-import time
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from relive.data.history import Message
 from relive.data.text import text_of
-from relive.remote.http_client import (
-    ConnectError,
-    HttpClient,
-    NoReplyError,
-    Reply,
-    TimedOutError,
-    basic_authorization,
-)
+from relive.remote.http_client import ConnectError, HttpClient, Response, basic_authorization
+from relive.remote.retries import Outcome, Retries
 
 KEY_VARIABLE = "RELIVE_LLM_KEY"
 _PATH = "/chat/completions"
-_LONGEST_PAUSE = 30
-_PAUSES = (0.5, 2)
+_RETRIES = Retries((0.5, 2), longest_pause=60, is_patient=True)
 # A small model on a CPU takes minutes over a long conversation.
 _ANSWER_SECONDS = 300
 _CONNECT_SECONDS = 10
@@ -61,26 +53,21 @@ def complete(url: str, model: str, messages: list[Message], schema: dict[str, An
         raise EndpointError("the endpoint's answer is no chat completion; check its URL") from None
 
 
-def _post(url: str, key: str, body: dict[str, Any]) -> Reply:
+def _post(url: str, key: str, body: dict[str, Any]) -> Response:
     base = urlsplit(url)
     login, _, host = base.netloc.rpartition("@")
     target = base._replace(netloc=host, path=base.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
     content, headers = json.dumps(body).encode(), {"Content-Type": "application/json"}
     if login or key:
         headers["Authorization"] = basic_authorization(login) if login else f"Bearer {key}"
-    pauses = list(_PAUSES)
-    while True:
-        try:
-            response = _client(url).send(
-                "POST", target, content, headers, seconds=_ANSWER_SECONDS, connect_seconds=_CONNECT_SECONDS
-            )
-        except NoReplyError as error:
-            if not pauses or isinstance(error, ConnectError | TimedOutError):
-                raise EndpointError(f"no answer from {base.hostname}: {error}") from None
-            asked = ""
-        else:
-            if not pauses or not (response.status == 429 or response.status >= 500):
-                return response
-            asked = response.headers.get("retry-after", "")
-        pause = pauses.pop(0)
-        time.sleep(min(float(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
+    send = partial(_client(url).send, "POST", target, content, headers, connect_seconds=_CONNECT_SECONDS)
+    outcome = _RETRIES.run(lambda seconds: send(seconds=seconds), _ANSWER_SECONDS, _may_pass)
+    if isinstance(outcome, Exception):
+        raise EndpointError(f"no answer from {base.hostname}: {outcome}")
+    return outcome
+
+
+def _may_pass(outcome: Outcome) -> bool:
+    if isinstance(outcome, Response):
+        return outcome.status == 429 or outcome.status >= 500
+    return not isinstance(outcome, ConnectError)
