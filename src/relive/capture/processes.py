@@ -32,7 +32,7 @@ _read_up_to: dict[str, int] = {}
 _flags: set[str] = set()
 
 
-class Refusal(Struct):
+class RefusedCall(Struct):
     """`lease` is the number of the replay that started the child or sent its task, or 0 if unknown."""
 
     lease: int
@@ -82,13 +82,13 @@ def report_refusal(given: str, tool: str, arguments: dict[str, Any] | None) -> N
     with suppress(OSError, ValueError), os.fdopen(os.open(path, _APPEND, 0o600), "ab", buffering=0) as file:
         if not hasattr(os, "geteuid") or os.fstat(file.fileno()).st_uid == os.geteuid():
             try:
-                line = json.encode(Refusal(int(lease), tool, to_json(freeze(arguments))))
+                line = json.encode(RefusedCall(int(lease), tool, to_json(freeze(arguments))))
             except (ValueError, RecursionError):
-                line = json.encode(Refusal(int(lease), tool))
+                line = json.encode(RefusedCall(int(lease), tool))
             file.write(line + b"\n")
 
 
-def new_refusals() -> list[Refusal]:
+def new_refusals() -> list[RefusedCall]:
     path = _mailbox(os.getpid())
     if not os.access(path, os.F_OK):
         return []
@@ -96,7 +96,7 @@ def new_refusals() -> list[Refusal]:
         file.seek(_read_up_to.get(path, 0))
         lines = [line for line in file if line.endswith(b"\n")]
         _read_up_to[path] = _read_up_to.get(path, 0) + sum(map(len, lines))
-    return [json.decode(line, type=Refusal) for line in lines]
+    return [json.decode(line, type=RefusedCall) for line in lines]
 
 
 @cache

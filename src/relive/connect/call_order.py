@@ -15,7 +15,7 @@ from msgspec import Struct, field
 
 from relive.capture.scope import Replay
 from relive.connect.attached_run import kept_for_replay, running_replay
-from relive.data.recording import APPROVAL_KEY
+from relive.data.recording import APPROVAL_KEY, REJECTED
 from relive.messages.message import ToolCall, reply_calls
 
 # An earlier call may never come: the framework may refuse it, or run the calls one by one.
@@ -36,7 +36,7 @@ class _Order:
         self._positions: dict[object, deque[int]] = defaultdict(deque)
         turns = replay.recording.traces[replay.start_turn :]
         for position, call in enumerate(call for turn in turns for call in turn.tool_calls):
-            if type(call.stored_input) is dict and call.metadata.get(APPROVAL_KEY) != "rejected":
+            if type(call.stored_input) is dict and call.metadata.get(APPROVAL_KEY) != REJECTED:
                 self._positions[replay.recorded_key(call.name, call.stored_input)].append(position)
 
     def place_of(self, call_id: str) -> _Place:

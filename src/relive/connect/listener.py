@@ -1,8 +1,8 @@
-"""What the HTTP servers of the model, of MCP and of an attempt share."""
+"""The HTTP server through which other processes reach the model, MCP and an attempt."""
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -15,13 +15,15 @@ LOOPBACK_HOST = "127.0.0.1"
 _LOOPBACK = re.compile(r"(?i)(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
-class LoopbackServer(ThreadingTCPServer):
+class Listener(ThreadingTCPServer):
+    """Hands each request to `serve`, on a thread of its own."""
+
     # On Windows it would let a second server take a port that is in use.
     allow_reuse_address = sys.platform != "win32"
     daemon_threads = True
@@ -29,17 +31,18 @@ class LoopbackServer(ThreadingTCPServer):
 
     def __init__(
         self,
-        port: int,
-        handler: "type[LoopbackHandler]",
+        serve: "Callable[[Request], None]",
+        port: int = 0,
         *,
         host: str = LOOPBACK_HOST,
-        cure: str = "choose another with --port",
+        advice: str = "choose another with --port",
     ) -> None:
         try:
-            super().__init__((host, port), handler)
+            super().__init__((host, port), Request)
         except OSError as error:
             place = f"port {port}" if host == LOOPBACK_HOST else f"{host}:{port}"
-            raise ReliveError(f"cannot listen on {place}: {error.strerror}; {cure}") from None
+            raise ReliveError(f"cannot listen on {place}: {error.strerror}; {advice}") from None
+        self.serve = serve
         self.url = f"http://{host}:{self.server_address[1]}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -48,9 +51,15 @@ class LoopbackServer(ThreadingTCPServer):
             super().handle_error(request, client_address)
 
 
-class LoopbackHandler(BaseHTTPRequestHandler):
+class Request(BaseHTTPRequestHandler):
+    server: Listener
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        self.server.serve(self)
+
+    do_GET = do_DELETE = do_POST
 
     def log_message(self, format: str, *args: Any) -> None:
         """Stderr is for misses and verdicts."""
@@ -58,7 +67,7 @@ class LoopbackHandler(BaseHTTPRequestHandler):
     def refuse_other_hosts(self) -> None:
         """A web page can reach loopback too, also under a name of its own that resolves to it."""
         if not all(_LOOPBACK.fullmatch(self.headers.get(name, "localhost")) for name in ("Host", "Origin")):
-            raise Refusal(HTTPStatus.FORBIDDEN, "Host and Origin must be localhost or 127.0.0.1")
+            raise HttpError(HTTPStatus.FORBIDDEN, "Host and Origin must be localhost or 127.0.0.1")
 
     def read_body(self) -> bytes:
         if self.headers.get("Transfer-Encoding", "").lower() != "chunked":
@@ -89,7 +98,7 @@ def _length(spelled: str | bytes, base: int, room: int) -> int:
     try:
         length = int(spelled, base)
     except ValueError:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "the request's length is not a number") from None
+        raise HttpError(HTTPStatus.BAD_REQUEST, "the request's length is not a number") from None
     if not 0 <= length <= room:
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "a request is longer than the limit of 64 MiB")
+        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "a request is longer than the limit of 64 MiB")
     return length

@@ -3,11 +3,12 @@
 import json
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
-from relive.connect.loopback import LoopbackHandler, LoopbackServer, Refusal
+from relive.connect.listener import HttpError, Listener, Request
 from relive.data.recording import RecordingData
 from relive.messages.apis import api_at, api_for_errors
 from relive.messages.apis.api import MALFORMED, Api, Body, Wire
@@ -65,47 +66,40 @@ def _explain(match: Match) -> str:
     return "\n".join(lines)
 
 
-class ModelServer(LoopbackServer):
+class ModelServer(Listener):
     def __init__(self, answer: Answer, port: int = 0) -> None:
-        super().__init__(port, _Handler)
-        self.answer = answer
-        self.held = HeldResponses()
+        super().__init__(partial(_serve, answer, HeldResponses()), port)
 
 
-class ModelHandler(LoopbackHandler):
-    def answer_model(self, content: bytes, answer: Answer, held: HeldResponses) -> None:
-        """Raises Refusal for a request that is no model call."""
-        _, _, path, query, _ = urlsplit(self.path)
-        api, wire = api_at(path), held.fetch(self.command, path, query)
-        if wire is None:
-            if api is None or self.command != "POST":
-                served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
-                raise Refusal(HTTPStatus.NOT_FOUND, f"{self.command} {path} is not served; use {served}")
-            try:
-                body = json.loads(content)
-                wire = held.hold(api, body, answer(api, body))
-            except MALFORMED as error:
-                problem = f"not a valid {api.name} request ({type(error).__name__}: {error})"
-                raise Refusal(HTTPStatus.BAD_REQUEST, problem) from None
-        self.send(wire.status, wire.headers, wire.content)
-
-    def refuse_model(self, refusal: Refusal) -> None:
-        """In the form of the provider that the client speaks to."""
-        api = api_at(urlsplit(self.path).path) or api_for_errors([name.lower() for name in self.headers])
-        code = "unknown_url" if refusal.status == HTTPStatus.NOT_FOUND else "invalid_request"
-        wire = api.refuse(refusal.status, str(refusal), code)
-        self.send(wire.status, wire.headers, wire.content)
+def _serve(answer: Answer, held: HeldResponses, request: Request) -> None:
+    try:
+        content = request.read_body()
+        request.refuse_other_hosts()
+        answer_model(request, content, answer, held)
+    except HttpError as error:
+        refuse_model(request, error)
 
 
-class _Handler(ModelHandler):
-    server: ModelServer
-
-    def do_POST(self) -> None:
+def answer_model(request: Request, content: bytes, answer: Answer, held: HeldResponses) -> None:
+    """Raises HttpError for a request that is no model call."""
+    _, _, path, query, _ = urlsplit(request.path)
+    api, wire = api_at(path), held.fetch(request.command, path, query)
+    if wire is None:
+        if api is None or request.command != "POST":
+            served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
+            raise HttpError(HTTPStatus.NOT_FOUND, f"{request.command} {path} is not served; use {served}")
         try:
-            content = self.read_body()
-            self.refuse_other_hosts()
-            self.answer_model(content, self.server.answer, self.server.held)
-        except Refusal as refusal:
-            self.refuse_model(refusal)
+            body = json.loads(content)
+            wire = held.hold(api, body, answer(api, body))
+        except MALFORMED as error:
+            problem = f"not a valid {api.name} request ({type(error).__name__}: {error})"
+            raise HttpError(HTTPStatus.BAD_REQUEST, problem) from None
+    request.send(wire.status, wire.headers, wire.content)
 
-    do_GET = do_POST
+
+def refuse_model(request: Request, error: HttpError) -> None:
+    """In the form of the provider that the client speaks to."""
+    api = api_at(urlsplit(request.path).path) or api_for_errors([name.lower() for name in request.headers])
+    code = "unknown_url" if error.status == HTTPStatus.NOT_FOUND else "invalid_request"
+    wire = api.refuse(error.status, str(error), code)
+    request.send(wire.status, wire.headers, wire.content)

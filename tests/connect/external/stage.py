@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import relive
 from relive.cli import main
-from relive.connect.loopback import LoopbackHandler, LoopbackServer
+from relive.connect.listener import Listener
 from tests.connect.external import puppet
 
 LOOK = ["get_order", {"order_id": "A1"}]
@@ -42,18 +42,17 @@ def refund_recording():
     return session.recording
 
 
-class _Handler(LoopbackHandler):
-    def do_POST(self):
-        self.server.seen.append(self.headers)
-        try:
-            status, reply = 200, puppet.answer(self.server.scripts, json.loads(self.read_body()))
-        except ConnectionAbortedError:
-            self.close_connection = True
-            return
-        except Exception as error:
-            status, reply = 500, {"error": {"type": type(error).__name__, "message": str(error)}}
-        status, body = raw if isinstance(raw := reply.get("output"), tuple) else (status, json.dumps(reply))
-        self.send(status, {}, body.encode())
+def _serve(request):
+    request.server.seen.append(request.headers)
+    try:
+        status, reply = 200, puppet.answer(request.server.scripts, json.loads(request.read_body()))
+    except ConnectionAbortedError:
+        request.close_connection = True
+        return
+    except Exception as error:
+        status, reply = 500, {"error": {"type": type(error).__name__, "message": str(error)}}
+    status, body = raw if isinstance(raw := reply.get("output"), tuple) else (status, json.dumps(reply))
+    request.send(status, {}, body.encode())
 
 
 class Stage:
@@ -61,7 +60,7 @@ class Stage:
         self.folder, self.scripts = root / "suite", root / "scripts"
         self.folder.mkdir()
         self.scripts.mkdir()
-        self.server = LoopbackServer(0, _Handler)
+        self.server = Listener(_serve)
         self.server.scripts, self.server.seen = self.scripts, []
         words = [sys.executable, "-I", "-S", puppet.__file__, str(self.scripts)]
         self.places = {"url": f"{self.server.url}/agent", "command": shlex.join(words)}

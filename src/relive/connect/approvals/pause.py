@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, convert
 
-from relive.data.recording import APPROVAL_KEY, Observation, RecordingData
+from relive.data.recording import APPROVAL_KEY, APPROVED, Observation, RecordingData
 from relive.values.display import as_text
 
 EVENT = "EVENT"
@@ -72,7 +72,7 @@ def recorded_pauses(recording: RecordingData, start_turn: int) -> list[RecordedP
                 paused.add(each.call_id)
                 asked = convert(each.metadata[PAUSE_KEY], Asked)
             elif APPROVAL_KEY in each.metadata and each.call_id not in paused:
-                approved = each.metadata[APPROVAL_KEY] == "approved"
+                approved = each.metadata[APPROVAL_KEY] == APPROVED
                 reason = None if approved else as_text(each.output) or each.error
                 asked = Asked("unknown", decisions=[Decision(approved, reason)])
             else:

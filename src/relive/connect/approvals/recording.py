@@ -8,11 +8,11 @@ from relive.capture.live_tool import decorated_tools
 from relive.capture.scope import current
 from relive.connect.approvals.pause import EVENT, PAUSE_KEY, Pause
 from relive.connect.attached_run import running_replay
-from relive.data.recording import APPROVAL_KEY, TOOL, Observation
+from relive.data.recording import APPROVAL_KEY, APPROVED, REJECTED, TOOL, Observation
 from relive.stubs.watched import KEEP
 from relive.values.plain import freeze
 
-_REJECTED = "a person rejected the call"
+_NO_REASON = "a person rejected the call"
 
 
 def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
@@ -52,9 +52,9 @@ def unmake_call(call: Observation) -> None:
 
 
 def mark_call(call: Observation, approved: bool) -> None:
-    call.metadata[APPROVAL_KEY] = "approved" if approved else "rejected"
+    call.metadata[APPROVAL_KEY] = APPROVED if approved else REJECTED
     if not approved and call.output is not None:
-        call.level, call.error = "WARNING", call.output if isinstance(call.output, str) else _REJECTED
+        call.level, call.error = "WARNING", call.output if isinstance(call.output, str) else _NO_REASON
 
 
 def rejected_call(pause: Pause, call_id: str) -> Observation | None:
@@ -66,6 +66,6 @@ def rejected_call(pause: Pause, call_id: str) -> Observation | None:
         capture = scope.recorder.tool_call(scope, declared[0], pause.arguments, call_id)
     if call := capture.observation if capture else observe(TOOL, pause, call_id):
         call.captured, call.end_time = True, call.start_time
-        call.output = _REJECTED
+        call.output = _NO_REASON
         mark_call(call, approved=False)
     return kept(call)

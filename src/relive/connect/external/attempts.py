@@ -18,11 +18,11 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct
 
 from relive.connect.external.endpoint import Endpoint, OutOfTurn
-from relive.connect.loopback import LOOPBACK_HOST, LoopbackServer, Refusal
+from relive.connect.listener import LOOPBACK_HOST, HttpError, Listener, Request
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import as_json
-from relive.connect.mcp.http_messages import McpHandler
-from relive.connect.model_server import ModelHandler
+from relive.connect.mcp.http_messages import answer_mcp
+from relive.connect.model_server import answer_model, refuse_model
 from relive.data.errors import FormatError, SuiteError, UntiedCallError
 from relive.data.findings import Finding
 
@@ -33,7 +33,7 @@ _MOST_REMEMBERED = 10_000
 _NEVER_POLL = 3600
 
 _lock = threading.Lock()
-_listeners: "dict[tuple[str, int], Listener]" = {}
+_listeners: "dict[tuple[str, int], Attempts]" = {}
 
 
 class Address(Struct, frozen=True):
@@ -62,29 +62,31 @@ def _host_and_port(option: str, text: str) -> tuple[str, int]:
     return found[1], int(found[2] or 0)
 
 
-def listener_at(address: Address) -> "Listener":
-    """It stays open until the process ends, so that a late call is told why it is refused."""
+def attempts_at(address: Address) -> "Attempts":
+    """They are served until the process ends, so that a late call is told why it is refused."""
     with _lock:
         if (key := (address.host, address.port)) not in _listeners:
-            listener = _listeners[key] = Listener(*key)
-            thread = threading.Thread(target=listener.serve_forever, args=(_NEVER_POLL,), daemon=True)
-            Context().run(thread.start)
+            _listeners[key] = Attempts(*key)
         return _listeners[key]
 
 
-class Listener(LoopbackServer):
+class Attempts:
+    """It checks neither Host nor Origin: the session in the path is the secret."""
+
     def __init__(self, host: str, port: int) -> None:
-        cure = "change --listen; with --workers, leave its port out"
-        super().__init__(port, _Handler, host=host, cure=cure)
         self._running: dict[str, Endpoint] = {}
         self._ended: dict[str, str] = {}
         """The case of each session that is over."""
+        advice = "change --listen; with --workers, leave its port out"
+        listener = Listener(self._serve, port, host=host, advice=advice)
+        self._port = listener.server_address[1]
+        Context().run(threading.Thread(target=listener.serve_forever, args=(_NEVER_POLL,), daemon=True).start)
 
     def add(self, endpoint: Endpoint, address: Address) -> str:
         """Serve an attempt, and return the start of its URLs."""
         with _lock:
             self._running[endpoint.session] = endpoint
-        return f"http://{address.told_host}:{address.told_port or self.server_address[1]}/{endpoint.session}"
+        return f"http://{address.told_host}:{address.told_port or self._port}/{endpoint.session}"
 
     def remove(self, endpoint: Endpoint) -> None:
         with _lock:
@@ -93,15 +95,15 @@ class Listener(LoopbackServer):
             if len(self._ended) > _MOST_REMEMBERED:
                 del self._ended[next(iter(self._ended))]
 
-    def endpoint(self, session: str) -> Endpoint:
+    def _endpoint(self, session: str) -> Endpoint:
         with _lock:
             if session in self._running:
                 return self._running[session]
             if session in self._ended:
                 raise OutOfTurn
-        raise Refusal(HTTPStatus.NOT_FOUND, "no attempt has this URL; use the ones that came with the turn")
+        raise HttpError(HTTPStatus.NOT_FOUND, "no attempt has this URL; use the ones that came with the turn")
 
-    def report_late(self, session: str, called: str) -> None:
+    def _report_late(self, session: str, called: str) -> None:
         """Tell its own attempt. If that has its verdict, tell the running ones, whose call it may be."""
         with _lock:
             own, case = self._running.get(session), self._ended.get(session)
@@ -115,78 +117,70 @@ class Listener(LoopbackServer):
         if not others:
             logging.getLogger("relive").warning("%s: %s; %s", case, cause, fix)
 
-
-class _Handler(McpHandler, ModelHandler):
-    """It checks neither Host nor Origin: the session in the path is the secret."""
-
-    server: Listener
-
-    def do_POST(self) -> None:
-        self._called: str | None = None
-        route = _PATH.fullmatch(urlsplit(self.path).path)
+    def _serve(self, request: Request) -> None:
+        if not (route := _PATH.fullmatch(urlsplit(request.path).path)):
+            return _refuse(request, HTTPStatus.NOT_FOUND, "use toolsUrl/NAME, mcpUrl or modelUrl")
+        session, tool = route["session"], unquote(route["tool"] or "")
+        called = None if route["mcp"] else tool or "the model"
         try:
-            if route is None:
-                raise Refusal(HTTPStatus.NOT_FOUND, "use toolsUrl/NAME, mcpUrl or modelUrl")
-            if route["tool"]:
-                self._tool(route["session"], unquote(route["tool"]))
+            body = self._body(request, session)
+            if route["mcp"] and b"tools/call" in body:
+                called = "an MCP tool"
+            endpoint = self._endpoint(session)
+            if tool:
+                _serve_tool(request, body, endpoint, tool)
             elif route["mcp"]:
-                self._mcp(route["session"])
+                _serve_mcp(request, body, endpoint)
             else:
-                self._model(route["session"])
+                _serve_model(request, body, endpoint)
         except (OutOfTurn, UntiedCallError):
-            if route and self._called:
-                self.server.report_late(route["session"], self._called)
-            self._refuse(HTTPStatus.GONE, "the turn is over, so this call was refused")
-        except Refusal as refusal:
-            self._refuse(refusal.status, str(refusal))
+            if called:
+                self._report_late(session, called)
+            _refuse(request, HTTPStatus.GONE, "the turn is over, so this call was refused")
+        except HttpError as error:
+            _refuse(request, error.status, str(error))
 
-    do_GET = do_DELETE = do_POST
-
-    def _tool(self, session: str, name: str) -> None:
-        self._called = name
-        body, endpoint = self._body(session), self.server.endpoint(session)
+    def _body(self, request: Request, session: str) -> bytes:
         try:
-            if self.command != "POST":
-                raise FormatError(f"{name} was asked for with {self.command}; use POST")
-            reply = endpoint.run(partial(endpoint.call_tool, name, wire.parse(body or b"{}")))
-        except FormatError as error:
-            endpoint.note_unreadable(str(error))
-            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
-        self._send_json(HTTPStatus.OK, reply)
-
-    def _mcp(self, session: str) -> None:
-        body = self._body(session)
-        if b"tools/call" in body:
-            self._called = "an MCP tool"
-        endpoint = self.server.endpoint(session)
-        if self.command != "POST":
-            raise Refusal(HTTPStatus.METHOD_NOT_ALLOWED, "there is no stream to open, nor a session to end")
-        self.answer_mcp(body, lambda _: endpoint.mcp)
-
-    def _model(self, session: str) -> None:
-        self._called = "the model"
-        body, endpoint = self._body(session), self.server.endpoint(session)
-        if not endpoint.serves_model:
-            raise Refusal(HTTPStatus.NOT_FOUND, "the model is served only under --model recorded")
-        try:
-            self.answer_model(body, endpoint.call_model, endpoint.held)
-        except Refusal as refusal:
-            endpoint.note_unserved(str(refusal))
-            self.refuse_model(refusal)
-
-    def _body(self, session: str) -> bytes:
-        try:
-            return self.read_body()
-        except Refusal as refusal:
-            self.server.endpoint(session).note_unreadable(str(refusal))
+            return request.read_body()
+        except HttpError as error:
+            self._endpoint(session).note_unreadable(str(error))
             raise
 
-    def _refuse(self, status: HTTPStatus, message: str) -> None:
-        self._send_json(status, {"error": {"type": "ReliveError", "message": f"Relive: {message}"}})
 
-    def _send_json(self, status: HTTPStatus, reply: object) -> None:
-        body = as_json(reply, ascii=True).encode()
-        self.send(status, {"Content-Type": "application/json"}, body)
+def _serve_tool(request: Request, body: bytes, endpoint: Endpoint, name: str) -> None:
+    try:
+        if request.command != "POST":
+            raise FormatError(f"{name} was asked for with {request.command}; use POST")
+        reply = endpoint.run(partial(endpoint.call_tool, name, wire.parse(body or b"{}")))
+    except FormatError as error:
+        endpoint.note_unreadable(str(error))
+        raise HttpError(HTTPStatus.BAD_REQUEST, str(error)) from None
+    _send_json(request, HTTPStatus.OK, reply)
+
+
+def _serve_mcp(request: Request, body: bytes, endpoint: Endpoint) -> None:
+    if request.command != "POST":
+        raise HttpError(HTTPStatus.METHOD_NOT_ALLOWED, "there is no stream to open, nor a session to end")
+    answer_mcp(request, body, lambda _: endpoint.mcp)
+
+
+def _serve_model(request: Request, body: bytes, endpoint: Endpoint) -> None:
+    if not endpoint.serves_model:
+        raise HttpError(HTTPStatus.NOT_FOUND, "the model is served only under --model recorded")
+    try:
+        answer_model(request, body, endpoint.call_model, endpoint.held)
+    except HttpError as error:
+        endpoint.note_unserved(str(error))
+        refuse_model(request, error)
+
+
+def _refuse(request: Request, status: HTTPStatus, message: str) -> None:
+    _send_json(request, status, {"error": {"type": "ReliveError", "message": f"Relive: {message}"}})
+
+
+def _send_json(request: Request, status: HTTPStatus, reply: object) -> None:
+    request.send(status, {"Content-Type": "application/json"}, as_json(reply, ascii=True).encode())
 
 
 if hasattr(os, "register_at_fork"):

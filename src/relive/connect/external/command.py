@@ -14,16 +14,16 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from relive.connect.external.attempts import Address
 from relive.connect.external.connection import MAX_REPLY_BYTES, TOO_LONG, JsonConnection, read_reply
 from relive.connect.external.endpoint import fail
-from relive.connect.external.listener import Address
 from relive.connect.mcp.stub_calls import Wait
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
 from relive.run.attempt import Attempt
 from relive.run.external import ExternalAgent
 
-_KEEPER = str(Path(__file__).with_name("keeper.py"))
+_SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _EXIT_SECONDS = 1.0
 _KEPT_ERROR_BYTES = 2**16
 _SHOWN_ERROR = 1000
@@ -80,8 +80,8 @@ class _Process(JsonConnection):
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb")
         try:
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", _KEEPER, str(theirs), *words],
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", _SUPERVISOR, str(theirs), *words],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -96,9 +96,9 @@ class _Process(JsonConnection):
         self._asked = self._answered = 0
         self._has_strayed = False
         self._errors = b""
-        _watch(self._write_turns, self._keeper.stdin)
-        self._output_reader = _watch(self._read_replies, self._keeper.stdout)
-        self._error_reader = _watch(self._pass_on_errors, self._keeper.stderr)
+        _watch(self._write_turns, self._supervisor.stdin)
+        self._output_reader = _watch(self._read_replies, self._supervisor.stdout)
+        self._error_reader = _watch(self._pass_on_errors, self._supervisor.stderr)
 
     def send(self, turn: bytes) -> None:
         self._asked += 1
@@ -111,7 +111,7 @@ class _Process(JsonConnection):
                 self._error_reader.join(_EXIT_SECONDS)
         finally:
             self._lifeline.close()
-            self._keeper.wait()
+            self._supervisor.wait()
         self._output_reader.join(_EXIT_SECONDS)
 
     def _write_turns(self, stdin: IO[bytes]) -> None:
@@ -163,7 +163,7 @@ class _Process(JsonConnection):
     def _fail_as_ended(self) -> None:
         self._error_reader.join(_EXIT_SECONDS)
         try:
-            how = f"exited with status {self._keeper.wait(_EXIT_SECONDS)}"
+            how = f"exited with status {self._supervisor.wait(_EXIT_SECONDS)}"
         except subprocess.TimeoutExpired:
             how = "closed its standard output"
         errors = self.excerpt(self._errors.decode(errors="replace"), _SHOWN_ERROR, ending=True)

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from relive.connect.external.attempts import Address, attempts_at
 from relive.connect.external.endpoint import Endpoint
-from relive.connect.external.listener import Address, listener_at
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import as_json
 from relive.connect.mcp.stub_calls import Wait
@@ -32,7 +32,7 @@ class JsonConnection(AgentConnection):
     def __init__(self, attempt: Attempt, wait: Wait, address: Address) -> None:
         self.attempt = attempt
         self.endpoint = Endpoint(attempt, wait)
-        self._listener = listener_at(address)
+        self._listener = attempts_at(address)
         url = self._listener.add(self.endpoint, address)
         self.tools_url, self.mcp_url = f"{url}/tools", f"{url}/mcp"
         self.model_url = f"{url}/model" if self.endpoint.serves_model else None

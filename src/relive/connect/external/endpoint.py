@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 from msgspec import Struct
 
 from relive.connect.mcp.definitions import definitions
-from relive.connect.mcp.session import Session
+from relive.connect.mcp.session import McpSession
 from relive.connect.mcp.stub_calls import Wait, call_stub, unreadable_call
 from relive.connect.mcp.wire import Json
 from relive.data.findings import Finding
@@ -110,10 +110,10 @@ class Endpoint:
         return self.run(partial(self._stubs.recorded_model.respond, api, body))
 
     @cached_property
-    def mcp(self) -> Session:
+    def mcp(self) -> McpSession:
         recordings = [self._stubs.recording, *self._attempt.loaded.recordings.also]
         tools = definitions(self._stubs.world, recordings, self._stubs.as_registry())
-        return Session(self._stubs, tools, call=self._call_for_mcp)
+        return McpSession(self._stubs, tools, call=self._call_for_mcp)
 
     def _call_for_mcp(self, name: Any, arguments: Any) -> Any:
         return self.run(partial(call_stub, self._stubs, name, arguments, self._wait))

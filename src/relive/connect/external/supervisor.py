@@ -1,6 +1,6 @@
 """A program that runs an agent's command, and then ends every process that the command started.
 
-    python keeper.py LIFELINE PROGRAM [ARGUMENT]...
+    python supervisor.py LIFELINE PROGRAM [ARGUMENT]...
 
 It stops the command when the pipe LIFELINE closes, so nothing outlives even a Relive that was killed.
 It starts once for each case, so it imports little, and nothing of Relive.

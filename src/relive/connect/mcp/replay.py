@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from relive.connect.mcp.definitions import definitions
-from relive.connect.mcp.session import Session
+from relive.connect.mcp.session import McpSession
 from relive.connect.mcp.wire import Json
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding, ReplayCheck
@@ -60,8 +60,8 @@ class Replay:
     def __init__(self, path: Path, on_verdict: Callable[[ReplayCheck, ReplayReport], None]) -> None:
         self.cases = _cases_at(path)
         self._on_verdict = on_verdict
-        self._case_of: dict[Session, ServedCase] = {}
-        self._names: dict[Session, str] = {}
+        self._case_of: dict[McpSession, ServedCase] = {}
+        self._names: dict[McpSession, str] = {}
         self._lock = threading.Lock()
         self._started = time.perf_counter()
         self.report = ReplayReport(suite=str(path))
@@ -72,14 +72,14 @@ class Replay:
             return self.cases[0]
         return next((each for each in self.cases if name in (each.case.name, each.case.id)), None)
 
-    def session(self, served: ServedCase, *, offer_stateless: bool = True) -> Session:
+    def session(self, served: ServedCase, *, offer_stateless: bool = True) -> McpSession:
         """A fresh world."""
         with self._lock:
-            session = Session(Attempt(served.case).stubs, served.tools, offer_stateless=offer_stateless)
+            session = McpSession(Attempt(served.case).stubs, served.tools, offer_stateless=offer_stateless)
             self._case_of[session] = served
             return session
 
-    def judge(self, session: Session) -> None:
+    def judge(self, session: McpSession) -> None:
         """A session that goes on after its verdict may be judged again."""
         if not session.started:
             return

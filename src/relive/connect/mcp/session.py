@@ -19,7 +19,7 @@ _NEVER_CACHED = {"cacheScope": "private", "ttlMs": 0}
 _UNRECORDED_DATA = ("resources/read", "prompts/get")
 
 
-class Session:
+class McpSession:
     """With `offer_stateless` off, a client that has the choice is led to `initialize`.
 
     `call` puts a tool's name and arguments to the stubs, where that must happen on another thread.

@@ -5,7 +5,7 @@ from functools import partial
 
 from relive.connect.mcp import wire
 from relive.connect.mcp.replay import Replay
-from relive.connect.mcp.session import Session
+from relive.connect.mcp.session import McpSession
 from relive.connect.mcp.signals import Job
 from relive.data.errors import FormatError, SuiteError
 
@@ -21,7 +21,7 @@ def serve_stdio(replay: Replay) -> None:
     replay.judge(session)
 
 
-def _converse(session: Session) -> None:
+def _converse(session: McpSession) -> None:
     source, sink = wire.standard_streams()
     for line, rest in wire.lines(source):
         if rest is not None:

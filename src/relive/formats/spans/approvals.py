@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
 from relive.formats.spans.pauses import (
     PAUSED,
-    decisions_in,
     is_paused,
     is_refusal,
     resumed_with,
@@ -15,6 +14,7 @@ from relive.formats.spans.pauses import (
 )
 from relive.formats.spans.requests import requests_in
 from relive.formats.spans.tools import marks, request_signature, signature
+from relive.values.approvals import decisions_in
 from relive.values.decoding import json_text
 
 RAN_THOUGH_REJECTED = "relive.ran"

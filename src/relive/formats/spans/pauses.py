@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation
+from relive.data.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation
 from relive.formats.spans.events import kept_events
 from relive.formats.spans.span import TRACE, Span
+from relive.values.approvals import decisions_in
 from relive.values.decoding import structured
 
 PAUSED = "relive.paused"
@@ -29,12 +30,6 @@ _REFUSALS = (
 )
 _OPENAI_REFUSAL = "was manually rejected by user"
 _DECISION_EVENT, _DECISION = "pydantic_ai.approval.decision", "pydantic_ai.approval.approved"
-_WORDS = {
-    **dict.fromkeys(("true", "y", "yes", "accept", "approve", "approved", "continue", "edit"), APPROVED),
-    **dict.fromkeys(("false", "n", "no", "reject", "rejected", "deny", "denied", "cancel"), REJECTED),
-    **dict.fromkeys(("decline", "declined", "ignore", "respond", "response"), REJECTED),
-}
-_DECISION_KEYS = ("decisions", "decision", "type", "action", "approved", "approve", "confirmed")
 _PRINTED_RESUME = re.compile(r"Command\(resume=(.*)\)", re.DOTALL)
 
 
@@ -117,15 +112,3 @@ def _resume_value(given: Any) -> Any:
         return structured(printed[1].strip("'"))
     is_command = type(given) is dict and given.keys() <= {"resume", "graph", "update", "goto", "lg_name"}
     return given.get("resume") if is_command else None
-
-
-def decisions_in(value: Any) -> set[str]:
-    """What a resumption's value plainly decides. It may hold a decision for each of several calls."""
-    if type(value) is dict:
-        named = [value[key] for key in _DECISION_KEYS if key in value]
-        # With several pauses at once, each answer stands under its pause's id.
-        value = named[:1] or [item for key, item in value.items() if len(str(key)) >= 32]
-    if type(value) is list:
-        return set().union(*map(decisions_in, value))
-    word = str(value).strip(" .!").lower() if type(value) in (bool, str) else ""
-    return {_WORDS[word]} if word in _WORDS else set()

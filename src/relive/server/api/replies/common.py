@@ -9,20 +9,20 @@ Time = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 _Entry = TypeVar("_Entry")
 
 
-class Reply(Struct, rename="camel"):
+class ApiObject(Struct, rename="camel"):
     pass
 
 
-class Stamped(Reply):
+class Stamped(ApiObject):
     created_at: Time
     updated_at: Time
 
 
-class Message(Reply):
+class Message(ApiObject):
     message: str
 
 
-class Paging(Reply):
+class Paging(ApiObject):
     page: int
     limit: int
     total_items: int
@@ -30,29 +30,29 @@ class Paging(Reply):
     cursor: str | None
 
 
-class Listed(Reply, Generic[_Entry]):
+class Listed(ApiObject, Generic[_Entry]):
     data: list[_Entry]
     meta: Paging
 
 
-class Health(Reply):
+class Health(ApiObject):
     status: str
     version: str
 
 
-class Organization(Reply):
+class Organization(ApiObject):
     id: str
     name: str
 
 
-class Project(Reply):
+class Project(ApiObject):
     id: str
     name: str
     organization: Organization
     metadata: dict[str, Any]
 
 
-class Projects(Reply):
+class Projects(ApiObject):
     data: list[Project]
 
 
@@ -62,7 +62,7 @@ class Status(Message):
     code: int
 
 
-class PartialSuccess(Reply):
+class PartialSuccess(ApiObject):
     """What was not stored, and why. OTLP's JSON spells a count as text."""
 
     error_message: str
@@ -71,5 +71,5 @@ class PartialSuccess(Reply):
     rejected_data_points: str = "0"
 
 
-class Exported(Reply):
+class Exported(ApiObject):
     partial_success: PartialSuccess | None = None

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from relive.server.api.replies.common import Reply, Stamped, Time
+from relive.server.api.replies.common import ApiObject, Stamped, Time
 
 
 class Run(Stamped):
@@ -54,7 +54,7 @@ class Experiment(Run):
     item_count: int
 
 
-class ExperimentItem(Reply):
+class ExperimentItem(ApiObject):
     id: str
     trace_id: str
     start_time: Time

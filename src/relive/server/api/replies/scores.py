@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from relive.server.api.replies.common import Message, Reply, Stamped, Time
+from relive.server.api.replies.common import ApiObject, Message, Stamped, Time
 
 
 class ScoreFields(Stamped):
@@ -27,7 +27,7 @@ class Score(ScoreFields):
     value: float
 
 
-class Subject(Reply):
+class Subject(ApiObject):
     kind: Literal["observation", "trace", "session", "experiment"]
     id: str
     trace_id: str | None = None
@@ -38,22 +38,22 @@ class TypedScore(ScoreFields):
     subject: Subject
 
 
-class SavedScore(Reply):
+class SavedScore(ApiObject):
     id: str
 
 
-class SomeScoresRefused(Reply):
+class SomeScoresRefused(ApiObject):
     accepted: int
     rejected: int
     errors: list[Message]
 
 
-class EventOutcome(Reply):
+class EventOutcome(ApiObject):
     id: str
     status: int
     message: str | None = None
 
 
-class Ingested(Reply):
+class Ingested(ApiObject):
     successes: list[EventOutcome]
     errors: list[EventOutcome]

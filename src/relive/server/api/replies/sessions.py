@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from relive.server.api.replies.common import Reply, Time
+from relive.server.api.replies.common import ApiObject, Time
 from relive.server.api.replies.scores import Score
 
 
-class Usage(Reply):
+class Usage(ApiObject):
     input: int
     output: int
     total: int
 
 
-class Summary(Reply):
+class Summary(ApiObject):
     id: str
     project_id: str
     environment: str
@@ -41,7 +41,7 @@ class TraceSummary(Summary):
     html_path: str
 
 
-class Observation(Reply, kw_only=True):
+class Observation(ApiObject, kw_only=True):
     id: str
     trace_id: str
     type: str
@@ -86,21 +86,21 @@ class ListedObservation(Observation):
     user_id: str | None
 
 
-class Cursor(Reply):
+class Cursor(ApiObject):
     cursor: str | None
 
 
-class Observations(Reply):
+class Observations(ApiObject):
     data: list[ListedObservation]
     meta: Cursor
 
 
-class Uploaded(Reply):
+class Uploaded(ApiObject):
     id: str
     trace_ids: list[str]
 
 
-class Fixture(Reply):
+class Fixture(ApiObject):
     """A fixture document. The manual's page on fixtures has its other fields."""
 
     format_version: int

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from relive.server.api.replies.common import Reply, Stamped
+from relive.server.api.replies.common import ApiObject, Stamped
 
 
 class Dataset(Stamped):
@@ -30,16 +30,16 @@ class Item(Stamped):
     version: int
 
 
-class TaskSet(Reply):
+class TaskSet(ApiObject):
     dataset_id: str
     name: str
 
 
-class TaskSets(Reply):
+class TaskSets(ApiObject):
     task_sets: list[TaskSet]
 
 
-class Task(Reply):
+class Task(ApiObject):
     id: str
     name: str
     prompt: Any
@@ -48,7 +48,7 @@ class Task(Reply):
     version: int
 
 
-class Tasks(Reply):
+class Tasks(ApiObject):
     name: str
     metadata: Any
     version: int
@@ -56,12 +56,12 @@ class Tasks(Reply):
     total_tasks: int
 
 
-class AddedTask(Reply):
+class AddedTask(ApiObject):
     id: str
     dataset_id: str
     name: str
 
 
-class ChangedTask(Reply):
+class ChangedTask(ApiObject):
     task_id: str
     valid_from: str
