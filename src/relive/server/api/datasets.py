@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row
 
+from relive.data import times
 from relive.server.api.lists import Limit, Paged, list_rows, where_given
 from relive.server.api.replies import sets as replies
 from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation
-from relive.server.api.views import stamps
+from relive.server.api.views import filled
 from relive.server.errors import Refusal
 from relive.server.store import datasets, schema
 from relive.server.store.paging import PageRequest, count_rows, fetch_page
@@ -55,34 +56,11 @@ class TaskChange(Struct, rename="camel"):
 
 
 def _dataset_view(project: Project, row: Row[Any]) -> dict[str, Any]:
-    return {
-        "id": row.id,
-        "name": row.name,
-        "description": row.description,
-        "metadata": row.metadata,
-        "inputSchema": row.input_schema,
-        "expectedOutputSchema": row.expected_output_schema,
-        "projectId": project.id,
-        "version": row.version,
-        **stamps(row),
-    }
+    return filled(replies.Dataset, row, project_id=project.id)
 
 
 def _item_view(row: Row[Any]) -> dict[str, Any]:
-    return {
-        "id": row.id,
-        "status": row.status,
-        "input": row.input,
-        "expectedOutput": row.expected_output,
-        "metadata": row.metadata,
-        "sourceTraceId": row.source_trace_id,
-        "sourceObservationId": row.source_observation_id,
-        "datasetId": row.dataset_id,
-        "datasetName": row.dataset_name,
-        "mediaReferences": [],
-        "version": row.version,
-        **stamps(row),
-    }
+    return filled(replies.Item, row, media_references=[])
 
 
 def _if_version(call: Call) -> int | None:
@@ -95,10 +73,7 @@ def _if_version(call: Call) -> int | None:
 
 def save_dataset(call: Call) -> Any:
     """Make a scenario set, or change the one of this name. With `If-Match`, only if it has that version."""
-    new, version = call.body(datasets.NewDataset), _if_version(call)
-    row = call.database.write(
-        lambda connection: datasets.save_dataset(connection, call.project, new, version)
-    )
+    row = call.write(datasets.save_dataset, call.body(datasets.NewDataset), _if_version(call))
     return _dataset_view(call.project, row)
 
 
@@ -128,10 +103,7 @@ def delete_dataset(call: Call) -> Any:
 
 def save_item(call: Call) -> Any:
     """Add an item to a scenario set, or replace the one of this id. With `If-Match`, only at that version."""
-    new, version = call.body(datasets.NewItem), _if_version(call)
-    return _item_view(
-        call.database.write(lambda connection: datasets.save_item(connection, call.project, new, version))
-    )
+    return _item_view(call.write(datasets.save_item, call.body(datasets.NewItem), _if_version(call)))
 
 
 def list_items(call: Call) -> Any:
@@ -182,26 +154,17 @@ def list_tasks(call: Call) -> Any:
         wanted = PageRequest(asked.limit, asked.page + 1)
         page = fetch_page(connection, query, [schema.items.c.pk], wanted, newest_first=False)
         tasks = [
-            {
-                "id": t.id,
-                "name": t.name,
-                "prompt": t.prompt,
-                "expectedOutput": t.expected_output,
-                "metadata": t.metadata,
-                "version": row.version,
-            }
-            for t, row in zip(tasks_of(connection, call.project, page.rows), page.rows, strict=True)
+            filled(replies.Task, task, version=row.version)
+            for task, row in zip(tasks_of(connection, call.project, page.rows), page.rows, strict=True)
         ]
         total = count_rows(connection, query)
-    about = {"name": dataset.name, "metadata": dataset.metadata, "version": dataset.version}
-    return {**about, "tasks": tasks, "totalTasks": total}
+    return filled(replies.Tasks, dataset, tasks=tasks, total_tasks=total)
 
 
 def add_task_set(call: Call) -> Any:
     """Make a scenario set, unless there is one of this name."""
     asked = call.body(NewTaskSet)
-    new = datasets.NewDataset(asked.name, asked.description)
-    row = call.database.write(lambda connection: datasets.save_dataset(connection, call.project, new))
+    row = call.write(datasets.save_dataset, datasets.NewDataset(asked.name, asked.description))
     return {"datasetId": row.id, "name": row.name}
 
 
@@ -233,7 +196,7 @@ def change_task(call: Call) -> Any:
         return datasets.save_item(connection, call.project, new)
 
     row = call.database.write(work)
-    return {"taskId": row.id, "validFrom": stamps(row)["updatedAt"]}
+    return {"taskId": row.id, "validFrom": times.from_nanos(row.updated_at)}
 
 
 ROUTES = [

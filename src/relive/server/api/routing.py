@@ -42,6 +42,10 @@ class Call(Struct):
     request: Request
     data: bytes
 
+    def write(self, work: Callable[..., _Shape], *arguments: Any) -> _Shape:
+        """`work(connection, project, *arguments)`, in a transaction."""
+        return self.database.write(lambda connection: work(connection, self.project, *arguments))
+
     def path(self, name: str) -> str:
         return _decoded(unquote, self.request.path_params[name])
 

@@ -10,11 +10,11 @@ from relive.server.api.lists import Paged, list_rows, listed, where_given
 from relive.server.api.replies import runs as replies
 from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation
-from relive.server.api.views import stamps
+from relive.server.api.views import filled
 from relive.server.store import runs, schema
 from relive.server.store.datasets import get_dataset
 from relive.server.store.paging import count_rows, fetch_page
-from relive.server.store.results import Progress, planned_cases, progress_of
+from relive.server.store.results import planned_cases, progress_of
 from relive.server.store.run_plans import RunStart
 from relive.server.store.sessions import find_traces
 from relive.server.store.summaries import DEFAULT_ENVIRONMENT
@@ -38,51 +38,34 @@ class ExperimentItemQuery(Paged):
     dataset_id: str | None = None
 
 
-def _run_view(row: Row[Any]) -> dict[str, Any]:
-    return {
-        "id": row.id,
-        "name": row.name,
-        "description": row.description,
-        "metadata": row.metadata,
-        "datasetId": row.dataset_id,
-        "datasetName": row.dataset_name,
-        **stamps(row),
-    }
-
-
-def _progress_view(progress: Progress) -> dict[str, Any]:
-    plan = progress.plan
-    return {
-        "status": progress.status,
-        "planned": progress.planned,
-        "passed": progress.tally["PASS"],
-        "failed": progress.tally["FAIL"],
-        "drifted": progress.tally["DRIFT"],
-        "notRun": progress.not_run,
-        "filter": plan.filter,
-        "shards": plan.shards,
-        "startedShards": plan.started_shards,
-        "gitCommit": plan.commit,
-        "earlierCommits": plan.earlier_commits,
-        "options": plan.options,
-    }
-
-
 def _run_with_status(connection: Connection, run: Row[Any]) -> dict[str, Any]:
-    return _run_view(run) | _progress_view(progress_of(connection, [run])[0])
+    (progress,) = progress_of(connection, [run])
+    return filled(
+        replies.RunWithStatus,
+        run,
+        status=progress.status,
+        planned=progress.planned,
+        passed=progress.tally["PASS"],
+        failed=progress.tally["FAIL"],
+        drifted=progress.tally["DRIFT"],
+        not_run=progress.not_run,
+        filter=progress.plan.filter,
+        shards=progress.plan.shards,
+        started_shards=progress.plan.started_shards,
+        git_commit=progress.plan.commit,
+        earlier_commits=progress.plan.earlier_commits,
+        options=progress.plan.options,
+    )
 
 
 def _run_item_view(row: Row[Any]) -> dict[str, Any]:
-    return {
-        "id": row.id,
-        "datasetRunId": row.run_id,
-        "datasetRunName": row.run_name,
-        "datasetItemId": row.item_id,
-        "traceId": row.trace_id,
-        "observationId": row.observation_id,
-        "metadata": row.metadata,
-        **stamps(row),
-    }
+    return filled(
+        replies.RunItem,
+        row,
+        dataset_run_id=row.run_id,
+        dataset_run_name=row.run_name,
+        dataset_item_id=row.item_id,
+    )
 
 
 def _run(connection: Connection, call: Call) -> Row[Any]:
@@ -100,10 +83,7 @@ def start_run(call: Call) -> Any:
 
 def save_run_item(call: Call) -> Any:
     """File an item's result in a run. The trace need not have arrived."""
-    new = call.body(runs.NewRunItem)
-    return _run_item_view(
-        call.database.write(lambda connection: runs.save_run_item(connection, call.project, new))
-    )
+    return _run_item_view(call.write(runs.save_run_item, call.body(runs.NewRunItem)))
 
 
 def list_run_items(call: Call) -> Any:
@@ -155,12 +135,11 @@ def list_experiments(call: Call) -> Any:
         schema.runs.c.name: asked.name,
         schema.datasets.c.id: asked.dataset_id,
     }
-    size = select(func.count()).where(results.run == schema.runs.c.pk).scalar_subquery().label("size")
-    query = where_given(runs.runs_query(call.project), wanted).add_columns(size)
+    size = select(func.count()).where(results.run == schema.runs.c.pk).scalar_subquery()
+    query = where_given(runs.runs_query(call.project), wanted).add_columns(size.label("item_count"))
 
     def view(row: Row[Any]) -> dict[str, Any]:
-        run = _run_view(row)
-        return run | {"startTime": run["createdAt"], "endTime": run["updatedAt"], "itemCount": row.size}
+        return filled(replies.Experiment, row, start_time=row.created_at, end_time=row.updated_at)
 
     with call.database.read() as connection:
         return list_rows(connection, query, [schema.runs.c.pk], asked, view)

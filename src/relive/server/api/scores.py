@@ -8,29 +8,17 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.data import times
 from relive.data.errors import ReliveError
 from relive.server.api import payloads
 from relive.server.api.lists import Paged, list_rows, where_given
 from relive.server.api.replies import scores as replies
 from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation, reply
-from relive.server.api.views import stamps
+from relive.server.api.views import filled
 from relive.server.errors import Refusal
 from relive.server.store import schema, scores
 from relive.server.store.codec import to_nanos
 from relive.server.store.projects import Project
-
-_FILTERS = (
-    "name",
-    "source",
-    "data_type",
-    "environment",
-    "config_id",
-    "trace_id",
-    "observation_id",
-    "session_id",
-)
 
 
 class ScoreQuery(Paged):
@@ -61,25 +49,8 @@ class _Event(Struct):
 def score_view(project: Project, row: Row[Any]) -> dict[str, Any]:
     """Langfuse's older form, in which `value` is always a number and a text is `stringValue`."""
     value, text = (0, row.value) if isinstance(row.value, str) else (row.value, None)
-    return {
-        "id": row.id,
-        "projectId": project.id,
-        "name": row.name,
-        "value": value,
-        "stringValue": str(bool(value)) if row.data_type == "BOOLEAN" else text,
-        "dataType": row.data_type,
-        "source": row.source,
-        "comment": row.comment,
-        "metadata": row.metadata,
-        "configId": row.config_id,
-        "environment": row.environment,
-        "traceId": row.trace_id,
-        "observationId": row.observation_id,
-        "sessionId": row.session_id,
-        "datasetRunId": row.dataset_run_id,
-        "timestamp": times.from_nanos(row.timestamp),
-        **stamps(row),
-    }
+    text = str(bool(value)) if row.data_type == "BOOLEAN" else text
+    return filled(replies.Score, row, project_id=project.id, value=value, string_value=text)
 
 
 def typed_score_view(project: Project, row: Row[Any]) -> dict[str, Any]:
@@ -155,7 +126,7 @@ def _score_in(call: Call, given: Any) -> scores.NewScore:
 
 def _list(call: Call, view: Callable[[Project, Row[Any]], Any]) -> Any:
     asked, columns = call.query(ScoreQuery), schema.scores.c
-    wanted = {columns[name]: getattr(asked, name) for name in _FILTERS}
+    wanted = {columns[name]: getattr(asked, name) for name in asked.__struct_fields__ if name in columns}
     wanted[columns.dataset_run_id] = asked.dataset_run_id or asked.experiment_id
     query = where_given(scores.scores_query(call.project), wanted)
     if asked.from_timestamp:

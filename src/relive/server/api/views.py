@@ -1,56 +1,61 @@
 """Sessions, traces and observations in the spelling that Gateway's and Langfuse's clients read."""
 
+from functools import cache
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 from sqlalchemy import Row
 
 from relive.data import times
 from relive.data.history import History, Message
 from relive.data.recording import Observation, Turn, total_usage
+from relive.server.api.replies.common import Time
+from relive.server.api.replies.sessions import SessionSummary, TraceSummary
 from relive.server.store.projects import Project
 from relive.server.store.summaries import from_lines
 from relive.server.web.addresses import url
 from relive.values.tagged import to_json
 
 
-def stamps(row: Row[Any]) -> dict[str, str]:
-    return {"createdAt": times.from_nanos(row.created_at), "updatedAt": times.from_nanos(row.updated_at)}
+def filled(shape: type[Struct], row: Any, **given: Any) -> dict[str, Any]:
+    """A reply of this shape. Each field is the row's column of that name, unless it is given."""
+    reply = {}
+    for name, spelled, is_time in _fields(shape):
+        value = given[name] if name in given else getattr(row, name)
+        reply[spelled] = times.from_nanos(value) if is_time else value
+    return reply
 
 
-def _summary(project: Project, row: Row[Any]) -> dict[str, Any]:
-    return {
-        "id": row.id,
-        "projectId": project.id,
-        "environment": row.environment,
-        "userId": row.user_id,
-        "latency": (row.end_time - row.timestamp) / 1e9,
-        "inputPreview": row.input_preview,
-        "outputPreview": row.output_preview,
-        "tools": from_lines(row.tools),
-        "observationCount": row.observations,
-        "errorCount": row.errors,
-        "usage": {"input": row.input_tokens, "output": row.output_tokens, "total": row.total_tokens},
-    }
+@cache
+def _fields(shape: type[Struct]) -> list[tuple[str, str, bool]]:
+    return [(each.name, each.encode_name, each.type == Time) for each in msgspec.structs.fields(shape)]
+
+
+def _summary(shape: type[Struct], project: Project, row: Row[Any], **given: Any) -> dict[str, Any]:
+    return filled(
+        shape,
+        row,
+        project_id=project.id,
+        latency=(row.end_time - row.timestamp) / 1e9,
+        tools=from_lines(row.tools),
+        observation_count=row.observations,
+        error_count=row.errors,
+        usage={"input": row.input_tokens, "output": row.output_tokens, "total": row.total_tokens},
+        **given,
+    )
 
 
 def session_summary(project: Project, row: Row[Any]) -> dict[str, Any]:
-    return _summary(project, row) | {
-        "createdAt": times.from_nanos(row.timestamp),
-        "updatedAt": times.from_nanos(row.updated_at),
-        "traceCount": row.turns,
-    }
+    return _summary(SessionSummary, project, row, created_at=row.timestamp, trace_count=row.turns)
 
 
 def trace_summary(project: Project, row: Row[Any]) -> dict[str, Any]:
-    return _summary(project, row) | {
-        "name": row.name,
-        "timestamp": times.from_nanos(row.timestamp),
-        "sessionId": None if row.implicit else row.session_id,
-        "tags": from_lines(row.tags),
-        "public": False,
-        "htmlPath": url("/trace", id=row.id),
-    }
+    session_id, tags = None if row.implicit else row.session_id, from_lines(row.tags)
+    path = url("/trace", id=row.id)
+    return _summary(
+        TraceSummary, project, row, session_id=session_id, tags=tags, public=False, html_path=path
+    )
 
 
 class TraceWriter:
