@@ -90,7 +90,6 @@ class Attached:
         lambda messages: messages,
         lambda now, tools: now,
         lambda messages, registry: registry["get"](n=0) or messages,
-        lambda text, messages: messages["get"](n=0) or text,
         lambda prompt, messages: prompt if copy.deepcopy(messages) == [] else None,
         lambda prompt, now=lambda: "message 0": now(),
         Attached(),

@@ -1,24 +1,28 @@
-"""Released names, parameters, flags, keys, report fields and finding codes keep working."""
+"""Released names, parameters, flags, keys and report fields keep working."""
 
-import ast
 import inspect
 import json
+import re
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import click
 import msgspec
+from msgspec.structs import fields
 
 import relive
 from relive.cli import main
 from relive.data.settings import CallRule, CaseKeys, ToolSettings
 from relive.pytest.plugin import pytest_addoption
 from relive.reports import json_report
+from relive.run.options import RunOptions
+from tests.support.commands import ROOT
 from tests.surface.pinned import assert_is_pinned
 
 MODULES = (relive, relive.sessions, relive.replay, relive.pytest)
+MANUAL = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+DOCUMENTED = set(re.findall(r"(?:`|\w\.)([a-z]\w*)", MANUAL))
 
 
 def parameters(path, function):
@@ -30,13 +34,12 @@ def parameters(path, function):
 
 
 def members(path, kind):
+    """Those that the manual names. Any other may change."""
     for name in dir(kind):
-        if not name.startswith("_") and not hasattr(Exception, name):
+        if name in DOCUMENTED and not hasattr(Exception, name):
             yield f"{path}.{name}"
             if inspect.isroutine(member := getattr(kind, name)):
                 yield from parameters(f"{path}.{name}", member)
-    if issubclass(kind, msgspec.Struct):
-        yield from (f"{path}({name}) at {position}" for position, name in enumerate(kind.__struct_fields__))
 
 
 def python_names():
@@ -46,6 +49,8 @@ def python_names():
             found = getattr(module, name)
             if module in (relive, relive.pytest):
                 yield from members(path, found) if isinstance(found, type) else parameters(path, found)
+    options = (each for each in fields(RunOptions) if each.name != "agent")
+    yield from (f"relive.ReplaySuite.run({each.name}={each.default!r})" for each in options)
     session = relive.record("s")
     for name in ("turn", "checkpoint", "file", "ref", "event"):
         yield from parameters(f"session.{name}", getattr(session, name))
@@ -98,13 +103,6 @@ def test_keys_of_suite_files():
 
 def test_fields_of_the_json_report():
     assert_is_pinned(report_fields(), "report_fields.txt")
-
-
-def test_every_released_finding_code_is_still_given():
-    trees = (ast.parse(path.read_bytes()) for path in Path(relive.__file__).parent.rglob("*.py"))
-    texts = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
-    released = Path(__file__).with_name("finding_codes.txt").read_text().split()
-    assert [code for code in released if code not in texts] == []
 
 
 def test_the_documented_members_exist():

@@ -15,27 +15,13 @@ _BY_NAME = ("tools", "history", "case", "state")
 _BY_NAME_IF_SPARE = ("messages", "now")
 
 
-class _MessagesOrTools(list[Any]):
-    """In `agent(prompt, messages)` the second place is also that of `tools`, so it serves as both."""
-
-    def __init__(self, messages: list[Any], tools: Any) -> None:
-        super().__init__(messages)
-        self._tools, self.aio, self.get = tools, tools.aio, tools.get
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._tools[key] if isinstance(key, str) else super().__getitem__(key)
-
-    def __reduce__(self) -> Any:
-        return list, (list(self),)
-
-
 class Agent:
     """`agent(prompt, tools)`, which may leave `tools` out and may declare more parameters by name."""
 
     def __init__(self, function: AnyAgent) -> None:
         self.external = function if isinstance(function, ExternalAgent) else None
         if isinstance(function, ExternalAgent):
-            self.is_async = self.messages_in_place_of_tools = False
+            self.is_async = False
             self.wants = {"prompt", "history", "messages"}
             return
         function = getattr(function, "__relive_agent__", function)
@@ -47,7 +33,6 @@ class Agent:
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         self._positional: list[str] = []
         self._named: dict[str, str] = {}
-        self.messages_in_place_of_tools = False
         unfilled = ["prompt", "tools"]
         parameters = signature_of(function).parameters
         for name, parameter in parameters.items():
@@ -61,8 +46,6 @@ class Agent:
                 continue
             elif name in _BY_NAME_IF_SPARE and "prompt" not in free and not _has_own_value(parameter):
                 role = name
-                if name == "messages" and free and parameter.default is parameter.empty:
-                    self.messages_in_place_of_tools = True
             elif free and (parameter.default is parameter.empty or free[0] == "prompt"):
                 role = free[0]
             elif parameter.default is parameter.empty:
@@ -85,8 +68,6 @@ class Agent:
         return is_next and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
 
     def __call__(self, offered: dict[str, Any]) -> Any:
-        if self.messages_in_place_of_tools:
-            offered = {**offered, "messages": _MessagesOrTools(offered["messages"], offered["tools"])}
         named = {name: offered[role] for name, role in self._named.items()}
         return self._function(*[offered[role] for role in self._positional], **named)
 

@@ -7,8 +7,7 @@ from relive.authoring.mend.plan import Review
 from relive.formats.files import ABSENT, fingerprint, finish_replacing, write_together
 from relive.formats.fixture import SUFFIX
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_text
-from relive.suites.suite_file import toml_bytes
-from relive.suites.sync.toml_edits import rewritten, table_in
+from relive.suites.suite_file import rewritten, table_in, toml_bytes
 
 
 class SuiteFolder:
