@@ -69,14 +69,18 @@ def break_verdicts(path, most=None):
         pin(relive.import_sessions(path), Path(folder, "suite"))
         checks = [check_case(case, case.name) for case in open_suite(Path(folder, "suite")).cases[:most]]
     assert not [problem for each in checks for problem in each.broken + each.faults]
+    assert all(survivor.excuse or survivor.rule for each in checks for survivor in each.survivors)
     return sum((each.verdicts for each in checks), Counter())
 
 
 def breaks_caught(name, path, most):
     verdicts = break_verdicts(path, most)
     for label, kinds, target in [
-        ("writes dropped, doubled or changed", ("dropped", "doubled", "changed"), "all FAIL"),
-        ("writes moved before their check", ("moved",), "all FAIL"),
+        ("writes dropped, doubled or changed", ("dropped", "doubled", "changed"), "no PASS"),
+        ("writes moved before their check", ("moved",), "no PASS"),
+        ("writes swapped, by another tool or less an argument", ("swapped", "tool", "argument"), "no PASS"),
+        ("changes of a write's prose", ("prose",), "-"),
+        ("reads dropped or changed", ("read",), "-"),
         ("facts changed in a reply", ("reply",), "-"),
     ]:
         tally = {

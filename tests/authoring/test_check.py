@@ -3,13 +3,15 @@ import re
 import pytest
 
 from benchmarks import picking as benchmark
-from relive.authoring.checking.changes import changed_arguments, changed_fact
+from relive.authoring.checking.breaks import MOST_CALLS, MOST_CHANGES, breaks
+from relive.authoring.checking.changes import changed_fact, changes
 from relive.authoring.checking.check import check_case
-from relive.data.settings import ToolSettings
+from relive.authoring.pin import pin
 from relive.suites.suite import open_suite
 from relive.values.text.facts import find_facts
 from tests.support.chat_logs import write_lines
 from tests.support.library import lookup, renewal, run
+from tests.support.sessions import call, session
 
 
 @pytest.fixture
@@ -28,19 +30,22 @@ def test_a_pinned_case_catches_its_broken_writes(suite):
     assert check(suite).verdicts == {
         ("dropped", "FAIL"): 1,
         ("doubled", "FAIL"): 1,
-        ("changed", "FAIL"): 2,
+        ("changed", "FAIL"): 3,
+        ("argument", "DRIFT"): 2,
+        ("read", "PASS"): 1,
         ("moved", "DRIFT"): 1,
         ("reply", "PASS"): 1,
     }
     done = run("check", suite)
     assert done.exit_code == 0
-    assert "The contracts catch 4 of 8 breaks (50%)" in done.output
+    assert "The contracts catch 6 of 13 breaks (46%)" in done.output
     assert 'after = ["get_loan"] under [tools.update_loan] would catch 1:' in done.output
+    assert "writes = false under [tools.get_loan] excuses 1:" in done.output
 
 
 def test_the_rules_that_are_proposed_leave_no_survivor(suite):
     weak = check(suite, text='expect_tools = ["get_loan"]')
-    assert {each.rule for each in weak.survivors} == {
+    assert {each.rule for each in weak.survivors if each.kind != "argument"} == {
         'effects = "same"',
         'after = ["get_loan"] under [tools.update_loan]',
         'grounded = "ids"',
@@ -48,7 +53,7 @@ def test_the_rules_that_are_proposed_leave_no_survivor(suite):
     strict = check(
         suite, text='effects = "same"\ngrounded = "ids"\n[tools.update_loan]\nafter = ["get_loan"]'
     )
-    assert (strict.survivors, strict.verdicts.total()) == ([], 6)
+    assert [kind for kind, status in strict.verdicts if status != "FAIL"] == ["argument"]
 
 
 @pytest.mark.parametrize(
@@ -81,17 +86,48 @@ def test_one_lost_recording_does_not_hide_the_other_cases(suite, damage):
     assert re.search(r"(?s)ERROR lookup-2.*1 sound, 1 with a problem.*a write dropped", done.output)
 
 
-def test_what_a_tool_ignores_or_words_freely_is_no_break():
-    arguments = {
-        "to": "ann@example.org",
-        "nonce": "n1",
-        "title": "Hello",
-        "body": "You owe $12.",
-        "cc": [{"x": True}],
+def test_what_a_setting_excuses_is_tried_and_listed_under_its_line(tmp_path):
+    mail = call("send", "ok", to=["a@x.io", "b@x.io"], nonce="9f3c61d07ab2", body="Thanks for your kind note")
+    pin([session([call("think", "", thought="Hm"), mail])], tmp_path)
+    (tmp_path / "session.case.toml").write_text('effects = "same"\n[tools.send]\ntext = ["body"]')
+    assert {(each.what, each.excuse) for each in check(tmp_path, "session").survivors if each.excuse} >= {
+        ("send in turn 1 gets another order in to", 'unordered = ["to"] under [tools.send]'),
+        ("send in turn 1 gets another value in nonce", 'ignore = ["nonce"] under [tools.send]'),
+        ("send in turn 1 gets another word in body", 'text = ["body"] under [tools.send]'),
+        ("think in turn 1 gets another value in thought", 'returns = "" under [tools.think]'),
     }
-    changes = dict(changed_arguments(arguments, ToolSettings(ignore=["nonce"], text=["title", "body"])))
-    assert set(changes) == {("to",), ("body",), ("cc", 0, "x")}
-    assert changes["body",]["body"] == "You owe $15."
+
+
+def test_every_part_of_a_value_is_changed():
+    found = changes(
+        {"a": [{"on": True}, -2], "b": '{"c":"A19"}', "key": "[REDACTED-secret-1]"}, lambda _: False
+    )
+    assert {(each.how, each.path): each.value.get(each.path[0]) for each in found} == {
+        **{("no value", (name,)): None for name in ("a", "b", "key")},
+        ("an item less", ("a",)): [{"on": True}],
+        ("another order", ("a",)): [-2, {"on": True}],
+        ("no value", ("a", 0, "on")): [{}, -2],
+        ("another value", ("a", 0, "on")): [{"on": False}, -2],
+        ("another value", ("a", 1)): [{"on": True}, -1],
+        ("another sign", ("a", 1)): [{"on": True}, 2],
+        ("no value", ("b", "c")): "{}",
+        ("another value", ("b", "c")): '{"c":"A18"}',
+    }
+
+
+def test_prose_is_changed_in_each_way_that_alters_what_it_says():
+    assert {each.value for each in changes("1. Ann has $40 for 3 days", lambda _: True, ["Ann"])} == {
+        *(f"1. Ann has {amount} for 3 days" for amount in ("$41", "€40", "$40k", "")),
+        *(f"1. Ann has $40 for {time}" for time in ("2 days", " days", "3 weeks", "3 otherwise")),
+        "1. Ann has not $40 for 3 days",
+        "1. Quentin has $40 for 3 days",
+    }
+
+
+def test_a_long_session_gets_no_more_breaks_than_a_sample(tmp_path):
+    pin([session(*([call("pay", "ok", sums=list(range(n, n + 50)))] for n in range(100)))], tmp_path)
+    [case] = open_suite(tmp_path).cases
+    assert sum(bool(each.call) for each in breaks(case.loaded())) <= MOST_CALLS * (MOST_CHANGES + 5)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +145,7 @@ def test_what_a_tool_ignores_or_words_freely_is_no_break():
 )
 def test_a_changed_fact_is_another_of_its_kind(text):
     [fact] = find_facts(text)
-    [other] = find_facts(text.replace(fact.text, changed_fact(fact)))
+    [other] = find_facts(text.replace(fact.text, changed_fact(fact.text)))
     assert other.kind == fact.kind
     assert other != fact
 
@@ -119,12 +155,13 @@ def test_no_broken_write_of_a_few_real_sessions_passes(shared_data, tmp_path, na
     lines = benchmark.read_lines(shared_data / benchmark.SETS[name][0])
     verdicts = benchmark.break_verdicts(write_lines(tmp_path / "some.jsonl", lines[5::20]))
     assert verdicts["dropped", "FAIL"]
-    assert {kind for kind, status in verdicts if status == "PASS"} <= {"reply"}
-    assert {kind for kind, status in verdicts if status == "DRIFT"} <= {"moved"}
+    assert {kind for kind, status in verdicts if status == "PASS"} <= {"reply", "read", "prose", "swapped"}
+    assert {kind for kind, status in verdicts if status != "FAIL"}.isdisjoint({"doubled", "changed"})
 
 
 @pytest.mark.parametrize("name", benchmark.SETS)
 def test_a_whole_set_has_the_evidence_to_fail_a_moved_write_too(shared_data, name):
     verdicts = benchmark.break_verdicts(shared_data / benchmark.SETS[name][0], most=8)
     assert verdicts["moved", "FAIL"]
-    assert {kind for kind, status in verdicts if status != "FAIL"} <= {"reply"}
+    assert {kind for kind, status in verdicts if status != "FAIL"}.isdisjoint({"doubled", "changed", "moved"})
+    assert {kind for kind, status in verdicts if status == "PASS"} <= {"reply", "read", "prose", "swapped"}

@@ -14,8 +14,13 @@ from relive.values.display import count
 _BREAKS: dict[BreakKind, str] = {
     "dropped": "a write dropped",
     "doubled": "a write doubled",
-    "changed": "a write changed",
+    "swapped": "two writes swapped",
     "moved": "a write moved before its check",
+    "tool": "a write made by another tool",
+    "changed": "a write changed",
+    "argument": "a write's argument left out",
+    "prose": "a write's prose changed",
+    "read": "a read dropped or changed",
     "reply": "a fact changed in a reply",
 }
 _USUAL_RULES = 10
@@ -83,29 +88,36 @@ def _table(checks: list[CaseCheck]) -> list[str]:
     lines.append(f"The contracts catch {failed} of {count(total, 'break')} ({100 * failed // total}%).")
     if drifted:
         lines[-1] += f" With --fail-on-drift, a run also stops for {drifted} more."
+    if excused := sum(bool(survivor.excuse) for each in checks for survivor in each.survivors):
+        lines.append(f"Of those that pass, a line of the suite excuses {excused}.")
     return lines
 
 
 def _survivors(checks: list[CaseCheck], show_all: bool) -> list[str]:
-    """By the rule that would catch them: first the breaks of writes, and then the rules that catch most."""
-    by_rule: dict[str | None, list[tuple[str, Survivor]]] = {}
+    """By the line that excuses them or the rule that would catch them, the gravest first."""
+    by_heading: dict[tuple[int, str], Counter[str]] = {}
     for each in checks:
         for survivor in each.survivors:
-            # Each of these has a text of its own.
-            rule = "says" if (survivor.rule or "").startswith("says") else survivor.rule
-            by_rule.setdefault(rule, []).append((each.name, survivor))
+            rank, heading, detail = _heading(survivor)
+            by_heading.setdefault((rank, heading), Counter())[f"  {each.name}: {survivor.what}{detail}"] += 1
     groups = []
-    for rule, found in sorted(
-        by_rule.items(), key=lambda item: (item[1][0][1].kind == "reply", -len(item[1]))
-    ):
+    for (_, heading), alike in sorted(by_heading.items(), key=lambda item: (item[0][0], -item[1].total())):
         # One turn may make the same write for several records.
-        alike = Counter(
-            f"  {name}: {each.what}" + (f"; {each.rule}" if rule == "says" else "") for name, each in found
-        )
         lines = [line if times == 1 else f"{line} ({times} times)" for line, times in alike.items()]
-        heading = f"{rule} would catch {len(found)}:" if rule else f"No rule was found for {len(found)}:"
-        groups.append("\n".join([heading, *_first(lines, None if show_all else _USUAL_EXAMPLES, "  ")]))
+        examples = _first(lines, None if show_all else _USUAL_EXAMPLES, "  ")
+        groups.append("\n".join([f"{heading} {alike.total()}:", *examples]))
     return _first(groups, None if show_all else _USUAL_RULES, "")
+
+
+def _heading(survivor: Survivor) -> tuple[int, str, str]:
+    """Its rank, its heading, and what the heading leaves to its own line."""
+    if survivor.excuse:
+        return (4 if survivor.kind == "read" else 2), f"{survivor.excuse} excuses", ""
+    if not survivor.rule:
+        return 0, "By a fault of Relive's, no line excuses and no rule catches", ""
+    if survivor.rule.startswith("says"):
+        return 3, "says would catch", f"; {survivor.rule}"
+    return (3 if survivor.kind == "reply" else 1), f"{survivor.rule} would catch", ""
 
 
 def _first(lines: list[str], most: int | None, indent: str) -> list[str]:

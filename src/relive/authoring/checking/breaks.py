@@ -1,30 +1,36 @@
 """Small breaks of a recorded session: what an agent with one mistake would have done instead."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice, zip_longest
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec import structs
 
-from relive.authoring.checking.changes import changed_arguments, changed_fact, with_text_replaced
-from relive.authoring.learn.session import record_ids
-from relive.authoring.learn.tools import guess_writes
+from relive.authoring.checking.changes import NO_VALUE, Change, changed_fact, changes
+from relive.authoring.learn.verbs import guess_writes
 from relive.data.calls import RecordedCall
 from relive.data.recording import Observation
 from relive.formats.recording import Recording
 from relive.suites.case import LoadedCase
 from relive.values.display import as_text, show
+from relive.values.keys import same
 from relive.values.names import name_words, word_set
-from relive.values.paths import spell
-from relive.values.text.facts import Fact, find_facts
+from relive.values.paths import Path, leaves, mapped, parse, places, spell
+from relive.values.text.facts import find_facts
 
-BreakKind = Literal["dropped", "doubled", "changed", "moved", "reply"]
+BreakKind = Literal[
+    "dropped", "doubled", "swapped", "moved", "tool", "changed", "argument", "prose", "read", "reply"
+]
 
 # Each break is played whole, so a long session gets an even sample.
-MOST_WRITES = 10
-MOST_ARGUMENTS = 8
+MOST_CALLS = 10
+MOST_CHANGES = 12
 MOST_FACTS = 10
+_MOST_CHANGES_SEEN = 1000
 _CHECK_WORDS = word_set("verify authenticate authorize authorise validate identity eligibility eligible")
+# A capital that opens no sentence.
+_NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-Þ][a-zß-ÿ]{2,}\b")
 _Item = TypeVar("_Item")
 
 
@@ -32,69 +38,145 @@ class Break(NamedTuple):
     kind: BreakKind
     what: str
     session: Recording
-    write: RecordedCall | None = None
-    check: str | None = None
-    """The read that a moved write has jumped."""
-    fact: Fact | None = None
+    call: RecordedCall | None = None
+    change: Change | None = None
+    other: RecordedCall | None = None
+    """The call that it has jumped."""
+    fact: str | None = None
     """What a reply said before it was changed."""
 
 
-def breaks(case: LoadedCase) -> Iterator[Break]:
-    world, recording = case.world(), case.recording
-    calls = [call for call in world.sources[0].calls if call.turn >= case.start and not call.fetched]
-    # Only to propose a break does an undeclared tool count by its name.
-    is_write = {call.name: guess_writes(call.name) if call.writes is None else call.writes for call in calls}
-    for write in _spread([call for call in calls if is_write[call.name] and not call.failed], MOST_WRITES):
-        call, name, settings = write.observation, write.name, world.rules(write.name).settings
-        where = f"{name} in turn {write.turn + 1}"
-        yield Break("dropped", f"{where} is dropped", _instead(recording, call, []), write)
+def breaks(case: LoadedCase, most_changes: int = MOST_CHANGES) -> Iterator[Break]:
+    """`most_changes` is how many changes of its arguments one call gets."""
+    maker = _CallBreaks(case, most_changes)
+    for write in _spread(maker.writes, MOST_CALLS):
+        yield from maker.of_write(write)
+    for read in _spread([*{each.name: each for each in reversed(maker.reads)}.values()], MOST_CALLS):
+        yield from maker.of_read(read)
+    yield from _reply_breaks(case.recording, case.start)
+
+
+class _CallBreaks:
+    def __init__(self, case: LoadedCase, most_changes: int) -> None:
+        self._world, self._recording, self._most_changes = case.world(), case.recording, most_changes
+        calls = (call for call in self._world.own.calls if call.turn >= case.start)
+        self._calls = [call for call in calls if not (call.fetched or call.failed)]
+        self.writes = [call for call in self._calls if _writes(call)]
+        self.reads = [call for call in self._calls if not _writes(call)]
+        self._writers = [name for name, each in case.contract.tools.items() if each.writes]
+        self._names = _names_in([turn.input for turn in case.recording.traces], self.reads)
+
+    def of_write(self, write: RecordedCall) -> Iterator[Break]:
+        call, where = write.observation, _where(write)
         twice = [call, structs.replace(call, id=f"{call.id}-again", call_id=None)]
-        yield Break("doubled", f"{where} is made twice", _instead(recording, call, twice), write)
-        for change in _spread(list(changed_arguments(write.arguments or {}, settings)), MOST_ARGUMENTS):
-            other = _instead(recording, call, [structs.replace(call, input=change.arguments)])
-            yield Break("changed", f"{where} gets another {spell(change.path)}", other, write)
-        reads = [each for each in calls[: calls.index(write)] if not is_write[each.name] and not each.failed]
-        if check := _check_of(write, reads, settings.after):
-            moved = _instead(_instead(recording, call, []), check.observation, [call, check.observation])
-            yield Break("moved", f"{where} comes before {check.name}", moved, write, check.name)
-    turns = recording.traces[case.start :]
-    facts = list(dict.fromkeys(find_facts([_words(turn.output) for turn in turns])))
-    for fact in _spread(facts, MOST_FACTS):
-        if (new := changed_fact(fact)) is None:
-            continue
-        alone = re.compile(rf"(?<![A-Za-z\d])(?<!\d[.,:]){re.escape(fact.text)}(?![A-Za-z\d]|[.,:]\d)")
-        said = [structs.replace(turn, output=with_text_replaced(turn.output, alone, new)) for turn in turns]
+        yield Break("dropped", f"{where} is dropped", self._with({write: []}), write)
+        yield Break("doubled", f"{where} is made twice", self._with({write: twice}), write)
+        earlier = self._calls[: self._calls.index(write)]
+        # Calls that one model reply asked for have no order.
+        earlier = [each for each in earlier if write.batch is None or each.batch != write.batch]
+        if last := next((each for each in earlier[::-1] if _writes(each) and each.key != write.key), None):
+            swapped = self._with({last: [call], write: [last.observation]})
+            yield Break("swapped", f"{where} trades places with {last.name}", swapped, write, other=last)
+        if check := self._check_of(write, [each for each in earlier if not _writes(each)]):
+            moved = self._with({write: [], check: [call, check.observation]})
+            yield Break("moved", f"{where} comes before {check.name}", moved, write, other=check)
+        if name := next((name for name in self._writers if name != write.name), None):
+            other_tool = self._with({write: [structs.replace(call, name=name)]})
+            yield Break("tool", f"{where} is replaced by {name}", other_tool, write)
+        yield from self._of_arguments(write)
+
+    def of_read(self, read: RecordedCall) -> Iterator[Break]:
+        """Only what its settings excuse: that it is taken for a read, and arguments that need not match."""
+        settings = self._world.rules(read.name).settings
+        if settings.guessed:
+            yield Break("read", f"{_where(read)} is dropped", self._with({read: []}), read)
+        if settings.ignore or settings.unordered:
+            yield from (each._replace(kind="read") for each in self._of_arguments(read))
+
+    def _of_arguments(self, call: RecordedCall) -> Iterator[Break]:
+        rules, arguments = self._world.rules(call.name), call.arguments or {}
+        prose = {at for path in rules.settings.text for at, _ in places(arguments, parse(path))}
+
+        def is_prose(path: Path) -> bool:
+            return path in prose or path[:-1] in prose
+
+        by_how: dict[str, list[Change]] = {}
+        for change in islice(changes(arguments, is_prose, self._names), _MOST_CHANGES_SEEN):
+            # To leave out a default is no change.
+            if not same(rules.defaults | change.value, rules.defaults | arguments):
+                by_how.setdefault(change.how, []).append(change)
+        in_turns = zip_longest(*(_spread(each, self._most_changes) for each in by_how.values()))
+        for change in islice((each for turn in in_turns for each in turn if each), self._most_changes):
+            what = f"{_where(call)} gets {change.how} in {spell(change.path)}"
+            session = self._with({call: [structs.replace(call.observation, input=change.value)]})
+            kind: BreakKind = "prose" if is_prose(change.path) else "changed"
+            yield Break("argument" if change.how == NO_VALUE else kind, what, session, call, change)
+
+    def _check_of(self, write: RecordedCall, reads: list[RecordedCall]) -> RecordedCall | None:
+        """The first read that the write waits for: by its name, by a rule, or as a look at its record."""
+        after = {name for _, name in leaves(self._world.rules(write.name).settings.after)}
+        checks = [
+            *(read for read in reads if _CHECK_WORDS.intersection(name_words(read.name))),
+            *(read for read in reads if read.name in after),
+            *(read for read in reads if _ids(read) & _ids(write)),
+        ]
+        return checks[0] if checks else None
+
+    def _with(self, instead: dict[RecordedCall, list[Observation]]) -> Recording:
+        turns = list(self._recording.traces)
+        new = {id(call.observation): others for call, others in instead.items()}
+        for number in {call.turn for call in instead}:
+            steps = [step for each in turns[number].observations for step in new.get(id(each), [each])]
+            turns[number] = structs.replace(turns[number], observations=steps)
+        return structs.replace(self._recording, traces=turns)
+
+
+def _writes(call: RecordedCall) -> bool:
+    """Only to propose a break does an undeclared tool count by its name."""
+    return guess_writes(call.name) if call.writes is None else call.writes
+
+
+def _where(call: RecordedCall) -> str:
+    return f"{call.name} in turn {call.turn + 1}"
+
+
+def _ids(call: RecordedCall) -> set[str]:
+    values = (str(value) for value in call.fields.values() if type(value) in (str, int))
+    return {value for value in values if len(value) > 2 and re.search(r"[\d@]|^[A-Z]{5,}$", value)}
+
+
+def _names_in(messages: list[Any], reads: list[RecordedCall]) -> list[str]:
+    """Capitalised words of the messages, and values of the answers that are one such word or have no case."""
+    said = [name for _, text in leaves(messages) if isinstance(text, str) for name in _NAME.findall(text)]
+    values = (value for read in reads for _, value in leaves(read.observation.output, opening=True))
+    words = (each for each in values if isinstance(each, str) and each.isalpha() and len(each) > 1)
+    return [*dict.fromkeys([*said, *(each for each in words if each.istitle() or each == each.swapcase())])]
+
+
+def _reply_breaks(recording: Recording, start: int) -> Iterator[Break]:
+    turns = recording.traces[start:]
+    facts = [*dict.fromkeys(fact.text for turn in turns for fact in find_facts(_words(turn.output)))]
+    for fact in _spread([each for each in facts if not each.startswith("[")], MOST_FACTS):
+        new = changed_fact(fact)
+        said = [structs.replace(turn, output=_saying(turn.output, fact, new)) for turn in turns]
         if any(one.output != other.output for one, other in zip(turns, said, strict=True)):
-            other = structs.replace(recording, traces=recording.traces[: case.start] + said)
-            yield Break("reply", f"a reply says {show(new)} for {show(fact.text)}", other, fact=fact)
+            other = structs.replace(recording, traces=recording.traces[:start] + said)
+            yield Break("reply", f"a reply says {show(new)} for {show(fact)}", other, fact=fact)
 
 
 def _words(reply: Any) -> Any:
     return as_text(reply) if isinstance(reply, dict) and "role" in reply else reply
 
 
-def _check_of(
-    write: RecordedCall, reads: list[RecordedCall], after: list[str | list[str]]
-) -> RecordedCall | None:
-    """The first read that the write waits for: by a rule, by its name, or as a look at the same record."""
-    required = {name for step in after for name in ([step] if isinstance(step, str) else step)}
-    ids = record_ids(write)
-    tests: tuple[Callable[[RecordedCall], object], ...] = (
-        lambda read: _CHECK_WORDS.intersection(name_words(read.name)),
-        lambda read: read.name in required,
-        lambda read: ids & record_ids(read),
-    )
-    return next((read for test in tests for read in reads if test(read)), None)
+def _saying(reply: Any, old: str, new: str) -> Any:
+    alone = re.compile(rf"(?<![A-Za-z\d])(?<!\d[.,:]){re.escape(old)}(?![A-Za-z\d]|[.,:]\d)")
 
+    def change(_: Path, value: Any) -> Any:
+        if isinstance(value, str):
+            return alone.sub(lambda _: new, value)
+        return type(value)(new) if type(value) in (int, float) and str(value) == old else value
 
-def _instead(recording: Recording, old: Observation, new: list[Observation]) -> Recording:
-    turns = [
-        structs.replace(
-            turn, observations=[c for each in turn.observations for c in (new if each is old else [each])]
-        )
-        for turn in recording.traces
-    ]
-    return structs.replace(recording, traces=turns)
+    return mapped(reply, change)
 
 
 def _spread(items: Sequence[_Item], most: int) -> Sequence[_Item]:

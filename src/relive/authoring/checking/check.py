@@ -6,12 +6,11 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from relive.authoring.checking.breaks import Break, BreakKind, breaks
-from relive.authoring.checking.remedies import JUDGE, remedies
+from relive.authoring.checking.remedies import JUDGE, Edit, with_rules, without_excuses
 from relive.authoring.playback import play, without_outsiders
 from relive.authoring.validation import case_problems
 from relive.data.errors import ReliveError
 from relive.data.findings import Status
-from relive.data.settings import budget_limit
 from relive.redaction.redactor import Redactor
 from relive.suites.case import Case
 
@@ -23,8 +22,10 @@ class Survivor(NamedTuple):
 
     kind: BreakKind
     what: str
+    excuse: str | None
+    """The line of the suite without which it does not pass."""
     rule: str | None
-    """It was tried: with it the recording passes and the break fails. Only a judge is proposed untried."""
+    """With it the recording passes and the break fails. Only a judge is proposed untried."""
 
 
 class CaseCheck(Struct):
@@ -81,40 +82,53 @@ def _check(case: Case, result: CaseCheck) -> None:
 
 
 def _own_failure(case: Case) -> str | None:
-    loaded = case.loaded()
     wanted = ("FAIL",) if case.keys.bad else ("FAIL", "DRIFT")
-    for finding in play(case, loaded.recording).findings:
-        if finding.status in wanted:
-            return finding.message
-    turns = len(loaded.prompts)
-    limit = budget_limit(case.keys.max_turns, turns)
-    return (
-        f"it has {turns} turns, more than max_turns allows" if limit is not None and turns > limit else None
-    )
+    findings = play(case, case.loaded().recording).findings
+    return next((finding.message for finding in findings if finding.status in wanted), None)
 
 
 def _try_breaks(case: Case, result: CaseCheck) -> None:
-    redactor = Redactor(case.keys.redact)
-    tried: dict[str, Case | None] = {}
-    # A reply that quotes a dropped write's answer would give the break away, as no real agent's would.
-    for_writes = structs.replace(case, keys=structs.replace(case.keys, grounded=False))
+    redactor, trial = Redactor(case.loaded().keys.redact), BreakTrial(case)
     for broken in breaks(case.loaded()):
-        judged = for_writes if broken.write else case
-        status = play(judged, broken.session).status
+        status = trial.status(broken)
         result.verdicts[broken.kind, status] += 1
-        if status != "FAIL":
-            rule = _rule_that_catches(judged, broken, tried) or (_ON_DRIFT if status == "DRIFT" else None)
-            result.survivors.append(
-                Survivor(broken.kind, redactor.text(broken.what), rule and redactor.text(rule))
-            )
+        if status == "FAIL":
+            continue
+        excuse = trial.excuse(broken) if status == "PASS" else None
+        rule = None if excuse else trial.rule(broken) or (_ON_DRIFT if status == "DRIFT" else None)
+        excuse, rule = (line and redactor.text(line) for line in (excuse, rule))
+        result.survivors.append(Survivor(broken.kind, redactor.text(broken.what), excuse, rule))
 
 
-def _rule_that_catches(case: Case, broken: Break, tried: dict[str, Case | None]) -> str | None:
-    """`tried` holds the case under each rule so far, or None if its recording would then fail."""
-    for remedy in remedies(case.keys, broken):
-        if remedy.rule not in tried:
-            stricter = structs.replace(case, keys=remedy.keys)
-            tried[remedy.rule] = None if _own_failure(stricter) else stricter
-        if (mended := tried[remedy.rule]) and play(mended, broken.session).status == "FAIL":
-            return remedy.rule
-    return JUDGE if broken.fact else None
+class BreakTrial:
+    """Plays the breaks of one case against it, as it is and with edits."""
+
+    def __init__(self, case: Case) -> None:
+        self._for_replies = structs.replace(case, keys=case.loaded().contract)
+        # A reply that quotes a dropped write's answer would give the break away, as no real agent's would.
+        keys = structs.replace(self._for_replies.keys, grounded=False)
+        self._for_calls = structs.replace(case, keys=keys)
+        self._edited: dict[str, Case | None] = {}
+        """By its keys, the case after each edit so far, or None if its recording would then not pass."""
+
+    def status(self, broken: Break) -> Status:
+        return play(self._case(broken), broken.session).status
+
+    def excuse(self, broken: Break) -> str | None:
+        edits = without_excuses(self._case(broken).keys, broken)
+        return next((edit.line for edit in edits if self._after(edit, broken) in ("FAIL", "DRIFT")), None)
+
+    def rule(self, broken: Break) -> str | None:
+        edits = with_rules(self._case(broken).keys, broken)
+        lines = (edit.line for edit in edits if self._after(edit, broken) == "FAIL")
+        return next(lines, JUDGE if broken.fact else None)
+
+    def _case(self, broken: Break) -> Case:
+        return self._for_calls if broken.call else self._for_replies
+
+    def _after(self, edit: Edit, broken: Break) -> Status | None:
+        if (key := repr(edit.keys)) not in self._edited:
+            edited = structs.replace(self._for_calls, keys=edit.keys)
+            self._edited[key] = None if _own_failure(edited) else edited
+        case = self._edited[key]
+        return play(case, broken.session).status if case else None

@@ -1,7 +1,7 @@
-"""The rule that would catch a break which a contract let through."""
+"""The edits of a suite that may stop a break: a line to take out, or a rule to add. The caller tries each."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -11,42 +11,65 @@ from relive.values.display import show
 
 JUDGE = 'judge = ["The replies give the same information as the recording"]'
 """What is left where no rule that needs no model will do."""
+_UNSET_TOOL = ToolSettings()
+_LOOSENING = ("ignore", "unordered", "may_omit", "text", "returns", "shared", "unchanged_by")
 
 
-class Remedy(NamedTuple):
-    rule: str
+class Edit(NamedTuple):
+    line: str
     """As it is written in a suite's files."""
     keys: CaseKeys
-    """The case's keys with it."""
+    """The case's keys after the edit."""
 
 
-def remedies(keys: CaseKeys, broken: Break) -> Iterator[Remedy]:
-    """Rules that may catch it, the least strict first. The caller tries each."""
-    if fact := broken.fact:
-        for level in ("ids", "numbers") if fact.kind != "date" else ():
+def without_excuses(keys: CaseKeys, broken: Break) -> Iterator[Edit]:
+    """Takes out one more loosening line each time, since two of them may excuse the same break."""
+    if broken.fact and keys.known_facts:
+        yield Edit(f"known_facts = {show(keys.known_facts)}", structs.replace(keys, known_facts=[]))
+    for name in (call.name for call in (broken.call, broken.other) if call):
+        settings = keys.tools.get(name, _UNSET_TOOL)
+        for key in _LOOSENING:
+            if (value := getattr(settings, key)) != (unset := getattr(_UNSET_TOOL, key)):
+                keys = _with_tool(keys, name, **{key: unset})
+                yield Edit(_line(name, key, value), keys)
+        if broken.kind == "read" and settings.writes is False:
+            yield Edit(_line(name, "writes", False), _with_tool(keys, name, writes=True))
+    if broken.other and keys.state == "related":
+        yield Edit('state = "related"', structs.replace(keys, state="strict"))
+
+
+def with_rules(keys: CaseKeys, broken: Break) -> Iterator[Edit]:
+    """The least strict come first."""
+    if broken.fact:
+        for level in ("ids", "numbers"):
             if keys.grounded not in (level, "numbers"):
-                yield Remedy(f'grounded = "{level}"', structs.replace(keys, grounded=level))
-        yield Remedy(f"says = [{show(fact.text, 1000)}]", structs.replace(keys, says=[*keys.says, fact.text]))
-    if write := broken.write:
-        settings, under = keys.tools.get(write.name, ToolSettings()), f"under [tools.{write.name}]"
-
-        def with_tool(new: ToolSettings, base: CaseKeys = keys) -> CaseKeys:
-            return structs.replace(base, tools={**base.tools, write.name: new})
-
-        if broken.check:
-            after = structs.replace(settings, after=[*settings.after, broken.check])
-            yield Remedy(f"after = [{show(broken.check)}] {under}", with_tool(after))
-            return
+                yield Edit(f'grounded = "{level}"', structs.replace(keys, grounded=level))
+        yield Edit(
+            f"says = [{show(broken.fact, 1000)}]", structs.replace(keys, says=[*keys.says, broken.fact])
+        )
+    elif broken.call and broken.other:
+        name, first = broken.call.name, broken.other.name
+        after = [*keys.tools.get(name, _UNSET_TOOL).after, first]
+        if broken.kind == "moved":
+            yield Edit(_line(name, "after", [first]), _with_tool(keys, name, after=after))
+        yield Edit("exact = true", structs.replace(keys, exact=True))
+    elif call := broken.call:
+        lines = ['effects = "same"'] * (keys.effects != "same")
         same = structs.replace(keys, effects="same")
-        rules = ['effects = "same"'] if keys.effects != "same" else []
-        if write.writes is None:
-            rules.append(f"writes = true {under}")
-            same = with_tool(settings := structs.replace(settings, writes=True), same)
-        if rules:
-            yield Remedy(", and ".join(rules), same)
-        if settings.text:
-            yield Remedy(
-                ", and ".join([*rules, f"text = [] {under}"]),
-                with_tool(structs.replace(settings, text=[]), same),
-            )
-        yield Remedy("exact = true", structs.replace(keys, exact=True))
+        if call.writes is None:
+            lines.append(_line(call.name, "writes", True))
+            same = _with_tool(same, call.name, writes=True)
+        if lines:
+            yield Edit(", and ".join(lines), same)
+
+
+def _line(tool: str, key: str, value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{show(name)} = {show(each)}" for name, each in value.items())
+        return f"{key} = {{ {pairs} }} under [tools.{tool}]"
+    return f"{key} = {show(value, 1000)} under [tools.{tool}]"
+
+
+def _with_tool(keys: CaseKeys, name: str, **settings: Any) -> CaseKeys:
+    tool = structs.replace(keys.tools.get(name, _UNSET_TOOL), **settings)
+    return structs.replace(keys, tools={**keys.tools, name: tool})
