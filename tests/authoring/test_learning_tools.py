@@ -10,6 +10,7 @@ from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.learn.verbs import guess_writes
 from relive.authoring.proposals import propose_keys
 from relive.data.recording import ToolInfo
+from relive.data.settings import ToolSettings
 from relive.values.failures import matches_error
 from tests.support.sessions import call, session
 
@@ -23,11 +24,12 @@ def settings(*calls):
 
 READS = """getUserDetails mcp__deploy__get_status github.list_issues check_stock check_eligibility
 verify_identity authenticate get_refund_status get_issue list_orders_for_user
-search_and_count look_up_plate"""
+list_merge_requests fetch_issue get_top_n_items search_and_count look_up_plate"""
 WRITES = """set_status get_or_create_user return_delivered_items frobnicate check_in_guest checkGuestOut
 select_plan load_funds list_item_for_sale read_and_delete fetch_and_frobnicate mark_as_read search_replace
 verify_and_charge findOneAndUpdate mcp__search__delete_index delete.find top_up_balance order_status
-refund_status Web-Search list_update check_deposit get_und_loeschen get_削除 obtener_pedido get&pay _ __"""
+refund_status Web-Search list_update check_deposit get_und_loeschen get_削除 obtener_pedido get&pay _ __
+fetch_merge"""
 
 
 @pytest.mark.parametrize("name", [*READS.split(), *WRITES.split()])
@@ -68,6 +70,7 @@ def test_a_description_can_only_make_a_write(name, description, writes):
         ([call("query", [], sql="UPDATE pets SET age = 3")], True),
         ([call("query", [], sql="SELECT age FROM pets")], False),
         ([call("list_flat", {"listing": "L1"}, rent=900)], True),
+        ([call("show_banner", "ok", text="Sale")], True),
         ([call("list_directory", "a.txt\nb.txt")], False),
         ([call("verify_identity", "Identity verified successfully")], False),
         ([call("check_eligibility", "ok")], False),
@@ -216,3 +219,19 @@ def test_every_line_that_loosens_has_its_evidence():
     lines = [(key, each) for tool in survey.proposals().values() for key, each in tool.items()]
     assert {key for key, each in lines if each.evidence} >= {"error_when", "ignore", "unordered", "returns"}
     assert all(each.evidence or each.value is True for _, each in lines)
+
+
+def test_later_sessions_can_speak_against_the_lines_of_a_suite():
+    survey = ToolSurvey()
+    survey.add(session([call("get_team", "Error report sent", members=["a", "b"], roles=["x", "y"])]))
+    survey.add(session([call("get_team", "Created a team")]))
+    lines = ToolSettings(writes=False, guessed=True, error_when="$.error|^Error", unordered=["members"])
+    assert [each.rpartition(": ")[2] for each in survey.contradicted("get_team", lines)] == [
+        "set writes = true",
+        "narrow error_when",
+        "take it out of unordered",
+    ]
+    assert not [
+        *survey.contradicted("get_team", ToolSettings(writes=False)),
+        *survey.contradicted("x", lines),
+    ]

@@ -24,7 +24,7 @@ class ErrorAnswers:
     def __init__(self) -> None:
         self._failures: Counter[tuple[str, ...]] = Counter()
         """For each failed call, the patterns that would find it, the plainest first."""
-        self._too_wide: set[str] = set()
+        self.too_wide: set[str] = set()
         """Patterns that also match an answer which may be no failure."""
 
     def add(self, call: Observation, answer: Any) -> None:
@@ -41,12 +41,12 @@ class ErrorAnswers:
         if failed:
             self._failures[tuple(patterns)] += 1
         else:
-            self._too_wide.update(patterns)
+            self.too_wide.update(patterns)
 
     def proposal(self) -> Proposal | None:
         found: Counter[str] = Counter()
         for patterns, times in self._failures.items():
-            if pattern := next((each for each in patterns if each not in self._too_wide), None):
+            if pattern := next((each for each in patterns if each not in self.too_wide), None):
                 found[pattern] += times
         evidence = f"{count(found.total(), 'answer')} of this tool reported a failure this way"
         return Proposal("|".join(sorted(found)), evidence) if found else None

@@ -26,6 +26,8 @@ class ListArguments:
     def __init__(self) -> None:
         self._sets: Counter[tuple[str, ...]] = Counter()
         self._ordered: set[tuple[str, ...]] = set()
+        self.paired: set[str] = set()
+        """The paths of lists that had as many items as another list of the call."""
 
     def add(self, call: Observation) -> None:
         lists = [(field_of(at), each) for at, each in walk(call.input) if isinstance(each, list | tuple)]
@@ -35,7 +37,9 @@ class ListArguments:
         for field, items in lists:
             if len(items) < 2:
                 continue
-            if field and lengths[len(items)] == 1 and _is_set(call.name, field, items):
+            if lengths[len(items)] > 1:
+                self.paired.add(spell(field))
+            if field and spell(field) not in self.paired and _is_set(call.name, field, items):
                 self._sets[field] += 1
             else:
                 self._ordered.add(field)

@@ -1,6 +1,7 @@
 """What each tool is. Every setting has a learner of its own, and all of them see each call once."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from relive.authoring.learn.errors import ErrorAnswers
 from relive.authoring.learn.lists import ListArguments
@@ -11,6 +12,7 @@ from relive.authoring.learn.scratch_pads import ScratchPad
 from relive.authoring.learn.verbs import guess_writes
 from relive.authoring.learn.writes import Writes
 from relive.data.recording import ToolInfo
+from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
 from relive.values.decoding import opened
 
@@ -52,6 +54,17 @@ class ToolSurvey:
 
     def proposals(self) -> dict[str, Proposals]:
         return {name: self._propose(name, tool) for name, tool in sorted(self._tools.items())}
+
+    def contradicted(self, name: str, settings: ToolSettings) -> Iterator[str]:
+        """What these sessions say against the lines that a suite already has for a tool."""
+        if (tool := self._tools.get(name)) is None:
+            return
+        if settings.guessed and settings.writes is False and (effect := self._writes.effect(name, tool.info)):
+            yield f"{effect}: set writes = true"
+        for pattern in sorted(tool.errors.too_wide.intersection((settings.error_when or "").split("|"))):
+            yield f"{pattern} also matches an answer that may be no failure: narrow error_when"
+        for path in sorted(tool.lists.paired.intersection(settings.unordered)):
+            yield f"{path} may pair up with another list: take it out of unordered"
 
     def _may_write(self, name: str) -> bool:
         info = self._tools[name].info

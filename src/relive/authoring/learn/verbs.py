@@ -21,10 +21,14 @@ _CHANGING = word_set(
     "sync migrate restore unlock acquire allocate withdraw settle confirm finalize terminate kill install "
     "escalate dismiss fix"
 )
-_CHANGING_OR_NOUN = word_set(
-    "update edit change set post patch book store upload transfer charge refund return exchange issue grant "
-    "close move run place schedule ship start stop drop merge push commit archive claim lock hold block "
-    "deposit purchase debit void invite share import forward release capture"
+# These describe the next word in `list_merge_requests`, and are verbs in `fetch_merge`.
+_CHANGING_IF_LAST = word_set(
+    "update edit change set patch upload close move ship start stop drop merge push archive lock void import "
+    "forward capture"
+)
+_CHANGING_OR_NOUN = _CHANGING_IF_LAST | word_set(
+    "post book store transfer charge refund return exchange issue grant run place schedule commit claim hold "
+    "block deposit purchase debit invite share release"
 )
 # Each of these gives its verb a second meaning.
 _SECOND_MEANINGS = {
@@ -33,7 +37,7 @@ _SECOND_MEANINGS = {
     "look": word_set("after"),
     "count": word_set("in down up"),
 }
-_JOINS = word_set("and or then also plus n und oder et ou puis y e o en i och og")
+_JOINS = word_set("and or then also plus und oder et ou puis y och og")
 _NAMESPACE = re.compile(r"__|[./:]")
 
 
@@ -45,10 +49,11 @@ def reading_verb(name: str) -> str | None:
     if verb not in _READING | _READING_OR_NOUN or not own.isascii():
         return None
     outer = [] if namespaces[:1] == ["mcp"] else name_words(" ".join(namespaces))
+    last_verbs = _CHANGING_OR_NOUN if verb in _READING_OR_NOUN else _CHANGING_IF_LAST
     changes = (
         _CHANGING.intersection(outer + rest)
         or _SECOND_MEANINGS.get(verb, frozenset()).intersection(rest)
-        or (verb in _READING_OR_NOUN and _CHANGING_OR_NOUN.intersection(rest[-1:]))
+        or last_verbs.intersection(rest[-1:])
         # What follows "and" is a second deed, in whatever language.
         or any(join in _JOINS and word not in _READING | _READING_OR_NOUN for join, word in pairwise(rest))
         or re.search("[&+]", own)

@@ -18,6 +18,17 @@ _DONE = word_set(
     "reserved booked charged claimed locked redeemed consumed affected"
 )
 _LONGEST_REPORT = 100
+_TWO_WAY = word_set("show identify count list query fetch")
+_ACKNOWLEDGEMENTS = (
+    "ok",
+    "OK",
+    "done",
+    "success",
+    "listed",
+    {"ok": True},
+    {"success": True},
+    {"status": "ok"},
+)
 _OPERATIONS = word_set("action operation op method mode command")
 _CHANGING_STATEMENT = re.compile(
     r"(?i)(?:^|;)\s*(?:insert into|delete from|update \S+ set|(?:create|drop|alter|truncate) table"
@@ -64,7 +75,7 @@ class Writes:
 
     def _note_call(self, call: Observation, answer: Any) -> None:
         self._answers[call.name] += 1
-        self._reports[call.name] += _reports_a_change(answer) or _lists_nothing(call.name, answer)
+        self._reports[call.name] += _reports_a_change(answer) or _gives_nothing(call.name, answer)
         for path, value in leaves(call.input):
             if (field := field_of(path)) and _asks_for_a_change(field[-1], value):
                 self._asked[call.name] = field[-1]
@@ -106,12 +117,13 @@ def _reports_a_change(answer: Any) -> bool:
     return len(words) > 1 and not _DONE.isdisjoint(words)
 
 
-def _lists_nothing(name: str, answer: Any) -> bool:
-    """`list_flat` puts one flat on the market, where `list_flats` and `list_directory` give several items."""
-    if reading_verb(name) != "list":
+def _gives_nothing(name: str, answer: Any) -> bool:
+    """`show_banner` answers "ok", and `list_flat` puts a flat on the market, where `list_directory` lists."""
+    if (verb := reading_verb(name)) not in _TWO_WAY:
         return False
-    words = name_words(name)
-    things = words[words.index("list") + 1 :]
-    if not things or any(word == "all" or word.endswith("s") for word in things):
+    if answer in _ACKNOWLEDGEMENTS:
+        return True
+    things = " ".join(name_words(name)).partition("list ")[2].split()
+    if verb != "list" or not things or any(word == "all" or word.endswith("s") for word in things):
         return False
     return not any(isinstance(part, list) or "\n" in str(part) for _, part in walk(answer))
