@@ -33,6 +33,14 @@ class RecordedCall(Struct, eq=False):
         """`relive update` added it: it answers calls, but the recorded agent never made it."""
         return self.observation.metadata.get(FETCHED_KEY) is True
 
+    def overlaps(self, other: "RecordedCall") -> bool:
+        """One model reply asked for both, or they ran at the same time."""
+        mine, theirs = self.observation, other.observation
+        return (self.batch is not None and self.batch == other.batch) or all(
+            start and end and start < end
+            for start, end in ((mine.start_time, theirs.end_time), (theirs.start_time, mine.end_time))
+        )
+
 
 MissReason = Literal["unknown_tool", "other_arguments", "used_up", "stale", "not_captured", "disagree"]
 
@@ -46,6 +54,8 @@ class Miss(Struct, eq=False):
     """For a stale answer: writes that it was recorded after, and that this replay has not made."""
     surplus: "list[Call]" = []
     """For a stale answer: writes of this replay that it was recorded without."""
+    out_of_turn: RecordedCall | None = None
+    """The owed write that this one is. It is stale only as an earlier write was skipped or put off."""
     nearest: RecordedCall | None = None
     """The recorded write that differs only in its prose."""
     wrong_facts: list[str] = []
@@ -53,7 +63,7 @@ class Miss(Struct, eq=False):
     in_suite: bool = False
     """The recordings that disagree are those of a `shared` read."""
     not_live: str | None = None
-    """Why a tool with `live = true` was not run."""
+    """Why the real tool was not run, under `live = true` or `passthrough`."""
 
 
 class Call(Struct, eq=False):

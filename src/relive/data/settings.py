@@ -73,7 +73,7 @@ class CaseKeys(Struct, omit_defaults=True):
     also: list[Any] = []
     start_at: int | str | None = None
     pass_threshold: Annotated[float, Meta(gt=0, le=1)] = 1.0
-    state: Literal["related", "strict"] = "related"
+    state: Literal["related", "strict"] = "strict"
     redact: list[Text] = []
     tools: dict[str, ToolSettings] = {}
     bad: bool = False

@@ -15,15 +15,21 @@ from relive.data.calls import Call, RecordedCall
 from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.evidence import Evidence
 from relive.data.findings import Finding
-from relive.data.recording import TOOL, Observation
+from relive.data.recording import Observation
 from relive.stubs.tools.answers import answer_copy, recorded_tool
 from relive.stubs.tools.heard import Heard
-from relive.stubs.tools.other_reads import stubbed_write_before
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.registry import Registry
 from relive.stubs.tools.resolver import Resolver
-from relive.stubs.tools.sources import Answer, SandboxTools, StubOptions, ToolRequest, answer_sources
-from relive.stubs.tools.writes import Probe
+from relive.stubs.tools.sources import (
+    Answer,
+    SandboxTools,
+    StubOptions,
+    ToolRequest,
+    acknowledgement,
+    choose_answer,
+    why_untrue,
+)
 from relive.values import exceptions
 from relive.values.plain import freeze
 from relive.verdict.misses import MOST_EXPLAINED, miss_text
@@ -35,6 +41,13 @@ if TYPE_CHECKING:
 
 class Stubs:
     """A fresh world. Inside `with stubs:`, decorated tools are answered by it too."""
+
+    clock_turn: int | None = None
+    """The recorded turn that the running one stands for, if it is another."""
+    resume: Callable[[], Awaitable[Any]] | None = None
+    """Resumes a run that the agent's function left paused, and gives the reply."""
+    keep: Callable[[Observation], None] | None = None
+    """Takes an adapter's observation of a pause or a call, if the replay is to become a recording."""
 
     def __init__(
         self,
@@ -60,17 +73,16 @@ class Stubs:
         """The recorded turn that is being replayed, where the runner knows it."""
         self.log: list[Call] = []
         self.generations: list[Observation] = []
-        self.attachments: dict[str, Any] = {}
-        """Room for adapters to keep what belongs to this replay."""
+        self.derived: dict[object, Any] = {}
+        """What adapters work out once for this replay, by the class or function that makes it."""
+        self.attachments = vars(self)  # Until all use the fields; plumbing then deletes this line.
         self.world = world
         self._heard = Heard(world.recording, self.log, self.generations, world.known_facts)
         self.resolver = Resolver(world, start_turn, self._heard, self.note)
-        self.may_pass_through: Callable[[Call], bool] | None = None
-        """Has the last word on each read that `passthrough` would run for real."""
         self._redact = redact
         self._in_contract = in_contract
         self._local = options.local or {}
-        self._sources = answer_sources(world, options, self._may_pass_through, self._may_run_live)
+        self._options = options
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._recorded_model: RecordedModel | None = None
@@ -123,7 +135,6 @@ class Stubs:
         """Before the first call: let a sandbox answer its tools. `world` knows that they run for real."""
         self._sandbox, self.world = sandbox, world
         self.resolver = Resolver(world, self.start_turn, self._heard, self.note)
-        self._sources.insert(0, sandbox.answer)
 
     def as_registry(self) -> Registry:
         """A function for every tool name. Each takes keyword arguments or one dict."""
@@ -158,19 +169,13 @@ class Stubs:
 
     def write_before(self, read: Call) -> str | None:
         """The name of a write that was made before this read, and that may have changed its answer."""
-        touching = self.resolver.state.made.touching(self._probe(read), 0, read.writes_before)
-        return touching[0].name if touching else None
+        return next((write.name for write in self.resolver.state.writes_before(read)), None)
 
     def recorded_write_after(self, read: Call) -> RecordedCall | None:
         """The recorded write before which the real answer to this read must stand."""
-        writes = self.world.own.writes
-        touching = writes.touching(self._probe(read), 0, len(writes.writes))
-        return touching[0].recorded if touching else None
-
-    def _probe(self, read: Call) -> Probe:
-        said = Observation("", TOOL, output=[read.answer, list((read.fields or {}).values())])
-        call = RecordedCall(read.name, None, read.fields or {}, read.key, said, 0, False, False, 0, None)
-        return Probe(call, self.world, touched_by_all=self.world.strict)
+        writes = self.world.own.recorded.writes
+        touching = self.world.own.writes.touching(self.world.links(read), 0, len(writes))
+        return next((writes[at] for at in touching), None)
 
     def evidence(self, *, crashed: bool = False) -> Evidence:
         note_refusals_in_children()
@@ -180,11 +185,7 @@ class Stubs:
         with self._lock:
             return Evidence(
                 list(self.log),
-                [
-                    call
-                    for call in world.sources[0].calls
-                    if call.turn >= self.start_turn and not call.fetched
-                ],
+                [call for call in world.own.calls if call.turn >= self.start_turn and not call.fetched],
                 [source.by_tool for source in world.sources],
                 {*world.settings, *world.renames, *self.recording.tools},
                 [name for name in self.recording.tools if recorded_tool(self.recording, name)],
@@ -224,7 +225,8 @@ class Stubs:
             call = self.resolver.resolve(rules, given, tool, self.turn)
             call.generations_before = len(self.generations)
             self.log.append(call)
-            answer = self._choose_answer(ToolRequest(name, arguments, call, rules, tool, run))
+            request = ToolRequest(name, arguments, call, rules, tool, run)
+            answer = self._choose_answer(request) or acknowledgement(request)
             if call.writes and not call.runs_for_real:
                 self.resolver.apply(call)
         if awaited:
@@ -236,7 +238,8 @@ class Stubs:
 
     def _choose_answer(self, request: ToolRequest) -> Answer | None:
         """A recorded answer to deliver, or a function to run. None is a miss."""
-        return next(filter(None, (source(request) for source in self._sources)), None)
+        sandboxed = self._sandbox.answer(request) if self._sandbox else None
+        return sandboxed or choose_answer(request, self.resolver.state, self._options)
 
     async def _answer_later(self, call: Call, name: str, answer: Answer | None, tool: LiveTool | None) -> Any:
         """A real tool takes time, in which the calls that the agent started beside it begin."""
@@ -270,15 +273,6 @@ class Stubs:
                 call.calls_before_answer = len(self.log)
                 if recorded and call.writes:
                     self.resolver.apply(call)
-
-    def _may_pass_through(self, call: Call) -> bool:
-        return self.may_pass_through is None or self.may_pass_through(call)
-
-    def _may_run_live(self, call: Call) -> bool:
-        write = stubbed_write_before(self.world, self.resolver.state, call, self.resolver.state.moment)
-        if write and call.miss:
-            call.miss.not_live = f"the stubbed write {write.name} may have changed its answer"
-        return write is None
 
     def _miss(self, call: Call) -> StubMissError:
         self._misses += 1
@@ -328,13 +322,15 @@ class Stubs:
 
     def _ran(self, call: Call, result: Any) -> Any:
         call.answer, call.finished = freeze(result), True
-        if call.runs_for_real:
-            with self._lock:
+        with self._lock:
+            if call.runs_for_real:
                 call.failed = self.world.rules(call.name).is_error(result)
                 if call.writes:
                     self.resolver.apply(call)
+            if call.miss and (call.served == "live" or call.answered_by == "the real tool"):
                 # The answer may show that a write did touch it.
-                elif call.served == "live" and not self._may_run_live(call):
-                    call.served, call.answer = "miss", None
+                call.miss.not_live = why_untrue(call, self.resolver.state)
+                if call.miss.not_live:
+                    call.served, call.answered_by, call.answer = "miss", None, None
                     raise self._miss(call)
         return result

@@ -13,8 +13,7 @@ from relive.data.recording import Observation, ToolInfo
 from relive.stubs.assuming import Assumer
 from relive.stubs.clock import CLOCK_TURN
 from relive.stubs.stubs import Stubs
-from relive.stubs.tools.recorded import RecordedWorld
-from relive.stubs.tools.sources import SandboxTools, ToolRequest
+from relive.stubs.tools.sources import Answer, ToolRequest
 from relive.values.plain import freeze
 
 KEEP = "keep"
@@ -46,15 +45,14 @@ class WatchedStubs(Stubs):
         self.stands_for: dict[int, int] = {}
         """For each turn, the recorded one whose time it was given."""
         self.attachments[KEEP] = self._add
-        self._sources = [self._observe, *self._sources, lambda asked: self.assumer.answer(self.world, asked)]
 
     @cached_property
     def assumer(self) -> Assumer:
         return Assumer(self.log)
 
-    def use_sandbox(self, sandbox: SandboxTools, world: RecordedWorld) -> None:
-        super().use_sandbox(sandbox, world)
-        self._sources.sort(key=lambda source: source != self._observe)
+    def _choose_answer(self, request: ToolRequest) -> Answer | None:
+        self._observe(request)
+        return super()._choose_answer(request) or self.assumer.answer(self.world, request)
 
     def saw(self, message: Any) -> None:
         super().saw(message)

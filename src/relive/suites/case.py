@@ -13,6 +13,7 @@ from relive.data.resolving import resolved
 from relive.data.settings import CallRule, CaseKeys, Task
 from relive.formats.fixture import load_fixture
 from relive.formats.recording import Recording
+from relive.redaction.notes import effective_redact
 from relive.stubs.tools.recorded import KeptIndex, RecordedWorld
 from relive.stubs.tools.shared import SharedAnswers
 from relive.suites.keys import read_case_keys
@@ -48,7 +49,7 @@ class LoadedCase:
         self.recording = recordings.own or Recording(name)
         if recordings.start_at is not None:
             keys = structs.replace(keys, start_at=recordings.start_at)
-        self.keys = keys
+        self.keys = keys = structs.replace(keys, redact=effective_redact(keys.redact, self.recording))
         self.start, self.state = resolve_start(self.recording, None if self.missing else keys.start_at, place)
         self.tools_in_contract = _tools_in_contract(self.contract)
         self._worlds: dict[object, RecordedWorld] = {}

@@ -8,8 +8,8 @@ from typing import Any
 
 from relive.data.errors import SuiteError
 from relive.data.settings import CaseKeys
+from relive.formats.files import finish_replacing
 from relive.formats.fixture import SUFFIX, load_fixture
-from relive.formats.journal import finish_replacing
 from relive.suites.case import Case, CaseRecordings
 from relive.suites.keys import merge, read_case_keys, read_suite_table
 from relive.suites.pool import RecordingPool

@@ -9,6 +9,7 @@ import msgspec
 
 from relive.data.errors import SuiteError
 from relive.data.settings import CallRule, CaseKeys, ToolSettings
+from relive.values.failures import read_error_when
 from relive.values.plain import freeze
 
 # These say something of one case, so they make no sense as defaults.
@@ -91,7 +92,7 @@ def _read_tool(table: Any, place: str, within: str) -> ToolSettings:
             raise SuiteError(f"{place}: {within} has both returns and raises; keep one")
         settings.returns = freeze(settings.returns)
     try:
-        re.compile(settings.error_when or "")
+        read_error_when(settings.error_when or "")
     except (re.error, OverflowError, RecursionError) as error:
         raise SuiteError(f"{place}: error_when in {within} is not a regular expression: {error}") from None
     return settings

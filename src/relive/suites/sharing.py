@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterator
 from functools import partial
+from itertools import chain
 
 from msgspec import structs
 
 from relive.data.errors import FormatError
 from relive.formats.recording import Recording
-from relive.stubs.tools.other_reads import answers_to_share
+from relive.stubs.tools.gaps import answers_to_share
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.shared import SharedAnswer, SharedAnswers
 from relive.suites.case import Case
@@ -44,8 +45,8 @@ def _gather(cases: list[Case], names: set[str]) -> Iterator[SharedAnswer]:
             done[id(recording)] = recording
             if len(done) > _MOST_REMEMBERED:
                 del done[next(iter(done))]
-            world = RecordedWorld(recording, (), case.keys.tools)
-            for answer in answers_to_share(world, names):
+            world = RecordedWorld(recording, (), case.keys.tools, strict=case.keys.state == "strict")
+            for answer in chain.from_iterable(answers_to_share(world, name) for name in sorted(names)):
                 if (identity := _identity(answer)) not in seen:
                     seen.add(identity)
                     yield answer
@@ -56,4 +57,4 @@ def _identity(answer: SharedAnswer) -> Hashable:
         [call.name, call.fields, call.observation.output, call.observation.error]
         for call in (answer.call, *answer.after)
     ]
-    return value_key([calls, answer.touched_by_all, answer.call.writes_before > len(answer.after)])
+    return value_key([calls, answer.left_out, answer.changed_unexplained])

@@ -7,10 +7,8 @@ from msgspec import structs
 from relive.data.calls import Call, RecordedCall
 from relive.data.recording import FETCHED_KEY, TOOL, Observation, Turn
 from relive.formats.recording import Recording
-from relive.redaction.placeholders import PREFIX
 from relive.redaction.redactor import Redactor, redact_recording
 from relive.stubs.stubs import Stubs
-from relive.stubs.tools.writes import Probe
 from relive.values.exceptions import describe
 from relive.values.keys import same
 from relive.verdict.wording import Wording
@@ -25,43 +23,20 @@ class Fetcher:
     def __init__(self, stubs: Stubs, redact: list[str]) -> None:
         self._stubs = stubs
         self._redact = redact
-        self._allowed: dict[Call, int] = {}
         self._refusals: dict[Call, str] = {}
-        stubs.may_pass_through = self._may_fetch
 
-    def _may_fetch(self, call: Call) -> bool:
-        made = len(self._stubs.resolver.state.made.writes)
-        if PREFIX in repr(call.arguments):
-            self._refusals[call] = "its arguments hold a masked value, which the real tool would not know"
-        elif self._is_untouched(call, made):
-            self._allowed[call] = made
-        return call in self._allowed
-
-    def _is_untouched(self, call: Call, made: int) -> bool:
-        touching = self._stubs.resolver.state.made.touching(self._probe(call), 0, made)
-        if touching:
-            write = touching[0].attempt or touching[0].recorded
-            assert write is not None
-            self._refusals[call] = (
-                f"it follows the stubbed write {write.name}, which touches it, so it cannot be fetched "
-                "truthfully; run relive accept with --sandbox"
-            )
-        return not touching
-
-    def _probe(self, call: Call) -> Probe:
-        observation = Observation("", TOOL, output=call.answer)
-        read = RecordedCall(
-            call.name, call.arguments, call.fields or {}, call.key, observation, 0, False, False, 0, None
-        )
-        return Probe(read, self._stubs.world, touched_by_all=self._stubs.world.strict)
+    @property
+    def _allowed(self) -> list[Call]:
+        return [call for call in self._stubs.log if call.answered_by == "the real tool"]
 
     def truthful(self) -> Iterator[Call]:
         """The calls whose real answer may be kept."""
-        for call, made in self._allowed.items():
+        for call in self._allowed:
             if call.exception and not isinstance(call.exception, _LASTING_ERRORS):
                 self._refusals[call] = f"the real tool raised {type(call.exception).__name__}: {call.error}"
-            # The answer may show that a write did touch it.
-            elif call.finished and self._is_untouched(call, made):
+            elif write := self._stubs.write_before(call):
+                self._refusals[call] = f"it follows the write {write}, which touches it"
+            elif call.finished:
                 yield call
 
     def fetched(self) -> list[Call]:
@@ -74,7 +49,9 @@ class Fetcher:
         return calls
 
     def why_not(self, call: Call) -> str:
-        return self._refusals.get(call) or self._why_not_tried(call)
+        if call.miss and call.miss.not_live and "stubbed" in call.miss.not_live:
+            return f"{call.miss.not_live}, so it cannot be fetched; run relive accept with --sandbox"
+        return self._refusals.get(call) or (call.miss and call.miss.not_live) or self._why_not_tried(call)
 
     def left_out(self) -> Iterator[str]:
         """Each miss that was not fetched, with the reason."""
@@ -128,8 +105,7 @@ class Fetcher:
         equals = [each.turn for each in source.by_tool.get(call.name, ()) if each.key == call.key]
         turn = min(max([call.turn or 0, *equals]), len(turns) - 1)
         # It was read before any write that touches it, so that is where it must stand.
-        touching = source.writes.touching(self._probe(call), 0, len(source.writes.writes))
-        first = touching[0].recorded if touching else None
+        first = self._stubs.recorded_write_after(call)
         if first and first.turn <= turn:
             observations = turns[first.turn].observations
             observations.insert(_position(observations, first), fetched)

@@ -25,6 +25,10 @@ class EqualCalls:
         self.fields = fields
         self.opaque = first_opaque(fields)
 
+    @cached_property
+    def has_failure(self) -> bool:
+        return any(call.failed for call in self.calls)
+
 
 class CallIndex:
     """One recording's calls of one tool, by arguments."""

@@ -2,28 +2,26 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from msgspec import Struct, structs
 
 from relive.capture.live_tool import schema_defaults
-from relive.data.calls import Arguments, RecordedCall
+from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.resolving import current_names as current_names
 from relive.data.resolving import resolved_tools
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
 from relive.stubs.tools.matching import CallIndex, EqualCalls, same_answer
-from relive.stubs.tools.mentions import Records
 from relive.stubs.tools.recorded_calls import RecordedCalls
 from relive.stubs.tools.rules import ToolRules
 from relive.stubs.tools.shared import SharedAnswers
-from relive.stubs.tools.write_log import WriteLog
-from relive.stubs.tools.writes import Probe, Write
+from relive.stubs.tools.touching import EVERY_WRITE, Link, links_of
+from relive.stubs.tools.writes import Write, WriteLog
 from relive.values.keys import value_key
+from relive.values.text.facts import KnownFacts, find_facts
 
-# A few answers show what a record is linked to; all of a busy record's would be quadratic.
-_MOST_LINKED = 20
 _UNDECLARED = ToolSettings()
 
 
@@ -41,30 +39,38 @@ class Source:
         self.calls = recorded.calls
         self.by_tool = recorded.by_tool
         self._world = world
-        self._probes: dict[RecordedCall, Probe] = {}
-        self._blind: dict[EqualCalls, bool] = {}
+        self._links: dict[tuple[RecordedCall, bool], list[Link]] = {}
+        self._unexplained: dict[EqualCalls, bool] = {}
 
     @cached_property
     def writes(self) -> WriteLog:
-        return WriteLog([Write(self._world, call) for call in self.recorded.writes])
+        return WriteLog(Write(self._world.rules(call.name), call) for call in self.recorded.writes)
 
-    def probe(self, group: EqualCalls, call: RecordedCall) -> Probe:
-        if call not in self._probes:
-            if group not in self._blind:
-                self._blind[group] = self._world.strict or self._changed_unexplained(group)
-            self._probes[call] = Probe(call, self._world, touched_by_all=self._blind[group])
-        return self._probes[call]
+    def links(self, call: RecordedCall, *, strict: bool | None = None) -> list[Link]:
+        """What touches one of its calls, under the case's `state` unless `strict` says otherwise."""
+        key = (call, self._world.strict if strict is None else strict)
+        if key not in self._links:
+            self._links[key] = self._world.links(call, strict=key[1])
+        return self._links[key]
 
-    def _changed_unexplained(self, group: EqualCalls) -> bool:
-        """A read's answer changed across writes that seem unrelated, so the rule is blind for this call."""
-        return not group.calls[0].writes and any(
-            before.writes_before < after.writes_before
-            and not same_answer(before, after)
-            and not self.writes.touching(
-                Probe(before, self._world), before.writes_before, after.writes_before
+    def links_in(self, group: EqualCalls, call: RecordedCall, *, strict: bool | None = None) -> list[Link]:
+        """The same, unless the recording shows that they are too few."""
+        links = self.links(call, strict=strict)
+        return EVERY_WRITE if links is EVERY_WRITE or self.changed_unexplained(group) else links
+
+    def changed_unexplained(self, group: EqualCalls) -> bool:
+        """A read's answer changed across writes of which none seems to touch it."""
+        if group not in self._unexplained:
+            self._unexplained[group] = not group.calls[0].writes and any(
+                before.writes_before < after.writes_before
+                and not same_answer(before, after)
+                and not self._is_touched(before, after.writes_before)
+                for before, after in pairwise(group.calls)
             )
-            for before, after in pairwise(group.calls)
-        )
+        return self._unexplained[group]
+
+    def _is_touched(self, call: RecordedCall, stop: int) -> bool:
+        return next(self.writes.touching(self.links(call), call.writes_before, stop), None) is not None
 
 
 class RecordedWorld:
@@ -74,7 +80,7 @@ class RecordedWorld:
         also: Sequence[Recording] = (),
         tools: dict[str, ToolSettings] | None = None,
         *,
-        strict: bool = False,
+        strict: bool = True,
         local: Collection[str] = (),
         sandboxed: Collection[str] = (),
         kept: Sequence[KeptIndex] = (),
@@ -89,7 +95,6 @@ class RecordedWorld:
         self.known_facts = known_facts
         self.renames = current_names(tools or {})
         self.has_prose = any(each.text for each in self.settings.values())
-        self.has_live = any(each.live for each in self.settings.values())
         self._recordings = [recording, *also]
         self.sandboxed = sandboxed
         self._local = local
@@ -121,18 +126,15 @@ class RecordedWorld:
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for source in self.sources for call in source.by_tool.get(name, ())]
 
-    def answers_about(self, records: Records) -> list[Any]:
-        """What recordings say of the records that a write names: the best guess at its reach."""
-        about: set[RecordedCall] = set()
-        for subject in records.subjects:
-            calls = chain.from_iterable(each.recorded.by_record.get(subject, ()) for each in self.sources)
-            about.update(islice(calls, _MOST_LINKED))
-        return [call.observation.output for call in about]
-
-    @cached_property
-    def asked(self) -> set[str]:
-        """The values that recorded reads took as arguments."""
-        return set().union(*(source.recorded.asked for source in self.sources))
+    def links(self, call: RecordedCall | Call, *, strict: bool | None = None) -> list[Link]:
+        """What touches a call, under the case's `state` unless `strict` says otherwise."""
+        answer = call.answer if isinstance(call, Call) else [call.observation.output, call.observation.error]
+        strict = self.strict if strict is None else strict
+        links = links_of(self.rules(call.name), call.fields or {}, answer, strict=strict)
+        if self.sandboxed and call.name not in self.sandboxed and _is_receipt(call, answer):
+            # An e-mail is sent just the same, by whichever writes the sandbox reached its state.
+            return [Link(link.mark, link.exempt.union(self.sandboxed)) for link in links]
+        return links
 
     def _read(self, recording: Recording, kept: KeptIndex) -> Source:
         calls = kept.calls
@@ -153,3 +155,11 @@ class RecordedWorld:
 
     def known_as(self, name: str) -> list[str]:
         return [name, *(old for old, new in self.renames.items() if new == name)]
+
+
+def _is_receipt(call: RecordedCall | Call, answer: Any) -> bool:
+    """A write that worked, and whose answer has no number, such as a balance, that it was not given."""
+    if not call.writes or call.failed:
+        return False
+    given = KnownFacts(call.fields)
+    return all(fact in given for fact in find_facts(answer) if fact.kind == "number")

@@ -1,7 +1,6 @@
 """One recording's tool calls under today's tool settings. Cases that read it alike share this."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator
-from functools import cached_property
 
 from relive.data.calls import Arguments, RecordedCall
 from relive.data.recording import GENERATION, TOOL, Observation, Turn
@@ -53,22 +52,6 @@ class RecordedCalls:
             calls = calls if own else [call for call in calls if placeholder_kinds(call.fields) <= {"secret"}]
             self._indexes[key] = CallIndex(rules, calls, live_defaults or {})
         return self._indexes[key]
-
-    @cached_property
-    def by_record(self) -> dict[str, list[RecordedCall]]:
-        """The calls that were answered, by each value that may name a record."""
-        found: dict[str, list[RecordedCall]] = {}
-        for call in self.calls:
-            if call.observation.captured and not call.failed:
-                records = self._rules[call.observation.name].records(call.fields)
-                for name in records.sure if call.writes else records.sure | records.doubtful:
-                    found.setdefault(name, []).append(call)
-        return found
-
-    @cached_property
-    def asked(self) -> set[str]:
-        """The values that reads took as arguments."""
-        return {name for name, calls in self.by_record.items() if not all(call.writes for call in calls)}
 
     def _add(self, observation: Observation, turn: int, batch: str | None, hides_write: bool) -> RecordedCall:
         rules = self._rules[observation.name]

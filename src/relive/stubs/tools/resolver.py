@@ -12,9 +12,9 @@ from relive.capture.live_tool import LiveTool
 from relive.data.calls import Arguments, Call, Miss, RecordedCall
 from relive.data.findings import Finding
 from relive.redaction.bindings import Bindings, placeholder_kinds
+from relive.stubs.tools.gaps import agreed_answer, shared_answer
 from relive.stubs.tools.heard import Heard
 from relive.stubs.tools.matching import EqualCalls
-from relive.stubs.tools.other_reads import shared_answer
 from relive.stubs.tools.prose import ProseMatcher
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.rewording import Rewording, repeats, reworded
@@ -39,8 +39,8 @@ class Resolver:
         self.state = WorldState(world, start_turn)
         self.bindings: dict[int, Bindings] = defaultdict(Bindings)
         """By recording, as each numbers its own placeholders."""
-        # The moments of the calls that the case's own recording answered, and the others never heard of.
-        self._unheard: dict[Hashable, list[int]] = {}
+        self._answered_alone: dict[Hashable, list[Call]] = {}
+        """The calls that the case's own recording answered, and that the others were not asked."""
         self._any_reworded = False
 
     def secrets(self) -> dict[str, str]:
@@ -58,7 +58,7 @@ class Resolver:
         fields = rules.fields(arguments, defaults) if defaults or rules.reshapes else arguments
         key = rules.key(fields)
         call = Call(name, arguments, turn, fields, defaults, key, rules.settings.writes, time_ns())
-        call.writes_before = state.moment
+        call.writes_before = state.writes_made
         if tool:
             call.intercepted = True
             if tool.info.writes is not None and (call.writes is None or not world.knows(name)):
@@ -66,10 +66,10 @@ class Resolver:
         own = world.index(rules, live_defaults).groups.get(key)
         if own is None or rules.has_prose:
             own = self._equals(call, rules, live_defaults, 0)
-        offer = state.offer(own, 0, state.moment) if own else None
+        offer = state.offer(own, 0) if own else None
         if own and offer and offer[0] in ("next", "again") and offer[1].observation.captured:
             if len(world.sources) > 1:
-                self._unheard.setdefault(key, []).append(state.moment)
+                self._answered_alone.setdefault(key, []).append(call)
             found = call.source = offer[1]
             call.key, call.fields, call.writes = found.key, own.fields, own.calls[0].writes or call.writes
             call.failed, call.opaque = found.failed, own.opaque
@@ -81,15 +81,15 @@ class Resolver:
 
     def apply(self, write: Call) -> None:
         """Let a write change the world, unless it failed."""
-        world = self._world
+        rules = self._world.rules(write.name)
         if write.failed:
             return
         if known := write.as_recorded or write.source or (write.miss and write.miss.unanswered):
             if known.writes:
-                self.state.apply(Write(world, known, write))
-        elif world.rules(write.name).settings.writes or not world.knows(write.name):
+                self.state.apply(Write(rules, known, write))
+        elif rules.settings.writes or not self._world.knows(write.name):
             # No recording knows what this write did, but the real world would have changed.
-            self.state.apply(Write(world, None, write))
+            self.state.apply(Write(rules, None, write))
 
     @cached_property
     def _prose(self) -> ProseMatcher:
@@ -138,18 +138,19 @@ class Resolver:
         """Ask the recordings under `also`, and then the rest of the suite."""
         world, state, key = self._world, self.state, call.key
         groups, offers = [own], {0: offer} if offer else {}
-        unheard = self._unheard.pop(key, [])
+        earlier = self._answered_alone.pop(key, [])
         for number in range(1, len(world.sources)):
             groups.append(group := self._equals(call, rules, live_defaults, number))
-            # Every recording moves on with each call, so that a gap gets the answer of the same rank.
-            for moment in (*unheard, state.moment) if group else ():
-                assert group is not None
-                offers[number] = state.offer(group, number, moment)
+            if group:
+                # Every recording moves on with each call, so that a gap gets the answer of the same rank.
+                since = state.unchanged_since(group, number) if earlier else 0
+                for _ in range(1 + sum(each.writes_before >= since for each in earlier)):
+                    offers[number] = state.offer(group, number)
         if equals := next(filter(None, groups), None):
             # Keys are compared with the case's own recording, so one of its calls lends the key if it can.
             first = equals.calls[0]
             call.key, call.fields, call.writes = first.key, equals.fields, first.writes or call.writes
-            found = state.fill_gap(groups, offers)
+            found = agreed_answer(state, groups, offers)
             if isinstance(found, Miss):
                 call.miss = found if own else call.miss or found
             else:
@@ -174,21 +175,21 @@ class Resolver:
 
     def _reword(self, call: Call, group: EqualCalls, number: int) -> None:
         """Let the answer repeat this replay's words, of this call and of the writes that touch it."""
-        source, world = call.source, self._world
+        source = call.source
         assert source is not None
         answer = source.observation.output
         rewordings: list[Rewording] = []
         if source.writes is not None:
             said = "\n".join(texts_in(answer))
             most = max(_MOST_ECHOED, len(said))
-            for then, now in self.state.paired_writes(group, source, number, most):
+            for then, now in self.state.echoed_writes(group, source, number, most):
                 if then.recorded and any(repeats(said, text) for text in then.texts):
                     before = None if source.writes else _answer_before(group, then.recorded)
                     rewordings += [
                         structs.replace(each, before=before) for each in then.rewordings(now.wording)
                     ]
-        if world.rules(call.name).has_prose:
-            rewordings += Write(world, source).rewordings(Write(world, source, call).wording)
+        if (rules := self._world.rules(call.name)).has_prose:
+            rewordings += Write(rules, source).rewordings(Write(rules, source, call).wording)
         if rewordings and (new := reworded(answer, rewordings)) is not answer:
             call.as_recorded = source
             call.source = structs.replace(source, observation=structs.replace(source.observation, output=new))

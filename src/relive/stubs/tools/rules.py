@@ -9,7 +9,6 @@ from relive.data.calls import Arguments
 from relive.data.settings import ToolSettings
 from relive.redaction.bindings import AnyOrder
 from relive.stubs.tools.answers import fixed_answer
-from relive.stubs.tools.mentions import Records, declared_records, guessed_records
 from relive.values import paths
 from relive.values.failures import matches_error
 from relive.values.keys import sort_key, value_key
@@ -86,15 +85,10 @@ class ToolRules:
         return self._with_lists(fields, AnyOrder)
 
     def naming(self, fields: Arguments) -> Arguments:
-        """The arguments that may name records."""
+        """The arguments that say what a call is about."""
         if self._ids is None:
             return fields
         return {".".join(path): [value for _, value in paths.places(fields, path)] for path in self._ids}
-
-    def records(self, fields: Arguments) -> Records:
-        if self._ids is None:
-            return guessed_records(self.without_prose(fields))
-        return declared_records(self.naming(fields))
 
     def _blanked(self, fields: Arguments) -> Arguments:
         blanked: Arguments = paths.replaced(fields, dict.fromkeys(self.prose(fields), _SOME_PROSE))

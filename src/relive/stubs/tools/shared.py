@@ -18,7 +18,9 @@ class SharedAnswer(Struct):
     call: RecordedCall
     after: list[RecordedCall]
     """The earlier writes that touch it."""
-    touched_by_all: bool
+    left_out: list[str]
+    """The tools whose earlier writes may be missing from `after`, as unrelated."""
+    changed_unexplained: bool
 
 
 class SharedAnswers:

@@ -1,4 +1,4 @@
-"""Where the answer to a tool call comes from. The first source in the chain that takes a call answers it.
+"""Where the answer to a tool call comes from. The first source that takes a call answers it.
 
 A source runs under the stubs' lock, so it only chooses: a recorded answer to deliver, or a function to run.
 """
@@ -11,14 +11,19 @@ from typing import Any, Literal, Protocol, get_args
 from msgspec import Struct
 
 from relive.capture.live_tool import LiveTool, decorated_tools
-from relive.data.calls import Arguments, Call
+from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.errors import SuiteError
 from relive.data.recording import Observation
 from relive.redaction.bindings import placeholder_kinds
 from relive.stubs.tools.answers import real_tool
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.rules import ToolRules
+from relive.stubs.tools.state import WorldState
+from relive.stubs.tools.touching import Values, mentions
+from relive.values.failures import looks_failed
+from relive.values.paths import leaves
 from relive.verdict.nearest import nearest
+from relive.verdict.wording import setting_fix
 
 MissPolicy = Literal["error", "reuse", "passthrough"]
 Local = Mapping[str, Callable[..., Any]]
@@ -58,11 +63,10 @@ class ToolRequest(Struct):
 
 
 Answer = Observation | Callable[[], Any]
-AnswerSource = Callable[[ToolRequest], Answer | None]
 
 
 class SandboxTools(Protocol):
-    """The tools of an open sandbox, which come first in the chain."""
+    """The tools of an open sandbox, which are asked before any other source."""
 
     @property
     def names(self) -> Collection[str]: ...
@@ -73,24 +77,67 @@ class SandboxTools(Protocol):
         """With each id that the sandbox generated spelled as in the recording."""
 
 
-def answer_sources(
-    world: RecordedWorld,
-    options: StubOptions,
-    may_pass_through: Callable[[Call], bool],
-    may_run_live: Callable[[Call], bool],
-) -> list[AnswerSource]:
-    sources: list[AnswerSource] = [_fixed_or_recorded]
-    if world.has_live:
-        sources.append(partial(_live, world, may_run_live))
-    if options.local:
-        sources.insert(0, partial(_local, options.local))
-    if options.miss_policy == "reuse":
-        sources.append(partial(_most_similar, world))
+def choose_answer(request: ToolRequest, state: WorldState, options: StubOptions) -> Answer | None:
+    """It also notes the choice on the call: in `served`, or in `answered_by` if it stays a miss."""
+    call, world = request.call, state.world
+    if answer := (options.local and _local(options.local, request)) or _fixed_or_recorded(request):
+        return answer
+    if request.rules.settings.live and call.miss:
+        run = _confirmed_read(world, request)
+        call.miss.not_live = run if isinstance(run, str) else why_untrue(call, state)
+        if not isinstance(run, str) and not call.miss.not_live:
+            call.served = "live"
+            return run
+    if options.miss_policy == "reuse" and (similar := _most_similar(world, call)):
+        call.answered_by = "reuse"
+        return similar.observation
     if options.fallback is not None:
-        sources.append(partial(_fallback, options.fallback))
-    if options.miss_policy == "passthrough":
-        sources.append(partial(_passed_through, world, may_pass_through))
-    return sources
+        call.answered_by = "fallback"
+        return partial(options.fallback, request.name, dict(request.arguments))
+    if (
+        options.miss_policy == "passthrough"
+        and call.miss
+        and callable(run := _confirmed_read(world, request))
+    ):
+        call.miss.not_live = why_untrue(call, state)
+        if not call.miss.not_live:
+            call.answered_by = "the real tool"
+            return run
+    return None
+
+
+def why_untrue(read: Call, state: WorldState) -> str | None:
+    """Why the real tool's answer to a read would not be true of this replay."""
+    if placeholder_kinds(read.arguments):
+        return "its arguments hold a masked value, which the real tool would not know"
+    stubbed = (each for each in state.writes_before(read) if not each.ran_locally)
+    if (write := next(stubbed, None)) is None:
+        return None
+    reason = f"the stubbed write {write.name} may have changed its answer"
+    exempt = state.world.rules(read.name).settings.unchanged_by
+    if not state.world.strict or write.name in exempt:
+        return reason
+    return f"{reason} (if it cannot, set {setting_fix(read.name, {'unchanged_by': [*exempt, write.name]})})"
+
+
+def acknowledgement(request: ToolRequest) -> Observation | None:
+    """The answer to a write that is out of turn, if it says no more than that the write was made.
+
+    It lets an agent that dropped a write go on to the end, so that the verdict can hold it to that write.
+    """
+    call = request.call
+    owed = call.miss.out_of_turn if call.miss else None
+    if owed is None or not owed.observation.captured or looks_failed(answer := owed.observation.output):
+        return None
+    new = mentions(answer) - mentions(call.arguments)
+    has_number = any(char.isnumeric() for word in new if " " not in word for char in word)
+    has_list = any(
+        int in map(type, path) and mentions(each) & new for path, each in leaves(answer, opening=True)
+    )
+    if has_number or has_list or new & Values(request.rules, owed.fields, None).own:
+        return None
+    call.answered_by = "its acknowledgement"
+    return owed.observation
 
 
 def _local(functions: Local, request: ToolRequest) -> Answer | None:
@@ -113,43 +160,9 @@ def _fixed_or_recorded(request: ToolRequest) -> Answer | None:
     return call.source.observation
 
 
-def _most_similar(world: RecordedWorld, request: ToolRequest) -> Answer | None:
+def _most_similar(world: RecordedWorld, call: Call) -> RecordedCall | None:
     """The latest of the nearest calls."""
-    answered = [each for each in reversed(world.calls_of(request.call.name)) if each.observation.captured]
-    if (similar := nearest(request.call, answered)) is None:
-        return None
-    request.call.answered_by = "reuse"
-    return similar.observation
-
-
-def _fallback(fallback: Fallback, request: ToolRequest) -> Answer:
-    request.call.answered_by = "fallback"
-    return partial(fallback, request.name, dict(request.arguments))
-
-
-def _live(world: RecordedWorld, allowed: Callable[[Call], bool], request: ToolRequest) -> Answer | None:
-    call = request.call
-    if not request.rules.settings.live or call.miss is None:
-        return None
-    run = _confirmed_read(world, request)
-    if isinstance(run, str):
-        call.miss.not_live = run
-    elif placeholder_kinds(call.arguments):
-        call.miss.not_live = "its arguments hold a masked value, which the real tool would not know"
-    elif allowed(call):
-        call.served = "live"
-        return run
-    return None
-
-
-def _passed_through(
-    world: RecordedWorld, allowed: Callable[[Call], bool], request: ToolRequest
-) -> Answer | None:
-    run = _confirmed_read(world, request)
-    if isinstance(run, str) or not allowed(request.call):
-        return None
-    request.call.answered_by = "the real tool"
-    return run
+    return nearest(call, [each for each in reversed(world.calls_of(call.name)) if each.observation.captured])
 
 
 def _confirmed_read(world: RecordedWorld, request: ToolRequest) -> Callable[[], Any] | str:
