@@ -6,8 +6,8 @@ from benchmarks.leave_one_out import count
 def test_retail(shared_data):
     counts = count(shared_data, "retail")
     assert (counts["wrong"], counts["bad PASS"]) == (0, 0)
-    assert counts["right"] >= 1620
-    assert counts["good PASS"] >= 134
+    assert counts["right"] >= 1605
+    assert counts["good PASS"] >= 129
 
 
 def test_telecom(shared_data):

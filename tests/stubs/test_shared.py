@@ -44,13 +44,24 @@ def test_disagreement_is_a_miss(suite_of):
     ]
 
 
-def test_an_answer_holds_only_in_its_state(suite_of):
+@pytest.mark.parametrize("looser", ["", 'state = "related"', 'tools.item.unchanged_by = ["restock"]'])
+def test_an_answer_holds_only_in_its_state(suite_of, tmp_path, looser):
+    (tmp_path / "a.case.toml").write_text(looser)
     suite = suite_of(a=[RESTOCK], b=[item("S1", 3), item("S2", 1)], c=[RESTOCK, item("S1", 9)])
     tools = suite["a"].stubs().as_registry()
     assert tools["item"](sku="S1")["left"] == 3
     tools["restock"](sku="S1")
-    assert [tools["item"](sku=sku)["left"] for sku in ("S1", "S2")] == [9, 1]
+    assert tools["item"](sku="S1")["left"] == 9
+    assert judge(suite["a"], RESTOCK, item("S2", 1)).passed == bool(looser)
     assert codes(judge(suite["b"], call("restock", sku="S2"), item("S2", 1)))[-1] == "stale"
+
+
+@pytest.mark.parametrize("looser", ['state = "related"', 'tools.item.unchanged_by = ["restock"]'])
+def test_a_looser_case_lends_a_strict_one_no_answer_from_after_a_write(suite_of, tmp_path, looser):
+    for name in "bc":
+        (tmp_path / f"{name}.case.toml").write_text(looser)
+    suite = suite_of(a=[], b=[RESTOCK, item("S2", 1)], c=[])
+    assert [judge(suite[name], item("S2", 1)).passed for name in "ac"] == [False, True]
 
 
 def test_another_recordings_placeholders_are_not_lent(suite_of):

@@ -1,9 +1,13 @@
 import copy
+import sys
+from contextlib import suppress
+from itertools import permutations
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import relive
 from benchmarks.cross_replay import relive_counts
 from relive import ReplayCase, StubMissError
 from tests.support.sessions import READ, WRITE, call, case_of, codes, judge, session
@@ -39,79 +43,192 @@ def test_each_read_gets_the_answer_of_its_state():
     assert [tools["get"](id="A1")["status"] for _ in range(2)] == ["cancelled", "cancelled"]
 
 
-@pytest.mark.parametrize("ids", [("A1", "B2"), (1, 10), ("order-1", "order-2")])
-def test_unrelated_writes_and_reads_come_in_any_order_unless_state_is_strict(ids):
+def loose(*calls, by="state", **keys):
+    """A case in which only related writes touch a read, said in either way."""
+    if by == "state":
+        return case_of(*calls, **{"tools": TOOLS, "state": "related", **keys})
+    return case_of(*calls, tools={name: {**each, "unchanged_by": ["cancel"]} for name, each in TOOLS.items()})
+
+
+both_ways = pytest.mark.parametrize("by", ["state", "unchanged_by"])
+
+
+@both_ways
+@pytest.mark.parametrize("ids", [("A1", "B2"), (1, 10), ("order-1", "order-2"), ("東京", "京都")])
+def test_unrelated_writes_and_reads_keep_their_order_unless_the_suite_says_otherwise(ids, by):
     a, b = ids
     recorded = [cancel(a), order(a, "cancelled"), order(b, "open"), cancel(b)]
     replayed = [recorded[index] for index in (2, 3, 0, 1)]
-    assert judge(case_of(*recorded, tools=TOOLS, effects="same"), *replayed).passed
-    assert "stale" in codes(judge(case_of(*recorded, tools=TOOLS, state="strict"), *replayed))
+    assert judge(loose(*recorded, by=by), *replayed).passed
+    assert "stale" in codes(judge(case_of(*recorded, tools=TOOLS), *replayed))
 
 
-def test_a_shared_reason_does_not_relate_two_writes():
+def test_the_exception_covers_only_the_writes_that_it_names():
+    tools = {"get": {**READ, "unchanged_by": ["mail"]}, "mail": WRITE, "cancel": WRITE}
+    read, mail = order("A1", "open"), call("mail", "sent", to="kim")
+    case = case_of(read, mail, cancel("B2"), tools=tools)
+    assert judge(case, mail, read, cancel("B2")).passed
+    assert codes(judge(case, mail, cancel("B2"), read)) == ["stale"]
+
+
+def test_any_value_relates_two_writes_unless_ids_leave_it_out():
     writes = [call("cancel", "ok", id=id, reason="damaged") for id in ("A1", "B2")]
-    assert judge(case_of(*writes, tools=TOOLS), *reversed(writes)).passed
+    assert "stale" in codes(judge(loose(*writes), *reversed(writes)))
+    assert judge(loose(*writes, tools={"cancel": {**WRITE, "ids": ["id"]}}), *reversed(writes)).passed
 
 
-@pytest.mark.parametrize(
-    ("read", "write"),
-    [
-        (call("list", []), cancel("A1")),
-        (call("list", [], day="2025-01-02", limit=5, all=True), cancel("A1")),
-        (call("get", 40, user="zoë"), cancel("A1", '{"refunded_to": "zo\\u00eb"}')),
-        (call("get", "open", id="1042"), cancel(1042)),
-        (call("list", ["A1"], user="u7"), cancel("A1")),
-        (call("list", [], status="cancelled", sort="new"), cancel("A1")),
-        (call("get", "old", book="atlas", page=7), call("cancel", "ok", page=7, who="kim")),
-        (call("get", "data on", mode="4g"), call("cancel", "ok")),
-    ],
-    ids=[
-        "no record named",
-        "dates, flags and amounts",
-        "named in the answer",
-        "text and integer",
-        "lists it",
-        "a filter",
-        "a name that sounds like a measure",
-        "a write that names no record",
-    ],
-)
-def test_what_a_write_touches(read, write):
-    assert codes(judge(case_of(read, write, tools=TOOLS), write, read)) == ["stale"]
+RELATED = {
+    "a read with no value": (call("list", []), cancel("A1")),
+    "only flags": (call("list", [], all=True, after=None), cancel("A1")),
+    "only a secret": (call("list", [], key="[REDACTED-secret-1]"), cancel("A1")),
+    "a write with no value": (call("get", "data on", mode="4g"), call("cancel", "ok")),
+    "in the write's answer": (call("get", 40, user="zoë"), cancel("A1", '{"refunded_to": "zo\\u00eb"}')),
+    "in the read's answer": (call("list", ["A1"], user="u7"), cancel("A1")),
+    "a key of the answer": (call("list", {"A1": 3}, user="u7"), cancel("A1")),
+    "text and integer": (call("get", "open", id="1042"), cancel(1042.0)),
+    "a measure": (call("get", "old", book="atlas", page=7), call("cancel", "ok", page=7, who="kim")),
+    "a date": (call("get", 3, day="2025-01-02"), call("cancel", "ok", at="2025-01-02 10:00", who="kim")),
+    "in a query": (call("get", "open", sql="SELECT status FROM orders WHERE id='A1'"), cancel("A1")),
+    "in the write's text": (order("A1", "open"), call("cancel", "ok", command="drop order #A1 today")),
+    "in both texts": (call("get", "open", path="/orders/A1/state"), call("cancel", "ok", url="/v2/A1/stop")),
+    "two queries": (
+        call("get", 3, sql="SELECT count(*) FROM users"),
+        call("cancel", sql="DELETE FROM users"),
+    ),
+    "with no spaces": (call("get", "済", query="注文A1042を確認"), cancel("A1042")),
+    "in JSON": (call("get", "open", filter='{"ids": ["A1"]}'), call("cancel", "ok", where={"A1": True})),
+    "a long name": (
+        call("list", ["The Art of Slow Travel, 2nd"], shelf="s9"),
+        cancel("the art of slow travel"),
+    ),
+}
 
 
-def test_an_answer_that_changed_across_a_write_shows_that_the_write_touches_it():
-    tools = registry(call("get", 10, user="u7"), cancel("A1"), call("get", 50, user="u7"))
+@both_ways
+@pytest.mark.parametrize(("read", "write"), RELATED.values(), ids=RELATED)
+def test_what_is_related(read, write, by):
+    assert codes(judge(loose(read, write, by=by), write, read)) == ["stale"]
+    assert codes(judge(loose(write, read, by=by), read, write)) == ["stale"]
+
+
+@both_ways
+def test_an_answer_that_changed_across_a_write_shows_that_the_write_touches_it(by):
+    case = loose(call("get", 10, user="u7"), cancel("A1"), call("get", 50, user="u7"), by=by)
+    tools = case.stubs().as_registry()
     tools["cancel"](id="A1")
     assert tools["get"](user="u7") == 50
 
 
-def test_a_write_that_only_says_ok_touches_what_the_recording_links_to_its_record():
-    recorded = call("get", {"owner": "u7"}, id="A1"), call("get", 10, user="u7"), cancel("A1")
-    assert codes(judge(case_of(*recorded, tools=TOOLS), *reversed(recorded[1:]))) == ["stale"]
-
-
-def test_records_that_only_share_a_reference_do_not_touch_each_other():
-    read, write = call("get", {"card": "card9"}, id="B2"), call("cancel", {"id": "A1"}, id="A1", card="card9")
-    assert judge(case_of(read, write, tools=TOOLS), write, read).passed
-
-
-def test_a_write_is_stale_after_a_write_that_names_no_record():
-    toggle, mode = call("toggle", "data off"), call("cancel", "4g, data off", mode="4g")
-    assert codes(judge(case_of(toggle, mode, tools={**TOOLS, "toggle": WRITE}), mode)) == ["stale"]
-
-
-def test_a_remark_relates_two_writes_whose_answers_count():
-    writes = [call("cancel", f"seat {n}", id=id, subject="maths") for n, id in enumerate(("ann", "bob"), 1)]
-    assert "stale" in codes(judge(case_of(*writes, tools=TOOLS), *reversed(writes)))
+def test_an_answer_depends_on_the_order_of_writes_that_are_not_related_to_each_other():
+    history = call("list", ["A1", "B2"], user="u7")
+    case = loose(cancel("A1"), cancel("B2"), history)
+    assert codes(judge(case, cancel("B2"), cancel("A1"), history)) == ["stale"]
 
 
 def test_many_writes_to_one_record_hold_until_their_own_order_changes():
     notes = [call("cancel", "ok", id="A1", note=f"n{n}") for n in range(80)]
-    case = case_of(cancel("B2"), *notes, order("A1", "noted"), tools=TOOLS)
+    case = loose(cancel("B2"), *notes, order("A1", "noted"))
     assert judge(case, *notes, cancel("B2"), order("A1", "noted")).passed
     notes[60], notes[61] = notes[61], notes[60]
     assert judge(case, *notes, cancel("B2")).findings[0].call == 61
+
+
+def in_one_reply(*calls):
+    for number, each in enumerate(calls):
+        each.call_id = f"asked-{number}"
+    asked = [{"id": each.call_id, "function": {"name": each.name, "arguments": "{}"}} for each in calls]
+    return [relive.Observation("", "GENERATION", output={"role": "assistant", "tool_calls": asked}), *calls]
+
+
+def at_one_time(*calls):
+    for number, each in enumerate(calls):
+        each.start_time, each.end_time = f"2025-01-02T10:00:0{number}Z", "2025-01-02T10:00:09Z"
+    return calls
+
+
+@pytest.mark.parametrize("together", [in_one_reply, at_one_time])
+class TestWritesSideBySide:
+    def test_they_come_in_any_order_unless_they_are_related(self, together):
+        first, second, other, last = (
+            cancel("A1"),
+            call("cancel", "ok", id="A1", all=True),
+            cancel("B2"),
+            cancel("C3"),
+        )
+        case = case_of(*together(first, second, other, last), call("list", []), tools=TOOLS, effects="same")
+        for writes in permutations([first, second, other, last]):
+            passed = judge(case, *writes, call("list")).passed
+            assert passed == (writes.index(first) < writes.index(second))
+
+    def test_nothing_else_moves_with_them(self, together):
+        writes = cancel("A1"), cancel("B2")
+        case = case_of(*together(*writes), call("list", []), cancel("C3"), tools=TOOLS)
+        assert codes(judge(case, writes[1], call("list"))) == ["stale"]
+        assert codes(judge(case, writes[1], cancel("C3"))) == ["stale"]
+
+
+class TestAWriteOutOfTurn:
+    def answers(self, recorded, *made):
+        stubs = case_of(*recorded, tools=TOOLS).stubs()
+        for each in made:
+            with suppress(StubMissError):
+                stubs.call(each.name, each.input)
+        return [(each.served, each.answered_by, each.answer) for each in stubs.log]
+
+    @pytest.mark.parametrize("answer", ["ok", None, "Cancelled B2.", {"ok": True, "id": "B2"}])
+    def test_it_gets_a_bare_acknowledgement_and_stays_a_miss(self, answer):
+        writes = cancel("A1"), cancel("B2", answer), cancel("C3", answer and "done")
+        expected = [("miss", "its acknowledgement", each.output) for each in (*writes[1:], writes[0])]
+        assert self.answers(writes, *writes[1:], writes[0]) == expected
+
+    @pytest.mark.parametrize(
+        "answer",
+        ["3 left", {"balance": 0}, {"reference": "R7"}, ["ann"], {"ok": False}, "Error: no", "残り三"],
+    )
+    def test_an_answer_that_says_more_is_withheld(self, answer):
+        assert self.answers([cancel("A1"), cancel("B2", answer)], cancel("B2")) == [("miss", None, None)]
+
+    def test_a_write_that_is_not_owed_gets_none(self):
+        writes = cancel("A1"), cancel("B2")
+        assert self.answers(writes, cancel("B2"), cancel("B2"))[1] == ("miss", None, None)
+        assert self.answers(writes, cancel("Z9"), cancel("B2"))[1] == ("miss", None, None)
+
+    def test_none_is_given_where_the_skipped_write_made_it_work(self):
+        recorded = cancel("B2", "Error: locked"), cancel("A1"), cancel("B2")
+        assert self.answers(recorded, cancel("B2"), cancel("B2"))[1] == ("miss", None, None)
+
+
+@pytest.mark.parametrize("state", ["strict", "related"])
+def test_passthrough_runs_no_read_that_a_stubbed_write_touches(state):
+    ran = []
+
+    @relive.tool(writes=False)
+    def run_query(sql):
+        ran.append(sql)
+
+    with case_of(cancel("A1"), tools=TOOLS, state=state).stubs(miss_policy="passthrough") as stubs:
+        run_query("before")
+        stubs.call("cancel", {"id": "A1"})
+        pytest.raises(StubMissError, run_query, "SELECT * FROM orders WHERE id = 'A1'")
+    assert ran == ["before"]
+
+
+@pytest.mark.parametrize("state", ["strict", "related"])
+@pytest.mark.parametrize("records", [1, 10**6], ids=["one record", "many records"])
+@pytest.mark.parametrize("reorder", [lambda c: c[1:] + c[:1], lambda c: c[::-1]], ids=["moved", "reversed"])
+def test_the_work_grows_with_the_number_of_writes(state, records, reorder):
+    def function_calls(size):
+        writes = [call("cancel", "ok", id=f"A{n % records}", note=f"n{n}") for n in range(size)]
+        stubs, events = case_of(*writes, tools=TOOLS, state=state).stubs(), []
+        sys.setprofile(lambda *_: events.append(None))
+        try:
+            for each in reorder(writes):
+                stubs.call(each.name, each.input)
+        finally:
+            sys.setprofile(None)
+        return len(events)
+
+    assert function_calls(600) < 5 * function_calls(150)
 
 
 def test_a_failed_write_changes_nothing():
@@ -121,11 +238,10 @@ def test_a_failed_write_changes_nothing():
 
 
 def test_a_missed_write_spoils_what_the_real_one_would_have_changed():
-    recorded = call("get", {"owner": "u7"}, id="A1"), call("get", 10, user="u7"), call("get", 20, user="u8")
-    assert codes(judge(case_of(*recorded, tools=TOOLS), cancel("A1"), *recorded[1:])) == [
-        "unknown_tool",
-        "stale",
-    ]
+    reads = order("A1", "open"), order("B2", "open")
+    assert codes(judge(loose(*reads), cancel("A1"), *reads)) == ["unknown_tool", "stale"]
+    assert judge(loose(*reads), cancel("A1"), *reads).trace_diff.steps[-1].served == "recording"
+    assert judge(case_of(*reads, tools=TOOLS), cancel("A1"), *reads).trace_diff.steps[-1].served == "miss"
 
 
 def test_also_fills_gaps_and_disagreement_is_a_miss():
@@ -214,9 +330,7 @@ def test_whatever_is_served_as_a_hit_is_what_the_store_would_answer(known, data,
         assert served == truth
 
 
-@pytest.mark.parametrize(
-    ("pooled", "least_right", "least_good_passes"), [(False, 920, 80), (True, 1120, 100)]
-)
+@pytest.mark.parametrize(("pooled", "least_right", "least_good_passes"), [(False, 820, 80), (True, 1070, 95)])
 def test_the_cross_replay_of_real_runs(shared_data, pooled, least_right, least_good_passes):
     counts = relive_counts(shared_data, pooled=pooled)
     assert counts["right"] + counts["missed"] == 1407

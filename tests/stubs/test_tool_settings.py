@@ -168,15 +168,15 @@ def test_unordered_works_with_masks_and_with_prose():
     assert judge(case, call("put", rows=[rows[1], {**rows[0], "to": "zed@example.com"}])).passed
 
 
-def test_ids_replace_the_guess():
+def test_ids_say_which_values_relate_two_calls():
     read, write = (
         call("free", 3, day="2025-01-02", site="north"),
         call("book", "ok", day="2025-01-02", guest="G1"),
     )
     other = call("book", "ok", day="2025-01-03", guest="north")
     tools = {"free": {**READ, "ids": ["day"]}, "book": {**WRITE, "ids": ["day"]}}
-    assert codes(judge(case_of(read, write, tools=tools), write, read)) == ["stale"]
-    assert judge(case_of(read, other, tools=tools), other, read).passed
+    assert codes(judge(case_of(read, write, tools=tools, state="related"), write, read)) == ["stale"]
+    assert judge(case_of(read, other, tools=tools, state="related"), other, read).passed
 
 
 def test_settings_carry_over_renames():
@@ -204,7 +204,7 @@ class TestLive:
             self.ran.append(query)
             return ["A1 is open"] if query == "open ones" else ["an article"]
 
-        tools = {"find_help": {**READ, "live": True, **settings}, "cancel": WRITE}
+        tools = {"find_help": {**READ, "live": True, "unchanged_by": ["cancel"], **settings}, "cancel": WRITE}
         case = case_of(call("find_help", ["recorded"], query="returns"), *before, tools=tools)
         with case.stubs() as stubs:
             for each in before:
@@ -227,6 +227,11 @@ class TestLive:
         check = self.run(query, self.CANCEL)
         assert (check.status, self.answer) == ("DRIFT", None)
         assert "the stubbed write cancel" in check.findings[0].message
+
+    def test_any_write_stops_it_until_the_exception_is_written(self):
+        check = self.run("how to return", self.CANCEL, unchanged_by=[])
+        assert (check.status, self.ran) == ("DRIFT", [])
+        assert 'unchanged_by = ["cancel"]' in check.findings[0].message
 
     @pytest.mark.parametrize("settings", [{"guessed": True}, {"writes": True}])
     def test_only_a_confirmed_read_runs(self, settings):

@@ -97,8 +97,9 @@ def _phrases(arguments: Arguments) -> set[str]:
     """Each value, and each id or quotation inside one. A long value is known by its longest run of words."""
     values = []
     for path, value in leaves(arguments, opening=True):
-        if placeholder_kinds(value) != {"secret"}:
-            values.append(value)
+        if placeholder_kinds(value) == {"secret"} and " " not in value:
+            continue
+        values.append(value)
         for text in (each for each in (*path[1:], value) if isinstance(each, str)):
             values += [each for each in _JOINED_WORDS.findall(text) if re.search(r"[\d@]", each)]
             values += map("".join, _QUOTED.findall(text))
