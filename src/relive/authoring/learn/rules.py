@@ -40,8 +40,7 @@ class RuleSurvey:
 
     def for_tools(self) -> dict[str, Proposals]:
         proposed: dict[str, Proposals] = defaultdict(dict)
-        proposed |= {name: {"shared": each} for name, each in self.shared.proposals().items()}
-        for learner in (self._steps, self._go_aheads):
+        for learner in (self.shared, self._steps, self._go_aheads):
             for name, proposals in learner.for_tools().items():
                 proposed[name] |= proposals
         return proposed

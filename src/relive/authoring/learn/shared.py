@@ -72,12 +72,12 @@ class SharedReads:
                 self._compare(call, tool, user)
 
     def for_tools(self) -> dict[str, Proposals]:
-        found = {name: {"shared": proposal} for name, proposal in self.proposals().items()}
+        found = {name: {"shared": proposal} for name, proposal in self._shared().items()}
         for name, proposal in self._unchanged.proposals().items():
             found.setdefault(name, {})["unchanged_by"] = proposal
         return found
 
-    def proposals(self) -> dict[str, Proposal]:
+    def _shared(self) -> dict[str, Proposal]:
         proposals = {}
         for name, tool in self._tools.items():
             if tool.masked or name in self.disagreeing or (self.disagreeing and not self._is_catalogue(tool)):
