@@ -66,7 +66,7 @@ def skipped_steps(
 ) -> list[Finding]:
     """The gravest finding on these numbered calls, which must each wait for one of the named tools."""
     unclear: list[Finding] = []
-    step = _Step(names, replay)
+    step = _Step(writes[0][1].name if writes else "", names, replay)
     for number, write in writes:
         if problem := step.problem_before(number, write):
             kind, what = problem
@@ -141,7 +141,8 @@ class _Expected(NamedTuple):
 class _Step:
     """One entry of `after` in one replay."""
 
-    def __init__(self, names: list[str], replay: Replay) -> None:
+    def __init__(self, tool: str, names: list[str], replay: Replay) -> None:
+        self._tool = tool
         self._names = names
         self._replay = replay
 
@@ -162,7 +163,9 @@ class _Step:
         for call in self._replay.evidence.whole_recording:
             if call.name in self._names and not call.failed and not call.fetched:
                 found.append((call, _Answered.of(call)))
-            elif any(set(listed(step)) & set(self._names) for step in self._replay.settings(call.name).after):
+            elif call.name == self._tool or any(
+                set(listed(step)) & set(self._names) for step in self._replay.settings(call.name).after
+            ):
                 found.append((call, None))
         return found
 

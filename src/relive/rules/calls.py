@@ -75,6 +75,10 @@ class ExpectTools(Rule):
     def of(cls, keys: CaseKeys) -> list[Self]:
         return [cls(keys.expect_tools)] if keys.expect_tools else []
 
+    @property
+    def reads_model_calls(self) -> bool:
+        return any(entry.after for entry in call_rules(self.entries))
+
     def check(self, replay: Replay) -> Iterator[Finding]:
         for entry in call_rules(self.entries):
             calls, most = _calls_under(entry, replay), entry.max

@@ -21,7 +21,10 @@ class Rule(Struct):
     """The codes of the findings that a meant change may bring. What a person forbade is not among them."""
     is_learned: ClassVar[bool] = False
     """`pin` writes it for a whole suite, and so may let off a new case that breaks it."""
-    reads_model_calls: ClassVar[bool] = False
+
+    @property
+    def reads_model_calls(self) -> bool:
+        return False
 
     @classmethod
     def of(cls, keys: CaseKeys) -> Iterable[Self]:
