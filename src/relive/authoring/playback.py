@@ -46,7 +46,7 @@ def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -
 
 
 def _played(case: Case, session: Recording) -> Attempt:
-    attempt = Attempt(case)
+    attempt = Attempt(case, has_agent=False)
     stubs = attempt.stubs
     world = stubs.world if session is stubs.recording else RecordedWorld(session, tools=case.keys.tools)
     calls = [call for call in world.own.calls if call.turn >= stubs.start_turn and not call.fetched]

@@ -33,7 +33,14 @@ _STRICT = StubOptions()
 
 
 class Attempt:
-    def __init__(self, case: Case, options: StubOptions = _STRICT, *, stubs: Stubs | None = None) -> None:
+    def __init__(
+        self,
+        case: Case,
+        options: StubOptions = _STRICT,
+        *,
+        stubs: Stubs | None = None,
+        has_agent: bool = True,
+    ) -> None:
         self.case = case
         self.options = options
         self.loaded = loaded = case.loaded()
@@ -44,7 +51,7 @@ class Attempt:
             loaded.start,
             loaded.keys.redact,
             loaded.tools_in_contract,
-            watches_models=any(rule.reads_model_calls for rule in self.rules),
+            watches_models=has_agent and any(rule.reads_model_calls for rule in self.rules),
         )
         self.exchanges: list[Exchange] = []
         self.crash: str | None = None
