@@ -46,13 +46,13 @@ def holds(reply, expected):
     return reply == expected
 
 
-def copy_to_postgres(file, url):
-    """The same rows, in the tables that version 1 made there."""
+def copy_to_postgres(file, url, revision="0001"):
+    """The same rows, in the tables that this revision has there."""
     source, target = sa.create_engine(f"sqlite:///{file}"), sa.create_engine(locate(None, url))
     with source.connect() as reading, target.begin() as writing:
         config = Config(attributes={"connection": writing})
         config.set_main_option("script_location", str(migrate.MIGRATIONS))
-        command.upgrade(config, "0001")
+        command.upgrade(config, revision)
         tables = sa.MetaData()
         tables.reflect(writing, only=lambda name, _: name != migrate.VERSION_TABLE)
         for table in tables.sorted_tables:
