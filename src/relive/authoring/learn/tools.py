@@ -16,8 +16,6 @@ from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
 from relive.values.decoding import opened
 
-__all__ = ["ToolSurvey", "guess_writes"]
-
 
 class _Tool:
     def __init__(self) -> None:

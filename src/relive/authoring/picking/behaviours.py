@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from relive.authoring.learn.tools import guess_writes
+from relive.authoring.learn.verbs import guess_writes
 from relive.data.recording import FETCHED_KEY, Observation, Turn
 from relive.data.resolving import current_names
 from relive.data.settings import ToolSettings

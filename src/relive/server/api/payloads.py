@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import ClientDisconnect, Request
 
-from relive.data.limits import MAX_DEPTH, MAX_REQUEST_BYTES, MAX_VALUE_BYTES, MIB, TOO_DEEP
+from relive.data.limits import MAX_REQUEST_BYTES, MAX_VALUE_BYTES, MIB, TOO_DEEP, LimitError
+from relive.formats.json_text import is_too_large
 from relive.server.errors import Refusal, TooLarge, UnsupportedMedia
+from relive.values.plain import check_depth
 
 _REQUEST_TOO_LARGE = (
     f"the request is larger than {MAX_REQUEST_BYTES // MIB} MiB when inflated; send less at once"
@@ -81,21 +83,12 @@ def parse_json(data: bytes) -> Any:
 
 def check_limits(value: Any, request_size: int, allowance: int) -> None:
     """`allowance` is how deep the body's own structure is, around the values in it."""
-    level = [value]
-    for _ in range(MAX_DEPTH + allowance + 1):
-        if request_size > MAX_VALUE_BYTES and any(map(_is_too_large, level)):
-            raise TooLarge(f"a value is larger than {MAX_VALUE_BYTES // MIB} MiB; record a reference to it")
-        level = [item for item in level if type(item) is dict or type(item) is list]
-        if not level:
-            return
-        level = [child for item in level for child in (item.values() if type(item) is dict else item)]
-    raise TooLarge(TOO_DEEP)
-
-
-def _is_too_large(value: Any) -> bool:
-    if type(value) is str and len(value) > MAX_VALUE_BYTES // 4:
-        value = value.encode(errors="surrogatepass")
-    return type(value) is bytes and len(value) > MAX_VALUE_BYTES
+    try:
+        check_depth(value, allowance)
+    except LimitError as error:
+        raise TooLarge(str(error)) from None
+    if request_size > MAX_VALUE_BYTES and is_too_large(value):
+        raise TooLarge(f"a value is larger than {MAX_VALUE_BYTES // MIB} MiB; record a reference to it")
 
 
 def convert(value: Any, shape: type[_Shape]) -> _Shape:
