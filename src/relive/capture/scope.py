@@ -47,6 +47,10 @@ class Replay(Protocol):
     model: str
     watches_models: bool
     generations: list[Observation]
+    clock_turn: int | None
+    resume: Callable[[], Awaitable[Any]] | None
+    keep: Callable[[Observation], None] | None
+    derived: dict[object, Any]
     attachments: dict[str, Any]
 
     @property

@@ -13,8 +13,6 @@ from relive.data.recording import Observation
 from relive.values.descriptions import may_load
 from relive.values.plain import has_unloaded
 
-_WHOLE = "recorded whole"
-
 
 def call_tool(
     tool: LiveTool,
@@ -103,8 +101,7 @@ def _answerer(
 
 def _was_recorded_whole(replay: Replay) -> bool:
     """Whether no recorded argument lacks a lazy part. Then today's must be loaded too, or it cannot match."""
-    if _WHOLE not in replay.attachments:
-        replay.attachments[_WHOLE] = not any(
-            has_unloaded(call.input) for call in replay.recording.tool_calls()
-        )
-    return bool(replay.attachments[_WHOLE])
+    if _was_recorded_whole not in replay.derived:
+        calls = replay.recording.tool_calls()
+        replay.derived[_was_recorded_whole] = not any(has_unloaded(call.input) for call in calls)
+    return bool(replay.derived[_was_recorded_whole])

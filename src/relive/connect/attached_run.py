@@ -59,11 +59,10 @@ def kept_for_replay(kind: Callable[[Replay], T]) -> T:
     replay = running_replay()
     if replay is None:
         raise UntiedCallError("an attached agent was run as a case's agent outside any replay")
-    name = f"{kind.__module__}.{kind.__name__}"
     with _lock:
-        if name not in replay.attachments:
-            replay.attachments[name] = kind(replay)
-        kept: T = replay.attachments[name]
+        if kind not in replay.derived:
+            replay.derived[kind] = kind(replay)
+        kept: T = replay.derived[kind]
     return kept
 
 

@@ -222,7 +222,8 @@ class Conversation:
                 if isinstance(reply, Iterator):
                     reply = _joined(list(reply))
                 # An attached agent that returned while it was paused for approval goes on here.
-                if resume := stubs.attachments.pop("resume", None):
+                if resume := stubs.resume:
+                    stubs.resume = None
                     reply = await read(resume())
             except KeyboardInterrupt:
                 if not self._agent.is_async:

@@ -13,7 +13,6 @@ from relive.run.options import RunOptions
 from relive.run.own_code import OwnCode
 from relive.run.users.recorded import RecordedUser
 from relive.run.users.user import User, UserError, UserMessage, asks_question, words_of
-from relive.stubs.clock import CLOCK_TURN
 from relive.suites.start import turn_messages
 from relive.values.display import count
 from relive.values.plain import fresh
@@ -142,4 +141,4 @@ class TurnTaking:
             self._recorded[self._position].reply
         ):
             self._position = min(self._position + 1, len(self._recorded) - 1)
-        self._attempt.stubs.attachments[CLOCK_TURN] = self._attempt.loaded.start + self._position
+        self._attempt.stubs.clock_turn = self._attempt.loaded.start + self._position

@@ -15,9 +15,6 @@ from relive.data.history import Message
 from relive.data.recording import TOOL, Observation
 from relive.values.plain import freeze
 
-RESUME = "resume"
-"""A replay's attachment: it resumes a run that the agent's function left paused, and gives the reply."""
-
 _of_recorders: "WeakKeyDictionary[object, Approvals]" = WeakKeyDictionary()
 
 
@@ -90,7 +87,7 @@ class Approvals:
             pause.asked.later |= pause.turn != _turn()
             recording.save(pause)
             if self._replay:
-                self._replay.attachments.pop(RESUME, None)
+                self._replay.resume = None
             if pause.asked.place == "node":
                 del self._pauses[call_id]
             elif ends_call and decision.approved is False:
@@ -155,7 +152,7 @@ class Approvals:
     def offer(self, call_ids: Iterable[str], resume: Callable[[], Awaitable[Any]]) -> None:
         """Let the runner resume the run, should the agent's function return without doing so."""
         if self._replay and self.recorded_decisions(call_ids):
-            self._replay.attachments[RESUME] = resume
+            self._replay.resume = resume
 
     def give_up(self) -> None:
         """No code is left that could resume the waiting calls."""

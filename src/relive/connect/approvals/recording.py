@@ -9,7 +9,6 @@ from relive.capture.scope import current
 from relive.connect.approvals.pause import EVENT, PAUSE_KEY, Pause
 from relive.connect.attached_run import running_replay
 from relive.data.recording import APPROVAL_KEY, APPROVED, REJECTED, TOOL, Observation
-from relive.stubs.watched import KEEP
 from relive.values.plain import freeze
 
 _NO_REASON = "a person rejected the call"
@@ -28,15 +27,15 @@ def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
 def stand_in(type: str, name: str, arguments: dict[str, Any], call_id: str | None) -> Observation | None:
     """What a recorder would begin, where there is none but the replay is to become a recording."""
     replay = running_replay()
-    if current.get().recorder is not None or replay is None or KEEP not in replay.attachments:
+    if current.get().recorder is not None or replay is None or replay.keep is None:
         return None
     return Observation("", type, name, call_id=call_id, input=freeze(arguments))
 
 
 def kept(observation: Observation | None) -> Observation | None:
     """Hand it to a replay that is to become a recording. It may still be filled in."""
-    if observation and (replay := running_replay()) and (keep := replay.attachments.get(KEEP)):
-        keep(observation)
+    if observation and (replay := running_replay()) and replay.keep:
+        replay.keep(observation)
     return observation
 
 
