@@ -44,14 +44,14 @@ def test_settings_and_contracts_are_proposed_and_guesses_are_printed(tmp_path):
     assert done.stderr.startswith("warning: chat would check nothing")
 
 
-def test_a_failure_that_rests_on_a_doubtful_guess_says_so(tmp_path):
+def test_a_failure_that_rests_on_a_guess_says_so(tmp_path):
     done = pin(
         tmp_path, session([call("handbook", "No dogs.", topic="pets"), call("send_note", "ok")], id="s")
     )
     assert "handbook   writes (guess)  its name does not say" in done.stdout
     check = relive.suite(tmp_path / "suite").run(lambda prompt: "Hello").results["s"]
     doubted = [each.tool for each in check.findings if "if it only reads, set writes = false" in each.fix]
-    assert (check.status, doubted) == ("FAIL", ["handbook"])
+    assert (check.status, doubted) == ("FAIL", ["handbook", "send_note"])
 
 
 def test_pinning_again_keeps_edits_and_comments(tmp_path):

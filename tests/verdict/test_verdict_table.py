@@ -1,7 +1,7 @@
 import pytest
 
 from relive import Observation, ReplayCase, ReplaySuite, SuiteError, record, tool
-from tests.support.sessions import READ, WRITE, call, case_of, codes, judge
+from tests.support.sessions import READ, WRITE, call, case_of, codes, judge, session
 
 TOOLS = {"get_order": READ, "refund": {**WRITE, "error_when": "^Error"}, "delete": WRITE}
 LOOK = call("get_order", {"total": 40}, order="A1")
@@ -136,7 +136,7 @@ def test_effects_over_undeclared_tools_warns():
 
 def test_an_undeclared_tool_that_is_dropped_or_added_may_be_a_write():
     assert judge(case_of(REFUND, effects="same")).status == "DRIFT"
-    assert judge(case_of(effects="same", tools={"refund": {"returns": "done"}}), REFUND).status == "DRIFT"
+    assert judge(case_of(effects="same", also=[session([REFUND])]), REFUND).status == "DRIFT"
 
 
 @pytest.mark.parametrize(

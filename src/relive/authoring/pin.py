@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ from relive.values.display import show
 
 # Each pooled recording is read for each case that names it, so a huge pool would be quadratic.
 LARGEST_POOL = 20
+# The first sessions stay in memory, so that a suite of the usual size is read once.
+_MOST_BYTES_KEPT = 4 * 2**20
 _ALWAYS = ("effects", "expect_tools")
 
 
@@ -54,6 +57,7 @@ class _Staged(Struct):
     pool: str | None
     is_bad: bool
     """It was pinned with --bad before, and its case file is kept."""
+    size: int
 
 
 def pin(
@@ -86,16 +90,18 @@ def pin(
         pinned.new_tools = {name: each for name, each in tool_survey.proposals().items() if name not in known}
         tools = as_settings(pinned.new_tools) | defaults.tools
         rules = RuleSurvey()
-        for case in staged:
+        kept: dict[str, Session] = {}
+        for case, size in zip(staged, accumulate(case.size for case in staged), strict=True):
             if not case.is_bad:
-                rules.add(Session(load_fixture(stage / (case.stem + SUFFIX)), tools))
+                rules.add(session := Session(load_fixture(stage / (case.stem + SUFFIX)), tools))
+                kept |= {case.stem: session} if size < _MOST_BYTES_KEPT else {}
         for witness in witnesses():
             rules.add(Session(redact_recording(witness, redact), tools))
         _adopt(rules, tool_survey, table, folder, pinned)
         added = {name: values_of(each) for name, each in pinned.new_tools.items()}
         suite = merge({**values_of(pinned.rules), "tools": added}, table)
         for case in staged:
-            session = Session(load_fixture(stage / (case.stem + SUFFIX)), tools)
+            session = kept.get(case.stem) or Session(load_fixture(stage / (case.stem + SUFFIX)), tools)
             pool = [stem + SUFFIX for stem in pools.get(case.pool, ()) if stem != case.stem]
             extras = {"also": pool[:LARGEST_POOL], "redact": redact if redact != defaults.redact else []}
             # What the user set for the whole suite is not overruled, but for the recorded writes.
@@ -132,6 +138,11 @@ def _adopt(
         pinned.new_tools |= {name: each for name, each in pinned.suggested.items() if each}
         pinned.suggested = {}
     pinned.suggested = {name: each for name, each in pinned.suggested.items() if each}
+    pinned.warnings += [
+        f"[tools.{name}]: {doubt}"
+        for name, settings in read_case_keys(table, SUITE_FILE).tools.items()
+        for doubt in survey.contradicted(name, settings)
+    ]
     pinned.warnings += [
         f"{name} gave two of these sessions different answers: delete shared under [tools.{name}]"
         for name in sorted(rules.shared.disagreeing)
@@ -213,7 +224,7 @@ def _stage_recordings(
         pinned.masked.update(masked_counts(recording))
         pinned.warnings += [f"{name}: {warning}" for warning in recording.warnings]
         pool = recording.metadata.get(also_by) if also_by and not is_bad else None
-        yield _Staged(stem, name, None if pool is None else show(pool, 1000), is_bad)
+        yield _Staged(stem, name, None if pool is None else show(pool, 1000), is_bad, len(data))
 
 
 def _pools(staged: list[_Staged], also_by: str | None) -> dict[str | None, list[str]]:

@@ -63,7 +63,8 @@ def _undeclared(log: list[Call], recorded: list[RecordedCall], replay: Replay) -
         return
     names -= {call.name for call in calls if call.writes is not None}
     names -= {*replay.evidence.local, *replay.renames, *(old.name for old in replay.renames.values())}
-    names -= {call.name for call in log if call.served == "miss"}
+    # A miss is drift already, and a fixed answer is the suite's word that the call may be made.
+    names -= {call.name for call in log if call.served in ("miss", "fixed")}
     then, now = (
         Counter((c.name, c.key) for c in side if c.name in names and not c.failed) for side in (recorded, log)
     )
