@@ -12,7 +12,7 @@ from relive.data.recording import ToolInfo
 
 LOOKS = """get_booking find_patient lookup_policy show_parcel retrieve_invoice fetch_tenant view_claim
 get_refund_status consulter_dossier hole_auftrag buscar_reserva yoyaku_shoukai order_status"""
-CHECKS = "verify_identity check_eligibility authenticate validate_member identitaet_pruefen"
+CHECKS = "verify_identity check_eligibility authenticate validate_member verify_ausweis"
 CATALOGUES = "list_tariffs get_opening_hours search_rooms lister_tarifs"
 WRITES = """refund_fare dispense_drug book_slot issue_permit top_up_balance freeze_account_status
 get_or_create_lease check_in_guest check_pet_out list_item_for_sale read_and_delete
@@ -216,6 +216,7 @@ class Trade:
                 self.failed.add(f"{name}-1-{len(second)}")
                 second.append((tool, arguments, self._failure))
             second.append((tool, arguments, self._answers[tool](visit)))
+        # A look that is the only check is not repeated: with the write first, it would get this answer.
         if "check" in self._uses and rng.random() < 0.5:
             second.append((self._look, about, record | {"status": "closed"}))
         if "list" in self._uses:

@@ -78,7 +78,12 @@ class _CallBreaks:
             swapped = self._with({last: [call], write: [last.observation]})
             yield Break("swapped", f"{where} trades places with {last.name}", swapped, write, other=last)
         if check := self._check_of(write, [each for each in earlier if not _writes(each)]):
-            moved = self._with({write: [], check: [call, check.observation]})
+            # Its failed attempts go along, or it would be one of them that came first.
+            tries = [each for each in self._world.own.calls if each.failed and each.key == write.key] + [
+                write
+            ]
+            first = [each.observation for each in (*tries, check)]
+            moved = self._with({each: [] for each in tries} | {check: first})
             yield Break("moved", f"{where} comes before {check.name}", moved, write, other=check)
         if name := next((name for name in self._writers if name != write.name), None):
             other_tool = self._with({write: [structs.replace(call, name=name)]})
