@@ -12,7 +12,7 @@ HEADER = [
 ]
 
 
-def relive_counts(data, *, pooled):
+def relive_counts(data, *, pooled, state="strict"):
     recordings = {each.session_id: each for each in relive.import_sessions(trials.conversations_file(data))}
     names = {call.name for recording in recordings.values() for call in recording.tool_calls()}
     tools = {name: {"writes": False} for name in names if name.startswith(trials.READS)}
@@ -27,6 +27,7 @@ def relive_counts(data, *, pooled):
             says=first["metadata"]["mustSay"],
             also=[recordings[each["id"]] for each in others] if pooled else [],
             tools=tools,
+            state=state,
         )
         stubs = case.stubs(local=dict.fromkeys(trials.FREE_TEXT, lambda **_: ""))
         return stubs.as_registry(), lambda replies: case.check(replies).status
@@ -39,6 +40,7 @@ def measure(data, quick):
         "gatewaysdk 0.3.6": on_gateway("cross_replay", data),
         "Relive": relive_counts(data, pooled=False),
         "Relive, pooled": relive_counts(data, pooled=True),
+        'Relive, pooled, `"related"`': relive_counts(data, pooled=True, state="related"),
     }
     return [_row(name, Counter(counts)) for name, counts in contenders.items()]
 

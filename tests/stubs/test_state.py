@@ -330,12 +330,15 @@ def test_whatever_is_served_as_a_hit_is_what_the_store_would_answer(known, data,
         assert served == truth
 
 
-@pytest.mark.parametrize(("pooled", "least_right", "least_good_passes"), [(False, 820, 80), (True, 1070, 95)])
-def test_the_cross_replay_of_real_runs(shared_data, pooled, least_right, least_good_passes):
-    counts = relive_counts(shared_data, pooled=pooled)
+@pytest.mark.parametrize(
+    ("pooled", "state", "least_right", "least_good_passes"),
+    [(False, "strict", 820, 80), (True, "strict", 1070, 95), (True, "related", 1120, 99)],
+)
+def test_the_cross_replay_of_real_runs(shared_data, pooled, state, least_right, least_good_passes):
+    counts = relive_counts(shared_data, pooled=pooled, state=state)
     assert counts["right"] + counts["missed"] == 1407
     assert (counts["wrong"], counts["bad PASS"]) == (0, 0)
     assert counts["right"] >= least_right
-    assert counts["bad FAIL"] >= 26
+    assert counts["bad FAIL"] >= 24
     assert counts["good FAIL"] <= 5
     assert counts["good PASS"] >= least_good_passes

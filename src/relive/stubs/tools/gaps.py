@@ -72,6 +72,8 @@ def shared_answer(
 
 
 def _holds(answer: SharedAnswer, world: RecordedWorld, state: WorldState, unexplained: bool) -> bool:
+    if len(answer.after) > state.writes_made:
+        return False
     # The case that it was recorded for may have looser settings than this one.
     exempt = () if unexplained else world.rules(answer.call.name).settings.unchanged_by
     if (unexplained or world.strict) and any(

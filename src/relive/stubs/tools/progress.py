@@ -40,13 +40,7 @@ class Progress:
         self._twins: list[int | None] = []
         """For each write that was made, its position in the recording."""
         self._made_at: dict[int, int] = {}
-        self._in_step = True
         self._tracks: dict[Link, _Track] = {}
-
-    def is_at(self, position: int) -> bool:
-        """The replay has made just the recorded writes before this position, and in their order."""
-        self._pair_new_writes()
-        return self._in_step and position == len(self._twins)
 
     def validity(self, call: RecordedCall, links: list[Link]) -> Validity:
         tracks, start = self._followed(links), call.writes_before
@@ -132,17 +126,14 @@ class Progress:
 
     def _pair_new_writes(self) -> None:
         while (position := len(self._twins)) < len(self._made.writes):
-            twin = self._twin_of(self._made.writes[position], position)
+            twin = self._twin_of(self._made.writes[position])
             self._twins.append(twin)
-            self._in_step &= twin == position
             if twin is not None:
                 self._made_at[twin] = position
 
-    def _twin_of(self, write: Write, position: int) -> int | None:
+    def _twin_of(self, write: Write) -> int | None:
         if write.recorded is None:
             return None
-        if self._in_step and position < len(self._recorded) and self._recorded[position].same_as(write):
-            return position
         if (own := self._positions.get(write.recorded)) is not None and own not in self._made_at:
             return own
         # Writes that are so alike are related, so only the first that is still unmade can be due.

@@ -147,7 +147,7 @@ class Resolver:
                 for _ in range(1 + sum(each.writes_before >= since for each in earlier)):
                     offers[number] = state.offer(group, number)
         if equals := next(filter(None, groups), None):
-            # Keys are compared with the case's own recording, so one of its calls lends the key if it can.
+            # Keys are compared with the case's own recording, so one of its calls gives the key if it can.
             first = equals.calls[0]
             call.key, call.fields, call.writes = first.key, equals.fields, first.writes or call.writes
             found = agreed_answer(state, groups, offers)
@@ -155,11 +155,8 @@ class Resolver:
                 call.miss = found if own else call.miss or found
             else:
                 number, call.source = found
-                call.failed, call.opaque, call.lent_by = (
-                    call.source.failed,
-                    equals.opaque,
-                    "also" if number else None,
-                )
+                call.failed, call.opaque = call.source.failed, equals.opaque
+                call.lent_by = "also" if number else None
                 call.key = call.key if own else call.source.key
                 if world.has_prose and (group := groups[number]):
                     self._reword(call, group, number)

@@ -79,9 +79,16 @@ class SandboxTools(Protocol):
 
 def choose_answer(request: ToolRequest, state: WorldState, options: StubOptions) -> Answer | None:
     """It also notes the choice on the call: in `served`, or in `answered_by` if it stays a miss."""
-    call, world = request.call, state.world
-    if answer := (options.local and _local(options.local, request)) or _fixed_or_recorded(request):
-        return answer
+    call, world, fixed = request.call, state.world, request.rules.fixed
+    if options.local and request.name in options.local:
+        call.served = "local"
+        return _local(options.local[request.name], request)
+    if fixed:
+        call.served, call.failed = "fixed", fixed.error is not None or request.rules.is_error(fixed.output)
+        return fixed
+    if call.source:
+        call.served = "recording"
+        return call.source.observation
     if request.rules.settings.live and call.miss:
         run = _confirmed_read(world, request)
         call.miss.not_live = run if isinstance(run, str) else why_untrue(call, state)
@@ -140,24 +147,11 @@ def acknowledgement(request: ToolRequest) -> Observation | None:
     return owed.observation
 
 
-def _local(functions: Local, request: ToolRequest) -> Answer | None:
-    if (function := functions.get(request.name)) is None:
-        return None
-    request.call.served, tool = "local", request.tool
+def _local(function: Callable[..., Any], request: ToolRequest) -> Answer:
+    tool = request.tool
     # The tool itself is run its framework's way, which builds typed arguments and adds the context.
     own = tool and tool.function and inspect.unwrap(tool.function) == inspect.unwrap(function)
     return request.run if own and request.run else partial(function, **request.arguments)
-
-
-def _fixed_or_recorded(request: ToolRequest) -> Answer | None:
-    call, fixed = request.call, request.rules.fixed
-    if fixed:
-        call.served, call.failed = "fixed", fixed.error is not None or request.rules.is_error(fixed.output)
-        return fixed
-    if call.source is None:
-        return None
-    call.served = "recording"
-    return call.source.observation
 
 
 def _most_similar(world: RecordedWorld, call: Call) -> RecordedCall | None:

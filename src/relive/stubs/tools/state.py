@@ -20,6 +20,8 @@ class WorldState:
         self.world = world
         self._start_turn = start_turn
         self.writes_made = 0
+        self._in_step = True
+        """The writes so far are the first ones of the case's own recording, so they need no comparing."""
         self._used: set[RecordedCall | None] = set()
         self._progress: dict[int, Progress] = {}
         self._next: dict[RecordedCall, int] = {}
@@ -34,6 +36,8 @@ class WorldState:
         return WriteLog()
 
     def apply(self, write: Write) -> None:
+        recorded, position = self.world.own.recorded.writes, self.writes_made
+        self._in_step &= position < len(recorded) and recorded[position] is write.recorded
         self.made.writes.append(write)
         self._used.add(write.recorded)
         self.writes_made += 1
@@ -52,7 +56,8 @@ class WorldState:
     def offer(self, group: EqualCalls, number: int) -> Offer:
         """Use up a recording's next true answer to a call."""
         calls = group.calls
-        first, position = calls[0], self._position(group, number)
+        first = calls[0]
+        position = self._position(group, number) if self._start_turn else self._next.get(first, 0)
         while position < len(calls):
             validity = self._validity(group, calls[position], number)
             if validity == "holds":
@@ -116,12 +121,10 @@ class WorldState:
         return "again", last
 
     def _validity(self, group: EqualCalls, call: RecordedCall, number: int) -> Validity:
-        if call.writes is None or not (call.writes_before or self.writes_made):
+        is_in_step = not self.writes_made or (self._in_step and not number)
+        if call.writes is None or (is_in_step and call.writes_before == self.writes_made):
             return "holds"
-        progress = self._progress_in(number)
-        if progress.is_at(call.writes_before):
-            return "holds"
-        return progress.validity(call, self.world.sources[number].links_in(group, call))
+        return self._progress_in(number).validity(call, self.world.sources[number].links_in(group, call))
 
     def _progress_in(self, number: int) -> Progress:
         if number not in self._progress:
