@@ -4,6 +4,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from msgspec import structs
+
 import relive
 from benchmarks.lifecycle import (
     EDITED_PROMPT,
@@ -13,12 +15,13 @@ from benchmarks.lifecycle import (
     record_sessions,
     support_agent,
 )
+from relive.authoring.mend.engine import ACCEPT, Mender
 from relive.authoring.mend.folder import SuiteFolder
-from relive.authoring.mend.plan import Named, review_suite
 from relive.run.agents import Agent
 from relive.run.options import RunOptions
-from relive.suites.suite import open_suite
 
+# In other words, the agent's e-mails leave out ids that the recorded ones have.
+DROPPED_IDS = "send_email left out a recorded fact"
 HEADER = [
     "| Agent, with an edited prompt | Cases | Before `accept` | Accepted | After | Target |",
     "|---" * 6 + "|",
@@ -29,35 +32,35 @@ def measure(data, quick):
     with tempfile.TemporaryDirectory() as scratch:
         pinned = Path(scratch, "pinned")
         pin_suite(record_sessions(12 if quick else 200), pinned, live=True)
-        for label, seed, fetch in [
-            ("The same replies", 1, False),
-            ("Other words and reads", 2, False),
-            ("Other words and reads, with `--fetch`", 2, True),
+        for label, seed, fetch, causes in [
+            ("The same replies", 1, False, ()),
+            ("Other words and reads, with no `--cause`", 2, False, ()),
+            ("Other words and reads", 2, False, [DROPPED_IDS]),
+            ("Other words and reads, with `--fetch`", 2, True, [DROPPED_IDS]),
         ]:
             folder = shutil.copytree(pinned, Path(scratch, label))
-            cases, before, accepted, after = prompt_edit(folder, Behaviour(seed), fetch=fetch)
-            yield f"| {label} | {cases} | {before} PASS | {accepted} | {after} PASS | all PASS offline |"
+            cases, before, accepted, after = prompt_edit(folder, Behaviour(seed), fetch=fetch, causes=causes)
+            target = "all PASS offline" if causes or seed == 1 else "none that drops an id"
+            yield f"| {label} | {cases} | {before} PASS | {accepted} | {after} PASS | {target} |"
         for name, label in REGRESSIONS.items():
             folder = shutil.copytree(pinned, Path(scratch, name))
             cases, before, accepted, after = regression(folder, Behaviour(3, regression=name))
             yield f"| {label} | {cases} | {before} FAIL | {accepted} | {after} FAIL | as many FAIL |"
 
 
-def accept(folder, agent, *, fetch=False):
+def accept(folder, agent, *, fetch=False, causes=()):
     """`relive accept --yes`. Returns the names of the cases that changed."""
     store, options = SuiteFolder(folder), RunOptions("passthrough" if fetch else "error")
-    accepted = [
-        each for each in review_suite(open_suite(folder), Agent(agent), options, Named()) if each.recording
-    ]
-    store.write(accepted)
-    return {each.name for each in accepted}
+    plan = Mender(store, Agent(agent), options, structs.replace(ACCEPT, causes=causes)).plan()
+    store.write(plan.edits)
+    return {plan.reviews[id].name for id in plan.edits.recordings}
 
 
-def prompt_edit(folder, behaviour, *, fetch=False):
+def prompt_edit(folder, behaviour, *, fetch=False, causes=()):
     """The cases; those that pass under the recorded model before; those accepted; those that pass after."""
     agent = support_agent(behaviour, EDITED_PROMPT)
     before = relive.suite(folder).run(agent, model="recorded")
-    accepted = accept(folder, agent, fetch=fetch)
+    accepted = accept(folder, agent, fetch=fetch, causes=causes)
     after = relive.suite(folder).run(agent, model="recorded")
     return len(before.results), before.passed, len(accepted), after.passed
 

@@ -150,7 +150,7 @@ def test_a_read_that_nothing_can_answer_is_never_made_up(folder, accept, desk):
             [{"name": "credit", "max": 1}],
         ),
         ("max_calls = 4", {"before": ["house_rules", "get_booking"]}, "max_calls", 5),
-        ("max_repeats = 1", {"before": ["get_booking"]}, "max_repeats", False),
+        ("max_repeats = 1", {"before": ["get_booking"]}, "max_repeats", 2),
         ('output_exact = true\nexpected = "Done."', {"closing": "All set."}, "expected", None),
     ],
 )
@@ -273,6 +273,7 @@ def test_fetch_runs_the_missing_read_and_nothing_else(desk, folder, accept, offl
 
 
 def test_fetch_never_reads_what_a_stubbed_write_has_touched(desk, folder, accept):
+    (folder / "anna.recording.json").unlink()
     pin([replace(desk, before=[], after=[]).record("anna", [MESSAGES[1].format("B-17")])], folder)
     before = contents(folder)
     done = accept("-k", "anna", "--fetch", "--case", "anna", before=[])

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from benchmarks.accepting import prompt_edit, regression
+from benchmarks.accepting import DROPPED_IDS, prompt_edit, regression
 from benchmarks.lifecycle import Behaviour, pin_suite, record_sessions
 
 
@@ -17,7 +17,7 @@ def pinned(tmp_path_factory):
 
 def test_one_accept_makes_the_recorded_model_green_again(pinned, tmp_path):
     folder = shutil.copytree(pinned, tmp_path / "suite")
-    assert prompt_edit(folder, Behaviour(2), fetch=True) == (8, 0, 8, 8)
+    assert prompt_edit(folder, Behaviour(2), fetch=True, causes=[DROPPED_IDS]) == (8, 0, 8, 8)
 
 
 def test_a_regression_survives_as_a_failure(pinned, tmp_path):

@@ -215,3 +215,22 @@ def test_a_case_that_starts_at_a_trace_keeps_its_start(desk, api):
     assert command("accept", "desk", "-y", "-k", "anna", agent=agent).exit_code == 0
     assert items(api)["anna"]["metadata"]["startAt"] == 1
     assert relive.suite("desk")["anna"].run(agent, model="recorded").passed
+
+
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_rename_is_saved_with_a_sets_cases_or_not_at_all(desk, api, monkeypatch, refused):
+    def agent(prompt, tools):
+        return f"It costs {tools['fetch_booking'](booking_id='B-31')['price']}."
+
+    def refusing(connection, method, path, *rest, **named):
+        if refused and (method, path) == ("POST", "/dataset-items"):
+            raise ServerError("it has another version now", 412)
+        return send(connection, method, path, *rest, **named)
+
+    send, before = Connection.send, api.get("/v2/datasets/desk").json()["metadata"]
+    monkeypatch.setattr(Connection, "send", refusing)
+    assert command("accept", "desk", "-y", "-k", "question", agent=agent).exit_code == 2 * refused
+    after = api.get("/v2/datasets/desk").json()["metadata"]
+    assert after["tools"].pop("fetch_booking", None) == (None if refused else {"renamedFrom": "get_booking"})
+    assert after["tools"] == before["tools"]
+    assert relive.suite("desk")["question"].run(agent).passed != refused

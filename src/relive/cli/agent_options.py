@@ -7,14 +7,12 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import click
-from msgspec import Struct, structs
 
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
 from relive.data.errors import SuiteError
 from relive.run.exits import end_soon_after_shutdown
 from relive.run.import_paths import ImportPath
 from relive.run.options import NAMED_USERS, RunOptions
-from relive.stubs.tools.sources import MissPolicy
 from relive.suites.suite import Suite
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -132,28 +130,6 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for flag in reversed(_FLAGS):
         flagged = flag(flagged)
     return flagged
-
-
-class AgentOptions(Struct):
-    """Until `update` and `accept` take `run_options`."""
-
-    options: RunOptions
-    patterns: tuple[str, ...]
-    llm: Any
-
-    def launch(self, miss_policy: MissPolicy = "error", *, sandbox: str | None = None) -> RunOptions:
-        opener = ImportPath(sandbox, "--sandbox") if sandbox else None
-        return structs.replace(self.options, miss_policy=miss_policy, sandbox=opener)
-
-
-def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(command)
-    def run(options: RunOptions, patterns: tuple[str, ...], **rest: Any) -> None:
-        if "sandbox" in command.__annotations__:
-            rest["sandbox"] = options.sandbox
-        command(given=AgentOptions(options, patterns, options.llm), **rest)
-
-    return run_options(run)
 
 
 def _one_agent(

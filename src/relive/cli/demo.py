@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from relive.authoring.mend.engine import ACCEPT, Mender
 from relive.authoring.mend.folder import SuiteFolder
-from relive.authoring.mend.plan import Named, review_suite
 from relive.authoring.mend.summary import describe
 from relive.authoring.pin import pin
 from relive.capture.recorder.session import record
@@ -18,7 +18,6 @@ from relive.formats.recording import Recording
 from relive.run.agents import Agent
 from relive.run.options import RunOptions
 from relive.run.source import suite
-from relive.suites.suite import open_suite
 from relive.values.display import show
 
 
@@ -68,9 +67,9 @@ def _accept_prompt(folder: Path) -> None:
     offline = "$ relive run --model recorded"
     say(f"{offline}\n{_verdict(suite(folder).run(support.agent_new_prompt, model='recorded'))}")
     store = SuiteFolder(folder)
-    reviews = review_suite(open_suite(folder), Agent(support.agent_new_prompt), RunOptions(), Named())
-    store.write([each for each in reviews if each.recording])
-    say(f"\n$ relive accept --yes\n{describe(reviews)}")
+    plan = Mender(store, Agent(support.agent_new_prompt), RunOptions(), ACCEPT).plan()
+    store.write(plan.edits)
+    say(f"\n$ relive accept --yes\n{describe(plan)}")
     say(f"\n{offline}\n{_verdict(suite(folder).run(support.agent_new_prompt, model='recorded'))}")
 
 

@@ -1,28 +1,31 @@
 import difflib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from msgspec import structs
 
-from relive.authoring.mend.update import Plan, Updater, unused_fixtures
+from relive.authoring.mend.answers import without_secrets
+from relive.authoring.mend.engine import UPDATE, Mender, Plan
+from relive.authoring.mend.folder import SuiteFolder
 from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
-from relive.cli.agent_options import AgentOptions, agent_options, selected
+from relive.cli.accept import ids_of
+from relive.cli.agent_options import run_options, selected
 from relive.cli.asking import confirm
 from relive.cli.output import say
 from relive.cli.report_options import exit_code
-from relive.data.errors import SuiteError
 from relive.data.report import ReplayReport
-from relive.formats.files import write_together
 from relive.formats.fixture import SUFFIX
-from relive.run.launch import import_tools
+from relive.run.import_paths import import_tools
+from relive.run.options import RunOptions
 from relive.suites.folder import CASE_SUFFIX, read_text
-from relive.suites.suite import open_suite
 from relive.values.display import count
 
 
 @click.command("update")
 @click.argument("folder", metavar="SUITE", type=click.Path(path_type=Path))
-@agent_options
+@run_options
 @click.option(
     "--tools",
     multiple=True,
@@ -33,7 +36,8 @@ from relive.values.display import count
 @click.option("--yes", "-y", is_flag=True, help="Write the changes without asking.")
 def command(
     folder: Path,
-    given: AgentOptions,
+    options: RunOptions,
+    patterns: tuple[str, ...],
     tools: tuple[str, ...],
     accept: tuple[str, ...],
     yes: bool,
@@ -43,46 +47,45 @@ def command(
     Writes stay stubbed, only confirmed reads run, and no change is made that leaves a case worse.
     Exits with 1 if a case still fails.
     """
-    suite = selected(open_suite(folder), given.patterns)
-    if unknown := [name for name in accept if suite.index_of(name) is None]:
-        raise SuiteError(f"--accept: {folder} has no case {unknown[0]!r}; use a name that relive run prints")
-    launch = given.launch()
-    with launch.loaded() as loaded:
+    store = SuiteFolder(folder)
+    suite = selected(store.suite, patterns)
+    approval = structs.replace(UPDATE, case_ids=ids_of(suite, accept, "--accept"))
+    with options.loaded() as loaded:
         for name, function in import_tools(tools, "--tools").items():
             tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
             # Under no module, since the user has said that this is the one.
             decorated_tools.setdefault(name, {})[None] = tool
-        plan = Updater(folder, suite.cases, *loaded, accept).plan()
-    _describe(plan)
-    for path in unused_fixtures(folder):
+        plan = Mender(store, *loaded, approval).plan(suite)
+    files = store.files(plan.edits)
+    for text in _describe(plan, files):
+        say(without_secrets(text))
+    for path in store.unused_fixtures():
         say(f"unused fixture, which no case names: {path}")
     for case in suite.cases:
         if not (folder / (case.id + CASE_SUFFIX)).exists():
             say(f"no case file uses {folder / (case.id + SUFFIX)}, so it runs with the suite's defaults")
     checks = plan.before
-    if not plan.files:
+    if not files:
         say("Nothing to change.")
-    elif yes or confirm(f"Write {count(len(plan.files), 'file')}?"):
-        write_together(plan.files, folder)
+    elif yes or confirm(f"Write {count(len(files), 'file')}?"):
+        store.write(plan.edits)
         checks = plan.after
-        say(f"Updated {count(len(plan.files), 'file')}.")
+        say(f"Updated {count(len(files), 'file')}.")
     else:
         say("Nothing was changed.")
     report = ReplayReport(checks)
-    say(f"\n{report.explain()}")
+    say(without_secrets(f"\n{report.explain()}"))
     sys.exit(exit_code(report))
 
 
-def _describe(plan: Plan) -> None:
-    for path, data in plan.files.items():
-        old = read_text(path).splitlines() if path.exists() else []
-        say(
-            "\n".join(
-                difflib.unified_diff(old, data.decode().splitlines(), str(path), str(path), lineterm="")
-            )
+def _describe(plan: Plan, files: dict[Path, bytes]) -> Iterator[str]:
+    for path, data in files.items():
+        old, new = read_text(path) if path.exists() else "", data.decode()
+        yield "\n".join(
+            difflib.unified_diff(old.splitlines(), new.splitlines(), str(path), str(path), lineterm="")
         )
-    for line in plan.left:
-        say(f"left as it is: {line}")
-    if plan.files:
-        say(f"\nnow:        {ReplayReport(plan.before).headline()}")
-        say(f"afterwards: {ReplayReport(plan.after).headline()}")
+    refused = [f"{each.name}: {each.reason}" for each in plan.reviews.values() if each.reason]
+    yield from (f"left as it is: {line}" for line in (*plan.left, *refused))
+    if files:
+        yield f"\nnow:        {ReplayReport(plan.before).headline()}"
+        yield f"afterwards: {ReplayReport(plan.after).headline()}"

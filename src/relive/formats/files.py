@@ -44,13 +44,10 @@ def write_atomically(path: Path, data: bytes) -> None:
             draft.unlink()
 
 
-def write_together(
-    files: Mapping[Path, bytes], folder: Path | None = None, seen: Mapping[str, str] | None = None
-) -> None:
+def write_together(files: Mapping[Path, bytes], folder: Path, seen: Mapping[str, str] | None = None) -> None:
     """Write files of `folder`, or below it, as one step. `seen` is as for `publish`."""
     if not files:
         return
-    folder = folder or Path(os.path.commonpath([path.parent for path in files]))
     with staging(folder) as stage:
         for path, data in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from relive.stubs.tools.sources import ToolRequest
 from relive.values.decoding import opened
 from relive.values.diff import ABSENT
 from relive.values.keys import value_key
-from relive.values.paths import Path, replaced
+from relive.values.paths import Path, field_of, leaves, replaced
 from relive.verdict.nearest import changes, nearest
 
 
@@ -76,7 +76,7 @@ class Assumer:
     def _swaps_of(self, model: RecordedCall, call: Call) -> Iterator[_Swap]:
         found = [each for each in changes(model, call) if ABSENT not in (each.old, each.new)]
         known = (
-            {_field(*leaf) for each in self._log for leaf in _leaves(opened(each.answer))} if found else set()
+            {_field(*leaf) for each in self._log for leaf in leaves(opened(each.answer))} if found else set()
         )
         for each in found:
             yield _Swap(_name(each.path), each.old, each.new, known)
@@ -86,14 +86,14 @@ def _swapped(answer: Any, swaps: list[_Swap], *, own: bool) -> Any:
     """The answer with each changed argument's new value where it repeats the old. `own` is the write's."""
     data = opened(answer)
     new = {}
-    for path, value in _leaves(data):
+    for path, value in leaves(data):
         for swap in swaps:
             is_echo = (own and _name(path) == swap.argument) or _field(path, value) not in swap.unrelated
             if is_echo and value_key(value) == value_key(swap.old):
                 new[path] = swap.new
             elif is_echo and own and type(value) is str and type(swap.old) in (str, int, float):
                 new[path] = _in_text(new.get(path, value), swap)
-    if all(new[path] == value for path, value in _leaves(data) if path in new):
+    if all(new[path] == value for path, value in leaves(data) if path in new):
         return answer
     changed = replaced(data, new)
     return changed if data is answer else json.dumps(changed, ensure_ascii=False, default=str)
@@ -106,16 +106,8 @@ def _in_text(text: Any, swap: _Swap) -> Any:
     return re.sub(whole, lambda _: str(swap.new), text)
 
 
-def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, (*path, step))
-    else:
-        yield path, value
-
-
 def _name(path: Path) -> str:
-    return next((str(step) for step in reversed(path) if type(step) is not int), "")
+    return "".join(field_of(path)[-1:])
 
 
 def _field(path: Path, value: Any) -> Hashable:

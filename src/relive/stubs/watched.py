@@ -3,21 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
-from relive.data.calls import Arguments, Call
+from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.recording import Observation, ToolInfo
 from relive.stubs.assuming import Assumer
-from relive.stubs.clock import CLOCK_TURN
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.sources import Answer, ToolRequest
 from relive.values.plain import freeze
-
-KEEP = "keep"
-"""A replay's attachment: a function that takes an adapter's observation of a pause or of a tool call."""
 
 _enclosing: ContextVar[Call | None] = ContextVar("relive_enclosing_call", default=None)
 
@@ -44,20 +39,18 @@ class WatchedStubs(Stubs):
         """Today's tools, of those that were called."""
         self.stands_for: dict[int, int] = {}
         """For each turn, the recorded one whose time it was given."""
-        self.attachments[KEEP] = self._add
+        self.keep = self._add
+        self.assumer = Assumer(self.log)
 
-    @cached_property
-    def assumer(self) -> Assumer:
-        return Assumer(self.log)
-
-    def _choose_answer(self, request: ToolRequest) -> Answer | None:
-        self._observe(request)
-        return super()._choose_answer(request) or self.assumer.answer(self.world, request)
+    def recorded_as(self, call: Call) -> RecordedCall | None:
+        """The recorded call whose answer this one got, or had its own modelled on."""
+        assumption = self.assumer.made.get(call)
+        return assumption.model if assumption else call.as_recorded or call.source
 
     def saw(self, message: Any) -> None:
         super().saw(message)
         if self.turn is not None:
-            self.stands_for[self.turn] = self.attachments.get(CLOCK_TURN, self.turn)
+            self.stands_for[self.turn] = self.turn if self.clock_turn is None else self.clock_turn
 
     def steered(self, name: str, arguments: dict[str, Any]) -> None:
         with self._lock:
@@ -66,10 +59,11 @@ class WatchedStubs(Stubs):
             for call in self.log[logged:]:
                 self._add(call, call.arguments)
 
-    def _observe(self, request: ToolRequest) -> None:
+    def _choose_answer(self, request: ToolRequest) -> Answer | None:
         self._add(request.call, freeze(request.arguments))
         if request.tool is not None:
             self.tools[request.call.name] = request.tool.info
+        return super()._choose_answer(request) or self.assumer.answer(self.world, request)
 
     def _add(self, what: Call | Observation, arguments: Arguments | None = None) -> None:
         turn = self.start_turn if self.turn is None else self.turn

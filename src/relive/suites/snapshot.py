@@ -19,7 +19,7 @@ from relive.remote.uploads import as_recorded, digest
 from relive.suites.case import Case
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, also_path, parse_toml, read_text
 from relive.suites.keys import merge, read_case_keys, read_suite_table
-from relive.suites.suite_file import toml_bytes
+from relive.suites.suite_file import rewritten
 from relive.suites.task_keys import FILE_NAME, SESSION, TRACE, keys_table, link, masked
 from relive.values.tagged import to_json
 
@@ -118,7 +118,7 @@ def write_snapshot(cases: Iterable[Case], folder: Path) -> Snapshot:
         if also := [pool.entry(each, case.keys.redact, path) for each in case.loaded().recordings.also]:
             table["also"] = also
         tables[folder / (stem + CASE_SUFFIX)] = masked(table, case.keys.redact)
-    texts = {path: toml_bytes(table, path) for path, table in tables.items() if not path.exists()}
+    texts = {path: rewritten("", table, path).encode() for path, table in tables.items() if not path.exists()}
     for path, fixture in fixtures.items():
         write_fixture(fixture.recording, path, redact=fixture.redact)
     for path, text in texts.items():

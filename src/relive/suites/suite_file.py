@@ -64,10 +64,6 @@ def case_file_bytes(keys: Commented, tools: Mapping[str, Commented], place: Path
     return _extended("", keys, tools, place)
 
 
-def toml_bytes(content: str | Mapping[str, Any], place: str | Path) -> bytes:
-    return (content if isinstance(content, str) else rewritten("", content, place)).encode()
-
-
 def _extended(text: str, keys: Commented, tools: Mapping[str, Commented], place: Path) -> bytes:
     table = table_in(text, place)
     comments: dict[Place, str] = {}

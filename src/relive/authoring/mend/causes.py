@@ -3,8 +3,9 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from relive.authoring.playback import play, without_outsiders
 from relive.data.findings import Finding
 from relive.data.recording import APPROVAL_KEY, FETCHED_KEY, TOOL, Observation, Turn, is_assumed
 from relive.data.settings import ToolSettings
@@ -13,12 +14,17 @@ from relive.redaction.bindings import Bindings
 from relive.stubs.models import request_diff
 from relive.stubs.models.replies import RecordedReplies, Reply
 from relive.stubs.models.requests import comparable
+from relive.suites.case import Case
 from relive.values.diff import ABSENT, differences
 from relive.values.display import as_text, show, show_call
 from relive.values.keys import same, value_key
-from relive.values.paths import spell
+from relive.values.paths import parse, places, replaced, spell
+from relive.verdict.misses import MOST_EXPLAINED
 
 _MOST_FIELDS = 3
+# As many as a finding lists.
+_MOST_CHANGES = 12
+_WRONG_WRITES = ("changed_write", "unrecorded_write", "repeated_write")
 _INDEX = re.compile(r"\[[^\]]*\]|\.\*")
 # In place of a code: what any other change brings with it, and is news only alone.
 _FOLLOWS = "follows"
@@ -37,33 +43,82 @@ class Cause(Struct):
         """Some of its words will do, but its fields are named all or not at all."""
         words, named, fields = (each.strip().casefold() for each in (self.text, text, self.fields))
         has_all_fields = bool(fields) and words.endswith(named) and named.endswith(fields)
-        return named == self.code or named in words.removesuffix(fields) or has_all_fields
+        is_part = re.search(rf"(?<!\w){re.escape(named)}(?!\w)", words.removesuffix(fields))
+        return named in (self.code, words) or has_all_fields or bool(is_part)
+
+
+def named_causes(texts: Iterable[str], causes: list[Cause]) -> tuple[set[str], list[str]]:
+    """The texts of the causes that these name, and warnings. One that fits several names none of them."""
+    named, warnings = set(), []
+    for text in texts:
+        fitting = {cause.text for cause in causes if cause.is_named_by(text)}
+        fitting = fitting & {text.strip()} or fitting
+        if len(fitting) == 1:
+            named |= fitting
+        elif fitting:
+            warnings.append(
+                f"--cause {text!r} fits {len(fitting)} causes, so it names none; give each in full"
+            )
+        else:
+            warnings.append(f"--cause {text!r} names nothing that made a case fail or drift")
+    return named, warnings
 
 
 def causes_of_failure(findings: list[Finding], tools: dict[str, ToolSettings]) -> list[Cause]:
     """What must be named for the case to change. The misses that a changed write brings are part of it."""
-    violations = {each.call for each in findings if each.kind == "violation"} - {None}
-    own = [
-        each
+    writes = {each.call for each in findings if each.code in _WRONG_WRITES}
+    has_other_write = writes or any(each.code == "other_arguments" for each in findings)
+    causes = [
+        _of_finding(each, tools.get(each.tool or "", ToolSettings()))
         for each in findings
-        if each.kind != "drift" or not (each.call in violations or each.code == "stale")
+        if each.kind != "drift" or not (each.call in writes or (each.code == "stale" and has_other_write))
     ]
-    return _distinct(
-        _of_finding(each, tools.get(each.tool or "", ToolSettings())) for each in own or findings
-    )
+    if len(findings) >= MOST_EXPLAINED or any(len(each.changes) >= _MOST_CHANGES for each in findings):
+        causes.append(Cause("more has changed than a verdict lists"))
+    return distinct(causes)
 
 
 def _of_finding(finding: Finding, tool: ToolSettings) -> Cause:
-    text = finding.cause or finding.message.partition("\n")[0]
-    fields = ""
-    # Another amount and another recipient are two decisions. Prose differs anyway.
-    if finding.code in ("changed_write", "other_arguments", "other_state"):
-        paths = {_INDEX.sub("", change.path) for change in finding.changes}
-        fields = ", ".join(sorted(paths - {_INDEX.sub("", path) for path in tool.text}))
-        text += f": {fields}" if fields else ""
+    text = finding.cause
+    # Another amount and another recipient are two decisions. Prose differs anyway, so it is judged apart.
+    changes = [] if finding.code in ("missing_call", "other_output") else finding.changes
+    prose = {_INDEX.sub("", path) for path in tool.text}
+    others = [
+        each
+        for each in changes
+        if _INDEX.sub("", each.path) not in prose or not (each.recorded and each.replayed)
+    ]
+    fields = ", ".join(sorted({_INDEX.sub("", each.path) for each in others or changes}))
+    text += f": {fields}" if fields and not text.endswith(f": {fields}") else ""
     lines = [*map(str, finding.changes[:_MOST_FIELDS])] or [finding.detail or ""]
     lines.insert(0, "" if text.startswith(finding.message) else finding.message)
     return Cause(text, "\n".join(filter(None, lines)), finding.code, fields)
+
+
+def causes_in_prose(case: Case, new: Recording, findings: list[Finding]) -> list[Cause]:
+    """The facts that changed in the prose of writes whose other arguments changed too.
+
+    A verdict stops at those other arguments. So they are put back, and the case judges the prose alone.
+    """
+    loaded = case.loaded()
+    tools = {name: each for name, each in loaded.contract.tools.items() if each.text}
+    if not any(each.changes and each.tool in tools for each in findings):
+        return []
+    turns = [
+        structs.replace(turn, observations=[*map(structs.replace, turn.observations)]) for turn in new.traces
+    ]
+    before = _made(loaded.recording.traces[loaded.start :])
+    for id, call in _made(turns[loaded.start :]).items():
+        if call.name in tools and id in before and isinstance(before[id].input, dict):
+            recorded = loaded.world().rules(call.name).renamed(before[id].input)
+            old, given = (
+                dict(each for path in tools[call.name].text for each in places(arguments, parse(path)))
+                for arguments in (recorded, call.input)
+            )
+            call.input = replaced(recorded, {at: text for at, text in given.items() if at in old})
+    check = play(without_outsiders(case), structs.replace(new, traces=turns))
+    found = [each for each in check.findings if each.tool in tools]
+    return causes_of_failure([each for each in found if each.changes or each.code == "dropped_fact"], tools)
 
 
 def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
@@ -72,7 +127,7 @@ def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
     requests = list(_requests(old, new, start))
     causes = [cause for cause in requests if cause.code != _FOLLOWS]
     causes += [*_calls(olds, news), *_words(olds, news)]
-    return _distinct(causes or [Cause(each.text, each.example) for each in requests])
+    return distinct(causes or [Cause(each.text, each.example) for each in requests])
 
 
 def _requests(old: Recording, new: Recording, start: int) -> Iterator[Cause]:
@@ -154,7 +209,7 @@ def _words(olds: list[Turn], news: list[Turn]) -> Iterator[Cause]:
             yield Cause("the replies differ from the recording", f"- {before}\n+ {after}")
 
 
-def _distinct(causes: Iterable[Cause]) -> list[Cause]:
+def distinct(causes: Iterable[Cause]) -> list[Cause]:
     first: dict[str, Cause] = {}
     for cause in causes:
         first.setdefault(cause.text, cause)

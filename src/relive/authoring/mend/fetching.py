@@ -1,72 +1,30 @@
-"""Fetching the reads that a recording lacks, and placing their answers in it."""
+"""The reads that a replay under `passthrough` fetched from the real tools."""
 
 from collections.abc import Iterator
+from itertools import count
 
 from msgspec import structs
 
-from relive.data.calls import Call, RecordedCall
-from relive.data.recording import FETCHED_KEY, TOOL, Observation, Turn
+from relive.authoring.mend.answers import as_observed, as_spare, masked, place
+from relive.authoring.mend.changes import Change, FetchedAnswers, ToolSetting
+from relive.data.calls import Call
+from relive.data.recording import Turn
+from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.redaction.redactor import Redactor, redact_recording
+from relive.run.attempt import Attempt
 from relive.stubs.stubs import Stubs
-from relive.values.exceptions import describe
-from relive.values.keys import same
-from relive.verdict.wording import Wording
+from relive.values.keys import value_key
 
 # These are a tool's answer ("no such order"). Others, such as a time-out, say nothing of the world.
 _LASTING_ERRORS = (LookupError, ValueError)
 
 
-class Fetcher:
-    """Watches one replay under `passthrough`, and lets through only reads that can be truthful."""
-
-    def __init__(self, stubs: Stubs, redact: list[str]) -> None:
-        self._stubs = stubs
-        self._redact = redact
-        self._refusals: dict[Call, str] = {}
-
-    @property
-    def _allowed(self) -> list[Call]:
-        return [call for call in self._stubs.log if call.answered_by == "the real tool"]
-
-    def truthful(self) -> Iterator[Call]:
-        """The calls whose real answer may be kept."""
-        for call in self._allowed:
-            if call.exception and not isinstance(call.exception, _LASTING_ERRORS):
-                self._refusals[call] = f"the real tool raised {type(call.exception).__name__}: {call.error}"
-            elif write := self._stubs.write_before(call):
-                self._refusals[call] = f"it follows the write {write}, which touches it"
-            elif call.finished:
-                yield call
-
-    def fetched(self) -> list[Call]:
-        """The same, without repeats."""
-        calls: list[Call] = []
-        for call in self.truthful():
-            polled = call.miss and call.miss.reason == "used_up"
-            if polled or not any(each.key == call.key and same(each.answer, call.answer) for each in calls):
-                calls.append(call)
-        return calls
-
-    def why_not(self, call: Call) -> str:
-        if call.miss and call.miss.not_live and "stubbed" in call.miss.not_live:
-            return f"{call.miss.not_live}, so it cannot be fetched; run relive accept with --sandbox"
-        return self._refusals.get(call) or (call.miss and call.miss.not_live) or self._why_not_tried(call)
-
-    def left_out(self) -> Iterator[str]:
-        """Each miss that was not fetched, with the reason."""
-        wording = Wording(self._stubs.evidence().secrets, self._redact)
-        for call in self._stubs.log:
-            if call.served == "miss" and (call in self._refusals or call not in self._allowed):
-                yield wording.redactor.text(f"{wording.call(call)}: {self.why_not(call)}")
-
-    def is_undeclared(self, name: str) -> bool:
-        return self._stubs.world.rules(name).settings.writes is None
-
-    def _why_not_tried(self, call: Call) -> str:
-        settings = self._stubs.world.rules(call.name).settings
-        if call.writes:
-            return "it is a write, and update never runs one; if the change is meant, run relive accept"
+def why_not_fetched(call: Call, stubs: Stubs) -> str | None:
+    """For a miss. None if the real tool gave an answer that may be kept."""
+    settings = stubs.world.rules(call.name).settings
+    if call.writes:
+        return "it is a write, and update never runs one; if the change is meant, run relive accept"
+    if call.answered_by != "the real tool" and not (call.miss and call.miss.not_live):
         if settings.writes is None:
             return (
                 f"it is not a confirmed read; set writes = false under [tools.{call.name}] if it only reads"
@@ -74,59 +32,59 @@ class Fetcher:
         if settings.guessed:
             return f"that it only reads is a guess; delete guessed under [tools.{call.name}] to confirm it"
         return "its real function is unknown; decorate it with @relive.tool, or give update its --tools"
+    # Asked again, since the answer may show that a write did touch it.
+    if write := stubs.write_before(call):
+        return (
+            f"it follows the stubbed write {write}, which touches it, so it cannot be fetched truthfully; "
+            f"run relive accept with --sandbox, or list that write in unchanged_by under [tools.{call.name}]"
+        )
+    if call.exception and not isinstance(call.exception, _LASTING_ERRORS):
+        return f"the real tool raised {type(call.exception).__name__}: {call.error}"
+    return None if call.finished else (call.miss and call.miss.not_live) or "the real tool did not answer"
 
-    def extended(self, calls: list[Call]) -> Recording:
-        """The recording with these answers in it, and nothing else changed."""
-        original = self._stubs.recording
-        turns = [structs.replace(turn, observations=list(turn.observations)) for turn in original.traces]
-        turns = turns or [Turn("turn-0")]
-        redactor = Redactor(self._redact)
-        redactor.learn(original)
-        for secret, mask in self._stubs.evidence().secrets.items():
-            redactor.know(secret, mask)
-        ids = {observation.id for observation in original.select()}
-        for call in calls:
-            number = next(n for n in range(1, len(ids) + 2) if f"fetched-{n}" not in ids)
-            ids.add(f"fetched-{number}")
-            self._place(call, redactor.value(_observation(call, f"fetched-{number}")), turns)
-        return redact_recording(structs.replace(original, traces=turns), self._redact)
 
-    def _place(self, call: Call, fetched: Observation, turns: list[Turn]) -> None:
-        source = self._stubs.world.sources[0]
-        gap = call.miss and call.miss.unanswered
-        if gap and gap in source.calls:
-            answer = {
-                name: getattr(fetched, name) for name in ("output", "error", "raised", "level", "captured")
+def fetched_answers(attempt: Attempt) -> Iterator[Change]:
+    stubs = attempt.stubs
+    calls: dict[object, Call] = {}
+    for call in stubs.log:
+        if call.served == "miss" and not why_not_fetched(call, stubs):
+            is_polled = call.miss and call.miss.reason == "used_up"
+            calls.setdefault(call if is_polled else (call.key, value_key(call.answer)), call)
+    if not calls or attempt.loaded.missing:
+        return
+    yield FetchedAnswers(attempt.case.id, to_bytes(masked(_extended(stubs, [*calls.values()]), attempt)))
+    for name in sorted({call.name for call in calls.values()}):
+        if stubs.world.rules(name).settings.writes is None:
+            yield ToolSetting(attempt.case.id, name, {"writes": False}, "its function declares it")
+
+
+def _extended(stubs: Stubs, calls: list[Call]) -> Recording:
+    """The recording with these answers in it, and nothing else changed."""
+    old, own = stubs.recording, stubs.world.own
+    turns = old.traces or [Turn("turn-0")]
+    steps = [list(turn.observations) for turn in turns]
+    taken = {each.id for each in old.select()}
+    ids = (name for number in count(1) if (name := f"fetched-{number}") not in taken)
+    filled = {}
+    for call in calls:
+        answer, gap = as_observed(call), call.miss and call.miss.unanswered
+        if gap and gap in own.calls:
+            fields = {
+                name: getattr(answer, name) for name in ("output", "error", "raised", "level", "captured")
             }
-            filled = structs.replace(gap.observation, **answer)
-            observations = turns[gap.turn].observations
-            observations[_position(observations, gap)] = filled
-            return
-        equals = [each.turn for each in source.by_tool.get(call.name, ()) if each.key == call.key]
-        turn = min(max([call.turn or 0, *equals]), len(turns) - 1)
-        # It was read before any write that touches it, so that is where it must stand.
-        first = self._stubs.recorded_write_after(call)
-        if first and first.turn <= turn:
-            observations = turns[first.turn].observations
-            observations.insert(_position(observations, first), fetched)
-        else:
-            turns[turn].observations.append(fetched)
-
-
-def _position(observations: list[Observation], call: RecordedCall) -> int:
-    return next(index for index, each in enumerate(observations) if each is call.observation)
-
-
-def _observation(call: Call, id: str) -> Observation:
-    raised = describe(call.exception) if call.exception else None
-    return Observation(
-        id,
-        TOOL,
-        call.name,
-        level="ERROR" if raised else "DEFAULT",
-        input=call.arguments,
-        output=call.answer,
-        error=call.error,
-        raised=raised,
-        metadata={FETCHED_KEY: True},
-    )
+            filled[id(gap.observation)] = structs.replace(gap.observation, **fields)
+            continue
+        last = max(
+            [call.turn or 0, *(each.turn for each in own.by_tool.get(call.name, ()) if each.key == call.key)]
+        )
+        write = stubs.recorded_write_after(call)
+        place(
+            [structs.replace(as_spare(answer), id=next(ids))],
+            steps[: last + 1],
+            write.observation if write else None,
+        )
+    traces = [
+        structs.replace(turn, observations=[filled.get(id(each), each) for each in its_steps])
+        for turn, its_steps in zip(turns, steps, strict=True)
+    ]
+    return structs.replace(old, traces=traces)

@@ -34,7 +34,8 @@ def answers_that_hold(replay: WatchedStubs, prompts: list[object]) -> dict[Call 
     for position, call in enumerate([*log, None]):
         if call is None or (call.writes and not call.failed):
             # What was recorded after this very write can wait for a later one.
-            latest = call.source.writes_before if call and call.source and not call.lent_by else math.inf
+            is_own = call and call.origin not in ("also", "shared")
+            latest = call.source.writes_before if call and call.source and is_own else math.inf
             for old in [
                 each for each, at in waiting.items() if at <= position and each.writes_before <= latest
             ]:
@@ -59,11 +60,10 @@ def _unused(replay: WatchedStubs) -> dict[RecordedCall, int]:
     """Each recorded answer that changed nothing and was not asked for, with its earliest place in the log."""
     used: dict[RecordedCall | None, int] = {}
     for position, call in enumerate(replay.log):
-        assumption = replay.assumer.made.get(call)
-        used.setdefault(assumption.model if assumption else call.as_recorded or call.source, position)
+        used.setdefault(replay.recorded_as(call), position)
     after: dict[Hashable, int] = {}
     unused = {}
-    for old in replay.world.sources[0].calls:
+    for old in replay.world.own.calls:
         if old in used:
             # Equal calls keep their order: a job is "running" before it is "done".
             after[old.key] = used[old] + 1

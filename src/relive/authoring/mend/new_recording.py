@@ -2,14 +2,12 @@
 
 from msgspec import structs
 
+from relive.authoring.mend.answers import masked
 from relive.authoring.mend.observations import Entry, Observer
 from relive.authoring.mend.stable_ids import Ids, keep_call_ids, pair_with_old, settle
 from relive.data.evidence import Exchange
 from relive.data.recording import GENERATION, ToolInfo, Turn
 from relive.formats.recording import Recording
-from relive.redaction.kept_fields import is_keep_entry
-from relive.redaction.personal_data import KINDS
-from relive.redaction.redactor import Redactor, masked_counts, redact_recording
 from relive.run.attempt import Attempt
 from relive.stubs.models.request_diff import differences
 from relive.stubs.models.requests import request_in
@@ -32,6 +30,7 @@ def new_recording(attempt: Attempt, stubs: WatchedStubs) -> Recording:
         turns.append(_turn(exchange, counterpart, turn_ids.take("turn", counterpart.id or None)))
         if turns[-1].id == counterpart.id:
             pair_with_old(its_entries, counterpart)
+            stubs.bind_secrets(counterpart.output, turns[-1].output)
         settle(its_entries, turns[-1], ids)
     flat = [entry for each in entries for entry in each]
     keep_call_ids(flat)
@@ -47,7 +46,7 @@ def new_recording(attempt: Attempt, stubs: WatchedStubs) -> Recording:
         events=[],
         source_summary=None,
     )
-    return _masked(recording, stubs, attempt.case.keys.redact)
+    return masked(recording, attempt)
 
 
 def _turn(exchange: Exchange, old: Turn, id: str) -> Turn:
@@ -82,23 +81,6 @@ def _tools(old: Recording, stubs: WatchedStubs) -> dict[str, ToolInfo]:
 
 def _bind_secrets(entries: list[Entry], stubs: WatchedStubs) -> None:
     """Comparing the requests shows which placeholder a secret in a prompt had."""
-    for entry in entries if stubs.recording.redaction else ():
+    for entry in entries:
         if entry.old and entry.observation.type == GENERATION:
             list(differences(request_in(entry.old), request_in(entry.observation), stubs.bind_secrets))
-
-
-def _masked(recording: Recording, stubs: WatchedStubs, redact: list[str]) -> Recording:
-    old = stubs.recording
-    redact = list(dict.fromkeys([*redact, *(kind for kind in masked_counts(old) if kind in KINDS)]))
-    redactor = Redactor(redact)
-    redactor.learn(old)
-    for secret, mask in stubs.resolver.secrets().items():
-        redactor.know(secret, mask)
-    masked: Recording = redactor.value(recording)
-    return redact_recording(masked, redact)
-
-
-def lacks_pattern(old: Recording, redact: list[str]) -> bool:
-    """Whether the old recording was masked with a pattern that its case does not have."""
-    patterns = [each for each in redact if each not in KINDS and not is_keep_entry(each)]
-    return "custom" in masked_counts(old) and not patterns

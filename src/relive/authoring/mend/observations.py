@@ -5,13 +5,13 @@ from collections.abc import Hashable, Iterator
 
 from msgspec import Struct, structs
 
-from relive.authoring.mend.kept_answers import answers_that_hold
+from relive.authoring.mend.answers import as_observed, as_spare, place
+from relive.authoring.mend.kept_answers import Held, answers_that_hold
 from relive.data.calls import Call, RecordedCall
 from relive.data.evidence import Exchange
 from relive.data.recording import APPROVAL_KEY, APPROVED, FETCHED_KEY, REJECTED, TOOL, Observation
 from relive.messages.message import calls_in
 from relive.stubs.watched import Happening, WatchedStubs
-from relive.values.exceptions import describe
 from relive.values.keys import same, value_key
 from relive.verdict.nearest import nearest
 
@@ -30,11 +30,10 @@ class Observer:
         self._stubs = stubs
         self._exchanges = exchanges
         self._entries: dict[Call | None, Entry] = {}
-        old_calls = [call for call in stubs.world.sources[0].calls if call.turn >= stubs.start_turn]
+        old_calls = [call for call in stubs.world.own.calls if call.turn >= stubs.start_turn]
         self._has_call_ids = any(call.observation.call_id for call in old_calls)
         self._unpaired = dict.fromkeys(old_calls)
-        self._pairs = {call: old for call in stubs.log if (old := self._take(self._answered_by(call)))}
-        self._held = answers_that_hold(stubs, [each.prompt for each in exchanges])
+        self._pairs = {call: old for call in stubs.log if (old := self._take(stubs.recorded_as(call)))}
         self._reports = self._pair_reports()
         self._reported = set(map(id, self._reports.values()))
         self._children: dict[tuple[int, str | None], list[Observation]] = defaultdict(list)
@@ -53,14 +52,15 @@ class Observer:
             entries: list[Entry] = []
             done = exchange.first_generation
             places = _places(happenings[number], stubs.generations, done, stop)
-            for happening, place in [*zip(happenings[number], places, strict=True), (None, stop)]:
-                reached = max(done, min(place, stop))
+            for happening, position in [*zip(happenings[number], places, strict=True), (None, stop)]:
+                reached = max(done, min(position, stop))
                 entries += [Entry(structs.replace(each)) for each in stubs.generations[done:reached]]
                 done = reached
                 entries += self._entries_of(happening) if happening else ()
             self._name_calls(entries)
             turns.append(entries)
-        turns[-1] += self._kept_before(None)
+        for write, held in answers_that_hold(stubs, [each.prompt for each in self._exchanges]).items():
+            place([entry for each in held for entry in self._kept(each)], turns, self._entries.get(write))
         return turns
 
     def _entries_of(self, happening: Happening) -> Iterator[Entry]:
@@ -70,7 +70,6 @@ class Observer:
             if is_own and id(call) not in self._reported:
                 yield Entry(structs.replace(call))
             return
-        yield from self._kept_before(call)
         old = self._pairs.get(call) or self._take(self._changed_from(call))
         entry = Entry(self._answered(call, happening), old.observation if old else None)
         entry.parent = self._entries.get(happening.inside)
@@ -90,8 +89,7 @@ class Observer:
         elif call.source and not call.finished:
             answer = call.source.observation
         else:
-            raised = describe(call.exception) if call.exception else None
-            answer = Observation("", TOOL, output=call.answer, error=call.error, raised=raised)
+            answer = as_observed(call)
         metadata = {key: value for key, value in answer.metadata.items() if key != FETCHED_KEY}
         if report and APPROVAL_KEY in report.metadata:
             metadata[APPROVAL_KEY] = report.metadata[APPROVAL_KEY]
@@ -112,22 +110,15 @@ class Observer:
         pauses = self._stubs.recording.select("EVENT", call.name)
         return any(each.call_id == call.call_id for each in pauses)
 
-    def _kept_before(self, write: Call | None) -> Iterator[Entry]:
-        for held in self._held.get(write, ()):
-            metadata = {**held.answer.metadata, FETCHED_KEY: True}
-            entry = Entry(structs.replace(held.answer, call_id=None, metadata=metadata), held.old.observation)
-            yield entry
-            yield from self._inner_entries(held.old.turn, entry)
+    def _kept(self, held: Held) -> list[Entry]:
+        entry = Entry(as_spare(held.answer), held.old.observation)
+        return [entry, *self._inner_entries(held.old.turn, entry)]
 
     def _inner_entries(self, turn: int, outer: Entry) -> Iterator[Entry]:
         """What a stubbed tool did when it was recorded. A write in there makes it a write."""
         for each in self._children.pop((turn, outer.old.id), ()) if outer.old else ():
             yield (entry := Entry(structs.replace(each), each, outer))
             yield from self._inner_entries(turn, entry)
-
-    def _answered_by(self, call: Call) -> RecordedCall | None:
-        assumption = self._stubs.assumer.made.get(call)
-        return assumption.model if assumption else call.as_recorded or call.source
 
     def _changed_from(self, call: Call) -> RecordedCall | None:
         """A recorded write that a sandbox or a fixed answer has replaced."""
@@ -162,7 +153,7 @@ class Observer:
             each = entry.observation
             if each.type != TOOL and entry.parent is None:
                 asked = calls_in(each.output)
-            elif entry.parent is None and not each.metadata.get(FETCHED_KEY):
+            elif entry.parent is None:
                 named = [request for request in asked if request.qualified_name == each.name]
                 equal = [request for request in named if same(request.input, each.input)]
                 if named:

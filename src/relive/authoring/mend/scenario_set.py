@@ -1,109 +1,130 @@
-"""Writing accepted cases into a scenario set: a new session for each, and its item pointed to it."""
+"""A scenario set, as `accept` changes it: a new session for each case, and its item pointed to it."""
 
 import re
 from typing import Any
 
 from msgspec import Struct
 
-from relive.authoring.mend.plan import Review
+from relive.authoring.mend.changes import Edits
+from relive.authoring.mend.store import Store
 from relive.data.errors import ReliveError
 from relive.formats.files import uninterrupted
 from relive.formats.fixture import from_bytes
 from relive.remote.connection import ServerError, segment
 from relive.remote.task_sets import find_task_set
 from relive.remote.uploads import store_session
-from relive.suites.keys import merge
-from relive.suites.scenario_sets import ScenarioSet
-from relive.suites.task_keys import SESSION, TRACE, task_table, to_metadata
+from relive.rules.rule import Table
+from relive.suites.case import Case
+from relive.suites.suite import Suite
+from relive.suites.task_keys import SESSION, TRACE, set_defaults, task_table, to_metadata
 from relive.values.display import count
 
 # What `store_session` adds to an id that is taken.
 _DIGEST = re.compile(r"@[0-9a-f]{12}$")
-_COMPARED = ("input", "expectedOutput", "metadata")
-_CONTENT = (*_COMPARED, "sourceTraceId", "sourceObservationId")
-Item = dict[str, Any]
+_SETS, _ITEMS = "/v2/datasets", "/dataset-items"
+_CONTENT = ("input", "expectedOutput", "metadata", "sourceTraceId", "sourceObservationId")
+Row = dict[str, Any]
 
 
-class _Change(Struct):
-    id: str
-    before: Item
-    after: Item
+class _Save(Struct):
+    """The set itself, or one of its items."""
+
+    route: str
+    key: str
+    before: Row
+    after: Row
 
 
-class ServerSet:
-    def __init__(self, scenario_set: ScenarioSet) -> None:
-        self._server, self._held = scenario_set.server, scenario_set.held
+class ServerSet(Store):
+    def __init__(self, suite: Suite) -> None:
+        assert suite.scenario_set is not None
+        self._server, self._held = suite.scenario_set.server, suite.scenario_set.held
+        self.suite = suite
+        self.defaults = set_defaults(self._held.metadata, f"scenario set {self._held.name!r}")
 
-    def write(self, reviews: list[Review]) -> None:
+    def table_of(self, case: Case) -> Table:
+        assert case.task is not None
+        return task_table(case.task, case.place)
+
+    def write(self, edits: Edits) -> None:
         """Sessions go first, and change no case. The old ones stay, since earlier runs point to them."""
-        sessions = [self._store(review) for review in reviews]
-        # Read before the check, so that an edit after it shows in the item's version.
-        items = [self._read(review.case.id) for review in reviews]
-        self._refuse_if_edited(reviews)
-        changes = [
-            _Change(review.case.id, item, _accepted(review, item, session))
-            for review, item, session in zip(reviews, items, sessions, strict=True)
-        ]
+        cases = [case for case in self.suite.cases if case.id in edits.recordings]
+        sessions = [self._store(case, edits.recordings[case.id]) for case in cases]
+        name, saves = self._held.name, []
+        # Read before the check, so that an edit after it shows in the version.
+        if edits.tools:
+            saves.append(_Save(_SETS, name, self._read_row(_SETS, name), {"metadata": self._settings(edits)}))
+        for case, session in zip(cases, sessions, strict=True):
+            item = self._read_row(_ITEMS, case.id)
+            saves.append(_Save(_ITEMS, case.id, item, self._item(case, item, session, edits)))
+        self._refuse_if_edited(cases)
         with uninterrupted():
-            for done, change in enumerate(changes):
+            for done, save in enumerate(saves):
                 try:
-                    self._save(change.id, change.after, change.before)
+                    self._send(save, save.after, save.before)
                 except ServerError as error:
-                    raise ReliveError(f"{error}; {self._undo(changes[: done + 1])}") from None
+                    raise ReliveError(f"{error}; {self._undo(saves[: done + 1])}") from None
 
-    def _store(self, review: Review) -> str:
-        assert review.recording is not None
-        recording = from_bytes(review.recording)
+    def _store(self, case: Case, fixture: bytes) -> str:
+        recording = from_bytes(fixture)
         recording.session_id = _DIGEST.sub("", recording.session_id)
-        return store_session(self._server, recording, review.case.keys.redact).session_id
+        return store_session(self._server, recording, case.keys.redact).session_id
 
-    def _read(self, id: str) -> Item:
-        return self._server.find(f"/dataset-items/{segment(id)}") or {}
+    def _settings(self, edits: Edits) -> Row:
+        metadata = self._held.metadata or {}
+        tools = to_metadata({"tools": edits.defaults(self.defaults)["tools"]})
+        nested = metadata.get("defaults") or {}
+        return metadata | ({"defaults": nested | tools} if "tools" in nested else tools)
 
-    def _save(self, id: str, item: Item, replaced: Item) -> None:
+    def _item(self, case: Case, item: Row, session_id: str, edits: Edits) -> Row:
+        """The item with its new session and keys. All else in it stays, whoever put it there."""
+        assert case.task is not None
+        table, edited = edits.table(case.id, self.table_of(case)), edits.tables.get(case.id, {})
+        # A trace's id belongs to the old session. The edit has the turn that it stood for.
+        replaced = {_bare(key) for key in (*edited, SESSION, TRACE)}
+        kept = {key: value for key, value in case.task.metadata.items() if _bare(key) not in replaced}
+        given = to_metadata({key: table[key] for key in edited if key in table})
+        return {
+            "input": item.get("input"),
+            "expectedOutput": None if "expected" in edited else item.get("expectedOutput"),
+            "metadata": {**kept, **given, SESSION: session_id},
+        }
+
+    def _read_row(self, route: str, key: str) -> Row:
+        return self._server.find(f"{route}/{segment(key)}") or {}
+
+    def _send(self, save: _Save, content: Row, replaced: Row) -> None:
         """Only over the version that was read, where the server has versions."""
-        body = {"datasetName": self._held.name, "id": id, **{key: item.get(key) for key in _CONTENT}}
+        body = {"name": save.key, "metadata": content.get("metadata")}
+        if save.route == _ITEMS:
+            body = {
+                "datasetName": self._held.name,
+                "id": save.key,
+                **{key: content.get(key) for key in _CONTENT},
+            }
         headers = {"If-Match": f'"{replaced["version"]}"'} if "version" in replaced else None
-        self._server.send("POST", "/dataset-items", body, headers=headers)
+        self._server.send("POST", save.route, body, headers=headers)
 
-    def _undo(self, changes: list[_Change]) -> str:
-        """Put back the items that are still as this run saved them, and say how that went."""
-        for undone, change in enumerate(changes):
+    def _undo(self, saves: list[_Save]) -> str:
+        """Put back what is still as this run saved it, and say how that went. The cases need the settings."""
+        for undone, save in enumerate(reversed(saves)):
             try:
-                now = self._read(change.id)
-                if all(now.get(key) == change.after.get(key) for key in _COMPARED):
-                    self._save(change.id, change.before, now)
+                now = self._read_row(save.route, save.key)
+                if all(now.get(key) == value for key, value in save.after.items()):
+                    self._send(save, save.before, now)
             except ServerError:
-                left = count(len(changes) - undone, "case")
-                return f"up to {left} stayed accepted, each whole, so run it again for the rest"
+                left = count(len(saves) - undone, "change")
+                return f"up to {left} stayed, each whole, so run it again for the rest"
         return "no case was accepted, so run it again"
 
-    def _refuse_if_edited(self, reviews: list[Review]) -> None:
+    def _refuse_if_edited(self, cases: list[Case]) -> None:
         now = find_task_set(self._server, self._held.id)
         tasks = {task.id: task for task in now.tasks} if now else {}
-        edited = [f"the case {each.name!r}" for each in reviews if tasks.get(each.case.id) != each.case.task]
+        edited = [f"the case {case.name!r}" for case in cases if tasks.get(case.id) != case.task]
         if now is None or now.metadata != self._held.metadata:
             edited.append("a setting of the set")
         if edited:
             raise ReliveError(f"{edited[0]} was changed meanwhile, so no case was; run it again")
-
-
-def _accepted(review: Review, item: Item, session_id: str) -> Item:
-    """The item with its new session and amended keys. All else in it stays, whoever put it there."""
-    task, amendment = review.case.task, review.amendment
-    assert task is not None
-    keys = dict(amendment.keys)
-    if amendment.tools:
-        keys["tools"] = merge(task_table(task, review.case.place), {"tools": amendment.tools})["tools"]
-    # A trace's id belongs to the old session. The amendment has the turn that it stood for.
-    replaced = {_bare(key) for key in (*keys, SESSION, TRACE)}
-    kept = {key: value for key, value in task.metadata.items() if _bare(key) not in replaced}
-    given = to_metadata({key: value for key, value in keys.items() if value is not None})
-    return {
-        "input": item.get("input"),
-        "expectedOutput": None if "expected" in keys else item.get("expectedOutput"),
-        "metadata": {**kept, **given, SESSION: session_id},
-    }
 
 
 def _bare(key: str) -> str:

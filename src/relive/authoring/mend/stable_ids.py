@@ -11,6 +11,7 @@ from relive.data.recording import GENERATION, TOOL, Observation, Turn
 from relive.messages.message import calls_in
 from relive.messages.table import MessageTable
 from relive.values.keys import same
+from relive.values.paths import Path, field_of, mapped
 
 
 class Ids:
@@ -100,9 +101,9 @@ def _id_pairs(entry: Entry) -> Iterator[tuple[str, str]]:
                 yield new.id, old.id
 
 
-def _renamed(value: Any, renames: dict[str, str], key: str = "") -> Any:
-    if type(value) is dict:
-        return {name: _renamed(item, renames, str(name)) for name, item in value.items()}
-    if type(value) is list:
-        return [_renamed(item, renames, key) for item in value]
-    return renames.get(value, value) if type(value) is str and key.lower().endswith("id") else value
+def _renamed(value: Any, renames: dict[str, str]) -> Any:
+    def rename(path: Path, item: Any) -> Any:
+        is_id = type(item) is str and item in renames and "".join(field_of(path)[-1:]).lower().endswith("id")
+        return renames[item] if is_id else item
+
+    return mapped(value, rename)

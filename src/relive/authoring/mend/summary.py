@@ -5,28 +5,43 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from textwrap import indent
 
+from relive.authoring.mend.answers import without_secrets
 from relive.authoring.mend.causes import Cause
-from relive.authoring.mend.plan import Review
-from relive.values.display import count
+from relive.authoring.mend.changes import Review, RuleEdit, ToolSetting
+from relive.authoring.mend.engine import Plan
+from relive.values.display import count, show
+from relive.values.tagged import to_json
+from relive.verdict.wording import setting_fix
 
 _MOST_NAMED = 4
 _MOST_GROUPS = 25
+_FATES = ("unchanged", "passing but left", "failing", "drifting")
 
 
-def describe(reviews: list[Review]) -> str:
-    changing = [each for each in reviews if each.recording]
-    unnamed = [each for each in reviews if each.needs_naming and not (each.recording or each.reason)]
+def describe(plan: Plan) -> str:
+    reviews, renewed = list(plan.reviews.values()), plan.edits.recordings
+    changing = [plan.reviews[id] for id in renewed]
+    left = [each for id, each in plan.reviews.items() if id not in renewed]
+    settings = [
+        setting_fix(each.tool, each.settings) for each in plan.changes if isinstance(each, ToolSetting)
+    ]
     sections = [
+        _section("Settings that change", settings),
         _section("Passing, to get a new recording", _by_cause(r for r in changing if not r.needs_naming)),
         _section("Named, to get a new recording", _by_cause(r for r in changing if r.needs_naming)),
-        _section("Rules that change with them", _by_text(changing, lambda each: each.amendment.lines())),
+        _section("Rules that change with them", _by_text(changing, _rule_edits)),
         _section("Answers that no real tool gave", _by_text(changing, _assumptions)),
         _section("Still not green offline", _by_text(changing, lambda each: [each.caveat or ""])),
         _tokens(changing),
-        _section("Not named, so left as they are", _by_cause(unnamed, offer=True)),
-        _section("Cannot be accepted", _by_text(reviews, _refusal)),
+        _section(
+            "Not named, so left as they are",
+            _by_cause((r for r in left if r.needs_naming and not r.reason), offer=True),
+        ),
+        _section("Cannot be accepted", [*plan.left, *_by_text(left, _refusal)]),
     ]
-    return "\n\n".join([*filter(None, sections), _tally(reviews)])
+    fates = Counter(["to accept"] * len(changing) + sorted(map(_fate, left), key=_FATES.index))
+    tally = ", ".join(f"{number} {fate}" for fate, number in fates.items())
+    return without_secrets("\n\n".join([*filter(None, sections), f"{count(len(reviews), 'case')}: {tally}"]))
 
 
 def _section(title: str, groups: Iterable[str]) -> str | None:
@@ -44,7 +59,7 @@ def _by_cause(reviews: Iterable[Review], *, offer: bool = False) -> Iterator[str
             groups[cause.text].append(review)
             examples.setdefault(cause.text, cause)
     for text, members in sorted(groups.items(), key=lambda group: -len(group[1])):
-        statuses = {each.check.status for each in members if each.needs_naming}
+        statuses = {each.check.status for each in members if not each.check.passed and each.needs_naming}
         lines = [_cases(members), examples[text].example]
         lines += [f"if that is meant: --cause {shlex.quote(text)}"] if offer else []
         heading = f"{max(statuses)} {text}" if statuses else text
@@ -58,6 +73,24 @@ def _by_text(reviews: list[Review], texts_of: Callable[[Review], list[str]]) -> 
             groups[text].append(review)
     for text, members in sorted(groups.items(), key=lambda group: -len(group[1])):
         yield f"{text}\n    {_cases(members)}"
+
+
+def _rule_edits(review: Review) -> list[str]:
+    table = {
+        key: value
+        for each in review.changes
+        if isinstance(each, RuleEdit)
+        for key, value in each.table.items()
+    }
+    tools = {
+        f"{key} of {tool}": value
+        for tool, keys in table.pop("tools", {}).items()
+        for key, value in keys.items()
+    }
+    return [
+        f"{key} is removed" if value is None else f"{key} becomes {show(to_json(value))}"
+        for key, value in (table | tools).items()
+    ]
 
 
 def _assumptions(review: Review) -> list[str]:
@@ -80,17 +113,7 @@ def _tokens(reviews: list[Review]) -> str | None:
     return f"Tokens in these recordings: {old:,} -> {new:,} ({new / old - 1:+.0%})" if old != new else None
 
 
-def _tally(reviews: list[Review]) -> str:
-    fates = Counter(map(_fate, reviews))
-    order = ("to accept", "unchanged", "passing but left", "failing", "drifting")
-    return f"{count(len(reviews), 'case')}: " + ", ".join(
-        f"{fates[each]} {each}" for each in order if fates[each]
-    )
-
-
 def _fate(review: Review) -> str:
-    if review.recording:
-        return "to accept"
     if review.check.passed:
-        return "passing but left" if review.reason else "unchanged"
+        return "passing but left" if review.reason or review.changes else "unchanged"
     return "failing" if review.check.status == "FAIL" else "drifting"

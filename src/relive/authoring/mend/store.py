@@ -1,0 +1,54 @@
+"""Where a suite is kept: what it would be after some edits, and writing those."""
+
+from functools import partial
+
+from msgspec import structs
+
+from relive.authoring.mend.changes import Edits
+from relive.formats.fixture import from_bytes
+from relive.rules.rule import Table
+from relive.suites.case import Case, CaseRecordings
+from relive.suites.keys import merge, read_case_keys
+from relive.suites.sharing import sharing
+from relive.suites.suite import Suite
+
+
+class Store:
+    suite: Suite
+    defaults: Table
+
+    def table_of(self, case: Case) -> Table:
+        """The case's own keys."""
+        raise NotImplementedError
+
+    def pooled(self, case: Case) -> list[str | None]:
+        """For each recording that it has under `also`, the case whose change would change it."""
+        return []
+
+    def write(self, edits: Edits) -> None:
+        """All of them or none, and none if someone else has edited what they rest on."""
+        raise NotImplementedError
+
+    def cases_after(self, edits: Edits) -> dict[str, Case]:
+        """The whole suite as it would be, in memory."""
+        cases = self.suite.cases
+        if edits != Edits():
+            cases = sharing([self.case_after(case, edits) for case in cases])
+        return {case.id: case for case in cases}
+
+    def case_after(self, case: Case, edits: Edits) -> Case:
+        """One case as it would be, with no shared answers."""
+        keys = case.keys
+        if edits.tools or case.id in edits.tables:
+            table = merge(edits.defaults(self.defaults), edits.table(case.id, self.table_of(case)))
+            keys = read_case_keys(table, case.place)
+        return structs.replace(case, keys=keys, shared=None, read=partial(self._read, case, edits.recordings))
+
+    def _read(self, case: Case, new: dict[str, bytes]) -> CaseRecordings:
+        old = case.read()
+        pooled = {at: new[id] for at, id in enumerate(self.pooled(case)) if id in new}
+        if case.id not in new and not pooled:
+            return old
+        own = from_bytes(new[case.id]) if case.id in new else old.own
+        also = [from_bytes(pooled[at]) if at in pooled else each for at, each in enumerate(old.also)]
+        return CaseRecordings(own, also, old.start_at)

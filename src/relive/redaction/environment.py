@@ -1,0 +1,15 @@
+"""The secrets in this process's environment, which an agent may repeat where nothing marks them."""
+
+import os
+
+from relive.redaction.secret_names import is_secret_name
+from relive.redaction.secret_shapes import find_credentials, under_name
+
+
+def environment_secrets() -> list[str]:
+    """What a credential's name holds, and credentials in other values, such as a database's URL."""
+    spans = (
+        under_name(name, value) if is_secret_name(name) else find_credentials(value, frozenset())[0]
+        for name, value in os.environ.items()
+    )
+    return [span.value for found in spans for span in found if span.kind == "secret"]
