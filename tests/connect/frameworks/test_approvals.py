@@ -13,7 +13,6 @@ from langgraph.types import Command, interrupt
 from pydantic_ai.capabilities import HandleDeferredToolCalls
 
 import relive
-from relive.connect.approvals.ledger import RESUME
 from relive.connect.attached_run import running_replay
 from relive.data.recording import APPROVAL_KEY
 from tests.connect.frameworks.kits import CreateAgent, OpenAIAgents, PydanticAI, wait
@@ -221,7 +220,7 @@ def test_an_imported_decision_is_offered_to_the_runner(way, shop, approved):
 
     def never_resuming(prompt):
         assert wait(way.start(agent, prompt))[0] is None
-        return wait(running_replay().attachments.pop(RESUME)())
+        return wait(running_replay().resume())
 
     check = verdict(recording, never_resuming)
 
