@@ -2,11 +2,12 @@
 
 import pytest
 
+import relive
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.shared import SharedReads
 from relive.authoring.pin import pin
 from relive.data.settings import ToolSettings
-from tests.support.sessions import call, session
+from tests.support.sessions import call, codes, judge, session
 
 MAIL, PAY = call("mail", "sent", to="kim"), call("pay", "ok", bill="B7")
 
@@ -90,3 +91,14 @@ def test_an_exception_needs_equal_answers_with_and_without_the_write():
 )
 def test_no_exception_without_that_evidence(sessions):
     assert not learned("unchanged_by", sessions)
+
+
+def test_pin_writes_the_exception_with_its_evidence_and_a_replay_follows_it(tmp_path):
+    def calls():
+        return [call("get_help", "Ask us.", topic="returns"), call("send_email", "sent", to="kim")]
+
+    pin([session([*calls(), *calls()[: n % 2]], id=f"s{n}") for n in range(6)], tmp_path)
+    [line] = [each for each in (tmp_path / "suite.toml").read_text().splitlines() if "unchanged_by" in each]
+    assert line.startswith('unchanged_by = ["send_email"]')
+    assert "3 after send_email" in (tmp_path / "suite.toml").read_text()
+    assert "stale" not in codes(judge(relive.suite(tmp_path)["s0"], *reversed(calls())))

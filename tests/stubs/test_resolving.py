@@ -3,9 +3,11 @@
 import pytest
 from msgspec import structs
 
+import relive
 from relive.data.recording import ToolInfo
 from relive.data.resolving import resolved
 from relive.data.settings import CallRule, ToolSettings
+from relive.suites.folder import read_cases
 from relive.suites.keys import read_case_keys
 from tests.support.sessions import call, case_of, session
 
@@ -84,3 +86,12 @@ def test_a_fixed_failure_is_raised_under_the_new_name():
     tools = {"look": {"raises": "TimeoutError: down"}, "find": {"renamed_from": "look"}}
     with pytest.raises(TimeoutError):
         case_of(call("look", "here", id="K1"), tools=tools).stubs().call("find", {"id": "K1"})
+
+
+def test_each_state_comes_back_from_a_snapshot(tmp_path):
+    tools = {"get_help": {"unchanged_by": ["send_email"]}}
+    for states in (["related"], ["related", "strict"]):
+        cases = [case_of(call("get_help"), name=each, state=each, tools=tools) for each in states]
+        relive.ReplaySuite(cases).snapshot(folder := tmp_path / states[-1])
+        found = {case.name: (case.keys.state, case.keys.tools["get_help"]) for case in read_cases(folder)}
+        assert found == {each: (each, ToolSettings(unchanged_by=["send_email"])) for each in states}

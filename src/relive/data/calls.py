@@ -84,7 +84,7 @@ class Call(Struct, eq=False):
     calls_before_answer: int | None = None
     """How many calls had begun when the agent got its answer. None while it has none."""
     served: Literal["recording", "fixed", "local", "sandbox", "live", "miss", "unseen"] = "miss"
-    lent_by: Literal["also", "shared"] | None = None
+    borrowed_from: Literal["also", "shared"] | None = None
     """Set if the recording that answered is not the case's own."""
     answered_by: Literal["reuse", "fallback", "the real tool", "its acknowledgement"] | None = None
     """Who answered a miss, if anyone."""
@@ -111,7 +111,7 @@ class Call(Struct, eq=False):
     @property
     def origin(self) -> str:
         """Where the answer came from: `served`, with "also" or "shared" for another case's recording."""
-        return (self.served == "recording" and self.lent_by) or self.served
+        return (self.served == "recording" and self.borrowed_from) or self.served
 
     @property
     def runs_for_real(self) -> bool:

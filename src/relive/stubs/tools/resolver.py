@@ -156,7 +156,7 @@ class Resolver:
             else:
                 number, call.source = found
                 call.failed, call.opaque = call.source.failed, equals.opaque
-                call.lent_by = "also" if number else None
+                call.borrowed_from = "also" if number else None
                 call.key = call.key if own else call.source.key
                 if world.has_prose and (group := groups[number]):
                     self._reword(call, group, number)
@@ -166,7 +166,12 @@ class Resolver:
         if rules.settings.shared and not call.writes and call.miss.reason not in ("used_up", "disagree"):
             shared = shared_answer(world, state, rules, call.defaults or {}, key)
             if isinstance(shared, RecordedCall):
-                call.source, call.miss, call.failed, call.lent_by = shared, None, shared.failed, "shared"
+                call.source, call.miss, call.failed, call.borrowed_from = (
+                    shared,
+                    None,
+                    shared.failed,
+                    "shared",
+                )
             elif shared:
                 call.miss = shared
 
