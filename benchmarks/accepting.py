@@ -15,7 +15,8 @@ from benchmarks.lifecycle import (
     record_sessions,
     support_agent,
 )
-from relive.authoring.mend.engine import ACCEPT, Mender
+from relive.authoring.mend.changes import ACCEPT
+from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
 from relive.run.agents import Agent
 from relive.run.options import RunOptions

@@ -175,9 +175,21 @@ def test_a_rename_that_may_be_another_deed_must_be_named(suite, mend, old, new, 
     folder, agent = suite(ann=[old]), doing((new, *old[1:]))
     command(mend, folder, "-y", agent=agent)
     assert (status(folder, agent) == "PASS") == is_plain
-    command(mend, folder, "-y", "--case" if mend == "accept" else "--accept", "ann", agent=agent)
+    name = ["--cause", f"{new} looks like a rename of {old[0]}"] if mend == "accept" else ["--accept", "ann"]
+    command(mend, folder, "-y", *name, agent=agent)
     assert tomllib.loads((folder / "suite.toml").read_text())["tools"][new]["renamed_from"] == old[0]
     assert status(folder, agent) == "PASS"
+
+
+def test_another_deed_in_a_named_case_is_no_rename_for_the_others(suite):
+    folder = suite(ann=[CANCEL], bob=[CANCEL])
+    ship = relive.tool(name="ship_order", writes=True)(lambda order: "shipped")
+
+    def agent(prompt):
+        return ship(order="AB-1042") and "Done."
+
+    assert "Accepted 1 case." in command("accept", folder, "-y", "--case", "ann", agent=agent).output
+    assert (status(folder, agent), status(folder, agent, "bob") == "PASS") == ("PASS", False)
 
 
 @pytest.mark.parametrize("mend", ["accept", "update"])

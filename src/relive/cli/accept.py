@@ -4,7 +4,8 @@ from pathlib import Path
 import click
 from msgspec import structs
 
-from relive.authoring.mend.engine import ACCEPT, Mender
+from relive.authoring.mend.changes import ACCEPT
+from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
 from relive.authoring.mend.scenario_set import ServerSet
 from relive.authoring.mend.summary import describe
@@ -61,10 +62,9 @@ def command(
     for warning in plan.warnings:
         warn(warning)
     edits, checks = plan.edits, plan.before
-    what = count(
-        len(edits.recordings), "case"
-    ) + f" and the settings of {count(len(edits.tools), 'tool')}" * bool(edits.tools)
-    if plan.changes and (yes or confirm(f"Accept {what}?")):
+    what = count(len(edits.recordings), "case")
+    what += f" and the settings of {count(len(edits.tools), 'tool')}" if edits.tools else ""
+    if (edits.recordings or edits.tools) and (yes or confirm(f"Accept {what}?")):
         store.write(edits)
         say(f"Accepted {what}.")
         checks = plan.after

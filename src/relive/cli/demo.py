@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from relive.authoring.mend.engine import ACCEPT, Mender
+from relive.authoring.mend.changes import ACCEPT
+from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
 from relive.authoring.mend.summary import describe
 from relive.authoring.pin import pin

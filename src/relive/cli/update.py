@@ -7,7 +7,8 @@ import click
 from msgspec import structs
 
 from relive.authoring.mend.answers import without_secrets
-from relive.authoring.mend.engine import UPDATE, Mender, Plan
+from relive.authoring.mend.changes import UPDATE
+from relive.authoring.mend.engine import Mender, Plan
 from relive.authoring.mend.folder import SuiteFolder
 from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.cli.accept import ids_of

@@ -25,6 +25,9 @@ _MOST_FIELDS = 3
 # As many as a finding lists.
 _MOST_CHANGES = 12
 _WRONG_WRITES = ("changed_write", "unrecorded_write", "repeated_write")
+_OTHER_CALLS = ("unknown_tool", "renamed_tool", "other_arguments", "added_argument", "removed_argument")
+MISSES = (*_OTHER_CALLS, "used_up", "stale", "not_captured")
+"""The codes of those that an assumed answer may settle."""
 _INDEX = re.compile(r"\[[^\]]*\]|\.\*")
 # In place of a code: what any other change brings with it, and is news only alone.
 _FOLLOWS = "follows"
@@ -56,9 +59,7 @@ def named_causes(texts: Iterable[str], causes: list[Cause]) -> tuple[set[str], l
         if len(fitting) == 1:
             named |= fitting
         elif fitting:
-            warnings.append(
-                f"--cause {text!r} fits {len(fitting)} causes, so it names none; give each in full"
-            )
+            warnings.append(f"--cause {text!r} fits {len(fitting)} causes and so names none; give it in full")
         else:
             warnings.append(f"--cause {text!r} names nothing that made a case fail or drift")
     return named, warnings
@@ -67,15 +68,15 @@ def named_causes(texts: Iterable[str], causes: list[Cause]) -> tuple[set[str], l
 def causes_of_failure(findings: list[Finding], tools: dict[str, ToolSettings]) -> list[Cause]:
     """What must be named for the case to change. The misses that a changed write brings are part of it."""
     writes = {each.call for each in findings if each.code in _WRONG_WRITES}
-    has_other_write = writes or any(each.code == "other_arguments" for each in findings)
+    has_other_write = writes or any(each.code in _OTHER_CALLS for each in findings)
     causes = [
         _of_finding(each, tools.get(each.tool or "", ToolSettings()))
         for each in findings
-        if each.kind != "drift" or not (each.call in writes or (each.code == "stale" and has_other_write))
+        if each.code not in MISSES or not (each.call in writes or (each.code == "stale" and has_other_write))
     ]
     if len(findings) >= MOST_EXPLAINED or any(len(each.changes) >= _MOST_CHANGES for each in findings):
         causes.append(Cause("more has changed than a verdict lists"))
-    return distinct(causes)
+    return _distinct(causes)
 
 
 def _of_finding(finding: Finding, tool: ToolSettings) -> Cause:
@@ -83,19 +84,16 @@ def _of_finding(finding: Finding, tool: ToolSettings) -> Cause:
     # Another amount and another recipient are two decisions. Prose differs anyway, so it is judged apart.
     changes = [] if finding.code in ("missing_call", "other_output") else finding.changes
     prose = {_INDEX.sub("", path) for path in tool.text}
-    others = [
-        each
-        for each in changes
-        if _INDEX.sub("", each.path) not in prose or not (each.recorded and each.replayed)
-    ]
-    fields = ", ".join(sorted({_INDEX.sub("", each.path) for each in others or changes}))
+    paths = [(_INDEX.sub("", each.path), each.recorded and each.replayed) for each in changes]
+    others = {path for path, is_on_both_sides in paths if not (is_on_both_sides and path in prose)}
+    fields = ", ".join(sorted(others or {path for path, _ in paths}))
     text += f": {fields}" if fields and not text.endswith(f": {fields}") else ""
     lines = [*map(str, finding.changes[:_MOST_FIELDS])] or [finding.detail or ""]
     lines.insert(0, "" if text.startswith(finding.message) else finding.message)
     return Cause(text, "\n".join(filter(None, lines)), finding.code, fields)
 
 
-def causes_in_prose(case: Case, new: Recording, findings: list[Finding]) -> list[Cause]:
+def findings_in_prose(case: Case, new: Recording, findings: list[Finding]) -> list[Finding]:
     """The facts that changed in the prose of writes whose other arguments changed too.
 
     A verdict stops at those other arguments. So they are put back, and the case judges the prose alone.
@@ -118,7 +116,7 @@ def causes_in_prose(case: Case, new: Recording, findings: list[Finding]) -> list
             call.input = replaced(recorded, {at: text for at, text in given.items() if at in old})
     check = play(without_outsiders(case), structs.replace(new, traces=turns))
     found = [each for each in check.findings if each.tool in tools]
-    return causes_of_failure([each for each in found if each.changes or each.code == "dropped_fact"], tools)
+    return [each for each in found if each.changes or each.code == "dropped_fact"]
 
 
 def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
@@ -127,7 +125,7 @@ def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
     requests = list(_requests(old, new, start))
     causes = [cause for cause in requests if cause.code != _FOLLOWS]
     causes += [*_calls(olds, news), *_words(olds, news)]
-    return distinct(causes or [Cause(each.text, each.example) for each in requests])
+    return _distinct(causes or [Cause(each.text, each.example) for each in requests])
 
 
 def _requests(old: Recording, new: Recording, start: int) -> Iterator[Cause]:
@@ -209,7 +207,7 @@ def _words(olds: list[Turn], news: list[Turn]) -> Iterator[Cause]:
             yield Cause("the replies differ from the recording", f"- {before}\n+ {after}")
 
 
-def distinct(causes: Iterable[Cause]) -> list[Cause]:
+def _distinct(causes: Iterable[Cause]) -> list[Cause]:
     first: dict[str, Cause] = {}
     for cause in causes:
         first.setdefault(cause.text, cause)

@@ -10,6 +10,9 @@ from relive.data.findings import ReplayCheck
 from relive.rules.rule import Table
 from relive.suites.keys import merge
 
+Checks = dict[str, ReplayCheck]
+"""Verdicts by case id."""
+
 
 class Edits(Struct):
     """What a store is to hold. Cases go by their ids."""
@@ -87,15 +90,22 @@ class Approval(Struct):
     """What a command may change, and the failures that the user says are meant."""
 
     kinds: Collection[type[Change]]
-    flag: str
-    """The option that names a case."""
     case_ids: Collection[str] = ()
     causes: Collection[str] = ()
+
+    @property
+    def renews(self) -> bool:
+        return NewRecording in self.kinds
+
+
+UPDATE = Approval((ToolSetting, FetchedAnswers))
+ACCEPT = Approval((ToolSetting, NewRecording, RuleEdit))
 
 
 class Review(Struct):
     """What the latest replay of one case showed."""
 
+    id: str
     name: str
     check: ReplayCheck
     called: set[str]

@@ -1,29 +1,19 @@
 """From replays to changes that are approved and proven. Nothing here changes the suite."""
 
-import shlex
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, structs
 
 from relive.authoring.mend.causes import named_causes
-from relive.authoring.mend.changes import (
-    Approval,
-    Change,
-    Edits,
-    FetchedAnswers,
-    NewRecording,
-    Review,
-    RuleEdit,
-    ToolSetting,
-)
-from relive.authoring.mend.fetching import fetched_answers, why_not_fetched
-from relive.authoring.mend.proof import Checks, Proof
-from relive.authoring.mend.renames import needs_naming, renames
+from relive.authoring.mend.changes import Approval, Change, Checks, Edits, FetchedAnswers, Review
+from relive.authoring.mend.fetching import fetched_answers, left_out
+from relive.authoring.mend.proof import Proof
+from relive.authoring.mend.renames import Renames
 from relive.authoring.mend.review import Reviewer
 from relive.authoring.mend.store import Store
 from relive.capture.clients import capture_models
 from relive.data.errors import FormatError, SuiteError
-from relive.data.findings import Finding, ReplayCheck
+from relive.data.findings import ReplayCheck
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
@@ -31,16 +21,13 @@ from relive.run.replay_case import ReplayCase
 from relive.run.runner import Runner
 from relive.stubs.watched import WatchedStubs
 from relive.suites.suite import Suite
-from relive.values.display import show_call
 
-UPDATE = Approval((ToolSetting, FetchedAnswers), "--accept")
-ACCEPT = Approval((ToolSetting, NewRecording, RuleEdit), "--case")
 # An agent that stops at its first miss shows one rename in each round.
 _MOST_ROUNDS = 12
 
 
 class Plan(Struct):
-    changes: list[Change]
+    edits: Edits
     reviews: dict[str, Review]
     before: Checks
     after: Checks
@@ -49,45 +36,40 @@ class Plan(Struct):
     """What was not fetched or not set, with the reason."""
     warnings: list[str]
 
-    @property
-    def edits(self) -> Edits:
-        return Edits.of(self.changes)
-
 
 class Mender:
     """Under `miss_policy="passthrough"`, a new recording takes the reads that the real tools answer."""
 
     def __init__(self, store: Store, agent: Agent, options: RunOptions, approval: Approval) -> None:
         self._store, self._agent, self._options, self._approval = store, agent, options, approval
-        self._renews = NewRecording in approval.kinds
         self._changes: list[Change] = []
         self._reviews: dict[str, Review] = {}
         self._unfetched: dict[str, list[str]] = {}
-        self._renames_to_name: dict[str | None, str] = {}
-        self._renames_taken: set[str | None] = set()
+        self._renames = Renames(approval)
 
     def plan(
         self, selected: Suite | None = None, advance: Callable[[ReplayCheck], None] | None = None
     ) -> Plan:
-        if self._renews and self._agent.external is None:
+        if self._approval.renews and self._agent.external is None:
             capture_models()
         suite = selected or self._store.suite
         self._names = {case.id: name for case, name in zip(suite.cases, suite.names, strict=True)}
         self._review(self._names, advance)
+        # In the suite's order, whichever finished first.
         self._reviews = {id: self._reviews[id] for id in self._names}
         before = {id: review.check for id, review in self._reviews.items()}
         failing = {id for id, check in before.items() if check.status == "FAIL"} - {*self._approval.case_ids}
         self._mend_drift([id for id in before if id not in failing])
         failures = [cause for each in self._reviews.values() if each.needs_naming for cause in each.causes]
-        named, warnings = named_causes(sorted({*self._approval.causes} - self._renames_taken), failures)
+        named, warnings = named_causes(sorted({*self._approval.causes} - self._renames.approved), failures)
         for id, review in self._reviews.items():
             if id in self._approval.case_ids or _is_meant(review, named, has_failed=id in failing):
                 self._changes += review.changes
         proof = Proof(self._changes, self._reviews, self._approval, self._store, self._agent, self._options)
         after = proof.verdicts_after(before)
         left = [f"{self._names[id]}: {line}" for id, lines in self._unfetched.items() for line in lines]
-        left += [line for cause, line in self._renames_to_name.items() if cause not in self._renames_taken]
-        return Plan(proof.changes, self._reviews, before, after, left + proof.withdrawn, warnings)
+        left += [*self._renames.left(), *proof.withdrawn]
+        return Plan(Edits.of(proof.changes), self._reviews, before, after, left, warnings)
 
     def _mend_drift(self, ids: list[str]) -> None:
         """Rename and fetch for these cases until their replays show nothing new."""
@@ -96,46 +78,29 @@ class Mender:
             checks = {id: self._reviews[id].check for id in ids}
             called = {name for each in self._reviews.values() for name in each.called}
             tools = Edits.of(self._changes).defaults(self._store.defaults).get("tools", {})
-            if found := list(renames(self._suggestions(checks), called, tools)):
+            if found := list(self._renames.new(checks, called, tools)):
                 self._changes += found
                 self._review([id for id, each in self._reviews.items() if not each.check.passed])
                 fetched.clear()
                 continue
+            drifting = [id for id in ids if checks[id].drift and id not in fetched]
             drifting = [
-                id
-                for id, check in checks.items()
-                if check.drift
-                and id not in fetched
-                and (check.status == "DRIFT" or id in self._approval.case_ids)
+                id for id in drifting if checks[id].status == "DRIFT" or id in self._approval.case_ids
             ]
             fetched.update(drifting)
             if FetchedAnswers not in self._approval.kinds or not (extended := self._fetch(drifting)):
                 return
             self._review(extended)
 
-    def _suggestions(self, checks: Checks) -> Iterator[Finding]:
-        """The findings with a repair. A rename that may be a wrong call counts only if it is named."""
-        for id, check in checks.items():
-            for finding in (each for each in check.findings if each.repair):
-                is_named = id in self._approval.case_ids or finding.cause in self._approval.causes
-                if is_named or not needs_naming(finding):
-                    self._renames_taken.add(finding.cause)
-                    yield finding
-                else:
-                    how = f"--cause {shlex.quote(str(finding.cause))}" if self._renews else "--accept CASE"
-                    self._renames_to_name[finding.cause] = (
-                        f"{finding.cause}, but may do something else; if it is one, pass {how}"
-                    )
-
     def _review(self, ids: Iterable[str], advance: Callable[[ReplayCheck], None] | None = None) -> None:
         settings = Edits.of(self._changes)
         for attempt, check in self._replay(ids, self._options):
             id = attempt.case.id
-            review = self._reviews[id] = Review(self._names[id], check, {*attempt.stubs.called_names()})
+            review = self._reviews[id] = Review(id, self._names[id], check, {*attempt.stubs.called_names()})
             # An agent in another process may have made model calls that it did not report.
             is_seen = self._agent.external is None or id in self._approval.case_ids
             try:
-                if self._renews:
+                if self._approval.renews:
                     Reviewer(attempt, self._store, settings).fill(review, may_lose_model_calls=is_seen)
             except (FormatError, SuiteError) as error:
                 review.reason = str(error)
@@ -146,17 +111,11 @@ class Mender:
         """Returns the cases whose recordings gain an answer."""
         changes: list[Change] = []
         for attempt, _ in self._replay(ids, structs.replace(self._options, miss_policy="passthrough")):
-            stubs, redactor = attempt.stubs, attempt.redactor()
-            lines = [
-                redactor.text(f"{show_call(call.name, redactor.value(call.arguments), 60)}: {why}")
-                for call in stubs.log
-                if call.served == "miss" and (why := why_not_fetched(call, stubs))
-            ]
+            lines = self._unfetched[attempt.case.id] = left_out(attempt)
             try:
                 changes += fetched_answers(attempt)
             except (FormatError, SuiteError) as error:
                 lines.append(str(error))
-            self._unfetched[attempt.case.id] = list(dict.fromkeys(lines))
         self._changes += changes
         return [each.case_id for each in changes if isinstance(each, FetchedAnswers)]
 
@@ -167,7 +126,7 @@ class Mender:
 
         def watch(attempt: Attempt) -> None:
             attempts[attempt.case.id], loaded = attempt, attempt.loaded
-            if self._renews:
+            if self._approval.renews:
                 world = loaded.world(options.local or ())
                 attempt.stubs = WatchedStubs(
                     world, options, loaded.start, loaded.keys.redact, loaded.tools_in_contract

@@ -13,10 +13,12 @@ from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
 from relive.stubs.stubs import Stubs
+from relive.values.display import show_call
 from relive.values.keys import value_key
 
 # These are a tool's answer ("no such order"). Others, such as a time-out, say nothing of the world.
 _LASTING_ERRORS = (LookupError, ValueError)
+_ANSWER_FIELDS = ("output", "error", "raised", "level", "captured")
 
 
 def why_not_fetched(call: Call, stubs: Stubs) -> str | None:
@@ -43,11 +45,26 @@ def why_not_fetched(call: Call, stubs: Stubs) -> str | None:
     return None if call.finished else (call.miss and call.miss.not_live) or "the real tool did not answer"
 
 
+def left_out(attempt: Attempt) -> list[str]:
+    """Each miss that was not fetched, with the reason."""
+    redactor = attempt.redactor()
+    lines = (
+        f"{show_call(call.name, redactor.value(call.arguments), 60)}: {why}"
+        for call in attempt.stubs.log
+        if call.served == "miss" and (why := why_not_fetched(call, attempt.stubs))
+    )
+    return [redactor.text(line) for line in dict.fromkeys(lines)]
+
+
+def is_fetched(call: Call, stubs: Stubs) -> bool:
+    return call.served == "miss" and not why_not_fetched(call, stubs)
+
+
 def fetched_answers(attempt: Attempt) -> Iterator[Change]:
     stubs = attempt.stubs
     calls: dict[object, Call] = {}
     for call in stubs.log:
-        if call.served == "miss" and not why_not_fetched(call, stubs):
+        if is_fetched(call, stubs):
             is_polled = call.miss and call.miss.reason == "used_up"
             calls.setdefault(call if is_polled else (call.key, value_key(call.answer)), call)
     if not calls or attempt.loaded.missing:
@@ -69,20 +86,12 @@ def _extended(stubs: Stubs, calls: list[Call]) -> Recording:
     for call in calls:
         answer, gap = as_observed(call), call.miss and call.miss.unanswered
         if gap and gap in own.calls:
-            fields = {
-                name: getattr(answer, name) for name in ("output", "error", "raised", "level", "captured")
-            }
+            fields = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
             filled[id(gap.observation)] = structs.replace(gap.observation, **fields)
             continue
-        last = max(
-            [call.turn or 0, *(each.turn for each in own.by_tool.get(call.name, ()) if each.key == call.key)]
-        )
-        write = stubs.recorded_write_after(call)
-        place(
-            [structs.replace(as_spare(answer), id=next(ids))],
-            steps[: last + 1],
-            write.observation if write else None,
-        )
+        equals = [each.turn for each in own.by_tool.get(call.name, ()) if each.key == call.key]
+        write, spare = stubs.recorded_write_after(call), structs.replace(as_spare(answer), id=next(ids))
+        place([spare], steps[: max([call.turn or 0, *equals]) + 1], write.observation if write else None)
     traces = [
         structs.replace(turn, observations=[filled.get(id(each), each) for each in its_steps])
         for turn, its_steps in zip(turns, steps, strict=True)

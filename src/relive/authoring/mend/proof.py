@@ -3,7 +3,16 @@
 from bisect import bisect_left
 from collections.abc import Collection
 
-from relive.authoring.mend.changes import Approval, Change, Edits, NewRecording, Review, RuleEdit, ToolSetting
+from relive.authoring.mend.changes import (
+    Approval,
+    Change,
+    Checks,
+    Edits,
+    NewRecording,
+    Review,
+    RuleEdit,
+    ToolSetting,
+)
 from relive.authoring.mend.review import first_problem
 from relive.authoring.mend.store import Store
 from relive.authoring.playback import play, without_outsiders
@@ -15,8 +24,6 @@ from relive.run.replay_case import ReplayCase
 from relive.run.runner import Runner
 from relive.suites.case import Case
 
-Checks = dict[str, ReplayCheck]
-"""Verdicts by case id."""
 _RANK = {"PASS": 0, "DRIFT": 1, "FAIL": 2}
 
 
@@ -43,13 +50,14 @@ class Proof:
     def verdicts_after(self, before: Checks) -> Checks:
         """For the cases of `before` that get no new recording."""
         self._try_recorded_model()
+        flag = "--case" if self._approval.renews else "--accept"
         self._before = dict(before) if self._runs_agent else {}
         while True:
             count, after = len(self.changes), self._verdicts(self._affected(), self.changes)
             self._before |= self._verdicts(after.keys() - self._before.keys(), [])
             for id, check in after.items():
                 if (harm := self._harm(id, check)) and (culprit := self._culprit(id)):
-                    self._withdraw(culprit, f"would {harm}; pass {self._approval.flag} CASE if that is right")
+                    self._withdraw(culprit, f"would {harm}; pass {flag} CASE if that is right")
             if len(self.changes) == count:
                 latest, renewed = before | after if self._runs_agent else before, self._renewed()
                 return {id: latest[id] for id in before if id not in renewed}

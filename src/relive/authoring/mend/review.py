@@ -6,9 +6,9 @@ from msgspec import structs
 
 from relive.authoring.learn.rules import required_reads
 from relive.authoring.learn.session import Session
-from relive.authoring.mend.causes import Cause, causes_in_prose, causes_of_change, causes_of_failure, distinct
+from relive.authoring.mend.causes import MISSES, Cause, causes_of_change, causes_of_failure, findings_in_prose
 from relive.authoring.mend.changes import Edits, NewRecording, Review, RuleEdit
-from relive.authoring.mend.fetching import why_not_fetched
+from relive.authoring.mend.fetching import is_fetched, why_not_fetched
 from relive.authoring.mend.new_recording import new_recording
 from relive.authoring.mend.store import Store
 from relive.authoring.playback import play, relaxations, without_outsiders
@@ -26,7 +26,7 @@ from relive.suites.case import Case, CaseRecordings
 from relive.suites.keys import merge
 from relive.suites.start import resolve_start
 
-_DRIFT_FROM_RECORDING = ("approval_skipped", "step_unclear", "confirm_unclear", "undeclared_tools")
+_DRIFT_FROM_RECORDING = (*MISSES, "approval_skipped", "step_unclear", "confirm_unclear", "undeclared_tools")
 _UNSEEN_MODEL = (
     "the agent reported no model calls, so the recorded ones would be lost; "
     "send them as modelCalls with each reply, or name the case with --case"
@@ -43,7 +43,8 @@ class Reviewer:
     def __init__(self, attempt: Attempt, store: Store, settings: Edits) -> None:
         assert isinstance(attempt.stubs, WatchedStubs)
         self._attempt, self._stubs, self._loaded = attempt, attempt.stubs, attempt.loaded
-        self._case, self._store, self._settings = attempt.case, store, settings
+        self._case = attempt.case.with_recordings(attempt.loaded.recordings)
+        self._store, self._settings = store, settings
 
     def fill(self, review: Review, *, may_lose_model_calls: bool) -> None:
         stubs, old, start = self._stubs, self._loaded.recording, self._loaded.start
@@ -53,16 +54,15 @@ class Reviewer:
         self._refuse_obstacles(failures)
         recording = from_bytes(fixture := to_bytes(new_recording(self._attempt, stubs)))
         table, broken = self._rule_edit(recording)
-        further = [*causes_in_prose(self._case, recording, failures), *causes_of_failure(broken, tools)]
-        review.causes = distinct([*review.causes, *further])
+        failures += [*broken, *findings_in_prose(self._case, recording, failures)]
+        review.causes = causes_of_failure(failures, tools)
         review.needs_naming = bool(review.causes)
         if not review.causes:
             review.causes = causes_of_change(old, recording, start)
             if not review.causes:
                 return
-            review.causes += [
-                Cause("a bad case is mended, and becomes an ordinary one")
-            ] * self._case.keys.bad
+            if self._case.keys.bad:
+                review.causes.append(Cause("a bad case is mended, and becomes an ordinary one"))
         had_model_calls = any(turn.generations for turn in old.traces[start:])
         if had_model_calls and not (stubs.generations or may_lose_model_calls):
             raise SuiteError(_UNSEEN_MODEL)
@@ -72,48 +72,28 @@ class Reviewer:
 
     def _failures(self, check: ReplayCheck) -> list[Finding]:
         """A fetched read is no drift. A dropped fact is no failure, but the case would stop checking it."""
-        calls = enumerate(self._stubs.log, 1)
-        fetched = {
-            number
-            for number, call in calls
-            if call.served == "miss" and not why_not_fetched(call, self._stubs)
-        }
-        return [
-            each
-            for each in check.findings
-            if (each.status or each.code == "dropped_fact")
-            and not (each.kind == "drift" and each.call in fetched)
-        ]
+        fetched = {number for number, call in enumerate(self._stubs.log, 1) if is_fetched(call, self._stubs)}
+        found = (each for each in check.findings if each.status or each.code == "dropped_fact")
+        return [each for each in found if not (each.kind == "drift" and each.call in fetched)]
 
     def _refuse_obstacles(self, failures: list[Finding]) -> None:
         stubs = self._stubs
         # An agent that got an error of Relive's for an answer has shown nothing worth keeping.
         for number, call in enumerate(stubs.log, 1):
-            if (
-                call.served == "miss"
-                and call not in stubs.assumer.made
-                and (why := why_not_fetched(call, stubs))
-            ):
+            is_unanswered = call.served == "miss" and call not in stubs.assumer.made
+            if is_unanswered and (why := why_not_fetched(call, stubs)):
                 if mendable := next((each for each in failures if each.call == number and each.repair), None):
                     raise SuiteError(f"{mendable.message}; {mendable.fix}")
                 if self._attempt.options.miss_policy != "passthrough":
                     why = "pass --fetch to run the real read, or --sandbox"
-                raise SuiteError(
-                    f"no recording answers a call of {call.name}; {self._attempt.redactor().text(why)}"
-                )
-        barring = [each for each in failures if each.status and not self._may_be_meant(each)]
+                why = self._attempt.redactor().text(why)
+                raise SuiteError(f"no recording answers a call of {call.name}; {why}")
+        barring = [each for each in failures if each.status and not _may_be_meant(each)]
         # Drift comes before the crash that it leads to.
         if finding := min(barring, key=lambda each: each.kind == "omission", default=None):
             rest = finding.fix or ("change the case's rule first" if finding.status == "FAIL" else None)
             rest = "mend the agent first" if finding.code in ("crash", "no_reply") else rest
             raise SuiteError("; ".join(filter(None, [finding.message.partition("\n")[0], rest])))
-
-    def _may_be_meant(self, finding: Finding) -> bool:
-        """What a person forbade may not, and neither may a replay that broke off or was not judged."""
-        call = self._stubs.log[finding.call - 1] if finding.call else None
-        if finding.kind == "drift":
-            return call in self._stubs.assumer.made or finding.code in _DRIFT_FROM_RECORDING
-        return may_relax(finding)
 
     def _rule_edit(self, recording: Recording) -> tuple[Table, list[Finding]]:
         """The least edit of the case's keys with which the recording passes, and what it excuses."""
@@ -131,7 +111,7 @@ class Reviewer:
         if reads := self._reads_to_expect(case, recording):
             written = merge(self._store.defaults, self._store.table_of(self._case)) | table
             table["expect_tools"] = [*written.get("expect_tools", []), *reads]
-        return table, [each for each in broken if may_relax(each) or each.code in _DRIFT_FROM_RECORDING]
+        return table, [each for each in broken if _may_be_meant(each)]
 
     def _reads_to_expect(self, case: Case, recording: Recording) -> list[str]:
         """For a case that has lost its last write, or the last rule that took an agent to do anything."""
@@ -163,6 +143,11 @@ class Reviewer:
         raise SuiteError(
             "its start_at would lead to another turn or state; write it as a turn's number first"
         )
+
+
+def _may_be_meant(finding: Finding) -> bool:
+    """What a person forbade may not, and neither may a replay that broke off or was not judged."""
+    return finding.code in _DRIFT_FROM_RECORDING if finding.kind == "drift" else may_relax(finding)
 
 
 def _passes_idle_agent(case: Case) -> bool:

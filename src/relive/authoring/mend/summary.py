@@ -7,11 +7,11 @@ from textwrap import indent
 
 from relive.authoring.mend.answers import without_secrets
 from relive.authoring.mend.causes import Cause
-from relive.authoring.mend.changes import Review, RuleEdit, ToolSetting
+from relive.authoring.mend.changes import Review
 from relive.authoring.mend.engine import Plan
+from relive.rules.rule import Table
 from relive.values.display import count, show
 from relive.values.tagged import to_json
-from relive.verdict.wording import setting_fix
 
 _MOST_NAMED = 4
 _MOST_GROUPS = 25
@@ -19,24 +19,21 @@ _FATES = ("unchanged", "passing but left", "failing", "drifting")
 
 
 def describe(plan: Plan) -> str:
-    reviews, renewed = list(plan.reviews.values()), plan.edits.recordings
-    changing = [plan.reviews[id] for id in renewed]
-    left = [each for id, each in plan.reviews.items() if id not in renewed]
-    settings = [
-        setting_fix(each.tool, each.settings) for each in plan.changes if isinstance(each, ToolSetting)
-    ]
+    edits, reviews = plan.edits, plan.reviews.values()
+    changing = [each for each in reviews if each.id in edits.recordings]
+    left = [each for each in reviews if each.id not in edits.recordings]
+    unnamed = [each for each in left if each.needs_naming and not each.reason]
     sections = [
-        _section("Settings that change", settings),
+        _section("Settings that change", _lines(edits.defaults({}))),
         _section("Passing, to get a new recording", _by_cause(r for r in changing if not r.needs_naming)),
         _section("Named, to get a new recording", _by_cause(r for r in changing if r.needs_naming)),
-        _section("Rules that change with them", _by_text(changing, _rule_edits)),
+        _section(
+            "Rules that change with them", _by_text(changing, lambda r: _lines(edits.tables.get(r.id, {})))
+        ),
         _section("Answers that no real tool gave", _by_text(changing, _assumptions)),
         _section("Still not green offline", _by_text(changing, lambda each: [each.caveat or ""])),
         _tokens(changing),
-        _section(
-            "Not named, so left as they are",
-            _by_cause((r for r in left if r.needs_naming and not r.reason), offer=True),
-        ),
+        _section("Not named, so left as they are", _by_cause(unnamed, offer=True)),
         _section("Cannot be accepted", [*plan.left, *_by_text(left, _refusal)]),
     ]
     fates = Counter(["to accept"] * len(changing) + sorted(map(_fate, left), key=_FATES.index))
@@ -75,21 +72,12 @@ def _by_text(reviews: list[Review], texts_of: Callable[[Review], list[str]]) -> 
         yield f"{text}\n    {_cases(members)}"
 
 
-def _rule_edits(review: Review) -> list[str]:
-    table = {
-        key: value
-        for each in review.changes
-        if isinstance(each, RuleEdit)
-        for key, value in each.table.items()
-    }
-    tools = {
-        f"{key} of {tool}": value
-        for tool, keys in table.pop("tools", {}).items()
-        for key, value in keys.items()
-    }
+def _lines(table: Table) -> list[str]:
+    keys = {key: value for key, value in table.items() if key != "tools"}
+    keys |= {f"{key} of {tool}": own[key] for tool, own in table.get("tools", {}).items() for key in own}
     return [
         f"{key} is removed" if value is None else f"{key} becomes {show(to_json(value))}"
-        for key, value in (table | tools).items()
+        for key, value in keys.items()
     ]
 
 
