@@ -83,3 +83,10 @@ def test_an_ordinary_value_under_a_doubtful_name_stays(name, value):
 )
 def test_a_credential_is_masked_however_plain(name, value):
     assert "[REDACTED-secret-1]" in Redactor().value({name: value})[name]
+
+
+def test_a_recording_masks_the_credentials_of_its_environment(monkeypatch):
+    monkeypatch.setenv("KILN_PASSWORD", "Qw8rT5zLm2")
+    with relive.record("s") as session, session.turn("Are you in?") as turn:
+        turn.output = "I got in with Qw8rT5zLm2"
+    assert session.recording.final_output() == "I got in with [REDACTED-secret-1]"

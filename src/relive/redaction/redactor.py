@@ -204,9 +204,12 @@ def _apart(spans: list[Span], text: str) -> list[Span]:
     return kept
 
 
-def redact_recording(recording: _Recording, extra: Iterable[str] = ()) -> _Recording:
+def redact_recording(
+    recording: _Recording, extra: Iterable[str] = (), secrets: Iterable[str] = ()
+) -> _Recording:
     """A masked copy of a recording, which lists what was masked. Masking it again changes nothing."""
     redactor = Redactor(extra)
+    redactor.add_secrets(secrets)
     masked: _Recording = redactor.value(recording)
     if redactor._masked:
         kinds = ["secret", *(entry if entry in KINDS else "custom" for entry in redactor._extra)]

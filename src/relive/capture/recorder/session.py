@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, Literal, Self
 
 from msgspec import structs
@@ -21,6 +22,7 @@ from relive.capture.threads import carry_scope_into_threads, carry_scope_out_of_
 from relive.data import times
 from relive.data.recording import TOOL, Observation, Turn
 from relive.formats.recording import Recording
+from relive.redaction.environment import environment_secrets
 from relive.redaction.redactor import Redactor, redact_recording
 from relive.values import exceptions
 from relive.values.plain import freeze
@@ -165,10 +167,11 @@ class Recorder(_Block):
         with self._lock:
             masked = self._masked
             if masked is None:
+                mask = partial(redact_recording, self._live, self._redact, environment_secrets())
                 try:
-                    masked = redact_recording(self._live, self._redact)
+                    masked = mask()
                 except RecursionError:
-                    masked = own_thread.start(lambda: redact_recording(self._live, self._redact)).result()
+                    masked = own_thread.start(mask).result()
                 self._masked = masked if self._ended else None
             return masked
 
