@@ -1,13 +1,15 @@
 """An attempt in a sandbox: play the recording twice to learn the sandbox, then give the agent a fresh one."""
 
+import asyncio
 import inspect
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from relive.data.calls import Arguments, RecordedCall
+from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
 from relive.data.recording import APPROVAL_KEY, TOOL
@@ -15,9 +17,12 @@ from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
 from relive.stubs.sandbox.baseline import Baseline, Play, PlayedCall
-from relive.stubs.sandbox.generated import Period
+from relive.stubs.sandbox.changes import changes_between
+from relive.stubs.sandbox.period import Period
+from relive.stubs.sandbox.respelling import Respelling
 from relive.stubs.sandbox.sandbox import Sandbox
-from relive.stubs.sandbox.tools import OpenTools, answer_changes
+from relive.stubs.sandbox.tools import MadeCall, OpenTools, answer_changes
+from relive.stubs.sandbox.words import all_words
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.sources import Answer, StubOptions, ToolRequest
@@ -61,21 +66,45 @@ class SandboxedAttempt:
             if baseline.drift:
                 attempt.skip(baseline.drift)
                 return
+            start, respelling = time.time(), Respelling(self._told, baseline.respelling.readings)
             async with self._opened() as sandbox:
-                tools = OpenTools(sandbox, baseline.generated, None if self._agent_is_async else self._wait)
+                tools = OpenTools(sandbox, respelling, None if self._agent_is_async else self._wait)
                 await self._make_recorded_calls(tools, until_turn=attempt.loaded.start)
+                tools.generated = baseline.respelling.made
+                respelling.known_as_recorded = {*respelling.made, *self._told, *baseline.respelling.heard}
+                if stubs.model == "recorded":
+                    respelling.known_as_recorded.update(tools.generated)
                 stubs.use_sandbox(tools, self._world(tools))
                 await converse()
-                if self._by_state:
-                    state = await self._state(sandbox)
-                    as_worded = tools.in_recorded_words(state, stubs.log, stubs.world)
-                    attempt.notes += baseline.end_state_findings(state, as_worded, stubs.evidence())
+                state = await self._state(sandbox) if self._by_state else None
+            attempt.notes += map(_unsure_argument, respelling.doubts)
+            if self._by_state:
+                await self._judge_state(baseline, state, tools, Period(start, time.time()))
         except SandboxError as error:
             finding = Finding("drift", "sandbox_failed", str(error), fix="mend the sandbox", cause=str(error))
             if attempt.exchanges:
                 attempt.notes.append(finding)
             else:
                 attempt.skip([finding])
+
+    async def _judge_state(self, baseline: Baseline, state: Any, tools: OpenTools, period: Period) -> None:
+        stubs = self._attempt.stubs
+        end = baseline.compare(state, period)
+        if end.changes and (as_worded := tools.in_recorded_words(state, stubs.log, stubs.world)) is not state:
+            end = min(end, baseline.compare(as_worded, period), key=lambda each: len(each.changes))
+            end.state = state
+        # A value that comes from the clock may need the next second to change.
+        for pause in (0, 1):
+            if end.unproven and not end.changes and not end.conflicts:
+                await self._read(asyncio.sleep(pause))
+                end.prove(await self._repeat(tools.made))
+        if finding := baseline.finding(end, stubs.evidence(), in_doubt=bool(tools.respelling.doubts)):
+            self._attempt.notes.append(finding)
+
+    @cached_property
+    def _told(self) -> set[str]:
+        """The words of the user's recorded messages."""
+        return set(all_words([turn.input for turn in self._attempt.stubs.recording.traces]))
 
     async def _baseline(self) -> Baseline:
         loaded = self._attempt.loaded
@@ -89,28 +118,55 @@ class SandboxedAttempt:
     async def _play(self) -> Play:
         start = time.time()
         async with self._opened() as sandbox:
-            calls = await self._make_recorded_calls(OpenTools(sandbox), until_turn=None)
+            tools = OpenTools(sandbox, Respelling(self._told))
+            calls = await self._make_recorded_calls(tools, until_turn=None)
             state = await self._state(sandbox) if self._by_state else None
-        return Play(calls, state, Period(start, time.time()))
+        return Play(calls, state, Period(start, time.time()), tools.respelling)
 
     async def _make_recorded_calls(self, tools: OpenTools, until_turn: int | None) -> list[PlayedCall]:
-        """Through stubs of their own, which answer any other tool that a sandbox's tool calls."""
-        world = self._world(tools)
-        stubs, played = Stubs(world, StubOptions(local=self._options.local)), []
-        stubs.use_sandbox(tools, world)
-        with stubs:
+        world, respelling, played = self._world(tools), tools.respelling, []
+        with self._own_stubs(tools) as stubs:
             for recorded in _outermost_calls(world, tools):
                 if until_turn is not None and recorded.turn >= until_turn:
                     break
-                stubs.turn, position = recorded.turn, len(stubs.log)
-                # The log keeps how it failed.
-                with suppress(Exception):
-                    await self._settled(stubs.call(recorded.name, fresh(recorded.arguments)))
-                made, ignored = stubs.log[position], world.rules(recorded.name).settings.ignore_answer
-                played.append(PlayedCall(recorded, made, ignored, answer_changes(made, recorded, ignored)))
-                for change in played[-1].changes:
-                    tools.to_sandbox.add(change, backwards=True)
+                # Also for a stubbed call, since this settles which of its numbers are ids.
+                arguments = respelling.to_sandbox(recorded.arguments)
+                if recorded.name not in tools.names:
+                    respelling.hear(recorded.observation.output, recorded.arguments)
+                    continue
+                made = await self._call(stubs, tools, recorded.name, recorded, arguments)
+                ignored = world.rules(recorded.name).settings.ignore_answer
+                changes = answer_changes(made, recorded, ignored, respelling.pairs)
+                respelling.learn(recorded.name, recorded.observation.output, changes)
+                played.append(PlayedCall(recorded, made, ignored, changes))
         return played
+
+    async def _repeat(self, calls: list[MadeCall]) -> Any:
+        """The state after the agent's calls have been made again, in a fresh sandbox."""
+        async with self._opened() as sandbox:
+            tools = OpenTools(sandbox, respelling := Respelling())
+            with self._own_stubs(tools) as stubs:
+                for call in calls:
+                    arguments = respelling.to_sandbox(call.arguments)
+                    made = await self._call(stubs, tools, call.name, call.logged, arguments)
+                    changes = changes_between(made.answer, call.logged.answer, respelling.pairs)
+                    respelling.learn(call.name, call.logged.answer, changes)
+            return await self._state(sandbox)
+
+    def _own_stubs(self, tools: OpenTools) -> Stubs:
+        """They answer any other tool that a sandbox's tool calls."""
+        stubs = Stubs(self._world(tools), StubOptions(local=self._options.local))
+        stubs.use_sandbox(tools, stubs.world)
+        return stubs
+
+    async def _call(
+        self, stubs: Stubs, tools: OpenTools, name: str, like: Call | RecordedCall, arguments: Arguments
+    ) -> Call:
+        stubs.turn, tools.next_arguments, position = like.turn, fresh(arguments), len(stubs.log)
+        # The log keeps how it failed.
+        with suppress(Exception):
+            await self._settled(stubs.call(name, fresh(like.arguments)))
+        return stubs.log[position]
 
     def _world(self, tools: OpenTools) -> RecordedWorld:
         return self._attempt.loaded.world(self._options.local or (), tools.names)
@@ -185,8 +241,14 @@ class _EveryTool:
         return arguments
 
 
+def _unsure_argument(field: str) -> Finding:
+    message = f"Relive cannot tell whether the recorded {field} is a generated value or only equals one"
+    fix = "pin a session in which the two differ"
+    return Finding("drift", "unsure_generated", message, fix=fix, cause=message)
+
+
 def _outermost_calls(world: RecordedWorld, tools: OpenTools) -> list[RecordedCall]:
-    """The recorded calls to make: not those that a sandbox's tool makes itself, nor rejected ones."""
+    """The recorded calls, less those that a sandbox's tool makes itself, and rejected ones."""
     inside: set[tuple[int, str | None]] = set()
     for number, turn in enumerate(world.recording.traces):
         for each in turn.observations:
@@ -195,9 +257,8 @@ def _outermost_calls(world: RecordedWorld, tools: OpenTools) -> list[RecordedCal
                 inside.add((number, each.id))
     return [
         call
-        for call in world.sources[0].calls
-        if call.name in tools.names
-        and call.arguments is not None
+        for call in world.own.calls
+        if call.arguments is not None
         and (call.turn, call.observation.parent_id) not in inside
         and call.observation.metadata.get(APPROVAL_KEY) != "rejected"
     ]

@@ -32,20 +32,12 @@ from relive.data.recording import ToolInfo
 _HANDOFF = "__handoff_destination"
 
 
-class ToolInterrupted(Exception):
-    """How older recordings hold a call that stopped at `interrupt(value)`."""
-
-
 @contextmanager
 def _asking(call_id: str) -> Iterator[None]:
     # Of tools inside tools, a replay reaches only the outermost.
     token = asking_call.set(asking_call.get() or call_id)
     try:
         yield
-    except ToolInterrupted as stop:
-        while True:
-            # It returns once for each earlier interrupt of this call that has been answered.
-            interrupt(stop.args[0])
     finally:
         asking_call.reset(token)
 

@@ -1,144 +1,191 @@
-"""How two answers or two states differ, down to single words, whatever order their rows are in.
+"""How two answers or two states differ, whatever order their rows are in.
 
-Every place is named as it is in the first value. So the places where two plays of a sandbox differ can be
-left out when a third value is compared with the first.
+Every place is named as it is in the first value, so that it can be compared with a second and a third.
 """
 
-import re
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from difflib import SequenceMatcher
-from itertools import islice, zip_longest
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
 
+from relive.stubs.sandbox.words import HOLDERS, all_words, changed_words, placed_words, words_of
 from relive.values.decoding import opened
-from relive.values.diff import ABSENT
+from relive.values.diff import ABSENT, Difference, Parts, differences, in_place
 from relive.values.keys import same, value_key
-from relive.values.paths import Path
+from relive.values.paths import Path, leaves, spell
 
-WORD = re.compile(r"\[REDACTED-\w+-\d+\]|\d{4}-\d\d-\d\d \d\d:[\d:.+-]*\d|\w(?:[\w.:@+-]*\w)?")
-_PIECE = re.compile(rf"{WORD.pattern}|\S")
-_KEY = "(key)"
 # A row's partner shares one of its rarest values, so only a few rows need a closer look.
 _RAREST_VALUES = 3
 _MOST_CANDIDATES = 30
 
-
-class ValueChange(Struct):
-    path: Path
-    old: Any
-    new: Any
-    word: int | str | None = None
-    """Which word of a text changed, or that the key itself did. None for a whole value."""
-
-    @property
-    def place(self) -> Hashable:
-        return self.path, self.word
-
-    @property
-    def is_structural(self) -> bool:
-        """Something came, went or became another kind of value, which no new id or clock explains."""
-        kinds = {float if type(side) is int else type(side) for side in (self.old, self.new)}
-        return len(kinds) > 1
+Rows = dict[Any, Any]
+Pairs = Iterable[tuple[str, str]]
+"""Words of one value, each with its counterpart in another."""
 
 
-def changes_between(old: Any, new: Any, path: Path = ()) -> Iterator[ValueChange]:
+class Key(Struct, frozen=True):
+    """The step to a table's key itself, since a record may be kept under its generated id."""
+
+    key: Any
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
+def column(path: Path) -> str:
+    """The path with no positions, and `*` for keys that are ids, so that it reads the same in every case."""
+    steps = ("*" if any(map(str.isdigit, str(step))) else step for step in path if type(step) is not int)
+    return spell(tuple(steps)) or "the whole value"
+
+
+def changes_between(old: Any, new: Any, known: Pairs = ()) -> list[Difference]:
+    """Rows that differ only in generated values are told apart by what those are linked to.
+
+    So each round learns counterparts from the rows with a sure partner, or else from one table of twins.
+    """
     old, new = opened(old), opened(new)
     if same(old, new):
-        return
-    if type(old) is dict and type(new) is dict:
-        yield from _in_table(old, new, path)
-    elif type(old) in (list, tuple) and type(new) in (list, tuple):
-        yield from _in_list(old, new, path)
-    elif type(old) in (set, frozenset) and type(new) in (set, frozenset):
-        yield from _in_list(sorted(old, key=repr), sorted(new, key=repr), path)
-    elif type(old) is str and type(new) is str:
-        yield from _in_text(old, new, path)
-    else:
-        yield ValueChange(path, old, new)
+        return []
+    pairing = _Pairing(old, new, known)
+    while True:
+        pairing.tied.clear()
+        found = list(differences(old, new, parts=pairing.parts))
+        if not pairing.tied or _is_one_to_one(found, known):
+            return found
+        by_tie: dict[str | None, list[Difference]] = {None: []}
+        for change in found:
+            rows = (change.path[:depth] for depth in range(1, len(change.path) + 1))
+            tie = next((column(row[:-1]) for row in rows if row in pairing.tied), None)
+            by_tie.setdefault(tie, []).append(change)
+        if not any(map(pairing.learn, by_tie.values())):
+            return found
 
 
-def _in_text(old: str, new: str, path: Path) -> Iterator[ValueChange]:
-    before, after = _PIECE.findall(old), _PIECE.findall(new)
-    if len(before) != len(after) or len(before) == 1:
-        yield ValueChange(path, old, new)
-    else:
-        pairs = enumerate(zip(before, after, strict=True))
-        yield from (ValueChange(path, one, other, at) for at, (one, other) in pairs if one != other)
+def _is_one_to_one(found: list[Difference], known: Pairs) -> bool:
+    pairs = {*known, *(pair for change in found for pair in changed_words(change.old, change.new))}
+    return len(pairs) == len({old for old, _ in pairs}) == len({new for _, new in pairs})
 
 
-def _in_table(old: dict[Any, Any], new: dict[Any, Any], path: Path) -> Iterator[ValueChange]:
-    for key in old:
-        if key in new:
-            yield from changes_between(old[key], new[key], (*path, key))
-    # A record may be kept under its generated id.
-    gone, came = (
-        {key: one[key] for key in one if key not in other} for one, other in ((old, new), (new, old))
-    )
-    for key, other in _partners(gone, came):
-        if key is not ABSENT and other is not ABSENT:
-            yield ValueChange((*path, key), key, other, _KEY)
-        place = (*path, other if key is ABSENT else key)
-        yield from changes_between(gone.get(key, ABSENT), came.get(other, ABSENT), place)
+class _Pairing:
+    def __init__(self, old: Any, new: Any, known: Pairs) -> None:
+        self.tied: set[Path] = set()
+        """The rows that had several partners to choose from."""
+        self._values = old, new
+        self._learned: set[Hashable] = set()
+        self._counterparts: dict[str, set[str]] = defaultdict(set)
+        for word, counterpart in known:
+            self._counterparts[word].add(counterpart)
+
+    def learn(self, changes: list[Difference]) -> bool:
+        before = len(self._learned)
+        for change in changes:
+            for word, counterpart in changed_words(change.old, change.new):
+                if (place := (column(change.path), word)) not in self._learned:
+                    self._learned.add(place)
+                    self._counterparts[word].add(counterpart)
+        return len(self._learned) > before
+
+    def parts(self, old: Any, new: Any, path: Path) -> Parts:
+        old, new = opened(old), opened(new)
+        if same(old, new):
+            return []
+        if type(old) is dict and type(new) is dict:
+            return list(self._fields(old, new, path))
+        if type(old) in (set, frozenset) and type(new) in (set, frozenset):
+            old, new = sorted(old, key=repr), sorted(new, key=repr)
+        elif type(old) not in (list, tuple) or type(new) not in (list, tuple):
+            return [] if type(old) is type(new) is str and not changed_words(old, new) else None
+        elif len(old) == len(new) and not all(isinstance(item, HOLDERS) for item in (*old, *new)):
+            return list(zip(range(len(old)), old, new, strict=True))
+        olds, news = dict(enumerate(old)), dict(enumerate(new))
+        return [
+            (other if at is ABSENT else at, olds.get(at, ABSENT), news.get(other, ABSENT))
+            for at, other in self._partners(olds, news, path)
+        ]
+
+    def _fields(self, old: Rows, new: Rows, path: Path) -> Iterator[tuple[Any, Any, Any]]:
+        gone, came = {}, {}
+        for key, one, other in in_place(old, new, path) or ():
+            if other is ABSENT:
+                gone[key] = key, one
+            elif one is ABSENT:
+                came[key] = key, other
+            else:
+                yield key, one, other
+        for key, other in self._partners(gone, came, path):
+            if key is not ABSENT and other is not ABSENT:
+                yield Key(key), key, other
+            yield other if key is ABSENT else key, old.get(key, ABSENT), new.get(other, ABSENT)
+
+    def _partners(self, old: Rows, new: Rows, path: Path) -> Iterator[tuple[Any, Any]]:
+        """The keys of rows that differ, each with that of the row most like it, or with ABSENT."""
+        old, new = _without_equal_rows(old, new)
+        cells = {key: set(placed_words(row)) for key, row in new.items()}
+        holders: dict[Hashable, dict[Any, None]] = defaultdict(dict)
+        for key, its_cells in cells.items():
+            for cell in its_cells:
+                holders[cell][key] = None
+
+        def likest(own: set[Any]) -> tuple[int, list[Any]]:
+            rarest = sorted(filter(None, map(holders.get, own)), key=len)[:_RAREST_VALUES]
+            candidates = (key for keys in (*rarest, cells) for key in islice(keys, _MOST_CANDIDATES))
+            likeness = {key: len(own & cells[key]) for key in candidates}
+            most = max(likeness.values(), default=0)
+            return most, [key for key in likeness if likeness[key] == most]
+
+        ranked = []
+        for key, row in old.items():
+            likeness, best = likest(own := self._cells(row))
+            ranked.append((-likeness, len(best), key, own))
+            if len(best) > 1:
+                self.tied |= {(*path, key), (*path, Key(key))}
+        # The surest pairs first, so that a row with no partner does not take another's.
+        for _, _, key, own in sorted(ranked, key=lambda entry: entry[:2]):
+            best = likest(own)[1] or [ABSENT]
+            if len(best) > 1:
+                links = self._links(old[key], 0)
+                best.sort(key=lambda each: (self._links(new[each], 1) != links, each != key))
+            for cell in cells.pop(best[0], ()):
+                del holders[cell][best[0]]
+            yield key, best[0]
+        yield from ((ABSENT, other) for other in cells)
+
+    def _cells(self, row: Any) -> set[Any]:
+        return {
+            (step, at, each)
+            for step, at, word in placed_words(row)
+            for each in (word, *self._counterparts.get(word, ()))
+        }
+
+    def _links(self, row: Any, side: int) -> list[int]:
+        return [self._uses[side][word] for word in all_words(row)]
+
+    @cached_property
+    def _uses(self) -> list[Counter[str]]:
+        """For each word that only one side has, a digest of the rest of the rows that hold it."""
+        shared = set(all_words(self._values[0])).intersection(all_words(self._values[1]))
+        uses: list[Counter[str]] = [Counter(), Counter()]
+        for value, digests in zip(self._values, uses, strict=True):
+            rows = defaultdict(list)
+            for path, leaf in leaves(value, opening=True):
+                rows[path[:-1]] += words_of(leaf)
+            for words in rows.values():
+                digest = hash(tuple(word if word in shared else "" for word in words))
+                digests.update({word: digest for word in words if word not in shared})
+        return uses
 
 
-def _in_list(old: Any, new: Any, path: Path) -> Iterator[ValueChange]:
-    is_row = type(old) is tuple or (bool(path) and type(path[-1]) is int)
-    if all(type(item) in (dict, list, tuple) for item in (*old, *new)):
-        pairs = _partners(dict(enumerate(old)), dict(enumerate(new)))
-    elif is_row and len(old) == len(new):
-        pairs = zip(range(len(old)), range(len(new)), strict=True)
-    else:
-        blocks = SequenceMatcher(None, [*map(value_key, old)], [*map(value_key, new)]).get_opcodes()
-        gone = [at for kind, start, stop, _, _ in blocks if kind != "equal" for at in range(start, stop)]
-        came = [at for kind, _, _, start, stop in blocks if kind != "equal" for at in range(start, stop)]
-        if {value_key(old[at]) for at in gone} & {value_key(new[at]) for at in came}:
-            yield ValueChange(path, old, new)
-            return
-        pairs = zip_longest(gone, came, fillvalue=ABSENT)
-    for at, other in pairs:
-        one, partner = ABSENT if at is ABSENT else old[at], ABSENT if other is ABSENT else new[other]
-        yield from changes_between(one, partner, (*path, other if at is ABSENT else at))
-
-
-def _partners(old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
-    """The keys of rows that differ, each with that of the row most like it. ABSENT is a missing partner."""
+def _without_equal_rows(old: Rows, new: Rows) -> tuple[Rows, Rows]:
     equal: dict[Hashable, list[Any]] = defaultdict(list)
     for key in reversed(new):
         equal[value_key(new[key])].append(key)
-    unequal = []
+    olds, news = {}, dict(new)
     for key, row in old.items():
         if twins := equal[value_key(row)]:
-            yield key, twins.pop()
+            del news[twins.pop()]
         else:
-            unequal.append(key)
-    left = {key for keys in equal.values() for key in keys}
-    cells = {key: _cells(row) for key, row in new.items() if key in left}
-    holders: dict[Hashable, dict[Any, None]] = defaultdict(dict)
-    for key, its_cells in cells.items():
-        for cell in its_cells:
-            holders[cell][key] = None
-    ranked = []
-    for key in unequal:
-        own = _cells(old[key])
-        rarest = sorted(filter(None, map(holders.get, own)), key=len)[:_RAREST_VALUES]
-        likeness = (len(own & cells[other]) for keys in rarest for other in islice(keys, _MOST_CANDIDATES))
-        ranked.append((max(likeness, default=0), key, own))
-    # The surest pairs first, so that a row with no partner does not take another's.
-    for _, key, own in sorted(ranked, key=lambda entry: -entry[0]):
-        rarest = sorted(filter(None, map(holders.get, own)), key=len)[:_RAREST_VALUES]
-        candidates = [other for keys in rarest for other in islice(keys, _MOST_CANDIDATES)]
-        other = max(candidates or islice(cells, 1), key=lambda each: len(own & cells[each]), default=ABSENT)
-        for cell in cells.pop(other, ()):
-            del holders[cell][other]
-        yield key, other
-    yield from ((ABSENT, other) for other in cells)
-
-
-def _cells(row: Any) -> set[Hashable]:
-    fields = (
-        row.items() if type(row) is dict else enumerate(row) if type(row) in (list, tuple) else [(0, row)]
-    )
-    return {(name, value_key(value)) for name, value in fields}
+            olds[key] = row
+    return olds, news
