@@ -55,12 +55,7 @@ def changes_between(old: Any, new: Any, known: Pairs = ()) -> list[Difference]:
         found = list(differences(old, new, parts=pairing.parts))
         if not pairing.tied or _is_one_to_one(found, known):
             return found
-        by_tie: dict[str | None, list[Difference]] = {None: []}
-        for change in found:
-            rows = (change.path[:depth] for depth in range(1, len(change.path) + 1))
-            tie = next((column(row[:-1]) for row in rows if row in pairing.tied), None)
-            by_tie.setdefault(tie, []).append(change)
-        if not any(map(pairing.learn, by_tie.values())):
+        if not any(map(pairing.learn, pairing.surest_first(found))):
             return found
 
 
@@ -71,13 +66,25 @@ def _is_one_to_one(found: list[Difference], known: Pairs) -> bool:
 
 class _Pairing:
     def __init__(self, old: Any, new: Any, known: Pairs) -> None:
-        self.tied: set[Path] = set()
-        """The rows that had several partners to choose from."""
+        self.tied: dict[Path, int] = {}
+        """The rows that had several partners to choose from, and how many."""
         self._values = old, new
         self._learned: set[Hashable] = set()
         self._counterparts: dict[str, set[str]] = defaultdict(set)
         for word, counterpart in known:
             self._counterparts[word].add(counterpart)
+
+    def surest_first(self, changes: list[Difference]) -> list[list[Difference]]:
+        """The changes of rows with a sure partner, and then those of each table with tied rows."""
+        groups: dict[str, list[Difference]] = defaultdict(list)
+        choices: Counter[str] = Counter()
+        for change in changes:
+            rows = (change.path[: depth + 1] for depth in range(len(change.path)))
+            row = next((each for each in rows if each in self.tied), ())
+            table = column(row[:-1]) if row else ""
+            groups[table].append(change)
+            choices[table] = max(choices[table], self.tied.get(row, 0))
+        return [groups[table] for table in sorted(groups, key=choices.__getitem__)]
 
     def learn(self, changes: list[Difference]) -> bool:
         before = len(self._learned)
@@ -130,8 +137,8 @@ class _Pairing:
                 holders[cell][key] = None
 
         def likest(own: set[Any]) -> tuple[int, list[Any]]:
-            rarest = sorted(filter(None, map(holders.get, own)), key=len)[:_RAREST_VALUES]
-            candidates = (key for keys in (*rarest, cells) for key in islice(keys, _MOST_CANDIDATES))
+            rarest: list[Any] = sorted(filter(None, map(holders.get, own)), key=len)[:_RAREST_VALUES]
+            candidates = (key for keys in rarest or [cells.keys()] for key in islice(keys, _MOST_CANDIDATES))
             likeness = {key: len(own & cells[key]) for key in candidates}
             most = max(likeness.values(), default=0)
             return most, [key for key in likeness if likeness[key] == most]
@@ -141,7 +148,7 @@ class _Pairing:
             likeness, best = likest(own := self._cells(row))
             ranked.append((-likeness, len(best), key, own))
             if len(best) > 1:
-                self.tied |= {(*path, key), (*path, Key(key))}
+                self.tied[*path, key] = self.tied[*path, Key(key)] = len(best)
         # The surest pairs first, so that a row with no partner does not take another's.
         for _, _, key, own in sorted(ranked, key=lambda entry: entry[:2]):
             best = likest(own)[1] or [ABSENT]
