@@ -10,6 +10,7 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary, ref
 
 from relive.capture.leases import replay_of
+from relive.capture.model_settings import without_credentials
 from relive.capture.scope import Replay, Scope, SessionRecorder, current
 from relive.data import times
 from relive.data.errors import UntiedCallError
@@ -97,7 +98,7 @@ def begin_model_call(
     call = ModelCall()
     messages = freeze(messages)
     # An empty list says that there were none, where an imported trace just does not know.
-    request = freeze({**request, "tools": request.get("tools") or []})
+    request = without_credentials(freeze({**request, "tools": request.get("tools") or []}))
     fields: dict[str, Any] = {"name": source, "model": model, "request": request, "captured": False}
     with _lock:
         if (recorder := scope.recorder) is not None:

@@ -1,30 +1,39 @@
 """The parts of a framework's model request and reply, in the shape of OpenAI's chat API."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from relive.capture.model_calls import ModelCall, begin_model_call
+from relive.capture.model_settings import MODEL_STATE, settings_in
 from relive.connect.approvals.ledger import approvals
 from relive.connect.attached_run import running_replay
 from relive.connect.memory import memory
 from relive.data.history import Message
+from relive.messages.apis.api import usage_of
 from relive.messages.apis.native import Body, difference, native_of, with_native
 from relive.stubs.models.recorded import RUN_ACCEPT
 from relive.values.plain import fresh
 
 T = TypeVar("T")
 
-# The settings that steer the reply, under the frameworks' names for them.
-_SETTINGS = (
-    *("temperature", "top_p", "max_tokens", "seed", "frequency_penalty", "presence_penalty"),
-    *("tool_choice", "parallel_tool_calls", "top_k", "stop", "stop_sequences", "verbosity"),
-    *("reasoning", "reasoning_effort", "openai_reasoning_effort", "thinking", "anthropic_thinking"),
-)
 
+def begin_chat(
+    source: str,
+    model: str,
+    messages: list[Message],
+    settings: Mapping[str, Any],
+    tools: list[Any],
+    schema: Any,
+    **held: Any,
+) -> ModelCall:
+    """`schema` is that of a structured reply, and `held` names a conversation that the provider holds.
 
-def begin_chat(model: str, messages: list[Message], request: dict[str, Any], source: str) -> ModelCall:
-    """With a recorded model, a call that failed in the recording raises here."""
+    With a recorded model, a call that failed in the recording raises here.
+    """
+    shape = {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}} if schema else {}
+    request = settings_in(settings) | shape | {name: value for name, value in held.items() if value}
+    request |= {"tools": tools, MODEL_STATE: []}
     call = begin_model_call(model, messages, request, source=source) or ModelCall()
     approvals().shown(messages)
     if call.observations and running_replay() is not None:
@@ -62,19 +71,11 @@ def recorded_fields(call: ModelCall, source: str, built: Body, load: Callable[[B
         return load(built)
 
 
-def chat_settings(read: Callable[[str], Any]) -> dict[str, Any]:
-    return {name: value for name in _SETTINGS if (value := read(name)) is not None}
-
-
 def chat_tool(name: str, description: str | None, parameters: Any) -> dict[str, Any]:
     function = {"name": name, "description": description or "", "parameters": parameters}
     return {"type": "function", "function": function}
 
 
-def chat_format(schema: Any) -> dict[str, Any]:
-    return {"type": "json_schema", "json_schema": {"schema": schema}}
-
-
 def chat_usage(input_tokens: int, output_tokens: int) -> dict[str, int] | None:
-    total = input_tokens + output_tokens
-    return {"input": input_tokens, "output": output_tokens, "total": total} if total else None
+    """A model that does not count says 0."""
+    return usage_of(input_tokens, output_tokens) if input_tokens or output_tokens else None

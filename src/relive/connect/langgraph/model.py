@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from inspect import signature
+from json import dumps, loads
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
@@ -12,23 +13,19 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
+from relive.capture.model_settings import COMMON_SETTINGS, MODEL_STATE, settings_in
 from relive.capture.patches import patch
 from relive.connect.attached_run import AttachedRun, astepped, attached_run, stepped, withheld
-from relive.connect.chat_request import (
-    begin_chat,
-    chat_format,
-    chat_settings,
-    chat_usage,
-    finish_chat,
-    recorded_fields,
-)
+from relive.connect.chat_request import begin_chat, chat_usage, finish_chat, recorded_fields
 from relive.connect.langgraph.messages import as_chunk, as_data, built_data, to_chat
 from relive.connect.langgraph.unreached import note_asked, provider_tool, report_answered
+from relive.values.diff import differences
 
 Messages = list[BaseMessage]
 M = TypeVar("M", bound=BaseMessage)
 
 _SOURCE = "langchain"
+_NAME_FIELDS = ("model_name", "model", "model_id")
 _ENTRY_POINTS = ("generate", "agenerate", "stream", "astream", "stream_events", "astream_events")
 
 
@@ -45,18 +42,15 @@ class _Request:
         bound = options.get("tools") or []
         kept = [tool for tool in bound if not ((name := provider_tool(tool)) and withheld(name))]
         self._options = options if len(kept) == len(bound) else _with_tools(options, kept)
-        given = {name: value for name, value in options.items() if value is not None}
-        request = chat_settings(lambda name: given.get(name, getattr(model, name, None)))
-        request["tools"] = [_definition(tool) for tool in bound if not provider_tool(tool)]
-        if (shape := options.get("response_format")) is not None:
-            is_class = isinstance(shape, type) and issubclass(shape, BaseModel)
-            request["response_format"] = chat_format(shape.model_json_schema()) if is_class else shape
-        names = (
-            options.get("model"),
-            *(getattr(model, key, None) for key in ("model_name", "model", "model_id")),
-        )
+        self._model, self._fields = model, _own_fields(model)
+        given = self._fields | {name: value for name, value in options.items() if value is not None}
+        shape = options.get("response_format")
+        is_class = isinstance(shape, type) and issubclass(shape, BaseModel)
+        schema = given.pop("response_format").model_json_schema() if is_class else None
+        tools = [_definition(tool) for tool in bound if not provider_tool(tool)]
+        names = (options.get("model"), *(getattr(model, key, None) for key in _NAME_FIELDS))
         name = next((each for each in names if isinstance(each, str)), type(model).__name__)
-        self.call = begin_chat(name, list(map(to_chat, messages)), request, _SOURCE)
+        self.call = begin_chat(_SOURCE, name, list(map(to_chat, messages)), given, tools, schema)
         self._built = partial(built_data, structured=shape is not None)
         self._recorded: AIMessage | None = None
         if recorded := self.call.recorded:
@@ -92,6 +86,21 @@ class _Request:
         counts = usage and chat_usage(usage["input_tokens"], usage["output_tokens"])
         finish_chat(self.call, reply, counts, lambda: self._built(reply), lambda: as_data(message))
         note_asked(self._run, reply)
+        after = _own_fields(self._model)
+        changed = sorted({each.path[0] for each in differences(self._fields, after)})
+        for observation, _ in self.call.observations if changed else ():
+            observation.request = {**(observation.request or {}), MODEL_STATE: changed}
+
+
+def _own_fields(model: BaseChatModel) -> dict[str, Any]:
+    """The data that a model was set up with. Its clients and other objects are no settings."""
+    fields = {name: getattr(model, name, None) for name in sorted(COMMON_SETTINGS)}
+    for name, field in type(model).model_fields.items():
+        if name not in BaseChatModel.model_fields and name not in fields:
+            with suppress(TypeError, ValueError):
+                value = loads(dumps(getattr(model, name)))
+                fields |= {} if value in (field.default, [], {}) else {name: value}
+    return settings_in(fields)
 
 
 def _whole(result: ChatResult) -> BaseMessage:

@@ -13,14 +13,7 @@ from agents.testing import ScriptedModel
 from relive.capture.model_calls import ModelCall, replay_of_model_call
 from relive.capture.scope import current
 from relive.connect.attached_run import astepped, log_steering
-from relive.connect.chat_request import (
-    begin_chat,
-    chat_format,
-    chat_settings,
-    chat_tool,
-    chat_usage,
-    finish_chat,
-)
+from relive.connect.chat_request import begin_chat, chat_tool, chat_usage, finish_chat
 from relive.connect.framework_call import parsed_arguments
 from relive.connect.openai_agents.messages import plain_items
 from relive.connect.openai_agents.replies import (
@@ -92,23 +85,23 @@ class _Calls:
                 yield event
 
     def _begin(self, asked: dict[str, Any]) -> ModelCall:
-        request = chat_settings(lambda name: getattr(asked["model_settings"], name, None))
-        request["tools"] = [
+        tools = [
             chat_tool(tool.name, tool.description, tool.params_json_schema)
             for tool in asked["tools"]
             if isinstance(tool, FunctionTool)
         ] + [chat_tool(to.tool_name, to.tool_description, to.input_json_schema) for to in asked["handoffs"]]
-        if (schema := asked["output_schema"]) and not schema.is_plain_text():
-            request["response_format"] = chat_format(schema.json_schema())
-        on_server = {
-            "previous_response_id": asked.get("previous_response_id"),
-            "conversation": asked.get("conversation_id"),
-            "prompt": asked.get("prompt"),
-        }
-        request.update({name: value for name, value in on_server.items() if value})
+        output = asked["output_schema"]
         items = asked["input"] if isinstance(asked["input"], str) else plain_items(asked["input"])
-        messages = [each.stored() for each in read_messages(items, asked["system_instructions"])]
-        return begin_chat(self._name, messages, request, SOURCE)
+        return begin_chat(
+            SOURCE,
+            self._name,
+            [each.stored() for each in read_messages(items, asked["system_instructions"])],
+            {**vars(asked["model_settings"]), "prompt": asked.get("prompt") or None},
+            tools,
+            output.json_schema() if output and not output.is_plain_text() else None,
+            previous_response_id=asked.get("previous_response_id"),
+            conversation=asked.get("conversation_id"),
+        )
 
 
 def _finish(call: ModelCall, response: Any, asked: dict[str, Any]) -> None:

@@ -24,15 +24,7 @@ from relive.capture.live_tool import decorated_tools
 from relive.capture.model_calls import ModelCall, replay_of_model_call
 from relive.capture.scope import current
 from relive.connect.attached_run import log_steering, stop_before, withheld
-from relive.connect.chat_request import (
-    begin_chat,
-    chat_format,
-    chat_settings,
-    chat_tool,
-    chat_usage,
-    finish_chat,
-    recorded_fields,
-)
+from relive.connect.chat_request import begin_chat, chat_tool, chat_usage, finish_chat, recorded_fields
 from relive.connect.pydantic_ai.approvals import note_denials
 from relive.connect.pydantic_ai.messages import as_data, from_data, from_reply, to_chat, to_reply
 from relive.data.history import Message
@@ -122,15 +114,15 @@ class _CapturedModel(WrapperModel):
     ) -> ModelCall:
         note_denials(messages)
         settings, parameters = self.prepare_request(settings, parameters)
-        request = chat_settings(dict(settings or {}).get)
-        request["tools"] = [
+        tools = [
             chat_tool(tool.name, tool.description, tool.parameters_json_schema)
             for tool in (*parameters.function_tools, *parameters.output_tools)
         ]
-        if parameters.output_object is not None:
-            request["response_format"] = chat_format(parameters.output_object.json_schema)
+        schema = parameters.output_object.json_schema if parameters.output_object else None
+        # Preparing the request moves `thinking` out of the settings.
+        given = {**(settings or {}), "thinking_level": parameters.thinking}
         instructions = "\n\n".join(part.content for part in parameters.instruction_parts or ())
-        return begin_chat(self.model_name, to_chat(messages, instructions), request, _SOURCE)
+        return begin_chat(_SOURCE, self.model_name, to_chat(messages, instructions), given, tools, schema)
 
 
 def _finish(call: ModelCall, response: ModelResponse, parameters: ModelRequestParameters) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from relive.messages.apis.api import Api, Body
 from relive.messages.apis.native import native_of
 from relive.stubs.models.replies import RecordedReplies, Reply
-from relive.stubs.models.request_diff import Difference, differences
+from relive.stubs.models.request_diff import RequestChange, differences
 from relive.stubs.models.requests import ComparedMessage, ModelRequest
 
 # More than the sub-agents that run at once; a bound keeps a long drifted turn from growing cubic.
@@ -21,7 +21,7 @@ class Match(Struct):
     session: RecordedReplies | None = None
     reply: Reply | None = None
     """Past the end, it is the session's last."""
-    differences: list[Difference] = []
+    differences: list[RequestChange] = []
 
 
 class Matcher:

@@ -13,8 +13,9 @@ from relive.data.history import Message
 from relive.messages.apis.api import Api, Body, Wire
 from relive.stubs.models.matcher import Matcher
 from relive.stubs.models.replies import RecordedReplies, Reply, empty_reply
-from relive.stubs.models.request_diff import Difference
-from relive.stubs.models.requests import ComparedMessage, ModelRequest, comparable
+from relive.stubs.models.request_diff import RequestChange
+from relive.stubs.models.requests import ModelRequest, comparable
+from relive.values.diff import ABSENT
 from relive.values.display import count
 from relive.values.plain import fresh
 
@@ -98,7 +99,7 @@ class RecordedModel:
         match = self._matcher.match(asked, self._replay.turn)
         self._report(match.differences)
         if match.kind in ("repeated", "none"):
-            last_message = Difference("", None, asked.messages[-1] if asked.messages else None)
+            last_message = RequestChange(("",), ABSENT, asked.messages[-1] if asked.messages else ABSENT)
             message = "the agent made a model call that the recording lacks"
             self._once(message, "extra_model_call", message, last_message.detail(self._replies.bind))
         return self._checked(match.reply) if match.reply and match.kind != "past_the_end" else None
@@ -112,15 +113,11 @@ class RecordedModel:
             self.note("warning", "model_request_not_captured", message, fix=fix)
         return reply
 
-    def _report(self, found: list[Difference]) -> None:
+    def _report(self, found: list[RequestChange]) -> None:
         for difference in found:
             # Every later request repeats a changed message, and a prompt may change anew for each call.
-            side = difference.recorded or difference.replayed
-            identity = (
-                side.key
-                if difference.in_conversation and isinstance(side, ComparedMessage)
-                else difference.part
-            )
+            side = difference.new if difference.old is ABSENT else difference.old
+            identity = side.key if difference.in_conversation else difference.part
             if identity in self._reported:
                 continue
             self._message_findings += difference.in_conversation

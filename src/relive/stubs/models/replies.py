@@ -10,7 +10,7 @@ from relive.data.history import Message
 from relive.data.recording import TOOL, Observation, RecordingData, Turn
 from relive.messages.table import is_chat
 from relive.redaction.placeholders import PREFIX
-from relive.stubs.models.request_diff import Bind, Difference, differences
+from relive.stubs.models.request_diff import Bind, RequestChange, differences
 from relive.stubs.models.requests import ComparedMessage, ModelRequest, comparable, request_in
 from relive.values.display import as_text
 
@@ -80,7 +80,7 @@ class RecordedReplies:
             if recorded.messages is not None and not any(differences(recorded, asked, self.bind)):
                 yield reply
 
-    def past_the_end(self, asked: ModelRequest) -> list[Difference] | None:
+    def past_the_end(self, asked: ModelRequest) -> list[RequestChange] | None:
         """None unless `asked` goes on from the last reply; else how it differs up to there."""
         if self.last is None or (message := self.last.message) is None or asked.messages is None:
             return None

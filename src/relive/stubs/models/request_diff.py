@@ -7,11 +7,11 @@ from difflib import SequenceMatcher
 from itertools import takewhile, zip_longest
 from typing import Any
 
-from msgspec import Struct
-
 from relive.redaction.placeholders import PREFIX
 from relive.redaction.redactor import Redactor
 from relive.stubs.models.requests import ComparedMessage, ModelRequest
+from relive.values import diff
+from relive.values.diff import ABSENT
 from relive.values.keys import same
 
 Bind = Callable[[Any, Any], bool]
@@ -25,33 +25,36 @@ _WORDS_BEFORE = 8
 _LINE_WIDTH = 240
 
 
-class Difference(Struct):
-    """One part of a request. A side is None where that request lacks the part."""
+class RequestChange(diff.Difference):
+    """A difference in one part of a request, whose name is its path."""
 
-    part: str
-    recorded: Any
-    replayed: Any
-    in_conversation: bool = False
+    @property
+    def part(self) -> str:
+        return str(self.path[0])
+
+    @property
+    def in_conversation(self) -> bool:
+        return self.part != _SYSTEM_PROMPT and ComparedMessage in (type(self.old), type(self.new))
 
     @property
     def summary(self) -> str:
-        if self.recorded is None:
+        if self.old is ABSENT:
             return f"{self.part} is in the model request, but not in the recorded one"
-        if self.replayed is None:
+        if self.new is ABSENT:
             return f"{self.part} is missing from the model request"
         return f"{self.part} differs from the recording"
 
     @property
     def weight(self) -> float:
         """From 1 for nearly the same words to 2 for none in common."""
-        old, new = (set(re.findall(r"\w+", _text(side))) for side in (self.recorded, self.replayed))
+        old, new = (set(re.findall(r"\w+", _text(side))) for side in (self.old, self.new))
         return 2 - len(old & new) / (len(old | new) or 1)
 
     def detail(self, bind: Bind) -> str:
         """The lines that changed."""
         # Masked before it is cut, since part of a secret is no longer recognised.
         mask = Redactor().text
-        old, new = (mask(_text(side)).splitlines() for side in (self.recorded, self.replayed))
+        old, new = (mask(_text(side)).splitlines() for side in (self.old, self.new))
         pairs = [
             pair
             for kind, start, stop, new_start, new_stop in SequenceMatcher(None, old, new).get_opcodes()
@@ -65,30 +68,32 @@ class Difference(Struct):
         return "\n".join(lines) or "only line ends or masked values differ"
 
 
-def differences(recorded: ModelRequest, asked: ModelRequest, bind: Bind) -> Iterator[Difference]:
+def differences(recorded: ModelRequest, asked: ModelRequest, bind: Bind) -> Iterator[RequestChange]:
     """What the recording does not know is not compared."""
     alike = recorded.source == asked.source
     if recorded.model and asked.model and not _same_model(recorded.model, asked.model, alike):
-        yield Difference("the model name", recorded.model, asked.model)
+        yield RequestChange(("the model name",), recorded.model, asked.model)
     if recorded.messages is not None and asked.messages is not None:
         yield from _conversation(recorded, asked, bind)
-    if recorded.tools is not None and asked.tools is not None:
-        for name in {**recorded.tools, **asked.tools}:
-            old, new = recorded.tools.get(name), asked.tools.get(name)
-            if old is not None and new is not None and not alike:
-                old = {key: old[key] for key in ("description", "parameters") if key in old}
-                new = {key: new.get(key) for key in old}
-            if not _equal(old, new, bind):
-                yield Difference(f"the definition of the tool {name}", old, new)
-    for name in {**recorded.settings, **asked.settings}:
-        old, new = recorded.settings.get(name), asked.settings.get(name)
-        known = alike or (isinstance(old, int | float) and isinstance(new, int | float))
-        if known and not _equal(old, new, bind):
-            yield Difference(f"the setting {name}", old, new)
+    old, new = (_parts(one, other) for one, other in ((recorded, asked), (asked, recorded)))
+    if not alike:
+        # Only what the recording has of a tool's description and parameters.
+        for part in old.keys() & new.keys():
+            if isinstance(old[part], dict):
+                old[part] = {key: old[part][key] for key in ("description", "parameters") if key in old[part]}
+                new[part] = {key: new[part].get(key) for key in old[part]}
+    if same(old, new):
+        return
+    for part in dict.fromkeys(each.path[0] for each in diff.differences(old, new)):
+        if not bind(old.get(part), new.get(part)):
+            yield RequestChange((part,), old.get(part, ABSENT), new.get(part, ABSENT))
 
 
-def _equal(recorded: Any, asked: Any, bind: Bind) -> bool:
-    return same(recorded, asked) or bind(recorded, asked)
+def _parts(request: ModelRequest, other: ModelRequest) -> dict[str, Any]:
+    tools = {} if other.tools is None else request.tools or {}
+    return {f"the definition of the tool {name}": tool for name, tool in tools.items()} | {
+        f"the setting {name}": value for name, value in request.settings_known_to(other).items()
+    }
 
 
 def _same_model(recorded: str, asked: str, alike: bool) -> bool:
@@ -99,12 +104,12 @@ def _same_model(recorded: str, asked: str, alike: bool) -> bool:
     return asked in (recorded, _SNAPSHOT_DATE.sub("", recorded))
 
 
-def _conversation(recorded: ModelRequest, asked: ModelRequest, bind: Bind) -> Iterator[Difference]:
+def _conversation(recorded: ModelRequest, asked: ModelRequest, bind: Bind) -> Iterator[RequestChange]:
     old, new = recorded.messages or [], asked.messages or []
     if recorded.partial and not asked.partial and not _has(new, "assistant"):
-        yield Difference("the earlier conversation", "(held by the provider)", None)
+        yield RequestChange(("the earlier conversation",), "(held by the provider)", ABSENT)
     if (strays := _stray_ids(new)) and not (asked.partial or _stray_ids(old)):
-        yield Difference("the call id of a tool result", "(the id of its call)", str(strays[0]))
+        yield RequestChange(("the call id of a tool result",), "(the id of its call)", str(strays[0]))
     if recorded.partial != asked.partial:
         # The provider may hold the system prompt too.
         with_system = _has(old if recorded.partial else new, "system")
@@ -118,7 +123,7 @@ def _has(messages: list[ComparedMessage], role: str) -> bool:
 
 def _messages(
     recorded: list[ComparedMessage], asked: list[ComparedMessage], bind: Bind
-) -> Iterator[Difference]:
+) -> Iterator[RequestChange]:
     recorded = _without_forgotten_traffic(recorded, asked)
     old_keys, new_keys = [each.key for each in recorded], [each.key for each in asked]
     if old_keys == new_keys:
@@ -135,7 +140,7 @@ def _messages(
             if old and new and (old.key == new.key or bind(old.value, new.value)):
                 continue
             part = _part(old, recorded) if old else _part(new, asked)
-            yield Difference(part, old, new, part != _SYSTEM_PROMPT)
+            yield RequestChange((part,), old or ABSENT, new or ABSENT)
 
 
 def _stray_ids(messages: list[ComparedMessage]) -> list[Any]:
@@ -193,8 +198,8 @@ def _part(message: ComparedMessage, conversation: list[ComparedMessage]) -> str:
 def _text(side: Any) -> str:
     if isinstance(side, ComparedMessage):
         return "\n".join(map(_text, side.value.values())) or "(empty)"
-    if side is None or isinstance(side, str):
-        return side or ""
+    if side is ABSENT or isinstance(side, str):
+        return "" if side is ABSENT else side
     return json.dumps(_sorted(side), indent=1, ensure_ascii=False, default=str)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.capture.model_settings import is_known, settings_in
 from relive.data.history import History, Message
 from relive.data.recording import Observation
 from relive.messages.content import TEXT_PARTS
@@ -16,14 +17,6 @@ from relive.values.decoding import opened
 from relive.values.keys import value_key
 
 _PRIVATE_PARTS = ("thinking", "redacted_thinking", "reasoning")
-# They steer delivery, storage or billing, and not the reply.
-_NOT_SETTINGS = frozenset(
-    {
-        *("tools", "stream", "stream_options", "store", "background", "include", "service_tier", "metadata"),
-        *("user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention", "cache_control"),
-        *("previous_response_id", "conversation", "container", "thread"),
-    }
-)
 
 
 class ComparedMessage(Struct, eq=False):
@@ -46,7 +39,8 @@ class ModelRequest(Struct, eq=False):
     model: str | None
     messages: list[ComparedMessage] | None
     tools: dict[str, dict[str, Any]] | None
-    settings: dict[str, Any]
+    rest: dict[str, Any]
+    """What was sent beside the messages, as it was captured."""
     source: str
     """What captured it. Only two requests of one source spell every detail alike."""
     partial: bool
@@ -67,10 +61,21 @@ class ModelRequest(Struct, eq=False):
             model,
             None if messages is None else _in_order(messages),
             dict(_tool(each) for each in tools if isinstance(each, dict)) if type(tools) is list else None,
-            {key: value for key, value in request.items() if key not in _NOT_SETTINGS and value is not None},
+            request,
             source,
             partial,
         )
+
+    def settings_known_to(self, other: "ModelRequest") -> dict[str, Any]:
+        """Another source spells a setting in its own way, unless it is a number."""
+
+        def is_shared(name: str, side: ModelRequest) -> bool:
+            if self.source == other.source:
+                return is_known(name, side.rest, side.source)
+            return isinstance(side.rest.get(name), int | float)
+
+        settings = settings_in(self.rest).items()
+        return {name: value for name, value in settings if is_shared(name, self) and is_shared(name, other)}
 
 
 def request_in(

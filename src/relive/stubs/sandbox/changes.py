@@ -176,7 +176,7 @@ class _Pairing:
         shared = set(all_words(self._values[0])).intersection(all_words(self._values[1]))
         uses: list[Counter[str]] = [Counter(), Counter()]
         for value, digests in zip(self._values, uses, strict=True):
-            rows = defaultdict(list)
+            rows: dict[Path, list[str]] = defaultdict(list)
             for path, leaf in leaves(value, opening=True):
                 rows[path[:-1]] += words_of(leaf)
             for words in rows.values():
