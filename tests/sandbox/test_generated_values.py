@@ -37,13 +37,13 @@ LINKS = {
 }
 
 
-def run(world, recorded, *agents, effects="state", prompt="Go on", stubbed=None):
+def run(world, recorded, *agents, effects="state", prompt="Go on", stubbed=None, **settings):
     """`world` gives fresh tools and their state. The session is recorded in one of its own."""
     tools = {**world()[0], **(stubbed or {})}
     tools = {name: relive.tool(name=name, writes=True)(tool) for name, tool in tools.items()}
     with relive.record("s") as session, session.turn(prompt):
         recorded(tools)
-    case = relive.ReplayCase.from_recording(session.recording, effects=effects)
+    case = relive.ReplayCase.from_recording(session.recording, effects=effects, tools=settings)
 
     def sandbox(case):
         tools, state = world()
@@ -245,6 +245,22 @@ def test_two_counters_in_step_never_fail_a_retry():
         return agent
 
     assert run(world, trying(2), trying(20, 2)) == ["PASS", "DRIFT"]
+
+
+@pytest.mark.parametrize("kind", ["hex", "prefixed", "serial"])
+def test_reworded_prose_must_quote_the_right_counterpart(kind):
+    def telling(words, name):
+        def agent(tools):
+            made = {each: tools["add_guest"](name=each)["id"] for each in ("Ann", "Bob")}
+            tools["book"](guest=words.format(made[name]))
+
+        return agent
+
+    agents = [telling("Please hold a room for guest {} tonight.", name) for name in ("Ann", "Bob")]
+    recorded = telling("We hold a room tonight for guest {}, thanks.", "Ann")
+    for effects in ("same", "state"):
+        statuses = run(hotel(ids(kind)), recorded, *agents, effects=effects, book={"text": ["guest"]})
+        assert statuses == ["PASS", "PASS", "FAIL"]
 
 
 def test_recorded_answers_must_be_one_to_one_too():

@@ -75,6 +75,7 @@ class SandboxedAttempt:
                 if stubs.model == "recorded":
                     respelling.known_as_recorded.update(tools.generated)
                 stubs.use_sandbox(tools, self._world(tools))
+                tools.unmatched = [c for c in stubs.world.own.calls if c.turn >= stubs.start_turn]
                 await converse()
                 state = await self._state(sandbox) if self._by_state else None
             attempt.notes += map(_unsure_argument, respelling.doubts)

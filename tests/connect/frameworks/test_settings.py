@@ -46,14 +46,16 @@ def test_delivery_is_not_compared_and_credentials_are_not_kept(framework):
 def test_a_released_fixture_compares_the_settings_that_it_could_keep(framework):
     recording = relive.load_fixture(RELEASED / f"{framework.__name__}.recording.json")
 
-    assert replay(recording, runner(framework), model="recorded").findings == []
+    assert status(recording, runner(framework)) == "PASS"
     assert status(recording, runner(framework, temperature=1)) == "DRIFT"
     assert status(recording, runner(framework, top_p=0.5)) == "DRIFT"
 
 
 def test_pydantic_ai_thinking_is_a_setting():
     def thinking(level):
-        agent = Agent("openai-responses:gpt-6.1-sol", defer_model_check=True, model_settings={"thinking": level})
+        agent = Agent(
+            "openai-responses:gpt-6.1-sol", defer_model_check=True, model_settings={"thinking": level}
+        )
         return PydanticAI().runner(relive.attach(agent))
 
     recording = record(thinking("low"), "[]")

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from copy import copy
+from dataclasses import fields
 from inspect import signature
 from typing import Any
 
@@ -90,13 +91,14 @@ class _Calls:
             for tool in asked["tools"]
             if isinstance(tool, FunctionTool)
         ] + [chat_tool(to.tool_name, to.tool_description, to.input_json_schema) for to in asked["handoffs"]]
-        output = asked["output_schema"]
+        output, given = asked["output_schema"], asked["model_settings"]
+        settings = {field.name: getattr(given, field.name) for field in fields(given)}
         items = asked["input"] if isinstance(asked["input"], str) else plain_items(asked["input"])
         return begin_chat(
             SOURCE,
             self._name,
             [each.stored() for each in read_messages(items, asked["system_instructions"])],
-            {**vars(asked["model_settings"]), "prompt": asked.get("prompt") or None},
+            settings | {"prompt": asked.get("prompt") or None},
             tools,
             output.json_schema() if output and not output.is_plain_text() else None,
             previous_response_id=asked.get("previous_response_id"),

@@ -43,6 +43,8 @@ class OpenTools:
         """In a play: what the next tool gets in place of the arguments that the stubs see."""
         self.generated: Collection[str] = ()
         """For an agent: the words of the recorded answers that a sandbox makes anew."""
+        self.unmatched: list[RecordedCall] = []
+        """The recorded calls that the agent has not yet made."""
         self._tools = sandbox.tools
         self._wait = wait
         self._unread: list[Call] = []
@@ -85,9 +87,12 @@ class OpenTools:
         finished = [call for call in self._unread if call.finished]
         self._unread = [call for call in self._unread if not call.finished]
         for call in finished:
-            if call.source and not call.failed:
-                changes = answer_changes(call, call.source, [], self.respelling.pairs)
-                self.respelling.learn(call.name, call.source.observation.output, changes, self.generated)
+            # Writes in another order have no source, and still make the counterparts of the recorded values.
+            equal = [each for each in self.unmatched if (each.name, each.key) == (call.name, call.key)]
+            if not call.failed and (source := call.source or next(iter(equal), None)):
+                self.unmatched = [each for each in self.unmatched if each is not source]
+                changes = answer_changes(call, source, [], self.respelling.pairs)
+                self.respelling.learn(call.name, source.observation.output, changes, self.generated)
 
 
 def compared_answer(call: Call | RecordedCall, ignored: list[str]) -> Any:
