@@ -263,6 +263,15 @@ def test_reworded_prose_must_quote_the_right_counterpart(kind):
         assert statuses == ["PASS", "PASS", "FAIL"]
 
 
+def test_a_sandbox_may_count_where_production_made_random_ids():
+    made = itertools.chain(["G-8f3a"], map(str, itertools.count(1)))
+
+    def agent(tools):
+        tools["book"](guest=tools["add_guest"](name="Ann")["id"], nights=3)
+
+    assert run(hotel(lambda: next(made)), agent, effects="same") == ["PASS"]
+
+
 def test_recorded_answers_must_be_one_to_one_too():
     made = itertools.chain(["same", "same"], iter(ids("hex"), None))
     assert run(hotel(lambda: next(made)), booking(ann)) == ["DRIFT"]

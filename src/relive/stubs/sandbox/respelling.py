@@ -18,7 +18,7 @@ _ID = {"id", "ids"}
 
 
 class Reading(NamedTuple):
-    """What a number or a time in an argument is, when an earlier answer generated an equal one."""
+    """What a word in an argument is, when an earlier answer generated an equal one."""
 
     maker: str | None
     """The tool and field that generated it. None if it is a value of its own, such as an amount."""
@@ -43,6 +43,7 @@ class Respelling:
         self.pairs: dict[tuple[str, str], None] = {}
         self.readings = dict(readings or {})
         self.heard: set[str] = set()
+        """The words that tools outside the sandbox answered."""
         self.known_as_recorded: set[str] = set()
         """The words that the agent was told in the recording's spelling, and so may use."""
         self.doubts: dict[str, None] = {}
@@ -77,8 +78,6 @@ class Respelling:
         def counterpart(word: str, place: Place) -> str:
             if only_known and word not in self.known_as_recorded:
                 return word
-            if not is_ambiguous(word):
-                return self._made_by(word, None)
             if (place.field, word) not in self.readings:
                 self.readings[place.field, word] = self._read(word, place, arguments)
             maker = self.readings[place.field, word].maker
@@ -91,7 +90,7 @@ class Respelling:
 
     def _recorded_word(self, word: str, place: Place) -> str:
         for recorded in self._recorded.get(word, ()):
-            if not is_ambiguous(recorded):
+            if not is_ambiguous(recorded) and (not is_ambiguous(word) or PLACEHOLDER.fullmatch(recorded)):
                 return recorded
             if (reading := self.readings.get((place.field, recorded))) is None:
                 continue
@@ -112,6 +111,8 @@ class Respelling:
 
     def _read(self, word: str, place: Place, arguments: Any) -> Reading:
         """It is the generated value if it can have come from nowhere else, or is named after its maker."""
+        if not is_ambiguous(word):
+            return Reading(next(reversed(self.made[word])), True)
         holders = {_name(path) for path, value in leaves(arguments) if spelled(value) == word}
         rivals = set() if place.label else holders - {place.field}
         is_sole = word not in self._plain and not rivals
@@ -132,8 +133,8 @@ class Respelling:
                 return maker
         return None
 
-    def _made_by(self, word: str, maker: str | None) -> str:
-        return self.made[word].get(maker or "") or next(reversed(self.made[word].values()))
+    def _made_by(self, word: str, maker: str) -> str:
+        return self.made[word].get(maker) or next(reversed(self.made[word].values()))
 
     def _respelled(self, value: Any, known: Any, change: Callable[[str, Place], str], path: Path = ()) -> Any:
         if not known:
