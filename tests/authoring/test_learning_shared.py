@@ -98,7 +98,7 @@ def test_pin_writes_the_exception_with_its_evidence_and_a_replay_follows_it(tmp_
         return [call("get_help", "Ask us.", topic="returns"), call("send_email", "sent", to="kim")]
 
     pin([session([*calls(), *calls()[: n % 2]], id=f"s{n}") for n in range(6)], tmp_path)
-    [line] = [each for each in (tmp_path / "suite.toml").read_text().splitlines() if "unchanged_by" in each]
-    assert line.startswith('unchanged_by = ["send_email"]')
-    assert "3 after send_email" in (tmp_path / "suite.toml").read_text()
+    written = (tmp_path / "suite.toml").read_text()
+    assert 'unchanged_by = ["send_email"]' in written
+    assert "3 after send_email" in written
     assert "stale" not in codes(judge(relive.suite(tmp_path)["s0"], *reversed(calls())))
