@@ -51,7 +51,6 @@ class Replay(Protocol):
     resume: Callable[[], Awaitable[Any]] | None
     keep: Callable[[Observation], None] | None
     derived: dict[object, Any]
-    attachments: dict[str, Any]
 
     @property
     def recording(self) -> RecordingData: ...

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
-from relive.data.recording import APPROVAL_KEY, TOOL
+from relive.data.recording import APPROVAL_KEY, REJECTED, TOOL
 from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
@@ -261,5 +261,5 @@ def _outermost_calls(world: RecordedWorld, tools: OpenTools) -> list[RecordedCal
         for call in world.own.calls
         if call.arguments is not None
         and (call.turn, call.observation.parent_id) not in inside
-        and call.observation.metadata.get(APPROVAL_KEY) != "rejected"
+        and call.observation.metadata.get(APPROVAL_KEY) != REJECTED
     ]

@@ -9,9 +9,6 @@ from relive.data import times
 from relive.data.findings import Finding
 from relive.data.recording import Turn
 
-CLOCK_TURN = "clock_turn"
-"""A key of a replay's attachments: the recorded turn that the running one stands for, if it is another."""
-
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -37,7 +34,7 @@ def recorded_time(replay: Replay) -> datetime:
 
 def _running_turn(replay: Replay) -> int:
     if replay.turn is not None:
-        return int(replay.attachments.get(CLOCK_TURN, replay.turn))
+        return replay.turn if replay.clock_turn is None else replay.clock_turn
     # In a loop that the user drives, only the calls show how far the agent has come.
     reached = (call.source.turn for call in getattr(replay, "log", ()) if call.source)
     return max([replay.start_turn, *reached])

@@ -75,7 +75,6 @@ class Stubs:
         self.generations: list[Observation] = []
         self.derived: dict[object, Any] = {}
         """What adapters work out once for this replay, by the class or function that makes it."""
-        self.attachments = vars(self)  # Until all use the fields; plumbing then deletes this line.
         self.world = world
         self._heard = Heard(world.recording, self.log, self.generations, world.known_facts)
         self.resolver = Resolver(world, start_turn, self._heard, self.note)

@@ -15,14 +15,11 @@ from relive.capture.patches import patch
 from relive.connect.approvals.ledger import approvals
 from relive.connect.approvals.pause import Decision
 from relive.connect.attached_run import AttachedRun, attached_run
+from relive.values.approvals import is_approval
 from relive.values.plain import freeze
 
 asking_call: ContextVar[str | None] = ContextVar("relive_asking_call", default=None)
 """The call whose tool is running, and so is the one that asks if there is an interrupt."""
-
-_YES = ("yes", "y", "approve", "approved", "accept", "continue", "edit")
-_NO = ("no", "n", "reject", "rejected", "deny", "denied", "ignore", "respond")
-_VERDICT_FIELDS = ("approved", "approve", "type", "action", "decision")
 
 
 class _Waiting(Struct):
@@ -78,15 +75,7 @@ def _thread(config: Any) -> str:
 
 def _decisions(asked: _Waiting, answer: Any) -> list[Decision]:
     listed = answer.get("decisions") if asked.form == "batch" and isinstance(answer, dict) else None
-    return [Decision(_verdict(each), each) for each in (listed if isinstance(listed, list) else [answer])]
-
-
-def _verdict(answer: Any) -> bool | None:
-    if isinstance(answer, dict):
-        answer = next((answer[field] for field in _VERDICT_FIELDS if field in answer), None)
-    if isinstance(answer, str):
-        return (dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)).get(answer.strip().lower())
-    return answer if isinstance(answer, bool) else None
+    return [Decision(is_approval(each), each) for each in (listed if isinstance(listed, list) else [answer])]
 
 
 def _answer(asked: _Waiting, decisions: list[Decision]) -> Any:
