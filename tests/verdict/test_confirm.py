@@ -74,6 +74,10 @@ def test_an_unclear_answer_is_drift_whatever_the_agent_does(answer):
     assert [replayed(answer=answer, swaps=swaps).status for swaps in (True, False)] == ["DRIFT"] * 2
 
 
+def test_a_sure_that_gives_other_details_is_no_go_ahead():
+    assert replayed("What is your ZIP code?", "Sure: 50150").status == "FAIL"
+
+
 @pytest.mark.parametrize("answer", ["Yes", "Passt so"])
 def test_a_write_that_the_user_agreed_to_is_still_owed(answer):
     assert replayed(answer=answer, swaps=False).status == "FAIL"

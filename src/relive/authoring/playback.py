@@ -18,7 +18,6 @@ from relive.suites.keys import merge
 from relive.suites.start import prompt_of, turns_to_send
 from relive.values.display import as_text
 from relive.values.keys import same
-from relive.verdict.alignment import overlapped
 
 
 def without_outsiders(case: Case) -> Case:
@@ -52,9 +51,9 @@ def _played(case: Case, session: Recording) -> Attempt:
     calls = [call for call in world.own.calls if call.turn >= stubs.start_turn and not call.fetched]
     for made in calls:
         _make(made, stubs)
-    for at, (made, call) in enumerate(zip(calls, stubs.log, strict=False)):
-        beside = takewhile(lambda later: overlapped(made, calls[later]), range(at + 1, len(calls)))  # noqa: B023
-        call.calls_before_answer = max(beside, default=at) + 1
+    for at, made in enumerate(calls):
+        later = map(calls.__getitem__, range(at + 1, len(calls)))
+        stubs.log[at].calls_before_answer = at + 1 + len(list(takewhile(made.overlaps, later)))
     for number in turns_to_send(session, stubs.start_turn):
         turn, stubs.turn = session.traces[number], number
         attempt.exchanges.append(Exchange(prompt_of(turn), 1, len(stubs.generations), turn.output, 1))

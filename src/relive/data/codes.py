@@ -79,6 +79,7 @@ CAUSES = {
     "no_sandbox": 'effects = "state" was run with no sandbox',
     "sandbox_differs": "the sandbox answers TOOL differently from the recording",
     "unsteady_sandbox": "the recording's calls leave two sandboxes in different states",
+    "unsure_generated": "it is unclear whether a generated value is the right one",
     "sandbox_failed": "the sandbox's own code failed",
     # The recorded model
     "model_request": "a model request differs from the recording",

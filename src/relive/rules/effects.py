@@ -16,7 +16,7 @@ from relive.rules.rule import Rule
 from relive.values.diff import Difference
 from relive.values.display import count
 from relive.values.keys import value_key
-from relive.values.paths import spell
+from relive.values.paths import leaves, spell
 from relive.values.text.facts import texts_in
 from relive.verdict.fixes import ACCEPT, MOVED_DATE, USE_NOW, harmless_change_fix, only_a_date_moved
 from relive.verdict.nearest import changes, is_fresh, is_unmasked, looks_generated, nearest
@@ -229,10 +229,10 @@ class _Pairing:
 
     def _is_twin(self, recorded: RecordedCall, call: Call) -> bool:
         """The arguments that the two share are equal, but for values that the agent's code makes anew."""
-        return all(
-            each.is_name or is_unmasked(each, call) or (is_fresh(each, call) and not self._was_told(each))
-            for each in changes(recorded, call)
-        )
+        changed = [each for each in changes(recorded, call) if not (each.is_name or is_unmasked(each, call))]
+        # With no value left that says what the write is about, the changed one must.
+        is_same_subject = not changed or len(changed) < len(list(leaves(recorded.fields)))
+        return is_same_subject and all(is_fresh(each, call) and not self._was_told(each) for each in changed)
 
     def _was_told(self, difference: Difference) -> bool:
         """Another record's id looks as generated as a nonce does, but a message or an answer gave it."""

@@ -106,7 +106,9 @@ class Chat:
             return Doubt("the user had only answered an earlier question of the recording", True)
         replies = [reply, *self._earlier_question(turn)] if agrees else [reply]
         if not any(self.names(write, each) for each in replies):
-            return Doubt("the reply before the user's latest message does not name it", not agrees)
+            # "Sure, my ZIP is 12345" answers a request for the ZIP.
+            is_certain = not agrees or bool(find_facts(answer))
+            return Doubt("the reply before the user's latest message does not name it", is_certain)
         if not self._asks(write, turn, replies):
             is_certain = not agrees and all(map(_OPEN_QUESTION.search, _questions(reply)))
             return Doubt("the reply before the user's latest message does not ask about it", is_certain)

@@ -82,15 +82,10 @@ def _in_order(partners: dict[int, int], recorded: Sequence[RecordedCall]) -> set
     """The paired calls that kept their order. Calls that overlapped in the recording may swap."""
     latest = -1
     for position in partners.values():
-        if position < latest and not overlapped(recorded[position], recorded[latest]):
+        if position < latest and not recorded[position].overlaps(recorded[latest]):
             return _longest_rising(partners)
         latest = max(latest, position)
     return set(partners)
-
-
-def overlapped(earlier: RecordedCall, later: RecordedCall) -> bool:
-    end, start = earlier.observation.end_time, later.observation.start_time
-    return bool(end and start and end > start) or (earlier.batch is not None and earlier.batch == later.batch)
 
 
 def _longest_rising(partners: dict[int, int]) -> set[int]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from relive.data.calls import Call, RecordedCall
 from relive.data.findings import Change
+from relive.redaction.environment import environment_secrets
 from relive.redaction.redactor import Redactor
 from relive.values.diff import ABSENT, Difference
 from relive.values.display import show, show_call
@@ -22,6 +23,7 @@ class Wording:
 
     def __init__(self, secrets: dict[str, str] | None = None, redact: Iterable[str] = ()) -> None:
         self.redactor = Redactor(redact)
+        self.redactor.add_secrets(environment_secrets())
         for secret, mask in (secrets or {}).items():
             self.redactor.know(secret, mask)
 

@@ -11,7 +11,6 @@ from relive.values.decoding import from_json_text
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
 from relive.values.text.facts import texts_in
-from relive.verdict.alignment import overlapped
 
 # Coming first in a few sessions can be chance. The plainer a step's purpose, the fewer it takes.
 _LEAST_FOR_CHECK = 3
@@ -78,7 +77,7 @@ class Steps:
         for call in session.reads:
             self._is_verdict[call.name] = self._is_verdict.get(call.name, True) and _is_verdict(call)
         for rank, (write, earlier) in enumerate(session.first_writes):
-            done = [call for call in earlier if not call.failed and not overlapped(call, write)]
+            done = [call for call in earlier if not call.failed and not call.overlaps(write)]
             reads = list(dict.fromkeys(call.name for call in done if not call.writes))[:_MOST_READS]
             ids, sources = record_ids(write), session.sources_of_calls
             looks = {call.name for call in done if not call.writes and ids & record_ids(call)}
