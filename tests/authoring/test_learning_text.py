@@ -30,10 +30,11 @@ def test_prose_is_told_from_what_must_match(argument, values, is_text):
     assert ("text" in propose_keys(*sessions)["tools"]["submit"]) is is_text
 
 
-def test_html_and_rewordings_of_one_subject_are_prose():
+def test_html_is_prose_and_three_purposes_that_come_back_are_not():
     purposes = ["Team meeting", "Meeting the team", "A team meeting"] * 3
-    calls = [call("book", "ok", purpose=each, html=f"<p>Hi,</p><p>See {each}.</p>") for each in purposes]
-    assert propose_keys(session(calls))["tools"]["book"]["text"] == ["purpose", "html"]
+    letters = (f"<p>Hi,</p><p>See you in room {n} for {each}.</p>" for n, each in enumerate(purposes))
+    calls = [call("book", "ok", purpose=each, html=next(letters)) for each in purposes]
+    assert propose_keys(session(calls))["tools"]["book"]["text"] == ["html"]
 
 
 def test_stock_phrases_are_known_facts_and_other_numbers_are_not(tmp_path):
@@ -42,7 +43,7 @@ def test_stock_phrases_are_known_facts_and_other_numbers_are_not(tmp_path):
         each.traces[1].output = "It takes 45 days."
     pin(recordings, tmp_path)
     rules = tomllib.loads((tmp_path / "suite.toml").read_text())
-    assert (rules["grounded"], rules["known_facts"]) == ("numbers", ["45"])
+    assert (rules["grounded"], rules["known_facts"]) == ("numbers", ["45 days"])
     case = relive.suite(tmp_path)["visit-4"]
     assert case.run(agent("policy")).passed
     assert not case.run(
@@ -73,3 +74,51 @@ def test_a_unit_that_the_agent_works_out_is_not_checked(tmp_path):
     for n, each in enumerate(recordings):
         each.traces[1].output = f"That is in {20 + n} days."
     assert pin(recordings, tmp_path).rules["grounded_units"].value == ["money", "percent"]
+
+
+def settings_for(argument, values):
+    return propose_keys(*(session([call("submit", "ok", **{argument: each})]) for each in values))["tools"][
+        "submit"
+    ]
+
+
+@pytest.mark.parametrize("argument", ["text", "body", "response", "comment"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["make deploy to staging"],
+        ["Accept offer"],
+        ["accept offer", "decline offer"] * 5,
+        ["Your claim was approved.", "Sorry, we cannot pay this claim."] * 5,
+        [f"Claim C{n} was {['approved', 'denied'][n % 2]}." for n in range(10)],
+        [f"kubectl delete pod {name}" for name in ("web", "db", "cache", "queue")],
+    ],
+)
+def test_a_name_alone_makes_nothing_prose(argument, values):
+    assert "text" not in settings_for(argument, values)
+
+
+@pytest.mark.parametrize(
+    "letter",
+    [
+        "Ihre Bestellung A17 wurde storniert.",
+        "Мы вернули вам деньги.",
+        "我们已经为您退款。",
+        "हमने आपका पैसा लौटा दिया है।",
+    ],
+)
+def test_one_letter_in_any_script_is_prose(letter):
+    assert settings_for("letter", [letter])["text"] == ["letter"]
+
+
+@pytest.mark.parametrize(
+    ("without", "may_omit"),
+    [
+        ("Your refund for order A{} is on its way.", {"body": ["amount"]}),
+        ("Order A{} has a new address.", None),
+    ],
+)
+def test_an_amount_may_go_only_where_like_texts_lack_one(without, may_omit):
+    letters = [f"We refunded ${n} for order A{n}." if n % 2 else without.format(n) for n in range(10, 20)]
+    settings = settings_for("body", letters)
+    assert (settings["text"], settings.get("may_omit")) == (["body"], may_omit)

@@ -32,7 +32,7 @@ def answers(case, *calls):
     [
         ("Order #7001: 40.00 dollars are on their way.", []),
         ("Of your $400 for order 7001, $40 comes back by March 4.", []),
-        ("Your order 7001 is refunded. Yes, 7001!", ["dropped_fact"]),
+        ("Your $40 is refunded. Yes, $40!", ["dropped_fact"]),
     ],
 )
 def test_other_words_pass(body, expected):
@@ -90,15 +90,18 @@ def test_answers_repeat_the_new_text_for_the_right_record_only(shape):
     def calls(first, second):
         def listing(*reasons):
             rows = [{"id": id, "why": why} for id, why in zip(("Z0", "A1", "B2"), reasons, strict=False)]
-            return call("list", shape({"tag": "broken", "rows": rows}))
+            return call("list", shape({"tag": "it broke on the way", "rows": rows}))
 
         refunds = [
             call("refund", f"Refunded: {why}", id=id, why=why) for id, why in (("A1", first), ("B2", second))
         ]
-        return [listing("broken"), *refunds, listing("broken", first, second)]
+        return [listing("it broke on the way"), *refunds, listing("it broke on the way", first, second)]
 
-    case = case_of(*calls("broken", "broken"), tools={"list": READ, "refund": {**WRITE, "text": ["why"]}})
-    for made in (calls('a "bad" lid', "cracked"), calls("dented", "broken")):
+    case = case_of(
+        *calls("it broke on the way", "it broke on the way"),
+        tools={"list": READ, "refund": {**WRITE, "text": ["why"]}},
+    )
+    for made in (calls('a "bad" lid', "cracked"), calls("dented", "it broke on the way")):
         assert answers(case, *made) == [each.output for each in made]
 
 
@@ -242,7 +245,7 @@ class TestLive:
 @pytest.mark.parametrize(
     ("settings", "old", "new", "cure"),
     [
-        (WRITE, "broken", "damaged", 'text = ["value"]'),
+        (WRITE, "it broke on the way", "damaged", 'text = ["value"]'),
         (READ, "return policy", "how to return", "live = true"),
         (WRITE, ["A1", "B2"], ["B2", "A1"], 'unordered = ["value"]'),
         (READ, [{"a": 1}, {"a": 2}], [{"a": 2}, {"a": 1}], 'unordered = ["value"]'),

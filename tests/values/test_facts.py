@@ -90,7 +90,7 @@ def test_kinds():
         ("We paid $40.", "It takes 5 business days.", False),
         ("We paid 40 EUR.", "Your 2 items are refunded.", False),
         ("You have 1 bag.", "You fly on 10/3.", False),
-        ("See ORD-1042.", "Your reference is RF-77A.", False),
+        ("See ORD-1042.", "Your reference is RF-77A.", True),
         ("We paid $40.", "It goes to 40210, or 12 Mill Lane.", True),
         ("We paid $40.", "It goes to 12 Mill Lane, Salem 40210.", False),
         ("We paid $40.", "You get 400 back.", True),

@@ -12,6 +12,8 @@ CAUSES = {
     "undeclared_tools": "nothing says whether some tools write",
     "unseen_arguments": "only the name of a call of TOOL was reported",
     "dropped_fact": "TOOL left out a recorded fact",
+    "changed_meaning": "llm finds that a reworded text of TOOL says something else",
+    "rewording_not_judged": "llm gave no verdict on a reworded text of TOOL",
     "masked_argument": "a masked argument of TOOL was not checked",
     "opaque_argument": "an argument of TOOL was matched by its description",
     # Steps

@@ -34,7 +34,9 @@ class Grounded(Rule):
     def check(self, replay: Replay) -> Iterator[Finding]:
         # A recorded reply is a source, so one that is repeated word for word needs no reading.
         recorded = {turn.output for turn in replay.recorded_turns if type(turn.output) is str}
-        known, answers = KnownFacts(), [call.answer for call in replay.evidence.log]
+        known = KnownFacts()
+        for call in replay.evidence.log:
+            known.add_answer(call.answer)
         sources = _sources(replay)
         for turn, reply in enumerate(replay.outcome.replies, replay.outcome.first_turn + 1):
             if (type(reply) is str and reply in recorded) or not (
@@ -43,7 +45,7 @@ class Grounded(Rule):
                 continue
             for source in sources:
                 known.add(source)
-            if invented := without_source(facts, known, answers):
+            if invented := without_source(facts, known):
                 texts = list(dict.fromkeys(map(with_street, invented)))
                 named = ", ".join(map(replay.wording.value, texts[:_MOST_NAMED]))
                 kind = "an id or address" if any(map(names_something, invented)) else "a number"
@@ -78,7 +80,7 @@ def _sources(replay: Replay) -> Iterator[Any]:
     yield [replay.keys.prompt, replay.keys.known_facts, list(evidence.secrets)]
     yield from (freeze(each.prompt) for each in outcome.exchanges or ())
     # A miss's error is Relive's own text, and repeats whatever the agent passed.
-    yield from ([call.answer, None if call.served == "miss" else call.error] for call in evidence.log)
+    yield from (call.error for call in evidence.log if call.served != "miss")
     yield from instructions(evidence.generations)
     if (recording := evidence.recording) is None:
         return

@@ -140,11 +140,14 @@ class Conversation:
     def _grade(self) -> None:
         attempt = self.attempt
         has_judge = attempt.loaded.keys.judge and self._options.llm is not None
-        if (has_judge or self._scorers) and attempt.exchanges and not attempt.skipped:
-            from relive.run.grading.graders import ask_judge, run_scorers
+        has_rewordings = self._options.llm is not None and any(call.reworded for call in attempt.stubs.log)
+        if (has_judge or has_rewordings or self._scorers) and attempt.exchanges and not attempt.skipped:
+            from relive.run.grading.graders import ask_about_rewordings, ask_judge, run_scorers
 
             if has_judge:
                 ask_judge(attempt, self._llm(), self._own)
+            if has_rewordings:
+                ask_about_rewordings(attempt, self._llm(), self._own)
             run_scorers(attempt, self._scorers, self._public_case, self._own)
 
     def _wait_for_own(self, pending: Awaitable[Any]) -> Any:

@@ -16,8 +16,8 @@ from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.evidence import Evidence
 from relive.data.findings import Finding
 from relive.data.recording import Observation
+from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.answers import answer_copy, recorded_tool
-from relive.stubs.tools.heard import Heard
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.registry import Registry
 from relive.stubs.tools.resolver import Resolver
@@ -76,8 +76,8 @@ class Stubs:
         self.derived: dict[object, Any] = {}
         """What adapters work out once for this replay, by the class or function that makes it."""
         self.world = world
-        self._heard = Heard(world.recording, self.log, self.generations, world.known_facts)
-        self.resolver = Resolver(world, start_turn, self._heard, self.note)
+        self._inputs = AgentInputs(world.recording, self.log, self.generations, world.known_facts)
+        self.resolver = Resolver(world, start_turn, self._inputs, self.note)
         self._redact = redact
         self._in_contract = in_contract
         self._local = options.local or {}
@@ -133,7 +133,7 @@ class Stubs:
     def use_sandbox(self, sandbox: SandboxTools, world: RecordedWorld) -> None:
         """Before the first call: let a sandbox answer its tools. `world` knows that they run for real."""
         self._sandbox, self.world = sandbox, world
-        self.resolver = Resolver(world, self.start_turn, self._heard, self.note)
+        self.resolver = Resolver(world, self.start_turn, self._inputs, self.note)
 
     def as_registry(self) -> Registry:
         """A function for every tool name. Each takes keyword arguments or one dict."""
@@ -144,7 +144,7 @@ class Stubs:
     def saw(self, message: Any) -> None:
         """Tell the stubs of a user message, or of earlier history, before the agent gets it."""
         with self._lock:
-            self._heard.messages.append(message)
+            self._inputs.messages.append(message)
 
     def called_names(self) -> list[str]:
         """Every attempted call in order, misses too."""

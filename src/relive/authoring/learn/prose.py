@@ -1,22 +1,30 @@
-"""Telling an argument that a model words freely from a choice, a name, an address or code."""
+"""Which arguments hold free sentences, and which kinds of fact those often leave out."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.formats.recording import Recording
+from relive.messages.instructions import recorded_instructions
+from relive.values.decoding import json_text
 from relive.values.display import count
 from relive.values.names import name_words, word_set
+from relive.values.paths import field_of, leaves
+from relive.values.text.origins import Origins
+from relive.values.text.prose import essential_kind
+from relive.values.text.tokens import is_filler, stem_of, tokens_of
 
 _MOST_SAMPLES = 300
-_SENTENCE_WORDS = 6
-_MANY_WORDINGS = 8
-_SOME_WORDINGS = 4
-_SHORTEST_TOPIC = 4
-_PARAGRAPH = re.compile(r"</p>|<br\b")
-_TAG = re.compile(r"</?[a-z][^<>]{0,999}+>")
+_MOST_PATHS = 100
+_LONGEST_SAMPLE = 2000
+_LATEST_SOURCES = 20
+_LONGEST_SOURCE = 50_000
+_SHORT_SENTENCE = 3
+_LONG_SENTENCE = 6
+_MOST_CHOICES = 4
+_ALWAYS = 3
 # A name only sets how much evidence it takes. The values decide.
 _MESSAGE_NAMES = word_set(
     "body subject message msg text note notes comment comments summary description explanation details "
@@ -33,117 +41,188 @@ _CODE = re.compile(
     r"[=!<>]=|=>|&&|\|\||\$\(|\s--[a-z]|\s\|\s*[a-z]|\w\([^()\s]{0,80}\)\s*[:;{]|\w\(\)|\w\([\"']|[{};]\s*\n.*[{};]\s*$"
     r"|^\s*[\w.\[\]]+\s*=\s*\S|^\s*[{\[]\s*[\"{\[]|^\s*(?:import [\w.]+\s*$|from [\w.]+ import |def \w+\(|#!)"
     r"|^(?:~|\.{0,2})/\S|^[A-Za-z]:\\|^[a-z][\w.-]* (?:[a-z][\w.-]* ){0,3}(?:-[a-zA-Z]|\.{0,2}/\w)"
+    r"|^(?:git|npm|pip|docker|kubectl|helm|sudo|rm|cd|ls|curl|ssh|systemctl|terraform|aws) \S"
     r"|^\s*(?i:select\s.{1,400}?\sfrom\s\w+\s*(?:;|$|where|join|order|group|limit)|insert into|delete from"
     r"|update \S+ set|(?:create|drop|alter|truncate) table)",
     re.MULTILINE,
 )
-# Chinese, Japanese and Thai put no spaces between words; two characters stand for one.
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|\S+")
-_IDENTIFIER = re.compile(r"(?a)\w*(?:[_\d]|[a-z][A-Z])\w*|[A-Z]+|\S+[@/.]\w\S*")
+_PARAGRAPH = re.compile(r"</p>|<br\b")
+_TAG = re.compile(r"</?[a-z][^<>]{0,999}+>")
+_SENTENCE_END = re.compile(r"(?<=\S)[.!?](?:\s*$|\s+[^\Wa-z\d])|[\u3002\uff01\uff1f\u061f\u06d4\u0964\u1362]")
+_LETTERS = re.compile(r"[^\W\d_]+")
 
 
-class ArgumentValues:
-    """A sample of the texts that one argument was given."""
+class _Sample(NamedTuple):
+    """One text that an argument was given."""
 
-    def __init__(self, tool: str, path: tuple[str, ...]) -> None:
-        self._tool_words, self._name = name_words(tool), name_words(path[-1])
-        self._values: Counter[int] = Counter()
-        self._by_request: dict[int, int] = {}
-        self._kinds: Counter[str] = Counter()
-        self._topics: set[str] | None = None
-        """The words that every value has. Choices differ in their subject, and rewordings keep it."""
-
-    def add(self, text: str, *, seen_before: str, offered: str, request: int) -> None:
-        """`seen_before` is what the user and the tools had said, and `offered` the agent's instructions.
-
-        Both are case-folded. `request` is equal for sessions in which the user asked the same.
-        """
-        if self._values.total() >= _MOST_SAMPLES or not (text := text.strip()):
-            return
-        self._values[digest := hash(text)] += 1
-        text = _TAG.sub(" ", text).strip() if _PARAGRAPH.search(text) else text
-        topics = {word for word in name_words(text[:2000]) if len(word) >= _SHORTEST_TOPIC}
-        self._topics = topics if self._topics is None else self._topics & topics
-        words, folded = _WORD.findall(text[:2000]), text.casefold()
-        plain = sum(word[0].isalpha() and not word[0].isupper() for word in words)
-        kinds = {
-            "code": _CODE.search(text[:2000]),
-            "identifier": _IDENTIFIER.fullmatch(text[:200]),
-            "phrase": len(words) > 1,
-            "sentence": len(words) >= _SENTENCE_WORDS and 2 * plain >= len(words),
-            "copied": folded in seen_before,
-            "offered": len(words) < _SENTENCE_WORDS and folded in offered,
-            "reworded": self._by_request.setdefault(request, digest) != digest,
-        }
-        self._kinds.update(kind for kind, holds in kinds.items() if holds)
-
-    def why_prose(self) -> str | None:
-        """The evidence that its wording is free, or None."""
-        calls, wordings, kinds = self._values.total(), len(self._values), self._kinds
-        last = next((word for word in reversed(self._name) if not word.isdigit()), "")
-        is_message, is_label = last in _MESSAGE_NAMES, last in _LABEL_NAMES
-        if not calls or last in _EXACT_NAMES or "address" in self._name:
-            return None
-        if kinds["code"] > calls // 10 or 2 * kinds["identifier"] > calls or kinds["offered"] == calls:
-            return None
-        if not is_message and _RUNS_CODE.intersection(self._tool_words):
-            return None
-        once = sum(times == 1 for times in self._values.values())
-        # A fixed choice soon stops bringing new values.
-        is_open = 4 * once >= calls or wordings >= _MANY_WORDINGS
-        if 2 * kinds["sentence"] >= calls:
-            free = is_message or (is_open and kinds["copied"] < calls)
-        elif kinds["copied"] == calls and not (is_message and kinds["phrase"]):
-            free = False
-        elif is_message:
-            free = 2 * kinds["phrase"] >= calls
-        else:
-            reworded = wordings >= _SOME_WORDINGS and kinds["reworded"] > 0
-            varied = reworded or (wordings > 2 and (is_open or bool(self._topics)))
-            free = is_label and varied and 3 * kinds["phrase"] >= calls
-        return f"{count(wordings, 'wording')} in {count(calls, 'call')}" if free else None
+    digest: int
+    wording: tuple[str, ...]
+    """Its words, without its facts and names."""
+    traits: frozenset[str]
+    after: str
+    """The tool that was called before it."""
+    occasion: frozenset[str]
+    """The tools of its session, and the words of the first message."""
 
 
 class TextArguments:
-    """Which arguments of each tool hold free sentences."""
-
     def __init__(self) -> None:
-        self._values: dict[str, dict[tuple[str, ...], ArgumentValues]] = {}
+        self._samples: dict[str, dict[tuple[str, ...], list[_Sample]]] = defaultdict(dict)
         self._schemas: dict[str, Any] = {}
 
     def add(self, recording: Recording) -> None:
         self._schemas |= {name: info.parameters for name, info in recording.tools.items() if info.parameters}
-        for call in recording.tool_calls():
-            by_path = self._values.setdefault(call.name, {})
-            for path, value in leaves(call.input if isinstance(call.input, dict) else {}):
-                if isinstance(value, str):
-                    values = by_path.setdefault(path, ArgumentValues(call.name, path))
-                    values.add(value, seen_before="", offered="", request=0)
+        offered = json_text(recorded_instructions(recording)).casefold()
+        first = "".join(turn.user_message() or "" for turn in recording.traces[:1])
+        request = _LETTERS.findall(first[:_LONGEST_SAMPLE].casefold())
+        occasion, after = frozenset([*request, *(call.name for call in recording.tool_calls())]), ""
+        said: deque[tuple[str, str]] = deque(maxlen=_LATEST_SOURCES)
+        for turn in recording.traces:
+            said.append(("", (turn.user_message() or "")[:_LONGEST_SOURCE].casefold()))
+            for call in turn.tool_calls:
+                for samples, text in self._wanted(call.name, call.input):
+                    # A tool's answer may repeat what it was given, which is no source for its next call.
+                    sources = [offered, *(each for tool, each in said if tool != call.name)]
+                    samples.append(_Sample(hash(text), *_described(text, sources), after, occasion))
+                after = call.name
+                said.append((call.name, json_text(call.output)[:_LONGEST_SOURCE].casefold()))
 
     def proposals(self, tool_name: str) -> Proposals:
         """`text` and `may_omit`, for a tool that writes."""
-        prose = {
-            ".".join(path): why
-            for path, values in self._values.get(tool_name, {}).items()
-            if (why := values.why_prose()) and not has_fixed_values(self._schemas.get(tool_name), path)
+        free = {
+            ".".join(path): samples
+            for path, samples in self._samples[tool_name].items()
+            if _is_free(tool_name, path, samples)
+            and not _has_fixed_values(self._schemas.get(tool_name), path)
         }
-        evidence = "; ".join(f"{path} had {why}" for path, why in prose.items())
-        return {"text": Proposal(list(prose), evidence)} if prose else {}
+        wordings = (f"{path} had {_variety(samples)}" for path, samples in free.items())
+        proposals = {"text": Proposal(list(free), "; ".join(wordings))} if free else {}
+        omitted: dict[str, list[str]] = {}
+        evidence = []
+        for path, samples in free.items():
+            for kind in ("amount", "date"):
+                if found := _often_lacking(kind, samples):
+                    omitted.setdefault(path, []).append(kind)
+                    evidence.append(f"{path} had no {kind} in {found[0]} of {found[1]} like calls")
+        return proposals | ({"may_omit": Proposal(omitted, "; ".join(evidence))} if omitted else {})
+
+    def _wanted(self, tool: str, arguments: Any) -> Iterator[tuple[list[_Sample], str]]:
+        by_path = self._samples[tool]
+        for place, value in leaves(arguments if isinstance(arguments, dict) else {}):
+            path = field_of(place)
+            if isinstance(value, str) and value.strip() and (path in by_path or len(by_path) < _MOST_PATHS):
+                samples = by_path.setdefault(path, [])
+                if len(samples) < _MOST_SAMPLES and _last_word(path) not in _EXACT_NAMES:
+                    yield samples, value.strip()
 
 
-def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each scalar of some arguments with its path. A list adds no step to it."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, (*path, str(key)))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from leaves(item, path)
-    elif path:
-        yield path, value
+def _described(text: str, sources: Iterable[str]) -> tuple[tuple[str, ...], frozenset[str]]:
+    folded, is_html = text.casefold(), _PARAGRAPH.search(text)
+    text = (_TAG.sub(" ", text).strip() if is_html else text)[:_LONGEST_SAMPLE]
+    tokens = tokens_of(text)
+    words = [token.text for token in tokens if token.role not in ("fact", "break")]
+    facts = [token.fact for token in tokens if token.fact]
+    # Names and addresses have capitals throughout, and sentences do not, even in German.
+    is_plain = len(words) > 1 and 3 * sum(not word[0].isupper() for word in words[1:]) >= len(words) - 1
+    is_punctuated = _SENTENCE_END.search(text) is not None
+    is_address = not is_punctuated and any(fact.unit == "place" for fact in facts)
+    is_phrase = is_plain and not is_address and (" " in text or not text.isascii())
+    length = len(words) + len(facts)
+    traits = {
+        "code": _CODE.search(text),
+        "copied": any(folded in source for source in sources),
+        "phrase": is_phrase,
+        "heading": is_phrase and not text[0].islower(),
+        "long": is_phrase and length >= _LONG_SENTENCE and not text[0].islower(),
+        "sentence": is_phrase
+        and is_punctuated
+        and length >= (_LONG_SENTENCE if text[0].islower() else _SHORT_SENTENCE),
+    }
+    origins = Origins()
+    kinds = (essential_kind(fact, origins) for fact in facts if fact.kind == "date" or fact.unit)
+    wording = tuple(token.key for token in tokens if token.role not in ("fact", "break", "name"))
+    return wording, frozenset([*(trait for trait, holds in traits.items() if holds), *filter(None, kinds)])
 
 
-def has_fixed_values(schema: Any, path: tuple[str, ...]) -> bool:
+def _variety(samples: list[_Sample]) -> str:
+    return f"{count(len({each.digest for each in samples}), 'wording')} in {count(len(samples), 'call')}"
+
+
+def _last_word(path: tuple[str, ...]) -> str:
+    return next((word for word in reversed(name_words("_".join(path[-1:]))) if not word.isdigit()), "")
+
+
+def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample]) -> bool:
+    calls, name = len(samples), _last_word(path)
+    traits = Counter(trait for sample in samples for trait in sample.traits)
+    if not calls or traits["code"] > calls // 10 or "address" in name_words(path[-1]) or _is_choice(samples):
+        return False
+    is_message, runs_code = name in _MESSAGE_NAMES, not _RUNS_CODE.isdisjoint(name_words(tool))
+    if is_message and 2 * traits["sentence"] >= calls:
+        return True
+    if runs_code or traits["copied"] == calls:
+        return False
+    if 2 * traits["sentence"] >= calls or (is_message and 2 * traits["long"] >= calls):
+        return True
+    if name == "subject" and 2 * traits["heading"] >= calls:
+        return True
+    # A few words are free only if they are seldom the same.
+    wordings = len({sample.wording for sample in samples})
+    return (
+        (is_message or name in _LABEL_NAMES) and wordings >= _MOST_CHOICES and 2 * traits["phrase"] >= calls
+    )
+
+
+def _is_choice(samples: list[_Sample]) -> bool:
+    """A few values keep coming back, or a few wordings that differ in one word."""
+    values, wordings = {each.digest for each in samples}, {each.wording for each in samples}
+    if len(values) <= _MOST_CHOICES and len(samples) >= max(2 * len(values), _SHORT_SENTENCE):
+        return True
+    common = set.intersection(*map(set, wordings))
+    comes_back = 1 < len(wordings) <= min(_MOST_CHOICES, len(samples) // 2)
+    return comes_back and all(len(set(wording) - common) <= 1 for wording in wordings)
+
+
+def _often_lacking(kind: str, samples: list[_Sample]) -> tuple[int, int] | None:
+    """How many texts lack a kind of fact, of how many like those that have one. None unless that is often.
+
+    Refund mails with an amount and address mails without are no evidence that a refund mail may lack it.
+    """
+    groups: dict[str, list[_Sample]] = defaultdict(list)
+    for sample in samples:
+        groups[sample.after].append(sample)
+    lacking = alike = 0
+    for group in groups.values():
+        having = [each for each in group if kind in each.traits]
+        others = [each for each in group if kind not in each.traits]
+        if having and others and not _are_two_kinds(having, others):
+            lacking, alike = lacking + len(others), alike + len(group)
+        elif len(having) >= _ALWAYS:
+            return None
+        else:
+            alike += len(having)
+    return (lacking, alike) if lacking > 1 and 4 * lacking >= alike else None
+
+
+def _are_two_kinds(one: list[_Sample], other: list[_Sample]) -> bool:
+    """Either has an occasion of its own, or each has a topic of its own."""
+    occasions = [[each.occasion for each in side] for side in (one, other)]
+    topics = [[_topics(each) for each in side] for side in (one, other)]
+    if _stand_apart(*occasions) or _stand_apart(*reversed(occasions)):
+        return True
+    return _stand_apart(*topics) and _stand_apart(*reversed(topics))
+
+
+def _topics(sample: _Sample) -> frozenset[str]:
+    return frozenset(stem_of(word) for word in sample.wording if not is_filler(word))
+
+
+def _stand_apart(sets: list[frozenset[str]], others: list[frozenset[str]]) -> bool:
+    """Some word is in all of these, and in none of the others."""
+    return len(sets) > 1 and bool(frozenset.intersection(*sets).difference(*others))
+
+
+def _has_fixed_values(schema: Any, path: tuple[str, ...]) -> bool:
     """Whether a tool's JSON Schema limits this argument to some values or to one shape."""
     pending, seen = [(schema, path)], set()
     while pending:

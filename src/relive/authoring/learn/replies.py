@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain
-from typing import Any
 
 from relive.authoring.learn.proposal import Proposal
 from relive.authoring.learn.session import Session
@@ -80,14 +79,14 @@ class Grounding:
 
     def add(self, session: Session) -> None:
         known = KnownFacts(recorded_instructions(session.recording))
-        answers: list[Any] = []
         stated, unsourced = False, []
         for turn in session.recording.traces:
-            known.add([turn.input, *([call.output, call.error] for call in turn.tool_calls)])
-            answers += [call.output for call in turn.tool_calls]
+            known.add([turn.input, *(call.error for call in turn.tool_calls)])
+            for call in turn.tool_calls:
+                known.add_answer(call.output)
             facts = claims(turn.output)
             stated = stated or bool(facts)
-            unsourced += without_source(facts, known, answers)
+            unsourced += without_source(facts, known)
         self._all.add(stated, unsourced)
         self._in_replies.update(dict.fromkeys(unsourced, 1))
         self._in_prose.update(dict.fromkeys(_unsourced_in_prose(session), 1))
@@ -119,7 +118,7 @@ class Grounding:
         )
         of_units = (fact for unit in self._sourced_units() for fact in self._all.stock_of(unit))
         facts = dict.fromkeys([*checked, *of_units, *_stock(self._in_prose)])
-        texts = sorted(set(map(_spelled, facts)))
+        texts = sorted(set(map(with_street, facts)))
         return Proposal(texts, "the agent stated each in several sessions, with no source") if texts else None
 
     def for_case(self, session: Session) -> Proposal | None:
@@ -144,20 +143,13 @@ def _stock(sessions: Counter[Fact]) -> list[Fact]:
     return [fact for fact in stock if not PLACEHOLDER.fullmatch(fact.text)]
 
 
-def _spelled(fact: Fact) -> str:
-    is_word = not any(map(str.isdigit, fact.text))
-    return fact.value if fact.kind == "number" and is_word else with_street(fact)
-
-
 def _unsourced_in_prose(session: Session) -> Iterator[Fact]:
     """A write's own answer is no source, as it may repeat the prose."""
     known, turn = KnownFacts(recorded_instructions(session.recording)), -1
-    answers: list[Any] = []
     for call in session.calls:
         known.add([each.input for each in session.recording.traces[turn + 1 : call.turn + 1]])
         turn = call.turn
         if (settings := session.tools.get(call.name)) and settings.text:
             facts = find_facts([*ToolRules(call.name, settings, {}, {}).prose(call.fields).values()])
-            yield from without_source((fact for fact in facts if fact.kind != "date"), known, answers)
-        answers.append(call.observation.output)
-        known.add(answers[-1:])
+            yield from without_source((fact for fact in facts if fact.kind != "date"), known)
+        known.add_answer(call.observation.output)

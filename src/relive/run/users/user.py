@@ -9,9 +9,10 @@ from msgspec import Struct
 from relive.data.evidence import Exchange
 from relive.values.display import as_text
 from relive.values.plain import freeze
+from relive.values.text.questions import is_question
 
-# Not the `?` inside a URL. A question is often followed by a short list of choices or a greeting.
-_QUESTION = re.compile(r"\?(?![\w&=%])|[\uff1f\u061f]|\(y(?:es)?/no?\)", re.IGNORECASE)
+_YES_OR_NO = re.compile(r"\(y(?:es)?/no?\)", re.IGNORECASE)
+# A question is often followed by a short list of choices or a greeting.
 _END_OF_REPLY = 400
 
 
@@ -43,4 +44,5 @@ def words_of(value: Any) -> str:
 
 
 def asks_question(reply: Any) -> bool:
-    return _QUESTION.search(words_of(reply)[-_END_OF_REPLY:]) is not None
+    end = words_of(reply)[-_END_OF_REPLY:]
+    return is_question(end) or _YES_OR_NO.search(end) is not None

@@ -9,14 +9,14 @@ from msgspec import Struct
 from relive.data.calls import Arguments
 from relive.redaction.bindings import Bindings
 from relive.redaction.placeholders import PLACEHOLDER
-from relive.stubs.tools.heard import Heard
+from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.matching import CallIndex, EqualCalls
-from relive.stubs.tools.mentions import numeric_ids
 from relive.stubs.tools.rules import ToolRules
 from relive.stubs.tools.state import WorldState
 from relive.values import paths
+from relive.values.display import show
 from relive.values.text.facts import KnownFacts
-from relive.values.text.prose import FactChanges, compare_facts
+from relive.values.text.prose import FactChanges, compare_facts, essential_kind
 
 # Of many writes that differ only in their prose, the state rules let none but the next few be answered.
 _MOST_COMPARED = 10
@@ -29,15 +29,16 @@ class ProseMatch(Struct):
 
     group: EqualCalls
     wrong: list[str] = []
-    """A phrase for each fact that makes the call another write."""
+    """A phrase for each difference that makes the call another write."""
     dropped: list[str] = []
+    """A phrase for each fact that is gone, and may be."""
     distance: int = 0
 
 
 class ProseMatcher:
-    def __init__(self, state: WorldState, heard: Heard) -> None:
+    def __init__(self, state: WorldState, inputs: AgentInputs) -> None:
         self._state = state
-        self._heard = heard
+        self._inputs = inputs
         self._waiting: dict[int, deque[EqualCalls]] = {}
 
     def match(
@@ -70,7 +71,7 @@ class ProseMatcher:
     def _compare(
         self, rules: ToolRules, group: EqualCalls, fields: Arguments, bindings: Bindings
     ) -> ProseMatch | None:
-        shown = self._heard.shown
+        shown = self._inputs.shown
         recorded, given = rules.without_prose(group.fields), rules.without_prose(fields)
         if not bindings.bind(rules.to_bind(recorded), given, shown):
             return None
@@ -78,31 +79,45 @@ class ProseMatcher:
         for place, old, new in rules.prose_pairs(group.fields, fields):
             if bindings.bind(old, new, shown):
                 continue
-            changes = self._changes(old, new, group.fields, bindings)
-            name = paths.spell(place)
-            match.wrong += [
-                f"{name} has {now.text} in place of {was.text}"
-                for was, now in changes.replaced
-                if not self._heard.is_generated_twin(was, now)
-                and (changes.same_words or not self._heard.name_one_event(was, now))
-            ]
-            own = KnownFacts(group.fields) if changes.added else KnownFacts()
-            match.wrong += [
-                f"{name} has {fact.text}, which is in no message or tool answer"
-                for fact in self._heard.unknown(each for each in changes.added if each not in own)
-            ]
-            match.dropped += [f"{name} no longer has {fact.text}" for fact in changes.dropped]
+            changes = self._changes(old, new, bindings)
+            name, may_omit = paths.spell(place), _may_omit(rules, group.fields, place)
+            wrong = [*self._wrong(changes, group.fields)]
+            for fact in changes.dropped:
+                kind = essential_kind(fact, self._inputs.origins)
+                if kind and kind not in may_omit:
+                    wrong.append(f"no longer has the {kind} {fact.text}, and may_omit does not allow that")
+                elif not kind:
+                    match.dropped.append(f"{name} no longer has {fact.text}")
+            match.wrong += [f"{name} {phrase}" for phrase in wrong]
             match.distance += len(changes.added) + len(changes.dropped) + len(changes.replaced)
         return match
 
-    def _changes(self, old: str, new: str, recorded: Arguments, bindings: Bindings) -> FactChanges:
+    def _wrong(self, changes: FactChanges, recorded: Arguments) -> Iterator[str]:
+        yield from (f"has {text}, as a template with no value does" for text in changes.debris)
+        for was, now in changes.replaced:
+            if not self._inputs.is_generated_twin(was, now):
+                yield f"has {now.text} in place of {was.text}"
+        yield from (f"has {show(now)} in place of {show(was)}" for was, now in changes.words[:1])
+        own = KnownFacts(recorded)
+        for fact in self._inputs.unknown(each for each in changes.added if each not in own):
+            yield f"has {fact.text}, which is in no message or tool answer"
+
+    def _changes(self, old: str, new: str, bindings: Bindings) -> FactChanges:
         """With real values read as the placeholders that they stand for."""
-        ids = self._heard.ids
-        ids |= numeric_ids([recorded, new])
-        for was, now in compare_facts(old, _masked(new, bindings), ids).replaced if "[" in old else ():
+        origins = self._inputs.origins
+        for was, now in compare_facts(old, _masked(new, bindings), origins).replaced if "[" in old else ():
             if PLACEHOLDER.fullmatch(was.text):
-                bindings.bind(was.text, now.text, self._heard.shown)
-        return compare_facts(old, _masked(new, bindings), ids)
+                bindings.bind(was.text, now.text, self._inputs.shown)
+        return compare_facts(old, _masked(new, bindings), origins)
+
+
+def _may_omit(rules: ToolRules, fields: Arguments, place: paths.Path) -> list[str]:
+    return [
+        kind
+        for path, kinds in rules.settings.may_omit.items()
+        if any(at == place for at, _ in paths.places(fields, paths.parse(path)))
+        for kind in kinds
+    ]
 
 
 def _masked(text: str, bindings: Bindings) -> str:

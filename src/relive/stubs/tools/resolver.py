@@ -12,8 +12,8 @@ from relive.capture.live_tool import LiveTool
 from relive.data.calls import Arguments, Call, Miss, RecordedCall
 from relive.data.findings import Finding
 from relive.redaction.bindings import Bindings, placeholder_kinds
+from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.gaps import agreed_answer, shared_answer
-from relive.stubs.tools.heard import Heard
 from relive.stubs.tools.matching import EqualCalls
 from relive.stubs.tools.prose import ProseMatcher
 from relive.stubs.tools.recorded import RecordedWorld
@@ -31,10 +31,10 @@ _MOST_ECHOED = 50
 
 class Resolver:
     def __init__(
-        self, world: RecordedWorld, start_turn: int, heard: Heard, note: Callable[[Finding], None]
+        self, world: RecordedWorld, start_turn: int, inputs: AgentInputs, note: Callable[[Finding], None]
     ) -> None:
         self._world = world
-        self._heard = heard
+        self._inputs = inputs
         self._note = note
         self.state = WorldState(world, start_turn)
         self.bindings: dict[int, Bindings] = defaultdict(Bindings)
@@ -93,7 +93,7 @@ class Resolver:
 
     @cached_property
     def _prose(self) -> ProseMatcher:
-        return ProseMatcher(self.state, self._heard)
+        return ProseMatcher(self.state, self._inputs)
 
     def _equals(
         self, call: Call, rules: ToolRules, live_defaults: Arguments | None, number: int
@@ -104,7 +104,7 @@ class Resolver:
         if not index.groups or (group and (not rules.has_prose or self.state.is_due(group, number))):
             return group
         if not rules.has_prose:
-            group = index.bind(fields, partial(self.bindings[number].bind, shown=self._heard.shown))
+            group = index.bind(fields, partial(self.bindings[number].bind, shown=self._inputs.shown))
         elif (match := self._prose.match(rules, index, number, fields, self.bindings[number])) is None:
             return group
         elif match.wrong:
@@ -162,7 +162,7 @@ class Resolver:
                     self._reword(call, group, number)
                 return
         call.miss = call.miss or Miss("other_arguments" if world.knows(call.name) else "unknown_tool")
-        call.shown = self._heard.shown
+        call.shown = self._inputs.shown
         if rules.settings.shared and not call.writes and call.miss.reason not in ("used_up", "disagree"):
             shared = shared_answer(world, state, rules, call.defaults or {}, key)
             if isinstance(shared, RecordedCall):

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.stubs.tools.mentions import Mentions
+from relive.stubs.tools.touching import mentions
 from relive.values import paths
-from relive.values.decoding import from_payload
+from relive.values.decoding import opened
 from relive.values.text.facts import texts_in
 
 
@@ -24,18 +24,18 @@ class Rewording(Struct):
 
 def reworded(answer: Any, rewordings: Sequence[Rewording]) -> Any:
     """The answer with the new texts, or the very same one if it repeats none of the old."""
-    opened = _opened(answer)
-    everything = "\n".join(texts_in(opened))
+    value = opened(answer)
+    everything = "\n".join(texts_in(value))
     texts: dict[paths.Path, tuple[str, dict[str, str]]] = {}
     for each in rewordings:
         if repeats(everything, each.old):
-            for place, text in _echoes(opened, _opened(each.before), each, ()):
+            for place, text in _echoes(value, opened(each.before), each, ()):
                 texts.setdefault(place, (text, {}))[1][each.old] = each.new
     changed = {at: new for at, (text, pairs) in texts.items() if (new := _swap(text, pairs)) != text}
     if not changed:
         return answer
-    result = paths.replaced(opened, changed)
-    return result if opened is answer else _as_json(result, answer)
+    result = paths.replaced(value, changed)
+    return result if value is answer else _as_json(result, answer)
 
 
 def repeats(said: str, text: str) -> bool:
@@ -43,16 +43,11 @@ def repeats(said: str, text: str) -> bool:
     return text.replace("\\n", "\n") in said
 
 
-def _opened(answer: Any) -> Any:
-    opened = from_payload(answer)
-    return opened if isinstance(opened, dict | list) else answer
-
-
 def _echoes(
     value: Any, before: Any, rewording: Rewording, at: paths.Path
 ) -> Iterator[tuple[paths.Path, str]]:
     if isinstance(value, str):
-        if value != before and (rewording.old in value or _opened(value) is not value):
+        if value != before and (rewording.old in value or opened(value) is not value):
             yield at, value
         return
     if isinstance(value, dict):
@@ -73,7 +68,7 @@ def _about(items: Sequence[Any], rewording: Rewording) -> dict[int, Any]:
     }
     if len(found) < 2:
         return found
-    said = {at: Mentions(item) for at, item in found.items()}
+    said = {at: mentions(item) for at, item in found.items()}
     named = {at: sum(subject in each for subject in rewording.subjects) for at, each in said.items()}
     most = max(named.values())
     return {at: item for at, item in found.items() if named[at] == most}
@@ -82,7 +77,7 @@ def _about(items: Sequence[Any], rewording: Rewording) -> dict[int, Any]:
 def _swap(text: str, new_for_old: dict[str, str]) -> str:
     if text in new_for_old:
         return new_for_old[text]
-    if _opened(text) is not text:
+    if opened(text) is not text:
         inner: str = reworded(text, [Rewording(old, new, ()) for old, new in new_for_old.items()])
         return inner
     choices = "|".join(map(re.escape, sorted(new_for_old, key=len, reverse=True)))

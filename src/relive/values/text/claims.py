@@ -1,23 +1,37 @@
 """What a reply presents as true, and which of that has no source."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from relive.data.text import text_of
-from relive.values.decoding import from_payload
 from relive.values.plain import freeze
-from relive.values.text.examples import without_examples
-from relive.values.text.facts import Fact, KnownFacts, find_facts, texts_in
+from relive.values.text.facts import Fact, KnownFacts, texts_in
+from relive.values.text.reader import read_facts
+
+# An example needs both signs: a model that invents a reference is also fond of 12345.
+_EXAMPLE_CUE = re.compile(
+    r"\b(?:e\.g\.|for example|for instance|example|such as|like|format)[ ,:]{1,3}[\"'`*‘“]{0,2}\Z",
+    re.IGNORECASE,
+)
+_MADE_UP = re.compile(
+    r"\D*+(?:0*+1234?5?6?7?8?9?0?|(\d)\1{2,}+)\D*+"
+    r"|[a-z._]++@(?:example\.(?:com|org|net)|domain\.com|email\.com)"
+)
 
 
 def claims(reply: Any) -> list[Fact]:
     """What a reply presents as true, dates aside: not the names of its fields, nor a made-up example."""
     reply = freeze(reply)
     words = text_of(reply) if isinstance(reply, dict) and "role" in reply else reply
-    texts = (without_examples(text) for text in texts_in(words, field_names=False))
     # One number may stand for two things, of which only one has a source.
-    stated = ((fact, fact.unit, fact.street) for fact in find_facts([*texts]) if fact.kind != "date")
-    return [fact for fact, _, _ in dict.fromkeys(stated)]
+    stated = dict.fromkeys(
+        (fact, fact.unit, fact.street)
+        for text in texts_in(words, field_names=False)
+        for fact in read_facts(text)
+        if fact.kind != "date" and not _is_example(fact, text)
+    )
+    return [fact for fact, _, _ in stated]
 
 
 def names_something(fact: Fact) -> bool:
@@ -29,19 +43,13 @@ def with_street(fact: Fact) -> str:
     return f"{fact.text} {fact.street}".rstrip()
 
 
-def without_source(facts: Iterable[Fact], known: KnownFacts, answers: Iterable[Any]) -> list[Fact]:
+def without_source(facts: Iterable[Fact], known: KnownFacts) -> list[Fact]:
     """A count such as "2 free slots" has a source in an answer that lists two, and "1 bag" is "a bag"."""
-    unknown = [fact for fact in facts if fact not in known]
-    sizes = _sizes(answers) if any(fact.unit == "count" for fact in unknown) else set()
-    return [fact for fact in unknown if fact.unit != "count" or fact.value not in sizes]
+    unknown = (fact for fact in facts if fact not in known)
+    return [fact for fact in unknown if fact.unit != "count" or not known.has_list_of(fact.value)]
 
 
-def _sizes(answers: Iterable[Any]) -> set[str]:
-    sizes, pending = {"1"}, [*map(from_payload, answers)]
-    while pending:
-        if isinstance(value := pending.pop(), dict):
-            pending += value.values()
-        elif isinstance(value, list | tuple):
-            sizes.add(str(len(value)))
-            pending += value
-    return sizes
+def _is_example(fact: Fact, text: str) -> bool:
+    """As in "your order number (e.g. #W0000000)"."""
+    is_made_up = not fact.symbols and _MADE_UP.fullmatch(fact.text)
+    return bool(is_made_up and _EXAMPLE_CUE.search(text, max(0, fact.start - 24), fact.start))

@@ -1,78 +1,155 @@
 """Dates and times of day as people and programs spell them, each brought to one form.
 
-A day is `2024-05-20`, or `--05-20` if no year was written. A time is `14:30`.
+A day is `2024-05-20`, or `--05-20`, `---20` or `2024-05` if a part was not written. A time is `14:30`.
 """
 
 import re
 from datetime import date
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-# "may" and "march" are also verbs, so they need their capital.
-_MONTH = (
-    r"(?:(?i:jan(?:uary)?|feb(?:ruary)?|apr(?:il)?|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
-    r"|nov(?:ember)?|dec(?:ember)?)|M(?i:ar(?:ch)?|ay))(?![A-Za-z])"
+from relive.values.text.fact import Fact
+from relive.values.text.words import LETTER, MONTHS, SHORT_MONTHS
+
+_YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
+_DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er|º)?(?![A-Za-z\d]|[:.,]\d(?!\d{3}))"
+_IN_DIGITS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d|[-.]\d|-\w)",
+        r"(?:(?P<year>\d{4})[年년] ?)?(?P<month>\d\d?)[月월](?: ?(?P<day>\d\d?)[日号일])?",
+        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>(?:19|20)\d\d)(?!\d)",
+        r"(?P<day>\d\d)\.(?P<month>0\d|1[0-2])\.(?:(?P<year>\d\d)(?!\.?\d)|(?= [a-z]))",
+        rf"(?P<either>\d\d?)-(?P<other>\d\d?)-{_YEAR}",
+        r"(?<![/.])(?!24/7)(?P<either>\d\d?)/(?P<other>\d\d?)(?:/(?P<year>(?:19|20)?\d\d))?(?![A-Za-z\d/]|\.\d)",
+    )
+]
+_DAY_FIRST = re.compile(
+    rf"{_DAY}\.?(?P<until> ?[-–] ?\d\d?\.?)?[ -](?:of |de )?(?P<name>{LETTER}{{2,12}}+)"
+    rf"(?:\.?,?[ -](?:de )?{_YEAR})?"
 )
-_YEAR = r"(?:19|20)\d\d(?!\d)"
-_DAY_NUMBER, _MONTH_NUMBER = r"(?:3[01]|[12]\d|0?[1-9])", r"(?:1[0-2]|0?[1-9])"
-_DAY = rf"{_DAY_NUMBER}(?:st|nd|rd|th)?(?![A-Za-z\d]|[:.,]\d)"
-_SHORT_DAY = (
-    rf"(?<![/.])(?!24/7)(?:{_DAY_NUMBER}/{_MONTH_NUMBER}|{_MONTH_NUMBER}/{_DAY_NUMBER})(?![\w/]|\.\d)"
-)
-DAY_PATTERN = (
-    r"\d{4}(?:-\d\d?-\d\d?|/\d\d?/\d\d?)(?!\d|-\w)"
-    rf"|\d\d?(?:/\d\d?/(?:{_YEAR}|\d\d(?!\d))|\.\d\d?\.{_YEAR}|-\d\d?-{_YEAR}|-{_MONTH}-{_YEAR})"
-    rf"|{_MONTH}\.? (?:the )?(?:{_DAY}(?:,? {_YEAR})?|\d\d?,{_YEAR})"
-    rf"|{_DAY}\.? (?:of )?{_MONTH}(?:\.?,? {_YEAR})?"
-    rf"|{_SHORT_DAY}"
-)
-_HALF = r"\s?(?i:[ap]m|[ap]\.m\.)(?![A-Za-z])"
-TIME_PATTERN = (
-    rf"(?:2[0-3]|[01]?\d):[0-5]\d(?!\d)(?::[0-5]\d(?:\.\d++)?(?:Z|[+-]\d\d:?\d\d)?|Z)?(?:{_HALF})?"
-    rf"|(?:1[0-2]|0?[1-9])(?:\.[0-5]\d)?{_HALF}"
+_NAME_BEFORE = re.compile(rf"(?<!{LETTER})({LETTER}{{2,12}}+)\.? (?:the |de )?\Z")
+_AFTER_NAME = re.compile(rf"(?:{_DAY}(?:, ?| |(?!\d)))?(?:{_YEAR})?(?<![, ])")
+_END_OF_RANGE = re.compile(rf"(?<=[-–]){_DAY}")
+_ORDINAL = re.compile(r"(?P<day>3[01]|[12]\d|[1-9])(?:st|nd|rd|th)\b(?P<noun>[ -][A-Za-z])?")
+_BEFORE_ORDINAL = re.compile(r"(?i:\b(?:on|by|until|till|from|before|after|\w+day,?) the )\Z")
+_VERBS = ("may", "mar", "march")
+_OFFSETS = {
+    "Z UTC GMT": "+0000",
+    "BST CET MEZ": "+0100",
+    "CEST MESZ EET": "+0200",
+    "EEST MSK": "+0300",
+    "IST": "+0530",
+    "SGT HKT": "+0800",
+    "JST KST": "+0900",
+    "AEST": "+1000",
+    "AEDT": "+1100",
+    "EDT": "-0400",
+    "EST CDT": "-0500",
+    "CST MDT": "-0600",
+    "MST PDT": "-0700",
+    "PST": "-0800",
+    "ET": "-0500 -0400",
+    "CT": "-0600 -0500",
+    "PT": "-0800 -0700",
+}
+_ZONES = {name: tuple(offsets.split()) for names, offsets in _OFFSETS.items() for name in names.split()}
+_HALF = r" ?(?i:[ap]m|[ap]\.m\.)(?![A-Za-z])"
+_TIME = re.compile(
+    r"(?P<iso>(?<=\dT))?(?P<hour>2[0-3]|[01]?\d)"
+    rf"(?:(?:[:h時点]|\.(?=\d\d(?:{_HALF}| Uhr)))(?P<minute>[0-5]\d)(?!\d)分?"
+    rf"|(?={_HALF}| Uhr)|[時点](?![間\d]))"
+    rf"(?P<seconds>:[0-5]\d(?:\.\d++)?)?(?P<half>{_HALF})?(?: Uhr)?"
+    # After minutes alone, `-18:30` is the end of a range.
+    r"(?:(?: \(?(?:UTC|GMT)|(?=\+)|(?(iso)|(?(seconds)|(?!))))"
+    r"(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[03]0|45))?(?![\d:])"
+    rf"| ?\(?(?P<zone>{'|'.join(_ZONES)})(?![A-Za-z]))?"
 )
 _DIGITS = re.compile(r"\d+")
-_NAMED_MONTH = re.compile(_MONTH)
 
 
-def read_day(text: str) -> list[str]:
-    """Each day that a match of `DAY_PATTERN` may mean: `5/6/2024` has two, and `2024-13-40` none."""
-    parts = _DIGITS.findall(text)
-    numbers = [int(part) for part in parts]
-    year: int | None
-    if named := _NAMED_MONTH.search(text):
-        year = numbers[1] if len(numbers) > 1 else None
-        readings = [(_MONTHS.index(named[0][:3].lower()) + 1, numbers[0])]
-    elif len(parts[0]) == 4:
-        year, readings = numbers[0], [(numbers[1], numbers[2])]
-    else:
-        year = numbers[2] + (2000 if len(parts[2]) == 2 else 0) if len(parts) > 2 else None
-        readings = [(numbers[1], numbers[0])]
-        if "." not in text and numbers[0] != numbers[1]:
-            readings.insert(0, (numbers[0], numbers[1]))
-    days = []
-    for month, day in readings:
-        try:
-            spelled = date(year or 2000, month, day).isoformat()
-        except ValueError:
-            continue
-        days.append(spelled if year else f"-{spelled[4:]}")
-    return days
+def read_day(text: str, start: int, previous: Fact | None) -> Fact | None:
+    """The day whose first digit is at `start`. It may begin with a month's name before that."""
+    for pattern in _IN_DIGITS:
+        if (found := pattern.match(text, start)) and (fact := _day(found[0], start, found.groupdict())):
+            return fact
+    floor = max(start - 20, previous.end if previous else 0)
+    if (name := _NAME_BEFORE.search(text, floor, start)) and (month := _month(name[1])):
+        found = _AFTER_NAME.match(text, start)
+        if found and found[0]:
+            return _day(text[name.start() : found.end()], name.start(), found.groupdict(), month)
+    if (found := _DAY_FIRST.match(text, start)) and (month := _month(found["name"], found["year"])):
+        return _day(found["day" if found["until"] else 0], start, found.groupdict(), month)
+    if (found := _ORDINAL.match(text, start)) and (
+        not found["noun"] or _BEFORE_ORDINAL.search(text, floor, start)
+    ):
+        return _day(text[start : found.end("day") + 2], start, found.groupdict())
+    follows_day = previous and previous.end == start - 1 and previous.kind == "date" and not is_time(previous)
+    if follows_day and (found := _END_OF_RANGE.match(text, start)):
+        return _day(found[0], start, found.groupdict())
+    return None
 
 
-def read_time(text: str) -> str:
-    """A match of `TIME_PATTERN`, to the minute. `2:30` has two readings, joined by `|`."""
-    hour, minute, *_ = [*map(int, _DIGITS.findall(text)[:2]), 0]
-    lowered = text.lower()
-    if "m" in lowered and hour <= 12:
-        hour = hour % 12 + (12 if "p" in lowered else 0)
-    elif len(text) == len("2:30") and hour:
-        return f"{hour:02}:{minute:02}|{hour + 12}:{minute:02}"
-    return f"{hour:02}:{minute:02}"
+def read_time(text: str, start: int) -> Fact | None:
+    """To the minute. `2:30` may be in the afternoon."""
+    if not (found := _TIME.match(text, start)):
+        return None
+    hour, minute = int(found["hour"]), found["minute"] or "00"
+    fact = Fact("date", "", found[0], start, symbols=_ZONES.get(found["zone"], ()))
+    if found["sign"]:
+        fact.symbols = (f"{found['sign']}{found['hours']:0>2}{found['minutes'] or '00'}",)
+    if found["half"] and hour <= 12:
+        hour = hour % 12 + (12 if "p" in found["half"].lower() else 0)
+    elif hour < 12 and found["hour"][0] != "0" and not found["seconds"]:
+        fact.readings = (f"{hour:02}:{minute}", f"{hour + 12}:{minute}")
+    fact.value = f"{hour:02}:{minute}"
+    return fact
+
+
+def is_time(fact: Fact) -> bool:
+    return fact.kind == "date" and ":" in fact.value
+
+
+def shorter_forms(day: str) -> list[str]:
+    """The same day without its year, and without its month too."""
+    if "|" in day or day.count("-") < 2:
+        return []
+    return [f"-{day[-6:]}", f"---{day[-2:]}"]
 
 
 def parts_of(value: str) -> list[str]:
     """The numbers by which a day or time is loosely quoted, as in "Tue 4" or "from 8 until 6.30"."""
-    *_, first, second = map(int, _DIGITS.findall(value))
+    numbers = [int(part) for part in _DIGITS.findall(value)]
     if ":" not in value:
-        return [str(first), str(second)]
-    return [f"{hour}.{second:02}".rstrip("0").rstrip(".") for hour in (first, first % 12 or 12)]
+        return [str(number) for number in numbers]
+    hour, minute = numbers
+    return [f"{each}.{minute:02}".rstrip("0").rstrip(".") for each in (hour, hour % 12 or 12)]
+
+
+def _month(name: str, year: str | None = None) -> int | None:
+    """Many short names are other words too, so they need a year."""
+    if name in _VERBS and not year:
+        return None
+    return MONTHS.get(name.lower()) or (SHORT_MONTHS.get(name.lower()) if year else None)
+
+
+def _day(text: str, start: int, written: dict[str, str | None], month: int = 0) -> Fact | None:
+    """`5/6/2024` has two readings, and `2024-13-40` none."""
+    parts = {name: int(part) for name, part in written.items() if part and part.isdigit()}
+    if 0 in parts.values():
+        return None
+    year = parts.get("year", 0)
+    year += 2000 if 0 < year < 100 else 0
+    orders = [(parts.get("month", month), parts.get("day", 0))]
+    if "either" in parts:
+        orders = [(parts["either"], parts["other"]), (parts["other"], parts["either"])]
+    days = tuple(dict.fromkeys(filter(None, (_spelled(year, *order) for order in orders))))
+    return Fact("date", "|".join(days), text, start, days) if days else None
+
+
+def _spelled(year: int, month: int, day: int) -> str | None:
+    try:
+        whole = date(year or 2000, month or 1, day or 1).isoformat()
+    except ValueError:
+        return None
+    if not month:
+        return f"---{whole[-2:]}"
+    return (whole if year else f"-{whole[4:]}")[: None if day else -3]

@@ -2,13 +2,27 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Literal
 
 from msgspec import Struct
 
-from relive.values.text.facts import Fact, find_facts, same_fact
+from relive.values.text.clauses import Run, replaced_anywhere, replaced_in_place, traded_places
+from relive.values.text.dates import is_time, shorter_forms
+from relive.values.text.facts import Fact, same_fact
+from relive.values.text.negations import negated_clauses
+from relive.values.text.numbers import quantity
+from relive.values.text.origins import Origins
+from relive.values.text.reader import read_facts
+from relive.values.text.tokens import tokens_of
 
-_PREFIX = re.compile(r"#?([A-Z]{2,8}[-_]|[a-z]{2,12}[-_](?=[a-z]*\d[a-z\d]*$))")
+# What a template leaves where it had no value.
+_DEBRIS = re.compile(
+    r"\b(?:None(?! of)|null|nil|undefined|NaN)\b|\[object Object\]"
+    r"|\$?\{\{? ?[\w.]{0,60} ?\}|(?<!\w)%(?:\(\w+\))?[sd]\b"
+)
+_MOST_RIVALS = 50
 
 
 class FactChanges(Struct):
@@ -16,95 +30,117 @@ class FactChanges(Struct):
     """Each old fact with the one that took its place."""
     added: list[Fact] = []
     dropped: list[Fact] = []
-    same_words: bool = False
-    """Only the facts differ, so each stands exactly where the one that it replaced stood."""
+    words: list[tuple[str, str]] = []
+    """Old and new words that are more than wording: a name, a status, a unit or a negation."""
+    debris: list[str] = []
 
 
-class _Sort(Struct, frozen=True):
-    """Only a fact of its sort can take another's place: not `3 days` that of `$40`, nor `RF-7` of `ORD-1`."""
-
-    kind: str
-    variety: str = ""
-    """A number's unit or an id's prefix, if it has one."""
-
-
-def compare_facts(old_text: str, new_text: str, ids: Container[str] = ()) -> FactChanges:
-    """A fact is replaced if it is gone and another of its sort came. `ids` are numbers that name records."""
-    old, new = find_facts(old_text), find_facts(new_text)
-    if old == new:
-        return FactChanges()
-    if _frame(old_text, old) == _frame(new_text, new) and (swapped := _swapped(old, new, ids)):
-        return FactChanges(swapped, same_words=True)
-    gone, came = _lacking(old, new), _lacking(new, old)
-    # "40 of 400" becoming "400 of 400" brings no new fact, only one more of an old one.
-    more_often = [fact for fact in Counter(new) - Counter(old) if fact not in came]
-    changes = FactChanges()
-    newcomers: dict[str, dict[str, list[Fact]]] = defaultdict(dict)
-    for fact in reversed([*came, *more_often]):
-        sort = _sort(fact, ids)
-        newcomers[sort.kind].setdefault(sort.variety, []).append(fact)
-    sorts = {fact: _sort(fact, ids) for fact in gone}
-    # Those with a newcomer of their very own variety choose first.
-    for fact, sort in sorted(sorts.items(), key=lambda each: each[1].variety not in newcomers[each[1].kind]):
-        if rival := _take_rival(newcomers[sort.kind], sort.variety):
-            changes.replaced.append((fact, rival))
+def compare_facts(old_text: str, new_text: str, origins: Origins | None = None) -> FactChanges:
+    """A fact is replaced if another stands in its place, or if it is gone and another of its sort came."""
+    changes, origins = FactChanges(), origins or Origins()
+    old, new = read_facts(old_text), read_facts(new_text)
+    twins, kept = _twins(new, old, origins), _twins(old, new, origins)
+    replaced = dict(traded_places(old_text, new_text, twins))
+    for one, other in chain(
+        *(find(old_text, new_text, origins) for find in (replaced_in_place, replaced_anywhere))
+    ):
+        if len(one) == len(other) == 1 and one[0].fact and other[0].fact:
+            replaced[one[0].fact] = other[0].fact
         else:
+            changes.words.append((_spelled(one), _spelled(other)))
+    changes.words = sorted(
+        {*changes.words, *negated_clauses(old_text, new_text)}, key=lambda pair: (len(str(pair)), pair)
+    )
+    changes.debris = sorted({*_DEBRIS.findall(new_text)} - {*_DEBRIS.findall(old_text)})
+
+    came = _lacking(new, twins, old_text)
+    # "40 of 400" becoming "400 of 400" brings no new fact, only one more of an old one.
+    more_often = (fact for fact in Counter(new) - Counter(old) if fact in twins and twins[fact] == fact)
+    rivals = dict.fromkeys(fact for fact in (*came, *more_often) if fact not in replaced.values())
+    for fact in _lacking(old, kept, new_text):
+        if fact not in replaced and (rival := _rival(fact, islice(rivals, _MOST_RIVALS), origins)):
+            replaced[fact] = rival
+            del rivals[rival]
+        elif fact not in replaced:
             changes.dropped.append(fact)
-    replacing = {fact for _, fact in changes.replaced}
-    changes.added = [fact for fact in came if fact not in replacing]
+    changes.replaced = list(replaced.items())
+    changes.added = [fact for fact in came if fact in rivals]
     return changes
+
+
+def essential_kind(fact: Fact, origins: Origins) -> Literal["amount", "date"] | None:
+    """What `may_omit` calls a fact that a new wording must keep. Ids and parts of addresses may go."""
+    if fact.kind == "date":
+        return "date"
+    is_article = (fact.value, fact.unit) == ("1", "count")
+    is_amount = fact.kind == "number" and fact.unit != "place" and not origins.is_id(fact) and not is_article
+    return "amount" if is_amount else None
 
 
 def only_days_differ(old_text: str, new_text: str) -> bool:
     """Whether two texts are the same but for the dates in them, of which at least one is another day."""
-    old, new = ([fact for fact in find_facts(text) if fact.kind == "date"] for text in (old_text, new_text))
-    return _frame(old_text, old) == _frame(new_text, new) and any(
-        ":" not in one.value and not same_fact(one, other) for one, other in zip(old, new, strict=False)
+    old, new = ([fact for fact in read_facts(text) if fact.kind == "date"] for text in (old_text, new_text))
+    return _between(old_text, old) == _between(new_text, new) and any(
+        not is_time(one) and not same_fact(one, other) for one, other in zip(old, new, strict=True)
     )
 
 
-def _take_rival(by_variety: dict[str, list[Fact]], variety: str) -> Fact | None:
-    """A fact of no variety may be of any."""
-    for each in (variety, "" if variety else next(iter(by_variety), "")):
-        if rivals := by_variety.get(each):
-            if len(rivals) == 1:
-                del by_variety[each]
-            return rivals.pop()
-    return None
+def _between(text: str, facts: list[Fact]) -> list[str]:
+    starts, ends = [0, *(fact.end for fact in facts)], [*(fact.start for fact in facts), len(text)]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
-def _sort(fact: Fact, ids: Container[str]) -> _Sort:
-    if fact.kind == "date":
-        return _Sort("time" if ":" in fact.value else "day")
-    if fact.kind == "id" and (prefix := _PREFIX.match(fact.text)):
-        return _Sort("id", prefix[1].lower())
-    return _Sort("id") if fact.kind == "number" and fact.text in ids else _Sort(fact.kind, fact.unit)
+def _spelled(run: Run) -> str:
+    return ("" if run[0].text >= "\u0e00" else " ").join(token.text for token in run)
 
 
-def _lacking(facts: list[Fact], others: list[Fact]) -> dict[Fact, None]:
-    values = {other.value for other in others}
-    dates = {other for other in others if other.kind == "date"}
-    return dict.fromkeys(
+def _twins(facts: Sequence[Fact], others: Sequence[Fact], origins: Origins) -> dict[Fact, Fact]:
+    """For each fact that the other text has too, how it is spelled there."""
+    index: dict[str, list[Fact]] = defaultdict(list)
+    for other in dict.fromkeys(others):
+        for key in _index_keys(other):
+            index[key].append(other)
+    twins = {}
+    for fact in dict.fromkeys(facts):
+        alike = chain.from_iterable(islice(index[key], _MOST_RIVALS) for key in _index_keys(fact))
+        if twin := next((other for other in alike if same_fact(fact, other, origins.known)), None):
+            twins[fact] = twin
+    return twins
+
+
+def _index_keys(fact: Fact) -> Iterator[str]:
+    for value in fact.values:
+        yield from (quantity(value, symbol) for symbol in fact.symbols[:1])
+        yield from (value, *shorter_forms(value)) if fact.kind == "date" else [value]
+
+
+def _lacking(facts: Sequence[Fact], twins: dict[Fact, Fact], other_text: str) -> list[Fact]:
+    """`2 bags` is also in a text that has "two bags", and `1 day` in one that has "one day"."""
+    in_words = {token.key for token in tokens_of(other_text) if token.text.isalpha()}
+    return [
         fact
         for fact in dict.fromkeys(facts)
-        if fact.value not in values and not (fact.kind == "date" and any(same_fact(fact, d) for d in dates))
-    )
+        if fact not in twins and not (fact.value in in_words and (not fact.symbols or fact.value == "1"))
+    ]
 
 
-def _frame(text: str, facts: list[Fact]) -> list[str]:
-    """The words between the facts."""
-    parts, position = [], 0
-    for fact in facts:
-        if (start := text.find(fact.text, position)) >= 0:
-            parts.append(text[position:start])
-            position = start + len(fact.text)
-    return [*parts, text[position:]]
+def _rival(fact: Fact, newcomers: Iterable[Fact], origins: Origins) -> Fact | None:
+    """Only a fact of its sort can take another's place: not `3 days` that of `$40`."""
+    rivals = [other for other in newcomers if _are_of_one_sort(fact, other, origins)]
+    return min(rivals, key=lambda other: other.unit != fact.unit, default=None)
 
 
-def _swapped(old: list[Fact], new: list[Fact], ids: Container[str]) -> list[tuple[Fact, Fact]]:
-    """In one and the same sentence, a fact's place is known. Only a list of names may change its order."""
-    pairs = [(one, other) for one, other in zip(old, new, strict=False) if not same_fact(one, other)]
-    reordered = Counter(one for one, _ in pairs) == Counter(other for _, other in pairs)
-    if reordered and all(_sort(one, ids).kind in ("id", "email", "url") for one, _ in pairs):
-        return []
-    return pairs
+def _are_of_one_sort(one: Fact, other: Fact, origins: Origins) -> bool:
+    if origins.is_id(one) or origins.is_id(other):
+        return (
+            _may_be_id(one, origins)
+            and _may_be_id(other, origins)
+            and not origins.name_other_things(one, other)
+        )
+    if one.kind != other.kind or is_time(one) != is_time(other):
+        return False
+    return one.value == other.value or one.unit == other.unit or "" in (one.unit, other.unit)
+
+
+def _may_be_id(fact: Fact, origins: Origins) -> bool:
+    return origins.is_id(fact) or (fact.kind == "number" and not fact.unit)

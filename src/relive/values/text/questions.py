@@ -2,7 +2,7 @@
 
 import re
 
-_URL = re.compile(r"(?i:https?://|www\.)[!-~]*[\w/=&]")
+_URL = re.compile(r"(?i:https?://|www\.)[!-~]*[\w/=&]|\?(?=[\w-]{1,40}=)")
 # Latin, inverted, full-width, small, doubled, Arabic, Greek, Armenian and Ethiopic. Greek is typed with `;`.
 _QUESTION_MARK = re.compile("[?\u00bf\uff1f\ufe56\u2047-\u2049\u061f\u037e\u055e\u1367]|[\u03ac-\u03ce];")
 _NEGATING_WORDS = (
@@ -36,3 +36,7 @@ def has_negation(text: str) -> bool:
 
 def without_negations(text: str) -> str:
     return _NEGATION.sub(" ", text)
+
+
+def count_negations(text: str) -> int:
+    return len(_NEGATION.findall(text))

@@ -1,0 +1,199 @@
+"""What two wordings have in the same place. Likeness only ever finds a difference here, and excuses none."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby, islice, product
+
+from relive.values.text.facts import Fact, same_fact
+from relive.values.text.origins import Origins
+from relive.values.text.tokens import TITLES, Token, tokens_of
+
+Run = tuple[Token, ...]
+
+_CONTEXT = 2
+_LONGEST_RUN = 3
+_LONGEST_UNSPACED_RUN = 6
+_LONGEST_GREETING = 4
+_MOST_RUNS = 20
+_JOINERS = (",", "and", "or", "und", "oder", "et", "ou", "y", "、")
+_OPPOSITE = re.compile(r"(?:un|in|im|ir|dis|de|non)(?=\w{4})")
+_MASKS = {"fact": "#", "name": "@"}
+
+
+def replaced_in_place(old_text: str, new_text: str, origins: Origins) -> Iterator[tuple[Run, Run]]:
+    """Each fact, name, status or unit that has given way to another between the same words."""
+    old, new = (_marked(tokens_of(text), origins) for text in (old_text, new_text))
+    old_slots, new_slots = _slots(old), _slots(new)
+    stems = {token.stem for token in new}
+    for context, old_runs in old_slots.items():
+        if (new_runs := new_slots.get(context)) and old_runs.keys() != new_runs.keys():
+            gone = (run for keys, run in old_runs.items() if keys not in new_runs)
+            came = (run for keys, run in new_runs.items() if keys not in old_runs)
+            for one, other in product(islice(gone, _MOST_RUNS), islice(came, _MOST_RUNS)):
+                if _says_otherwise(one, other, stems, origins):
+                    yield one, other
+
+
+def replaced_anywhere(old_text: str, new_text: str, origins: Origins) -> Iterator[tuple[Run, Run]]:
+    """A value that a text took from the session is gone, and another of its field or an unheard name came."""
+    old, new = tokens_of(old_text), tokens_of(new_text)
+    gone, came = _taken_alone(old, new, origins), _taken_alone(new, old, origins)
+    by_field = {field: run for run, fields in came for field in fields}
+    yield from ((run, by_field[field]) for run, fields in gone for field in fields if field in by_field)
+    if names := [run for run, _ in gone if run[-1].role == "name"]:
+        keys = {token.key for token in old}
+        # A clause of names alone is a signature.
+        sentences = (clause for clause in clauses_of(new) if any(each.text.islower() for each in clause))
+        for token in (each for clause in sentences for each in clause):
+            if token.role == "name" and token.key not in keys and not origins.known.has_any(token.key):
+                yield names[0], (token,)
+
+
+def traded_places(old_text: str, new_text: str, twins: Mapping[Fact, Fact]) -> Iterator[tuple[Fact, Fact]]:
+    """Two facts of which each stands beside the other's words. `twins` has the old fact for a new one."""
+    owners: dict[str, set[Fact]] = defaultdict(set)
+    for fact, stem in _labels(old_text):
+        owners[stem].add(fact)
+    votes: dict[Fact, Counter[Fact]] = defaultdict(Counter)
+    for fact, stem in _labels(new_text):
+        if fact in twins and len(owners[stem]) == 1:
+            votes[twins[fact]].update(owners[stem])
+    for fact, counts in votes.items():
+        for other, count in counts.items():
+            is_mutual = other in votes and votes[other][fact] > votes[other][other]
+            if is_mutual and count > counts[fact] and (fact.kind, fact.unit) == (other.kind, other.unit):
+                yield fact, other
+
+
+def clauses_of(tokens: Sequence[Token]) -> list[Run]:
+    return [
+        tuple(run) for is_break, run in groupby(tokens, lambda each: each.role == "break") if not is_break
+    ]
+
+
+def _marked(tokens: Sequence[Token], origins: Origins) -> list[Token]:
+    """With the words that the session gave as names and terms, and each list of names in one order."""
+    marked = list(tokens)
+    for at in (at for run, _ in origins.taken(tokens) for at in run):
+        if marked[at].role == "word":
+            marked[at] = marked[at]._replace(role="name" if marked[at].text[0].isupper() else "term")
+    return _lists_in_order(marked)
+
+
+def _lists_in_order(tokens: list[Token]) -> list[Token]:
+    lists: list[list[int]] = []
+    for at, token in enumerate(tokens):
+        if token.role == "name" or (token.fact and token.fact.kind in ("id", "email", "url")):
+            last = lists[-1][-1] if lists else at
+            between = tokens[last + 1 : at] if at - last <= _LONGEST_RUN else []
+            if between and all(each.key in _JOINERS for each in between) and tokens[last].role == token.role:
+                lists[-1].append(at)
+            else:
+                lists.append([at])
+    for places in lists:
+        for at, token in zip(
+            places, sorted((tokens[at] for at in places), key=lambda each: each.key), strict=True
+        ):
+            tokens[at] = token
+    return tokens
+
+
+def _slots(tokens: Sequence[Token]) -> dict[object, dict[tuple[str, ...], Run]]:
+    """Each short run of a clause, by the words on either side of it."""
+    slots: dict[object, dict[tuple[str, ...], Run]] = defaultdict(dict)
+    clauses, previous = clauses_of(tokens), ""
+    for clause in clauses:
+        masks = [_MASKS.get(token.role, token.key) for token in clause]
+        texts = [token.text for token in clause]
+        for start in range(len(clause)):
+            longest = _LONGEST_UNSPACED_RUN if texts[start] >= "\u0e00" else _LONGEST_RUN
+            for end in range(start + 1, min(start + longest, len(clause)) + 1):
+                left, right = masks[max(0, start - _CONTEXT) : start], masks[end : end + _CONTEXT]
+                run = clause[start:end]
+                if not {*left, *right} <= {"#", "@"}:
+                    slots[*left, None, *right][tuple(texts[start:end])] = run
+                # With no word beside it, only a bare value has a place: after the clause before.
+                elif len(run) == 1 or texts[start] >= "\u0e00" or all(each.role != "word" for each in run):
+                    slots[previous, *left, "", *right][tuple(texts[start:end])] = run
+        previous = masks[-1]
+    if len(clauses) > 1 and len(first := clauses[0]) <= _LONGEST_GREETING and first[-1].role == "name":
+        slots["greeting"][tuple(token.text for token in first)] = first
+    return slots
+
+
+def _says_otherwise(old: Run, new: Run, new_stems: set[str], origins: Origins) -> bool:
+    if old[0].fact and new[0].fact:
+        if len(old) == len(new) == 1:
+            return not same_fact(old[0].fact, new[0].fact, origins.known)
+        units = [_unit_of(run, origins) for run in (old, new)]
+        if all(units) and units[0] != units[1] and not (old[0].fact.symbols and new[0].fact.symbols):
+            return True
+    lost = [token for token in old if token.key not in {each.key for each in new}]
+    came = [token for token in new if token.key not in {each.key for each in old}]
+    if any(token.role == "name" for token in lost) and any(token.role == "name" for token in came):
+        # "Ann" may be "Ms Lee".
+        return any(each.key in TITLES for each in old) == any(each.key in TITLES for each in new)
+    if len(old) == len(new) == len(lost) == 1 and _are_opposites(old[0], new[0]):
+        return True
+    terms = [
+        token for token in lost if token.role == "term" and all(token.stem != each.stem for each in came)
+    ]
+    if not terms or any(token.role == "word" for token in lost):
+        return False
+    # A term that only moved within the text is no change, unless another took its place.
+    is_gone = any(token.stem not in new_stems for token in terms)
+    return any(token.role == "term" or (is_gone and token.role == "word") for token in came)
+
+
+def _unit_of(run: Run, origins: Origins) -> str | None:
+    """Of a run that is a number with its unit, or with a word that may be a unit which no table has."""
+    number, *words = run
+    if not number.fact or number.fact.kind != "number" or origins.is_id(number.fact):
+        return None
+    if number.fact.symbols:
+        return None if words else number.fact.symbols[0]
+    return (
+        words[0].key.removesuffix("s")
+        if len(words) == 1 and words[0].role not in ("filler", "fact")
+        else None
+    )
+
+
+def _are_opposites(old: Token, new: Token) -> bool:
+    """As `paid` and `unpaid` are, or the statuses `processing` and `processed`."""
+    if old.role == "term" and old.stem == new.stem and {old.key[-2:], new.key[-2:]} == {"ng", "ed"}:
+        return True
+    shorter, longer = sorted((old.key, new.key), key=len)
+    return bool((prefix := _OPPOSITE.match(longer)) and longer[prefix.end() :] == shorter)
+
+
+def _taken_alone(tokens: Run, others: Run, origins: Origins) -> list[tuple[Run, set[tuple[str, ...]]]]:
+    """The runs that one text took from the session and the other did not, with the fields that had them."""
+    shared = {tuple(others[at].key for at in run) for run, _ in origins.taken(others)}
+    runs = ((tokens[run.start : run.stop], fields) for run, fields in origins.taken(tokens))
+    return [
+        (run, fields)
+        for run, fields in runs
+        if any(token.role != "filler" for token in run)
+        and shared.isdisjoint([tuple(token.key for token in run), *((token.key,) for token in run)])
+    ]
+
+
+def _labels(text: str) -> Iterator[tuple[Fact, str]]:
+    """Each fact with the words that lead up to it. The last of a clause also gets those that follow."""
+    tokens = _lists_in_order(list(tokens_of(text)))
+    for clause in clauses_of(
+        [each._replace(role="break") if each.key in _JOINERS else each for each in tokens]
+    ):
+        stems: list[str] = []
+        fact = None
+        for token in clause:
+            if token.fact:
+                fact = token.fact
+                # The nearest word counts twice.
+                yield from ((fact, stem) for stem in (*stems, *stems[-1:]))
+                stems = []
+            else:
+                stems.append(token.stem)
+        yield from ((fact, stem) for stem in stems if fact)

@@ -1,0 +1,92 @@
+"""Where a session's ids, names and statuses came from. This is the evidence for comparing two texts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from relive.values.names import name_words
+from relive.values.paths import field_of, leaves
+from relive.values.text.facts import Fact, KnownFacts, texts_in
+from relive.values.text.reader import read_facts
+from relive.values.text.tokens import Token, tokens_of
+from relive.values.text.words import UNSPACED
+
+Field = tuple[str, ...]
+"""A tool's name, and then a path in its arguments or its answer."""
+
+_LONGEST_TERM = 8
+_LONGEST_VALUE = 80
+_MOST_WORDS = 3
+_UNSPACED = re.compile(UNSPACED)
+
+
+class Origins:
+    def __init__(self, *known: Any) -> None:
+        self.known = KnownFacts(*known)
+        self._ids: dict[str, set[str]] = defaultdict(set)
+        """The names of the fields that have held each id."""
+        self._terms: dict[tuple[str, ...], set[Field]] = defaultdict(set)
+
+    def add_message(self, message: Any) -> None:
+        self.known.add(message)
+        for text in texts_in(message):
+            for token in tokens_of(text):
+                if token.role == "name":
+                    self._terms.setdefault((token.key,), set())
+                elif token.fact and text[token.fact.start - 1 : token.fact.start] == "#":
+                    self._ids.setdefault(token.key, set())
+
+    def add_call(self, tool: str, arguments: Any, answer: Any) -> None:
+        """What an answer only repeats of the arguments is the agent's own wording, and no status."""
+        self.known.add_answer(answer)
+        given = {value for _, value in leaves(arguments) if isinstance(value, str)}
+        for path, value in leaves([arguments, answer], opening=True):
+            field = (tool, *field_of(path))
+            if type(value) is int and name_words(field[-1])[-1:] == ["id"]:
+                self._ids[str(value)].add(field[-1])
+            elif isinstance(value, str):
+                for fact in read_facts(value):
+                    if fact.kind == "id" or (fact.text == value and value.isdigit() and _is_label(field[-1])):
+                        self._ids[fact.value].add(field[-1])
+                if path[0] and value not in given and len(value) <= _LONGEST_VALUE:
+                    for term in _terms_in(tokens_of(value), is_whole_answer=len(path) == 1):
+                        self._terms[term].add(field)
+
+    def is_id(self, fact: Fact) -> bool:
+        return fact.kind == "id" or (fact.kind == "number" and fact.text in self._ids)
+
+    def name_other_things(self, one: Fact, other: Fact) -> bool:
+        """Two ids came in different fields, as an order's and its refund's do, and do not look alike."""
+        mine, theirs = self._ids.get(one.value), self._ids.get(other.value)
+        return bool(mine and theirs and mine.isdisjoint(theirs)) and _shape(one) != _shape(other)
+
+    def taken(self, tokens: Sequence[Token]) -> Iterator[tuple[range, set[Field]]]:
+        """Each run of a text's words that a message or an answer had as a name or a value."""
+        keys = [token.key for token in tokens]
+        for start in range(len(keys)) if self._terms else ():
+            for end in range(start + 1, min(start + _LONGEST_TERM, len(keys)) + 1):
+                if (fields := self._terms.get(tuple(keys[start:end]))) is not None:
+                    yield range(start, end), fields
+
+
+def _shape(fact: Fact) -> str:
+    return re.sub("[a-z]", "a", re.sub(r"\d+", "0", fact.value))
+
+
+def _is_label(name: str) -> bool:
+    return not {"id", "zip", "postal", "postcode", "code", "number", "no"}.isdisjoint(name_words(name))
+
+
+def _terms_in(tokens: Sequence[Token], *, is_whole_answer: bool) -> Iterator[tuple[str, ...]]:
+    """A short value whole, each name in it, and the last word of an answer like "A17 has shipped"."""
+    words = [token for token in tokens if token.role != "break"]
+    if not words:
+        return
+    is_short = len(words) <= (_LONGEST_TERM if _UNSPACED.match(words[0].key) else _MOST_WORDS)
+    if is_short and not any(token.fact for token in words):
+        yield tuple(token.key for token in words)
+        yield from [(words[0].key,)] if all(token.text[0].isupper() for token in words) else ()
+    elif is_whole_answer and words[-1].role == "word" and len(words[-1].key) > 1:
+        yield (words[-1].key,)
+    yield from ((token.key,) for token in words if token.role == "name")

@@ -1,0 +1,96 @@
+"""A text as a row of facts, words and breaks between clauses."""
+
+import re
+from typing import Literal, NamedTuple
+
+from relive.values.names import word_set
+from relive.values.text.cache import cached_by_text
+from relive.values.text.fact import Fact
+from relive.values.text.number_words import NUMBER_WORDS
+from relive.values.text.reader import read_facts
+from relive.values.text.words import LETTER, UNITS, UNSPACED, plain
+
+Role = Literal["fact", "name", "term", "word", "filler", "break"]
+"""A `term` is a word that carries a value, such as a status. A `filler` says nothing by itself."""
+
+TITLES = word_set("mr mrs ms miss dr herr frau monsieur madame señor señora")
+# These lists only keep the checks of names and statuses from seeing one where there is none.
+_FILLERS = TITLES | word_set(
+    "a an the this that these those it its i we you he she they me us him her them my our your his their "
+    "am is are was were be been being has have had do does did will would can could shall should may might "
+    "able to of in on at by for from with into onto as so and or but if now just already yet still longer "
+    "also back today all each more there here please dear hi hello thanks cheers regards sincerely best "
+    "customer client guest user member sir madam valued team support service services care "
+    "item items product products order purchase sie ihnen ihr ihre kunde kundin"
+)
+# The capital of a noun that follows one of these makes it no name.
+_GERMAN_ARTICLE = re.compile(
+    r"d(?:er|ie|as|en|em|es)|(?:k?ein|ihr|unser|dein|mein|dies)(?:e[mnrs]?)?|zu[mr]|im|vom"
+)
+_TOKEN = re.compile(
+    r"(?P<name>(?!お?客|皆)(?:[\u4e00-\u9fff]{1,4}|[ァ-ー]{2,12}+|[가-힣]{2,4})"
+    r"(?= ?(?:様|さん|さま|先生|女士|님)))"
+    rf"|(?P<word>[ァ-ー]++|{UNSPACED}|(?>(?!{UNSPACED})(?:{LETTER}|\d|(?<=\w)'(?=\w)))++)"
+    r"|(?P<break>[.,;:!?\n()–—、。،؛؟।]| - )|</?[a-z][^<>]{0,999}+>"
+)
+_PER = re.compile(r"(?:/|\b(?:per|pro|par|por|a|each|every) )\Z")
+_STEM = 5
+
+
+class Token(NamedTuple):
+    text: str
+    role: Role
+    key: str
+    """In lower case. For a fact, its value."""
+    fact: Fact | None = None
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.key)
+
+
+def stem_of(word: str) -> str:
+    return (word.removesuffix("s") or word)[:_STEM]
+
+
+def is_filler(word: str) -> bool:
+    return word.partition("'")[0] in _FILLERS or "ぁ" <= word <= "ん"
+
+
+@cached_by_text
+def tokens_of(text: str) -> tuple[Token, ...]:
+    tokens: list[Token] = []
+    simple, at = plain(text), 0
+    # In a heading, every word may have a capital.
+    is_heading = " " in simple and "," not in simple and simple.istitle()
+    for fact in (*read_facts(text), None):
+        for found in _TOKEN.finditer(simple, at, fact.start if fact else len(text)):
+            if found.lastgroup == "break":
+                follows_title = found[0] == "." and tokens and tokens[-1].key in TITLES
+                tokens += [] if follows_title else [Token(found[0], "break", found[0])]
+            elif found.lastgroup:
+                key = found[0].casefold().removesuffix("'s")
+                role = _role(found, key, tokens[-2:], is_heading)
+                tokens.append(Token(found[0], role, NUMBER_WORDS.get(key, key)))
+        if fact:
+            tokens.append(Token(fact.text, "fact", fact.value, fact))
+            at = fact.end
+    return tuple(tokens)
+
+
+def _role(found: re.Match[str], key: str, before: list[Token], is_heading: bool) -> Role:
+    word, text = found[0], found.string
+    if found.lastgroup == "name":
+        return "name"
+    is_rate = key in UNITS and _PER.search(text, max(0, found.start() - 7), found.start())
+    if is_rate or word[0].isdigit() or (key in NUMBER_WORDS and key != "one"):
+        return "term"
+    if is_filler(key):
+        return "filler"
+    if not word[0].isupper() or is_heading or any(_GERMAN_ARTICLE.fullmatch(each.key) for each in before):
+        return "word"
+    # A capital that opens a sentence says nothing. A signature follows a comma and a new line.
+    if not before or (before[-1].role == "break" and before[-1].key not in (",", "(")):
+        stands_alone = text[found.end() :][:2] in ("", ".")
+        return "name" if stands_alone and [each.key for each in before[:1]] in ([","], [":"]) else "word"
+    return "name"
