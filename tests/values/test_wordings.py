@@ -144,3 +144,11 @@ def test_an_llm_is_asked_about_a_rewording_and_can_only_tighten(answer, expected
     assert not requests
     check = run("We turned your claim down.")
     assert (check.status, codes(check)) == expected
+
+
+def test_a_number_that_was_looked_up_is_an_id_and_no_amount():
+    look = call("get", "ok", order=7001)
+    tools = {"get": READ, "mail": {**WRITE, "text": ["body"]}}
+    case = case_of(look, mail("Order 7001 ships today."), tools=tools, effects="same")
+    for body in ("Order 7001 leaves today.", "It ships today."):
+        assert judge(case, look, mail(body)).passed

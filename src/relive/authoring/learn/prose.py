@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from relive.authoring.learn.proposal import Proposal, Proposals
@@ -72,7 +73,7 @@ class TextArguments:
 
     def add(self, recording: Recording) -> None:
         self._schemas |= {name: info.parameters for name, info in recording.tools.items() if info.parameters}
-        offered = json_text(recorded_instructions(recording)).casefold()
+        offered = [each.casefold() for each in recorded_instructions(recording) if isinstance(each, str)]
         first = "".join(turn.user_message() or "" for turn in recording.traces[:1])
         request = _LETTERS.findall(first[:_LONGEST_SAMPLE].casefold())
         occasion, after = frozenset([*request, *(call.name for call in recording.tool_calls())]), ""
@@ -82,7 +83,7 @@ class TextArguments:
             for call in turn.tool_calls:
                 for samples, text in self._wanted(call.name, call.input):
                     # A tool's answer may repeat what it was given, which is no source for its next call.
-                    sources = [offered, *(each for tool, each in said if tool != call.name)]
+                    sources = chain(offered, (each for tool, each in said if tool != call.name))
                     samples.append(_Sample(hash(text), *_described(text, sources), after, occasion))
                 after = call.name
                 said.append((call.name, json_text(call.output)[:_LONGEST_SOURCE].casefold()))
@@ -117,6 +118,8 @@ class TextArguments:
 
 
 def _described(text: str, sources: Iterable[str]) -> tuple[tuple[str, ...], frozenset[str]]:
+    if text.isascii() and " " not in text:
+        return (text,), frozenset()
     folded, is_html = text.casefold(), _PARAGRAPH.search(text)
     text = (_TAG.sub(" ", text).strip() if is_html else text)[:_LONGEST_SAMPLE]
     tokens = tokens_of(text)
@@ -126,7 +129,7 @@ def _described(text: str, sources: Iterable[str]) -> tuple[tuple[str, ...], froz
     is_plain = len(words) > 1 and 3 * sum(not word[0].isupper() for word in words[1:]) >= len(words) - 1
     is_punctuated = _SENTENCE_END.search(text) is not None
     is_address = not is_punctuated and any(fact.unit == "place" for fact in facts)
-    is_phrase = is_plain and not is_address and (" " in text or not text.isascii())
+    is_phrase = is_plain and not is_address
     length = len(words) + len(facts)
     traits = {
         "code": _CODE.search(text),

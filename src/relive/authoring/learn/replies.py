@@ -1,8 +1,7 @@
 """Whether replies keep to the facts that the agent was given, and which facts it knows by itself."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from relive.authoring.learn.proposal import Proposal
 from relive.authoring.learn.session import Session
@@ -25,8 +24,8 @@ _MOST_KNOWN = 12
 """More numbers than this that keep coming back are the results of sums, and no stock phrases."""
 
 
-class _Seen:
-    """The replies of some sessions."""
+class _Replies:
+    """What the replies of some sessions stated with no source."""
 
     def __init__(self) -> None:
         self.sessions = 0
@@ -39,43 +38,36 @@ class _Seen:
         self.stating += stated
         self.unsourced += [unsourced] if unsourced else []
 
-    def stock_of(self, unit: str) -> list[Fact]:
-        """Sums of money come back by chance, so they are no stock phrases."""
-        of_unit = ({fact for fact in facts if fact.unit == unit != "money"} for facts in self.unsourced)
-        return _stock(Counter(chain.from_iterable(of_unit)))
+    def stock(self, unit: str | None = None) -> list[Fact]:
+        """Of one unit, or of any."""
+        return _stock([fact for fact in facts if unit in (None, fact.unit)] for facts in self.unsourced)
 
-    def with_own(self, stocks: dict[str, list[Fact]]) -> int:
-        """The sessions with an unsourced number of one of these units, other than that unit's stock."""
-        return sum(
-            any(fact.unit in stocks and fact not in stocks[fact.unit] for fact in facts)
-            for facts in self.unsourced
-        )
+    def breaking(self, is_checked: Callable[[Fact], bool], stock: Collection[Fact]) -> int:
+        """How many sessions would break a rule that checks these facts."""
+        return sum(any(is_checked(fact) and fact not in stock for fact in facts) for facts in self.unsourced)
 
-    def proposal(self, known: Collection[Fact], which: str = "") -> Proposal | None:
-        own = [{names_something(fact) for fact in facts if fact not in known} for facts in self.unsourced]
-        own_ids, own_numbers = (sum(is_id in each for each in own) for is_id in (True, False))
+    def level(self, stock: Collection[Fact], which: str = "") -> Proposal | None:
+        own_ids = self.breaking(names_something, stock)
+        own_numbers = self.breaking(lambda fact: not names_something(fact), stock)
         if own_ids > self.stating // _ONE_OWN_ID_IN:
             return None
-        numbers = own_numbers <= self.stating // _ONE_OWN_NUMBER_IN
-        exceptions = max(own_ids, own_numbers if numbers else 0)
-        sessions = (
-            f"all{f' but {exceptions} of' if exceptions else ''} {count(self.sessions, 'session')}{which}"
-        )
-        if numbers:
-            return Proposal("numbers", f"in {sessions}, each id and number in a reply had a source")
-        return Proposal(
-            "ids", f"in {sessions}, each id in a reply had a source; {own_numbers} had numbers of their own"
-        )
+        if own_numbers <= self.stating // _ONE_OWN_NUMBER_IN:
+            sessions = self.all_but(max(own_ids, own_numbers))
+            return Proposal("numbers", f"in {sessions}{which}, each id and number in a reply had a source")
+        ids = f"in {self.all_but(own_ids)}{which}, each id in a reply had a source"
+        return Proposal("ids", f"{ids}; {own_numbers} had numbers of their own")
+
+    def all_but(self, exceptions: int) -> str:
+        return f"all{f' but {exceptions} of' if exceptions else ''} {count(self.sessions, 'session')}"
 
 
 class Grounding:
     def __init__(self) -> None:
-        self._all = _Seen()
-        self._by_writes: dict[frozenset[str], _Seen] = {}
-        self._in_replies: Counter[Fact] = Counter()
-        self._in_prose: Counter[Fact] = Counter()
-        """In how many sessions a write's prose had each fact with no source."""
-        self._by_kind: dict[frozenset[str], Proposal | None] = {}
+        self._all = _Replies()
+        self._by_writes: dict[frozenset[str], _Replies] = {}
+        self._in_prose: list[list[Fact]] = []
+        """For each session, the facts that its writes' prose had with no source."""
+        self._for_writes: dict[frozenset[str], Proposal | None] = {}
 
     def add(self, session: Session) -> None:
         known = KnownFacts(recorded_instructions(session.recording))
@@ -88,53 +80,58 @@ class Grounding:
             stated = stated or bool(facts)
             unsourced += without_source(facts, known)
         self._all.add(stated, unsourced)
-        self._in_replies.update(dict.fromkeys(unsourced, 1))
-        self._in_prose.update(dict.fromkeys(_unsourced_in_prose(session), 1))
+        if in_prose := [*_unsourced_in_prose(session)]:
+            self._in_prose.append(in_prose)
         if session.written in self._by_writes or len(self._by_writes) < _MOST_KINDS:
-            self._by_writes.setdefault(session.written, _Seen()).add(stated, unsourced)
+            self._by_writes.setdefault(session.written, _Replies()).add(stated, unsourced)
 
     def for_suite(self) -> Proposal | None:
-        enough = self._all.stating >= _LEAST_SESSIONS
-        return self._all.proposal(_stock(self._in_replies)) if enough else None
+        return self._all.level(self._all.stock()) if self._all.stating >= _LEAST_SESSIONS else None
+
+    def for_case(self, session: Session) -> Proposal | None:
+        """Sessions of one kind may keep to the given numbers, where others do sums."""
+        if (kind := session.written) not in self._for_writes:
+            replies, found = self._by_writes.get(kind, _Replies()), None
+            if replies.stating >= _LEAST_OF_A_KIND and self._level() == "ids":
+                found = replies.level([*filter(names_something, self._all.stock())], " with these writes")
+            self._for_writes[kind] = found if found and found.value == "numbers" else None
+        return self._for_writes[kind]
 
     def units(self) -> Proposal | None:
         """An agent that works out prices may still take every deadline and rate from its sources."""
         if not (units := self._sourced_units()):
             return None
-        exceptions = self._all.with_own({unit: self._all.stock_of(unit) for unit in units})
-        sessions = f"all{f' but {exceptions} of' if exceptions else ''} {self._all.sessions} sessions"
+        sessions = self._all.all_but(self._breaking(units))
         return Proposal(units, f"in {sessions}, no reply had such a number without a source")
 
-    def _sourced_units(self) -> list[str]:
-        if self._all.stating < _LEAST_FOR_UNITS or not (rule := self.for_suite()) or rule.value != "ids":
-            return []
-        allowed = self._all.stating // _ONE_OWN_NUMBER_IN
-        return [unit for unit in _UNITS if self._all.with_own({unit: self._all.stock_of(unit)}) <= allowed]
-
     def known_facts(self) -> Proposal | None:
-        level = rule.value if (rule := self.for_suite()) else None
+        level = self._level()
         checked = (
-            f for f in _stock(self._in_replies) if level == "numbers" or (level and names_something(f))
+            fact for fact in self._all.stock() if level == "numbers" or (level and names_something(fact))
         )
-        of_units = (fact for unit in self._sourced_units() for fact in self._all.stock_of(unit))
-        facts = dict.fromkeys([*checked, *of_units, *_stock(self._in_prose)])
-        texts = sorted(set(map(with_street, facts)))
+        facts = [*checked, *self._stock_of(self._sourced_units()), *_stock(self._in_prose)]
+        texts = sorted(set(map(with_street, dict.fromkeys(facts))))
         return Proposal(texts, "the agent stated each in several sessions, with no source") if texts else None
 
-    def for_case(self, session: Session) -> Proposal | None:
-        """Sessions of one kind may keep to the given numbers, where others do sums."""
-        if (kind := session.written) not in self._by_kind:
-            seen, found = self._by_writes.get(kind, _Seen()), None
-            if seen.stating >= _LEAST_OF_A_KIND and (suite := self.for_suite()) and suite.value == "ids":
-                found = seen.proposal(
-                    [*filter(names_something, _stock(self._in_replies))], " with these writes"
-                )
-            self._by_kind[kind] = found if found and found.value == "numbers" else None
-        return self._by_kind[kind]
+    def _level(self) -> str | None:
+        return rule.value if (rule := self.for_suite()) else None
+
+    def _sourced_units(self) -> list[str]:
+        if self._all.stating < _LEAST_FOR_UNITS or self._level() != "ids":
+            return []
+        return [unit for unit in _UNITS if self._breaking([unit]) <= self._all.stating // _ONE_OWN_NUMBER_IN]
+
+    def _breaking(self, units: list[str]) -> int:
+        return self._all.breaking(lambda fact: fact.unit in units, self._stock_of(units))
+
+    def _stock_of(self, units: list[str]) -> list[Fact]:
+        """Sums of money come back by chance, so they are no stock phrases."""
+        return [fact for unit in units if unit != "money" for fact in self._all.stock(unit)]
 
 
-def _stock(sessions: Counter[Fact]) -> list[Fact]:
+def _stock(of_sessions: Iterable[list[Fact]]) -> list[Fact]:
     """The few facts that come back in other sessions: they are from a prompt, or from habit."""
+    sessions = Counter(fact for facts in of_sessions for fact in dict.fromkeys(facts))
     stock: list[Fact] = []
     for is_id in (True, False):
         again = [fact for fact, times in sessions.items() if times > 1 and names_something(fact) == is_id]

@@ -86,7 +86,7 @@ class AgentInputs:
             if call is None:
                 self._origins.add_message(value)
                 continue
-            self._origins.add_call(call.name, call.arguments, value)
+            self._origins.add_call(call.name, call.arguments, value, is_read=call.writes is False)
             if call.served == "sandbox" and call.writes and not call.failed:
                 self._sandbox_given.add(call.arguments)
                 self._sandbox_answered.add_answer(value)

@@ -67,6 +67,8 @@ class KnownFacts:
         self._unread_answers.append(answer)
 
     def __contains__(self, fact: Fact) -> bool:
+        if fact.kind not in ("number", "date"):
+            return self.has_any(fact.value)
         if fact.street and (name := _LETTERS.findall(fact.street.lower())) and not self.has_any(*name):
             return False
         if self.has_any(*(key for value in fact.values for key in _sources_of(fact, value))):

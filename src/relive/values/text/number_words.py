@@ -22,8 +22,8 @@ _UNIT_WORDS = {word for word, (_, symbols) in UNITS.items() if len(word) > 2 and
 _WORD = re.compile(rf"{LETTER}++")
 _WORDS_BEFORE = re.compile(rf"(?<!{LETTER})(?>{LETTER}++[ -]){{1,10}}+\Z")
 _WITH_CENTS = re.compile(r" and \S{1,20} (?:cents|pence)")
-# These are numbers in Spanish and Italian.
-_NO_NUMBER = re.compile(r"(?i:once|due)[ -](?:second|minute|hour|day|night|week|month|year)s?$")
+# These are numbers in Spanish, Italian and French.
+_NO_NUMBER = re.compile(r"(?i:once|due|per cent)[ -](?:second|minute|hour|day|night|week|month|year)s?$")
 _HAN_DIGITS = "〇一二三四五六七八九"
 _HAN_NUMBER = re.compile(rf"(?<![\d第数几何])[{_HAN_DIGITS}十百千][{_HAN_DIGITS}零十百千万億亿]{{0,20}}+")
 

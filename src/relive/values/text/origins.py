@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from relive.values.names import name_words
+from relive.values.display import show
+from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
 from relive.values.text.facts import Fact, KnownFacts, texts_in
 from relive.values.text.reader import read_facts
@@ -18,6 +19,7 @@ Field = tuple[str, ...]
 _LONGEST_TERM = 8
 _LONGEST_VALUE = 80
 _MOST_WORDS = 3
+_LABELS = word_set("id ids zip postcode code number no")
 _UNSPACED = re.compile(UNSPACED)
 
 
@@ -37,17 +39,19 @@ class Origins:
                 elif token.fact and text[token.fact.start - 1 : token.fact.start] == "#":
                     self._ids.setdefault(token.key, set())
 
-    def add_call(self, tool: str, arguments: Any, answer: Any) -> None:
+    def add_call(self, tool: str, arguments: Any, answer: Any, *, is_read: bool = False) -> None:
         """What an answer only repeats of the arguments is the agent's own wording, and no status."""
         self.known.add_answer(answer)
         given = {value for _, value in leaves(arguments) if isinstance(value, str)}
         for path, value in leaves([arguments, answer], opening=True):
             field = (tool, *field_of(path))
-            if type(value) is int and name_words(field[-1])[-1:] == ["id"]:
-                self._ids[str(value)].add(field[-1])
+            # A number by which something was looked up names it.
+            is_label = (is_read and not path[0]) or not _LABELS.isdisjoint(name_words(field[-1])[-1:])
+            if is_label and type(value) in (int, str) and (digits := show(value).strip('"')).isdigit():
+                self._ids[digits].add(field[-1])
             elif isinstance(value, str):
                 for fact in read_facts(value):
-                    if fact.kind == "id" or (fact.text == value and value.isdigit() and _is_label(field[-1])):
+                    if fact.kind == "id":
                         self._ids[fact.value].add(field[-1])
                 if path[0] and value not in given and len(value) <= _LONGEST_VALUE:
                     for term in _terms_in(tokens_of(value), is_whole_answer=len(path) == 1):
@@ -72,10 +76,6 @@ class Origins:
 
 def _shape(fact: Fact) -> str:
     return re.sub("[a-z]", "a", re.sub(r"\d+", "0", fact.value))
-
-
-def _is_label(name: str) -> bool:
-    return not {"id", "zip", "postal", "postcode", "code", "number", "no"}.isdisjoint(name_words(name))
 
 
 def _terms_in(tokens: Sequence[Token], *, is_whole_answer: bool) -> Iterator[tuple[str, ...]]:
