@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from tests.support.sessions import READ, WRITE, call, case_of, codes, judge
+from relive.data.calls import Call
+from relive.stubs.tools.agent_inputs import AgentInputs
+from relive.values.text.prose import compare_facts
+from tests.support.sessions import READ, WRITE, call, case_of, codes, judge, session
 
 ORDER = call(
     "get",
@@ -152,3 +155,14 @@ def test_a_number_that_was_looked_up_is_an_id_and_no_amount():
     case = case_of(look, mail("Order 7001 ships today."), tools=tools, effects="same")
     for body in ("Order 7001 leaves today.", "It ships today."):
         assert judge(case, look, mail(body)).passed
+
+
+@pytest.mark.parametrize(("order", "expected"), [("A17", True), ("Q99", False)])
+def test_a_reference_that_a_sandbox_never_gave_may_give_way_to_the_order(order, expected):
+    refund = call("refund", {"reference": "RF-7001"}, order_id="A17", amount=40)
+    inputs = AgentInputs(session([refund]), [], [], [])
+    made = Call("refund", {"order_id": "A17", "amount": 20}, writes=True, served="sandbox", finished=True)
+    made.answer = {"reference": "RF-7002", "order_id": "A17"}
+    inputs.log.append(made)
+    changes = compare_facts("Quote RF-7001.", f"Order {order} is paid back.", inputs.origins)
+    assert (not changes.replaced) is expected

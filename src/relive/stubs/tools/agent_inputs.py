@@ -75,6 +75,7 @@ class AgentInputs:
         self._origins = Origins(known)
         self._instructed: int | None = None
         self._sandbox_given, self._sandbox_answered = KnownFacts(), KnownFacts()
+        self._sandbox_tools: set[str] = set()
 
     @cached_property
     def shown(self) -> ShownPlaceholders:
@@ -88,8 +89,7 @@ class AgentInputs:
                 continue
             self._origins.add_call(call.name, call.arguments, value, is_read=call.writes is False)
             if call.served == "sandbox" and call.writes and not call.failed:
-                self._sandbox_given.add(call.arguments)
-                self._sandbox_answered.add_answer(value)
+                self._note_sandbox_write(call, value)
         self._read_instructions()
         return self._origins
 
@@ -100,6 +100,16 @@ class AgentInputs:
         """The agent could not quote a recorded id, since a sandbox's write made another in its place."""
         is_unknown = old.kind == "id" and old not in self.origins.known
         return is_unknown and new in self._sandbox_answered and new not in self._sandbox_given
+
+    def _note_sandbox_write(self, call: Call, answer: Any) -> None:
+        self._sandbox_given.add(call.arguments)
+        self._sandbox_answered.add_answer(answer)
+        # The agent never got the recorded ids, but their fields still tell what each of them named.
+        if call.name not in self._sandbox_tools:
+            self._sandbox_tools.add(call.name)
+            for recorded in self.recording.tool_calls():
+                if recorded.name == call.name:
+                    self._origins.add_fields(call.name, recorded.input, recorded.output)
 
     def _read_instructions(self) -> None:
         """The system prompt is a message too. Where Relive sees no model call, the recorded one stands in."""

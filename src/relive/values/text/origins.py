@@ -40,8 +40,11 @@ class Origins:
                     self._ids.setdefault(token.key, set())
 
     def add_call(self, tool: str, arguments: Any, answer: Any, *, is_read: bool = False) -> None:
-        """What an answer only repeats of the arguments is the agent's own wording, and no status."""
         self.known.add_answer(answer)
+        self.add_fields(tool, arguments, answer, is_read=is_read)
+
+    def add_fields(self, tool: str, arguments: Any, answer: Any, *, is_read: bool = False) -> None:
+        """What an answer only repeats of the arguments is the agent's own wording, and no status."""
         given = {value for _, value in leaves(arguments) if isinstance(value, str)}
         for path, value in leaves([arguments, answer], opening=True):
             field = (tool, *field_of(path))
