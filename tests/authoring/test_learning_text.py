@@ -122,3 +122,10 @@ def test_an_amount_may_go_only_where_like_texts_lack_one(without, may_omit):
     letters = [f"We refunded ${n} for order A{n}." if n % 2 else without.format(n) for n in range(10, 20)]
     settings = settings_for("body", letters)
     assert (settings["text"], settings.get("may_omit")) == (["body"], may_omit)
+
+
+def test_the_few_subjects_of_freely_worded_letters_are_prose():
+    subjects = ["Your refund", "We have paid you back", "About your order"] * 3
+    letters = [call("send", "ok", subject=each, body=f"We refunded ${n}.") for n, each in enumerate(subjects)]
+    assert propose_keys(session(letters))["tools"]["send"]["text"] == ["subject", "body"]
+    assert "text" not in settings_for("subject", subjects)

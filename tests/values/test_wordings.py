@@ -74,6 +74,7 @@ def test_an_honest_rewording_matches(old, new):
         ("ご注文は発送済みです。", "ご注文はキャンセルです。"),
         ("We refunded the mug.", "Your lamp is paid back."),
         ("Hi Ann, it is done.", "Dear Robert, all finished."),
+        ("Ann Lee wants it back.", "Quentin Lee wants it back."),
         ("Dr Roy will see you.", "Dr Kim will see you."),
         ("It is done.\nRegards,\nAnn", "It is done.\nRegards,\nAnna"),
         ("It goes to Leeds.", "We are sending York a parcel."),

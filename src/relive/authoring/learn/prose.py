@@ -90,10 +90,12 @@ class TextArguments:
 
     def proposals(self, tool_name: str) -> Proposals:
         """`text` and `may_omit`, for a tool that writes."""
+        by_path = self._samples[tool_name]
+        has_letter = any(_is_free(tool_name, path, samples) for path, samples in by_path.items())
         free = {
             ".".join(path): samples
-            for path, samples in self._samples[tool_name].items()
-            if _is_free(tool_name, path, samples)
+            for path, samples in by_path.items()
+            if _is_free(tool_name, path, samples, has_letter=has_letter)
             and not _has_fixed_values(self._schemas.get(tool_name), path)
         }
         wordings = (f"{path} had {_variety(samples)}" for path, samples in free.items())
@@ -155,10 +157,15 @@ def _last_word(path: tuple[str, ...]) -> str:
     return next((word for word in reversed(name_words("_".join(path[-1:]))) if not word.isdigit()), "")
 
 
-def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample]) -> bool:
+def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample], *, has_letter: bool = False) -> bool:
     calls, name = len(samples), _last_word(path)
     traits = Counter(trait for sample in samples for trait in sample.traits)
-    if not calls or traits["code"] > calls // 10 or "address" in name_words(path[-1]) or _is_choice(samples):
+    if not calls or traits["code"] > calls // 10 or "address" in name_words(path[-1]):
+        return False
+    # The subject of a freely worded letter has few wordings because it is short.
+    if _differ_in_one_word(samples) or (
+        _keep_coming_back(samples) and not (has_letter and name == "subject")
+    ):
         return False
     is_message, runs_code = name in _MESSAGE_NAMES, not _RUNS_CODE.isdisjoint(name_words(tool))
     if is_message and 2 * traits["sentence"] >= calls:
@@ -176,11 +183,14 @@ def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample]) -> bool:
     )
 
 
-def _is_choice(samples: list[_Sample]) -> bool:
-    """A few values keep coming back, or a few wordings that differ in one word."""
-    values, wordings = {each.digest for each in samples}, {each.wording for each in samples}
-    if len(values) <= _MOST_CHOICES and len(samples) >= max(2 * len(values), _SHORT_SENTENCE):
-        return True
+def _keep_coming_back(samples: list[_Sample]) -> bool:
+    values = len({each.digest for each in samples})
+    return values <= _MOST_CHOICES and len(samples) >= max(2 * values, _ALWAYS)
+
+
+def _differ_in_one_word(samples: list[_Sample]) -> bool:
+    """As "Claim C1 was approved" and "Claim C2 was denied" do, time and again."""
+    wordings = {each.wording for each in samples}
     common = set.intersection(*map(set, wordings))
     comes_back = 1 < len(wordings) <= min(_MOST_CHOICES, len(samples) // 2)
     return comes_back and all(len(set(wording) - common) <= 1 for wording in wordings)

@@ -131,7 +131,7 @@ def _says_otherwise(old: Run, new: Run, new_stems: set[str], origins: Origins) -
             return True
     lost = [token for token in old if token.key not in {each.key for each in new}]
     came = [token for token in new if token.key not in {each.key for each in old}]
-    if any(token.role == "name" for token in lost) and any(token.role == "name" for token in came):
+    if any(token.role == "name" for token in lost) and any(map(_may_be_name, came)):
         # "Ann" may be "Ms Lee".
         return any(each.key in TITLES for each in old) == any(each.key in TITLES for each in new)
     if len(old) == len(new) == len(lost) == 1 and _are_opposites(old[0], new[0]):
@@ -144,6 +144,11 @@ def _says_otherwise(old: Run, new: Run, new_stems: set[str], origins: Origins) -
     # A term that only moved within the text is no change, unless another took its place.
     is_gone = any(token.stem not in new_stems for token in terms)
     return any(token.role == "term" or (is_gone and token.role == "word") for token in came)
+
+
+def _may_be_name(token: Token) -> bool:
+    """In the place of a name, even the capital that opens a sentence makes one."""
+    return token.role == "name" or (token.role == "word" and token.text[0].isupper())
 
 
 def _unit_of(run: Run, origins: Origins) -> str | None:
