@@ -21,7 +21,7 @@ _FILLERS = TITLES | word_set(
     "able to of in on at by for from with into onto as so and or but if now just already yet still longer "
     "also back today all each more there here please dear hi hello thanks cheers regards sincerely best "
     "customer client guest user member sir madam valued team support service services care "
-    "item items product products order purchase sie ihnen ihr ihre kunde kundin"
+    "item items product products order purchase sie ihnen kunde kundin"
 )
 # The capital of a noun that follows one of these makes it no name.
 _GERMAN_ARTICLE = re.compile(
@@ -85,7 +85,7 @@ def _role(found: re.Match[str], key: str, before: list[Token], is_heading: bool)
     is_rate = key in UNITS and _PER.search(text, max(0, found.start() - 7), found.start())
     if is_rate or word[0].isdigit() or (key in NUMBER_WORDS and key != "one"):
         return "term"
-    if is_filler(key):
+    if is_filler(key) or _GERMAN_ARTICLE.fullmatch(key):
         return "filler"
     if not word[0].isupper() or is_heading or any(_GERMAN_ARTICLE.fullmatch(each.key) for each in before):
         return "word"
