@@ -1,4 +1,4 @@
-"""A step's type and level are read in any spelling, or refused. No call is dropped."""
+"""A step's type and level are read in any spelling. No call is dropped."""
 
 import json
 
@@ -38,9 +38,8 @@ def test_case_and_padding_do_not_matter(tmp_path, make, type, level):
         {"type": "TOOL", "level": "failed"},
     ],
 )
-def test_what_may_be_a_call_and_cannot_be_read_is_refused(tmp_path, make, step):
-    with pytest.raises(relive.FormatError, match="'c' has the"):
-        make(tmp_path, **step)
+def test_what_may_be_a_call_is_read_as_one(tmp_path, make, step):
+    assert [call.name for call in make(tmp_path, **step).tool_calls()] == ["fire"]
 
 
 def test_another_tracers_own_type_is_kept(tmp_path, make):

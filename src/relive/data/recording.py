@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import Struct, field
 
 from relive.data import times
-from relive.data.errors import FormatError
 from relive.data.history import History
 from relive.data.text import user_text
 
@@ -162,18 +161,10 @@ class RecordingData(Stored):
     extras: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
-        for turn in self.traces:
-            for step in turn.observations:
-                if step.type not in TYPES and self._may_be_call(step):
-                    raise FormatError(f"step {step.id!r} has the type {step.type!r}; write TOOL, or SPAN")
-                if step.type == TOOL and step.level not in LEVELS:
-                    choice = ", ".join(LEVELS)
-                    raise FormatError(f"call {step.id!r} has the level {step.level!r}; write one of {choice}")
-
-    def _may_be_call(self, step: Observation) -> bool:
-        """Other tracers have types of their own. A call under one would be left out of every check."""
-        has_arguments = isinstance(step.stored_input, dict | None)
-        return step.name in self.tools or TOOL in step.type or (has_arguments and bool(step.name))
+        """Other tracers have types of their own. A call under one must not be left out of every check."""
+        for step in (step for turn in self.traces for step in turn.observations if step.type not in TYPES):
+            if step.name in self.tools or not step.type or TOOL in step.type or "FUNCTION" in step.type:
+                step.type = TOOL
 
     def __repr__(self) -> str:
         return f"<Recording {self.session_id!r}: {len(self.traces)} turns>"

@@ -45,7 +45,7 @@ def _may_be_one_tool(new: Call, old: RecordedCall, evidence: Evidence) -> bool:
     seem_two = new.name in evidence.known or (new.intercepted and old.name in evidence.still_defined)
     one, other = name_words(new.name), name_words(old.name)
     # Every way to read a thing reads it, so there the verb does not count.
-    read_the_same = new.writes is old.writes is False and one[1:] == other[1:]
+    read_the_same = new.writes is old.writes is False and one[-1:] == other[-1:]
     return not seem_two or read_the_same or {*one} <= {*other} or {*other} <= {*one}
 
 

@@ -13,7 +13,7 @@ from relive.values.diff import ABSENT, Difference
 from relive.values.display import show, show_call
 from relive.values.paths import spell
 
-_MOST_CHANGES = 12
+MOST_CHANGES = 12
 _CONTEXT = 30
 _BRIEF = 90
 
@@ -39,7 +39,7 @@ class Wording:
         return show(self.redactor.value(value))
 
     def changes(self, found: Iterable[Difference]) -> list[Change]:
-        return [self._change(each) for each in list(found)[:_MOST_CHANGES]]
+        return [self._change(each) for each in list(found)[:MOST_CHANGES]]
 
     def _change(self, difference: Difference) -> Change:
         old, new = (self._masked(value, difference) for value in (difference.old, difference.new))

@@ -20,10 +20,9 @@ from relive.values.display import as_text, show, show_call
 from relive.values.keys import same, value_key
 from relive.values.paths import parse, places, replaced, spell
 from relive.verdict.misses import MOST_EXPLAINED
+from relive.verdict.wording import MOST_CHANGES
 
 _MOST_FIELDS = 3
-# As many as a finding lists.
-_MOST_CHANGES = 12
 _WRONG_WRITES = ("changed_write", "unrecorded_write", "repeated_write")
 _OTHER_CALLS = ("unknown_tool", "renamed_tool", "other_arguments", "added_argument", "removed_argument")
 MISSES = (*_OTHER_CALLS, "used_up", "stale", "not_captured")
@@ -74,7 +73,7 @@ def causes_of_failure(findings: list[Finding], tools: dict[str, ToolSettings]) -
         for each in findings
         if each.code not in MISSES or not (each.call in writes or (each.code == "stale" and has_other_write))
     ]
-    if len(findings) >= MOST_EXPLAINED or any(len(each.changes) >= _MOST_CHANGES for each in findings):
+    if len(findings) >= MOST_EXPLAINED or any(len(each.changes) >= MOST_CHANGES for each in findings):
         causes.append(Cause("more has changed than a verdict lists"))
     return _distinct(causes)
 

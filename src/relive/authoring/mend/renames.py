@@ -62,7 +62,8 @@ def _is_one_deed(old: str, new: str) -> bool:
     one, other = {*name_words(old)}, {*name_words(new)}
     is_part = one <= other or other <= one
     if reading_verb(old) and reading_verb(new):
-        return True
+        # `get_invoice` is no new name for `get_order`.
+        return is_part or name_words(old)[-1] == name_words(new)[-1]
     if reading_verb(old) or reading_verb(new):
         return is_part and not names_a_change([*one ^ other])
     return (is_part or names_a_change([*one & other])) and not any(map(is_changing_verb, one ^ other))
