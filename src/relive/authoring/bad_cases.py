@@ -22,7 +22,7 @@ from relive.run.llm.asking import Llm
 from relive.run.transcript import Transcript
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
 from relive.suites.keys import FOLLOW_RECORDING, merge, read_case_keys
-from relive.suites.snapshot import Stems
+from relive.suites.snapshot import FileNames
 from relive.suites.start import turns_to_send
 from relive.suites.suite_file import rewritten, with_rules
 from relive.values.display import show
@@ -54,7 +54,7 @@ def pin_bad(
     defaults = read_case_keys(table, str(folder / SUITE_FILE))
     redact = list(dict.fromkeys([*defaults.redact, *redact]))
     known = {*defaults.tools, *(each.renamed_from for each in defaults.tools.values())}
-    pinned, stems = Pinned(masked=Counter()), Stems()
+    pinned, stems = Pinned(masked=Counter()), FileNames()
     with staging(folder) as stage:
         for source in recordings:
             recording = redact_recording(source, redact)

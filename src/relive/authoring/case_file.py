@@ -13,7 +13,7 @@ from relive.formats.recording import Recording
 from relive.suites.case import Case
 from relive.suites.folder import parse_toml, read_text
 from relive.suites.keys import merge
-from relive.suites.snapshot import Stems
+from relive.suites.snapshot import FileNames
 
 
 def marks_bad(path: Path) -> bool:
@@ -24,7 +24,7 @@ def marks_bad(path: Path) -> bool:
         return False
 
 
-def stem_for(recording: Recording, folder: Path, stems: Stems, warnings: list[str]) -> str:
+def stem_for(recording: Recording, folder: Path, stems: FileNames, warnings: list[str]) -> str:
     """The name of a session's files. Logs reuse ids, so only the same conversation replaces a recording."""
     name = printable(recording.session_id)
     while (path := folder / ((stem := stems.take_for(name, recording, folder)) + SUFFIX)).exists():

@@ -25,7 +25,7 @@ from relive.formats.recording import Recording
 from relive.redaction.redactor import masked_counts, redact_recording
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
 from relive.suites.keys import merge, read_case_keys
-from relive.suites.snapshot import Stems
+from relive.suites.snapshot import FileNames
 from relive.suites.start import turns_to_send
 from relive.suites.suite_file import case_file_bytes, with_rules
 from relive.values.display import show
@@ -206,7 +206,7 @@ def _stage_recordings(
     also_by: str | None,
     redact: Sequence[str],
 ) -> Iterator[_Staged]:
-    stems, digests = Stems(), set()
+    stems, digests = FileNames(), set()
     for source in recordings:
         recording = redact_recording(source, redact)
         name = printable(recording.session_id)

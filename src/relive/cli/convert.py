@@ -9,7 +9,7 @@ from relive.cli.sources import Sources
 from relive.cli.tally import Tally
 from relive.data.errors import FormatError
 from relive.formats.writing import write_file, writer_named
-from relive.suites.snapshot import Stems
+from relive.suites.snapshot import FileNames
 
 
 @click.command("convert")
@@ -34,7 +34,7 @@ def command(
     recordings = map(tally.redacted, given)
     if first := next(recordings, None):
         if path.is_dir() or output.endswith(("/", "\\")) or not (path.suffix or path.exists()):
-            stems = Stems()
+            stems = FileNames()
             for recording in chain([first], recordings):
                 write_file([recording], writer, path / (stems.take(recording.session_id) + writer.suffix))
         else:

@@ -14,7 +14,7 @@ from relive.data.errors import FormatError, ReliveError
 from relive.formats.writing import write_file, writer_named
 from relive.remote.connection import ServerError
 from relive.remote.langfuse import Found, Langfuse
-from relive.suites.snapshot import Stems
+from relive.suites.snapshot import FileNames
 
 _AGE = re.compile(r"(\d{1,5})([mhd])")
 _SECONDS = {"m": 60, "h": 3600, "d": 86400}
@@ -83,7 +83,7 @@ def _announce(failure: ServerError, seconds: float) -> None:
 
 def _write_each(source: Langfuse, wanted: Iterable[Found], folder: Path, tally: Tally) -> bool:
     """False if a session was left out. A file is written only once its whole session has arrived."""
-    writer, stems = writer_named("relive"), Stems()
+    writer, stems = writer_named("relive"), FileNames()
     written = failed = 0
     try:
         for found in wanted:

@@ -28,7 +28,7 @@ _LONGEST_STEM = 80
 _WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
-class Stems:
+class FileNames:
     """File names that are safe on every system, and unique even where case is ignored."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
@@ -102,7 +102,7 @@ def write_snapshot(cases: Iterable[Case], folder: Path) -> Snapshot:
             result.skipped.append(case.name)
     if not kept:
         return result
-    stems, fixtures = Stems(), {}
+    stems, fixtures = FileNames(), {}
     for case in kept:
         recording = as_recorded(case.recording())
         path = folder / (stems.take_for(_file_name(case), recording, folder) + SUFFIX)
@@ -164,7 +164,7 @@ def _beyond(shared: dict[str, Any], keys: CaseKeys) -> dict[str, Any]:
 class _Pool:
     """Gives each `also` recording one file. It is often another case's own."""
 
-    def __init__(self, folder: Path, stems: Stems, fixtures: dict[Path, _Fixture]) -> None:
+    def __init__(self, folder: Path, stems: FileNames, fixtures: dict[Path, _Fixture]) -> None:
         self._folder = folder
         self._stems = stems
         self._fixtures = fixtures

@@ -20,7 +20,7 @@ from relive.server.store.summaries import from_lines
 from relive.server.web import excerpts, matches, turns
 from relive.server.web.addresses import Fields, url
 from relive.server.web.passes import Holder
-from relive.suites.snapshot import Stems
+from relive.suites.snapshot import FileNames
 
 _Result = TypeVar("_Result")
 
@@ -94,6 +94,6 @@ def redirect(address: str) -> Response:
 
 def download(content: bytes, name: str, suffix: str) -> Response:
     """The file is named with the harmless part of `name`."""
-    stem = Stems().take(name.encode("ascii", "replace").decode())
+    stem = FileNames().take(name.encode("ascii", "replace").decode())
     disposition = {"Content-Disposition": f'attachment; filename="{stem}{suffix}"'}
     return Response(content, headers=disposition, media_type="application/octet-stream")

@@ -17,7 +17,7 @@ from relive.suites.case import Case
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_text
 from relive.suites.keys import merge
 from relive.suites.scenario_sets import ScenarioSet
-from relive.suites.snapshot import Snapshot, Stems, left_alone
+from relive.suites.snapshot import FileNames, Snapshot, left_alone
 from relive.suites.suite_file import rewritten
 from relive.suites.sync.folder_side import FolderCase, FolderSide, base_of, both_sides, case_conflict
 from relive.suites.sync.merging import (
@@ -65,7 +65,7 @@ class _Fetch:
         self._defaults = set_defaults(self._held.metadata, self._place)
         self._session = cache(partial(find_session, server))
         self._recordings = Recordings(self._side, self._record, self._session)
-        self._stems, self._result = Stems(self._side.cases), Snapshot()
+        self._stems, self._result = FileNames(self._side.cases), Snapshot()
         self._files: dict[str, _File] = {}
         self._texts: dict[Path, str] = {}
         self._leaving: list[Path] = []

@@ -9,7 +9,7 @@ from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.redaction.redactor import redact_recording
 from relive.remote.uploads import as_recorded, digest
-from relive.suites.snapshot import POOL, Stems
+from relive.suites.snapshot import POOL, FileNames
 from relive.suites.sync.folder_side import FolderSide
 from relive.suites.sync.merging import Base
 from relive.suites.sync.record import AgreedRecording, Record, file_digest
@@ -25,7 +25,7 @@ class Recordings:
         self.before = {path: self._session_in(path) for path in self._redact}
         """The session in each file that a case uses, under the id that it has or would get on the server."""
         self._after = {path: session for path, session in self.before.items() if path.exists()}
-        self._pool_stems = Stems(
+        self._pool_stems = FileNames(
             path.name.removesuffix(SUFFIX) for path in (side.path / POOL).glob(f"*{SUFFIX}")
         )
         self.files: dict[Path, bytes] = {}
