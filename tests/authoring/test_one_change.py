@@ -46,8 +46,10 @@ def is_harmless(broken, trade, record):
     how, argument = broken.change.how, broken.change.path[0]
     varies = trade.may_vary(broken.call.name, argument)
     if varies == "words" and how == "a fact less":
-        # The call names its record anyway, and a day is the same without its year.
         old, new = broken.call.arguments[argument], broken.change.value[argument]
+        if trade.day_in(old) != trade.day_in(new) and trade.needs_no_day(broken.call.name, argument):
+            return True
+        # The call names its record anyway, and a day is the same without its year.
         return new in (old.replace(record, ""), old.replace("2031", ""))
     return varies == "all" or (varies, how) in {("order", "another order"), ("words", "another word")}
 

@@ -107,6 +107,9 @@ LOCALES = [
 ]
 
 
+DAYS = range(13, 28)
+
+
 class Visit:
     """What one session is about."""
 
@@ -123,7 +126,7 @@ class Visit:
         return self.rng.sample(words.split(), number)
 
     def letter(self):
-        day, n = self.locale.day(self.rng.randrange(13, 28)), self.rng.randrange(3, 30)
+        day, n = self.locale.day(self.rng.choice(DAYS)), self.rng.randrange(3, 30)
         return self.rng.choice(self.locale.letters).format(**self.words, day=day, n=n)
 
 
@@ -197,6 +200,14 @@ class Trade:
     def may_vary(self, tool, argument):
         """Its "order", its "words", "all" of it, or None."""
         return self.writes[tool].get(argument, (None, None))[1]
+
+    def day_in(self, letter):
+        return next((day for day in map(self._locale.day, DAYS) if day in letter), None)
+
+    def needs_no_day(self, tool, argument):
+        """Some of its recorded letters have none."""
+        calls = (call for session in self.sessions for call in session.select(name=tool))
+        return not all(self.day_in(call.input[argument]) for call in calls)
 
     def _session(self, number):
         rng, locale, name = self._rng, self._locale, f"s{number}"
