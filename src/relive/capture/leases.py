@@ -10,7 +10,7 @@ from msgspec import structs
 
 from relive.capture import processes
 from relive.capture.patches import restore_patches
-from relive.capture.scope import REPLAY_VARIABLE, Replay, Scope, current, scope_variable
+from relive.capture.scope import REPLAY_VARIABLE, RunningReplay, Scope, current, scope_variable
 from relive.capture.threads import carry_scope_into_threads
 from relive.data.errors import UntiedCallError
 from relive.data.findings import Finding
@@ -26,7 +26,7 @@ _inherited_ticket: str | None = None
 class Lease:
     """Ties the code that runs inside it, with its tasks and threads, to one replay."""
 
-    def __init__(self, replay: Callable[[], Replay | None]) -> None:
+    def __init__(self, replay: Callable[[], RunningReplay | None]) -> None:
         self.replay = replay
         self.number = next(_numbers)
 
@@ -99,7 +99,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_parent)
 
 
-def replay_of(scope: Scope, name: str, arguments: dict[str, Any] | None = None) -> Replay | None:
+def replay_of(scope: Scope, name: str, arguments: dict[str, Any] | None = None) -> RunningReplay | None:
     """The replay that must answer a call of `name`, or None if the call may run live."""
     lease = scope.lease
     if lease is not None and lease.active and (replay := lease.replay()) is not None:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary, ref
 
 from relive.capture.leases import replay_of
 from relive.capture.model_settings import without_credentials
-from relive.capture.scope import Replay, Scope, SessionRecorder, current
+from relive.capture.scope import RunningReplay, Scope, SessionRecorder, current
 from relive.data import times
 from relive.data.errors import UntiedCallError
 from relive.data.history import Message
@@ -125,7 +125,7 @@ def begin_model_call(
     return call
 
 
-def replay_of_model_call(scope: Scope) -> Replay | None:
+def replay_of_model_call(scope: Scope) -> RunningReplay | None:
     """Unlike a tool, a live model may be called from anywhere; a recorded one only from a running case."""
     if scope.checking:
         return None

@@ -39,7 +39,7 @@ class ModelSource(Protocol):
     def note(self, kind: Kind, code: str, message: str, *, fix: str) -> None: ...
 
 
-class Replay(Protocol):
+class RunningReplay(Protocol):
     """The stubs of a running case."""
 
     start_turn: int
@@ -81,7 +81,7 @@ class Replay(Protocol):
 class ReplayTie(Protocol):
     """What ties code to a replay; see `leases.Lease`."""
 
-    replay: Callable[[], Replay | None]
+    replay: Callable[[], RunningReplay | None]
     number: int
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 
 from relive.capture.leases import replay_of
 from relive.capture.live_tool import LiveTool
-from relive.capture.scope import Replay, Scope, ToolCapture, current, narrowed
+from relive.capture.scope import RunningReplay, Scope, ToolCapture, current, narrowed
 from relive.data.recording import Observation
 from relive.values.descriptions import may_load
 from relive.values.plain import has_unloaded
@@ -99,7 +99,7 @@ def _answerer(
     return awaited if recorded and recorded.awaited else replayed
 
 
-def _was_recorded_whole(replay: Replay) -> bool:
+def _was_recorded_whole(replay: RunningReplay) -> bool:
     """Whether no recorded argument lacks a lazy part. Then today's must be loaded too, or it cannot match."""
     if _was_recorded_whole not in replay.derived:
         calls = replay.recording.tool_calls()

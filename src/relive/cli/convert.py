@@ -6,7 +6,7 @@ import click
 
 from relive.cli.output import COULD_NOT_RUN
 from relive.cli.sources import Sources
-from relive.cli.tally import Tally
+from relive.cli.tally import MaskingTally
 from relive.data.errors import FormatError
 from relive.formats.writing import write_file, writer_named
 from relive.suites.snapshot import FileNames
@@ -30,7 +30,7 @@ def command(
         raise FormatError("-o takes a file or a folder, and not -; name one")
     if path.is_file() and any(path.resolve() == Path(source).resolve() for source in sources):
         raise FormatError(f"{path}: the output would replace its own source; name another file")
-    given, tally = Sources(sources, format), Tally(redact)
+    given, tally = Sources(sources, format), MaskingTally(redact)
     recordings = map(tally.redacted, given)
     if first := next(recordings, None):
         if path.is_dir() or output.endswith(("/", "\\")) or not (path.suffix or path.exists()):

@@ -49,7 +49,7 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
     leaves. In a suite folder, FILE's case applies. With --port, FILE may be a suite folder, whose cases are
     served at /mcp/CASE.
     """
-    from relive.connect.mcp.replay import Replay
+    from relive.connect.mcp.replay import McpReplay
 
     def write_json(report: ReplayReport) -> None:
         if json_path:
@@ -63,7 +63,7 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
         with suppress(ReliveError):
             write_json(report)
 
-    served = Replay(file, on_verdict)
+    served = McpReplay(file, on_verdict)
     if json_path:
         _remove_old_verdict(json_path, file)
     if port is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from relive.cli.output import COULD_NOT_RUN, complain, warn
-from relive.cli.tally import Tally
+from relive.cli.tally import MaskingTally
 from relive.data import times
 from relive.data.errors import FormatError, ReliveError
 from relive.formats.writing import write_file, writer_named
@@ -74,14 +74,14 @@ def command(
     source = Langfuse(host, on_pause=_announce)
     named = map(Found, dict.fromkeys(session_ids))
     wanted = named if session_ids else islice(source.search(since, until, tags), limit)
-    sys.exit(0 if _write_each(source, wanted, output, Tally(redact)) else COULD_NOT_RUN)
+    sys.exit(0 if _write_each(source, wanted, output, MaskingTally(redact)) else COULD_NOT_RUN)
 
 
 def _announce(failure: ServerError, seconds: float) -> None:
     warn(f"{failure}. Trying again in {seconds:.0f} s.")
 
 
-def _write_each(source: Langfuse, wanted: Iterable[Found], folder: Path, tally: Tally) -> bool:
+def _write_each(source: Langfuse, wanted: Iterable[Found], folder: Path, tally: MaskingTally) -> bool:
     """False if a session was left out. A file is written only once its whole session has arrived."""
     writer, stems = writer_named("relive"), FileNames()
     written = failed = 0

@@ -11,7 +11,7 @@ from relive.values.display import count
 _MOST_WARNINGS = 20
 
 
-class Tally:
+class MaskingTally:
     """`redact` names what to mask besides credentials."""
 
     def __init__(self, redact: tuple[str, ...]) -> None:

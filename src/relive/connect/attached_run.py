@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from relive.capture.leases import replay_of
-from relive.capture.scope import REPLAY_VARIABLE, Replay, current, narrowed
+from relive.capture.scope import REPLAY_VARIABLE, RunningReplay, current, narrowed
 from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.findings import Finding
 from relive.messages.message import ToolCall
@@ -49,12 +49,12 @@ def watched() -> bool:
     return scope.recorder is not None or scope.lease is not None or REPLAY_VARIABLE in os.environ
 
 
-def running_replay() -> Replay | None:
+def running_replay() -> RunningReplay | None:
     lease = current.get().lease
     return lease.replay() if lease else None
 
 
-def kept_for_replay(kind: Callable[[Replay], T]) -> T:
+def kept_for_replay(kind: Callable[[RunningReplay], T]) -> T:
     """The running replay's one object of this class, which ends with the attempt."""
     replay = running_replay()
     if replay is None:

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from msgspec import Struct, field
 
-from relive.capture.scope import Replay
+from relive.capture.scope import RunningReplay
 from relive.connect.attached_run import kept_for_replay, running_replay
 from relive.data.recording import APPROVAL_KEY, REJECTED
 from relive.messages.message import ToolCall, reply_calls
@@ -24,35 +24,35 @@ _PATIENCE_SECONDS = 2.0
 _lock = threading.Lock()
 
 
-class _Place(Struct):
+class _QueuePlace(Struct):
     earlier: list[Future[None]] = []
     answered: Future[None] = field(default_factory=Future)
 
 
 class _Order:
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: RunningReplay) -> None:
         self._replay = replay
-        self._places: dict[tuple[str, str | None], _Place] = {}
+        self._places: dict[tuple[str, str | None], _QueuePlace] = {}
         self._positions: dict[object, deque[int]] = defaultdict(deque)
         turns = replay.recording.traces[replay.start_turn :]
         for position, call in enumerate(call for turn in turns for call in turn.tool_calls):
             if type(call.stored_input) is dict and call.metadata.get(APPROVAL_KEY) != REJECTED:
                 self._positions[replay.recorded_key(call.name, call.stored_input)].append(position)
 
-    def place_of(self, call_id: str) -> _Place:
+    def place_of(self, call_id: str) -> _QueuePlace:
         for generation in reversed(self._replay.generations):
             calls = reply_calls(generation.output or {})
             if any(each.id == call_id for each in calls):
                 if (generation.id, call_id) not in self._places:
                     self._line_up(generation.id, calls)
                 return self._places[generation.id, call_id]
-        return _Place()
+        return _QueuePlace()
 
     def _line_up(self, reply_id: str, calls: list[ToolCall]) -> None:
         """A call that the recording lacks waits for none, and none waits for it."""
-        recorded: dict[int, _Place] = {}
+        recorded: dict[int, _QueuePlace] = {}
         for call in calls:
-            place = self._places[reply_id, call.id] = _Place()
+            place = self._places[reply_id, call.id] = _QueuePlace()
             if positions := self._positions.get(
                 self._replay.recorded_key(call.qualified_name, call.input or {})
             ):

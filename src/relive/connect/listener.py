@@ -31,14 +31,14 @@ class Listener(ThreadingTCPServer):
 
     def __init__(
         self,
-        serve: "Callable[[Request], None]",
+        serve: "Callable[[HttpRequest], None]",
         port: int = 0,
         *,
         host: str = LOOPBACK_HOST,
         advice: str = "choose another with --port",
     ) -> None:
         try:
-            super().__init__((host, port), Request)
+            super().__init__((host, port), HttpRequest)
         except OSError as error:
             place = f"port {port}" if host == LOOPBACK_HOST else f"{host}:{port}"
             raise ReliveError(f"cannot listen on {place}: {error.strerror}; {advice}") from None
@@ -51,7 +51,7 @@ class Listener(ThreadingTCPServer):
             super().handle_error(request, client_address)
 
 
-class Request(BaseHTTPRequestHandler):
+class HttpRequest(BaseHTTPRequestHandler):
     server: Listener
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

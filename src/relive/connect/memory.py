@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from relive.capture.scope import Replay
+from relive.capture.scope import RunningReplay
 from relive.connect.attached_run import kept_for_replay, running_replay
 from relive.data.history import Message
 from relive.data.recording import Turn
@@ -26,7 +26,7 @@ Exchange = list[Message]
 class Memory:
     """What one attempt has shown its models."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: RunningReplay) -> None:
         self._replay = replay
         self._exchanges: dict[int, list[Exchange]] = {}
         self.own: Any = None

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
-from relive.connect.listener import HttpError, Listener, Request
+from relive.connect.listener import HttpError, HttpRequest, Listener
 from relive.data.recording import RecordingData
 from relive.messages.apis import api_at, api_for_errors
 from relive.messages.apis.api import MALFORMED, Api, Body, Wire
@@ -71,7 +71,7 @@ class ModelServer(Listener):
         super().__init__(partial(_serve, answer, HeldResponses()), port)
 
 
-def _serve(answer: Answer, held: HeldResponses, request: Request) -> None:
+def _serve(answer: Answer, held: HeldResponses, request: HttpRequest) -> None:
     try:
         content = request.read_body()
         request.refuse_other_hosts()
@@ -80,7 +80,7 @@ def _serve(answer: Answer, held: HeldResponses, request: Request) -> None:
         refuse_model(request, error)
 
 
-def answer_model(request: Request, content: bytes, answer: Answer, held: HeldResponses) -> None:
+def answer_model(request: HttpRequest, content: bytes, answer: Answer, held: HeldResponses) -> None:
     """Raises HttpError for a request that is no model call."""
     _, _, path, query, _ = urlsplit(request.path)
     api, wire = api_at(path), held.fetch(request.command, path, query)
@@ -97,7 +97,7 @@ def answer_model(request: Request, content: bytes, answer: Answer, held: HeldRes
     request.send(wire.status, wire.headers, wire.content)
 
 
-def refuse_model(request: Request, error: HttpError) -> None:
+def refuse_model(request: HttpRequest, error: HttpError) -> None:
     """In the form of the provider that the client speaks to."""
     api = api_at(urlsplit(request.path).path) or api_for_errors([name.lower() for name in request.headers])
     code = "unknown_url" if error.status == HTTPStatus.NOT_FOUND else "invalid_request"

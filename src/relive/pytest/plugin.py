@@ -25,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.pluginmanager.register(_Session(config), "relive-session")
+    config.pluginmanager.register(_RelivePlugin(config), "relive-session")
 
 
 def _case_test(item: Any) -> CaseTest | None:
@@ -33,7 +33,7 @@ def _case_test(item: Any) -> CaseTest | None:
     return None if tests is None else tests[item.callspec.params["case"]]
 
 
-class _Session:
+class _RelivePlugin:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         generated = f"pytest-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"

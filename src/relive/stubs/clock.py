@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 
-from relive.capture.scope import Replay, current
+from relive.capture.scope import RunningReplay, current
 from relive.data import times
 from relive.data.findings import Finding
 from relive.data.recording import Turn
@@ -19,7 +19,7 @@ def now() -> datetime:
     return datetime.now(UTC) if replay is None else recorded_time(replay)
 
 
-def recorded_time(replay: Replay) -> datetime:
+def recorded_time(replay: RunningReplay) -> datetime:
     """A turn with no time takes the nearest one before it, or else after it."""
     turns = replay.recording.traces
     number = min(_running_turn(replay), len(turns) - 1)
@@ -32,7 +32,7 @@ def recorded_time(replay: Replay) -> datetime:
     return datetime.now(UTC)
 
 
-def _running_turn(replay: Replay) -> int:
+def _running_turn(replay: RunningReplay) -> int:
     if replay.turn is not None:
         return replay.turn if replay.clock_turn is None else replay.clock_turn
     # In a loop that the user drives, only the calls show how far the agent has come.

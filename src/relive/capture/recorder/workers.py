@@ -31,7 +31,7 @@ class Warned(Protocol):
 open_sessions: set[Warned] = set()
 
 
-class _Doubt(Struct):
+class _DoubtfulCall(Struct):
     call: Observation
     runners: list[Any]
     sessions: tuple[Warned, ...]
@@ -42,7 +42,7 @@ class WorkerWatch:
 
     def __init__(self) -> None:
         self._own: set[Any] = set()
-        self._doubts: list[_Doubt] = []
+        self._doubts: list[_DoubtfulCall] = []
 
     def trust_caller(self) -> None:
         """Code that opens or closes a block of the session works for it."""
@@ -52,7 +52,7 @@ class WorkerWatch:
         if len(open_sessions) > 1:
             runners = [each for each in runners_of(scope) if each not in self._own]
             if runners:
-                self._doubts.append(_Doubt(call, runners, tuple(open_sessions)))
+                self._doubts.append(_DoubtfulCall(call, runners, tuple(open_sessions)))
 
     def settle(self) -> tuple[set[str], set[Warned]]:
         """At the session's end: the ids of the calls to leave out, and the sessions that they may be of."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary, ref
 
-from relive.capture.scope import Replay, current
+from relive.capture.scope import RunningReplay, current
 from relive.connect.approvals import recording
 from relive.connect.approvals.pause import EVENT, Asked, Decision, Pause, Place
 from relive.connect.approvals.replaying import RecordedDecisions
@@ -21,7 +21,7 @@ _of_recorders: "WeakKeyDictionary[object, Approvals]" = WeakKeyDictionary()
 class Approvals:
     """Pauses are known by the id of their call."""
 
-    def __init__(self, replay: Replay | None = None) -> None:
+    def __init__(self, replay: RunningReplay | None = None) -> None:
         self._replay = replay
         self._recorded = RecordedDecisions(replay) if replay else None
         self._pauses: dict[str, Pause] = {}

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.capture.scope import Replay
+from relive.capture.scope import RunningReplay
 from relive.connect.approvals.pause import Asked, Decision, Pause, RecordedPause, recorded_pauses
 from relive.data.findings import Finding, Kind
 from relive.messages.message import calls_in
@@ -16,7 +16,7 @@ _UNDECIDED_FIX = f"resume the run in your agent function and {RUN_ACCEPT}, or pi
 class RecordedDecisions:
     """Each recorded pause answers once."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: RunningReplay) -> None:
         self._replay = replay
         self._unused = recorded_pauses(replay.recording, replay.start_turn)
         self._undecided: dict[Pause, Finding] = {}

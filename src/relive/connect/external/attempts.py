@@ -18,7 +18,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct
 
 from relive.connect.external.endpoint import Endpoint, OutOfTurn
-from relive.connect.listener import LOOPBACK_HOST, HttpError, Listener, Request
+from relive.connect.listener import LOOPBACK_HOST, HttpError, HttpRequest, Listener
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import as_json
 from relive.connect.mcp.http_messages import answer_mcp
@@ -117,7 +117,7 @@ class Attempts:
         if not others:
             logging.getLogger("relive").warning("%s: %s; %s", case, cause, fix)
 
-    def _serve(self, request: Request) -> None:
+    def _serve(self, request: HttpRequest) -> None:
         if not (route := _PATH.fullmatch(urlsplit(request.path).path)):
             return _refuse(request, HTTPStatus.NOT_FOUND, "use toolsUrl/NAME, mcpUrl or modelUrl")
         session, tool = route["session"], unquote(route["tool"] or "")
@@ -140,7 +140,7 @@ class Attempts:
         except HttpError as error:
             _refuse(request, error.status, str(error))
 
-    def _body(self, request: Request, session: str) -> bytes:
+    def _body(self, request: HttpRequest, session: str) -> bytes:
         try:
             return request.read_body()
         except HttpError as error:
@@ -148,7 +148,7 @@ class Attempts:
             raise
 
 
-def _serve_tool(request: Request, body: bytes, endpoint: Endpoint, name: str) -> None:
+def _serve_tool(request: HttpRequest, body: bytes, endpoint: Endpoint, name: str) -> None:
     try:
         if request.command != "POST":
             raise FormatError(f"{name} was asked for with {request.command}; use POST")
@@ -159,13 +159,13 @@ def _serve_tool(request: Request, body: bytes, endpoint: Endpoint, name: str) ->
     _send_json(request, HTTPStatus.OK, reply)
 
 
-def _serve_mcp(request: Request, body: bytes, endpoint: Endpoint) -> None:
+def _serve_mcp(request: HttpRequest, body: bytes, endpoint: Endpoint) -> None:
     if request.command != "POST":
         raise HttpError(HTTPStatus.METHOD_NOT_ALLOWED, "there is no stream to open, nor a session to end")
     answer_mcp(request, body, lambda _: endpoint.mcp)
 
 
-def _serve_model(request: Request, body: bytes, endpoint: Endpoint) -> None:
+def _serve_model(request: HttpRequest, body: bytes, endpoint: Endpoint) -> None:
     if not endpoint.serves_model:
         raise HttpError(HTTPStatus.NOT_FOUND, "the model is served only under --model recorded")
     try:
@@ -175,11 +175,11 @@ def _serve_model(request: Request, body: bytes, endpoint: Endpoint) -> None:
         refuse_model(request, error)
 
 
-def _refuse(request: Request, status: HTTPStatus, message: str) -> None:
+def _refuse(request: HttpRequest, status: HTTPStatus, message: str) -> None:
     _send_json(request, status, {"error": {"type": "ReliveError", "message": f"Relive: {message}"}})
 
 
-def _send_json(request: Request, status: HTTPStatus, reply: object) -> None:
+def _send_json(request: HttpRequest, status: HTTPStatus, reply: object) -> None:
     request.send(status, {"Content-Type": "application/json"}, as_json(reply, ascii=True).encode())
 
 

@@ -33,7 +33,7 @@ def fail(message: str) -> NoReturn:
     raise AgentFailure(message)
 
 
-class _Request(Struct):
+class _PendingRequest(Struct):
     work: Callable[[], Any]
     result: Future[Any]
 
@@ -53,7 +53,7 @@ class Endpoint:
         self._attempt = attempt
         self._stubs = attempt.stubs
         self._wait = wait
-        self._inbox: queue.SimpleQueue[_Request | Callable[[], Any]] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[_PendingRequest | Callable[[], Any]] = queue.SimpleQueue()
         self._closed = self._has_replied = False
         self._lock = threading.Lock()
 
@@ -63,7 +63,7 @@ class Endpoint:
         with self._lock:
             if self._closed or self._has_replied:
                 raise OutOfTurn
-            self._inbox.put(_Request(work, result))
+            self._inbox.put(_PendingRequest(work, result))
         return result.result()
 
     def begin_turn(self) -> None:
@@ -77,7 +77,7 @@ class Endpoint:
 
     def serve_turn(self) -> Any:
         """Answer requests until the turn ends."""
-        while isinstance(request := self._inbox.get(), _Request):
+        while isinstance(request := self._inbox.get(), _PendingRequest):
             try:
                 request.result.set_result(request.work())
             except Exception as error:
@@ -93,7 +93,7 @@ class Endpoint:
             self._closed = True
             try:
                 while True:
-                    if isinstance(request := self._inbox.get_nowait(), _Request):
+                    if isinstance(request := self._inbox.get_nowait(), _PendingRequest):
                         request.result.set_exception(OutOfTurn())
             except queue.Empty:
                 self._inbox.put(partial(fail, "the run was stopped"))

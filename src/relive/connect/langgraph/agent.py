@@ -30,7 +30,7 @@ from relive.data.history import Message
 _THREAD: RunnableConfig = {"configurable": {"thread_id": "relive"}}
 
 
-class _Attached:
+class _GraphMixin:
     """Mixed into the graph's own class. Every way to run a graph ends in `stream` or `astream`."""
 
     _steering: ClassVar[frozenset[str]]
@@ -96,7 +96,7 @@ def _checked(step: Any, inside: Block) -> Any:
 
 
 def attach(graph: Pregel[Any, Any, Any, Any], steering: frozenset[str]) -> Pregel[Any, Any, Any, Any]:
-    return with_mixin(graph.copy(), _Attached, _steering=steering | getattr(graph, "_steering", steering))
+    return with_mixin(graph.copy(), _GraphMixin, _steering=steering | getattr(graph, "_steering", steering))
 
 
 intercept_tools()

@@ -22,7 +22,7 @@ asking_call: ContextVar[str | None] = ContextVar("relive_asking_call", default=N
 """The call whose tool is running, and so is the one that asks if there is an interrupt."""
 
 
-class _Waiting(Struct):
+class _OpenInterrupt(Struct):
     """One interrupt. `HumanInTheLoopMiddleware` asks about one call or a batch; other code for a value."""
 
     thread: Any
@@ -65,7 +65,7 @@ async def resumed(state: Any, graph: Any, config: Any, options: dict[str, Any]) 
     return state
 
 
-def _waiting(config: Any) -> dict[str, _Waiting]:
+def _waiting(config: Any) -> dict[str, _OpenInterrupt]:
     return {key: each for key, each in approvals().interrupts.items() if each.thread == _thread(config)}
 
 
@@ -73,12 +73,12 @@ def _thread(config: Any) -> str:
     return str((config or {}).get("configurable", {}).get("thread_id"))
 
 
-def _decisions(asked: _Waiting, answer: Any) -> list[Decision]:
+def _decisions(asked: _OpenInterrupt, answer: Any) -> list[Decision]:
     listed = answer.get("decisions") if asked.form == "batch" and isinstance(answer, dict) else None
     return [Decision(is_approval(each), each) for each in (listed if isinstance(listed, list) else [answer])]
 
 
-def _answer(asked: _Waiting, decisions: list[Decision]) -> Any:
+def _answer(asked: _OpenInterrupt, decisions: list[Decision]) -> Any:
     if asked.form == "value":
         return decisions[0].approved if decisions[0].answer is None else decisions[0].answer
     answers = [each.answer if isinstance(each.answer, dict) else _for_middleware(each) for each in decisions]
@@ -94,10 +94,10 @@ def _for_middleware(decision: Decision) -> dict[str, str]:
     return {"type": "reject", "message": reason}
 
 
-def _asked(run: AttachedRun, interrupt: Interrupt, config: Any) -> _Waiting:
+def _asked(run: AttachedRun, interrupt: Interrupt, config: Any) -> _OpenInterrupt:
     thread, ledger = _thread(config), approvals()
     if (call_id := asking_call.get()) is not None:
-        return _Waiting(thread, [call_id])
+        return _OpenInterrupt(thread, [call_id])
     match interrupt.value:
         case {
             "type": "tool_approval",
@@ -106,7 +106,7 @@ def _asked(run: AttachedRun, interrupt: Interrupt, config: Any) -> _Waiting:
             "args": dict(arguments),
         }:
             ledger.paused(call_id, name, arguments)
-            return _Waiting(thread, [call_id], "one")
+            return _OpenInterrupt(thread, [call_id], "one")
         case {"action_requests": list(actions), "review_configs": _}:
             call_ids: list[str] = []
             for action in actions:
@@ -122,10 +122,10 @@ def _asked(run: AttachedRun, interrupt: Interrupt, config: Any) -> _Waiting:
                     )
                 )
                 ledger.paused(call_ids[-1], action["name"], action["args"])
-            return _Waiting(thread, call_ids, "batch")
+            return _OpenInterrupt(thread, call_ids, "batch")
     node = config.get("metadata", {}).get("langgraph_node", "interrupt")
     ledger.paused(interrupt.id, node, {"question": _without_ids(freeze(interrupt.value), run)}, "node")
-    return _Waiting(thread, [interrupt.id])
+    return _OpenInterrupt(thread, [interrupt.id])
 
 
 def _without_ids(question: Any, run: AttachedRun) -> Any:

@@ -29,7 +29,7 @@ _NAME_FIELDS = ("model_name", "model", "model_id")
 _ENTRY_POINTS = ("generate", "agenerate", "stream", "astream", "stream_events", "astream_events")
 
 
-class _Request:
+class _ChatCall:
     """One call of a model."""
 
     def __init__(
@@ -125,7 +125,7 @@ def _definition(tool: Any) -> Any:
     return tool
 
 
-class _Calls:
+class _ChatMethods:
     """The four methods that a chat model implements, around those of the real one."""
 
     def __init__(self, model: BaseChatModel, run: AttachedRun) -> None:
@@ -133,14 +133,14 @@ class _Calls:
         self._run = run
 
     def generate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
-        request = _Request(self._model, self._run, messages, options)
+        request = _ChatCall(self._model, self._run, messages, options)
         with request.call:
             result = request.recorded_result() or request.send(self._model._generate, run_manager)
         request.finish(_whole(result))
         return result
 
     async def agenerate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
-        request = _Request(self._model, self._run, messages, options)
+        request = _ChatCall(self._model, self._run, messages, options)
         with request.call:
             result = request.recorded_result() or await request.send(self._model._agenerate, run_manager)
         request.finish(_whole(result))
@@ -149,7 +149,7 @@ class _Calls:
     def stream(
         self, messages: Messages, run_manager: Any = None, **options: Any
     ) -> Iterator[ChatGenerationChunk]:
-        request = _Request(self._model, self._run, messages, options)
+        request = _ChatCall(self._model, self._run, messages, options)
         chunks = request.recorded_chunks() or request.send(self._model._stream, run_manager)
         yield from map(request.add, stepped(chunks, lambda: request.call))
         request.finish_stream()
@@ -157,7 +157,7 @@ class _Calls:
     async def astream(
         self, messages: Messages, run_manager: Any = None, **options: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
-        request = _Request(self._model, self._run, messages, options)
+        request = _ChatCall(self._model, self._run, messages, options)
         if recorded := request.recorded_chunks():
             yield request.add(next(recorded))
         else:
@@ -170,7 +170,7 @@ class _Calls:
 def _enter(start: Callable[..., Any], model: BaseChatModel, *args: Any, **options: Any) -> Any:
     """Go on with a copy whose replies pass through Relive. Callbacks and streaming stay LangChain's."""
     if (run := attached_run()) is not None and "_generate" not in vars(model):
-        calls = _Calls(model, run)
+        calls = _ChatMethods(model, run)
         # A cached reply would never reach the recording.
         model = model.model_copy(update={"cache": False})
         vars(model).update(

@@ -42,7 +42,7 @@ def _asking(call_id: str) -> Iterator[None]:
         asking_call.reset(token)
 
 
-class _Call(FrameworkCall):
+class _LangChainCall(FrameworkCall):
     own_classes = ("Command", "ToolMessage")
 
     def __init__(self, tool: BaseTool, injected: dict[str, Any], call_id: str | None) -> None:
@@ -110,7 +110,7 @@ def _split(tool: BaseTool, given: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     return {key: value for key, value in given.items() if key not in injected}, injected
 
 
-def _twin(tool: BaseTool, arguments: dict[str, Any], call: _Call) -> BaseTool:
+def _twin(tool: BaseTool, arguments: dict[str, Any], call: _LangChainCall) -> BaseTool:
     """A copy with another body, so that validation, callbacks and error handling stay the tool's own."""
 
     @wraps(tool._run)
@@ -136,7 +136,7 @@ def _run(start: Callable[..., Any], tool: BaseTool, tool_input: Any, *args: Any,
         if _HANDOFF in (tool.metadata or ()):
             log_steering(tool.name, arguments)
         else:
-            tool = _twin(tool, arguments, _Call(tool, injected, options.get("tool_call_id")))
+            tool = _twin(tool, arguments, _LangChainCall(tool, injected, options.get("tool_call_id")))
     return start(tool, tool_input, *args, **options)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
-from relive.connect.listener import Request
+from relive.connect.listener import HttpRequest
 from relive.connect.mcp import wire
 from relive.connect.mcp.session import McpSession
 from relive.data.errors import FormatError
@@ -20,7 +20,7 @@ _STATELESS_STATUSES = _STATUSES | {
 }
 
 
-def answer_mcp(request: Request, body: bytes, session: Callable[[str | None], McpSession]) -> None:
+def answer_mcp(request: HttpRequest, body: bytes, session: Callable[[str | None], McpSession]) -> None:
     """`session` gets the new session's id if the message is `initialize`."""
     try:
         message = wire.parse(body)
@@ -40,7 +40,7 @@ def answer_mcp(request: Request, body: bytes, session: Callable[[str | None], Mc
 
 
 def send_mcp(
-    request: Request, status: HTTPStatus, reply: Any = None, headers: dict[str, str] | None = None
+    request: HttpRequest, status: HTTPStatus, reply: Any = None, headers: dict[str, str] | None = None
 ) -> None:
     body = b"" if reply is None else wire.encode(reply)
     kind = {"Content-Type": "application/json"} if body else {}

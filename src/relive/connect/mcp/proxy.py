@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from relive.connect.mcp import wire
+from relive.connect.mcp.recorder import McpRecorder
 from relive.connect.mcp.saving import Saver
-from relive.connect.mcp.signals import Job
-from relive.connect.mcp.transcript import Transcript
+from relive.connect.mcp.signals import StoppableJob
 from relive.data.errors import FormatError, ReliveError
 from relive.formats.fixture import SUFFIX
 
@@ -24,8 +24,8 @@ _OPENS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{")
 
 def record(command: Sequence[str], path: Path, redact: Sequence[str], warn: Callable[[str], None]) -> int:
     """Stand between stdio and the server until it ends. Returns its exit code."""
-    transcript = Transcript(path.name.removesuffix(SUFFIX).removesuffix(".json"), warn)
-    saver = Saver(transcript.recording, path, redact, warn)
+    recorder = McpRecorder(path.name.removesuffix(SUFFIX).removesuffix(".json"), warn)
+    saver = Saver(recorder.recording, path, redact, warn)
     try:
         # `which` also finds the likes of npx.cmd on Windows.
         program = shutil.which(command[0]) or command[0]
@@ -35,12 +35,12 @@ def record(command: Sequence[str], path: Path, redact: Sequence[str], warn: Call
             f"{command[0]}: cannot start the server: {error.strerror}; check the command after --"
         ) from None
     try:
-        _Proxy(server, transcript, saver).run()
+        _Proxy(server, recorder, saver).run()
     finally:
         server.kill()
         code = server.wait()
         with saver.lock:
-            if transcript.finish() and saver.saved:
+            if recorder.finish() and saver.saved:
                 saver.changed()
             saver.save()
     if not saver.saved:
@@ -50,14 +50,14 @@ def record(command: Sequence[str], path: Path, redact: Sequence[str], warn: Call
 
 
 class _Proxy:
-    def __init__(self, server: "subprocess.Popen[bytes]", transcript: Transcript, saver: Saver) -> None:
+    def __init__(self, server: "subprocess.Popen[bytes]", recorder: McpRecorder, saver: Saver) -> None:
         self._server = server
-        self._transcript = transcript
+        self._recorder = recorder
         self._saver = saver
         self._from_client, self._to_client = wire.standard_streams()
 
     def run(self) -> None:
-        replies = Job(self._pass_replies)
+        replies = StoppableJob(self._pass_replies)
         threading.Thread(target=self._pass_requests, daemon=True).start()
         if signal := replies.wait():
             self._server.send_signal(signal)
@@ -68,7 +68,7 @@ class _Proxy:
         with suppress(OSError), cast(BinaryIO, self._server.stdin) as to_server:
             for line, rest in wire.lines(self._from_client):
                 if line.strip():
-                    self._note(line, rest is None, "client", self._transcript.from_client)
+                    self._note(line, rest is None, "client", self._recorder.from_client)
                 wire.send(to_server, line, rest)
         self._saver.try_to_save()
 
@@ -76,7 +76,7 @@ class _Proxy:
         for line, rest in wire.lines(cast(BinaryIO, self._server.stdout)):
             is_message = _OPENS_JSON.match(line) and (rest is not None or b'"jsonrpc"' in line)
             if is_message:
-                self._note(line, rest is None, "server", self._transcript.from_server)
+                self._note(line, rest is None, "server", self._recorder.from_server)
             # With the client gone, what the server still answers is worth recording all the same.
             with suppress(OSError):
                 wire.send(self._to_client if is_message else sys.stderr.buffer, line, rest)
@@ -90,7 +90,7 @@ class _Proxy:
                     raise FormatError(wire.TOO_LONG)
                 parsed = wire.parse(line)
             except FormatError as error:
-                self._transcript.warn(f"from the {sender}, {error}; it was passed on, but not recorded")
+                self._recorder.warn(f"from the {sender}, {error}; it was passed on, but not recorded")
                 return
             changes = [read(wire.table(each)) for each in (parsed if isinstance(parsed, list) else [parsed])]
             if any(changes):

@@ -54,7 +54,7 @@ class ServedCase:
         return check
 
 
-class Replay:
+class McpReplay:
     """`on_verdict` is given each new verdict, and the report so far."""
 
     def __init__(self, path: Path, on_verdict: Callable[[ReplayCheck, ReplayReport], None]) -> None:

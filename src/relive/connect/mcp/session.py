@@ -8,7 +8,7 @@ from typing import Any
 from relive import __version__
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import error_result, recorded_result, value_result
-from relive.connect.mcp.stub_calls import Answered, call_stub, unreadable_call
+from relive.connect.mcp.stub_calls import AnsweredCall, call_stub, unreadable_call
 from relive.connect.mcp.wire import Json, RpcError, table
 from relive.data.errors import FormatError
 from relive.data.findings import Finding
@@ -31,7 +31,7 @@ class McpSession:
         tools: dict[str, Json],
         *,
         offer_stateless: bool = True,
-        call: Callable[[Any, Any], Answered] | None = None,
+        call: Callable[[Any, Any], AnsweredCall] | None = None,
     ) -> None:
         self.stubs = stubs
         self._call_stub = call or partial(call_stub, stubs)

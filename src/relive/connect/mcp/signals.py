@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 _WAKE_SECONDS = 0.2
 
 
-class Job:
+class StoppableJob:
     """Work on a thread of its own. From here on a stop signal only wakes `wait`, and cuts nothing short."""
 
     def __init__(self, work: Callable[[], object]) -> None:

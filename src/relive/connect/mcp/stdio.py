@@ -4,20 +4,20 @@ from contextlib import suppress
 from functools import partial
 
 from relive.connect.mcp import wire
-from relive.connect.mcp.replay import Replay
+from relive.connect.mcp.replay import McpReplay
 from relive.connect.mcp.session import McpSession
-from relive.connect.mcp.signals import Job
+from relive.connect.mcp.signals import StoppableJob
 from relive.data.errors import FormatError, SuiteError
 
 
-def serve_stdio(replay: Replay) -> None:
+def serve_stdio(replay: McpReplay) -> None:
     """Returns when the client has closed its end or sent a signal."""
     if (case := replay.case_named("")) is None:
         raise SuiteError(
             f"{replay.report.suite}: stdio serves one case; name its fixture, or serve them all with --port"
         )
     session = replay.session(case)
-    Job(partial(_converse, session)).wait()
+    StoppableJob(partial(_converse, session)).wait()
     replay.judge(session)
 
 

@@ -8,35 +8,35 @@ from functools import partial
 from http import HTTPStatus
 from urllib.parse import unquote
 
-from relive.connect.listener import HttpError, Listener, Request
+from relive.connect.listener import HttpError, HttpRequest, Listener
 from relive.connect.mcp import wire
 from relive.connect.mcp.http_messages import SESSION_HEADER, answer_mcp, send_mcp
-from relive.connect.mcp.replay import Replay
+from relive.connect.mcp.replay import McpReplay
 from relive.connect.mcp.session import McpSession
-from relive.connect.mcp.signals import Job
+from relive.connect.mcp.signals import StoppableJob
 
 _PATH = re.compile(r"(?:/mcp(?:/(?P<name>[^/?]+))?)?/?(?:\?.*)?")
 _KEEP_ALIVE_SECONDS = 15
 
 
-def serve_http(replay: Replay, port: int, on_ready: Callable[[str], None]) -> None:
+def serve_http(replay: McpReplay, port: int, on_ready: Callable[[str], None]) -> None:
     """Returns on a stop signal, with every session judged."""
     sessions = _Sessions(replay)
     listener = Listener(sessions.serve, port)
-    job = Job(listener.serve_forever)
+    job = StoppableJob(listener.serve_forever)
     on_ready(f"{listener.url}/mcp")
     job.wait()
     sessions.judge_all()
 
 
 class _Sessions:
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: McpReplay) -> None:
         self._replay = replay
         self._lock = threading.Lock()
         self._open: dict[str, McpSession] = {}
         """By session id. The stateless revision has none, so there the URL's path stands in."""
 
-    def serve(self, request: Request) -> None:
+    def serve(self, request: HttpRequest) -> None:
         try:
             request.refuse_other_hosts()
             {"POST": self._post, "GET": self._hold_stream, "DELETE": self._delete}[request.command](request)
@@ -48,7 +48,7 @@ class _Sessions:
             for session in self._open.values():
                 self._replay.judge(session)
 
-    def _post(self, request: Request) -> None:
+    def _post(self, request: HttpRequest) -> None:
         try:
             body = request.read_body()
         except HttpError as unread:
@@ -56,7 +56,7 @@ class _Sessions:
         else:
             answer_mcp(request, body, partial(self._session, request))
 
-    def _hold_stream(self, request: Request) -> None:
+    def _hold_stream(self, request: HttpRequest) -> None:
         """Nothing is ever sent on it, but some clients leave with no other sign than closing it."""
         if SESSION_HEADER not in request.headers and _PATH.fullmatch(request.path):
             raise HttpError(HTTPStatus.METHOD_NOT_ALLOWED, "this is streamable HTTP; begin with a POST")
@@ -72,14 +72,14 @@ class _Sessions:
                     request.wfile.write(b":\n\n")
         self._replay.judge(session)
 
-    def _delete(self, request: Request) -> None:
+    def _delete(self, request: HttpRequest) -> None:
         session = self._session(request)
         with self._lock:
             self._open.pop(_key(request), None)
             self._replay.judge(session)
         send_mcp(request, HTTPStatus.OK)
 
-    def _session(self, request: Request, new_id: str | None = None) -> McpSession:
+    def _session(self, request: HttpRequest, new_id: str | None = None) -> McpSession:
         key, name = new_id or _key(request), _case_name(request)
         with self._lock:
             if key not in self._open:
@@ -92,11 +92,11 @@ class _Sessions:
             return self._open[key]
 
 
-def _key(request: Request) -> str:
+def _key(request: HttpRequest) -> str:
     return request.headers.get(SESSION_HEADER) or f"/{_case_name(request)}"
 
 
-def _case_name(request: Request) -> str:
+def _case_name(request: HttpRequest) -> str:
     if not (path := _PATH.fullmatch(request.path)):
         raise HttpError(HTTPStatus.NOT_FOUND, "the MCP endpoint is /mcp")
     return unquote(path["name"] or "")

@@ -14,14 +14,14 @@ Wait = Callable[[Awaitable[Any]], Any]
 """Finishes an async tool that runs for real."""
 
 
-class Answered(NamedTuple):
+class AnsweredCall(NamedTuple):
     """The call's entry in the log, which holds its answer as plain data, and what it raised."""
 
     call: Call
     error: Exception | None
 
 
-def call_stub(stubs: Stubs, name: Any, arguments: Any, wait: Wait | None = None) -> Answered:
+def call_stub(stubs: Stubs, name: Any, arguments: Any, wait: Wait | None = None) -> AnsweredCall:
     """One call at a time. Raises FormatError for one that is malformed."""
     if not isinstance(name, str) or not isinstance(arguments, dict | None):
         raise FormatError("a tool call takes a name, and an object as its arguments")
@@ -34,8 +34,8 @@ def call_stub(stubs: Stubs, name: Any, arguments: Any, wait: Wait | None = None)
     except Exception as error:
         if len(stubs.log) == position:
             raise
-        return Answered(stubs.log[position], error)
-    return Answered(stubs.log[position], None)
+        return AnsweredCall(stubs.log[position], error)
+    return AnsweredCall(stubs.log[position], None)
 
 
 def unreadable_call(problem: str) -> Finding:

@@ -46,7 +46,7 @@ class _Family:
         self._copies: WeakValueDictionary[int, Agent[Any]] = WeakValueDictionary()
 
     def agent(self, agent: Agent[Any]) -> Agent[Any]:
-        if isinstance(agent, _Attached):
+        if isinstance(agent, _AgentMixin):
             return agent
         if (twin := self._copies.get(id(agent))) is None:
             twin = self._copies[id(agent)] = self.copy(agent)
@@ -54,7 +54,7 @@ class _Family:
 
     def copy(self, agent: Agent[Any]) -> Agent[Any]:
         # The class keeps the original alive, so that its id is not given to another agent.
-        twin = with_mixin(agent, _Attached, _family=self, _original=agent)
+        twin = with_mixin(agent, _AgentMixin, _family=self, _original=agent)
         twin.tools, twin.handoffs = list(agent.tools), agent.handoffs
         return twin
 
@@ -76,7 +76,7 @@ class _Family:
         return twin
 
 
-class _Attached:
+class _AgentMixin:
     """Mixed into the agent's own class, so that `clone` and later assignments stay attached."""
 
     _family: ClassVar[_Family]
@@ -121,8 +121,8 @@ def attach(agent: Agent[Any], steering: frozenset[str]) -> Agent[Any]:
     for tool in agent.tools:
         if out_of_reach(tool) and tool.name not in steering:
             warn_unintercepted(tool.name)
-    family = _Family(steering | agent._family.steering if isinstance(agent, _Attached) else steering)
-    return family.copy(agent) if isinstance(agent, _Attached) else family.agent(agent)
+    family = _Family(steering | agent._family.steering if isinstance(agent, _AgentMixin) else steering)
+    return family.copy(agent) if isinstance(agent, _AgentMixin) else family.agent(agent)
 
 
 def _prepared(agent: Agent[Any], options: dict[str, Any]) -> tuple[Agent[Any], AttachedRun]:
@@ -132,12 +132,12 @@ def _prepared(agent: Agent[Any], options: dict[str, Any]) -> tuple[Agent[Any], A
     model = capturing(config.model) if isinstance(config.model, Model) else config.model
     provider = CapturingProvider(config.model_provider)
     options["run_config"] = replace(config, model=model, model_provider=provider)
-    family = agent._family if isinstance(agent, _Attached) else _Family(frozenset())
+    family = agent._family if isinstance(agent, _AgentMixin) else _Family(frozenset())
     return family.agent(agent), AttachedRun(family.steering)
 
 
 def _concerns_relive(agent: Any) -> bool:
-    return watched() and (isinstance(agent, _Attached) or attached_run() is not None)
+    return watched() and (isinstance(agent, _AgentMixin) or attached_run() is not None)
 
 
 def _input(given: Any, options: dict[str, Any]) -> Any:

@@ -48,16 +48,16 @@ class CapturingProvider(ModelProvider):
 
 def capturing(model: Model, name: str | None = None) -> Model:
     """A copy of the same class, since the runner asks a model much else than for replies."""
-    if isinstance(getattr(model.get_response, "__self__", None), _Calls):
+    if isinstance(getattr(model.get_response, "__self__", None), _ModelMethods):
         return model
     name = name or getattr(model, "model", None)
-    calls = _Calls(model, name if isinstance(name, str) else type(model).__name__)
+    calls = _ModelMethods(model, name if isinstance(name, str) else type(model).__name__)
     twin = copy(model)
     vars(twin).update(get_response=calls.get_response, stream_response=calls.stream_response)
     return twin
 
 
-class _Calls:
+class _ModelMethods:
     def __init__(self, model: Model, name: str) -> None:
         self._model = model
         self._name = name

@@ -29,7 +29,7 @@ from relive.data.recording import ToolInfo
 _ANY_CALL = ResponseFunctionToolCall(type="function_call", call_id="", name="", arguments="")
 
 
-class _Call(FrameworkCall):
+class _SdkCall(FrameworkCall):
     def shown(self, value: Any) -> Any:
         shown = ItemHelpers.tool_call_output_item(_ANY_CALL, value)["output"]
         return shown if isinstance(shown, str) else list(shown)
@@ -58,7 +58,7 @@ def _intercepted(tool: FunctionTool) -> FunctionTool:
         hints = tool.mcp_annotations
         writes = declared_writes(hints.read_only_hint, hints.destructive_hint) if hints else None
         info = ToolInfo(writes, tool.description or None, tool.params_json_schema)
-        call = _Call(tool.qualified_name, info, getattr(tool, "__wrapped__", None), context.tool_call_id)
+        call = _SdkCall(tool.qualified_name, info, getattr(tool, "__wrapped__", None), context.tool_call_id)
         if tool.needs_approval is True:
             approvals().found_decided(context.tool_call_id, tool.qualified_name, arguments, Decision(True))
         try:

@@ -31,7 +31,7 @@ def _tool_returns() -> TypeAdapter[ToolReturn[Any]]:
     return TypeAdapter(ToolReturn)
 
 
-class _Call(FrameworkCall):
+class _PydanticAiCall(FrameworkCall):
     own_classes = ("ToolReturn",)
     is_approved = False
 
@@ -70,7 +70,7 @@ class _Toolset(WrapperToolset[Any]):
         hints = definition.annotations
         writes = declared_writes(hints.read_only, hints.destructive) if hints else None
         info = ToolInfo(writes, definition.description, parameters=definition.parameters_json_schema)
-        call = _Call(name, info, _function_of(tool), ctx.tool_call_id)
+        call = _PydanticAiCall(name, info, _function_of(tool), ctx.tool_call_id)
         if ctx.tool_call_approved:
             call.is_approved = True
             approvals().found_decided(call.pause_id(arguments), name, arguments, Decision(True))

@@ -27,7 +27,7 @@ class Scored(Struct):
     expected: Any
 
 
-class Score(Struct):
+class NamedScore(Struct):
     name: str
     value: float
     reason: str | None = None
@@ -97,7 +97,7 @@ class Scorer:
                     f"or use only {', '.join(_ARGUMENTS)}"
                 )
 
-    def scores(self, scored: Scored, call: Callable[..., Any]) -> list[Score]:
+    def scores(self, scored: Scored, call: Callable[..., Any]) -> list[NamedScore]:
         """It raises what the scorer raises, and ValueError for a result that is no score."""
         named = {name: argument(scored) for name, argument in self._named.items()}
         result = call(self._function, *[argument(scored) for argument in self._positional], **named)
@@ -105,12 +105,12 @@ class Scorer:
             raise ValueError("it returned None, which is no score")
         return list(self._read(result, self.name, None))
 
-    def _read(self, result: Any, name: str, reason: Any) -> Iterator[Score]:
+    def _read(self, result: Any, name: str, reason: Any) -> Iterator[NamedScore]:
         """A score of None is how the libraries skip a case."""
         if isinstance(result, Real | Decimal):
             if not math.isfinite(result):
                 raise ValueError(f"it returned {result}, which is no score")
-            yield Score(name, float(result), str(reason) if reason else None)
+            yield NamedScore(name, float(result), str(reason) if reason else None)
         elif isinstance(result, list | tuple):
             for each in result:
                 yield from self._read(each, name, reason)

@@ -35,7 +35,7 @@ _MOST_SENDS = 3
 _LAST_QUESTION = re.compile(r"[^.!?\n]{1,200}\?(?=[^?]*$)")
 
 
-class _Choice(Struct):
+class _UserChoice(Struct):
     action: Literal["pick", "say", "end"]
     position: int = 0
     message: str = ""
@@ -114,14 +114,14 @@ class SimulatedUser:
             chat += [("user", words_of(each.prompt)), ("assistant", words_of(each.reply))]
         return chat
 
-    def _choose(self, exchanges: Sequence[Exchange]) -> _Choice:
+    def _choose(self, exchanges: Sequence[Exchange]) -> _UserChoice:
         chat = self._chat(exchanges)
         script = [words_of(turn.message) for turn in self._recorded]
         known = KnownFacts(script, [text for _, text in chat])
         questions = ["", *(_question(turn.reply, known) for turn in self._recorded[:-1])]
         request = self._request(*self._redactor().value([script, questions, chat]))
 
-        def read(answer: str) -> _Choice:
+        def read(answer: str) -> _UserChoice:
             choice = _read_choice(answer)
             if choice.action == "say" and choice.message in script:
                 equal = [place for place, text in enumerate(script) if text == choice.message]
@@ -134,7 +134,7 @@ class SimulatedUser:
                 raise UnusableError(f"message {choice.position + 1} was sent {_MOST_SENDS} times already")
             return choice
 
-        def doubt(choice: _Choice) -> str | None:
+        def doubt(choice: _UserChoice) -> str | None:
             if choice.action != "end":
                 return None
             due = self._unsent() if asks_question(exchanges[-1].reply) else self._untold(exchanges)
@@ -177,7 +177,7 @@ def _check_message(message: str, known: KnownFacts, replies: list[str]) -> None:
         )
 
 
-def _read_choice(answer: str) -> _Choice:
+def _read_choice(answer: str) -> _UserChoice:
     """A message is never dropped for an `end` beside it, and prose is never taken for a message."""
     objects = list(json_objects(answer))
     if not objects and (
@@ -194,9 +194,9 @@ def _read_choice(answer: str) -> _Choice:
     message = message.strip() if isinstance(message, str) else ""
     picks = number.isdecimal() and len(number) < 6 and int(number) > 0
     if picks and action not in ("say", "end"):
-        return _Choice("pick", int(number) - 1, then_end=ends)
+        return _UserChoice("pick", int(number) - 1, then_end=ends)
     if message:
-        return _Choice("say", message=message, then_end=ends)
+        return _UserChoice("say", message=message, then_end=ends)
     if ends:
-        return _Choice("end")
+        return _UserChoice("end")
     raise UnusableError("it must have a number to pick, a message to say, or the action end")

@@ -6,7 +6,7 @@ from typing import Any
 
 from relive.capture.leases import Lease
 from relive.capture.model_calls import begin_model_call
-from relive.capture.scope import ModelAnswer, Replay
+from relive.capture.scope import ModelAnswer, RunningReplay
 from relive.data.errors import StubMissError
 from relive.data.findings import Finding, Kind
 from relive.data.history import Message
@@ -27,7 +27,7 @@ _MOST_EMPTY_REPLIES = 25
 
 
 class RecordedModel:
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: RunningReplay) -> None:
         self._replay = replay
         self._replies = RecordedReplies(replay.recording, replay.bind_secrets, replay.start_turn)
         self._matcher = Matcher([self._replies], is_shared=False)

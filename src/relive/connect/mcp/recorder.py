@@ -17,7 +17,7 @@ from relive.values.plain import check_depth
 _ABOUT_THE_SERVER = ("initialize", "server/discover", "tools/list")
 
 
-class Transcript:
+class McpRecorder:
     """`from_client` and `from_server` say whether the message changed the tools or the calls."""
 
     def __init__(self, session_id: str, warn: Callable[[str], None]) -> None:
