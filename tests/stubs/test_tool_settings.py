@@ -226,14 +226,16 @@ class TestLive:
         assert not self.ran
 
     @pytest.mark.parametrize("query", ["A1", "where is A1 now", "open ones"])
-    def test_it_is_a_miss_after_a_write_that_touches_it(self, query):
-        check = self.run(query, self.CANCEL)
+    @pytest.mark.parametrize("unchanged_by", [["cancel"], []])
+    def test_it_is_withheld_after_a_related_write(self, query, unchanged_by):
+        check = self.run(query, self.CANCEL, unchanged_by=unchanged_by)
         assert (check.status, self.answer) == ("DRIFT", None)
         assert "the stubbed write cancel" in check.findings[0].message
 
-    def test_any_write_stops_it_until_the_exception_is_written(self):
+    def test_after_an_unrelated_write_the_agent_goes_on_and_the_case_drifts(self):
         check = self.run("how to return", self.CANCEL, unchanged_by=[])
-        assert (check.status, self.ran) == ("DRIFT", [])
+        assert (check.status, self.answer) == ("DRIFT", ["an article"])
+        assert "its live answer may be untrue" in check.findings[0].message
         assert 'unchanged_by = ["cancel"]' in check.findings[0].message
 
     @pytest.mark.parametrize("settings", [{"guessed": True}, {"writes": True}])

@@ -28,7 +28,7 @@ from relive.stubs.tools.sources import (
     ToolRequest,
     acknowledgement,
     choose_answer,
-    why_untrue,
+    why_withheld,
 )
 from relive.values import exceptions
 from relive.values.plain import freeze
@@ -328,8 +328,8 @@ class Stubs:
                     self.resolver.apply(call)
             if call.miss and (call.served == "live" or call.answered_by == "the real tool"):
                 # The answer may show that a write did touch it.
-                call.miss.not_live = why_untrue(call, self.resolver.state)
-                if call.miss.not_live:
+                if reason := why_withheld(call, self.resolver.state):
+                    call.miss.not_live = reason
                     call.served, call.answered_by, call.answer = "miss", None, None
                     raise self._miss(call)
         return result

@@ -56,7 +56,10 @@ def explain_miss(
     else:
         _explain_state(finding, call, miss, wording, times, current)
     if miss.not_live:
-        finding.message += f"; it was not run live, because {miss.not_live}"
+        outcome = (
+            "its live answer may be untrue" if call.answered_by == "the real tool" else "it was not run live"
+        )
+        finding.message += f"; {outcome}, because {miss.not_live}"
     return finding
 
 

@@ -89,10 +89,14 @@ def choose_answer(request: ToolRequest, state: WorldState, options: StubOptions)
     if call.source:
         call.served = "recording"
         return call.source.observation
-    if request.rules.settings.live and call.miss:
-        run = _confirmed_read(world, request)
-        call.miss.not_live = run if isinstance(run, str) else why_untrue(call, state)
-        if not isinstance(run, str) and not call.miss.not_live:
+    run, is_live = None, request.rules.settings.live
+    if call.miss and (is_live or options.miss_policy == "passthrough"):
+        real = _confirmed_read(world, request)
+        if not isinstance(real, str):
+            run, call.miss.not_live = real, why_untrue(call, state)
+        elif is_live:
+            call.miss.not_live = real
+        if run and is_live and not call.miss.not_live:
             call.served = "live"
             return run
     if options.miss_policy == "reuse" and (similar := _most_similar(world, call)):
@@ -101,28 +105,32 @@ def choose_answer(request: ToolRequest, state: WorldState, options: StubOptions)
     if options.fallback is not None:
         call.answered_by = "fallback"
         return partial(options.fallback, request.name, dict(request.arguments))
-    if (
-        options.miss_policy == "passthrough"
-        and call.miss
-        and callable(run := _confirmed_read(world, request))
-    ):
-        call.miss.not_live = why_untrue(call, state)
-        if not call.miss.not_live:
-            call.answered_by = "the real tool"
-            return run
+    if run and not why_withheld(call, state):
+        call.answered_by = "the real tool"
+        return run
     return None
 
 
-def why_untrue(read: Call, state: WorldState) -> str | None:
+def why_withheld(read: Call, state: WorldState) -> str | None:
+    """Why the agent may not have the real tool's answer to a read.
+
+    After an unrelated write it may have that of a `live` read, so that it goes on and its violations show.
+    The call is a miss all the same.
+    """
+    is_live_miss = read.served == "miss" and state.world.rules(read.name).settings.live
+    return why_untrue(read, state, strict=False if is_live_miss else None)
+
+
+def why_untrue(read: Call, state: WorldState, *, strict: bool | None = None) -> str | None:
     """Why the real tool's answer to a read would not be true of this replay."""
     if placeholder_kinds(read.arguments):
         return "its arguments hold a masked value, which the real tool would not know"
-    stubbed = (each for each in state.writes_before(read) if not each.ran_locally)
+    stubbed = (each for each in state.writes_before(read, strict=strict) if not each.ran_locally)
     if (write := next(stubbed, None)) is None:
         return None
     reason = f"the stubbed write {write.name} may have changed its answer"
     exempt = state.world.rules(read.name).settings.unchanged_by
-    if not state.world.strict or write.name in exempt:
+    if not state.world.strict or strict is False or write.name in exempt:
         return reason
     return f"{reason} (if it cannot, set {setting_fix(read.name, {'unchanged_by': [*exempt, write.name]})})"
 

@@ -42,9 +42,9 @@ class WorldState:
         self._used.add(write.recorded)
         self.writes_made += 1
 
-    def writes_before(self, read: Call) -> Iterator[Write]:
+    def writes_before(self, read: Call, *, strict: bool | None = None) -> Iterator[Write]:
         """The writes of this replay that may have changed what a real tool answers to a read."""
-        touching = self.made.touching(self.world.links(read), 0, read.writes_before)
+        touching = self.made.touching(self.world.links(read, strict=strict), 0, read.writes_before)
         return map(self.made.writes.__getitem__, touching)
 
     def unchanged_since(self, group: EqualCalls, number: int) -> int:
