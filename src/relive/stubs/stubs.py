@@ -326,10 +326,10 @@ class Stubs:
                 call.failed = self.world.rules(call.name).is_error(result)
                 if call.writes:
                     self.resolver.apply(call)
-            if call.miss and (call.served == "live" or call.answered_by == "the real tool"):
-                # The answer may show that a write did touch it.
-                if reason := why_withheld(call, self.resolver.state):
-                    call.miss.not_live = reason
-                    call.served, call.answered_by, call.answer = "miss", None, None
-                    raise self._miss(call)
+            is_real_read = call.served == "live" or call.answered_by == "the real tool"
+            # The answer may show that a write did touch it.
+            if call.miss and is_real_read and (reason := why_withheld(call, self.resolver.state)):
+                call.miss.not_live = reason
+                call.served, call.answered_by, call.answer = "miss", None, None
+                raise self._miss(call)
         return result
