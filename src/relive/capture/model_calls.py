@@ -1,17 +1,15 @@
 """The one path that every intercepted model call takes."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any, Self
-from weakref import WeakKeyDictionary, ref
+from weakref import WeakKeyDictionary
 
 from relive.capture.leases import replay_of
 from relive.capture.model_settings import without_credentials
-from relive.capture.scope import RunningReplay, Scope, SessionRecorder, current
+from relive.capture.scope import RunningReplay, Scope, current
 from relive.data import times
 from relive.data.errors import UntiedCallError
 from relive.data.history import Message
@@ -105,16 +103,16 @@ def begin_model_call(
             try:
                 history = _tables.setdefault(recorder, MessageTable()).share(messages)
                 observation = recorder.begin(scope, GENERATION, input=history, **fields)
-                call.observations.append((observation, partial(_time_of, ref(recorder))))
+                call.observations.append((observation, recorder.now))
             except Exception as error:
                 recorder.warn(f"a model call could not be recorded ({type(error).__name__})")
         if replay is not None:
             history = _tables.setdefault(replay, MessageTable()).share(messages)
             name = f"generation-{len(replay.generations) + 1}"
             replay.generations.append(
-                Observation(name, GENERATION, input=history, start_time=_now(), **fields)
+                Observation(name, GENERATION, input=history, start_time=times.now(), **fields)
             )
-            call.observations.append((replay.generations[-1], _now))
+            call.observations.append((replay.generations[-1], times.now))
     if replay is not None and replay.model == "recorded":
         answer = replay.recorded_model.answer(model, messages, request, source)
         call.recorded, call.recorded_call = answer.message, answer.generation
@@ -154,12 +152,3 @@ def no_live_model() -> Iterator[None]:
         yield
     finally:
         _recorded_runs.discard(run)
-
-
-def _time_of(recorder: "ref[SessionRecorder]") -> str:
-    """A call that never ends must not keep its session in memory."""
-    return alive.now() if (alive := recorder()) else _now()
-
-
-def _now() -> str:
-    return times.from_nanos(time.time_ns())

@@ -101,7 +101,7 @@ class ToolCapture(Protocol):
 class SessionRecorder(Protocol):
     """A session that is being recorded."""
 
-    def now(self) -> str: ...
+    now: Callable[[], str]
 
     def warn(self, message: str) -> None: ...
 

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -44,3 +45,9 @@ def normalise(text: str) -> str:
 
 def now() -> str:
     return from_nanos(time.time_ns())
+
+
+def steady_clock() -> Callable[[], str]:
+    """A `now` for one session. The wall clock can step back; the order of calls must not."""
+    offset = time.time_ns() - time.perf_counter_ns()
+    return lambda: from_nanos(offset + time.perf_counter_ns())

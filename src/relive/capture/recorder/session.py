@@ -4,7 +4,6 @@ import logging
 import os
 import random
 import threading
-import time
 from collections.abc import Iterable
 from concurrent.futures import Future
 from functools import partial
@@ -89,8 +88,7 @@ class Recorder(_Block):
         self._masked: Recording | None = None
         self._workers = WorkerWatch()
         self._observations = 0
-        # The wall clock can step back; the order of calls must not.
-        self._clock_offset = time.time_ns() - time.perf_counter_ns()
+        self.now = times.steady_clock()
 
     def __enter__(self) -> Self:
         carry_scope_into_threads()
@@ -238,9 +236,6 @@ class Recorder(_Block):
             createdAt=self.now(),
         )
         self._live.trajectory.append(entry)
-
-    def now(self) -> str:
-        return times.from_nanos(self._clock_offset + time.perf_counter_ns())
 
     def begin(self, scope: Scope, type: str, **fields: Any) -> Observation:
         """Start an observation in the caller's turn. The caller fills in its end."""

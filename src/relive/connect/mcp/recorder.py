@@ -1,6 +1,5 @@
 """The recording that a client's and a server's messages add up to."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -27,8 +26,7 @@ class McpRecorder:
         self._methods: dict[Any, str] = {}
         self._calls: dict[Any, Observation] = {}
         self._awaiting_input: list[Observation] = []
-        # The wall clock can step back; the order of calls must not.
-        self._clock_offset = time.time_ns() - time.perf_counter_ns()
+        self._now = times.steady_clock()
 
     def warn(self, text: str) -> None:
         if text not in self.recording.warnings:
@@ -121,9 +119,6 @@ class McpRecorder:
             self.warn(f"{what} was not recorded: {error}")
             return False
         return True
-
-    def _now(self) -> str:
-        return times.from_nanos(self._clock_offset + time.perf_counter_ns())
 
 
 def _arguments(params: Json) -> Any:
