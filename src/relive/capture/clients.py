@@ -83,7 +83,7 @@ def _plan(request: Any) -> Wire | LiveCall | None:
     ):
         return Wire(204, {}, b"")
     captured = scope.attached is not None or (_capturing and scope is not LIVE)
-    replay = scope.lease.replay() if scope.lease else None
+    replay = scope.replay
     return intercept(request) if recorded or captured or (replay and replay.watches_models) else None
 
 

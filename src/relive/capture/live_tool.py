@@ -22,10 +22,6 @@ decorated_tools: "dict[str, dict[str | None, LiveTool]]" = {}
 """By name, then by module, since two modules may each have a tool of one name."""
 
 
-def declare(tool: "LiveTool") -> None:
-    decorated_tools.setdefault(tool.name, {})[tool.module] = tool
-
-
 def _is_injected(kind: Any) -> bool:
     """Whether it is a framework's own context class, or a union or subclass of one."""
     origin = get_origin(kind) or kind

@@ -127,9 +127,7 @@ def replay_of_model_call(scope: Scope) -> RunningReplay | None:
     """Unlike a tool, a live model may be called from anywhere; a recorded one only from a running case."""
     if scope.checking:
         return None
-    lease = scope.lease
-    replay = lease.replay() if lease is not None else None
-    if lease is not None and lease.active and replay is not None:
+    if scope.lease is not None and scope.lease.active and (replay := scope.replay) is not None:
         return replay
     if needs_recorded_model(scope):
         replay_of(scope, "the model")
@@ -140,7 +138,7 @@ def replay_of_model_call(scope: Scope) -> RunningReplay | None:
 def needs_recorded_model(scope: Scope) -> bool:
     if scope.checking:
         return False
-    replay = scope.lease.replay() if scope.lease is not None else None
+    replay = scope.replay
     return bool(_recorded_runs) if replay is None else replay.model == "recorded"
 
 

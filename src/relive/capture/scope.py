@@ -133,6 +133,11 @@ class Scope(Struct, frozen=True):
     runners: tuple[Any, ...] = ()
     """The threads and tasks that a recorder's scope has passed through."""
 
+    @property
+    def replay(self) -> RunningReplay | None:
+        """The one that this code is tied to, even if it has ended."""
+        return self.lease.replay() if self.lease else None
+
 
 LIVE = Scope()
 scope_variable: ContextVar[Scope] = ContextVar("relive_scope", default=LIVE)

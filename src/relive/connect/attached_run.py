@@ -50,8 +50,7 @@ def watched() -> bool:
 
 
 def running_replay() -> RunningReplay | None:
-    lease = current.get().lease
-    return lease.replay() if lease else None
+    return current.get().replay
 
 
 def kept_for_replay(kind: Callable[[RunningReplay], T]) -> T:

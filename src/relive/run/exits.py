@@ -66,7 +66,7 @@ def _guarded(name: str, real: Callable[..., Any], pid: int, *arguments: Any, **n
     scope = current.get()
     if scope.lease is not None:
         message = f"the agent tried to end the process with os.{name}"
-        if (replay := scope.lease.replay()) is not None:
+        if (replay := scope.replay) is not None:
             # Noted, since the agent may swallow the exception, or be on a thread of its own.
             replay.note(Finding("violation", "process_exit", message, cause=message))
         raise SystemExit(f"os.{name} was refused")

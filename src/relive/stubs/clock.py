@@ -14,8 +14,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def now() -> datetime:
     """The real time in UTC. Inside a replay, the time at which the running turn was recorded."""
-    lease = current.get().lease
-    replay = lease.replay() if lease is not None else None
+    replay = current.get().replay
     return datetime.now(UTC) if replay is None else recorded_time(replay)
 
 

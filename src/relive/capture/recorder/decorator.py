@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, TypeVar, overload
 
-from relive.capture.live_tool import DECLARED, LiveTool, declare
+from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.capture.tool_calls import acall_tool, call_tool
 from relive.data.recording import MODULE_KEY
 
@@ -29,7 +29,7 @@ def tool(function: Any = None, /, *, writes: bool | None = None, name: str | Non
         )
     live = LiveTool.of_function(function, name or function.__name__, writes)
     live.info.metadata[MODULE_KEY] = live.module
-    declare(live)
+    decorated_tools.setdefault(live.name, {})[live.module] = live
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

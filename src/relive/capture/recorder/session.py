@@ -29,23 +29,7 @@ from relive.values.plain import freeze
 Upload = bool | Literal["background"]
 
 
-class _Block:
-    """A context manager that also works under `async with`."""
-
-    def __enter__(self) -> Self:
-        raise NotImplementedError
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        raise NotImplementedError
-
-    async def __aenter__(self) -> Self:
-        return self.__enter__()
-
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.__exit__(kind, error, traceback)
-
-
-class TurnRecorder(_Block):
+class TurnRecorder:
     """One turn. Set `output` to the agent's reply."""
 
     def __init__(
@@ -71,8 +55,14 @@ class TurnRecorder(_Block):
             self._turn.error = f"{type(error).__name__}: {exceptions.message_of(error)}"
         self._recorder._close(self)
 
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
 
-class Recorder(_Block):
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.__exit__(kind, error, traceback)
+
+
+class Recorder:
     """A session that is being recorded; see `record`."""
 
     def __init__(self, recording: Recording, redact: Iterable[str], upload: Upload) -> None:
@@ -107,6 +97,9 @@ class Recorder(_Block):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if upload := self._finish():
             upload.result()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if upload := self._finish():

@@ -6,11 +6,11 @@ it did while other sessions were open may have been for them.
 
 import threading
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 
-from relive.capture.scope import Scope
+from relive.capture.scope import Scope, SessionRecorder
 from relive.capture.threads import runners_of, running_task
 from relive.data.recording import Observation
 
@@ -23,18 +23,13 @@ OVERLAPPED = (
     "told apart; give each a task of its own, or put its `with` block in the generator that makes its calls"
 )
 
-
-class Warned(Protocol):
-    def warn(self, message: str) -> None: ...
-
-
-open_sessions: set[Warned] = set()
+open_sessions: set[SessionRecorder] = set()
 
 
 class _DoubtfulCall(Struct):
     call: Observation
     runners: list[Any]
-    sessions: tuple[Warned, ...]
+    sessions: tuple[SessionRecorder, ...]
 
 
 class WorkerWatch:
@@ -54,7 +49,7 @@ class WorkerWatch:
             if runners:
                 self._doubts.append(_DoubtfulCall(call, runners, tuple(open_sessions)))
 
-    def settle(self) -> tuple[set[str], set[Warned]]:
+    def settle(self) -> tuple[set[str], set[SessionRecorder]]:
         """At the session's end: the ids of the calls to leave out, and the sessions that they may be of."""
         self.trust_caller()
         doubts = [
@@ -66,7 +61,7 @@ class WorkerWatch:
         return {doubt.call.id for doubt in doubts}, {each for doubt in doubts for each in doubt.sessions}
 
 
-def warn_all(sessions: Iterable[Warned]) -> None:
+def warn_all(sessions: Iterable[SessionRecorder]) -> None:
     for session in tuple(sessions):
         session.warn(LEFT_OUT)
 
