@@ -1,4 +1,4 @@
-"""What the runner needs of an agent that lives outside this process. `adapters.external` has two."""
+"""What the runner needs of an agent that lives outside this process. `connect.external` has two."""
 
 import threading
 from abc import ABC, abstractmethod

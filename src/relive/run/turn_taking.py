@@ -11,7 +11,6 @@ from relive.run.attempt import Attempt
 from relive.run.llm.asking import Llm
 from relive.run.options import RunOptions
 from relive.run.own_code import OwnCode
-from relive.run.users.recorded import RecordedUser
 from relive.run.users.user import User, UserError, UserMessage, asks_question, words_of
 from relive.suites.start import turn_messages
 from relive.values.display import count
@@ -29,7 +28,8 @@ class TurnTaking:
         self._is_simulated = options.user == "simulated"
         self._position = 0
         self._sent: set[int | None] = {0}
-        self._user: User = RecordedUser(self._recorded)
+        self._user: User | None = None
+        """Without one, the recorded messages are sent whatever the agent replies."""
         if callable(function := options.user):
             from relive.run.users.function import FunctionUser
 
@@ -46,8 +46,8 @@ class TurnTaking:
         """None ends the conversation. A limit or a failure that ends it is noted on the attempt."""
         attempt = self._attempt
         if not attempt.exchanges:
-            return UserMessage(self._recorded[0].message, position=0) if self._recorded else None
-        message = self._user.next_message(attempt.exchanges) if self.is_scripted else self._ask_user()
+            return self._recorded_message(0)
+        message = self._ask(self._user) if self._user else self._recorded_message(len(attempt.exchanges))
         if message is None or self._is_out_of_turns():
             return None
         stubs = attempt.stubs
@@ -79,10 +79,15 @@ class TurnTaking:
             for each in findings
         ]
 
-    def _ask_user(self) -> UserMessage | None:
+    def _recorded_message(self, position: int) -> UserMessage | None:
+        if position >= len(self._recorded):
+            return None
+        return UserMessage(self._recorded[position].message, position=position)
+
+    def _ask(self, user: User) -> UserMessage | None:
         try:
             with self._own.turn_of("the user"):
-                message = self._user.next_message(self._attempt.exchanges)
+                message = user.next_message(self._attempt.exchanges)
         except UserError as error:
             turn = self._attempt.loaded.start + len(self._attempt.exchanges) + 1
             self._attempt.stubs.note(Finding("drift", "user_failed", str(error), turn))

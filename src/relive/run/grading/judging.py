@@ -8,8 +8,8 @@ from relive.data.findings import Judgement
 from relive.data.history import Message
 from relive.messages.message import ChatMessage
 from relive.redaction.redactor import Redactor
-from relive.run.llm.asking import Llm, LlmError, UnusableError
-from relive.run.llm.text import json_objects, object_schema, quoted
+from relive.run.llm.asking import Llm
+from relive.run.llm.text import LlmError, UnusableError, json_objects, object_schema, quoted
 
 _SYSTEM = (
     "You check whether a statement is true of a conversation between a user and an agent. "

@@ -9,21 +9,13 @@ from msgspec import Struct
 from relive.data.history import Message
 from relive.data.text import text_of
 from relive.run.llm.cache import CachedAnswer, fingerprint
-from relive.run.llm.text import without_thinking
+from relive.run.llm.text import LlmError, UnusableError, without_thinking
 from relive.values.exceptions import message_of
 
 Answer = TypeVar("Answer")
 LlmFunction = Callable[[list[Message]], Any]
 
 _TRIES = 3
-
-
-class UnusableError(Exception):
-    """An answer cannot be used. The model is told this, so it speaks to the model."""
-
-
-class LlmError(Exception):
-    """No usable answer came."""
 
 
 class LlmUsage(Struct):
@@ -98,11 +90,8 @@ class Llm:
             if not isinstance(answer, str | dict):
                 raise TypeError(f"llm returned a {type(answer).__name__}, and must return text")
             return text_of(answer) or ""
-        from relive.run.llm.endpoint import EndpointError, complete
+        from relive.run.llm.endpoint import complete
 
-        try:
-            text, tokens = self._call(complete, self._url, self._model, messages, schema)
-        except EndpointError as error:
-            raise LlmError(str(error)) from None
+        text, tokens = self._call(complete, self._url, self._model, messages, schema)
         self._usage.tokens += tokens
         return str(text)

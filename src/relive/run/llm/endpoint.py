@@ -10,6 +10,7 @@ from relive.data.history import Message
 from relive.data.text import text_of
 from relive.remote.http_client import ConnectError, HttpClient, Response, basic_authorization
 from relive.remote.retries import Outcome, Retries
+from relive.run.llm.text import LlmError
 
 KEY_VARIABLE = "RELIVE_LLM_KEY"
 _PATH = "/chat/completions"
@@ -17,10 +18,6 @@ _RETRIES = Retries((0.5, 2), longest_pause=60, is_patient=True)
 # A small model on a CPU takes minutes over a long conversation.
 _ANSWER_SECONDS = 300
 _CONNECT_SECONDS = 10
-
-
-class EndpointError(Exception):
-    """The endpoint gave no answer, and asking again would not help."""
 
 
 @cache
@@ -33,7 +30,7 @@ def complete(url: str, model: str, messages: list[Message], schema: dict[str, An
     """The answer's text, and the tokens that it took."""
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise EndpointError(f"{KEY_VARIABLE} holds characters that no key has")
+        raise LlmError(f"{KEY_VARIABLE} holds characters that no key has")
     body = {"model": model, "messages": messages}
     shape = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
     response = _post(url, key, {**body, "response_format": shape})
@@ -44,13 +41,13 @@ def complete(url: str, model: str, messages: list[Message], schema: dict[str, An
         text = response.content.decode(errors="replace")
         said = " ".join((text.replace(key, "...") if key else text).split())[:200]
         hint = f"; check {KEY_VARIABLE}" if response.status in (401, 403) else ""
-        raise EndpointError(f"the endpoint answered {response.status}: {said}{hint}")
+        raise LlmError(f"the endpoint answered {response.status}: {said}{hint}")
     try:
         reply = json.loads(response.content)
         tokens = (reply.get("usage") or {}).get("total_tokens")
         return text_of(reply["choices"][0]["message"]["content"]) or "", tokens if type(tokens) is int else 0
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise EndpointError("the endpoint's answer is no chat completion; check its URL") from None
+        raise LlmError("the endpoint's answer is no chat completion; check its URL") from None
 
 
 def _post(url: str, key: str, body: dict[str, Any]) -> Response:
@@ -63,7 +60,7 @@ def _post(url: str, key: str, body: dict[str, Any]) -> Response:
     send = partial(_client(url).send, "POST", target, content, headers, connect_seconds=_CONNECT_SECONDS)
     outcome = _RETRIES.run(lambda seconds: send(seconds=seconds), _ANSWER_SECONDS, _may_pass)
     if isinstance(outcome, Exception):
-        raise EndpointError(f"no answer from {base.hostname}: {outcome}")
+        raise LlmError(f"no answer from {base.hostname}: {outcome}")
     return outcome
 
 

@@ -15,6 +15,14 @@ _ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<\u2028
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
+class UnusableError(Exception):
+    """An answer cannot be used. The model is told this, so it speaks to the model."""
+
+
+class LlmError(Exception):
+    """No usable answer came, and asking again would not help."""
+
+
 def quoted(text: str) -> str:
     """A JSON string on one line. Nothing in the text can end it, or pass for another line of the prompt."""
     return printable(json.dumps(text, ensure_ascii=False).translate(_ESCAPES))

@@ -9,8 +9,8 @@ from msgspec import Struct
 from relive.data.evidence import Exchange
 from relive.data.history import Message
 from relive.redaction.redactor import Redactor
-from relive.run.llm.asking import Llm, LlmError, UnusableError
-from relive.run.llm.text import json_objects, object_schema, quoted
+from relive.run.llm.asking import Llm
+from relive.run.llm.text import LlmError, UnusableError, json_objects, object_schema, quoted
 from relive.run.users.user import RecordedTurn, UserError, UserMessage, asks_question, words_of
 from relive.values.text.facts import KnownFacts, find_facts
 
