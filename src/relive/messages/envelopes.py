@@ -34,10 +34,8 @@ def messages_in(payload: Any) -> list[Message]:
         return []
 
 
-def system_message(instructions: Any, left_out: LeftOut | None = None) -> list[Message]:
-    return [
-        message.stored() for message in read_system(instructions, set() if left_out is None else left_out)
-    ]
+def system_message(instructions: Any, left_out: LeftOut) -> list[Message]:
+    return [message.stored() for message in read_system(instructions, left_out)]
 
 
 def to_reply(value: Any, left_out: LeftOut | None = None) -> Message | None:

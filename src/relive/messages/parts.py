@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.data.text import text_of
 from relive.messages.content import TEXT_PARTS
 from relive.messages.left_out import LeftOut, note_fields
 from relive.messages.message import ChatMessage, ToolCall
@@ -15,7 +16,7 @@ SHAPES = (openai.SHAPE, anthropic.SHAPE, gemini.SHAPE, bedrock.SHAPE, vercel.SHA
 
 TYPED = {kind: read for shape in SHAPES for kind, read in shape.typed.items()}
 _KEYED = {key: read for shape in SHAPES for key, read in shape.keyed.items()}
-_WRAPPED_TEXTS = {key: read for shape in SHAPES for key, read in shape.texts.items()}
+_WRAPPED_TEXTS = tuple(key for shape in SHAPES for key in shape.texts)
 _PRIVATE_TYPES = tuple(ending for shape in SHAPES for ending in shape.private)
 _PRIVATE_KEYS = frozenset(key for shape in SHAPES for key in shape.private_keys)
 _TEXT_KEYS = ("text", "content", "value")
@@ -66,8 +67,8 @@ def is_text_parts(content: list[Any]) -> bool:
 
 
 def _wrapped_text(part: Part, left_out: LeftOut) -> str | None:
-    for key, read in _WRAPPED_TEXTS.items():
-        if (held := table(part.get(key))) and type(text := read(held)) is str:
+    for key in _WRAPPED_TEXTS:
+        if (held := table(part.get(key))) and type(text := text_of(held)) is str:
             note_fields(left_out, key, held, _TEXT_KEYS)
             return text
     return None

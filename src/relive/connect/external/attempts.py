@@ -22,6 +22,7 @@ from relive.connect.listener import LOOPBACK_HOST, HttpError, HttpRequest, Liste
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import as_json
 from relive.connect.mcp.http_messages import answer_mcp
+from relive.connect.mcp.stub_calls import unreadable_call
 from relive.connect.model_server import answer_model, refuse_model
 from relive.data.errors import FormatError, SuiteError, UntiedCallError
 from relive.data.findings import Finding
@@ -144,7 +145,7 @@ class Attempts:
         try:
             return request.read_body()
         except HttpError as error:
-            self._endpoint(session).note_unreadable(str(error))
+            self._endpoint(session).note(unreadable_call(str(error)))
             raise
 
 
@@ -154,7 +155,7 @@ def _serve_tool(request: HttpRequest, body: bytes, endpoint: Endpoint, name: str
             raise FormatError(f"{name} was asked for with {request.command}; use POST")
         reply = endpoint.run(partial(endpoint.call_tool, name, wire.parse(body or b"{}")))
     except FormatError as error:
-        endpoint.note_unreadable(str(error))
+        endpoint.note(unreadable_call(str(error)))
         raise HttpError(HTTPStatus.BAD_REQUEST, str(error)) from None
     _send_json(request, HTTPStatus.OK, reply)
 

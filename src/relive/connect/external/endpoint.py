@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from relive.connect.mcp.definitions import definitions
 from relive.connect.mcp.session import McpSession
-from relive.connect.mcp.stub_calls import Wait, call_stub, unreadable_call
+from relive.connect.mcp.stub_calls import Wait, call_stub
 from relive.connect.mcp.wire import Json
 from relive.data.findings import Finding
 from relive.messages.apis.api import Api, Body, Wire
@@ -129,9 +129,6 @@ class Endpoint:
         fix = "await every call before replying"
         if self._attempt.crash is None:
             self.note_unchecked(Finding("drift", "late_call", message, fix=fix, cause=message))
-
-    def note_unreadable(self, problem: str) -> None:
-        self.note(unreadable_call(problem))
 
     def note_unserved(self, problem: str) -> None:
         message = f"the recorded model refused a request: {problem.replace(self.session, '...')}"

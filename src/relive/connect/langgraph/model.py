@@ -19,6 +19,7 @@ from relive.connect.attached_run import AttachedRun, astepped, attached_run, ste
 from relive.connect.chat_request import begin_chat, chat_usage, finish_chat, recorded_fields
 from relive.connect.langgraph.messages import as_chunk, as_data, built_data, to_chat
 from relive.connect.langgraph.unreached import note_asked, provider_tool, report_answered
+from relive.messages.apis.api import without
 from relive.values.diff import differences
 
 Messages = list[BaseMessage]
@@ -41,7 +42,9 @@ class _ChatCall:
         report_answered(run, messages)
         bound = options.get("tools") or []
         kept = [tool for tool in bound if not ((name := provider_tool(tool)) and withheld(name))]
-        self._options = options if len(kept) == len(bound) else _with_tools(options, kept)
+        self._options = options
+        if len(kept) < len(bound):
+            self._options = {**options, "tools": kept} if kept else without(options, "tools", "tool_choice")
         self._model, self._fields = model, _own_fields(model)
         given = self._fields | {name: value for name, value in options.items() if value is not None}
         shape = options.get("response_format")
@@ -111,12 +114,6 @@ def _whole(result: ChatResult) -> BaseMessage:
 def _with_metadata(message: M, beside: dict[str, Any] | None) -> M:
     """LangChain moves what a model gives beside its message into the message, once the model has returned."""
     return message.model_copy(update={"response_metadata": {**(beside or {}), **message.response_metadata}})
-
-
-def _with_tools(options: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
-    if tools:
-        return {**options, "tools": tools}
-    return {key: value for key, value in options.items() if key not in ("tools", "tool_choice")}
 
 
 def _definition(tool: Any) -> Any:

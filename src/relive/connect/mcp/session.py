@@ -12,6 +12,7 @@ from relive.connect.mcp.stub_calls import AnsweredCall, call_stub, unreadable_ca
 from relive.connect.mcp.wire import Json, RpcError, table
 from relive.data.errors import FormatError
 from relive.data.findings import Finding
+from relive.messages.apis.api import without
 from relive.stubs.stubs import Stubs
 
 _CAPABILITIES: Json = {"tools": {}}
@@ -55,7 +56,7 @@ class McpSession:
     def refuse(self, problem: str, *, held_a_call: bool) -> Json:
         """The reply to something that could not be read."""
         if held_a_call:
-            self._lost_call(problem)
+            self.stubs.note(unreadable_call(problem))
         return RpcError(wire.PARSE_ERROR, problem).reply()
 
     def _answer_one(self, message: Any) -> Json | None:
@@ -71,7 +72,7 @@ class McpSession:
         if not wire.is_id(request_id):
             problem = "a request needs a text or a number as its id"
             if method == "tools/call":
-                self._lost_call(problem)
+                self.stubs.note(unreadable_call(problem))
             return RpcError(wire.INVALID_REQUEST, problem).reply() if "id" in fields else None
         try:
             return {"jsonrpc": "2.0", "id": request_id, "result": self._result(method, fields.get("params"))}
@@ -97,7 +98,7 @@ class McpSession:
             result = self._call(params.get("name"), params.get("arguments"))
             # Before the stateless revision, structured content had to be an object.
             fits = stateless or isinstance(result.get("structuredContent", {}), dict)
-            return result if fits else _without(result, "structuredContent")
+            return result if fits else without(result, "structuredContent")
         if method == "tools/list":
             if stateless:
                 return {"tools": list(self._tools.values()), **_NEVER_CACHED}
@@ -120,7 +121,7 @@ class McpSession:
             with self._lock:
                 call, failure = self._call_stub(name, arguments)
         except FormatError as error:
-            self._lost_call(str(error))
+            self.stubs.note(unreadable_call(str(error)))
             raise RpcError(wire.INVALID_PARAMS, str(error)) from None
         output_schema = self._tools.get(call.name, {}).get("outputSchema")
         if call.served == "recording" and call.source:
@@ -129,13 +130,6 @@ class McpSession:
             return value_result(call.answer, output_schema)
         return error_result(call.error or f"{name} failed")
 
-    def _lost_call(self, problem: str) -> None:
-        self.stubs.note(unreadable_call(problem))
-
 
 def _with_object_output(tool: Json) -> Json:
-    return tool if table(tool.get("outputSchema")).get("type") == "object" else _without(tool, "outputSchema")
-
-
-def _without(fields: Json, left_out: str) -> Json:
-    return {key: value for key, value in fields.items() if key != left_out}
+    return tool if table(tool.get("outputSchema")).get("type") == "object" else without(tool, "outputSchema")

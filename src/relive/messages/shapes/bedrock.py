@@ -1,6 +1,5 @@
 """The content blocks of Bedrock's Converse API, which Strands uses and adds to."""
 
-from relive.data.text import text_of
 from relive.messages.content import text_in_parts
 from relive.messages.message import ChatMessage
 from relive.messages.shapes.shape import Part, Shape, read_answer, read_call
@@ -18,6 +17,6 @@ def _read_result(block: Part) -> ChatMessage:
 
 SHAPE = Shape(
     keyed={"toolUse": read_call, "toolResult": _read_result},
-    texts={"guardContent": text_of, "citationsContent": text_of},
+    texts=("guardContent", "citationsContent"),
     private_keys=("reasoningContent", "cachePoint", "injected"),
 )

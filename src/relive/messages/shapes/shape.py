@@ -29,8 +29,8 @@ class Shape(Struct):
     """By the part's `type`."""
     keyed: dict[str, PartReader] = {}
     """By the key that holds the part, where a part has no `type`."""
-    texts: dict[str, Callable[[Part], Any]] = {}
-    """By the key that holds the part: gives the words of one that wraps them."""
+    texts: tuple[str, ...] = ()
+    """The keys that hold a part which only wraps words."""
     roles: dict[str, str] = {}
     """The provider's names for roles, in lower case."""
     private: tuple[str, ...] = ()
