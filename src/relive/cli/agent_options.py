@@ -1,7 +1,8 @@
 """The flags that say how to run an agent. Each that has the name of a field of `RunOptions` fills it."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import wraps
 from typing import Any, TypeVar
@@ -117,6 +118,7 @@ _FLAGS: tuple[Callable[[Any], Any], ...] = (
 def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command gets `patterns`, and `options` in place of every flag that fills a field, its own too."""
 
+    @_ending_promptly()
     @wraps(command)
     def run(**given: Any) -> None:
         place = {name: given.pop(name) for name in ("listen", "advertise")}
@@ -126,10 +128,9 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
         fields["llm"] = read_llm(fields["llm"], fields["llm_url"])
         command(options=RunOptions(agent=agent, **fields), **given)
 
-    flagged = _ending_promptly(run)
     for flag in reversed(_FLAGS):
-        flagged = flag(flagged)
-    return flagged
+        run = flag(run)
+    return run
 
 
 def _one_agent(
@@ -159,25 +160,22 @@ def _read_header(text: str) -> list[str]:
     return text.split(":", 1)
 
 
-def _ending_promptly(command: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(command)
-    def run(**options: Any) -> None:
-        status = COULD_NOT_RUN
-        try:
-            command(**options)
-            status = 0
-        except SystemExit as stop:
-            status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-            raise
-        except KeyboardInterrupt:
-            status = INTERRUPTED
-            raise
-        finally:
-            # With another's streams, the command is a guest in a process whose exit is not its to decide.
-            if sys.stdout is sys.__stdout__:
-                end_soon_after_shutdown(status)
-
-    return run
+@contextmanager
+def _ending_promptly() -> Iterator[None]:
+    status = COULD_NOT_RUN
+    try:
+        yield
+        status = 0
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        raise
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+        raise
+    finally:
+        # With another's streams, the command is a guest in a process whose exit is not its to decide.
+        if sys.stdout is sys.__stdout__:
+            end_soon_after_shutdown(status)
 
 
 def read_llm(llm: str | None, url: str | None) -> str | ImportPath | None:

@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -70,24 +71,21 @@ def _sigterm_as_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier)
 
 
+@dataclass
 class Publisher:
-    def __init__(
-        self,
-        json_file: Path | None,
-        junit: Path | None,
-        markdown: Path | None,
-        html: Path | None,
-        baseline: Path | None,
-        fail_on_drift: bool,
-        fail_on_regression: bool,
-    ) -> None:
-        if fail_on_regression and baseline is None:
+    json_file: Path | None
+    junit: Path | None
+    markdown: Path | None
+    html: Path | None
+    baseline: Path | None
+    fail_on_drift: bool
+    fail_on_regression: bool
+
+    def __post_init__(self) -> None:
+        if self.fail_on_regression and self.baseline is None:
             raise SuiteError("--fail-on-regression needs --baseline, the JSON report of an earlier run")
-        self._fail_on_regression = fail_on_regression
-        self._json, self._junit, self._markdown, self._html = json_file, junit, markdown, html
-        self._fail_on_drift = fail_on_drift
         # Read now: a bad path should not cost a run, and the run may overwrite the file.
-        self._baseline = ReplayReport.load(baseline) if baseline else None
+        self._earlier = ReplayReport.load(self.baseline) if self.baseline else None
 
     @contextmanager
     def keeping_results(self) -> Iterator[None]:
@@ -113,12 +111,12 @@ class Publisher:
     def publish(self, report: ReplayReport) -> int:
         """Print the report, write its files, and give the exit code."""
         comparison = self._publish(report)
-        if self._fail_on_regression and comparison is not None and not report.unfinished:
+        if self.fail_on_regression and comparison is not None and not report.unfinished:
             return self._gate(report, comparison)
-        return exit_code(report, self._fail_on_drift)
+        return exit_code(report, self.fail_on_drift)
 
     def _compare(self, report: ReplayReport) -> Comparison | None:
-        return None if self._baseline is None else report.compare(self._baseline)
+        return None if self._earlier is None else report.compare(self._earlier)
 
     def _publish(self, report: ReplayReport) -> Comparison | None:
         comparison = self._compare(report)
@@ -127,7 +125,7 @@ class Publisher:
         say(report.explain())
         if comparison is not None:
             say(f"\nAgainst the baseline:\n{comparison.explain()}")
-        if report.drifted and not self._fail_on_drift:
+        if report.drifted and not self.fail_on_drift:
             cases = count(report.drifted, "case")
             say(f"      {cases} could not be fully tested. Use --fail-on-drift to make that fail the run.")
         if problems:
@@ -146,20 +144,20 @@ class Publisher:
 
     def _renderings(self, report: ReplayReport, comparison: Comparison | None) -> Iterator[tuple[Path, str]]:
         changes = None if comparison is None else comparison.explain()
-        if self._json:
-            yield self._json, json_report.render(report, msgspec.to_builtins(comparison))
-        if self._junit:
+        if self.json_file:
+            yield self.json_file, json_report.render(report, msgspec.to_builtins(comparison))
+        if self.junit:
             from relive.reports import junit
 
-            yield self._junit, junit.render(report, fail_on_drift=self._fail_on_drift)
-        if self._markdown:
+            yield self.junit, junit.render(report, fail_on_drift=self.fail_on_drift)
+        if self.markdown:
             from relive.reports import markdown
 
-            yield self._markdown, markdown.render(report, changes)
-        if self._html:
+            yield self.markdown, markdown.render(report, changes)
+        if self.html:
             from relive.reports import html
 
-            yield self._html, html.render(report, changes)
+            yield self.html, html.render(report, changes)
 
     def _gate(self, report: ReplayReport, comparison: Comparison) -> int:
         if comparison.pass_rate is None and report.results:
@@ -178,4 +176,4 @@ class Publisher:
             say(
                 f"WARN  the baseline lacks {count(len(unjudged), 'failed case')}, which the gate cannot judge"
             )
-        return DRIFTED if report.drifted and self._fail_on_drift else 0
+        return DRIFTED if report.drifted and self.fail_on_drift else 0
