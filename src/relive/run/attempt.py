@@ -1,6 +1,6 @@
 """One attempt at a case: fresh stubs, what the agent did with them, and the verdict.
 
-The runner drives an attempt through `conversation.Conversation`. A test that calls the agent itself, an MCP
+The runner drives an attempt through `AgentConversation`. A test that calls the agent itself, an MCP
 client and `relive diff` drive theirs by hand. All get their verdict here.
 """
 

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 _OWN_CODE = str(Path(__file__).parents[1])
 
 
-class Conversation:
+class AgentConversation:
     """`public_case` is what the agent and the user's assertions get as `case`. `repeat` counts from 0."""
 
     def __init__(

@@ -16,7 +16,7 @@ from relive.redaction.environment import environment_secrets
 from relive.redaction.redactor import redact_recording
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
-from relive.run.conversation import Conversation
+from relive.run.conversation import AgentConversation
 from relive.run.exits import abandon_pool_threads, exits_guarded
 from relive.run.gate.repeats import combine
 from relive.run.options import RunOptions
@@ -77,7 +77,7 @@ class Runner:
         self._traces = traces
         self._agent_loop = loop
         self._lock = threading.Lock()
-        self._running: dict[Conversation, tuple[int, float]] = {}
+        self._running: dict[AgentConversation, tuple[int, float]] = {}
         self._stopped = False
         # Between two cases, too, no tool may run live.
         self._hold = Lease(lambda: None)
@@ -134,14 +134,16 @@ class Runner:
             self._agent_loop = self._agent_loop or AgentLoop()
             return self._agent_loop
 
-    def _prepare(self, job: _Job) -> Conversation:
+    def _prepare(self, job: _Job) -> AgentConversation:
         attempt = Attempt(job.case, self.options)
         if self._watch is not None:
             self._watch(attempt)
         public = self._public_case(job.case)
-        return Conversation(attempt, self._agent, self.options, public, self._loop, self._scorers, job.repeat)
+        return AgentConversation(
+            attempt, self._agent, self.options, public, self._loop, self._scorers, job.repeat
+        )
 
-    def _finish(self, index: int, conversation: Conversation) -> CaseResult:
+    def _finish(self, index: int, conversation: AgentConversation) -> CaseResult:
         check = conversation.verdict()
         return CaseResult(index, check, masked_trace(conversation.attempt) if self._traces else None)
 
@@ -182,7 +184,7 @@ class Runner:
             total -= 1
             yield result
 
-    def _take_overdue(self) -> tuple[list[tuple[int, Conversation]], float]:
+    def _take_overdue(self) -> tuple[list[tuple[int, AgentConversation]], float]:
         """The attempts past their time, and how long it is safe to wait for the next."""
         limit, now = self.options.timeout_seconds, time.monotonic()
         if limit is None:
