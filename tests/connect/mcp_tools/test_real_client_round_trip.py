@@ -73,8 +73,9 @@ def test_a_python_agent_replays_the_same_fixture(recorded):
         assert tools["get_order"](order_id="1042", verbose=False)["status"] == "paid"
         return tools["refund"](order_id="1042", amount=40)
 
+    reads = {name: {"writes": False} for name in ("label", "broken", "meet")}
     case = relive.ReplayCase.from_recording(
-        relive.load_fixture(recorded[0]), effects="same", says=["refunded"]
+        relive.load_fixture(recorded[0]), effects="same", says=["refunded"], tools=reads
     )
     assert relive.ReplaySuite([case]).run(agent).passed == 1
 
