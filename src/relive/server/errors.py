@@ -2,10 +2,13 @@
 
 import logging
 from functools import cache
+from typing import TypeVar
 
 from relive.data.errors import ReliveError
 
 log = logging.getLogger("relive")
+
+_Thing = TypeVar("_Thing")
 
 
 @cache
@@ -27,6 +30,12 @@ class NotFound(Refusal):
 
     def __init__(self, noun: str, name: str) -> None:
         super().__init__(f"this project has no {noun} {name[:200]!r}")
+
+
+def existing(found: _Thing | None, noun: str, name: str) -> _Thing:
+    if found is None:
+        raise NotFound(noun, name)
+    return found
 
 
 class Conflict(Refusal):

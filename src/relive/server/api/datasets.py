@@ -92,11 +92,7 @@ def get_dataset(call: Call) -> Any:
 
 def delete_dataset(call: Call) -> Any:
     """Remove a scenario set with its items and runs. Its sessions stay."""
-
-    def work(connection: Connection) -> None:
-        datasets.delete_dataset(connection, datasets.get_dataset(connection, call.project, call.path("name")))
-
-    call.database.write(work)
+    call.delete(schema.datasets, datasets.get_dataset, call.path("name"))
     call.database.erase_deleted()
     return {"message": "Dataset deleted"}
 
@@ -128,11 +124,7 @@ def get_item(call: Call) -> Any:
 
 def delete_item(call: Call) -> Any:
     """Remove an item, and its results in every run."""
-
-    def work(connection: Connection) -> None:
-        datasets.delete_item(connection, datasets.get_item(connection, call.project, call.path("id")))
-
-    call.database.write(work)
+    call.delete(schema.items, datasets.get_item, call.path("id"))
     return {"message": "Dataset item deleted"}
 
 

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, unquote
 import msgspec
 from anyio import to_thread
 from msgspec import Struct
+from sqlalchemy import Connection, Row, Table
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Match, Route
@@ -45,6 +46,15 @@ class Call(Struct):
     def write(self, work: Callable[..., _Shape], *arguments: Any) -> _Shape:
         """`work(connection, project, *arguments)`, in a transaction."""
         return self.database.write(lambda connection: work(connection, self.project, *arguments))
+
+    def delete(self, table: Table, find: Callable[..., Row[Any]], *arguments: Any) -> None:
+        """Remove the row that `find(connection, project, *arguments)` gives, with all that it owns."""
+
+        def work(connection: Connection) -> None:
+            row = find(connection, self.project, *arguments)
+            connection.execute(table.delete().where(table.c.pk == row.pk))
+
+        self.database.write(work)
 
     def path(self, name: str) -> str:
         return _decoded(unquote, self.request.path_params[name])

@@ -68,11 +68,6 @@ def _run_item_view(row: Row[Any]) -> dict[str, Any]:
     )
 
 
-def _run(connection: Connection, call: Call) -> Row[Any]:
-    dataset = get_dataset(connection, call.project, call.path("name"))
-    return runs.get_run(connection, call.project, dataset, call.path("run"))
-
-
 def start_run(call: Call) -> Any:
     """Say which cases a run is to have, before its results. It is INCOMPLETE until each has one."""
     start = call.body(RunStart)
@@ -110,7 +105,7 @@ def list_runs(call: Call) -> Any:
 def get_run(call: Call) -> Any:
     """A run with its status and all its results."""
     with call.database.read() as connection:
-        run = _run(connection, call)
+        run = runs.get_run(connection, call.project, call.path("name"), call.path("run"))
         results = connection.execute(runs.run_items_query(call.project, run).order_by(schema.run_items.c.pk))
         done = planned_cases(connection, run)
         return _run_with_status(connection, run) | {
@@ -123,7 +118,7 @@ def get_run(call: Call) -> Any:
 
 def delete_run(call: Call) -> Any:
     """Remove a run and its results. Its replay traces stay."""
-    call.database.write(lambda connection: runs.delete_run(connection, _run(connection, call)))
+    call.delete(schema.runs, runs.get_run, call.path("name"), call.path("run"))
     return {"message": "Dataset run deleted"}
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, Row
+from sqlalchemy import Row
 from starlette.responses import Response
 
 from relive.data.errors import ReliveError
@@ -157,11 +157,7 @@ def get_score(call: Call) -> Any:
 
 def delete_score(call: Call) -> Response:
     """Remove a score."""
-
-    def work(connection: Connection) -> None:
-        scores.delete_score(connection, scores.get_score(connection, call.project, call.path("id")))
-
-    call.database.write(work)
+    call.delete(schema.scores, scores.get_score, call.path("id"))
     return Response(status_code=204)
 
 

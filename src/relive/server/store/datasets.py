@@ -8,7 +8,7 @@ from typing import Annotated, Any, Final, Literal
 from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row, Select, delete, insert, select, update
 
-from relive.server.errors import Conflict, NotFound, Refusal, Taken
+from relive.server.errors import Conflict, Refusal, Taken, existing
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import lock, upsert
 from relive.server.store.inheriting import inherit
@@ -108,22 +108,12 @@ def find_dataset(connection: Connection, project: Project, name: str) -> Row[Any
 
 
 def get_dataset(connection: Connection, project: Project, name: str) -> Row[Any]:
-    if (row := find_dataset(connection, project, name)) is None:
-        raise NotFound("scenario set", name)
-    return row
+    return existing(find_dataset(connection, project, name), "scenario set", name)
 
 
 def get_dataset_by_id(connection: Connection, project: Project, dataset_id: str) -> Row[Any]:
-    if (
-        row := connection.execute(datasets_query(project).where(datasets.c.id == dataset_id)).first()
-    ) is None:
-        raise NotFound("scenario set with the id", dataset_id)
-    return row
-
-
-def delete_dataset(connection: Connection, dataset: Row[Any]) -> None:
-    """With its items and runs. The sessions that they point to stay."""
-    connection.execute(delete(datasets).where(datasets.c.pk == dataset.pk))
+    query = datasets_query(project).where(datasets.c.id == dataset_id)
+    return existing(connection.execute(query).first(), "scenario set with the id", dataset_id)
 
 
 def as_new(item: Row[Any], **changes: Any) -> NewItem:
@@ -134,8 +124,7 @@ def as_new(item: Row[Any], **changes: Any) -> NewItem:
 def save_item(
     connection: Connection, project: Project, new: NewItem, if_version: int | None = None, **columns: Any
 ) -> Row[Any]:
-    if (dataset := hold_set(connection, project, new.dataset_name)) is None:
-        raise NotFound("scenario set", new.dataset_name)
+    dataset = existing(hold_set(connection, project, new.dataset_name), "scenario set", new.dataset_name)
     item_id = new.id or new_id()
     sources = task_keys.sources(new.metadata) | ({new.source_trace_id} if new.source_trace_id else set())
     _hold(connection, project, {item_id, *sources})
@@ -196,11 +185,4 @@ def find_item(connection: Connection, project: Project, item_id: str) -> Row[Any
 
 
 def get_item(connection: Connection, project: Project, item_id: str) -> Row[Any]:
-    if (row := find_item(connection, project, item_id)) is None:
-        raise NotFound("item", item_id)
-    return row
-
-
-def delete_item(connection: Connection, item: Row[Any]) -> None:
-    """With its results in every run. Archiving an item keeps them."""
-    connection.execute(delete(items).where(items.c.pk == item.pk))
+    return existing(find_item(connection, project, item_id), "item", item_id)

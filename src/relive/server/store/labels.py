@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, Connection, Row, and_, delete, select
 
 from relive.server.errors import Refusal
-from relive.server.store.database import in_parts
+from relive.server.store.database import among, where_in
 from relive.server.store.projects import Project
 from relive.server.store.schema import scores, sessions, traces
 from relive.server.store.scores import NewScore, save_scores, score_row, scores_query
@@ -105,10 +105,10 @@ def _covered_by(
     """For each place that may have scores, the labelled things that it is part of."""
     covered = defaultdict(list, {target: [target] for target in labelled})
     members = select(traces.c.id, sessions.c.id).join(sessions, sessions.c.pk == traces.c.session)
-    for part in in_parts([target.session_id for target in labelled if target.session_id]):
-        own = members.where(sessions.c.project == project.pk, sessions.c.id.in_(part))
-        for trace_id, session_id in connection.execute(own):
-            covered[Target(trace_id)].append(Target(session_id=session_id))
+    own = members.where(sessions.c.project == project.pk, among(sessions.c.id))
+    session_ids = [target.session_id for target in labelled if target.session_id]
+    for trace_id, session_id in where_in(connection, own, session_ids):
+        covered[Target(trace_id)].append(Target(session_id=session_id))
     return covered
 
 
@@ -116,9 +116,8 @@ def _latest_scores(
     connection: Connection, project: Project, covered: dict[Target, list[Target]]
 ) -> dict[Target, list[Row[Any]]]:
     def on(column: Column[Any], ids: list[str | None]) -> Iterator[Row[Any]]:
-        for part in in_parts([each for each in ids if each]):
-            query = scores_query(project).where(column.in_(part), scores.c.name != LABEL)
-            yield from connection.execute(query.order_by(*_OLDEST_FIRST))
+        query = scores_query(project).where(among(column), scores.c.name != LABEL)
+        return where_in(connection, query.order_by(*_OLDEST_FIRST), [each for each in ids if each])
 
     rows = (
         *on(scores.c.trace_id, [place.trace_id for place in covered]),

@@ -6,13 +6,13 @@ import time
 from typing import Any
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, Row, Select, delete, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, select, tuple_
 
 from relive.formats.spans.span import Span
-from relive.server.errors import Conflict, NotFound
+from relive.server.errors import Conflict, existing
 from relive.server.store.codec import check_id
 from relive.server.store.database import upsert
-from relive.server.store.datasets import Id, find_item, get_dataset_by_id, get_item, new_id
+from relive.server.store.datasets import Id, find_item, get_dataset, get_dataset_by_id, get_item, new_id
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.results import VERDICTS, planned_query, read_check, summary_of
@@ -63,7 +63,7 @@ def save_start(connection: Connection, project: Project, start: RunStart) -> Row
     description, chosen_by, options = masked(project, (start.run_description, start.filter, start.options))
     run = _save_run(connection, project, dataset.pk, dataset.id, start.run_name, description, None)
     start_run(connection, run, structs.replace(start, filter=chosen_by, options=options))
-    return get_run(connection, project, dataset, start.run_name)
+    return get_run(connection, project, dataset.name, start.run_name)
 
 
 def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> Row[Any]:
@@ -175,10 +175,9 @@ def runs_query(project: Project, dataset: Row[Any] | None = None) -> Select[Any]
     return _RUNS.where(runs.c.project == project.pk if dataset is None else runs.c.dataset == dataset.pk)
 
 
-def get_run(connection: Connection, project: Project, dataset: Row[Any], name: str) -> Row[Any]:
-    if (row := connection.execute(runs_query(project, dataset).where(runs.c.name == name)).first()) is None:
-        raise NotFound("run", name)
-    return row
+def get_run(connection: Connection, project: Project, set_name: str, name: str) -> Row[Any]:
+    query = runs_query(project, get_dataset(connection, project, set_name)).where(runs.c.name == name)
+    return existing(connection.execute(query).first(), "run", name)
 
 
 def began_before(run: Row[Any]) -> ColumnElement[bool]:
@@ -200,7 +199,3 @@ def latest_whole_run(
 def run_items_query(project: Project, run: Row[Any] | None = None) -> Select[Any]:
     """Each with its `item_id`, `run_id`, `run_name` and `dataset_id`."""
     return _RUN_ITEMS.where(runs.c.project == project.pk if run is None else run_items.c.run == run.pk)
-
-
-def delete_run(connection: Connection, run: Row[Any]) -> None:
-    connection.execute(delete(runs).where(runs.c.pk == run.pk))

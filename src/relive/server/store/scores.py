@@ -4,9 +4,9 @@ import time
 from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, Row, Select, delete, select
+from sqlalchemy import Connection, Row, Select, select
 
-from relive.server.errors import NotFound, Refusal
+from relive.server.errors import Refusal, existing
 from relive.server.store.codec import to_nanos
 from relive.server.store.database import upsert
 from relive.server.store.datasets import Id, new_id
@@ -78,10 +78,5 @@ def scores_query(project: Project) -> Select[Any]:
 
 
 def get_score(connection: Connection, project: Project, score_id: str) -> Row[Any]:
-    if (row := connection.execute(scores_query(project).where(scores.c.id == score_id)).first()) is None:
-        raise NotFound("score", score_id)
-    return row
-
-
-def delete_score(connection: Connection, score: Row[Any]) -> None:
-    connection.execute(delete(scores).where(scores.c.pk == score.pk))
+    query = scores_query(project).where(scores.c.id == score_id)
+    return existing(connection.execute(query).first(), "score", score_id)

@@ -28,9 +28,9 @@ from relive.data.recording import REPLAY_ENVIRONMENT
 from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
 from relive.formats.spans.assemble import recordings
-from relive.server.errors import NotFound
+from relive.server.errors import existing
 from relive.server.store.bodies import TraceBody, unpack
-from relive.server.store.database import in_parts
+from relive.server.store.database import among, where_in
 from relive.server.store.messages import load_trees
 from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
@@ -46,7 +46,7 @@ _MOST_RANKED = 10
 _MOST_JOINED = 200
 
 _TRACES = select(traces, sessions.c.id.label("session_id")).join(sessions, sessions.c.pk == traces.c.session)
-_BODIES = select(*trace_bodies.c["trace", "body"]).where(trace_bodies.c.trace.in_(bindparam("traces")))
+_BODIES = select(*trace_bodies.c["trace", "body"]).where(among(trace_bodies.c.trace))
 _TURNS = _TRACES.where(traces.c.session == bindparam("session")).order_by(*TURN_ORDER)
 
 
@@ -190,40 +190,33 @@ def best_matches(connection: Connection, found: Sequence[Row[Any]], search: str)
     return connection.execute(best.where(ranked.c.rank == 1)).all()
 
 
-def get_session(connection: Connection, project: Project, session_id: str) -> Row[Any]:
+def find_session(connection: Connection, project: Project, session_id: str | None) -> Row[Any] | None:
     query = select(sessions).where(sessions.c.project == project.pk, sessions.c.id == session_id)
-    if (row := connection.execute(query).first()) is None:
-        raise NotFound("session", session_id)
-    return row
+    return connection.execute(query).first()
+
+
+def get_session(connection: Connection, project: Project, session_id: str) -> Row[Any]:
+    return existing(find_session(connection, project, session_id), "session", session_id)
 
 
 def find_traces(connection: Connection, project: Project, trace_ids: Sequence[str]) -> dict[str, Row[Any]]:
     """The summaries of those that exist, each with its `session_id`."""
-    own = _TRACES.where(traces.c.project == project.pk)
-    parts = (connection.execute(own.where(traces.c.id.in_(part))) for part in in_parts(trace_ids))
-    return {row.id: row for part in parts for row in part}
+    own = _TRACES.where(traces.c.project == project.pk, among(traces.c.id))
+    return {row.id: row for row in where_in(connection, own, trace_ids)}
 
 
 def get_trace(connection: Connection, project: Project, trace_id: str) -> Row[Any]:
-    if (row := find_traces(connection, project, [trace_id]).get(trace_id)) is None:
-        raise NotFound("trace", trace_id)
-    return row
+    return existing(find_traces(connection, project, [trace_id]).get(trace_id), "trace", trace_id)
 
 
-def turn_summaries(
-    connection: Connection, session: Row[Any], start: int = 0, limit: int | None = None
-) -> Sequence[Row[Any]]:
+def turn_summaries(connection: Connection, session: Row[Any]) -> Sequence[Row[Any]]:
     """A session's traces in the order of its turns, with no body read."""
-    return connection.execute(_TURNS.offset(start).limit(limit), {"session": session.pk}).all()
+    return connection.execute(_TURNS, {"session": session.pk}).all()
 
 
 def load_bodies(connection: Connection, summaries: Sequence[Row[Any]]) -> list[TraceBody]:
     trees = load_trees(connection, {row.session for row in summaries})
-    packed = {
-        row.trace: row.body
-        for part in in_parts([row.pk for row in summaries])
-        for row in connection.execute(_BODIES, {"traces": part})
-    }
+    packed = {row.trace: row.body for row in where_in(connection, _BODIES, [row.pk for row in summaries])}
     return [unpack(packed[row.pk], trees[row.session]) for row in summaries]
 
 

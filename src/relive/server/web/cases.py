@@ -14,6 +14,7 @@ from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.runs import run_items_query
 from relive.server.store.schema import run_items
+from relive.server.store.sessions import find_session
 from relive.server.web import contracts
 from relive.server.web.addresses import Fields, url
 from relive.server.web.contracts import CONTRACT, defaults_of, strict_task
@@ -48,7 +49,7 @@ def show(visit: Visit, refusal: SuiteError | Conflict | None = None) -> Response
         task=task,
         editor=editor,
         inherited=inherited,
-        has_session=contracts.session_row(connection, project, task.source_session_id) is not None,
+        has_session=find_session(connection, project, task.source_session_id) is not None,
         history=connection.execute(history.limit(_RUNS_SHOWN)).all(),
     )
 

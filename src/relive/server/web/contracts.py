@@ -1,7 +1,6 @@
 """The stored cases and settings as the tables of a suite folder, and what must hold before one is saved."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection, Row
@@ -10,10 +9,10 @@ from relive.authoring.validation import Problem, case_problems
 from relive.data.errors import SuiteError
 from relive.data.settings import Task
 from relive.formats.recording import Recording
-from relive.server.errors import Conflict, NotFound
+from relive.server.errors import Conflict
 from relive.server.store import datasets as store
 from relive.server.store.projects import Project
-from relive.server.store.sessions import get_session, load_recording
+from relive.server.store.sessions import find_session, load_recording
 from relive.server.store.tasks import task_name, tasks_of
 from relive.suites import task_keys
 from relive.suites.keys import merge, read_case_keys
@@ -48,14 +47,8 @@ def item_fields(table: Mapping[str, Any], kept: Mapping[str, Any]) -> dict[str, 
     return {"input": item["input"], "expected_output": item["expectedOutput"], "metadata": metadata}
 
 
-def session_row(connection: Connection, project: Project, session_id: str | None) -> Row[Any] | None:
-    with suppress(NotFound):
-        return get_session(connection, project, session_id) if session_id else None
-    return None
-
-
 def recording_of(connection: Connection, project: Project, task: Task) -> Recording | None:
-    session = session_row(connection, project, task.source_session_id)
+    session = find_session(connection, project, task.source_session_id)
     return session and load_recording(connection, session)[0]
 
 
@@ -67,7 +60,7 @@ def problems_of(
     recording: Recording | None,
 ) -> list[Problem]:
     keys = read_case_keys(merge(defaults, table), CONTRACT)
-    known = [name for name in map(str, keys.also) if session_row(connection, project, name)]
+    known = [name for name in map(str, keys.also) if find_session(connection, project, name)]
     problems = case_problems(keys, recording, known)
     # With no recording at hand, a contract that follows one only looks empty.
     follows = recording is None and (keys.exact or keys.effects != "any")

@@ -34,10 +34,10 @@ def label_session(visit: Visit) -> Response:
 
 
 def label_result(visit: Visit) -> Response:
-    trace_id = filed_result(visit).row.trace_id
-    if not trace_id or trace_id != visit.form["trace"]:
+    _, result = filed_result(visit)
+    if not result.trace_id or result.trace_id != visit.form["trace"]:
         raise Refusal("this case was run again since the page was opened; read the new result, then label it")
-    return _save(visit, Target(trace_id), url("/result", **visit.query))
+    return _save(visit, Target(result.trace_id), url("/result", **visit.query))
 
 
 def _save(visit: Visit, target: Target, back: str) -> Response:

@@ -1,7 +1,7 @@
 """A run, and one case's result in it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Row
 from starlette.responses import Response
@@ -10,8 +10,8 @@ from relive.data.causes import shared_causes
 from relive.data.findings import ReplayCheck
 from relive.reports import html
 from relive.run.filing import SCORE_NAME
-from relive.server.errors import NotFound, Refusal
-from relive.server.store.datasets import get_dataset, get_item
+from relive.server.errors import Refusal, existing
+from relive.server.store.datasets import get_item
 from relive.server.store.labels import LABEL, Target, find_label
 from relive.server.store.results import Result, case_name, filed_query, progress_of, read_check, results_of
 from relive.server.store.runs import get_run, latest_whole_run
@@ -33,14 +33,8 @@ _CHOICES: dict[str, Callable[[Result], bool]] = {
 }
 
 
-class FiledResult(NamedTuple):
-    run: Row[Any]
-    row: Row[Any]
-
-
 def run_of(visit: Visit, field: str) -> Row[Any]:
-    dataset = get_dataset(visit.connection, visit.project, visit.query["set"])
-    return get_run(visit.connection, visit.project, dataset, visit.query[field])
+    return get_run(visit.connection, visit.project, visit.query["set"], visit.query[field])
 
 
 def show(visit: Visit) -> Response:
@@ -88,12 +82,12 @@ def report(visit: Visit) -> Response:
     return download(html.render(whole).encode(), run.name, ".html")
 
 
-def filed_result(visit: Visit) -> FiledResult:
+def filed_result(visit: Visit) -> tuple[Row[Any], Row[Any]]:
+    """The run, and the case's result in it."""
     run = run_of(visit, "run")
     query = filed_query().where(run_items.c.run == run.pk, items.c.id == visit.query["case"])
-    if (row := visit.connection.execute(query).first()) is None:
-        raise NotFound("result in that run for the case", visit.query["case"])
-    return FiledResult(run, row)
+    row = visit.connection.execute(query).first()
+    return run, existing(row, "result in that run for the case", visit.query["case"])
 
 
 def result(visit: Visit) -> Response:

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from relive.data.errors import SuiteError
 from relive.data.settings import Task
-from relive.server.errors import Conflict, NotFound
+from relive.server.errors import Conflict, existing
 from relive.server.store import datasets as store
 from relive.server.store.inheriting import following
 from relive.server.store.masking import masked
@@ -56,8 +56,7 @@ def save(visit: Visit) -> Response:
 
 
 def _save(connection: Connection, project: Project, name: str, form: Fields) -> None:
-    if (dataset := store.hold_set(connection, project, name)) is None:
-        raise NotFound("scenario set", name)
+    dataset = existing(store.hold_set(connection, project, name), "scenario set", name)
     old = defaults_of(dataset)
     new, text = apply_edit(form, dataset.text, old, SETTINGS, _checked)
     own = contracts.problems_of(connection, project, new, {}, None)

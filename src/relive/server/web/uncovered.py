@@ -17,8 +17,8 @@ from relive.redaction.redactor import redact_recording
 from relive.server.errors import Refusal
 from relive.server.store import datasets as store
 from relive.server.store.projects import Project
-from relive.server.store.sessions import load_recording
-from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of, session_row, strict_task
+from relive.server.store.sessions import find_session, load_recording
+from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of, strict_task
 from relive.suites.keys import read_case_keys
 from relive.suites.start import resolve_start
 from relive.suites.task_keys import task_keys
@@ -86,7 +86,7 @@ def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> 
     covered = Covered(tools=settings.tools, redact=set(settings.redact))
     for item in items:
         task = strict_task(connection, project, item)
-        if (session := session_row(connection, project, task.source_session_id)) is None:
+        if (session := find_session(connection, project, task.source_session_id)) is None:
             continue
         covered.sessions.add(session.id)
         # A case that cannot be run tests nothing.
