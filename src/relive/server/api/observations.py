@@ -86,7 +86,7 @@ def _walk(
             rows = list(sessions.find_traces(connection, call.project, [asked.trace_id]).values())
         else:
             page = PageRequest(_TRACES_AT_ONCE, cursor=after)
-            rows = list(sessions.list_traces(connection, call.project, wanted, page).rows)
+            rows = list(sessions.list_page(connection, call.project, "traces", wanted, page).rows)
         if rows and opened == _MOST_TRACES:
             yield f"{after}.", rows[0], None
         for row, body in zip(rows, sessions.load_bodies(connection, rows), strict=True):

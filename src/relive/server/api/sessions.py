@@ -1,6 +1,6 @@
 """Sessions and traces."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Annotated, Any
 
@@ -61,26 +61,25 @@ class Upload(Struct, rename="camel"):
 def list_sessions(call: Call) -> Any:
     """List sessions, newest first. Replays are left out unless `environment` asks for them."""
     asked = call.query(SessionQuery)
-    with call.database.read() as connection:
-        page = sessions.list_sessions(connection, call.project, asked.filter(), asked.request())
-        total = (
-            len(page.rows)
-            if asked.is_all(page)
-            else sessions.count_sessions(connection, call.project, asked.filter())
-        )
-    return listed([views.session_summary(call.project, row) for row in page.rows], page, asked, total)
+    return _list(call, "sessions", asked, asked.filter(), views.session_summary)
 
 
 def list_traces(call: Call) -> Any:
     """List traces, newest first. Replays are left out unless `environment` asks for them."""
     asked = call.query(TraceQuery)
     wanted = asked.filter(session_id=asked.session_id, name=asked.name, tags=asked.tags or ())
+    return _list(call, "traces", asked, wanted, views.trace_summary)
+
+
+def _list(
+    call: Call, kind: sessions.Kind, asked: Paged, wanted: sessions.Filter, view: Callable[..., Any]
+) -> Any:
     with call.database.read() as connection:
-        page = sessions.list_traces(connection, call.project, wanted, asked.request())
+        page = sessions.list_page(connection, call.project, kind, wanted, asked.request())
         total = (
-            len(page.rows) if asked.is_all(page) else sessions.count_traces(connection, call.project, wanted)
+            len(page.rows) if asked.is_all(page) else sessions.count(connection, call.project, kind, wanted)
         )
-    return listed([views.trace_summary(call.project, row) for row in page.rows], page, asked, total)
+    return listed([view(call.project, row) for row in page.rows], page, asked, total)
 
 
 def get_session(call: Call) -> Response:

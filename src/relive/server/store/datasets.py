@@ -20,6 +20,7 @@ from relive.values.tagged import to_json
 
 ACTIVE: Final = "ACTIVE"
 ARCHIVED: Final = "ARCHIVED"
+_MOST_NAMES = 200
 _BANS = ("neverSays", "never_says", "mustNotCall", "must_not_call")
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -101,6 +102,11 @@ def _with_last_push(metadata: Any, stored: Row[Any] | None) -> Any:
 
 def datasets_query(project: Project) -> Select[Any]:
     return select(datasets).where(datasets.c.project == project.pk)
+
+
+def recent_set_names(connection: Connection, project: Project) -> list[str]:
+    names = datasets_query(project).with_only_columns(datasets.c.name)
+    return list(connection.scalars(names.order_by(datasets.c.updated_at.desc()).limit(_MOST_NAMES)))
 
 
 def find_dataset(connection: Connection, project: Project, name: str) -> Row[Any] | None:

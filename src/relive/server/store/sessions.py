@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 from sqlalchemy import (
@@ -41,6 +41,8 @@ from relive.server.store.words import split
 # Uploaded turns keep their recording's order. The others follow by time, and ties as they arrived.
 TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)
 
+Kind = Literal["sessions", "traces"]
+
 _MOST_RANKED = 10
 # Each write to a session whose traces may join reads all of them, up to this many.
 _MOST_JOINED = 200
@@ -67,37 +69,37 @@ class Filter(Struct, frozen=True):
     name: str | None = None
     tags: Sequence[str] = ()
 
+    @property
+    def needs_scan(self) -> bool:
+        """To be counted: totals are kept only for whole environments."""
+        return self != Filter(self.environments)
 
-def list_sessions(connection: Connection, project: Project, wanted: Filter, page: PageRequest) -> Page:
+
+def list_page(
+    connection: Connection, project: Project, kind: Kind, wanted: Filter, page: PageRequest
+) -> Page:
     """Newest first. A trace that names no session is listed as a trace alone."""
-    return fetch_page(connection, _sessions(project, wanted), (sessions.c.timestamp, sessions.c.pk), page)
+    table = sessions if kind == "sessions" else traces
+    return fetch_page(connection, _query(project, kind, wanted), (table.c.timestamp, table.c.pk), page)
 
 
-def list_traces(connection: Connection, project: Project, wanted: Filter, page: PageRequest) -> Page:
-    return fetch_page(connection, traces_query(project, wanted), (traces.c.timestamp, traces.c.pk), page)
-
-
-def count_sessions(connection: Connection, project: Project, wanted: Filter) -> int:
-    return _count(connection, project, wanted, "sessions", _sessions(project, wanted))
-
-
-def count_traces(connection: Connection, project: Project, wanted: Filter) -> int:
-    return _count(connection, project, wanted, "traces", traces_query(project, wanted))
-
-
-def environments(connection: Connection, project: Project, kind: str) -> dict[str, int]:
+def environments(connection: Connection, project: Project, kind: Kind) -> dict[str, int]:
     """How many `sessions` or `traces` each environment has."""
     query = select(counts.c.environment, counts.c.total).order_by(counts.c.environment)
     own = query.where(counts.c.project == project.pk, counts.c.kind == kind, counts.c.total > 0)
     return {row.environment: row.total for row in connection.execute(own)}
 
 
-def _count(connection: Connection, project: Project, wanted: Filter, kind: str, query: Select[Any]) -> int:
-    if wanted != Filter(wanted.environments):
-        return count_rows(connection, query)
+def count(connection: Connection, project: Project, kind: Kind, wanted: Filter) -> int:
+    if wanted.needs_scan:
+        return count_rows(connection, _query(project, kind, wanted))
     totals = environments(connection, project, kind)
     names = set(wanted.environments) or totals.keys() - {REPLAY_ENVIRONMENT}
     return sum(totals.get(name, 0) for name in names)
+
+
+def _query(project: Project, kind: Kind, wanted: Filter) -> Select[Any]:
+    return _sessions(project, wanted) if kind == "sessions" else _traces(project, wanted)
 
 
 def _sessions(project: Project, wanted: Filter) -> Select[Any]:
@@ -119,7 +121,7 @@ def _sessions(project: Project, wanted: Filter) -> Select[Any]:
     )
 
 
-def traces_query(project: Project, wanted: Filter) -> Select[Any]:
+def _traces(project: Project, wanted: Filter) -> Select[Any]:
     query = _TRACES.where(*_conditions(traces, wanted))
     if words := _words(wanted.search):
         query = query.where(exists().where(trace_words.c.trace == traces.c.pk, *map(_has_word, words)))

@@ -5,20 +5,17 @@ from datetime import date
 
 from starlette.responses import Response
 
-from relive.data.recording import REPLAY_ENVIRONMENT
 from relive.server.errors import Refusal
 from relive.server.store import sessions as store
 from relive.server.store.codec import check_id, to_nanos
-from relive.server.store.datasets import datasets_query
+from relive.server.store.datasets import recent_set_names
 from relive.server.store.paging import Page, PageRequest
-from relive.server.store.schema import datasets
 from relive.server.store.summaries import from_lines
 from relive.server.web import uncovered
 from relive.server.web.addresses import Fields
 from relive.server.web.matches import Hit, session_hits, trace_hits
 from relive.server.web.visit import Visit
 
-_MOST_SETS = 200
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}
 
 
@@ -27,51 +24,45 @@ def sessions(visit: Visit) -> Response:
     if set_name := visit.query["uncovered"]:
         check_id("the set's name", set_name)
         window = PageRequest(uncovered.WINDOW, cursor=visit.query["cursor"] or None)
-        page = store.list_sessions(visit.connection, visit.project, wanted, window)
+        page = store.list_page(visit.connection, visit.project, "sessions", wanted, window)
         comparison = uncovered.compare(visit.connection, visit.project, set_name, page.rows)
         return _table(visit, "sessions", wanted, page, {}, comparison)
-    page = store.list_sessions(visit.connection, visit.project, wanted, _page(visit.query))
+    page = store.list_page(visit.connection, visit.project, "sessions", wanted, _page(visit.query))
     hits = session_hits(visit.connection, page.rows, wanted.search) if wanted.search else {}
     return _table(visit, "sessions", wanted, page, hits)
 
 
 def traces(visit: Visit) -> Response:
     wanted = _wanted(visit.query)
-    page = store.list_traces(visit.connection, visit.project, wanted, _page(visit.query))
+    page = store.list_page(visit.connection, visit.project, "traces", wanted, _page(visit.query))
     hits = trace_hits(visit.connection, page.rows, wanted.search) if wanted.search else {}
     return _table(visit, "traces", wanted, page, hits)
 
 
 def _table(
     visit: Visit,
-    kind: str,
+    kind: store.Kind,
     wanted: store.Filter,
     page: Page,
     hits: dict[int, Hit],
     comparison: uncovered.Comparison | None = None,
 ) -> Response:
     totals = store.environments(visit.connection, visit.project, kind)
-    shown = wanted.environments or totals.keys() - {REPLAY_ENVIRONMENT}
     # Counting what a filter matches would scan the table, while its first page rarely has to.
-    is_counted = wanted == store.Filter(wanted.environments)
+    total = None if wanted.needs_scan else store.count(visit.connection, visit.project, kind, wanted)
     return visit.page(
         "list.html",
         kind=kind,
         page=page,
         hits=hits,
         comparison=comparison,
-        set_names=_set_names(visit) if kind == "sessions" else [],
+        set_names=recent_set_names(visit.connection, visit.project) if kind == "sessions" else [],
         environments=totals,
-        total=sum(totals.get(name, 0) for name in shown) if is_counted else None,
+        total=total,
         is_filtered=wanted != store.Filter() or comparison is not None,
         tools=sorted({name for row in page.rows for name in from_lines(row.tools)})[:200],
         has_traces=bool(totals or store.environments(visit.connection, visit.project, "traces")),
     )
-
-
-def _set_names(visit: Visit) -> list[str]:
-    names = datasets_query(visit.project).with_only_columns(datasets.c.name)
-    return list(visit.connection.scalars(names.order_by(datasets.c.updated_at.desc()).limit(_MOST_SETS)))
 
 
 def _page(query: Fields) -> PageRequest:

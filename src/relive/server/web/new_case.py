@@ -16,7 +16,6 @@ from relive.data.findings import printable
 from relive.data.settings import ToolSettings
 from relive.server.store import datasets as store
 from relive.server.store.inheriting import LISTS, entries, without
-from relive.server.store.schema import datasets
 from relive.server.store.sessions import load_recording, turn_summaries
 from relive.server.web.adding import NewCase, add_cases, with_tools
 from relive.server.web.addresses import Fields, url
@@ -151,8 +150,7 @@ def _lines(text: str) -> list[str]:
 
 def show(visit: Visit, problem: str | None = None) -> Response:
     session = session_of(visit)
-    query = store.datasets_query(visit.project).with_only_columns(datasets.c.name)
-    names = list(visit.connection.scalars(query.order_by(datasets.c.updated_at.desc()).limit(200)))
+    names = store.recent_set_names(visit.connection, visit.project)
     set_name = visit.form["set"].strip() or visit.query["set"] or (names[0] if names else _FIRST_SET)
     try:
         defaults = defaults_of(store.find_dataset(visit.connection, visit.project, set_name))
