@@ -20,7 +20,7 @@ from relive.server.web.addresses import Fields, url
 from relive.server.web.contracts import CONTRACT, defaults_of, strict_task
 from relive.server.web.editor import apply_edit, open_editor
 from relive.server.web.inherited import inherited_by
-from relive.server.web.visit import Pages, Visit, redirect
+from relive.server.web.visit import Visit, redirect
 from relive.suites import task_keys
 from relive.suites.keys import read_case_keys
 
@@ -97,9 +97,3 @@ def archive(visit: Visit) -> Response:
     )
     visit.write(lambda connection: store.save_item(connection, visit.project, change))
     return redirect(url("/case", id=item.id, done="restored" if visit.form["restore"] else None))
-
-
-PAGES: Pages = {
-    "/case": {"GET": show, "POST": save},
-    "/case/archive": {"POST": archive},
-}

@@ -13,7 +13,7 @@ from relive.server.store.runs import NEWEST_FIRST, runs_query
 from relive.server.store.schema import runs
 from relive.server.web.pager import Pager
 from relive.server.web.run_pages import run_of
-from relive.server.web.visit import Pages, Visit
+from relive.server.web.visit import Visit
 
 _PER_PAGE = 100
 _BECAME = {"FAIL": "Newly failing", "DRIFT": "Newly drifting", "PASS": "Fixed", None: "Lost its verdict"}
@@ -78,6 +78,3 @@ def _change(old: Result | None, new: Result | None) -> str:
     if old.check is not None and new.check is not None and reasons(old.check) != reasons(new.check):
         return "Another reason"
     return "Unchanged"
-
-
-PAGES: Pages = {"/compare": {"GET": show}}

@@ -15,7 +15,7 @@ from relive.server.store.sessions import find_traces, get_session
 from relive.server.web.addresses import url
 from relive.server.web.pager import Pager
 from relive.server.web.run_pages import filed_result
-from relive.server.web.visit import Pages, Visit, redirect
+from relive.server.web.visit import Visit, redirect
 
 _PER_PAGE = 50
 _DEFAULT_THRESHOLD = 0.5
@@ -104,11 +104,3 @@ def _place(visit: Visit, opinion: Opinion) -> Place:
     if find_traces(visit.connection, visit.project, [trace_id]):
         return Place(f"Trace {trace_id}", url("/trace", id=trace_id))
     return Place("A result that was replaced or removed since")
-
-
-PAGES: Pages = {
-    "/session/label": {"POST": label_session},
-    "/result/label": {"POST": label_result},
-    "/judges": {"GET": judges},
-    "/judge": {"GET": judge},
-}

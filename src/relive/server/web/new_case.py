@@ -22,7 +22,7 @@ from relive.server.web.addresses import Fields, url
 from relive.server.web.contracts import CONTRACT, defaults_of
 from relive.server.web.inherited import inherited_by
 from relive.server.web.session import session_of
-from relive.server.web.visit import Pages, Visit, redirect
+from relive.server.web.visit import Visit, redirect
 from relive.suites.folder import parse_toml
 from relive.suites.keys import merge, read_case_keys
 from relive.suites.start import resolve_start
@@ -192,8 +192,3 @@ def submit(visit: Visit) -> Response:
         with visit.again() as again:
             return show(again, str(error))
     return redirect(url("/case", id=item_id, done="added", **notes))
-
-
-PAGES: Pages = {
-    "/session/add": {"GET": show, "POST": submit},
-}

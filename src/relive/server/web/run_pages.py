@@ -21,7 +21,7 @@ from relive.server.store.sessions import find_traces
 from relive.server.web.cases import task_of
 from relive.server.web.pager import Pager
 from relive.server.web.results import as_report, by_name
-from relive.server.web.visit import Pages, Visit, download
+from relive.server.web.visit import Visit, download
 
 _PER_PAGE = 100
 _CHOICES: dict[str, Callable[[Result], bool]] = {
@@ -115,10 +115,3 @@ def _shown(check: ReplayCheck | None) -> list[str]:
     """The names of the scores that have a place of their own on a result's page."""
     own = [] if check is None else [*check.scores, *(each.score_name for each in check.judgements)]
     return [SCORE_NAME, LABEL, *own[:_PER_PAGE]]
-
-
-PAGES: Pages = {
-    "/run": {"GET": show},
-    "/run/report": {"GET": report},
-    "/result": {"GET": result},
-}

@@ -21,7 +21,7 @@ from relive.server.web.addresses import Fields, url
 from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of
 from relive.server.web.editor import apply_edit, open_editor
 from relive.server.web.inherited import inherited_by
-from relive.server.web.visit import Pages, Visit, redirect
+from relive.server.web.visit import Visit, redirect
 from relive.suites import task_keys
 from relive.suites.keys import read_suite_table
 from relive.suites.sync.merging import parts_of, table_of
@@ -108,6 +108,3 @@ def _cases(
             yield item, task, task_keys.task_table(task, CONTRACT)
         except SuiteError:
             continue
-
-
-PAGES: Pages = {"/set/settings": {"GET": show, "POST": save}}

@@ -8,7 +8,7 @@ from relive.server.store.schema import datasets, items
 from relive.server.store.tasks import task_name
 from relive.server.web.pager import Pager
 from relive.server.web.run_history import run_history, standing_run
-from relive.server.web.visit import Pages, Visit
+from relive.server.web.visit import Visit
 
 _PER_PAGE = 50
 
@@ -42,10 +42,3 @@ def archived_cases(visit: Visit) -> Response:
     page = query.order_by(items.c.updated_at.desc(), items.c.pk).offset(pager.start).limit(pager.size)
     cases = [(task_name(item), item) for item in visit.connection.execute(page)]
     return visit.page("archived.html", dataset=dataset, cases=cases, pager=pager)
-
-
-PAGES: Pages = {
-    "/sets": {"GET": index},
-    "/set": {"GET": show},
-    "/set/archived": {"GET": archived_cases},
-}

@@ -15,17 +15,19 @@ from relive.server.store.database import Database
 from relive.server.web import (
     add_best,
     cases,
+    compare,
+    labels,
     lists,
     new_case,
     passes,
-    runs,
+    run_pages,
     session,
     set_settings,
     sets,
     sign_in,
 )
 from relive.server.web.addresses import Fields, url
-from relive.server.web.visit import Page, Pages, Visit, redirect, render
+from relive.server.web.visit import Page, Visit, redirect, render
 
 MAX_FORM_BYTES = 2**20
 
@@ -37,7 +39,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-_PAGES: Pages = {
+_PAGES: dict[str, dict[str, Page]] = {
     "/": {"GET": lambda visit: redirect("/sessions")},
     "/sign-in": {"GET": sign_in.show, "POST": sign_in.submit},
     "/sign-out": {"POST": sign_in.sign_out},
@@ -51,12 +53,23 @@ _PAGES: Pages = {
     "/trace": {"GET": session.trace},
     "/observation": {"GET": session.observation},
     "/value": {"GET": session.whole_value},
-    **sets.PAGES,
-    **cases.PAGES,
-    **set_settings.PAGES,
-    **new_case.PAGES,
-    **runs.PAGES,
+    "/sets": {"GET": sets.index},
+    "/set": {"GET": sets.show},
+    "/set/archived": {"GET": sets.archived_cases},
+    "/case": {"GET": cases.show, "POST": cases.save},
+    "/case/archive": {"POST": cases.archive},
+    "/set/settings": {"GET": set_settings.show, "POST": set_settings.save},
+    "/session/add": {"GET": new_case.show, "POST": new_case.submit},
+    "/run": {"GET": run_pages.show},
+    "/run/report": {"GET": run_pages.report},
+    "/result": {"GET": run_pages.result},
+    "/compare": {"GET": compare.show},
+    "/session/label": {"POST": labels.label_session},
+    "/result/label": {"POST": labels.label_result},
+    "/judges": {"GET": labels.judges},
+    "/judge": {"GET": labels.judge},
 }
+"""For each path, the function of each method."""
 
 
 class _Forbidden(Refusal):

@@ -80,8 +80,6 @@ class Visit:
 
 
 Page = Callable[[Visit], Response]
-Pages = dict[str, dict[str, Page]]
-"""For each path, the function of each method."""
 
 
 def render(template: str, status: int, holder: Holder | None, /, **values: Any) -> Response:
