@@ -59,7 +59,7 @@ def _observation(observation: Observation, turn: int, linker: Linker) -> dict[st
 
 
 @cache
-def _defaults(kind: type[Struct]) -> list[tuple[str, Any]]:
+def field_defaults(kind: type[Struct]) -> list[tuple[str, Any]]:
     return [
         (field.encode_name, field.default_factory() if callable(field.default_factory) else field.default)
         for field in structs.fields(kind)
@@ -69,7 +69,7 @@ def _defaults(kind: type[Struct]) -> list[tuple[str, Any]]:
 def _fields(struct: Struct) -> dict[str, Any]:
     return {
         name: value
-        for (name, default), value in zip(_defaults(type(struct)), structs.astuple(struct), strict=True)
+        for (name, default), value in zip(field_defaults(type(struct)), structs.astuple(struct), strict=True)
         if type(value) is not type(default) or value != default
     }
 

@@ -12,12 +12,11 @@ from relive.data.errors import FormatError
 from relive.data.recording import GENERATION, TOOL, Observation, Turn
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
-from relive.formats.spans.assemble import turn_of
+from relive.formats.spans.assemble import share_histories, turn_of
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.status import UNEXPLAINED
 from relive.formats.spans.tools import unwrap_call
 from relive.messages.envelopes import to_messages, to_reply
-from relive.messages.table import MessageTable, is_chat
 from relive.values.plain import check_depth
 
 # The Python SDK's fixtures spell these fields of an observation in snake case.
@@ -81,10 +80,7 @@ def from_gateway(document: Any) -> Recording:
     except (msgspec.ValidationError, UnicodeError) as error:
         raise FormatError(f"not a valid Gateway session ({error}); export it again") from None
     recording.traces = sorted(turns, key=lambda turn: turn.start_time or "~")
-    table = MessageTable()
-    for generation in recording.generations():
-        if is_chat(messages := generation.input):
-            generation.input = table.share(messages)
+    share_histories(recording)
     recording.warnings = [
         f"turn {number}: {gap}" for number, turn in enumerate(recording.traces, 1) for gap in _gaps(turn)
     ]

@@ -30,7 +30,7 @@ class Plugin:
             warnings.warn(str(error), RuntimeWarning, stacklevel=1)
             return False
 
-    def read(self, document: Any) -> list[Recording]:
+    def read(self, document: Any, _report: object) -> list[Recording]:
         recordings = self._guard(lambda: list(self._format.read(document)))
         if not all(isinstance(recording, Recording) for recording in recordings):
             raise self._fault("read must give Recording objects")

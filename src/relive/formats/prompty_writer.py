@@ -10,8 +10,9 @@ from msgspec import structs
 
 from relive.data.recording import GENERATION, TOOL, Observation, RecordingData, Turn, total_usage
 from relive.formats import fixture_writer
-from relive.formats.prompty_events.fields import NO_TIME, OWN_KEY, PARTS, USAGE_NAMES, text
+from relive.formats.prompty_events.fields import NO_TIME, OWN_KEY, PARTS, USAGE_NAMES
 from relive.formats.prompty_events.turns import read_turn
+from relive.values.decoding import label
 from relive.values.plain import fresh
 from relive.values.tagged import to_json
 
@@ -31,7 +32,7 @@ def to_document(recording: RecordingData) -> dict[str, Any]:
     if "prompty" not in recording.extras or not _is_as_read(recording):
         return _rearranged(recording)
     document = {"version": "1", **recording.extras["prompty"]}
-    if text(document.get("sessionId")) not in (None, recording.session_id):
+    if label(document.get("sessionId")) not in (None, recording.session_id):
         document["sessionId"] = recording.session_id
     document.setdefault("events", [])
     held = {

@@ -1,16 +1,14 @@
 """The formats that Relive reads."""
 
-from collections.abc import Callable, Iterable
 from typing import Any
 
 from relive.data.errors import FormatError
 from relive.formats import fixture, gateway
 from relive.formats.chats import adk, bedrock, chat_log, claude_code, codex, gemini, sharegpt, strands
-from relive.formats.format import Format, Read, joined_lines, whole_documents
+from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.plugins import plugins
 from relive.formats.prompty import journal
 from relive.formats.prompty import session as prompty
-from relive.formats.recording import Recording
 from relive.formats.trace_formats import TRACE_FORMATS
 
 ALIASES = {"fixture": "relive", "chat": "openai"}
@@ -52,17 +50,13 @@ _BUILT_IN: dict[str, list[Format]] = {
 def _known() -> dict[str, list[Format]]:
     """In the order of recognition. Chat logs are last, as other formats hold messages too."""
     added = {
-        name: [Format(plugin.recognises, _without_reports(plugin.read))]
+        name: [Format(plugin.recognises, plugin.read)]
         for name, plugin in plugins().items()
         if name not in (*_BUILT_IN, "openai", "responses", "anthropic")
     }
     # A format that a package added keeps its name when Relive learns to read it too.
     others = {name: formats for name, formats in (_CONVERSATIONS | _CHAT_LOGS).items() if name not in added}
     return _BUILT_IN | added | others
-
-
-def _without_reports(read: Callable[[Any], Iterable[Recording]]) -> Read:
-    return lambda document, _: read(document)
 
 
 def known_names() -> str:

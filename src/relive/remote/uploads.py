@@ -107,7 +107,7 @@ def put_recording(
 
 def post_spans(connection: Connection, masked: Recording) -> str | None:
     """Send it as OTLP, and return the id of its first trace."""
-    from relive.formats.spans.otlp import write_json
+    from relive.formats.spans.otlp_writer import write_json
 
     # A turn that kept the id of its first trace would be merged into that trace.
     turns = [structs.replace(turn, id=f"turn-{number}") for number, turn in enumerate(masked.traces)]

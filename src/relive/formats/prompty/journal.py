@@ -4,14 +4,15 @@ from collections import defaultdict
 from typing import Any
 
 from relive.formats.prompty.session import from_prompty
-from relive.formats.prompty_events.fields import table, text
+from relive.formats.prompty_events.fields import table
 from relive.formats.recording import Recording
+from relive.values.decoding import label
 
 _BODIES = {"session": "event", "turn": "event", "summary": "summary"}
 
 
 def recognises(line: Any) -> bool:
-    body = _BODIES.get(text(table(line).get("kind")) or "")
+    body = _BODIES.get(label(table(line).get("kind")) or "")
     return body is not None and isinstance(line.get(body), dict)
 
 
@@ -23,7 +24,7 @@ class _Session:
         self._by_id: dict[str | None, list[dict[str, Any]]] = {}
 
     def add_turn_event(self, event: dict[str, Any]) -> None:
-        turn_id = text(event.get("turnId"))
+        turn_id = label(event.get("turnId"))
         if turn_id is None and self._turns and event.get("type") != "turn_start":
             self._turns[-1].append(event)
         elif turn_id in self._by_id and event.get("type") != "turn_start":
@@ -64,7 +65,7 @@ def recordings(lines: list[dict[str, Any]]) -> list[Recording]:
     bodies = [line[_BODIES[line["kind"]]] for line in lines]
     current = next(filter(None, map(_named_session, bodies)), None)
     for line, body in zip(lines, bodies, strict=True):
-        turn_id = text(body.get("turnId"))
+        turn_id = label(body.get("turnId"))
         if line["kind"] == "turn":
             sessions[owners.get(turn_id, current)].add_turn_event(body)
             continue
@@ -77,7 +78,7 @@ def recordings(lines: list[dict[str, Any]]) -> list[Recording]:
 
 
 def _named_session(body: dict[str, Any]) -> str | None:
-    return text(body.get("sessionId")) or text(table(body.get("payload")).get("sessionId"))
+    return label(body.get("sessionId")) or label(table(body.get("payload")).get("sessionId"))
 
 
 def _checkpoint(event: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +89,7 @@ def _checkpoint(event: dict[str, Any]) -> dict[str, Any]:
         "sessionId": event.get("sessionId"),
         "turnId": event.get("turnId"),
         "checkpointNumber": payload.get("checkpointNumber"),
-        "title": text(payload.get("title")) or text(payload.get("checkpointId")) or "",
+        "title": label(payload.get("title")) or label(payload.get("checkpointId")) or "",
         "createdAt": event.get("timestamp"),
     }
     return {key: value for key, value in known.items() if value is not None}

@@ -4,8 +4,9 @@ from typing import Any
 
 from relive.data.errors import FormatError
 from relive.formats import fixture
-from relive.formats.prompty_events.fields import OWN_KEY, PARTS, records, table, text
+from relive.formats.prompty_events.fields import OWN_KEY, PARTS, records, table
 from relive.formats.recording import Recording
+from relive.values.decoding import label
 
 _STARTS = ("llm_start", "tool_execution_start", "status")
 
@@ -30,7 +31,7 @@ def _turn_fields(trace: dict[str, Any]) -> dict[str, Any]:
     turn: dict[str, Any] = {}
     observations: list[dict[str, Any]] = []
     for event in records(trace, "events"):
-        kind, payload = text(event.get("type")), table(event.get("payload"))
+        kind, payload = label(event.get("type")), table(event.get("payload"))
         if kind == "turn_start":
             turn |= {"input": table(payload.get("inputs")).get("input"), **payload[OWN_KEY]}
         elif kind == "turn_end":

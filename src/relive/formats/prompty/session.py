@@ -5,9 +5,10 @@ from typing import Any
 from relive.data.errors import FormatError
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.prompty import own
-from relive.formats.prompty_events.fields import PARTS, records, table, text
+from relive.formats.prompty_events.fields import PARTS, records, table
 from relive.formats.prompty_events.turns import read_turn
 from relive.formats.recording import Recording
+from relive.values.decoding import label
 from relive.values.plain import check_depth
 
 _HELD = (*PARTS, "turns", "summary", "redaction")
@@ -52,4 +53,4 @@ def from_prompty(document: dict[str, Any]) -> Recording:
 
 def _session_id(document: dict[str, Any]) -> str:
     holders = (document, table(document.get("summary")), *records(document, "events"))
-    return next(filter(None, (text(holder.get("sessionId")) for holder in holders)), "")
+    return next(filter(None, (label(holder.get("sessionId")) for holder in holders)), "")

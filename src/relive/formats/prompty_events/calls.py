@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from relive.data.recording import TOOL, Observation
 from relive.formats.json_text import read_arguments
-from relive.formats.prompty_events.fields import table, text
+from relive.formats.prompty_events.fields import table
+from relive.values.decoding import label
 
 _REQUESTS = ("tool_call_start", "permission_requested", "tool_execution_start")
 _RESULTS = ("tool_execution_complete", "tool_result", "tool_call_complete")
@@ -39,7 +40,7 @@ class CallLog:
             "call": payload.get("toolCallId", payload.get("id")),
             "request": payload.get("requestId"),
         }
-        marks = {key: mark for key, value in given.items() if (mark := text(value))}
+        marks = {key: mark for key, value in given.items() if (mark := label(value))}
         if kind in _REQUESTS and "name" in marks:
             arguments = read_arguments({} if payload.get("arguments") is None else payload["arguments"])
             call = self._requested(kind, marks, arguments, parent_id) or self._add(marks, moment, parent_id)
@@ -103,7 +104,7 @@ class CallLog:
 
 def _note_result(call: Observation, payload: dict[str, Any]) -> None:
     result, failed = payload.get("result"), payload.get("success") is False
-    kind, message = text(payload.get("errorKind")), text(table(result).get("message"))
+    kind, message = label(payload.get("errorKind")), label(table(result).get("message"))
     if "toolName" not in payload and (words := _words(result)) is not None:
         failed = failed or table(result).get("status", "success") != "success"
         result = words

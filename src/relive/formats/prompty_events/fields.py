@@ -23,7 +23,3 @@ def records(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 def table(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
-
-
-def text(value: Any) -> str | None:
-    return str(value) if type(value) in (str, int) and value != "" else None

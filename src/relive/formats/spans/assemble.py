@@ -25,9 +25,13 @@ _UNKNOWN = ToolInfo()
 
 
 def session_of(spans: Iterable[Span]) -> str | None:
-    """The session of one trace. The root's wins, then that of the earliest span."""
-    naming = [span for span in spans if span.session_id]
-    return min(naming, key=authority).session_id if naming else None
+    return stated(spans, "session_id")
+
+
+def stated(spans: Iterable[Span], fact: str) -> str | None:
+    """What the spans of one trace say of it. The root's word wins, then that of the earliest span."""
+    stating = [span for span in spans if getattr(span, fact)]
+    return getattr(min(stating, key=authority), fact) if stating else None
 
 
 def authority(span: Span) -> tuple[bool, bool, str, str]:
@@ -43,14 +47,14 @@ def authority(span: Span) -> tuple[bool, bool, str, str]:
 
 def turn_of(spans: Iterable[Span]) -> Turn:
     """The turn that one trace's spans make. The spans are left as they are."""
-    unique = _unique(spans)
-    return _turn([unique], _tools(unique))
+    trace = unique(spans)
+    return _turn([trace], _tools(trace))
 
 
 def recordings(spans: Iterable[Span]) -> list[Recording]:
     """One recording for each session. A trace that names no session is a session of its own."""
     traces: dict[str, list[Span]] = defaultdict(list)
-    for span in _unique(spans):
+    for span in unique(spans):
         traces[span.trace_id].append(span)
     sessions: dict[str, list[list[Span]]] = defaultdict(list)
     for trace_id, trace in traces.items():
@@ -58,7 +62,7 @@ def recordings(spans: Iterable[Span]) -> list[Recording]:
     return [_recording(session_id, its_traces) for session_id, its_traces in sessions.items()]
 
 
-def _unique(spans: Iterable[Span]) -> list[Span]:
+def unique(spans: Iterable[Span]) -> list[Span]:
     """A span that was sent again counts once. The later copy may be the more complete."""
     return list(
         {(s.trace_id, s.observation.id, s.observation.type == TRACE, s.position): s for s in spans}.values()
@@ -77,15 +81,20 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
     recording.environment = _first([*opening, *spans], "environment")
     if user_id := _first([*opening, *spans], "user_id"):
         recording.metadata["userId"] = user_id
-    table = MessageTable()
-    for generation in recording.generations():
-        if isinstance(messages := generation.stored_input, History) or is_chat(messages):
-            generation.input = table.share(messages)
+    share_histories(recording)
     found = [*(warning for span in spans for warning in span.warnings), *_gaps(recording)]
     found += _missing_parents(spans)
     found += left_out_warnings({name for span in spans for name in span.left_out})
     recording.warnings = list(dict.fromkeys(found))
     return recording
+
+
+def share_histories(recording: Recording) -> None:
+    """Keep each message once, however many model calls repeat it."""
+    table = MessageTable()
+    for generation in recording.generations():
+        if isinstance(messages := generation.stored_input, History) or is_chat(messages):
+            generation.input = table.share(messages)
 
 
 def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:

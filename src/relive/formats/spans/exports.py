@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 from typing import Any
 
 from relive.data import times
@@ -38,8 +39,13 @@ def unread_fields(record: dict[str, Any], known: Container[str]) -> dict[str, An
     return {
         key: value
         for key, value in record.items()
-        if _CAPITAL.sub(r"_\g<0>", key).lower() not in known and value not in (None, "", [], {}, False)
+        if snake_case(key) not in known and value not in (None, "", [], {}, False)
     }
+
+
+@lru_cache(maxsize=1024)
+def snake_case(name: str) -> str:
+    return _CAPITAL.sub(r"_\g<0>", name).lower()
 
 
 def present(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,19 +4,16 @@ import base64
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, Literal
 
 from relive.data import times
 from relive.data.errors import FormatError
 from relive.data.limits import MAX_DEPTH, TOO_DEEP, LimitError
+from relive.formats.spans.exports import snake_case
 from relive.formats.spans.histories import Histories
 from relive.formats.spans.mapping import to_span
-from relive.formats.spans.otlp_writer import write_json
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import OnError, Span, read_each
-
-__all__ = ["Half", "read_protobuf", "read_spans", "recognises", "write_json"]
 
 Half = Literal["first", "second"]
 """About half of a request's spans, in whole traces."""
@@ -25,7 +22,6 @@ _HEX = re.compile("[0-9a-fA-F]+")
 _FAILED = (2, "STATUS_CODE_ERROR")
 _TRACE_ID_BYTES, _SPAN_ID_BYTES = 16, 8
 _NOT_PROTOBUF = "not a whole OTLP protobuf message; export the trace again"
-_CAMEL = re.compile("[A-Z]")
 
 
 def recognises(document: Any) -> bool:
@@ -91,12 +87,7 @@ def _field(holder: Any, name: str) -> Any:
     """OTLP asks for lowerCamelCase keys, but protobuf's own printer can keep the snake_case ones."""
     if type(holder) is not dict:
         raise FormatError(f"expected an object with {name!r}, found {str(holder)[:40]!r}")
-    return holder[name] if name in holder else holder.get(_snake_case(name))
-
-
-@cache
-def _snake_case(name: str) -> str:
-    return _CAMEL.sub(r"_\g<0>", name).lower()
+    return holder[name] if name in holder else holder.get(snake_case(name))
 
 
 def _list(holder: Any, name: str) -> list[Any]:

@@ -1,14 +1,14 @@
 """All that is known of one trace, and its bytes. Chats inside it point into the session's `MessageTree`."""
 
-from functools import cache
 from typing import Any
 
 import zstandard
-from msgspec import NODEFAULT, Struct, structs
+from msgspec import Struct, structs
 
 from relive.data.history import History
 from relive.data.recording import GENERATION, TOOL, Observation, Raised, ToolInfo, Turn
-from relive.formats.spans.assemble import authority, session_of, turn_of
+from relive.formats.fixture_writer import field_defaults
+from relive.formats.spans.assemble import authority, session_of, turn_of, unique
 from relive.formats.spans.pauses import is_paused
 from relive.formats.spans.requests import requests_in
 from relive.formats.spans.span import TRACE, Span
@@ -42,12 +42,7 @@ class TraceBody(Struct):
 
     def add(self, spans: list[Span]) -> None:
         """A span that is sent again replaces its first copy."""
-        self.spans = list({_identity(span): span for span in (*self.spans, *spans)}.values())
-
-    def stated(self, fact: str) -> str | None:
-        """What the spans say of their trace, such as its `environment`. The root's word wins."""
-        stating = [span for span in self.spans if getattr(span, fact)]
-        return getattr(min(stating, key=authority), fact) if stating else None
+        self.spans = unique([*self.spans, *spans])
 
     def traced_turn_id(self) -> str:
         """The id of the turn that the spans make. One that Relive exported has kept its own."""
@@ -75,17 +70,13 @@ class TraceBody(Struct):
         return structs.replace(self.uploaded, observations=[*self.uploaded.observations, *later])
 
 
-def _identity(span: Span) -> tuple[str, bool, int | None]:
-    return span.observation.id, span.observation.type == TRACE, span.position
-
-
 def pack(body: TraceBody, tree: MessageTree) -> bytes:
     return compress(encode(_pack_struct(body, tree)))
 
 
 def _pack_struct(struct: Struct, tree: MessageTree) -> dict[str, Any]:
     kind = type(struct)
-    defaults = _defaults(kind)
+    defaults = field_defaults(kind)
     fields = {}
     for at, value in enumerate(structs.astuple(struct)):
         if value is not None:
@@ -102,14 +93,6 @@ def _pack_struct(struct: Struct, tree: MessageTree) -> dict[str, Any]:
             [_pack_struct(item, tree) for item in part] if type(part) is list else _pack_struct(part, tree)
         )
     return fields
-
-
-@cache
-def _defaults(kind: type[Struct]) -> list[tuple[str, Any]]:
-    return [
-        (each.encode_name, each.default if each.default_factory is NODEFAULT else each.default_factory())
-        for each in structs.fields(kind)
-    ]
 
 
 def _pack_value(value: Any, tree: MessageTree, depth: int = 0) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.data.recording import Turn
+from relive.formats.spans.assemble import stated
 from relive.formats.spans.span import Span
 from relive.server.store.bodies import TraceBody, pack
 from relive.server.store.messages import MessageTree, NewMessages
@@ -64,10 +65,10 @@ def trace_row(
     position: int | None = None,
 ) -> dict[str, Any]:
     """The last three are what an upload says of the trace."""
-    user_id = user_id or body.stated("user_id")
+    user_id = user_id or stated(body.spans, "user_id")
     return {
         **trace_summary(turn, default_time),
-        **environment_columns(environment or body.stated("environment")),
+        **environment_columns(environment or stated(body.spans, "environment")),
         "implicit": body.uploaded is None and body.named_session() is None,
         "user_id": user_id and user_id[:PREVIEW_LENGTH],
         "position": position,

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import Connection, Row, Select, and_, func, select
 
 from relive.data.findings import Finding, Kind, ReplayCheck
-from relive.server.store.run_plans import Plan, plan_of
+from relive.server.store.run_plans import Plan, plan_of, text_in
 from relive.server.store.schema import items, planned_items, run_items
 from relive.values.display import as_text
 
@@ -97,8 +97,7 @@ def filed_query() -> Select[Any]:
 
 
 def case_name(item_id: str, metadata: Any) -> str:
-    name = metadata.get("name") if isinstance(metadata, dict) else None
-    return name if name and isinstance(name, str) else item_id
+    return text_in(metadata, "name") or item_id
 
 
 def read_check(name: str, status: Any, metadata: Any) -> ReplayCheck | None:

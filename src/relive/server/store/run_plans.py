@@ -69,7 +69,7 @@ def plan_of(connection: Connection, run: Row[Any]) -> Plan:
     # The run was stored before there were plans, or is new.
     own = select(run_items.c.metadata).where(run_items.c.run == run.pk)
     metadata = connection.scalar(own.order_by(run_items.c.updated_at.desc()).limit(1))
-    return Plan(commit=_text(metadata, "gitCommit"), options=_options_in(metadata))
+    return Plan(commit=text_in(metadata, "gitCommit"), options=_options_in(metadata))
 
 
 def start_run(connection: Connection, run: Row[Any], start: RunStart) -> None:
@@ -124,7 +124,7 @@ def _reopen(connection: Connection, run: Row[Any], item_pks: Collection[int]) ->
 
 def plan_unannounced(connection: Connection, run: Row[Any], metadata: Any) -> None:
     """For a client that only sends results: it is taken to run the whole set, afresh at each commit."""
-    plan, commit = plan_of(connection, run), _text(metadata, "gitCommit")
+    plan, commit = plan_of(connection, run), text_in(metadata, "gitCommit")
     own = planned_items.c.run == run.pk
     is_new = run.plan is None and connection.scalar(select(planned_items.c.item).where(own).limit(1)) is None
     if is_new or commit not in (None, plan.commit):
@@ -153,10 +153,10 @@ def _store(connection: Connection, run: Row[Any], plan: Plan) -> None:
     connection.execute(update(runs).where(runs.c.pk == run.pk).values(plan=msgspec.to_builtins(plan)))
 
 
-def _text(metadata: Any, key: str) -> str | None:
+def text_in(metadata: Any, key: str) -> str | None:
     value = metadata.get(key) if isinstance(metadata, dict) else None
     return value if value and isinstance(value, str) else None
 
 
 def _options_in(metadata: Any) -> dict[str, str]:
-    return {"model": model} if (model := _text(metadata, "model")) else {}
+    return {"model": model} if (model := text_in(metadata, "model")) else {}

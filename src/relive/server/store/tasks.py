@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row
 
 from relive.data.settings import Task
 from relive.server.store.projects import Project
+from relive.server.store.results import case_name
 from relive.server.store.sessions import find_traces
 from relive.suites.task_keys import SESSION, TRACE, link
 
@@ -27,8 +28,7 @@ def tasks_of(connection: Connection, project: Project, items: Sequence[Row[Any]]
 
 
 def task_name(item: Row[Any]) -> str:
-    name = item.metadata.get("name") if isinstance(item.metadata, dict) else None
-    return name if name and isinstance(name, str) else str(item.id)
+    return case_name(item.id, item.metadata)
 
 
 def _task(item: Row[Any]) -> Task:

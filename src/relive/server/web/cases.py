@@ -7,7 +7,6 @@ from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
 from relive.data.errors import SuiteError
-from relive.data.settings import Task
 from relive.server.errors import Conflict
 from relive.server.store import datasets as store
 from relive.server.store.masking import masked
@@ -27,14 +26,10 @@ from relive.suites.keys import read_case_keys
 _RUNS_SHOWN = 20
 
 
-def task_of(visit: Visit, item: Row[Any]) -> Task:
-    return strict_task(visit.connection, visit.project, item)
-
-
 def show(visit: Visit, refusal: SuiteError | Conflict | None = None) -> Response:
     connection, project = visit.connection, visit.project
     item = store.get_item(connection, project, visit.query["id"])
-    task, inherited = task_of(visit, item), None
+    task, inherited = strict_task(connection, project, item), None
     editor = open_editor(
         item.text, lambda: task_keys.task_table(task, CONTRACT), CONTRACT, visit.form, refusal
     )

@@ -18,7 +18,7 @@ from relive.server.store.runs import get_run, latest_whole_run
 from relive.server.store.schema import items, run_items, scores
 from relive.server.store.scores import scores_query
 from relive.server.store.sessions import find_traces
-from relive.server.web.cases import task_of
+from relive.server.web.contracts import strict_task
 from relive.server.web.pager import Pager
 from relive.server.web.results import as_report, by_name
 from relive.server.web.visit import Visit, download
@@ -104,7 +104,7 @@ def result(visit: Visit) -> Response:
         name=name,
         check=check,
         about=row.metadata if isinstance(row.metadata, dict) else {},
-        source=task_of(visit, get_item(connection, project, row.item_id)).source_session_id,
+        source=strict_task(connection, project, get_item(connection, project, row.item_id)).source_session_id,
         replay=find_traces(connection, project, [trace_id]).get(trace_id),
         scores=connection.execute(given.order_by(scores.c.pk).limit(_PER_PAGE)).all(),
         label=find_label(connection, project, Target(trace_id)) if trace_id else None,
