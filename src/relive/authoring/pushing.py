@@ -166,7 +166,7 @@ class _Push:
         held, mine, theirs = self._held, self._side.settings, settings_parts(self._defaults)
         last = pushed_base(held.metadata)
         base = last if self._old.settings is None else Base.read(self._old.settings)
-        base = (base or Base()).agreeing(mine, self._spelled_out)
+        base = (base or Base()).taking(self._spelled_out, Base.of(mine))
         parts = self._merge(self._side.path / SUITE_FILE, base, mine, theirs)
         self._new.settings = str(Base.of(mine))
         table = table_of(parts) | {key: self._defaults[key] for key in self._defaults.keys() & {"also"}}
@@ -192,7 +192,7 @@ class _Push:
                 return
             self._conflicts.append(case_conflict(case.file, "changed", "archived"))
         inherited = {*self._spelled_out} - {*theirs, *differences(mine, parts_of(settings))}
-        base = (base or Base()).agreeing(mine, list(inherited))
+        base = (base or Base()).taking(inherited, Base.of(mine))
         parts = self._merge(case.file, base, mine, theirs)
         self._check_together(case, parts, settings)
         record = _last_push(pushed_base(task.metadata), mine, parts)
@@ -249,4 +249,4 @@ class _Push:
 
 def _last_push(last: Base | None, mine: Parts, merged: Parts) -> str:
     """Where this folder is behind the server, the record stays that of a folder that was not."""
-    return str((last or Base()).moved_to(mine, except_for=differences(mine, merged)))
+    return str(Base.of(mine).taking(differences(mine, merged), last or Base()))

@@ -40,12 +40,7 @@ def upload(settings: Settings, masked: Recording) -> None:
 @lru_cache(maxsize=4)
 def _connection(settings: Settings, pid: int) -> Connection:
     """Making one costs more than an upload. A forked child must not share its parent's sockets."""
-    return Connection(
-        host=settings.host,
-        public_key=settings.public_key,
-        secret_key=settings.secret_key,
-        timeout_seconds=_TIMEOUT_SECONDS,
-    )
+    return Connection(settings=settings, timeout_seconds=_TIMEOUT_SECONDS)
 
 
 def spool_folder() -> str:

@@ -111,7 +111,7 @@ class _Fetch:
             self._result.notes.append(
                 f"{file}: your change to {', '.join(kept)} stays; send it with relive push"
             )
-        return merged.parts, base.moved_to(theirs, except_for=[clash.path for clash in merged.clashes])
+        return merged.parts, Base.of(theirs).taking([clash.path for clash in merged.clashes], base)
 
     def _conflict(self, lines: list[str]) -> None:
         cure = "make them agree, or let the folder win with relive push --force"

@@ -1,6 +1,6 @@
 """Merging two people's changes to a case, or to a suite's settings, one setting at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from msgspec import UNSET, Struct
@@ -76,17 +76,11 @@ class Base(Struct, frozen=True):
     def equals(self, parts: Parts) -> bool:
         return self.marks == Base.of(parts).marks
 
-    def agreeing(self, parts: Parts, paths: list[str]) -> "Base":
-        """This base, with the named parts as they are given."""
-        given = Base.of({path: parts[path] for path in paths if path in parts}).marks
+    def taking(self, paths: Iterable[str], other: "Base") -> "Base":
+        """This base, with the named parts as the other has them."""
         named = set(map(digest, paths))
-        return Base({path: value for path, value in self.marks.items() if path not in named} | given)
-
-    def moved_to(self, parts: Parts, except_for: list[str]) -> "Base":
-        """The base of these parts, with the named ones as they were."""
-        kept = set(map(digest, except_for))
-        marks = {path: value for path, value in Base.of(parts).marks.items() if path not in kept}
-        return Base(marks | {path: self.marks[path] for path in kept & self.marks.keys()})
+        marks = {path: value for path, value in self.marks.items() if path not in named}
+        return Base(marks | {path: other.marks[path] for path in named & other.marks.keys()})
 
 
 class Clash(NamedTuple):
