@@ -12,7 +12,7 @@ from relive.data import times
 from relive.data.errors import FormatError
 from relive.data.recording import Observation, ToolInfo, Turn
 from relive.formats.recording import Recording
-from relive.formats.spans import assemble, otlp
+from relive.formats.spans import assemble, otlp, otlp_writer
 from tests.formats.spans.building import asks, calls, document, recording, says, span, tool, user
 
 VALUES = {"text": "é", "empty": "", "no": False, "int": -(2**63), "real": 0.5, "deep": [{"a": [0]}]}
@@ -124,7 +124,7 @@ turns = st.builds(
 
 @given(st.lists(turns, min_size=1, max_size=3))
 def test_what_is_written_is_valid_and_imports_back_in_any_order(traces):
-    written = otlp.write_json(Recording("s", "eu", traces=traces))
+    written = otlp_writer.write_json(Recording("s", "eu", traces=traces))
     json.dumps(written, allow_nan=False, ensure_ascii=False).encode()
 
     [back] = assemble.recordings(reversed(otlp.read_protobuf(to_protobuf(written).SerializeToString())))
@@ -139,9 +139,9 @@ def test_what_is_written_is_readable_without_relives_own_attribute():
     ]
     tools = {"sky": ToolInfo(writes=False)}
     turn = Turn("1", input="hi", output="hello", observations=steps)
-    spans = otlp.write_json(Recording("s", tools=tools, traces=[turn]))["resourceSpans"][0]["scopeSpans"][0][
-        "spans"
-    ]
+    spans = otlp_writer.write_json(Recording("s", tools=tools, traces=[turn]))["resourceSpans"][0][
+        "scopeSpans"
+    ][0]["spans"]
     assert recording(*spans).tools == tools
 
     for each in spans:

@@ -104,11 +104,11 @@ def _covered_by(
 ) -> dict[Target, list[Target]]:
     """For each place that may have scores, the labelled things that it is part of."""
     covered = defaultdict(list, {target: [target] for target in labelled})
-    members = select(traces.c.id, sessions.c.id).join(sessions, sessions.c.pk == traces.c.session)
+    members = select(traces.c.id, sessions.c.id.label("session_id")).join_from(traces, sessions)
     own = members.where(sessions.c.project == project.pk, among(sessions.c.id))
     session_ids = [target.session_id for target in labelled if target.session_id]
-    for trace_id, session_id in where_in(connection, own, session_ids):
-        covered[Target(trace_id)].append(Target(session_id=session_id))
+    for trace in where_in(connection, own, session_ids):
+        covered[Target(trace.id)].append(Target(session_id=trace.session_id))
     return covered
 
 
