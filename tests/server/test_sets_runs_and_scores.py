@@ -115,6 +115,12 @@ def test_workers_that_file_a_new_run_at_once_make_one_run(api, tasks):
     )
 
 
+def test_metadata_whose_keys_are_no_text_can_be_replaced(api):
+    for metadata in ({"$dict": [[1, 2]]}, {"owner": "ana"}):
+        saved = ok(api.post("/v2/datasets", json={"name": "shop/refunds", "metadata": metadata}))
+        assert saved["metadata"] == add(api, "a", metadata=metadata)["metadata"] == metadata
+
+
 def test_a_score_may_come_before_its_target_and_replaces_its_id(api):
     score = {"id": "one", "name": "verdict", "traceId": trace_id(1)}
     assert ok(api.post("/scores", json=score | {"value": 0.5})) == {"id": "one"}

@@ -140,14 +140,10 @@ def kept_keys(metadata: Any) -> dict[str, Any]:
     """The part of the metadata that an edit of the case keys leaves as it is."""
     held = metadata if isinstance(metadata, Mapping) else {}
     links = {key: value for key in (SESSION, TRACE, FILE_NAME, PUSHED) if (value := link(held, key))}
-    return foreign_keys(held) | links
-
-
-def foreign_keys(metadata: Any) -> dict[str, Any]:
-    """The part of a task's or set's metadata that is none of Relive's business."""
     ours = (*_TASK_KEYS, *_LINKS, "replay_mode", "defaults")
-    items = metadata.items() if isinstance(metadata, Mapping) else ()
-    return {key: value for key, value in items if _snake(key) not in ours}
+    # The API stores any value, so a key may be no text.
+    foreign = {key: value for key, value in held.items() if isinstance(key, str) and _snake(key) not in ours}
+    return foreign | links
 
 
 def _table(metadata: Any, valid: Collection[str], place: str) -> dict[str, Any]:

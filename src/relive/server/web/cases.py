@@ -73,7 +73,7 @@ def _save(connection: Connection, project: Project, seen: Row[Any], form: Fields
         and (twin := contracts.items_by_name(connection, project, dataset).get(table["name"]))
     ):
         raise contracts.name_taken(twin)
-    kept = task_keys.kept_keys(contracts.named(item.metadata))
+    kept = task_keys.kept_keys(item.metadata)
     new = store.as_new(item, **contracts.item_fields(table, kept))
     store.save_item(connection, project, new, text=masked(project, text))
 

@@ -29,15 +29,9 @@ def defaults_of(dataset: Row[Any] | None) -> dict[str, Any]:
 def strict_task(connection: Connection, project: Project, item: Row[Any]) -> Task:
     """As a client gets it, in strict JSON."""
     (task,) = tasks_of(connection, project, [item])
-    metadata = {key: to_json(value) for key, value in named(task.metadata).items()}
+    metadata = {key: to_json(value) for key, value in task.metadata.items() if isinstance(key, str)}
     metadata[task_keys.SESSION] = task_keys.link(task.metadata, task_keys.SESSION)
     return Task(task.id, task.name, to_json(task.prompt), to_json(task.expected_output), metadata)
-
-
-def named(metadata: Any) -> dict[str, Any]:
-    """The entries whose keys are text. The API stores any value."""
-    entries = metadata.items() if isinstance(metadata, dict) else ()
-    return {key: value for key, value in entries if isinstance(key, str)}
 
 
 def item_fields(table: Mapping[str, Any], kept: Mapping[str, Any]) -> dict[str, Any]:

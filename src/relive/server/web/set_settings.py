@@ -69,7 +69,7 @@ def save_settings(
     connection: Connection, project: Project, dataset: Row[Any], table: dict[str, Any], **columns: Any
 ) -> None:
     """Replace the settings of a set that `hold_set` gave."""
-    metadata = task_keys.kept_keys(contracts.named(dataset.metadata))
+    metadata = task_keys.kept_keys(dataset.metadata)
     metadata |= from_json(task_keys.to_metadata(table))
     store.save_dataset(connection, project, store.NewDataset(dataset.name, metadata=metadata), **columns)
 
