@@ -7,7 +7,7 @@ from typing import Any
 from relive.data.history import Message
 from relive.data.recording import APPROVAL_KEY, TOOL, Observation, ToolInfo, Turn
 from relive.data.text import text_of
-from relive.formats.chats.turns import Conversation
+from relive.formats.chats.turns import TurnReader
 from relive.formats.json_text import to_json_text
 from relive.formats.recording import Recording
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply
@@ -61,7 +61,7 @@ def _as_the_model_saw(recording: Recording) -> list[Message] | None:
 def _story(messages: list[Message]) -> list[Any] | None:
     """What a replay would make of these messages."""
     try:
-        turns = Conversation([*map(ChatMessage.of, messages)], None, None).turns
+        turns = TurnReader([*map(ChatMessage.of, messages)], None, None).turns
     except ValueError:
         return None
     return [(turn.user_message(), turn.output, [*map(_call_story, turn.tool_calls)]) for turn in turns]

@@ -7,7 +7,7 @@ from relive.data.errors import FormatError
 from relive.formats import gateway, jaeger, langfuse, langsmith, tempo
 from relive.formats.format import Format, Read
 from relive.formats.spans import assemble, otlp
-from relive.formats.spans.pages import Page
+from relive.formats.spans.pages import ExportPage
 
 
 def _traces(recognises: Callable[[Any], bool], read: Read) -> Format:
@@ -21,7 +21,7 @@ def _paged(read: Read, has_next_page: Callable[[Any], bool | None]) -> Read:
         spans = list(read(document, on_error))
         if (has_more := has_next_page(document)) is None:
             return spans
-        return [*spans, Page(frozenset(span.trace_id for span in spans), has_more)]
+        return [*spans, ExportPage(frozenset(span.trace_id for span in spans), has_more)]
 
     return read_page
 

@@ -16,7 +16,7 @@ from relive.values.tagged import to_json
 _TAKEN = 412
 
 
-class Stored(Struct):
+class Uploaded(Struct):
     """Where a recording is on the server, and whether it had to be sent."""
 
     session_id: str
@@ -30,21 +30,21 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def store_session(connection: Connection, recording: Recording, redact: Iterable[str] = ()) -> Stored:
+def store_session(connection: Connection, recording: Recording, redact: Iterable[str] = ()) -> Uploaded:
     """Never replaces a session, since a case may point to it: other content goes to `ID@DIGEST`."""
     masked = redact_recording(recording, redact)
     if (stored := _store_if_free(connection, masked)) is not None:
         return stored
     other = structs.replace(masked, session_id=f"{masked.session_id}@{digest(masked.to_dict())}")
     stored = _store_if_free(connection, other)
-    return Stored(other.session_id, stored is not None and stored.sent, beside=masked.session_id)
+    return Uploaded(other.session_id, stored is not None and stored.sent, beside=masked.session_id)
 
 
-def store_new_session(connection: Connection, masked: Recording) -> Stored:
+def store_new_session(connection: Connection, masked: Recording) -> Uploaded:
     """`store_session` for one that is masked already and most likely new, which takes one request."""
     try:
         if put_recording(connection, masked, {"If-None-Match": "*"}):
-            return Stored(masked.session_id, sent=True)
+            return Uploaded(masked.session_id, sent=True)
     except ServerError as error:
         if error.status != _TAKEN:
             raise
@@ -58,13 +58,13 @@ def as_recorded(recording: Recording) -> Recording:
     return first if first_id and mark == digest(first.to_dict()) else recording
 
 
-def _store_if_free(connection: Connection, recording: Recording) -> Stored | None:
+def _store_if_free(connection: Connection, recording: Recording) -> Uploaded | None:
     """None if the id is taken by other content."""
     held = find_recording(connection, recording.session_id)
     if held is None:
         try:
             if put_recording(connection, recording, {"If-None-Match": "*"}):
-                return Stored(recording.session_id, sent=True)
+                return Uploaded(recording.session_id, sent=True)
         except ServerError as error:
             if error.status != _TAKEN:
                 raise
@@ -73,16 +73,16 @@ def _store_if_free(connection: Connection, recording: Recording) -> Stored | Non
         else:
             return _store_spans_if_free(connection, recording)
     same = held is not None and digest(held.to_dict()) == digest(recording.to_dict())
-    return Stored(recording.session_id, sent=False) if same else None
+    return Uploaded(recording.session_id, sent=False) if same else None
 
 
-def _store_spans_if_free(connection: Connection, recording: Recording) -> Stored | None:
+def _store_spans_if_free(connection: Connection, recording: Recording) -> Uploaded | None:
     held = find_traces(connection, recording.session_id)
     if held is None:
         post_spans(connection, recording)
     elif _outline(held) != _outline(recording):
         return None
-    return Stored(recording.session_id, sent=held is None)
+    return Uploaded(recording.session_id, sent=held is None)
 
 
 def _outline(recording: Recording) -> str:

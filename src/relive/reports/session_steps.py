@@ -10,7 +10,7 @@ from relive.values.failures import has_failed
 _MEDIA = ("image", "audio", "video", "document", "file")
 
 
-class Step(NamedTuple):
+class TurnStep(NamedTuple):
     """`content` is what was said, or an error. `number` is the observation's place in its turn, from 1."""
 
     kind: Literal["user", "agent", "tool", "failure", "error"]
@@ -30,17 +30,17 @@ def count_errors(turn: Turn) -> int:
     return sum(map(is_failure, turn.observations)) or int(turn.error is not None)
 
 
-def steps_of(turn: Turn) -> list[Step]:
-    steps = [] if turn.input is None else [Step("user", question_of(turn))]
+def steps_of(turn: Turn) -> list[TurnStep]:
+    steps = [] if turn.input is None else [TurnStep("user", question_of(turn))]
     steps += _observed(turn)
     said = [step.content for step in steps if step.kind == "agent"]
     reply = reply_of(turn)
     # The turn's output is usually a copy of the model's last message, or of all of them.
     copies = (_squeezed(said[-1:]), _squeezed(said)) if said else ()
     if reply is not None and not (isinstance(reply, str) and _squeezed([reply]) in copies):
-        steps.append(Step("agent", reply))
+        steps.append(TurnStep("agent", reply))
     if turn.error is not None:
-        steps.append(Step("error", turn.error))
+        steps.append(TurnStep("error", turn.error))
     return steps
 
 
@@ -59,18 +59,18 @@ def reply_of(turn: Turn) -> Any:
     return (_words(output) or output) if isinstance(output, dict) and "role" in output else output
 
 
-def _observed(turn: Turn) -> Iterator[Step]:
+def _observed(turn: Turn) -> Iterator[TurnStep]:
     inside_tools: set[str | None] = set()
     for number, each in enumerate(turn.observations, 1):
         if each.type == TOOL or each.parent_id in inside_tools:
             inside_tools.add(each.id)
         if each.type == TOOL:
-            yield Step("tool", None, each, number)
+            yield TurnStep("tool", None, each, number)
         elif is_failure(each):
-            yield Step("failure", each.error, each, number)
+            yield TurnStep("failure", each.error, each, number)
         # What a model says inside a tool is the tool's own work.
         elif each.type == GENERATION and each.id not in inside_tools and (words := _words(each.output)):
-            yield Step("agent", words, each, number)
+            yield TurnStep("agent", words, each, number)
 
 
 def _words(message: Any) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from relive.data.recording import GENERATION, Observation, total_usage
 from relive.formats.recording import Recording
-from relive.reports.session_steps import Step, is_failure, steps_of
+from relive.reports.session_steps import TurnStep, is_failure, steps_of
 from relive.values.display import as_text, count, show, show_call
 
 
@@ -43,7 +43,7 @@ def _lines(recording: Recording, width: int) -> Iterator[str]:
         yield f"\nWARN  {warning}"
 
 
-def _step_lines(step: Step, width: int) -> Iterator[str]:
+def _step_lines(step: TurnStep, width: int) -> Iterator[str]:
     each = step.observation
     if each and step.kind == "tool":
         yield f"  tool   {show_call(each.name, each.input if isinstance(each.input, dict) else None, width)}"

@@ -6,7 +6,7 @@ from relive.data import times
 from relive.data.recording import Observation, Turn
 from relive.formats.recording import Recording
 from relive.formats.spans.otlp_writer import write_json
-from relive.server.web.turns import ShownTurn
+from relive.server.web.turns import TurnView
 
 LONG_AGO = "2020-03-04T10:00:00.000000000Z"
 
@@ -118,7 +118,7 @@ def test_bars_follow_their_parents_and_their_times():
         span("c", "a", 5, 10),
         span("ring", "ring", 3, 2),
     ]
-    bars = ShownTurn(1, None, Turn("t", observations=spans)).bars()
+    bars = TurnView(1, None, Turn("t", observations=spans)).bars()
     assert [(bar.observation.id, bar.depth, bar.left, bar.width) for bar in bars] == [
         ("a", 0, 0, 100),
         ("c", 1, 50, 50),

@@ -8,7 +8,7 @@ from relive.data.errors import FormatError
 from relive.data.recording import ToolInfo
 from relive.formats.chats import responses, vercel
 from relive.formats.chats.items import objects
-from relive.formats.chats.turns import Conversation
+from relive.formats.chats.turns import TurnReader
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
 from relive.messages.left_out import OTHER_CHOICES, LeftOut, left_out_warnings
@@ -62,7 +62,7 @@ def from_chat(document: Any, left_out: LeftOut | None = None, own_steps: Contain
     items = _take_items(log, left_out)
     messages = _read_items(items, log.get("system") or log.get("instructions"), left_out)
     request = {key: log[key] for key in _REQUEST_KEYS if log.get(key) is not None}
-    conversation = Conversation(messages, label(log.get("model")), request or None, own_steps)
+    conversation = TurnReader(messages, label(log.get("model")), request or None, own_steps)
     if not conversation.turns:
         raise FormatError("the conversation has no user or assistant message; remove it")
     id_key = next((key for key in _ID_KEYS if type(log.get(key)) in (str, int)), None)

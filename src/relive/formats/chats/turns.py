@@ -18,7 +18,7 @@ _NO_REASON = "the call was rejected"
 _NAME_KEYS = ("tool_name", "toolName")
 
 
-class Conversation:
+class TurnReader:
     """`turns` and `warnings` are complete once it is built.
 
     `own_steps` names the calls that a framework answers itself, such as a hand-off. They are no tool calls.

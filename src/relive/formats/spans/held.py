@@ -11,7 +11,7 @@ from relive.data.errors import ReliveError
 from relive.data.recording import TOOL
 from relive.formats.spans.assemble import authority
 from relive.formats.spans.loops import Loops
-from relive.formats.spans.pages import UNFINISHED, Page, unfinished_sessions
+from relive.formats.spans.pages import UNFINISHED, ExportPage, unfinished_sessions
 from relive.formats.spans.span import Span
 
 _IN_MEMORY = 16 * 2**20
@@ -24,12 +24,12 @@ class HeldSpans:
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self._sessions: dict[str, tuple[tuple[bool, bool, str, str], str]] = {}
         self._loops = Loops()
-        self._pages: list[Page] = []
+        self._pages: list[ExportPage] = []
 
-    def extend(self, spans: Iterable[Span | Page]) -> None:
+    def extend(self, spans: Iterable[Span | ExportPage]) -> None:
         traces: dict[str, list[Span]] = defaultdict(list)
         for span in spans:
-            if isinstance(span, Page):
+            if isinstance(span, ExportPage):
                 self._pages.append(span)
                 continue
             traces[span.trace_id].append(span)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 
-class Page(Struct, frozen=True):
+class ExportPage(Struct, frozen=True):
     """`has_more` says that the API offered a next page."""
 
     trace_ids: frozenset[str]
@@ -18,7 +18,7 @@ UNFINISHED = (
 )
 
 
-def unfinished_sessions(pages: list[Page], sessions: Mapping[str, str]) -> set[str]:
+def unfinished_sessions(pages: list[ExportPage], sessions: Mapping[str, str]) -> set[str]:
     """`sessions` names the session of each trace that has one.
 
     A cursor does not say which page follows. So a session counts as whole if it reaches a last page, or if

@@ -54,7 +54,7 @@ class Trace(Struct):
     packed: Packed | None = None
 
 
-class Edit:
+class TraceEdit:
     """Take traces, change or drop them, and `save`."""
 
     def __init__(self, connection: Connection, project: Project) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import Connection, Row, Select, and_, func, select
 
 from relive.data.findings import Finding, Kind, ReplayCheck
-from relive.server.store.run_plans import Plan, plan_of, text_in
+from relive.server.store.run_plans import RunPlan, plan_of, text_in
 from relive.server.store.schema import items, planned_items, run_items
 from relive.values.display import as_text
 
@@ -22,10 +22,10 @@ _ITS_RESULT = and_(
 _CASE = items.c.id.label("item_id"), items.c.metadata.label("item_metadata")
 
 
-class Progress(NamedTuple):
+class RunProgress(NamedTuple):
     """`tally` counts a run's results by verdict, None among them."""
 
-    plan: Plan
+    plan: RunPlan
     tally: Counter[str | None]
     not_run: int
 
@@ -41,7 +41,7 @@ class Progress(NamedTuple):
         return next(status for status in ("FAIL", "DRIFT", None, "PASS") if self.tally[status])
 
 
-def progress_of(connection: Connection, runs: Sequence[Row[Any]]) -> list[Progress]:
+def progress_of(connection: Connection, runs: Sequence[Row[Any]]) -> list[RunProgress]:
     tallies: dict[int, Counter[str | None]] = defaultdict(Counter)
     not_run: Counter[int] = Counter()
     grouped = planned_items.c.run, planned_items.c.done, run_items.c.status
@@ -51,7 +51,7 @@ def progress_of(connection: Connection, runs: Sequence[Row[Any]]) -> list[Progre
             tallies[run][status] = total
         else:
             not_run[run] = total
-    return [Progress(plan_of(connection, run), tallies[run.pk], not_run[run.pk]) for run in runs]
+    return [RunProgress(plan_of(connection, run), tallies[run.pk], not_run[run.pk]) for run in runs]
 
 
 def planned_query(run_pks: Collection[int], *columns: Any) -> Select[*tuple[Any, ...]]:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, exists, select
 
 from relive.server.store.database import Database
-from relive.server.store.edit import Edit
+from relive.server.store.edit import TraceEdit
 from relive.server.store.projects import Project, all_projects
 from relive.server.store.schema import datasets, item_sources, sessions, traces
 from relive.suites.task_keys import sources
@@ -50,7 +50,7 @@ def _expired(connection: Connection, project: Project, cutoff: int) -> Select[An
 
 
 def _remove(project: Project, cutoff: int, batch: list[str], connection: Connection) -> int:
-    edit = Edit(connection, project)
+    edit = TraceEdit(connection, project)
     members = select(traces.c.id).join(sessions, sessions.c.pk == traces.c.session)
     own = members.where(sessions.c.project == project.pk, sessions.c.id.in_(batch))
     edit.lock({*batch, *connection.scalars(own)})

@@ -45,7 +45,7 @@ class RunStart(Struct, rename="camel"):
     options: dict[str, str] = {}
 
 
-class Plan(Struct):
+class RunPlan(Struct):
     """The `plan` of a run's row. Its cases are in `planned_items`."""
 
     starts: list[str] = []
@@ -63,13 +63,13 @@ class Plan(Struct):
         return ", ".join(self.filters) or None
 
 
-def plan_of(connection: Connection, run: Row[Any]) -> Plan:
+def plan_of(connection: Connection, run: Row[Any]) -> RunPlan:
     if run.plan is not None:
-        return msgspec.convert(run.plan, Plan)
+        return msgspec.convert(run.plan, RunPlan)
     # The run was stored before there were plans, or is new.
     own = select(run_items.c.metadata).where(run_items.c.run == run.pk)
     metadata = connection.scalar(own.order_by(run_items.c.updated_at.desc()).limit(1))
-    return Plan(commit=text_in(metadata, "gitCommit"), options=_options_in(metadata))
+    return RunPlan(commit=text_in(metadata, "gitCommit"), options=_options_in(metadata))
 
 
 def start_run(connection: Connection, run: Row[Any], start: RunStart) -> None:
@@ -99,15 +99,15 @@ def start_run(connection: Connection, run: Row[Any], start: RunStart) -> None:
     _store(connection, run, plan)
 
 
-def _begin_afresh(connection: Connection, run: Row[Any], plan: Plan, commit: str | None) -> Plan:
+def _begin_afresh(connection: Connection, run: Row[Any], plan: RunPlan, commit: str | None) -> RunPlan:
     """The run owes nothing yet, and is now its set's latest."""
     connection.execute(delete(planned_items).where(planned_items.c.run == run.pk))
     connection.execute(update(runs).where(runs.c.pk == run.pk).values(created_at=run.updated_at))
     earlier = [each for each in (*plan.earlier_commits, plan.commit) if each and each != commit]
-    return Plan(commit=commit, earlier_commits=earlier[-_MOST_COMMITS:])
+    return RunPlan(commit=commit, earlier_commits=earlier[-_MOST_COMMITS:])
 
 
-def _joins(plan: Plan, start: RunStart) -> bool:
+def _joins(plan: RunPlan, start: RunStart) -> bool:
     """Another shard joins a run, and so does another choice of cases from the same code."""
     if not plan.starts or plan.commit != start.git_commit:
         return False
@@ -137,7 +137,7 @@ def plan_unannounced(connection: Connection, run: Row[Any], metadata: Any) -> No
         _store(connection, run, plan)
 
 
-def note_options(connection: Connection, run: Row[Any], plan: Plan, options: dict[str, str]) -> None:
+def note_options(connection: Connection, run: Row[Any], plan: RunPlan, options: dict[str, str]) -> None:
     """A test chooses its own options, so a pytest run learns them from its results."""
     if options.keys() - plan.options.keys():
         plan.options = options | plan.options
@@ -149,7 +149,7 @@ def mark_done(connection: Connection, run: Row[Any], item: Row[Any]) -> None:
     connection.execute(add.on_conflict_do_update(index_elements=["run", "item"], set_={"done": True}))
 
 
-def _store(connection: Connection, run: Row[Any], plan: Plan) -> None:
+def _store(connection: Connection, run: Row[Any], plan: RunPlan) -> None:
     connection.execute(update(runs).where(runs.c.pk == run.pk).values(plan=msgspec.to_builtins(plan)))
 
 

@@ -13,7 +13,7 @@ from relive.server.errors import Conflict, Taken
 from relive.server.store import runs
 from relive.server.store.codec import check_id
 from relive.server.store.database import Database, among, where_in
-from relive.server.store.edit import Edit, Trace
+from relive.server.store.edit import Trace, TraceEdit
 from relive.server.store.masking import SpanMasker
 from relive.server.store.packing import Packed, by_trace
 from relive.server.store.projects import Project
@@ -40,7 +40,7 @@ def store_arrivals(database: Database, project: Project, arrivals: Mapping[str, 
     sessions = [each.session_id for each in (*spans, *arrivals.values()) if not isinstance(each, list)]
 
     def work(connection: Connection) -> None:
-        edit = Edit(connection, project)
+        edit = TraceEdit(connection, project)
         edit.lock({*arrivals, *filter(None, sessions)})
         edit.take(arrivals)
         for trace_id, arrived in arrivals.items():
@@ -82,7 +82,7 @@ def store_recording(
     heading = structs.replace(recording, session_id=session_id, traces=[]).to_dict()
 
     def work(connection: Connection) -> list[str]:
-        edit = Edit(connection, project)
+        edit = TraceEdit(connection, project)
         edit.lock({session_id, *_trace_ids(session_id, recording, {}, first_trace_id)})
         if only_new and edit.has_session(session_id):
             raise Taken(f"this project already has a session {session_id!r}; use another id")
@@ -126,7 +126,7 @@ def _trace_ids(session_id: str, recording: Recording, traced: dict[str, str], fi
 
 def delete_sessions(database: Database, project: Project, session_ids: Collection[str]) -> int:
     """Remove sessions with their traces, messages and scores. Returns how many there were."""
-    count = database.write(lambda connection: Edit(connection, project).delete_sessions(session_ids))
+    count = database.write(lambda connection: TraceEdit(connection, project).delete_sessions(session_ids))
     if count:
         database.erase_deleted()
     return count

@@ -29,7 +29,7 @@ _CHANGES = (
 )
 
 
-class Row(NamedTuple):
+class CaseChange(NamedTuple):
     """A side is None if the case has no result in that run."""
 
     case: Result
@@ -44,7 +44,7 @@ def show(visit: Visit) -> Response:
     old, new = ({each.item_id: each for each in side if each.is_done} for side in planned)
     cases = {each.item_id: each for side in planned for each in side}
     rows = [
-        Row(case, _change(old.get(key), new.get(key)), old.get(key), new.get(key))
+        CaseChange(case, _change(old.get(key), new.get(key)), old.get(key), new.get(key))
         for key, case in cases.items()
     ]
     rows.sort(key=lambda row: (_CHANGES.index(row.change), (row.after or row.case).status == "PASS"))

@@ -21,7 +21,7 @@ _PER_PAGE = 50
 _DEFAULT_THRESHOLD = 0.5
 
 
-class Place(NamedTuple):
+class LabelPlace(NamedTuple):
     """Where a label was given. `address` is None if that is gone."""
 
     title: str
@@ -87,10 +87,10 @@ def _threshold(text: str) -> float:
     return threshold
 
 
-def _place(visit: Visit, opinion: Opinion) -> Place:
+def _place(visit: Visit, opinion: Opinion) -> LabelPlace:
     trace_id, session_id = opinion.label.trace_id, opinion.label.session_id
     if not trace_id:
-        return Place(f"Session {session_id}", url("/session", id=session_id))
+        return LabelPlace(f"Session {session_id}", url("/session", id=session_id))
     query = (
         filed_query()
         .join(runs, runs.c.pk == run_items.c.run)
@@ -100,7 +100,7 @@ def _place(visit: Visit, opinion: Opinion) -> Place:
     )
     if row := visit.connection.execute(query.limit(1)).first():
         title = f"{case_name(row.item_id, row.item_metadata)} in {row.run_name}"
-        return Place(title, url("/result", set=row.set_name, run=row.run_name, case=row.item_id))
+        return LabelPlace(title, url("/result", set=row.set_name, run=row.run_name, case=row.item_id))
     if find_traces(visit.connection, visit.project, [trace_id]):
-        return Place(f"Trace {trace_id}", url("/trace", id=trace_id))
-    return Place("A result that was replaced or removed since")
+        return LabelPlace(f"Trace {trace_id}", url("/trace", id=trace_id))
+    return LabelPlace("A result that was replaced or removed since")

@@ -45,7 +45,7 @@ def _table(
     wanted: store.Filter,
     page: Page,
     hits: dict[int, Hit],
-    comparison: uncovered.Comparison | None = None,
+    comparison: uncovered.SetCoverage | None = None,
 ) -> Response:
     totals = store.environments(visit.connection, visit.project, kind)
     # Counting what a filter matches would scan the table, while its first page rarely has to.

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, Select
 
 from relive.data.report import ReplayReport
 from relive.server.store.paging import count_rows
-from relive.server.store.results import Progress, Result, progress_of
+from relive.server.store.results import Result, RunProgress, progress_of
 from relive.server.store.runs import NEWEST_FIRST
 
 
@@ -16,7 +16,7 @@ class Run(NamedTuple):
 
     row: Row[Any]
     number: int
-    progress: Progress
+    progress: RunProgress
 
 
 def latest_runs(connection: Connection, wanted: Select[Any], limit: int, start: int = 0) -> list[Run]:
@@ -35,7 +35,7 @@ def by_name(results: Iterable[Result]) -> dict[str, Result]:
     return named
 
 
-def as_report(run: Row[Any], progress: Progress, results: dict[str, Result]) -> ReplayReport:
+def as_report(run: Row[Any], progress: RunProgress, results: dict[str, Result]) -> ReplayReport:
     return ReplayReport(
         {name: each.check for name, each in results.items() if each.check is not None},
         run_name=run.name,

@@ -16,7 +16,7 @@ from relive.server.store.labels import Target, find_label
 from relive.server.store.masking import list_masks
 from relive.server.web.excerpts import excerpt
 from relive.server.web.pager import Pager
-from relive.server.web.turns import ShownTurn
+from relive.server.web.turns import TurnView
 from relive.server.web.visit import Visit, download
 
 TURNS_PER_PAGE = 20
@@ -63,17 +63,17 @@ class _Turns:
     def __len__(self) -> int:
         return len(self._firsts)
 
-    def between(self, start: int, stop: int) -> list[ShownTurn]:
+    def between(self, start: int, stop: int) -> list[TurnView]:
         rows = self._firsts[start:stop]
         if self._whole is None:
             turns = [body.turn() for body in store.load_bodies(self._connection, rows)]
         else:
             turns = self._whole[start:stop]
         return [
-            ShownTurn(number, *pair) for number, pair in enumerate(zip(rows, turns, strict=True), start + 1)
+            TurnView(number, *pair) for number, pair in enumerate(zip(rows, turns, strict=True), start + 1)
         ]
 
-    def holding(self, trace: Row[Any]) -> ShownTurn:
+    def holding(self, trace: Row[Any]) -> TurnView:
         index = store.turn_holding(self._firsts, self._traces, trace.pk)
         return self.between(index, index + 1)[0]
 
@@ -121,7 +121,7 @@ def prompty(visit: Visit) -> Response:
     )
 
 
-def _turn(visit: Visit, trace_id: str) -> ShownTurn:
+def _turn(visit: Visit, trace_id: str) -> TurnView:
     summary = store.get_trace(visit.connection, visit.project, trace_id)
     session = store.get_session(visit.connection, visit.project, summary.session_id)
     return _Turns(visit, session).holding(summary)
@@ -133,7 +133,7 @@ def trace(visit: Visit) -> Response:
     return visit.page("trace.html", shown=shown, pager=pager)
 
 
-def _observation(visit: Visit, shown: ShownTurn) -> Observation:
+def _observation(visit: Visit, shown: TurnView) -> Observation:
     number = visit.query.ordinal("number")
     if number > len(shown.turn.observations):
         raise NotFound("observation in that trace with the number", str(number))

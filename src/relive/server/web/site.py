@@ -27,7 +27,7 @@ from relive.server.web import (
     sign_in,
 )
 from relive.server.web.addresses import Fields, url
-from relive.server.web.visit import Page, Visit, redirect, render
+from relive.server.web.visit import Handler, Visit, redirect, render
 
 MAX_FORM_BYTES = 2**20
 
@@ -39,7 +39,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-_PAGES: dict[str, dict[str, Page]] = {
+_PAGES: dict[str, dict[str, Handler]] = {
     "/": {"GET": lambda visit: redirect("/sessions")},
     "/sign-in": {"GET": sign_in.show, "POST": sign_in.submit},
     "/sign-out": {"POST": sign_in.sign_out},
@@ -104,7 +104,7 @@ def _asset(ending: str, media_type: str) -> Route:
     return Route(f"/static/pages.{ending}", endpoint)
 
 
-def _route(database: Database, path: str, methods: dict[str, Page]) -> Route:
+def _route(database: Database, path: str, methods: dict[str, Handler]) -> Route:
     async def endpoint(request: Request) -> Response:
         page = methods["POST" if request.method == "POST" else "GET"]
         try:
@@ -140,7 +140,7 @@ def _is_cross_site(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-def _serve(database: Database, page: Page, request: Request, form: Fields) -> Response:
+def _serve(database: Database, page: Handler, request: Request, form: Fields) -> Response:
     query, path = Fields.read(request.scope["query_string"]), request.scope["path"]
     with database.read() as connection:
         holder = passes.holder_of(connection, "cookie", request.cookies.get(sign_in.cookie_name(request), ""))

@@ -10,7 +10,7 @@ from relive.data.errors import FormatError
 from relive.data.recording import GENERATION, Observation, Turn, total_usage
 from relive.data.times import to_nanos
 from relive.messages.table import is_chat
-from relive.reports.session_steps import Step, is_failure, question_of, steps_of
+from relive.reports.session_steps import TurnStep, is_failure, question_of, steps_of
 from relive.server.store.summaries import trace_summary
 from relive.server.web.excerpts import glance
 
@@ -30,7 +30,7 @@ class Bar(NamedTuple):
     seconds: float | None
 
 
-class ShownTurn(NamedTuple):
+class TurnView(NamedTuple):
     """`trace` is the summary of the trace that the turn begins in."""
 
     number: int
@@ -46,7 +46,7 @@ class ShownTurn(NamedTuple):
         """Times, tokens and errors of the whole turn, which may span several traces."""
         return trace_summary(self.turn, self.trace.timestamp)
 
-    def steps(self) -> tuple[list[Step], int]:
+    def steps(self) -> tuple[list[TurnStep], int]:
         """What fits the conversation's page, and how many do not. Failures and the ending always do."""
         steps = steps_of(self.turn)
         later = steps[_MOST_STEPS:-2]

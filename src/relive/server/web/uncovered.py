@@ -40,14 +40,14 @@ class Uncovered(NamedTuple):
     """What it does that no case does. For one of the best, only what no better one does either."""
 
 
-class Comparison(NamedTuple):
+class SetCoverage(NamedTuple):
     compared: int
     too_long: int
     best: list[Uncovered]
     others: list[Uncovered]
 
 
-def compare(connection: Connection, project: Project, set_name: str, rows: Sequence[Row[Any]]) -> Comparison:
+def compare(connection: Connection, project: Project, set_name: str, rows: Sequence[Row[Any]]) -> SetCoverage:
     dataset = store.get_dataset(connection, project, set_name)
     covered = _covered_by(connection, project, dataset)
     keys, frequencies = CaseKeys(tools=covered.tools, redact=sorted(covered.redact)), Frequencies()
@@ -62,7 +62,7 @@ def compare(connection: Connection, project: Project, set_name: str, rows: Seque
     candidates = [(row, found) for row, found in candidates if not found.isdisjoint(rank)]
     chosen = choose([found for _, found in candidates], frequencies, covered.behaviours, BEST_FEW)
     best = {each.position: each.adds for each in chosen if not rank.keys().isdisjoint(each.adds)}
-    return Comparison(
+    return SetCoverage(
         len(fitting),
         len(rows) - len(fitting),
         [Uncovered(candidates[position][0], without_repeats(adds)) for position, adds in best.items()],

@@ -79,7 +79,7 @@ class Visit:
         return render(template, status, self.holder, query=self.query, here=here, host=host, **values)
 
 
-Page = Callable[[Visit], Response]
+Handler = Callable[[Visit], Response]
 
 
 def render(template: str, status: int, holder: Holder | None, /, **values: Any) -> Response:
