@@ -67,12 +67,12 @@ class ReplaySuite:
 
     def snapshot(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write a folder that runs with no server, and return the paths of its cases' recordings."""
-        from relive.suites.snapshot import snapshot
+        from relive.suites.snapshot import write_snapshot
         from relive.suites.sync.fetching import snapshot_set
 
         if held := self._suite.scenario_set:
             return snapshot_set(held, self._suite.cases, Path(directory)).warned()
-        return snapshot(self._suite.cases, Path(directory))
+        return write_snapshot(self._suite.cases, Path(directory)).warned()
 
     def _runner(self, options: RunOptions, record: bool | None, **rest: Any) -> Runner:
         require_llm_for_judges(self._suite.cases, options.llm)

@@ -72,10 +72,10 @@ class Snapshot(Struct):
     notes: list[str] = []
     """Where the folder still differs from the suite, and why."""
 
-    def warned(self, stacklevel: int = 3) -> list[Path]:
+    def warned(self) -> list[Path]:
         """The recordings, after a Python warning for each note."""
         for note in self.notes:
-            warnings.warn(note, stacklevel=stacklevel)
+            warnings.warn(note, stacklevel=3)
         return self.recordings
 
 
@@ -86,10 +86,6 @@ def left_alone(path: Path) -> str:
 class _Fixture(Struct):
     recording: Recording
     redact: list[str]
-
-
-def snapshot(cases: Iterable[Case], folder: Path) -> list[Path]:
-    return write_snapshot(cases, folder).warned(stacklevel=4)
 
 
 def write_snapshot(cases: Iterable[Case], folder: Path) -> Snapshot:

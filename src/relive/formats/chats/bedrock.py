@@ -6,7 +6,7 @@ from typing import Any
 
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import Item, function_tool, model_call, objects, without
-from relive.formats.format import Format, joined_lines, whole_documents
+from relive.formats.format import joined_lines, whole_documents
 from relive.formats.recording import Recording
 from relive.messages.reading import read_messages
 from relive.values.decoding import table
@@ -85,7 +85,7 @@ def _digests(log: Item) -> list[bytes]:
     return digests
 
 
-FORMATS: list[Format] = [
+FORMATS = [
     joined_lines(_is_invocation, _read_invocations),
     whole_documents(_is_exchange, lambda document: from_chat(_plain_log(document))),
 ]
