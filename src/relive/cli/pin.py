@@ -1,4 +1,4 @@
-import asyncio
+import gc
 import inspect
 import shlex
 import sys
@@ -90,6 +90,8 @@ def command(
         )
     if bad and (pick or also_by or server):
         raise click.UsageError("--bad takes sessions that you name, and no --pick, --also-by or --server.")
+    # Sessions are many objects and few cycles, so frequent collections only cost time.
+    gc.set_threshold(50_000)
     preface = ""
     if bad:
         rules = BadRules(list(must_not_call), list(judge))
@@ -125,6 +127,8 @@ def _judging_model(llm: str | None, url: str | None) -> Llm | None:
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    import asyncio
+
     result = function(*arguments)
     return asyncio.run(result) if inspect.iscoroutine(result) else result
 
@@ -194,7 +198,7 @@ def _describe_tool(proposals: Proposals) -> str:
         f"{'writes' if settings['writes'] else 'reads ':<6}",
         "(guess)" if "guessed" in settings else "(declared)",
     ]
-    if proposals["writes"].evidence:
+    if "guessed" in settings and proposals["writes"].evidence:
         parts.append(f" {proposals['writes'].evidence};")
     if "error_when" in settings:
         parts.append(f" fails when {settings['error_when']}")

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.formats.recording import Recording
@@ -53,17 +54,29 @@ _SENTENCE_END = re.compile(r"(?<=\S)[.!?](?:\s*$|\s+[^\Wa-z\d])|[\u3002\uff01\uf
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
-class _Sample(NamedTuple):
-    """One text that an argument was given."""
+class _Sample:
+    """One text that an argument was given. It is read only if its tool turns out to write."""
 
-    digest: int
-    wording: tuple[str, ...]
-    """Its words, without its facts and names."""
-    traits: frozenset[str]
-    after: str
-    """The tool that was called before it."""
-    occasion: frozenset[str]
-    """The tools of its session, and the words of the first message."""
+    def __init__(self, text: str, is_copied: bool, after: str, occasion: frozenset[str]) -> None:
+        self.digest = hash(text)
+        self.is_copied = is_copied
+        self.after = after
+        """The tool that was called before it."""
+        self.occasion = occasion
+        """The tools of its session, and the words of the first message."""
+        self._text = (_TAG.sub(" ", text).strip() if _PARAGRAPH.search(text) else text)[:_LONGEST_SAMPLE]
+        self._is_one_word = _is_one_word(text)
+
+    @cached_property
+    def wording(self) -> tuple[str, ...]:
+        """Its words, without its facts and names."""
+        if self._is_one_word:
+            return (self._text,)
+        return tuple(each.key for each in tokens_of(self._text) if each.role not in ("fact", "break", "name"))
+
+    @cached_property
+    def traits(self) -> frozenset[str]:
+        return frozenset() if self._is_one_word else _traits(self._text)
 
 
 class TextArguments:
@@ -84,7 +97,9 @@ class TextArguments:
                 for samples, text in self._wanted(call.name, call.input):
                     # A tool's answer may repeat what it was given, which is no source for its next call.
                     sources = chain(offered, (each for tool, each in said if tool != call.name))
-                    samples.append(_Sample(hash(text), *_described(text, sources), after, occasion))
+                    folded = text.casefold()
+                    is_copied = not _is_one_word(text) and any(folded in source for source in sources)
+                    samples.append(_Sample(text, is_copied, after, occasion))
                 after = call.name
                 said.append((call.name, json_text(call.output)[:_LONGEST_SOURCE].casefold()))
 
@@ -119,11 +134,11 @@ class TextArguments:
                     yield samples, value.strip()
 
 
-def _described(text: str, sources: Iterable[str]) -> tuple[tuple[str, ...], frozenset[str]]:
-    if text.isascii() and " " not in text:
-        return (text,), frozenset()
-    folded, is_html = text.casefold(), _PARAGRAPH.search(text)
-    text = (_TAG.sub(" ", text).strip() if is_html else text)[:_LONGEST_SAMPLE]
+def _is_one_word(text: str) -> bool:
+    return text.isascii() and " " not in text
+
+
+def _traits(text: str) -> frozenset[str]:
     tokens = tokens_of(text)
     words = [token.text for token in tokens if token.role not in ("fact", "break")]
     facts = [token.fact for token in tokens if token.fact]
@@ -135,7 +150,6 @@ def _described(text: str, sources: Iterable[str]) -> tuple[tuple[str, ...], froz
     length = len(words) + len(facts)
     traits = {
         "code": _CODE.search(text),
-        "copied": any(folded in source for source in sources),
         "phrase": is_phrase,
         "heading": is_phrase and not text[0].islower(),
         "long": is_phrase and length >= _LONG_SENTENCE and not text[0].islower(),
@@ -145,8 +159,7 @@ def _described(text: str, sources: Iterable[str]) -> tuple[tuple[str, ...], froz
     }
     origins = Origins()
     kinds = (essential_kind(fact, origins) for fact in facts if fact.kind == "date" or fact.unit)
-    wording = tuple(token.key for token in tokens if token.role not in ("fact", "break", "name"))
-    return wording, frozenset([*(trait for trait, holds in traits.items() if holds), *filter(None, kinds)])
+    return frozenset([*(trait for trait, holds in traits.items() if holds), *filter(None, kinds)])
 
 
 def _variety(samples: list[_Sample]) -> str:
@@ -170,7 +183,7 @@ def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample], *, has_le
     is_message, runs_code = name in _MESSAGE_NAMES, not _RUNS_CODE.isdisjoint(name_words(tool))
     if is_message and 2 * traits["sentence"] >= calls:
         return True
-    if runs_code or traits["copied"] == calls:
+    if runs_code or all(sample.is_copied for sample in samples):
         return False
     if 2 * traits["sentence"] >= calls or (is_message and 2 * traits["long"] >= calls):
         return True

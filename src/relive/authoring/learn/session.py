@@ -1,7 +1,7 @@
 """One recording as the learners see it: its calls, and what became of their answers."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -48,42 +48,47 @@ class Session:
                 )
         return known
 
+    def replies_use(self, read: str) -> bool:
+        """Whether a read is the only source of a fact or of some words in a reply."""
+        has_fact = any(_is_only_source(read, fact, self.answer_facts) for fact in self._facts_of_replies)
+        return has_fact or read in self._quoted_reads
+
+    def passes_on(self, read: str, to: str | None = None) -> bool:
+        """Whether another tool, or the one named, got a fact of which a read was the only source so far."""
+        told, turn = KnownFacts(), -1
+        answered: dict[str, KnownFacts] = defaultdict(KnownFacts)
+        for call in self.calls:
+            told.add([each.input for each in self.recording.traces[turn + 1 : call.turn + 1]])
+            turn = call.turn
+            if read in answered and call.name != read and to in (None, call.name):
+                facts = find_facts(list(call.fields.values()))
+                if any(fact not in told and _is_only_source(read, fact, answered) for fact in facts):
+                    return True
+            if not call.writes:
+                answered[call.name].add(call.observation.output)
+        return False
+
     @cached_property
-    def used_by_replies(self) -> set[str]:
-        """The reads that are the only source of a fact or of some words in a reply."""
-        told = KnownFacts()
-        used: set[str] = set()
+    def _facts_of_replies(self) -> list[Fact]:
+        """Those that the user had not given."""
+        told, facts = KnownFacts(), []
         for turn in self.recording.traces:
             told.add(turn.input)
-            used |= self._only_sources([fact for fact in find_facts(turn.output) if fact not in told])
+            facts += [fact for fact in find_facts(turn.output) if fact not in told]
+        return list(dict.fromkeys(facts))
+
+    @cached_property
+    def _quoted_reads(self) -> set[str]:
         asked = set(_runs([turn.input for turn in self.recording.traces]))
         replied = set(_runs([turn.output for turn in self.recording.traces])) - asked
         quoted = {(call.name, run) for call in self.reads for run in _quotable(call.observation.output)}
         sources = Counter(run for _, run in quoted)
-        return used | {name for name, run in quoted if run in replied and sources[run] == 1}
+        return {name for name, run in quoted if run in replied and sources[run] == 1}
 
-    @cached_property
-    def sources_of_calls(self) -> dict[str, set[str]]:
-        """For each tool, the reads that were the only source so far of a fact that it was passed."""
-        told, turn = KnownFacts(), -1
-        answered: dict[str, KnownFacts] = {}
-        used: dict[str, set[str]] = {}
-        for call in self.calls:
-            told.add([each.input for each in self.recording.traces[turn + 1 : call.turn + 1]])
-            turn = call.turn
-            for fact in find_facts(list(call.fields.values())):
-                sources = [name for name, known in answered.items() if fact in known]
-                if len(sources) == 1 and sources != [call.name] and fact not in told:
-                    used.setdefault(call.name, set()).update(sources)
-            if not call.writes:
-                answered.setdefault(call.name, KnownFacts()).add(call.observation.output)
-        return used
 
-    def _only_sources(self, facts: list[Fact]) -> set[str]:
-        sources = (
-            [name for name, known in self.answer_facts.items() if fact in known] for fact in set(facts)
-        )
-        return {names[0] for names in sources if len(names) == 1}
+def _is_only_source(read: str, fact: Fact, answers: dict[str, KnownFacts]) -> bool:
+    others = (known for name, known in answers.items() if name != read)
+    return fact in answers[read] and not any(fact in known for known in others)
 
 
 def has_answer(call: RecordedCall) -> bool:

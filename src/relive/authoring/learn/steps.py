@@ -1,6 +1,7 @@
 """`after` and `confirm`: what always happens before a write."""
 
 from collections import Counter, defaultdict
+from functools import cache, cached_property
 from itertools import combinations, islice
 
 from relive.authoring.learn.proposal import Proposal, Proposals, in_all
@@ -28,43 +29,80 @@ Step = frozenset[str]
 """One tool, or two of which either will do."""
 
 
+class _LeadUp:
+    """The calls that had answered when one session first made a write."""
+
+    def __init__(self, session: Session, write: RecordedCall, earlier: list[RecordedCall]) -> None:
+        done, ids = (
+            [call for call in earlier if not call.failed and not call.overlaps(write)],
+            record_ids(write),
+        )
+        self._session, self._write = session, write.name
+        self._reads = list(dict.fromkeys(call.name for call in done if not call.writes))[:_MOST_READS]
+        self._looks = {call.name for call in done if not call.writes and ids & record_ids(call)}
+        self.makers = {
+            call.name for call in done if call.writes and not self._looks and ids & _new_values(call)
+        }
+        self.names = {*self._reads, *self.makers}
+        self.serves = cache(self._serves)
+
+    def _serves(self, name: str) -> bool:
+        """It made or showed the write's record, first found the customer, or gave the write a value."""
+        return (
+            name in self.makers
+            or name == self._opener
+            or (name in self._looks and self._session.replies_use(name))
+            or self._session.passes_on(name, self._write)
+        )
+
+    @cached_property
+    def _opener(self) -> str | None:
+        return next(filter(self._session.passes_on, self._reads), None)
+
+
 class _Before:
     """What came before the first call of a write, in the sessions that have one."""
 
     def __init__(self) -> None:
         self.sessions = 0
-        self.always: set[Step] = set()
+        self.always: dict[Step, int] = {}
+        """Each step that came first every time, and in how many sessions it was of use to the write."""
         self.together: Counter[Step] = Counter()
-        self.served: Counter[str] = Counter()
-        """Tools that gave the write a value, showed its record, or first found the customer."""
         self.makers: set[str] = set()
         """Writes that had made its record, so that it needed no look."""
 
-    def add(self, names: set[str], served: set[str], makers: set[str]) -> None:
+    def add(self, lead_up: _LeadUp) -> None:
+        names = lead_up.names
         if not self.sessions:
-            self.always = {Step([name]) for name in names}
+            self.always = {Step([name]): 0 for name in names}
         for step in [step for step in self.always if step.isdisjoint(names)]:
-            self.always.remove(step)
-            self.always.update(step | {other} for other in names if len(step) == 1)
+            served = self.always.pop(step)
+            self.always |= {step | {other}: served for other in names if len(step) == 1}
         self.sessions += 1
         self.together.update(map(Step, combinations(names, 2)))
-        self.served.update(served)
-        self.makers |= makers
+        self.makers |= lead_up.makers
+
+    def count_uses(self, lead_up: _LeadUp) -> None:
+        for step in filter(self._is_named_alike, self.always):
+            self.always[step] += any(map(lead_up.serves, step & lead_up.names))
 
     def steps(self) -> set[Step]:
         return {step for step in self.always if not step <= self.makers and self._is_one_step(step)}
 
     def serves(self, step: Step) -> bool:
-        return _mostly(sum(self.served[name] for name in step), self.sessions)
+        return _mostly(self.always[step], self.sessions)
 
     def _is_one_step(self, step: Step) -> bool:
         """Two tools are two ways to do one thing if they are named alike, and seldom both called."""
+        is_needless = len(step) > 1 and any(Step([name]) in self.always for name in step)
+        return self._is_named_alike(step) and not is_needless and 2 * self.together[step] <= self.sessions
+
+    def _is_named_alike(self, step: Step) -> bool:
         if len(step) == 1:
             return True
         one, other = map(name_words, step)
-        alike = set(one[1:]) & set(other[1:]) or _CHECK_WORDS.intersection(one, other) or step & self.makers
-        is_needless = any(Step([name]) in self.always for name in step)
-        return bool(alike) and not is_needless and 2 * self.together[step] <= self.sessions
+        has_common_word = set(one[1:]) & set(other[1:]) or _CHECK_WORDS.intersection(one, other)
+        return bool(has_common_word or step & self.makers)
 
 
 class Steps:
@@ -77,21 +115,11 @@ class Steps:
         for call in session.reads:
             self._is_verdict[call.name] = self._is_verdict.get(call.name, True) and _is_verdict(call)
         for rank, (write, earlier) in enumerate(session.first_writes):
-            done = [call for call in earlier if not call.failed and not call.overlaps(write)]
-            reads = list(dict.fromkeys(call.name for call in done if not call.writes))[:_MOST_READS]
-            ids, sources = record_ids(write), session.sources_of_calls
-            looks = {call.name for call in done if not call.writes and ids & record_ids(call)}
-            makers = {call.name for call in done if call.writes and not looks and ids & _new_values(call)}
-            opener = [read for read in reads if any(read in each for each in sources.values())][:1]
-            served = {
-                *sources.get(write.name, ()),
-                *opener,
-                *makers,
-                *(looks and looks & session.used_by_replies),
-            }
-            names = {*reads, *makers}
-            for before in (self._writes[write.name], self._any_write)[: 1 if rank else 2]:
-                before.add(names, served & names, makers)
+            lead_up = _LeadUp(session, write, earlier)
+            self._writes[write.name].add(lead_up)
+            self._writes[write.name].count_uses(lead_up)
+            if not rank:
+                self._any_write.add(lead_up)
 
     def for_tools(self) -> dict[str, Proposals]:
         proposed = {}
