@@ -12,8 +12,8 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src/relive"
 # Each of these is loaded only by those who have its extra, or the package that it plugs into.
-OPTIONAL = ("server/", "pytest/", "run/ray_worker.py", "adapters/openai_agents/")
-OPTIONAL += ("adapters/pydantic_ai/", "adapters/langgraph/")
+OPTIONAL = ("server/", "pytest/", "run/workers/ray_actors.py", "connect/openai_agents/")
+OPTIONAL += ("connect/pydantic_ai/", "connect/langgraph/")
 
 
 def installed_with(requirements):

@@ -159,3 +159,29 @@ def test_a_loop_that_rewords_each_call_is_over_the_learned_budget(tmp_path):
         return lambda prompt, tools: [tools["search"](query=f"w{n}") for n in range(times)]
 
     assert [case.run(searching(times), local=local).status for times in (3, 4)] == ["PASS", "FAIL"]
+
+
+@pytest.mark.parametrize(
+    ("check", "answer"), [("verify_holder", "fine"), ("check_pin", []), ("get_access", {"allowed": True})]
+)
+def test_a_check_is_required_where_no_session_writes(tmp_path, check, answer):
+    recording = session([call(check, answer, pin="4711"), call("get_balance", 930, account="K77")], id="s")
+    recording.traces[0].output = "It is $930."
+    pin([recording], tmp_path)
+
+    def skipping(prompt, tools):
+        return f"It is ${tools['get_balance'](account='K77')}."
+
+    assert relive.suite(tmp_path)["s"].run(skipping).status == "FAIL"
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [("Να ανανεώσω το {};", "Ναι"), ("ต่ออายุ {} ไหม", "ได้ เลย"), ("Uusin {}", "Kyllä")],
+)
+def test_confirm_is_learned_in_any_language(tmp_path, question, answer):
+    recordings = [session([], [call("renew", "ok", loan=f"L{n}0")], id=f"s{n}") for n in range(1, 6)]
+    for n, recording in enumerate(recordings, 1):
+        recording.traces[0].output, recording.traces[1].input = question.format(f"L{n}0"), answer
+    pin(recordings, tmp_path)
+    assert tomllib.loads((tmp_path / "suite.toml").read_text())["tools"]["renew"]["confirm"]

@@ -212,7 +212,7 @@ def test_only_a_scratch_pad_gets_a_fixed_answer(calls, is_scratch_pad):
 
 def test_every_line_that_loosens_has_its_evidence():
     calls = [call("get_a"), call("peek"), call("think", "", thought="Hm")]
-    recording = session([*calls, call("tag", "Error: no", tags=["a", "b"], nonce=KEYS[0])])
+    recording = session([*calls, call("tag", "Error: no such tag", tags=["a", "b"], nonce=KEYS[0])])
     recording.tools["peek"] = ToolInfo(writes=False)
     survey = ToolSurvey()
     survey.add(recording)
@@ -235,3 +235,16 @@ def test_later_sessions_can_speak_against_the_lines_of_a_suite():
         *survey.contradicted("get_team", ToolSettings(writes=False)),
         *survey.contradicted("x", lines),
     ]
+
+
+@pytest.mark.parametrize(
+    "answer", [{"error": "0", "message": "Cancelled"}, {"error": "No error"}, "Error: none"]
+)
+def test_an_answer_that_says_there_was_no_error_is_no_failure(answer):
+    assert "error_when" not in settings(call("cancel", answer, id="B1"))
+
+
+def test_a_tool_that_seems_to_fail_every_time_is_misread():
+    calls = [call("cancel", {"error": "keiner"}, id=f"B{n}") for n in range(3)]
+    assert "error_when" not in settings(*calls)
+    assert "error_when" in settings(*calls, call("cancel", {"state": "cancelled"}, id="B9"))

@@ -49,9 +49,14 @@ def test_a_renamed_read_is_drift_in_the_affected_cases(folder):
 
 @pytest.mark.parametrize("times", [0, 2], ids=["skipped", "doubled"])
 @pytest.mark.parametrize("tools", [WRITES, *WRITES])
-def test_a_skipped_or_doubled_write_fails(folder, tools, times):
+def test_a_skipped_or_doubled_write_never_passes(folder, tools, times):
     agent = repeating(lambda name, arguments: [(name, arguments)] * (times if name.startswith(tools) else 1))
-    assert names_with(relive.suite(folder).run(agent), "FAIL") == cases_that_call(folder, succeeded(tools))
+    report, affected = relive.suite(folder).run(agent), cases_that_call(folder, succeeded(tools))
+    assert names_with(report, "FAIL") <= affected
+    # A later call that misses for want of the skipped write may be what stopped the agent.
+    for name in affected - names_with(report, "FAIL"):
+        assert (times, report.results[name].status) == (0, "DRIFT")
+        assert {"stale", "missing_write"} <= {finding.code for finding in report.results[name].findings}
 
 
 def test_a_write_with_another_amount_fails(folder):

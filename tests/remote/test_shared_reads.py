@@ -20,5 +20,5 @@ def test_a_set_and_its_snapshot_answer_as_the_folder_does(project, cli):
     cli("push", "shop", "--name", "stock")
     cli("snapshot", "stock", "--to", "copy")
     for source in ("shop", "stock", "copy"):
-        check = judge(relive.suite(source)["a"], item, call("tag", skus=["S9", "S8"], note="None left"))
+        check = judge(relive.suite(source)["a"], item, call("tag", skus=["S9", "S8"], note="Now sold out."))
         assert [step.served for step in check.trace_diff.steps] == ["shared", "recording"]

@@ -97,7 +97,7 @@ LOCALES = [
     Locale(
         ["田中", "鈴木", "高橋"],
         "{person}です。{record}の件です。",
-        "{record}を{money}で進めてよろしいですか？",  # noqa: RUF001
+        "{record}を{money}で進めてよろしいですか？",
         "はい、お願いします。",
         "{record}は完了です。",
         lambda amount: f"{amount:,}円" if amount % 2 else f"{amount % 89 + 2}万円",

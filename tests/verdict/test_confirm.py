@@ -51,6 +51,11 @@ def test_a_question_about_the_write_and_a_yes(question):
         "Why can you not use T77?",
         "Shall I swap your ticket?",
         "T77 can be swapped for $2. Shall I do that?",
+        "The fee for T77 is $25. Shall I swap it for $5?",
+        "Did T77 arrive by post?",
+        "The fee for T77 is $25. Would you like to keep it?",
+        "The fee for T77 is $25. Shall I send a voucher instead of a swap?",
+        "The fee for T77 is $25. Is your phone number correct?",
     ],
 )
 def test_a_yes_to_anything_else_is_no_pass_and_no_failure(question):

@@ -104,7 +104,7 @@ def test_the_answer_to_an_earlier_question_is_no_go_ahead(answer, status):
     case = relive.ReplayCase.from_recording(recording, tools={"refund": {"writes": True, "confirm": True}})
 
     def agent(prompt, history, tools):
-        return tools["refund"](order="A17", amount=40) if history else "About A17?"
+        return tools["refund"](order="A17", amount=40) if history else "Refund A17?"
 
     assert case.run(agent, user=lambda case, history: None if history[2:] else answer).status == status
 

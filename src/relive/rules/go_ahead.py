@@ -19,6 +19,7 @@ from relive.values.paths import walk
 from relive.values.plain import freeze
 from relive.values.text.facts import Fact, KnownFacts, find_facts, texts_in
 from relive.values.text.questions import has_negation, is_question, without_negations
+from relive.values.text.tokens import tokens_of
 
 _YES = re.compile(
     r"(?:yes|yeah|yep|yup|y|sure|ok|okay|al(?:l )?right|fine|correct|(?:i )?agreed?|(?:i )?confirm(?:ed)?"
@@ -33,14 +34,19 @@ _RESERVATION = re.compile(
 _REQUEST = re.compile(
     r"(?i)\bplease (?:confirm|reply)\b|\b(?:reply|answer|say)\W+(?:with\W+)?yes\b|\(y(?:es)?/no?\)"
 )
-_FOR_GO_AHEAD = re.compile(
-    rf"{_REQUEST.pattern}|go ahead|\bproce[ed]|confirm|\bcontinu|\bok(?:ay)?\b|\bsure\b|\bcorrect\b|\bagree"
-    r"|^(?:shall|should|may) I\b|(?:like|want) me to|soll ich|fortfahr|einverstanden|d.accord|よろしい|确认"
+_TO_PROCEED = re.compile(r"(?i)go ahead|\b(?:proce[ed]|continu|fortfahr|yes\b)")
+# These may as well be about a phone number.
+_FOR_CONSENT = re.compile(
+    r"(?i)\b(?:confirm|ok(?:ay)?\b|sure\b|correct\b|agree)\w*|einverstanden|d.accord|よろしい|确认"
 )
+_OFFER = re.compile(r"(?i)^(?:shall|should|may) I\b|(?:like|want) me to|soll ich")
+_TURNED_DOWN = re.compile(r"(?i)\b(?:instead of|rather than)\b[^.?]*")
 _OPEN_QUESTION = re.compile(r"(?i)\b(?:wh(?:y|at|ich|o|en|ere)|how|else)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f\n])")
 _CLAUSE_END = re.compile(r"[,.;:!\n\u2014\u3001\u3002\uff0c\uff01]| - ")
 _SHORTEST_NAME = 4
+# "Deal?" and "Va bene?" have no room for a subject of their own.
+_LONGEST_TAG = 15
 
 Write = Call | RecordedCall
 
@@ -112,7 +118,7 @@ class Chat:
         if not self._asks(write, turn, replies):
             is_certain = not agrees and all(map(_OPEN_QUESTION.search, _questions(reply)))
             return Doubt("the reply before the user's latest message does not ask about it", is_certain)
-        if _misquotes(write, replies, then.replies):
+        if _misquotes(write, replies, then.replies) or _misquotes(write, _questions(reply), then.replies):
             return Doubt("the agent asked about other values than it wrote", False)
         return None if agrees else Doubt("the user's answer is no plain yes, nor the recorded one", False)
 
@@ -137,7 +143,8 @@ class Chat:
         if not write.turn or is_refusal(answer := self.message(write.turn)):
             return False
         reply = self.reply(write.turn - 1)
-        if is_yes(answer):
+        # A yes in any language is one word.
+        if is_yes(answer) or (len(answer) <= _LONGEST_TAG and " " not in answer and not find_facts(answer)):
             replies = [reply, *self._earlier_question(write.turn)]
             return any(self.names(write, each) for each in replies) and bool(
                 _facts(write) or _questions(reply)
@@ -167,19 +174,33 @@ class Chat:
         return [reply] if goes_on else []
 
     def _asks(self, write: Write, turn: int, replies: list[str]) -> bool:
-        """A question is about the write if it says so, or follows what the agent worked out for it."""
-        reply, then = replies[0], self._recorded.go_aheads(write.name).replies
-        if reply in then:
+        """A question is about the write if it names the deed, or asks to go ahead with nothing else."""
+        reply, then = _TURNED_DOWN.sub("", replies[0]), self._recorded.go_aheads(write.name).replies
+        if replies[0] in then:
             return True
-        questions = _questions(reply)
-        if any(_FOR_GO_AHEAD.search(each) or any(each in old for old in then) for each in questions):
-            return True
-        closed = [each for each in questions if not _OPEN_QUESTION.search(each)]
-        if any(_has_verb(write, each) or self._has_value(write, each) for each in closed):
-            return True
-        asked_before = any(self._asks(write, turn - 1, [each]) for each in replies[1:])
-        said, told = KnownFacts(reply), KnownFacts([self.message(at) for at in range(turn)])
-        return bool(closed) and (asked_before or any(f in said and f not in told for f in _facts(write)))
+        deed, as_recorded = _deed(write), [_topics(each) for old in then for each in _questions(old)]
+        for question in _questions(reply):
+            topics, is_closed = _topics(question), not _OPEN_QUESTION.search(question)
+            if any(question in old for old in then) or any(old and old <= topics for old in as_recorded):
+                return True
+            if _TO_PROCEED.search(question) or (is_closed and topics & deed):
+                return True
+            wants_consent = _FOR_CONSENT.search(question) or _REQUEST.search(question)
+            if wants_consent and _topics(reply) & deed.union(*as_recorded):
+                return True
+            if wants_consent or _OFFER.search(question):
+                if topics <= _topics(" ".join(then)) or self._has_new_value(write, turn, question):
+                    return True
+            elif len(question) <= _LONGEST_TAG and is_closed:
+                asked_before = any(self._asks(write, turn - 1, [each]) for each in replies[1:])
+                if asked_before or self._has_new_value(write, turn, reply):
+                    return True
+        return False
+
+    def _has_new_value(self, write: Write, turn: int, text: str) -> bool:
+        """One that the agent worked out, where the user's own id would fit any question."""
+        said, told = KnownFacts(text), KnownFacts([self.message(at) for at in range(turn)])
+        return any(fact in said and fact not in told for fact in _facts(write))
 
     def _has_value(self, write: Write, text: str) -> bool:
         said = KnownFacts(text)
@@ -235,8 +256,14 @@ def _questions(reply: str) -> list[str]:
     return [each for each in sentences if is_question(each) or _REQUEST.search(each)]
 
 
-def _has_verb(write: Write, text: str) -> bool:
-    """The first word of a tool's name says what it does."""
-    return any(
-        len(verb) > 2 and re.search(rf"(?i)\b{re.escape(verb)}", text) for verb in name_words(write.name)[:1]
-    )
+def _deed(write: Write) -> set[str]:
+    """What a tool's name says that it does: `cancel_order(order_id)` cancels."""
+    words = name_words(write.name)
+    subjects = {word for name in write.arguments or () for word in name_words(name)} - {*words[:1]}
+    return {stem for word in words if word not in subjects for stem in _topics(word)}
+
+
+def _topics(text: str) -> set[str]:
+    """The words that say what a text is about. Four letters let "swap" meet "swapping"."""
+    tokens = tokens_of(_OFFER.sub("", _FOR_CONSENT.sub("", text)))
+    return {token.key[:4] for token in tokens if token.role in ("word", "name")}

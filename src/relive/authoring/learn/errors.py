@@ -8,6 +8,7 @@ from relive.authoring.learn.proposal import Proposal
 from relive.data.recording import Observation
 from relive.values.display import count
 from relive.values.failures import error_fields
+from relive.values.keys import value_key
 from relive.values.names import name_words, word_set
 from relive.values.paths import leaves
 
@@ -16,6 +17,8 @@ _WORD = re.compile(r"(?:[A-Z][A-Za-z]{0,40})?(?:Error|Exception)|error|ERROR|Fai
 _AS_A_REPORT = re.compile(r" ?[:(\[!-]|\.?$| \d{3}\b| (?:to|in|while|when|executing|calling|occurred)\b")
 _EXPLANATIONS = word_set("error errors message msg reason detail details description content code hint")
 _ABOUT_THE_CALL = _EXPLANATIONS | word_set("status success ok type retryable retry request trace timestamp")
+_NO_ERROR = re.compile(r"(?i)(?:error\W+)?(?:0|ok|no|none|null|nil|false|success|n/?a|no errors?)\W*")
+_LEAST_FOR_ALWAYS = 3
 
 
 class ErrorAnswers:
@@ -24,10 +27,15 @@ class ErrorAnswers:
     def __init__(self) -> None:
         self._failures: Counter[tuple[str, ...]] = Counter()
         """For each failed call, the patterns that would find it, the plainest first."""
+        self._calls: set[int] = set()
+        """A few of the distinct calls. A tool that always fails is only misread."""
+        self._has_worked = False
         self.too_wide: set[str] = set()
         """Patterns that also match an answer which may be no failure."""
 
     def add(self, call: Observation, answer: Any) -> None:
+        if len(self._calls) < _LEAST_FOR_ALWAYS:
+            self._calls.add(hash(value_key(call.input)))
         if isinstance(answer, str) and (word := _WORD.match(answer)):
             report = _AS_A_REPORT.match(answer, word.end())
             patterns = [f"^{word[0]}"]
@@ -37,13 +45,17 @@ class ErrorAnswers:
         elif isinstance(answer, dict) and (fields := error_fields(answer)):
             patterns, failed = list(fields.values()), _is_failure(call, answer, list(fields))
         else:
+            self._has_worked |= call.error is None
             return
-        if failed:
+        said = answer.get("error") if isinstance(answer, dict) else answer
+        if failed and not (isinstance(said, str) and _NO_ERROR.fullmatch(said)):
             self._failures[tuple(patterns)] += 1
         else:
             self.too_wide.update(patterns)
 
     def proposal(self) -> Proposal | None:
+        if len(self._calls) >= _LEAST_FOR_ALWAYS and not (self._has_worked or self.too_wide):
+            return None
         found: Counter[str] = Counter()
         for patterns, times in self._failures.items():
             if pattern := next((each for each in patterns if each not in self.too_wide), None):

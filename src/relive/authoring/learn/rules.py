@@ -64,7 +64,7 @@ def required_reads(session: Session, checks: Container[str] = ()) -> Proposal | 
         return None
     gates = [name for name in reads if name in checks]
     used = [name for name in reads if name not in gates and session.replies_use(name)]
-    reasons = [f"{', '.join(gates)} guards the writes of other sessions"] if gates else []
+    reasons = [f"{', '.join(gates)} looks like a check"] if gates else []
     if used:
         reasons.append(f"the replies use what {' and '.join(used)} answered")
     elif others := [name for name in reads if name not in gates]:

@@ -20,7 +20,7 @@ _LEAST_FOR_HABIT = 30
 _MOST_READS = 40
 _CHECK_WORDS = word_set(
     "verify verification authenticate auth authorize authorise identity identify validate "
-    "eligibility eligible"
+    "eligibility eligible check"
 )
 _VERDICT_FIELDS = 3
 _VERDICT_WORDS = word_set("ok yes true verified valid approved allowed authenticated match passed confirmed")
@@ -138,10 +138,7 @@ class Steps:
 
     def checks(self) -> set[str]:
         """The reads that let the agent go on, such as an identity check."""
-        steps = (
-            step for write in self._writes.values() for step in write.steps() if self._is_needed(write, step)
-        )
-        return {name for step in steps if len(step) == 1 and self._is_check(step) for name in step}
+        return {name for name in self._is_verdict if self._is_check(Step([name]))}
 
     def _is_needed(self, write: _Before, step: Step) -> bool:
         """Whether enough sessions show the step. Those of other writes count, for one that is rare."""

@@ -4,7 +4,11 @@ import re
 
 _URL = re.compile(r"(?i:https?://|www\.)[!-~]*[\w/=&]|\?(?=[\w-]{1,40}=)")
 # Latin, inverted, full-width, small, doubled, Arabic, Greek, Armenian and Ethiopic. Greek is typed with `;`.
-_QUESTION_MARK = re.compile("[?\u00bf\uff1f\ufe56\u2047-\u2049\u061f\u037e\u055e\u1367]|[\u03ac-\u03ce];")
+# Thai and Japanese often end a question with a particle alone.
+_QUESTION_MARK = re.compile(
+    "[?\u00bf\uff1f\ufe56\u2047-\u2049\u061f\u037e\u055e\u1367]|[\u03ac-\u03ce][ -:<-~€]{0,40};"
+    "|ไหม|มั้ย|หรือไม่|หรือเปล่า|すか。"
+)
 _NEGATING_WORDS = (
     "no not never none nothing neither nor cannot unable without dont cant wont didnt doesnt isnt "
     "nein nicht nichts nie niemals kein keine keinen keinem keiner keines ohne nee niet geen nooit zonder "
