@@ -19,7 +19,6 @@ from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
 from relive.rules.judge import judge
 from relive.rules.replay import Grades, Replay
-from relive.rules.table import rules_of
 from relive.run.llm.asking import LlmUsage
 from relive.run.replay_trace import replay_recording
 from relive.run.shown_turns import conversations
@@ -44,14 +43,14 @@ class Attempt:
         self.case = case
         self.options = options
         self.loaded = loaded = case.loaded()
-        self.rules = rules_of(loaded.contract)
+        self.rules = loaded.rules
         self.stubs = stubs or Stubs(
             loaded.world(options.local or ()),
             options,
             loaded.start,
             loaded.keys.redact,
             loaded.tools_in_contract,
-            watches_models=has_agent and any(rule.reads_model_calls for rule in self.rules),
+            watches_models=has_agent and loaded.reads_model_calls,
         )
         self.exchanges: list[Exchange] = []
         self.crash: str | None = None

@@ -10,10 +10,12 @@ from msgspec import Struct, structs
 from relive.data.errors import SessionLoadError, SuiteError
 from relive.data.history import Message
 from relive.data.resolving import resolved
-from relive.data.settings import CallRule, CaseKeys, Task
+from relive.data.settings import CaseKeys, Task
 from relive.formats.fixture import load_fixture
 from relive.formats.recording import Recording
 from relive.redaction.notes import effective_redact
+from relive.rules.contract import call_rules, listed
+from relive.rules.table import rules_of
 from relive.stubs.tools.recorded import KeptIndex, RecordedWorld
 from relive.stubs.tools.shared import SharedAnswers
 from relive.suites.keys import read_case_keys
@@ -51,6 +53,8 @@ class LoadedCase:
             keys = structs.replace(keys, start_at=recordings.start_at)
         self.keys = keys = structs.replace(keys, redact=effective_redact(keys.redact, self.recording))
         self.start, self.state = resolve_start(self.recording, None if self.missing else keys.start_at, place)
+        self.rules = rules_of(self.contract)
+        self.reads_model_calls = any(rule.reads_model_calls for rule in self.rules)
         self.tools_in_contract = _tools_in_contract(self.contract)
         self._worlds: dict[object, RecordedWorld] = {}
 
@@ -157,7 +161,5 @@ def _recording(source: Any) -> Recording:
 
 
 def _tools_in_contract(keys: CaseKeys) -> set[str]:
-    entries = (*keys.expect_tools, *keys.must_not_call)
-    rules = [CallRule(each) if isinstance(each, str) else each for each in entries]
-    earlier = ([rule.after] if isinstance(rule.after, str) else rule.after or [] for rule in rules)
-    return {rule.name for rule in rules}.union(*earlier)
+    entries = call_rules([*keys.expect_tools, *keys.must_not_call])
+    return {name for entry in entries for name in (entry.name, *listed(entry.after))}
