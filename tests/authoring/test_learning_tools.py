@@ -248,3 +248,8 @@ def test_a_tool_that_seems_to_fail_every_time_is_misread():
     calls = [call("cancel", {"error": "keiner"}, id=f"B{n}") for n in range(3)]
     assert "error_when" not in settings(*calls)
     assert "error_when" in settings(*calls, call("cancel", {"state": "cancelled"}, id="B9"))
+
+
+@pytest.mark.parametrize("roles", ["admin viewer", {"0": "admin", "1": "viewer"}])
+def test_a_list_can_pair_up_with_one_that_is_written_otherwise(roles):
+    assert "unordered" not in settings(call("invite", "ok", members=["ann", "bob"], roles=roles))

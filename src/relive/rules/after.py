@@ -130,6 +130,9 @@ class _Answered(Struct, dict=True):
     def tells_of(self) -> set[str]:
         return _words(self.answer)
 
+    def is_about(self, record: frozenset[str]) -> bool:
+        return all(value in self.asked_about or value in self.tells_of for value in record)
+
 
 class _Expected(NamedTuple):
     record: frozenset[str]
@@ -191,9 +194,7 @@ class _Step:
         if not waited_for:
             return "violation", "together with {}, and did not wait for its answer"
         for record, answers in self._expected(write):
-            about = [
-                step for step in waited_for if record <= step.asked_about | step.tells_of or not step.is_known
-            ]
+            about = [step for step in waited_for if step.is_about(record) or not step.is_known]
             if not about:
                 return "violation", "after {} had answered only about another record"
             if not any(not step.is_known or _agrees(step.answer, answers) for step in about):

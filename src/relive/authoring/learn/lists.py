@@ -17,7 +17,7 @@ _SETS = word_set(
 )
 _ADDRESS_LINES = word_set("to cc bcc")
 _ORDER = re.compile(r"order|sort|rank|priorit|sequen|rota|chain|queue|route|arrang|position|chart|fallback")
-_JOINED = re.compile(r"[^\s,;|]++(?>[,;|] ?[^\s,;|]++)++")
+_JOINED = re.compile(r"[^\s,;|]++(?>[,;|] ?[^\s,;|]++)++|[a-z\d_]++(?> [a-z\d_]++)++")
 
 
 class ListArguments:
@@ -54,9 +54,11 @@ class ListArguments:
 
 
 def _length(value: Any) -> int:
-    """Of a list, also where it is written as "admin,viewer"."""
+    """Of a list, also where it is written as "admin,viewer" or as a table of positions."""
     if isinstance(value, str) and _JOINED.fullmatch(value):
-        return len(re.split("[,;|]", value))
+        return len(re.split("[,;| ]+", value))
+    if isinstance(value, dict) and all(str(key).isdigit() for key in value):
+        return len(value)
     return len(value) if isinstance(value, list | tuple) else 0
 
 
