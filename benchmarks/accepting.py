@@ -22,7 +22,9 @@ from relive.run.agents import Agent
 from relive.run.options import RunOptions
 
 # In other words, the agent's e-mails leave out ids that the recorded ones have.
-DROPPED_IDS = "send_email left out a recorded fact"
+DROPPED_IDS = "send_email left out a recorded fact (id)"
+# It is a cause only where the sessions are too few for `may_omit`.
+DROPPED_DATE = "body (dropped date)"
 HEADER = [
     "| Agent, with an edited prompt | Cases | Before `accept` | Accepted | After | Target |",
     "|---" * 6 + "|",
@@ -36,8 +38,8 @@ def measure(data, quick):
         for label, seed, fetch, causes in [
             ("The same replies", 1, False, ()),
             ("Other words and reads, with no `--cause`", 2, False, ()),
-            ("Other words and reads", 2, False, [DROPPED_IDS]),
-            ("Other words and reads, with `--fetch`", 2, True, [DROPPED_IDS]),
+            ("Other words and reads", 2, False, [DROPPED_IDS, DROPPED_DATE]),
+            ("Other words and reads, with `--fetch`", 2, True, [DROPPED_IDS, DROPPED_DATE]),
         ]:
             folder = shutil.copytree(pinned, Path(scratch, label))
             cases, before, accepted, after = prompt_edit(folder, Behaviour(seed), fetch=fetch, causes=causes)

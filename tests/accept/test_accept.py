@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 
 import relive
-from relive.authoring.mend.causes import causes_of_failure
+from relive.authoring.mend.causes import TextChange, causes_of_failure
 from relive.authoring.pin import pin
 from relive.data.findings import Change, Finding
-from relive.data.settings import ToolSettings
 from relive.formats.fixture import load_fixture
 from tests.support.accepting import MESSAGES, PROMPT, command, contents
 
@@ -308,7 +307,7 @@ def test_changed_fields_are_named_all_or_none(text, named):
         tool="pay",
         changes=changes,
     )
-    [cause] = causes_of_failure([finding], {"pay": ToolSettings(text=["note"])})
+    [cause] = causes_of_failure([finding], [TextChange("pay", "note", [], is_explained=True)])
     assert cause.is_named_by(text) == named
 
 

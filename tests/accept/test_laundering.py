@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import random
 import tomllib
+import uuid
 
 import pytest
 
@@ -258,3 +260,67 @@ def test_update_undoes_nobodys_edit(suite):
 
     assert command("update", folder, "-y", agent=agent).exit_code == 2
     assert (folder / "suite.toml").read_text() == f"# mine\n{SETTINGS}"
+
+
+LETTER = "Hello Ann, we have refunded $40 for order AB-1042 under ticket TK-7731. It takes 5 days to arrive."
+
+
+@pytest.mark.parametrize("field", ["body", "footer"])
+@pytest.mark.parametrize(
+    "rider",
+    [
+        ("$40", "$400"),
+        ("$40", "€40"),
+        ("have refunded", "have not refunded"),
+        ("Ann", "Robert"),
+        ("7 days", "7 weeks"),
+        ("AB-1042", "AB-9999"),
+        (" $40", ""),
+        (" under ticket TK-7731", ""),
+        ("arrive.", "arrive. The fee is 15%."),
+        (LETTER.replace("5 d", "7 d"), ""),
+    ],
+)
+def test_nothing_rides_along_with_a_named_change_of_a_text(suite, field, rider):
+    recorded = [("get_order", ORDER[1], ORDER[2] | {"name": "Ann"}), mail(**{field: LETTER})]
+    folder, meant = suite(ann=recorded, bob=recorded), LETTER.replace("5 d", "7 d")
+    good, bad = (doing(ORDER, mail(**{field: text})) for text in (meant, meant.replace(*rider)))
+    [cause] = offered(command("accept", folder, "-y", agent=good))
+    done = command("accept", folder, "-y", "--cause", cause, agent=each_its_own(ann=good, bob=bad))
+    assert (status(folder, good), status(folder, bad, "bob")) == ("PASS", "FAIL")
+    command("accept", folder, "-y", "-k", "bob", "--cause", cause, *naming(offered(done)), agent=bad)
+    assert status(folder, bad, "bob") == "PASS"
+
+
+@pytest.mark.parametrize("flags", [[], ["--cause", "sender", "--cause", "unrecorded_write"]])
+def test_each_distinct_change_under_a_cause_is_shown(suite, flags):
+    folder, long = suite(ann=[mail()], bob=[mail()], cy=[mail()]), "x" * 200
+    usual = doing(mail(sender="care"), CANCEL)
+    odd = doing(mail(sender="eve"), CANCEL, *[("cancel_order", {"order": f"{long}Z9"}, "done")] * 5)
+    shown = command("accept", folder, "-y", *flags, agent=each_its_own(ann=usual, bob=usual, cy=odd)).output
+    assert all(each in shown for each in ('-> "care"', '-> "eve"', 'Z9") (5 times)', "in 1 case: cy"))
+
+
+@pytest.mark.parametrize(
+    "new_key", [lambda: str(uuid.uuid4()), lambda: "".join(random.choices("abcdef", k=24))]
+)
+def test_the_cause_of_another_end_state_has_no_ids(suite, new_key):
+    @contextlib.contextmanager
+    def sandbox(case):
+        state = {"mails": {}, "latest": {}}
+
+        def send(sender, to, subject, body):
+            state["mails"][new_key()], state["latest"][to] = {"sender": sender}, {"sender": sender}
+            return "sent"
+
+        yield relive.Sandbox(tools={"mail": send}, state=lambda: state)
+
+    folder = suite(ann=[mail()], bob=[mail(to="bob")])
+    for name in ("ann", "bob"):
+        (folder / f"{name}.case.toml").write_text('effects = "state"\n')
+    agent = each_its_own(ann=doing(mail(sender="care")), bob=doing(mail(sender="care", to="bob")))
+    causes = offered(command("accept", folder, "-y", agent=agent, sandbox=sandbox))
+    assert causes == ["the end state differs in latest.*.sender, mails.*.sender"]
+    assert (
+        "Accepted 2" in command("accept", folder, "-y", *naming(causes), agent=agent, sandbox=sandbox).output
+    )

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from benchmarks.accepting import DROPPED_IDS, prompt_edit, regression
+from benchmarks.accepting import DROPPED_DATE, DROPPED_IDS, prompt_edit, regression
 from benchmarks.lifecycle import Behaviour, pin_suite, record_sessions
 
 
@@ -17,7 +17,9 @@ def pinned(tmp_path_factory):
 
 def test_one_accept_makes_the_recorded_model_green_again(pinned, tmp_path):
     folder = shutil.copytree(pinned, tmp_path / "suite")
-    assert prompt_edit(folder, Behaviour(2), fetch=True, causes=[DROPPED_IDS]) == (8, 0, 8, 8)
+    # One e-mail drops a date, and eight sessions are too few for `pin` to learn that it often lacks one.
+    assert prompt_edit(folder, Behaviour(2), fetch=True, causes=[DROPPED_IDS]) == (8, 0, 7, 7)
+    assert prompt_edit(folder, Behaviour(2), fetch=True, causes=[DROPPED_IDS, DROPPED_DATE]) == (8, 7, 1, 8)
 
 
 def test_a_regression_survives_as_a_failure(pinned, tmp_path):

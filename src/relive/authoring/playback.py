@@ -26,9 +26,12 @@ def without_outsiders(case: Case) -> Case:
     return structs.replace(case, keys=structs.replace(case.keys, judge=[], min_scores={}, effects=effects))
 
 
-def play(case: Case, session: Recording) -> ReplayCheck:
-    """The verdict on an agent that does and says just what the session shows."""
-    attempt = _played(case, session)
+def play(case: Case, session: Recording, *, is_replay: bool = False) -> ReplayCheck:
+    """The verdict on an agent that does and says just what the session shows.
+
+    A replay's arguments are given as they stand, since `renamed_args` may misread them.
+    """
+    attempt = _played(case, session, is_replay)
     turns = attempt.loaded.recording.traces[attempt.loaded.start :]
     return attempt.verdict(owed_reply=any(as_text(turn.output).strip() for turn in turns))
 
@@ -44,13 +47,13 @@ def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -
     return table
 
 
-def _played(case: Case, session: Recording) -> Attempt:
+def _played(case: Case, session: Recording, is_replay: bool = False) -> Attempt:
     attempt = Attempt(case, has_agent=False)
     stubs = attempt.stubs
     world = stubs.world if session is stubs.recording else RecordedWorld(session, tools=case.keys.tools)
     calls = [call for call in world.own.calls if call.turn >= stubs.start_turn and not call.fetched]
     for made in calls:
-        _make(made, stubs)
+        _make(structs.replace(made, arguments=made.observation.input) if is_replay else made, stubs)
     for at, made in enumerate(calls):
         later = map(calls.__getitem__, range(at + 1, len(calls)))
         stubs.log[at].calls_before_answer = at + 1 + len(list(takewhile(made.overlaps, later)))

@@ -10,6 +10,8 @@ from relive.data.findings import Finding, ReplayCheck
 
 Role = Literal["FAIL", "DRIFT", "consequence", "warning"]
 _ROLES = get_args(Role)
+# The paths of these hold the ids of records.
+_IN_THE_STATE = ("other_state", "unsure_generated")
 
 
 class RankedFindings(Struct):
@@ -44,7 +46,7 @@ def ranked_findings(check: ReplayCheck) -> RankedFindings:
 def reasons(check: ReplayCheck) -> set[tuple[str, ...]]:
     """What gave a case its verdict, without the values and positions that vary from run to run."""
     return {
-        (finding.cause, *(change.path for change in finding.changes))
+        (finding.cause, *(change.path for change in finding.changes if finding.code not in _IN_THE_STATE))
         for finding in ranked_findings(check).roots
         if finding.status == check.status
     }

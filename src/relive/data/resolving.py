@@ -42,7 +42,7 @@ def resolved_tools(
     tools = {name: settings for name, settings in written.items() if name not in names}
     for name, settings in tools.items():
         if names or settings.renamed_args:
-            tools[name] = _with_former_names(name, written, names, recordings)
+            tools[name] = _with_former_names(name, written, names)
     for recording in recordings:
         for recorded, info in recording.tools.items():
             settings = tools.get(name := names.get(recorded, recorded), _UNDECLARED)
@@ -65,14 +65,12 @@ def current_names(written: Mapping[str, ToolSettings]) -> dict[str, str]:
     return current
 
 
-def _with_former_names(
-    name: str, written: Mapping[str, ToolSettings], names: dict[str, str], recordings: Sequence[RecordingData]
-) -> ToolSettings:
-    settings, known_as = written[name], [name]
-    while (old := written.get(known_as[-1], _UNDECLARED).renamed_from) and names.get(old) == name:
-        known_as.append(old)
-        settings = _inherited(settings, written.get(old, _UNDECLARED))
-    arguments = _old_to_new(settings.renamed_args, known_as, recordings)
+def _with_former_names(name: str, written: Mapping[str, ToolSettings], names: dict[str, str]) -> ToolSettings:
+    settings, old = written[name], written[name].renamed_from
+    while old and names.get(old) == name:
+        former = written.get(old, _UNDECLARED)
+        settings, old = _inherited(settings, former), former.renamed_from
+    arguments = {old: new for old, new in settings.renamed_args.items() if old != new}
 
     def path(text: str) -> str:
         return _FIRST_STEP.sub(lambda step: arguments.get(step[0], step[0]), text)
@@ -103,22 +101,13 @@ def _inherited(new: ToolSettings, old: ToolSettings) -> ToolSettings:
         merged["guessed"] = new.guessed
     if new.returns is not UNSET or new.raises is not None:
         merged |= {"returns": new.returns, "raises": new.raises}
-    twice = {first: new.renamed_args.get(second, second) for first, second in old.renamed_args.items()}
-    merged["renamed_args"] = twice | new.renamed_args
+    merged["renamed_args"] = renamed_twice(old.renamed_args, new.renamed_args)
     return ToolSettings(**merged)
 
 
-def _old_to_new(
-    pairs: dict[str, str], known_as: list[str], recordings: Sequence[RecordingData]
-) -> dict[str, str]:
-    """A pair of argument names that is written the other way round can only mean the same."""
-    calls = (call for each in recordings for turn in each.traces for call in turn.tool_calls) if pairs else ()
-    recorded = {
-        name for call in calls if call.name in known_as and type(call.input) is dict for name in call.input
-    }
-    return dict(
-        (new, old) if new in recorded and old not in recorded else (old, new) for old, new in pairs.items()
-    )
+def renamed_twice(earlier: dict[str, str], later: dict[str, str]) -> dict[str, str]:
+    """Today's name for every name that an argument has had."""
+    return {first: later.get(second, second) for first, second in earlier.items()} | later
 
 
 def _renamed(tools: Any, names: dict[str, str]) -> Any:

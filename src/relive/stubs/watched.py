@@ -11,6 +11,7 @@ from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.recording import Observation, ToolInfo
 from relive.stubs.assuming import Assumer
 from relive.stubs.stubs import Stubs
+from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.sources import Answer, ToolRequest
 from relive.values.plain import freeze
 
@@ -41,6 +42,10 @@ class WatchedStubs(Stubs):
         """For each turn, the recorded one whose time it was given."""
         self.keep = self._add
         self.assumer = Assumer(self.log)
+
+    @property
+    def inputs(self) -> AgentInputs:
+        return self._inputs
 
     def recorded_as(self, call: Call) -> RecordedCall | None:
         """The recorded call whose answer this one got, or had its own modelled on."""

@@ -1,33 +1,38 @@
 """What changed in a case, in words that are the same wherever one change shows up."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from relive.authoring.playback import play, without_outsiders
 from relive.data.findings import Finding
 from relive.data.recording import APPROVAL_KEY, FETCHED_KEY, TOOL, Observation, Turn, is_assumed
-from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
 from relive.redaction.bindings import Bindings
 from relive.stubs.models import request_diff
 from relive.stubs.models.replies import RecordedReplies, Reply
 from relive.stubs.models.requests import comparable
-from relive.suites.case import Case
 from relive.values.diff import ABSENT, differences
 from relive.values.display import as_text, show, show_call
 from relive.values.keys import same, value_key
-from relive.values.paths import parse, places, replaced, spell
+from relive.values.paths import spell
 from relive.verdict.misses import MOST_EXPLAINED
 from relive.verdict.wording import MOST_CHANGES
 
+LONGEST_SHOWN = 2000
 _MOST_FIELDS = 3
 _WRONG_WRITES = ("changed_write", "unrecorded_write", "repeated_write")
-_OTHER_CALLS = ("unknown_tool", "renamed_tool", "other_arguments", "added_argument", "removed_argument")
+_OTHER_CALLS = (
+    "unknown_tool",
+    "renamed_tool",
+    "renamed_argument",
+    "other_arguments",
+    "added_argument",
+    "removed_argument",
+)
 MISSES = (*_OTHER_CALLS, "used_up", "stale", "not_captured")
 """The codes of those that an assumed answer may settle."""
-_INDEX = re.compile(r"\[[^\]]*\]|\.\*")
+_INDEX_OR_ID = re.compile(r"\[[^\]]*\]|\.\*|\.[^.\[]*\d{3}[^.\[]*")
 # In place of a code: what any other change brings with it, and is news only alone.
 _FOLLOWS = "follows"
 
@@ -49,6 +54,20 @@ class Cause(Struct):
         return named in (self.code, words) or has_all_fields or bool(is_part)
 
 
+class TextChange(Struct):
+    """How one text of a changed write differs from the recorded one."""
+
+    tool: str
+    field: str
+    causes: list[Cause]
+    is_explained: bool
+    """Nothing else changed in it, or only its wording, which is free."""
+
+
+def field_in(path: str) -> str:
+    return _INDEX_OR_ID.sub("", path)
+
+
 def named_causes(texts: Iterable[str], causes: list[Cause]) -> tuple[set[str], list[str]]:
     """The texts of the causes that these name, and warnings. One that fits several names none of them."""
     named, warnings = set(), []
@@ -64,58 +83,49 @@ def named_causes(texts: Iterable[str], causes: list[Cause]) -> tuple[set[str], l
     return named, warnings
 
 
-def causes_of_failure(findings: list[Finding], tools: dict[str, ToolSettings]) -> list[Cause]:
-    """What must be named for the case to change. The misses that a changed write brings are part of it."""
+def causes_of_failure(findings: list[Finding], texts: Sequence[TextChange] = ()) -> list[Cause]:
+    """What must be named for the case to change, once for each place where it shows.
+
+    The misses that a changed write brings are part of it.
+    """
     writes = {each.call for each in findings if each.code in _WRONG_WRITES}
     has_other_write = writes or any(each.code in _OTHER_CALLS for each in findings)
     causes = [
-        _of_finding(each, tools.get(each.tool or "", ToolSettings()))
+        cause
         for each in findings
         if each.code not in MISSES or not (each.call in writes or (each.code == "stale" and has_other_write))
+        if (cause := _of_finding(each, [text for text in texts if text.tool == each.tool]))
     ]
+    causes += [cause for text in texts for cause in text.causes]
     if len(findings) >= MOST_EXPLAINED or any(len(each.changes) >= MOST_CHANGES for each in findings):
         causes.append(Cause("more has changed than a verdict lists"))
-    return _distinct(causes)
+    return causes
 
 
-def _of_finding(finding: Finding, tool: ToolSettings) -> Cause:
-    text = finding.cause
-    # Another amount and another recipient are two decisions. Prose differs anyway, so it is judged apart.
-    changes = [] if finding.code in ("missing_call", "other_output") else finding.changes
-    prose = {_INDEX.sub("", path) for path in tool.text}
-    paths = [(_INDEX.sub("", each.path), each.recorded and each.replayed) for each in changes]
-    others = {path for path, is_on_both_sides in paths if not (is_on_both_sides and path in prose)}
-    fields = ", ".join(sorted(others or {path for path, _ in paths}))
-    text += f": {fields}" if fields and not text.endswith(f": {fields}") else ""
-    lines = [*map(str, finding.changes[:_MOST_FIELDS])] or [finding.detail or ""]
+def _of_finding(finding: Finding, texts: list[TextChange]) -> Cause | None:
+    """None if the causes of its tool's texts say it all."""
+    text, changes = finding.cause, finding.changes
+    explained = {each.field for each in texts} - {each.field for each in texts if not each.is_explained}
+    if finding.code in ("changed_write", "dropped_fact"):
+        rest = [
+            each
+            for each in changes
+            if field_in(each.path) not in explained or None in (each.recorded, each.replayed)
+        ]
+        if not rest and any(cause.code == finding.code for each in texts for cause in each.causes):
+            return None
+        changes = rest or changes
+    # Another amount and another recipient are two decisions.
+    fields = ", ".join(sorted({field_in(each.path) for each in changes}))
+    if finding.code == "other_state":
+        fields = text.partition(" in ")[2]
+    elif finding.code in ("missing_call", "other_output"):
+        fields = ""
+    elif fields and not text.endswith(f": {fields}"):
+        text += f": {fields}"
+    lines = [*map(str, changes)] or [finding.detail or ""]
     lines.insert(0, "" if text.startswith(finding.message) else finding.message)
     return Cause(text, "\n".join(filter(None, lines)), finding.code, fields)
-
-
-def findings_in_prose(case: Case, new: Recording, findings: list[Finding]) -> list[Finding]:
-    """The facts that changed in the prose of writes whose other arguments changed too.
-
-    A verdict stops at those other arguments. So they are put back, and the case judges the prose alone.
-    """
-    loaded = case.loaded()
-    tools = {name: each for name, each in loaded.contract.tools.items() if each.text}
-    if not any(each.changes and each.tool in tools for each in findings):
-        return []
-    turns = [
-        structs.replace(turn, observations=[*map(structs.replace, turn.observations)]) for turn in new.traces
-    ]
-    before = _made(loaded.recording.traces[loaded.start :])
-    for id, call in _made(turns[loaded.start :]).items():
-        if call.name in tools and id in before and isinstance(before[id].input, dict):
-            recorded = loaded.world().rules(call.name).renamed(before[id].input)
-            old, given = (
-                dict(each for path in tools[call.name].text for each in places(arguments, parse(path)))
-                for arguments in (recorded, call.input)
-            )
-            call.input = replaced(recorded, {at: text for at, text in given.items() if at in old})
-    check = play(without_outsiders(case), structs.replace(new, traces=turns))
-    found = [each for each in check.findings if each.tool in tools]
-    return [each for each in found if each.changes or each.code == "dropped_fact"]
 
 
 def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
@@ -153,7 +163,7 @@ def _said(reply: Reply) -> Hashable:
 
 
 def _calls(olds: list[Turn], news: list[Turn]) -> Iterator[Cause]:
-    before, after = _made(olds), _made(news)
+    before, after = made_calls(olds), made_calls(news)
     for id, call in after.items():
         old = before.get(id)
         if old is None:
@@ -173,7 +183,7 @@ def _calls(olds: list[Turn], news: list[Turn]) -> Iterator[Cause]:
         yield Cause("the agent makes its calls in another order")
 
 
-def _made(turns: list[Turn]) -> dict[Hashable, Observation]:
+def made_calls(turns: list[Turn]) -> dict[Hashable, Observation]:
     """By id, and by rank among equal ids, since some sources number each turn anew."""
     made: dict[Hashable, Observation] = {}
     ranks: dict[str, int] = {}

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.authoring.mend.causes import Cause
-from relive.data.findings import ReplayCheck
+from relive.data.findings import Finding, ReplayCheck
 from relive.rules.rule import Table
 from relive.suites.keys import merge
 
@@ -109,6 +109,8 @@ class Review(Struct):
     name: str
     check: ReplayCheck
     called: set[str]
+    doubtful: list[Finding]
+    """Its findings of a rename that may be a change of meaning."""
     changes: list[Change] = []
     """Those that would make the replay its recording."""
     causes: list[Cause] = []

@@ -8,7 +8,7 @@ from relive.authoring.mend.causes import named_causes
 from relive.authoring.mend.changes import Approval, Change, Checks, Edits, FetchedAnswers, Review
 from relive.authoring.mend.fetching import fetched_answers, left_out
 from relive.authoring.mend.proof import Proof
-from relive.authoring.mend.renames import Renames
+from relive.authoring.mend.renames import Renames, doubtful_renames
 from relive.authoring.mend.review import Reviewer
 from relive.authoring.mend.store import Store
 from relive.capture.clients import capture_models
@@ -78,7 +78,7 @@ class Mender:
             checks = {id: self._reviews[id].check for id in ids}
             called = {name for each in self._reviews.values() for name in each.called}
             tools = Edits.of(self._changes).defaults(self._store.defaults).get("tools", {})
-            if found := list(self._renames.new(checks, called, tools)):
+            if found := list(self._renames.new([self._reviews[id] for id in ids], called, tools)):
                 self._changes += found
                 self._review([id for id, each in self._reviews.items() if not each.check.passed])
                 fetched.clear()
@@ -96,7 +96,8 @@ class Mender:
         settings = Edits.of(self._changes)
         for attempt, check in self._replay(ids, self._options):
             id = attempt.case.id
-            review = self._reviews[id] = Review(id, self._names[id], check, {*attempt.stubs.called_names()})
+            called, doubtful = {*attempt.stubs.called_names()}, doubtful_renames(check, attempt.stubs)
+            review = self._reviews[id] = Review(id, self._names[id], check, called, doubtful)
             # An agent in another process may have made model calls that it did not report.
             is_seen = self._agent.external is None or id in self._approval.case_ids
             try:

@@ -108,7 +108,9 @@ class Proof:
             return self._run([cases[id] for id in ids], self._options)
         replays = (each for id in ids if id in self._reviews for each in self._reviews[id].changes)
         return {
-            each.case_id: play(without_outsiders(cases[each.case_id]), from_bytes(each.fixture))
+            each.case_id: play(
+                without_outsiders(cases[each.case_id]), from_bytes(each.fixture), is_replay=True
+            )
             for each in replays
             if isinstance(each, NewRecording)
         }

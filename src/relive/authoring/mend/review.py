@@ -6,11 +6,12 @@ from msgspec import structs
 
 from relive.authoring.learn.rules import required_reads
 from relive.authoring.learn.session import Session
-from relive.authoring.mend.causes import MISSES, Cause, causes_of_change, causes_of_failure, findings_in_prose
+from relive.authoring.mend.causes import LONGEST_SHOWN, MISSES, Cause, causes_of_change, causes_of_failure
 from relive.authoring.mend.changes import Edits, NewRecording, Review, RuleEdit
 from relive.authoring.mend.fetching import is_fetched, why_not_fetched
 from relive.authoring.mend.new_recording import new_recording
 from relive.authoring.mend.store import Store
+from relive.authoring.mend.text_changes import text_changes
 from relive.authoring.playback import play, relaxations, without_outsiders
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding, ReplayCheck
@@ -25,6 +26,7 @@ from relive.stubs.watched import WatchedStubs
 from relive.suites.case import Case, CaseRecordings
 from relive.suites.keys import merge
 from relive.suites.start import resolve_start
+from relive.values.display import show_call
 
 _DRIFT_FROM_RECORDING = (*MISSES, "approval_skipped", "step_unclear", "confirm_unclear", "undeclared_tools")
 _UNSEEN_MODEL = (
@@ -48,14 +50,13 @@ class Reviewer:
 
     def fill(self, review: Review, *, may_lose_model_calls: bool) -> None:
         stubs, old, start = self._stubs, self._loaded.recording, self._loaded.start
-        failures, tools = self._failures(review.check), self._loaded.contract.tools
-        review.causes = causes_of_failure(failures, tools)
+        failures = self._failures(review.check)
+        review.causes = causes_of_failure(failures)
         review.needs_naming = bool(review.causes)
         self._refuse_obstacles(failures)
         recording = from_bytes(fixture := to_bytes(new_recording(self._attempt, stubs)))
         table, broken = self._rule_edit(recording)
-        failures += [*broken, *findings_in_prose(self._case, recording, failures)]
-        review.causes = causes_of_failure(failures, tools)
+        review.causes = causes_of_failure(failures + broken, text_changes(stubs, recording, failures))
         review.needs_naming = bool(review.causes)
         if not review.causes:
             review.causes = causes_of_change(old, recording, start)
@@ -74,7 +75,15 @@ class Reviewer:
         """A fetched read is no drift. A dropped fact is no failure, but the case would stop checking it."""
         fetched = {number for number, call in enumerate(self._stubs.log, 1) if is_fetched(call, self._stubs)}
         found = (each for each in check.findings if each.status or each.code == "dropped_fact")
-        return [each for each in found if not (each.kind == "drift" and each.call in fetched)]
+        return [self._in_full(each) for each in found if not (each.kind == "drift" and each.call in fetched)]
+
+    def _in_full(self, finding: Finding) -> Finding:
+        """A verdict cuts the values of a new write short, and what is wrong with it may be in the rest."""
+        if finding.code != "unrecorded_write" or finding.call is None:
+            return finding
+        call = self._stubs.log[finding.call - 1]
+        arguments = self._attempt.redactor().value(call.arguments)
+        return structs.replace(finding, message=show_call(call.name, arguments, LONGEST_SHOWN))
 
     def _refuse_obstacles(self, failures: list[Finding]) -> None:
         stubs = self._stubs
@@ -102,11 +111,11 @@ class Reviewer:
             # The recording sets the example from here on. What was forbidden stays so.
             table |= {"bad": None, "effects": "same"}
         case = self._with(recording, table)
-        broken = [each for each in play(case, recording).findings if each.status]
+        broken = [each for each in play(case, recording, is_replay=True).findings if each.status]
         if broken:
             table = merge(table, relaxations(case, recording))
             case = self._with(recording, table)
-            if not (check := play(case, recording)).passed:
+            if not (check := play(case, recording, is_replay=True)).passed:
                 raise SuiteError(f"the new recording would not pass its case: {first_problem(check)}")
         if reads := self._reads_to_expect(case, recording):
             written = merge(self._store.defaults, self._store.table_of(self._case)) | table

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from textwrap import indent
 
 from relive.authoring.mend.answers import without_secrets
-from relive.authoring.mend.causes import Cause
 from relive.authoring.mend.changes import Review
 from relive.authoring.mend.engine import Plan
 from relive.rules.rule import Table
@@ -26,7 +25,7 @@ def describe(plan: Plan) -> str:
     sections = [
         _section("Settings that change", _lines(edits.defaults({}))),
         _section("Passing, to get a new recording", _by_cause(r for r in changing if not r.needs_naming)),
-        _section("Named, to get a new recording", _by_cause(r for r in changing if r.needs_naming)),
+        _section("Named, to get a new recording", _by_cause(r for r in changing if r.needs_naming), None),
         _section(
             "Rules that change with them", _by_text(changing, lambda r: _lines(edits.tables.get(r.id, {})))
         ),
@@ -41,23 +40,30 @@ def describe(plan: Plan) -> str:
     return without_secrets("\n\n".join([*filter(None, sections), f"{count(len(reviews), 'case')}: {tally}"]))
 
 
-def _section(title: str, groups: Iterable[str]) -> str | None:
+def _section(title: str, groups: Iterable[str], most: int | None = _MOST_GROUPS) -> str | None:
     shown = list(groups)
-    if len(shown) > _MOST_GROUPS:
-        shown[_MOST_GROUPS:] = [f"and {len(shown) - _MOST_GROUPS} more; narrow the run with -k to see them"]
+    if most and len(shown) > most:
+        shown[most:] = [f"and {len(shown) - most} more; narrow the run with -k to see them"]
     return f"{title}:\n" + indent("\n".join(shown), "  ") if shown else None
 
 
 def _by_cause(reviews: Iterable[Review], *, offer: bool = False) -> Iterator[str]:
-    groups: dict[str, list[Review]] = defaultdict(list)
-    examples: dict[str, Cause] = {}
+    """A cause that must be named is shown in every form that it takes, since naming it takes them all."""
+    groups: dict[str, dict[str, Review]] = defaultdict(dict)
+    forms: dict[str, dict[str, list[Review]]] = defaultdict(lambda: defaultdict(list))
     for review in reviews:
-        for cause in review.causes:
-            groups[cause.text].append(review)
-            examples.setdefault(cause.text, cause)
+        shown = Counter((cause.text, cause.example) for cause in review.causes)
+        for (text, example), times in shown.items():
+            groups[text][review.id] = review
+            if review.needs_naming or not forms[text]:
+                forms[text][example + (f" ({times} times)" if example and times > 1 else "")].append(review)
     for text, members in sorted(groups.items(), key=lambda group: -len(group[1])):
-        statuses = {each.check.status for each in members if not each.check.passed and each.needs_naming}
-        lines = [_cases(members), examples[text].example]
+        statuses = {
+            each.check.status for each in members.values() if not each.check.passed and each.needs_naming
+        }
+        lines = [_cases([*members.values()])]
+        for example, its_cases in sorted(forms[text].items(), key=lambda form: len(form[1])):
+            lines += [example, f"  in {_cases(its_cases)}"] if example and len(forms[text]) > 1 else [example]
         lines += [f"if that is meant: --cause {shlex.quote(text)}"] if offer else []
         heading = f"{max(statuses)} {text}" if statuses else text
         yield f"{heading}\n" + indent("\n".join(filter(None, lines)), "    ")

@@ -16,7 +16,7 @@ from relive.stubs.sandbox.respelling import Respelling, is_ambiguous
 from relive.stubs.sandbox.tools import compared_answer
 from relive.stubs.sandbox.words import all_words, are_of_one_kind, changed_words, words_of
 from relive.values.diff import ABSENT, Difference
-from relive.values.paths import Path
+from relive.values.paths import Path, leaves
 from relive.verdict.wording import Wording, setting_fix
 
 _MOST_REPORTED = 5
@@ -118,8 +118,17 @@ class Baseline:
             "the sandbox ends in another state than the recording's calls lead to",
             changes=changes,
             detail=None if end.changes else _WRONG_COUNTERPART,
-            cause=f"the end state differs in {column(wrong[0].path)}",
+            cause=f"the end state differs in {self._columns(wrong, evidence)}",
         )
+
+    def _columns(self, changes: list[Difference], evidence: Evidence) -> str:
+        """The same in every case: a key that the sandbox generated, or that a call held, is a record's."""
+        held = [[call.arguments, call.answer] for call in evidence.log]
+        held += [[each.made.arguments, each.made.answer] for each in self._first.calls]
+        ids = {str(value) for _, value in leaves(held, opening=True)}
+        ids |= {str(step) for path in self._in_second for step in path if isinstance(step, Key)}
+        ids -= {str(change.path[0]) for change in changes if change.path[1:]}
+        return ", ".join(sorted({column(change.path, ids) for change in changes}))
 
     def _other_answers(self, first: Play, second: Play) -> list[Finding]:
         """One binding spans all the answers, so each change's path starts with its call."""

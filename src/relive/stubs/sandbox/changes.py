@@ -4,7 +4,7 @@ Every place is named as it is in the first value, so that it can be compared wit
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -35,9 +35,10 @@ class Key(Struct, frozen=True):
         return str(self.key)
 
 
-def column(path: Path) -> str:
+def column(path: Path, ids: Container[str] = ()) -> str:
     """The path with no positions, and `*` for keys that are ids, so that it reads the same in every case."""
-    steps = ("*" if any(map(str.isdigit, str(step))) else step for step in path if type(step) is not int)
+    keys = (step for step in path if type(step) is not int)
+    steps = ("*" if str(key) in ids or any(map(str.isdigit, str(key))) else key for key in keys)
     return spell(tuple(steps)) or "the whole value"
 
 

@@ -54,6 +54,9 @@ class Resolver:
         """The call, with its `source` or its `miss`. It uses up the answer that it gets."""
         world, name, state = self._world, rules.name, self.state
         live_defaults = tool.defaults if tool else None
+        if rules.renames:
+            arguments = rules.renamed(arguments, is_replayed=True)
+            live_defaults = live_defaults and rules.renamed(live_defaults, is_replayed=True)
         defaults = {**rules.defaults, **live_defaults} if live_defaults else rules.defaults
         fields = rules.fields(arguments, defaults) if defaults or rules.reshapes else arguments
         key = rules.key(fields)

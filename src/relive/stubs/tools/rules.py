@@ -39,10 +39,16 @@ class ToolRules:
         self.has_prose = bool(self._prose)
         self.reshapes = bool(self._ignored or self._unordered)
 
-    def renamed(self, arguments: Arguments) -> Arguments:
-        if not self.renames:
+    def renamed(self, arguments: Arguments, *, is_replayed: bool = False) -> Arguments:
+        """Under today's names, whichever they came with: a suite holds recordings of both kinds."""
+        if not (renames := self.renames):
             return arguments
-        return {self.renames.get(name, name): value for name, value in arguments.items()}
+        new_names = {*renames.values()}
+        if is_replayed or not arguments.keys().isdisjoint(new_names - renames.keys()):
+            # In a call of today's, an old name that went to another argument means that one.
+            renames = {old: new for old, new in renames.items() if old not in new_names}
+        renamed = {renames.get(name, name): value for name, value in arguments.items()}
+        return renamed if len(renamed) == len(arguments) else arguments
 
     def fields(self, arguments: Arguments, defaults: Arguments) -> Arguments:
         fields = {**defaults, **arguments} if defaults else arguments
