@@ -8,7 +8,7 @@ import relive
 
 ROOT = Path(relive.__file__).parent
 # Members of a named tuple and of a LangChain model, which two packages may both use.
-OF_LIBRARIES = ("_fields", "_stream")
+OF_LIBRARIES = ("_fields", "_asdict", "_stream")
 
 
 def private_members(tree):

@@ -1,11 +1,12 @@
 """`relive pin --bad`: a session that went wrong becomes a case that fails until the agent is mended."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from relive.authoring.case_file import own_problems, stem_for
+from relive.authoring.case_file import own_problems, stem_for, warn_of_lost_pattern
 from relive.authoring.learn.proposal import values_of
 from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.pin import Pinned
@@ -29,7 +30,12 @@ from relive.values.display import show
 
 # These say what a tool is. Its other settings are rules, which a bad session must not teach.
 _TOOL_FACTS = ("writes", "guessed", "error_when", "ignore", "returns")
-_TAKEN_FROM_RECORDING = (*FOLLOW_RECORDING, "expect_tools", "max_calls", "max_tokens")
+# A line that `pin` learned from the recording is known by the evidence in its comment.
+_LEARNED_LINE = re.compile(
+    r"^(expect_tools|max_calls|max_tokens) = .* # .*(?:guards the writes of other|the replies use what"
+    r"|no reply quotes one answer|sessions like this one made|tokens, and the dearest of)",
+    re.MULTILINE,
+)
 # It stays in the file, and stays true, when the case is mended.
 _MARK = "pinned from a session that went wrong"
 
@@ -72,11 +78,11 @@ def pin_bad(
             )
             path = folder / ((stem := stem_for(recording, folder, stems, pinned.warnings)) + CASE_SUFFIX)
             extras = {"name": name if name != stem else None, "redact": redact != defaults.redact and redact}
-            text = _case_text(path, rules, table, {key: value for key, value in extras.items() if value})
-            for problem in case_problems(
-                read_case_keys(merge(suite, parse_toml(text, path)), str(path)), recording
-            ):
+            text = _case_text(path, rules, table, {k: v for k, v in extras.items() if v}, pinned.warnings)
+            keys = merge(suite, parse_toml(text, path))
+            for problem in case_problems(read_case_keys(keys, str(path)), recording):
                 raise SuiteError(f"{path}: {problem.message}")
+            warn_of_lost_pattern(recording, keys, pinned.warnings)
             _prove(name, recording, suite, rules, llm, pinned)
             put(stage, path.name, text.encode())
             put(stage, stem + SUFFIX, to_bytes(recording))
@@ -89,13 +95,19 @@ def pin_bad(
     return pinned
 
 
-def _case_text(path: Path, rules: BadRules, defaults: dict[str, Any], extras: dict[str, Any]) -> str:
+def _case_text(
+    path: Path, rules: BadRules, defaults: dict[str, Any], extras: dict[str, Any], warnings: list[str]
+) -> str:
     """A session that was pinned before keeps its file, less the keys that hold an agent to the recording."""
     old = read_text(path) if path.exists() else ""
     own = parse_toml(old, path)
-    read_case_keys(own, str(path))
-    dropped = () if own.get("bad") else _TAKEN_FROM_RECORDING
+    kept = read_case_keys(own, str(path))
+    dropped = () if own.get("bad") else (*FOLLOW_RECORDING, *_LEARNED_LINE.findall(old))
+    if lines := [f"{key} = {show(value, 1000)}" for key, value in own.items() if key in dropped]:
+        warnings.append(f"{path} loses what holds an agent to the bad session: {'; '.join(lines)}")
     table = {key: value for key, value in own.items() if key not in dropped} | extras | {"bad": True}
+    if "redact" in own and "redact" in extras:
+        table["redact"] = [*dict.fromkeys([*kept.redact, *extras["redact"]])]
     for key, entries in rules._asdict().items():
         # A case's list replaces the suite's, so the suite's entries are carried over.
         before = own.get(key, defaults.get(key, []))

@@ -4,16 +4,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from relive.authoring.playback import play, without_outsiders
+from relive.authoring.playback import passes_idle_agent, play, without_outsiders
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding, printable
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
+from relive.redaction.notes import lacks_pattern
 from relive.suites.case import Case
 from relive.suites.folder import parse_toml, read_text
-from relive.suites.keys import merge
+from relive.suites.keys import merge, read_case_keys
 from relive.suites.snapshot import FileNames
+
+_LOST_PATTERN = (
+    "a session was masked with a regular expression that its case lacks, so reports would show what it hid; "
+    "add it to redact in suite.toml or the case file"
+)
 
 
 def marks_bad(path: Path) -> bool:
@@ -39,7 +45,22 @@ def stem_for(recording: Recording, folder: Path, stems: FileNames, warnings: lis
 
 def own_case(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> Case:
     """Other recordings, judges and sandboxes are left out."""
-    return without_outsiders(Case.of_recording(recording, None, {**merge(defaults, table), "also": []}))
+    return without_outsiders(_alone(recording, defaults, table))
+
+
+def checks_nothing(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> bool:
+    return passes_idle_agent(_alone(recording, defaults, table))
+
+
+def _alone(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> Case:
+    return Case.of_recording(recording, None, {**merge(defaults, table), "also": []})
+
+
+def warn_of_lost_pattern(recording: Recording, keys: Mapping[str, Any], warnings: list[str]) -> None:
+    """`keys` are the case's with its suite's defaults merged in."""
+    redact = read_case_keys({"redact": keys.get("redact", [])}, "redact").redact
+    if _LOST_PATTERN not in warnings and lacks_pattern(redact, recording):
+        warnings.append(_LOST_PATTERN)
 
 
 def own_problems(

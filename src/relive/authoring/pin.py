@@ -3,13 +3,21 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from relive.authoring.case_file import marks_bad, own_case, own_problems, stem_for
+from relive.authoring.case_file import (
+    checks_nothing,
+    marks_bad,
+    own_case,
+    own_problems,
+    stem_for,
+    warn_of_lost_pattern,
+)
 from relive.authoring.learn.proposal import Proposal, Proposals, values_of
 from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
@@ -163,12 +171,16 @@ def _stage_case(
 ) -> None:
     path, recording = stage.parent / (case.stem + CASE_SUFFIX), session.recording
     if path.exists():
-        pinned.kept_case_files += 1
         try:
-            problems = own_problems(recording, suite, parse_toml(read_text(path), path))
+            table = parse_toml(read_text(path), path)
+            problems = own_problems(recording, suite, table)
         except SuiteError as error:
             pinned.warnings.append(f"{path} does not fit the new recording: {error}")
+            pinned.kept_case_files += 1
             return
+        if not case.is_bad and checks_nothing(recording, suite, table):
+            _keep_it_checking(case, recording, keys, suite, stage, pinned)
+        pinned.kept_case_files += not (stage / path.name).exists()
     else:
         table, tools = values_of(keys), {}
         problems = own_problems(recording, suite, table)
@@ -189,8 +201,27 @@ def _stage_case(
             )
         pinned.case_rules.update(keys.keys())
         put(stage, path.name, case_file_bytes(keys, tools, path))
+    warn_of_lost_pattern(recording, merge(suite, table), pinned.warnings)
     if problems and not case.is_bad:
         pinned.warnings.append(f"{case.name} does not pass its own case: {problems[0].message}")
+
+
+def _keep_it_checking(
+    case: _Staged, recording: Recording, keys: Proposals, suite: dict[str, Any], stage: Path, pinned: Pinned
+) -> None:
+    """A kept file with which an idle agent passes gains what a new one has, unless that was so before."""
+    path, held = (stage.parent / (case.stem + suffix) for suffix in (CASE_SUFFIX, SUFFIX))
+    table = parse_toml(text := read_text(path), path)
+    problem = f"an agent that does nothing passes {case.name}; add says or expect_tools to {path}"
+    with suppress(SuiteError):
+        if held.exists() and checks_nothing(load_fixture(held), suite, table):
+            pinned.warnings.append(problem)
+            return
+    added = {key: keys[key] for key in _ALWAYS if key in keys and key not in table}
+    if checks_nothing(recording, suite, table | values_of(added)):
+        raise SuiteError(f"with its new recording, {problem}. Nothing was pinned")
+    put(stage, path.name, case_file_bytes(added, {}, path, text))
+    pinned.warnings.append(f"{path} gains {' and '.join(added)}, or an agent that does nothing would pass")
 
 
 def _exemptions(table: dict[str, Any]) -> Proposals:

@@ -36,6 +36,18 @@ def play(case: Case, session: Recording, *, is_replay: bool = False) -> ReplayCh
     return attempt.verdict(owed_reply=any(as_text(turn.output).strip() for turn in turns))
 
 
+def passes_idle_agent(case: Case) -> bool:
+    """Whether an agent passes that calls nothing and says nothing of use. A judge or scorer might tell."""
+    if case.keys.judge or case.keys.min_scores:
+        return False
+    recording = case.loaded().recording
+    turns = [
+        structs.replace(turn, observations=[], output=None if turn.output is None else "Hm.")
+        for turn in recording.traces
+    ]
+    return play(without_outsiders(case), structs.replace(recording, traces=turns)).status == "PASS"
+
+
 def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -> Table:
     """The keys of a case file with which the session meets each rule that it breaks and that may give way."""
     attempt = _played(case, session)

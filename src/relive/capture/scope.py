@@ -70,6 +70,8 @@ class RunningReplay(Protocol):
 
     def steered(self, name: str, arguments: dict[str, Any]) -> None: ...
 
+    def mask(self, text: str) -> str: ...
+
     def recorded_key(self, name: str, arguments: dict[str, Any]) -> object:
         """Equal for two calls exactly when they match under the case's tool settings."""
 

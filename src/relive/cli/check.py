@@ -58,7 +58,7 @@ def _own_recordings(checks: list[CaseCheck], show_all: bool) -> list[str]:
     lines = _first(problems, None if show_all else _USUAL_CASES, "")
     untried: dict[str, list[str]] = {}
     for each in checks:
-        for reason in each.untried:
+        for reason in (*each.untried, *each.warnings):
             untried.setdefault(reason, []).append(each.name)
     for reason, (first, *others) in untried.items():
         lines.append(f"WARN  {first}{f' and {len(others)} more' if others else ''}: {reason}")

@@ -70,6 +70,8 @@ class Evidence(Struct):
     """Every call of the case's own recording, in order."""
     unchecked: list[Finding] = []
     """Findings that excuse nothing which the agent left out, unlike drift among the `notes`."""
+    marked_secrets: list[str] = []
+    """Those that stood under a credential's name, or had its shape, anywhere in the replay."""
 
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for calls in self.by_tool for call in calls.get(name, ())]

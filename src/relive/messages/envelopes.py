@@ -74,7 +74,7 @@ def _stored(message: ChatMessage) -> Message:
 def _find(value: Any, depth: int, left_out: LeftOut) -> list[ChatMessage]:
     if depth > _MAX_ENVELOPES:
         return []
-    if type(value) in (list, tuple):
+    if isinstance(value, list | tuple):
         return _listed(value, depth, left_out)
     if type(value) is not dict:
         return []

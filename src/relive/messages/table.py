@@ -71,7 +71,7 @@ def _exact_key(value: Any) -> Hashable:
     """Unlike matching, storage must tell 1 from 1.0."""
     if type(value) is dict:
         return (dict, *[(key, _exact_key(item)) for key, item in value.items()])
-    if type(value) in (list, tuple):
+    if isinstance(value, list | tuple):
         return (type(value), *map(_exact_key, value))
     if type(value) in (str, int, bytes):
         return value  # type: ignore[no-any-return]

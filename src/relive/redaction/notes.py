@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from relive.data.recording import RecordingData
+from relive.redaction.kept_fields import is_keep_entry
 from relive.redaction.personal_data import KINDS
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.redaction.secret_places import Place
@@ -78,6 +79,11 @@ def effective_redact(redact: Iterable[str], recording: RecordingData) -> list[st
     asked = str((recording.redaction or {}).get("policy")).partition(_POLICY)[2].split(", ")
     kinds = [kind for kind in (*asked, *masked_counts(recording)) if kind in KINDS]
     return list(dict.fromkeys([*redact, *kinds]))
+
+
+def lacks_pattern(redact: Iterable[str], recording: RecordingData) -> bool:
+    """Whether a recording was masked with a regular expression, and a case's `redact` has none."""
+    return "custom" in masked_counts(recording) and all(e in KINDS or is_keep_entry(e) for e in redact)
 
 
 def _fields(metadata: dict[str, Any]) -> list[Any]:

@@ -84,9 +84,12 @@ class Redactor:
         self._masked = []
         return Walk(self._mask, self._kept).copy(value)
 
+    def keep_as_in(self, recording: RecordingData) -> None:
+        self._kept |= {field_key(name) for name in kept_fields(recording.redaction)}
+
     def _read(self, value: Any) -> Any:
-        if isinstance(value, RecordingData) and value.redaction:
-            self._kept |= {field_key(name) for name in kept_fields(value.redaction)}
+        if isinstance(value, RecordingData):
+            self.keep_as_in(value)
         return Walk(self._note, self._kept, self._clean).copy(value)
 
     def _note(self, value: Any, role: str, place: Place) -> Any:

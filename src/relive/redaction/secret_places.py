@@ -12,7 +12,7 @@ from relive.data.history import History, Message
 from relive.data.recording import GENERATION, Observation
 from relive.redaction.kept_fields import KEEP, field_key
 from relive.redaction.secret_names import is_doubtful_name, is_secret_name
-from relive.values.plain import Opaque
+from relive.values.plain import Named, Opaque
 
 # A role is one of these four, or else the name of the credential that the value stands under.
 DATA = ""
@@ -99,6 +99,11 @@ class Walk:
             return self._dict(value, role, place)
         if kind in _SEQUENCES:
             return self._sequence(value, role, place)
+        if isinstance(value, Named):
+            items = tuple(self._dict(value._asdict(), role, place).values())
+            # It may also be a pair of a name and a value. To walk nested ones twice would take too long.
+            is_flat = all(type(item) in _LEAVES for item in items)
+            return kind(self._sequence(items, role, place) if is_flat else items)
         if kind is History:
             if id(value.table) not in self._tables:
                 self._tables[id(value.table)] = self.copy(value.table, ENVELOPE, (None, "messages"))
@@ -179,7 +184,7 @@ class Walk:
         roles = [self._role_under(name) if is_secret_name(name) else role for name in columns]
         copied = []
         for number, row in enumerate(rows):
-            if type(row) in (list, tuple) and len(row) == len(roles):
+            if isinstance(row, list | tuple) and len(row) == len(roles):
                 cells = [
                     self.copy(cell, roles[column] if number >= first else role, ((place, number), column))
                     for column, cell in enumerate(row)

@@ -9,7 +9,14 @@ from urllib.parse import unquote
 
 from relive.redaction.kept_fields import field_key
 from relive.redaction.secret_layouts import Named, named_values, sql_passwords
-from relive.redaction.secret_names import NAME_HINTS, is_common_word, is_no_secret, is_secret_name
+from relive.redaction.secret_names import (
+    NAME_HINTS,
+    is_common_word,
+    is_doubtful_name,
+    is_no_secret,
+    is_plain_value,
+    is_secret_name,
+)
 from relive.redaction.spans import Span, compiled
 
 # In encoded text a word may also begin right after `\n` or `%20`.
@@ -43,9 +50,15 @@ _SIGNED_QUERY = r"[?&](?:key(?==[\w-]{20})|sig|(?:x-amz-|x-goog-)?signature)=([\
 _COMMAND_LOGINS = {
     "curl ": r""" (?:-u|--user) ["']?[\w.@-]{1,64}+:(?![$\d]+\s)([^\s"'\\]++)""",
     "mysql": r"""\bmysql\w{0,10} (?:[^\n|;&]{0,200}? )?-p["']?([^\s"'\\]++)""",
+    "sshpass": r"""\bsshpass (?:-\w )?-p ?["']?([^\s"'\\]++)""",
 }
 # In a sentence, only a mix of letters and digits is taken for the value.
 _SPOKEN = r"""(?:password is:?|api key(?: is:?| provided:|:)) ['"`]?([^\s"'`\\]{5,200}[^\s"'`\\.,;)])"""
+# With only a space after the name, the value needs a digit, and must not end as `sha256-hashed` or a file.
+_AFTER_SPACE = (
+    r"""[ \t]{1,40}+["']?(?![\w.-]{1,200}[.-][a-z]++(?![\w-]))(?=\S{0,200}\d)"""
+    r"""(\w[\w+/.~!@#$%^&*-]{6,200}[\w+/!#$%*]=?=?)\.?(?![^\s"'`,;)\\])"""
+)
 _SCHEME = r"(?i)(?:bearer|basic|token|digest|negotiate|bot|api-?key) +(?=\S)"
 _AFTER_NAME = r"""[\w-]{0,24}+(?=\\{0,15}["']|[ \t]{0,8}[:=]|[\s>*`|,;)\]])"""
 _SEPARATOR = r"""(\\{0,15}["']|)\]?([ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:|//))[ \t]{0,40}|, ?| |>)"""
@@ -80,7 +93,7 @@ def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[lis
             spans += (Span(*each.span(1), each[1]) for each in logins if not is_no_secret("", each[1]))
     # Spelled out, since this runs for every text and a pattern is slower.
     assigns = dashes or ":" in text or "=" in text or "(" in text or "[" in text or "<" in text
-    if not (assigns or "|" in text or "\n" in text or "\\" in text):
+    if not (assigns or "|" in text or "\n" in text or "\\" in text or (" " in text and _has_hint(lowered))):
         return spans, False
     if "/" in text and ("://" in text or "?" in text):
         spans += _in_urls(text, lowered)
@@ -94,6 +107,7 @@ def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[lis
         )
         spans += _under_names(text, laid_out)
         spans += _assigned(text, names)
+        spans += _after_spaces(text, names)
     # In JSON text, a layout shows only once its line breaks are decoded.
     return spans, bool(names) or "\\/" in text or (bool(hints) and "\\" in text)
 
@@ -199,6 +213,22 @@ def _assigned(text: str, names: list[tuple[int, int]]) -> Iterator[Span]:
             position = yield from _quoted(text, name, opening)
         else:
             position = yield from _bare(text, name, found, before)
+
+
+def _has_hint(text: str) -> bool:
+    return "pass" in text or "key" in text or "secret" in text or "token" in text or "pwd" in text
+
+
+def _after_spaces(text: str, names: list[tuple[int, int]]) -> Iterator[Span]:
+    """`ENV API_KEY value`, a setting on a command line, and a line of a netrc file."""
+    for start, end in names:
+        if found := compiled(_AFTER_SPACE).match(text, end):
+            name, value = text[start:end], found[1]
+            # In a sentence, "token" and "secret" are followed by all sorts of ids.
+            is_word = name.lower().removesuffix("s") in ("token", "secret", "credential")
+            is_long = compiled(r"[^\W_]{16}").search(value)
+            if not (is_doubtful_name(name) or is_plain_value(value) or (is_word and not is_long)):
+                yield Span(*found.span(1), value)
 
 
 def _quoted(text: str, name: str, opening: re.Match[str]) -> Generator[Span, None, int]:

@@ -51,10 +51,9 @@ class Replay(Struct, dict=True):
     @cached_property
     def wording(self) -> Wording:
         evidence = self.evidence
-        wording = Wording(evidence.secrets, self.keys.redact)
-        # A secret that one call marks may be repeated, unmarked, in another call or in an error.
-        novel = [call for call in evidence.log if not call.source or call.source.arguments != call.arguments]
-        wording.redactor.learn([[call.arguments for call in calls] for calls in (evidence.recorded, novel)])
+        wording = Wording(evidence.secrets, self.keys.redact, evidence.marked_secrets)
+        # So that no new secret takes the number of a recorded one.
+        wording.redactor.learn([call.arguments for call in evidence.recorded])
         return wording
 
     @cached_property

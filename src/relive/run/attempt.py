@@ -26,7 +26,7 @@ from relive.run.users.user import RecordedTurn
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.sources import StubOptions
 from relive.suites.case import Case
-from relive.verdict.wording import Wording
+from relive.values.plain import freeze
 
 _STRICT = StubOptions()
 
@@ -52,6 +52,9 @@ class Attempt:
             loaded.tools_in_contract,
             watches_models=has_agent and loaded.reads_model_calls,
         )
+        if has_agent and case.task is not None:
+            # A fixture is masked already, but a session on another tracer's server is not.
+            self.stubs.seen_secrets.look_in(loaded.recording)
         self.exchanges: list[Exchange] = []
         self.crash: str | None = None
         self.start_nanos = time.time_ns()
@@ -77,15 +80,7 @@ class Attempt:
         return total_usage(each for turn in turns for each in turn.generations).get("total", 0)
 
     def redactor(self) -> Redactor:
-        """It knows the secrets that the agent has used so far, also where nothing marks them."""
-        redactor = Wording(self.stubs.resolver.secrets(), self.loaded.keys.redact).redactor
-        if marked := [
-            [call.arguments, call.answer if call.finished else None]
-            for call in list(self.stubs.log)
-            if call.finished or not call.source or call.source.arguments != call.arguments
-        ]:
-            redactor.learn(marked)
-        return redactor
+        return self.stubs.wording().redactor
 
     def skip(self, reasons: list[Finding]) -> None:
         """The agent cannot be run in a true world, so these drift findings are the whole verdict."""
@@ -100,6 +95,7 @@ class Attempt:
         self._reported = list(names)
 
     def evidence(self) -> Evidence:
+        self.stubs.seen_secrets.look_in(self.crash, *(freeze(each.reply) for each in self.exchanges))
         evidence = self.stubs.evidence(crashed=self.crash is not None)
         logged = Counter(call.name for call in evidence.log) if self._reported else Counter[str]()
         for reported in self._reported:
@@ -137,7 +133,7 @@ class Attempt:
         """Judge what has happened so far. `owed_reply` makes an agent's silence an omission."""
         case, stubs = self.case, self.stubs
         if self.skipped:
-            return ReplayCheck(case.name, "DRIFT", Redactor(self.loaded.keys.redact).value(self.notes))
+            return ReplayCheck(case.name, "DRIFT", self.redactor().value(self.notes))
         replay = self.replay(evidence, owed_reply=owed_reply)
         check, turns = judge(case.name, self.rules, replay), replay.outcome.exchanges
         if turns:

@@ -12,7 +12,6 @@ from msgspec import Struct
 from relive.capture.leases import Lease
 from relive.data.findings import ReplayCheck
 from relive.formats.recording import Recording
-from relive.redaction.environment import environment_secrets
 from relive.redaction.redactor import redact_recording
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
@@ -41,7 +40,7 @@ class CaseResult(Struct):
 
 
 def masked_trace(attempt: Attempt) -> Recording:
-    return redact_recording(attempt.trace(), attempt.loaded.keys.redact, environment_secrets())
+    return redact_recording(attempt.trace(), attempt.loaded.keys.redact, attempt.redactor().secrets)
 
 
 class _Job(Struct):

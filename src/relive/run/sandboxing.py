@@ -16,9 +16,10 @@ from relive.data.recording import APPROVAL_KEY, REJECTED, TOOL
 from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
-from relive.stubs.sandbox.baseline import Baseline, Play, PlayedCall
+from relive.stubs.sandbox.baseline import Baseline, EndState, Play, PlayedCall
 from relive.stubs.sandbox.changes import changes_between
 from relive.stubs.sandbox.period import Period
+from relive.stubs.sandbox.real_values import real_values, unmasked
 from relive.stubs.sandbox.respelling import Respelling
 from relive.stubs.sandbox.sandbox import Sandbox
 from relive.stubs.sandbox.tools import MadeCall, OpenTools, answer_changes
@@ -29,7 +30,6 @@ from relive.stubs.tools.sources import Answer, StubOptions, ToolRequest
 from relive.suites.case import LoadedCase
 from relive.values.exceptions import message_of
 from relive.values.plain import first_opaque, freeze, fresh
-from relive.verdict.wording import Wording
 
 Read = Callable[[Any], Awaitable[Any]]
 
@@ -69,7 +69,7 @@ class SandboxedAttempt:
             start, respelling = time.time(), Respelling(self._told, baseline.respelling.readings)
             async with self._opened() as sandbox:
                 tools = OpenTools(sandbox, respelling, None if self._agent_is_async else self._wait)
-                await self._make_recorded_calls(tools, until_turn=attempt.loaded.start)
+                await self._make_recorded_calls(tools, attempt.loaded.start, {})
                 tools.generated = baseline.respelling.made
                 respelling.known_as_recorded = {*respelling.made, *self._told, *baseline.respelling.heard}
                 if stubs.model == "recorded":
@@ -90,17 +90,27 @@ class SandboxedAttempt:
 
     async def _judge_state(self, baseline: Baseline, state: Any, tools: OpenTools, period: Period) -> None:
         stubs = self._attempt.stubs
-        end = baseline.compare(state, period)
-        if end.changes and (as_worded := tools.in_recorded_words(state, stubs.log, stubs.world)) is not state:
-            end = min(end, baseline.compare(as_worded, period), key=lambda each: len(each.changes))
-            end.state = state
+        end, in_doubt = self._compare(baseline, state, tools, period), bool(tools.respelling.doubts)
+        # The sandbox may store a masked value in any form, such as a hash, so it is given the real one.
+        if (end.changes or end.conflicts) and (real := real_values(stubs)):
+            if not (with_real := await self._new_baseline(real)).drift:
+                baseline, end = with_real, self._compare(with_real, state, tools, period)
+            elif not any(call.logged.failed for call in tools.made):
+                in_doubt = True
         # A value that comes from the clock may need the next second to change.
         for pause in (0, 1):
             if end.unproven and not end.changes and not end.conflicts:
                 await self._read(asyncio.sleep(pause))
                 end.prove(await self._repeat(tools.made))
-        if finding := baseline.finding(end, stubs.evidence(), in_doubt=bool(tools.respelling.doubts)):
+        if finding := baseline.finding(end, stubs.evidence(), stubs.wording(), in_doubt=in_doubt):
             self._attempt.notes.append(finding)
+
+    def _compare(self, baseline: Baseline, state: Any, tools: OpenTools, period: Period) -> EndState:
+        stubs, end = self._attempt.stubs, baseline.compare(state, period)
+        if end.changes and (as_worded := tools.in_recorded_words(state, stubs.log, stubs.world)) is not state:
+            end = min(end, baseline.compare(as_worded, period), key=lambda each: len(each.changes))
+            end.state = state
+        return end
 
     @cached_property
     def _told(self) -> set[str]:
@@ -111,20 +121,25 @@ class SandboxedAttempt:
         loaded = self._attempt.loaded
         options, baseline = _baselines.get(loaded, (None, None))
         if baseline is None or options is not self._options:
-            wording = Wording(redact=loaded.keys.redact)
-            baseline = Baseline(await self._play(), await self._play(), wording, compare_state=self._by_state)
+            baseline = await self._new_baseline({})
             _baselines[loaded] = self._options, baseline
         return baseline
 
-    async def _play(self) -> Play:
+    async def _new_baseline(self, real: dict[str, Any]) -> Baseline:
+        first, second = await self._play(real), await self._play(real)
+        return Baseline(first, second, self._attempt.stubs.wording(), compare_state=self._by_state)
+
+    async def _play(self, real: dict[str, Any]) -> Play:
         start = time.time()
         async with self._opened() as sandbox:
             tools = OpenTools(sandbox, Respelling(self._told))
-            calls = await self._make_recorded_calls(tools, until_turn=None)
+            calls = await self._make_recorded_calls(tools, None, real)
             state = await self._state(sandbox) if self._by_state else None
         return Play(calls, state, Period(start, time.time()), tools.respelling)
 
-    async def _make_recorded_calls(self, tools: OpenTools, until_turn: int | None) -> list[PlayedCall]:
+    async def _make_recorded_calls(
+        self, tools: OpenTools, until_turn: int | None, real: dict[str, Any]
+    ) -> list[PlayedCall]:
         world, respelling, played = self._world(tools), tools.respelling, []
         with self._own_stubs(tools) as stubs:
             for recorded in _outermost_calls(world, tools):
@@ -135,6 +150,8 @@ class SandboxedAttempt:
                 if recorded.name not in tools.names:
                     respelling.hear(recorded.observation.output, recorded.arguments)
                     continue
+                if real and recorded.turn >= self._attempt.loaded.start:
+                    arguments = unmasked(arguments, real)
                 made = await self._call(stubs, tools, recorded.name, recorded, arguments)
                 ignored = world.rules(recorded.name).settings.ignore_answer
                 changes = answer_changes(made, recorded, ignored, respelling.pairs)
@@ -158,6 +175,7 @@ class SandboxedAttempt:
         """They answer any other tool that a sandbox's tool calls."""
         stubs = Stubs(self._world(tools), StubOptions(local=self._options.local))
         stubs.use_sandbox(tools, stubs.world)
+        stubs.seen_secrets = self._attempt.stubs.seen_secrets
         return stubs
 
     async def _call(
@@ -205,12 +223,14 @@ class SandboxedAttempt:
             raise SuiteError(
                 f"the sandbox's state holds {opaque!r}, which cannot be compared; return plain data"
             )
+        self._attempt.stubs.seen_secrets.look_in(state)
         return state
 
     async def _own_code(self, problem: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """Decorated tools that the user's set-up calls run for real, and are none of the agent's calls."""
         stubs = Stubs(RecordedWorld(Recording("")), StubOptions())
         stubs.use_sandbox(_EveryTool(), stubs.world)
+        stubs.seen_secrets = self._attempt.stubs.seen_secrets
         try:
             with stubs:
                 return await self._settled(function(*arguments))

@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -16,6 +16,7 @@ from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.evidence import Evidence
 from relive.data.findings import Finding
 from relive.data.recording import Observation
+from relive.redaction.seen_secrets import SeenSecrets
 from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.answers import answer_copy, recorded_tool
 from relive.stubs.tools.recorded import RecordedWorld
@@ -78,6 +79,7 @@ class Stubs:
         self.world = world
         self._inputs = AgentInputs(world.recording, self.log, self.generations, world.known_facts)
         self.resolver = Resolver(world, start_turn, self._inputs, self.note)
+        self.seen_secrets = SeenSecrets(redact, world.recording)
         self._redact = redact
         self._in_contract = in_contract
         self._local = options.local or {}
@@ -145,6 +147,15 @@ class Stubs:
         """Tell the stubs of a user message, or of earlier history, before the agent gets it."""
         with self._lock:
             self._inputs.messages.append(message)
+        self.seen_secrets.look_in(freeze(message))
+
+    def wording(self) -> Wording:
+        """It masks every secret that the replay has seen so far, also where nothing marks it."""
+        with self._lock:
+            return Wording(self.resolver.secrets(), self._redact, self.seen_secrets.all())
+
+    def mask(self, text: str) -> str:
+        return self.wording().redactor.text(text)
 
     def called_names(self) -> list[str]:
         """Every attempted call in order, misses too."""
@@ -161,10 +172,10 @@ class Stubs:
         rules = self.world.rules(name)
         return rules.key(rules.fields(rules.renamed(arguments), rules.defaults))
 
-    def bind_secrets(self, recorded: Any, given: Any) -> bool:
+    def bind_secrets(self, recorded: Any, given: Any, shown: Container[str] = ()) -> bool:
         """Whether `given` is `recorded` with real secrets in place of placeholders."""
         with self._lock:
-            return self.resolver.bindings[0].bind(recorded, given)
+            return self.resolver.bindings[0].bind(recorded, given, shown)
 
     def write_before(self, read: Call) -> str | None:
         """The name of a write that was made before this read, and that may have changed its answer."""
@@ -204,6 +215,7 @@ class Stubs:
                 {name: world.rules(name).settings for name in {*world.names, *self.called_names()}},
                 self._sandbox.names if self._sandbox else None,
                 self.model == "recorded",
+                marked_secrets=self.seen_secrets.all(),
             )
 
     def call(
@@ -223,6 +235,8 @@ class Stubs:
             given = self._sandbox.as_recorded(freeze(arguments)) if self._sandbox else freeze(arguments)
             call = self.resolver.resolve(rules, given, tool, self.turn)
             call.generations_before = len(self.generations)
+            if not call.source or call.source.arguments != given:
+                self.seen_secrets.look_in(given)
             self.log.append(call)
             request = ToolRequest(name, arguments, call, rules, tool, run)
             answer = self._choose_answer(request) or acknowledgement(request)
@@ -268,6 +282,7 @@ class Stubs:
             if not self._closed and (recorded or rules.name in self._in_contract):
                 call = self.resolver.resolve(rules, freeze(arguments), None, self.turn)
                 call.served = "local"
+                self.seen_secrets.look_in(call.arguments)
                 self.log.append(call)
                 call.calls_before_answer = len(self.log)
                 if recorded and call.writes:
@@ -277,11 +292,12 @@ class Stubs:
         self._misses += 1
         call.error = f"the recording has no answer to this call of {call.name}"
         if self._misses <= MOST_EXPLAINED:
-            wording = Wording(self.resolver.secrets(), self._redact)
-            call.error = miss_text(call, self.world.calls_of(call.name), wording)
+            call.error = miss_text(call, self.world.calls_of(call.name), self.wording())
         return StubMissError(call.error)
 
     def _deliver(self, call: Call, observation: Observation, tool: LiveTool | None) -> Any:
+        if call.served != "recording":
+            self.seen_secrets.look_in(observation.output, observation.error)
         if observation.error is not None and observation.output is None:
             call.error = observation.error
             raise exceptions.rebuild(observation.error, observation.raised)
@@ -314,6 +330,7 @@ class Stubs:
         except Exception as error:
             call.error, call.exception, call.finished = exceptions.message_of(error), error, True
             call.failed = call.failed or call.runs_for_real
+            self.seen_secrets.look_in(call.error, exceptions.describe(error))
             if call.served == "live" and isinstance(error, OSError):
                 message = f"the live tool {name} could not be reached: {type(error).__name__}"
                 self.note(Finding("drift", "live_failed", message, tool=name, cause=message))
@@ -321,6 +338,7 @@ class Stubs:
 
     def _ran(self, call: Call, result: Any) -> Any:
         call.answer, call.finished = freeze(result), True
+        self.seen_secrets.look_in(call.answer)
         with self._lock:
             if call.runs_for_real:
                 call.failed = self.world.rules(call.name).is_error(result)

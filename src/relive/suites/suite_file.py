@@ -60,8 +60,8 @@ def with_rules(folder: Path, keys: Commented, tools: Mapping[str, Commented]) ->
     return _extended(old, keys, tools, path)
 
 
-def case_file_bytes(keys: Commented, tools: Mapping[str, Commented], place: Path) -> bytes:
-    return _extended("", keys, tools, place)
+def case_file_bytes(keys: Commented, tools: Mapping[str, Commented], place: Path, old: str = "") -> bytes:
+    return _extended(old, keys, tools, place)
 
 
 def _extended(text: str, keys: Commented, tools: Mapping[str, Commented], place: Path) -> bytes:

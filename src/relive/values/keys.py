@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from relive.values.plain import Named
+
 _TRUE, _FALSE, _NAN, _SET = object(), object(), object(), object()
 _MARKS = {"true": _TRUE, "false": _FALSE, "nan": _NAN, "set": _SET}
 
@@ -36,7 +38,7 @@ def value_key(value: Any) -> Hashable:
         return str(value)
     if kind is set or kind is frozenset:
         return (_SET, frozenset(map(value_key, value)))
-    return value  # type: ignore[no-any-return]
+    return tuple(map(value_key, value)) if issubclass(kind, Named) else value
 
 
 def same(left: Any, right: Any) -> bool:

@@ -1,15 +1,17 @@
 """Plain values: what a recording can hold.
 
-JSON values, plus bytes, Decimal, dates and times, UUID, tuples, sets, dicts with other keys, and
-`Opaque` for the rest. Dataclasses and models become dicts; `restore` builds them again.
+JSON values, plus bytes, Decimal, dates and times, UUID, tuples (named too), sets, dicts with other
+keys, and `Opaque` for the rest. Dataclasses and models become dicts; `restore` builds them again.
 """
 
 import dataclasses
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
+from operator import itemgetter
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -36,6 +38,30 @@ class Opaque(Struct, frozen=True):
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"{self!r} has no {name}; let the tool give plain data, and record again")
+
+
+class Named(tuple[Any, ...]):
+    """Stands in for a named tuple. It equals the plain tuple; its names serve the agent and masking."""
+
+    __slots__ = ()
+    _fields: tuple[str, ...] = ()
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self, strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return named, (list(self._asdict().items()),)
+
+
+def named(pairs: Iterable[tuple[str, Any]]) -> Named:
+    fields = dict(pairs)
+    return _named_class(*fields)(fields.values())
+
+
+@lru_cache(maxsize=1024)
+def _named_class(*names: str) -> type[Named]:
+    getters = {name: property(itemgetter(at)) for at, name in enumerate(names) if not name.startswith("_")}
+    return type("Named", (Named,), {**getters, "__slots__": (), "_fields": names})
 
 
 class _Walk:
@@ -94,7 +120,11 @@ def _freeze(value: Any, walk: _Walk) -> Any:
             items = []
             for item in value:
                 items.append(_freeze(item, walk))
-            return tuple(items) if issubclass(kind, tuple) else items
+            if not issubclass(kind, tuple):
+                return items
+            names = getattr(kind, "_fields", None)
+            is_named = type(names) is tuple and len(set(names)) == len(items)
+            return _named_class(*kind._fields)(items) if is_named else tuple(items)
         if issubclass(kind, set | frozenset):
             members = {_freeze_key(item, walk) for item in value}
             return members if issubclass(kind, set) else frozenset(members)
@@ -160,14 +190,14 @@ def fresh(value: Any) -> Any:
         return {key: item if type(item) is str else fresh(item) for key, item in value.items()}
     if kind is list:
         return [fresh(item) for item in value]
-    if kind is tuple:
-        return tuple(map(fresh, value))
+    if kind is tuple or issubclass(kind, Named):
+        return kind(map(fresh, value))
     return set(value) if kind is set else value
 
 
 def first_opaque(value: Any) -> Opaque | None:
     kind = type(value)
-    if kind in (dict, list, tuple, set, frozenset):
+    if kind in (dict, list, tuple, set, frozenset) or issubclass(kind, Named):
         for item in (*value, *value.values()) if kind is dict else value:
             if type(item) not in _SCALARS and (found := first_opaque(item)):
                 return found
@@ -177,7 +207,7 @@ def first_opaque(value: Any) -> Opaque | None:
 def has_unloaded(value: Any) -> bool:
     """Whether `freeze` left out a part of this plain value, so as not to load it."""
     kind = type(value)
-    if kind in (dict, list, tuple, set, frozenset):
+    if kind in (dict, list, tuple, set, frozenset) or issubclass(kind, Named):
         return any(map(has_unloaded, (*value, *value.values()) if kind is dict else value))
     return kind is Opaque and value.description.endswith(UNLOADED_MARK)
 

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from relive.data.errors import FormatError
 from relive.data.history import History
-from relive.values.plain import Opaque, freeze
+from relive.values.plain import Named, Opaque, freeze, named
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Python refuses to turn longer integers into decimal text and back.
@@ -29,6 +29,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "$timedelta": lambda parts: timedelta(*parts),
     "$uuid": UUID,
     "$tuple": lambda items: tuple(from_json(items)),
+    "$namedtuple": lambda pairs: named(from_json(pairs)),
     "$set": lambda items: set(from_json(items)),
     "$frozenset": lambda items: frozenset(from_json(items)),
     "$dict": lambda pairs: dict(from_json(pairs)),
@@ -71,6 +72,8 @@ def to_json(value: Any) -> Any:
         return value if value.bit_length() <= _MAX_DECIMAL_BITS else {"$int": hex(value)}
     if kind is float:
         return value if math.isfinite(value) else {"$float": repr(value)}
+    if issubclass(kind, Named):
+        return {"$namedtuple": to_json([*map(list, value._asdict().items())])}
     writer = _WRITERS.get(kind)
     return writer(value) if writer else to_json(freeze(value))
 

@@ -19,7 +19,6 @@ MOST_EXPLAINED = 50
 
 def miss_text(call: Call, recorded: Sequence[RecordedCall], wording: Wording) -> str:
     """The message of a `StubMissError`."""
-    wording.redactor.learn(call.arguments)
     finding = explain_miss(call, recorded, None, wording, 0, None, ToolSettings())
     return wording.redactor.text("; ".join([finding.message, *map(str, finding.changes)]))
 

@@ -21,9 +21,12 @@ _BRIEF = 90
 class Wording:
     """One for each verdict, so that equal secrets get equal placeholders throughout it."""
 
-    def __init__(self, secrets: dict[str, str] | None = None, redact: Iterable[str] = ()) -> None:
+    def __init__(
+        self, secrets: dict[str, str] | None = None, redact: Iterable[str] = (), marked: Iterable[str] = ()
+    ) -> None:
+        """`secrets` have a placeholder in the recording, and `marked` ones get a new one."""
         self.redactor = Redactor(redact)
-        self.redactor.add_secrets(environment_secrets())
+        self.redactor.add_secrets([*environment_secrets(), *marked])
         for secret, mask in (secrets or {}).items():
             self.redactor.know(secret, mask)
 

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from relive.authoring.checking.breaks import Break, BreakKind, breaks
 from relive.authoring.checking.remedies import JUDGE, Edit, with_rules, without_excuses
-from relive.authoring.playback import play, without_outsiders
+from relive.authoring.playback import passes_idle_agent, play, without_outsiders
 from relive.authoring.validation import case_problems
 from relive.data.errors import ReliveError
 from relive.data.findings import Status
@@ -15,6 +15,7 @@ from relive.redaction.redactor import Redactor
 from relive.suites.case import Case
 
 _ON_DRIFT = "relive run --fail-on-drift"
+_IDLE = "an agent that does nothing passes it; add expect_tools or says"
 
 
 class Survivor(NamedTuple):
@@ -36,6 +37,7 @@ class CaseCheck(Struct):
     """Why it does not test what its recording shows."""
     untried: list[str] = []
     """What takes a model, a scorer or an agent to tell."""
+    warnings: list[str] = []
     verdicts: Counter[tuple[BreakKind, Status]] = Counter()
     survivors: list[Survivor] = []
 
@@ -62,12 +64,16 @@ def _check(case: Case, result: CaseCheck) -> None:
         (result.faults if problem.kind == "empty" else result.broken).append(problem.message)
     if result.broken:
         return
+    case = case.with_recordings(recordings)
+    if not result.faults and passes_idle_agent(case):
+        # A bad case is there to catch its mistake, which it still does.
+        (result.warnings if keys.bad else result.faults).append(_IDLE)
     if keys.prompt is not None:
         result.untried.append("it has a prompt of its own, to which no answer is recorded")
         return
     if keys.judge or keys.min_scores:
         result.untried.append("judge and min_scores were not tried")
-    case = without_outsiders(case.with_recordings(recordings))
+    case = without_outsiders(case)
     if failure := _own_failure(case):
         if not keys.bad:
             result.faults.append(f"its own recording does not pass: {failure}")

@@ -9,9 +9,8 @@ from relive.data.errors import SuiteError
 from relive.data.recording import FETCHED_KEY, TOOL, Observation
 from relive.formats.recording import Recording
 from relive.redaction.environment import environment_secrets
-from relive.redaction.kept_fields import is_keep_entry
-from relive.redaction.personal_data import KINDS
-from relive.redaction.redactor import Redactor, masked_counts, redact_recording
+from relive.redaction.notes import lacks_pattern
+from relive.redaction.redactor import Redactor, redact_recording
 from relive.run.attempt import Attempt
 from relive.values.exceptions import describe
 
@@ -52,10 +51,10 @@ def place(spares: list[_Step], turns: list[list[_Step]], write: _Step | None) ->
 def masked(recording: Recording, attempt: Attempt) -> Recording:
     """As the attempt's own recording was masked, and with its placeholders for the same secrets."""
     old, redact = attempt.loaded.recording, attempt.loaded.keys.redact
-    if "custom" in masked_counts(old) and all(each in KINDS or is_keep_entry(each) for each in redact):
+    if lacks_pattern(redact, old):
         raise SuiteError("its recording was masked with a pattern that the case lacks; add it to redact")
     redactor = Redactor(redact)
-    redactor.add_secrets(environment_secrets())
+    redactor.add_secrets([*environment_secrets(), *attempt.stubs.seen_secrets.all()])
     redactor.learn(old)
     for secret, mask in attempt.stubs.resolver.secrets().items():
         redactor.know(secret, mask)

@@ -101,7 +101,7 @@ class RecordedModel:
         if match.kind in ("repeated", "none"):
             last_message = RequestChange(("",), ABSENT, asked.messages[-1] if asked.messages else ABSENT)
             message = "the agent made a model call that the recording lacks"
-            self._once(message, "extra_model_call", message, last_message.detail(self._replies.bind))
+            self._once(message, "extra_model_call", message, self._detail(last_message))
         return self._checked(match.reply) if match.reply and match.kind != "past_the_end" else None
 
     def _checked(self, reply: Reply) -> Reply:
@@ -122,9 +122,10 @@ class RecordedModel:
                 continue
             self._message_findings += difference.in_conversation
             if not difference.in_conversation or self._message_findings <= _MOST_MESSAGE_FINDINGS:
-                self._once(
-                    identity, "model_request", difference.summary, difference.detail(self._replies.bind)
-                )
+                self._once(identity, "model_request", difference.summary, self._detail(difference))
+
+    def _detail(self, change: RequestChange) -> str:
+        return change.detail(self._replies.bind, self._replay.mask)
 
     def _once(self, identity: Hashable, code: str, message: str, detail: str) -> None:
         if identity not in self._reported:

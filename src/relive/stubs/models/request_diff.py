@@ -50,10 +50,10 @@ class RequestChange(diff.Difference):
         old, new = (set(re.findall(r"\w+", _text(side))) for side in (self.old, self.new))
         return 2 - len(old & new) / (len(old | new) or 1)
 
-    def detail(self, bind: Bind) -> str:
+    def detail(self, bind: Bind, mask: Callable[[str], str] | None = None) -> str:
         """The lines that changed."""
         # Masked before it is cut, since part of a secret is no longer recognised.
-        mask = Redactor().text
+        mask = mask or Redactor().text
         old, new = (mask(_text(side)).splitlines() for side in (self.old, self.new))
         pairs = [
             pair

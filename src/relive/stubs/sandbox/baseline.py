@@ -69,9 +69,8 @@ class Baseline:
         self.respelling = first.respelling
         self._first = first
         self._periods = first.period, second.period
-        self._wording = wording
         self._pairs: set[tuple[str, str]] = set()
-        self.drift = self._other_answers(first, second)
+        self.drift = self._other_answers(first, second, wording)
         between_plays = changes_between(first.state, second.state, self._pairs)
         self._in_second = {change.path: change.new for change in between_plays}
         arguments = all_words([call.recorded.arguments for call in first.calls])
@@ -79,7 +78,7 @@ class Baseline:
         if compare_state and (unsteady := _unsteady(between_plays)):
             message = "the recording's calls leave two sandboxes in different states"
             fix = "start every sandbox from the same data, and leave logs and random rows out of its state"
-            shown = self._shown(unsteady, second.state)
+            shown = self._shown(unsteady, wording)
             self.drift.append(
                 Finding("drift", "unsteady_sandbox", message, changes=shown, fix=fix, cause=message)
             )
@@ -96,11 +95,13 @@ class Baseline:
             (end.conflicts if is_sure else end.doubtful).append(change)
         return end
 
-    def finding(self, end: EndState, evidence: Evidence, *, in_doubt: bool) -> Finding | None:
+    def finding(
+        self, end: EndState, evidence: Evidence, wording: Wording, *, in_doubt: bool
+    ) -> Finding | None:
         wrong = end.changes or end.conflicts or [use.change for use in end.unproven]
         if not wrong and not end.doubtful:
             return None
-        changes = self._shown(wrong or end.doubtful, end.state)
+        changes = self._shown(wrong or end.doubtful, wording)
         if in_doubt or not wrong:
             message = "Relive cannot tell whether the end state's generated values are the right ones"
             fix = "give the sandbox random ids, or leave the serial numbers out of its state"
@@ -130,7 +131,7 @@ class Baseline:
         ids -= {str(change.path[0]) for change in changes if change.path[1:]}
         return ", ".join(sorted({column(change.path, ids) for change in changes}))
 
-    def _other_answers(self, first: Play, second: Play) -> list[Finding]:
+    def _other_answers(self, first: Play, second: Play, wording: Wording) -> list[Finding]:
         """One binding spans all the answers, so each change's path starts with its call."""
         binding, wrong = Binding(self._periods), []
         for number, (one, other) in enumerate(zip(first.calls, second.calls, strict=True)):
@@ -148,11 +149,11 @@ class Baseline:
             by_call.setdefault(change.path[0], []).append(change._replace(path=change.path[2:]))
         findings: dict[str | None, Finding] = {}
         for number, changes in by_call.items():
-            finding = self._other_answer(first.calls[number].recorded, changes)
+            finding = self._other_answer(first.calls[number].recorded, changes, wording)
             findings.setdefault(finding.cause, finding)
         return list(findings.values())[:_MOST_REPORTED]
 
-    def _other_answer(self, call: RecordedCall, changes: list[Difference]) -> Finding:
+    def _other_answer(self, call: RecordedCall, changes: list[Difference], wording: Wording) -> Finding:
         fields = list(dict.fromkeys(column(change.path) for change in changes))
         cause = f"the sandbox answers {call.name} differently from the recording, in {fields[0]}"
         fix = "fill the sandbox with the data that the session had"
@@ -164,16 +165,15 @@ class Baseline:
             f"{cause}, so the agent was not run",
             call.turn + 1,
             tool=call.name,
-            changes=self._wording.changes(Difference(each.path, each.new, each.old) for each in changes),
-            detail=self._wording.call(call),
+            changes=wording.changes(Difference(each.path, each.new, each.old) for each in changes),
+            detail=wording.call(call),
             fix=fix,
             cause=cause,
         )
 
-    def _shown(self, changes: list[Difference], state: Any) -> list[Change]:
-        self._wording.redactor.learn([self._first.state, state])
+    def _shown(self, changes: list[Difference], wording: Wording) -> list[Change]:
         labelled = (each._replace(path=_labelled(each, self._first.state)) for each in changes)
-        return self._wording.changes(labelled)
+        return wording.changes(labelled)
 
 
 def _unsteady(between_plays: list[Difference]) -> list[Difference]:
@@ -195,7 +195,7 @@ def _labelled(change: Difference, state: Any) -> Path:
     """A row goes by its first field, such as `orders[id=A1]`, since its position says little."""
     steps: list[Any] = []
     for step in change.path if change.old is not ABSENT else ():
-        state = state[step] if type(state) in (dict, list, tuple) and type(step) is not Key else None
+        state = state[step] if isinstance(state, dict | list | tuple) and type(step) is not Key else None
         if type(step) is int and steps and type(state) is dict and state:
             steps[-1] = f"{steps[-1]}[{'='.join(map(str, next(iter(state.items()))))}]"
         else:

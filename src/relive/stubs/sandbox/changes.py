@@ -104,7 +104,7 @@ class _Pairing:
             return list(self._fields(old, new, path))
         if type(old) in (set, frozenset) and type(new) in (set, frozenset):
             old, new = sorted(old, key=repr), sorted(new, key=repr)
-        elif type(old) not in (list, tuple) or type(new) not in (list, tuple):
+        elif not isinstance(old, list | tuple) or not isinstance(new, list | tuple):
             return [] if type(old) is type(new) is str and not changed_words(old, new) else None
         elif len(old) == len(new) and not all(isinstance(item, HOLDERS) for item in (*old, *new)):
             return list(zip(range(len(old)), old, new, strict=True))

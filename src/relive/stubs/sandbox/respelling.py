@@ -144,7 +144,7 @@ class Respelling:
                 self._respelled(key, known, change, path): self._respelled(item, known, change, (*path, key))
                 for key, item in value.items()
             }
-        if type(value) in (list, tuple, set, frozenset):
+        if isinstance(value, list | tuple | set | frozenset):
             return type(value)(self._respelled(item, known, change, path) for item in value)
         if (text := spelled(value)) in known and type(value) is not bool:
             return _like(value, change(text, Place(_name(path))))
