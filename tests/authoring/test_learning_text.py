@@ -129,3 +129,23 @@ def test_the_few_subjects_of_freely_worded_letters_are_prose():
     letters = [call("send", "ok", subject=each, body=f"We refunded ${n}.") for n, each in enumerate(subjects)]
     assert propose_keys(session(letters))["tools"]["send"]["text"] == ["subject", "body"]
     assert "text" not in settings_for("subject", subjects)
+
+
+@pytest.mark.parametrize("choices", [5, 9])
+def test_any_number_of_choices_that_keep_coming_back_is_no_prose(choices):
+    faults = ["late", "broken", "dirty", "small", "large", "wrong", "old", "loud", "wet"]
+    reasons = [f"{faults[n]} and {faults[n - 1]} item" for n in range(choices)]
+    assert "text" in settings_for("reason", reasons)
+    assert "text" not in settings_for("reason", reasons * 4)
+
+
+def test_a_code_may_go_only_where_like_texts_lack_one():
+    def settings(lacks):
+        sessions = []
+        for n in range(10):
+            body = "Your room is ready for you." if lacks(n) else f"Your room is ready, use {7000 + n}."
+            sessions.append(session([call("get", {"pin": 7000 + n}), call("send", "ok", body=body)]))
+        return propose_keys(*sessions)["tools"]["send"]
+
+    assert settings(lambda n: n % 2)["may_omit"] == {"body": ["code"]}
+    assert "may_omit" not in settings(lambda n: False)

@@ -13,6 +13,7 @@ CAUSES = {
     "unseen_arguments": "only the name of a call of TOOL was reported",
     "dropped_fact": "TOOL left out a recorded fact",
     "changed_meaning": "llm finds that a reworded text of TOOL says something else",
+    "rewording_unclear": "a reworded text of TOOL may say something else",
     "rewording_not_judged": "llm gave no verdict on a reworded text of TOOL",
     "masked_argument": "a masked argument of TOOL was not checked",
     "opaque_argument": "an argument of TOOL was matched by its description",

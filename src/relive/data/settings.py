@@ -21,7 +21,7 @@ class ToolSettings(Struct, omit_defaults=True):
     returns: Any = UNSET
     raises: Text | None = None
     text: list[Text] = []
-    may_omit: dict[Text, list[Literal["amount", "date"]]] = {}
+    may_omit: dict[Text, list[Literal["amount", "date", "code"]]] = {}
     """For a path under `text`: the facts that a new wording may leave out."""
     unordered: list[Text] = []
     ids: list[Text] | None = None

@@ -14,7 +14,7 @@ from relive.values.decoding import json_text
 from relive.values.display import count
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
-from relive.values.text.origins import Origins
+from relive.values.text.origins import Origins, codes_in
 from relive.values.text.prose import essential_kind
 from relive.values.text.tokens import is_filler, stem_of, tokens_of
 
@@ -57,9 +57,12 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 class _Sample:
     """One text that an argument was given. It is read only if its tool turns out to write."""
 
-    def __init__(self, text: str, is_copied: bool, after: str, occasion: frozenset[str]) -> None:
+    def __init__(
+        self, text: str, is_copied: bool, has_code: bool, after: str, occasion: frozenset[str]
+    ) -> None:
         self.digest = hash(text)
         self.is_copied = is_copied
+        self._has_code = has_code
         self.after = after
         """The tool that was called before it."""
         self.occasion = occasion
@@ -76,7 +79,7 @@ class _Sample:
 
     @cached_property
     def traits(self) -> frozenset[str]:
-        return frozenset() if self._is_one_word else _traits(self._text)
+        return frozenset() if self._is_one_word else _traits(self._text, self._has_code)
 
 
 class TextArguments:
@@ -99,7 +102,9 @@ class TextArguments:
                     sources = chain(offered, (each for tool, each in said if tool != call.name))
                     folded = text.casefold()
                     is_copied = not _is_one_word(text) and any(folded in source for source in sources)
-                    samples.append(_Sample(text, is_copied, after, occasion))
+                    codes = (code for tool, each in said if tool for code in codes_in(each))
+                    has_code = " " in text and any(code in folded for code in codes if not code.isalpha())
+                    samples.append(_Sample(text, is_copied, has_code, after, occasion))
                 after = call.name
                 said.append((call.name, json_text(call.output)[:_LONGEST_SOURCE].casefold()))
 
@@ -118,7 +123,7 @@ class TextArguments:
         omitted: dict[str, list[str]] = {}
         evidence = []
         for path, samples in free.items():
-            for kind in ("amount", "date"):
+            for kind in ("amount", "date", "code"):
                 if found := _often_lacking(kind, samples):
                     omitted.setdefault(path, []).append(kind)
                     evidence.append(f"{path} had no {kind} in {found[0]} of {found[1]} like calls")
@@ -138,7 +143,7 @@ def _is_one_word(text: str) -> bool:
     return text.isascii() and " " not in text
 
 
-def _traits(text: str) -> frozenset[str]:
+def _traits(text: str, has_code: bool) -> frozenset[str]:
     tokens = tokens_of(text)
     words = [token.text for token in tokens if token.role not in ("fact", "break")]
     facts = [token.fact for token in tokens if token.fact]
@@ -149,7 +154,8 @@ def _traits(text: str) -> frozenset[str]:
     is_phrase = is_plain and not is_address
     length = len(words) + len(facts)
     traits = {
-        "code": _CODE.search(text),
+        "program": _CODE.search(text),
+        "code": has_code or any(fact.kind == "url" for fact in facts),
         "phrase": is_phrase,
         "heading": is_phrase and not text[0].islower(),
         "long": is_phrase and length >= _LONG_SENTENCE and not text[0].islower(),
@@ -173,7 +179,7 @@ def _last_word(path: tuple[str, ...]) -> str:
 def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample], *, has_letter: bool = False) -> bool:
     calls, name = len(samples), _last_word(path)
     traits = Counter(trait for sample in samples for trait in sample.traits)
-    if not calls or traits["code"] > calls // 10 or "address" in name_words(path[-1]):
+    if not calls or traits["program"] > calls // 10 or "address" in name_words(path[-1]):
         return False
     # The subject of a freely worded letter has few wordings because it is short.
     if _differ_in_one_word(samples) or (
@@ -197,8 +203,10 @@ def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample], *, has_le
 
 
 def _keep_coming_back(samples: list[_Sample]) -> bool:
-    values = len({each.digest for each in samples})
-    return values <= _MOST_CHOICES and len(samples) >= max(2 * values, _ALWAYS)
+    """The share of values that were seen only once estimates how often the next one is new."""
+    times = Counter(each.digest for each in samples)
+    once = sum(each == 1 for each in times.values())
+    return len(samples) >= max(2 * len(times), _ALWAYS) and once <= max(2, len(samples) // 10)
 
 
 def _differ_in_one_word(samples: list[_Sample]) -> bool:

@@ -32,6 +32,8 @@ class ProseMatch(Struct):
     """A phrase for each difference that makes the call another write."""
     dropped: list[str] = []
     """A phrase for each fact that is gone, and may be."""
+    unclear: list[str] = []
+    """A phrase for each difference that may be more than wording."""
     distance: int = 0
 
 
@@ -89,7 +91,8 @@ class ProseMatcher:
                 elif not kind:
                     match.dropped.append(f"{name} no longer has {fact.text}")
             match.wrong += [f"{name} {phrase}" for phrase in wrong]
-            match.distance += len(changes.added) + len(changes.dropped) + len(changes.replaced)
+            match.unclear += [f"{name} has {show(now)} for {show(was)}" for was, now in changes.unclear[:1]]
+            match.distance += len([*changes.added, *changes.dropped, *changes.replaced, *changes.unclear])
         return match
 
     def _wrong(self, changes: FactChanges, recorded: Arguments) -> Iterator[str]:

@@ -118,6 +118,11 @@ class Resolver:
             return group
         else:
             group, call.reworded, self._any_reworded = match.group, True, True
+            if match.unclear and not number:
+                message = f"in {call.name}, {'; '.join(match.unclear)}, which may say something else"
+                turn = None if call.turn is None else call.turn + 1
+                fix = "read both texts; if the new one is right, take it with: relive accept"
+                self._note(Finding("drift", "rewording_unclear", message, turn, tool=call.name, fix=fix))
             if match.dropped and not number:
                 self._warn(
                     "dropped_fact",

@@ -3,11 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, islice, product
+from itertools import combinations, groupby, islice, pairwise, product, takewhile
 
+from relive.values.text.dates import is_time
 from relive.values.text.facts import Fact, same_fact
 from relive.values.text.origins import Origins
-from relive.values.text.tokens import TITLES, Token, tokens_of
+from relive.values.text.tokens import TITLES, Token, is_filler, tokens_of
+from relive.values.text.words import UNITS
 
 Run = tuple[Token, ...]
 
@@ -17,7 +19,11 @@ _LONGEST_UNSPACED_RUN = 6
 _LONGEST_GREETING = 4
 _MOST_RUNS = 20
 _JOINERS = (",", "and", "or", "und", "oder", "et", "ou", "y", "、")
-_OPPOSITE = re.compile(r"(?:un|in|im|ir|dis|de|non)(?=\w{4})")
+_OPPOSITE = re.compile(r"(?:un|in|im|ir|il|dis|de|mis|non)(?=\w{4})")
+_BOUNDS = dict.fromkeys(
+    ("<", "≤", "at most", "up to", "below", "under", "less", "fewer", "before", "maximum", "within"), "<"
+) | dict.fromkeys((">", "≥", "at least", "above", "over", "more", "after", "minimum"), ">")
+_FORMER = ("from", "instead of", "rather than", "previously", "originally", "formerly", "statt", "anstatt")
 _MASKS = {"fact": "#", "name": "@"}
 
 
@@ -41,13 +47,49 @@ def replaced_anywhere(old_text: str, new_text: str, origins: Origins) -> Iterato
     gone, came = _taken_alone(old, new, origins), _taken_alone(new, old, origins)
     by_field = {field: run for run, fields in came for field in fields}
     yield from ((run, by_field[field]) for run, fields in gone for field in fields if field in by_field)
-    if names := [run for run, _ in gone if run[-1].role == "name"]:
+    mine, theirs = _companions(old), _companions(new)
+    for label, runs in mine.items():
+        if label in theirs and runs.keys().isdisjoint(theirs[label]):
+            yield next(iter(runs.values())), next(iter(theirs[label].values()))
+    if names := [*(run for run, _ in gone if run[-1].role == "name"), *_names_gone(old, new, origins)]:
         keys = {token.key for token in old}
         # A clause of names alone is a signature.
         sentences = (clause for clause in clauses_of(new) if any(each.text.islower() for each in clause))
         for token in (each for clause in sentences for each in clause):
             if token.role == "name" and token.key not in keys and not origins.known.has_any(token.key):
                 yield names[0], (token,)
+
+
+def _names_gone(old: Run, new: Run, origins: Origins) -> Iterator[Run]:
+    """Those from inside a tool's value, of which not a word is left."""
+    left = {token.key for token in new}
+    for is_name, tokens in groupby(old, lambda each: each.role == "name"):
+        run = tuple(tokens)
+        keys = {token.key for token in run}
+        if is_name and keys & origins.words and not keys & left:
+            yield run
+
+
+def _companions(tokens: Run) -> dict[object, dict[str, Run]]:
+    """What a text says wherever it stands: a title's name, a word's count, a fact's bound or rate."""
+    found: dict[object, dict[str, Run]] = defaultdict(dict)
+    tokens = tuple(each for each in tokens if each.key != "than")
+    for at, (one, other) in enumerate(pairwise(tokens)):
+        if one.key in TITLES:
+            for name in takewhile(lambda each: each.role == "name", tokens[at + 1 : at + 1 + _LONGEST_RUN]):
+                found["title", one.key][name.key] = (one, name)
+        elif other.fact and one.key in _BOUNDS:
+            found["bound", other.key][_BOUNDS[one.key]] = (one, other)
+        elif one.key.isdigit() and other.role == "word" and not (one.fact and one.fact.symbols):
+            found["count", other.stem][one.key] = (one, other)
+        if other.role == "term" and other.key in UNITS:
+            for each in tokens[max(0, at - 1) : at + 1]:
+                if each.fact or each.key == "times":
+                    found["rate", each.key][UNITS[other.key][1][0]] = (each, other)
+    for token in tokens:
+        if token.role == "term" and token.key[-1] in "+-":
+            found["grade"][token.key] = (token,)
+    return found
 
 
 def traded_places(old_text: str, new_text: str, twins: Mapping[Fact, Fact]) -> Iterator[tuple[Fact, Fact]]:
@@ -64,6 +106,33 @@ def traded_places(old_text: str, new_text: str, twins: Mapping[Fact, Fact]) -> I
             is_mutual = other in votes and votes[other][fact] > votes[other][other]
             if is_mutual and count > counts[fact] and (fact.kind, fact.unit) == (other.kind, other.unit):
                 yield fact, other
+    was, now = (
+        {fact for fact, stem in _labels(text, nearest=True) if stem == "from"}
+        for text in (old_text, new_text)
+    )
+    now = {twins[fact] for fact in now if fact in twins}
+    for fact, other in product(islice(was - now, _MOST_RUNS), islice(now - was, _MOST_RUNS)):
+        if fact in twins.values() and _sort_of(fact) == _sort_of(other):
+            yield fact, other
+
+
+def reordered(old_text: str, new_text: str, twins: Mapping[Fact, Fact]) -> Iterator[tuple[Fact, Fact]]:
+    """Two amounts or dates in the other order, and no word of either is left to tell which is which."""
+    labels = set(_labels(old_text))
+    tied = {
+        twins[fact]
+        for fact, stem in _labels(new_text)
+        if (twins.get(fact), stem) in labels and (stem in ("from", "to") or not is_filler(stem))
+    }
+    now = list(dict.fromkeys(twins[fact] for fact in twins if fact.symbols or fact.kind == "date"))
+    loose = [fact for fact in now if fact not in tied][:_MOST_RUNS]
+    for one, other in combinations(loose, 2):
+        if _sort_of(one) == _sort_of(other) and one.start > other.start:
+            yield other, one
+
+
+def _sort_of(fact: Fact) -> object:
+    return fact.kind, fact.unit, is_time(fact)
 
 
 def clauses_of(tokens: Sequence[Token]) -> list[Run]:
@@ -75,7 +144,8 @@ def clauses_of(tokens: Sequence[Token]) -> list[Run]:
 def _marked(tokens: Sequence[Token], origins: Origins) -> list[Token]:
     """With the words that the session gave as names and terms, and each list of names in one order."""
     marked = list(tokens)
-    for at in (at for run, _ in origins.taken(tokens) for at in run):
+    inside = [at for at, token in enumerate(tokens) if token.key in origins.words]
+    for at in (*inside, *(at for run, _ in origins.taken(tokens) for at in run)):
         if marked[at].role == "word":
             marked[at] = marked[at]._replace(role="name" if marked[at].text[0].isupper() else "term")
     return _lists_in_order(marked)
@@ -127,7 +197,10 @@ def _says_otherwise(old: Run, new: Run, new_stems: set[str], origins: Origins) -
         if len(old) == len(new) == 1:
             return not same_fact(old[0].fact, new[0].fact, origins.known)
         units = [_unit_of(run, origins) for run in (old, new)]
-        if all(units) and units[0] != units[1] and not (old[0].fact.symbols and new[0].fact.symbols):
+        measured = [bool(each.symbols) for each in (old[0].fact, new[0].fact)]
+        # "2 people" are "2 guests" or "2 adults", but not "2 nights".
+        is_general = not any(measured) and ("people" in units or "person" in units)
+        if all(units) and units[0] != units[1] and not all(measured) and not is_general:
             return True
     lost = [token for token in old if token.key not in {each.key for each in new}]
     came = [token for token in new if token.key not in {each.key for each in old}]
@@ -166,8 +239,10 @@ def _unit_of(run: Run, origins: Origins) -> str | None:
 
 
 def _are_opposites(old: Token, new: Token) -> bool:
-    """As `paid` and `unpaid` are, or the statuses `processing` and `processed`."""
+    """As `paid` and `unpaid` are, `including` and `excluding`, or the statuses `shipping` and `shipped`."""
     if old.role == "term" and old.stem == new.stem and {old.key[-2:], new.key[-2:]} == {"ng", "ed"}:
+        return True
+    if {old.key[:2], new.key[:2]} == {"in", "ex"} and old.key[2:] == new.key[2:]:
         return True
     shorter, longer = sorted((old.key, new.key), key=len)
     return bool((prefix := _OPPOSITE.match(longer)) and longer[prefix.end() :] == shorter)
@@ -185,7 +260,7 @@ def _taken_alone(tokens: Run, others: Run, origins: Origins) -> list[tuple[Run, 
     ]
 
 
-def _labels(text: str) -> Iterator[tuple[Fact, str]]:
+def _labels(text: str, *, nearest: bool = False) -> Iterator[tuple[Fact, str]]:
     """Each fact with the words that lead up to it. The last of a clause also gets those that follow."""
     tokens = _lists_in_order(list(tokens_of(text)))
     for clause in clauses_of(
@@ -197,8 +272,8 @@ def _labels(text: str) -> Iterator[tuple[Fact, str]]:
             if token.fact:
                 fact = token.fact
                 # The nearest word counts twice.
-                yield from ((fact, stem) for stem in (*stems, *stems[-1:]))
+                yield from ((fact, stem) for stem in (*stems[-1:], *(() if nearest else stems)))
                 stems = []
-            else:
-                stems.append(token.stem)
-        yield from ((fact, stem) for stem in stems if fact)
+            elif not nearest or token.key not in ("the", "on", "at"):
+                stems.append("from" if token.key in _FORMER else token.stem)
+        yield from ((fact, stem) for stem in stems if fact and not nearest)

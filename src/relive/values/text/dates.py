@@ -19,7 +19,7 @@ _IN_DIGITS = [
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>(?:19|20)\d\d)(?!\d)",
         r"(?P<day>\d\d)\.(?P<month>0\d|1[0-2])\.(?:(?P<year>\d\d)(?!\.?\d)|(?= [a-z]))",
         rf"(?P<either>\d\d?)-(?P<other>\d\d?)-{_YEAR}",
-        r"(?<![/.])(?!24/7)(?P<either>\d\d?)/(?P<other>\d\d?)(?:/(?P<year>(?:19|20)?\d\d))?(?![A-Za-z\d/]|\.\d)",
+        r"(?<![/.])(?!24/7(?!/))(?P<either>\d\d?)/(?P<other>\d\d?)(?:/(?P<year>(?:19|20)?\d\d))?(?![A-Za-z\d/]|\.\d)",
     )
 ]
 _DAY_FIRST = re.compile(
@@ -52,12 +52,25 @@ _OFFSETS = {
     "PT": "-0800 -0700",
 }
 _ZONES = {name: tuple(offsets.split()) for names, offsets in _OFFSETS.items() for name in names.split()}
-_HALF = r" ?(?i:[ap]m|[ap]\.m\.)(?![A-Za-z])"
+_MORNING = (
+    r"am|a\.m\.|in the morning|de la (?:mañana|madrugada)|du matin|morgens|vormittags|da manhã"
+    r"|d(?:i|el) mattin[ao]|утра"
+)
+_LATER = (
+    r"pm|p\.m\.|in the (?:afternoon|evening)|de la (?:tarde|noche)|du soir|de l'après-midi|abends"
+    r"|nachmittags|da (?:tarde|noite)|di sera|del pomeriggio|вечера"
+)
+_HALF = rf"(?: Uhr| o'clock| heures?)? ?(?i:{_MORNING}|{_LATER})(?![A-Za-z])"
+_HALF_BEFORE = re.compile(r"(?:上午|早上|凌晨|午前|朝|오전|(?P<later>下午|晚上|傍晚|午後|夜|夕方|오후)) ?\Z")
+_IS_LATER = re.compile(_LATER, re.IGNORECASE)
+_IS_NIGHT = re.compile("noche|noite|晚上|夜")
+# The first time of "9-11 am" takes its half of the day from the second.
+_UNTIL = r"(?: ?[-–] ?| (?:to|and|or|until|till|bis|und|a|y|à|et|e) (?:las )?)(?P<last>\d\d?)(?:[:.]\d\d)?"
 _TIME = re.compile(
     r"(?P<iso>(?<=\dT))?(?P<hour>2[0-3]|[01]?\d)"
-    rf"(?:(?:[:h時点]|\.(?=\d\d(?:{_HALF}| Uhr)))(?P<minute>[0-5]\d)(?!\d)分?"
-    rf"|(?={_HALF}| Uhr)|[時点](?![間\d]))"
-    rf"(?P<seconds>:[0-5]\d(?:\.\d++)?)?(?P<half>{_HALF})?(?: Uhr)?"
+    rf"(?:(?<=12) noon|(?:[:h時点]|시 ?|\.(?=\d\d(?:{_HALF}| Uhr)))(?P<minute>[0-5]\d)(?!\d)[分분]?"
+    rf"|[時点시](?![間간\d])(?P<thirty>半| ?반)?|(?=(?:{_UNTIL.replace('P<last>', ':')})?(?:{_HALF}| Uhr)))"
+    rf"(?P<seconds>:[0-5]\d(?:\.\d++)?)?(?:(?P<half>{_HALF})|(?={_UNTIL}(?P<last_half>{_HALF})))?(?: Uhr)?"
     # After minutes alone, `-18:30` is the end of a range.
     r"(?:(?: \(?(?:UTC|GMT)|(?=\+)|(?(iso)|(?(seconds)|(?!))))"
     r"(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[03]0|45))?(?![\d:])"
@@ -92,12 +105,16 @@ def read_time(text: str, start: int) -> Fact | None:
     """To the minute. `2:30` may be in the afternoon."""
     if not (found := _TIME.match(text, start)):
         return None
-    hour, minute = int(found["hour"]), found["minute"] or "00"
+    hour, minute = int(found["hour"]), found["minute"] or ("30" if found["thirty"] else "00")
+    before = None if text.isascii() else _HALF_BEFORE.search(text, max(0, start - 3), start)
     fact = Fact("date", "", found[0], start, symbols=_ZONES.get(found["zone"], ()))
     if found["sign"]:
         fact.symbols = (f"{found['sign']}{found['hours']:0>2}{found['minutes'] or '00'}",)
-    if found["half"] and hour <= 12:
-        hour = hour % 12 + (12 if "p" in found["half"].lower() else 0)
+    if (half := before[0] if before else found["half"] or found["last_half"]) and hour <= 12:
+        is_later = bool(before["later"] if before else _IS_LATER.search(half))
+        passes_twelve = not before and found["last"] and hour % 12 > int(found["last"]) % 12
+        is_turned = bool(passes_twelve or (hour == 12 and _IS_NIGHT.search(half)))
+        hour = hour % 12 + (12 if is_later != is_turned else 0)
     elif hour < 12 and found["hour"][0] != "0" and not found["seconds"]:
         fact.readings = (f"{hour:02}:{minute}", f"{hour + 12}:{minute}")
     fact.value = f"{hour:02}:{minute}"

@@ -25,6 +25,8 @@ class Fact:
     """Its currency, unit or time zone. Of several, as for `$`, the first is the usual one."""
     street: str = field(default="", compare=False)
     """Of a house number, which is small, and so may well be in a session for another reason."""
+    group: str = field(default="", compare=False)
+    """The id that it makes with its neighbours, if they are one that was printed in groups."""
 
     @property
     def end(self) -> int:

@@ -1,12 +1,15 @@
 """Finding the facts in a value, and telling whether a fact is among those that were said."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date, time
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
+from relive.values.names import name_words, word_set
 from relive.values.paths import Path, walk
 from relive.values.text.cache import cached_by_text
 from relive.values.text.dates import parts_of, shorter_forms
@@ -20,7 +23,9 @@ _LETTERS = re.compile(r"[a-z]++(?>[_-][a-z]++)*+")
 _NUMERALS = re.compile(r"[0-9]++(?>\.[0-9]++)*+")
 _TWO_NUMBERS = re.compile(r"\d+/\d+|\d+(?: \d+)+")
 _FIELD_NAME = re.compile(r"[a-z](?>[A-Za-z_]|\d\d?(?!\d))*+")
-_MINOR_UNIT = re.compile(r"(?:^|_)(?:cents|pence)$|[a-z](?:Cents|Pence)$")
+_NUMERAL_WITH_UNIT = re.compile(r"(?<![a-z\d.])(\d++(?>\.\d++)?)([a-z]{2,})")
+_AFTER_A_UNIT = word_set("left remaining used until since")
+_NUMERAL = re.compile(r"-?\d+(?:\.\d+)?")
 # What a number with no unit is a source for, and what the parts of a date are.
 _ANY_UNIT, _ANY_MONEY, _PART = " *", " ¤", " part"
 
@@ -67,8 +72,10 @@ class KnownFacts:
         self._unread_answers.append(answer)
 
     def __contains__(self, fact: Fact) -> bool:
+        if fact.group and self.has_any(f"={fact.group}"):
+            return True
         if fact.kind not in ("number", "date"):
-            return self.has_any(fact.value)
+            return self.has_any(fact.value, f"={fact.value.replace('-', '')}")
         if fact.street and (name := _LETTERS.findall(fact.street.lower())) and not self.has_any(*name):
             return False
         if self.has_any(*(key for value in fact.values for key in _sources_of(fact, value))):
@@ -102,6 +109,8 @@ class KnownFacts:
 
 def same_fact(one: Fact, other: Fact, known: KnownFacts | None = None) -> bool:
     """Whether two facts have one value, and no two units. `known` may settle how one of them is read."""
+    if typed(one) == typed(other) and one.kind != other.kind:
+        return True
     pairs = [(one.value, other.value)]
     if known:
         # Never both: `05/06` and `06/05` would be settled to one day.
@@ -115,6 +124,11 @@ def same_fact(one: Fact, other: Fact, known: KnownFacts | None = None) -> bool:
         )
         for mine, theirs in pairs
     )
+
+
+def typed(fact: Fact) -> str:
+    """`½` is typed as `1/2`, which by itself is read as a day."""
+    return unicodedata.normalize("NFKC", fact.text).replace("\u2044", "/")
 
 
 def _symbols_to_compare(
@@ -177,12 +191,35 @@ def _keys_of(value: Any) -> frozenset[str]:
             name = str(path[-1]) if path else ""
             # A number of JSON has one reading, so 1.125 must not look like 1,125.
             found = _keys_of_text(f"{text}0" if text[-4:-3] == "." and not isinstance(item, str) else text)
-            if type(item) is int and _MINOR_UNIT.search(name):
-                found |= _keys_of_text(format(Decimal(item).scaleb(-2), "f"))
+            if (symbols := _unit_of_field(name)) is not None:
+                found = _in_unit(found, symbols)
+                if symbols == ("cent",) and type(item) is int:
+                    found |= _keys_of_text(format(Decimal(item).scaleb(-2), "f"))
             if currencies and path[:-1] in currencies and name[-3:].upper() not in UNITS:
                 found = frozenset(key.replace(_ANY_MONEY, f" {currencies[path[:-1]]}") for key in found)
             keys |= found
     return frozenset(keys)
+
+
+@lru_cache(4096)
+def _unit_of_field(name: str) -> tuple[str, ...] | None:
+    """What `return_days` or `total_usd` says of its number. An `order_id` has no unit, and None is any."""
+    words = name_words(name) or [""]
+    word = words[0] if _AFTER_A_UNIT.intersection(words[1:2]) else words[-1]
+    if word == "id":
+        return ()
+    unit, symbols = UNITS.get(word, ("", None))
+    # `price_per_kg`, `cost_month` and `spent_last_30_days` are sums of money.
+    is_rate = "per" in words or (unit == "duration" and not word.endswith("s"))
+    return None if is_rate or len(word) < 2 or any(map(str.isdigit, words)) else symbols
+
+
+def _in_unit(keys: frozenset[str], symbols: tuple[str, ...]) -> frozenset[str]:
+    if not (bare := [key.removesuffix(_ANY_UNIT) for key in keys if key.endswith(_ANY_UNIT)]):
+        return keys
+    return keys.difference(each + unit for each in bare for unit in (_ANY_UNIT, _ANY_MONEY)).union(
+        quantity(each, symbol) for each in bare for symbol in symbols if _NUMERAL.fullmatch(each)
+    )
 
 
 _keys_of_answer = cached_by_text(_keys_of)
@@ -198,13 +235,17 @@ def _keys_of_text(text: str) -> frozenset[str]:
 
 def _keys_of_fact(fact: Fact) -> Iterator[str]:
     """A fact, and the parts of it that people quote alone: a year, or the digits that a card ends in."""
+    # Only a number with no unit may stand for any. Digits in an id or a date are no sum of money.
+    is_bare = not fact.symbols and (fact.kind == "number" or fact.text.isdigit())
     for value in fact.values:
         for each in {value, value.removeprefix("-")} if fact.kind == "number" else [value]:
-            yield from (each, *(quantity(each, one) for one in fact.symbols)) if fact.symbols else _bare(each)
+            yield from _bare(each) if is_bare else (each, *(quantity(each, one) for one in fact.symbols))
         if fact.kind == "date":
             yield from (f"~{form}" for form in (*shorter_forms(value), value[:-3]))
             yield from (part + _PART for part in parts_of(value))
-            yield from _bare(value[:4]) if value[:4].isdigit() else ()
+            yield from (value[:4], quantity(value[:4], "year")) if value[:4].isdigit() else ()
+    if fact.group:
+        yield f"={fact.group}"
     if len(fact.symbols) == 1:
         yield fact.symbols[0].lower()
     yield from (key for part in _maybe_several(fact) for key in _bare(part))
@@ -215,8 +256,11 @@ def _keys_of_fact(fact: Fact) -> Iterator[str]:
         # `gift_card_1042` may be written "gift card_1042".
         if fact.value.count("_") > 1:
             yield fact.value.partition("_")[2]
+        yield f"={fact.value.replace('-', '')}"
         for digits in _NUMERALS.findall(fact.value):
-            yield from (*_bare(digits), digits[-4:]) if len(digits) > 2 else ()
+            yield from (digits, digits[-4:]) if len(digits) > 2 else ()
+        for digits, word in _NUMERAL_WITH_UNIT.findall(fact.value):
+            yield from (quantity(digits, symbol) for symbol in UNITS.get(word, ("", ()))[1])
 
 
 def _bare(value: str) -> tuple[str, ...]:

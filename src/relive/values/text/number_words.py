@@ -21,9 +21,13 @@ _LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl")
 _UNIT_WORDS = {word for word, (_, symbols) in UNITS.items() if len(word) > 2 and symbols != ("cent",)}
 _WORD = re.compile(rf"{LETTER}++")
 _WORDS_BEFORE = re.compile(rf"(?<!{LETTER})(?>{LETTER}++[ -]){{1,10}}+\Z")
+_MORE_TIME = re.compile(r"(?: and)? [\w-]{1,12} min")
 _WITH_CENTS = re.compile(r" and \S{1,20} (?:cents|pence)")
 # These are numbers in Spanish, Italian and French.
 _NO_NUMBER = re.compile(r"(?i:once|due|per cent)[ -](?:second|minute|hour|day|night|week|month|year)s?$")
+_TIMES = {"noon": "12:00", "midday": "12:00", "midnight": "00:00"}
+_MINUTES = {"half an hour": "30", "an hour and a half": "90", "a quarter of an hour": "15"}
+_SET_PHRASE = re.compile(rf"\b(?:{'|'.join(_TIMES | _MINUTES)})\b", re.IGNORECASE | re.ASCII)
 _HAN_DIGITS = "〇一二三四五六七八九"
 _HAN_NUMBER = re.compile(rf"(?<![\d第数几何])[{_HAN_DIGITS}十百千][{_HAN_DIGITS}零十百千万億亿]{{0,20}}+")
 
@@ -33,8 +37,18 @@ def read_number_words(text: str) -> Iterator[Fact]:
         if (found := word_after(text, end, UNITS)) and not _WITH_CENTS.match(text, found[1]):
             (unit, symbols), end = found
             # "One day" and "un minuto" are loose talk.
-            if number != 1 or unit != "duration":
+            if number != 1 or unit != "duration" or _MORE_TIME.match(text, end):
                 yield Fact("number", str(number), text[start:end], start, unit=unit, symbols=symbols)
+
+
+def read_set_phrases(text: str) -> Iterator[Fact]:
+    lower = text.lower()
+    for found in _SET_PHRASE.finditer(text) if "noon" in lower or "mid" in lower or "n hour" in lower else ():
+        if time := _TIMES.get(found[0].lower()):
+            yield Fact("date", time, found[0], found.start())
+        else:
+            minutes = _MINUTES[found[0].lower()]
+            yield Fact("number", minutes, found[0], found.start(), unit="duration", symbols=("minute",))
 
 
 def _before_units(text: str) -> Iterator[tuple[int, int, int]]:

@@ -1,6 +1,7 @@
 """Numbers in digits, each with its sign, scale and unit."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import TypeVar
@@ -34,6 +35,7 @@ _WORD_AFTER = re.compile(
 _RANGE = re.compile(r"(?:[-–~]| to | or )\d{1,9}")
 _ENDS = re.compile(r"x?(?>-[a-z]{3,}+)*+(?:(?![A-Za-z\d]|[_-][A-Za-z\d])|(?=-\d{1,3}+(?![A-Z\d_]|-\d)))")
 _NEXT_AMOUNT = re.compile(rf"(?<={_SIGN})\d|(?<=[A-Z]{{3}}) ?\d")
+_AND = re.compile(r",? ?(?:(?:and|und|et|y|e|en) )?")
 _MONEY_SCALES = {"m": 6, "M": 6, "MM": 6, "b": 9, "B": 9}
 _IN_SMALLER_UNITS = {
     "minute": (60, "second"),
@@ -88,6 +90,32 @@ def quantity(value: str, symbol: str) -> str:
         factor, symbol = _IN_SMALLER_UNITS[symbol]
         value = spelled(Decimal(value) * factor)
     return f"{value} {symbol}"
+
+
+def read_fraction(found: re.Match[str]) -> Fact:
+    """`½` or `1 ½`."""
+    text, value = found.string, int(found[0][:-1] or 0) + round(Decimal(unicodedata.numeric(found[0][-1])), 4)
+    fact = Fact("number", spelled(value), "", found.start())
+    fact.text = text[fact.start : _read_unit(fact, text, found.end())]
+    return fact
+
+
+def sum_of(large: Fact, small: Fact, text: str) -> Fact | None:
+    """`1 hour 30 minutes` or `40 dollars and 50 cents` as one fact."""
+    is_whole = large.value.isdigit() and small.value.isdigit()
+    if not is_whole or large.unit != small.unit or not _AND.fullmatch(text, large.end, small.start):
+        return None
+    (size, base), (part, small_base) = (
+        _IN_SMALLER_UNITS.get(each.symbols[0], (1, each.symbols[0])) for each in (large, small)
+    )
+    if small_base == "cent" != base:
+        value, symbols = int(large.value) + Decimal(small.value) / 100, large.symbols
+    elif large.unit == "duration" and base == small_base and int(small.value) * part < size:
+        value, symbols = Decimal(int(large.value) * size // part + int(small.value)), small.symbols
+    else:
+        return None
+    whole = text[large.start : small.end]
+    return Fact("number", spelled(value), whole, large.start, unit=large.unit, symbols=symbols)
 
 
 def word_after(text: str, at: int, table: Mapping[str, Meaning]) -> tuple[Meaning, int] | None:

@@ -10,7 +10,7 @@ from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
 from relive.values.text.facts import Fact, KnownFacts, texts_in
 from relive.values.text.reader import read_facts
-from relive.values.text.tokens import Token, tokens_of
+from relive.values.text.tokens import TITLES, Token, tokens_of
 from relive.values.text.words import UNSPACED
 
 Field = tuple[str, ...]
@@ -20,6 +20,11 @@ _LONGEST_TERM = 8
 _LONGEST_VALUE = 80
 _MOST_WORDS = 3
 _LABELS = word_set("id ids zip postcode code number no")
+_MOST_WORDS_OF_A_LABEL = 6
+_CODE = re.compile(
+    r"(?i)(?:code|pin|password|passcode|otp|token)(?<!zip.code)(?<!zipcode)(?<!postal.code)(?<!postalcode)"
+    r"(?<!post.code)(?<!postcode)\"?(?: is|:|=) ?\"?([\w-]{4,})"
+)
 _UNSPACED = re.compile(UNSPACED)
 
 
@@ -28,6 +33,10 @@ class Origins:
         self.known = KnownFacts(*known)
         self._ids: dict[str, set[str]] = defaultdict(set)
         """The names of the fields that have held each id."""
+        self.words: set[str] = set()
+        """The words inside values such as "Amoxicillin 500mg capsules"."""
+        self.codes: set[str] = set()
+        """The links and the codes that tools gave, which a reader needs in order to act."""
         self._terms: dict[tuple[str, ...], set[Field]] = defaultdict(set)
 
     def add_message(self, message: Any) -> None:
@@ -48,6 +57,8 @@ class Origins:
         given = {value for _, value in leaves(arguments) if isinstance(value, str)}
         for path, value in leaves([arguments, answer], opening=True):
             field = (tool, *field_of(path))
+            if path[0] and type(value) in (int, str) and value not in given:
+                self.codes.update(codes_in(f"{field[-1]}: {value}"))
             # A number by which something was looked up names it.
             is_label = (is_read and not path[0]) or not _LABELS.isdisjoint(name_words(field[-1])[-1:])
             if is_label and type(value) in (int, str) and (digits := show(value).strip('"')).isdigit():
@@ -56,7 +67,10 @@ class Origins:
                 for fact in read_facts(value):
                     if fact.kind == "id":
                         self._ids[fact.value].add(field[-1])
+                    elif fact.kind == "url" and path[0]:
+                        self.codes.add(fact.value)
                 if path[0] and value not in given and len(value) <= _LONGEST_VALUE:
+                    self.words.update(_words_of_label(tokens_of(value)))
                     for term in _terms_in(tokens_of(value), is_whole_answer=len(path) == 1):
                         self._terms[term].add(field)
 
@@ -75,6 +89,22 @@ class Origins:
             for end in range(start + 1, min(start + _LONGEST_TERM, len(keys)) + 1):
                 if (fields := self._terms.get(tuple(keys[start:end]))) is not None:
                     yield range(start, end), fields
+
+
+def codes_in(text: str) -> list[str]:
+    """What a text, or JSON, calls a code, a PIN or a password."""
+    return [code.lower() for code in _CODE.findall(text)]
+
+
+def _words_of_label(tokens: Sequence[Token]) -> list[str]:
+    """None of a sentence, whose words are mere wording."""
+    is_sentence = len(tokens) > _MOST_WORDS_OF_A_LABEL or any(
+        each.key in (".", "!") or (each.role == "filler" and each.key not in (*TITLES, "of", "with", "for"))
+        for each in tokens
+    )
+    # "Refund processed successfully" has no capital or number to mark it as the name of a thing.
+    is_named = any(each.fact or each.text[0].isupper() for each in tokens[1:])
+    return [] if is_sentence or not is_named else [each.key for each in tokens if each.role == "word"]
 
 
 def _shape(fact: Fact) -> str:

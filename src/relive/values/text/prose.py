@@ -8,9 +8,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from relive.values.text.clauses import Run, replaced_anywhere, replaced_in_place, traded_places
+from relive.values.text.clauses import Run, reordered, replaced_anywhere, replaced_in_place, traded_places
 from relive.values.text.dates import is_time, shorter_forms
-from relive.values.text.facts import Fact, same_fact
+from relive.values.text.facts import Fact, same_fact, typed
 from relive.values.text.negations import negated_clauses
 from relive.values.text.numbers import quantity
 from relive.values.text.origins import Origins
@@ -23,6 +23,7 @@ _DEBRIS = re.compile(
     r"|\$?\{\{? ?[\w.]{0,60} ?\}|(?<!\w)%(?:\(\w+\))?[sd]\b"
 )
 _MOST_RIVALS = 50
+_SHORTEST_GROUPED, _LONGEST_GROUPED = 6, 64
 
 
 class FactChanges(Struct):
@@ -33,11 +34,15 @@ class FactChanges(Struct):
     words: list[tuple[str, str]] = []
     """Old and new words that are more than wording: a name, a status, a unit or a negation."""
     debris: list[str] = []
+    unclear: list[tuple[str, str]] = []
+    """Old and new words that may or may not say the same."""
 
 
 def compare_facts(old_text: str, new_text: str, origins: Origins | None = None) -> FactChanges:
     """A fact is replaced if another stands in its place, or if it is gone and another of its sort came."""
     changes, origins = FactChanges(), origins or Origins()
+    new_text = _with_ids_of(old_text, new_text)
+    old_text = _with_ids_of(new_text, old_text)
     old, new = read_facts(old_text), read_facts(new_text)
     twins, kept = _twins(new, old, origins), _twins(old, new, origins)
     replaced = dict(traded_places(old_text, new_text, twins))
@@ -48,9 +53,11 @@ def compare_facts(old_text: str, new_text: str, origins: Origins | None = None) 
             replaced[one[0].fact] = other[0].fact
         else:
             changes.words.append((_spelled(one), _spelled(other)))
-    changes.words = sorted(
-        {*changes.words, *negated_clauses(old_text, new_text)}, key=lambda pair: (len(str(pair)), pair)
-    )
+    for was, now, is_sure in negated_clauses(old_text, new_text):
+        (changes.words if is_sure else changes.unclear).append((was, now))
+    changes.words = sorted(set(changes.words), key=lambda pair: (len(str(pair)), pair))
+    for first, second in reordered(old_text, new_text, twins):
+        changes.unclear.append((f"{first.text} ... {second.text}", f"{second.text} ... {first.text}"))
     changes.debris = sorted({*_DEBRIS.findall(new_text)} - {*_DEBRIS.findall(old_text)})
 
     came = _lacking(new, twins, old_text)
@@ -68,10 +75,12 @@ def compare_facts(old_text: str, new_text: str, origins: Origins | None = None) 
     return changes
 
 
-def essential_kind(fact: Fact, origins: Origins) -> Literal["amount", "date"] | None:
-    """What `may_omit` calls a fact that a new wording must keep. Ids and parts of addresses may go."""
+def essential_kind(fact: Fact, origins: Origins) -> Literal["amount", "date", "code"] | None:
+    """What `may_omit` calls a fact that a new wording must keep. Other ids and addresses may go."""
     if fact.kind == "date":
         return "date"
+    if fact.value in origins.codes and (fact.kind == "url" or origins.is_id(fact)):
+        return "code"
     is_article = (fact.value, fact.unit) == ("1", "count")
     is_amount = fact.kind == "number" and fact.unit != "place" and not origins.is_id(fact) and not is_article
     return "amount" if is_amount else None
@@ -83,6 +92,16 @@ def only_days_differ(old_text: str, new_text: str) -> bool:
     return _between(old_text, old) == _between(new_text, new) and any(
         not is_time(one) and not same_fact(one, other) for one, other in zip(old, new, strict=True)
     )
+
+
+def _with_ids_of(model: str, text: str) -> str:
+    """A text in which each id that is only printed in other groups is spelled as the model has it."""
+    ids = (fact.text for fact in read_facts(model) if fact.kind == "id" and fact.text not in text)
+    for spelling in islice(dict.fromkeys(ids), _MOST_RIVALS):
+        parts = spelling.split("-") if "-" in spelling else spelling
+        if _SHORTEST_GROUPED <= len(spelling) <= _LONGEST_GROUPED and "".join(parts).isalnum():
+            text = re.sub(rf"(?a)(?<![\w-]){'[ -]?'.join(parts)}(?![\w-])", spelling, text)
+    return text
 
 
 def _between(text: str, facts: list[Fact]) -> list[str]:
@@ -109,6 +128,7 @@ def _twins(facts: Sequence[Fact], others: Sequence[Fact], origins: Origins) -> d
 
 
 def _index_keys(fact: Fact) -> Iterator[str]:
+    yield typed(fact)
     for value in fact.values:
         yield from (quantity(value, symbol) for symbol in fact.symbols[:1])
         yield from (value, *shorter_forms(value)) if fact.kind == "date" else [value]
@@ -116,7 +136,7 @@ def _index_keys(fact: Fact) -> Iterator[str]:
 
 def _lacking(facts: Sequence[Fact], twins: dict[Fact, Fact], other_text: str) -> list[Fact]:
     """`2 bags` is also in a text that has "two bags", and `1 day` in one that has "one day"."""
-    in_words = {token.key for token in tokens_of(other_text) if token.text.isalpha()}
+    in_words = {token.key for token in tokens_of(other_text) if not token.fact}
     return [
         fact
         for fact in dict.fromkeys(facts)

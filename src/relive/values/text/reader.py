@@ -6,8 +6,8 @@ from operator import attrgetter
 from relive.values.text.cache import cached_by_text
 from relive.values.text.dates import read_day, read_time
 from relive.values.text.fact import Fact
-from relive.values.text.number_words import read_number_words
-from relive.values.text.numbers import read_number
+from relive.values.text.number_words import read_number_words, read_set_phrases
+from relive.values.text.numbers import read_fraction, read_number, sum_of
 from relive.values.text.words import UNITS, plain
 
 _PATH = r"[^\s<>\"'`\]|*\u3000-\u9fff]"
@@ -15,7 +15,7 @@ _WORD = r"#?[A-Za-z\d]++(?>[_-][A-Za-z\d]++|(?<=\d)\.\d[A-Za-z\d]*+)*+"
 # Each choice starts only where a word does and never backtracks far, so a search takes linear time.
 _TOKEN = re.compile(
     r"(?P<mask>\[REDACTED-[a-z]+-\d{1,9}\])"
-    r"|</?h[1-6]\b|&#\w{1,7};|\b(?:style|class)=(?:\"[^\"<>]{0,999}+\"|'[^'<>]{0,999}+')"
+    r"|\b24[/x]7\b(?!/)|</?h[1-6]\b|&#\w{1,7};|\b(?:style|class)=(?:\"[^\"<>]{0,999}+\"|'[^'<>]{0,999}+')"
     r"|(?<![A-Za-z\d])(?:"
     # Plain words are passed over in one step, unless they may announce a code.
     r"(?>(?!(?i:id|co[du]|refer|vou))[A-Za-z]++[,.:]? )++"
@@ -25,6 +25,7 @@ _TOKEN = re.compile(
     r"|(?P<email>(?<![_.+%-])[\w.+%-]++@[\w-]++(?>\.[\w-]++)++)"
     r"|(?P<phone>(?:\+\d{1,3}[ -]?)?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}(?![\w-]))"
     r"|(?:\b(?i:id|code|reference|coupon|voucher)[:* ]{1,6}+)(?P<code>[A-Z]{5,12}+(?![\w-]))"
+    r"|(?P<fraction>(?:\d{1,3} ?)?[¼-¾⅐-⅞])"
     r"|(?P<digit>\d|(?<![.\w])\.(?=\d))"
     rf"|(?P<word>{_WORD})"
     r")",
@@ -40,6 +41,9 @@ _LIST_NUMBER = re.compile(
 _CURRENCY_CODE = re.compile(r"[A-Z]{3}(?:(?=\d)|-(?=[\d']{1,24}\.\d))")
 _LABEL = re.compile(r"(?<=[ (*])\d\d?(?=[:)][ *\n])")
 _DIGITS = re.compile(r"[0-9]+")
+_GROUP_GAP = re.compile(r" (?:[A-Z]{2,4} )?")
+_LONGEST_GAP = 6
+_SHORTEST_GROUPED = 6
 
 
 @cached_by_text
@@ -57,13 +61,39 @@ def read_facts(text: str) -> tuple[Fact, ...]:
         if found:
             facts += found
             at = found[-1].end
-    if in_words := [*read_number_words(simple)]:
+    if in_words := [*read_set_phrases(simple), *read_number_words(simple)]:
         taken = {at for fact in facts for at in range(fact.start, fact.end)}
-        facts += [fact for fact in in_words if fact.start not in taken and fact.end - 1 not in taken]
+        for fact in in_words:
+            if taken.isdisjoint(range(fact.start, fact.end)):
+                taken.update(range(fact.start, fact.end))
+                facts.append(fact)
         facts.sort(key=attrgetter("start"))
+    facts = _joined(facts, simple) if len(facts) > 1 else facts
     for fact in facts if simple is not text else ():
         fact.text = text[fact.start : fact.end]
     return tuple(facts)
+
+
+def _joined(facts: list[Fact], text: str) -> list[Fact]:
+    """`1 hour 30 minutes` is one fact, and `DE89 3704 0044` may be."""
+    joined = facts[:1]
+    groups: list[list[Fact]] = []
+    for fact in facts[1:]:
+        last = joined[-1]
+        if fact.start - last.end <= _LONGEST_GAP:
+            if last.symbols and fact.symbols and (total := sum_of(last, fact, text)):
+                joined[-1] = total
+                continue
+            if _GROUP_GAP.fullmatch(text, last.end, fact.start) and not (last.symbols or fact.symbols):
+                if not groups or groups[-1][-1] is not last:
+                    groups.append([last])
+                groups[-1].append(fact)
+        joined.append(fact)
+    for group in groups:
+        whole = text[group[0].start : group[-1].end].replace(" ", "").lower()
+        for fact in group if len(whole) >= _SHORTEST_GROUPED else ():
+            fact.group = whole
+    return joined
 
 
 def _numbering(text: str) -> set[int]:
@@ -105,6 +135,8 @@ def _from_token(token: re.Match[str]) -> list[Fact]:
         text = text.rstrip(".,;:!?)}")
         host, _, path = text.split("://", 1)[-1].partition("/")
         return [Fact("url", f"{host.lower().removeprefix('www.')}/{path}".rstrip("/"), text, start)]
+    if kind == "fraction":
+        return [read_fraction(token)]
     if kind == "email":
         return [Fact("email", text.lower(), text, start)]
     if kind == "phone":

@@ -30,11 +30,17 @@ _GERMAN_ARTICLE = re.compile(
 _TOKEN = re.compile(
     r"(?P<name>(?!お?客|皆)(?:[\u4e00-\u9fff]{1,4}|[ァ-ー]{2,12}+|[가-힣]{2,4})"
     r"(?= ?(?:様|さん|さま|先生|女士|님)))"
+    r"|(?P<grade>\b[A-Z]{1,2}(?:[-+](?![\w-])| (?:posi|nega)tive\b))"
+    r"|(?P<bound>[<>≤≥](?==? ?(?:\W?\d|\Z))|\b(?i:at least|at most|up to|instead of|rather than)\b)"
     rf"|(?P<word>[ァ-ー]++|{UNSPACED}|(?>(?!{UNSPACED})(?:{LETTER}|\d|(?<=\w)'(?=\w)))++)"
     r"|(?P<break>[.,;:!?\n()–—、。،؛؟।]| - )|</?[a-z][^<>]{0,999}+>"
 )
 _PER = re.compile(r"(?:/|\b(?:per|pro|par|por|a|each|every) )\Z")
 _STEM = 5
+_KEYS = NUMBER_WORDS | {"half": "0.5", "hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
+_KEYS |= {"yearly": "year", "annually": "year"}
+_TIMES = {"once": "1", "twice": "2", "thrice": "3"}
+_OFTEN = re.compile(r" (?:an?|per|each|every|daily|\w+ly)\b")
 
 
 class Token(NamedTuple):
@@ -68,10 +74,17 @@ def tokens_of(text: str) -> tuple[Token, ...]:
             if found.lastgroup == "break":
                 follows_title = found[0] == "." and tokens and tokens[-1].key in TITLES
                 tokens += [] if follows_title else [Token(found[0], "break", found[0])]
+            elif found.lastgroup == "grade":
+                grade = found[0].replace(" positive", "+").replace(" negative", "-")
+                tokens.append(Token(found[0], "term", grade.lower()))
+            elif (times := _TIMES.get(found[0].lower())) and (
+                times != "1" or _OFTEN.match(simple, found.end())
+            ):
+                tokens += [Token(times, "term", times), Token("times", "word", "times")]
             elif found.lastgroup:
                 key = found[0].casefold().removesuffix("'s")
                 role = _role(found, key, tokens[-2:], is_heading)
-                tokens.append(Token(found[0], role, NUMBER_WORDS.get(key, key)))
+                tokens.append(Token(found[0], role, _KEYS.get(key, key)))
         if fact:
             tokens.append(Token(fact.text, "fact", fact.value, fact))
             at = fact.end
@@ -80,10 +93,11 @@ def tokens_of(text: str) -> tuple[Token, ...]:
 
 def _role(found: re.Match[str], key: str, before: list[Token], is_heading: bool) -> Role:
     word, text = found[0], found.string
-    if found.lastgroup == "name":
+    follows_title = before and before[-1].key in TITLES and word[0].isupper() and not is_filler(key)
+    if found.lastgroup == "name" or follows_title:
         return "name"
     is_rate = key in UNITS and _PER.search(text, max(0, found.start() - 7), found.start())
-    if is_rate or word[0].isdigit() or (key in NUMBER_WORDS and key != "one"):
+    if is_rate or word[0].isdigit() or (key in _KEYS and key != "one"):
         return "term"
     if is_filler(key) or _GERMAN_ARTICLE.fullmatch(key):
         return "filler"
