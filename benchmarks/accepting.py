@@ -25,6 +25,7 @@ from relive.run.options import RunOptions
 DROPPED_IDS = "send_email left out a recorded fact (id)"
 # It is a cause only where the sessions are too few for `may_omit`.
 DROPPED_DATE = "body (dropped date)"
+DROPPED = [DROPPED_IDS, "send_email left out a recorded fact (place)", DROPPED_DATE]
 HEADER = [
     "| Agent, with an edited prompt | Cases | Before `accept` | Accepted | After | Target |",
     "|---" * 6 + "|",
@@ -38,8 +39,8 @@ def measure(data, quick):
         for label, seed, fetch, causes in [
             ("The same replies", 1, False, ()),
             ("Other words and reads, with no `--cause`", 2, False, ()),
-            ("Other words and reads", 2, False, [DROPPED_IDS, DROPPED_DATE]),
-            ("Other words and reads, with `--fetch`", 2, True, [DROPPED_IDS, DROPPED_DATE]),
+            ("Other words and reads", 2, False, DROPPED),
+            ("Other words and reads, with `--fetch`", 2, True, DROPPED),
         ]:
             folder = shutil.copytree(pinned, Path(scratch, label))
             cases, before, accepted, after = prompt_edit(folder, Behaviour(seed), fetch=fetch, causes=causes)

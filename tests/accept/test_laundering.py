@@ -324,3 +324,16 @@ def test_the_cause_of_another_end_state_has_no_ids(suite, new_key):
     assert (
         "Accepted 2" in command("accept", folder, "-y", *naming(causes), agent=agent, sandbox=sandbox).output
     )
+
+
+def test_a_text_that_may_say_something_else_must_be_named_too(suite):
+    old, new = (f"It moves {each}. Reply in 5 days." for each in ("3 June -> 9 June", "9 June <- 3 June"))
+    folder = suite(ann=[ORDER, mail(body=old)])
+    both = doing(ORDER, mail(body=new.replace("5 d", "7 d")))
+    assert command("accept", folder, "-y", "--cause", "body (duration)", agent=both).exit_code == 1
+    agent = doing(ORDER, mail(body=new))
+    assert status(folder, agent) == "DRIFT"
+    command(
+        "accept", folder, "-y", *naming(offered(command("accept", folder, "-y", agent=agent))), agent=agent
+    )
+    assert status(folder, agent) == "PASS"

@@ -106,7 +106,7 @@ def _of_finding(finding: Finding, texts: list[TextChange]) -> Cause | None:
     """None if the causes of its tool's texts say it all."""
     text, changes = finding.cause, finding.changes
     explained = {each.field for each in texts} - {each.field for each in texts if not each.is_explained}
-    if finding.code in ("changed_write", "dropped_fact"):
+    if finding.code in ("changed_write", "dropped_fact", "rewording_unclear"):
         rest = [
             each
             for each in changes

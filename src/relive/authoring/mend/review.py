@@ -28,7 +28,14 @@ from relive.suites.keys import merge
 from relive.suites.start import resolve_start
 from relive.values.display import show_call
 
-_DRIFT_FROM_RECORDING = (*MISSES, "approval_skipped", "step_unclear", "confirm_unclear", "undeclared_tools")
+_DRIFT_FROM_RECORDING = (
+    *MISSES,
+    "approval_skipped",
+    "step_unclear",
+    "confirm_unclear",
+    "rewording_unclear",
+    "undeclared_tools",
+)
 _UNSEEN_MODEL = (
     "the agent reported no model calls, so the recorded ones would be lost; "
     "send them as modelCalls with each reply, or name the case with --case"

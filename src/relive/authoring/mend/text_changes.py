@@ -22,7 +22,7 @@ _SHORTEST_SENTENCE = 3
 
 def text_changes(stubs: WatchedStubs, new: Recording, failures: list[Finding]) -> list[TextChange]:
     """A verdict stops at the first argument that differs, so the two masked recordings are compared."""
-    changed = {each.tool for each in failures if each.code == "changed_write"}
+    changed = {each.tool for each in failures if each.code in ("changed_write", "rewording_unclear")}
     changed.update(stubs.world.sandboxed if any(each.code == "other_state" for each in failures) else ())
     dropping = {each.tool for each in failures if each.code == "dropped_fact"} - changed
     before, after = (made_calls(each.traces[stubs.start_turn :]) for each in (stubs.recording, new))
@@ -76,6 +76,8 @@ def _of_text(
     differs = "states other facts" if is_free else "was called with other values"
     text = f"{rules.name} {differs} than in the recording: {field}"
     causes += [Cause(f"{text} ({sort})", f"{field}: {how}", "changed_write") for sort, how in found]
+    for was, now in changes.unclear:
+        causes.append(Cause(f"{text} (unclear)", f"{field}: {_quoted(was, now)}", "rewording_unclear"))
     for was, now in [*((was.text, now.text) for was, now in changes.replaced), *changes.words]:
         old = old.replace(was, now, 1)
     return TextChange(rules.name, field, causes, is_free or (old == new and bool(causes)))
@@ -89,9 +91,13 @@ def _differences(changes: FactChanges, inputs: AgentInputs) -> Iterator[tuple[st
     for one, other in changes.words:
         is_negated = count_negations(one) != count_negations(other)
         sort = "negation" if is_negated else "name" if one[:1].isupper() else "word"
-        yield sort, f"{show(one, LONGEST_SHOWN)} -> {show(other, LONGEST_SHOWN)}"
+        yield sort, _quoted(one, other)
     yield from ((f"added {_sort(fact)}", f"(absent) -> {fact.text}") for fact in changes.added)
     yield from (("unfilled template", text) for text in changes.debris)
+
+
+def _quoted(old: str, new: str) -> str:
+    return f"{show(old, LONGEST_SHOWN)} -> {show(new, LONGEST_SHOWN)}"
 
 
 def _sort(fact: Fact) -> str:
