@@ -114,11 +114,11 @@ def is_taken(folder, agent):
 SAME_TOOLS = """refund issue_refund, send_mail send_email, send_mail sendMail, refund shop.refund,
 refund refund_v2,
 issue_refund create_refund, delete_user remove_user, cancel_ticket ticket_cancel, send_msg send_message,
-mcp__shop__refund refund, set_cfg update_configuration"""
+mcp__shop__refund refund, set_cfg update_configuration, refund refund_order, refund send_refund"""
 OTHER_TOOLS = """deploy_staging deploy_production, set_private set_public, soft_delete_user hard_delete_user,
 preview_refund refund, delete_file delete_all_files, add_user add_admin_user, send_draft send_email,
 staging.deploy production.deploy, create_order submit_order, charge chargeback, refund refund_twice,
-move_a_to_b move_b_to_a, get_token get_new_token, set_tier_1 set_tier_2"""
+move_a_to_b move_b_to_a, get_token get_new_token, set_tier_1 set_tier_2, cancel cancel_account"""
 
 
 @pytest.mark.parametrize("pair", [each.strip() for each in f"{SAME_TOOLS},{OTHER_TOOLS}".split(",")])

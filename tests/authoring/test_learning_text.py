@@ -149,3 +149,8 @@ def test_a_code_may_go_only_where_like_texts_lack_one():
 
     assert settings(lambda n: n % 2)["may_omit"] == {"body": ["code"]}
     assert "may_omit" not in settings(lambda n: False)
+
+
+def test_a_command_is_no_prose_however_well_it_reads():
+    recording = session([call("run_command", "ok", text="Restart the staging server now.")])
+    assert "text" not in propose_keys(recording)["tools"]["run_command"]

@@ -35,6 +35,8 @@ def both_ways(one, other):
         ("Your class moved from 3 June to 9 June.", "Your class is on 3 June rather than 9 June."),
         ("Use it twice a day.", "Every day, use it three times."),
         ("Use it once daily.", "Use it twice daily."),
+        ("The claim was approved by us.", "The claim was denied by us."),
+        ("It comes today by van.", "It comes tomorrow by van."),
         ("Use it daily.", "Use it hourly."),
         ("Add ¾ cup.", "Add ⅓ cup."),
         ("Add 1½ kg.", "Add ½ kg."),

@@ -32,8 +32,9 @@ from relive.values.display import show
 _TOOL_FACTS = ("writes", "guessed", "error_when", "ignore", "returns")
 # A line that `pin` learned from the recording is known by the evidence in its comment.
 _LEARNED_LINE = re.compile(
-    r"^(expect_tools|max_calls|max_tokens) = .* # .*(?:guards the writes of other|the replies use what"
-    r"|no reply quotes one answer|sessions like this one made|tokens, and the dearest of)",
+    r"^(expect_tools|max_calls|max_tokens) = .* # .*(?:looks like a check|guards the writes of other"
+    r"|the replies use what|no reply quotes one answer|sessions like this one made"
+    r"|tokens, and the dearest of)",
     re.MULTILINE,
 )
 # It stays in the file, and stays true, when the case is mended.

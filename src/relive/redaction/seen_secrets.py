@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from relive.data.recording import RecordingData
@@ -13,10 +14,16 @@ class SeenSecrets:
     """Each value is read once, and only when the secrets are asked for."""
 
     def __init__(self, redact: Iterable[str], recording: RecordingData) -> None:
-        self._redactor = Redactor(filter(is_keep_entry, redact))
-        self._redactor.keep_as_in(recording)
+        self._redact = redact
+        self._recording = recording
         self._unread: list[Any] = []
         self._lock = threading.Lock()
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        redactor = Redactor(filter(is_keep_entry, self._redact))
+        redactor.keep_as_in(self._recording)
+        return redactor
 
     def look_in(self, *plain_values: Any) -> None:
         with self._lock:

@@ -17,7 +17,7 @@ _WORD = re.compile(r"(?:[A-Z][A-Za-z]{0,40})?(?:Error|Exception)|error|ERROR|Fai
 _AS_A_REPORT = re.compile(r" ?[:(\[!-]|\.?$| \d{3}\b| (?:to|in|while|when|executing|calling|occurred)\b")
 _EXPLANATIONS = word_set("error errors message msg reason detail details description content code hint")
 _ABOUT_THE_CALL = _EXPLANATIONS | word_set("status success ok type retryable retry request trace timestamp")
-_NO_ERROR = re.compile(r"(?i)(?:error\W+)?(?:0|ok|no|none|null|nil|false|success|n/?a|no errors?)\W*")
+_NO_ERROR = re.compile(r"(?i)(?:error\W+)?(?:0|ok|none|null|nil|false|success|n/?a|no errors?)\W*")
 _LEAST_FOR_ALWAYS = 3
 
 

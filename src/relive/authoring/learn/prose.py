@@ -187,7 +187,8 @@ def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample], *, has_le
     ):
         return False
     is_message, runs_code = name in _MESSAGE_NAMES, not _RUNS_CODE.isdisjoint(name_words(tool))
-    if is_message and 2 * traits["sentence"] >= calls:
+    # What `run_command` is given is a command, however well it reads. `file_report` takes prose.
+    if is_message and 2 * traits["sentence"] >= calls and not _RUNS_CODE.issuperset(name_words(tool)):
         return True
     if runs_code or all(sample.is_copied for sample in samples):
         return False

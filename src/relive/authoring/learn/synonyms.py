@@ -1,6 +1,7 @@
 """Whether two names plainly say the same. Words that Relive does not know make no two names one."""
 
 import re
+from collections.abc import Iterable
 
 from relive.authoring.learn.verbs import is_changing_verb, names_a_change, reading_verb
 from relive.values.names import name_words, word_set
@@ -18,16 +19,20 @@ _USUAL, _USUAL_ARGUMENT = (
     {word: group.split()[0] for group in groups.split(", ") for word in group.split()}
     for groups in (_ALIKE, _ALIKE_ARGUMENTS)
 )
-_GENERIC_VERBS = word_set("do make issue process perform execute exec run handle submit create")
-_SENT = word_set("mail message sms notification")
+_GENERIC_VERBS = word_set("do make give apply issue process perform execute exec run handle submit create")
+_SENT = word_set("mail message sms notification refund payment")
 _GENERIC_NOUNS = word_set("id number name key code reference value text data input address")
 _NAMESPACE = re.compile(r"__|[./:]")
 _VERSION = re.compile(r"(?:[_.-][vV]|(?<=[a-z])V)\d+$|^[vV]\d+[_./-]|_tool$")
 _SHORTEST_ABBREVIATION = 3
 
 
-def is_same_write(old: str, new: str) -> bool:
+def is_same_write(old: str, new: str, arguments: Iterable[str]) -> bool:
     """They differ in a spelling, a namespace that one lacks, a version, a generic verb or an abbreviation."""
+    # `refund(order_id)` refunds an order, whether its name says so or not.
+    short, long = sorted(map(_words, (old, new)), key=len)
+    if long[:-1] == short and any(_words(name)[:1] == long[-1:] for name in arguments):
+        return True
     olds, news = (_NAMESPACE.split(_VERSION.sub("", name)) for name in (old, new))
     # `staging.deploy` is not `production.deploy`.
     shared = min(len(olds), len(news))

@@ -80,7 +80,7 @@ def doubtful_renames(check: ReplayCheck, stubs: Stubs) -> list[Finding]:
         declared = {call.writes, stubs.world.rules(old).settings.writes} - {None}
         writes = any(declared) if declared else guess_writes(old) or guess_writes(tool)
         if "renamed_from" in repair:
-            is_plain = is_same_write(old, tool) or (not writes and is_same_read(old, tool))
+            is_plain = is_same_write(old, tool, call.fields or ()) or (not writes and is_same_read(old, tool))
         else:
             pairs = repair["renamed_args"].items()
             is_plain = not writes or all(_is_plain(was, now, tool, call.fields or {}) for was, now in pairs)

@@ -3,12 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, groupby, islice, pairwise, product, takewhile
+from itertools import combinations, groupby, islice, pairwise, permutations, product, takewhile
 
 from relive.values.text.dates import is_time
 from relive.values.text.facts import Fact, same_fact
 from relive.values.text.origins import Origins
-from relive.values.text.tokens import TITLES, Token, is_filler, tokens_of
+from relive.values.text.tokens import TITLES, Token, is_filler, stem_of, tokens_of
 from relive.values.text.words import UNITS
 
 Run = tuple[Token, ...]
@@ -20,6 +20,18 @@ _LONGEST_GREETING = 4
 _MOST_RUNS = 20
 _JOINERS = (",", "and", "or", "und", "oder", "et", "ou", "y", "、")
 _OPPOSITE = re.compile(r"(?:un|in|im|ir|il|dis|de|mis|non)(?=\w{4})")
+# Within a group, the words on one side of a bar rule out those on another. They only make a check stricter.
+_CONTRASTS = [
+    [set(map(stem_of, side.split())) for side in group.split("|")]
+    for group in (
+        "approved accepted granted confirmed | denied rejected declined refused cancelled",
+        "increased raise raised | decreased reduced lowered",
+        "refunded credited | charged debited",
+        "add added enabled opened | removed disabled closed",
+        "succeeded successful passed | failed",
+        "yesterday | today tonight | tomorrow",
+    )
+]
 _BOUNDS = dict.fromkeys(
     ("<", "≤", "at most", "up to", "below", "under", "less", "fewer", "before", "maximum", "within"), "<"
 ) | dict.fromkeys((">", "≥", "at least", "above", "over", "more", "after", "minimum"), ">")
@@ -239,11 +251,14 @@ def _unit_of(run: Run, origins: Origins) -> str | None:
 
 
 def _are_opposites(old: Token, new: Token) -> bool:
-    """As `paid` and `unpaid` are, `including` and `excluding`, or the statuses `shipping` and `shipped`."""
+    """As `paid` and `unpaid` are, `approved` and `denied`, or the statuses `shipping` and `shipped`."""
     if old.role == "term" and old.stem == new.stem and {old.key[-2:], new.key[-2:]} == {"ng", "ed"}:
         return True
     if {old.key[:2], new.key[:2]} == {"in", "ex"} and old.key[2:] == new.key[2:]:
         return True
+    for one, other in (pair for sides in _CONTRASTS for pair in permutations(sides, 2)):
+        if old.stem in one and new.stem in other:
+            return True
     shorter, longer = sorted((old.key, new.key), key=len)
     return bool((prefix := _OPPOSITE.match(longer)) and longer[prefix.end() :] == shorter)
 
