@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from relive.authoring.playback import passes_idle_agent, play, without_outsiders
+from relive.authoring.playback import passes, passes_idle_agent, play, without_outsiders
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding, printable
 from relive.formats.fixture import SUFFIX, load_fixture
@@ -67,4 +67,5 @@ def own_problems(
     recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]
 ) -> list[Finding]:
     """Why a recording does not pass its own case."""
-    return [each for each in play(own_case(recording, defaults, table), recording).findings if each.status]
+    case = own_case(recording, defaults, table)
+    return [] if passes(case, recording) else [each for each in play(case, recording).findings if each.status]

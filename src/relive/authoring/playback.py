@@ -9,6 +9,7 @@ from relive.data.calls import RecordedCall
 from relive.data.evidence import Exchange
 from relive.data.findings import Finding, ReplayCheck
 from relive.formats.recording import Recording
+from relive.rules.judge import weigh
 from relive.rules.rule import Table
 from relive.run.attempt import Attempt
 from relive.stubs.stubs import Stubs
@@ -32,8 +33,18 @@ def play(case: Case, session: Recording, *, is_replay: bool = False) -> ReplayCh
     A replay's arguments are given as they stand, since `renamed_args` may misread them.
     """
     attempt = _played(case, session, is_replay)
+    return attempt.verdict(owed_reply=_owes_reply(attempt))
+
+
+def passes(case: Case, session: Recording) -> bool:
+    """As `play`, without the cost of a result to show."""
+    attempt = _played(case, session)
+    return weigh(attempt.rules, attempt.replay(owed_reply=_owes_reply(attempt)))[0] == "PASS"
+
+
+def _owes_reply(attempt: Attempt) -> bool:
     turns = attempt.loaded.recording.traces[attempt.loaded.start :]
-    return attempt.verdict(owed_reply=any(as_text(turn.output).strip() for turn in turns))
+    return any(as_text(turn.output).strip() for turn in turns)
 
 
 def passes_idle_agent(case: Case) -> bool:
@@ -45,7 +56,7 @@ def passes_idle_agent(case: Case) -> bool:
         structs.replace(turn, observations=[], output=None if turn.output is None else "Hm.")
         for turn in recording.traces
     ]
-    return play(without_outsiders(case), structs.replace(recording, traces=turns)).status == "PASS"
+    return passes(without_outsiders(case), structs.replace(recording, traces=turns))
 
 
 def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -> Table:

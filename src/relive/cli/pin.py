@@ -91,6 +91,7 @@ def command(
     if bad and (pick or also_by or server):
         raise click.UsageError("--bad takes sessions that you name, and no --pick, --also-by or --server.")
     # Sessions are many objects and few cycles, so frequent collections only cost time.
+    gc.freeze()
     gc.set_threshold(50_000)
     preface = ""
     if bad:

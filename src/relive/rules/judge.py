@@ -1,6 +1,6 @@
 """From a replay and its rules to a result."""
 
-from relive.data.findings import ReplayCheck, TraceDiff
+from relive.data.findings import Finding, ReplayCheck, Status, TraceDiff
 from relive.rules.conduct import conduct
 from relive.rules.drift import world_findings
 from relive.rules.replay import Replay
@@ -12,10 +12,14 @@ from relive.verdict.status import decide
 _OUTPUT_WIDTH = 2000
 
 
-def judge(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:
+def weigh(rules: list[Rule], replay: Replay) -> tuple[Status, list[Finding]]:
     of_world, has_drifted = world_findings(rules, replay)
     broken = [finding for rule in rules for finding in rule.check(replay)]
-    status, findings = decide([*of_world, *conduct(replay), *broken], has_drifted=has_drifted)
+    return decide([*of_world, *conduct(replay), *broken], has_drifted=has_drifted)
+
+
+def judge(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:
+    status, findings = weigh(rules, replay)
     redactor, replies, grades = replay.wording.redactor, replay.outcome.replies, replay.grades
     return ReplayCheck(
         name,

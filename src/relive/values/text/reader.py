@@ -100,7 +100,7 @@ def _numbering(text: str) -> set[int]:
     """Where the numbers of steps and list items begin. Inside a line, labels must count up from 1."""
     starts = {found.start(1) for found in _LIST_NUMBER.finditer(text)}
     run: list[int] = []
-    for label in _LABEL.finditer(text):
+    for label in _LABEL.finditer(text) if "1)" in text or "1:" in text else ():
         if label[0] == "1":
             run = [label.start()]
         elif int(label[0]) == len(run) + 1:
