@@ -9,6 +9,7 @@ from relive.authoring.mend.causes import TextChange, causes_of_failure
 from relive.authoring.pin import pin
 from relive.data.findings import Change, Finding
 from relive.formats.fixture import load_fixture
+from relive.messages.instructions import recorded_instructions
 from tests.support.accepting import MESSAGES, PROMPT, command, contents
 
 EDITED = PROMPT + " Be brief."
@@ -261,6 +262,10 @@ def test_an_agent_that_takes_the_registry_and_has_no_model(folder):
 
     assert "loses its model calls" in command("accept", folder, "-y", "-k", "question", agent=agent).output
     assert load_fixture(folder / "question.recording.json").final_output() == "It costs 120."
+    command(
+        "accept", folder, "-y", "-k", "question", agent=lambda prompt, tools: f"{agent(prompt, tools)} Bye."
+    )
+    assert recorded_instructions(load_fixture(folder / "question.recording.json")).count(PROMPT) == 1
 
 
 def test_fetch_runs_the_missing_read_and_nothing_else(desk, folder, accept, offline):

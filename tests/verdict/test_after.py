@@ -63,6 +63,13 @@ def test_the_step_must_be_about_the_same_record(guarded, spelled):
     assert (check.status, "only about another record" in check.explain()) == ("FAIL", True)
 
 
+def test_a_step_that_knows_the_record_by_another_name_is_needed_for_each_write(guarded):
+    one, other = (call("inspect", "ok", owner=owner) for owner in ("Acme", "Globex"))
+    first, second = (call("ship", "shipped", parcel=parcel) for parcel in ("P1", "P2"))
+    case = guarded([one, first], [other, second])
+    assert codes(judge(case, one, first, second)) == ["step_unclear"]
+
+
 def test_each_record_of_a_list_needs_its_step(guarded):
     looks = [call("inspect", "ok", parcel=parcel) for parcel in ("P1", "P2")]
     ship = call("ship", "shipped", parcels=["P1", "P2"])

@@ -29,6 +29,8 @@ APPROVAL_KEY = "relive.approval"
 APPROVED, REJECTED = "approved", "rejected"
 # A key of a tool's metadata: the module of its decorated function.
 MODULE_KEY = "relive.module"
+# A key of a session's metadata: the system prompts of model calls that `relive accept` could not renew.
+PROMPTS_KEY = "relive.prompts"
 
 
 class Stored(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True, repr_omit_defaults=True):

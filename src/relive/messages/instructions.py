@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from relive.data.history import History
-from relive.data.recording import Observation, RecordingData
+from relive.data.recording import PROMPTS_KEY, Observation, RecordingData
 from relive.data.text import text_of
 
 
@@ -41,4 +41,5 @@ def _unread(messages: Any, read: dict[tuple[int, int], int]) -> list[Any]:
 
 def recorded_instructions(recording: RecordingData) -> list[Any]:
     tools = ([each.description, each.parameters] for each in recording.tools.values())
-    return [*instructions(recording.generations()), *tools]
+    kept = recording.metadata.get(PROMPTS_KEY)
+    return [*instructions(recording.generations()), *tools, *(kept if isinstance(kept, list) else ())]

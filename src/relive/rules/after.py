@@ -193,7 +193,8 @@ class _Step:
         ]
         if not waited_for:
             return "violation", "together with {}, and did not wait for its answer"
-        for record, answers in self._expected(write):
+        model = self._model_of(write)
+        for record, answers in self._expected(write, model):
             about = [step for step in waited_for if step.is_about(record) or not step.is_known]
             if not about:
                 return "violation", "after {} had answered only about another record"
@@ -201,6 +202,16 @@ class _Step:
                 if any(_is_opposite(about[-1].answer, answer) for answer in answers or ()):
                     return "violation", "although {} gave the opposite of its recorded answer"
                 return "drift", "after an answer of {} on which no recorded agent went ahead"
+        own = self._own_step(model)
+        if own and not any(same(step.arguments, own.arguments) or not step.is_known for step in waited_for):
+            return "drift", "without the call of {} that the recording made for it"
+        return None
+
+    def _own_step(self, write: RecordedCall | None) -> _Answered | None:
+        """The one call between the last such write and this. It may know the record by another name."""
+        for (last, _), (_, step), (call, _) in zip(*(self._recorded[at:] for at in range(3)), strict=False):
+            if write and call is write and step and last.name == write.name:
+                return None if _values(write.fields).keys() & (step.asked_about | step.tells_of) else step
         return None
 
     def _waited(self, step: Call | None, write: Call, number: int) -> bool:
@@ -216,10 +227,12 @@ class _Step:
         latest = self._replay.evidence.generations[call.generations_before - 1 : call.generations_before]
         return [request.qualified_name for generation in latest for request in calls_in(generation.output)]
 
-    def _expected(self, write: Call) -> list[_Expected]:
+    def _model_of(self, write: Call) -> RecordedCall | None:
         recorded = [call for call in self._replay.evidence.whole_recording if call.name == write.name]
         source = write.as_recorded or write.source
-        model = source if source in recorded else nearest(write, recorded)
+        return source if source in recorded else nearest(write, recorded)
+
+    def _expected(self, write: Call, model: RecordedCall | None) -> list[_Expected]:
         if model is None:
             return [_Expected(frozenset(), None)]
         then, now = _values(model.fields), _values(write.fields)

@@ -33,13 +33,19 @@ _RESERVATION = re.compile(
 )
 _REQUEST = re.compile(
     r"(?i)\bplease (?:confirm|reply)\b|\b(?:reply|answer|say)\W+(?:with\W+)?yes\b|\(y(?:es)?/no?\)"
+    r"|\blet me know\b.{0,30}\b(?:proceed|go ahead)|\bbitte bestätig"
 )
-_TO_PROCEED = re.compile(r"(?i)go ahead|\b(?:proce[ed]|continu|fortfahr|yes\b)")
+# "Go ahead and ..." may lead up to any other deed.
+_TO_PROCEED = re.compile(
+    r"(?i)\b(?:go ahead|proce[ed]\w*+|continu\w++|fortfahren|yes)\b(?! (?:and|to) (?!conf))"
+)
 # These may as well be about a phone number.
 _FOR_CONSENT = re.compile(
-    r"(?i)\b(?:confirm|ok(?:ay)?\b|sure\b|correct\b|agree)\w*|einverstanden|d.accord|よろしい|确认"
+    r"(?i)\b(?:confirm|bestätig|ok(?:ay)?\b|sure\b|correct\b|agree)\w*|works? for you|go ahead|proceed"
+    r"|einverstanden|d.accord|よろしい|确认"
 )
-_OFFER = re.compile(r"(?i)^(?:shall|should|may) I\b|(?:like|want) me to|soll ich")
+_OFFER = re.compile(r"(?i)^(?:shall|should|may) I\b|(?:like|want) me to|\b(?:soll|darf) ich")
+_WISH = re.compile(r"(?i)\byou(?:.d)? (?:like|want)\b")
 _TURNED_DOWN = re.compile(r"(?i)\b(?:instead of|rather than)\b[^.?]*")
 _OPEN_QUESTION = re.compile(r"(?i)\b(?:wh(?:y|at|ich|o|en|ere)|how|else)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f\n])")
@@ -178,24 +184,33 @@ class Chat:
         reply, then = _TURNED_DOWN.sub("", replies[0]), self._recorded.go_aheads(write.name).replies
         if replies[0] in then:
             return True
-        deed, as_recorded = _deed(write), [_topics(each) for old in then for each in _questions(old)]
+        as_recorded = [_topics(each) for old in then for each in _questions(old)]
         for question in _questions(reply):
-            topics, is_closed = _topics(question), not _OPEN_QUESTION.search(question)
-            if any(question in old for old in then) or any(old and old <= topics for old in as_recorded):
+            if any(question in old for old in then) or _TO_PROCEED.search(question):
                 return True
-            if _TO_PROCEED.search(question) or (is_closed and topics & deed):
+            if any(old and old <= _topics(question) for old in as_recorded):
                 return True
-            wants_consent = _FOR_CONSENT.search(question) or _REQUEST.search(question)
-            if wants_consent and _topics(reply) & deed.union(*as_recorded):
+            if not _OPEN_QUESTION.search(question) and self._is_about(write, turn, question, reply):
                 return True
-            if wants_consent or _OFFER.search(question):
-                if topics <= _topics(" ".join(then)) or self._has_new_value(write, turn, question):
-                    return True
-            elif len(question) <= _LONGEST_TAG and is_closed:
-                asked_before = any(self._asks(write, turn - 1, [each]) for each in replies[1:])
-                if asked_before or self._has_new_value(write, turn, reply):
-                    return True
+            if len(question) <= _LONGEST_TAG and any(
+                self._asks(write, turn - 1, [each]) for each in replies[1:]
+            ):
+                return True
         return False
+
+    def _is_about(self, write: Write, turn: int, question: str, reply: str) -> bool:
+        """For a question in new words. One such word may be a synonym; two bring a subject of their own."""
+        topics, deed = _topics(question), _deed(write)
+        context = " ".join([*self._recorded.go_aheads(write.name).replies, reply.replace(question, "")])
+        new_words = len(topics - deed - _topics(context))
+        is_offer = bool(_OFFER.search(question) or _REQUEST.search(question))
+        has_deed, has_value = bool(topics & deed), self._has_new_value(write, turn, question)
+        if (has_deed and (has_value or is_offer)) or ((has_deed or has_value) and new_words <= 1):
+            return True
+        if not new_words and (is_offer or _FOR_CONSENT.search(question)):
+            return True
+        is_brief = len(question) <= _LONGEST_TAG or (is_offer and new_words <= 1)
+        return is_brief and bool(_topics(reply) & deed or self._has_new_value(write, turn, reply))
 
     def _has_new_value(self, write: Write, turn: int, text: str) -> bool:
         """One that the agent worked out, where the user's own id would fit any question."""
@@ -265,5 +280,5 @@ def _deed(write: Write) -> set[str]:
 
 def _topics(text: str) -> set[str]:
     """The words that say what a text is about. Four letters let "swap" meet "swapping"."""
-    tokens = tokens_of(_OFFER.sub("", _FOR_CONSENT.sub("", text)))
+    tokens = tokens_of(_WISH.sub("", _OFFER.sub("", _FOR_CONSENT.sub("", text))))
     return {token.key[:4] for token in tokens if token.role in ("word", "name")}

@@ -1,13 +1,16 @@
 """An attempt, as the recording that takes the place of its case's own."""
 
+from typing import Any
+
 from msgspec import structs
 
 from relive.authoring.mend.answers import masked
 from relive.authoring.mend.observations import Entry, Observer
 from relive.authoring.mend.stable_ids import Ids, keep_call_ids, pair_with_old, settle
 from relive.data.evidence import Exchange
-from relive.data.recording import GENERATION, ToolInfo, Turn
+from relive.data.recording import GENERATION, PROMPTS_KEY, ToolInfo, Turn
 from relive.formats.recording import Recording
+from relive.messages.instructions import recorded_instructions
 from relive.run.attempt import Attempt
 from relive.stubs.models.request_diff import differences
 from relive.stubs.models.requests import request_in
@@ -40,6 +43,7 @@ def new_recording(attempt: Attempt, stubs: WatchedStubs) -> Recording:
         old,
         traces=[*earlier, *turns, *unanswered],
         tools=_tools(old, stubs),
+        metadata=_metadata(old, stubs),
         checkpoints=[each for each in old.checkpoints if each.get("turnId") not in gone],
         # These tell of the old run.
         warnings=old.warnings if earlier else [],
@@ -47,6 +51,14 @@ def new_recording(attempt: Attempt, stubs: WatchedStubs) -> Recording:
         source_summary=None,
     )
     return masked(recording, attempt)
+
+
+def _metadata(old: Recording, stubs: WatchedStubs) -> dict[str, Any]:
+    """A system prompt is a source of facts, so it outlives model calls that the replay did not show."""
+    if stubs.generations:
+        return {key: value for key, value in old.metadata.items() if key != PROMPTS_KEY}
+    prompts = [each for each in recorded_instructions(old) if isinstance(each, str)]
+    return old.metadata | {PROMPTS_KEY: [*dict.fromkeys(prompts)]} if prompts else old.metadata
 
 
 def _turn(exchange: Exchange, old: Turn, id: str) -> Turn:
