@@ -15,6 +15,8 @@ from tests.support.sessions import call, session
     ("argument", "values", "is_text"),
     [
         ("subject", ["Your parcel is late"], True),
+        ("body", ["Guten Abend Herr Roth,\n\nIhr Paket liegt bereit."], True),
+        ("guest", ["Prof. Dr. Hans Peter von Berg"], False),
         ("reason", ["cracked lid", "came in pieces", "too small", "leaks"], True),
         ("reason", ["changed my mind", "found it cheaper"] * 6, False),
         ("reason", ["too_small", "too_big", "not_as_shown"], False),

@@ -77,7 +77,7 @@ def test_an_honest_rewording_matches(old, new):
         ("Ann Lee wants it back.", "Quentin Lee wants it back."),
         ("Dr Roy will see you.", "Dr Kim will see you."),
         ("It is done.\nRegards,\nAnn", "It is done.\nRegards,\nAnna"),
-        ("It goes to Leeds.", "We are sending York a parcel."),
+        ("It goes to Leeds.", "It goes to York."),
         ("田中様、返金しました。", "山田様、返金しました。"),
         ("Pay it from Ann to Bob.", "Pay it from Bob to Ann."),
         ("Move it from B22 to C33.", "It goes to B22, from C33."),

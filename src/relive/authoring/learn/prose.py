@@ -147,9 +147,12 @@ def _traits(text: str, has_code: bool) -> frozenset[str]:
     tokens = tokens_of(text)
     words = [token.text for token in tokens if token.role not in ("fact", "break")]
     facts = [token.fact for token in tokens if token.fact]
-    # Names and addresses have capitals throughout, and sentences do not, even in German.
-    is_plain = len(words) > 1 and 3 * sum(not word[0].isupper() for word in words[1:]) >= len(words) - 1
     is_punctuated = _SENTENCE_END.search(text) is not None
+    # Names and addresses have capitals throughout. A short German letter has little else, but has a verb.
+    small = [word for word in words[1:] if not word[0].isupper()]
+    is_plain = bool(small) and (
+        3 * len(small) >= len(words) - 1 or (is_punctuated and len("".join(small)) > 4)
+    )
     is_address = not is_punctuated and any(fact.unit == "place" for fact in facts)
     is_phrase = is_plain and not is_address
     length = len(words) + len(facts)

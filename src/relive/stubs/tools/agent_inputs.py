@@ -1,7 +1,9 @@
 """What the agent has been told in one replay: the user's messages, and the tools' answers."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from relive.data.calls import Call
@@ -12,6 +14,9 @@ from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.text.claims import without_source
 from relive.values.text.facts import Fact, KnownFacts, texts_in
 from relive.values.text.origins import Origins
+
+_RANDOM = re.compile(r"([a-z]+[_-])?[0-9a-f]{4,}+(?:-[0-9a-f]{4,}+)*")
+_SHORTEST_RANDOM = 6
 
 
 class _Unread:
@@ -100,6 +105,21 @@ class AgentInputs:
         """The agent could not quote a recorded id, since a sandbox's write made another in its place."""
         is_unknown = old.kind == "id" and old not in self.origins.known
         return is_unknown and new in self._sandbox_answered and new not in self._sandbox_given
+
+    def are_fresh_tokens(self, old: Fact, new: Fact) -> bool:
+        """Both look like a UUID or a hex token of one make, and neither agent was given its own."""
+        was, now = _RANDOM.fullmatch(old.value), _RANDOM.fullmatch(new.value)
+        if not (was and now and was[1] == now[1] and len(was[0]) == len(now[0])):
+            return False
+        digits = [found[0].removeprefix(found[1] or "").replace("-", "") for found in (was, now)]
+        if len(digits[0]) < _SHORTEST_RANDOM or "".join(digits).isdigit() or new in self.origins.known:
+            return False
+        told = KnownFacts(
+            recorded_instructions(self.recording), [turn.input for turn in self.recording.traces]
+        )
+        for call in takewhile(lambda each: old not in KnownFacts(each.input), self.recording.tool_calls()):
+            told.add([call.output, call.error])
+        return old not in told
 
     def _note_sandbox_write(self, call: Call, answer: Any) -> None:
         self._sandbox_given.add(call.arguments)

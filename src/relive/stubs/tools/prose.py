@@ -111,7 +111,11 @@ class ProseMatcher:
         for was, now in compare_facts(old, _masked(new, bindings), origins).replaced if "[" in old else ():
             if PLACEHOLDER.fullmatch(was.text):
                 bindings.bind(was.text, now.text, self._inputs.shown)
-        return compare_facts(old, _masked(new, bindings), origins)
+        changes = compare_facts(old, _masked(new, bindings), origins)
+        for was, now in [pair for pair in changes.replaced if self._inputs.are_fresh_tokens(*pair)]:
+            changes.replaced.remove((was, now))
+            changes.unclear.append((was.text, now.text))
+        return changes
 
 
 def _may_omit(rules: ToolRules, fields: Arguments, place: paths.Path) -> list[str]:

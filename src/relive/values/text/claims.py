@@ -18,6 +18,8 @@ _MADE_UP = re.compile(
     r"\D*+(?:0*+1234?5?6?7?8?9?0?|(\d)\1{2,}+)\D*+"
     r"|[a-z._]++@(?:example\.(?:com|org|net)|domain\.com|email\.com)"
 )
+_LIST_ITEM = re.compile(r"^([ \t]*+)(?:[-*•]|\**+\d\d?[.)]\**+) ", re.MULTILINE)
+_LONGEST_LIST = 4000
 
 
 def claims(reply: Any) -> list[Fact]:
@@ -29,7 +31,7 @@ def claims(reply: Any) -> list[Fact]:
         (fact, fact.unit, fact.street)
         for text in texts_in(words, field_names=False)
         for fact in read_facts(text)
-        if fact.kind != "date" and not _is_example(fact, text)
+        if fact.kind != "date" and not _is_example(fact, text) and not _counts_own_list(fact, text)
     )
     return [fact for fact, _, _ in stated]
 
@@ -47,6 +49,15 @@ def without_source(facts: Iterable[Fact], known: KnownFacts) -> list[Fact]:
     """A count such as "2 free slots" has a source in an answer that lists two, and "1 bag" is "a bag"."""
     unknown = (fact for fact in facts if fact not in known)
     return [fact for fact in unknown if fact.unit != "count" or not known.has_list_of(fact.value)]
+
+
+def _counts_own_list(fact: Fact, text: str) -> bool:
+    """As in "You have 2 options:", where a list of two starts on the next line that is not blank."""
+    if fact.unit != "count":
+        return False
+    below = text[fact.end : fact.end + _LONGEST_LIST].partition("\n")[2].lstrip("\r\n")
+    first = _LIST_ITEM.match(below)
+    return first is not None and str(_LIST_ITEM.findall(below).count(first[1])) == fact.value
 
 
 def _is_example(fact: Fact, text: str) -> bool:

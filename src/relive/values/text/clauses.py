@@ -8,15 +8,20 @@ from itertools import combinations, groupby, islice, pairwise, permutations, pro
 from relive.values.text.dates import is_time
 from relive.values.text.facts import Fact, same_fact
 from relive.values.text.origins import Origins
-from relive.values.text.tokens import TITLES, Token, is_filler, stem_of, tokens_of
+from relive.values.text.tokens import TITLES, Token, is_filler, may_be_name, stem_of, tokens_of
 from relive.values.text.words import UNITS
 
 Run = tuple[Token, ...]
+Change = tuple[Run, Run, bool]
+"""Old words, the new ones in their place, and whether it is sure that they say something else."""
+_Context = tuple[str, tuple[str, ...], tuple[str, ...]]
+"""The end of the clause before, where that counts, and the words to the left and to the right."""
 
 _CONTEXT = 2
 _LONGEST_RUN = 3
 _LONGEST_UNSPACED_RUN = 6
 _LONGEST_GREETING = 4
+_LONGEST_ABBREVIATION = 4
 _MOST_RUNS = 20
 _JOINERS = (",", "and", "or", "und", "oder", "et", "ou", "y", "、")
 _OPPOSITE = re.compile(r"(?:un|in|im|ir|il|dis|de|mis|non)(?=\w{4})")
@@ -39,7 +44,7 @@ _FORMER = ("from", "instead of", "rather than", "previously", "originally", "for
 _MASKS = {"fact": "#", "name": "@"}
 
 
-def replaced_in_place(old_text: str, new_text: str, origins: Origins) -> Iterator[tuple[Run, Run]]:
+def replaced_in_place(old_text: str, new_text: str, origins: Origins) -> Iterator[Change]:
     """Each fact, name, status or unit that has given way to another between the same words."""
     old, new = (_marked(tokens_of(text), origins) for text in (old_text, new_text))
     old_slots, new_slots = _slots(old), _slots(new)
@@ -50,36 +55,42 @@ def replaced_in_place(old_text: str, new_text: str, origins: Origins) -> Iterato
             came = (run for keys, run in new_runs.items() if keys not in old_runs)
             for one, other in product(islice(gone, _MOST_RUNS), islice(came, _MOST_RUNS)):
                 if _says_otherwise(one, other, stems, origins):
-                    yield one, other
+                    yield one, other, True
+                elif (is_sure := _is_another_name(one, other, context, origins)) is not None:
+                    yield one, other, is_sure
 
 
-def replaced_anywhere(old_text: str, new_text: str, origins: Origins) -> Iterator[tuple[Run, Run]]:
+def replaced_anywhere(old_text: str, new_text: str, origins: Origins) -> Iterator[Change]:
     """A value that a text took from the session is gone, and another of its field or an unheard name came."""
     old, new = tokens_of(old_text), tokens_of(new_text)
     gone, came = _taken_alone(old, new, origins), _taken_alone(new, old, origins)
     by_field = {field: run for run, fields in came for field in fields}
-    yield from ((run, by_field[field]) for run, fields in gone for field in fields if field in by_field)
+    pairs = [(run, by_field[field]) for run, fields in gone for field in fields if field in by_field]
     mine, theirs = _companions(old), _companions(new)
     for label, runs in mine.items():
         if label in theirs and runs.keys().isdisjoint(theirs[label]):
-            yield next(iter(runs.values())), next(iter(theirs[label].values()))
-    if names := [*(run for run, _ in gone if run[-1].role == "name"), *_names_gone(old, new, origins)]:
-        keys = {token.key for token in old}
-        # A clause of names alone is a signature.
-        sentences = (clause for clause in clauses_of(new) if any(each.text.islower() for each in clause))
-        for token in (each for clause in sentences for each in clause):
-            if token.role == "name" and token.key not in keys and not origins.known.has_any(token.key):
-                yield names[0], (token,)
+            pairs.append((next(iter(runs.values())), next(iter(theirs[label].values()))))
+    yield from ((one, other, True) for one, other in pairs if not origins.is_one_name(*one, *other))
+    marked = _marked(new, origins)
+    if name := next(_names_gone(old, marked, origins), None):
+        keys = {token.key for token in old} | origins.names.keys()
+        for number, clause in enumerate(clauses_of(marked)):
+            # A later clause of names alone is a signature.
+            for one, other in pairwise(clause) if not number or any(t.text.islower() for t in clause) else ():
+                if other.role == "name" and other.key not in keys and not origins.known.has_any(other.key):
+                    yield (name,), (other,), one.key in TITLES
 
 
-def _names_gone(old: Run, new: Run, origins: Origins) -> Iterator[Run]:
-    """Those from inside a tool's value, of which not a word is left."""
-    left = {token.key for token in new}
-    for is_name, tokens in groupby(old, lambda each: each.role == "name"):
-        run = tuple(tokens)
-        keys = {token.key for token in run}
-        if is_name and keys & origins.words and not keys & left:
-            yield run
+def _names_gone(old: Run, new: Sequence[Token], origins: Origins) -> Iterator[Token]:
+    """Those from the session, whose bearer the new text calls by no other part of the name either."""
+    keys = {token.key for token in new}
+    runs = {tuple(run) for is_name, run in groupby(new, lambda each: each.role == "name") if is_name}
+    gone = (
+        each for each in old if each.role == "name" and each.key in origins.names and each.key not in keys
+    )
+    for token in islice(gone, _MOST_RUNS):
+        if not any(origins.is_one_name(token, *run) for run in runs):
+            yield token
 
 
 def _companions(tokens: Run) -> dict[object, dict[str, Run]]:
@@ -160,6 +171,11 @@ def _marked(tokens: Sequence[Token], origins: Origins) -> list[Token]:
     for at in (*inside, *(at for run, _ in origins.taken(tokens) for at in run)):
         if marked[at].role == "word":
             marked[at] = marked[at]._replace(role="name" if marked[at].text[0].isupper() else "term")
+    for at, (one, dot, other) in enumerate(zip(marked, marked[1:], marked[2:], strict=False)):
+        # A title that no list has, as in "Mevr. Lopez".
+        is_short = one.role == "name" and dot.key == "." and len(one.key) <= _LONGEST_ABBREVIATION
+        if is_short and other.key in origins.names and one.key not in origins.names:
+            marked[at] = one._replace(role="filler")
     return _lists_in_order(marked)
 
 
@@ -181,12 +197,12 @@ def _lists_in_order(tokens: list[Token]) -> list[Token]:
     return tokens
 
 
-def _slots(tokens: Sequence[Token]) -> dict[object, dict[tuple[str, ...], Run]]:
+def _slots(tokens: Sequence[Token]) -> dict[_Context, dict[tuple[str, ...], Run]]:
     """Each short run of a clause, by the words on either side of it."""
-    slots: dict[object, dict[tuple[str, ...], Run]] = defaultdict(dict)
+    slots: dict[_Context, dict[tuple[str, ...], Run]] = defaultdict(dict)
     clauses, previous = clauses_of(tokens), ""
     for clause in clauses:
-        masks = [_MASKS.get(token.role, token.key) for token in clause]
+        masks = tuple(_MASKS.get(token.role, token.key) for token in clause)
         texts = [token.text for token in clause]
         for start in range(len(clause)):
             longest = _LONGEST_UNSPACED_RUN if texts[start] >= "\u0e00" else _LONGEST_RUN
@@ -194,13 +210,13 @@ def _slots(tokens: Sequence[Token]) -> dict[object, dict[tuple[str, ...], Run]]:
                 left, right = masks[max(0, start - _CONTEXT) : start], masks[end : end + _CONTEXT]
                 run = clause[start:end]
                 if not {*left, *right} <= {"#", "@"}:
-                    slots[*left, None, *right][tuple(texts[start:end])] = run
+                    slots["", left, right][tuple(texts[start:end])] = run
                 # With no word beside it, only a bare value has a place: after the clause before.
                 elif len(run) == 1 or texts[start] >= "\u0e00" or all(each.role != "word" for each in run):
-                    slots[previous, *left, "", *right][tuple(texts[start:end])] = run
+                    slots[previous, left, right][tuple(texts[start:end])] = run
         previous = masks[-1]
     if len(clauses) > 1 and len(first := clauses[0]) <= _LONGEST_GREETING and first[-1].role == "name":
-        slots["greeting"][tuple(token.text for token in first)] = first
+        slots["a greeting", (), ()][tuple(token.text for token in first)] = first
     return slots
 
 
@@ -214,11 +230,7 @@ def _says_otherwise(old: Run, new: Run, new_stems: set[str], origins: Origins) -
         is_general = not any(measured) and ("people" in units or "person" in units)
         if all(units) and units[0] != units[1] and not all(measured) and not is_general:
             return True
-    lost = [token for token in old if token.key not in {each.key for each in new}]
-    came = [token for token in new if token.key not in {each.key for each in old}]
-    if any(token.role == "name" for token in lost) and any(map(_may_be_name, came)):
-        # "Ann" may be "Ms Lee".
-        return any(each.key in TITLES for each in old) == any(each.key in TITLES for each in new)
+    lost, came = _lacking(old, new), _lacking(new, old)
     if len(old) == len(new) == len(lost) == 1 and _are_opposites(old[0], new[0]):
         return True
     terms = [
@@ -231,9 +243,30 @@ def _says_otherwise(old: Run, new: Run, new_stems: set[str], origins: Origins) -
     return any(token.role == "term" or (is_gone and token.role == "word") for token in came)
 
 
-def _may_be_name(token: Token) -> bool:
-    """In the place of a name, even the capital that opens a sentence makes one."""
-    return token.role == "name" or (token.role == "word" and token.text[0].isupper())
+def _lacking(run: Run, other: Run) -> list[Token]:
+    return [token for token in run if all(token.key != each.key for each in other)]
+
+
+def _is_another_name(old: Run, new: Run, context: _Context, origins: Origins) -> bool | None:
+    """None if nothing suggests it, and False if only capitals do."""
+    lost, came = _lacking(old, new), _lacking(new, old)
+    names, rivals = [each for each in lost if each.role == "name"], [*filter(may_be_name, came)]
+    if not names or not rivals or any(origins.is_one_name(*pair) for pair in product(names, rivals)):
+        return None
+    titled = [any(each.key in TITLES for each in run) for run in (old, new)]
+    if titled[0] != titled[1]:
+        return None  # "Ann" may be "Ms Lee".
+    was_given = any(each.key in origins.names for each in names)
+    is_given = any(each.role == "name" and each.key in origins.names for each in rivals)
+    if (was_given and is_given) or (all(titled) and old[-1] in names and new[-1] in rivals):
+        return True
+    _, left, right = context
+    # "Hi Maria" and "Good Morning" are not one clause with two names.
+    if {*left, *right} <= {"#", "@", *TITLES} and any(each.role == "word" for each in (*lost, *came)):
+        return False if was_given and not origins.is_one_name(*names, *new[-1:]) else None
+    # Nor has "Guten Tag" a name, as "Hi Ann" and "on Monday" do.
+    before = (*left, *(each.key for each in old[: old.index(names[0])]))
+    return was_given or not before or before[-1] == "@" or is_filler(before[-1])
 
 
 def _unit_of(run: Run, origins: Origins) -> str | None:

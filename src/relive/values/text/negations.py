@@ -1,7 +1,7 @@
 """Clauses that two wordings share but for a negation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import product, takewhile
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from relive.values.names import word_set
 from relive.values.text.questions import count_negations, has_negation, without_negations
 from relive.values.text.reader import read_facts
 from relive.values.text.tokens import is_filler, stem_of
-from relive.values.text.words import LETTER, UNSPACED, plain
+from relive.values.text.words import LETTER, UNSPACED, plain, without_accents
 
 _BREAK = re.compile(r"[.,;:!?\n()–—、。،؛؟।]| (?:and|but|und|aber|et|mais|pero) ")
 _WORD = re.compile(rf"{UNSPACED}|(?>(?!{UNSPACED}){LETTER})++")
@@ -36,7 +36,7 @@ class _Clause(NamedTuple):
     facts: int
 
 
-def negated_clauses(old_text: str, new_text: str) -> Iterator[tuple[str, str, bool]]:
+def negated_clauses(old_text: str, new_text: str, names: Container[str]) -> Iterator[tuple[str, str, bool]]:
     """Each old clause with a new one that may have gained or lost a negation, and whether that is sure."""
     old, new = _clauses(old_text), _clauses(new_text)
     is_english = any(not _ENGLISH.isdisjoint(each.words) for each in (*old.values(), *new.values()))
@@ -46,11 +46,13 @@ def negated_clauses(old_text: str, new_text: str) -> Iterator[tuple[str, str, bo
     for one, other in product(gone, came):
         if _denies(one, other) or _denies(other, one):
             yield one.text, other.text, True
-        elif addition := _addition(one, other, is_english):
+        elif addition := _addition(one, other, is_english, names):
             yield one.text, other.text, addition == "negation"
 
 
-def _addition(one: _Clause, other: _Clause, is_english: bool) -> Literal["negation", "unknown"] | None:
+def _addition(
+    one: _Clause, other: _Clause, is_english: bool, names: Container[str]
+) -> Literal["negation", "unknown"] | None:
     """No list has every negation, so this looks for its shape: an affix or a particle, and nothing else."""
     shorter, longer = sorted((one.content, other.content), key=lambda words: len("".join(words)))
     if len(longer) - len(shorter) not in (0, 1, 2) or one.facts != other.facts:
@@ -59,6 +61,7 @@ def _addition(one: _Clause, other: _Clause, is_english: bool) -> Literal["negati
     if _REFUSALS.intersection(came) and {*map(_stem, lost)} == {*map(_stem, {*came} - _REFUSALS)}:
         return "negation"
     if not lost and came and len(shorter) + one.facts > 1:
+        came = [word for word in came if without_accents(word) not in names]
         is_particle = any(len(word) <= _LONGEST_PARTICLE and not _UNSPACED.match(word) for word in came)
         return "unknown" if is_particle and not is_english else None
     if len(lost) != 1 or len(came) != 1:

@@ -29,7 +29,11 @@ _TIMES = {"noon": "12:00", "midday": "12:00", "midnight": "00:00"}
 _MINUTES = {"half an hour": "30", "an hour and a half": "90", "a quarter of an hour": "15"}
 _SET_PHRASE = re.compile(rf"\b(?:{'|'.join(_TIMES | _MINUTES)})\b", re.IGNORECASE | re.ASCII)
 _HAN_DIGITS = "〇一二三四五六七八九"
-_HAN_NUMBER = re.compile(rf"(?<![\d第数几何])[{_HAN_DIGITS}十百千][{_HAN_DIGITS}零十百千万億亿]{{0,20}}+")
+# 十分 by itself is "very", and 分之 makes a fraction.
+_HAN_NUMBER = re.compile(
+    rf"(?<![\d第数几何])(?![十百]分(?![钟鐘間後后]))[{_HAN_DIGITS}十百千]"
+    rf"[{_HAN_DIGITS}零十百千万億亿]{{0,20}}+(?!分之)"
+)
 
 
 def read_number_words(text: str) -> Iterator[Fact]:

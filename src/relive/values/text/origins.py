@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from relive.values.display import show
@@ -10,7 +11,7 @@ from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
 from relive.values.text.facts import Fact, KnownFacts, texts_in
 from relive.values.text.reader import read_facts
-from relive.values.text.tokens import TITLES, Token, tokens_of
+from relive.values.text.tokens import TITLES, Token, may_be_name, tokens_of
 from relive.values.text.words import UNSPACED
 
 Field = tuple[str, ...]
@@ -25,6 +26,7 @@ _CODE = re.compile(
     r"(?i)(?:code|pin|password|passcode|otp|token)(?<!zip.code)(?<!zipcode)(?<!postal.code)(?<!postalcode)"
     r"(?<!post.code)(?<!postcode)\"?(?: is|:|=) ?\"?([\w-]{4,})"
 )
+_PART_OF_A_NAME = re.compile(r"(?i)(?:first|given|last|family|sur)_?name")
 _UNSPACED = re.compile(UNSPACED)
 
 
@@ -35,6 +37,8 @@ class Origins:
         """The names of the fields that have held each id."""
         self.words: set[str] = set()
         """The words inside values such as "Amoxicillin 500mg capsules"."""
+        self.names: dict[str, set[frozenset[str]]] = {}
+        """For each word of a name such as "Maria Lopez", the whole names that have it."""
         self.codes: set[str] = set()
         """The links and the codes that tools gave, which a reader needs in order to act."""
         self._terms: dict[tuple[str, ...], set[Field]] = defaultdict(set)
@@ -42,6 +46,7 @@ class Origins:
     def add_message(self, message: Any) -> None:
         self.known.add(message)
         for text in texts_in(message):
+            self._add_names(text, (each if each.role == "name" else None for each in tokens_of(text)))
             for token in tokens_of(text):
                 if token.role == "name":
                     self._terms.setdefault((token.key,), set())
@@ -55,6 +60,7 @@ class Origins:
     def add_fields(self, tool: str, arguments: Any, answer: Any, *, is_read: bool = False) -> None:
         """What an answer only repeats of the arguments is the agent's own wording, and no status."""
         given = {value for _, value in leaves(arguments) if isinstance(value, str)}
+        parts: dict[object, list[str]] = defaultdict(list)
         for path, value in leaves([arguments, answer], opening=True):
             field = (tool, *field_of(path))
             if path[0] and type(value) in (int, str) and value not in given:
@@ -73,6 +79,23 @@ class Origins:
                     self.words.update(_words_of_label(tokens_of(value)))
                     for term in _terms_in(tokens_of(value), is_whole_answer=len(path) == 1):
                         self._terms[term].add(field)
+                    parts[path[:-1] if _PART_OF_A_NAME.fullmatch(field[-1]) else path].append(value)
+        for text in map(" ".join, parts.values()):
+            self._add_names(text, (each if may_be_name(each) else None for each in tokens_of(text)))
+
+    def _add_names(self, text: str, tokens: Iterable[Token | None]) -> None:
+        for _, group in groupby(tokens, bool):
+            run = [*filter(None, group)]
+            # "Leeds/York" names two.
+            is_one = len(run) <= _LONGEST_TERM and " ".join(each.text for each in run) in text
+            for token in run:
+                name = frozenset(each.key for each in (run if is_one else [token]))
+                self.names.setdefault(token.key, set()).add(name)
+
+    def is_one_name(self, *tokens: Token) -> bool:
+        """The session had all of these words in one name."""
+        keys = {token.key for token in tokens if token.role != "filler"}
+        return any(keys <= name for name in self.names.get(min(keys, default=""), ()))
 
     def is_id(self, fact: Fact) -> bool:
         return fact.kind == "id" or (fact.kind == "number" and fact.text in self._ids)

@@ -46,14 +46,14 @@ def compare_facts(old_text: str, new_text: str, origins: Origins | None = None) 
     old, new = read_facts(old_text), read_facts(new_text)
     twins, kept = _twins(new, old, origins), _twins(old, new, origins)
     replaced = dict(traded_places(old_text, new_text, twins))
-    for one, other in chain(
+    for one, other, is_sure in chain(
         *(find(old_text, new_text, origins) for find in (replaced_in_place, replaced_anywhere))
     ):
         if len(one) == len(other) == 1 and one[0].fact and other[0].fact:
             replaced[one[0].fact] = other[0].fact
         else:
-            changes.words.append((_spelled(one), _spelled(other)))
-    for was, now, is_sure in negated_clauses(old_text, new_text):
+            (changes.words if is_sure else changes.unclear).append((_spelled(one), _spelled(other)))
+    for was, now, is_sure in negated_clauses(old_text, new_text, origins.names):
         (changes.words if is_sure else changes.unclear).append((was, now))
     changes.words = sorted(set(changes.words), key=lambda pair: (len(str(pair)), pair))
     for first, second in reordered(old_text, new_text, twins):

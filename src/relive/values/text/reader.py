@@ -39,6 +39,7 @@ _LIST_NUMBER = re.compile(
 )
 # `CHF-12.50` is a sum, and `PHP-12` a ticket.
 _CURRENCY_CODE = re.compile(r"[A-Z]{3}(?:(?=\d)|-(?=[\d']{1,24}\.\d))")
+_HIDDEN_DIGITS = re.compile(r"(?i)(?:x{2,}+-?)++(?=\d{2,5}$)")
 _LABEL = re.compile(r"(?<=[ (*])\d\d?(?=[:)][ *\n])")
 _DIGITS = re.compile(r"[0-9]+")
 _GROUP_GAP = re.compile(r" (?:[A-Z]{2,4} )?")
@@ -126,6 +127,9 @@ def _from_digit(text: str, start: int, previous: Fact | None, numbering: set[int
 def _from_token(token: re.Match[str]) -> list[Fact]:
     kind, text, start = token.lastgroup, token[0], token.start()
     if kind == "word":
+        if text[0] in "Xx" and (hidden := _HIDDEN_DIGITS.match(text)):
+            shown = read_number(token.string, start + hidden.end(), start + hidden.end())
+            return [shown] if shown else []
         code = _CURRENCY_CODE.match(token.string, start)
         if code and text[:3] in UNITS and (amount := read_number(token.string, code.end())) and amount.unit:
             return [amount]

@@ -8,12 +8,12 @@ from relive.values.text.cache import cached_by_text
 from relive.values.text.fact import Fact
 from relive.values.text.number_words import NUMBER_WORDS
 from relive.values.text.reader import read_facts
-from relive.values.text.words import LETTER, UNITS, UNSPACED, plain
+from relive.values.text.words import LETTER, UNITS, UNSPACED, plain, without_accents
 
 Role = Literal["fact", "name", "term", "word", "filler", "break"]
 """A `term` is a word that carries a value, such as a status. A `filler` says nothing by itself."""
 
-TITLES = word_set("mr mrs ms miss dr herr frau monsieur madame señor señora")
+TITLES = word_set("mr mrs ms miss dr prof professor herr herrn frau monsieur madame señor señora sr sra")
 # These lists only keep the checks of names and statuses from seeing one where there is none.
 _FILLERS = TITLES | word_set(
     "a an the this that these those it its i we you he she they me us him her them my our your his their "
@@ -47,7 +47,7 @@ class Token(NamedTuple):
     text: str
     role: Role
     key: str
-    """In lower case. For a fact, its value."""
+    """In lower case, and a name or a word without its accents. For a fact, its value."""
     fact: Fact | None = None
 
     @property
@@ -61,6 +61,11 @@ def stem_of(word: str) -> str:
 
 def is_filler(word: str) -> bool:
     return word.partition("'")[0] in _FILLERS or "ぁ" <= word <= "ん"
+
+
+def may_be_name(token: Token) -> bool:
+    """Where a name is expected, even the capital that opens a sentence makes one."""
+    return token.role == "name" or (token.role == "word" and token.text[0].isupper())
 
 
 @cached_by_text
@@ -84,6 +89,8 @@ def tokens_of(text: str) -> tuple[Token, ...]:
             elif found.lastgroup:
                 key = found[0].casefold().removesuffix("'s")
                 role = _role(found, key, tokens[-2:], is_heading)
+                if not key.isascii() and role in ("name", "word"):
+                    key = without_accents(key)
                 tokens.append(Token(found[0], role, _KEYS.get(key, key)))
         if fact:
             tokens.append(Token(fact.text, "fact", fact.value, fact))

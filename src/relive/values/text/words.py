@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from relive.values.text.fact import Unit
@@ -31,6 +32,11 @@ _NOT_ASCII = re.compile(r"[−‐‑٫٬٪’\uff01-\uff5e\uffe0-\uffe6]|[^\D0-9
 def plain(text: str) -> str:
     """With ASCII for the digits, signs and spaces of other scripts. Every character keeps its place."""
     return text if text.isascii() else _NOT_ASCII.sub(lambda found: _plain(found[0]), text)
+
+
+@lru_cache(4096)
+def without_accents(word: str) -> str:
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word)))
 
 
 def _plain(character: str) -> str:
