@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +64,10 @@ class _Staged(Struct):
     pool: str | None
     is_bad: bool
     """It was pinned with --bad before, and its case file is kept."""
-    size: int
+    held: Recording | None
+
+    def recording(self, stage: Path) -> Recording:
+        return self.held or load_fixture(stage / (self.stem + SUFFIX))
 
 
 def pin(
@@ -99,17 +101,17 @@ def pin(
         tools = as_settings(pinned.new_tools) | defaults.tools
         rules = RuleSurvey()
         kept: dict[str, Session] = {}
-        for case, size in zip(staged, accumulate(case.size for case in staged), strict=True):
+        for case in staged:
             if not case.is_bad:
-                rules.add(session := Session(load_fixture(stage / (case.stem + SUFFIX)), tools))
-                kept |= {case.stem: session} if size < _MOST_BYTES_KEPT else {}
+                rules.add(session := Session(case.recording(stage), tools))
+                kept |= {case.stem: session} if case.held else {}
         for witness in witnesses():
             rules.add(Session(redact_recording(witness, redact), tools))
         _adopt(rules, tool_survey, table, folder, pinned)
         added = {name: values_of(each) for name, each in pinned.new_tools.items()}
         suite = merge({**values_of(pinned.rules), "tools": added}, table)
         for case in staged:
-            session = kept.get(case.stem) or Session(load_fixture(stage / (case.stem + SUFFIX)), tools)
+            session = kept.get(case.stem) or Session(case.recording(stage), tools)
             pool = [stem + SUFFIX for stem in pools.get(case.pool, ()) if stem != case.stem]
             extras = {"also": pool[:LARGEST_POOL], "redact": redact if redact != defaults.redact else []}
             # What the user set for the whole suite is not overruled, but for the recorded writes.
@@ -237,7 +239,7 @@ def _stage_recordings(
     also_by: str | None,
     redact: Sequence[str],
 ) -> Iterator[_Staged]:
-    stems, digests = FileNames(), set()
+    stems, digests, size = FileNames(), set(), 0
     for source in recordings:
         recording = redact_recording(source, redact)
         name = printable(recording.session_id)
@@ -255,7 +257,8 @@ def _stage_recordings(
         pinned.masked.update(masked_counts(recording))
         pinned.warnings += [f"{name}: {warning}" for warning in recording.warnings]
         pool = recording.metadata.get(also_by) if also_by and not is_bad else None
-        yield _Staged(stem, name, None if pool is None else show(pool, 1000), is_bad, len(data))
+        held = recording if (size := size + len(data)) < _MOST_BYTES_KEPT else None
+        yield _Staged(stem, name, None if pool is None else show(pool, 1000), is_bad, held)
 
 
 def _pools(staged: list[_Staged], also_by: str | None) -> dict[str | None, list[str]]:

@@ -1,3 +1,4 @@
+import atexit
 import gc
 import inspect
 import shlex
@@ -90,9 +91,9 @@ def command(
         )
     if bad and (pick or also_by or server):
         raise click.UsageError("--bad takes sessions that you name, and no --pick, --also-by or --server.")
-    # Sessions are many objects and few cycles, so frequent collections only cost time.
-    gc.freeze()
+    # Sessions are many objects and few cycles, so frequent collections only cost time, as does one at exit.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     preface = ""
     if bad:
         rules = BadRules(list(must_not_call), list(judge))

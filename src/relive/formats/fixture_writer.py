@@ -81,11 +81,13 @@ def to_bytes(recording: RecordingData) -> bytes:
 
 def _layout(value: Any, newline: bytes) -> bytes:
     """Short tables and lists stay on one line, and long ones get a line for each item."""
-    compact = msgspec.json.encode(value)
-    if type(value) not in (dict, list) or len(compact) <= _LINE_WIDTH:
-        return msgspec.json.format(compact, indent=0) if type(value) in (dict, list) else compact
+    compact, kind = msgspec.json.encode(value), type(value)
+    if kind is not dict and kind is not list:
+        return compact
+    if len(compact) <= _LINE_WIDTH:
+        return msgspec.json.format(compact, indent=0)
     inner = newline + b" "
-    if type(value) is list:
+    if kind is list:
         items = [_layout(item, inner) for item in value]
     else:
         items = [msgspec.json.encode(key) + b": " + _layout(item, inner) for key, item in value.items()]

@@ -60,6 +60,8 @@ def _of_text(
     rules: ToolRules, field: str, old: str, new: str, inputs: AgentInputs, *, is_free: bool
 ) -> TextChange:
     changes = compare_facts(old, new, inputs.origins)
+    if is_free:
+        inputs.doubt_fresh_tokens(changes)
     if is_free and changes.added:
         # Only what came before is a source, since the write's own answer may repeat its text.
         earlier = takewhile(lambda call: call.name != rules.name, inputs.log)

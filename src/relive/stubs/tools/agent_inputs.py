@@ -14,6 +14,7 @@ from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.text.claims import without_source
 from relive.values.text.facts import Fact, KnownFacts, texts_in
 from relive.values.text.origins import Origins
+from relive.values.text.prose import FactChanges
 
 _RANDOM = re.compile(r"([a-z]+[_-])?[0-9a-f]{4,}+(?:-[0-9a-f]{4,}+)*")
 _SHORTEST_RANDOM = 6
@@ -106,7 +107,13 @@ class AgentInputs:
         is_unknown = old.kind == "id" and old not in self.origins.known
         return is_unknown and new in self._sandbox_answered and new not in self._sandbox_given
 
-    def are_fresh_tokens(self, old: Fact, new: Fact) -> bool:
+    def doubt_fresh_tokens(self, changes: FactChanges) -> None:
+        """A token that each agent made up is no proof of a changed fact."""
+        for was, now in [pair for pair in changes.replaced if self._are_fresh_tokens(*pair)]:
+            changes.replaced.remove((was, now))
+            changes.unclear.append((was.text, now.text))
+
+    def _are_fresh_tokens(self, old: Fact, new: Fact) -> bool:
         """Both look like a UUID or a hex token of one make, and neither agent was given its own."""
         was, now = _RANDOM.fullmatch(old.value), _RANDOM.fullmatch(new.value)
         if not (was and now and was[1] == now[1] and len(was[0]) == len(now[0])):

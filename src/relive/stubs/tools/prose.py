@@ -112,9 +112,7 @@ class ProseMatcher:
             if PLACEHOLDER.fullmatch(was.text):
                 bindings.bind(was.text, now.text, self._inputs.shown)
         changes = compare_facts(old, _masked(new, bindings), origins)
-        for was, now in [pair for pair in changes.replaced if self._inputs.are_fresh_tokens(*pair)]:
-            changes.replaced.remove((was, now))
-            changes.unclear.append((was.text, now.text))
+        self._inputs.doubt_fresh_tokens(changes)
         return changes
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from relive.values.display import show
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
+from relive.values.text.cache import cached_by_text
 from relive.values.text.facts import Fact, KnownFacts, texts_in
 from relive.values.text.reader import read_facts
 from relive.values.text.tokens import TITLES, Token, may_be_name, tokens_of
@@ -114,6 +115,7 @@ class Origins:
                     yield range(start, end), fields
 
 
+@cached_by_text
 def codes_in(text: str) -> list[str]:
     """What a text, or JSON, calls a code, a PIN or a password."""
     return [code.lower() for code in _CODE.findall(text)]
