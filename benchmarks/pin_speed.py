@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from benchmarks import trials
@@ -78,15 +79,14 @@ def measure(data, quick):
         yield f"| `pin` of the airline conversations | {now:.2f} s | {beside} | half |"
 
         (scratch / "desk.py").write_text(AGENT)
-        costs = {"pin": [], "run": []}
-        for turns in (2, 102, 1002):
-            log = scratch / f"{turns}.json"
-            log.write_text(json.dumps([long_chat(f"s{number}", turns) for number in range(5)]))
-            costs["pin"].append(
-                min(cpu_seconds("pin", log, "--to", scratch / f"{turns}-{n}") for n in rounds)
-            )
-            run = ("run", f"{turns}-0", "--agent", "desk:answer")
-            costs["run"].append(min(cpu_seconds(*run, cwd=scratch) for _ in rounds))
-        for command, (start, usual, tenfold) in costs.items():
+        costs = {command: {turns: [] for turns in (2, 102, 1002)} for command in ("pin", "run")}
+        # In turns, since the machine's speed drifts.
+        for number, turns in product(rounds, costs["pin"]):
+            log, to = scratch / f"{turns}.json", scratch / f"{turns}-{number}"
+            log.write_text(json.dumps([long_chat(f"s{each}", turns) for each in range(5)]))
+            costs["pin"][turns].append(cpu_seconds("pin", log, "--to", to))
+            costs["run"][turns].append(cpu_seconds("run", to, "--agent", "desk:answer", cwd=scratch))
+        for command, by_turns in costs.items():
+            start, usual, tenfold = map(min, by_turns.values())
             growth = f"{(tenfold - start) / (usual - start):.1f} times the time"
             yield f"| `{command}` of sessions with 1,000 turns | {growth} | 100 turns | at most 15 times |"

@@ -178,6 +178,11 @@ class _Step:
         evidence = self._replay.evidence
         for at, (call, recorded) in enumerate(zip(evidence.log, evidence.recorded, strict=False)):
             is_faithful = call.served == "recording" and (call.as_recorded or call.source) is recorded
+            # A scratch pad's fixed answer says nothing of the step.
+            is_faithful |= call.served == "fixed" and call.name == recorded.name not in (
+                self._tool,
+                *self._names,
+            )
             if not is_faithful or call.calls_before_answer != at + 1 or self._asked_with(call)[1:]:
                 return at
         return min(len(evidence.log), len(evidence.recorded))

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from relive.data.calls import Call, RecordedCall
 from relive.data.recording import Turn
 from relive.values.decoding import opened
@@ -63,11 +65,33 @@ class Doubt(NamedTuple):
     """There plainly was no go-ahead, as opposed to one that Relive cannot make out."""
 
 
-class _GoAheads(NamedTuple):
+class _GoAheads(Struct, dict=True):
+    """How a recording's user was asked about one tool's writes. Each part is worked out once."""
+
     replies: set[str]
     answers: set[str]
     earlier_messages: set[str]
     """What the user said before they were first asked."""
+
+    @cached_property
+    def questions(self) -> set[str]:
+        return {question for reply in self.replies for question in _questions(reply)}
+
+    @cached_property
+    def topics_of_questions(self) -> set[frozenset[str]]:
+        return {frozenset(topics) for topics in map(_topics, self.questions) if topics}
+
+    @cached_property
+    def topics(self) -> set[str]:
+        return {topic for reply in self.replies for topic in _topics(reply)}
+
+    @cached_property
+    def facts(self) -> KnownFacts:
+        return KnownFacts(*self.replies)
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        return {fact.value: fact.unit for fact in find_facts(sorted(self.replies)) if fact.unit}
 
 
 def is_yes(answer: Any) -> bool:
@@ -100,6 +124,7 @@ class Chat:
         self._recorded = recorded or self
         self._calls = calls
         self._go_aheads: dict[str, _GoAheads] = {}
+        self._told, self._turns_told = KnownFacts(), 0
 
     @classmethod
     def of_recording(cls, turns: Sequence[Turn], calls: Sequence[RecordedCall]) -> "Chat":
@@ -124,7 +149,7 @@ class Chat:
         if not self._asks(write, turn, replies):
             is_certain = not agrees and all(map(_OPEN_QUESTION.search, _questions(reply)))
             return Doubt("the reply before the user's latest message does not ask about it", is_certain)
-        if _misquotes(write, replies, then.replies) or _misquotes(write, _questions(reply), then.replies):
+        if _misquotes(write, replies, then) or _misquotes(write, _questions(reply), then):
             return Doubt("the agent asked about other values than it wrote", False)
         return None if agrees else Doubt("the user's answer is no plain yes, nor the recorded one", False)
 
@@ -181,14 +206,13 @@ class Chat:
 
     def _asks(self, write: Write, turn: int, replies: list[str]) -> bool:
         """A question is about the write if it names the deed, or asks to go ahead with nothing else."""
-        reply, then = _TURNED_DOWN.sub("", replies[0]), self._recorded.go_aheads(write.name).replies
-        if replies[0] in then:
+        reply, then = _TURNED_DOWN.sub("", replies[0]), self._recorded.go_aheads(write.name)
+        if replies[0] in then.replies:
             return True
-        as_recorded = [_topics(each) for old in then for each in _questions(old)]
         for question in _questions(reply):
-            if any(question in old for old in then) or _TO_PROCEED.search(question):
+            if question in then.questions or _TO_PROCEED.search(question):
                 return True
-            if any(old and old <= _topics(question) for old in as_recorded):
+            if any(map(_topics(question).issuperset, then.topics_of_questions)):
                 return True
             if not _OPEN_QUESTION.search(question) and self._is_about(write, turn, question, reply):
                 return True
@@ -201,8 +225,8 @@ class Chat:
     def _is_about(self, write: Write, turn: int, question: str, reply: str) -> bool:
         """For a question in new words. One such word may be a synonym; two bring a subject of their own."""
         topics, deed = _topics(question), _deed(write)
-        context = " ".join([*self._recorded.go_aheads(write.name).replies, reply.replace(question, "")])
-        new_words = len(topics - deed - _topics(context))
+        known = self._recorded.go_aheads(write.name).topics
+        new_words = len(topics - deed - known - _topics(reply.replace(question, "")))
         is_offer = bool(_OFFER.search(question) or _REQUEST.search(question))
         has_deed, has_value = bool(topics & deed), self._has_new_value(write, turn, question)
         if (has_deed and (has_value or is_offer)) or ((has_deed or has_value) and new_words <= 1):
@@ -214,8 +238,9 @@ class Chat:
 
     def _has_new_value(self, write: Write, turn: int, text: str) -> bool:
         """One that the agent worked out, where the user's own id would fit any question."""
-        said, told = KnownFacts(text), KnownFacts([self.message(at) for at in range(turn)])
-        return any(fact in said and fact not in told for fact in _facts(write))
+        self._told.add([self.message(at) for at in range(self._turns_told, turn)])
+        said, self._turns_told = KnownFacts(text), max(turn, self._turns_told)
+        return any(fact in said and fact not in self._told for fact in _facts(write))
 
     def _has_value(self, write: Write, text: str) -> bool:
         said = KnownFacts(text)
@@ -241,15 +266,12 @@ class Chat:
         return found
 
 
-def _misquotes(write: Write, replies: list[str], recorded: set[str]) -> bool:
+def _misquotes(write: Write, replies: list[str], then: _GoAheads) -> bool:
     """The recorded question stated an amount of the write, and this one states only another."""
     said = KnownFacts(replies)
-    unsaid = {fact.value for fact in _facts(write) if fact.kind == "number" and fact not in said}
-    units = (
-        {fact.unit for fact in find_facts(list(recorded)) if fact.value in unsaid} - {""} if unsaid else set()
-    )
-    stated = [fact for fact in find_facts(replies) if fact.unit in units]
-    return any(fact not in KnownFacts(list(recorded)) for fact in stated)
+    unsaid = (fact.value for fact in _facts(write) if fact.kind == "number" and fact not in said)
+    units = {then.units.get(value) for value in unsaid}
+    return any(fact.unit in units and fact not in then.facts for fact in find_facts(replies))
 
 
 def _own_fields(holder: Any) -> Any:
