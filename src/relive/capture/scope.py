@@ -130,6 +130,8 @@ class Scope(Struct, frozen=True):
     """Tools that a model has asked for, and whose calls have not come through Relive since."""
     checking: bool = False
     """This code checks the agent and is no part of it, so its model calls go live and are not captured."""
+    online: bool = False
+    """This code may open connections: it sends a request to the live model, or the user named it."""
     stream: object = None
     """Marks the block in a generator that this scope comes from, if any."""
     runners: tuple[Any, ...] = ()

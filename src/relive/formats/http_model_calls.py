@@ -3,7 +3,6 @@
 It leaves them in an observation's metadata, so that only `messages.apis` has to know the providers' formats.
 """
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -12,16 +11,13 @@ import msgspec
 from relive.data.errors import FormatError
 from relive.data.recording import Observation
 from relive.formats.recording import Recording
-from relive.messages.apis import api_at
-from relive.messages.apis.api import MALFORMED, Api, Body, is_error, without
-from relive.messages.apis.native import NATIVE_KEY
+from relive.messages.apis.api import without
+from relive.messages.apis.traffic import SentRequest, chat_request, outcome_of
 from relive.messages.table import MessageTable
-from relive.values.plain import check_depth
 
 HTTP_KEY = "relive.http"
 # An older Relive refuses a document with this key. It could not mask a secret that a stream has split.
 _MARK = "hasHttpCalls"
-_ERROR_WIDTH = 2000
 
 
 class _Exchange(msgspec.Struct):
@@ -61,38 +57,16 @@ def read_observations(given: list[Observation], table: MessageTable, unread: set
 
 
 def _read(call: Observation, exchange: _Exchange, table: MessageTable) -> bool:
-    if (api := api_at(exchange.path)) is None:
+    path, _, query = exchange.path.partition("?")
+    if (asked := chat_request(SentRequest("POST", path, query, {}, _bytes(exchange.request)))) is None:
         return False
-    try:
-        request = json.loads(exchange.request)
-        check_depth(request)
-        messages, rest = api.read_request(request)
-    except MALFORMED:
-        return False
-    call.name, call.input, call.captured = api.name, table.share(messages), False
-    call.model = model if isinstance(model := request.get("model"), str) else None
-    call.request = {**rest, "tools": rest.get("tools") or []}
-    if exchange.status is not None and exchange.status >= 300:
-        _fail(call, f"HTTP {exchange.status}: {exchange.response[:_ERROR_WIDTH]}", status=exchange.status)
-    elif exchange.status is not None:
-        try:
-            _finish(call, api, request, api.read_body(exchange.response.encode()))
-        except MALFORMED as error:
-            _fail(call, f"the response could not be read ({type(error).__name__})")
+    call.name, call.input, call.captured = asked.api.name, table.share(asked.messages), False
+    call.model, call.request = asked.model, {**asked.rest, "tools": asked.rest.get("tools") or []}
+    if exchange.status is not None:
+        for name, value in outcome_of(asked, exchange.status, _bytes(exchange.response)).fields.items():
+            setattr(call, name, call.metadata | value if name == "metadata" else value)
     return True
 
 
-def _finish(call: Observation, api: Api, request: Body, body: Body) -> None:
-    check_depth(body)
-    if is_error(body):
-        _fail(call, json.dumps(body.get("error") or body)[:_ERROR_WIDTH], **{NATIVE_KEY: body})
-        return
-    reply = api.read_reply(body, request)
-    call.output, call.usage, call.captured = reply.message, reply.usage, True
-    if reply.native:
-        call.metadata[NATIVE_KEY] = reply.native
-
-
-def _fail(call: Observation, error: str, **metadata: Any) -> None:
-    call.level, call.error = "ERROR", error
-    call.metadata |= metadata
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

@@ -1,5 +1,6 @@
 """The providers' wire formats, to and from chat messages."""
 
+import re
 from collections.abc import Container
 
 from relive.messages.apis.anthropic_messages import AnthropicMessages
@@ -11,8 +12,7 @@ _APIS: tuple[Api, ...] = (OpenAIChat(), OpenAIResponses(), AnthropicMessages())
 
 
 def api_at(path: str) -> Api | None:
-    """Only the path's end counts, since gateways and Azure put their own parts before it."""
-    return next((api for api in _APIS if path.rstrip("/").endswith(api.path)), None)
+    return next((api for api in _APIS if re.search(f"({api.path})/?$", path)), None)
 
 
 def api_for_errors(headers: Container[str]) -> Api:

@@ -1,11 +1,24 @@
 """Anthropic's Messages API."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
+from typing import Any
+from urllib.parse import unquote
 
 from relive.data.history import Message
-from relive.messages.apis.api import Api, Body, ModelReply, function_tool, pieces, usage_of, without
-from relive.messages.message import new_id, reply_calls, reply_text
+from relive.messages.apis.api import (
+    Api,
+    Body,
+    ModelReply,
+    answer_text,
+    calls_at,
+    function_tool,
+    pieces,
+    usage_of,
+    without,
+)
+from relive.messages.message import ChatMessage, new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
 from relive.values.decoding import opened
 
@@ -16,7 +29,17 @@ _START_FIELDS = ("id", "type", "role", "model", "content", "usage")
 
 class AnthropicMessages(Api):
     name = "messages"
-    path = "/v1/messages"
+    # Vercel's provider adds only the last part to its base URL. Vertex and Bedrock serve this API too.
+    path = r"/messages|/models/(?P<vertex>[^/]+):(streamR|r)awPredict|/model/(?P<bedrock>.+)/invoke"
+
+    def addressed(self, body: Body, path: str, query: str) -> Body:
+        found = re.search(f"({self.path})$", path)
+        if not (model := found and (found["vertex"] or found["bedrock"])):
+            return body
+        return body | {"model": unquote(model), "anthropic_version": body["anthropic_version"]}
+
+    def sendable(self, request: Body) -> Body:
+        return without(request, "model") if "anthropic_version" in request else request
 
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
         tools = [
@@ -85,6 +108,23 @@ class AnthropicMessages(Api):
             if arguments := block.pop("partial_json", None):
                 block["input"] = _input(arguments)
         return body | {"content": list(blocks.values())}
+
+    def reply_items(self, body: Body) -> list[Any]:
+        return [{"role": "assistant", "content": body["content"]}]
+
+    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+        blocks = [
+            {"type": "tool_result", "tool_use_id": each.tool_call_id, "content": answer_text(each)}
+            | ({"is_error": True} if each.is_error else {})
+            for each in answers
+        ]
+        return [{"role": "user", "content": blocks}]
+
+    def with_calls(self, body: Body, kept: Container[int]) -> Body:
+        # The provider refuses a call that comes back without the thinking before it.
+        thinking = [block for block in body["content"] if block["type"].endswith("thinking")]
+        calls = (block for block in body["content"] if block["type"] == "tool_use")
+        return body | {"content": [*thinking, *calls_at(kept, calls)]}
 
     def error_body(self, message: str, code: str) -> Body:
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}

@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +11,9 @@ from msgspec import Struct
 from relive.data.history import Message
 from relive.data.recording import Observation
 from relive.messages.apis.native import difference, native_of, with_native
+from relive.messages.message import ChatMessage
+from relive.messages.reading import read_messages
+from relive.values.decoding import json_text
 
 Body = dict[str, Any]
 
@@ -42,8 +45,22 @@ class ModelReply(Struct):
 
 
 class Api(ABC):
+    """One provider's format. A request is its JSON body, with `model` and `stream` added by `addressed`."""
+
     name: str
     path: str
+    """A pattern for the end of its paths, since gateways and Azure put their own parts before it."""
+    history = "messages"
+    """The key of a request that holds the conversation."""
+    stream_type = "text/event-stream"
+
+    def addressed(self, body: Body, path: str, query: str) -> Body:
+        """The request, for an API whose URL names the model or asks for a stream."""
+        return body
+
+    def sendable(self, request: Body) -> Body:
+        """The body that `addressed` was given."""
+        return request
 
     @abstractmethod
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
@@ -64,11 +81,38 @@ class Api(ABC):
     def join(self, events: list[Body]) -> Body:
         """The response that events add up to."""
 
+    @abstractmethod
+    def reply_items(self, body: Body) -> list[Any]:
+        """A response, as a client puts it into the conversation."""
+
+    @abstractmethod
+    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+        """The answers to one reply's calls, as they follow it in the conversation."""
+
+    @abstractmethod
+    def with_calls(self, body: Body, kept: Container[int]) -> Body:
+        """A response with only its calls at these places, and no text."""
+
+    def with_free_choice(self, request: Body) -> Body:
+        """The request, without its demand for a tool call."""
+        return without(request, "tool_choice")
+
+    def items_of(self, request: Body) -> list[Any]:
+        return list(request[self.history])
+
+    def read_items(self, items: list[Any]) -> list[ChatMessage]:
+        return read_messages(items)
+
+    def continued(self, request: Body, body: Body, answers: list[ChatMessage]) -> Body:
+        """The request that follows the response `body`, once its calls are answered."""
+        items = [*self.items_of(request), *self.reply_items(body), *self.answer_items(answers)]
+        return request | {self.history: items}
+
     def error_body(self, message: str, code: str) -> Body:
         return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}}
 
-    def frame(self, events: Iterator[Body]) -> str:
-        return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    def frame(self, events: Iterator[Body]) -> bytes:
+        return "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events).encode()
 
     def read_body(self, content: bytes) -> Body:
         """A response, whether it was streamed or not. A stream that ends on an error gives that event."""
@@ -89,7 +133,7 @@ class Api(ABC):
         if not request.get("stream"):
             return Wire(200, {"content-type": "application/json"}, json.dumps(body).encode())
         events = iter([{"type": "error", **body}]) if is_error(body) else self.split(body, request)
-        return Wire(200, {"content-type": "text/event-stream"}, self.frame(events).encode())
+        return Wire(200, {"content-type": self.stream_type}, self.frame(events))
 
     def replay(self, call: Observation | None, message: Message, request: Body, **fields: Any) -> Wire:
         """The response that a recorded call got, or with no call, just `message`."""
@@ -131,6 +175,14 @@ def pieces(text: str) -> list[str]:
     """A text as a stream delivers it, so that a client's joining is exercised."""
     size = max(16, len(text) // 8)
     return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def answer_text(answer: ChatMessage) -> str:
+    return json_text(answer.content)
+
+
+def calls_at(places: Container[int], calls: Iterable[Body]) -> list[Body]:
+    return [call for place, call in enumerate(calls) if place in places]
 
 
 def without(body: Body, *names: str) -> Body:

@@ -3,15 +3,15 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from relive.data.history import Message
 from relive.data.text import text_of
-from relive.messages.apis.api import Api, Body, ModelReply, pieces, usage_of, without
+from relive.messages.apis.api import Api, Body, ModelReply, answer_text, calls_at, pieces, usage_of, without
 from relive.messages.apis.chat_deltas import StreamedChoice
 from relive.messages.content import kind_of
-from relive.messages.message import new_id, reply_calls
+from relive.messages.message import ChatMessage, new_id, reply_calls
 
 # They pad or number one chunk, and say nothing of the reply.
 _OF_ONE_CHUNK = ("choices", "object", "obfuscation")
@@ -66,8 +66,8 @@ class OpenAIChat(Api):
         if wants_usage and body.get("usage"):
             yield chunk | {"choices": [], "usage": body["usage"]}
 
-    def frame(self, events: Iterator[Body]) -> str:
-        return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, events), "[DONE]"))
+    def frame(self, events: Iterator[Body]) -> bytes:
+        return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, events), "[DONE]")).encode()
 
     def join(self, events: list[Body]) -> Body:
         body: Body = {"object": "chat.completion"}
@@ -79,6 +79,26 @@ class OpenAIChat(Api):
             for choice in event.get("choices") or ():
                 choices[choice.get("index") or 0].add(choice)
         return body | {"choices": [choices[number].whole() for number in sorted(choices)]}
+
+    def reply_items(self, body: Body) -> list[Any]:
+        return [self.read_message(body).message]
+
+    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+        # The API's first form has one call in a reply, with no id.
+        return [
+            {"role": "tool", "tool_call_id": each.tool_call_id, "content": answer_text(each)}
+            if each.tool_call_id
+            else {"role": "function", "name": each.name, "content": answer_text(each)}
+            for each in answers
+        ]
+
+    def with_calls(self, body: Body, kept: Container[int]) -> Body:
+        choice = body["choices"][0]
+        message = choice["message"] | {"tool_calls": calls_at(kept, choice["message"]["tool_calls"])}
+        return body | {"choices": [choice | {"message": message | {"content": None}}]}
+
+    def with_free_choice(self, request: Body) -> Body:
+        return without(request, "tool_choice", "function_call")
 
 
 def _part_pieces(parts: list[Any]) -> Iterator[Any]:

@@ -1,17 +1,29 @@
 """OpenAI's Responses API."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from typing import Any
 
 from relive.data.history import Message
-from relive.messages.apis.api import Api, Body, ModelReply, function_tool, pieces, usage_of, without
-from relive.messages.message import joined_reply, new_id, reply_calls, reply_text
+from relive.messages.apis.api import (
+    Api,
+    Body,
+    ModelReply,
+    answer_text,
+    calls_at,
+    function_tool,
+    pieces,
+    usage_of,
+    without,
+)
+from relive.messages.message import ChatMessage, joined_reply, new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
 
 
 class OpenAIResponses(Api):
     name = "responses"
     path = "/responses"
+    history = "input"
 
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
         tools = [
@@ -84,6 +96,30 @@ class OpenAIResponses(Api):
         text = "".join(event["delta"] for event in events if event["type"] == "response.output_text.delta")
         begun = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}]
         return body | {"output": body.get("output") or done or (begun if text else [])}
+
+    def items_of(self, request: Body) -> list[Any]:
+        given = request.get("input") or []
+        return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+
+    def reply_items(self, body: Body) -> list[Any]:
+        return list(body["output"])
+
+    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+        return [
+            {"type": "function_call_output", "call_id": each.tool_call_id, "output": answer_text(each)}
+            for each in answers
+        ]
+
+    def with_calls(self, body: Body, kept: Container[int]) -> Body:
+        # With its id, an item is taken back only after the reasoning that came with it.
+        calls = (without(item, "id") for item in body["output"] if item["type"] == "function_call")
+        return body | {"output": calls_at(kept, calls)}
+
+    def continued(self, request: Body, body: Body, answers: list[ChatMessage]) -> Body:
+        if request.get("conversation"):
+            # The provider has added the rest to it already.
+            return request | {"input": self.answer_items(answers)}
+        return super().continued(request, body, answers)
 
 
 def _item_events(item: Body) -> Iterator[tuple[str, Body]]:
