@@ -39,7 +39,7 @@ _LIST_NUMBER = re.compile(
 )
 # `CHF-12.50` is a sum, and `PHP-12` a ticket.
 _CURRENCY_CODE = re.compile(r"[A-Z]{3}(?:(?=\d)|-(?=[\d']{1,24}\.\d))")
-_HIDDEN_DIGITS = re.compile(r"(?i)(?:x{2,}+-?)++(?=\d{2,5}$)")
+_HIDDEN_DIGITS = re.compile(r"(?i)(?>(?:x{2,}+-?)+)(?=\d{2,5}$)")
 _LABEL = re.compile(r"(?<=[ (*])\d\d?(?=[:)][ *\n])")
 _DIGITS = re.compile(r"[0-9]+")
 _GROUP_GAP = re.compile(r" (?:[A-Z]{2,4} )?")
