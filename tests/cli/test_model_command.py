@@ -85,6 +85,17 @@ def test_a_changed_request_is_refused_with_the_difference(url, api, error):
     )
 
 
+def test_a_chat_log_is_served_through_gemini_and_bedrock(url):
+    said, system = [{"text": "Order 3"}], [{"text": SYSTEM}]
+    gemini = {"contents": [{"parts": said}], "systemInstruction": {"parts": system}}
+    converse = {"messages": [{"role": "user", "content": said}], "system": system}
+    with httpx.Client(base_url=url, verify=False) as client:
+        [candidate] = client.post("/v1beta/models/m:generateContent", json=gemini).json()["candidates"]
+        message = client.post("/model/m/converse", json=converse).json()["output"]["message"]
+    assert candidate["content"]["parts"][-1]["functionCall"]["args"] == {"order_id": "3"}
+    assert message["content"][-1]["toolUse"]["input"] == {"order_id": "3"}
+
+
 def test_going_on_past_the_end_gets_an_empty_reply(url):
     messages = [*conversation("Order 1", "And 2"), {"role": "user", "content": "Bye"}]
     [choice] = openai.OpenAI().chat.completions.create(model="m", messages=messages).choices
@@ -117,11 +128,13 @@ def test_a_thread_of_anthropics_goes_on_with_its_session(url):
     ["", "{", "[]", '{"messages": 3}', '{"messages": ["hi"]}', '{"messages": []}', "[" * 10**5],
     ids=lambda content: content[:20],
 )
-@pytest.mark.parametrize("path", ["chat/completions", "messages", "responses"])
+@pytest.mark.parametrize(
+    "path", ["chat/completions", "messages", "responses", "models/m:generateContent", "model/m/converse"]
+)
 def test_a_malformed_request_gets_a_400(url, path, content):
     response = httpx.post(f"{url}/v1/{path}", content=content, verify=False)
     assert response.status_code == 400
-    assert response.json()["error"]["message"]
+    assert response.json().get("error", response.json())["message"]
 
 
 def test_a_chunked_request_is_read_and_other_routes_and_hosts_are_refused(url):

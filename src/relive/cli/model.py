@@ -3,7 +3,7 @@
 import click
 
 from relive.cli.output import say, warn
-from relive.connect.model_server import ModelServer, refusing_misses, shared_matcher
+from relive.connect.model_server import ModelServer, base_urls, refusing_misses, shared_matcher
 from relive.data.errors import ReliveError
 from relive.formats.reading import import_sessions
 from relive.values.display import count
@@ -17,7 +17,7 @@ from relive.values.display import count
 @click.option("--session", "session_id", metavar="ID", help="Serve only this session of the file.")
 @click.option("--format", "format_name", metavar="FORMAT", help="The file's format, if it is not recognised.")
 def command(file: str, port: int, session_id: str | None, format_name: str | None) -> None:
-    """Serve the model replies in FILE on loopback, as OpenAI chat, Responses and Anthropic endpoints.
+    """Serve the model replies in FILE on loopback, through the APIs of OpenAI, Anthropic, Gemini and Bedrock.
 
     FILE is a fixture, a chat log or a trace, with one session or many. A request that is not in it gets a 400
     that says what differs.
@@ -38,6 +38,7 @@ def command(file: str, port: int, session_id: str | None, format_name: str | Non
     with ModelServer(refusing_misses(matcher, warn), port) as server:
         served = f"{count(replies, 'model call')} of {count(len(matcher.sessions), 'session')}"
         say(f"Serving {served} on {server.url}")
-        say(f"  OPENAI_BASE_URL={server.url}/v1\n  ANTHROPIC_BASE_URL={server.url}")
+        for name, url in base_urls(server.url).items():
+            say(f"  {name}={url}")
         say("Any API key works. Stop with Ctrl-C.")
         server.serve_forever()

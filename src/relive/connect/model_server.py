@@ -1,6 +1,5 @@
 """A model API over HTTP on loopback, and what `relive model` answers with."""
 
-import json
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -13,6 +12,7 @@ from relive.data.recording import RecordingData
 from relive.messages.apis import api_at, api_for_errors
 from relive.messages.apis.api import MALFORMED, Api, Body, Wire
 from relive.messages.apis.background import HeldResponses
+from relive.messages.apis.traffic import ChatRequest, SentRequest
 from relive.redaction.bindings import Bindings
 from relive.stubs.models.matcher import Match, Matcher
 from relive.stubs.models.replies import RecordedReplies, empty_reply
@@ -21,6 +21,25 @@ from relive.stubs.models.requests import ModelRequest, comparable, previous_repl
 Answer = Callable[[Api, Body], Wire]
 
 _SHOWN_DIFFERENCES = 4
+_SERVED = (
+    "POST /v1/chat/completions, /v1/responses, /v1/messages, /v1beta/models/MODEL:generateContent "
+    "or /model/MODEL/converse"
+)
+# What each SDK's variable must add to the server's URL.
+_BASE_PATHS = {
+    "OPENAI_BASE_URL": "/v1",
+    "ANTHROPIC_BASE_URL": "",
+    "GOOGLE_GEMINI_BASE_URL": "",
+    "GOOGLE_VERTEX_BASE_URL": "",
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "",
+    "ANTHROPIC_VERTEX_BASE_URL": "/v1",
+    "ANTHROPIC_BEDROCK_BASE_URL": "",
+}
+
+
+def base_urls(url: str) -> dict[str, str]:
+    """The environment variables that lead the providers' SDKs to a model server."""
+    return {name: url + path for name, path in _BASE_PATHS.items()}
 
 
 def shared_matcher(recordings: Iterable[RecordingData]) -> Matcher:
@@ -86,10 +105,10 @@ def answer_model(request: HttpRequest, content: bytes, answer: Answer, held: Hel
     api, wire = api_at(path), held.fetch(request.command, path, query)
     if wire is None:
         if api is None or request.command != "POST":
-            served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
-            raise HttpError(HTTPStatus.NOT_FOUND, f"{request.command} {path} is not served; use {served}")
+            raise HttpError(HTTPStatus.NOT_FOUND, f"{request.command} {path} is not served; use {_SERVED}")
         try:
-            body = json.loads(content)
+            # The path alone says that it is a model call here, so it need name no model.
+            body = ChatRequest.read(api, SentRequest("POST", path, query, {}, content)).body
             wire = held.hold(api, body, answer(api, body))
         except MALFORMED as error:
             problem = f"not a valid {api.name} request ({type(error).__name__}: {error})"

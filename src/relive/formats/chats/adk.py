@@ -5,10 +5,11 @@ from typing import Any
 
 from relive.data.errors import FormatError
 from relive.formats.chats.chat_log import from_chat
-from relive.formats.chats.gemini import as_reply, snake_case
+from relive.formats.chats.gemini import as_reply
 from relive.formats.chats.items import Item, decision, objects, without
 from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.recording import Recording
+from relive.messages.apis.gemini_fields import snake_case
 from relive.messages.left_out import LeftOut
 from relive.values.decoding import first_of, items, label, table
 

@@ -5,19 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from relive.formats.chats.chat_log import from_chat
-from relive.formats.chats.items import Item, function_tool, model_call, objects, without
+from relive.formats.chats.items import Item, model_call, objects, without
 from relive.formats.format import joined_lines, whole_documents
 from relive.formats.recording import Recording
+from relive.messages.apis.bedrock_converse import chat_settings, token_counts
 from relive.messages.reading import read_messages
 from relive.values.decoding import table
 
 _OWN_KEYS = ("modelId", "toolConfig", "inferenceConfig", "stopReason")
-_SETTINGS = {
-    "maxTokens": "max_tokens",
-    "temperature": "temperature",
-    "topP": "top_p",
-    "stopSequences": "stop",
-}
 
 
 def _is_exchange(document: Any) -> bool:
@@ -32,16 +27,9 @@ def _plain_log(document: Item) -> Item:
     log = table(document.get("request")) | without(document, "request")
     reply = table(log.get("response")) or log
     if message := table(table(reply.get("output")).get("message")):
-        usage = table(reply.get("usage"))
-        read = [usage.get(key) for key in ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")]
-        message = message | model_call(None, read, [usage.get("outputTokens")])
+        message = message | model_call(None, *token_counts(reply))
         log = without(log, "output") | {"response": message}
-    offered = table(log.get("toolConfig"))
-    if specs := [spec for tool in objects(offered.get("tools")) if (spec := table(tool.get("toolSpec")))]:
-        log["tools"] = [function_tool(spec, table(spec.get("inputSchema")).get("json")) for spec in specs]
-    settings = {_SETTINGS.get(key, key): value for key, value in table(log.get("inferenceConfig")).items()}
-    named = {"model": log.get("modelId") or log.get("model"), "tool_choice": offered.get("toolChoice")}
-    return without(named | log | settings, *_OWN_KEYS)
+    return without({"model": log.get("modelId")} | chat_settings(log), *_OWN_KEYS)
 
 
 def _is_invocation(line: Any) -> bool:

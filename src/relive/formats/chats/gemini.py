@@ -1,33 +1,19 @@
 """Gemini's `contents`, with its reply, in the REST API's camel case or the Python SDK's snake case."""
 
-import re
 from typing import Any
 
 from relive.formats.chats.chat_log import from_chat
-from relive.formats.chats.items import Item, function_tool, model_call, objects, without
+from relive.formats.chats.items import Item, model_call, objects, without
 from relive.formats.format import whole_documents
 from relive.formats.recording import Recording
+from relive.messages.apis.gemini_fields import chat_settings, snake_case, token_counts
 from relive.messages.left_out import OTHER_CHOICES
 from relive.values.decoding import first_of, table
-
-_SETTINGS = {"stop_sequences": "stop"}
-_CAPITAL = re.compile(r"(?<=[a-z])[A-Z]")
-
-
-def snake_case(value: Any) -> Item:
-    """An object with its own keys in the SDK's spelling. Keys further in may be the user's."""
-    return {
-        _CAPITAL.sub(lambda capital: f"_{capital[0].lower()}", str(key)): field
-        for key, field in table(value).items()
-        if field is not None
-    }
 
 
 def as_reply(content: Any, response: Item) -> Item:
     """The model's message, with what a response or an event says of its call."""
-    usage = snake_case(response.get("usage_metadata"))
-    written = [usage.get("candidates_token_count"), usage.get("thoughts_token_count")]
-    notes = model_call(response.get("model_version"), [usage.get("prompt_token_count")], written)
+    notes = model_call(response.get("model_version"), *token_counts(response))
     return table(content) | {"role": "model"} | notes
 
 
@@ -44,16 +30,16 @@ def _recognises(document: Any) -> bool:
 
 def _read(document: Item) -> Recording:
     log = snake_case(document.get("request")) | without(snake_case(document), "request")
-    log = snake_case(log.pop("config", None)) | snake_case(log.pop("generation_config", None)) | log
+    log = snake_case(log.pop("config", None)) | log
     contents = log.pop("contents" if "contents" in log else "history")
     messages = [_content(each) for each in (contents if type(contents) is list else [contents])]
     response = snake_case(log.pop("response", None)) or log
     candidates = objects(response.get("candidates"))
     if candidates and candidates[0].get("content"):
         messages.append(as_reply(candidates[0]["content"], response))
-    named = {"messages": messages, "system": log.get("system_instruction"), "tools": _tools(log.get("tools"))}
-    rest = {_SETTINGS.get(key, key): value for key, value in log.items()}
-    log = without({"id": log.get("key")} | rest | named, "candidates", "system_instruction", "usage_metadata")
+    named = {"messages": messages, "system": log.get("system_instruction")}
+    log = {"id": log.get("key")} | chat_settings(log) | named
+    log = without(log, "candidates", "system_instruction", "usage_metadata")
     return from_chat(log, {OTHER_CHOICES} if candidates[1:] else set())
 
 
@@ -62,16 +48,6 @@ def _content(content: Any) -> Any:
     if type(content) is str:
         return {"role": "user", "content": content}
     return {"role": "user"} | without(content) if type(content) is dict and "parts" in content else content
-
-
-def _tools(offered: Any) -> list[Item] | None:
-    tools = []
-    for tool in map(snake_case, objects(offered)):
-        for each in map(snake_case, objects(tool.pop("function_declarations", None))):
-            tools.append(function_tool(each, first_of(each, "parameters_json_schema", "parameters")))
-        if tool:
-            tools.append(tool)
-    return tools or None
 
 
 FORMATS = [whole_documents(_recognises, _read)]

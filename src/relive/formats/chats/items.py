@@ -3,6 +3,7 @@
 from typing import Any
 
 from relive.data.recording import APPROVAL_KEY, APPROVED, REJECTED
+from relive.messages.apis.api import summed_usage
 from relive.values.decoding import items
 
 Item = dict[str, Any]
@@ -29,18 +30,7 @@ def context(content: Any) -> Item:
 
 def model_call(model: Any, read: list[Any], written: list[Any]) -> Item:
     """`read` and `written` are token counts, in as many parts as the provider reports."""
-    usage = {
-        side: sum(count for count in counts if type(count) is int)
-        for side, counts in (("input", read), ("output", written))
-    }
-    usage["total"] = sum(usage.values())
-    return {MODEL_CALL_KEY: {"model": model, "usage": usage if usage["total"] else None}}
-
-
-def function_tool(definition: Item, parameters: Any) -> Item:
-    """A tool on offer, in OpenAI's spelling."""
-    named = {key: definition[key] for key in ("name", "description") if definition.get(key)}
-    return {"type": "function", "function": named | {"parameters": parameters}}
+    return {MODEL_CALL_KEY: {"model": model, "usage": summed_usage(read, written)}}
 
 
 def without(fields: Item, *keys: str) -> Item:

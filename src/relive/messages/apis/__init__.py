@@ -3,12 +3,23 @@
 import re
 from collections.abc import Container
 
+from relive.messages.apis.anthropic_hosted import AnthropicOnBedrock, AnthropicOnVertex
 from relive.messages.apis.anthropic_messages import AnthropicMessages
 from relive.messages.apis.api import Api
+from relive.messages.apis.bedrock_converse import BedrockConverse
+from relive.messages.apis.gemini import Gemini
 from relive.messages.apis.openai_chat import OpenAIChat
 from relive.messages.apis.openai_responses import OpenAIResponses
 
-_APIS: tuple[Api, ...] = (OpenAIChat(), OpenAIResponses(), AnthropicMessages())
+_APIS: tuple[Api, ...] = (
+    OpenAIChat(),
+    OpenAIResponses(),
+    AnthropicMessages(),
+    AnthropicOnVertex(),
+    AnthropicOnBedrock(),
+    Gemini(),
+    BedrockConverse(),
+)
 
 
 def api_at(path: str) -> Api | None:
@@ -17,4 +28,8 @@ def api_at(path: str) -> Api | None:
 
 def api_for_errors(headers: Container[str]) -> Api:
     """An API whose errors the sender of these headers can read."""
-    return AnthropicMessages() if "anthropic-version" in headers else OpenAIChat()
+    if "anthropic-version" in headers:
+        return AnthropicMessages()
+    if "amz-sdk-request" in headers:
+        return BedrockConverse()
+    return Gemini() if "x-goog-api-client" in headers else OpenAIChat()

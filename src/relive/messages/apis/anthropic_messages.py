@@ -1,10 +1,8 @@
 """Anthropic's Messages API."""
 
 import json
-import re
 from collections.abc import Container, Iterator
 from typing import Any
-from urllib.parse import unquote
 
 from relive.data.history import Message
 from relive.messages.apis.api import (
@@ -12,6 +10,7 @@ from relive.messages.apis.api import (
     Body,
     ModelReply,
     answer_text,
+    call_input,
     calls_at,
     function_tool,
     pieces,
@@ -20,7 +19,6 @@ from relive.messages.apis.api import (
 )
 from relive.messages.message import ChatMessage, new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
-from relive.values.decoding import opened
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
@@ -29,17 +27,8 @@ _START_FIELDS = ("id", "type", "role", "model", "content", "usage")
 
 class AnthropicMessages(Api):
     name = "messages"
-    # Vercel's provider adds only the last part to its base URL. Vertex and Bedrock serve this API too.
-    path = r"/messages|/models/(?P<vertex>[^/]+):(streamR|r)awPredict|/model/(?P<bedrock>.+)/invoke"
-
-    def addressed(self, body: Body, path: str, query: str) -> Body:
-        found = re.search(f"({self.path})$", path)
-        if not (model := found and (found["vertex"] or found["bedrock"])):
-            return body
-        return body | {"model": unquote(model), "anthropic_version": body["anthropic_version"]}
-
-    def sendable(self, request: Body) -> Body:
-        return without(request, "model") if "anthropic_version" in request else request
+    # Vercel's provider adds only the last part to its base URL.
+    path = "/messages"
 
     def read_request(self, body: Body) -> tuple[list[Message], Body]:
         tools = [
@@ -106,8 +95,11 @@ class AnthropicMessages(Api):
                 _add(blocks[event["index"]], event["delta"])
         for block in blocks.values():
             if arguments := block.pop("partial_json", None):
-                block["input"] = _input(arguments)
+                block["input"] = call_input(arguments)
         return body | {"content": list(blocks.values())}
+
+    def is_last(self, event: Body) -> bool:
+        return event["type"] == "message_stop" or bool(event.get("delta", {}).get("stop_reason"))
 
     def reply_items(self, body: Body) -> list[Any]:
         return [{"role": "assistant", "content": body["content"]}]
@@ -126,13 +118,8 @@ class AnthropicMessages(Api):
         calls = (block for block in body["content"] if block["type"] == "tool_use")
         return body | {"content": [*thinking, *calls_at(kept, calls)]}
 
-    def error_body(self, message: str, code: str) -> Body:
+    def error_body(self, message: str, code: str, status: int) -> Body:
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
-
-
-def _input(arguments: str) -> Body:
-    value = opened(arguments)
-    return value if isinstance(value, dict) else {}
 
 
 def _block_deltas(block: Body) -> tuple[Body, list[Body]]:

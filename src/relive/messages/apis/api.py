@@ -13,14 +13,12 @@ from relive.data.recording import Observation
 from relive.messages.apis.native import difference, native_of, with_native
 from relive.messages.message import ChatMessage
 from relive.messages.reading import read_messages
-from relive.values.decoding import json_text
+from relive.values.decoding import json_text, opened
 
 Body = dict[str, Any]
 
 # What reading a body of another shape raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration)
-# Both SDKs obey the second, whatever the status.
-_ERROR_HEADERS = {"content-type": "application/json", "x-should-retry": "false"}
 # A built response has today's time, which may happen to be the recorded one.
 _TIMES = ("created", "created_at")
 
@@ -82,12 +80,16 @@ class Api(ABC):
         """The response that events add up to."""
 
     @abstractmethod
+    def is_last(self, event: Body) -> bool:
+        """Whether the reply is complete with this event. Token counts may still follow."""
+
+    @abstractmethod
     def reply_items(self, body: Body) -> list[Any]:
         """A response, as a client puts it into the conversation."""
 
     @abstractmethod
     def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
-        """The answers to one reply's calls, as they follow it in the conversation."""
+        """The answers to one reply's calls, as they follow it in the conversation. Each needs its `name`."""
 
     @abstractmethod
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
@@ -108,18 +110,37 @@ class Api(ABC):
         items = [*self.items_of(request), *self.reply_items(body), *self.answer_items(answers)]
         return request | {self.history: items}
 
-    def error_body(self, message: str, code: str) -> Body:
+    def error_body(self, message: str, code: str, status: int) -> Body:
         return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}}
+
+    def error_headers(self, status: int) -> dict[str, str]:
+        # The SDKs of OpenAI and Anthropic obey the second, whatever the status.
+        return {"content-type": "application/json", "x-should-retry": "false"}
 
     def frame(self, events: Iterator[Body]) -> bytes:
         return "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events).encode()
 
-    def read_body(self, content: bytes) -> Body:
-        """A response, whether it was streamed or not. A stream that ends on an error gives that event."""
+    def events_in(self, stream: bytes) -> list[Body]:
+        """What `frame` was given. An event that was cut short is left out."""
+        return read_events(stream)
+
+    def has_ended(self, stream: bytes) -> bool:
+        """Whether a piece of a stream, cut anywhere, holds all of an error or of the reply's last event."""
+        try:
+            return self._ends_in(self.events_in(stream))
+        except MALFORMED:
+            return False
+
+    def read_response(self, content: bytes) -> tuple[Body, bool]:
+        """A response, streamed or not, and whether all of it came. An error in a stream gives that event."""
         if content.lstrip().startswith(b"{"):
-            return dict(json.loads(content))
-        events = read_events(content)
-        return next(filter(is_error, events), None) or self.join(events)
+            return dict(json.loads(content)), True
+        if not (events := self.events_in(content)):
+            raise ValueError("the response has no event")
+        return next(filter(is_error, events), None) or self.join(events), self._ends_in(events)
+
+    def read_body(self, content: bytes) -> Body:
+        return self.read_response(content)[0]
 
     def read_reply(self, body: Body, request: Body) -> ModelReply:
         reply = self.read_message(body)
@@ -143,7 +164,12 @@ class Api(ABC):
         return self.respond(ModelReply(message, usage, native_of(call, self.name) | fields), request)
 
     def refuse(self, status: int, message: str, code: str) -> Wire:
-        return Wire(status, _ERROR_HEADERS, json.dumps(self.error_body(message, code)).encode())
+        return Wire(
+            status, self.error_headers(status), json.dumps(self.error_body(message, code, status)).encode()
+        )
+
+    def _ends_in(self, events: list[Body]) -> bool:
+        return any(is_error(event) or self.is_last(event) for event in reversed(events))
 
     def _failure(self, call: Observation, request: Body) -> Wire:
         if body := native_of(call, self.name):
@@ -155,7 +181,7 @@ class Api(ABC):
         if call.name != self.name:
             return self.refuse(status, failure, "recorded_failure")
         # The provider's own body, since an agent may act on the code in it.
-        return Wire(status, _ERROR_HEADERS, failure.partition(": ")[2].encode(errors="replace"))
+        return Wire(status, self.error_headers(status), failure.partition(": ")[2].encode(errors="replace"))
 
 
 def is_error(body: Body) -> bool:
@@ -181,6 +207,12 @@ def answer_text(answer: ChatMessage) -> str:
     return json_text(answer.content)
 
 
+def call_input(arguments: str) -> Body:
+    """The arguments that a stream gave as text. It may have given none, or been cut."""
+    value = opened(arguments)
+    return value if isinstance(value, dict) else {}
+
+
 def calls_at(places: Container[int], calls: Iterable[Body]) -> list[Body]:
     return [call for place, call in enumerate(calls) if place in places]
 
@@ -192,6 +224,17 @@ def without(body: Body, *names: str) -> Body:
 def function_tool(tool: Body, schema_field: str) -> Body:
     function = without(tool, "type", schema_field) | {"parameters": tool.get(schema_field)}
     return {"type": "function", "function": function}
+
+
+def function_choice(name: str) -> Body:
+    """The `tool_choice` that demands one tool."""
+    return {"type": "function", "function": {"name": name}}
+
+
+def summed_usage(read: list[Any], written: list[Any]) -> dict[str, int] | None:
+    """From token counts, in as many parts as the provider reports."""
+    sums = [sum(count for count in counts if type(count) is int) for counts in (read, written)]
+    return usage_of(*sums) if any(sums) else None
 
 
 def usage_of(read: Any, written: Any) -> dict[str, int] | None:

@@ -19,6 +19,8 @@ NATIVE_KEY = "native"
 
 _ITEM = "relive.item"
 _ABSENT = "relive.absent"
+# The parts of Gemini and Bedrock have no type, and are known by a key.
+_KIND_KEYS = ("functionCall", "toolUse", "thought", "text")
 
 
 def difference(built: Body, real: Body) -> Body:
@@ -82,4 +84,4 @@ def _with_items(built: list[Any], native: list[Any]) -> list[Any]:
 
 
 def _kind(item: Body) -> Any:
-    return item.get("type") or item.get("part_kind")
+    return item.get("type") or item.get("part_kind") or next(filter(item.__contains__, _KIND_KEYS), None)

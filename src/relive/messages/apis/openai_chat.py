@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions API."""
 
 import json
+import re
 import time
 from collections import defaultdict
 from collections.abc import Container, Iterator
@@ -15,6 +16,7 @@ from relive.messages.message import ChatMessage, new_id, reply_calls
 
 # They pad or number one chunk, and say nothing of the reply.
 _OF_ONE_CHUNK = ("choices", "object", "obfuscation")
+_DONE = re.compile(rb"(?m)^data: ?\[DONE]")
 
 
 class OpenAIChat(Api):
@@ -68,6 +70,14 @@ class OpenAIChat(Api):
 
     def frame(self, events: Iterator[Body]) -> bytes:
         return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, events), "[DONE]")).encode()
+
+    def events_in(self, stream: bytes) -> list[Body]:
+        # Some servers give no finish reason. An empty event stands for their closing line.
+        return [*super().events_in(stream), *([{}] if _DONE.search(stream) else [])]
+
+    def is_last(self, event: Body) -> bool:
+        choices = event.get("choices") or ()
+        return not event or any(each.get("finish_reason") and not each.get("index") for each in choices)
 
     def join(self, events: list[Body]) -> Body:
         body: Body = {"object": "chat.completion"}

@@ -97,6 +97,9 @@ class OpenAIResponses(Api):
         begun = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}]
         return body | {"output": body.get("output") or done or (begun if text else [])}
 
+    def is_last(self, event: Body) -> bool:
+        return event["type"] in ("response.completed", "response.incomplete", "response.failed")
+
     def items_of(self, request: Body) -> list[Any]:
         given = request.get("input") or []
         return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)

@@ -41,6 +41,12 @@ class ChatRequest(Struct):
     def of(cls, api: Api, body: Body) -> "ChatRequest":
         return cls(api, body, *api.read_request(body))
 
+    @classmethod
+    def read(cls, api: Api, request: SentRequest) -> "ChatRequest":
+        """Raises one of `MALFORMED` for a body of another shape."""
+        check_depth(body := json.loads(request.content))
+        return cls.of(api, api.addressed(body, request.path, request.query))
+
     @property
     def model(self) -> str | None:
         return label(self.body.get("model"))
@@ -54,11 +60,10 @@ def chat_request(request: SentRequest) -> ChatRequest | None:
     if request.method != "POST" or (api := api_at(request.path)) is None:
         return None
     try:
-        check_depth(body := json.loads(request.content))
-        body = api.addressed(body, request.path, request.query)
-        return ChatRequest.of(api, body) if "model" in body or "prompt" in body else None
+        asked = ChatRequest.read(api, request)
     except MALFORMED:
         return None
+    return asked if "model" in asked.body or "prompt" in asked.body else None
 
 
 def other_model_request(request: SentRequest) -> Body | None:
@@ -78,6 +83,8 @@ class ChatOutcome(Struct):
 
     body: Body | None
     fields: dict[str, Any]
+    is_whole: bool = True
+    """False if a stream broke off before its last event, or the response could not be read."""
 
     @property
     def message(self) -> Message | None:
@@ -90,17 +97,19 @@ def outcome_of(asked: ChatRequest, status: int, content: bytes) -> ChatOutcome:
         text = content.decode(errors="replace")[:_ERROR_WIDTH]
         return ChatOutcome(None, _failure(f"HTTP {status}: {text}", status=status))
     try:
-        check_depth(body := asked.api.read_body(content))
+        body, is_whole = asked.api.read_response(content)
+        check_depth(body)
         if is_error(body):
             return ChatOutcome(None, _failure(_error_in(body), **{NATIVE_KEY: body}))
         reply = asked.api.read_reply(body, asked.body)
     except Exception as error:
-        return ChatOutcome(None, _failure(f"the response could not be read ({type(error).__name__})"))
+        return ChatOutcome(
+            None, _failure(f"the response could not be read ({type(error).__name__})"), is_whole=False
+        )
     metadata = {NATIVE_KEY: reply.native} if reply.native else {}
     fields = {"output": reply.message, "usage": reply.usage, "captured": True, "metadata": metadata}
-    return ChatOutcome(
-        body, fields | ({"level": "ERROR", "error": _error_in(body)} if body.get("error") else {})
-    )
+    failure = {"level": "ERROR", "error": _error_in(body)} if body.get("error") else {}
+    return ChatOutcome(body, fields | failure, is_whole)
 
 
 def _error_in(body: Body) -> str:
