@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from relive.connect.attach import attach as attach
     from relive.connect.external.command import CommandAgent as CommandAgent
     from relive.connect.external.url import UrlAgent as UrlAgent
+    from relive.connect.model_agent.agent import ModelAgent as ModelAgent
     from relive.data.errors import FormatError as FormatError
     from relive.data.errors import RecordedToolError as RecordedToolError
     from relive.data.errors import ReliveError as ReliveError
@@ -40,6 +41,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "CommandAgent": "connect.external.command",
     "FormatError": "data.errors",
+    "ModelAgent": "connect.model_agent.agent",
     "Observation": "data.recording",
     "RecordedToolError": "data.errors",
     "Recording": "formats.recording",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -17,6 +18,7 @@ from relive.run.options import NAMED_USERS, RunOptions
 from relive.suites.suite import Suite
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def function_flag(
@@ -48,6 +50,18 @@ _FLAGS: tuple[Callable[[Any], Any], ...] = (
         metavar="COMMAND",
         help="Or a program to start for each case, which reads turns and writes replies as JSON lines.",
     ),
+    click.option(
+        "--agent-model",
+        metavar="NAME",
+        help="Or no agent at all: a model that gets the recording's system prompt and tool definitions.",
+    ),
+    click.option(
+        "--agent-model-url",
+        metavar="URL",
+        help="Its OpenAI-compatible endpoint. Its key is read from RELIVE_AGENT_KEY.",
+    ),
+    click.option("--system-prompt", type=_FILE, help="For --agent-model, in place of the recorded one."),
+    click.option("--tool-definitions", type=_FILE, help="For --agent-model, in place of the recorded ones."),
     click.option(
         "--agent-header", "headers", multiple=True, metavar="NAME:VALUE", help="For --agent-url. Repeatable."
     ),
@@ -123,7 +137,8 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def run(**given: Any) -> None:
         place = {name: given.pop(name) for name in ("listen", "advertise")}
         agents = (given.pop(name) for name in ("agent", "agent_url", "agent_command", "headers"))
-        agent = _one_agent(*agents, **place)
+        of_model = ("agent_model", "agent_model_url", "system_prompt", "tool_definitions")
+        agent = _one_agent(_model_agent(*map(given.pop, of_model)), *agents, **place)
         fields = {name: given.pop(name) for name in RunOptions.__struct_fields__ if name in given}
         fields["llm"] = read_llm(fields["llm"], fields["llm_url"])
         command(options=RunOptions(agent=agent, **fields), **given)
@@ -133,11 +148,30 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
+def _model_agent(name: str | None, url: str | None, prompt: Path | None, tools: Path | None) -> object:
+    if (name is None) != (url is None):
+        raise click.UsageError("'--agent-model' and '--agent-model-url' go together.")
+    if name is None or url is None:
+        if prompt or tools:
+            raise click.UsageError("'--system-prompt' and '--tool-definitions' go with '--agent-model'.")
+        return None
+    from relive.connect.model_agent.agent import ModelAgent
+
+    return ModelAgent(name, url, system_prompt=prompt, tool_definitions=tools)
+
+
 def _one_agent(
-    function: ImportPath | None, url: str | None, program: str | None, headers: tuple[str, ...], **place: Any
+    model: object,
+    function: ImportPath | None,
+    url: str | None,
+    program: str | None,
+    headers: tuple[str, ...],
+    **place: Any,
 ) -> object:
-    if sum(each is not None for each in (function, url, program)) != 1:
-        raise click.UsageError("Name the agent with one of '--agent', '--agent-url' and '--agent-command'.")
+    if sum(each is not None for each in (model, function, url, program)) != 1:
+        raise click.UsageError(
+            "Name the agent with one of '--agent', '--agent-url', '--agent-command' and '--agent-model'."
+        )
     if headers and url is None:
         raise click.UsageError("'--agent-header' goes with '--agent-url'.")
     if url is not None:
@@ -151,7 +185,7 @@ def _one_agent(
         return CommandAgent(program, **place)
     if any(place.values()):
         raise click.UsageError("'--listen' and '--advertise' go with '--agent-url' or '--agent-command'.")
-    return function
+    return model or function
 
 
 def _read_header(text: str) -> list[str]:

@@ -113,6 +113,9 @@ CAUSES = {
     "extra_reply": "the agent wrote more replies than it was sent turns",
     "stray_output": "the agent wrote other lines than replies",
     "unreadable_call": "a tool call could not be read",
+    "provider_failed": "the agent's model gave no whole reply",
+    "unknown_prompt": "the recording does not show the agent's system prompt",
+    "not_offered": "the recorded agent's own code called TOOL",
     "not_a_tool": "an MCP client asked for something other than a tool",
     "no_replies": "an MCP server sees no replies",
 }

@@ -1,7 +1,7 @@
 """One run against an earlier one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from msgspec import Struct
@@ -10,6 +10,8 @@ from relive.data.causes import reasons
 from relive.data.findings import ReplayCheck, show_score
 from relive.data.statistics import Pair, Tally, change_interval, regressed_cases, suite_regressed
 
+AGENT_MODEL = "agent model"
+"""The setting of a run in which a model stood in for the agent."""
 _MOST_NAMED = 20
 
 
@@ -41,6 +43,19 @@ class PassRate(Struct):
         return text
 
 
+class Cost(Struct):
+    """A sum over the cases that both runs took to their end, for one attempt at each."""
+
+    cases: int
+    before: float
+    now: float
+
+    def explain(self, decimals: int) -> str:
+        change = f" ({self.now / self.before - 1:+.0%})" if self.before else ""
+        cases = f"{self.cases:,} case{'s' * (self.cases != 1)}"
+        return f"{self.before:,.{decimals}f} -> {self.now:,.{decimals}f}{change}, over {cases}"
+
+
 class Comparison(Struct):
     """`calls` and `tokens` hold (before, now) for each case where they changed."""
 
@@ -59,6 +74,11 @@ class Comparison(Struct):
     """Each score's mean (before, now), over the cases that have it in both runs."""
     unfinished: int = 0
     """Cases that the later run was to run, and did not."""
+    settings: dict[str, tuple[str, str]] = {}
+    """(before, now) for each that changed, and for the agent's model even if it did not."""
+    total_tokens: Cost | None = None
+    """None if no case has its tokens counted in both runs."""
+    total_seconds: Cost | None = None
 
     @property
     def ok(self) -> bool:
@@ -96,9 +116,19 @@ class Comparison(Struct):
             if show_score(before) != show_score(now)
         ]
         rate = self.pass_rate
-        if rate and (rate.before != rate.now or rate.regressed_cases or 0 < rate.now < 1):
+        if rate and (AGENT_MODEL in self.settings or (self.tokens and self.total_tokens)):
+            lines[:0] = self._price_of_change(rate)
+        elif rate and (rate.before != rate.now or rate.regressed_cases or 0 < rate.now < 1):
             lines.insert(0, rate.explain())
         return "\n".join(lines) or "no change"
+
+    def _price_of_change(self, rate: PassRate) -> Iterator[str]:
+        """All that it takes to choose between two models or prompts."""
+        for name, (before, now) in self.settings.items():
+            yield f"{name}: {before or '(not set)'} -> {now or '(not set)'}"
+        yield rate.explain()
+        for name, cost, decimals in (("tokens", self.total_tokens, 0), ("seconds", self.total_seconds, 2)):
+            yield f"total {name}: {cost.explain(decimals) if cost else 'not known for any case in both runs'}"
 
 
 def _listed(names: list[str]) -> str:
@@ -134,10 +164,25 @@ def _paired_scores(pairs: Iterable[tuple[ReplayCheck, ReplayCheck]]) -> dict[str
     }
 
 
+def _cost(pairs: Sequence[Sequence[float]]) -> Cost | None:
+    return Cost(len(pairs), *(round(sum(side), 4) for side in zip(*pairs, strict=True))) if pairs else None
+
+
+def _ran_to_the_end(check: ReplayCheck) -> bool:
+    """A conversation that broke off would look cheap."""
+    return all(finding.code != "crash" for finding in check.findings)
+
+
+def changed_settings(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+    both = {name: (before.get(name, ""), now.get(name, "")) for name in {**before, **now}}
+    return {name: pair for name, pair in both.items() if pair[0] != pair[1] or name == AGENT_MODEL}
+
+
 def compare(
     before: Mapping[str, ReplayCheck], now: Mapping[str, ReplayCheck], unfinished: int = 0
 ) -> Comparison:
     pairs = {name: (before[name], new) for name, new in now.items() if name in before}
+    whole = [pair for pair in pairs.values() if all(map(_ran_to_the_end, pair))]
 
     def became(status: str) -> list[str]:
         return [name for name, (old, new) in pairs.items() if new.status == status != old.status]
@@ -158,4 +203,6 @@ def compare(
         ],
         _paired_scores(pairs.values()),
         unfinished,
+        total_tokens=_cost([(old.tokens, new.tokens) for old, new in whole if old.tokens and new.tokens]),
+        total_seconds=_cost([[each.seconds / (len(each.attempts) or 1) for each in pair] for pair in whole]),
     )

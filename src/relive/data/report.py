@@ -62,10 +62,12 @@ class ReplayReport(Struct):
 
     def compare(self, baseline: "ReplayReport | str | os.PathLike[str]") -> "Comparison":
         """This run against an earlier one, or its JSON file. The result is false on a regression."""
-        from relive.data.comparison import compare
+        from relive.data.comparison import changed_settings, compare
 
         earlier = baseline if isinstance(baseline, ReplayReport) else ReplayReport.load(baseline)
-        return compare(earlier.results, self.results, self.unfinished)
+        comparison = compare(earlier.results, self.results, self.unfinished)
+        comparison.settings = changed_settings(earlier.settings(), self.settings())
+        return comparison
 
     def _count(self, status: Status) -> int:
         return sum(check.status == status for check in self.results.values())
@@ -139,12 +141,15 @@ class ReplayReport(Struct):
         checks = self.results.values()
         paired = [check for check in checks if check.tokens and check.recorded_tokens]
         tokens = sum(check.tokens for check in paired), sum(check.recorded_tokens for check in paired)
+        used = sum(check.tokens for check in checks)
         requests = sum(check.llm_calls for check in checks)
         llm_tokens = f", {self.llm_tokens:,} tokens" if self.llm_tokens else ""
         figures = {
             "pass^k": ", ".join(f"pass^{k} {chance:.1%}" for k, chance in self.pass_hat_k.items()),
             "mean scores": show_scores(self.scores),
-            "tokens": paired and "{:,}, against {:,} in the recordings".format(*tokens),
+            "tokens": "{:,}, against {:,} in the recordings".format(*tokens)
+            if paired
+            else used and f"{used:,}",
             "llm": requests
             and f"{requests:,} request{'s' * (requests != 1)}{llm_tokens}, apart from the agent's",
         }

@@ -1,4 +1,4 @@
-"""What the runner needs of an agent that lives outside this process. `connect.external` has two."""
+"""What the runner needs of an agent that lives outside this process: a program, a server or a model."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -33,6 +33,15 @@ class AgentConnection(ABC):
 class ExternalAgent(ABC):
     """It holds only settings, so that it can be sent to a worker."""
 
+    has_own_tools = True
+    """It has code that could run a tool without asking the stubs."""
+    needs_known_tools = False
+    """It may ask a case for the tools of its whole suite."""
+
+    def report_settings(self) -> dict[str, str]:
+        """What reports say of it, by name."""
+        return {}
+
     @abstractmethod
     def connect(self, attempt: Attempt, wait: Callable[[Awaitable[Any]], Any]) -> AgentConnection:
         """`wait` finishes an async tool."""
@@ -44,6 +53,8 @@ class AgentLink:
     def __init__(self, agent: ExternalAgent, attempt: Attempt) -> None:
         self._agent = agent
         self._attempt = attempt
+        if agent.needs_known_tools:
+            attempt.case.gather_tools()
         self.lease = Lease(lambda: attempt.stubs)
         """For local tools. Unlike `with stubs`, it lets a server in this process call the modelUrl."""
         self._connection: AgentConnection | None = None
@@ -71,6 +82,8 @@ class AgentLink:
     def explain(self, evidence: Evidence) -> None:
         """Nothing forces such an agent to use the stubs, so the verdict must say if it did not."""
         attempt = self._attempt
+        if not self._agent.has_own_tools:
+            return
         if evidence.recorded and not evidence.log and attempt.exchanges and attempt.crash is None:
             message = "no tool call reached the stubs, so the agent's tools may have run for real"
             fix = "send its tool calls to the toolsUrl or mcpUrl that comes with each turn"

@@ -11,6 +11,7 @@ from relive.data.errors import SuiteError
 from relive.redaction.redactor import Redactor
 from relive.run.agents import Agent
 from relive.run.exits import exits_guarded
+from relive.run.external import ExternalAgent
 from relive.run.grading.assertions import Assertion
 from relive.run.import_paths import ImportPath, imported
 from relive.stubs.sandbox.sandbox import OpenSandbox
@@ -79,6 +80,8 @@ class RunOptions(StubOptions, kw_only=True):
             for key, value in ({"agent": self.agent} | structs.asdict(self)).items()
             if key not in _NOT_NAMED and name_of(value) != name_of(defaults[key])
         }
+        if isinstance(self.agent, ExternalAgent):
+            names |= self.agent.report_settings()
         masked: dict[str, str] = Redactor().value(names)
         return masked
 

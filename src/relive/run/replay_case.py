@@ -11,6 +11,7 @@ from relive.data.settings import Task
 from relive.formats.recording import Recording
 from relive.run.agents import Agent, AnyAgent
 from relive.run.attempt import Attempt
+from relive.run.external import ExternalAgent
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.runner import Runner
 from relive.stubs.stubs import Stubs
@@ -136,7 +137,9 @@ class ReplayCase:
             attempts.latest = attempt
 
         require_llm_for_judges([self._case], options.get("llm"))
-        with Runner(Agent(agent), RunOptions(**options), lambda _: self, watch=keep) as runner:
+        # A report names a model. A function's name would only tell tests of one agent apart.
+        named = agent if isinstance(agent, ExternalAgent) and agent.report_settings() else None
+        with Runner(Agent(agent), RunOptions(agent=named, **options), lambda _: self, watch=keep) as runner:
             (result,) = runner.run([self._case])
         assert attempts.latest is not None
         attempts.on_verdict(attempts.latest, result.check, (agent, options))

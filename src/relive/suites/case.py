@@ -19,6 +19,7 @@ from relive.rules.table import rules_of
 from relive.stubs.tools.recorded import KeptIndex, RecordedWorld
 from relive.stubs.tools.shared import SharedAnswers
 from relive.suites.keys import read_case_keys
+from relive.suites.known_tools import KnownTools, has_definitions
 from relive.suites.start import prompt_of, resolve_start, turn_messages, turns_to_send
 from relive.values.plain import fresh
 
@@ -114,6 +115,8 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     task: Task | None = None
     shared: SharedAnswers | None = None
     """What the whole suite answered to its `shared` reads, whichever of its cases are run."""
+    known_tools: KnownTools | None = None
+    """The whole suite's tools, for a `ModelAgent`."""
 
     @classmethod
     def of_recording(cls, recording: Recording, name: str | None, table: dict[str, Any]) -> "Case":
@@ -133,6 +136,16 @@ class Case(Struct, frozen=True, eq=False, dict=True):
             loaded = LoadedCase(self.name, self.keys, self.read(), self.place, self.shared)
             vars(self)["_loaded"] = loaded
         return loaded
+
+    def recordings(self) -> list[Recording]:
+        """Read anew, and not kept."""
+        read = self.read()
+        return [read.own, *read.also] if read.own else []
+
+    def gather_tools(self) -> None:
+        """Read the suite's tools now if this case needs them, so that it costs no attempt its time."""
+        if self.known_tools and not has_definitions(self.loaded().recording):
+            self.known_tools.gathered()
 
     def release(self) -> None:
         """Forget what can be read again, so that a large suite's memory stays flat."""

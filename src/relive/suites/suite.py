@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from relive.data.errors import SuiteError
 from relive.suites.case import Case
 from relive.suites.folder import read_cases
+from relive.suites.known_tools import KnownTools
 from relive.suites.scenario_sets import ScenarioSet, load_scenario_set
 from relive.suites.sharing import sharing
 
@@ -24,6 +25,8 @@ class Suite(Struct, frozen=True):
 
     @classmethod
     def of(cls, name: str | None, cases: list[Case], scenario_set: ScenarioSet | None = None) -> "Suite":
+        tools = KnownTools([case.recordings for case in cases])
+        cases = [case if case.known_tools else structs.replace(case, known_tools=tools) for case in cases]
         return cls(name, sharing(cases), _unique([case.name for case in cases]), scenario_set)
 
     def subset(self, indexes: Iterable[int]) -> "Suite":

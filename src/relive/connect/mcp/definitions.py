@@ -10,7 +10,7 @@ from relive.data.recording import ToolInfo
 from relive.formats.recording import Recording
 from relive.stubs.tools.recorded import RecordedWorld
 
-_JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object"}
+_JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
 
 
 def declared_writes(read_only: Any, destructive: Any) -> bool | None:
@@ -56,11 +56,9 @@ def _definition(name: str, info: ToolInfo, world: RecordedWorld) -> Json:
         return {**listed, "name": name, "inputSchema": schema or {"type": "object"}}
     # A decorated tool's schema holds only its defaults, and a chat log may have none at all.
     properties = dict(table(schema.get("properties")))
-    for argument, kinds in _argument_types(name, world).items():
+    for argument, values in _argument_values(name, world).items():
         if set(given := table(properties.get(argument))) <= {"default"}:
-            seen = kinds | {_JSON_TYPES.get(type(default)) for default in given.values()}
-            kind = seen.pop() if len(seen) == 1 else None
-            properties[argument] = {"type": kind, **given} if kind else given
+            properties[argument] = _schema_of([*values, *given.values()]) | given
     definition: Json = {"name": name, "inputSchema": {**schema, "type": "object", "properties": properties}}
     if info.description:
         definition["description"] = info.description
@@ -69,10 +67,21 @@ def _definition(name: str, info: ToolInfo, world: RecordedWorld) -> Json:
     return definition
 
 
-def _argument_types(name: str, world: RecordedWorld) -> dict[str, set[Any]]:
-    kinds: dict[str, set[Any]] = {}
-    for source in world.sources:
-        for call in source.by_tool.get(name, ()):
-            for argument, value in (call.arguments or {}).items():
-                kinds.setdefault(argument, set()).add(_JSON_TYPES.get(type(value)))
-    return kinds
+def _argument_values(name: str, world: RecordedWorld) -> dict[str, list[Any]]:
+    values: dict[str, list[Any]] = {}
+    for call in world.calls_of(name):
+        for argument, value in (call.arguments or {}).items():
+            values.setdefault(argument, []).append(value)
+    return values
+
+
+def _schema_of(values: list[Any]) -> Json:
+    """What all these values have in common."""
+    kinds = {_JSON_TYPES.get(type(value)) for value in values}
+    kind = kinds.pop() if len(kinds) == 1 else None
+    if kind == "array":
+        return {"type": kind, "items": _schema_of([item for value in values for item in value])}
+    if kind == "object":
+        keys = (key for key in values[0] if type(key) is str and all(key in value for value in values))
+        return {"type": kind, "properties": {key: _schema_of([each[key] for each in values]) for key in keys}}
+    return {"type": kind} if kind else {}

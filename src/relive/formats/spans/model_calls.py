@@ -27,7 +27,7 @@ from relive.values.decoding import (
     unflatten,
 )
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
+SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 _NOT_SETTINGS = frozenset(
     {"model", "messages", "input", "contents", "instructions", "system_instruction", "id", "created_at"}
 )
@@ -103,6 +103,8 @@ def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
             continue
         if "tool" in definition:
             definition = table(table(definition["tool"]).get("json_schema"))
+        if spec := table(definition.get("toolSpec")):
+            definition = spec | {"inputSchema": table(spec.get("inputSchema")).get("json")}
         if definition.get("type") == "namespace":
             for member in tool_schemas(definition.get("tools")):
                 member["function"]["name"] = f"{definition.get('name')}.{member['function']['name']}"
@@ -110,7 +112,7 @@ def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
             continue
         function = table(definition.get("function")) or definition
         if name := label(function.get("name")):
-            parameters = named(first_of(function, *_SCHEMA_KEYS)) or None
+            parameters = named(first_of(function, *SCHEMA_KEYS)) or None
             known = {
                 "name": name,
                 "description": label(function.get("description")),

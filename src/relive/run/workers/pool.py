@@ -33,10 +33,15 @@ class Host:
         leave_exits_to_parent()
         self._resources = ExitStack()
         try:
-            self._runner = Runner(*self._resources.enter_context(options.loaded()), ReplayCase, traces=traces)
+            self._agent, loaded = self._resources.enter_context(options.loaded())
+            self._runner = Runner(self._agent, loaded, ReplayCase, traces=traces)
         except ReliveError as error:
             return str(error)
         return None
+
+    def needs_known_tools(self) -> bool:
+        """Only a worker imports the agent, and only its parent can read the suite."""
+        return self._agent.external is not None and self._agent.external.needs_known_tools
 
     def run(self, cases: list[Case]) -> list[CaseResult] | str:
         try:
@@ -63,7 +68,7 @@ class WorkerPool:
         self._options = options
         self._traces = traces
         self._workers: list[Worker] = []
-        self._stopped = False
+        self._stopped = self._needs_known_tools = False
         self._lock = threading.Lock()
         self._results: queue.SimpleQueue[CaseResult | Exception] = queue.SimpleQueue()
 
@@ -100,7 +105,9 @@ class WorkerPool:
                         return
                     indexes, deaths = batches.popleft()
                 try:
-                    results = worker.ask("run", [_portable(cases[at]) for at in indexes], deadline=deadline)
+                    results = worker.ask(
+                        "run", [self._portable(cases[at]) for at in indexes], deadline=deadline
+                    )
                 except WorkerDiedError as death:
                     worker.kill()
                     worker = None
@@ -128,6 +135,7 @@ class WorkerPool:
                 self._workers.append(worker := self._new_worker())
             try:
                 problem = worker.ask("start", self._options, self._traces)
+                self._needs_known_tools = not problem and worker.ask("needs_known_tools")
             except WorkerDiedError:
                 worker.kill()
                 continue
@@ -137,12 +145,13 @@ class WorkerPool:
         agent = name_of(self._options.agent)
         raise ReliveError(f"workers die while they import {agent}; try it without --workers")
 
-
-def _portable(case: Case) -> Case:
-    """With its recordings in it, since a worker may have neither the folder nor the server's keys."""
-    portable = case.with_recordings(case.loaded().recordings)
-    case.release()
-    return portable
+    def _portable(self, case: Case) -> Case:
+        """With its recordings in it, since a worker may have neither the folder nor the server's keys."""
+        if self._needs_known_tools:
+            case.gather_tools()
+        portable = case.with_recordings(case.loaded().recordings)
+        case.release()
+        return portable
 
 
 def _killed_worker(index: int, case: Case, death: WorkerDiedError) -> CaseResult:

@@ -50,7 +50,7 @@ class RecordedReplies:
         self.all = [
             Reply(generation, number, generation.id in inside)
             for number, turn in enumerate(recording.traces[start_turn:], start_turn)
-            for inside in [_inside_tools(turn)]
+            for inside in [inside_tools(turn)]
             for generation in turn.generations
         ]
         self.last = next((reply for reply in reversed(self.all) if not reply.in_tool), None)
@@ -127,7 +127,7 @@ def _ending(request: ModelRequest) -> Hashable:
     return None
 
 
-def _inside_tools(turn: Turn) -> set[Any]:
+def inside_tools(turn: Turn) -> set[Any]:
     inside: set[Any] = set()
     for observation in turn.observations:
         if observation.type in (TOOL, "EVENT") or observation.parent_id in inside:
