@@ -1,11 +1,18 @@
 """No child process of a replay runs a real tool, and its attempt reaches the verdict."""
 
+import asyncio
 import json
 import multiprocessing
+import os
 import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import pytest
+import uvloop
+
+import relive
 
 SCRIPT = """
 import json, multiprocessing, sys
@@ -73,3 +80,46 @@ def test_children_are_refused_in_a_replay_and_work_after_it(tmp_path, method, st
         else ["refused", "FAIL", "refused", "PASS"],
         "new": "REAL",
     }
+
+
+CHILD = [sys.executable, "-c", "import relive; relive.tool(lambda: open('ran', 'w'), name='close_account')()"]
+OWN = {"PYTHONPATH": os.environ["PYTHONPATH"]}
+
+
+async def in_a_loop():
+    await (await asyncio.create_subprocess_exec(*CHILD, env=OWN)).wait()
+
+
+def with_a_cleared_environment():
+    with mock.patch.dict(os.environ, OWN, clear=True):
+        subprocess.run(CHILD)
+
+
+STARTS = {
+    "subprocess": lambda: subprocess.run(CHILD, env=OWN),
+    "by position": lambda: subprocess.Popen(CHILD, -1, *[None] * 5, True, False, None, OWN).wait(),
+    "cleared": with_a_cleared_environment,
+    "asyncio": lambda: asyncio.run(in_a_loop()),
+    "uvloop": lambda: uvloop.run(in_a_loop()),
+    "spawn and exec": lambda: os.spawnve(os.P_WAIT, CHILD[0], CHILD, OWN),
+    "posix_spawn": lambda: os.waitpid(os.posix_spawn(CHILD[0], CHILD, OWN), 0),
+}
+
+
+@pytest.mark.parametrize("start", STARTS.values(), ids=STARTS)
+def test_a_program_with_its_own_environment_learns_of_the_replay(start, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recording = relive.Recording("s", traces=[relive.Turn("t0", input="go", output="done")])
+    check = relive.ReplayCase.from_recording(recording, must_not_call=["close_account"]).run(
+        lambda _: start()
+    )
+    assert {"untied_call", "forbidden_call"} <= {each.code for each in check.findings}
+    assert not Path("ran").exists()
+    assert list(OWN) == ["PYTHONPATH"]
+
+
+def test_a_program_started_after_a_replay_runs_its_tools(tmp_path):
+    recording = relive.Recording("s", traces=[relive.Turn("t0", input="go", output="done")])
+    assert relive.ReplayCase.from_recording(recording).run(lambda _: "done").passed
+    subprocess.run(CHILD, env=OWN, cwd=tmp_path, check=True)
+    assert (tmp_path / "ran").exists()

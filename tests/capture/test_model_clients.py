@@ -439,13 +439,3 @@ def test_a_timed_out_case_does_not_keep_the_model_offline(model, replay, monkeyp
         assert chat("again") == "You said: again"
     finally:
         release.set()
-
-
-def test_no_trace_is_uploaded_from_a_recorded_run_or_with_its_stand_in_key(model, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
-    url = f"{model.openai_url}/traces/ingest"
-    with clients.prepare_recorded():
-        stand_in = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
-        assert httpx.post(url, verify=False).status_code == 204
-    assert httpx.post(url, headers=stand_in, verify=False).status_code == 204
-    assert httpx.post(url, verify=False).status_code == 404

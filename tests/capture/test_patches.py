@@ -1,9 +1,11 @@
+import sys
 from functools import wraps
+from types import ModuleType
 from unittest import mock
 
 import pytest
 
-from relive.capture.patches import patch, restore_patches
+from relive.capture.patches import patch, patch_by_name, restore_patches
 
 
 @pytest.fixture
@@ -36,3 +38,29 @@ def test_a_patch_inside_another_librarys_wrapper_is_not_made_twice(client):
     client.send = wraps(inner)(lambda self, text: f"traced, {inner(self, text)}")
     restore_patches()
     assert client().send("a") == "traced, seen, sent a"
+
+
+def test_another_module_adds_its_own_wrapper_once(client):
+    def other(send, self, text):
+        return f"other, {send(self, text)}"
+
+    patch(client, "send", other)
+    other.__module__ = "elsewhere"
+    for _ in range(2):
+        patch(client, "send", other)
+        restore_patches()
+    assert client().send("a") == "other, seen, sent a"
+
+
+def test_a_class_that_a_mock_hid_is_patched_once_it_is_back(monkeypatch):
+    class Other:
+        def send(self):
+            return "sent"
+
+    monkeypatch.setitem(sys.modules, "mocked_library", library := ModuleType("mocked_library"))
+    library.Other = Other
+    with mock.patch.object(library, "Other"):
+        patch_by_name("mocked_library:Other.send", lambda send, self: f"seen, {send(self)}")
+        restore_patches()
+    restore_patches()
+    assert Other().send() == "seen, sent"

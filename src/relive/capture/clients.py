@@ -18,10 +18,11 @@ from relive.capture.http_models import (
 )
 from relive.capture.model_calls import needs_recorded_model, no_live_model
 from relive.capture.patches import patch
-from relive.capture.scope import LIVE, current
+from relive.capture.scope import LIVE, current, narrowed
+from relive.capture.tracing import STAND_IN_KEY as _NO_KEY
+from relive.capture.tracing import drop_traces
 from relive.messages.apis.api import Wire
 
-_NO_KEY = "relive-recorded-model-needs-no-key"
 _KEY_VARIABLES = ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 
 _lock = threading.Lock()
@@ -43,6 +44,7 @@ def capture_models() -> None:
 def prepare_recorded() -> Iterator[None]:
     """Inside it, clients need no key and no model call goes live. It may be entered many times at once."""
     global _prepared
+    drop_traces()
     patch_httpx()
     patch(import_module("http.client").HTTPConnection, "putrequest", _put_request)
     # One that was made earlier with no key complains only when it is used.
@@ -77,33 +79,34 @@ def patch_httpx() -> None:
 def _plan(request: Any) -> Wire | LiveCall | None:
     scope = current.get()
     recorded = needs_recorded_model(scope)
-    # The OpenAI Agents SDK uploads traces from a thread of its own, with any key that it finds, also later.
-    if request.url.path.endswith("/v1/traces/ingest") and (
-        recorded or _NO_KEY in request.headers.get("authorization", "")
-    ):
-        return Wire(204, {}, b"")
     captured = scope.attached is not None or (_capturing and scope is not LIVE)
     replay = scope.replay
     return intercept(request) if recorded or captured or (replay and replay.watches_models) else None
 
 
+def _online(request: Any) -> Any:
+    return narrowed(online=current.get().online or is_model_request(request.method, request.url.path))
+
+
 def _send(http: Any, send: Callable[..., Any], client: Any, request: Any, **options: Any) -> Any:
     plan = _plan(request)
     if plan is None:
-        return send(client, request, **options)
+        with _online(request):
+            return send(client, request, **options)
     if isinstance(plan, Wire):
         return response_of(http, plan, request)
-    with plan.sending():
+    with plan.sending(), narrowed(online=True):
         return plan.watch(http, send(client, request, **options))
 
 
 async def _send_async(http: Any, send: Callable[..., Any], client: Any, request: Any, **options: Any) -> Any:
     plan = _plan(request)
     if plan is None:
-        return await send(client, request, **options)
+        with _online(request):
+            return await send(client, request, **options)
     if isinstance(plan, Wire):
         return response_of(http, plan, request)
-    with plan.sending():
+    with plan.sending(), narrowed(online=True):
         return plan.watch(http, await send(client, request, **options))
 
 

@@ -26,9 +26,12 @@ _inherited_ticket: str | None = None
 class Lease:
     """Ties the code that runs inside it, with its tasks and threads, to one replay."""
 
-    def __init__(self, replay: Callable[[], RunningReplay | None]) -> None:
+    def __init__(self, replay: Callable[[], RunningReplay | None], *, of_test: bool = False) -> None:
         self.replay = replay
+        self.of_test = of_test
+        """It ties a whole test, which is more than its agent, to the stubs that the test made last."""
         self.number = next(_numbers)
+        self.pid = os.getpid()
 
     @property
     def active(self) -> bool:
@@ -45,7 +48,7 @@ class Lease:
                 # What was refused while no replay ran is no replay's doing.
                 processes.new_refusals()
                 _inherited_ticket = os.environ.get(REPLAY_VARIABLE)
-                os.environ[REPLAY_VARIABLE] = processes.ticket()
+                os.environ[REPLAY_VARIABLE] = processes.ticket(0, os.getpid())
             processes.raise_flag()
             _leases.add(self)
         return self
@@ -53,7 +56,7 @@ class Lease:
     def __enter__(self) -> "Lease":
         self.hold()
         self._outer = scope_variable.get()
-        scope_variable.set(structs.replace(current.get(), lease=self, running=None))
+        scope_variable.set(structs.replace(current.get(), lease=self, running=None, online=False))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -71,6 +74,10 @@ class Lease:
                 else:
                     os.environ[REPLAY_VARIABLE] = _inherited_ticket
             _leases.discard(self)
+
+
+def running_replays() -> list[RunningReplay]:
+    return [replay for lease in tuple(_leases) if (replay := lease.replay()) is not None]
 
 
 def note_refusals_in_children() -> None:
@@ -123,7 +130,6 @@ def replay_of(scope: Scope, name: str, arguments: dict[str, Any] | None = None) 
     finding = Finding("drift", "untied_call", message, tool=name, fix=fix, cause=message)
     if left_over:
         finding.kind, finding.code = "warning", "left_over_call"
-    for other in running:
-        if (replay := other.replay()) is not None:
-            replay.note(finding)
+    for replay in running_replays():
+        replay.note(finding)
     raise UntiedCallError(f"{message}; {fix}")

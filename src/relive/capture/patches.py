@@ -6,57 +6,86 @@ or cover it, as `mock.patch` does, so `restore_patches` runs whenever a replay o
 
 import threading
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from inspect import iscoroutinefunction
+from types import ModuleType
 from typing import Any
 
+from relive.capture.imports import when_imported
+
 Wrapper = Callable[..., Any]
-"""Called as `wrapper(original, self, ...)` in place of the method."""
+"""Called as `wrapper(original, self, ...)` in place of the method. A module's function has no `self`."""
+_Key = tuple[type | ModuleType, str, str]
+"""The owner, its method, and the module of the wrapper."""
 
 _MARK = "__relive_patch__"
 _MOST_LAYERS = 20
 _lock = threading.Lock()
-_wrappers: dict[tuple[type, str], Wrapper] = {}
-_last_seen: dict[tuple[type, str], Any] = {}
+_wrappers: dict[_Key, Wrapper] = {}
+_last_seen: dict[_Key, Any] = {}
+_hidden_by_mocks: list[Callable[[], None]] = []
 
 
-def patch(owner: type, method: str, wrapper: Wrapper) -> None:
-    """Route a method through `wrapper` from now on. Asking again for the same method changes nothing."""
-    if (owner, method) not in _wrappers:
+def patch(owner: type | ModuleType, method: str, wrapper: Wrapper) -> None:
+    """Route a method through `wrapper` from now on. Each module's first wrapper of a method counts."""
+    key = owner, method, getattr(wrapper, "func", wrapper).__module__
+    if key not in _wrappers:
         with _lock:
-            _wrappers.setdefault((owner, method), wrapper)
-            _apply(owner, method)
+            _wrappers.setdefault(key, wrapper)
+            _apply(key)
+
+
+def patch_by_name(name: str, wrapper: Wrapper) -> None:
+    """Patch `module:Class.method` or `module:function` once it is imported, if its version has it."""
+    module, _, path = name.partition(":")
+    when_imported(module, partial(_patch_in, path, wrapper))
+
+
+def _patch_in(path: str, wrapper: Wrapper, module: ModuleType) -> None:
+    kind, _, method = path.rpartition(".")
+    owner = getattr(module, kind, None) if kind else module
+    if owner is None or not hasattr(owner, method):
+        return
+    if issubclass(type(owner), type | ModuleType):
+        patch(owner, method, wrapper)
+    else:
+        _hidden_by_mocks.append(partial(_patch_in, path, wrapper, module))
 
 
 def restore_patches() -> None:
     """Wrap again each method that no longer goes through its patch."""
     with _lock:
-        for (owner, method), seen in _last_seen.items():
-            if vars(owner).get(method) is not seen:
-                _apply(owner, method)
+        hidden, _hidden_by_mocks[:] = _hidden_by_mocks[:], []
+        for key, seen in _last_seen.items():
+            if key[0].__dict__.get(key[1]) is not seen:
+                _apply(key)
+    for try_again in hidden:
+        try_again()
 
 
-def _apply(owner: type, method: str) -> None:
-    declared = next(vars(kind)[method] for kind in owner.__mro__ if method in vars(kind))
-    if not _is_patched(declared):
-        setattr(owner, method, _routed(declared, _wrappers[owner, method]))
-    _last_seen[owner, method] = vars(owner).get(method)
+def _apply(key: _Key) -> None:
+    owner, method, _ = key
+    declared = next(vars(each)[method] for each in getattr(owner, "__mro__", [owner]) if method in vars(each))
+    if not _is_patched(declared, _wrappers[key]):
+        setattr(owner, method, _routed(declared, _wrappers[key], is_method=isinstance(owner, type)))
+    _last_seen[key] = vars(owner).get(method)
 
 
-def _is_patched(declared: Any) -> bool:
+def _is_patched(declared: Any, wrapper: Wrapper) -> bool:
     """Also when another library, such as a tracer, has wrapped the patch in its turn."""
     for _ in range(_MOST_LAYERS):
-        if getattr(declared, _MARK, None) is declared:
+        if getattr(declared, _MARK, None) == (declared, wrapper):
             return True
         if (declared := getattr(declared, "__wrapped__", None)) is None:
             break
     return False
 
 
-def _routed(declared: Any, wrapper: Wrapper) -> Any:
+def _routed(declared: Any, wrapper: Wrapper, *, is_method: bool) -> Any:
     function = declared.__func__ if isinstance(declared, classmethod) else declared
     # A mock that stands in for a method is called without `self`.
-    original = function if hasattr(type(function), "__get__") else lambda _, *a, **k: function(*a, **k)
+    lacks_self = is_method and not hasattr(type(function), "__get__")
+    original = (lambda _, *a, **k: function(*a, **k)) if lacks_self else function
 
     @wraps(original)
     def routed(*args: Any, **kwargs: Any) -> Any:
@@ -67,5 +96,5 @@ def _routed(declared: Any, wrapper: Wrapper) -> Any:
         return await wrapper(original, *args, **kwargs)
 
     patched = arouted if iscoroutinefunction(function) else routed
-    setattr(patched, _MARK, patched)
+    setattr(patched, _MARK, (patched, wrapper))
     return classmethod(patched) if isinstance(declared, classmethod) else patched

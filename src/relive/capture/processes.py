@@ -1,8 +1,9 @@
 """Keeping a replay's child processes from running tools, and hearing of the calls that they were refused.
 
-A child learns of the replay in one of three ways: it inherits `REPLAY_VARIABLE`; `multiprocessing` hands the
-variable to it, with the process or with each task of a pool; or, if it is older than the replay, it finds its
-parent's flag file. It appends each refusal to a file that the parent reads before a verdict.
+A child learns of the replay in one of three ways: `REPLAY_VARIABLE` is added to any environment that it gets;
+`multiprocessing` hands the variable to it, with the process or with each task of a pool; or, if it is older
+than the replay, it finds its parent's flag file. It appends each refusal to a file that the parent reads
+before a verdict.
 """
 
 import atexit
@@ -17,8 +18,8 @@ from typing import Any
 
 from msgspec import Struct, json
 
-from relive.capture.patches import patch
-from relive.capture.scope import LIVE, REPLAY_VARIABLE, current
+from relive.capture.patches import patch, patch_by_name
+from relive.capture.scope import LIVE, REPLAY_VARIABLE, current, narrowed
 from relive.capture.threads import run_in
 from relive.values.plain import freeze
 from relive.values.tagged import to_json
@@ -27,6 +28,16 @@ _FLAG = ".replaying"
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0)
 # The others, such as `map`, go through these.
 _POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
+# Each way to start a program, with the position of its `env`. The others go through these.
+_STARTERS = {
+    "subprocess:Popen.__init__": 11,
+    "os:execve": 2,
+    "os:posix_spawn": 2,
+    "os:posix_spawnp": 2,
+    "os:spawnve": 3,
+    "uvloop:Loop.subprocess_exec": None,
+    "uvloop:Loop.subprocess_shell": None,
+}
 _lock = threading.Lock()
 _read_up_to: dict[str, int] = {}
 _flags: set[str] = set()
@@ -40,15 +51,20 @@ class RefusedCall(Struct):
     arguments: Any = None
 
 
+@cache
 def guard_child_processes() -> None:
     """From now on, a child or a pool's task is part of a replay exactly if the code that started it is."""
     patch(_processes().BaseProcess, "start", _start)
-    _guard_pools()
+    patch_by_name("concurrent.futures.process:ProcessPoolExecutor.submit", _submit)
+    for method in _POOL_METHODS:
+        patch_by_name(f"multiprocessing.pool:Pool.{method}", _send_to_pool)
+    for name, position in _STARTERS.items():
+        patch_by_name(name, partial(_start_program, position))
 
 
-def ticket(lease: int = 0) -> str:
+def ticket(lease: int, pid: int) -> str:
     """The value of `REPLAY_VARIABLE`: which replay a child belongs to, and where it reports."""
-    return f"{lease}:{_mailbox(os.getpid())}"
+    return f"{lease}:{_mailbox(pid)}"
 
 
 def raise_flag() -> None:
@@ -73,7 +89,7 @@ def parents_ticket() -> str | None:
     if processes and (parent := processes.parent_process()):
         with suppress(OSError):
             if os.access(_mailbox(parent.pid) + _FLAG, os.F_OK):
-                return f"0:{_mailbox(parent.pid)}"
+                return ticket(0, parent.pid)
     return None
 
 
@@ -124,25 +140,30 @@ def _remove(pid: int, path: str) -> None:
             Path(path).unlink()
 
 
-def _guard_pools() -> None:
-    if executors := sys.modules.get("concurrent.futures.process"):
-        patch(executors.ProcessPoolExecutor, "submit", _submit)
-    if pools := sys.modules.get("multiprocessing.pool"):
-        for method in _POOL_METHODS:
-            patch(pools.Pool, method, _send_to_pool)
-
-
 def _ticket_here() -> str | None:
     lease = current.get().lease
-    return ticket(lease.number) if lease else os.environ.get(REPLAY_VARIABLE)
+    return ticket(lease.number, lease.pid) if lease else os.environ.get(REPLAY_VARIABLE)
+
+
+def _start_program(position: int | None, start: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+    if (given := _ticket_here()) is None:
+        return start(*args, **named)
+
+    def with_ticket(env: Any) -> dict[str, str]:
+        return {**(os.environ if env is None else env), REPLAY_VARIABLE: given}
+
+    if position is not None and position < len(args):
+        return start(*args[:position], with_ticket(args[position]), *args[position + 1 :], **named)
+    return start(*args, **named | {"env": with_ticket(named.get("env"))})
 
 
 def _start(start: Callable[..., None], process: Any) -> None:
-    _guard_pools()
     # A fork server passes on the variables that it was started with, whatever has happened since.
     vars(process)["run"] = partial(_run_with, _ticket_here(), process.run)
     try:
-        start(process)
+        # A fork server is reached through a socket.
+        with narrowed(online=True):
+            start(process)
     finally:
         vars(process).pop("run", None)
 
@@ -163,6 +184,7 @@ def _run_with(given: str | None, task: Callable[..., Any], /, *args: Any, **kwar
         os.environ.pop(REPLAY_VARIABLE, None)
     else:
         os.environ[REPLAY_VARIABLE] = given
+        guard_child_processes()
     return run_in(LIVE, task, *args, **kwargs)
 
 

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from msgspec import Struct, structs
 
 from relive.capture.generators import streaming_frame
+from relive.capture.hosts import AllowedHosts, Place
 from relive.capture.live_tool import LiveTool
 from relive.data.findings import Finding, Kind
 from relive.data.history import Message
@@ -46,11 +47,15 @@ class RunningReplay(Protocol):
     turn: int | None
     model: str
     watches_models: bool
+    allowed_hosts: AllowedHosts | None
     generations: list[Observation]
     clock_turn: int | None
     resume: Callable[[], Awaitable[Any]] | None
     keep: Callable[[Observation], None] | None
     derived: dict[object, Any]
+
+    @property
+    def closed(self) -> bool: ...
 
     @property
     def recording(self) -> RecordingData: ...
@@ -85,6 +90,8 @@ class ReplayTie(Protocol):
 
     replay: Callable[[], RunningReplay | None]
     number: int
+    pid: int
+    of_test: bool
 
     @property
     def active(self) -> bool: ...
@@ -132,6 +139,8 @@ class Scope(Struct, frozen=True):
     """This code checks the agent and is no part of it, so its model calls go live and are not captured."""
     online: bool = False
     """This code may open connections: it sends a request to the live model, or the user named it."""
+    destination: Place | None = None
+    """Where the HTTP request that this code is sending goes, whichever socket or proxy carries it."""
     stream: object = None
     """Marks the block in a generator that this scope comes from, if any."""
     runners: tuple[Any, ...] = ()

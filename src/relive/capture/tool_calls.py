@@ -87,7 +87,7 @@ def _answerer(
     def replayed(is_async: bool = is_async) -> Any:
         token = may_load.set(lambda: _was_recorded_whole(replay))
         try:
-            with narrowed(running=None):
+            with narrowed(running=None, online=False):
                 return replay.call(tool.name, arguments, tool, run, awaited=is_async)
         finally:
             may_load.reset(token)

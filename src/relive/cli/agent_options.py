@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
+from relive.capture.hosts import read_hosts
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
 from relive.data.errors import SuiteError
 from relive.run.exits import end_soon_after_shutdown
@@ -84,6 +85,14 @@ _FLAGS: tuple[Callable[[Any], Any], ...] = (
         multiple=True,
         metavar="[TOOL=]MODULE:NAME",
         help="A tool, or a dict of tools, to run for real and not stub. Repeatable.",
+    ),
+    click.option(
+        "--allow-host",
+        "allow_hosts",
+        callback=lambda _context, _flag, hosts: read_hosts(hosts, "--allow-host"),
+        multiple=True,
+        metavar="HOST[:PORT]|*",
+        help="A host that a Python agent's own code may reach. Repeatable.",
     ),
     click.option(
         "--model",

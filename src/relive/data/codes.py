@@ -107,6 +107,8 @@ CAUSES = {
     "no_calls": "no tool call reached the stubs",
     "untied_call": "TOOL was called where no stub can answer",
     "left_over_call": "TOOL was called by a case that had ended",
+    "refused_connection": "the agent tried to open a connection of its own",
+    "left_over_connection": "a case that had ended tried to open a connection",
     "late_call": "a tool was called after the agent had replied",
     "unintercepted_tool": "TOOL cannot be intercepted",
     "unsupported_framework": "the framework's version is not supported",

@@ -25,6 +25,10 @@ class UntiedCallError(StubMissError):
     """A tool was called during a replay from a place that belongs to no running case."""
 
 
+class RefusedConnectionError(ConnectionRefusedError):
+    """The network guard kept the agent from reaching a host."""
+
+
 class RecordedToolError(Exception):
     """A recorded failure whose own exception class is unknown here."""
 

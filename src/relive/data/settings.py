@@ -75,6 +75,7 @@ class CaseKeys(Struct, omit_defaults=True):
     pass_threshold: Annotated[float, Meta(gt=0, le=1)] = 1.0
     state: Literal["related", "strict"] = "strict"
     redact: list[Text] = []
+    allow_hosts: list[Text] = []
     tools: dict[str, ToolSettings] = {}
     bad: bool = False
     """The recording shows what must not happen again. It sets no example, for this case or any other."""

@@ -82,7 +82,8 @@ class CaseTest:
         self.public.stubs()
         try:
             # Decorated tools go to whichever stubs the test made last.
-            with exits_guarded(), Lease(lambda: attempts.latest.stubs if attempts.latest else None):
+            lease = Lease(lambda: attempts.latest.stubs if attempts.latest else None, of_test=True)
+            with exits_guarded(), lease:
                 yield self
         except (Exception, SystemExit, pytest.fail.Exception) as error:
             self.check = self._verdict(error)

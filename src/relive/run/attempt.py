@@ -11,6 +11,10 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from relive.capture.destinations import name_destinations
+from relive.capture.hosts import AllowedHosts
+from relive.capture.network import guard_network
+from relive.capture.tracing import drop_traces
 from relive.data.calls import Call
 from relive.data.evidence import Evidence, Exchange, Outcome
 from relive.data.findings import Finding, ReplayCheck
@@ -67,6 +71,15 @@ class Attempt:
         self.skipped = False
         self.was_cut_short = False
         self._reported: list[str] = []
+        if options.model == "recorded":
+            self.guard_network()
+
+    def guard_network(self) -> None:
+        """Refuse the agent's own connections, and drop its framework's traces."""
+        guard_network()
+        name_destinations()
+        drop_traces()
+        self.stubs.allowed_hosts = AllowedHosts([*self.loaded.keys.allow_hosts, *self.options.allow_hosts])
 
     @cached_property
     def recorded_turns(self) -> list[RecordedTurn]:

@@ -54,6 +54,10 @@ class AgentConversation:
         self.attempt = attempt
         self._agent = agent
         self._link = AgentLink(agent.external, attempt) if agent.external else None
+        if self._link is None:
+            attempt.guard_network()
+        else:
+            attempt.stubs.allowed_hosts = None
         self._options = options
         self._public_case = public_case
         self._loop = loop

@@ -1,7 +1,7 @@
 """`relive.ReplayCase`: the public face of a case and of the attempts that a user makes at it."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from relive.data.errors import SuiteError
@@ -95,10 +95,11 @@ class ReplayCase:
         local: Local | None = None,
         fallback: Fallback | None = None,
         model: str = "live",
+        allow_hosts: Collection[str] = (),
     ) -> Stubs:
         """A fresh world, which `check` will judge."""
         self._attempts.latest = attempt = Attempt(
-            self._case, StubOptions(miss_policy, local, fallback, model)
+            self._case, StubOptions(miss_policy, local, fallback, model, allow_hosts)
         )
         return attempt.stubs
 

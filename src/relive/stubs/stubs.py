@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from relive.capture.hosts import AllowedHosts
 from relive.capture.leases import Lease, note_refusals_in_children
 from relive.capture.live_tool import LiveTool
 from relive.capture.scope import current, narrowed
@@ -49,6 +50,8 @@ class Stubs:
     """Resumes a run that the agent's function left paused, and gives the reply."""
     keep: Callable[[Observation], None] | None = None
     """Takes an adapter's observation of a pause or a call, if the replay is to become a recording."""
+    allowed_hosts: AllowedHosts | None = None
+    """If set, the agent's own connections to any others are refused."""
 
     def __init__(
         self,
@@ -122,6 +125,10 @@ class Stubs:
 
     async def __aexit__(self, *_: object) -> None:
         self.__exit__()
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
 
     def close(self) -> None:
         """End the case: whatever the agent left running gets errors from now on."""

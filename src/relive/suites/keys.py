@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from relive.capture.hosts import read_hosts
 from relive.data.errors import SuiteError
 from relive.data.settings import CallRule, CaseKeys, ToolSettings
 from relive.values.failures import read_error_when
@@ -67,8 +68,10 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
             if isinstance(entry, Mapping):
                 _check_names(entry, CallRule.__struct_fields__, place, key)
     words = {key: table[key].strip().lower() for key in _CHOICES if isinstance(table.get(key), str)}
-    keys: CaseKeys = _convert({**_listed(table, "judge"), **words, "tools": {}}, CaseKeys, place)
+    listed = _listed(_listed(table, "judge"), "allow_hosts")
+    keys: CaseKeys = _convert({**listed, **words, "tools": {}}, CaseKeys, place)
     keys.tools = settings
+    read_hosts(keys.allow_hosts, f"{place}: allow_hosts")
     for key, wanted in _CHOICES.items():
         if getattr(keys, key) is True:
             raise SuiteError(f"{place}: {key} cannot be true; write {wanted}")

@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, get_args
 
 from msgspec import Struct
 
+from relive.capture.hosts import read_hosts
 from relive.capture.live_tool import LiveTool, decorated_tools
 from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.errors import SuiteError
@@ -39,8 +40,10 @@ class StubOptions(Struct):
     local: Local | None = None
     fallback: Fallback | None = None
     model: str = "live"
+    allow_hosts: Collection[str] = ()
 
     def __post_init__(self) -> None:
+        self.allow_hosts = read_hosts(self.allow_hosts)
         if self.model not in ("live", "recorded"):
             raise SuiteError(f"model is {self.model!r}; choose live or recorded")
         if self.miss_policy not in _POLICIES:
