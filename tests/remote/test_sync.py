@@ -201,6 +201,7 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         grounded = "ids"
         grounded_units = ["percent"]
         known_facts = ["4"]
+        allow_hosts = ["db.example.com:5432"]
         max_calls = 9
         max_tokens = "1.5x"
         max_turns = false
