@@ -9,7 +9,6 @@ import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
-from relive.capture import clients
 from tests.support.commands import ROOT, STARTUP
 from tests.support.server import Server
 
@@ -76,12 +75,6 @@ def few_certificates(tmp_path_factory):
     file = tmp_path_factory.mktemp("certificates") / "one.pem"
     file.write_text(first + end)
     os.environ.update(SSL_CERT_FILE=str(file), NODE_EXTRA_CA_CERTS=str(file))
-
-
-@pytest.fixture(autouse=True)
-def no_lasting_capture(monkeypatch):
-    """`capture_models` holds for the whole process, so one test's call would change the next test."""
-    monkeypatch.setattr(clients, "_capturing", False)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from relive.capture.clients import capture_models as capture_models
+    from relive.capture.hooks import capture_models as capture_models
     from relive.capture.recorder.decorator import tool as tool
     from relive.capture.recorder.session import record as record
     from relive.connect.attach import attach as attach
@@ -57,7 +57,7 @@ _HOMES = {
     "Turn": "data.recording",
     "UrlAgent": "connect.external.url",
     "attach": "connect.attach",
-    "capture_models": "capture.clients",
+    "capture_models": "capture.hooks",
     "import_sessions": "formats.reading",
     "load_fixture": "formats.fixture",
     "load_session": "remote.sessions",

@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 
 import relive
-from relive.capture import clients
 from tests.support.accepting import Desk, Hotel, command, connected
 from tests.support.scripted_model import ScriptedModel
 
@@ -12,12 +11,6 @@ from tests.support.scripted_model import ScriptedModel
 def desk_model():
     with ScriptedModel() as server:
         yield connected(server)
-
-
-@pytest.fixture(autouse=True)
-def capturing(monkeypatch):
-    monkeypatch.setattr(clients, "_capturing", False)
-    relive.capture_models()
 
 
 @pytest.fixture

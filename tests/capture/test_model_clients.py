@@ -7,7 +7,6 @@ import json
 import os
 import re
 import threading
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
@@ -16,7 +15,6 @@ import openai
 import pytest
 
 import relive
-from relive.capture import clients
 from relive.messages.apis import api_at
 from relive.messages.apis.api import ModelReply, Wire
 from tests.support.model_loops import SYSTEM, TOOL, Loop, shop_model
@@ -42,7 +40,6 @@ def server():
 def model(server, monkeypatch):
     for name, value in server.env.items():
         monkeypatch.setenv(name, value)
-    relive.capture_models()
     server.script = shop_model
     server.requests.clear()
     return server
@@ -54,7 +51,6 @@ def replay(model, monkeypatch):
 
     def run(recording, agent, options=None, **keys):
         model.requests.clear()
-        monkeypatch.setattr(clients, "_capturing", False)
         for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
             monkeypatch.delenv(name, raising=False)
         case = relive.ReplayCase.from_recording(recording, **keys)
@@ -186,11 +182,6 @@ def test_a_test_that_calls_the_agent_itself_gets_the_recorded_model(model, monke
     assert (model.requests, os.environ.get("OPENAI_API_KEY")) == ([], None)
     with pytest.raises(relive.ReliveError, match="choose live or recorded"):
         case.stubs(model="record")
-
-
-def test_nothing_is_captured_without_the_set_up_line(model, monkeypatch):
-    monkeypatch.setattr(clients, "_capturing", False)
-    assert record_loop(Loop("chat")).generations() == []
 
 
 def test_a_live_replay_reaches_the_model_and_counts_tokens(model):
@@ -416,14 +407,10 @@ def test_a_thread_left_over_from_a_case_is_refused(model, replay):
         contexts[0].run(client.chat.completions.create, model="m", messages=HELLO)
 
 
-@pytest.mark.parametrize("way", ["embeddings", "urllib"])
-def test_a_call_that_cannot_be_answered_is_drift_even_if_swallowed(model, replay, way):
+def test_a_call_that_cannot_be_answered_is_drift_even_if_swallowed(model, replay):
     def agent(prompt):
         with contextlib.suppress(Exception):
-            if way == "embeddings":
-                openai.OpenAI().embeddings.create(model="m", input=prompt)
-            body = json.dumps({"model": "m", "messages": HELLO}).encode()
-            urllib.request.urlopen(f"{model.openai_url}/chat/completions", body)
+            openai.OpenAI().embeddings.create(model="m", input=prompt)
         return chat(prompt)
 
     model.script = echo

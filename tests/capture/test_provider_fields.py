@@ -1,9 +1,7 @@
 """The recorded model gives back every field that the provider sent."""
 
 import json
-from contextvars import Context
 from random import Random
-from threading import Thread
 
 import anthropic
 import httpx2
@@ -11,7 +9,6 @@ import openai
 import pytest
 
 import relive
-from relive.connect.model_server import ModelServer
 from relive.messages.apis import api_at
 from relive.messages.apis.api import read_events
 from tests.support.sdk_samples import sample
@@ -226,19 +223,3 @@ def test_a_stream_of_parts_keeps_its_thinking_beside_its_text(tmp_path):
 
     deltas = [event["choices"][0]["delta"] for event in read_events(replayed.content)]
     assert joined(*deltas)["content"] == [thought, {"type": "text", "text": "At six."}]
-
-
-def test_an_attempts_recorded_model_can_be_served_over_http(tmp_path):
-    client = client_of(response("Ready.", service_tier="flex"))
-    live, _, recording = live_and_replayed(lambda: client.responses.create(model="m", input="Hi"), tmp_path)
-    stubs = relive.ReplayCase.from_recording(recording).stubs(model="recorded")
-
-    with ModelServer(stubs.recorded_model.respond) as server:
-        Context().run(Thread(target=server.serve_forever, args=(0.02,), daemon=True).start)
-        outside = openai.OpenAI(api_key="none", base_url=f"{server.url}/v1")
-        assert outside.responses.create(model="m", input="Hi") == live
-        assert stubs.evidence().notes == []
-        outside.responses.create(model="m", input="Hi")
-        server.shutdown()
-
-    assert [finding.code for finding in stubs.evidence().notes] == ["extra_model_call"]

@@ -53,7 +53,9 @@ def run(recording, agent, **keys):
     case = relive.ReplayCase.from_recording(recording, **keys)
     [check] = relive.ReplaySuite([case]).run(agent, model="recorded").results.values()
     # These agents only talk to the model.
-    check.findings = [finding for finding in check.findings if finding.code != "no_calls"]
+    check.findings = [
+        finding for finding in check.findings if finding.code not in ("no_calls", "unseen_call")
+    ]
     return check
 
 

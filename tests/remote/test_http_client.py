@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from relive.capture.clients import prepare_recorded
+from relive.capture.offline import prepare_recorded
 from relive.remote.http_client import ConnectError, HttpClient, NoReplyError, TimedOutError
 
 

@@ -15,8 +15,6 @@ SEARCH = {"search": lambda query: "nothing"}
 
 @pytest.fixture
 def model(monkeypatch):
-    """A live model, in a process that never asked to capture its calls."""
-    monkeypatch.setattr("relive.capture.clients._capturing", False)
     with ScriptedModel(shop_model) as scripted:
         for name, value in scripted.env.items():
             monkeypatch.setenv(name, value)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from relive.capture import processes
+from relive.capture.hooks import capture_models
 from relive.capture.patches import restore_patches
 from relive.capture.scope import REPLAY_VARIABLE, RunningReplay, Scope, current, scope_variable
 from relive.capture.threads import carry_scope_into_threads
@@ -42,6 +43,7 @@ class Lease:
         global _inherited_ticket
         carry_scope_into_threads()
         processes.guard_child_processes()
+        capture_models()
         restore_patches()
         with _lock:
             if not _leases:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 from relive.capture.leases import replay_of
@@ -13,13 +13,17 @@ from relive.capture.scope import RunningReplay, Scope, current
 from relive.data import times
 from relive.data.errors import UntiedCallError
 from relive.data.history import Message
-from relive.data.recording import GENERATION, Observation
-from relive.messages.apis.native import NATIVE_KEY, Body
+from relive.data.recording import FRAMEWORK_KEY, GENERATION, NATIVE_KEY, Observation
 from relive.messages.table import MessageTable
 from relive.values import exceptions
 from relive.values.plain import freeze
 
+if TYPE_CHECKING:
+    from relive.messages.apis.traffic import ChatRequest
+
 enclosing_call: "ContextVar[ModelCall | None]" = ContextVar("relive_model_call", default=None)
+
+_ABOUT_THE_USER = ("user", "safety_identifier", "metadata")
 
 _lock = threading.Lock()
 _tables: WeakKeyDictionary[object, MessageTable] = WeakKeyDictionary()
@@ -34,6 +38,8 @@ class ModelCall:
         self.recorded_call: Observation | None = None
         """Where `recorded` came from, unless it is an empty final reply."""
         self.observations: list[tuple[Observation, Callable[[], str]]] = []
+        self.framework: str | None = None
+        """The attached framework whose adapter began it."""
 
     def __enter__(self) -> Self:
         self._outer = enclosing_call.get()
@@ -45,7 +51,7 @@ class ModelCall:
         enclosing_call.set(self._outer)
         if isinstance(error, Exception):
             message = f"{type(error).__name__}: {exceptions.message_of(error)}"
-            self._end(level="ERROR", error=message, raised=exceptions.describe(error))
+            self.end(level="ERROR", error=message, raised=exceptions.describe(error))
 
     @property
     def recorded_failure(self) -> Exception | None:
@@ -57,26 +63,51 @@ class ModelCall:
         return exceptions.rebuild(message, failed.raised)
 
     def finish(
-        self, output: Message, usage: dict[str, Any] | None = None, native: Body | None = None
+        self, output: Message, usage: dict[str, Any] | None = None, native: dict[str, Any] | None = None
     ) -> None:
         """Note the reply. For a stream, this may come after the block."""
         # A recorded reply costs no tokens.
         spent = freeze(usage) if self.recorded is None else None
         metadata = {NATIVE_KEY: freeze(native)} if native else {}
-        self._end(output=freeze(output), usage=spent or None, captured=True, metadata=metadata)
+        self.end(output=freeze(output), usage=spent or None, captured=True, metadata=metadata)
 
     def fail(self, error: str, **metadata: Any) -> None:
-        self._end(level="ERROR", error=error, metadata=metadata)
+        self.end(level="ERROR", error=error, metadata=metadata)
 
-    def mark_failed(self, error: str) -> None:
-        """For a reply that says itself that it failed."""
-        self._end(level="ERROR", error=error)
-
-    def _end(self, **fields: Any) -> None:
+    def end(self, **fields: Any) -> None:
         for observation, now in self.observations:
             observation.end_time = now()
             for name, value in fields.items():
                 setattr(observation, name, value)
+
+
+def is_watched() -> bool:
+    """Whether a model call from here is a recording's or a replay's business."""
+    scope = current.get()
+    return not scope.checking and bool(scope.recorder or scope.lease or _recorded_runs)
+
+
+def begin_http_call(asked: "ChatRequest", after: Observation | None = None) -> ModelCall | None:
+    """What is sent shows more than an adapter saw, so it takes the place of a call that encloses it."""
+    outer, request = enclosing_call.get(), asked.rest
+    if outer is not None and outer.recorded is not None:
+        return outer
+    if outer is not None and outer.framework:
+        kept = {name: value for name, value in request.items() if name not in _ABOUT_THE_USER}
+        request = kept | {FRAMEWORK_KEY: outer.framework}
+    if outer is None or not outer.observations:
+        return _begin(asked.model, asked.messages, request, asked.api.name, after)
+    call, owners = ModelCall(), [each for each in (current.get().recorder, current.get().replay) if each]
+    call.observations, outer.observations = outer.observations, []
+    with _lock:
+        for (observation, _), owner in zip(call.observations, owners, strict=False):
+            observation.input = _tables.setdefault(owner, MessageTable()).share(freeze(asked.messages))
+            observation.name, observation.model, observation.request = (
+                asked.api.name,
+                asked.model,
+                _kept(request),
+            )
+    return call
 
 
 def begin_model_call(
@@ -87,16 +118,21 @@ def begin_model_call(
     `messages` and `request["tools"]` are in the shape of OpenAI's chat API. `source` names the observation.
     It raises only to refuse a call that a recorded model cannot answer and that must not go live.
     """
+    return None if enclosing_call.get() else _begin(model, messages, request, source, None)
+
+
+def _begin(
+    model: str | None,
+    messages: list[Message],
+    request: dict[str, Any],
+    source: str,
+    after: Observation | None,
+) -> ModelCall | None:
     scope = current.get()
-    if enclosing_call.get() is not None or scope.checking:
-        return None
     replay = replay_of_model_call(scope)
-    if replay is None and scope.recorder is None:
+    if scope.checking or (replay is None and scope.recorder is None):
         return None
-    call = ModelCall()
-    messages = freeze(messages)
-    # An empty list says that there were none, where an imported trace just does not know.
-    request = without_credentials(freeze({**request, "tools": request.get("tools") or []}))
+    call, messages, request = ModelCall(), freeze(messages), _kept(request)
     fields: dict[str, Any] = {"name": source, "model": model, "request": request, "captured": False}
     with _lock:
         if (recorder := scope.recorder) is not None:
@@ -112,15 +148,23 @@ def begin_model_call(
             replay.generations.append(
                 Observation(name, GENERATION, input=history, start_time=times.now(), **fields)
             )
+            if scope.running is None:
+                replay.turn_of_generation[name] = replay.turn or 0
             call.observations.append((replay.generations[-1], times.now))
     if replay is not None and replay.model == "recorded":
-        answer = replay.recorded_model.answer(model, messages, request, source)
+        answer = replay.recorded_model.answer(model, messages, request, source, after)
         call.recorded, call.recorded_call = answer.message, answer.generation
         if failure := call.recorded_failure:
             call.fail(str(failure))
         else:
             call.finish(call.recorded)
     return call
+
+
+def _kept(request: dict[str, Any]) -> dict[str, Any]:
+    # An empty list says that there were none, where an imported trace just does not know.
+    kept: dict[str, Any] = without_credentials(freeze({**request, "tools": request.get("tools") or []}))
+    return kept
 
 
 def replay_of_model_call(scope: Scope) -> RunningReplay | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from relive.data.recording import FRAMEWORK_KEY
 from relive.redaction.secret_names import is_secret_name
 from relive.values.names import word_set
 from relive.values.plain import Opaque, freeze
@@ -28,7 +29,7 @@ _NOT_SETTINGS = word_set(
     "cache cache_control cache_instructions cache_messages cache_tool_definitions cache_diagnostics "
     "prompt_cache_key prompt_cache_retention prompt_cache_options prompt_cache_diagnostics "
     "previous_response_id previous_message_id conversation conversation_id container thread "
-    f"model model_name model_id tools {MODEL_STATE}"
+    f"model model_name model_id tools {MODEL_STATE} {FRAMEWORK_KEY}"
 )
 _CONNECTION = re.compile(r"(^|_)(timeout|retry|retries|proxy|client)$")
 _PROVIDER = re.compile(r"^(openai|anthropic|azure|bedrock|google|groq)_")

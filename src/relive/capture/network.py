@@ -15,7 +15,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from relive.capture.hosts import AllowedHosts, Place, address_in, as_looked_up, note_look_up
-from relive.capture.imports import when_imported
 from relive.capture.leases import running_replays
 from relive.capture.patches import Wrapper, patch, patch_by_name
 from relive.capture.scope import RunningReplay, Scope, current, narrowed
@@ -40,8 +39,6 @@ def guard_network() -> None:
             patch(kind, method, wrapper)
     for name, wrapper in _OTHERS.items():
         patch_by_name(name, wrapper)
-    for name in ("httpx", "httpx2"):
-        when_imported(name, lambda _: import_module("relive.capture.clients").patch_httpx())
 
 
 def guarded_replay(scope: Scope) -> RunningReplay | None:

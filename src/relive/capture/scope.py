@@ -34,8 +34,15 @@ class ModelSource(Protocol):
     """What answers model calls under `model="recorded"`."""
 
     def answer(
-        self, model: str | None, messages: list[Message], request: dict[str, Any], source: str
+        self,
+        model: str | None,
+        messages: list[Message],
+        request: dict[str, Any],
+        source: str,
+        after: Observation | None,
     ) -> ModelAnswer: ...
+
+    def is_over_http(self, framework: str, model: str) -> bool: ...
 
     def note(self, kind: Kind, code: str, message: str, *, fix: str) -> None: ...
 
@@ -46,9 +53,10 @@ class RunningReplay(Protocol):
     start_turn: int
     turn: int | None
     model: str
-    watches_models: bool
+    takes_tools: bool
     allowed_hosts: AllowedHosts | None
     generations: list[Observation]
+    turn_of_generation: dict[str, int]
     clock_turn: int | None
     resume: Callable[[], Awaitable[Any]] | None
     keep: Callable[[Observation], None] | None
@@ -62,6 +70,10 @@ class RunningReplay(Protocol):
 
     @property
     def recorded_model(self) -> ModelSource: ...
+
+    @property
+    def model_traffic(self) -> Any:
+        """See `stubs.models.traffic`."""
 
     def call(
         self,

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 from msgspec import Struct
 
-from relive.capture.clients import patch_httpx
 from relive.connect.attached_run import running_replay, with_mixin
 from relive.data.errors import ReliveError
 from relive.data.findings import Finding
@@ -55,8 +54,6 @@ def attach(agent: A, *, steering: Iterable[str] = ()) -> A:
             attach_to = _from_other_packages()[name].load()
         else:
             continue
-        # A node or a guardrail may call a model through a plain client.
-        patch_httpx()
         attached: A = attach_to(agent, names)
         return attached
     if hasattr(agent, "add_node") and hasattr(agent, "compile"):

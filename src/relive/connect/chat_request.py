@@ -4,12 +4,20 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from relive.capture.model_calls import ModelCall, begin_model_call
+from relive.capture.model_calls import (
+    ModelCall,
+    begin_model_call,
+    enclosing_call,
+    is_watched,
+    replay_of_model_call,
+)
 from relive.capture.model_settings import MODEL_STATE, settings_in
+from relive.capture.scope import current
 from relive.connect.approvals.ledger import approvals
 from relive.connect.attached_run import running_replay
 from relive.connect.memory import memory
 from relive.data.history import Message
+from relive.data.recording import FRAMEWORK_KEY
 from relive.messages.apis.api import usage_of
 from relive.messages.apis.native import Body, difference, native_of, with_native
 from relive.stubs.models.recorded import RUN_ACCEPT
@@ -33,14 +41,29 @@ def begin_chat(
     """
     shape = {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}} if schema else {}
     request = settings_in(settings) | shape | {name: value for name, value in held.items() if value}
-    request |= {"tools": tools, MODEL_STATE: []}
-    call = begin_model_call(model, messages, request, source=source) or ModelCall()
+    request |= {"tools": tools, MODEL_STATE: [], FRAMEWORK_KEY: source}
+    is_nested = enclosing_call.get() is not None
+    call = (
+        None if is_left_to_http(source, model) else begin_model_call(model, messages, request, source=source)
+    )
+    call = call or ModelCall()
+    call.framework = source
     approvals().shown(messages)
-    if call.observations and running_replay() is not None:
+    if not is_nested and is_watched() and running_replay() is not None:
         memory().note(messages)
     if failure := call.recorded_failure:
         raise failure
     return call
+
+
+def is_left_to_http(source: str, model: str) -> bool:
+    """Whether the recorded model answers this model's HTTP requests, and not its adapter."""
+    replay = replay_of_model_call(current.get())
+    return (
+        replay is not None
+        and replay.model == "recorded"
+        and replay.recorded_model.is_over_http(source, model)
+    )
 
 
 def finish_chat(

@@ -99,6 +99,8 @@ class Call(Struct, eq=False):
     """A live function was run for it, and returned or raised `exception`."""
     intercepted: bool = False
     """It is a call of one of today's tools, and not of a name in the registry."""
+    at_model: bool = False
+    """Relive answered it in the model's traffic, so the agent never got it."""
     opaque: object = None
     """An argument that could only be matched by its description."""
     reworded: bool = False

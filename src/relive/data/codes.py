@@ -105,6 +105,7 @@ CAUSES = {
     "reported": "another program reported this result",
     # Connecting the agent
     "no_calls": "no tool call reached the stubs",
+    "unseen_call": "the model asked for TOOL, and no stub saw that call",
     "untied_call": "TOOL was called where no stub can answer",
     "left_over_call": "TOOL was called by a case that had ended",
     "refused_connection": "the agent tried to open a connection of its own",

@@ -72,6 +72,8 @@ class Evidence(Struct):
     """Findings that excuse nothing which the agent left out, unlike drift among the `notes`."""
     marked_secrets: list[str] = []
     """Those that stood under a credential's name, or had its shape, anywhere in the replay."""
+    only_asked: list[Call] = []
+    """The calls that a model asked for, and that reached no stub."""
 
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for calls in self.by_tool for call in calls.get(name, ())]

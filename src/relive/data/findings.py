@@ -73,6 +73,8 @@ class Step(Struct, omit_defaults=True):
     turn: int | None = None
     served: str | None = None
     changes: list[Change] = []
+    at_model: bool = False
+    """Relive answered the call in the model's traffic, so the agent's own code for it did not run."""
 
 
 class TraceDiff(Struct):
@@ -101,6 +103,7 @@ class TraceDiff(Struct):
         lines = []
         for step in self.steps:
             note = "  (in another order)" if step.kind == "moved" else ""
+            note += "  (answered at the model)" if step.at_model else ""
             lines.append(f"{marks[step.kind]} {step.replayed or step.recorded}{note}")
             lines += [f"    {change}" for change in step.changes]
         return printable("\n".join(lines)) or "no tool calls"

@@ -29,6 +29,12 @@ APPROVAL_KEY = "relive.approval"
 APPROVED, REJECTED = "approved", "rejected"
 # A key of a tool's metadata: the module of its decorated function.
 MODULE_KEY = "relive.module"
+# A key of a tool's metadata: only the model's traffic showed its calls.
+IN_TRAFFIC_KEY = "relive.seen_in_model_traffic"
+# A key of a model call's metadata: what the provider's reply held beyond its message.
+NATIVE_KEY = "native"
+# A key of a model call's request: the attached framework that made it.
+FRAMEWORK_KEY = "relive.framework"
 # A key of a session's metadata: the system prompts of model calls that `relive accept` could not renew.
 PROMPTS_KEY = "relive.prompts"
 

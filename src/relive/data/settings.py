@@ -70,6 +70,8 @@ class CaseKeys(Struct, omit_defaults=True):
     min_scores: dict[Text, float] = {}
     output_exact: bool = False
     exact: bool = False
+    steering: list[Text] = []
+    """Calls that only direct the run, such as hand-offs. They are passed on to the agent."""
     also: list[Any] = []
     start_at: int | str | None = None
     pass_threshold: Annotated[float, Meta(gt=0, le=1)] = 1.0

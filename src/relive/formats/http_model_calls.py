@@ -13,6 +13,7 @@ from relive.data.recording import Observation
 from relive.formats.recording import Recording
 from relive.messages.apis.api import without
 from relive.messages.apis.traffic import SentRequest, chat_request, outcome_of
+from relive.messages.asked.recording import with_traffic_calls
 from relive.messages.table import MessageTable
 
 HTTP_KEY = "relive.http"
@@ -37,7 +38,7 @@ def with_http_calls(document: Any, read: Callable[[Any], Recording]) -> Recordin
     recording.warnings += [
         f"a request to {path} is no model call that Relive reads" for path in sorted(unread)
     ]
-    return recording
+    return with_traffic_calls(recording)
 
 
 def read_observations(given: list[Observation], table: MessageTable, unread: set[str]) -> list[Observation]:

@@ -37,7 +37,6 @@ class After(Rule):
     relaxable = ("skipped_step",)
     is_learned = True
     # One reply of the model may ask for a step and its write together.
-    reads_model_calls = True
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:

@@ -74,7 +74,6 @@ class MaxTokens(Budget):
 
     key = "max_tokens"
     relaxable = ("over_max_tokens",)
-    reads_model_calls = True
 
     def check(self, replay: Replay) -> Iterator[Finding]:
         made, turns = replay.evidence.generations, replay.recorded_turns[replay.outcome.first_turn :]

@@ -34,6 +34,10 @@ class MustNotCall(Rule):
         # A ban starts with any attempt at these, however it ended: in doubt the call is forbidden.
         start = max((_first_attempt(name, replay) for name in listed(entry.after)), default=0)
         calls = [(number, call) for number, call in _calls_under(entry, replay) if number > start]
+        # What the model asked for counts too, whatever became of it.
+        asked = (each for each in replay.evidence.only_asked if each.name == entry.name)
+        made = len(replay.evidence.log)
+        calls += [(made + 1, call) for call in asked if start <= made and _has_args(call, entry)]
         if len(calls) > allowed:
             when = f" after {', '.join(listed(entry.after))}" if entry.after else ""
             often = f" more than {count(allowed, 'time')}" if allowed else ""
@@ -74,10 +78,6 @@ class ExpectTools(Rule):
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:
         return [cls(keys.expect_tools)] if keys.expect_tools else []
-
-    @property
-    def reads_model_calls(self) -> bool:
-        return any(entry.after for entry in call_rules(self.entries))
 
     def check(self, replay: Replay) -> Iterator[Finding]:
         for entry in call_rules(self.entries):

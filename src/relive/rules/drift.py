@@ -17,7 +17,7 @@ from relive.values.display import count
 from relive.verdict.misses import MOST_EXPLAINED, explain_miss
 
 # These show what the agent left out, so they cannot be why it did.
-_NO_EXCUSE = ("unused_model_calls", "left_over_call")
+_NO_EXCUSE = ("unused_model_calls", "left_over_call", "unseen_call")
 
 
 def world_findings(rules: list[Rule], replay: Replay) -> tuple[list[Finding], bool]:

@@ -25,7 +25,6 @@ class Grounded(Rule):
     relaxable = ("ungrounded_fact",)
     is_learned = True
     # Today's system prompt is a source.
-    reads_model_calls = True
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:

@@ -22,10 +22,6 @@ class Rule(Struct):
     is_learned: ClassVar[bool] = False
     """`pin` writes it for a whole suite, and so may let off a new case that breaks it."""
 
-    @property
-    def reads_model_calls(self) -> bool:
-        return False
-
     @classmethod
     def of(cls, keys: CaseKeys) -> Iterable[Self]:
         """The rules of this class that the keys set."""

@@ -54,7 +54,7 @@ class Attempt:
             loaded.start,
             loaded.keys.redact,
             loaded.tools_in_contract,
-            watches_models=has_agent and loaded.reads_model_calls,
+            loaded.keys.steering,
         )
         if has_agent and case.task is not None:
             # A fixture is masked already, but a session on another tracer's server is not.

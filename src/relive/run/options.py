@@ -65,7 +65,7 @@ class RunOptions(StubOptions, kw_only=True):
         with ExitStack() as stack:
             stack.enter_context(exits_guarded())
             if self.model == "recorded" and isinstance(self.agent, ImportPath):
-                from relive.capture.clients import prepare_recorded
+                from relive.capture.offline import prepare_recorded
 
                 # The agent's module may build its client, and so want a key, as it is imported.
                 stack.enter_context(prepare_recorded())

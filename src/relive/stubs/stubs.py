@@ -39,6 +39,7 @@ from relive.verdict.wording import Wording
 
 if TYPE_CHECKING:
     from relive.stubs.models.recorded import RecordedModel
+    from relive.stubs.models.traffic import ModelTraffic
 
 
 class Stubs:
@@ -60,23 +61,24 @@ class Stubs:
         start_turn: int = 0,
         redact: Sequence[str] = (),
         in_contract: Collection[str] = (),
-        *,
-        watches_models: bool = False,
+        steering: Collection[str] = (),
     ) -> None:
-        if options.model == "recorded" or watches_models:
-            from relive.capture.clients import patch_httpx
-
-            # A `replay_cases` test is tied to these stubs without entering them.
-            patch_httpx()
         self.recording = world.recording
         self.start_turn = start_turn
         self.model = options.model
-        self.watches_models = watches_models
-        """Calls of the live model are logged, even if the user did not ask for `capture_models`."""
+        self.steering = steering
+        self.steered_names: set[str] = set()
+        self.takes_tools = False
+        """The agent was given a stub for every name."""
+        self.agents_own: set[str] = set()
+        """The tools that an agent outside this process says it has stubs for."""
+        self.in_process = True
         self.turn: int | None = None
         """The recorded turn that is being replayed, where the runner knows it."""
         self.log: list[Call] = []
         self.generations: list[Observation] = []
+        self.turn_of_generation: dict[str, int] = {}
+        """By id, for the model calls that no tool made."""
         self.derived: dict[object, Any] = {}
         """What adapters work out once for this replay, by the class or function that makes it."""
         self.world = world
@@ -90,6 +92,7 @@ class Stubs:
         self._notes: list[Finding] = []
         self._leases: list[Lease] = []
         self._recorded_model: RecordedModel | None = None
+        self._model_traffic: ModelTraffic | None = None
         self._sandbox: SandboxTools | None = None
         self._misses = 0
         self._closed = False
@@ -103,13 +106,21 @@ class Stubs:
             self._recorded_model = self._recorded_model or RecordedModel(self)
             return self._recorded_model
 
+    @property
+    def model_traffic(self) -> "ModelTraffic":
+        from relive.stubs.models.traffic import ModelTraffic
+
+        with self._lock:
+            self._model_traffic = self._model_traffic or ModelTraffic(self)
+            return self._model_traffic
+
     @cached_property
     def _offline(self) -> ExitStack:
         return ExitStack()
 
     def __enter__(self) -> Self:
         if self.model == "recorded":
-            from relive.capture.clients import prepare_recorded
+            from relive.capture.offline import prepare_recorded
 
             self._offline.enter_context(prepare_recorded())
         self._leases.append(Lease(lambda: self).__enter__())
@@ -146,6 +157,7 @@ class Stubs:
 
     def as_registry(self) -> Registry:
         """A function for every tool name. Each takes keyword arguments or one dict."""
+        self.takes_tools = True
         return Registry(
             self.call, (*self.world.names, *self._local, *(self._sandbox.names if self._sandbox else ()))
         )
@@ -199,6 +211,7 @@ class Stubs:
         world, untested = self.world, None
         if self.model == "recorded" and not crashed:
             untested = self.recorded_model.untested()
+        asked, unseen = self.model_traffic.accounting.unseen() if self.generations else ([], [])
         with self._lock:
             return Evidence(
                 list(self.log),
@@ -215,7 +228,7 @@ class Stubs:
                         if each.served == "local" and not world.knows(each.name)
                     ),
                 },
-                [*self._notes, untested] if untested else list(self._notes),
+                [*self._notes, *unseen, *filter(None, [untested])],
                 self.resolver.secrets(),
                 self.recording,
                 list(self.generations),
@@ -223,6 +236,7 @@ class Stubs:
                 self._sandbox.names if self._sandbox else None,
                 self.model == "recorded",
                 marked_secrets=self.seen_secrets.all(),
+                only_asked=asked,
             )
 
     def call(
@@ -235,6 +249,23 @@ class Stubs:
         awaited: bool = False,
     ) -> Any:
         """Answer one call. `run` runs the real tool. A live function's result may be awaitable too."""
+        call, answer = self._log(name, arguments, tool, run)
+        if awaited:
+            return self._answer_later(call, name, answer, tool)
+        try:
+            return self._answer(call, name, answer, tool)
+        finally:
+            call.calls_before_answer = len(self.log)
+
+    def call_at_model(self, name: str, arguments: dict[str, Any]) -> tuple[Call, Callable[[], Any]]:
+        """Log a call that the agent never gets. The function answers it, as `call` would."""
+        call, answer = self._log(name, arguments, None, None)
+        call.at_model = True
+        return call, lambda: self._answer(call, name, answer, None)
+
+    def _log(
+        self, name: str, arguments: dict[str, Any], tool: LiveTool | None, run: Callable[[], Any] | None
+    ) -> tuple[Call, Answer | None]:
         rules = self.world.rules(name)
         with self._lock:
             if self._closed:
@@ -249,12 +280,7 @@ class Stubs:
             answer = self._choose_answer(request) or acknowledgement(request)
             if call.writes and not call.runs_for_real:
                 self.resolver.apply(call)
-        if awaited:
-            return self._answer_later(call, name, answer, tool)
-        try:
-            return self._answer(call, name, answer, tool)
-        finally:
-            call.calls_before_answer = len(self.log)
+        return call, answer
 
     def _choose_answer(self, request: ToolRequest) -> Answer | None:
         """A recorded answer to deliver, or a function to run. None is a miss."""
@@ -286,6 +312,7 @@ class Stubs:
         rules = self.world.rules(name)
         recorded = self.world.knows(rules.name)
         with self._lock:
+            self.steered_names.add(name)
             if not self._closed and (recorded or rules.name in self._in_contract):
                 call = self.resolver.resolve(rules, freeze(arguments), None, self.turn)
                 call.served = "local"

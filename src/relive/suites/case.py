@@ -55,7 +55,6 @@ class LoadedCase:
         self.keys = keys = structs.replace(keys, redact=effective_redact(keys.redact, self.recording))
         self.start, self.state = resolve_start(self.recording, None if self.missing else keys.start_at, place)
         self.rules = rules_of(self.contract)
-        self.reads_model_calls = any(rule.reads_model_calls for rule in self.rules)
         self.tools_in_contract = _tools_in_contract(self.contract)
         self._worlds: dict[object, RecordedWorld] = {}
 

@@ -319,7 +319,6 @@ def test_the_original_is_untouched_and_the_attached_one_acts_like_it(kit, shop, 
     outside = wait(kit.run(attached, prompt))
     recorded = record(kit.runner(attached), prompt)
 
-    assert plain.select() == []
     assert sorted(names(recorded)) == ["get_order", "get_stock"]
     assert plain.final_output() == outside == recorded.final_output()
     assert model.requests[0] == model.requests[2] == model.requests[4]

@@ -11,7 +11,6 @@ from relive.authoring.mend.proof import Proof
 from relive.authoring.mend.renames import Renames, doubtful_renames
 from relive.authoring.mend.review import Reviewer
 from relive.authoring.mend.store import Store
-from relive.capture.clients import capture_models
 from relive.data.errors import FormatError, SuiteError
 from relive.data.findings import ReplayCheck
 from relive.run.agents import Agent
@@ -50,8 +49,6 @@ class Mender:
     def plan(
         self, selected: Suite | None = None, advance: Callable[[ReplayCheck], None] | None = None
     ) -> Plan:
-        if self._approval.renews and self._agent.external is None:
-            capture_models()
         suite = selected or self._store.suite
         self._names = {case.id: name for case, name in zip(suite.cases, suite.names, strict=True)}
         self._review(self._names, advance)

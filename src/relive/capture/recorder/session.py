@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from msgspec import structs
 
+from relive.capture.hooks import capture_models
 from relive.capture.live_tool import LiveTool
 from relive.capture.patches import restore_patches
 from relive.capture.recorder import own_thread
@@ -82,6 +83,7 @@ class Recorder:
 
     def __enter__(self) -> Self:
         carry_scope_into_threads()
+        capture_models()
         restore_patches()
         self._ended, self._masked = False, None
         outer = current.get()
@@ -158,13 +160,22 @@ class Recorder:
         with self._lock:
             masked = self._masked
             if masked is None:
-                mask = partial(redact_recording, self._live, self._redact, environment_secrets())
+                mask = partial(
+                    redact_recording, self._with_traffic_calls(), self._redact, environment_secrets()
+                )
                 try:
                     masked = mask()
                 except RecursionError:
                     masked = own_thread.start(mask).result()
                 self._masked = masked if self._ended else None
             return masked
+
+    def _with_traffic_calls(self) -> Recording:
+        if not self._live.generations():
+            return self._live
+        from relive.messages.asked.recording import with_traffic_calls
+
+        return with_traffic_calls(self._live)
 
     def warn(self, message: str) -> None:
         """Say in the recording that it is incomplete."""

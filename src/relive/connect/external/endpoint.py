@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 
 from msgspec import Struct
 
+from relive.capture.http.handling import run_sync
 from relive.connect.mcp.definitions import definitions
 from relive.connect.mcp.session import McpSession
 from relive.connect.mcp.stub_calls import Wait, call_stub
@@ -17,6 +18,7 @@ from relive.connect.mcp.wire import Json
 from relive.data.findings import Finding
 from relive.messages.apis.api import Api, Body, Wire
 from relive.messages.apis.background import HeldResponses
+from relive.messages.apis.traffic import ChatRequest
 from relive.run.attempt import Attempt
 from relive.run.external import AgentFailure
 from relive.values.exceptions import message_of
@@ -31,6 +33,10 @@ class OutOfTurn(Exception):
 def fail(message: str) -> NoReturn:
     """The outcome of a turn that has no reply."""
     raise AgentFailure(message)
+
+
+def _offline(_: bytes | None) -> NoReturn:
+    raise AssertionError("the recorded model sends nothing")
 
 
 class _PendingRequest(Struct):
@@ -52,6 +58,7 @@ class Endpoint:
         self.note = attempt.stubs.note
         self._attempt = attempt
         self._stubs = attempt.stubs
+        self._stubs.in_process = False
         self._wait = wait
         self._inbox: queue.SimpleQueue[_PendingRequest | Callable[[], Any]] = queue.SimpleQueue()
         self._closed = self._has_replied = False
@@ -99,6 +106,7 @@ class Endpoint:
                 self._inbox.put(partial(fail, "the run was stopped"))
 
     def call_tool(self, name: str, arguments: Any) -> Json:
+        self._stubs.agents_own.add(name)
         call, error = call_stub(self._stubs, name, arguments, self._wait)
         if error is None:
             return {"output": call.answer}
@@ -107,7 +115,8 @@ class Endpoint:
         return {"error": {"type": kind, "message": call.error or message_of(error)}}
 
     def call_model(self, api: Api, body: Body) -> Wire:
-        return self.run(partial(self._stubs.recorded_model.respond, api, body))
+        exchange = partial(self._stubs.model_traffic.exchange, ChatRequest.of(api, body), False)
+        return self.run(partial(run_sync, exchange, _offline, self._wait))
 
     @cached_property
     def mcp(self) -> McpSession:

@@ -14,7 +14,7 @@ from agents.testing import ScriptedModel
 from relive.capture.model_calls import ModelCall, replay_of_model_call
 from relive.capture.scope import current
 from relive.connect.attached_run import astepped, log_steering
-from relive.connect.chat_request import begin_chat, chat_tool, chat_usage, finish_chat
+from relive.connect.chat_request import begin_chat, chat_tool, chat_usage, finish_chat, is_left_to_http
 from relive.connect.framework_call import parsed_arguments
 from relive.connect.openai_agents.messages import plain_items
 from relive.connect.openai_agents.replies import (
@@ -38,9 +38,9 @@ class CapturingProvider(ModelProvider):
     def get_model(self, model_name: str | None) -> Model:
         replay = replay_of_model_call(current.get())
         # The real provider would ask for a key.
-        offline = replay is not None and replay.model == "recorded"
-        model = ScriptedModel() if offline else self._provider.get_model(model_name)
-        return capturing(model, model_name or get_default_model())
+        name = model_name or get_default_model()
+        offline = replay is not None and replay.model == "recorded" and not is_left_to_http(SOURCE, name)
+        return capturing(ScriptedModel() if offline else self._provider.get_model(model_name), name)
 
     async def aclose(self) -> None:
         await self._provider.aclose()

@@ -104,9 +104,6 @@ class _CapturedModel(WrapperModel):
             _finish(call, stream.get(), parameters)
 
     def _recorded(self, reply: Message, call: ModelCall) -> ModelResponse:
-        if call.recorded_call is None:
-            # Past the recording's end. Pydantic AI takes a blank as a final reply, but retries an empty one.
-            reply = {**reply, "content": " "}
         return recorded_fields(call, _SOURCE, as_data(from_reply(reply, self.model_name)), from_data)
 
     def _begin(

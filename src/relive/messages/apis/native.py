@@ -10,12 +10,9 @@ how the real reply differs from the built one. So every field comes back, and no
 
 from typing import Any
 
-from relive.data.recording import Observation
+from relive.data.recording import NATIVE_KEY, Observation
 
 Body = dict[str, Any]
-
-NATIVE_KEY = "native"
-"""Where a model call's metadata holds the difference."""
 
 _ITEM = "relive.item"
 _ABSENT = "relive.absent"

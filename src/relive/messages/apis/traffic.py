@@ -8,11 +8,13 @@ from typing import Any
 from msgspec import Struct
 
 from relive.data.history import Message
+from relive.data.recording import NATIVE_KEY
 from relive.messages.apis import api_at
 from relive.messages.apis.api import MALFORMED, Api, Body, is_error
-from relive.messages.apis.native import NATIVE_KEY
 from relive.values.decoding import label
 from relive.values.plain import check_depth
+
+UNREADABLE = "the response could not be read"
 
 _ERROR_WIDTH = 2000
 _MODEL_IN_PATH = re.compile(r"/models/[^/]+:\w+$|/model/.+/(invoke|converse|count)[a-z-]*$")
@@ -103,9 +105,7 @@ def outcome_of(asked: ChatRequest, status: int, content: bytes) -> ChatOutcome:
             return ChatOutcome(None, _failure(_error_in(body), **{NATIVE_KEY: body}))
         reply = asked.api.read_reply(body, asked.body)
     except Exception as error:
-        return ChatOutcome(
-            None, _failure(f"the response could not be read ({type(error).__name__})"), is_whole=False
-        )
+        return ChatOutcome(None, _failure(f"{UNREADABLE} ({type(error).__name__})"), is_whole=False)
     metadata = {NATIVE_KEY: reply.native} if reply.native else {}
     fields = {"output": reply.message, "usage": reply.usage, "captured": True, "metadata": metadata}
     failure = {"level": "ERROR", "error": _error_in(body)} if body.get("error") else {}

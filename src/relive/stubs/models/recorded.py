@@ -4,19 +4,17 @@ import threading
 from collections.abc import Hashable
 from typing import Any
 
-from relive.capture.leases import Lease
-from relive.capture.model_calls import begin_model_call
 from relive.capture.scope import ModelAnswer, RunningReplay
 from relive.data.errors import StubMissError
 from relive.data.findings import Finding, Kind
 from relive.data.history import Message
-from relive.messages.apis.api import Api, Body, Wire
+from relive.data.recording import FRAMEWORK_KEY, Observation
 from relive.stubs.models.matcher import Matcher
 from relive.stubs.models.replies import RecordedReplies, Reply, empty_reply
 from relive.stubs.models.request_diff import RequestChange
 from relive.stubs.models.requests import ModelRequest, comparable
 from relive.values.diff import ABSENT
-from relive.values.display import count
+from relive.values.display import as_text, count
 from relive.values.plain import fresh
 
 RUN_ACCEPT = "run relive accept"
@@ -37,12 +35,25 @@ class RecordedModel:
         self._lock = threading.RLock()
 
     def answer(
-        self, model: str | None, messages: list[Message], request: dict[str, Any], source: str
+        self,
+        model: str | None,
+        messages: list[Message],
+        request: dict[str, Any],
+        source: str,
+        after: Observation | None = None,
     ) -> ModelAnswer:
-        """The recorded reply to a request, or an empty final one."""
+        """The recorded reply to a request, or an empty final one.
+
+        `after` is the recorded call whose tools Relive has answered. The request is then its own work.
+        """
         asked = ModelRequest.of(model, map(comparable, messages), request, source)
         with self._lock:
-            reply = self._find(asked)
+            if after is None:
+                reply = self._find(self._replies.as_compared(asked))
+            elif reply := self._replies.following(after):
+                reply.matched = True
+            else:
+                return self._last_words(after)
             if reply is not None:
                 reply.times_served += 1
                 return ModelAnswer(fresh(reply.message) or empty_reply(), reply.generation)
@@ -51,17 +62,26 @@ class RecordedModel:
                 message = f"the agent kept calling the model after {_MOST_EMPTY_REPLIES} empty replies"
                 self.note("drift", "endless_model_calls", message)
                 raise StubMissError(message)
-            return ModelAnswer(empty_reply())
+            # Pydantic AI takes a blank as a final reply, but retries an empty one.
+            blank = {"content": " "} if request.get(FRAMEWORK_KEY) == "pydantic-ai" else {}
+            return ModelAnswer(empty_reply() | blank)
 
-    def respond(self, api: Api, body: Body) -> Wire:
-        """The same for an agent in another process: `ModelServer(stubs.recorded_model.respond)`."""
-        try:
-            with Lease(lambda: self._replay):
-                call = begin_model_call(body.get("model"), *api.read_request(body), source=api.name)
-        except StubMissError as error:
-            return api.refuse(400, f"Relive: {error}", "relive_refused")
-        assert call is not None and call.recorded is not None
-        return api.replay(call.recorded_call, call.recorded, body)
+    def _last_words(self, after: Observation) -> ModelAnswer:
+        """The recorded agent did not go back to its model, and made its reply of the tool's answer."""
+        turn = next(each.turn for each in self._replies.all if each.generation is after)
+        return ModelAnswer(
+            {"role": "assistant", "content": as_text(self._replay.recording.traces[turn].output)}
+        )
+
+    def leave_out(self, tool: str) -> None:
+        with self._lock:
+            self._replies.leave_out(tool)
+
+    def is_over_http(self, framework: str, model: str) -> bool:
+        """Whether the recording has its requests as they were sent, and not as the adapter saw them."""
+        calls = [each.generation for each in self._replies.all]
+        is_sent = any((each.request or {}).get(FRAMEWORK_KEY) == framework != each.name for each in calls)
+        return is_sent and not any((each.name, each.model) == (framework, model) for each in calls)
 
     def untested(self) -> Finding | None:
         """The recorded calls that the agent has left out, up to the turn that it has reached."""
@@ -74,7 +94,7 @@ class RecordedModel:
         owed = [each for each in replies if each.turn <= reached and not each.in_tool and each.message]
         if not self._replay.generations:
             message = "the agent made no model call that Relive could see, so no recorded reply was tested"
-            fix = "if it has a model, call it through an openai or anthropic client, or use relive.attach"
+            fix = "if it has a model, call it through an API that Relive reads, or use relive.attach"
             return Finding(
                 "drift" if owed else "warning", "unused_model_calls", message, fix=fix, cause=message
             )
@@ -93,7 +113,7 @@ class RecordedModel:
 
     def _find(self, asked: ModelRequest) -> Reply | None:
         if not self._replies.all:
-            fix = f"{RUN_ACCEPT} to get them, and record with relive.capture_models() or relive.attach"
+            fix = f"{RUN_ACCEPT} to get them"
             self.note("drift", "no_recorded_model", "the recording has no model replies to give", fix=fix)
             return None
         match = self._matcher.match(asked, self._replay.turn)

@@ -8,8 +8,10 @@ from msgspec import Struct, structs
 
 from relive.data.history import Message
 from relive.data.recording import TOOL, Observation, RecordingData, Turn
+from relive.messages.asked.calls import was_answered
 from relive.messages.table import is_chat
 from relive.redaction.placeholders import PREFIX
+from relive.stubs.models.left_out import without_tools
 from relive.stubs.models.request_diff import Bind, RequestChange, differences
 from relive.stubs.models.requests import ComparedMessage, ModelRequest, comparable, request_in
 from relive.values.display import as_text
@@ -56,6 +58,17 @@ class RecordedReplies:
         self.last = next((reply for reply in reversed(self.all) if not reply.in_tool), None)
         # Calls share their earlier messages, so each is read once. The message keeps its id alive.
         self._compared: dict[int, tuple[Message, ComparedMessage]] = {}
+        self._user_messages = set(recording.user_messages())
+        self._left_out: set[str] = set()
+        self._index()
+
+    def leave_out(self, tool: str) -> None:
+        """From now on, requests are compared without this tool's calls, which the agent never gets."""
+        if tool not in self._left_out:
+            self._left_out.add(tool)
+            self._index()
+
+    def _index(self) -> None:
         self._by_ending: dict[Hashable, list[Reply]] = {}
         for reply in self.all:
             request = self.request_of(reply)
@@ -67,7 +80,18 @@ class RecordedReplies:
         return self.last.times_served if self.last else 0
 
     def request_of(self, reply: Reply) -> ModelRequest:
-        return request_in(reply.generation, self._read)
+        return self.as_compared(request_in(reply.generation, self._read))
+
+    def as_compared(self, request: ModelRequest) -> ModelRequest:
+        if self._left_out and request.messages:
+            request.messages = without_tools(request.messages, self._left_out, self._user_messages)
+        return request
+
+    def following(self, generation: Observation) -> Reply | None:
+        """The next call that was shown the answers to this one's tool calls."""
+        place, asker = next(each for each in enumerate(self.all) if each[1].generation is generation)
+        later = (each for each in self.all[place + 1 :] if each.turn == asker.turn and not each.times_served)
+        return next((each for each in later if was_answered(generation, each.generation)), None)
 
     def equal_to(self, asked: ModelRequest) -> Iterator[Reply]:
         """The calls with an equal request: those that succeeded, and those not yet served, first."""

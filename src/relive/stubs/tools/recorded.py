@@ -95,14 +95,14 @@ class RecordedWorld:
         self.known_facts = known_facts
         self.renames = current_names(tools or {})
         self.has_prose = any(each.text for each in self.settings.values())
-        self._recordings = [recording, *also]
+        self.recordings = [recording, *also]
         self.sandboxed = sandboxed
         self._local = local
         self._run_for_real = {*local, *sandboxed}
         self._rules: dict[str, ToolRules] = {}
         self._indexes: dict[Hashable, CallIndex] = {}
-        kept = kept or [KeptIndex() for _ in self._recordings]
-        self.sources = [self._read(*each) for each in zip(self._recordings, kept, strict=True)]
+        kept = kept or [KeptIndex() for _ in self.recordings]
+        self.sources = [self._read(*each) for each in zip(self.recordings, kept, strict=True)]
         self.own = self.sources[0]
         """The calls of the case's own recording."""
         self.names = dict.fromkeys(chain.from_iterable(source.by_tool for source in self.sources))
@@ -148,7 +148,7 @@ class RecordedWorld:
             # The user runs it for real, which says more than its name did.
             settings = structs.replace(settings, writes=None)
         names = self.known_as(name)
-        info = next((each.tools[n] for each in self._recordings for n in names if n in each.tools), None)
+        info = next((each.tools[n] for each in self.recordings for n in names if n in each.tools), None)
         return ToolRules(
             name, settings, schema_defaults(info.parameters) if info else {}, settings.renamed_args
         )

@@ -1,0 +1,166 @@
+"""Telling a model request from any other, and choosing whether it is watched, answered or refused."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
+
+from relive.capture.http.handling import Exchange, Send, Wait, Watch, is_sending, sending
+from relive.capture.model_calls import (
+    ModelCall,
+    begin_http_call,
+    enclosing_call,
+    is_watched,
+    replay_of_model_call,
+)
+from relive.capture.scope import RunningReplay, current
+from relive.data.errors import StubMissError
+from relive.data.findings import Finding
+from relive.messages.apis import api_at, api_for_errors
+from relive.messages.apis.api import Api, Wire
+from relive.messages.apis.background import fetched_id, is_unfinished
+from relive.messages.apis.traffic import (
+    ChatOutcome,
+    ChatRequest,
+    SentRequest,
+    chat_request,
+    other_model_request,
+    outcome_of,
+)
+
+_LONGEST_BINARY_END = 512
+
+_unfinished: WeakKeyDictionary[object, dict[str, tuple[ChatRequest, ModelCall]]] = WeakKeyDictionary()
+"""Background responses by id, for each recorder or replay. The fetch that finds one done has its reply."""
+
+
+def handling_of(
+    method: str, target: str, headers: Any, content: Callable[[], Any], *, can_sign: bool = False
+) -> Watch | Exchange | None:
+    """None leaves the request alone. `target` is its URL, or its path and query."""
+    # One client may send through another.
+    if is_sending.get() or not is_watched():
+        return None
+    url, given = urlsplit(target), content()
+    names = {_text(name).lower(): _text(value) for name, value in (headers or {}).items()}
+    body = given.encode(errors="surrogatepass") if isinstance(given, str) else given
+    request = SentRequest(
+        method.upper(), url.path, url.query, names, body if isinstance(body, bytes) else b""
+    )
+    try:
+        asked = chat_request(request)
+        return _for_chat(request, asked, can_sign) if asked else _for_other(request)
+    except StubMissError as error:
+        # The SDKs would turn an exception into a connection error, and retry it.
+        api = api_at(request.path) or api_for_errors(request.headers)
+        return _giving(api.refuse(400, f"Relive: {error}", "relive_refused"))
+
+
+def _text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+
+
+def _for_chat(request: SentRequest, asked: ChatRequest, can_sign: bool) -> Watch | Exchange | None:
+    replay = replay_of_model_call(current.get())
+    if replay is not None and replay.model_traffic.takes_over():
+        is_signed = request.headers.get("authorization", "").startswith("AWS4-") and not can_sign
+        return partial(replay.model_traffic.exchange, asked, is_signed)
+    call = begin_http_call(asked)
+    return WatchedResponse(asked, call, replay or current.get().recorder)
+
+
+def _for_other(request: SentRequest) -> Watch | Exchange | None:
+    scope = current.get()
+    response_id, body = fetched_id(request.method, request.path), other_model_request(request)
+    if response_id is None and body is None:
+        return None
+    replay = replay_of_model_call(scope)
+    if response_id is not None:
+        if replay and (held := replay.model_traffic.held.fetch(request.method, request.path, request.query)):
+            return _giving(held)
+        if begun := _unfinished.get(replay or scope.recorder, {}).get(response_id):
+            return WatchedResponse(*begun, None)
+        return None
+    if replay is None or scope.running is not None:
+        return None
+    if replay.model == "recorded":
+        _refuse(replay, request, 'cannot be answered by model="recorded"', "make that request inside a tool")
+    offers_tools = body and (body.get("tools") or body.get("functions"))
+    if offers_tools and not replay.takes_tools and enclosing_call.get() is None:
+        why = "offers tools to a model through an API that Relive cannot read"
+        _refuse(replay, request, why, "use an API that Relive reads, or pass the agent its tools")
+    return WatchedResponse(None, None, None)
+
+
+def _refuse(replay: RunningReplay, request: SentRequest, why: str, fix: str) -> None:
+    message = f"{request.method} {request.path} {why}, so it was refused"
+    replay.note(Finding("drift", "unsupported_model_call", message, fix=fix, cause=message))
+    raise StubMissError(message)
+
+
+def _giving(wire: Wire) -> Exchange:
+    async def exchange(send: Send, wait: Wait) -> Wire:
+        return wire
+
+    return exchange
+
+
+class WatchedResponse:
+    """With no `call` it only lets the request out. With no `owner` it fetches a background response."""
+
+    def __init__(self, asked: ChatRequest | None, call: ModelCall | None, owner: object) -> None:
+        self._asked, self._call, self._owner = asked, call, owner
+        self._status = 0
+        self._decode: Callable[[bytes], bytes] = bytes
+        self._read = bytearray()
+        self._searched = 0
+        self._noted: int | None = None
+
+    def sending(self) -> AbstractContextManager[None]:
+        # A fetch's own failure is not the model call's.
+        return sending(self._call if self._owner else None)
+
+    def begin(self, status: int, decode: Callable[[bytes], bytes] = bytes) -> None:
+        self._status, self._decode = status, decode
+
+    def add(self, chunk: bytes) -> bytes:
+        """An agent that leaves its loop at the last event may never close the stream."""
+        if self._asked and self._call:
+            self._read += chunk
+            api, is_at_event_end = self._asked.api, self._read.endswith((b"\n\n", b"\n\r\n"))
+            if is_at_event_end or api.stream_type != Api.stream_type:
+                start = self._searched if is_at_event_end else -len(chunk) - _LONGEST_BINARY_END
+                self._searched = len(self._read)
+                if api.has_ended(bytes(self._read[start:])):
+                    self.end()
+        return chunk
+
+    def end(self) -> None:
+        asked, call = self._asked, self._call
+        if (
+            not asked
+            or not call
+            or self._noted == len(self._read)
+            or (self._status >= 300 and not self._owner)
+        ):
+            return
+        self._noted = len(self._read)
+        try:
+            content = self._decode(bytes(self._read))
+        except Exception:
+            # Recording never raises into the agent.
+            content = b""
+        note_response(asked, call, self._status, content, self._owner)
+
+
+def note_response(
+    asked: ChatRequest, call: ModelCall, status: int, content: bytes, owner: object
+) -> ChatOutcome:
+    """Finish a live call's observation."""
+    outcome = outcome_of(asked, status, content)
+    call.end(**outcome.fields)
+    if outcome.body and is_unfinished(outcome.body) and "id" in outcome.body and owner is not None:
+        _unfinished.setdefault(owner, {})[outcome.body["id"]] = asked, call
+    return outcome

@@ -1,0 +1,58 @@
+"""Under the recorded model, the providers' clients need no key."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from relive.capture.hooks import capture_models
+from relive.capture.model_calls import needs_recorded_model, no_live_model
+from relive.capture.patches import patch
+from relive.capture.scope import current
+from relive.capture.tracing import STAND_IN_KEY, drop_traces
+
+KEY_VARIABLES = ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
+_AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_AWS_SOURCES = (*_AWS_KEYS, "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SHARED_CREDENTIALS_FILE")
+
+_lock = threading.Lock()
+_prepared = 0
+
+
+@contextmanager
+def prepare_recorded() -> Iterator[None]:
+    """Inside it, clients need no key and no model call goes live. It may be entered many times at once."""
+    global _prepared
+    capture_models()
+    drop_traces()
+    # One that was made earlier with no key complains only when it is used.
+    for name in ("Anthropic", "AsyncAnthropic"):
+        client: Any = getattr(sys.modules.get("anthropic"), name, None)
+        if hasattr(client, "_validate_headers"):
+            patch(client, "_validate_headers", _validate_key)
+    with _lock:
+        _prepared += 1
+        os.environ.update(dict.fromkeys(_missing_keys(), STAND_IN_KEY))
+    try:
+        with no_live_model():
+            yield
+    finally:
+        with _lock:
+            _prepared -= 1
+            for name in (*KEY_VARIABLES, *_AWS_KEYS):
+                if not _prepared and os.environ.get(name) == STAND_IN_KEY:
+                    del os.environ[name]
+
+
+def _missing_keys() -> list[str]:
+    # These would hide the credentials of a tool that runs for real.
+    has_aws = any(map(os.environ.get, _AWS_SOURCES)) or Path("~/.aws").expanduser().exists()
+    return [name for name in (*KEY_VARIABLES, *(() if has_aws else _AWS_KEYS)) if not os.environ.get(name)]
+
+
+def _validate_key(validate: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    if not needs_recorded_model(current.get()):
+        validate(*args, **kwargs)

@@ -1,0 +1,145 @@
+"""Each call that a model asked for, with the answer that it was shown and the stub that saw the call."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+
+from msgspec import UNSET, Struct
+
+from relive.data.history import History, Message
+from relive.data.recording import GENERATION, TOOL, Observation, Turn
+from relive.messages.message import ChatMessage, ToolCall, calls_in
+from relive.messages.table import is_chat
+
+
+class Step(Struct, eq=False):
+    """A model call or a tool call that is inside no tool. `place` counts through the session."""
+
+    observation: Observation
+    turn: int
+    place: int
+    previous: "Step | None" = None
+    """The model call whose calls this one was shown the answers to."""
+
+
+class AskedCall(Struct, eq=False):
+    call: ToolCall
+    asker: Step
+    answer: ChatMessage | None = None
+    shown_to: Step | None = None
+    stub: Step | None = None
+
+    @property
+    def name(self) -> str:
+        return self.call.qualified_name
+
+    @property
+    def arguments(self) -> dict[str, object]:
+        """What is no JSON object must still be judged."""
+        given = self.call.input
+        return {"input": self.call.arguments} if given is None else given
+
+
+def outer_steps(turns: Iterable[Turn]) -> list[Step]:
+    steps: list[Step] = []
+    for number, turn in enumerate(turns):
+        inside: set[str | None] = set()
+        for each in turn.observations:
+            if each.type in (TOOL, GENERATION) and each.parent_id not in inside:
+                steps.append(Step(each, number, len(steps)))
+            if each.type == TOOL or each.parent_id in inside:
+                inside.add(each.id)
+    return steps
+
+
+def asked_calls(steps: list[Step], renames: Mapping[str, str] = {}) -> list[AskedCall]:
+    asked: list[AskedCall] = []
+    waiting: list[AskedCall] = []
+    for step in steps:
+        if step.observation.type == GENERATION:
+            # A call that waits for the user's approval is answered in the next turn.
+            waiting = [each for each in waiting if not each.answer and each.asker.turn >= step.turn - 1]
+            if waiting:
+                _find_answers(waiting, step)
+            new = [AskedCall(call, step) for call in calls_in(step.observation.output)]
+            asked += new
+            waiting += new
+    _find_stubs(asked, steps, renames)
+    return asked
+
+
+def messages_of(generation: Observation) -> list[Message]:
+    sent = generation.stored_input
+    return list(sent) if isinstance(sent, History) or is_chat(sent) else []
+
+
+def was_answered(asker: Observation, later: Observation) -> bool:
+    """Whether the later model call was shown an answer to the other's tool calls."""
+    calls = calls_in(asker.output)
+    shown = _latest_answers(messages_of(later), len(calls))
+    return any(_is_same(call, *each) for each in shown for call in calls)
+
+
+def _find_answers(waiting: list[AskedCall], step: Step) -> None:
+    for call, answer in _latest_answers(messages_of(step.observation), len(waiting)):
+        fitting = [
+            each for each in reversed(waiting) if not each.answer and _is_same(each.call, call, answer)
+        ]
+        if found := next((each for each in fitting if each.call.id == answer.tool_call_id), None) or next(
+            iter(fitting), None
+        ):
+            found.answer, found.shown_to, step.previous = answer, step, found.asker
+
+
+def _is_same(asked: ToolCall, sent: ToolCall | None, answer: ChatMessage) -> bool:
+    """Some APIs give a call no id, and some clients give it a new one."""
+    has_its_id = asked.id is not None and asked.id == answer.tool_call_id
+    if sent is None:
+        return has_its_id
+    return asked.name == sent.name and (has_its_id or asked.input == sent.input)
+
+
+def _latest_answers(messages: list[Message], replies: int) -> Iterator[tuple[ToolCall | None, ChatMessage]]:
+    """From the last backwards, each with its call unless the provider holds that."""
+    answers: list[ChatMessage] = []
+    for stored in reversed(messages):
+        if stored.get("role") in ("tool", "function"):
+            answers.append(ChatMessage.of(stored))
+        elif calls := calls_in(stored):
+            for call in reversed(calls):
+                if answer := next((each for each in answers if _answers(each, call)), None):
+                    answers = [each for each in answers if each is not answer]
+                    yield call, answer
+            if not (replies := replies - 1):
+                return
+    yield from ((None, answer) for answer in answers if answer.content is not UNSET)
+
+
+def _answers(answer: ChatMessage, call: ToolCall) -> bool:
+    is_named = answer.name in (None, call.name)
+    return answer.tool_call_id == call.id if answer.tool_call_id and call.id else is_named
+
+
+def _find_stubs(asked: list[AskedCall], steps: list[Step], renames: Mapping[str, str]) -> None:
+    """A stub's call belongs to a call of its name that was asked for before it."""
+    by_place: defaultdict[int, list[AskedCall]] = defaultdict(list)
+    for each in asked:
+        by_place[each.asker.place].append(each)
+    waiting: defaultdict[str, list[AskedCall]] = defaultdict(list)
+    for step in steps:
+        for each in by_place.get(step.place, ()):
+            for name in {renames.get(name, name) for name in (each.name, each.call.name)}:
+                waiting[name].append(each)
+        if (call := step.observation).type == TOOL and call.name in waiting:
+            free = waiting[call.name] = [each for each in waiting[call.name] if not each.stub]
+            # One that the model has had its answer to went another way.
+            due = [each for each in free if not each.shown_to or each.shown_to.place > step.place][::-1]
+            by_id = (each for each in due if call.call_id and each.call.id == call.call_id)
+            alike = (each for each in due if _has_arguments(call, each))
+            if found := next(chain(by_id, alike, due), None):
+                found.stub = step
+
+
+def _has_arguments(call: Observation, asked: AskedCall) -> bool:
+    given = call.stored_input
+    return type(given) is dict and all(given.get(name) == value for name, value in asked.arguments.items())

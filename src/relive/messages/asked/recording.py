@@ -1,0 +1,102 @@
+"""Recording a tool call that only the model's traffic shows."""
+
+from collections import defaultdict
+from typing import TypeVar
+
+from msgspec import UNSET, structs
+
+from relive.data.recording import FRAMEWORK_KEY, IN_TRAFFIC_KEY, TOOL, Observation, RecordingData, ToolInfo
+from relive.messages.asked.calls import AskedCall, Step
+from relive.messages.asked.offers import offered_tools
+from relive.messages.asked.roles import UnstubbedCall, unstubbed_calls
+from relive.messages.message import calls_in
+from relive.values.decoding import json_text, label, table
+
+R = TypeVar("R", bound=RecordingData)
+
+
+def with_traffic_calls(recording: R) -> R:
+    """A copy that has those calls too, each with the answer that the model was shown."""
+    found = [each for each in unstubbed_calls(recording) if _is_a_tools(each, recording)]
+    if not found:
+        return recording
+    tools, warnings = dict(recording.tools), list(recording.warnings)
+    added: defaultdict[int, list[Observation]] = defaultdict(list)
+    parents: dict[int, str] = {}
+    for each in found:
+        asked, asker = each.asked, each.asked.asker.observation
+        call = _observation(asked, f"{asker.id}-call-{len(added[id(asker)]) + 1}")
+        added[id(asker)].append(call)
+        tools.setdefault(asked.name, _definition(asked))
+        for step in _made_by(each):
+            parents.setdefault(id(step.observation), call.id)
+        if not call.captured:
+            warnings.append(
+                f"turn {asked.asker.turn + 1}: no model was shown an answer of {asked.name}, so its stub "
+                "is a miss; mark it with @relive.tool, or name it under steering if it is a final answer"
+            )
+    turns = [
+        structs.replace(turn, observations=_joined(turn.observations, added, parents))
+        for turn in recording.traces
+    ]
+    return structs.replace(recording, traces=turns, tools=tools, warnings=warnings)
+
+
+def has_stub(recording: RecordingData, name: str) -> bool:
+    """Whether the recorded agent's tool of this name was decorated or attached."""
+    info = recording.tools.get(name)
+    return info is not None and info.function is not None and IN_TRAFFIC_KEY not in info.metadata
+
+
+def _is_a_tools(each: UnstubbedCall, recording: RecordingData) -> bool:
+    """A call of a tool that has a stub was turned down by the agent itself, as for invalid arguments."""
+    known = recording.tools.get(each.asked.name)
+    is_attached = FRAMEWORK_KEY in (each.asked.asker.observation.request or {})
+    return each.role == "tool" and not is_attached and (known is None or IN_TRAFFIC_KEY in known.metadata)
+
+
+def _observation(asked: AskedCall, id: str) -> Observation:
+    asker, answer = asked.asker.observation, asked.answer
+    call = Observation(id, TOOL, asked.name, asker.parent_id, asked.call.id, input=asked.arguments)
+    call.start_time, call.captured = asker.end_time, False
+    if answer is not None and asked.shown_to is not None and answer.content is not UNSET:
+        call.output, call.captured = answer.content, True
+        call.end_time = asked.shown_to.observation.start_time
+        if answer.is_error:
+            call.level, call.error = "ERROR", json_text(answer.content)
+    return call
+
+
+def _definition(asked: AskedCall) -> ToolInfo:
+    offered = offered_tools(asked.asker.observation.request).get(asked.call.name, {})
+    return ToolInfo(
+        description=label(offered.get("description")),
+        parameters=table(offered.get("parameters")) or None,
+        metadata={IN_TRAFFIC_KEY: True},
+    )
+
+
+def _made_by(each: UnstubbedCall) -> list[Step]:
+    """The steps inside the tool, which a replay does not make again.
+
+    The stubs of the calls that were asked for beside it, and conversations that began earlier, are not.
+    """
+    beside = {call.qualified_name for call in calls_in(each.asked.asker.observation.output)}
+    inside: list[Step] = []
+    for step in each.within if each.asked.shown_to else ():
+        if step.previous is not None and step.previous not in inside:
+            beside |= {call.qualified_name for call in calls_in(step.observation.output)}
+        elif step.observation.name not in beside:
+            inside.append(step)
+    return inside
+
+
+def _joined(
+    steps: list[Observation], added: dict[int, list[Observation]], parents: dict[int, str]
+) -> list[Observation]:
+    joined = []
+    for step in steps:
+        own = [step, *added.get(id(step), ())]
+        parent = parents.get(id(step))
+        joined += [structs.replace(each, parent_id=parent) for each in own] if parent else own
+    return joined

@@ -1,0 +1,150 @@
+"""Every call that a model asks for in a replay must reach a stub, or be known to direct the run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from relive.capture.live_tool import decorated_tools
+from relive.capture.scope import current
+from relive.data.calls import Call
+from relive.data.findings import Finding
+from relive.data.recording import FRAMEWORK_KEY, IN_TRAFFIC_KEY, TOOL, Observation
+from relive.messages.apis.traffic import UNREADABLE
+from relive.messages.asked.calls import AskedCall, Step, asked_calls
+from relive.messages.asked.recording import has_stub
+from relive.messages.asked.roles import UnstubbedCall, stands_in, take_stand_ins, unstubbed_calls
+from relive.messages.message import ToolCall, calls_in
+from relive.stubs.models.tool_stubs import ToolStubs
+from relive.values.keys import value_key
+
+_FIX = "let the call reach a stub, as with @relive.tool; if it only directs the run, name it under steering"
+
+
+class Accounting:
+    def __init__(self, stubs: ToolStubs) -> None:
+        self._stubs = stubs
+
+    @cached_property
+    def _recorded(self) -> list[UnstubbedCall]:
+        """The calls of the case's recordings that no stub of their name saw."""
+        return [each for source in self._stubs.world.recordings for each in unstubbed_calls(source)]
+
+    def _names(self, *roles: str) -> set[str]:
+        world = self._stubs.world
+        names = {world.rules(each.asked.name).name for each in self._recorded if each.role in roles}
+        return {name for name in names if not world.calls_of(name)}
+
+    @cached_property
+    def _steering(self) -> set[str]:
+        return {*self._stubs.steering, *self._names("hand-off", "final answer")}
+
+    @cached_property
+    def _stood_in_for(self) -> set[str]:
+        return self._names("stand-in")
+
+    def reaches_agent(self, call: ToolCall) -> bool:
+        """Whether the agent has a stub for this call, or needs it to go on."""
+        name, stubs = call.qualified_name, self._stubs
+        info = stubs.recording.tools.get(name)
+        is_attached = current.get().attached is not None and not (info and IN_TRAFFIC_KEY in info.metadata)
+        if is_attached or name in stubs.agents_own or (stubs.in_process and name in decorated_tools):
+            return True
+        return name in self._steering or name in self._stood_in_for
+
+    def pass_on(self, call: ToolCall) -> None:
+        if call.qualified_name in self._steering:
+            self._stubs.steered(call.qualified_name, call.input or {})
+
+    def unseen(self) -> tuple[list[Call], list[Finding]]:
+        """The calls that were asked for and reached no stub, and the drift that they are."""
+        stubs, steps = self._stubs, list(self._steps())
+        asked = asked_calls(steps, stubs.world.renames)
+        findings = [
+            _unreadable(step) for step in steps if (step.observation.error or "").startswith(UNREADABLE)
+        ]
+        if all(each.stub for each in asked):
+            return [], findings
+        take_stand_ins(asked, steps, self._stands_in)
+        left = [each for each in asked if not each.stub]
+        excused = Counter(_key(each.asked) for each in self._recorded if each.role == "tool")
+        for each in left:
+            if each.name in stubs.steered_names or each.name in self._steering:
+                continue
+            if each.name in self._stood_in_for and self._is_sub_agent(each, steps):
+                continue
+            # The agent turned this very call down when it was recorded.
+            if excused[_key(each)] and self._has_stub(each):
+                excused[_key(each)] -= 1
+                continue
+            message = (
+                f"the model asked for {each.name}, and no stub saw that call, so it may have run for real"
+            )
+            detail = stubs.wording().call(Call(each.name, each.arguments))
+            findings.append(
+                Finding(
+                    "drift",
+                    "unseen_call",
+                    message,
+                    each.asker.turn + 1,
+                    None,
+                    each.name,
+                    detail=detail,
+                    fix=_FIX,
+                )
+            )
+        calls = [Call(stubs.world.rules(each.name).name, each.arguments, each.asker.turn) for each in left]
+        return calls, findings
+
+    def _has_stub(self, asked: AskedCall) -> bool:
+        is_attached = FRAMEWORK_KEY in (asked.asker.observation.request or {})
+        return is_attached or has_stub(self._stubs.recording, asked.name)
+
+    def _stands_in(self, asked: AskedCall, call: Observation) -> bool:
+        rules = self._stubs.world.rules
+        recorded = (each.asked.stub for each in self._recorded if each.asked.name == asked.name)
+        if any(step and rules(step.observation.name).name == call.name for step in recorded):
+            return True
+        return not self._stubs.world.calls_of(asked.name) and stands_in(
+            asked, call, self._stubs.recording.tools
+        )
+
+    def _is_sub_agent(self, asked: AskedCall, steps: list[Step]) -> bool:
+        """As in the recording, a model was called before the answer came."""
+        was_one = any(each.asked.name == asked.name and not each.asked.stub for each in self._recorded)
+        return (
+            was_one
+            and asked.shown_to is not None
+            and any(
+                step.observation.type != TOOL for step in steps[asked.asker.place + 1 : asked.shown_to.place]
+            )
+        )
+
+    def _steps(self) -> Iterator[Step]:
+        stubs = self._stubs
+        generations, log = list(stubs.generations), list(stubs.log)
+        if not any(calls_in(each.output) or each.error for each in generations):
+            return
+        after: defaultdict[int, list[Call]] = defaultdict(list)
+        for call in log:
+            after[call.generations_before].append(call)
+        place = 0
+        for number, generation in enumerate(generations, 1):
+            turn = stubs.turn_of_generation.get(generation.id)
+            # Those of a tool that the user lets run for real are its own business.
+            own = [] if turn is None else [generation]
+            own += [
+                Observation("", TOOL, call.name, input=call.arguments, output=call.answer)
+                for call in after[number]
+            ]
+            for observation in own:
+                yield Step(observation, turn or 0, place)
+                place += 1
+
+
+def _key(asked: AskedCall) -> object:
+    return asked.name, value_key(asked.arguments)
+
+
+def _unreadable(step: Step) -> Finding:
+    message = "a reply of the model could not be read, so the calls that it asked for are unknown"
+    return Finding("drift", "unsupported_model_call", message, step.turn + 1, cause=message)

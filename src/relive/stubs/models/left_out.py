@@ -1,0 +1,41 @@
+"""A conversation as the agent has it, when Relive answers some of its tools at the model."""
+
+from collections.abc import Collection, Container
+
+from relive.stubs.models.requests import ComparedMessage
+from relive.values.keys import value_key
+
+
+def without_tools(
+    messages: list[ComparedMessage], names: Collection[str], user_messages: Container[str | None]
+) -> list[ComparedMessage]:
+    """Without their calls and answers, or the words that a framework adds after an answer."""
+    kept: list[ComparedMessage] = []
+    waiting: list[tuple[object, bool]] = []
+    follows_answer = False
+    for message in messages:
+        if calls := message.value.get("calls"):
+            waiting = [(id, call["name"] in names) for id, call in zip(message.call_ids, calls, strict=True)]
+            if any(is_left_out for _, is_left_out in waiting):
+                stay = [call for call in calls if call["name"] not in names]
+                ids = tuple(id for id, is_left_out in waiting if not is_left_out)
+                value = {"calls": stay}
+                kept += (
+                    [ComparedMessage("assistant", value, ("assistant", value_key(value)), ids)]
+                    if stay
+                    else []
+                )
+                follows_answer = not stay
+                continue
+        elif message.role == "tool":
+            if answered := next((each for each in waiting if each[0] == message.call_ids[0]), None):
+                waiting.remove(answered)
+                if answered[1]:
+                    continue
+        elif (
+            follows_answer and message.role != "assistant" and message.value.get("text") not in user_messages
+        ):
+            continue
+        kept.append(message)
+        follows_answer = False
+    return kept

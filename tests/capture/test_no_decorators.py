@@ -1,0 +1,317 @@
+"""An agent with no Relive code is recorded from its model's traffic, and answered there."""
+
+import json
+
+import openai
+import pytest
+
+import relive
+from relive.capture.live_tool import decorated_tools
+from relive.messages.apis.api import Wire
+from tests.support.bare_agents import BareAgent, desk_model
+from tests.support.scripted_model import ScriptedModel, calls, says
+
+CLIENTS = [
+    "chat",
+    "responses",
+    "anthropic",
+    "gemini",
+    "gemini_async",
+    "bedrock",
+    "requests",
+    "urllib",
+    "aiohttp",
+]
+WRITES = {"refund": {"writes": True}, "find_locker": {"writes": False}}
+
+
+@pytest.fixture(scope="module")
+def server():
+    with ScriptedModel() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def model(server, monkeypatch):
+    for name, value in server.env.items():
+        monkeypatch.setenv(name, value)
+    # Other tests have decorated tools of these names.
+    others = dict(decorated_tools)
+    decorated_tools.clear()
+    server.script = desk_model()
+    server.requests.clear()
+    yield server
+    decorated_tools.clear()
+    decorated_tools.update(others)
+
+
+def recorded(agent, *prompts):
+    with relive.record("lockers") as session:
+        for number, prompt in enumerate(prompts or ["Locker L7, please", "Yes"]):
+            with session.turn(prompt) as turn:
+                turn.output = agent(prompt, number)
+    return session.recording
+
+
+def case_of(recording, **keys):
+    return relive.ReplayCase.from_recording(recording, **{"effects": "same", "tools": WRITES} | keys)
+
+
+def codes(check):
+    return [finding.code for finding in check.findings]
+
+
+def in_order(*replies):
+    """A model that gives these replies, and then starts again."""
+    given = []
+
+    def script(messages):
+        given.append(replies[len(given) % len(replies)])
+        return given[-1]
+
+    return script
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("client", CLIENTS)
+def test_record_and_replay(model, tmp_path, client, stream):
+    agent = BareAgent(client, stream)
+    recorded(agent).to_fixture(tmp_path / "a.recording.json")
+    recording = relive.load_fixture(tmp_path / "a.recording.json")
+    assert [(call.name, call.input) for call in recording.tool_calls()] == [
+        ("find_locker", {"locker": "L7"}),
+        ("refund", {"locker": "L7", "amount": 40}),
+    ]
+    assert "R9" in str(recording.tool_calls()[1].output)
+    case, agent.ran = case_of(recording), []
+
+    live = case.run(agent)
+    assert (live.status, live.findings) == ("PASS", []), live.explain()
+    assert [step.at_model for step in live.trace_diff.steps] == [True, True]
+    model.script = desk_model(amount=4000)
+    assert codes(case.run(agent))[0] == "changed_write"
+    model.requests.clear()
+    offline = case.run(agent, model="recorded")
+    assert (offline.status, offline.findings, model.requests) == ("PASS", [], []), offline.explain()
+    assert agent.ran == []
+
+
+@pytest.mark.parametrize("client", ["chat", "responses", "anthropic", "gemini", "bedrock"])
+def test_one_reply_asks_for_a_decorated_tool_and_a_bare_one(model, client):
+    both = calls(("refund", {"locker": "L7", "amount": 40}), ("find_locker", {"locker": "L7"}), text="So.")
+    shown = []
+
+    def script(messages):
+        shown[:] = sorted(str(each["content"]).count("R9") for each in messages if each["role"] == "tool")
+        return says("Done.") if shown else both
+
+    model.script, agent = script, BareAgent(client)
+    agent.tools["find_locker"] = relive.tool(agent.find_locker)
+    case, agent.ran = case_of(recorded(agent, "Close L7", "Thanks"), state="related"), []
+
+    for kind in ("live", "recorded"):
+        check = case.run(agent, model=kind)
+        assert (check.status, shown, agent.ran) == ("PASS", [0, 1], []), check.explain()
+        assert [step.at_model for step in check.trace_diff.steps] == [True, False]
+
+
+def test_a_changed_prompt_drifts_under_the_recorded_model(model, monkeypatch):
+    case = case_of(recorded(agent := BareAgent("chat")))
+    monkeypatch.setattr("tests.support.bare_agents.SYSTEM", "You are rude.")
+    assert codes(case.run(agent, model="recorded")) == ["model_request"]
+
+
+def test_a_miss_goes_to_the_model_as_an_error(model):
+    case = case_of(recorded(agent := BareAgent("anthropic"), "Locker L7, please"))
+    model.script = in_order(calls(("find_locker", {"locker": "L8"})), says("Sorry."))
+    assert case.run(agent).status == "DRIFT"
+    [answer] = model.requests[-1]["messages"][-1]["content"]
+    assert answer["is_error"] and "L8" in answer["content"]
+
+
+def test_a_retry_after_the_providers_error_makes_no_call_twice(model):
+    case, good, failed = case_of(recorded(agent := BareAgent("chat"))), desk_model(), []
+
+    def script(messages):
+        if "R9" in str(messages[-1]) and not failed:
+            failed.append(True)
+            return Wire(500, {"retry-after-ms": "1"}, b"{}")
+        return good(messages)
+
+    model.script = script
+    check = case.run(agent)
+    assert (check.status, len(check.trace_diff.steps), failed) == ("PASS", 2, [True]), check.explain()
+
+
+def test_a_model_that_never_stops_is_cut_off(model):
+    case = case_of(recorded(agent := BareAgent("chat"), "Locker L7, please"))
+    model.script = lambda _: calls(("find_locker", {"locker": "L7"}))
+    assert "endless_model_calls" in codes(case.run(agent))
+
+
+def test_a_local_function_answers_at_the_model(model):
+    case = case_of(recorded(agent := BareAgent("chat"), "Locker L7, please"))
+
+    async def find_locker(locker):
+        return "no deposit at all"
+
+    assert case.run(agent, local={"find_locker": find_locker}).passed
+    assert model.requests[-1]["messages"][-1]["content"] == "no deposit at all"
+    assert codes(case.run(agent, local={"find_locker": find_locker}, model="recorded")) == ["model_request"]
+
+
+def test_an_imported_log_needs_no_stub_either(model, tmp_path):
+    talk = recorded(agent := BareAgent("chat")).generations()[-1]
+    (tmp_path / "log.json").write_text(json.dumps([*talk.input, talk.output]))
+    [recording], agent.ran = relive.import_sessions(tmp_path / "log.json"), []
+    assert [case_of(recording).run(agent, model=kind).status for kind in ("live", "recorded")] == ["PASS"] * 2
+    assert agent.ran == []
+
+
+def test_a_stub_of_another_name_stands_in(model):
+    agent, cents = BareAgent("chat"), 100
+
+    @relive.tool(writes=True)
+    def pay_out(amount):
+        return {"id": "R9"}
+
+    agent.tools["refund"] = lambda locker, amount: f"Refund {pay_out(amount * cents)['id']} is made"
+    recording = recorded(agent)
+    assert [call.name for call in recording.tool_calls()] == ["find_locker", "pay_out"]
+    assert case_of(recording).run(agent).passed
+    cents = 1000
+    assert codes(case_of(recording).run(agent))[0] == "changed_write"
+    agent.tools["refund"] = agent.refund
+    assert "unseen_call" in codes(case_of(recording).run(agent))
+
+
+def test_a_look_up_inside_a_bare_tool_does_not_stand_in_for_it(model):
+    agent, owner = BareAgent("chat"), relive.tool(writes=False, name="owner_of")(lambda locker: "Ann")
+    agent.tools["refund"] = lambda locker, amount: {"to": owner(locker), **agent.refund(locker, amount)}
+    case, agent.ran = case_of(recorded(agent)), []
+    assert (case.run(agent).status, agent.ran) == ("PASS", [])
+
+
+def test_a_call_that_gets_past_the_stubs_cannot_pass(model):
+    bare = BareAgent("chat")
+    recording = recorded(bare)
+
+    def agent(prompt, tools, history):
+        bare.tools["find_locker"] = lambda **given: tools["find_locker"](**given)
+        return bare(prompt, history)
+
+    assert case_of(recording, effects="any").run(agent).findings[0].code == "unseen_call"
+    banned = case_of(recording, effects="any", must_not_call=[{"name": "refund", "args": {"amount": 40}}])
+    assert (banned.run(agent).status, codes(banned.run(agent))[0]) == ("FAIL", "forbidden_call")
+
+
+def ask(system, messages, *tools, **settings):
+    offered = [{"type": "function", "function": {"name": name, "parameters": {}}} for name in tools]
+    sent = [{"role": "system", "content": system}, *messages]
+    with openai.OpenAI() as client:
+        reply = client.chat.completions.create(model="m-1", messages=sent, tools=offered, **settings)
+    return reply.choices[0].message.model_dump(exclude_none=True)
+
+
+def answered(message, text):
+    return [message, {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": text}]
+
+
+def test_a_hand_off_reaches_the_agent(model):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        messages += answered(ask("You greet.", messages, "to_billing"), "ok")
+        return ask("You bill.", messages, "refund")["content"]
+
+    model.script = in_order(calls(("to_billing", {})), says("Billing here."))
+    recording = recorded(agent, "A bill")
+    assert recording.tool_calls() == []
+    assert [case_of(recording).run(agent, model=kind).status for kind in ("live", "recorded")] == ["PASS"] * 2
+    assert case_of(recording, must_not_call=["to_billing"]).run(agent).status == "FAIL"
+
+
+@pytest.mark.parametrize(("arguments", "later_tools"), [({"locker": "L7"}, ["greet"]), ({}, [])])
+def test_a_tool_after_which_the_prompt_changes_is_no_hand_off(model, arguments, later_tools):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        messages += answered(ask("You act.", messages, "close_locker"), "closed")
+        return ask("You sum up.", messages, *later_tools)["content"]
+
+    model.script = in_order(calls(("close_locker", arguments)), says("Closed."))
+    assert [call.name for call in recorded(agent, "Close it").tool_calls()] == ["close_locker"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"tool_choice": "required"}])
+def test_a_final_answer_reaches_the_agent(model, settings):
+    def agent(prompt, history):
+        message = ask("You sort.", [{"role": "user", "content": prompt}], "label", **settings)
+        fields = json.loads(message["tool_calls"][0]["function"]["arguments"])
+        return "Sorted." if settings else fields
+
+    model.script = in_order(calls(("label", {"kind": "spam", "risk": 3})))
+    recording = recorded(agent, "Win!")
+    assert recording.tool_calls() == []
+    assert [case_of(recording).run(agent, model=kind).status for kind in ("live", "recorded")] == ["PASS"] * 2
+
+
+def test_a_last_call_with_no_answer_is_a_tools_until_steering_names_it(model):
+    ran = []
+
+    def agent(prompt, history):
+        message = ask("You act.", [{"role": "user", "content": prompt}], "refund", "greet")
+        ran.extend(message.get("tool_calls") or ())
+        return "Done."
+
+    model.script = lambda messages: (
+        says("Oh.") if messages[-1]["role"] == "tool" else calls(("refund", {"amount": 4}))
+    )
+    recording, _ = recorded(agent, "Refund"), ran.clear()
+    assert "no model was shown an answer of refund" in recording.warnings[0]
+    assert (case_of(recording).run(agent).status, ran) == ("DRIFT", [])
+    assert (case_of(recording, steering=["refund"]).run(agent).status, len(ran)) == ("PASS", 1)
+
+
+def test_a_forced_tool_is_not_forced_again(model):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        first = ask("You look.", messages, "find_locker", "refund", tool_choice="required")
+        if not first.get("tool_calls"):
+            return first["content"]
+        return ask("You look.", messages + answered(first, "deposit"), "find_locker", "refund")["content"]
+
+    case = case_of(recorded(agent, "L7"))
+    assert case.run(agent).passed
+    assert [each.get("tool_choice") for each in model.requests[-2:]] == ["required", None]
+
+
+def test_an_agent_that_is_a_tool_runs_and_its_own_tools_are_answered(model):
+    inner = BareAgent("chat")
+
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        messages += answered(ask("You lead.", messages, "ask_desk"), inner("Locker L7, please", []))
+        return ask("You lead.", messages, "ask_desk")["content"]
+
+    def script(messages):
+        if messages[0]["content"] != "You lead.":
+            return desk_model()(messages)
+        return says("Asked.") if messages[-1]["role"] == "tool" else calls(("ask_desk", {}))
+
+    model.script = script
+    recording, inner.ran = recorded(agent, "Help"), []
+    assert [call.name for call in recording.tool_calls()] == ["find_locker"]
+    check = case_of(recording, expect_tools=["find_locker"]).run(agent)
+    assert (check.status, inner.ran) == ("PASS", []), check.explain()
+
+
+def test_tools_offered_through_an_unread_api_are_refused(model):
+    def agent(prompt):
+        body = {"model": "m-1", "messages": [], "tools": [{"name": "refund"}]}
+        with openai.OpenAI() as client:
+            client.post("/api/chat", body=body, cast_to=object)
+
+    check = case_of(relive.Recording("talk", traces=[relive.Turn("t", input="Hi", output="Hello")])).run(
+        agent
+    )
+    assert "unsupported_model_call" in codes(check)
+    assert model.requests == []
