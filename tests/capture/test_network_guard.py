@@ -10,15 +10,18 @@ import threading
 import urllib.request
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from subprocess import PIPE
 from unittest import mock
 
 import aiohttp
 import httpx
 import httpx2
 import openai
+import pydantic_ai
 import pytest
 import requests
 import uvloop
+from pydantic_ai.models.function import FunctionModel
 
 import relive
 from relive.capture.hosts import AllowedHosts, Place
@@ -325,6 +328,26 @@ def test_what_reaches_nothing_else_is_no_drift():
         return "Hello"
 
     assert_passed(chat().run(agent))
+
+
+@each_loop
+def test_a_pipe_to_a_child_is_no_connection(run):
+    async def echo():
+        child = await asyncio.create_subprocess_exec("cat", stdin=PIPE, stdout=PIPE)
+        assert (await child.communicate(b"x"))[0] == b"x"
+
+    assert_passed(chat().run(doing(lambda: run(echo()))))
+
+
+def test_an_attached_agents_model_may_use_any_protocol(host):
+    def model(messages, info):
+        socket.create_connection(("127.0.0.1", host.port)).close()
+        return pydantic_ai.ModelResponse([pydantic_ai.TextPart("Hello")])
+
+    agent = relive.attach(pydantic_ai.Agent(FunctionModel(model)))
+    assert_passed(chat().run(agent))
+    agent.output_validator(lambda reply: model(None, None) and reply)
+    assert_refused(chat().run(agent), f"127.0.0.1:{host.port}")
 
 
 def test_a_server_that_the_agent_starts_may_answer():
