@@ -100,7 +100,7 @@ class RecordedCalls:
 
 def _ancestors(call: Observation, by_id: dict[str, Observation]) -> Iterator[Observation]:
     seen = {call.id}
-    while (parent := by_id.get(call.parent_id or "")) and parent.id not in seen:
+    while call.parent_id and (parent := by_id.get(call.parent_id)) and parent.id not in seen:
         yield parent
         seen.add(parent.id)
         call = parent
