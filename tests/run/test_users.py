@@ -6,8 +6,8 @@ import pytest
 
 import relive
 from relive import ReplayCase, ReplaySuite, SuiteError
-from tests.run.desk import ASK, Scripted, agreeing, careful, desk, recording, unchanged
-from tests.support.sessions import codes, session
+from tests.run.desk import ASK, DONE, Scripted, agreeing, careful, desk, recording, unchanged
+from tests.support.sessions import WRITE, call, codes, session
 
 YES, END = {"action": "say", "message": "Yes."}, {"action": "end"}
 
@@ -27,6 +27,43 @@ def test_an_omission_after_an_unanswered_question_names_the_simulated_user():
     assert check.status == "FAIL"
     assert "ran out" in check.failures[0] and "--user simulated" in check.failures[0]
     assert "simulated" not in desk().run(lambda prompt, tools: "See https://x.test/?a=1").explain()
+
+
+@pytest.mark.parametrize(
+    "recorded, looks_up, reply",
+    [
+        (f"{DONE} Anything else?", False, "All done. Can I help with anything else?"),
+        (DONE, False, f"{DONE} Noch etwas?"),
+        (DONE, True, "All done. Anything else?"),
+    ],
+    ids=["the recorded reply asked too", "it reports the work as done", "it did a part of the work"],
+)
+def test_a_closing_courtesy_brings_no_advice_to_simulate_the_user(recorded, looks_up, reply):
+    def forgetful(prompt, tools):
+        if "HB-" in prompt and looks_up:
+            tools["find"](booking="HB-4471")
+        return reply if "HB-" in prompt else ASK
+
+    made = recording()
+    made.traces[1].output = recorded
+    made.traces[1].observations.insert(0, call("find", "a room", booking="HB-4471"))
+    tools = {"find": {"writes": False}, "cancel": WRITE}
+
+    check = ReplayCase.from_recording(made, effects="same", tools=tools).run(forgetful)
+
+    assert check.status == "FAIL"
+    assert "simulated" not in check.explain()
+
+
+def test_a_question_in_a_turn_with_no_recorded_work_brings_no_advice_either():
+    made = recording()
+    made.traces.append(relive.Turn("c", input="Thanks.", output="Goodbye."))
+    case = ReplayCase.from_recording(made, effects="same", tools={"cancel": WRITE})
+
+    check = case.run(lambda prompt, tools: "Anything else?" if prompt == "Thanks." else "Done.")
+
+    assert check.status == "FAIL"
+    assert "simulated" not in check.explain()
 
 
 async def async_agent(prompt, tools):

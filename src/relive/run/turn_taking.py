@@ -60,11 +60,7 @@ class TurnTaking:
 
     def explain_omissions(self, findings: list[Finding]) -> list[Finding]:
         """Where the recorded user left a question unanswered, the agent may have been about to do its job."""
-        exchanges = self._attempt.exchanges
-        if not self.is_scripted or not exchanges or len(exchanges) < len(self._recorded):
-            return findings
-        reply = exchanges[-1].reply
-        if not asks_question(reply) or words_of(reply) == words_of(self._recorded[-1].reply):
+        if not (self.is_scripted and self._asked_instead_of_acting()):
             return findings
         said = "the recorded messages ran out while the agent was asking a question"
         fix = "let a user answer it, with --user simulated"
@@ -78,6 +74,19 @@ class TurnTaking:
             else each
             for each in findings
         ]
+
+    def _asked_instead_of_acting(self) -> bool:
+        """Whether the last reply is a question where the recorded agent did its work and reported it."""
+        attempt = self._attempt
+        if not attempt.exchanges or len(attempt.exchanges) < len(self._recorded):
+            return False
+        reply, recorded = attempt.exchanges[-1].reply, self._recorded[-1].reply
+        says_the_same = bool(words_of(recorded)) and words_of(recorded) in words_of(reply)
+        if says_the_same or asks_question(recorded) or not asks_question(reply):
+            return False
+        evidence, turn = attempt.evidence(), attempt.loaded.start + len(self._recorded) - 1
+        work = {call.name for call in evidence.recorded if call.turn == turn}
+        return bool(work) and not any(call.turn == turn and call.name in work for call in evidence.log)
 
     def _recorded_message(self, position: int) -> UserMessage | None:
         if position >= len(self._recorded):
