@@ -110,7 +110,7 @@ def test_bad_input_is_one_line_and_exit_2(shop, tmp_path, file, text, arguments,
         assert not (tmp_path / "out.json").exists()
 
 
-@pytest.mark.parametrize(("source", "expected"), [(".", "has no cases"), ("tests/typo", "RELIVE_HOST")])
+@pytest.mark.parametrize(("source", "expected"), [(".", "has no cases"), ("nightly", "RELIVE_HOST")])
 def test_an_empty_or_unknown_suite_cannot_run(tmp_path, source, expected):
     done = relive("run", source, "--agent", f"{SHOP}:agent", cwd=tmp_path)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)

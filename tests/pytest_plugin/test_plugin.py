@@ -59,7 +59,14 @@ def test_a_test_that_does_nothing_is_not_green(run):
     assert run("def test_shop(case): pass").counts == {"failed": 2}
 
 
-@pytest.mark.parametrize(("source", "message"), [(".", "*no cases*"), ("nightly", "*RELIVE_HOST*")])
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (".", "*no cases*"),
+        ("nightly", "*RELIVE_HOST*"),
+        ("suit", "suit: no such folder (did you mean suite[?])"),
+    ],
+)
 def test_an_empty_suite_or_missing_credentials_is_an_error_and_not_a_skip(run, source, message):
     result = run("def test_shop(case): pass", source=source)
     assert result.ret == 2

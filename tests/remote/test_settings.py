@@ -59,12 +59,13 @@ def test_a_host_may_end_in_the_api_path():
     )
 
 
-def test_a_mistyped_folder_names_both_causes_in_one_line():
+def test_a_bare_name_that_is_no_folder_names_both_causes_in_one_line():
     with pytest.raises(relive.SessionLoadError) as caught:
-        relive.suite("tests/typo")
-    (line,) = str(caught.value).splitlines()
-    assert line.startswith("tests/typo: no such folder")
-    assert line.endswith("set RELIVE_HOST, RELIVE_PUBLIC_KEY, RELIVE_SECRET_KEY")
+        relive.suite("refunds")
+    assert str(caught.value) == (
+        "refunds: no such folder; if it is a scenario set on a server, "
+        "set RELIVE_HOST, RELIVE_PUBLIC_KEY, RELIVE_SECRET_KEY"
+    )
 
 
 def test_importing_needs_neither_urllib3_nor_opentelemetry():

@@ -9,6 +9,7 @@ import click
 
 from relive.cli.output import complain
 from relive.data.errors import FormatError, SessionLoadError
+from relive.formats.missing import MissingPath
 from relive.formats.reading import read_sources
 from relive.formats.recording import Recording
 
@@ -72,7 +73,7 @@ class Sources:
             try:
                 yield load_session(session_id)
             except SessionLoadError as error:
-                self._report(FormatError(f"{session_id}: no such file; and as a session id: {error}"))
+                self._report(FormatError(_not_found(session_id, error)))
         if self._server:
             yield from self._project()
 
@@ -94,6 +95,15 @@ class Sources:
     def _report(self, error: FormatError) -> None:
         self.problems += 1
         complain(error)
+
+
+def _not_found(source: str, error: SessionLoadError) -> str:
+    from relive.remote.settings import NotConfiguredError
+
+    missing = MissingPath(source, "file")
+    if isinstance(error, NotConfiguredError):
+        return missing.with_no_server("a session", error.cure)
+    return f"{missing.text}; and as a session id: {error}"
 
 
 def _exists(source: str) -> bool:

@@ -17,6 +17,10 @@ class SessionLoadError(ReliveError):
     """A session cannot be fetched from the server."""
 
 
+class NoSuiteError(SuiteError, SessionLoadError):
+    """A name stands for neither a folder nor a scenario set."""
+
+
 class StubMissError(ReliveError, LookupError):
     """The recorded world has no truthful answer for a call."""
 

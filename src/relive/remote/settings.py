@@ -14,6 +14,13 @@ _NAMES = ("HOST", "PUBLIC_KEY", "SECRET_KEY")
 class NotConfiguredError(SessionLoadError):
     """The host or a key is missing."""
 
+    def __init__(self, problem: str, cure: str) -> None:
+        super().__init__(problem, cure)
+        self.cure = cure
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
 
 class Settings(Struct, frozen=True):
     """`prefix` is that of the variables which were read."""
@@ -39,7 +46,7 @@ def read_settings(host: str | None, public_key: str | None, secret_key: str | No
         cure = f"set {', '.join(f'{prefix}_{name}' for name in missing)}"
         if any(_variable("GATEWAY", name) for name in missing):
             cure += " (the GATEWAY_ variables are read only when no RELIVE_ one is set)"
-        raise NotConfiguredError(f"the server's credentials are missing; {cure}")
+        raise NotConfiguredError("the server's credentials are missing", cure)
     variable = f"{prefix}_HOST"
     return Settings(
         _base_url(values["HOST"], variable), values["PUBLIC_KEY"], values["SECRET_KEY"], prefix, variable
@@ -53,7 +60,7 @@ def langfuse_settings(host: str | None) -> Settings:
     values = {each: _variable(prefix, each) for each in (name, "PUBLIC_KEY", "SECRET_KEY")}
     values[name] = (host or "").strip() or values[name]
     if missing := [f"{prefix}_{each}" for each, value in values.items() if not value]:
-        raise NotConfiguredError(f"Langfuse's address or keys are missing; set {', '.join(missing)}")
+        raise NotConfiguredError("Langfuse's address or keys are missing", f"set {', '.join(missing)}")
     variable = "--host" if host else f"{prefix}_{name}"
     url = _base_url(values[name], variable)
     return Settings(url, values["PUBLIC_KEY"], values["SECRET_KEY"], prefix, variable, "Langfuse")

@@ -5,12 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from relive.data.errors import SuiteError
+from relive.data.errors import NoSuiteError, SuiteError
 from relive.data.settings import CaseKeys, Task
 from relive.formats.recording import Recording
 from relive.remote.connection import Connection, segment
 from relive.remote.sessions import find_session, session_path
-from relive.remote.settings import NotConfiguredError
 from relive.remote.task_sets import TaskSet, find_task_set
 from relive.stubs.tools.recorded import KeptIndex
 from relive.suites.case import Case, CaseRecordings
@@ -31,17 +30,12 @@ def load_scenario_set(name_or_id: str, **connection: Any) -> tuple[ScenarioSet, 
     """The set and its cases. Sessions are fetched on first use."""
     if not name_or_id:
         raise SuiteError("the suite's name is empty; give a folder, or the name of a scenario set")
-    try:
-        server = Connection(**connection)
-    except NotConfiguredError as error:
-        raise NotConfiguredError(
-            f"{name_or_id}: no such folder, and it cannot be looked up as a scenario set because {error}"
-        ) from None
+    server = Connection(**connection)
     found = find_task_set(server, name_or_id)
     if found is None:
-        raise SuiteError(
-            f"{name_or_id}: no such folder, and a scenario set of that name or id was not found on "
-            f"{server.host}; check the name, or make the set with: relive push FOLDER --name NAME"
+        raise NoSuiteError(
+            f"a scenario set with the name or id {name_or_id!r} was not found on {server.host}; "
+            "check the name, or make the set with: relive push FOLDER --name NAME"
         )
     defaults = set_defaults(found.metadata, f"scenario set {found.name!r}")
     cases, pool = [], RecordingPool(partial(find_session, server), lambda _: _USUAL_BYTES)

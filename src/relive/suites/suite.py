@@ -7,7 +7,9 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from relive.data.errors import SuiteError
+from relive.data.errors import NoSuiteError, SessionLoadError, SuiteError
+from relive.formats.missing import MissingPath
+from relive.remote.settings import NotConfiguredError
 from relive.suites.case import Case
 from relive.suites.folder import read_cases
 from relive.suites.known_tools import KnownTools
@@ -49,9 +51,19 @@ def open_suite(source: str | os.PathLike[str], **connection: Any) -> Suite:
     """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
     if os.path.isdir(source):  # noqa: PTH112
         return Suite.of(os.fspath(source), read_cases(Path(source)))
-    if not isinstance(source, str) or os.path.exists(source):  # noqa: PTH110
+    if os.path.exists(source):  # noqa: PTH110
         raise SuiteError(f"{source}: not a folder; make a suite with: relive pin SOURCE --to FOLDER")
-    return open_scenario_set(source, **connection)
+    missing = MissingPath(os.fspath(source), "folder")
+    if not isinstance(source, str):
+        raise NoSuiteError(missing.text)
+    try:
+        return open_scenario_set(source, **connection)
+    except NotConfiguredError as error:
+        raise NoSuiteError(missing.with_no_server("a scenario set", error.cure)) from None
+    except SessionLoadError as error:
+        if missing.is_surely_a_path or isinstance(error, NoSuiteError):
+            error.args = (f"{missing.text}, and {error}",)
+        raise
 
 
 def open_scenario_set(name_or_id: str, **connection: Any) -> Suite:
