@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any, ForwardRef, get_args, get_origin
 
 from relive.data.recording import ToolInfo
+from relive.values.binding import as_called, has_true_signature, loosely_bound, published_signature
 from relive.values.plain import first_opaque, freeze
-from relive.values.signatures import resolved, return_type, signature_of
+from relive.values.signatures import resolved
 
 # Frameworks pass these themselves; the model never does.
 _INJECTED = re.compile(r"\b(RunContext|RunContextWrapper|ToolContext|ToolRuntime|RunnableConfig)\b")
@@ -87,7 +88,7 @@ class LiveTool:
     @cached_property
     def _signature(self) -> inspect.Signature:
         assert self.function is not None
-        return signature_of(self.function)
+        return published_signature(self.function)
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -111,11 +112,14 @@ class LiveTool:
 
     @cached_property
     def returns(self) -> Any:
-        return return_type(self.function) if self.function else None
+        if self.function is None or self._signature.return_annotation is inspect.Signature.empty:
+            return None
+        # Resolved alone, since a parameter's type that is not imported must not hide it.
+        return resolved(self._signature.return_annotation, self.function)
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """A call's arguments by name. Raises TypeError as the function itself would."""
-        given = self._signature.bind(*args, **kwargs).arguments
+        """A call's arguments by name. Raises TypeError if they do not fit the published signature."""
+        given = self._signature_for(args).bind(*args, **kwargs).arguments
         named: dict[str, Any] = {}
         for parameter in self._parameters:
             doubtful = self._undecided.get(parameter.name)
@@ -125,3 +129,16 @@ class LiveTool:
                 spread = parameter.kind is parameter.VAR_KEYWORD
                 named.update(given[parameter.name] if spread else {parameter.name: given[parameter.name]})
         return named
+
+    def loose_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Those of a call that does not fit, less its object and its framework's context."""
+        args = tuple(each for each in args if not _is_injected(type(each)))
+        given = loosely_bound(self._signature_for(args), args, kwargs)
+        return {name: value for name, value in given.items() if not _is_injected(type(value))}
+
+    def _signature_for(self, args: tuple[Any, ...]) -> inspect.Signature:
+        return self._signature if self._is_true else as_called(self._signature, args)
+
+    @cached_property
+    def _is_true(self) -> bool:
+        return self.function is not None and has_true_signature(self.function)

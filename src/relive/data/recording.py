@@ -35,6 +35,8 @@ IN_TRAFFIC_KEY = "relive.seen_in_model_traffic"
 NATIVE_KEY = "native"
 # A key of a model call's request: the attached framework that made it.
 FRAMEWORK_KEY = "relive.framework"
+# A key of a tool's metadata: it was called in a way that the signature which it publishes does not allow.
+LOOSE_KEY = "relive.loose_signature"
 # A key of a session's metadata: the system prompts of model calls that `relive accept` could not renew.
 PROMPTS_KEY = "relive.prompts"
 

@@ -15,12 +15,6 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     return inspect.signature(function)
 
 
-def return_type(function: Callable[..., Any]) -> Any:
-    """Resolved alone, since a parameter's type that is not imported must not hide it."""
-    annotation = signature_of(function).return_annotation
-    return None if annotation is inspect.Signature.empty else resolved(annotation, function)
-
-
 def resolved(annotation: Any, function: Callable[..., Any]) -> Any:
     """An annotation of `function` with classes in place of their names, or as it is if one is unknown."""
     inner = inspect.unwrap(function)

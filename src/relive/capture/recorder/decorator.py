@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any, TypeVar, overload
 
 from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
+from relive.capture.scope import current
 from relive.capture.tool_calls import acall_tool, call_tool
-from relive.data.recording import MODULE_KEY
+from relive.data.recording import LOOSE_KEY, MODULE_KEY
+from relive.values.binding import has_true_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,23 +25,72 @@ def tool(function: Any = None, /, *, writes: bool | None = None, name: str | Non
     """
     if function is None:
         return partial(tool, writes=writes, name=name)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(tool(writes=writes, name=name)(function.__func__))
+    if _is_smolagents_tool(function):
+        # Its agents take nothing but their own class.
+        function.forward = tool(writes=writes, name=name or function.name)(function.forward)
+        return function
     if not callable(function):
-        raise TypeError(
-            f"relive.tool takes a function; to name a tool, write @relive.tool(name={function!r})"
-        )
-    live = LiveTool.of_function(function, name or function.__name__, writes)
-    live.info.metadata[MODULE_KEY] = live.module
-    decorated_tools.setdefault(live.name, {})[live.module] = live
+        cure = f"to name a tool, write @relive.tool(name={function!r})"
+        cure = cure if isinstance(function, str) else "put it below the framework's decorator"
+        raise TypeError(f"relive.tool takes a function; {cure}")
+    return _decorated(function, name, writes)
+
+
+def _decorated(function: Callable[..., Any], name: str | None, writes: bool | None) -> Callable[..., Any]:
+    declared = cache(partial(_declare, function, writes))
+    own = declared(name or _name_of(function))
+    takes_owners_name = name is None and own.name == "forward"
+
+    def named(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[LiveTool, dict[str, Any]]:
+        live = declared(args[0].name) if takes_owners_name and args and _is_smolagents_tool(args[0]) else own
+        try:
+            return live, live.arguments(args, kwargs)
+        except TypeError:
+            if has_true_signature(function) or _fitted_when_recorded(live):
+                raise
+        live.info.metadata[LOOSE_KEY] = True
+        return live, live.loose_arguments(args, kwargs)
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return call_tool(live, live.arguments(args, kwargs), partial(function, *args, **kwargs))
+        return call_tool(*named(args, kwargs), partial(function, *args, **kwargs))
 
     @wraps(function)
     async def acall(*args: Any, **kwargs: Any) -> Any:
-        return await acall_tool(live, live.arguments(args, kwargs), partial(function, *args, **kwargs))
+        return await acall_tool(*named(args, kwargs), partial(function, *args, **kwargs))
 
-    wrapper = acall if inspect.iscoroutinefunction(function) else call
+    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+    wrapper = acall if is_async else call
+    wrapper.__name__ = getattr(function, "__name__", own.name)
     # How an adapter learns what was declared of a framework's tool.
-    vars(wrapper)[DECLARED] = live
+    vars(wrapper)[DECLARED] = own
     return wrapper
+
+
+def _declare(function: Callable[..., Any], writes: bool | None, name: str) -> LiveTool:
+    live = LiveTool.of_function(function, name, writes)
+    live.info.metadata[MODULE_KEY] = live.module
+    decorated_tools.setdefault(name, {})[live.module] = live
+    return live
+
+
+def _name_of(function: Any) -> str:
+    for name in (getattr(function, key, None) for key in ("__name__", "name")):
+        if isinstance(name, str):
+            return name
+    return _name_of(function.func) if isinstance(function, partial) else type(function).__name__
+
+
+def _is_smolagents_tool(value: Any) -> bool:
+    has_forward = callable(value) and callable(getattr(value, "forward", None))
+    name, inputs = (getattr(value, key, None) if has_forward else None for key in ("name", "inputs"))
+    return isinstance(name, str) and isinstance(inputs, dict)
+
+
+def _fitted_when_recorded(live: LiveTool) -> bool:
+    """Then it is the tool or its caller that has changed, and a recorded answer would hide the error."""
+    replay = current.get().replay
+    recorded = replay.recording.tools.get(live.name) if replay else None
+    return recorded is not None and recorded.function is not None and LOOSE_KEY not in recorded.metadata
