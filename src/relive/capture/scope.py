@@ -58,6 +58,7 @@ class RunningReplay(Protocol):
     generations: list[Observation]
     turn_of_generation: dict[str, int]
     clock_turn: int | None
+    ran_attached: bool
     resume: Callable[[], Awaitable[Any]] | None
     keep: Callable[[Observation], None] | None
     derived: dict[object, Any]

@@ -10,6 +10,7 @@ from relive.authoring.mend.answers import without_secrets
 from relive.authoring.mend.changes import UPDATE
 from relive.authoring.mend.engine import Mender, Plan
 from relive.authoring.mend.folder import SuiteFolder
+from relive.capture.framework_tools import as_function
 from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.cli.accept import ids_of
 from relive.cli.agent_options import run_options, selected
@@ -52,7 +53,8 @@ def command(
     suite = selected(store.suite, patterns)
     approval = structs.replace(UPDATE, case_ids=ids_of(suite, accept, "--accept"))
     with options.loaded() as loaded:
-        for name, function in import_tools(tools, "--tools").items():
+        for name, given in import_tools(tools, "--tools").items():
+            function = as_function(given)
             tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
             # Under no module, since the user has said that this is the one.
             decorated_tools.setdefault(name, {})[None] = tool

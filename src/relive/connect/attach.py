@@ -40,8 +40,9 @@ class UnknownAgentError(ReliveError, TypeError):
 def attach(agent: A, *, steering: Iterable[str] = ()) -> A:
     """An agent to use in place of an OpenAI Agents SDK, Pydantic AI or LangGraph one, which is not changed.
 
-    Its tools behave like decorated ones, and its model calls are captured. `steering` names tools that only
-    direct the run, such as a hand-written hand-off: they are not recorded, and run in a replay too.
+    From now on, in a recording or a replay, the tools of all that framework's agents behave like decorated
+    ones, and their model calls are captured. `steering` names tools that only direct the run, such as a
+    hand-written hand-off: they are not recorded, and run in a replay too.
     """
     names = frozenset([steering] if isinstance(steering, str) else steering)
     for kind in type(agent).__mro__:

@@ -3,6 +3,7 @@
 import os
 import threading
 import warnings
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
@@ -19,20 +20,30 @@ Block = Callable[[], AbstractContextManager[Any]]
 _UNINTERCEPTED = "relive.unintercepted_tool"
 _END: Any = object()
 _lock = threading.RLock()
+_remembered: dict[int, frozenset[str]] = {}
+"""The steering of agents that count as attached, by id, since some cannot be hashed."""
+
+
+class Attached:
+    """Marks what `attach` returns. The class holds the steering, so that clones keep it."""
+
+    _steering: frozenset[str]
 
 
 class AttachedRun:
     """It lasts as long as the agent's run, and covers the agents that this one starts."""
 
-    def __init__(self, steering: frozenset[str]) -> None:
+    def __init__(self, agent: object) -> None:
         outer = attached_run()
-        self.steering: frozenset[str] = steering | outer.steering if outer else steering
+        self.steering: frozenset[str] = steering_of(agent) | (outer.steering if outer else set())
         self.reported: set[str] = set()
         self.unseen: set[str] = set()
         self.asked: dict[Any, str] = {}
         """The tool of each call that a model has asked for, by id, until the call is known to be made."""
         self.calls: list[ToolCall] = []
         """Those of the latest reply that had any."""
+        if (replay := running_replay()) is not None:
+            replay.ran_attached = True
 
     def entered(self) -> AbstractContextManager[None]:
         return narrowed(attached=self, unseen=self.unseen)
@@ -43,10 +54,40 @@ def attached_run() -> AttachedRun | None:
     return run
 
 
-def watched() -> bool:
-    """Whether a recording or a replay has a say here. If not, an attached agent is left alone."""
+def is_intercepted(agent: object) -> bool:
+    """In a recording or a replay, every agent of an attached framework is.
+
+    The exception is one that was not itself attached, and that a check or a real tool starts as its helper.
+    """
     scope = current.get()
-    return scope.recorder is not None or scope.lease is not None or REPLAY_VARIABLE in os.environ
+    if scope.recorder is None and scope.lease is None and REPLAY_VARIABLE not in os.environ:
+        return False
+    is_attached = scope.attached is not None or isinstance(agent, Attached) or id(agent) in _remembered
+    return is_attached or not (scope.checking or scope.running)
+
+
+def starts_a_run(agent: object) -> bool:
+    """One that starts inside another's run is a part of it, unless it brings its own steering."""
+    return is_intercepted(agent) and (attached_run() is None or isinstance(agent, Attached))
+
+
+def steering_of(agent: object) -> frozenset[str]:
+    return agent._steering if isinstance(agent, Attached) else _remembered.get(id(agent), frozenset())
+
+
+def remember(agent: object, steering: frozenset[str]) -> None:
+    """From now on, the agent counts as attached when the application runs it."""
+    if id(agent) not in _remembered:
+        weakref.finalize(agent, _remembered.pop, id(agent), None)
+    _remembered[id(agent)] = steering
+
+
+def attached_steering(agent: object, steering: frozenset[str]) -> frozenset[str]:
+    """Attaching twice adds to the names. An original follows its latest `attach`."""
+    if isinstance(agent, Attached):
+        return steering | agent._steering
+    remember(agent, steering)
+    return steering
 
 
 def running_replay() -> RunningReplay | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from relive.capture.framework_tools import call_context
 from relive.capture.live_tool import DECLARED, LiveTool
 from relive.capture.scope import narrowed
 from relive.capture.tool_calls import acall_tool, call_tool
@@ -39,7 +40,7 @@ class FrameworkCall:
 
     own_classes: tuple[str, ...] = ()
 
-    def __init__(self, name: str, info: ToolInfo, function: Any, call_id: str | None) -> None:
+    def __init__(self, name: str, info: ToolInfo, function: Any, call_id: str | None, context: Any) -> None:
         declared: LiveTool | None = getattr(function, DECLARED, None)
         if declared and declared.info.writes is not None:
             info.writes = declared.info.writes
@@ -48,6 +49,7 @@ class FrameworkCall:
         if any(own in self.annotation for own in self.own_classes):
             self.tool = LiveTool(name, info)
         self.call_id = call_id
+        self._context = context
         # The decorator steps aside under its own name, which the framework may have changed.
         self._as_running = partial(narrowed, running=declared.name if declared else name)
         self._live_result: Any = UNSET
@@ -86,7 +88,7 @@ class FrameworkCall:
             with self._as_running():
                 return self._keep(run())
 
-        with in_recorded_order(self.call_id), self._pausing(arguments) as on_recorded:
+        with in_recorded_order(self.call_id), self._in_context(), self._pausing(arguments) as on_recorded:
             return self._result(call_tool(self.tool, arguments, live, self.call_id, on_recorded))
 
     async def acall(self, arguments: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
@@ -95,8 +97,16 @@ class FrameworkCall:
                 return self._keep(await run())
 
         async with ain_recorded_order(self.call_id):
-            with self._pausing(arguments) as on_recorded:
+            with self._in_context(), self._pausing(arguments) as on_recorded:
                 return self._result(await acall_tool(self.tool, arguments, live, self.call_id, on_recorded))
+
+    @contextmanager
+    def _in_context(self) -> Iterator[None]:
+        token = call_context.set(self._context)
+        try:
+            yield
+        finally:
+            call_context.reset(token)
 
     @contextmanager
     def _pausing(self, arguments: dict[str, Any]) -> Iterator[Callable[[Observation], None]]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from relive.data.evidence import Exchange
 from relive.data.findings import Finding, ReplayCheck
+from relive.messages.message import calls_in
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
 from relive.run.external import AgentFailure, AgentLink
@@ -120,7 +121,7 @@ class AgentConversation:
         unexplained = not (evidence.notes or attempt.crash or "tools" in self._agent.wants)
         if self._link is not None:
             self._link.explain(evidence)
-        elif evidence.recorded and not evidence.log and unexplained:
+        elif evidence.recorded and not evidence.log and unexplained and not self._made_no_call():
             message = "no tool call reached the stubs, so any that the agent made ran for real"
             fix = "if it has tools, mark them with @relive.tool, or use relive.attach"
             evidence.notes.append(Finding("warning", "no_calls", message, fix=fix))
@@ -135,6 +136,13 @@ class AgentConversation:
             check.findings = self._turns.explain_omissions(check.findings)
         check.seconds = round(time.perf_counter() - self._started, 4)
         return check
+
+    def _made_no_call(self) -> bool:
+        """Whether Relive would have seen a call: in an attached agent, or in what the model asked for."""
+        stubs = self.attempt.stubs
+        replies = [each for each in stubs.generations if each.error is None]
+        is_all_text = all(each.captured and not calls_in(each.output) for each in replies)
+        return stubs.ran_attached or (bool(replies) and is_all_text)
 
     def _llm(self) -> Llm:
         options = self._options

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from relive.capture.framework_tools import is_tool, own_name
 from relive.data.errors import SuiteError
 
 
@@ -41,8 +42,9 @@ def import_tools(paths: Iterable[str], option: str) -> dict[str, Any]:
     for path in paths:
         name, _, place = path.rpartition("=")
         found = import_object(place, option)
-        named = found if isinstance(found, Mapping) else {name or place.rpartition(":")[2]: found}
-        if not all(map(callable, named.values())):
+        name = name or own_name(found) or place.rpartition(":")[2]
+        named = found if isinstance(found, Mapping) else {name: found}
+        if not all(map(is_tool, named.values())):
             raise SuiteError(f"{option} {path}: not a function; name one, or a dict of them")
         tools.update(named)
     return tools

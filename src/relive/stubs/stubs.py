@@ -47,6 +47,8 @@ class Stubs:
 
     clock_turn: int | None = None
     """The recorded turn that the running one stands for, if it is another."""
+    ran_attached = False
+    """An agent of an attached framework has run, whose tools cannot get past the stubs."""
     resume: Callable[[], Awaitable[Any]] | None = None
     """Resumes a run that the agent's function left paused, and gives the reply."""
     keep: Callable[[Observation], None] | None = None

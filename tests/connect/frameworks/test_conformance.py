@@ -308,20 +308,19 @@ def test_a_run_that_belongs_to_no_case_reaches_no_real_tool(run, shop):
     assert shop.ran == ["get_order"]
 
 
-def test_the_original_is_untouched_and_the_attached_one_acts_like_it(kit, shop, model):
+def test_recording_and_attaching_change_nothing_that_an_agent_does(kit, shop, model):
     original = kit.build(shop.tools)
     attached = relive.attach(relive.attach(original))
     fixed = calls(GET, STOCK)
     model.script = lambda messages: fixed if len(messages) == 2 else clerk(messages)
     prompt = ask([GET, STOCK])
 
-    plain = record(kit.runner(original), prompt)
-    outside = wait(kit.run(attached, prompt))
-    recorded = record(kit.runner(attached), prompt)
+    plain, outside = wait(kit.run(original, prompt)), wait(kit.run(attached, prompt))
+    recordings = [record(kit.runner(each), prompt) for each in (original, attached)]
 
-    assert sorted(names(recorded)) == ["get_order", "get_stock"]
-    assert plain.final_output() == outside == recorded.final_output()
-    assert model.requests[0] == model.requests[2] == model.requests[4]
+    assert [sorted(names(each)) for each in recordings] == [["get_order", "get_stock"]] * 2
+    assert {plain, outside} == {each.final_output() for each in recordings} == {plain}
+    assert model.requests[0] == model.requests[2] == model.requests[4] == model.requests[6]
 
 
 @either_model

@@ -42,7 +42,6 @@ def test_a_cycle_of_handoffs_steers_and_runs_no_tool(team, shop, mode, tmp_path)
 
     assert names(recording) == shop.ran == ["refund", "get_order"]
     assert check.passed, check.explain()
-    assert type(team.handoffs[0]) is Agent
 
 
 def test_a_handoff_that_a_chat_log_lists_as_a_call_counts_as_made(team, tmp_path):

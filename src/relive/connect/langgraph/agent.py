@@ -1,21 +1,23 @@
-"""Attaching a compiled graph."""
+"""Hooking `stream` and `astream`, in which every way to run any graph ends."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, closing, nullcontext
-from typing import Any, ClassVar
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, closing
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
+from relive.capture.patches import patch
 from relive.connect.approvals.ledger import approvals
 from relive.connect.attached_run import (
+    Attached,
     AttachedRun,
-    Block,
     astepped,
     attached_run,
+    attached_steering,
+    starts_a_run,
     stepped,
-    watched,
     with_mixin,
 )
 from relive.connect.langgraph.approvals import resumed, waiting_calls, watch_interrupts, with_decisions
@@ -30,28 +32,7 @@ from relive.data.history import Message
 _THREAD: RunnableConfig = {"configurable": {"thread_id": "relive"}}
 
 
-class _GraphMixin:
-    """Mixed into the graph's own class. Every way to run a graph ends in `stream` or `astream`."""
-
-    _steering: ClassVar[frozenset[str]]
-    checkpointer: Any
-
-    def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
-        inside = self._inside()
-        started = super().stream(self._input(input, config), config, **options)  # type: ignore[misc]
-        with closing(stepped(started, inside)) as steps:
-            for step in steps:
-                yield _checked(step, inside)
-        self._offer_to_resume(config, options)
-
-    async def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
-        inside = self._inside()
-        started = super().astream(self._input(input, config), config, **options)  # type: ignore[misc]
-        async with aclosing(astepped(started, inside)) as steps:
-            async for step in steps:
-                yield _checked(step, inside)
-        self._offer_to_resume(config, options)
-
+class _GraphMixin(Attached):
     async def __relive_agent__(self: Any, prompt: Any, history: list[Message]) -> Any:
         """One turn of a replay. The attempt has a checkpointer of its own, and the graph's is left alone."""
         if "messages" not in self.channels:
@@ -68,19 +49,46 @@ class _GraphMixin:
         memory().keep((saver, []) if self.checkpointer else (InMemorySaver(), state["messages"]))
         return _reply(state)
 
-    def _input(self, given: Any, config: Any) -> Any:
-        given = with_decisions(given, config)
-        return given if self.checkpointer or attached_run() else with_earlier_messages(given)
 
-    def _offer_to_resume(self, config: Any, options: dict[str, Any]) -> None:
-        async def reply() -> Any:
-            return _reply(await resumed(None, self, config, {"context": options.get("context")}))
+def _stream(
+    start: Callable[..., Any], graph: Any, input: Any, config: Any = None, **options: Any
+) -> Iterator[Any]:
+    if not starts_a_run(graph):
+        yield from start(graph, input, config, **options)
+        return
+    run, started = AttachedRun(graph), start(graph, _input(graph, input, config), config, **options)
+    with closing(stepped(started, run.entered)) as steps:
+        for step in steps:
+            yield _checked(step, run)
+    _offer_to_resume(graph, config, options)
 
-        if self.checkpointer:
-            approvals().offer(waiting_calls(config), reply)
 
-    def _inside(self) -> Block:
-        return AttachedRun(self._steering).entered if watched() else nullcontext
+async def _astream(
+    start: Callable[..., Any], graph: Any, input: Any, config: Any = None, **options: Any
+) -> AsyncIterator[Any]:
+    if not starts_a_run(graph):
+        async with aclosing(start(graph, input, config, **options)) as steps:
+            async for step in steps:
+                yield step
+        return
+    run, started = AttachedRun(graph), start(graph, _input(graph, input, config), config, **options)
+    async with aclosing(astepped(started, run.entered)) as steps:
+        async for step in steps:
+            yield _checked(step, run)
+    _offer_to_resume(graph, config, options)
+
+
+def _input(graph: Any, given: Any, config: Any) -> Any:
+    given = with_decisions(given, config)
+    return given if graph.checkpointer or attached_run() else with_earlier_messages(given)
+
+
+def _offer_to_resume(graph: Any, config: Any, options: dict[str, Any]) -> None:
+    async def reply() -> Any:
+        return _reply(await resumed(None, graph, config, {"context": options.get("context")}))
+
+    if graph.checkpointer:
+        approvals().offer(waiting_calls(config), reply)
 
 
 def _reply(state: Any) -> Any:
@@ -89,16 +97,18 @@ def _reply(state: Any) -> Any:
     return state.get("structured_response") or str(state["messages"][-1].text)
 
 
-def _checked(step: Any, inside: Block) -> Any:
-    with inside():
+def _checked(step: Any, run: AttachedRun) -> Any:
+    with run.entered():
         report_answered_in(step)
     return step
 
 
 def attach(graph: Pregel[Any, Any, Any, Any], steering: frozenset[str]) -> Pregel[Any, Any, Any, Any]:
-    return with_mixin(graph.copy(), _GraphMixin, _steering=steering | getattr(graph, "_steering", steering))
+    return with_mixin(graph.copy(), _GraphMixin, _steering=attached_steering(graph, steering))
 
 
+patch(Pregel, "stream", _stream)
+patch(Pregel, "astream", _astream)
 intercept_tools()
 capture_chat_models()
 watch_interrupts()

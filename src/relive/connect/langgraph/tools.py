@@ -16,6 +16,7 @@ from langgraph.types import interrupt
 from msgspec import UNSET
 from pydantic import PydanticUserError
 
+from relive.capture.framework_tools import langchain_function
 from relive.capture.leases import replay_of
 from relive.capture.patches import patch
 from relive.capture.scope import current
@@ -50,9 +51,8 @@ class _LangChainCall(FrameworkCall):
         # A tool that only a node calls may take types that have no JSON Schema.
         with suppress(PydanticUserError, ValueError):
             schema = convert_to_openai_tool(tool)["function"].get("parameters")
-        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         info = ToolInfo(_declared_writes(tool.metadata or {}), tool.description or None, schema)
-        super().__init__(tool.name, info, function, call_id)
+        super().__init__(tool.name, info, langchain_function(tool), call_id, injected)
         self._commands = Commands(conversation_in(injected), call_id)
         self._has_artifact = tool.response_format == "content_and_artifact"
 

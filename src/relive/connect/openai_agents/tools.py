@@ -26,6 +26,7 @@ from relive.connect.framework_call import FrameworkCall, parsed_arguments
 from relive.connect.mcp.definitions import declared_writes
 from relive.data.recording import ToolInfo
 
+_INTERCEPTS = "__relive_intercepts__"
 _ANY_CALL = ResponseFunctionToolCall(type="function_call", call_id="", name="", arguments="")
 
 
@@ -46,6 +47,9 @@ def intercepted(tools: list[Tool]) -> list[Tool]:
 
 
 def _intercepted(tool: FunctionTool) -> FunctionTool:
+    # An agent's subclass passes on the tools of its base class.
+    if hasattr(tool.on_invoke_tool, _INTERCEPTS):
+        return tool
     # The SDK's own tools turn an exception into text; this copy lets it out, so that it can be recorded.
     raising = set_function_tool_failure_error_function(copy(tool), None)
     words_its_errors = hasattr(tool.on_invoke_tool, "__agents_bind_function_tool__")
@@ -58,7 +62,8 @@ def _intercepted(tool: FunctionTool) -> FunctionTool:
         hints = tool.mcp_annotations
         writes = declared_writes(hints.read_only_hint, hints.destructive_hint) if hints else None
         info = ToolInfo(writes, tool.description or None, tool.params_json_schema)
-        call = _SdkCall(tool.qualified_name, info, getattr(tool, "__wrapped__", None), context.tool_call_id)
+        function = getattr(tool, "__wrapped__", None)
+        call = _SdkCall(tool.qualified_name, info, function, context.tool_call_id, context)
         if tool.needs_approval is True:
             approvals().found_decided(context.tool_call_id, tool.qualified_name, arguments, Decision(True))
         try:
@@ -76,6 +81,7 @@ def _intercepted(tool: FunctionTool) -> FunctionTool:
                 raise
             return worded
 
+    vars(invoke)[_INTERCEPTS] = True
     twin = copy(tool)
     twin.on_invoke_tool = invoke
     # The tool keeps its own time, so that running out of it is recorded as well.

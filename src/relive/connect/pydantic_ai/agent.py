@@ -1,7 +1,8 @@
-"""Attaching an agent, and every agent that it starts."""
+"""Hooking `Agent.iter`, so that every agent's tools and model go through Relive."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from pydantic_ai import Agent, DeferredToolRequests
@@ -9,7 +10,7 @@ from pydantic_ai.agent import AbstractAgent, WrapperAgent
 
 from relive.capture.patches import patch
 from relive.connect.approvals.ledger import approvals
-from relive.connect.attached_run import AttachedRun, attached_run, watched
+from relive.connect.attached_run import Attached, AttachedRun, attached_run, attached_steering, starts_a_run
 from relive.connect.memory import memory
 from relive.connect.pydantic_ai.approvals import note_pauses, resumed, with_decisions
 from relive.connect.pydantic_ai.messages import from_chat, with_earlier_parts
@@ -19,7 +20,7 @@ from relive.data.history import Message
 from relive.messages.message import ChatMessage
 
 
-class AttachedAgent(WrapperAgent[Any, Any]):
+class AttachedAgent(Attached, WrapperAgent[Any, Any]):
     def __init__(self, wrapped: AbstractAgent[Any, Any], steering: frozenset[str]) -> None:
         super().__init__(wrapped)
         self._steering = steering
@@ -28,15 +29,8 @@ class AttachedAgent(WrapperAgent[Any, Any]):
         """The decorators, such as `tool` and `instructions`, are the wrapped agent's."""
         return getattr(object.__getattribute__(self, "wrapped"), name)
 
-    @asynccontextmanager
-    async def iter(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
-        if attached_run() is None and options.get("message_history"):
-            options["message_history"] = with_earlier_parts(options["message_history"])
-        with AttachedRun(self._steering).entered() if watched() else nullcontext():
-            async with super().iter(*args, **options) as run:
-                yield run
-        if watched() and run.result is not None:
-            note_pauses(run.result, self, options)
+    def iter(self, *args: Any, **options: Any) -> Any:
+        return _begin(self, super().iter, args, options)
 
     async def __relive_agent__(self, prompt: Any, history: list[Message]) -> Any:
         """One turn of a replay."""
@@ -50,11 +44,33 @@ class AttachedAgent(WrapperAgent[Any, Any]):
 
 
 def attach(agent: AbstractAgent[Any, Any], steering: frozenset[str]) -> AttachedAgent:
-    return AttachedAgent(agent, steering)
+    return AttachedAgent(agent, attached_steering(agent, steering))
+
+
+def _begin(agent: Any, start: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return _run(agent, start, args, options) if starts_a_run(agent) else start(*args, **options)
+
+
+@asynccontextmanager
+async def _run(
+    agent: Any, start: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]
+) -> AsyncIterator[Any]:
+    if attached_run() is None and options.get("message_history"):
+        options["message_history"] = with_earlier_parts(options["message_history"])
+    with AttachedRun(agent).entered():
+        # A name would be taken from this frame.
+        async with start(*args, **options | {"infer_name": False}) as run:
+            yield run
+    if run.result is not None:
+        note_pauses(run.result, agent, options)
 
 
 def _iter(start: Callable[..., Any], agent: Agent[Any, Any], *args: Any, **options: Any) -> Any:
     """Every way to run an agent ends here, also a hand-off from an output function."""
+    return _begin(agent, partial(_with_hooks, start, agent), args, options)
+
+
+def _with_hooks(start: Callable[..., Any], agent: Agent[Any, Any], /, *args: Any, **options: Any) -> Any:
     if attached_run() is not None:
         options["capabilities"] = [InterceptTools(), *(options.get("capabilities") or ()), CaptureModel()]
         if (results := options.get("deferred_tool_results")) is not None:

@@ -70,7 +70,7 @@ class _Toolset(WrapperToolset[Any]):
         hints = definition.annotations
         writes = declared_writes(hints.read_only, hints.destructive) if hints else None
         info = ToolInfo(writes, definition.description, parameters=definition.parameters_json_schema)
-        call = _PydanticAiCall(name, info, _function_of(tool), ctx.tool_call_id)
+        call = _PydanticAiCall(name, info, _function_of(tool), ctx.tool_call_id, ctx)
         if ctx.tool_call_approved:
             call.is_approved = True
             approvals().found_decided(call.pause_id(arguments), name, arguments, Decision(True))

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.capture.framework_tools import as_function
 from relive.capture.scope import current
 from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.recording import is_assumed
@@ -61,7 +62,7 @@ class OpenTools:
             self.made.append(MadeCall(request.name, freeze(arguments), request.call))
 
         def run() -> Any:
-            result = function(**arguments)
+            result = as_function(function)(**arguments)
             return self._wait(result) if self._wait and inspect.isawaitable(result) else result
 
         return run

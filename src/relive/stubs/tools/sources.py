@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, get_args
 
 from msgspec import Struct
 
+from relive.capture.framework_tools import as_function, is_tool
 from relive.capture.hosts import read_hosts
 from relive.capture.live_tool import LiveTool, decorated_tools
 from relive.data.calls import Arguments, Call, RecordedCall
@@ -27,7 +28,8 @@ from relive.verdict.nearest import nearest
 from relive.verdict.wording import setting_fix
 
 MissPolicy = Literal["error", "reuse", "passthrough"]
-Local = Mapping[str, Callable[..., Any]]
+Local = Mapping[str, Any]
+"""Functions, or the tool objects of a framework."""
 Fallback = Callable[[str, dict[str, Any]], Any]
 
 _POLICIES = get_args(MissPolicy)
@@ -49,7 +51,7 @@ class StubOptions(Struct):
         if self.miss_policy not in _POLICIES:
             raise SuiteError(f"miss_policy is {self.miss_policy!r}; choose one of {', '.join(_POLICIES)}")
         local = self.local
-        if local is not None and not (isinstance(local, Mapping) and all(map(callable, local.values()))):
+        if local is not None and not (isinstance(local, Mapping) and all(map(is_tool, local.values()))):
             raise SuiteError('local must map tool names to functions, like {"calculate": calculate}')
 
 
@@ -85,7 +87,7 @@ def choose_answer(request: ToolRequest, state: WorldState, options: StubOptions)
     call, world, fixed = request.call, state.world, request.rules.fixed
     if options.local and request.name in options.local:
         call.served = "local"
-        return _local(options.local[request.name], request)
+        return _local(as_function(options.local[request.name]), request)
     if fixed:
         call.served, call.failed = "fixed", fixed.error is not None or request.rules.is_error(fixed.output)
         return fixed
