@@ -8,6 +8,7 @@ from functools import partial, wraps
 import pytest
 
 import relive
+from relive.capture.live_tool import decorated_tools
 
 SELF = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
 ran = []
@@ -201,3 +202,13 @@ def test_forward_takes_the_name_of_each_tool_and_of_nothing_else():
     calls = round_trip(lambda: [RefundTool("pay")("A"), RefundTool("repay")("B"), Mailbox().forward("ann")])
 
     assert [name for name, _ in calls] == ["pay", "repay", "forward"]
+
+
+def test_a_tool_that_its_class_names_is_known_before_its_first_call():
+    class Close(Tool):
+        name = "close_the_till"
+
+        @relive.tool(writes=True)
+        def forward(self): ...
+
+    assert decorated_tools["close_the_till"][__name__].info.writes is True

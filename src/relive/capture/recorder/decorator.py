@@ -1,6 +1,7 @@
 """`@relive.tool`."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from typing import Any, TypeVar, overload
@@ -35,13 +36,18 @@ def tool(function: Any = None, /, *, writes: bool | None = None, name: str | Non
         cure = f"to name a tool, write @relive.tool(name={function!r})"
         cure = cure if isinstance(function, str) else "put it below the framework's decorator"
         raise TypeError(f"relive.tool takes a function; {cure}")
-    return _decorated(function, name, writes)
+    return _decorated(function, name, writes, sys._getframe(1).f_locals.get("name"))
 
 
-def _decorated(function: Callable[..., Any], name: str | None, writes: bool | None) -> Callable[..., Any]:
+def _decorated(
+    function: Callable[..., Any], name: str | None, writes: bool | None, name_in_class: Any
+) -> Callable[..., Any]:
     declared = cache(partial(_declare, function, writes))
     own = declared(name or _name_of(function))
     takes_owners_name = name is None and own.name == "forward"
+    if takes_owners_name and isinstance(name_in_class, str):
+        # A replay asks whether a tool has a stub before its first call.
+        declared(name_in_class)
 
     def named(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[LiveTool, dict[str, Any]]:
         live = declared(args[0].name) if takes_owners_name and args and _is_smolagents_tool(args[0]) else own
