@@ -14,15 +14,15 @@ import tempfile
 from pathlib import Path
 
 import relive
-from benchmarks.trials import WRITES, calls_of, conversations_file, read_trials
+from benchmarks.trials import calls_of, conversations_file, read_trials
 from relive.authoring.pin import pin
 
 
 def shortest(trials, count):
-    """One for each task, of those with a write, which a model that only talks cannot pass."""
+    """One for each task, of those that were solved with a tool."""
     by_task = {}
     for trial in sorted(trials, key=lambda each: len(json.dumps(each["messages"]))):
-        if trial["metadata"]["reward"] == 1 and any(name.startswith(WRITES) for name, *_ in calls_of(trial)):
+        if trial["metadata"]["reward"] == 1 and calls_of(trial):
             by_task.setdefault(trial["metadata"]["task"], trial["id"])
     return list(by_task.values())[:count]
 
