@@ -16,7 +16,6 @@ from relive.authoring.pin import pin
 
 
 def recordings(folder):
-    relive.capture_models()
     for number, prompt in enumerate(agent.PROMPTS):
         path = folder / f"refund-{number}.recording.json"
         if not path.exists():

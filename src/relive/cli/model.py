@@ -31,10 +31,7 @@ def command(file: str, port: int, session_id: str | None, format_name: str | Non
     if session_id is not None and not matcher.sessions:
         raise ReliveError(f"{file}: it has no session {session_id!r}; relive show lists its sessions")
     if not replies:
-        raise ReliveError(
-            f"{file}: it has no model calls to serve; record again after relive.capture_models(), "
-            "or give a chat log"
-        )
+        raise ReliveError(f"{file}: it has no model calls to serve; record it again, or give a chat log")
     with ModelServer(refusing_misses(matcher, warn), port) as server:
         served = f"{count(replies, 'model call')} of {count(len(matcher.sessions), 'session')}"
         say(f"Serving {served} on {server.url}")

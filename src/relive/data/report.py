@@ -144,7 +144,10 @@ class ReplayReport(Struct):
         used = sum(check.tokens for check in checks)
         requests = sum(check.llm_calls for check in checks)
         llm_tokens = f", {self.llm_tokens:,} tokens" if self.llm_tokens else ""
+        steps = (step for check in checks for step in check.trace_diff.steps if step.at_model)
+        at_model = sorted({(step.replayed or "").partition("(")[0] for step in steps})
         figures = {
+            "answered at the model": ", ".join(at_model),
             "pass^k": ", ".join(f"pass^{k} {chance:.1%}" for k, chance in self.pass_hat_k.items()),
             "mean scores": show_scores(self.scores),
             "tokens": "{:,}, against {:,} in the recordings".format(*tokens)
