@@ -198,6 +198,14 @@ def test_a_frameworks_final_tool_gives_the_reply(model, agent):
     assert (check.status, check.calls, len(model.requests)) == ("PASS", 0, 1)
 
 
+def test_a_call_under_steering_needs_no_recorded_answer(model, agent):
+    model.script = lambda asked: says("It is lost.") if asked[-1]["role"] == "tool" else calls(("route", {}))
+    recording = session(model_call("g1", PROMPT, says("It is lost."), [tool("route")]))
+    assert case(recording).run(agent).status == "DRIFT"
+    assert case(recording, steering=["route"]).run(agent).status == "PASS"
+    assert case(recording, steering=["route"], must_not_call=["route"]).run(agent).status == "FAIL"
+
+
 def test_a_write_of_the_agents_own_code_is_not_held_against_the_model(model, agent):
     write = relive.Observation("c2", "TOOL", "refund", input={"id": "A1"}, output="done")
     check = case(session(look_up(), model_call("g1", PROMPT, says("It is lost."), TOOLS[:1]), write)).run(

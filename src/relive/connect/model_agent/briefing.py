@@ -10,6 +10,7 @@ from relive.connect.model_agent.tool_definitions import Functions, functions_in
 from relive.data.findings import Finding
 from relive.data.recording import PROMPTS_KEY, Observation, Turn
 from relive.formats.recording import Recording
+from relive.messages.asked.roles import unstubbed_calls
 from relive.messages.instructions import instructions
 from relive.messages.message import ToolCall, calls_in, reply_text
 from relive.run.attempt import Attempt
@@ -107,14 +108,7 @@ class Briefings:
 
     @cached_property
     def _final_tools(self) -> set[str]:
-        names: set[str] = set()
-        for at, main in self._replying.items():
-            turn = self._recording.traces[at]
-            of_text = _likeness(turn, _text(main))
-            names |= {
-                each.qualified_name for each in _asked(main) if _likeness(turn, each.arguments) > of_text
-            }
-            names.update(map(str, items((main.request or {}).get("output_tools"))))
+        names = {each.asked.name for each in unstubbed_calls(self._recording) if each.role == "final answer"}
         return names - {call.name for call in self._recording.tool_calls()}
 
     def _note_own_calls(self, tools: Functions) -> None:
