@@ -1,40 +1,70 @@
-"""How often `--fail-on-regression` trips on simulated suites, unchanged and worse."""
+"""The gate on simulated suites, unchanged and worse. Each run measures a baseline of its own first."""
 
 import random
+from collections import Counter
+from functools import partial
 
-from relive.data.statistics import Pair, Tally, regressed_cases, suite_regressed
+from relive.data.findings import AttemptNote, ReplayCheck
+from relive.data.gate.baseline import counted
+from relive.data.gate.cases import CaseGate, Noise
+from relive.data.gate.verdict import GateVerdict
 
-HEADER = ["| Suite | Change | Repeats | Trips | Target |", "|---|---|---|---|---|"]
-UNCHANGED = {
-    "100 cases that pass 90%": [0.9] * 100,
-    "100 cases that pass 50%": [0.5] * 100,
-    "97 steady cases, 3 that pass 50%": [1] * 97 + [0.5] * 3,
-    "20 cases from 5% to 100%": [number / 20 for number in range(1, 21)],
+HEADER = [
+    "| Cases | Noise | Unchanged | Attempts | A case breaks | A wrong write | Hand-overs rise |",
+    "|---|---|---|---|---|---|---|",
+]
+MEASURED = 5
+# Each case's chance to fall short, by its number.
+NOISES = {
+    "None": lambda number: 0,
+    "Every attempt fails 10% of the time": lambda number: 0.1,
+    "One case in five fails 50% of the time": lambda number: 0.5 * (number % 5 == 1),
+    "Cases fail from 0% to 40% of the time": lambda number: 0.1 * (number % 5),
 }
+SLIPS = [AttemptNote("FAIL", ["a write was not made"]), AttemptNote("DRIFT", ["a read was not recorded"])]
+WRONG_WRITE = AttemptNote("FAIL", ["a write has other values"], ["changed_write"])
 
 
-def trip_rate(before, now, repeats, runs):
-    """`before` and `now` hold each case's chance to pass."""
-    draw = random.Random(1).random
+def attempt(draw, chance, number, *, fault=None, hand_overs=0.1):
+    """The broken case fails as noise does, so only its persistence shows it."""
+    if (fault, number) == ("breaks", 0) or draw.random() < chance(number):
+        return draw.choice(SLIPS)
+    if (fault, number) == ("wrong write", 1):
+        return WRONG_WRITE
+    return AttemptNote("PASS", extra_writes=["hand_over"] * (draw.random() < hand_overs))
 
-    def tally(chance):
-        return Tally(sum(draw() < chance for _ in range(repeats)), repeats)
 
-    def trips():
-        pairs = [Pair(tally(old), tally(new)) for old, new in zip(before, now, strict=True)]
-        return suite_regressed(pairs) or bool(regressed_cases(pairs))
+def gated(size, before, now, measured=MEASURED):
+    """The gate's verdict and its number of attempts. `before(number)` and `now(number)` make an attempt."""
+    baseline = [counted([before(number) for _ in range(measured)]) for number in range(size)]
+    noise, results = Noise.of(baseline), {}
+    for number, case in enumerate(baseline):
+        gate, notes = CaseGate(case, noise), [now(number)]
+        while gate.wants_another(notes):
+            notes.append(now(number))
+        results[str(number)] = ReplayCheck(
+            str(number), notes[-1].status, notes=notes, reruns=len(notes) - 1, standing=gate.standing(notes)
+        )
+    return GateVerdict.of(results), sum(len(each.notes) for each in results.values())
 
-    return sum(trips() for _ in range(runs)) / runs
+
+def simulate(size, chance, runs, measured=MEASURED, **change):
+    """The share of runs with each answer, and the attempts for a case."""
+    draw, answers, attempts = random.Random(size), Counter(), 0
+    for _ in range(runs):
+        verdict, made = gated(
+            size, partial(attempt, draw, chance), partial(attempt, draw, chance, **change), measured
+        )
+        answers[verdict.answer] += 1 / runs
+        attempts += made
+    return answers, attempts / runs / size
 
 
 def measure(data, quick):
-    runs = 200 if quick else 2000
-    for name, chances in UNCHANGED.items():
-        for repeats in (1, 3, 10):
-            rate = trip_rate(chances, chances, repeats, runs)
-            yield f"| {name} | none | {repeats} | {rate:.1%} | at most 5% |"
-    fall = trip_rate([0.9] * 100, [0.7] * 100, 3, runs)
-    yield f"| 100 cases that pass 90% | to 70% | 3 | {fall:.1%} | at least 95% |"
-    for repeats in (3, 5):
-        broken = trip_rate([0.98] * 100, [0] + [0.98] * 99, repeats, runs)
-        yield f"| 100 cases that pass 98% | one always fails | {repeats} | {broken:.1%} | |"
+    for size, runs in ((5, 1000), (60, 500), (500, 200)):
+        for name, chance in NOISES.items():
+            run = partial(simulate, size, chance, 10 if quick else runs)
+            answers, attempts = run()
+            changes = [{"fault": "breaks"}, {"fault": "wrong write"}, {"hand_overs": 0.5}]
+            caught = " | ".join(f"{run(**change)[0]['worse']:.1%}" for change in changes)
+            yield f"| {size} | {name} | {answers['not worse']:.1%} | {attempts:.2f} | {caught} |"

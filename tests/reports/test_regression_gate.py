@@ -3,20 +3,10 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.regression_gate import UNCHANGED, trip_rate
 from relive import ReplayCheck, ReplayReport
 from relive.cli import main
 from relive.data.statistics import Tally, pass_hat_k
 from relive.reports import json_report
-
-
-@pytest.mark.parametrize("suite", UNCHANGED)
-def test_an_unchanged_flaky_suite_seldom_trips_the_gate(suite):
-    assert trip_rate(UNCHANGED[suite], UNCHANGED[suite], repeats=3, runs=300) <= 0.05
-
-
-def test_a_fall_from_90_to_70_percent_trips_it():
-    assert trip_rate([0.9] * 100, [0.7] * 100, repeats=3, runs=100) >= 0.95
 
 
 def test_pass_hat_k():

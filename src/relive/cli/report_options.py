@@ -20,15 +20,17 @@ from relive.formats.files import write_atomically
 from relive.reports import json_report
 from relive.values.display import count
 
-_REPEATS_TO_JUDGE_A_CASE = 3
 _FILE = click.Path(dir_okay=False, path_type=Path)
+drift_option = click.option(
+    "--fail-on-drift/--allow-drift", default=True, help="Whether a drifted case exits with 3, as by default."
+)
 _OPTIONS = (
     click.option("--json", "json_file", type=_FILE, help="Write a JSON report."),
     click.option("--junit", type=_FILE, help="Write a JUnit XML report."),
     click.option("--markdown", type=_FILE, help="Write a Markdown report."),
     click.option("--html", type=_FILE, help="Write a one-file HTML report."),
-    click.option("--baseline", type=_FILE, help="Compare with an earlier run's JSON report."),
-    click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a case drifted."),
+    click.option("--baseline", "earlier_file", type=_FILE, help="Compare with an earlier run's JSON report."),
+    drift_option,
     click.option(
         "--fail-on-regression",
         is_flag=True,
@@ -43,10 +45,15 @@ def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def exit_code(report: ReplayReport, fail_on_drift: bool = False) -> int:
+def exit_code(report: ReplayReport, fail_on_drift: bool) -> int:
     if report.unfinished:
         return INTERRUPTED
-    return FAILED if report.failed else DRIFTED if report.drifted and fail_on_drift else 0
+    if (gate := report.gate) is None:
+        return FAILED if report.failed else DRIFTED if report.drifted and fail_on_drift else 0
+    if gate.answer == "worse" or gate.failing:
+        return FAILED
+    has_failed = any(report.results[name].status == "FAIL" for name in gate.undecided)
+    return DRIFTED if has_failed or (report.drifted and fail_on_drift) else 0
 
 
 @contextmanager
@@ -77,15 +84,15 @@ class Publisher:
     junit: Path | None
     markdown: Path | None
     html: Path | None
-    baseline: Path | None
+    earlier_file: Path | None
     fail_on_drift: bool
     fail_on_regression: bool
 
     def __post_init__(self) -> None:
-        if self.fail_on_regression and self.baseline is None:
+        if self.fail_on_regression and self.earlier_file is None:
             raise SuiteError("--fail-on-regression needs --baseline, the JSON report of an earlier run")
         # Read now: a bad path should not cost a run, and the run may overwrite the file.
-        self._earlier = ReplayReport.load(self.baseline) if self.baseline else None
+        self.earlier = ReplayReport.load(self.earlier_file) if self.earlier_file else None
 
     @contextmanager
     def keeping_results(self) -> Iterator[None]:
@@ -110,27 +117,28 @@ class Publisher:
 
     def publish(self, report: ReplayReport) -> int:
         """Print the report, write its files, and give the exit code."""
-        comparison = self._publish(report)
-        if self.fail_on_regression and comparison is not None and not report.unfinished:
-            return self._gate(report, comparison)
+        self._publish(report)
+        if self.fail_on_regression and report.gate is None and report.results and not report.unfinished:
+            raise SuiteError("--fail-on-regression: the baseline has none of these cases; make a new one")
         return exit_code(report, self.fail_on_drift)
 
     def _compare(self, report: ReplayReport) -> Comparison | None:
-        return None if self._earlier is None else report.compare(self._earlier)
+        comparison = None if self.earlier is None else report.compare(self.earlier)
+        if self.fail_on_regression and comparison is not None:
+            report.gate = comparison.gate
+        return comparison
 
-    def _publish(self, report: ReplayReport) -> Comparison | None:
+    def _publish(self, report: ReplayReport) -> None:
         comparison = self._compare(report)
         # Files first: whoever reads the terminal may have gone.
         problems = self._write(report, comparison)
         say(report.explain())
         if comparison is not None:
             say(f"\nAgainst the baseline:\n{comparison.explain()}")
-        if report.drifted and not self.fail_on_drift:
-            cases = count(report.drifted, "case")
-            say(f"      {cases} could not be fully tested. Use --fail-on-drift to make that fail the run.")
+        if report.drifted:
+            say(f"      {count(report.drifted, 'case')} could not be fully tested.")
         if problems:
             raise SuiteError("; ".join(problems))
-        return comparison
 
     def _write(self, report: ReplayReport, comparison: Comparison | None) -> list[str]:
         """Gives what went wrong, so that one bad path costs no other file."""
@@ -158,22 +166,3 @@ class Publisher:
             from relive.reports import html
 
             yield self.html, html.render(report, changes)
-
-    def _gate(self, report: ReplayReport, comparison: Comparison) -> int:
-        if comparison.pass_rate is None and report.results:
-            raise SuiteError("--fail-on-regression: the baseline has none of these cases; make a new one")
-        if comparison.regressed:
-            say("FAIL  worse than the baseline, beyond noise")
-            return FAILED
-        if report.failed:
-            verdict = "     " if report.is_partial_shard else "PASS "
-            say(f"{verdict} no regression beyond noise, despite {count(report.failed, 'failed case')}")
-        if any(
-            len(report.results[name].attempts) < _REPEATS_TO_JUDGE_A_CASE for name in comparison.newly_failing
-        ):
-            say(f"      To see one broken case, give both runs --repeat {_REPEATS_TO_JUDGE_A_CASE} or more.")
-        if unjudged := [name for name in comparison.added if report.results[name].status == "FAIL"]:
-            say(
-                f"WARN  the baseline lacks {count(len(unjudged), 'failed case')}, which the gate cannot judge"
-            )
-        return DRIFTED if report.drifted and self.fail_on_drift else 0

@@ -4,17 +4,20 @@ from contextlib import ExitStack
 from typing import Any, get_args
 
 import click
+from msgspec import structs
 
 from relive.cli.agent_options import function_flag, run_options, sandbox_flag, selected
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.data.errors import SuiteError
+from relive.data.gate.baseline import Baseline
 from relive.data.report import ReplayReport
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase
 from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
 from relive.stubs.tools.sources import MissPolicy
+from relive.suites.baseline import gated
 from relive.suites.suite import Suite, open_suite
 
 
@@ -39,6 +42,9 @@ from relive.suites.suite import Suite, open_suite
 @click.option(
     "--repeat", type=click.IntRange(1), default=1, help="Run each case this often, to see flakiness."
 )
+@click.option(
+    "--no-baseline", is_flag=True, help="Give the plain verdicts, whatever the suite's baseline says."
+)
 @click.option("--workers", type=click.IntRange(1), help="Spread the cases over this many processes.")
 @click.option(
     "--executor",
@@ -58,6 +64,7 @@ def command(
     source: str,
     options: RunOptions,
     patterns: tuple[str, ...],
+    no_baseline: bool,
     workers: int | None,
     executor: str,
     shard: str | None,
@@ -67,12 +74,16 @@ def command(
 ) -> None:
     """Replay an agent against SUITE: a folder, or a scenario set on the server.
 
-    Exits with 0 if no case failed, 1 if one did, 2 if it could not run, and 3 for drift under
-    --fail-on-drift.
+    Exits with 0 if every case passed, 1 if one failed, 2 if it could not run, and 3 if one drifted. With a
+    baseline it exits with 0 if nothing got worse, and with 3 if it cannot tell.
     """
     publisher = Publisher(**outputs)
     share = _read_shard(shard) if shard else None
     whole = open_suite(source)
+    if publisher.fail_on_regression and publisher.earlier is not None:
+        whole = _held_to(publisher.earlier, whole, options.model)
+    elif no_baseline:
+        options = structs.replace(options, baseline=False)
     suite = selected(whole, patterns)
     require_llm_for_judges(suite.cases, options.llm)
     if share and suite.files_runs(record) and not run_name:
@@ -91,6 +102,15 @@ def command(
         with publisher.keeping_results():
             report = _run(own, options, executor, workers, record, run_name, request)
     sys.exit(publisher.publish(report))
+
+
+def _held_to(earlier: ReplayReport, suite: Suite, model: str) -> Suite:
+    """So that the run makes the reruns which tell a regression from noise."""
+    named = zip(suite.names, suite.cases, strict=True)
+    baseline = Baseline.of(
+        ((case.id, earlier.results[name]) for name, case in named if name in earlier.results), model
+    )
+    return structs.replace(suite, cases=gated(suite.cases, baseline, excuses_failures=True))
 
 
 def _read_shard(text: str) -> tuple[int, int]:

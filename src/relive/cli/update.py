@@ -78,7 +78,7 @@ def command(
         say("Nothing was changed.")
     report = ReplayReport(checks)
     say(without_secrets(f"\n{report.explain()}"))
-    sys.exit(exit_code(report))
+    sys.exit(exit_code(report, fail_on_drift=False))
 
 
 def _describe(plan: Plan, files: dict[Path, bytes]) -> Iterator[str]:

@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relive.data.causes import reasons
 from relive.data.findings import ReplayCheck, show_score
-from relive.data.statistics import Pair, Tally, change_interval, regressed_cases, suite_regressed
+from relive.data.gate.baseline import Baseline, notes_of
+from relive.data.gate.cases import CaseGate, Noise
+from relive.data.gate.verdict import GateVerdict
+from relive.data.statistics import Pair, Tally, change_interval
 
 AGENT_MODEL = "agent model"
 """The setting of a run in which a model stood in for the agent."""
@@ -79,11 +82,13 @@ class Comparison(Struct):
     total_tokens: Cost | None = None
     """None if no case has its tokens counted in both runs."""
     total_seconds: Cost | None = None
+    gate: GateVerdict | None = None
+    """None if the runs share no case."""
 
     @property
     def ok(self) -> bool:
-        """The gate: the run finished, shares cases with the baseline, and is no worse beyond noise."""
-        return self.pass_rate is not None and not self.unfinished and not self.regressed
+        """The run finished, shares cases with the baseline, is no worse, and has no new case that fails."""
+        return self.gate is not None and not (self.unfinished or self.regressed or self.gate.failing)
 
     def __bool__(self) -> bool:
         # `assert report.compare(baseline)` must not pass on a regression.
@@ -137,19 +142,31 @@ def _listed(names: list[str]) -> str:
 
 
 def tally(check: ReplayCheck) -> Tally:
-    attempts = check.attempts or [check.status]
+    """The gate's reruns do not count, since it makes them only after a failure."""
+    attempts = check.attempts[: len(check.attempts) - check.reruns] or [check.status]
     return Tally(attempts.count("PASS"), len(attempts))
 
 
-def _pass_rate(by_name: dict[str, Pair]) -> PassRate:
-    names, pairs = list(by_name), list(by_name.values())
+def _pass_rate(pairs: list[Pair], gate: GateVerdict) -> PassRate:
     return PassRate(
         len(pairs),
         fmean(pair.before.rate for pair in pairs),
         fmean(pair.now.rate for pair in pairs),
         *change_interval(pairs),
-        suite_regressed(pairs),
-        [names[position] for position in regressed_cases(pairs)],
+        bool(gate.rises),
+        list(gate.worse),
+    )
+
+
+def _gate(before: Mapping[str, ReplayCheck], now: Mapping[str, ReplayCheck], unfinished: int) -> GateVerdict:
+    baseline = Baseline.of(before.items()).cases
+    noise = Noise.of(baseline.values(), excuses_failures=True)
+    standings = {
+        name: CaseGate(baseline[name], noise).standing(notes_of(now[name])) for name in baseline.keys() & now
+    }
+    return GateVerdict.of(
+        {name: structs.replace(check, standing=standings.get(name)) for name, check in now.items()},
+        unfinished,
     )
 
 
@@ -184,6 +201,8 @@ def compare(
     pairs = {name: (before[name], new) for name, new in now.items() if name in before}
     whole = [pair for pair in pairs.values() if all(map(_ran_to_the_end, pair))]
 
+    gate = _gate(before, now, unfinished) if pairs else None
+
     def became(status: str) -> list[str]:
         return [name for name, (old, new) in pairs.items() if new.status == status != old.status]
 
@@ -195,7 +214,7 @@ def compare(
         [name for name in before if name not in now],
         {name: (old.calls, new.calls) for name, (old, new) in pairs.items() if old.calls != new.calls},
         {name: (old.tokens, new.tokens) for name, (old, new) in pairs.items() if old.tokens != new.tokens},
-        _pass_rate({name: Pair(*map(tally, pair)) for name, pair in pairs.items()}) if pairs else None,
+        _pass_rate([Pair(*map(tally, pair)) for pair in pairs.values()], gate) if gate else None,
         [
             name
             for name, (old, new) in pairs.items()
@@ -203,6 +222,7 @@ def compare(
         ],
         _paired_scores(pairs.values()),
         unfinished,
+        gate=gate,
         total_tokens=_cost([(old.tokens, new.tokens) for old, new in whole if old.tokens and new.tokens]),
         total_seconds=_cost([[each.seconds / (len(each.attempts) or 1) for each in pair] for pair in whole]),
     )

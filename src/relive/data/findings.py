@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from relive.data.codes import CAUSES
 
@@ -144,6 +144,40 @@ class Judgement(Struct):
         return self.statement[:200]
 
 
+class AttemptNote(Struct, omit_defaults=True):
+    """What the gate needs of one attempt. `violations` are codes, and `extra_writes` tools."""
+
+    status: Status
+    causes: list[str] = []
+    violations: list[str] = []
+    extra_writes: list[str] = []
+
+
+class CaseBaseline(Struct, omit_defaults=True):
+    """Some attempts at one case, with the number of them that had each cause and each extra write."""
+
+    attempts: Annotated[int, Meta(ge=1)]
+    passes: Annotated[int, Meta(ge=0)]
+    causes: dict[str, int] = {}
+    violations: list[str] = []
+    extra_writes: dict[str, int] = {}
+    recording: str = ""
+    """A digest of what the case's recording asked of the agent then."""
+
+    def __post_init__(self) -> None:
+        counts = (self.passes, *self.causes.values(), *self.extra_writes.values())
+        if not all(0 <= each <= self.attempts for each in counts):
+            raise ValueError("a count is above the number of attempts, or below 0")
+
+
+class Standing(Struct):
+    """How a case compares with its baseline."""
+
+    kind: Literal["passed", "flaky", "as before", "never passed", "undecided", "worse"]
+    why: str
+    before: CaseBaseline
+
+
 class ReplayCheck(Struct, omit_defaults=True):
     """The verdict on one case. All of its text is redacted."""
 
@@ -171,6 +205,13 @@ class ReplayCheck(Struct, omit_defaults=True):
     llm_tokens: int = 0
     failed_attempt: "ReplayCheck | None" = None
     """If the case passed by its threshold: the first repeat that did not."""
+    extra_writes: list[str] = []
+    """The tools of the writes that the agent made and did not owe, such as `optional` ones."""
+    notes: list[AttemptNote] = []
+    """One for each of `attempts`."""
+    reruns: int = 0
+    """How many of those the gate asked for."""
+    standing: Standing | None = None
 
     def __bool__(self) -> bool:
         # `assert case.check(...)` must not pass on a failed case.

@@ -12,6 +12,7 @@ from msgspec import Struct
 from relive.data.causes import shared_causes
 from relive.data.errors import FormatError
 from relive.data.findings import ReplayCheck, Status, mean_scores, printable, show_scores
+from relive.data.gate.verdict import GateVerdict
 
 if TYPE_CHECKING:
     from relive.data.comparison import Comparison
@@ -42,6 +43,8 @@ class ReplayReport(Struct):
     not_run: list[str] = []
     """The names of the `unfinished` cases."""
     stopped_by: str | None = None
+    gate: GateVerdict | None = None
+    """Whether the run is worse than its baseline, if it was held to one."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "ReplayReport":
@@ -69,6 +72,10 @@ class ReplayReport(Struct):
         comparison.settings = changed_settings(earlier.settings(), self.settings())
         return comparison
 
+    def apply_gate(self) -> None:
+        """Draw the gate's verdict from the results' standings."""
+        self.gate = GateVerdict.of(self.results, self.unfinished, is_whole=not self.is_partial_shard)
+
     def _count(self, status: Status) -> int:
         return sum(check.status == status for check in self.results.values())
 
@@ -95,7 +102,7 @@ class ReplayReport(Struct):
     @property
     def status(self) -> Status | Literal["INCOMPLETE"]:
         """Of the whole run, so one shard of several is INCOMPLETE even when it is `ok`."""
-        if self.failed:
+        if self.failed or (self.gate and self.gate.answer == "worse"):
             return "FAIL"
         return (
             "INCOMPLETE" if self.unfinished or self.is_partial_shard else "DRIFT" if self.drifted else "PASS"
@@ -202,6 +209,8 @@ class ReplayReport(Struct):
         notes = [f"run with: {'; '.join(chosen)}"] if chosen else []
         notes += [f"{name}: {text}" for name, text in self.figures().items()]
         blocks += filter(None, ["\n".join(notes), "\n".join(self.unfiled()), "\n".join(self.caveats())])
+        if self.gate:
+            blocks = [self.gate.sentence(), *blocks, *filter(None, [self.gate.explain()])]
         return printable("\n\n".join([*blocks, f"{self.status:<5} {self.headline()}"]))
 
     def unfiled(self) -> list[str]:

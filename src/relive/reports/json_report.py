@@ -10,6 +10,7 @@ from relive.data.report import ReplayReport
 
 
 def render(report: ReplayReport, baseline: dict[str, Any] | None = None) -> str:
+    gate = report.gate
     document = {
         "status": report.status,
         "ok": report.ok,
@@ -18,6 +19,7 @@ def render(report: ReplayReport, baseline: dict[str, Any] | None = None) -> str:
         "drifted": report.drifted,
         "flaky": report.flaky,
         **{name: value for name, value in msgspec.structs.asdict(report).items() if name != "results"},
+        "gate": gate and {"answer": gate.answer, "sentence": gate.sentence(), **msgspec.to_builtins(gate)},
         "pass_hat_k": report.pass_hat_k,
         "scores": report.scores,
         "llm_tokens": report.llm_tokens,

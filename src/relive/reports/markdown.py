@@ -11,6 +11,9 @@ _MOST_DETAIL = 50_000
 
 def render(report: ReplayReport, baseline: str | None = None) -> str:
     blocks = [f"## Relive: {report.status}", f"**{report.headline()}**"]
+    if report.gate:
+        blocks.insert(1, _code(report.gate.sentence()))
+        blocks += [_fenced(cases)] if (cases := report.gate.explain()) else []
     blocks += [f"> Not the whole suite: {_code(caveat)}" for caveat in report.caveats()]
     facts = {
         "Suite": report.suite,

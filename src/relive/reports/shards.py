@@ -25,7 +25,7 @@ def merge(reports: Sequence[ReplayReport]) -> ReplayReport:
     # A shard with no cases ran with no options.
     if len({(report.filter, *_shared_settings(report)) for report in shards if report.results}) > 1:
         raise FormatError("the shards were run with different options; run them all with the same")
-    return structs.replace(
+    whole = structs.replace(
         shards[0],
         not_run=[name for report in shards for name in report.not_run],
         stopped_by=next((report.stopped_by for report in shards if report.stopped_by), None),
@@ -35,6 +35,9 @@ def merge(reports: Sequence[ReplayReport]) -> ReplayReport:
         seconds=max(report.seconds for report in shards),
         unfinished=sum(report.unfinished for report in shards),
     )
+    if any(report.gate for report in shards):
+        whole.apply_gate()
+    return whole
 
 
 def _shared_settings(report: ReplayReport) -> list[tuple[str, str]]:

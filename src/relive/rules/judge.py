@@ -28,6 +28,18 @@ def judge(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:
         TraceDiff([row.step for row in replay.rows]),
         redactor.text(as_text(freeze(replies[-1])) if replies else "")[:_OUTPUT_WIDTH] or None,
         len(replay.evidence.log),
+        extra_writes=_extra_writes(replay),
         judgements=redactor.value(grades.judgements) if grades.judgements else [],
         scores={redactor.text(score): value for score, value in grades.scores.items()},
+    )
+
+
+def _extra_writes(replay: Replay) -> list[str]:
+    writes = (call for call in replay.evidence.log if call.writes)
+    return sorted(
+        {
+            call.name
+            for call in writes
+            if call.source is None or getattr(replay.settings(call.name), "optional", False)
+        }
     )

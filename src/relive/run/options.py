@@ -22,7 +22,7 @@ from relive.values.signatures import signature_of
 NAMED_USERS = ("recorded", "simulated")
 _PASS_LLM = "pass llm=, or --llm NAME --llm-url URL"
 # Reports have a field for the model, and the others do not change what is tested.
-_NOT_NAMED = ("model", "concurrency", "timeout_seconds", "llm_url")
+_NOT_NAMED = ("model", "concurrency", "timeout_seconds", "llm_url", "baseline")
 
 
 class RunOptions(StubOptions, kw_only=True):
@@ -32,6 +32,8 @@ class RunOptions(StubOptions, kw_only=True):
     concurrency: int = 1
     timeout_seconds: float | None = None
     repeat: int = 1
+    baseline: bool = True
+    """Whether the suite's baseline is used, if it has one."""
     assertions: Assertion | Sequence[Assertion] = ()
     sandbox: OpenSandbox | None = None
     user: str | Callable[..., Any] = "recorded"

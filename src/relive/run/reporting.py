@@ -12,9 +12,9 @@ from relive.data.findings import ReplayCheck
 from relive.data.report import ReplayReport, RunInterrupted
 from relive.redaction.redactor import Redactor
 from relive.remote.settings import read_settings
+from relive.run.gate.jobs import CaseResult
 from relive.run.options import RunOptions
 from relive.run.provenance import git_commit
-from relive.run.runner import CaseResult
 from relive.suites.suite import Suite
 from relive.values.exceptions import message_of
 
@@ -51,6 +51,7 @@ def report_run(
     if not suite.cases:
         raise SuiteError("the suite has no cases, so a run would test nothing; pin a session first")
     request = request or RunRequest()
+    planned = request.planned or suite
     report = _empty_report(suite, options, run_name, request)
     filer = _filer(suite, report, record, request)
     checks: dict[int, ReplayCheck] = {}
@@ -70,6 +71,8 @@ def report_run(
     report.results = {suite.names[index]: checks[index] for index in sorted(checks)}
     report.not_run = [name for index, name in enumerate(suite.names) if index not in checks]
     report.unfinished = len(report.not_run)
+    if options.baseline and any(case.gate and case.gate.model == options.model for case in planned.cases):
+        report.apply_gate()
     report.seconds = round(time.perf_counter() - started, 3)
     if filer is not None:
         try:

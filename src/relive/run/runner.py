@@ -7,17 +7,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, Self
 
-from msgspec import Struct
-
 from relive.capture.leases import Lease
-from relive.data.findings import ReplayCheck
 from relive.formats.recording import Recording
 from relive.redaction.redactor import redact_recording
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
 from relive.run.conversation import AgentConversation
 from relive.run.exits import abandon_pool_threads, exits_guarded
-from relive.run.gate.repeats import combine
+from relive.run.gate.jobs import CaseResult, Job, Jobs
 from relive.run.options import RunOptions
 from relive.suites.case import Case
 
@@ -27,28 +24,10 @@ if TYPE_CHECKING:
 
 # Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
 POLL_SECONDS = 0.2
-# A small suite keeps its sessions, which may have come over the network.
-_MOST_KEPT = 200
-
-
-class CaseResult(Struct):
-    """A case's verdict. `index` is its position in the run; `trace` is there, masked, if it was asked for."""
-
-    index: int
-    check: ReplayCheck
-    trace: Recording | None = None
 
 
 def masked_trace(attempt: Attempt) -> Recording:
     return redact_recording(attempt.trace(), attempt.loaded.keys.redact, attempt.redactor().secrets)
-
-
-class _Job(Struct):
-    """One attempt to make. `index` is the case's position in the run."""
-
-    index: int
-    case: Case
-    repeat: int
 
 
 class Runner:
@@ -96,23 +75,11 @@ class Runner:
         """Each case's result, as it finishes."""
         options = self.options
         self._hold.hold()
-        jobs = (
-            _Job(index, case, repeat) for index, case in enumerate(cases) for repeat in range(options.repeat)
-        )
+        jobs = Jobs(cases, options)
         if options.concurrency == 1 and options.timeout_seconds is None:
-            attempts = self._on_this_thread(jobs)
+            yield from self._on_this_thread(jobs)
         else:
-            attempts = self._on_workers(jobs, len(cases) * options.repeat)
-        gathered: dict[int, list[CaseResult]] = {}
-        for result in attempts:
-            gathered.setdefault(result.index, []).append(result)
-            if len(gathered[result.index]) == options.repeat:
-                results, case = gathered.pop(result.index), cases[result.index]
-                check = combine([each.check for each in results], case.keys.pass_threshold)
-                trace = next(each.trace for each in results if each.check.status == check.status)
-                if case.folder is not None or len(cases) > _MOST_KEPT:
-                    case.release()
-                yield CaseResult(result.index, check, trace)
+            yield from self._on_workers(jobs, len(cases))
 
     def stop(self) -> None:
         """Start no more cases, cut off those that are running, and close the loop."""
@@ -133,7 +100,7 @@ class Runner:
             self._agent_loop = self._agent_loop or AgentLoop()
             return self._agent_loop
 
-    def _prepare(self, job: _Job) -> AgentConversation:
+    def _prepare(self, job: Job) -> AgentConversation:
         attempt = Attempt(job.case, self.options)
         if self._watch is not None:
             self._watch(attempt)
@@ -146,15 +113,14 @@ class Runner:
         check = conversation.verdict()
         return CaseResult(index, check, masked_trace(conversation.attempt) if self._traces else None)
 
-    def _on_this_thread(self, jobs: Iterator[_Job]) -> Iterator[CaseResult]:
-        for job in jobs:
-            if self._stopped:
-                return
+    def _on_this_thread(self, jobs: Jobs) -> Iterator[CaseResult]:
+        while not self._stopped and (job := jobs.take()):
             conversation = self._prepare(job)
             copy_context().run(conversation.hold)
-            yield self._finish(job.index, conversation)
+            if result := jobs.report(self._finish(job.index, conversation)):
+                yield result
 
-    def _on_workers(self, jobs: Iterator[_Job], total: int) -> Iterator[CaseResult]:
+    def _on_workers(self, jobs: Jobs, total: int) -> Iterator[CaseResult]:
         results: queue.SimpleQueue[CaseResult | BaseException] = queue.SimpleQueue()
 
         earlier_threads = set(threading.enumerate())
@@ -163,14 +129,15 @@ class Runner:
             # A thread cannot be killed, so one that hangs is left behind and must not hold up the exit.
             threading.Thread(target=copy_context().run, args=(self._work, jobs, results), daemon=True).start()
 
-        for _ in range(min(self.options.concurrency, total)):
+        for _ in range(min(self.options.concurrency, total * self.options.repeat)):
             add_worker()
         while total and not self._stopped:
             overdue, wait = self._take_overdue()
             for index, conversation in overdue:
                 conversation.expire()
                 abandon_pool_threads(earlier_threads)
-                results.put(self._finish(index, conversation))
+                if finished := jobs.report(self._finish(index, conversation)):
+                    results.put(finished)
                 if self._agent_loop is not None:
                     self._agent_loop.replace_if_blocked()
                 add_worker()
@@ -196,11 +163,11 @@ class Runner:
             oldest = min((start for _, start in self._running.values()), default=now)
         return overdue, min(POLL_SECONDS, oldest + limit - now)
 
-    def _work(self, jobs: Iterator[_Job], results: "queue.SimpleQueue[CaseResult | BaseException]") -> None:
+    def _work(self, jobs: Jobs, results: "queue.SimpleQueue[CaseResult | BaseException]") -> None:
         try:
             while True:
                 with self._lock:
-                    job = None if self._stopped else next(jobs, None)
+                    job = None if self._stopped else jobs.take()
                 if job is None:
                     return
                 conversation = self._prepare(job)
@@ -210,6 +177,7 @@ class Runner:
                 with self._lock:
                     if self._running.pop(conversation, None) is None:
                         return
-                results.put(self._finish(job.index, conversation))
+                if result := jobs.report(self._finish(job.index, conversation)):
+                    results.put(result)
         except BaseException as error:
             results.put(error)

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from relive.data.errors import SessionLoadError, SuiteError
+from relive.data.gate.cases import CaseGate
 from relive.data.history import Message
 from relive.data.resolving import resolved
 from relive.data.settings import CaseKeys, Task
@@ -114,6 +115,8 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     task: Task | None = None
     shared: SharedAnswers | None = None
     """What the whole suite answered to its `shared` reads, whichever of its cases are run."""
+    gate: CaseGate | None = None
+    """Its part of the suite's baseline."""
     known_tools: KnownTools | None = None
     """The whole suite's tools, for a `ModelAgent`."""
 

@@ -16,6 +16,7 @@ from relive.suites.pool import RecordingPool
 from relive.suites.sharing import sharing
 
 SUITE_FILE = "suite.toml"
+BASELINE_FILE = "baseline.json"
 CASE_SUFFIX = ".case.toml"
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from relive.data.errors import NoSuiteError, SessionLoadError, SuiteError
 from relive.formats.missing import MissingPath
 from relive.remote.settings import NotConfiguredError
+from relive.suites.baseline import gated, read_baseline
 from relive.suites.case import Case
 from relive.suites.folder import read_cases
 from relive.suites.known_tools import KnownTools
@@ -50,7 +51,7 @@ class Suite(Struct, frozen=True):
 def open_suite(source: str | os.PathLike[str], **connection: Any) -> Suite:
     """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
     if os.path.isdir(source):  # noqa: PTH112
-        return Suite.of(os.fspath(source), read_cases(Path(source)))
+        return Suite.of(os.fspath(source), gated(read_cases(Path(source)), read_baseline(Path(source))))
     if os.path.exists(source):  # noqa: PTH110
         raise SuiteError(f"{source}: not a folder; make a suite with: relive pin SOURCE --to FOLDER")
     missing = MissingPath(os.fspath(source), "folder")

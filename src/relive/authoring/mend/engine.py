@@ -40,7 +40,8 @@ class Mender:
     """Under `miss_policy="passthrough"`, a new recording takes the reads that the real tools answer."""
 
     def __init__(self, store: Store, agent: Agent, options: RunOptions, approval: Approval) -> None:
-        self._store, self._agent, self._options, self._approval = store, agent, options, approval
+        self._store, self._agent, self._approval = store, agent, approval
+        self._options = structs.replace(options, baseline=False)
         self._changes: list[Change] = []
         self._reviews: dict[str, Review] = {}
         self._unfetched: dict[str, list[str]] = {}

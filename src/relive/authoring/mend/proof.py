@@ -67,6 +67,7 @@ class Proof:
         offline = RunOptions(
             local=self._options.local,
             model="recorded",
+            baseline=False,
             allow_hosts=self._options.allow_hosts,
             concurrency=self._options.concurrency,
             timeout_seconds=self._options.timeout_seconds,

@@ -5,20 +5,33 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from relive.data.findings import ReplayCheck, Status, mean_scores
+from relive.data.gate.baseline import note_of
+from relive.data.gate.cases import CaseGate
 
 
-def combine(checks: Sequence[ReplayCheck], threshold: float) -> ReplayCheck:
-    """A single violation fails the case. Otherwise `threshold` is the share of attempts that must pass."""
-    if len(checks) == 1:
+def combine(checks: Sequence[ReplayCheck], threshold: float, gate: CaseGate | None = None) -> ReplayCheck:
+    """A single violation fails the case. Otherwise `threshold` is the share of attempts that must pass.
+
+    Under a gate, a case that passed once passes if its other attempts were only noise.
+    """
+    if len(checks) == 1 and gate is None:
         return checks[0]
+    notes = [note_of(check) for check in checks]
+    standing = gate.standing(notes) if gate else None
+    if len(checks) == 1:
+        return structs.replace(checks[0], standing=standing)
     attempts = [check.status for check in checks]
     violating = [check for check in checks if any(each.kind == "violation" for each in check.findings)]
     status: Status
-    if violating or (len(checks) - attempts.count("FAIL")) / len(checks) < threshold:
+    threshold = 1 if standing and standing.kind == "worse" else threshold
+    if standing and standing.kind == "flaky":
+        status, violating = "PASS", []
+    elif violating or (len(checks) - attempts.count("FAIL")) / len(checks) < threshold:
         status = "FAIL"
     else:
         status = "PASS" if attempts.count("PASS") / len(checks) >= threshold else "DRIFT"
-    shown = (violating or [check for check in checks if check.status == status])[0]
+    # The gate stops at the attempt that shows a regression.
+    shown = (violating or [check for check in checks if check.status == status])[-1 if gate else 0]
     findings = list(shown.findings)
     lapse = next((check for check in checks if not check.passed), None) if status == "PASS" else None
     if lapse is not None:
@@ -29,6 +42,8 @@ def combine(checks: Sequence[ReplayCheck], threshold: float) -> ReplayCheck:
         shown,
         findings=findings,
         attempts=attempts,
+        notes=notes,
+        standing=standing,
         failed_attempt=lapse,
         tokens=sum(check.tokens for check in checks) // len(checks),
         scores=mean_scores(checks),

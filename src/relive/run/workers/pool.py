@@ -11,10 +11,12 @@ from msgspec import structs
 
 from relive.data.errors import ReliveError
 from relive.data.findings import Finding, ReplayCheck
+from relive.data.gate.cases import MOST_ATTEMPTS
 from relive.run.exits import leave_exits_to_parent
+from relive.run.gate.jobs import CaseResult
 from relive.run.options import RunOptions, name_of
 from relive.run.replay_case import ReplayCase
-from relive.run.runner import POLL_SECONDS, CaseResult, Runner
+from relive.run.runner import POLL_SECONDS, Runner
 from relive.suites.case import Case
 
 _DEATHS_TO_FAIL = 3
@@ -95,7 +97,8 @@ class WorkerPool:
     def _drive(self, cases: Sequence[Case], batches: deque[tuple[list[int], int]]) -> None:
         options, worker = self._options, None
         limit = options.timeout_seconds
-        deadline = limit and limit * options.repeat + _STUCK_AFTER_SECONDS
+        reruns = MOST_ATTEMPTS if options.baseline and any(case.gate for case in cases) else 0
+        deadline = limit and limit * max(options.repeat, reruns) + _STUCK_AFTER_SECONDS
         try:
             while batches:
                 # First, so that no case waits for a worker that a full cluster never schedules.

@@ -1,0 +1,62 @@
+"""How an unchanged agent did on each case."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from msgspec import Struct
+
+from relive.data.causes import ranked_findings
+from relive.data.findings import AttemptNote, CaseBaseline, ReplayCheck
+
+
+class Baseline(Struct, kw_only=True):
+    """The content of `baseline.json`."""
+
+    version: int = 1
+    model: str = "live"
+    cases: dict[str, CaseBaseline] = {}
+    """By the case's id."""
+
+    @classmethod
+    def of(cls, checks: Iterable[tuple[str, ReplayCheck]], model: str = "live") -> Self:
+        return cls(model=model, cases={key: counted(unbiased_notes(check)) for key, check in checks})
+
+
+def note_of(check: ReplayCheck) -> AttemptNote:
+    """For a single attempt."""
+    causes = {each.cause for each in ranked_findings(check).roots if each.status}
+    violations = {each.code for each in check.findings if each.kind == "violation"}
+    return AttemptNote(check.status, sorted(causes), sorted(violations), check.extra_writes)
+
+
+def notes_of(check: ReplayCheck) -> list[AttemptNote]:
+    """A report may have only the status of each attempt, and the findings of one."""
+    if check.notes or not check.attempts:
+        return check.notes or [note_of(check)]
+    shown = note_of(check.failed_attempt or check)
+    return [
+        AttemptNote(status) if status == "PASS" else AttemptNote(status, shown.causes, shown.violations)
+        for status in check.attempts
+    ]
+
+
+def unbiased_notes(check: ReplayCheck) -> list[AttemptNote]:
+    """Without the reruns, which were made only because of how the others went."""
+    notes = notes_of(check)
+    return notes[: len(notes) - check.reruns]
+
+
+def counted(notes: Sequence[AttemptNote], recording: str = "") -> CaseBaseline:
+    return CaseBaseline(
+        len(notes),
+        sum(each.status == "PASS" for each in notes),
+        _counts(cause for each in notes for cause in each.causes),
+        sorted({code for each in notes for code in each.violations}),
+        _counts(tool for each in notes for tool in each.extra_writes),
+        recording,
+    )
+
+
+def _counts(texts: Iterable[str]) -> dict[str, int]:
+    return dict(sorted(Counter(texts).items()))

@@ -1,0 +1,122 @@
+"""Whether one case got worse, and whether another attempt could tell."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Self
+
+from msgspec import Struct
+
+from relive.data.findings import AttemptNote, CaseBaseline, Standing
+from relive.data.gate.baseline import counted
+from relive.data.gate.noise import Count, Spread
+
+MOST_ATTEMPTS = 16
+# The chance of a false alarm in a whole run, from any case's failures and again from any case's causes.
+_LEVEL = 0.004
+# The same for what seldom happens by chance at all: a cause that the whole baseline lacks, or, where there
+# may be no reruns, a case that always passed and now never does.
+_RARE_LEVEL = 0.03
+# "Again and again".
+_FEWEST_TIMES = 2
+_FEWEST_TIMES_IF_RARE = 4
+# A cause that the whole baseline lacks gets this many attempts for each time that it came.
+_TRIES_FOR_A_NEW_CAUSE = 3
+# A case that never passed is run again while its next attempt has this chance.
+_WORTH_A_TRY = 0.05
+
+
+class Noise(Struct, frozen=True):
+    """What a whole baseline shows."""
+
+    failures: Spread
+    causes: Spread
+    known_causes: frozenset[str]
+    known_violations: frozenset[str]
+    excuses_failures: bool
+    """A case that never passed may go on failing in the same way, as against an earlier report."""
+
+    @classmethod
+    def of(cls, cases: Collection[CaseBaseline], *, excuses_failures: bool = False) -> Self:
+        causes = frozenset(cause for case in cases for cause in case.causes)
+        counts = Counter(Count(times, case.attempts) for case in cases for times in case.causes.values())
+        for case in cases:
+            counts[Count(0, case.attempts)] += max(len(causes), 1) - len(case.causes)
+        return cls(
+            Spread.of(Counter(map(failures, cases))),
+            Spread.of(+counts),
+            causes,
+            frozenset(code for case in cases for code in case.violations),
+            excuses_failures,
+        )
+
+
+class CaseGate(Struct, frozen=True):
+    before: CaseBaseline
+    noise: Noise
+    model: str = "live"
+    """The kind of model that the baseline was measured with."""
+
+    def wants_another(self, notes: Sequence[AttemptNote]) -> bool:
+        now = counted(notes)
+        if now.passes == now.attempts or now.attempts >= MOST_ATTEMPTS or self._regression(now):
+            return False
+        new = (times for cause, times in now.causes.items() if cause not in self.noise.known_causes)
+        if any(now.attempts < times * _TRIES_FOR_A_NEW_CAUSE for times in new):
+            return True
+        if now.passes or self.before.passes:
+            return not now.passes
+        if self.noise.excuses_failures:
+            return any(
+                times == now.attempts and each not in self.before.causes for each, times in now.causes.items()
+            )
+        so_far = Count(tries := self.before.attempts + now.attempts, tries)
+        return 1 - self.noise.failures.chance(so_far, Count(1, 1)) >= _WORTH_A_TRY
+
+    def standing(self, notes: Sequence[AttemptNote]) -> Standing:
+        before, now = self.before, counted(notes)
+        if why := self._regression(now):
+            return Standing("worse", why, before)
+        passed = _passes(before, now)
+        if now.passes == now.attempts:
+            return Standing("passed", "", before)
+        is_open = before.passes and now.attempts >= MOST_ATTEMPTS
+        if now.passes or (self.noise.excuses_failures and not is_open):
+            return Standing("flaky" if now.passes else "as before", passed, before)
+        return Standing("undecided" if before.passes else "never passed", passed, before)
+
+    def _regression(self, now: CaseBaseline) -> str | None:
+        before, noise = self.before, self.noise
+        if unseen := [code for code in now.violations if code not in noise.known_violations]:
+            return f"a kind of violation that the baseline never saw ({unseen[0]})"
+        # A small baseline cannot show how steady its cases are, so at the limit its majority decides.
+        if not now.passes and now.attempts >= MOST_ATTEMPTS and 2 * before.passes > before.attempts:
+            return _passes(before, now)
+        is_collapse = noise.excuses_failures and before.passes == before.attempts and not now.passes
+        chance = _chance(noise.failures, failures(before), failures(now))
+        if chance * noise.failures.size <= (_RARE_LEVEL if is_collapse else _LEVEL):
+            return _passes(before, now)
+        for cause, times in now.causes.items():
+            was = Count(before.causes.get(cause, 0), before.attempts)
+            is_new = cause not in noise.known_causes and times >= _FEWEST_TIMES_IF_RARE
+            limit = _RARE_LEVEL / noise.failures.size if is_new else _LEVEL / noise.causes.size
+            if _chance(noise.causes, was, Count(times, now.attempts)) <= limit:
+                return f"{cause}: {_against(Count(times, now.attempts), was)}"
+        return None
+
+
+def failures(case: CaseBaseline) -> Count:
+    """A drifted attempt is no pass."""
+    return Count(case.attempts - case.passes, case.attempts)
+
+
+def _chance(spread: Spread, before: Count, now: Count) -> float:
+    has_risen = now.times >= _FEWEST_TIMES and now.times * before.attempts > before.times * now.attempts
+    return spread.chance(before, now) if has_risen else 1
+
+
+def _passes(before: CaseBaseline, now: CaseBaseline) -> str:
+    return f"passed {_against(Count(now.passes, now.attempts), Count(before.passes, before.attempts))}"
+
+
+def _against(now: Count, before: Count) -> str:
+    return f"{now.times} of {now.attempts}, against {before.times} of {before.attempts} in the baseline"
