@@ -50,7 +50,10 @@ def compare_facts(old_text: str, new_text: str, origins: Origins | None = None) 
         *(find(old_text, new_text, origins) for find in (replaced_in_place, replaced_anywhere))
     ):
         if len(one) == len(other) == 1 and one[0].fact and other[0].fact:
-            replaced[one[0].fact] = other[0].fact
+            gone, come = one[0].fact, other[0].fact
+            # Where both texts have both, "ID:" may as well stand before the one as before the other.
+            if not (gone in kept and come in twins and origins.name_other_things(gone, come)):
+                replaced[gone] = come
         else:
             (changes.words if is_sure else changes.unclear).append((_spelled(one), _spelled(other)))
     for was, now, is_sure in negated_clauses(old_text, new_text, origins.names):
