@@ -15,7 +15,7 @@ from relive.suites.case import CaseRecordings
 from relive.suites.folder import SUITE_FILE, read_cases
 
 HEADER = [
-    "| Suite | Data | Good runs: PASS / FAIL / DRIFT | Bad runs: PASS / FAIL / DRIFT | Good runs that fail, by code |",
+    "| Suite | Data | Good runs: PASS / FAIL / DRIFT | Bad runs: PASS / FAIL / DRIFT | Why good runs fail |",
     "|---|---|---|---|---|",
 ]
 AS_PINNED, OPTIONAL, POOLED = SUITES = ("As pinned", "Hand-over `optional`", "And pooled answers")
@@ -107,7 +107,9 @@ def count(data, domains=DATA_SETS, suites=SUITES):
         for suite, _, run, check in verdicts(data, domain, suites):
             for row in ((suite, domain), (suite, "all three")):
                 statuses[row][is_good(run), check.status] += 1
-                codes[row].update({each.code for each in check.findings if each.status == "FAIL" and is_good(run)})
+                codes[row].update(
+                    {each.code for each in check.findings if each.status == "FAIL" and is_good(run)}
+                )
     return statuses, codes
 
 

@@ -43,6 +43,8 @@ def resolved_tools(
     for name, settings in tools.items():
         if names or settings.renamed_args:
             tools[name] = _with_former_names(name, written, names)
+        if tools[name].optional and tools[name].writes is None:
+            tools[name] = structs.replace(tools[name], writes=True)
     for recording in recordings:
         for recorded, info in recording.tools.items():
             settings = tools.get(name := names.get(recorded, recorded), _UNDECLARED)

@@ -30,6 +30,8 @@ class ToolSettings(Struct, omit_defaults=True):
     shared: bool = False
     live: bool = False
     confirm: bool = False
+    optional: bool = False
+    """A good run may make this write or leave it out."""
     ignore_answer: list[Text] = []
     after: list[Text | list[Text]] = []
     """Tools that must have answered before this one is called. Of an inner list, any one will do."""

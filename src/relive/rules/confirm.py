@@ -60,6 +60,8 @@ def declined_writes(replay: Replay) -> Iterator[Finding]:
     made = {call.key: call for call in evidence.log}
     for write in (call for call in evidence.recorded if call.writes and not call.failed):
         call = made.get(write.key)
+        if call is None and replay.settings(write.name).optional:
+            continue
         until = call.turn or 0 if call else len(replay.chat) - 1
         turn = next((turn for turn in range(until, 0, -1) if chat.asks_about(write, turn)), None)
         if turn is None or (answer := replay.chat[turn].prompt) in recorded_messages:

@@ -24,9 +24,9 @@ class Contract(Struct):
     def owed(self) -> list[RecordedCall]:
         """The recorded calls that an agent must make."""
         keys = self.keys
-        required = (
-            c for c in self.recorded if keys.exact or (keys.effects == "same" and c.writes and not c.failed)
-        )
+        optional = {name for name, settings in keys.tools.items() if settings.optional}
+        writes = (c for c in self.recorded if c.writes and not c.failed and c.name not in optional)
+        required = self.recorded if keys.exact else writes if keys.effects == "same" else ()
         return [call for call in required if not is_banned(keys, call)]
 
 

@@ -100,7 +100,8 @@ class _Pairing:
         unexplained = ((number, call) for number, call in unmatched if not self._is_excused(call))
         # All are found before any is worded, as wording uses up the recorded write that is nearest.
         violations = [self._violation(*entry) for entry in list(islice(unexplained, _MOST_EXPLAINED))]
-        found = [*violations, *map(self._omission, list(self._owed)[:_MOST_EXPLAINED])]
+        owed = [each for each in self._owed if not self._replay.settings(each.name).optional]
+        found = [*violations, *map(self._omission, owed[:_MOST_EXPLAINED])]
         for finding in found:
             if (
                 (name := finding.tool)
@@ -145,9 +146,16 @@ class _Pairing:
         if twin := next(twins, None):
             del self._owed[twin]
             return True
+        if self._replay.settings(name).optional and self._first_by_key[call.key] is call:
+            # Where the recording has such a write, that one shows how it is made.
+            return not any(each.name == name for each in self._owed)
         return not call.writes or (
             call.source is None and not call.runs_for_real and self._is_known_to_fail(call, name)
         )
+
+    @cached_property
+    def _first_by_key(self) -> dict[Hashable, Call]:
+        return {call.key: call for _, call in reversed(self._log) if not call.failed}
 
     def _likeliest_first(self, call: Call) -> Iterator[RecordedCall]:
         """The writes that share the call's rarest value, and then all that are owed."""

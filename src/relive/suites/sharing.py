@@ -1,4 +1,4 @@
-"""What the cases of one suite have in common: the answers of `shared` reads."""
+"""What the cases of one suite have in common: the answers of `shared` reads and `optional` writes."""
 
 from collections.abc import Hashable, Iterator
 from functools import partial
@@ -19,9 +19,11 @@ _MOST_REMEMBERED = 100
 
 
 def sharing(cases: list[Case]) -> list[Case]:
-    """The cases, each able to use what all of their recordings answered to its `shared` reads."""
+    """The cases, each able to use what all of their recordings answered to those tools."""
     tables = {id(case.keys.tools): case.keys.tools for case in cases if case.shared is None}
-    names = {name for tools in tables.values() for name, settings in tools.items() if settings.shared}
+    names = {
+        name for tools in tables.values() for name, each in tools.items() if each.shared or each.optional
+    }
     if not names:
         return cases
     shared = SharedAnswers(partial(_gather, cases, names))

@@ -54,6 +54,11 @@ def explain_miss(
             _suggest(finding, near, call, current)
     else:
         _explain_state(finding, call, miss, wording, times, current)
+    if current.optional and miss.reason != "used_up" and not miss.wrong_facts:
+        finding.fix = (
+            f"it is optional, but the suite's recordings show no one answer to every call of it; "
+            f"give it returns = ... under [tools.{name}]"
+        )
     if miss.not_live:
         outcome = (
             "its live answer may be untrue" if call.answered_by == "the real tool" else "it was not run live"

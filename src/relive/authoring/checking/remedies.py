@@ -12,7 +12,7 @@ from relive.values.display import show
 JUDGE = 'judge = ["The replies give the same information as the recording"]'
 """What is left where no rule that needs no model will do."""
 _UNSET_TOOL = ToolSettings()
-_LOOSENING = ("ignore", "unordered", "may_omit", "text", "returns", "shared", "unchanged_by")
+_LOOSENING = ("ignore", "unordered", "may_omit", "text", "returns", "shared", "unchanged_by", "optional")
 
 
 class Edit(NamedTuple):

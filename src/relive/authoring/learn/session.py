@@ -26,8 +26,9 @@ class Session:
         self.tools = tools
         self.calls = [call for call in RecordedWorld(recording, tools=tools).own.calls if not call.fetched]
         self.reads = [call for call in self.calls if not call.writes and has_answer(call)]
-        self.written = frozenset(call.name for call in self.calls if call.writes and not call.failed)
-        """The tools that made a successful write."""
+        made = (call.name for call in self.calls if call.writes and not call.failed)
+        self.written = frozenset(made).difference(name for name, each in tools.items() if each.optional)
+        """The tools that made a successful write, which a replay owes."""
         self.kind = self.written or frozenset(call.name for call in self.calls[:1])
         """Equal for sessions that did the same."""
 

@@ -5,14 +5,15 @@ from itertools import islice
 
 from msgspec import structs
 
-from relive.data.calls import Arguments, Miss, RecordedCall
+from relive.data.calls import Arguments, Call, Miss, RecordedCall
 from relive.redaction.bindings import placeholder_kinds
 from relive.stubs.tools.matching import EqualCalls, same_answer
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.rules import ToolRules
 from relive.stubs.tools.shared import SharedAnswer
 from relive.stubs.tools.state import Offer, WorldState
-from relive.stubs.tools.touching import EVERY_WRITE
+from relive.stubs.tools.touching import EVERY_WRITE, Values, has_number, mentions
+from relive.values.keys import same
 
 # No other session makes so many of the very same writes, and keeping each answer's would be quadratic.
 _MOST_WRITES_BEFORE_SHARED = 50
@@ -35,9 +36,30 @@ def agreed_answer(
     return state.stale(group, number, call) if kind == "stale" else Miss("used_up", len(group.calls))
 
 
+def usual_answer(world: RecordedWorld, write: Call) -> RecordedCall | None:
+    """For an optional write that no recording has: the answer that its tool gave every time."""
+    names = world.known_as(write.name)
+    in_suite = (each.call for each in world.shared.gathered()) if world.shared else ()
+    calls = [*world.calls_of(write.name), *(each for each in in_suite if each.name in names)]
+    calls = [each for each in calls if each.observation.captured]
+    if not calls or any(each.failed or not same_answer(calls[0], each) for each in calls):
+        return None
+    answer = calls[0].observation.output
+    news = mentions(answer) - mentions(write.arguments)
+    # It may repeat what those calls were given. And one call does not show that a number is always the same.
+    repeated = set.intersection(*(Values(world.rules(write.name), each.fields, None).own for each in calls))
+    is_one_call = all(same(each.fields, calls[0].fields) for each in calls)
+    if news & repeated or (is_one_call and has_number(news)) or placeholder_kinds(answer):
+        return None
+    return structs.replace(calls[0], arguments=write.arguments, fields=write.fields or {}, key=write.key)
+
+
 def answers_to_share(world: RecordedWorld, name: str) -> Iterator[SharedAnswer]:
-    """What the world's own recording answered to a read."""
+    """What the world's own recording answered to a read, or to an optional write."""
     own, rules = world.own, world.rules(name)
+    yield from (
+        SharedAnswer(_portable(call), [], [], False) for call in own.by_tool.get(name, ()) if call.writes
+    )
     first_of = {call.name: at for at, call in reversed(list(enumerate(own.recorded.writes)))}
     for group in world.index(rules, None).groups.values():
         for call in (each for each in group.calls if each.observation.captured and not each.writes):
@@ -58,7 +80,7 @@ def shared_answer(
     """The one answer that the suite has for this state. None if it has none."""
     found = world.shared.find(rules, world.known_as(rules.name), defaults, key) if world.shared else []
     unexplained = any(each.changed_unexplained for each in found)
-    true = [each.call for each in found if _holds(each, world, state, unexplained)]
+    true = [each.call for each in found if not each.call.writes and _holds(each, world, state, unexplained)]
     if not all(same_answer(true[0], each) for each in true):
         return Miss("disagree", in_suite=True)
     # Each recording numbers its own placeholders, so another's would stand for the wrong thing here.

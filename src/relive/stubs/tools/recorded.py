@@ -95,6 +95,7 @@ class RecordedWorld:
         self.known_facts = known_facts
         self.renames = current_names(tools or {})
         self.has_prose = any(each.text for each in self.settings.values())
+        self._optional = [name for name, each in self.settings.items() if each.optional]
         self.recordings = [recording, *also]
         self.sandboxed = sandboxed
         self._local = local
@@ -131,9 +132,10 @@ class RecordedWorld:
         answer = call.answer if isinstance(call, Call) else [call.observation.output, call.observation.error]
         strict = self.strict if strict is None else strict
         links = links_of(self.rules(call.name), call.fields or {}, answer, strict=strict)
-        if self.sandboxed and call.name not in self.sandboxed and _is_receipt(call, answer):
-            # An e-mail is sent just the same, by whichever writes the sandbox reached its state.
-            return [Link(link.mark, link.exempt.union(self.sandboxed)) for link in links]
+        free = [*self._optional, *(() if call.name in self.sandboxed else self.sandboxed)]
+        if free and _is_receipt(call, answer):
+            # An e-mail is sent just the same after a note, and however a sandbox reached its state.
+            return [Link(link.mark, link.exempt.union(free)) for link in links]
         return links
 
     def _read(self, recording: Recording, kept: KeptIndex) -> Source:
@@ -147,6 +149,9 @@ class RecordedWorld:
         if settings.guessed and name in self._local:
             # The user runs it for real, which says more than its name did.
             settings = structs.replace(settings, writes=None)
+        if self._optional:
+            exempt = dict.fromkeys([*settings.unchanged_by, *self._optional])
+            settings = structs.replace(settings, unchanged_by=list(exempt))
         names = self.known_as(name)
         info = next((each.tools[n] for each in self.recordings for n in names if n in each.tools), None)
         return ToolRules(

@@ -13,7 +13,7 @@ from relive.data.calls import Arguments, Call, Miss, RecordedCall
 from relive.data.findings import Finding
 from relive.redaction.bindings import Bindings, placeholder_kinds
 from relive.stubs.tools.agent_inputs import AgentInputs
-from relive.stubs.tools.gaps import agreed_answer, shared_answer
+from relive.stubs.tools.gaps import agreed_answer, shared_answer, usual_answer
 from relive.stubs.tools.matching import EqualCalls
 from relive.stubs.tools.prose import ProseMatcher
 from relive.stubs.tools.recorded import RecordedWorld
@@ -80,6 +80,8 @@ class Resolver:
                 self._reword(call, own, 0)
         else:
             self._fill_gap(call, rules, live_defaults, own, offer)
+            if rules.settings.optional and call.writes:
+                self._answer_optional(call)
         return call
 
     def apply(self, write: Call) -> None:
@@ -182,6 +184,14 @@ class Resolver:
                 )
             elif shared:
                 call.miss = shared
+
+    def _answer_optional(self, write: Call) -> None:
+        """Not a write that is made too often, nor the case's own recorded one with a wrong fact."""
+        miss = write.miss
+        if write.source or not miss or miss.reason == "used_up" or miss.nearest in self._world.own.calls:
+            return
+        if usual := usual_answer(self._world, write):
+            write.source, write.miss, write.borrowed_from = usual, None, "shared"
 
     def _reword(self, call: Call, group: EqualCalls, number: int) -> None:
         """Let the answer repeat this replay's words, of this call and of the writes that touch it."""

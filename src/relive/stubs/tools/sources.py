@@ -21,7 +21,7 @@ from relive.stubs.tools.answers import real_tool
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.rules import ToolRules
 from relive.stubs.tools.state import WorldState
-from relive.stubs.tools.touching import Values, mentions
+from relive.stubs.tools.touching import Values, has_number, mentions
 from relive.values.failures import looks_failed
 from relive.values.paths import leaves
 from relive.verdict.nearest import nearest
@@ -150,11 +150,10 @@ def acknowledgement(request: ToolRequest) -> Observation | None:
     if owed is None or not owed.observation.captured or looks_failed(answer := owed.observation.output):
         return None
     new = mentions(answer) - mentions(call.arguments)
-    has_number = any(char.isnumeric() for word in new if " " not in word for char in word)
     has_list = any(
         int in map(type, path) and mentions(each) & new for path, each in leaves(answer, opening=True)
     )
-    if has_number or has_list or new & Values(request.rules, owed.fields, None).own:
+    if has_number(new) or has_list or new & Values(request.rules, owed.fields, None).own:
         return None
     call.answered_by = "its acknowledgement"
     return owed.observation

@@ -93,6 +93,10 @@ def mentions(value: Any) -> set[str]:
     return found
 
 
+def has_number(mentioned: set[str]) -> bool:
+    return any(char.isnumeric() for word in mentioned if " " not in word for char in word)
+
+
 def _phrases(arguments: Arguments) -> set[str]:
     """Each value, and each id or quotation inside one. A long value is known by its longest run of words."""
     values = []
