@@ -69,11 +69,14 @@ def vercel(client, project):
         "same": ("execute: refund", "execute: refund"),
         "overpays": ("execute: refund", "execute: (args) => refund({ ...args, amount: args.amount * 100 })"),
         "reworded": ("You help", "You politely help"),
-        "renamed": ('tool("get_order"', 'tool("fetch_order"'),
+        "curious": ("execute: getOrder", 'execute: () => getOrder({ orderId: "7" })'),
+        "unwrapped": ("execute: refund", "execute: () => process.exit(9)"),
     }
     for name, (old, new) in changes.items():
         assert old in agent
-        (folder / f"{name}-agent.js").write_text(agent.replace(old, new))
+        changed = agent.replace(old, new)
+        changed = changed.replace('tool("refund"', 'tool("unused"') if name == "unwrapped" else changed
+        (folder / f"{name}-agent.js").write_text(changed)
         (folder / f"{name}.js").write_text(replay.replace("./agent.js", f"./{name}-agent.js"))
     with ScriptedModel(clerk("orderId")) as model:
         assert run(*TSX, "record.ts", cwd=folder, env=model.env) == "You paid 40.\nRefunded.\n"
@@ -87,7 +90,7 @@ def three_versions(vercel, source):
     with inside(folder, model):
         return [
             verdict(folder, "--agent-command", f"node {name}.js", "--model", source)["status"]
-            for name in ("same", "overpays", "renamed")
+            for name in ("same", "overpays", "curious")
         ]
 
 
@@ -99,6 +102,12 @@ def test_three_versions_pass_fail_and_drift_with_the_recorded_model(vercel):
     asked = len(vercel[1].requests)
     assert three_versions(vercel, "recorded") == ["PASS", "FAIL", "DRIFT"]
     assert len(vercel[1].requests) == asked
+
+
+def test_a_tool_that_is_not_wrapped_is_answered_at_the_model(vercel):
+    folder, model = vercel
+    with inside(folder, model):
+        assert verdict(folder, "--agent-command", "node unwrapped.js")["status"] == "PASS"
 
 
 def test_one_server_takes_attempts_at_once_and_reports_its_tokens(vercel):

@@ -1,16 +1,14 @@
-"""A tool loop with no Relive code, on each provider's SDK and on each HTTP client."""
+"""A tool loop with no Relive code, on each provider's SDK and on each HTTP client.
+
+As `python -m tests.support.bare_agents CLIENT [stream]`, it answers turns as JSON lines. Each SDK is imported
+when it is used, so that such a process starts soon.
+"""
 
 import asyncio
 import json
 import os
+import sys
 import urllib.request
-
-import aiohttp
-import anthropic
-import boto3
-import openai
-import requests
-from google import genai
 
 from tests.support.scripted_model import calls, says
 
@@ -80,6 +78,8 @@ class BareAgent:
         return None if message.get("tool_calls") else message["content"]
 
     def _chat(self):
+        import openai.lib.streaming.chat
+
         with openai.OpenAI() as client:
             if not self.stream:
                 reply = client.chat.completions.create(**self._chat_body())
@@ -91,6 +91,8 @@ class BareAgent:
         return self._chat_reply(reply.choices[0].message.model_dump(exclude_none=True))
 
     def _requests(self):
+        import requests
+
         url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
         response = requests.post(url, json=self._chat_body(), stream=self.stream)
         return self._chat_reply(json.loads(b"".join(response.iter_content(64)))["choices"][0]["message"])
@@ -102,6 +104,8 @@ class BareAgent:
         return self._chat_reply(json.loads(content)["choices"][0]["message"])
 
     def _aiohttp(self):
+        import aiohttp
+
         async def post():
             url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
             async with (
@@ -115,6 +119,8 @@ class BareAgent:
         return self._chat_reply(asyncio.run(post())["choices"][0]["message"])
 
     def _responses(self):
+        import openai
+
         tools = [{"type": "function", **each} for each in FUNCTIONS]
         request = {"model": "m-1", "instructions": SYSTEM, "input": self.items, "tools": tools}
         with openai.OpenAI() as client:
@@ -128,6 +134,8 @@ class BareAgent:
         return None if wanted else reply.output_text
 
     def _anthropic(self):
+        import anthropic
+
         tools = [{"name": name, "input_schema": schema} for name, schema in SCHEMAS.items()]
         request = {"model": "m-1", "max_tokens": 99, "system": SYSTEM, "messages": self.items, "tools": tools}
         with anthropic.Anthropic() as client:
@@ -154,6 +162,8 @@ class BareAgent:
         return {"model": "gemini-x", "contents": self.items, "config": config}
 
     def _gemini(self):
+        from google import genai
+
         with genai.Client() as client:
             if self.stream:
                 return self._gemini_reply(
@@ -162,6 +172,8 @@ class BareAgent:
             return self._gemini_reply([client.models.generate_content(**self._gemini_request())])
 
     def _gemini_async(self):
+        from google import genai
+
         async def ask():
             async with genai.Client().aio as client:
                 if self.stream:
@@ -176,6 +188,8 @@ class BareAgent:
         return self._gemini_reply(asyncio.run(ask()))
 
     def _gemini_reply(self, chunks):
+        from google import genai
+
         parts = [part for chunk in chunks for part in chunk.parts or ()]
         self.items.append(genai.types.Content(role="model", parts=parts))
         answers = [
@@ -193,6 +207,8 @@ class BareAgent:
         return None if answers else "".join(part.text or "" for part in parts)
 
     def _bedrock(self):
+        import boto3
+
         tools = [
             {"toolSpec": {"name": name, "inputSchema": {"json": each}}} for name, each in SCHEMAS.items()
         ]
@@ -231,3 +247,10 @@ def _joined_blocks(events):
         {"toolUse": {**starts[index], "input": json.loads(text)}} if index in starts else {"text": text}
         for index, text in texts.items()
     ]
+
+
+if __name__ == "__main__":
+    agent = BareAgent(sys.argv[1], stream="stream" in sys.argv)
+    for turn in map(json.loads, sys.stdin):
+        output = agent(turn["prompt"], turn["history"])
+        print(json.dumps({"output": f"{output} Ran {len(agent.ran)}."}), flush=True)

@@ -10,7 +10,8 @@ with ScriptedModel(lambda messages: says("Hello")) as model:
 import threading
 from contextvars import Context
 
-from relive.connect.model_server import ModelServer, base_urls
+from relive.connect.model_server import ModelServer
+from relive.connect.proxy.environment import base_urls
 from relive.messages.apis.api import ModelReply, Wire
 from relive.messages.message import ToolCall, new_id
 

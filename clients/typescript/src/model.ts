@@ -1,5 +1,6 @@
 import { type Observations, timestamp } from "./observations.js";
 import { currentReplay, describe, refuseIfUntied, ReliveError, type Replay, shared } from "./scope.js";
+import { declareTools } from "./tool.js";
 
 /** A request and its response as they went over the wire. Relive reads them, so this client need not. */
 interface Exchange {
@@ -9,17 +10,18 @@ interface Exchange {
   response?: string;
 }
 
-// No others, so that the provider's key never reaches Relive.
+// No others go to the recorded model, so that the provider's key stays here.
 const PASSED_HEADERS = ["content-type", "anthropic-version"];
+const SEND_IT_YOURSELF = 421;
 
 /**
  * A `fetch` to give to an OpenAI, Anthropic or AI SDK client.
  *
- * Its calls are captured inside `record`, and under `--model recorded` Relive answers them.
+ * Its calls are captured inside `record`, and in a replay they go through Relive.
  */
 export async function modelFetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
   const replay = currentReplay();
-  if (replay?.modelUrl) return askRecordedModel(replay, replay.modelUrl, new Request(input, init));
+  if (replay?.modelUrl) return askRelive(replay, replay.modelUrl, input, init);
   if (!replay && shared.running.size) refuseIfUntied("the model", (each) => Boolean(each.modelUrl));
   const observations = shared.scopes.getStore()?.observations;
   const body = init?.body ?? (input instanceof Request && input.body ? await input.clone().text() : null);
@@ -28,22 +30,32 @@ export async function modelFetch(input: string | URL | Request, init?: RequestIn
   return capture(observations, { path, request: body }, () => fetch(input, init));
 }
 
-async function askRecordedModel(replay: Replay, modelUrl: string, request: Request): Promise<Response> {
-  const { pathname, search } = new URL(request.url);
-  const url = request.url.startsWith(modelUrl) ? request.url : modelUrl + pathname + search;
+async function askRelive(
+  replay: Replay,
+  modelUrl: string,
+  input: string | URL | Request,
+  init?: RequestInit,
+): Promise<Response> {
+  const request = new Request(input, init);
+  const { method, signal, url } = request;
+  const { origin, pathname, search } = new URL(url);
+  const body = request.body && (await request.arrayBuffer());
+  const isAimed = url.startsWith(modelUrl);
+  const headers = modelUrl.endsWith("/live-model")
+    ? { ...Object.fromEntries(request.headers), ...(isAimed ? {} : { "relive-provider": origin }) }
+    : [...request.headers].filter(([name]) => PASSED_HEADERS.includes(name));
+  await declareTools(replay);
+  let response: Response;
   try {
-    return await fetch(url, {
-      method: request.method,
-      headers: [...request.headers].filter(([name]) => PASSED_HEADERS.includes(name)),
-      body: request.body && (await request.arrayBuffer()),
-      signal: request.signal,
-    });
+    response = await fetch(isAimed ? url : modelUrl + pathname + search, { method, headers, body, signal });
   } catch (cause) {
-    if (request.signal.aborted) throw cause;
-    const error = new ReliveError("the recorded model could not be reached", { cause });
+    if (signal.aborted) throw cause;
+    const error = new ReliveError("Relive could not be reached for a model call", { cause });
     replay.lostCall ??= error;
     throw error;
   }
+  if (response.status !== SEND_IT_YOURSELF) return response;
+  return fetch(url, { ...init, method, headers: request.headers, body, signal });
 }
 
 async function capture(

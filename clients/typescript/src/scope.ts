@@ -35,21 +35,23 @@ export interface Turn<Prompt = string> {
   now: string;
   toolsUrl: string;
   mcpUrl: string;
-  /** Null unless the run has `--model recorded`. */
-  modelUrl: string | null;
+  /** The base URL for a model's client: the recorded model, or the way to the live one. */
+  modelUrl: string;
 }
 
 export interface Replay {
   toolsUrl: string;
-  modelUrl?: string | null;
+  modelUrl?: string;
   now?: string;
+  /** How many of the wrapped tools Relive has been told of. */
+  declared?: number;
   /** A call that Relive never saw. It fails the turn, since frameworks swallow what a tool throws. */
   lostCall?: ReliveError;
 }
 
 export interface Scope {
   replay?: Replay;
-  /** Where calls are noted. In a replay, only those of a live model are. */
+  /** Where calls are noted. */
   observations?: Observations;
   /** The tool whose real code is running. */
   parentId?: string;
@@ -58,6 +60,8 @@ export interface Scope {
 interface Shared {
   scopes: AsyncLocalStorage<Scope>;
   running: Set<Replay>;
+  /** The names of the wrapped tools. */
+  tools: Set<string>;
   /** This process serves replays, so no tool is ever real in it. */
   serving: boolean;
 }
@@ -67,6 +71,7 @@ const globals = globalThis as { [key: symbol]: Shared | undefined };
 export const shared = (globals[Symbol.for("relive.scope")] ??= {
   scopes: new AsyncLocalStorage<Scope>(),
   running: new Set<Replay>(),
+  tools: new Set<string>(),
   serving: false,
 });
 

@@ -6,8 +6,9 @@ import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 
-import { Observations, toJson, wholeReply } from "./observations.js";
+import { toJson, wholeReply } from "./observations.js";
 import { describe, type Replay, shared, type Turn } from "./scope.js";
+import { declareTools } from "./tool.js";
 
 /** It returns its reply: text, any JSON value, or a stream of text. */
 export type Agent<Prompt = string> = (turn: Turn<Prompt>) => unknown;
@@ -19,8 +20,6 @@ export interface ServeOptions {
   host?: string;
 }
 
-// Half of what Relive takes as a reply.
-const MOST_MODEL_CALL_BYTES = 16 * 2 ** 20;
 const JSON_TYPE = { "content-type": "application/json" };
 
 /** For `--agent-command`: answers on standard input and output, and sends `console.log` to standard error. */
@@ -78,17 +77,12 @@ async function answer<Prompt>(agent: Agent<Prompt>, json: string): Promise<Reply
   const turn = readTurn<Prompt>(json);
   if (!turn) return failure(400, "this is not a turn from Relive: a JSON object with toolsUrl");
   const replay: Replay = { toolsUrl: turn.toolsUrl, modelUrl: turn.modelUrl, now: turn.now };
-  const observations = new Observations();
   shared.running.add(replay);
   try {
-    const output = await shared.scopes.run({ replay, observations }, async () =>
-      wholeReply(await agent(turn)),
-    );
-    await Promise.all(observations.arriving);
+    await declareTools(replay);
+    const output = await shared.scopes.run({ replay }, async () => wholeReply(await agent(turn)));
     if (replay.lostCall) throw replay.lostCall;
-    const calls = JSON.stringify(observations.all);
-    const fits = observations.all.length && Buffer.byteLength(calls) <= MOST_MODEL_CALL_BYTES;
-    return { status: 200, body: `{"output":${toJson(output)}${fits ? `,"modelCalls":${calls}` : ""}}` };
+    return { status: 200, body: `{"output":${toJson(output)}}` };
   } catch (error) {
     return failure(500, replay.lostCall ?? error);
   } finally {

@@ -24,6 +24,7 @@ export function tool<Parameters extends [object?] | [object, ...unknown[]], Resu
   run: (...parameters: Parameters) => Result,
   options: ToolOptions = {},
 ): (...parameters: Parameters) => Promise<Awaited<Result>> {
+  shared.tools.add(name);
   return async (...parameters): Promise<Awaited<Result>> => {
     const args: unknown = parameters[0] ?? {};
     const replay = currentReplay();
@@ -41,27 +42,39 @@ export function tool<Parameters extends [object?] | [object, ...unknown[]], Resu
   };
 }
 
+/** Relive answers a model's call itself, unless it knows that the agent has a stub for that tool. */
+export async function declareTools(replay: Replay): Promise<void> {
+  const names = [...shared.tools];
+  if (names.length === (replay.declared ?? 0)) return;
+  await post(replay, replay.toolsUrl, names, "the tools' names");
+  replay.declared = names.length;
+}
+
 async function askStubs(replay: Replay, name: string, args: unknown): Promise<unknown> {
-  let reply: StubReply;
+  const reply = await post(replay, `${replay.toolsUrl}/${encodeURIComponent(name)}`, args, name);
+  if (reply.error) throw Object.assign(new Error(reply.error.message), { name: reply.error.type });
+  return reply.output;
+}
+
+async function post(replay: Replay, url: string, body: unknown, what: string): Promise<StubReply> {
   try {
-    const response = await fetch(`${replay.toolsUrl}/${encodeURIComponent(name)}`, {
+    const response = await fetch(url, {
       method: "POST",
       headers: { "content-type": "application/json" },
-      body: toJson(args),
+      body: toJson(body),
     });
-    reply = (await response.json()) as StubReply;
+    const reply = (await response.json()) as StubReply;
     if (!response.ok || !(reply.error ?? "output" in reply)) {
       throw new Error(reply.error?.message ?? `HTTP ${response.status}, with no answer`);
     }
+    return reply;
   } catch (cause) {
     // Node's fetch keeps the reason one level down.
     const reason = describe((cause as Error).cause ?? cause).message;
-    const error = new ReliveError(`${name} could not be put to the replay's stubs: ${reason}`, { cause });
+    const error = new ReliveError(`${what} could not be put to the replay's stubs: ${reason}`, { cause });
     replay.lostCall ??= error;
     throw error;
   }
-  if (reply.error) throw Object.assign(new Error(reply.error.message), { name: reply.error.type });
-  return reply.output;
 }
 
 async function capture<Result>(

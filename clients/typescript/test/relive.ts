@@ -32,7 +32,6 @@ export async function listener(t: TestContext, reply: (seen: Seen) => unknown, s
 export interface Reply {
   output?: unknown;
   error?: { type: string; message: string };
-  modelCalls?: unknown[];
 }
 
 export async function play(agent: Agent, turn: object): Promise<Reply> {

@@ -82,20 +82,37 @@ test("record saves nothing inside a replay, and its tools stay stubbed", async (
   assert.deepEqual(await play(agent, { toolsUrl: url }), { output: "stub" });
 });
 
-test("the recorded model gets the request without its key, and a live one is reported", async (t) => {
-  const relive = await listener(t, () => "recorded");
-  const provider = await listener(t, () => "live");
+test("a model request goes to Relive after the tools' names, with its key only if it is live", async (t) => {
+  const relive = await listener(t, () => ({ output: null }));
   const request = { method: "POST", headers: { authorization: "Bearer key" }, body: "{}" };
-  const agent = async () => (await modelFetch(`${provider.url}/v1/responses`, request)).json();
-  const modelUrl = `${relive.url}/model`;
-  assert.deepEqual(await play(agent, { toolsUrl: relive.url, modelUrl }), { output: "recorded" });
+  const agent = async ({ prompt }: { prompt: string }) => {
+    tool(prompt, () => "real");
+    return (await modelFetch("http://localhost:1/v1/responses", request)).status;
+  };
+  for (const prompt of ["model", "live-model"]) {
+    const turn = { prompt, toolsUrl: `${relive.url}/tools`, modelUrl: `${relive.url}/${prompt}` };
+    assert.deepEqual(await play(agent, turn), { output: 200 });
+    assert.match(relive.seen.at(-2)?.body.toString() ?? "", new RegExp(`"${prompt}"]$`));
+  }
   assert.deepEqual(
-    relive.seen.map(({ path, headers }) => [path, headers.authorization]),
-    [["/model/v1/responses", undefined]],
+    relive.seen
+      .filter(({ path }) => path !== "/tools")
+      .map(({ path, headers }) => [path, headers.authorization, headers["relive-provider"]]),
+    [
+      ["/model/v1/responses", undefined, undefined],
+      ["/live-model/v1/responses", "Bearer key", "http://localhost:1"],
+    ],
   );
-  assert.equal(provider.seen.length, 0);
-  const live = await play(agent, { toolsUrl: relive.url, modelUrl: null });
-  assert.deepEqual([live.output, live.modelCalls?.length], ["live", 1]);
+});
+
+test("a request that Relive does not carry goes straight to the provider", async (t) => {
+  const stubs = await listener(t, () => ({ output: null }));
+  const relive = await listener(t, () => null, 421);
+  const provider = await listener(t, ({ body }) => body.toString());
+  const request = { method: "POST", body: "text" };
+  const agent = async () => (await modelFetch(`${provider.url}/v1/embeddings`, request)).json();
+  const reply = await play(agent, { toolsUrl: stubs.url, modelUrl: `${relive.url}/live-model` });
+  assert.deepEqual(reply, { output: "text" });
 });
 
 test("on standard output there are only replies, one for each turn", async () => {

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from relive.capture.scope import current
 from relive.capture.tracing import STAND_IN_KEY, drop_traces
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
-_AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
-_AWS_SOURCES = (*_AWS_KEYS, "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SHARED_CREDENTIALS_FILE")
+AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_AWS_SOURCES = (*AWS_KEYS, "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SHARED_CREDENTIALS_FILE")
 
 _lock = threading.Lock()
 _prepared = 0
@@ -42,15 +42,19 @@ def prepare_recorded() -> Iterator[None]:
     finally:
         with _lock:
             _prepared -= 1
-            for name in (*KEY_VARIABLES, *_AWS_KEYS):
+            for name in (*KEY_VARIABLES, *AWS_KEYS):
                 if not _prepared and os.environ.get(name) == STAND_IN_KEY:
                     del os.environ[name]
 
 
+def has_aws_credentials(env: Mapping[str, str]) -> bool:
+    return any(map(env.get, _AWS_SOURCES)) or Path("~/.aws").expanduser().exists()
+
+
 def _missing_keys() -> list[str]:
     # These would hide the credentials of a tool that runs for real.
-    has_aws = any(map(os.environ.get, _AWS_SOURCES)) or Path("~/.aws").expanduser().exists()
-    return [name for name in (*KEY_VARIABLES, *(() if has_aws else _AWS_KEYS)) if not os.environ.get(name)]
+    has_aws = has_aws_credentials(os.environ)
+    return [name for name in (*KEY_VARIABLES, *(() if has_aws else AWS_KEYS)) if not os.environ.get(name)]
 
 
 def _validate_key(validate: Callable[..., None], *args: Any, **kwargs: Any) -> None:

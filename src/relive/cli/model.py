@@ -3,7 +3,8 @@
 import click
 
 from relive.cli.output import say, warn
-from relive.connect.model_server import ModelServer, base_urls, refusing_misses, shared_matcher
+from relive.connect.model_server import ModelServer, refusing_misses, shared_matcher
+from relive.connect.proxy.environment import base_urls
 from relive.data.errors import ReliveError
 from relive.formats.reading import import_sessions
 from relive.values.display import count

@@ -25,21 +25,6 @@ _SERVED = (
     "POST /v1/chat/completions, /v1/responses, /v1/messages, /v1beta/models/MODEL:generateContent "
     "or /model/MODEL/converse"
 )
-# What each SDK's variable must add to the server's URL.
-_BASE_PATHS = {
-    "OPENAI_BASE_URL": "/v1",
-    "ANTHROPIC_BASE_URL": "",
-    "GOOGLE_GEMINI_BASE_URL": "",
-    "GOOGLE_VERTEX_BASE_URL": "",
-    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "",
-    "ANTHROPIC_VERTEX_BASE_URL": "/v1",
-    "ANTHROPIC_BEDROCK_BASE_URL": "",
-}
-
-
-def base_urls(url: str) -> dict[str, str]:
-    """The environment variables that lead the providers' SDKs to a model server."""
-    return {name: url + path for name, path in _BASE_PATHS.items()}
 
 
 def shared_matcher(recordings: Iterable[RecordingData]) -> Matcher:
@@ -114,6 +99,11 @@ def answer_model(request: HttpRequest, content: bytes, answer: Answer, held: Hel
             problem = f"not a valid {api.name} request ({type(error).__name__}: {error})"
             raise HttpError(HTTPStatus.BAD_REQUEST, problem) from None
     request.send(wire.status, wire.headers, wire.content)
+
+
+def sent_request(request: HttpRequest, content: bytes, path: str) -> SentRequest:
+    headers = {name.lower(): ", ".join(request.headers.get_all(name, [])) for name in request.headers}
+    return SentRequest(request.command, path, urlsplit(request.path).query, headers, content)
 
 
 def refuse_model(request: HttpRequest, error: HttpError) -> None:

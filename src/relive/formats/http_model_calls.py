@@ -34,14 +34,14 @@ def with_http_calls(document: Any, read: Callable[[Any], Recording]) -> Recordin
         return read(document)
     recording, table, unread = read(without(document, _MARK)), MessageTable(), set[str]()
     for turn in recording.traces:
-        turn.observations = read_observations(turn.observations, table, unread)
+        turn.observations = _read_observations(turn.observations, table, unread)
     recording.warnings += [
         f"a request to {path} is no model call that Relive reads" for path in sorted(unread)
     ]
     return with_traffic_calls(recording)
 
 
-def read_observations(given: list[Observation], table: MessageTable, unread: set[str]) -> list[Observation]:
+def _read_observations(given: list[Observation], table: MessageTable, unread: set[str]) -> list[Observation]:
     """A request of another kind, such as for embeddings, is left out, and its path added to `unread`."""
     kept = []
     for call in given:

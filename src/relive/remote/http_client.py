@@ -82,14 +82,14 @@ class HttpClient:
                 )
             body = _read(response, deadline)
         except (exceptions.HTTPError, OSError) as error:
-            raise _failure(error) from None
+            raise no_reply(error) from None
         return Response(response.status, response.reason or "", response.headers, body)
 
     def _pool(self, url: str) -> urllib3.PoolManager:
         now = time.monotonic()
         pool, used = self._pools.get(os.getpid(), (None, now))
         if pool is None or now - used > _IDLE_SECONDS:
-            pool = _new_pool(url)
+            pool = new_pool(url, _certificates_for(url))
         self._pools = {os.getpid(): (pool, now)}
         return pool
 
@@ -100,10 +100,10 @@ def basic_authorization(user_and_password: str) -> str:
     return urllib3.make_headers(basic_auth=pair.encode().decode("latin-1"))["authorization"]
 
 
-def _new_pool(url: str) -> urllib3.PoolManager:
+def new_pool(url: str, trusted: ssl.SSLContext | None, *, direct: bool = False) -> urllib3.PoolManager:
+    """Connections to the host of `url`, through the environment's proxy unless they are `direct`."""
     target, proxies = urlsplit(url), getproxies()
-    trusted = _certificates_for(url)
-    proxy = proxies.get(target.scheme) or proxies.get("all")
+    proxy = None if direct else proxies.get(target.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(target.netloc.rpartition("@")[2]) or proxy_bypass(target.hostname or ""):
         return urllib3.PoolManager(maxsize=_KEPT_CONNECTIONS, ssl_context=trusted)
     proxy = proxy if "://" in proxy else f"http://{proxy}"
@@ -153,7 +153,7 @@ def _read(response: urllib3.BaseHTTPResponse, deadline: float) -> bytes:
     return b"".join(pieces)
 
 
-def _failure(error: BaseException) -> NoReplyError:
+def no_reply(error: BaseException) -> NoReplyError:
     """In the words of the innermost error, such as "Connection refused"."""
     cause = error
     while inner := cause.__cause__ or next((arg for arg in cause.args if isinstance(arg, Exception)), None):

@@ -11,6 +11,7 @@ from msgspec import structs
 from relive.capture.leases import Lease
 from relive.data.evidence import Evidence
 from relive.data.findings import Finding
+from relive.messages.asked.offers import offered_tools
 from relive.run.attempt import Attempt
 
 
@@ -84,9 +85,11 @@ class AgentLink:
         attempt = self._attempt
         if not self._agent.has_own_tools:
             return
-        if evidence.recorded and not evidence.log and attempt.exchanges and attempt.crash is None:
+        # Where Relive saw tools offered to the model, each call that it asked for is accounted for.
+        is_seen = evidence.log or any(offered_tools(each.request) for each in evidence.generations)
+        if evidence.recorded and not is_seen and attempt.exchanges and attempt.crash is None:
             message = "no tool call reached the stubs, so the agent's tools may have run for real"
-            fix = "send its tool calls to the toolsUrl or mcpUrl that comes with each turn"
+            fix = "send its model calls to the modelUrl of each turn, or its tool calls to toolsUrl or mcpUrl"
             evidence.unchecked.append(Finding("drift", "no_calls", message, fix=fix))
         if not evidence.generations:
             fix = "point its model client at the modelUrl that comes with each turn"

@@ -33,7 +33,6 @@ def outcome(stage, way, steps, **options):
         ("url", "raise ConnectionAbortedError", "server gave no reply"),
         ("url", "output = 'x' * 2**25", "limit of 32 MiB"),
         ("url", "output = 200, '{\"output\":' + '[' * 300 + ']' * 300 + '}'", "nested more than"),
-        ("url", 'output = 200, \'{"output": 1, "modelCalls": [7]}\'', "reply cannot be read"),
         ("command", "raise ValueError('no luck')", "ValueError: no luck"),
         ("command", "sys.exit(0)", "exited with status 0 before it replied"),
         ("command", "os.kill(os.getpid(), 9)", "exited with status 137"),
@@ -113,6 +112,24 @@ def test_a_call_at_the_url_of_an_ended_case_changes_no_world(stage):
 @pytest.mark.parametrize("body", ["b'{oops'", "[1]"])
 def test_a_call_that_cannot_be_read_is_drift(stage, body):
     check = outcome(stage, "url", [REFUND, f"assert post(turn['toolsUrl'] + '/refund', {body})[0] == 400"])
+    assert (check.status, [each.code for each in check.findings]) == ("DRIFT", ["unreadable_call"])
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        "post(turn['toolsUrl'] + 'refund', {})",
+        "post(turn['toolsUrl'] + '/', {})",
+        "post(turn['toolsUrl'].replace('/tools', '/refund'), {})",
+        "post(turn['toolsUrl'].partition(turn['session'])[0] + 'refund', {})",
+        "post(turn['toolsUrl'].replace('/tools', 'tools/refund'), {})",
+        "import httpx; httpx.put(turn['toolsUrl'] + '/refund')",
+        "import httpx; httpx.request('CALL', turn['mcpUrl'])",
+        "import contextlib\nwith contextlib.suppress(ValueError): post(turn['toolsUrl'] + '/pay back', {})",
+    ],
+)
+def test_any_request_that_is_refused_is_drift(stage, refused):
+    check = outcome(stage, "url", [REFUND, refused])
     assert (check.status, [each.code for each in check.findings]) == ("DRIFT", ["unreadable_call"])
 
 

@@ -51,7 +51,7 @@ def test_a_turn_holds_the_conversation_so_far(stage, way):
     stage.run(way, repeat=2, assertions=lambda case, output, calls: turns.append(output))
     turn = turns[0]
     assert list(turn) == "case session turn prompt history messages now toolsUrl mcpUrl modelUrl".split()  # noqa: SIM905
-    assert (turn["case"], turn["turn"], turn["prompt"], turn["modelUrl"]) == ("case", 1, "Refund it.", None)
+    assert (turn["case"], turn["turn"], turn["prompt"]) == ("case", 1, "Refund it.")
     assert [each["content"] for each in turn["history"]] == ["What did A1 cost?", "Forty. \ud83d ✓"]
     assert [each["role"] for each in turn["messages"]] == ["user", "assistant", "tool", "assistant"]
     assert turn["now"][:22] == relive.suite(stage.folder)[0].recording().turn(1).start_time[:22]
@@ -139,11 +139,12 @@ def test_a_command_finds_the_urls_in_its_environment(stage, with_model, monkeypa
     seen = []
     for model in ("recorded", "live"):
         stage.run("command", model=model, assertions=lambda case, output, calls: seen.append(output))
-    (turn, env), (_, live) = seen
+    (turn, env), (live_turn, live) = seen
     assert (env["RELIVE_TOOLS_URL"], env["RELIVE_MCP_URL"]) == (turn["toolsUrl"], turn["mcpUrl"])
     assert (env["OPENAI_BASE_URL"], env["ANTHROPIC_BASE_URL"]) == (turn["modelUrl"] + "/v1", turn["modelUrl"])
     assert env["OPENAI_API_KEY"] != live["OPENAI_API_KEY"] == "real"
-    assert live["OPENAI_BASE_URL"] == "http://localhost:1/v1"
+    assert live["OPENAI_BASE_URL"].startswith(live_turn["modelUrl"])
+    assert "127.0.0.1" in env["NO_PROXY"] == live["no_proxy"]
 
 
 def test_a_sandbox_runs_on_the_thread_that_opened_it(stage, way):

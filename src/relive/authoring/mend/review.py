@@ -37,8 +37,8 @@ _DRIFT_FROM_RECORDING = (
     "undeclared_tools",
 )
 _UNSEEN_MODEL = (
-    "the agent reported no model calls, so the recorded ones would be lost; "
-    "send them as modelCalls with each reply, or name the case with --case"
+    "no model call passed through Relive, so the recorded ones would be lost; "
+    "point the agent's model client at modelUrl, or name the case with --case"
 )
 _CHECKS_NOTHING = (
     "with its new recording it would pass an agent that does nothing; "

@@ -26,6 +26,7 @@ from relive.messages.apis.traffic import (
     ChatRequest,
     SentRequest,
     chat_request,
+    offers_unread_tools,
     other_model_request,
     outcome_of,
 )
@@ -87,8 +88,7 @@ def _for_other(request: SentRequest) -> Watch | Exchange | None:
         return None
     if replay.model == "recorded":
         _refuse(replay, request, 'cannot be answered by model="recorded"', "make that request inside a tool")
-    offers_tools = body and (body.get("tools") or body.get("functions"))
-    if offers_tools and not replay.takes_tools and enclosing_call.get() is None:
+    if offers_unread_tools(request) and not replay.takes_tools and enclosing_call.get() is None:
         why = "offers tools to a model through an API that Relive cannot read"
         _refuse(replay, request, why, "use an API that Relive reads, or pass the agent its tools")
     return WatchedResponse(None, None, None)

@@ -1,8 +1,10 @@
 """The one HTTP server of a process through which agents outside it reach their attempts.
 
-/SESSION/tools/NAME   a tool call
-/SESSION/mcp          the same tools over MCP
-/SESSION/model/...    the recorded model
+/SESSION/tools            the names of the tools that the agent will call here
+/SESSION/tools/NAME       a tool call
+/SESSION/mcp              the same tools over MCP
+/SESSION/model/...        the recorded model
+/SESSION/live-model/...   the way to the provider
 """
 
 import logging
@@ -13,21 +15,24 @@ from contextvars import Context
 from functools import partial
 from http import HTTPStatus
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from msgspec import Struct
 
 from relive.connect.external.endpoint import Endpoint, OutOfTurn
+from relive.connect.external.models import ModelEndpoint
 from relive.connect.listener import LOOPBACK_HOST, HttpError, HttpRequest, Listener
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import as_json
 from relive.connect.mcp.http_messages import answer_mcp
 from relive.connect.mcp.stub_calls import unreadable_call
-from relive.connect.model_server import answer_model, refuse_model
 from relive.data.errors import FormatError, SuiteError, UntiedCallError
 from relive.data.findings import Finding
 
-_PATH = re.compile(r"/(?P<session>[\w-]+)/(?:tools/+(?P<tool>.+)|(?P<mcp>mcp)/?|model/.*)")
+_SESSION = re.compile(r"/+([0-9a-f]{32})")
+_ROUTE = re.compile(
+    r"/(?:(?P<tools>tools)(?:/+(?P<tool>.*))?|(?P<mcp>mcp)/?|(?P<live>live-)?model(?P<model>/.*))"
+)
 _HOST_AND_PORT = re.compile(r"([\w.-]+)(?::(\d{1,5}))?", re.ASCII)
 _HIGHEST_PORT = 65535
 _MOST_REMEMBERED = 10_000
@@ -76,30 +81,33 @@ class Attempts:
 
     def __init__(self, host: str, port: int) -> None:
         self._running: dict[str, Endpoint] = {}
+        self._models: dict[str, ModelEndpoint] = {}
         self._ended: dict[str, str] = {}
         """The case of each session that is over."""
         advice = "change --listen; with --workers, leave its port out"
         listener = Listener(self._serve, port, host=host, advice=advice)
+        listener.note_malformed = self._note_malformed
         self._port = listener.server_address[1]
         Context().run(threading.Thread(target=listener.serve_forever, args=(_NEVER_POLL,), daemon=True).start)
 
-    def add(self, endpoint: Endpoint, address: Address) -> str:
+    def add(self, endpoint: Endpoint, model: ModelEndpoint, address: Address) -> str:
         """Serve an attempt, and return the start of its URLs."""
         with _lock:
-            self._running[endpoint.session] = endpoint
+            self._running[endpoint.session], self._models[endpoint.session] = endpoint, model
         return f"http://{address.told_host}:{address.told_port or self._port}/{endpoint.session}"
 
     def remove(self, endpoint: Endpoint) -> None:
         with _lock:
             self._running.pop(endpoint.session, None)
+            self._models.pop(endpoint.session, None)
             self._ended[endpoint.session] = endpoint.case
             if len(self._ended) > _MOST_REMEMBERED:
                 del self._ended[next(iter(self._ended))]
 
-    def _endpoint(self, session: str) -> Endpoint:
+    def _endpoint(self, session: str) -> tuple[Endpoint, ModelEndpoint]:
         with _lock:
             if session in self._running:
-                return self._running[session]
+                return self._running[session], self._models[session]
             if session in self._ended:
                 raise OutOfTurn
         raise HttpError(HTTPStatus.NOT_FOUND, "no attempt has this URL; use the ones that came with the turn")
@@ -118,62 +126,85 @@ class Attempts:
         if not others:
             logging.getLogger("relive").warning("%s: %s; %s", case, cause, fix)
 
+    def _note_refusal(self, method: str, session: str, problem: str) -> None:
+        """It may have been a forbidden call. One that has lost its session may be any running attempt's."""
+        with _lock:
+            suspects = [self._running[session]] if session in self._running else []
+            if not session and method == "POST":
+                suspects = list(self._running.values())
+        for each in suspects:
+            each.note(unreadable_call(problem))
+
+    def _note_malformed(self, line: str) -> None:
+        method, _, target = line.partition(" ")
+        self._note_refusal(method, _split(target)[0], "the request is not valid HTTP")
+
     def _serve(self, request: HttpRequest) -> None:
-        if not (route := _PATH.fullmatch(urlsplit(request.path).path)):
-            return _refuse(request, HTTPStatus.NOT_FOUND, "use toolsUrl/NAME, mcpUrl or modelUrl")
-        session, tool = route["session"], unquote(route["tool"] or "")
-        called = None if route["mcp"] else tool or "the model"
+        session, path = _split(request.path)
+        called = None
         try:
-            body = self._body(request, session)
-            if route["mcp"] and b"tools/call" in body:
-                called = "an MCP tool"
-            endpoint = self._endpoint(session)
-            if tool:
-                _serve_tool(request, body, endpoint, tool)
+            body, route = request.read_body(), _ROUTE.fullmatch(path)
+            called = _called(route, body) if route else path
+            endpoint, model = self._endpoint(session)
+            if route is None:
+                raise HttpError(
+                    HTTPStatus.NOT_FOUND, f"{path} is not served; use toolsUrl/NAME, mcpUrl or modelUrl"
+                )
+            if route["tools"]:
+                _serve_tools(request, body, endpoint, unquote(route["tool"] or ""))
             elif route["mcp"]:
                 _serve_mcp(request, body, endpoint)
             else:
-                _serve_model(request, body, endpoint)
+                model.serve(request, route["model"], body)
         except (OutOfTurn, UntiedCallError):
             if called:
                 self._report_late(session, called)
             _refuse(request, HTTPStatus.GONE, "the turn is over, so this call was refused")
         except HttpError as error:
+            self._note_refusal(request.command, session, str(error))
             _refuse(request, error.status, str(error))
 
-    def _body(self, request: HttpRequest, session: str) -> bytes:
-        try:
-            return request.read_body()
-        except HttpError as error:
-            self._endpoint(session).note(unreadable_call(str(error)))
-            raise
+
+def _split(target: str) -> tuple[str, str]:
+    """A request's session, if it has one, and the rest of its path."""
+    path = target.partition("?")[0]
+    return (found[1], path[found.end() :]) if (found := _SESSION.match(path)) else ("", path)
 
 
-def _serve_tool(request: HttpRequest, body: bytes, endpoint: Endpoint, name: str) -> None:
+def _called(route: re.Match[str], body: bytes) -> str | None:
+    """What a request calls, unless it would do no harm to leave it out."""
+    if route["mcp"]:
+        return "an MCP tool" if b"tools/call" in body else None
+    if route["tools"]:
+        return unquote(route["tool"] or "")
+    return None if route["live"] and b'"tools"' not in body else "the model"
+
+
+def _serve_tools(request: HttpRequest, body: bytes, endpoint: Endpoint, name: str) -> None:
     try:
         if request.command != "POST":
-            raise FormatError(f"{name} was asked for with {request.command}; use POST")
-        reply = endpoint.run(partial(endpoint.call_tool, name, wire.parse(body or b"{}")))
+            raise FormatError(f"{name or 'toolsUrl'} was asked for with {request.command}; use POST")
+        given, reply = wire.parse(body or b"{}"), {"output": None}
+        if name:
+            reply = endpoint.run(partial(endpoint.call_tool, name, given))
+        else:
+            endpoint.declare_tools(given)
     except FormatError as error:
-        endpoint.note(unreadable_call(str(error)))
         raise HttpError(HTTPStatus.BAD_REQUEST, str(error)) from None
     _send_json(request, HTTPStatus.OK, reply)
 
 
 def _serve_mcp(request: HttpRequest, body: bytes, endpoint: Endpoint) -> None:
+    if request.command in ("GET", "DELETE"):
+        # The protocol has its clients try both, so neither is a fault.
+        return _refuse(
+            request, HTTPStatus.METHOD_NOT_ALLOWED, "there is no stream to open, nor a session to end"
+        )
     if request.command != "POST":
-        raise HttpError(HTTPStatus.METHOD_NOT_ALLOWED, "there is no stream to open, nor a session to end")
+        raise HttpError(
+            HTTPStatus.METHOD_NOT_ALLOWED, f"mcpUrl was asked for with {request.command}; use POST"
+        )
     answer_mcp(request, body, lambda _: endpoint.mcp)
-
-
-def _serve_model(request: HttpRequest, body: bytes, endpoint: Endpoint) -> None:
-    if not endpoint.serves_model:
-        raise HttpError(HTTPStatus.NOT_FOUND, "the model is served only under --model recorded")
-    try:
-        answer_model(request, body, endpoint.call_model, endpoint.held)
-    except HttpError as error:
-        endpoint.note_unserved(str(error))
-        refuse_model(request, error)
 
 
 def _refuse(request: HttpRequest, status: HTTPStatus, message: str) -> None:

@@ -18,6 +18,7 @@ from relive.connect.external.attempts import Address
 from relive.connect.external.connection import MAX_REPLY_BYTES, TOO_LONG, JsonConnection, read_reply
 from relive.connect.external.endpoint import fail
 from relive.connect.mcp.stub_calls import Wait
+from relive.connect.proxy.environment import for_recorded_model, no_proxy
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
 from relive.run.attempt import Attempt
@@ -70,13 +71,17 @@ class _Process(JsonConnection):
     def __init__(
         self, attempt: Attempt, wait: Wait, address: Address, words: list[str], env: dict[str, str]
     ) -> None:
-        super().__init__(attempt, wait, address)
-        env = {**os.environ, **env, "RELIVE_TOOLS_URL": self.tools_url, "RELIVE_MCP_URL": self.mcp_url}
-        if self.model_url:
-            env["OPENAI_BASE_URL"] = f"{self.model_url}/v1"
-            env["ANTHROPIC_BASE_URL"] = env["RELIVE_MODEL_URL"] = self.model_url
-            # Clients want a key, and one that ignores the base URL must not reach the real model.
-            env["OPENAI_API_KEY"] = env["ANTHROPIC_API_KEY"] = "relive-recorded-model-needs-no-key"
+        env = {**os.environ, **env}
+        super().__init__(attempt, wait, address, env)
+        url, is_recorded = self.model_url, attempt.stubs.model == "recorded"
+        env = {
+            **env,
+            **(for_recorded_model(url, env) if is_recorded else self.providers.base_urls(url)),
+            **no_proxy(url, env),
+            "RELIVE_TOOLS_URL": self.tools_url,
+            "RELIVE_MCP_URL": self.mcp_url,
+            "RELIVE_MODEL_URL": url,
+        }
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb")
         try:

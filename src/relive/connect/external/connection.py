@@ -1,23 +1,19 @@
 """What a URL and a command share: the JSON of a turn and of its reply, and the attempt's URLs."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
-from msgspec import structs
-
 from relive.connect.external.attempts import Address, attempts_at
 from relive.connect.external.endpoint import Endpoint
+from relive.connect.external.models import ModelEndpoint
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import as_json
 from relive.connect.mcp.stub_calls import Wait
-from relive.data import times
+from relive.connect.proxy.providers import Providers
 from relive.data.errors import FormatError
 from relive.data.limits import MAX_VALUE_BYTES, MIB
-from relive.data.recording import GENERATION, Observation
-from relive.formats.http_model_calls import HTTP_KEY, read_observations
-from relive.messages.table import MessageTable
 from relive.run.attempt import Attempt
 from relive.run.external import AgentConnection, AgentFailure
 from relive.stubs.clock import recorded_time
@@ -29,14 +25,15 @@ _SHOWN = 300
 
 
 class JsonConnection(AgentConnection):
-    def __init__(self, attempt: Attempt, wait: Wait, address: Address) -> None:
+    def __init__(self, attempt: Attempt, wait: Wait, address: Address, env: Mapping[str, str]) -> None:
+        """`env` names the providers."""
         self.attempt = attempt
-        self.endpoint = Endpoint(attempt, wait)
+        self.endpoint, self.providers = Endpoint(attempt, wait), Providers(env)
+        self._model = ModelEndpoint(attempt, self.endpoint, wait, self.providers)
         self._listener = attempts_at(address)
-        url = self._listener.add(self.endpoint, address)
+        url = self._listener.add(self.endpoint, self._model, address)
         self.tools_url, self.mcp_url = f"{url}/tools", f"{url}/mcp"
-        self.model_url = f"{url}/model" if self.endpoint.serves_model else None
-        self._messages = MessageTable()
+        self.model_url = f"{url}/model" if attempt.stubs.model == "recorded" else f"{url}/live-model"
         self._has_times = any(
             turn.start_time or turn.end_time or any(each.start_time for each in turn.observations)
             for turn in attempt.stubs.recording.traces
@@ -69,6 +66,7 @@ class JsonConnection(AgentConnection):
 
     def close(self, *, patiently: bool) -> None:
         self.endpoint.close()
+        self._model.report_failures()
         try:
             self.hang_up(patiently=patiently)
         finally:
@@ -81,22 +79,9 @@ class JsonConnection(AgentConnection):
             raise AgentFailure(f"the agent crashed: {self.excerpt(str(said))}")
         try:
             check_depth(reply["output"])
-            if self.model_url is None:
-                self._keep_model_calls(reply.get("modelCalls") or [])
-        except (FormatError, msgspec.ValidationError) as problem:
+        except FormatError as problem:
             raise AgentFailure(f"the agent's reply cannot be read: {problem}") from None
         return reply["output"]
-
-    def _keep_model_calls(self, reported: Any) -> None:
-        """Calls of the live model, which do not pass through Relive."""
-        generations = self.attempt.stubs.generations
-        calls = [call for call in msgspec.convert(reported, list[Observation]) if HTTP_KEY in call.metadata]
-        for call in read_observations(calls, self._messages, set()):
-            start, end = (time and times.normalise(time) for time in (call.start_time, call.end_time))
-            name = f"generation-{len(generations) + 1}"
-            generations.append(
-                structs.replace(call, id=name, type=GENERATION, start_time=start, end_time=end)
-            )
 
     def excerpt(self, text: str, width: int = _SHOWN, *, ending: bool = False) -> str:
         """Masked before it is cut, since half a secret is no longer recognised."""

@@ -1,4 +1,4 @@
-"""One attempt as the listener sees it: its stubs, its MCP session and its recorded model."""
+"""One attempt as the listener sees it: its stubs and its MCP session."""
 
 import queue
 import secrets
@@ -10,15 +10,12 @@ from typing import Any, NoReturn, TypeVar
 
 from msgspec import Struct
 
-from relive.capture.http.handling import run_sync
 from relive.connect.mcp.definitions import definitions
 from relive.connect.mcp.session import McpSession
 from relive.connect.mcp.stub_calls import Wait, call_stub
 from relive.connect.mcp.wire import Json
+from relive.data.errors import FormatError
 from relive.data.findings import Finding
-from relive.messages.apis.api import Api, Body, Wire
-from relive.messages.apis.background import HeldResponses
-from relive.messages.apis.traffic import ChatRequest
 from relive.run.attempt import Attempt
 from relive.run.external import AgentFailure
 from relive.values.exceptions import message_of
@@ -35,10 +32,6 @@ def fail(message: str) -> NoReturn:
     raise AgentFailure(message)
 
 
-def _offline(_: bytes | None) -> NoReturn:
-    raise AssertionError("the recorded model sends nothing")
-
-
 class _PendingRequest(Struct):
     work: Callable[[], Any]
     result: Future[Any]
@@ -53,8 +46,6 @@ class Endpoint:
     def __init__(self, attempt: Attempt, wait: Wait) -> None:
         self.session = secrets.token_hex(16)
         self.case = attempt.case.name
-        self.serves_model = attempt.stubs.model == "recorded"
-        self.held = HeldResponses()
         self.note = attempt.stubs.note
         self._attempt = attempt
         self._stubs = attempt.stubs
@@ -114,9 +105,12 @@ class Endpoint:
         kind = raised.type.rpartition(".")[2] if raised else type(error).__name__
         return {"error": {"type": kind, "message": call.error or message_of(error)}}
 
-    def call_model(self, api: Api, body: Body) -> Wire:
-        exchange = partial(self._stubs.model_traffic.exchange, ChatRequest.of(api, body), False)
-        return self.run(partial(run_sync, exchange, _offline, self._wait))
+    def declare_tools(self, names: Any) -> None:
+        """The agent says which tools it will call at `toolsUrl`, so those are not answered at the model."""
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise FormatError("post a list of names to toolsUrl, or a call's arguments to toolsUrl/NAME")
+        self._stubs.agents_own.update(names)
+        self._stubs.takes_tools |= "*" in names
 
     @cached_property
     def mcp(self) -> McpSession:
@@ -138,8 +132,3 @@ class Endpoint:
         fix = "await every call before replying"
         if self._attempt.crash is None:
             self.note_unchecked(Finding("drift", "late_call", message, fix=fix, cause=message))
-
-    def note_unserved(self, problem: str) -> None:
-        message = f"the recorded model refused a request: {problem.replace(self.session, '...')}"
-        fix = "make any other request to the provider inside a tool"
-        self._stubs.recorded_model.note("drift", "unsupported_model_call", message, fix=fix)

@@ -1,5 +1,6 @@
 """`relive.UrlAgent`: an agent that is posted each turn."""
 
+import os
 import re
 import socket
 import threading
@@ -58,7 +59,7 @@ class _Posts(JsonConnection):
     def __init__(
         self, attempt: Attempt, wait: Wait, address: Address, url: str, headers: dict[str, str]
     ) -> None:
-        super().__init__(attempt, wait, address)
+        super().__init__(attempt, wait, address, os.environ)
         self._url = urlsplit(url)
         self._headers = {"Content-Type": "application/json", "Accept": "application/json", **headers}
         self._socket: socket.socket | None = None

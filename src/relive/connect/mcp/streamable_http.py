@@ -39,7 +39,10 @@ class _Sessions:
     def serve(self, request: HttpRequest) -> None:
         try:
             request.refuse_other_hosts()
-            {"POST": self._post, "GET": self._hold_stream, "DELETE": self._delete}[request.command](request)
+            methods = {"POST": self._post, "GET": self._hold_stream, "DELETE": self._delete}
+            if request.command not in methods:
+                raise HttpError(HTTPStatus.METHOD_NOT_ALLOWED, "use POST, GET or DELETE")
+            methods[request.command](request)
         except HttpError as error:
             send_mcp(request, error.status, wire.RpcError(wire.INVALID_REQUEST, str(error)).reply())
 

@@ -18,6 +18,7 @@ UNREADABLE = "the response could not be read"
 
 _ERROR_WIDTH = 2000
 _MODEL_IN_PATH = re.compile(r"/models/[^/]+:\w+$|/model/.+/(invoke|converse|count)[a-z-]*$")
+_COUNTING = re.compile(r"(?i)(count|input)[_-]?tokens(:\w+)?$")
 _INPUTS = frozenset({"input", "inputs", "prompt", "messages", "contents", "texts", "documents"})
 
 
@@ -78,6 +79,12 @@ def other_model_request(request: SentRequest) -> Body | None:
         return None
     has_input = isinstance(body.get("model"), str) and not _INPUTS.isdisjoint(body)
     return body if has_input or _MODEL_IN_PATH.search(request.path) else None
+
+
+def offers_unread_tools(request: SentRequest) -> bool:
+    """Whether a request that is no chat request may get tool calls in reply. A count of tokens gets none."""
+    body = other_model_request(request) or {}
+    return bool(body.get("tools") or body.get("functions")) and not _COUNTING.search(request.path)
 
 
 class ChatOutcome(Struct):
