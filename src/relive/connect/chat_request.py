@@ -20,6 +20,7 @@ from relive.data.history import Message
 from relive.data.recording import FRAMEWORK_KEY
 from relive.messages.apis.api import usage_of
 from relive.messages.apis.native import Body, difference, native_of, with_native
+from relive.redaction.placeholders import PREFIX
 from relive.stubs.models.recorded import RUN_ACCEPT
 from relive.values.plain import fresh
 
@@ -83,8 +84,11 @@ def finish_chat(
 
 def recorded_fields(call: ModelCall, source: str, built: Body, load: Callable[[Body], T]) -> T:
     """The framework's reply, from the one `built` from the recorded message and the fields kept beside it."""
+    native = fresh(native_of(call.recorded_call, source))
+    # A pattern may have masked the reply's own time, which would no longer load.
+    native = {name: each for name, each in native.items() if not (type(each) is str and PREFIX in each)}
     try:
-        return load(with_native(built, fresh(native_of(call.recorded_call, source))))
+        return load(with_native(built, native))
     except (ValueError, TypeError, LookupError):
         if (replay := running_replay()) is not None:
             message = (

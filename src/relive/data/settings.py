@@ -72,6 +72,8 @@ class CaseKeys(Struct, omit_defaults=True):
     min_scores: dict[Text, float] = {}
     output_exact: bool = False
     exact: bool = False
+    ignore_in_prompt: list[Text] = []
+    """Patterns for the parts of a prompt that change by themselves. The recorded model leaves them out."""
     steering: list[Text] = []
     """Calls that only direct the run, such as hand-offs. They are passed on to the agent."""
     also: list[Any] = []

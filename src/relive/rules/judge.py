@@ -37,9 +37,5 @@ def judge(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:
 def _extra_writes(replay: Replay) -> list[str]:
     writes = (call for call in replay.evidence.log if call.writes)
     return sorted(
-        {
-            call.name
-            for call in writes
-            if call.source is None or getattr(replay.settings(call.name), "optional", False)
-        }
+        {call.name for call in writes if call.source is None or replay.settings(call.name).optional}
     )

@@ -54,7 +54,6 @@ class Attempt:
             loaded.start,
             loaded.keys.redact,
             loaded.tools_in_contract,
-            loaded.keys.steering,
         )
         if has_agent and case.task is not None:
             # A fixture is masked already, but a session on another tracer's server is not.

@@ -63,12 +63,10 @@ class Stubs:
         start_turn: int = 0,
         redact: Sequence[str] = (),
         in_contract: Collection[str] = (),
-        steering: Collection[str] = (),
     ) -> None:
         self.recording = world.recording
         self.start_turn = start_turn
         self.model = options.model
-        self.steering = steering
         self.steered_names: set[str] = set()
         self.takes_tools = False
         """The agent was given a stub for every name."""
@@ -105,7 +103,7 @@ class Stubs:
         from relive.stubs.models.recorded import RecordedModel
 
         with self._lock:
-            self._recorded_model = self._recorded_model or RecordedModel(self)
+            self._recorded_model = self._recorded_model or RecordedModel(self, self.world.ignore_in_prompt)
             return self._recorded_model
 
     @property

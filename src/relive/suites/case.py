@@ -97,6 +97,8 @@ class LoadedCase:
                 kept=self.recordings.kept,
                 shared=self._shared,
                 known_facts=self.keys.known_facts,
+                steering=self.keys.steering,
+                ignore_in_prompt=self.keys.ignore_in_prompt,
             )
         return self._worlds[real]
 

@@ -68,9 +68,16 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
             if isinstance(entry, Mapping):
                 _check_names(entry, CallRule.__struct_fields__, place, key)
     words = {key: table[key].strip().lower() for key in _CHOICES if isinstance(table.get(key), str)}
-    listed = _listed(_listed(table, "judge"), "allow_hosts")
+    listed = _listed(_listed(_listed(table, "judge"), "allow_hosts"), "ignore_in_prompt")
     keys: CaseKeys = _convert({**listed, **words, "tools": {}}, CaseKeys, place)
     keys.tools = settings
+    for pattern in keys.ignore_in_prompt:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise SuiteError(
+                f"{place}: ignore_in_prompt has {pattern!r}, which is no pattern: {error}"
+            ) from None
     read_hosts(keys.allow_hosts, f"{place}: allow_hosts")
     for key, wanted in _CHOICES.items():
         if getattr(keys, key) is True:

@@ -128,18 +128,18 @@ def _of_finding(finding: Finding, texts: list[TextChange]) -> Cause | None:
     return Cause(text, "\n".join(filter(None, lines)), finding.code, fields)
 
 
-def causes_of_change(old: Recording, new: Recording, start: int) -> list[Cause]:
+def causes_of_change(old: Recording, new: Recording, start: int, ignored: list[str]) -> list[Cause]:
     """How two masked recordings differ. Ids, times and token counts are no difference."""
     olds, news = old.traces[start:], new.traces[start:]
-    requests = list(_requests(old, new, start))
+    requests = list(_requests(old, new, start, ignored))
     causes = [cause for cause in requests if cause.code != _FOLLOWS]
     causes += [*_calls(olds, news), *_words(olds, news)]
     return _distinct(causes or [Cause(each.text, each.example) for each in requests])
 
 
-def _requests(old: Recording, new: Recording, start: int) -> Iterator[Cause]:
+def _requests(old: Recording, new: Recording, start: int, ignored: list[str]) -> Iterator[Cause]:
     bind = Bindings().bind
-    before, after = (RecordedReplies(each, bind, start) for each in (old, new))
+    before, after = (RecordedReplies(each, bind, start, ignored) for each in (old, new))
     olds, news = ([reply for reply in each.all if not reply.in_tool] for each in (before, after))
     if bool(olds) != bool(news):
         yield Cause("the recording gains model calls" if news else "the recording loses its model calls")

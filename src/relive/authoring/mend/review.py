@@ -66,7 +66,7 @@ class Reviewer:
         review.causes = causes_of_failure(failures + broken, text_changes(stubs, recording, failures))
         review.needs_naming = bool(review.causes)
         if not review.causes:
-            review.causes = causes_of_change(old, recording, start)
+            review.causes = causes_of_change(old, recording, start, self._case.keys.ignore_in_prompt)
             if not review.causes:
                 return
             if self._case.keys.bad:

@@ -105,7 +105,7 @@ class ModelLoop(AgentConnection):
 
     def _answer(self, call: ToolCall, given: dict[str, Any] | None, briefing: Briefing) -> str:
         name, arguments = call.qualified_name, _as_logged(call) if given is None else given
-        if name in briefing.final_tools or name in self._stubs.steering:
+        if name in briefing.final_tools or name in self._stubs.world.steering:
             self._stubs.steered(name, arguments)
             return f"Error: {_NO_OBJECT}" if given is None else "Done."
         if briefing.is_recorded:

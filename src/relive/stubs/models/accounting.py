@@ -36,7 +36,7 @@ class Accounting:
 
     @cached_property
     def _steering(self) -> set[str]:
-        return {*self._stubs.steering, *self._names("hand-off", "final answer")}
+        return {*self._stubs.world.steering, *self._names("hand-off", "final answer")}
 
     @cached_property
     def _stood_in_for(self) -> set[str]:

@@ -1,7 +1,7 @@
 """`model="recorded"`: answering one replay's model calls, and saying how they drifted."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from relive.capture.scope import ModelAnswer, RunningReplay
@@ -25,9 +25,9 @@ _MOST_EMPTY_REPLIES = 25
 
 
 class RecordedModel:
-    def __init__(self, replay: RunningReplay) -> None:
+    def __init__(self, replay: RunningReplay, ignored: Sequence[str]) -> None:
         self._replay = replay
-        self._replies = RecordedReplies(replay.recording, replay.bind_secrets, replay.start_turn)
+        self._replies = RecordedReplies(replay.recording, replay.bind_secrets, replay.start_turn, ignored)
         self._matcher = Matcher([self._replies], is_shared=False)
         self._reported: set[Hashable] = set()
         self._message_findings = 0
@@ -46,7 +46,9 @@ class RecordedModel:
 
         `after` is the recorded call whose tools Relive has answered. The request is then its own work.
         """
-        asked = ModelRequest.of(model, map(comparable, messages), request, source)
+        asked = ModelRequest.of(
+            model, (comparable(each, self._replies.ignored) for each in messages), request, source
+        )
         with self._lock:
             if after is None:
                 reply = self._find(self._replies.as_compared(asked))

@@ -1,7 +1,7 @@
 """The model replies of a recording, and which of them answers a request."""
 
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct, structs
@@ -12,9 +12,17 @@ from relive.messages.asked.calls import was_answered
 from relive.messages.table import is_chat
 from relive.redaction.placeholders import PREFIX
 from relive.stubs.models.left_out import without_tools
+from relive.stubs.models.masked_arguments import with_usable_arguments
 from relive.stubs.models.request_diff import Bind, RequestChange, differences
-from relive.stubs.models.requests import ComparedMessage, ModelRequest, comparable, request_in
+from relive.stubs.models.requests import (
+    ComparedMessage,
+    ModelRequest,
+    comparable,
+    request_in,
+    without_patterns,
+)
 from relive.values.display import as_text
+from relive.values.paths import mapped
 
 
 class Reply(Struct, eq=False):
@@ -46,11 +54,15 @@ class Reply(Struct, eq=False):
 
 
 class RecordedReplies:
-    def __init__(self, recording: RecordingData, bind: Bind, start_turn: int = 0) -> None:
+    def __init__(
+        self, recording: RecordingData, bind: Bind, start_turn: int = 0, ignored: Sequence[str] = ()
+    ) -> None:
+        """`ignored` holds the patterns of `ignore_in_prompt`."""
+        self.ignored = ignored
         self.name = recording.session_id
         self.bind = bind
         self.all = [
-            Reply(generation, number, generation.id in inside)
+            Reply(with_usable_arguments(generation, recording), number, generation.id in inside)
             for number, turn in enumerate(recording.traces[start_turn:], start_turn)
             for inside in [inside_tools(turn)]
             for generation in turn.generations
@@ -83,6 +95,8 @@ class RecordedReplies:
         return self.as_compared(request_in(reply.generation, self._read))
 
     def as_compared(self, request: ModelRequest) -> ModelRequest:
+        if self.ignored and request.tools:
+            request.tools = mapped(request.tools, lambda _, value: without_patterns(value, self.ignored))
         if self._left_out and request.messages:
             request.messages = without_tools(request.messages, self._left_out, self._user_messages)
         return request
@@ -134,7 +148,7 @@ class RecordedReplies:
 
     def _read(self, message: Message) -> ComparedMessage:
         if id(message) not in self._compared:
-            self._compared[id(message)] = message, comparable(message)
+            self._compared[id(message)] = message, comparable(message, self.ignored)
         return self._compared[id(message)][1]
 
 

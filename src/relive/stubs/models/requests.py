@@ -1,7 +1,8 @@
 """A model request in the form that is compared: what the model would read, however it was spelled."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -93,10 +94,11 @@ def previous_reply_id(request: dict[str, Any]) -> Any:
     return thread.get("previous_message_id") if type(thread) is dict else request.get("previous_response_id")
 
 
-def comparable(stored: Message) -> ComparedMessage:
+def comparable(stored: Message, ignored: Sequence[str] = ()) -> ComparedMessage:
     message = ChatMessage.of(stored)
     role = {"developer": "system", "function": "tool"}.get(message.role, message.role)
     text, attachments = _content(message.content or message.extra.get("refusal"))
+    text = without_patterns(text, ignored) if role in ("system", "user") else text
     value: dict[str, Any] = {}
     if role in ("tool", "assistant") and not isinstance(data := opened(text), str):
         value["json"] = data
@@ -108,6 +110,12 @@ def comparable(stored: Message) -> ComparedMessage:
         value["calls"] = [{"name": call.name, "arguments": opened(call.arguments or {})} for call in calls]
     ids = (message.tool_call_id,) if role == "tool" else tuple(call.id for call in calls)
     return ComparedMessage(role, value, (role, value_key(value)), ids)
+
+
+def without_patterns(value: Any, patterns: Sequence[str]) -> Any:
+    for pattern in patterns if isinstance(value, str) else ():
+        value = re.sub(pattern, "(ignored)", value)
+    return value
 
 
 def _content(content: Any) -> tuple[str, list[Any]]:

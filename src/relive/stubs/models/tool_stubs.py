@@ -1,6 +1,6 @@
 """What the model's side of a replay needs of the stubs, which hold it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from relive.capture.scope import RunningReplay
@@ -13,7 +13,6 @@ from relive.verdict.wording import Wording
 class ToolStubs(RunningReplay, Protocol):
     world: RecordedWorld
     log: list[Call]
-    steering: Collection[str]
     steered_names: set[str]
     agents_own: set[str]
     in_process: bool

@@ -86,6 +86,8 @@ class RecordedWorld:
         kept: Sequence[KeptIndex] = (),
         shared: SharedAnswers | None = None,
         known_facts: Sequence[str] = (),
+        steering: Collection[str] = (),
+        ignore_in_prompt: Sequence[str] = (),
     ) -> None:
         """`kept` has an entry for the recording and for each of `also`, or none."""
         self.recording = recording
@@ -93,6 +95,8 @@ class RecordedWorld:
         self.settings = resolved_tools(tools or {}, [recording, *also])
         self.shared = shared
         self.known_facts = known_facts
+        self.steering = steering
+        self.ignore_in_prompt = ignore_in_prompt
         self.renames = current_names(tools or {})
         self.has_prose = any(each.text for each in self.settings.values())
         self._optional = [name for name, each in self.settings.items() if each.optional]
