@@ -30,7 +30,8 @@ def test_the_demo_shows_all_three_verdicts_and_its_suggestions_work(tmp_path):
         ("agent", ["--fail-on-drift"], 0),
         ("agent_in_cents", [], 1),
         ("agent_in_cents", ["-k", "ORDER-"], 0),
-        ("agent_renamed", [], 0),
+        ("agent_renamed", [], 3),
+        ("agent_renamed", ["--allow-drift"], 0),
         ("agent_renamed", ["--fail-on-drift"], 3),
     ],
 )

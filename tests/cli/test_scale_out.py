@@ -32,7 +32,7 @@ def run(tmp_path):
 
     def run(*arguments, output="out.json", command=("run", "suite", "--agent", "bot:agent")):
         done = relive(*command, *arguments, "--json", output, cwd=tmp_path, env={"RAY_ADDRESS": "local"})
-        assert done.returncode in (0, 1), done.stderr
+        assert done.returncode in (0, 1, 3), done.stderr
         results = json.loads((tmp_path / output).read_text())["results"]
         return [(name, result["status"]) for name, result in results.items()]
 

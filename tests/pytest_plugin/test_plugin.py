@@ -39,16 +39,26 @@ def test_each_case_is_a_test_that_is_held_to_its_verdict(run, body):
 
 @pytest.mark.parametrize("flags", [[], ["-n", "2"]])
 def test_drift_is_an_outcome_of_its_own(run, flags):
-    result = run(CHECKED.format(agent="agent_renamed"), *flags)
+    result = run(CHECKED.format(agent="agent_renamed"), "--relive-allow-drift", *flags)
     assert (result.ret, result.counts) == (0, {"drifted": 2})
     result.stdout.fnmatch_lines(
         ["*DRIFT: these cases could not be fully tested*", "*it looks like get_order*"]
     )
 
 
-def test_drift_can_fail_the_run(run):
-    result = run(RUN.format(agent="agent_renamed"), "--relive-fail-on-drift")
+@pytest.mark.parametrize("flags", [[], ["--relive-allow-drift", "--relive-fail-on-drift"]])
+def test_drift_fails_the_run(run, flags):
+    result = run(RUN.format(agent="agent_renamed"), *flags)
     assert (result.ret, result.counts) == (1, {"failed": 2})
+
+
+def test_allowed_drift_excuses_no_refusal_to_run(run, pytester):
+    (pytester.path / "suite/order-status.case.toml").write_text('effects = "state"')
+    (pytester.path / "suite/refund-flow.case.toml").write_text('judge = ["It is polite"]')
+    calls = ("shop.agent", "shop.agent, no_such_option=1", "None", "shop.agent, repeat=0")
+    tests = (f"def test_{n}(case):\n    assert case.run({call}).passed\n" for n, call in enumerate(calls))
+    result = run("@relive.pytest.replay_cases('suite')\n".join(tests), "--relive-allow-drift")
+    assert (result.ret, result.counts) == (1, {"failed": 8})
 
 
 def test_the_users_own_assertion_fails_in_a_clean_world(run):
@@ -129,7 +139,8 @@ def test_drift_excuses_only_an_assert_of_the_verdict(run):
         for outcome, listed in endings.items()
         for number, ending in enumerate(listed)
     ]
-    result = run("@relive.pytest.replay_cases('suite')\n".join(tests), "-v", "-k", "order-status")
+    flags = "-v", "-k", "order-status", "--relive-allow-drift"
+    result = run("@relive.pytest.replay_cases('suite')\n".join(tests), *flags)
     assert result.counts == {"drifted": 5, "failed": 4, "deselected": 9}
     result.stdout.no_re_match_line(r"\S*test_failed\S* DRIFT |\S*test_drifted_\S* FAILED")
 
@@ -150,6 +161,6 @@ def test_drift_does_not_excuse_an_assert_that_only_looks_like_the_verdict(run, o
         "    result = case.run(lambda prompt, tools: tools['unknown']())\n"
         f"    assert result.status == 'DRIFT'\n    assert {own}\n"
     )
-    result = run(body)
+    result = run(body, "--relive-allow-drift")
     assert result.counts == {"failed": 2}
     result.stdout.fnmatch_lines([f">*assert {own}"])

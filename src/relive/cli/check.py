@@ -87,7 +87,7 @@ def _table(checks: list[CaseCheck]) -> list[str]:
     failed, drifted = (sum(verdicts[kind, status] for kind in _BREAKS) for status in ("FAIL", "DRIFT"))
     lines.append(f"The contracts catch {failed} of {count(total, 'break')} ({100 * failed // total}%).")
     if drifted:
-        lines[-1] += f" With --fail-on-drift, a run also stops for {drifted} more."
+        lines[-1] += f" A run also stops for {drifted} more, which drift."
     if excused := sum(bool(survivor.excuse) for each in checks for survivor in each.survivors):
         lines.append(f"Of those that pass, a line of the suite excuses {excused}.")
     return lines

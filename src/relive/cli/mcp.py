@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from relive.cli.output import say, warn
-from relive.cli.report_options import exit_code
+from relive.cli.report_options import drift_option, exit_code
 from relive.data.errors import ReliveError
 from relive.data.findings import ReplayCheck
 from relive.data.report import ReplayReport
@@ -41,7 +41,7 @@ def record(output: Path, redact: tuple[str, ...], server: tuple[str, ...]) -> No
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--port", type=click.IntRange(0, 65535), help="Serve HTTP on loopback; 0 takes a free port.")
 @click.option("--json", "json_path", type=_FILE, help="Write the verdicts there, as relive run does.")
-@click.option("--fail-on-drift", is_flag=True, help="Exit with 3 on drift.")
+@drift_option
 def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: bool) -> None:
     """Serve the tools of the fixture FILE, and judge the calls.
 

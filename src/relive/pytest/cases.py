@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any
 
 import pytest
+from msgspec import structs
 
 from relive.capture.leases import Lease
 from relive.data.errors import ReliveError, SuiteError
@@ -120,6 +121,6 @@ class CaseTest:
         if error is None or check.status == "FAIL" or not (check.passed or is_own_failure(error, earlier)):
             return check
         message = f"the test failed: {type(error).__name__}: {message_of(error)}".partition("\n")[0]
-        evidence = attempt.evidence()
-        evidence.notes.append(Finding("violation", "crash", message, cause=message))
-        return attempt.verdict(evidence)
+        own = attempt.redactor().value(Finding("violation", "crash", message, cause=message))
+        # The baseline measured the agent, and excuses nothing that the test itself asks for.
+        return structs.replace(check, status="FAIL", findings=[own, *check.findings], standing=None)

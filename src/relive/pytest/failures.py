@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from relive.data.errors import StubMissError
+from relive.data.errors import StubMissError, SuiteError
 from relive.data.findings import ReplayCheck
 from relive.run.replay_case import ReplayCase
 
@@ -19,9 +19,12 @@ _VERDICT_FIELDS = ("passed", "status", "drift", "findings")
 
 def is_own_failure(error: BaseException, verdict: ReplayCheck | None) -> bool:
     """`verdict` is the last one that the test was given before `error`."""
+    modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    # A run catches what the agent raises, so what comes out of it is Relive's refusal to run.
+    if ReplayCase.__module__ in modules or isinstance(error, SuiteError):
+        return True
     if verdict is None:
         # The test drives the agent itself, and an agent may crash over a miss.
-        modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
         # Below the wrappers in `cases`, the first frame is the test's and any others are the agent's.
         in_test = modules[-2:-1] == [f"{__package__}.cases"] and not isinstance(error, StubMissError)
         return in_test or isinstance(error, AssertionError | pytest.fail.Exception)

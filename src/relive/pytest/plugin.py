@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("relive")
-    group.addoption("--relive-fail-on-drift", action="store_true", help="Fail the tests whose case drifted.")
+    drift: dict[str, Any] = {"dest": "relive_fail_on_drift", "default": True}
+    group.addoption("--relive-allow-drift", action="store_false", help="Let a drifted case go.", **drift)
+    group.addoption("--relive-fail-on-drift", action="store_true", help="Fail it, as by default.", **drift)
     group.addoption("--relive-run-name", metavar="NAME", help="The run's name on the server.")
     group.addoption("--relive-no-record", action="store_true", help="Do not file the run on the server.")
 
@@ -108,7 +110,9 @@ class _RelivePlugin:
         if self._drift:
             terminalreporter.section("DRIFT: these cases could not be fully tested", yellow=True, bold=True)
             terminalreporter.line("\n\n".join(self._drift))
-            terminalreporter.line("\nMend them with relive update, or fail them with --relive-fail-on-drift.")
+            is_red = self._config.getoption("relive_fail_on_drift")
+            other_way = ", or let them go with --relive-allow-drift" if is_red else ""
+            terminalreporter.line(f"\nMend them with relive update{other_way}.")
         if self._plans:
             terminalreporter.line(f"relive: run {self._run_name}")
         elif self._config.getoption("relive_run_name") and not self._config.getoption("relive_no_record"):

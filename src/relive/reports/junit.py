@@ -11,7 +11,7 @@ from relive.data.report import ReplayReport
 _FIGURES = {"llm": "llm usage"}
 
 
-def render(report: ReplayReport, *, fail_on_drift: bool = False) -> str:
+def render(report: ReplayReport, *, fail_on_drift: bool = True) -> str:
     """JUnit has no word for drift. It is `skipped`, which never shows as green, unless it fails the run."""
     name = printable(report.suite or "relive")
     # What the run as a whole lacks is a test of its own, since most viewers show nothing but tests.

@@ -210,7 +210,7 @@ def test_pytest_holds_a_test_to_the_verdict(stage, pytester):
             case.run(relive.CommandAgent({stage.places["command"]!r}))
     """)
     result = pytester.runpytest_inprocess("-W", "ignore::pytest.PytestAssertRewriteWarning")
-    assert result.parseoutcomes() == {"passed": 1, "failed": 1, "drifted": 1}
+    assert result.parseoutcomes() == {"passed": 1, "failed": 2}
 
 
 def test_a_run_of_a_scenario_set_is_filed(stage, tmp_path, monkeypatch):

@@ -20,8 +20,8 @@ def path(tmp_path):
         ([READ, REFUND], ["--fail-on-drift"], "PASS", 0, "PASS  shop"),
         ([READ], [], "FAIL", 1, "was not made"),
         ([call(1, "refund", order_id="1042", amount=4000)], ["--fail-on-drift"], "FAIL", 1, "40 -> 4000"),
-        ([REFUND, call(3, "get_order", order_id="7")], [], "DRIFT", 0, "never recorded"),
-        ([REFUND, request(3, "resources/read", uri="a:b")], ["--fail-on-drift"], "DRIFT", 3, "only tools"),
+        ([REFUND, call(3, "get_order", order_id="7")], ["--allow-drift"], "DRIFT", 0, "never recorded"),
+        ([REFUND, request(3, "resources/read", uri="a:b")], [], "DRIFT", 3, "only tools"),
     ],
 )
 def test_verdicts_and_exit_codes(path, tmp_path, calls, options, status, code, explanation):

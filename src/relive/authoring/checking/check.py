@@ -14,7 +14,7 @@ from relive.data.findings import Status
 from relive.redaction.redactor import Redactor
 from relive.suites.case import Case
 
-_ON_DRIFT = "relive run --fail-on-drift"
+_ON_DRIFT = "a run without --allow-drift"
 _IDLE = "an agent that does nothing passes it; add expect_tools or says"
 
 
