@@ -3,25 +3,26 @@
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 from msgspec import structs
 
-from relive.capture.patches import patch
+from relive.capture.patches import patch, patch_by_name
 from relive.capture.scope import LIVE, Scope, bound_frames, current, scope_variable
 
 _job = threading.local()
 
 
+@cache
 def carry_scope_into_threads() -> None:
     """From now on, a thread or a pool's task starts in the scope of the code that started it."""
     patch(threading.Thread, "start", _start_in_scope)
-    patch(ThreadPoolExecutor, "submit", _submit_in_scope)
+    # That module cannot be imported once the main thread has ended.
+    patch_by_name("concurrent.futures.thread:ThreadPoolExecutor.submit", _submit_in_scope)
 
 
 def carry_scope_out_of_generators() -> None:

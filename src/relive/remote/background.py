@@ -20,6 +20,7 @@ from relive.formats.recording import Recording
 from relive.remote.connection import ServerError
 from relive.remote.settings import Settings, read_settings
 from relive.remote.spool import log, spool, spool_and_warn, spool_folder, upload
+from relive.remote.termination import saves_on_sigterm
 from relive.remote.uploads import digest
 
 MOST_WAITING = 1000
@@ -37,6 +38,7 @@ class _Waiting(Struct, eq=False):
     masked: Callable[[], Recording]
     since: float
     saved: bool = False
+    file: Path | None = None
 
 
 class Uploader:
@@ -51,7 +53,9 @@ class Uploader:
         self._suffix = f".for-{project}.json"
         self._queue: deque[_Waiting] = deque()
         self._in_hand: set[_Waiting] = set()
-        self._lock = threading.Lock()
+        # A signal's handler may interrupt the thread that holds it.
+        self._lock = threading.RLock()
+        self._is_stopping = False
         self._closed = threading.Event()
         self._pause = self._resume_at = self._next_look = 0.0
         self._backlog: list[Path] = []
@@ -62,13 +66,23 @@ class Uploader:
             self._closed.set()
 
     def submit(self, masked: Callable[[], Recording]) -> None:
-        """`masked` does the masking, and is called on another thread unless the queue is full."""
+        """`masked` does the masking. It is called on another thread, unless the session must be saved now."""
         waiting = _Waiting(masked, time.monotonic())
+        is_safe = saves_on_sigterm(_save_all)
         with self._lock:
-            if len(self._queue) < MOST_WAITING and not self._closed.is_set():
+            has_room = len(self._queue) < MOST_WAITING and not self._closed.is_set()
+            if has_room:
                 self._queue.append(waiting)
-                return
-        self._save(waiting)
+        if not (has_room and is_safe) or self._is_stopping:
+            self._save(waiting)
+
+    def save_all(self) -> None:
+        """The process may end at any moment from now on."""
+        with self._lock:
+            self._is_stopping = True
+            left = [*self._in_hand, *self._queue]
+        for waiting in left:
+            self._save(waiting)
 
     def close(self, seconds: float = _EXIT_SECONDS) -> None:
         """Give a working server a moment, and spool the rest."""
@@ -108,7 +122,10 @@ class Uploader:
             if (waiting := self._take()) is None:
                 return False
             try:
-                self._deliver(waiting.masked())
+                if not waiting.saved or waiting.file:
+                    self._deliver(waiting.masked())
+                if waiting.file:
+                    waiting.file.unlink(missing_ok=True)
             except Exception:
                 self._save(waiting)
                 raise
@@ -176,7 +193,8 @@ class Uploader:
             return
         try:
             if isinstance(self._settings, Settings):
-                self._folders.add(spool(waiting.masked(), self._folder, self._suffix).parent)
+                waiting.file = spool(waiting.masked(), self._folder, self._suffix)
+                self._folders.add(waiting.file.parent)
             else:
                 self._deliver(waiting.masked())
         except Exception as error:
@@ -206,6 +224,11 @@ def uploader() -> Uploader:
                 helpers.Finalize(None, close_uploaders, exitpriority=0)
             _uploaders[key] = Uploader(settings, key[1])
         return _uploaders[key]
+
+
+def _save_all() -> None:
+    for each in list(_uploaders.values()):
+        each.save_all()
 
 
 @atexit.register
