@@ -29,7 +29,7 @@ from relive.suites.suite_file import rewritten, with_rules
 from relive.values.display import show
 
 # These say what a tool is. Its other settings are rules, which a bad session must not teach.
-_TOOL_FACTS = ("writes", "guessed", "error_when", "ignore", "returns")
+_TOOL_FACTS = ("writes", "guessed", "sql", "shell", "error_when", "ignore", "returns")
 # A line that `pin` learned from the recording is known by the evidence in its comment.
 _LEARNED_LINE = re.compile(
     r"^(expect_tools|max_calls|max_tokens) = .* # .*(?:looks like a check|guards the writes of other"

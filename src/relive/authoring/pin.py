@@ -41,6 +41,7 @@ from relive.values.display import show
 LARGEST_POOL = 20
 # The first sessions stay in memory, so that a suite of the usual size is read once.
 _MOST_BYTES_KEPT = 4 * 2**20
+_SUGGESTED = ("text", "error_when", "sql", "shell")
 _ALWAYS = ("effects", "expect_tools")
 
 
@@ -140,11 +141,15 @@ def _adopt(
         if name in pinned.new_tools:
             pinned.new_tools[name] |= learned.get(name, {})
         elif name in written:
-            found = {key: each for key, each in proposals.items() if key in ("text", "error_when")}
+            found = {key: each for key, each in proposals.items() if key in _SUGGESTED}
             found |= learned.get(name, {})
             pinned.suggested[name] = {key: each for key, each in found.items() if key not in written[name]}
     if _has_learned_nothing(folder):
         pinned.rules = pinned.suggested.pop("")
+        # The rules were learned with the reads and writes that the suite has.
+        for each in pinned.suggested.values():
+            each.pop("sql", None)
+            each.pop("shell", None)
         pinned.new_tools |= {name: each for name, each in pinned.suggested.items() if each}
         pinned.suggested = {}
     pinned.suggested = {name: each for name, each in pinned.suggested.items() if each}

@@ -6,13 +6,16 @@ from relive.authoring.learn.proposal import Proposals, values_of
 from relive.authoring.learn.rules import required_reads
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.tools import ToolSurvey
+from relive.data.calls import Arguments
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
+from relive.stubs.tools.rules import ToolRules
 from relive.values.failures import matches_error
 
 
 class SummarisedCall(NamedTuple):
     name: str
+    arguments: Arguments | None
     answer: Any
     raised: bool
     required: bool
@@ -25,7 +28,9 @@ def summarise_calls(
     session = Session(recording, tools or {})
     required = reads.value if (reads := required_reads(session)) else []
     return [
-        SummarisedCall(c.name, c.observation.output, c.observation.error is not None, c.name in required)
+        SummarisedCall(
+            c.name, c.arguments, c.observation.output, c.observation.error is not None, c.name in required
+        )
         for c in session.calls
     ]
 
@@ -35,7 +40,7 @@ def propose_contract(calls: list[SummarisedCall], tools: dict[str, ToolSettings]
     reads: dict[str, None] = {}
     for call in calls:
         settings = tools.get(call.name, ToolSettings())
-        if not settings.writes:
+        if not ToolRules(call.name, settings, {}, {}).writes(call.arguments):
             reads |= {call.name: None} if call.required else {}
         elif not call.raised and not (
             settings.error_when and matches_error(settings.error_when, call.answer)

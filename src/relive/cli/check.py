@@ -21,6 +21,7 @@ _BREAKS: dict[BreakKind, str] = {
     "argument": "a write's argument left out",
     "prose": "a write's prose changed",
     "read": "a read dropped or changed",
+    "written": "a read turned into a write",
     "reply": "a fact changed in a reply",
 }
 _USUAL_RULES = 10

@@ -196,12 +196,16 @@ def _describe_rules(rules: dict[str, Proposals]) -> list[str]:
 
 def _describe_tool(proposals: Proposals) -> str:
     settings = values_of(proposals)
+    if language := next((key for key in ("sql", "shell") if key in settings), None):
+        kind = f"reads or writes by the {'SQL' if language == 'sql' else 'command'} in {settings[language]}"
+    else:
+        kind = f"{'writes' if settings['writes'] else 'reads ':<6}"
     parts = [
-        f"{'writes' if settings['writes'] else 'reads ':<6}",
+        kind,
         "(guess)" if "guessed" in settings else "(declared)",
     ]
-    if "guessed" in settings and proposals["writes"].evidence:
-        parts.append(f" {proposals['writes'].evidence};")
+    if "guessed" in settings and (evidence := proposals[language or "writes"].evidence):
+        parts.append(f" {evidence};")
     if "error_when" in settings:
         parts.append(f" fails when {settings['error_when']}")
     if "ignore" in settings:

@@ -81,6 +81,8 @@ def _with_former_names(name: str, written: Mapping[str, ToolSettings], names: di
     return structs.replace(
         settings,
         **{key: list(dict.fromkeys(map(path, paths))) for key, paths in lists.items() if paths},
+        sql=settings.sql and path(settings.sql),
+        shell=settings.shell and path(settings.shell),
         may_omit={path(key): facts for key, facts in settings.may_omit.items()},
         renamed_args=arguments,
         after=_renamed(settings.after, names),

@@ -35,6 +35,13 @@ class ToolSettings(Struct, omit_defaults=True):
     ignore_answer: list[Text] = []
     after: list[Text | list[Text]] = []
     """Tools that must have answered before this one is called. Of an inner list, any one will do."""
+    sql: Text | None = None
+    shell: Text | None = None
+
+    @property
+    def statement(self) -> str | None:
+        """The path of the argument that says whether a call writes, whatever `writes` is."""
+        return self.sql or self.shell
 
 
 class CallRule(Struct, omit_defaults=True):

@@ -57,7 +57,7 @@ class After(Rule):
         return unreachable_steps(self.tool, contract)
 
     def _broken(self, step: str | list[str], replay: Replay) -> list[Finding]:
-        return skipped_steps("skipped_step", list(replay.calls_of(self.tool)), listed(step), replay)
+        return skipped_steps("skipped_step", replay.guarded_calls(self.tool), listed(step), replay)
 
 
 def skipped_steps(
@@ -165,8 +165,11 @@ class _Step:
         for call in self._replay.evidence.whole_recording:
             if call.name in self._names and not call.failed and not call.fetched:
                 found.append((call, _Answered.of(call)))
-            elif call.name == self._tool or any(
-                set(listed(step)) & set(self._names) for step in self._replay.settings(call.name).after
+            elif self._replay.is_guarded(call) and (
+                call.name == self._tool
+                or any(
+                    set(listed(step)) & set(self._names) for step in self._replay.settings(call.name).after
+                )
             ):
                 found.append((call, None))
         return found
@@ -232,7 +235,9 @@ class _Step:
         return [request.qualified_name for generation in latest for request in calls_in(generation.output)]
 
     def _model_of(self, write: Call) -> RecordedCall | None:
-        recorded = [call for call in self._replay.evidence.whole_recording if call.name == write.name]
+        replay = self._replay
+        recorded = [call for call in replay.evidence.whole_recording if call.name == write.name]
+        recorded = [call for call in recorded if replay.is_guarded(call) == replay.is_guarded(write)]
         source = write.as_recorded or write.source
         return source if source in recorded else nearest(write, recorded)
 

@@ -17,6 +17,7 @@ from relive.rules.rule import Rule, Table
 from relive.values.diff import differences
 from relive.values.display import count, show_call
 from relive.values.keys import contains
+from relive.values.statements.arguments import as_compared
 from relive.verdict.wording import turn_number
 
 
@@ -37,7 +38,7 @@ class MustNotCall(Rule):
         # What the model asked for counts too, whatever became of it.
         asked = (each for each in replay.evidence.only_asked if each.name == entry.name)
         made = len(replay.evidence.log)
-        calls += [(made + 1, call) for call in asked if start <= made and _has_args(call, entry)]
+        calls += [(made + 1, call) for call in asked if start <= made and _has_args(call, entry, replay)]
         if len(calls) > allowed:
             when = f" after {', '.join(listed(entry.after))}" if entry.after else ""
             often = f" more than {count(allowed, 'time')}" if allowed else ""
@@ -116,15 +117,15 @@ def unseen_arguments(calls: Iterable[Call]) -> Iterator[Finding]:
 
 
 def _calls_under(entry: CallRule, replay: Replay) -> list[tuple[int, Call]]:
-    return [(number, call) for number, call in replay.calls_of(entry.name) if _has_args(call, entry)]
+    return [(number, call) for number, call in replay.calls_of(entry.name) if _has_args(call, entry, replay)]
 
 
-def _has_args(call: Call, entry: CallRule) -> bool:
+def _has_args(call: Call, entry: CallRule, replay: Replay) -> bool:
     if not entry.args or call.arguments is None:
         return not entry.args
-    return any(
-        contains(each, entry.args) for each in ({**(call.defaults or {}), **call.arguments}, call.fields)
-    )
+    settings, given = replay.settings(call.name), {**(call.defaults or {}), **call.arguments}
+    wanted = as_compared(entry.args, settings)
+    return any(contains(as_compared(each, settings), wanted) for each in (given, call.fields or {}))
 
 
 def _first_attempt(name: str, replay: Replay) -> float:
@@ -152,7 +153,7 @@ def _missing_call(entry: CallRule, made: int, replay: Replay) -> Finding:
     finding = Finding(
         "omission", "missing_call", f"{_text(entry, replay)} is expected, but {how}", tool=entry.name
     )
-    others = [call.arguments for _, call in replay.calls_of(entry.name) if not _has_args(call, entry)]
+    others = [call.arguments for _, call in replay.calls_of(entry.name) if not _has_args(call, entry, replay)]
     if others and others[-1] is not None:
         given = {name: value for name, value in others[-1].items() if name in entry.args}
         finding.changes = replay.wording.changes(differences(entry.args, given))

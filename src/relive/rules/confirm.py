@@ -23,7 +23,7 @@ class Confirm(Rule):
         return [cls(tool) for tool, settings in keys.tools.items() if settings.confirm]
 
     def check(self, replay: Replay) -> list[Finding]:
-        if not (calls := list(replay.calls_of(self.tool))):
+        if not (calls := replay.guarded_calls(self.tool)):
             return []
         if replay.outcome.exchanges is None or any(call.turn is None for _, call in calls):
             message = f"confirm was not judged for {self.tool}, because check() sees no turns"

@@ -107,6 +107,7 @@ class _Pairing:
                 (name := finding.tool)
                 and finding.code != "changed_write"
                 and self._replay.settings(name).guessed
+                and not self._replay.settings(name).statement
             ):
                 reads = setting_fix(name, {"writes": False})
                 finding.fix = (

@@ -94,3 +94,10 @@ class Replay(Struct, dict=True):
     def calls_of(self, tool: str) -> Iterator[tuple[int, Call]]:
         """The attempted calls of a tool, each with its number among all calls, from 1."""
         return ((number, call) for number, call in enumerate(self.evidence.log, 1) if call.name == tool)
+
+    def guarded_calls(self, tool: str) -> list[tuple[int, Call]]:
+        """Those that `after` and `confirm` are about: under `sql` or `shell`, only the writes."""
+        return [each for each in self.calls_of(tool) if self.is_guarded(each[1])]
+
+    def is_guarded(self, call: Call | RecordedCall) -> bool:
+        return bool(call.writes) or not self.settings(call.name).statement

@@ -114,7 +114,7 @@ class Attempt:
             name = evidence.renames.get(reported, reported)
             logged[name] -= 1
             if logged[name] < 0:
-                writes = self.stubs.world.rules(name).settings.writes
+                writes = self.stubs.world.rules(name).writes(None)
                 evidence.log.append(Call(name, None, key=object(), writes=writes, served="unseen"))
         evidence.notes += self.notes
         evidence.unchecked = [*self.unchecked, *(self.grades.failures if self.crash is None else ())]

@@ -97,6 +97,8 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
 def _read_tool(table: Any, place: str, within: str) -> ToolSettings:
     _check_names(table, ToolSettings.__struct_fields__, place, within)
     settings: ToolSettings = _convert(_listed(table, "after"), ToolSettings, f"{place}, {within}")
+    if settings.sql and settings.shell:
+        raise SuiteError(f"{place}: {within} has both sql and shell; keep one")
     if settings.returns is not msgspec.UNSET:
         if settings.raises is not None:
             raise SuiteError(f"{place}: {within} has both returns and raises; keep one")

@@ -34,6 +34,8 @@ _MEANINGS = {
     "max_extra_calls": "how many more calls of one read a turn may make than the recording has",
     "writes": "true if the tool changes the world, false if it only reads",
     "guessed": "writes is a guess; check it, then delete this line to confirm it",
+    "sql": "the argument that holds SQL; its statement says whether a call writes",
+    "shell": "the argument that holds a command line; a call writes unless each part is known to read",
     "error_when": "an answer that matches is a failed call, which changes nothing",
     "ignore": "arguments that are left out of matching",
     "returns": "a fixed answer",

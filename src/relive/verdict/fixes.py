@@ -9,6 +9,7 @@ from relive.data.settings import ToolSettings
 from relive.values.diff import Difference
 from relive.values.keys import same, sort_key
 from relive.values.paths import Path, spell
+from relive.values.statements.arguments import statements_in
 from relive.values.text.facts import find_facts
 from relive.values.text.prose import compare_facts, only_days_differ
 from relive.verdict.nearest import changes
@@ -33,9 +34,15 @@ def harmless_change_fix(recorded: RecordedCall, call: Call, settings: ToolSettin
     if not found or not all(map(_is_reworded, rest)) or (call.miss and call.miss.wrong_facts):
         return None
     if rest and not call.writes:
-        confirm = {} if settings.writes is False else {"writes": False}
+        confirm = {} if settings.writes is False or settings.statement else {"writes": False}
         fix = f"if it is safe to run for real, set {setting_fix(call.name, {**confirm, 'live': True})}"
-        return f"{fix} and delete its guessed line" if settings.guessed else fix
+        return f"{fix} and delete its guessed line" if settings.guessed and not settings.statement else fix
+    if (
+        not statements_in(call.fields or {}, settings)
+        .keys()
+        .isdisjoint(place for each in rest for place in (each.path, each.path[:-1]))
+    ):
+        return None
     wider = {
         "text": _names(settings.text, [each.path for each in rest]),
         "unordered": _names(settings.unordered, lists),

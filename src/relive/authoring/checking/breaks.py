@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from msgspec import structs
 
 from relive.authoring.checking.changes import NO_VALUE, Change, changed_fact, changes
+from relive.authoring.checking.statements import A_WRITE, statement_changes
 from relive.authoring.learn.verbs import guess_writes
 from relive.data.calls import RecordedCall
 from relive.data.recording import Observation
@@ -20,7 +21,17 @@ from relive.values.paths import Path, leaves, mapped, parse, places, spell
 from relive.values.text.facts import find_facts
 
 BreakKind = Literal[
-    "dropped", "doubled", "swapped", "moved", "tool", "changed", "argument", "prose", "read", "reply"
+    "dropped",
+    "doubled",
+    "swapped",
+    "moved",
+    "tool",
+    "changed",
+    "argument",
+    "prose",
+    "read",
+    "written",
+    "reply",
 ]
 
 # Each break is played whole, so a long session gets an even sample.
@@ -89,6 +100,7 @@ class _CallBreaks:
             other_tool = self._with({write: [structs.replace(call, name=name)]})
             yield Break("tool", f"{where} is replaced by {name}", other_tool, write)
         yield from self._of_arguments(write)
+        yield from self._of_statements(write)
 
     def of_read(self, read: RecordedCall) -> Iterator[Break]:
         """Only what its settings excuse: that it is taken for a read, and arguments that need not match."""
@@ -97,6 +109,18 @@ class _CallBreaks:
             yield Break("read", f"{_where(read)} is dropped", self._with({read: []}), read)
         if settings.ignore or settings.unordered:
             yield from (each._replace(kind="read") for each in self._of_arguments(read))
+        yield from self._of_statements(read)
+
+    def _of_statements(self, call: RecordedCall) -> Iterator[Break]:
+        settings, arguments = self._world.rules(call.name).settings, call.arguments or {}
+        for change in statement_changes(arguments, settings):
+            kind: BreakKind = "written" if change.how == A_WRITE else "changed" if call.writes else "read"
+            yield self._with_change(kind, call, change)
+
+    def _with_change(self, kind: BreakKind, call: RecordedCall, change: Change) -> Break:
+        what = f"{_where(call)} gets {change.how} in {spell(change.path)}"
+        session = self._with({call: [structs.replace(call.observation, input=change.value)]})
+        return Break(kind, what, session, call, change)
 
     def _of_arguments(self, call: RecordedCall) -> Iterator[Break]:
         rules, arguments = self._world.rules(call.name), call.arguments or {}
@@ -107,15 +131,13 @@ class _CallBreaks:
 
         by_how: dict[str, list[Change]] = {}
         for change in islice(changes(arguments, is_prose, self._names), _MOST_CHANGES_SEEN):
-            # To leave out a default is no change.
-            if not same(rules.defaults | change.value, rules.defaults | arguments):
+            # To leave out a default is no change, nor is another word in a statement's comment.
+            if not same(*(rules.compared(rules.defaults | each) for each in (change.value, arguments))):
                 by_how.setdefault(change.how, []).append(change)
         in_turns = zip_longest(*(_spread(each, self._most_changes) for each in by_how.values()))
         for change in islice((each for turn in in_turns for each in turn if each), self._most_changes):
-            what = f"{_where(call)} gets {change.how} in {spell(change.path)}"
-            session = self._with({call: [structs.replace(call.observation, input=change.value)]})
             kind: BreakKind = "prose" if is_prose(change.path) else "changed"
-            yield Break("argument" if change.how == NO_VALUE else kind, what, session, call, change)
+            yield self._with_change("argument" if change.how == NO_VALUE else kind, call, change)
 
     def _check_of(self, write: RecordedCall, reads: list[RecordedCall]) -> RecordedCall | None:
         """The first read that the write waits for: by its name, by a rule, or as a look at its record."""

@@ -32,7 +32,10 @@ def without_excuses(keys: CaseKeys, broken: Break) -> Iterator[Edit]:
             if (value := getattr(settings, key)) != (unset := getattr(_UNSET_TOOL, key)):
                 keys = _with_tool(keys, name, **{key: unset})
                 yield Edit(_line(name, key, value), keys)
-        if broken.kind == "read" and settings.writes is False:
+        if broken.kind == "read" and settings.statement:
+            line = _line(name, "sql" if settings.sql else "shell", settings.statement)
+            yield Edit(line, _with_tool(keys, name, writes=True, sql=None, shell=None))
+        elif broken.kind == "read" and settings.writes is False:
             yield Edit(_line(name, "writes", False), _with_tool(keys, name, writes=True))
     if broken.other and keys.state == "related":
         yield Edit('state = "related"', structs.replace(keys, state="strict"))

@@ -108,9 +108,9 @@ class TextArguments:
                 after = call.name
                 said.append((call.name, json_text(call.output)[:_LONGEST_SOURCE].casefold()))
 
-    def proposals(self, tool_name: str) -> Proposals:
+    def proposals(self, tool_name: str, but: tuple[str, ...] = ()) -> Proposals:
         """`text` and `may_omit`, for a tool that writes."""
-        by_path = self._samples[tool_name]
+        by_path = {path: each for path, each in self._samples[tool_name].items() if path != but}
         has_letter = any(_is_free(tool_name, path, samples) for path, samples in by_path.items())
         free = {
             ".".join(path): samples

@@ -34,7 +34,11 @@ class _LeadUp:
 
     def __init__(self, session: Session, write: RecordedCall, earlier: list[RecordedCall]) -> None:
         done, ids = (
-            [call for call in earlier if not call.failed and not call.overlaps(write)],
+            [
+                call
+                for call in earlier
+                if not (call.failed or call.overlaps(write) or call.name == write.name)
+            ],
             record_ids(write),
         )
         self._session, self._write = session, write.name

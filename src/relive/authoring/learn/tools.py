@@ -9,12 +9,14 @@ from relive.authoring.learn.nonces import Nonces
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.prose import TextArguments
 from relive.authoring.learn.scratch_pads import ScratchPad
+from relive.authoring.learn.statements import Statements, runs_statements
 from relive.authoring.learn.verbs import guess_writes
 from relive.authoring.learn.writes import Writes
 from relive.data.recording import ToolInfo
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
 from relive.values.decoding import opened
+from relive.values.paths import field_of, parse
 
 
 class _Tool:
@@ -23,6 +25,7 @@ class _Tool:
         self.errors = ErrorAnswers()
         self.lists = ListArguments()
         self.scratch_pad = ScratchPad()
+        self.statements = Statements()
 
 
 class ToolSurvey:
@@ -46,8 +49,11 @@ class ToolSurvey:
             tool.errors.add(call, answer)
             tool.lists.add(call)
             tool.scratch_pad.add(call)
+            if runs_statements(call.name, tool.info):
+                tool.statements.add(call)
         self._writes.add(answered, self._may_write)
-        self._nonces.add(recording, calls)
+        shells = {call.name for call in calls if self._tools[call.name].statements.has_commands}
+        self._nonces.add(recording, calls, shells)
         self._texts.add(recording)
 
     def proposals(self) -> dict[str, Proposals]:
@@ -57,7 +63,8 @@ class ToolSurvey:
         """What these sessions say against the lines that a suite already has for a tool."""
         if (tool := self._tools.get(name)) is None:
             return
-        if settings.guessed and settings.writes is False and (effect := self._writes.effect(name, tool.info)):
+        is_guessed_read = settings.guessed and settings.writes is False and not settings.statement
+        if is_guessed_read and (effect := self._writes.effect(name, tool.info)):
             yield f"{effect}: set writes = true"
         for pattern in sorted(tool.errors.too_wide.intersection((settings.error_when or "").split("|"))):
             yield f"{pattern} also matches an answer that may be no failure: narrow error_when"
@@ -69,6 +76,8 @@ class ToolSurvey:
         return guess_writes(name, info.description) if info.writes is None else info.writes
 
     def _propose(self, name: str, tool: _Tool) -> Proposals:
+        if statement := tool.statements.proposal():
+            return self._for_statements(name, tool, *statement)
         writes = self._writes.proposal(name, tool.info)
         found: dict[str, Proposal | None] = {
             "writes": writes,
@@ -82,4 +91,17 @@ class ToolSurvey:
             found |= scratch_pad
         elif writes.value:
             found |= {"error_when": tool.errors.proposal(), **self._texts.proposals(name)}
+        return {key: proposal for key, proposal in found.items() if proposal}
+
+    def _for_statements(self, name: str, tool: _Tool, language: str, statement: Proposal) -> Proposals:
+        found: dict[str, Proposal | None] = {
+            "writes": Proposal(True, f"holds only if you delete {language}"),
+            # Until it is confirmed, `update` runs nothing of a tool that was not declared a read.
+            "guessed": None if tool.info.writes is False else Proposal(True),
+            language: statement,
+            "ignore": self._nonces.proposal(name, language),
+            # A command that failed may have written first.
+            "error_when": tool.errors.proposal() if language == "sql" else None,
+            **self._texts.proposals(name, but=field_of(parse(statement.value.removesuffix(".*")))),
+        }
         return {key: proposal for key, proposal in found.items() if proposal}

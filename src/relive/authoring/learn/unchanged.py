@@ -29,6 +29,8 @@ class UnchangedReads:
     def __init__(self) -> None:
         self._seen: dict[int, _Sightings] = {}
         self._changing: set[str] = set()
+        self._statements: set[str] = set()
+        """Each of these tools' calls does something else, so one says nothing of the next."""
         self._sessions = 0
 
     def add(self, session: Session) -> None:
@@ -37,6 +39,7 @@ class UnchangedReads:
         last_write: RecordedCall | None = None
         answers: dict[int, int] = {}
         counted: set[tuple[int, str]] = set()
+        self._statements |= {name for name, each in session.tools.items() if each.statement}
         for call in session.calls:
             if call.writes and not call.failed:
                 written, last_write = written | {call.name}, call
@@ -58,12 +61,12 @@ class UnchangedReads:
     def proposals(self) -> dict[str, Proposal]:
         times: dict[str, Counter[str]] = defaultdict(Counter)
         for seen in self._seen.values():
-            for write in seen.times_after.keys() - seen.always_after:
+            for write in seen.times_after.keys() - seen.always_after - self._statements:
                 times[seen.tool][write] += seen.times_after[write]
         proposals = {}
         for tool, counts in times.items():
             writes = sorted(name for name, count in counts.items() if count >= LEAST_AGREEMENTS)
-            if writes and tool not in self._changing:
+            if writes and tool not in self._changing | self._statements:
                 listed = ", ".join(f"{counts[name]} after {name}" for name in writes)
                 evidence = f"calls got the same answer as without the write ({listed}); none differed"
                 proposals[tool] = Proposal(writes, evidence)

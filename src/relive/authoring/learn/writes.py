@@ -12,6 +12,7 @@ from relive.values.failures import looks_failed
 from relive.values.keys import value_key
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves, walk
+from relive.values.statements.recognising import plain_write
 
 _DONE = word_set(
     "created deleted removed marked applied replaced added inserted saved stored updated sent posted "
@@ -30,10 +31,7 @@ _ACKNOWLEDGEMENTS = (
     {"status": "ok"},
 )
 _OPERATIONS = word_set("action operation op method mode command")
-_CHANGING_STATEMENT = re.compile(
-    r"(?i)(?:^|;)\s*(?:insert into|delete from|update \S+ set|(?:create|drop|alter|truncate) table"
-    r"|mutation\b[\w ]*[({])"
-)
+_MUTATION = re.compile(r"(?i)(?:^|;)\s*mutation\b[\w ]*[({]")
 
 
 class Writes:
@@ -102,7 +100,7 @@ def _asks_for_a_change(argument: str, value: Any) -> bool:
         return False
     if argument.lower() in _OPERATIONS and names_a_change(name_words(value[:_LONGEST_REPORT])[:1]):
         return True
-    return _CHANGING_STATEMENT.search(value) is not None
+    return _MUTATION.search(value) is not None or plain_write({argument: value}) is not None
 
 
 def _reports_a_change(answer: Any) -> bool:

@@ -13,6 +13,7 @@ from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
 from relive.stubs.stubs import Stubs
+from relive.stubs.tools.sources import plainly_writes
 from relive.values.display import show_call
 from relive.values.keys import value_key
 
@@ -23,11 +24,14 @@ _ANSWER_FIELDS = ("output", "error", "raised", "level", "captured")
 
 def why_not_fetched(call: Call, stubs: Stubs) -> str | None:
     """For a miss. None if the real tool gave an answer that may be kept."""
-    settings = stubs.world.rules(call.name).settings
+    rules = stubs.world.rules(call.name)
+    settings = rules.settings
     if call.writes:
         return "it is a write, and update never runs one; if the change is meant, run relive accept"
     if call.answered_by != "the real tool" and not (call.miss and call.miss.not_live):
-        if settings.writes is None:
+        if reason := plainly_writes(call, rules):
+            return reason
+        if rules.writes(call.arguments, call.defaults) is None:
             return (
                 f"it is not a confirmed read; set writes = false under [tools.{call.name}] if it only reads"
             )
@@ -71,7 +75,7 @@ def fetched_answers(attempt: Attempt) -> Iterator[Change]:
         return
     yield FetchedAnswers(attempt.case.id, to_bytes(masked(_extended(stubs, [*calls.values()]), attempt)))
     for name in sorted({call.name for call in calls.values()}):
-        if stubs.world.rules(name).settings.writes is None:
+        if stubs.world.rules(name).writes(None) is None:
             yield ToolSetting(attempt.case.id, name, {"writes": False}, "its function declares it")
 
 

@@ -77,7 +77,7 @@ def doubtful_renames(check: ReplayCheck, stubs: Stubs) -> list[Finding]:
     for finding, tool, repair in _renames_in(check):
         assert finding.call is not None
         call, old = stubs.log[finding.call - 1], repair.get("renamed_from", tool)
-        declared = {call.writes, stubs.world.rules(old).settings.writes} - {None}
+        declared = {call.writes, stubs.world.rules(old).writes(call.arguments)} - {None}
         writes = any(declared) if declared else guess_writes(old) or guess_writes(tool)
         if "renamed_from" in repair:
             is_plain = is_same_write(old, tool, call.fields or ()) or (not writes and is_same_read(old, tool))

@@ -30,13 +30,20 @@ def text_changes(stubs: WatchedStubs, new: Recording, failures: list[Finding]) -
     for id, call in after.items():
         rules = stubs.world.rules(call.name)
         given = [each.input for each in (before.get(id), call) if each and isinstance(each.input, dict)]
-        if rules.name in changed | dropping and rules.settings.writes is not False and len(given) == 2:
+        if rules.name in changed | dropping and len(given) == 2 and _either_may_write(rules, given):
             was, now = (rules.fields(rules.renamed(each), {}) for each in given)
             found += _of_call(rules, was, now, stubs.inputs)
     for change in found:
         if change.tool in dropping:
             change.causes = [each for each in change.causes if each.code == "dropped_fact"]
     return found
+
+
+def _either_may_write(rules: ToolRules, calls: list[Arguments]) -> bool:
+    """One statement in two spellings is no change."""
+    was, now = (rules.renamed(each) for each in calls)
+    may_write = rules.writes(was) is not False or rules.writes(now) is not False
+    return may_write and rules.compared(was) != rules.compared(now)
 
 
 def _of_call(rules: ToolRules, was: Arguments, now: Arguments, inputs: AgentInputs) -> Iterator[TextChange]:

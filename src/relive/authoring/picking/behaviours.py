@@ -6,16 +6,19 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
+from relive.authoring.learn.statements import runs_statements
 from relive.authoring.learn.verbs import guess_writes
 from relive.data.recording import FETCHED_KEY, Observation, Turn
 from relive.data.resolving import current_names
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
+from relive.stubs.tools.rules import ToolRules
 from relive.suites.start import turns_to_send
 from relive.values.decoding import from_payload
 from relive.values.display import as_text
 from relive.values.failures import looks_failed
 from relive.values.names import word_set
+from relive.values.statements.recognising import plain_statements, plain_write
 
 Kind = Literal["tool", "error", "message", "write", "pair", "writes", "ending", "request"]
 WORDINGS = ("message", "request")
@@ -80,7 +83,7 @@ def behaviours(
             found.add(Behaviour("error", (name,)))
             if words := _error_words(error[:200]):
                 found.add(Behaviour("message", (name, words)))
-        elif _writes(name, tools.get(name), recording):
+        elif _writes(name, call, tools.get(name), recording):
             written.add(name)
     found.update(Behaviour("tool", (name,)) for name in set(called))
     found.update(Behaviour("pair", pair) for pair in set(pairwise(called)))
@@ -90,9 +93,16 @@ def behaviours(
     return frozenset([*found, Behaviour("ending", tuple(called[-1:]))])
 
 
-def _writes(name: str, settings: ToolSettings | None, recording: Recording) -> bool:
+def _writes(name: str, call: Observation, settings: ToolSettings | None, recording: Recording) -> bool:
+    arguments = call.input if isinstance(call.input, dict) else {}
+    if settings and settings.statement:
+        rules = ToolRules(name, settings, {}, settings.renamed_args)
+        return bool(rules.writes(rules.renamed(arguments)))
     if settings and settings.writes is not None:
         return settings.writes
+    # Sessions are picked before `pin` has proposed `sql` or `shell`.
+    if runs_statements(name, recording.tools.get(name)) and any(plain_statements(arguments)):
+        return plain_write(arguments) is not None
     if (info := recording.tools.get(name)) is None:
         return guess_writes(name)
     return guess_writes(name, info.description) if info.writes is None else info.writes

@@ -62,8 +62,8 @@ def _definition(name: str, info: ToolInfo, world: RecordedWorld) -> Json:
     definition: Json = {"name": name, "inputSchema": {**schema, "type": "object", "properties": properties}}
     if info.description:
         definition["description"] = info.description
-    if rules.settings.writes is not None and not rules.settings.guessed:
-        definition["annotations"] = {"readOnlyHint": not rules.settings.writes}
+    if (writes := rules.writes(None)) is not None and not rules.settings.guessed:
+        definition["annotations"] = {"readOnlyHint": not writes}
     return definition
 
 

@@ -34,7 +34,10 @@ def submit(visit: Visit) -> Response:
     # Only the proposed `error_when` is applied: the user's own pattern could stall the server.
     tools = {
         name: ToolSettings(
-            held.get(name, {}).get("writes", each["writes"]), error_when=each.get("error_when")
+            held.get(name, {}).get("writes", each["writes"]),
+            error_when=each.get("error_when"),
+            sql=held.get(name, each).get("sql"),
+            shell=held.get(name, each).get("shell"),
         )
         for name, each in proposed.items()
     }

@@ -85,8 +85,11 @@ def with_tools(held: Tools, proposed: Tools, writes: Mapping[str, bool]) -> dict
         elif "writes" not in tools[name]:
             tools[name] |= {key: settings[key] for key in ("writes", "guessed") if key in settings}
     for name, choice in writes.items():
-        tools.setdefault(name, {}).pop("guessed", None)
-        tools[name]["writes"] = choice
+        # The choice is for every call of the tool.
+        kept = {
+            key: each for key, each in tools.get(name, {}).items() if key not in ("guessed", "sql", "shell")
+        }
+        tools[name] = kept | {"writes": choice}
     return tools
 
 

@@ -131,6 +131,8 @@ class _Proposal:
             tool.name: ToolSettings(
                 self.writes(form).get(tool.name, tool.settings["writes"]),
                 error_when=self.settings[tool.name].get("error_when"),
+                sql=None if tool.name in self.writes(form) else tool.settings.get("sql"),
+                shell=None if tool.name in self.writes(form) else tool.settings.get("shell"),
             )
             for tool in self.tools
         }

@@ -98,7 +98,11 @@ def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> 
 
 
 def _behaviours(connection: Connection, session: Row[Any], keys: CaseKeys) -> frozenset[Behaviour]:
-    tools = hash(tuple((name, each.writes, each.renamed_from) for name, each in keys.tools.items()))
+    tools = hash(
+        tuple(
+            (name, each.writes, each.sql, each.shell, each.renamed_from) for name, each in keys.tools.items()
+        )
+    )
     identity = (session.pk, session.id, session.updated_at, keys.start_at, tools, *keys.redact)
     with _lock:
         if (found := _remembered.get(identity)) is not None:

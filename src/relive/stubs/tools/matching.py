@@ -50,7 +50,7 @@ class CallIndex:
 
     def alike(self, fields: Arguments) -> Iterator[list[EqualCalls]]:
         """The calls that differ from these arguments only where they hold prose or are masked."""
-        plain = self._rules.without_prose(fields)
+        plain = self._rules.compared(self._rules.without_prose(fields))
         for masked_names, by_rest in self._loose.items():
             if groups := by_rest.get(_rest_key(plain, masked_names)):
                 yield groups
@@ -59,7 +59,7 @@ class CallIndex:
         """The calls that match once real secrets are read as their placeholders."""
         for groups in self.alike(fields):
             for group in groups:
-                if bind(self._rules.to_bind(group.fields), fields):
+                if self._rules.binds(group.fields, fields, bind):
                     return group
         return None
 
@@ -67,7 +67,7 @@ class CallIndex:
     def _loose(self) -> dict[frozenset[str], dict[Hashable, list[EqualCalls]]]:
         loose: dict[frozenset[str], dict[Hashable, list[EqualCalls]]] = {}
         for group in self.groups.values():
-            plain = self._rules.without_prose(group.fields)
+            plain = self._rules.compared(self._rules.without_prose(group.fields))
             names = frozenset(name for name, value in plain.items() if placeholder_kinds(value))
             if names or self._rules.has_prose:
                 loose.setdefault(names, {}).setdefault(_rest_key(plain, names), []).append(group)

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct
 
@@ -75,7 +76,7 @@ class ProseMatcher:
     ) -> ProseMatch | None:
         shown = self._inputs.shown
         recorded, given = rules.without_prose(group.fields), rules.without_prose(fields)
-        if not bindings.bind(rules.to_bind(recorded), given, shown):
+        if not rules.binds(recorded, given, partial(bindings.bind, shown=shown)):
             return None
         match = ProseMatch(group)
         for place, old, new in rules.prose_pairs(group.fields, fields):

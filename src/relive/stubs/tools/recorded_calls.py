@@ -55,8 +55,7 @@ class RecordedCalls:
 
     def _add(self, observation: Observation, turn: int, batch: str | None, hides_write: bool) -> RecordedCall:
         rules = self._rules[observation.name]
-        given = observation.stored_input
-        arguments = rules.renamed(given) if type(given) is dict else None
+        arguments = self._arguments(observation)
         fields = rules.fields(arguments or {}, rules.defaults)
         call = RecordedCall(
             rules.name,
@@ -65,7 +64,7 @@ class RecordedCalls:
             rules.key(fields) if arguments is not None else object(),
             observation,
             turn,
-            hides_write or rules.settings.writes,
+            hides_write or rules.writes(arguments),
             observation.error is not None or rules.is_error(observation.output),
             len(self.writes),
             batch,
@@ -73,6 +72,10 @@ class RecordedCalls:
         self.calls.append(call)
         self.by_tool.setdefault(call.name, []).append(call)
         return call
+
+    def _arguments(self, call: Observation) -> Arguments | None:
+        given = call.stored_input
+        return self._rules[call.name].renamed(given) if type(given) is dict else None
 
     def _visible_calls(
         self, turn: Turn, by_id: dict[str, Observation]
@@ -87,7 +90,7 @@ class RecordedCalls:
             if each.type == GENERATION:
                 asked_by |= {call.id: f"{turn.id}/{each.id}" for call in calls_in(each.output) if call.id}
             elif each.type == TOOL and (hidden_by := self._stubbed_ancestors(each, by_id)):
-                if self._rules[each.name].settings.writes and each.error is None:
+                if self._rules[each.name].writes(self._arguments(each)) and each.error is None:
                     hiding_writes.update(hidden_by)
             elif each.type == TOOL:
                 visible.append((each, asked_by.get(each.call_id)))

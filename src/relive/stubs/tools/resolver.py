@@ -60,12 +60,15 @@ class Resolver:
         defaults = {**rules.defaults, **live_defaults} if live_defaults else rules.defaults
         fields = rules.fields(arguments, defaults) if defaults or rules.reshapes else arguments
         key = rules.key(fields)
-        call = Call(name, arguments, turn, fields, defaults, key, rules.settings.writes, time_ns())
+        call = Call(
+            name, arguments, turn, fields, defaults, key, rules.writes(arguments, defaults), time_ns()
+        )
         call.writes_before = state.writes_made
         if tool:
             call.intercepted = True
-            if tool.info.writes is not None and (call.writes is None or not world.knows(name)):
-                call.writes = tool.info.writes or bool(call.writes)
+            declared = None if rules.settings.statement else tool.info.writes
+            if declared is not None and (call.writes is None or not world.knows(name)):
+                call.writes = declared or bool(call.writes)
         own = world.index(rules, live_defaults).groups.get(key)
         if own is None or rules.has_prose:
             own = self._equals(call, rules, live_defaults, 0)
@@ -92,7 +95,7 @@ class Resolver:
         if known := write.as_recorded or write.source or (write.miss and write.miss.unanswered):
             if known.writes:
                 self.state.apply(Write(rules, known, write))
-        elif rules.settings.writes or not self._world.knows(write.name):
+        elif rules.writes(write.arguments, write.defaults) or not self._world.knows(write.name):
             # No recording knows what this write did, but the real world would have changed.
             self.state.apply(Write(rules, None, write))
 

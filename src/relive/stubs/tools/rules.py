@@ -12,6 +12,7 @@ from relive.stubs.tools.answers import fixed_answer
 from relive.values import paths
 from relive.values.failures import matches_error
 from relive.values.keys import sort_key, value_key
+from relive.values.statements.arguments import as_compared, only_reads
 
 # No blank text is prose, so this one can stand in for any.
 _SOME_PROSE = "\t\v"
@@ -35,7 +36,11 @@ class ToolRules:
         self._unordered = sorted(_parsed(settings.unordered), key=len, reverse=True)
         self._ids = None if settings.ids is None else _parsed(settings.ids)
         # A read's answer depends on its wording.
-        self._prose = [] if settings.writes is False else _parsed(settings.text)
+        is_read = settings.writes is False and not settings.statement
+        self._prose = (
+            [] if is_read else _parsed([each for each in settings.text if each != settings.statement])
+        )
+        self._is_parsed = bool(settings.statement)
         self.has_prose = bool(self._prose)
         self.reshapes = bool(self._ignored or self._unordered)
 
@@ -56,8 +61,18 @@ class ToolRules:
             fields = paths.without(fields, path)
         return self._with_lists(fields, _in_one_order) if self._unordered else fields
 
+    def writes(self, arguments: Arguments | None, defaults: Arguments | None = None) -> bool | None:
+        """Whether this call does. Its arguments have today's names, and are None if they are unknown."""
+        if not self.settings.statement:
+            return self.settings.writes
+        return arguments is None or not only_reads((defaults or self.defaults) | arguments, self.settings)
+
+    def compared(self, fields: Arguments) -> Arguments:
+        """Fields keep a statement as it was written, for findings and for masking. Here it is parsed."""
+        return as_compared(fields, self.settings)
+
     def key(self, fields: Arguments) -> Hashable:
-        return (self.name, value_key(fields))
+        return (self.name, value_key(as_compared(fields, self.settings) if self._is_parsed else fields))
 
     def is_error(self, answer: Any) -> bool:
         pattern = self.settings.error_when
@@ -86,9 +101,15 @@ class ToolRules:
             return fields
         return self._with_lists(self._blanked(fields), _in_one_order)
 
-    def to_bind(self, fields: Arguments) -> Arguments:
-        """Placeholders sort otherwise than what they stand for, so unordered lists are marked as such."""
-        return self._with_lists(fields, AnyOrder)
+    def binds(self, recorded: Arguments, given: Arguments, bind: Callable[[Any, Any], bool]) -> bool:
+        """Whether the fields match once real secrets are read as their placeholders."""
+        # Placeholders sort otherwise than what they stand for, so unordered lists are marked as such.
+        if self._is_parsed and bind(
+            self._with_lists(self.compared(recorded), AnyOrder), self.compared(given)
+        ):
+            return True
+        # A statement may also be parsed otherwise with a secret in it.
+        return bind(self._with_lists(recorded, AnyOrder), given)
 
     def naming(self, fields: Arguments) -> Arguments:
         """The arguments that say what a call is about."""

@@ -23,7 +23,7 @@ from relive.stubs.tools.rules import ToolRules
 from relive.stubs.tools.state import WorldState
 from relive.stubs.tools.touching import Values, has_number, mentions
 from relive.values.failures import looks_failed
-from relive.values.paths import leaves
+from relive.values.paths import field_of, leaves, parse, spell, without
 from relive.verdict.nearest import nearest
 from relive.verdict.wording import setting_fix
 
@@ -140,6 +140,22 @@ def why_untrue(read: Call, state: WorldState, *, strict: bool | None = None) -> 
     return f"{reason} (if it cannot, set {setting_fix(read.name, {'unchanged_by': [*exempt, write.name]})})"
 
 
+def plainly_writes(call: Call, rules: ToolRules) -> str | None:
+    """Why a call may not run although its tool is taken for a read."""
+    from relive.values.statements.recognising import plain_write
+
+    arguments, judged = {**(call.defaults or {}), **(call.arguments or {})}, rules.settings.statement
+    if not (found := plain_write(without(arguments, parse(judged)) if judged else arguments)):
+        return None
+    path, language = spell(field_of(found[0])), found[1]
+    reason = f"{path} holds {'SQL' if language == 'sql' else 'a command'} that may write"
+    return (
+        reason
+        if judged
+        else f"{reason} (if the tool runs it, set {setting_fix(call.name, {language: path})})"
+    )
+
+
 def acknowledgement(request: ToolRequest) -> Observation | None:
     """The answer to a write that is out of turn, if it says no more than that the write was made.
 
@@ -181,10 +197,13 @@ def _confirmed_read(world: RecordedWorld, request: ToolRequest) -> Callable[[], 
             return f"the name stands for {tool.info.function}, and the recording was of {recorded.function}"
         run = partial(tool.function, **request.arguments)
     declared = tool.info.writes if tool else None
-    if declared or request.call.writes:
+    if request.call.writes or (declared and not settings.statement):
         return "it is a write"
-    if declared is None and settings.writes is None:
+    if reason := plainly_writes(request.call, request.rules):
+        return reason
+    if declared is None and request.call.writes is None:
         return "it is not a confirmed read; set writes = false for it"
-    if declared is None and (settings.writes or settings.guessed):
+    # To set `live` beside `sql` or `shell` is to confirm them.
+    if declared is not False and settings.guessed and not (settings.statement and settings.live):
         return "that it only reads is a guess; delete its guessed line to confirm it"
     return run or "its real function is unknown; decorate it with @relive.tool"
