@@ -68,7 +68,7 @@ def test_a_description_can_only_make_a_write(name, description, writes):
         ([call("read_mail", "Hello", mark_seen=True)], True),
         ([call("fetch", "{}", url="/a", method="DELETE")], True),
         ([call("query", [], sql="UPDATE pets SET age = 3")], True),
-        ([call("query", [], sql="SELECT age FROM pets")], False),
+        ([call("search", [], query="update my address")], False),
         ([call("list_flat", {"listing": "L1"}, rent=900)], True),
         ([call("show_banner", "ok", text="Sale")], True),
         ([call("list_directory", "a.txt\nb.txt")], False),

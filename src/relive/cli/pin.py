@@ -170,6 +170,8 @@ def describe(pinned: Pinned, folder: Path) -> str:
         lines += [f"  {name:<{width}}  {_describe_tool(each)}" for name, each in added.items()]
     if any("guessed" in settings for settings in pinned.new_tools.values()):
         lines.append("Review each guess, then delete its guessed line. Until then that tool never runs live.")
+        if any("sql" in each or "shell" in each for each in pinned.new_tools.values()):
+            lines.append("Beside sql or shell, live = true also confirms it, and runs only the reads.")
     learned = {
         name: {key: each[key] for key in _LEARNED if key in each} for name, each in pinned.new_tools.items()
     }

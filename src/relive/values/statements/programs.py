@@ -38,10 +38,8 @@ _SED_ADDRESS = rf"(?:\d+(?:~\d+)?|\+\d+|\$|/{_sed_text('/')}I?)"
 _SED_REPLACING = (
     rf"s(?P<end>[/|#,:@!]){_sed_text('(?P=end)')}(?>\\[^\n]|(?!(?P=end))[^\\\n])*+(?P=end)[gpiI\d]*"
 )
-_SED_SCRIPT = re.compile(
-    rf"(?>[\s;]*+(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *!? *"
-    rf"(?:\{{|(?:[pPdDqQnNgGhHxl=}}]|{_SED_REPLACING})(?= *(?:[;}}\n]|\Z))))*+[\s;]*"
-)
+_SED_COMMAND = rf"(?:\{{|(?:[pPdDqQnNgGhHxl=}}]|{_SED_REPLACING})(?= *(?:[;}}\n]|\Z)))"
+_SED_SCRIPT = re.compile(rf"(?>[\s;]*+(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *+!? *+{_SED_COMMAND})*+[\s;]*")
 
 
 def _sed_reads(arguments: list[str]) -> bool:
