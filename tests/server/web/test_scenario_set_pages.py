@@ -120,3 +120,12 @@ def test_a_contract_and_settings_can_be_edited_and_a_case_archived(shop):
     assert shop.read("/set", name="bugs").links("/case?") == []
     shop.submit("/case/archive?id=c", {"restore": "yes"})
     assert verdict(shop) == "FAIL"
+
+
+@pytest.mark.parametrize(("kind", "status"), [("", "PASS"), ("writes", "FAIL")])
+def test_a_tool_that_runs_sql_is_judged_by_it_unless_a_kind_is_chosen(visitor, kind, status):
+    query = Observation("1", "TOOL", "db", input={"query": "SELECT total FROM orders"}, output=40)
+    visitor.upload(Recording("s", traces=[Turn("t1", input="How much?", output="40", observations=[query])]))
+    assert "By its SQL (a guess)" in visitor.read("/session/add", id="s").text
+    visitor.submit(ADD, {**FORM, "kind:db": kind})
+    assert verdict(visitor, lambda name, arguments: [(name, {"query": arguments["query"] + ";"})]) == status
