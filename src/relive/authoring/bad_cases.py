@@ -1,19 +1,19 @@
 """`relive pin --bad`: a session that went wrong becomes a case that fails until the agent is mended."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from relive.authoring.baseline_upkeep import publish_with_baseline
 from relive.authoring.case_file import own_problems, stem_for, warn_of_lost_pattern
-from relive.authoring.learn.proposal import values_of
+from relive.authoring.learn.proposal import is_evidence, values_of
 from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.pin import Pinned
 from relive.authoring.validation import case_problems
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
-from relive.formats.files import publish, put, staging
+from relive.formats.files import put, staging
 from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
@@ -25,18 +25,12 @@ from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defau
 from relive.suites.keys import FOLLOW_RECORDING, merge, read_case_keys
 from relive.suites.snapshot import FileNames
 from relive.suites.start import turns_to_send
-from relive.suites.suite_file import rewritten, with_rules
+from relive.suites.suite_file import comment_beside, rewritten, with_rules
 from relive.values.display import show
 
 # These say what a tool is. Its other settings are rules, which a bad session must not teach.
 _TOOL_FACTS = ("writes", "guessed", "sql", "shell", "error_when", "ignore", "returns")
-# A line that `pin` learned from the recording is known by the evidence in its comment.
-_LEARNED_LINE = re.compile(
-    r"^(expect_tools|max_calls|max_tokens) = .* # .*(?:looks like a check|guards the writes of other"
-    r"|the replies use what|no reply quotes one answer|sessions like this one made"
-    r"|tokens, and the dearest of)",
-    re.MULTILINE,
-)
+_LEARNED_FOR_A_CASE = ("expect_tools", "max_calls", "max_tokens")
 # It stays in the file, and stays true, when the case is mended.
 _MARK = "pinned from a session that went wrong"
 
@@ -92,7 +86,8 @@ def pin_bad(
             pinned.warnings += [f"{name}: {warning}" for warning in recording.warnings]
         if pinned.new_tools:
             put(stage, SUITE_FILE, with_rules(folder, {}, pinned.new_tools))
-        publish(stage)
+        # A case that is meant to fail has nothing to measure.
+        publish_with_baseline(stage)
     return pinned
 
 
@@ -103,7 +98,8 @@ def _case_text(
     old = read_text(path) if path.exists() else ""
     own = parse_toml(old, path)
     kept = read_case_keys(own, str(path))
-    dropped = () if own.get("bad") else (*FOLLOW_RECORDING, *_LEARNED_LINE.findall(old))
+    learned = (key for key in _LEARNED_FOR_A_CASE if is_evidence(comment_beside(old, (key,))))
+    dropped = () if own.get("bad") else (*FOLLOW_RECORDING, *learned)
     if lines := [f"{key} = {show(value, 1000)}" for key, value in own.items() if key in dropped]:
         warnings.append(f"{path} loses what holds an agent to the bad session: {'; '.join(lines)}")
     table = {key: value for key, value in own.items() if key not in dropped} | extras | {"bad": True}

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.authoring.baseline_upkeep import publish_with_baseline
 from relive.authoring.case_file import (
     checks_nothing,
     marks_bad,
@@ -25,7 +26,7 @@ from relive.authoring.playback import relaxations
 from relive.authoring.proposals import as_settings
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
-from relive.formats.files import publish, put, staging
+from relive.formats.files import put, staging
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
@@ -57,6 +58,8 @@ class Pinned(Struct):
     masked: Counter[str] = Counter()
     warnings: list[str] = []
     notes: list[str] = []
+    unmeasured: list[str] = []
+    """The pinned cases that the suite's baseline lacks, if it has one."""
 
 
 class _Staged(Struct):
@@ -126,7 +129,8 @@ def pin(
             _stage_case(case, session, keys, suite, stage, pinned)
         if pinned.new_tools or pinned.rules or not (folder / SUITE_FILE).exists():
             put(stage, SUITE_FILE, with_rules(folder, pinned.rules, pinned.new_tools))
-        publish(stage)
+        unmeasured = publish_with_baseline(stage)
+        pinned.unmeasured = [case.name for case in staged if case.stem in unmeasured]
         pinned.cases = len(staged)
     return pinned
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 from msgspec import structs
 
+from relive.authoring.baseline_upkeep import measure_again
 from relive.authoring.mend.changes import ACCEPT
 from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
@@ -67,6 +68,8 @@ def command(
     if (edits.recordings or edits.tools) and (yes or confirm(f"Accept {what}?")):
         store.write(edits)
         say(f"Accepted {what}.")
+        if isinstance(store, SuiteFolder) and (names := store.unmeasured()):
+            say(measure_again(Path(source), names))
         checks = plan.after
     else:
         say("Nothing was changed.")

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from relive.authoring.bad_cases import BadRules, pin_bad
+from relive.authoring.baseline_upkeep import measure_again
 from relive.authoring.learn.proposal import Proposals, values_of
 from relive.authoring.picking.choosing import without_repeats
 from relive.authoring.picking.coverage import covered_by
@@ -164,6 +165,7 @@ def describe(pinned: Pinned, folder: Path) -> str:
     masked = ", ".join(f"{reason} ({number})" for reason, number in pinned.masked.items())
     lines = [f"Pinned {count(pinned.cases, 'case')} in {folder}{kept}.", f"Masked: {masked or 'nothing'}."]
     lines += pinned.notes
+    lines += [measure_again(folder, pinned.unmeasured)] if pinned.unmeasured else []
     if added := {name: each for name, each in pinned.new_tools.items() if "writes" in each}:
         width = max(map(len, added))
         lines.append(f"\nTool settings added to {folder / SUITE_FILE}:")

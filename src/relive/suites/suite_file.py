@@ -115,10 +115,28 @@ def comments_in(text: str) -> list[str]:
     return [comment.strip() for comment in _STRING_OR_COMMENT.findall(text) if comment]
 
 
+def comment_beside(text: str, place: Place) -> str | None:
+    """None if the text, which is valid TOML, has no such line."""
+    import tomlkit
+
+    if place not in _settings(table_in(text, "")):
+        return None
+    document: Any = tomlkit.parse(text)
+    holder = document["defaults"] if place[0] in document.get("defaults", ()) else document
+    try:
+        for step in place[:-1]:
+            holder = holder[step]
+        return str(holder.item(place[-1]).trivia.comment).lstrip("# ")
+    except (AttributeError, KeyError):
+        # A table that is spread over several places is no work of Relive's.
+        return ""
+
+
 def with_comments(text: str, comments: list[str]) -> str:
     """The text, headed by those of the comments that it lacks."""
-    present = set(comments_in(text))
-    return "".join(f"{each}\n" for each in dict.fromkeys(comments) if each not in present) + text
+    present = comments_in(text)
+    lost = (each for each in comments if not any(f"{kept};".startswith(f"{each};") for kept in present))
+    return "".join(f"{each}\n" for each in dict.fromkeys(lost)) + text
 
 
 def _settings(table: Mapping[str, Any]) -> dict[Place, Any]:

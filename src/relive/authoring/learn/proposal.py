@@ -1,7 +1,15 @@
 """A proposed rule, with the evidence for it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+# Words of the evidence for each rule that may later be taken back.
+_EVIDENCE = re.compile(
+    "looks like a check|guards the writes of other|the replies use what|no reply quotes one answer"
+    "|sessions like this one made|tokens, and the dearest of|no read got the same answer more than"
+    "|those that did the same differed|came first in"
+)
 
 
 class Proposal(NamedTuple):
@@ -16,6 +24,11 @@ Proposals = dict[str, Proposal]
 
 def values_of(proposals: Mapping[str, Proposal]) -> dict[str, Any]:
     return {key: proposal.value for key, proposal in proposals.items()}
+
+
+def is_evidence(comment: str | None) -> bool:
+    """Whether `pin` wrote the line that has this comment. Any other is a person's."""
+    return _EVIDENCE.search(comment or "") is not None
 
 
 def in_all(number: int, noun: str = "session") -> str:

@@ -9,6 +9,7 @@ from relive.authoring.mend.causes import Cause
 from relive.data.findings import Finding, ReplayCheck
 from relive.rules.rule import Table
 from relive.suites.keys import merge
+from relive.suites.suite_file import Place
 
 Checks = dict[str, ReplayCheck]
 """Verdicts by case id."""
@@ -21,6 +22,10 @@ class Edits(Struct):
     """Settings for the whole suite, each with its evidence."""
     tables: dict[str, Table] = {}
     recordings: dict[str, bytes] = {}
+    keys: dict[str, tuple[Any, str]] = {}
+    """Case keys for the whole suite, each with its evidence."""
+    evidence: dict[str, dict[Place, str]] = {}
+    """For lines of `tables`."""
 
     @classmethod
     def of(cls, changes: Iterable["Change"]) -> "Edits":
@@ -31,7 +36,8 @@ class Edits(Struct):
 
     def defaults(self, old: Table) -> Table:
         tools = {name: {key: value for key, (value, _) in each.items()} for name, each in self.tools.items()}
-        return merge(old, {"tools": tools}) if tools else old
+        keys = {key: value for key, (value, _) in self.keys.items()}
+        return merge(old, keys | ({"tools": tools} if tools else {}))
 
     def table(self, case_id: str, old: Table) -> Table:
         merged = merge(old, self.tables.get(case_id, {}))
@@ -56,6 +62,24 @@ class ToolSetting(Change):
     def add_to(self, edits: Edits) -> None:
         commented = {key: (value, self.evidence) for key, value in self.settings.items()}
         edits.tools.setdefault(self.tool, {}).update(commented)
+
+
+class Loosening(Change):
+    """One line that allows what varied between attempts. It is the suite's, unless it names a case."""
+
+    place: Place
+    value: Any
+    evidence: str
+
+    def add_to(self, edits: Edits) -> None:
+        *holder, key = self.place
+        if self.case_id is None:
+            settings = edits.tools.setdefault(holder[-1], {}) if holder else edits.keys
+            settings[key] = self.value, self.evidence
+        else:
+            line = {"tools": {holder[-1]: {key: self.value}}} if holder else {key: self.value}
+            RuleEdit(self.case_id, line).add_to(edits)
+            edits.evidence.setdefault(self.case_id, {})[self.place] = self.evidence
 
 
 class _RecordingChange(Change):

@@ -39,7 +39,7 @@ class Store:
     def case_after(self, case: Case, edits: Edits) -> Case:
         """One case as it would be, with no shared answers."""
         keys = case.keys
-        if edits.tools or case.id in edits.tables:
+        if edits.tools or edits.keys or case.id in edits.tables:
             table = merge(edits.defaults(self.defaults), edits.table(case.id, self.table_of(case)))
             keys = read_case_keys(table, case.place)
         return structs.replace(case, keys=keys, shared=None, read=partial(self._read, case, edits.recordings))
