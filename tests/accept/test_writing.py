@@ -188,7 +188,7 @@ def test_a_colleagues_edit_of_a_set_is_not_undone(desk, api):
             edited.append(items(api))
         return replace(desk, prompt=EDITED)(prompt, history)
 
-    done = command("accept", "desk", "-y", agent=agent)
+    done = command("accept", "desk", "-y", "--allow-host", "127.0.0.1", agent=agent)
     assert (done.exit_code, items(api)) == (2, edited[0])
     assert "'ben' was changed meanwhile" in done.output
 
