@@ -14,6 +14,7 @@ SOURCE = ROOT / "src/relive"
 # Each of these is loaded only by those who have its extra, or the package that it plugs into.
 OPTIONAL = ("server/", "pytest/", "run/workers/ray_actors.py", "connect/openai_agents/")
 OPTIONAL += ("connect/pydantic_ai/", "connect/langgraph/")
+OPTIONAL += ("capture/framework_tools.py", "capture/http/for_aiohttp.py")
 
 
 def installed_with(requirements):

@@ -7,8 +7,8 @@ from pathlib import Path
 import relive
 
 ROOT = Path(relive.__file__).parent
-# Members of a named tuple and of a LangChain model, which two packages may both use.
-OF_LIBRARIES = ("_fields", "_asdict", "_stream")
+# Members of a named tuple and of LangChain and aiohttp, which two packages may both use.
+OF_LIBRARIES = ("_fields", "_asdict", "_stream", "_run", "_headers")
 
 
 def private_members(tree):
