@@ -105,7 +105,7 @@ def begin_http_call(asked: "ChatRequest", after: Observation | None = None) -> M
             observation.name, observation.model, observation.request = (
                 asked.api.name,
                 asked.model,
-                _kept(request),
+                kept_request(request),
             )
     return call
 
@@ -132,7 +132,7 @@ def _begin(
     replay = replay_of_model_call(scope)
     if scope.checking or (replay is None and scope.recorder is None):
         return None
-    call, messages, request = ModelCall(), freeze(messages), _kept(request)
+    call, messages, request = ModelCall(), freeze(messages), kept_request(request)
     fields: dict[str, Any] = {"name": source, "model": model, "request": request, "captured": False}
     with _lock:
         if (recorder := scope.recorder) is not None:
@@ -161,7 +161,7 @@ def _begin(
     return call
 
 
-def _kept(request: dict[str, Any]) -> dict[str, Any]:
+def kept_request(request: dict[str, Any]) -> dict[str, Any]:
     # An empty list says that there were none, where an imported trace just does not know.
     kept: dict[str, Any] = without_credentials(freeze({**request, "tools": request.get("tools") or []}))
     return kept

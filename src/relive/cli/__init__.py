@@ -13,6 +13,7 @@ from relive.data.errors import ReliveError
 
 _COMMANDS = {
     "demo": "Record, pin, replay and accept a small agent, offline.",
+    "record": "Run any program, and record its conversations with a model.",
     "pull": "Fetch sessions from Langfuse.",
     "pin": "Turn traces, chat logs or server sessions into cases.",
     "coverage": "Show what sessions do that no case does.",

@@ -80,7 +80,9 @@ def at_the_stubs(turn, name, arguments):
 @pytest.mark.parametrize("client", ["chat", "responses", "anthropic", "gemini", "bedrock"])
 def test_each_sdk_is_answered_at_the_live_model(model, client):
     check = case_of(client).run(command(client, "stream"))
-    assert (check.status, check.findings, check.output, check.tokens) == ("PASS", [], "Refunded. Ran 0.", 60)
+    assert (check.status, check.findings, check.output) == ("PASS", [], "Refunded. Ran 0.")
+    # A chat stream counts tokens only if it is asked to.
+    assert check.tokens == (0 if client == "chat" else 60)
 
 
 def test_a_wrong_amount_fails_and_the_recorded_model_asks_no_provider(model):

@@ -15,9 +15,9 @@ from relive.connect.proxy.providers import Providers, Target
 from relive.connect.proxy.signing import signed_region
 from relive.data.findings import Finding
 from relive.messages.apis import api_at
-from relive.messages.apis.api import MALFORMED, Api, Body, Wire
+from relive.messages.apis.api import Api, Body, Wire
 from relive.messages.apis.background import HeldResponses
-from relive.messages.apis.traffic import ChatRequest, SentRequest, offers_unread_tools
+from relive.messages.apis.traffic import ChatRequest, SentRequest, chat_request_at, offers_unread_tools
 from relive.messages.asked.offers import offered_tools
 from relive.run.attempt import Attempt
 from relive.run.options import is_web_address
@@ -76,7 +76,7 @@ class ModelEndpoint:
         sent = sent_request(request, content, path)
         origin = request.headers.get(PROVIDER_HEADER)
         sent.headers = {name: value for name, value in sent.headers.items() if name != PROVIDER_HEADER}
-        if (asked := _chat_request(sent)) is None:
+        if (asked := chat_request_at(sent)) is None:
             self._check_other(request, sent)
         if origin is None:
             target = self._providers.target(path, sent.headers)
@@ -154,15 +154,6 @@ class ModelEndpoint:
             if self._stubs.closed:
                 raise
             return step()
-
-
-def _chat_request(sent: SentRequest) -> ChatRequest | None:
-    """At this URL, the path alone says that it is a model call, so it need name no model."""
-    api = api_at(sent.path) if sent.method == "POST" else None
-    try:
-        return ChatRequest.read(api, sent) if api else None
-    except MALFORMED:
-        return None
 
 
 def _offline(_: bytes | None) -> NoReturn:

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from relive.data.errors import ReliveError
@@ -15,30 +16,51 @@ _FREE_SECONDS = 2.0
 _SHARE = 0.1
 
 
+class SavingPace:
+    def __init__(self) -> None:
+        self._due = time.monotonic() - _FREE_SECONDS / _SHARE
+
+    def wait(self) -> float:
+        """The seconds until the share allows the next save."""
+        return self._due - time.monotonic()
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._due += (time.monotonic() - started) / _SHARE
+
+
+def check_destination(path: Path, redact: Sequence[str]) -> None:
+    """A bad pattern or path is reported now, and not after the agent has done its work."""
+    Redactor(redact)
+    folder = next(each for each in path.absolute().parents if os.path.exists(each))  # noqa: PTH110
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise ReliveError(f"{path}: cannot write in {folder}; choose another path")
+
+
 class Saver:
     """Hold `lock` to change the recording."""
 
     def __init__(
         self, recording: Recording, path: Path, redact: Sequence[str], warn: Callable[[str], None]
     ) -> None:
-        # A bad pattern or path is reported now, and not after the agent has done its work.
-        Redactor(redact)
-        folder = next(each for each in path.absolute().parents if os.path.exists(each))  # noqa: PTH110
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise ReliveError(f"{path}: cannot write in {folder}; choose another path")
+        check_destination(path, redact)
         self.lock = threading.RLock()
         self.saved = False
         self._recording, self._path, self._redact, self._warn = recording, path, redact, warn
         self._behind = False
         self._failed = False
         self._timer: threading.Timer | None = None
-        self._due = time.monotonic() - _FREE_SECONDS / _SHARE
+        self._pace = SavingPace()
 
     def changed(self) -> None:
         """Save at once, or as soon as the share allows."""
         with self.lock:
             self._behind = True
-            wait = self._due - time.monotonic()
+            wait = self._pace.wait()
             if wait <= 0:
                 self.try_to_save()
             elif self._timer is None:
@@ -61,9 +83,6 @@ class Saver:
                 self._timer.cancel()
                 self._timer = None
             if self._behind:
-                started = time.monotonic()
-                try:
+                with self._pace.saving():
                     self._recording.to_fixture(self._path, redact=self._redact)
-                finally:
-                    self._due += (time.monotonic() - started) / _SHARE
                 self._behind, self.saved = False, True

@@ -58,15 +58,20 @@ class ChatRequest(Struct):
         return json.dumps(self.api.sendable(self.body)).encode()
 
 
-def chat_request(request: SentRequest) -> ChatRequest | None:
-    """None for any other request. One that names no model is another service's, whatever its path."""
+def chat_request_at(request: SentRequest) -> ChatRequest | None:
+    """For a request to a model's base URL, where the path alone says what it is. None for any other."""
     if request.method != "POST" or (api := api_at(request.path)) is None:
         return None
     try:
-        asked = ChatRequest.read(api, request)
+        return ChatRequest.read(api, request)
     except MALFORMED:
         return None
-    return asked if "model" in asked.body or "prompt" in asked.body else None
+
+
+def chat_request(request: SentRequest) -> ChatRequest | None:
+    """None for any other request. One that names no model is another service's, whatever its path."""
+    asked = chat_request_at(request)
+    return asked if asked and ("model" in asked.body or "prompt" in asked.body) else None
 
 
 def other_model_request(request: SentRequest) -> Body | None:

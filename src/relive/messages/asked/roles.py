@@ -91,7 +91,7 @@ def _role(asked: AskedCall, within: list[Step], recording: RecordingData) -> Rol
     if not is_answered and _is_final(asked, recording.traces[asked.asker.turn].output):
         return "final answer"
     told = later[0] if later and _is_told(asked, later[0].observation) else asked.shown_to
-    return "hand-off" if told and _hands_off(asked, told.observation) else "tool"
+    return "hand-off" if told and hands_off(asked, told.observation) else "tool"
 
 
 def _is_sub_agent(asked: AskedCall, model_calls: list[Step]) -> bool:
@@ -123,7 +123,7 @@ def _is_told(asked: AskedCall, generation: Observation) -> bool:
     return any(asked.call.name in ChatMessage.of(each).text for each in messages_of(generation)[1:][-3:])
 
 
-def _hands_off(asked: AskedCall, successor: Observation) -> bool:
+def hands_off(asked: AskedCall, successor: Observation) -> bool:
     """An agent with other instructions and other tools goes on, and the call says no more than which."""
     asker, instructions = asked.asker.observation, _instructions(successor)
     tools = offered_tools(successor.request)

@@ -1,0 +1,335 @@
+"""Which conversations `relive record` finds in model traffic. The calls are handed over with no server."""
+
+import json
+import random
+from itertools import count
+
+import pytest
+
+import relive
+from relive.connect.recorder.fixtures import Fixtures, Passage
+from relive.data import times
+from relive.messages.apis import api_at
+from relive.messages.apis.api import ModelReply
+from relive.messages.apis.traffic import SentRequest
+from tests.support.scripted_model import calls, says
+
+DESK = "You run a locker desk."
+TOOLS = ("find_locker", "refund")
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def answer(reply, content="ok"):
+    return {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": content}
+
+
+class Traffic:
+    def __init__(self, folder):
+        self.folder, self._clock = folder, count(10**18, 10**6)
+        self.fixtures = Fixtures(folder, (), pytest.fail)
+
+    def ask(self, messages, reply, system=DESK, tools=TOOLS, **more):
+        """`reply` is a message, or the status of an error."""
+        offered = [{"type": "function", "function": {"name": name}} for name in tools]
+        body = {
+            "model": "m",
+            "messages": [{"role": "system", "content": system}, *messages],
+            "tools": offered,
+        }
+        self.send("/chat/completions", body | more, reply)
+        return reply
+
+    def send(self, path, body, reply, cut=None, method="POST", **fields):
+        status, content = reply, b"{}"
+        if not isinstance(reply, int):
+            api = api_at(path if method == "POST" else "/responses")
+            status, content = 200, api.respond(ModelReply(reply, None, fields), body).content
+        sent = SentRequest(method, path, "", {}, json.dumps(body).encode())
+        start, end = (times.from_nanos(next(self._clock)) for _ in range(2))
+        self.fixtures.add(Passage(sent, start, end, status, [content[:cut]]))
+        self.fixtures.save_due()
+
+    def recordings(self, has_ended=True):
+        self.fixtures.finish(has_ended=has_ended)
+        return [relive.load_fixture(path) for path in sorted(self.folder.iterdir())]
+
+    def outline(self, has_ended=True):
+        """Each turn as its message, its tool calls and its reply."""
+        return [
+            [
+                (turn.user_message(), *(call.name for call in turn.tool_calls), turn.output)
+                for turn in each.traces
+            ]
+            for each in self.recordings(has_ended)
+        ]
+
+
+@pytest.fixture
+def traffic(tmp_path):
+    return Traffic(tmp_path)
+
+
+def refund_talk(traffic, locker="L7", shown=list, system=lambda: DESK, opening="I left my locker"):
+    """Yields after each model call. `shown` gives what the agent sends of the earlier turns."""
+    history = []
+    for said, tool, reply in (
+        (opening, "find_locker", "Shall I refund it?"),
+        ("Yes", "refund", "Done."),
+        ("Thanks", None, f"Goodbye, {locker}."),
+    ):
+        sent, own = shown(history), [user(said)]
+        if tool:
+            own.append(asked := traffic.ask(sent + own, calls((tool, {"locker": locker})), system()))
+            own.append(answer(asked, f"{tool} of {locker}"))
+            yield
+        history += [*own, traffic.ask(sent + own, says(reply), system())]
+        yield
+
+
+def refund_outline(locker="L7", opening="I left my locker"):
+    return [
+        (opening, "find_locker", "Shall I refund it?"),
+        ("Yes", "refund", "Done."),
+        ("Thanks", f"Goodbye, {locker}."),
+    ]
+
+
+def spoken(history):
+    return [each for each in history if each["role"] != "tool" and "tool_calls" not in each]
+
+
+def reworded(role, change):
+    return lambda history: [
+        each | {"content": change(each["content"])} if each["role"] == role else each
+        for each in spoken(history)
+    ]
+
+
+HISTORIES = {
+    "whole": list,
+    "without tool traffic": spoken,
+    "last exchange": lambda history: spoken(history)[-2:],
+    "last reply": lambda history: history[-1:],
+    "users only": lambda history: [each for each in history if each["role"] == "user"],
+    "replies cut": reworded("assistant", lambda text: text[:4] + "..."),
+    "replies rewritten": reworded("assistant", lambda text: f"({len(text)} letters)"),
+    "users marked": reworded("user", lambda text: f"[Ada] {text}"),
+    "summed up": lambda history: [user("In short: a locker."), history[-1]] if history else [],
+    "after examples": lambda history: [user("Example"), says("Like this."), *history],
+    "with a canned reply": lambda history: [*history, says("Still there?")] if history else [],
+    "in the prompt": lambda history: [
+        {"role": "system", "content": "\n".join(each["content"] for each in spoken(history))}
+    ],
+}
+
+
+@pytest.mark.parametrize("history", HISTORIES)
+def test_a_conversation_is_one_however_its_history_is_sent(traffic, history):
+    clock = count()
+    for locker in ("L7", "L8"):
+        list(refund_talk(traffic, locker, HISTORIES[history], lambda: f"{DESK} It is {next(clock)}."))
+    assert traffic.outline() == [refund_outline("L7"), refund_outline("L8")]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_interleaved_conversations_stay_apart(traffic, seed):
+    """With whole histories, they may have the same words. Without, nothing would tell them apart."""
+    chance, history = random.Random(seed), list if seed % 2 else spoken
+    openings = {f"L{number}": "Hello" if history is list else f"Hello {number}" for number in range(6)}
+    talks = [refund_talk(traffic, locker, history, opening=each) for locker, each in openings.items()]
+    while talks:
+        if next(talk := chance.choice(talks), "over"):
+            talks.remove(talk)
+    assert sorted(traffic.outline()) == [refund_outline(*each) for each in openings.items()]
+    assert all(
+        len({call.input["locker"] for call in each.tool_calls()}) == 1 for each in traffic.recordings()
+    )
+
+
+def test_twins_with_the_same_replies_are_two(traffic):
+    list(zip(refund_talk(traffic, shown=spoken), refund_talk(traffic, shown=spoken), strict=True))
+    assert traffic.outline() == [refund_outline()] * 2
+
+
+def test_a_conversation_is_found_again_after_many_others(traffic):
+    next(talk := refund_talk(traffic)), next(talk)
+    for number in range(70):
+        traffic.ask([user(f"Hello {number}")], says("Shall I refund it?"))
+    list(talk)
+    assert traffic.outline()[0] == refund_outline()
+
+
+def test_a_conversation_from_before_the_recording_joins_no_other(traffic):
+    traffic.ask([user("Hello")], says("Anything else?"))
+    traffic.ask([user("Hi"), says("Yes?"), user("L9"), says("Anything else?"), user("No")], says("Bye."))
+    assert traffic.outline() == [[("Hello", "Anything else?")], [("No", "Bye.")]]
+    assert "earlier replies" in traffic.recordings()[1].warnings[0]
+
+
+@pytest.mark.parametrize("link", ["previous_response_id", "conversation"])
+def test_the_provider_may_hold_the_history(traffic, link):
+    def ask(name, number, given, reply):
+        held = {"previous_response_id": f"{name}{number - 1}" if number else None, "conversation": name}
+        body = {
+            "model": "m",
+            "input": given,
+            link: held[link],
+            "tools": [{"type": "function", "name": "refund"}],
+        }
+        traffic.send("/responses", body, reply, id=f"{name}{number}")
+
+    asked = calls(("refund", {}))
+    output = {"type": "function_call_output", "call_id": asked["tool_calls"][0]["id"], "output": "R9"}
+    for number, (given, reply) in enumerate(
+        [("Hi", says("Yes?")), ("Refund", asked), ([output], says("Done."))]
+    ):
+        for name in "ab":
+            ask(name, number, given, reply)
+    assert traffic.outline() == [[("Hi", "Yes?"), ("Refund", "refund", "Done.")]] * 2
+    assert traffic.recordings()[0].tool_calls()[0].output == "R9"
+
+
+def test_a_response_in_the_background_is_read_when_it_is_fetched(traffic):
+    traffic.send("/responses", {"input": "Hi", "background": True}, says(""), id="r", status="queued")
+    for text, status in (("", "in_progress"), ("Yes?", "completed"), ("Yes?", "completed")):
+        traffic.send("/responses/r", {}, says(text), method="GET", id="r", status=status)
+    assert traffic.outline() == [[("Hi", "Yes?")]]
+
+
+@pytest.mark.parametrize("told", ["whole", "filtered", "in words"])
+def test_a_hand_off_stays_in_its_turn(traffic, told):
+    handed = traffic.ask(
+        first := [user("I left L7")], calls(("transfer_to_desk", {})), "Route.", ["transfer_to_desk"]
+    )
+    sent = (
+        first
+        + {
+            "whole": [handed, answer(handed)],
+            "filtered": [],
+            "in words": [user("For context: [router] called transfer_to_desk")],
+        }[told]
+    )
+    sent += [asked := traffic.ask(sent, calls(("find_locker", {}))), answer(asked)]
+    sent += [traffic.ask(sent, says("Found.")), user("Thanks")]
+    traffic.ask(sent, says("Bye."), "Route.", ["transfer_to_desk"])
+    (recording,) = traffic.recordings()
+    turns = [(turn.input, len(turn.generations), turn.output) for turn in recording.traces]
+    assert turns == [("I left L7", 3, "Found."), ("Thanks", 1, "Bye.")]
+
+
+def test_a_retry_or_a_regeneration_replaces_the_earlier_try(traffic):
+    sent = [user("Hello")]
+    traffic.ask(sent, 500)
+    sent += [traffic.ask(sent, says("Yes?")), user("Refund")]
+    traffic.send("/chat/completions", {"messages": sent, "stream": True}, calls(("refund", {})), cut=400)
+    traffic.ask(sent, 429)
+    traffic.ask(sent, calls(("refund", {"amount": "wrong"})))
+    picked, _ = traffic.ask(sent, says("Which?")), traffic.ask(sent, says("Which one?"))
+    traffic.ask([*sent, picked, user("None")], says("Fine."))
+    assert traffic.outline() == [[("Hello", "Yes?"), ("Refund", "Which?"), ("None", "Fine.")]]
+
+
+@pytest.mark.parametrize("again", ["Refund", "Refund, please"])
+def test_a_turn_that_is_taken_again_after_its_tools_ran_is_a_branch(traffic, again):
+    start = [user("Hello"), traffic.ask([user("Hello")], says("Yes?"))]
+    for said in ("Refund", again):
+        asked = traffic.ask([*start, user(said)], calls(("refund", {})))
+        traffic.ask([*start, user(said), asked, answer(asked)], says("Done."))
+    assert traffic.outline() == [[("Hello", "Yes?"), (said, "refund", "Done.")] for said in ("Refund", again)]
+
+
+SIDE_CALLS = {
+    "the message": lambda sent, reply: sent[-1:],
+    "the message in a prompt": lambda sent, reply: [user(f"Is this safe? {sent[-1]['content']}")],
+    "the history": lambda sent, reply: sent,
+    "the history and a question": lambda sent, reply: [*sent, *reply, user("Give it a title.")],
+    "the reply": lambda sent, reply: [user(f"Is this polite? {(reply or sent)[-1]['content']}")],
+}
+
+
+@pytest.mark.parametrize("is_after", [False, True])
+@pytest.mark.parametrize("shown", SIDE_CALLS)
+def test_a_side_call_is_part_of_its_turn(traffic, shown, is_after):
+    def check(sent, reply):
+        traffic.ask(SIDE_CALLS[shown](sent, reply), says("fine"), "Judge what follows.", ())
+
+    for _ in range(2):
+        sent = []
+        for said, reply in (("I left L7", "Shall I refund it?"), ("Yes", "Done.")):
+            sent.append(user(said))
+            if not is_after:
+                check(sent, [])
+            traffic.ask(sent, says(reply))
+            if is_after:
+                check(sent, [says(reply)])
+            sent.append(says(reply))
+    assert traffic.outline() == [[("I left L7", "Shall I refund it?"), ("Yes", "Done.")]] * 2
+    assert [len(turn.generations) for each in traffic.recordings() for turn in each.traces] == [2] * 4
+
+
+def test_a_chat_with_no_tools_keeps_its_turns_when_its_prompt_changes(traffic):
+    sent = []
+    for said, system in (("One", "Be brief."), ("Two", "Use these notes."), ("Three", "Say goodbye.")):
+        sent += [user(said), traffic.ask([*sent, user(said)], says(f"{said}!"), system, ())]
+    traffic.ask([user("Four")], says("Four!"), "Translate.", ())
+    assert traffic.outline() == [[("One", "One!"), ("Two", "Two!"), ("Three", "Three!")], [("Four", "Four!")]]
+
+
+def test_a_sub_agent_is_inside_its_tool_and_another_user_is_not(traffic):
+    asked = traffic.ask(sent := [user("What is the rule?")], calls(("find_locker", {"topic": "late fees"})))
+    own = [user("Look up late fees")]
+    own += [search := traffic.ask(own, calls(("search", {})), "Research.", ["search"]), answer(search)]
+    traffic.ask([user("Are there late fees?")], says("Some."))
+    traffic.ask(own, says("Two a day."), "Research.", ["search"])
+    traffic.ask([*sent, asked, answer(asked, "Two a day.")], says("It is two."))
+    assert sorted(traffic.outline()) == [
+        [("Are there late fees?", "Some.")],
+        [("What is the rule?", "search", "It is two.")],
+    ]
+
+
+@pytest.mark.parametrize(
+    "added", ["Analyze the tool result.", [{"type": "image_url", "image_url": {"url": "data:,"}}]]
+)
+def test_what_a_framework_adds_to_an_answer_starts_no_turn(traffic, added):
+    asked = traffic.ask(sent := [user("I left L7")], calls(("find_locker", {})))
+    traffic.ask([*sent, asked, answer(asked), user(added)], says("Found."))
+    assert traffic.outline() == [[("I left L7", "find_locker", "Found.")]]
+
+
+@pytest.mark.parametrize(("name", "choice"), [("Verdict", "required"), ("final_answer", "auto")])
+def test_a_final_answer_is_the_turns_output(traffic, name, choice):
+    sent, offer = [], {"tools": [*TOOLS, name], "tool_choice": choice}
+    for said in ("One", "Two"):
+        sent += [
+            user(said),
+            asked := traffic.ask([*sent, user(said)], calls(("refund", {})), **offer),
+            answer(asked),
+        ]
+        sent += [final := traffic.ask(sent, calls((name, {"about": said})), **offer), answer(final)]
+    assert traffic.outline() == [[(said, "refund", {"about": said}) for said in ("One", "Two")]]
+
+
+def test_a_tool_that_ends_a_turn_is_not_taken_for_a_final_answer(traffic):
+    asked = traffic.ask(sent := [user("Refund")], calls(("refund", {"amount": 40})))
+    traffic.ask([*sent, asked, answer(asked), user("Again")], calls(("refund", {"amount": 50})))
+    assert traffic.outline() == [[("Refund", "refund", None), ("Again", "refund", None)]]
+    assert [call.captured for call in traffic.recordings()[0].tool_calls()] == [True, False]
+
+
+@pytest.mark.parametrize("stop", ["in a tool", "in a forced tool", "error", "cut stream"])
+def test_a_turn_that_did_not_finish_is_left_out(traffic, stop):
+    sent = [user("Hello"), traffic.ask([user("Hello")], says("Yes?")), user("Refund L7")]
+    choice = "required" if stop == "in a forced tool" else "auto"
+    sent += [asked := traffic.ask(sent, calls(("find_locker", {})), tool_choice=choice), answer(asked)]
+    if stop == "error":
+        traffic.ask(sent, 500)
+    elif stop == "cut stream":
+        traffic.send("/chat/completions", {"messages": sent, "stream": True}, says("I will " * 20), cut=600)
+    traffic.ask([user("Another")], 500)
+    assert traffic.outline(has_ended="tool" not in stop) == [[("Hello", "Yes?")]]
+    assert traffic.fixtures.unfinished == 2
+    assert traffic.recordings(has_ended=False)[0].warnings == ["turn 2 did not finish, and is left out"]
