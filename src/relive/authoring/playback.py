@@ -17,6 +17,7 @@ from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.case import Case
 from relive.suites.keys import merge
 from relive.suites.start import prompt_of, turns_to_send
+from relive.values.context import context_of
 from relive.values.display import as_text
 from relive.values.keys import same
 
@@ -91,7 +92,7 @@ def _make(made: RecordedCall, stubs: Stubs) -> None:
     stubs.turn = made.turn
     # The log holds the outcome, whether it was a miss or a recorded error.
     with suppress(Exception):
-        stubs.call(made.name, made.arguments or {})
+        stubs.call(made.name, made.arguments or {}, context=context_of(made.observation))
     call, answer = stubs.log[-1], made.observation
     # Here, unlike in a replay, it is known whether the call really worked, and what it answered.
     call.failed = made.failed

@@ -14,7 +14,7 @@ from relive.values.signatures import resolved
 
 # Frameworks pass these themselves; the model never does.
 _INJECTED = re.compile(r"\b(RunContext|RunContextWrapper|ToolContext|ToolRuntime|RunnableConfig)\b")
-_FRAMEWORKS = ("agents", "pydantic_ai", "langchain", "langchain_core", "langgraph", "google.adk", "strands")
+FRAMEWORKS = ("agents", "pydantic_ai", "langchain", "langchain_core", "langgraph", "google.adk", "strands")
 
 DECLARED = "__relive_tool__"
 """The attribute of a decorated function that holds its `LiveTool`."""
@@ -32,7 +32,7 @@ def _is_injected(kind: Any) -> bool:
 
 
 def _is_context_class(kind: type) -> bool:
-    package = next((each for each in _FRAMEWORKS if f"{kind.__module__}.".startswith(f"{each}.")), None)
+    package = next((each for each in FRAMEWORKS if f"{kind.__module__}.".startswith(f"{each}.")), None)
     # ADK's ToolContext is another name for its Context.
     named = _INJECTED.fullmatch(kind.__name__) or (package == "google.adk" and kind.__name__ == "Context")
     # Applications call a package of their own `agents` too.
@@ -107,7 +107,12 @@ class LiveTool:
     def _undecided(self) -> dict[str, Any]:
         """The annotations that may name a context, whose class is imported only for a type checker."""
         assert self.function is not None
-        named = [each for each in self._parameters if _INJECTED.search(str(each.annotation))]
+        # ADK finds its context by the parameter's name.
+        named = [
+            each
+            for each in self._parameters
+            if _INJECTED.search(str(each.annotation)) or each.name == "tool_context"
+        ]
         return {each.name: resolved(each.annotation, self.function) for each in named}
 
     @cached_property
@@ -129,6 +134,32 @@ class LiveTool:
                 spread = parameter.kind is parameter.VAR_KEYWORD
                 named.update(given[parameter.name] if spread else {parameter.name: given[parameter.name]})
         return named
+
+    def context(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        """What a call is given that holds its context: a framework's object, and a method's `self`."""
+        if not self._takes_context:
+            return self.owner
+        given = [each for each in (*args, *kwargs.values()) if _is_injected(type(each))]
+        is_method = (
+            [*self._signature_for(args).parameters][:1] == ["self"]
+            and args
+            and not _is_injected(type(args[0]))
+        )
+        return (*given, *(args[:1] if is_method else self.owner))
+
+    @cached_property
+    def owner(self) -> tuple[Any, ...]:
+        """The `self` of a bound method."""
+        method: Any = inspect.unwrap(self.function, stop=inspect.ismethod) if self.function else None
+        return (
+            (method.__self__,)
+            if inspect.ismethod(method) and not issubclass(type(method.__self__), type)
+            else ()
+        )
+
+    @cached_property
+    def _takes_context(self) -> bool:
+        return len(self._parameters) < len(self._signature.parameters) or bool(self._undecided)
 
     def loose_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Those of a call that does not fit, less its object and its framework's context."""

@@ -62,6 +62,7 @@ class RunningReplay(Protocol):
     resume: Callable[[], Awaitable[Any]] | None
     keep: Callable[[Observation], None] | None
     derived: dict[object, Any]
+    if_crashed: list[Finding]
 
     @property
     def closed(self) -> bool: ...
@@ -84,6 +85,7 @@ class RunningReplay(Protocol):
         run: Callable[[], Any] | None = None,
         *,
         awaited: bool = False,
+        context: Any = None,
     ) -> Any: ...
 
     def steered(self, name: str, arguments: dict[str, Any]) -> None: ...
@@ -114,6 +116,9 @@ class ToolCapture(Protocol):
     """Runs one tool call and keeps how it ends."""
 
     observation: Observation
+
+    def watch(self, context: Any) -> None:
+        """Keep this `LiveContext` too, with what the call does to it."""
 
     def run(self, answer: Callable[[], Any]) -> Any: ...
 

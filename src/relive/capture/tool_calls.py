@@ -1,10 +1,10 @@
 """The one path that every intercepted tool call takes."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from types import GeneratorType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from relive.capture.leases import replay_of
 from relive.capture.live_tool import LiveTool
@@ -13,6 +13,9 @@ from relive.data.recording import Observation
 from relive.values.descriptions import may_load
 from relive.values.plain import has_unloaded
 
+if TYPE_CHECKING:
+    from relive.capture.context.live import LiveContext
+
 
 def call_tool(
     tool: LiveTool,
@@ -20,14 +23,17 @@ def call_tool(
     run: Callable[[], Any],
     call_id: str | None = None,
     on_recorded: Callable[[Observation], None] | None = None,
+    context: Callable[[], Sequence[Any]] = tuple,
 ) -> Any:
     """Answer from the stubs in a replay; otherwise `run` the real tool, captured if a session records.
 
-    `on_recorded` is given the call's observation before the tool runs.
+    `on_recorded` is given the call's observation before the tool runs. `context` gives the objects that hold
+    the call's context.
     """
     scope = current.get()
-    answer = _answerer(scope, tool, arguments, run)
-    capture = _capture(scope, tool, arguments, call_id, on_recorded)
+    live = _live_context(scope, tool, context)
+    answer = _answerer(scope, tool, arguments, run, live)
+    capture = _capture(scope, tool, arguments, call_id, on_recorded, live)
     return capture.run(answer) if capture else answer()
 
 
@@ -37,11 +43,22 @@ async def acall_tool(
     run: Callable[[], Awaitable[Any]],
     call_id: str | None = None,
     on_recorded: Callable[[Observation], None] | None = None,
+    context: Callable[[], Sequence[Any]] = tuple,
 ) -> Any:
     scope = current.get()
-    answer = _answerer(scope, tool, arguments, run, is_async=True)
-    capture = _capture(scope, tool, arguments, call_id, on_recorded)
+    live = _live_context(scope, tool, context)
+    answer = _answerer(scope, tool, arguments, run, live, is_async=True)
+    capture = _capture(scope, tool, arguments, call_id, on_recorded, live)
     return await (capture.arun(lambda: settled(answer())) if capture else settled(answer()))
+
+
+def _live_context(scope: Scope, tool: LiveTool, context: Callable[[], Sequence[Any]]) -> "LiveContext | None":
+    session = scope.recorder if scope.lease is None else scope.replay
+    if session is None or scope.running == tool.name or not (given := context()):
+        return None
+    from relive.capture.context.live import LiveContext
+
+    return LiveContext(given, session, tool.module)
 
 
 def _capture(
@@ -50,10 +67,13 @@ def _capture(
     arguments: dict[str, Any],
     call_id: str | None,
     on_recorded: Callable[[Observation], None] | None,
+    context: "LiveContext | None",
 ) -> ToolCapture | None:
     if scope.recorder is None or scope.running == tool.name:
         return None
     capture = scope.recorder.tool_call(scope, tool, arguments, call_id)
+    if capture and context:
+        capture.watch(context)
     if capture and on_recorded:
         on_recorded(capture.observation)
     return capture
@@ -76,7 +96,13 @@ async def let_other_tasks_run() -> None:
 
 
 def _answerer(
-    scope: Scope, tool: LiveTool, arguments: dict[str, Any], run: Callable[[], Any], *, is_async: bool = False
+    scope: Scope,
+    tool: LiveTool,
+    arguments: dict[str, Any],
+    run: Callable[[], Any],
+    context: "LiveContext | None",
+    *,
+    is_async: bool = False,
 ) -> Callable[[], Any]:
     if scope.unseen:
         scope.unseen.discard(tool.name)
@@ -88,7 +114,7 @@ def _answerer(
         token = may_load.set(lambda: _was_recorded_whole(replay))
         try:
             with narrowed(running=None, online=False):
-                return replay.call(tool.name, arguments, tool, run, awaited=is_async)
+                return replay.call(tool.name, arguments, tool, run, awaited=is_async, context=context)
         finally:
             may_load.reset(token)
 

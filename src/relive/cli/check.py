@@ -20,6 +20,7 @@ _BREAKS: dict[BreakKind, str] = {
     "changed": "a write changed",
     "argument": "a write's argument left out",
     "prose": "a write's prose changed",
+    "context": "a write's context changed",
     "read": "a read dropped or changed",
     "written": "a read turned into a write",
     "reply": "a fact changed in a reply",

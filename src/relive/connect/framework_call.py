@@ -46,6 +46,7 @@ class FrameworkCall:
             info.writes = declared.info.writes
         self.tool = LiveTool(name, info, function)
         self.annotation = str(self.tool.returns)
+        self._owner = self.tool.owner
         if any(own in self.annotation for own in self.own_classes):
             self.tool = LiveTool(name, info)
         self.call_id = call_id
@@ -73,6 +74,13 @@ class FrameworkCall:
     def loaded(self, answer: Any) -> Any:
         return answer
 
+    def roots(self) -> list[Any]:
+        """What holds the user's context."""
+        return [self._context]
+
+    def _holders(self) -> list[Any]:
+        return [*self.roots(), *self._owner]
+
     def question_in(self, error: Exception) -> Any:
         """What the tool asks a person, if this is how it pauses; else UNSET."""
         return UNSET
@@ -89,7 +97,9 @@ class FrameworkCall:
                 return self._keep(run())
 
         with in_recorded_order(self.call_id), self._in_context(), self._pausing(arguments) as on_recorded:
-            return self._result(call_tool(self.tool, arguments, live, self.call_id, on_recorded))
+            return self._result(
+                call_tool(self.tool, arguments, live, self.call_id, on_recorded, self._holders)
+            )
 
     async def acall(self, arguments: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
         async def live() -> Any:
@@ -98,7 +108,9 @@ class FrameworkCall:
 
         async with ain_recorded_order(self.call_id):
             with self._in_context(), self._pausing(arguments) as on_recorded:
-                return self._result(await acall_tool(self.tool, arguments, live, self.call_id, on_recorded))
+                return self._result(
+                    await acall_tool(self.tool, arguments, live, self.call_id, on_recorded, self._holders)
+                )
 
     @contextmanager
     def _in_context(self) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """The two sides that a verdict compares: recorded calls, and the log of attempted ones."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -35,14 +35,19 @@ class RecordedCall(Struct, eq=False):
 
     def overlaps(self, other: "RecordedCall") -> bool:
         """One model reply asked for both, or they ran at the same time."""
+        return (self.batch is not None and self.batch == other.batch) or self.ran_beside(other)
+
+    def ran_beside(self, other: "RecordedCall") -> bool:
         mine, theirs = self.observation, other.observation
-        return (self.batch is not None and self.batch == other.batch) or all(
+        return all(
             start and end and start < end
             for start, end in ((mine.start_time, theirs.end_time), (theirs.start_time, mine.end_time))
         )
 
 
-MissReason = Literal["unknown_tool", "other_arguments", "used_up", "stale", "not_captured", "disagree"]
+MissReason = Literal[
+    "unknown_tool", "other_arguments", "used_up", "stale", "not_captured", "disagree", "other_context"
+]
 
 
 class Miss(Struct, eq=False):
@@ -109,6 +114,12 @@ class Call(Struct, eq=False):
     """The recorded call itself, where `source` is a copy whose answer repeats this replay's words."""
     shown: Container[str] = ()
     """For a miss: the placeholders that the agent was given, which stand for nothing else."""
+    context: dict[Any, Any] | None = None
+    """The plain fields of its context as it began, if it has one and so has the recording."""
+    context_differences: Sequence[Any] = ()
+    """Each `Difference` from the recorded call's context."""
+    context_changes: Sequence[Any] = ()
+    """Each `FieldChange` that it made."""
 
     @property
     def origin(self) -> str:

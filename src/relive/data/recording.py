@@ -27,6 +27,11 @@ ASSUMED_KEY = "relive.assumed"
 # counts as a failed call and as no write.
 APPROVAL_KEY = "relive.approval"
 APPROVED, REJECTED = "approved", "rejected"
+# Keys of a tool call's metadata: its context as the call began, and what the call changed in it.
+CONTEXT_KEY = "relive.context"
+CHANGES_KEY = "relive.context_changes"
+# A key of a context: the paths in it that hold what the tools of another session left there.
+CARRIED_KEY = "relive.carried"
 # A key of a tool's metadata: the module of its decorated function.
 MODULE_KEY = "relive.module"
 # A key of a tool's metadata: only the model's traffic showed its calls.

@@ -2,7 +2,8 @@
 
 `{"@messages": "0:5"}` is a run of the `messages` table. `{"@same": "2/call-1/output"}` is a field of an
 observation in turn 2, and `{"@same": "2/input"}` a field of that turn. `{"@value": ...}` wraps a user's
-value that would read as one of these.
+value that would read as one of these. A context may have fields beside its `@same`, which replace those of
+the context that it points to.
 """
 
 from collections import Counter
@@ -12,13 +13,15 @@ import msgspec
 
 from relive.data.errors import FormatError
 from relive.data.history import History, Message
-from relive.data.recording import GENERATION, RecordingData
+from relive.data.limits import LimitError
+from relive.data.recording import CONTEXT_KEY, GENERATION, RecordingData
 from relive.messages.table import MessageTable, is_chat
 from relive.values.tagged import to_json
 
 _LINKS = ("@messages", "@same", "@value")
 # Shorter text reads better in place and costs about as much as a link.
 _SHORTEST_LINKED = 40
+_MOST_COPIED_FIELDS = 2**22
 
 
 def _is_link(value: Any) -> bool:
@@ -31,6 +34,7 @@ class Linker:
     def __init__(self, recording: RecordingData) -> None:
         self._table = MessageTable()
         self._places: dict[str | bytes, str] = {}
+        self._contexts: dict[frozenset[Any], tuple[str, dict[Any, Any]]] = {}
         self._ids = Counter(
             (number, observation.id)
             for number, turn in enumerate(recording.traces)
@@ -62,6 +66,20 @@ class Linker:
             if _is_link(content):
                 return {**value, "content": {"@value": content}}
         return linked
+
+    def context(self, fields: dict[Any, Any], place: str | None) -> Any:
+        """Only the fields that differ from those of the latest context with the same names."""
+        if not fields.keys().isdisjoint(_LINKS):
+            return {"@value": fields}
+        names = frozenset(fields)
+        earlier, old = self._contexts.get(names, (None, fields))
+        if place:
+            self._contexts[names] = place, fields
+        if earlier is None or not _link_key(fields):
+            return fields
+        return {"@same": earlier} | {
+            name: new for name, new in fields.items() if repr(new) != repr(old[name])
+        }
 
     def chat(self, value: Any) -> Any:
         if not (isinstance(value, History) or is_chat(value)):
@@ -101,6 +119,7 @@ class Links(msgspec.Struct):
     """The messages that histories are runs of."""
     repeats: int = 0
     history_entries: int = 0
+    copied_fields: int = 0
     runs_in_turn_inputs: int = 0
 
 
@@ -131,6 +150,16 @@ def resolve_links(recording: RecordingData, messages: list[Message]) -> Links:
             return value
         return follow(value)
 
+    def follow_context(value: dict[Any, Any]) -> Any:
+        if "@same" not in value:
+            return follow(value)
+        earlier = _object(places[str(value["@same"])])
+        links.repeats += 1
+        links.copied_fields += len(earlier)
+        if links.copied_fields > _MOST_COPIED_FIELDS:
+            raise LimitError("its contexts stand for too many fields; split the session")
+        return earlier | {name: item for name, item in value.items() if name != "@same"}
+
     def read_run(text: str) -> tuple[int, int]:
         start, _, stop = text.partition(":")
         run = int(start), int(stop)
@@ -157,10 +186,15 @@ def resolve_links(recording: RecordingData, messages: list[Message]) -> Links:
                     is_reply = observation.type == GENERATION
                     observation.output = value = follow_message(value) if is_reply else follow(value)
                 places[f"{number}/{observation.id}/output"] = value
+                if type(context := observation.metadata.get(CONTEXT_KEY)) is dict:
+                    observation.metadata[CONTEXT_KEY] = context = follow_context(context)
+                    places[f"{number}/{observation.id}/context"] = context
                 if observation.request is not None:
                     observation.request = _object(follow_message(observation.request))
                     places[f"{number}/{observation.id}/request"] = observation.request
         links.table += map(_object, map(follow_message, messages))
+    except LimitError:
+        raise
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise FormatError(f"a link to repeated text leads nowhere ({error})") from None
     return links

@@ -31,7 +31,9 @@ def check_unfolded_size(recording: RecordingData, links: Links, file_bytes: floa
         for observation in turn.observations:
             given = observation.stored_input
             total += sizes.added_by(given) if isinstance(given, History) else sizes.of(given)
-            total += sizes.of(observation.output) + sizes.of(observation.request)
+            total += (
+                sizes.of(observation.output) + sizes.of(observation.request) + sizes.of(observation.metadata)
+            )
     if total > MAX_UNFOLDED_BYTES:
         raise LimitError(UNFOLDS_TOO_FAR)
 

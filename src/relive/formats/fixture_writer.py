@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from relive.data.recording import GENERATION, Observation, RecordingData, Turn
+from relive.data.recording import CONTEXT_KEY, GENERATION, Observation, RecordingData, Turn
 from relive.formats.files import write_atomically
 from relive.formats.fixture_links import Linker
 from relive.values.tagged import to_json
@@ -53,6 +53,9 @@ def _observation(observation: Observation, turn: int, linker: Linker) -> dict[st
         fields["output"] = write(observation.output, linker.place(turn, observation.id, "output"))
     if observation.request is not None:
         fields["request"] = linker.repeat(observation.request, linker.place(turn, observation.id, "request"))
+    if type(context := observation.metadata.get(CONTEXT_KEY)) is dict:
+        linked = linker.context(context, linker.place(turn, observation.id, "context"))
+        fields["metadata"] = observation.metadata | {CONTEXT_KEY: linked}
     if observation.raised:
         fields["raised"] = _fields(observation.raised)
     return fields

@@ -6,7 +6,20 @@ from typing import Any
 from relive.data.recording import GENERATION, Observation, total_usage
 from relive.formats.recording import Recording
 from relive.reports.session_steps import TurnStep, is_failure, steps_of
+from relive.values.context import (
+    CONTEXT,
+    FieldChange,
+    Fields,
+    as_shown,
+    changes_of,
+    context_of,
+    unmarked,
+    with_changes,
+)
+from relive.values.diff import ABSENT
 from relive.values.display import as_text, count, show, show_call
+from relive.values.keys import same
+from relive.values.paths import spell
 
 
 def render(recording: Recording, *, full: bool = False) -> str:
@@ -24,10 +37,15 @@ def _lines(recording: Recording, width: int) -> Iterator[str]:
     yield f"session {recording.session_id}{environment}: {', '.join(facts)}"
     if recording.metadata:
         yield f"metadata: {show(recording.metadata, width)}"
+    known: Fields = {}
     for number, turn in enumerate(recording.traces, 1):
         yield f"\nturn {number}"
         for step in steps_of(turn):
             yield from _step_lines(step, width)
+            if step.observation and (fields := context_of(step.observation)) is not None:
+                changes = changes_of(step.observation) or []
+                yield from _context_lines(fields, known, changes, width)
+                known = with_changes(fields, changes)
         for checkpoint in recording.checkpoints:
             if checkpoint.get("turnId") == turn.id:
                 yield f"  saved  checkpoint {checkpoint.get('id') or checkpoint.get('title')}"
@@ -54,6 +72,18 @@ def _step_lines(step: TurnStep, width: int) -> Iterator[str]:
         yield _labelled("model" if is_model else "span", cause if is_model else f"{each.name} {cause}", width)
     else:
         yield _labelled(step.kind, step.content, width)
+
+
+def _context_lines(fields: Fields, known: Fields, changes: list[FieldChange], width: int) -> Iterator[str]:
+    """The fields that are new since the last call ended, and what this one did to them."""
+    if new := {
+        name: each for name, each in unmarked(fields).items() if not same(each, known.get(name, ABSENT))
+    }:
+        yield f"  {'':<6} context: {show(as_shown(new), width)}"
+    for change in changes:
+        how = "removes" if change.value is ABSENT else "adds to" if change.is_appended else "sets"
+        value = "" if change.value is ABSENT else f": {show(as_shown(change.value), width)}"
+        yield f"  {'':<6} {how} {spell((CONTEXT, *change.field))}{value}"
 
 
 def _answer(call: Observation, width: int) -> str:

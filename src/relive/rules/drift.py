@@ -9,6 +9,7 @@ from relive.data.calls import Call, RecordedCall
 from relive.data.findings import Finding
 from relive.data.recording import is_assumed
 from relive.rules.confirm import declined_writes
+from relive.rules.context import changed_contexts
 from relive.rules.contract import Contract
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule
@@ -27,7 +28,8 @@ def world_findings(rules: list[Rule], replay: Replay) -> tuple[list[Finding], bo
     has_drifted = any(each.kind == "drift" and each.code not in _NO_EXCUSE for each in stopping) or any(
         call.served == "miss" and call.answered_by != "its acknowledgement" for call in evidence.log
     )
-    return [*_misses(replay), *stopping, *evidence.unchecked, *_assumed_answers(replay)], has_drifted
+    others = [*changed_contexts(replay), *evidence.unchecked, *_assumed_answers(replay)]
+    return [*_misses(replay), *stopping, *others], has_drifted
 
 
 def _impossible_contract(rules: list[Rule], replay: Replay) -> Iterator[Finding]:

@@ -31,7 +31,14 @@ class Effects(Rule):
     """The agent makes the recording's successful writes, or with a sandbox reaches their end state."""
 
     by_state: bool
-    relaxable = ("changed_write", "unrecorded_write", "repeated_write", "missing_write", "other_state")
+    relaxable = (
+        "changed_write",
+        "unrecorded_write",
+        "repeated_write",
+        "missing_write",
+        "other_state",
+        "changed_context",
+    )
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:

@@ -11,6 +11,7 @@ from relive.data.calls import Call, RecordedCall
 from relive.data.recording import ASSUMED_KEY, TOOL, Observation
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.sources import ToolRequest
+from relive.values.context import is_repeated
 from relive.values.decoding import opened
 from relive.values.diff import ABSENT
 from relive.values.keys import value_key
@@ -59,6 +60,19 @@ class Assumer:
             answer = structs.replace(model.observation, output=output)
         answer.metadata = {**answer.metadata, ASSUMED_KEY: True}
         self.made[call] = Assumption(answer, model)
+        return answer
+
+    def in_other_context(self, call: Call) -> Observation | None:
+        """The answer to a recorded write, if it repeats a value that the context no longer has."""
+        assert call.source is not None
+        old = call.source.observation
+        found = [each for each in call.context_differences if is_repeated(each, old.output, call.fields)]
+        if not found:
+            return None
+        swaps = [_Swap(_name(each.path), each.old, each.new, set()) for each in found if not each.is_name]
+        output = _swapped(old.output, swaps, own=True)
+        answer = structs.replace(old, output=output, metadata={**old.metadata, ASSUMED_KEY: True})
+        self.made[call] = Assumption(answer, call.as_recorded or call.source)
         return answer
 
     def _model(self, world: RecordedWorld, call: Call) -> RecordedCall | None:

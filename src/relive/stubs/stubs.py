@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from relive.capture.context.live import LiveContext
 from relive.capture.hosts import AllowedHosts
 from relive.capture.leases import Lease, note_refusals_in_children
 from relive.capture.live_tool import LiveTool
@@ -20,6 +21,7 @@ from relive.data.recording import Observation
 from relive.redaction.seen_secrets import SeenSecrets
 from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.answers import answer_copy, recorded_tool
+from relive.stubs.tools.contexts import context_lock
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.registry import Registry
 from relive.stubs.tools.resolver import Resolver
@@ -33,6 +35,7 @@ from relive.stubs.tools.sources import (
     why_withheld,
 )
 from relive.values import exceptions
+from relive.values.context import Fields
 from relive.values.plain import freeze
 from relive.verdict.misses import MOST_EXPLAINED, miss_text
 from relive.verdict.wording import Wording
@@ -81,6 +84,8 @@ class Stubs:
         """By id, for the model calls that no tool made."""
         self.derived: dict[object, Any] = {}
         """What adapters work out once for this replay, by the class or function that makes it."""
+        self.if_crashed: list[Finding] = []
+        """Drift that counts only if the agent crashes, which it may then explain."""
         self.world = world
         self._inputs = AgentInputs(world.recording, self.log, self.generations, world.known_facts)
         self.resolver = Resolver(world, start_turn, self._inputs, self.note)
@@ -94,6 +99,7 @@ class Stubs:
         self._recorded_model: RecordedModel | None = None
         self._model_traffic: ModelTraffic | None = None
         self._sandbox: SandboxTools | None = None
+        self._real_contexts: dict[Call, tuple[LiveContext, Fields, bool]] = {}
         self._misses = 0
         self._closed = False
         self._lock = threading.RLock()
@@ -213,6 +219,7 @@ class Stubs:
             untested = self.recorded_model.untested()
         asked, unseen = self.model_traffic.accounting.unseen() if self.generations else ([], [])
         with self._lock:
+            excuses = [*self.if_crashed, *self.resolver.contexts.after_crash()] if crashed else []
             return Evidence(
                 list(self.log),
                 [call for call in world.own.calls if call.turn >= self.start_turn and not call.fetched],
@@ -228,7 +235,7 @@ class Stubs:
                         if each.served == "local" and not world.knows(each.name)
                     ),
                 },
-                [*self._notes, *unseen, *filter(None, [untested])],
+                [*self._notes, *unseen, *excuses, *filter(None, [untested])],
                 self.resolver.secrets(),
                 self.recording,
                 list(self.generations),
@@ -247,9 +254,18 @@ class Stubs:
         run: Callable[[], Any] | None = None,
         *,
         awaited: bool = False,
+        context: LiveContext | Fields | None = None,
     ) -> Any:
-        """Answer one call. `run` runs the real tool. A live function's result may be awaitable too."""
-        call, answer = self._log(name, arguments, tool, run)
+        """Answer one call. `run` runs the real tool. A live function's result may be awaitable too.
+
+        A `context` that is only its fields is compared, and not changed.
+        """
+        if context is None or not self.world.has_context:
+            call, answer = self._log(name, arguments, tool, run)
+        elif isinstance(context, LiveContext):
+            call, answer = self._log_in(context, name, arguments, tool, run)
+        else:
+            call, answer = self._log(name, arguments, tool, run, context)
         if awaited:
             return self._answer_later(call, name, answer, tool)
         try:
@@ -263,15 +279,53 @@ class Stubs:
         call.at_model = True
         return call, lambda: self._answer(call, name, answer, None)
 
+    def _log_in(
+        self,
+        context: LiveContext,
+        name: str,
+        arguments: dict[str, Any],
+        tool: LiveTool | None,
+        run: Callable[[], Any] | None,
+    ) -> tuple[Call, Answer | None]:
+        """The changes are made at once, so that calls which the agent starts together find them in order."""
+        with self._lock, context_lock:
+            call, answer = self._log(name, arguments, tool, run, before := context.read())
+            if before is None:
+                return call, answer
+            if callable(answer):
+                self._real_contexts[call] = context, before, answer is run
+            elif answer and (answer.error is None or call.served == "recording"):
+                self.resolver.contexts.change_as_recorded(call, context)
+        if call.context_differences:
+            self.seen_secrets.look_in(call.context)
+        return call, answer
+
+    def _follow_context(self, call: Call) -> None:
+        """A function that stands in for the tool may not reach the context. The recording then does."""
+        if call not in self._real_contexts:
+            return
+        with self._lock, context_lock:
+            context, before, is_own = self._real_contexts.pop(call)
+            if (changes := context.changes_since(before)) or is_own or call.exception:
+                self.resolver.contexts.ran(call, changes)
+            else:
+                self.resolver.contexts.change_as_recorded(call, context)
+
     def _log(
-        self, name: str, arguments: dict[str, Any], tool: LiveTool | None, run: Callable[[], Any] | None
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        tool: LiveTool | None,
+        run: Callable[[], Any] | None,
+        context: Fields | None = None,
     ) -> tuple[Call, Answer | None]:
         rules = self.world.rules(name)
         with self._lock:
             if self._closed:
                 raise UntiedCallError(f"{name} was called after its case had ended")
             given = self._sandbox.as_recorded(freeze(arguments)) if self._sandbox else freeze(arguments)
-            call = self.resolver.resolve(rules, given, tool, self.turn)
+            context = self._sandbox.as_recorded(context) if self._sandbox and context else context
+            call = self.resolver.resolve(rules, given, tool, self.turn, context)
             call.generations_before = len(self.generations)
             if not call.source or call.source.arguments != given:
                 self.seen_secrets.look_in(given)
@@ -365,6 +419,7 @@ class Stubs:
             call.error, call.exception, call.finished = exceptions.message_of(error), error, True
             call.failed = call.failed or call.runs_for_real
             self.seen_secrets.look_in(call.error, exceptions.describe(error))
+            self._follow_context(call)
             if call.served == "live" and isinstance(error, OSError):
                 message = f"the live tool {name} could not be reached: {type(error).__name__}"
                 self.note(Finding("drift", "live_failed", message, tool=name, cause=message))
@@ -373,6 +428,7 @@ class Stubs:
     def _ran(self, call: Call, result: Any) -> Any:
         call.answer, call.finished = freeze(result), True
         self.seen_secrets.look_in(call.answer)
+        self._follow_context(call)
         with self._lock:
             if call.runs_for_real:
                 call.failed = self.world.rules(call.name).is_error(result)

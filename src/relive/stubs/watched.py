@@ -68,7 +68,10 @@ class WatchedStubs(Stubs):
         self._add(request.call, freeze(request.arguments))
         if request.tool is not None:
             self.tools[request.call.name] = request.tool.info
-        return super()._choose_answer(request) or self.assumer.answer(self.world, request)
+        answer = super()._choose_answer(request)
+        if request.call.served == "recording" and request.call.context_differences:
+            return self.assumer.in_other_context(request.call) or answer
+        return answer or self.assumer.answer(self.world, request)
 
     def _add(self, what: Call | Observation, arguments: Arguments | None = None) -> None:
         turn = self.start_turn if self.turn is None else self.turn

@@ -21,7 +21,7 @@ from msgspec import Struct
 from relive.data.limits import MAX_DEPTH, TOO_DEEP, LimitError
 from relive.values.descriptions import NOT_LOADED, UNLOADED_MARK, describe, may_load, stored_field
 
-_SCALARS = frozenset(
+SCALARS = frozenset(
     {str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta, UUID}
 )
 _FREE_REPEATS = 10_000
@@ -84,7 +84,7 @@ def freeze(value: Any) -> Any:
     if type(value) is dict:
         # Most arguments are flat, and every stubbed call pays for this copy.
         for key, item in value.items():
-            if type(key) is not str or type(item) not in _SCALARS:
+            if type(key) is not str or type(item) not in SCALARS:
                 break
         else:
             return value.copy()
@@ -94,7 +94,7 @@ def freeze(value: Any) -> Any:
 def _freeze(value: Any, walk: _Walk) -> Any:
     # Never `isinstance`, which asks a lazy proxy for its class and so wakes it.
     kind: Any = type(value)
-    if kind in _SCALARS:
+    if kind in SCALARS:
         return value
     ancestors = walk.ancestors
     if id(value) in ancestors:
@@ -199,7 +199,7 @@ def first_opaque(value: Any) -> Opaque | None:
     kind = type(value)
     if kind in (dict, list, tuple, set, frozenset) or issubclass(kind, Named):
         for item in (*value, *value.values()) if kind is dict else value:
-            if type(item) not in _SCALARS and (found := first_opaque(item)):
+            if type(item) not in SCALARS and (found := first_opaque(item)):
                 return found
     return value if kind is Opaque else None
 

@@ -46,6 +46,8 @@ def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording
             step.recorded = step.recorded or wording.call(old, _WIDTH)
             if index in changed:
                 step.kind, step.changes = "changed", wording.changes(changes(old, call))
+            elif call.context_differences and (call.writes or call.miss):
+                step.kind, step.changes = "changed", wording.changes(call.context_differences)
             else:
                 step.kind = "same" if index in in_order else "moved"
             if step.kind != "moved":

@@ -24,6 +24,13 @@ def only_a_date_moved(found: Sequence[Difference]) -> bool:
     return bool(found) and all(map(_is_moved_date, found))
 
 
+def context_fix(tool: str, found: Sequence[Difference], settings: ToolSettings) -> str:
+    # A key further in may be a record's id, which is another in each case.
+    fields = [spell(each.path[: 2 if each.is_name else None]) for each in found]
+    ignore = [*dict.fromkeys([*settings.ignore, *(each.partition("[")[0] for each in fields)])]
+    return f"if {tool} does not depend on that, set {setting_fix(tool, {'ignore': ignore})}"
+
+
 def harmless_change_fix(recorded: RecordedCall, call: Call, settings: ToolSettings) -> str | None:
     """A finding's fix, if other words or another order are all that differs."""
     found = changes(recorded, call)

@@ -9,7 +9,14 @@ from relive.data.settings import ToolSettings
 from relive.values.diff import ABSENT, Difference
 from relive.values.display import count
 from relive.values.paths import spell
-from relive.verdict.fixes import ACCEPT, MOVED_DATE, USE_NOW, harmless_change_fix, only_a_date_moved
+from relive.verdict.fixes import (
+    ACCEPT,
+    MOVED_DATE,
+    USE_NOW,
+    context_fix,
+    harmless_change_fix,
+    only_a_date_moved,
+)
 from relive.verdict.nearest import changes, looks_generated, nearest, renamed_arguments
 from relive.verdict.wording import Wording, setting_fix, turn_number
 
@@ -124,6 +131,10 @@ def _explain_state(
         finding.fix = ACCEPT
         if call.writes is None:
             finding.fix = "if it only reads, set " + setting_fix(call.name, {"writes": False})
+    elif miss.reason == "other_context":
+        finding.message = f"the recorded answer to {text} repeats a value that the context no longer has"
+        finding.changes = wording.changes(call.context_differences)
+        finding.fix = f"{context_fix(call.name, call.context_differences, current)}; or {finding.fix}"
     elif miss.reason == "not_captured":
         finding.message = f"{text} is in the recording, but its answer was not captured"
     elif miss.reason == "disagree":

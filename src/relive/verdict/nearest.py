@@ -67,14 +67,20 @@ def looks_generated(difference: Difference) -> bool:
 
 def is_fresh(difference: Difference, call: Call) -> bool:
     """It looks generated and, if it is a time, is that of the call. Any other time is one that was chosen."""
-    if not looks_generated(difference) or not (moment := _MOMENT.fullmatch(_short_text(difference.new))):
-        return looks_generated(difference)
+    is_time = _MOMENT.fullmatch(_short_text(difference.new))
+    return looks_generated(difference) and (not is_time or is_time_near(difference.new, call.start_nanos))
+
+
+def is_time_near(value: Any, nanos: int) -> bool:
+    """Whether it is a clock's reading, from about that moment."""
+    if not (moment := _MOMENT.fullmatch(_short_text(value))):
+        return False
     try:
         local = datetime.fromisoformat(moment[1]) if moment[1] else datetime.fromtimestamp(int(moment[2]))
     except ValueError:
         return False
     readings = local.timestamp(), local.replace(tzinfo=local.tzinfo or UTC).timestamp()
-    return any(abs(each - call.start_nanos / 1e9) < _CLOCK_SLACK_SECONDS for each in readings)
+    return any(abs(each - nanos / 1e9) < _CLOCK_SLACK_SECONDS for each in readings)
 
 
 def _short_text(value: Any) -> str:

@@ -11,13 +11,15 @@ from relive.authoring.checking.changes import NO_VALUE, Change, changed_fact, ch
 from relive.authoring.checking.statements import A_WRITE, statement_changes
 from relive.authoring.learn.verbs import guess_writes
 from relive.data.calls import RecordedCall
-from relive.data.recording import Observation
+from relive.data.recording import CONTEXT_KEY, Observation
 from relive.formats.recording import Recording
 from relive.suites.case import LoadedCase
+from relive.values.context import CONTEXT, as_shown, carried_paths, context_of, value_at
+from relive.values.diff import ABSENT
 from relive.values.display import as_text, show
 from relive.values.keys import same
 from relive.values.names import name_words, word_set
-from relive.values.paths import Path, leaves, mapped, parse, places, spell
+from relive.values.paths import Path, leaves, mapped, parse, places, replaced, spell
 from relive.values.text.facts import find_facts
 
 BreakKind = Literal[
@@ -29,6 +31,7 @@ BreakKind = Literal[
     "changed",
     "argument",
     "prose",
+    "context",
     "read",
     "written",
     "reply",
@@ -38,6 +41,7 @@ BreakKind = Literal[
 MOST_CALLS = 10
 MOST_CHANGES = 12
 MOST_FACTS = 10
+MOST_FIELDS = 4
 _MOST_CHANGES_SEEN = 1000
 _CHECK_WORDS = word_set("verify authenticate authorize authorise validate identity eligibility eligible")
 # A capital that opens no sentence.
@@ -101,6 +105,27 @@ class _CallBreaks:
             yield Break("tool", f"{where} is replaced by {name}", other_tool, write)
         yield from self._of_arguments(write)
         yield from self._of_statements(write)
+        yield from self._of_context(write)
+
+    def _of_context(self, write: RecordedCall) -> Iterator[Break]:
+        """Single fields only: what is in a list or left by another session is the tools' own."""
+        call, fields = write.observation, context_of(write.observation) or {}
+        carried = carried_paths(fields)
+        found = [
+            each
+            for each in islice(changes(as_shown(fields), lambda _: False), _MOST_CHANGES_SEEN)
+            if each.how == "another value"
+            and int not in map(type, each.path)
+            and value_at(fields, each.path) is not ABSENT
+            and not any(each.path[: len(path)] == path for path in carried)
+        ]
+        for change in _spread(found, MOST_FIELDS):
+            other = replaced(fields, {change.path: value_at(change.value, change.path)})
+            session = self._with(
+                {write: [structs.replace(call, metadata=call.metadata | {CONTEXT_KEY: other})]}
+            )
+            what = f"{_where(write)} finds another value in {spell((CONTEXT, *change.path))}"
+            yield Break("context", what, session, write)
 
     def of_read(self, read: RecordedCall) -> Iterator[Break]:
         """Only what its settings excuse: that it is taken for a read, and arguments that need not match."""

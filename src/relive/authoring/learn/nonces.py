@@ -57,11 +57,10 @@ class Nonces:
             return
         mentions = _mentions(recording, calls)
         for call, field, value in found:
-            is_generated = _TOKEN.fullmatch(value) and _RANDOM.search(value)
             is_new = hash(value) not in self._earlier and mentions[_longest_piece(value)] == 1
             # Some models only count their calls, as in `call_0`.
             is_fresh = mentions[value] == 1 if _kind(field[-1]) is _CALL_ID else False
-            if (is_fresh or (is_generated and is_new)) and (
+            if (is_fresh or (looks_random(value) and is_new)) and (
                 _kind(field[-1]) is _NONCE or len(call.input) > 1
             ):
                 self._fresh[call.name][field] += 1
@@ -119,6 +118,10 @@ class Nonces:
 def _kind(argument: str) -> re.Pattern[str] | None:
     words = " ".join(name_words(argument))
     return next((kind for kind in (_NONCE, _TRACING_ID, _CALL_ID) if kind.fullmatch(words)), None)
+
+
+def looks_random(value: str) -> bool:
+    return bool(_TOKEN.fullmatch(value) and _RANDOM.search(value))
 
 
 def _mentions(recording: Recording, calls: list[Observation]) -> Counter[str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from relive.authoring.learn.context import ContextFields
 from relive.authoring.learn.errors import ErrorAnswers
 from relive.authoring.learn.lists import ListArguments
 from relive.authoring.learn.nonces import Nonces
@@ -33,6 +34,7 @@ class ToolSurvey:
         self._tools: dict[str, _Tool] = defaultdict(_Tool)
         self._writes = Writes()
         self._nonces = Nonces()
+        self._contexts = ContextFields()
         self._texts = TextArguments()
 
     def add(self, recording: Recording) -> None:
@@ -54,10 +56,14 @@ class ToolSurvey:
         self._writes.add(answered, self._may_write)
         shells = {call.name for call in calls if self._tools[call.name].statements.has_commands}
         self._nonces.add(recording, calls, shells)
+        self._contexts.add(recording, calls)
         self._texts.add(recording)
 
     def proposals(self) -> dict[str, Proposals]:
-        return {name: self._propose(name, tool) for name, tool in sorted(self._tools.items())}
+        return {
+            name: self._with_context(name, self._propose(name, tool))
+            for name, tool in sorted(self._tools.items())
+        }
 
     def contradicted(self, name: str, settings: ToolSettings) -> Iterator[str]:
         """What these sessions say against the lines that a suite already has for a tool."""
@@ -70,6 +76,12 @@ class ToolSurvey:
             yield f"{pattern} also matches an answer that may be no failure: narrow error_when"
         for path in sorted(tool.lists.paired.intersection(settings.unordered)):
             yield f"{path} may pair up with another list: take it out of unordered"
+
+    def _with_context(self, name: str, proposals: Proposals) -> Proposals:
+        if both := [each for each in (proposals.get("ignore"), self._contexts.proposal(name)) if each]:
+            paths = [path for each in both for path in each.value]
+            proposals["ignore"] = Proposal(paths, "; ".join(each.evidence for each in both))
+        return proposals
 
     def _may_write(self, name: str) -> bool:
         info = self._tools[name].info

@@ -12,6 +12,7 @@ from relive.redaction.environment import environment_secrets
 from relive.redaction.notes import lacks_pattern
 from relive.redaction.redactor import Redactor, redact_recording
 from relive.run.attempt import Attempt
+from relive.values.context import as_metadata
 from relive.values.exceptions import describe
 
 _Step = TypeVar("_Step")
@@ -30,6 +31,7 @@ def as_observed(call: Call) -> Observation:
         output=call.answer,
         error=call.error,
         raised=raised,
+        metadata=as_metadata(call.context, call.context_changes),
     )
 
 

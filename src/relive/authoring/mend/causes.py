@@ -30,7 +30,7 @@ _OTHER_CALLS = (
     "added_argument",
     "removed_argument",
 )
-MISSES = (*_OTHER_CALLS, "used_up", "stale", "not_captured")
+MISSES = (*_OTHER_CALLS, "used_up", "stale", "other_context", "not_captured")
 """The codes of those that an assumed answer may settle."""
 _INDEX_OR_ID = re.compile(r"\[[^\]]*\]|\.\*|\.[^.\[]*\d{3}[^.\[]*")
 # In place of a code: what any other change brings with it, and is news only alone.

@@ -9,9 +9,19 @@ from relive.authoring.mend.answers import as_observed, as_spare, place
 from relive.authoring.mend.kept_answers import Held, answers_that_hold
 from relive.data.calls import Call, RecordedCall
 from relive.data.evidence import Exchange
-from relive.data.recording import APPROVAL_KEY, APPROVED, FETCHED_KEY, REJECTED, TOOL, Observation
+from relive.data.recording import (
+    APPROVAL_KEY,
+    APPROVED,
+    CHANGES_KEY,
+    CONTEXT_KEY,
+    FETCHED_KEY,
+    REJECTED,
+    TOOL,
+    Observation,
+)
 from relive.messages.message import calls_in
 from relive.stubs.watched import Happening, WatchedStubs
+from relive.values.context import as_metadata, changes_of
 from relive.values.keys import same, value_key
 from relive.verdict.nearest import nearest
 
@@ -91,6 +101,15 @@ class Observer:
         else:
             answer = as_observed(call)
         metadata = {key: value for key, value in answer.metadata.items() if key != FETCHED_KEY}
+        if call.context is not None and (call.context or call.context_changes or CONTEXT_KEY in metadata):
+            # A stub leaves out the changes that it cannot make, which the recording still knows of.
+            changes = changes_of(answer) if call.source and call.origin == "recording" else None
+            metadata.pop(CHANGES_KEY, None)
+            metadata |= as_metadata(call.context, changes or call.context_changes)
+        elif call.borrowed_from:
+            metadata = {
+                key: value for key, value in metadata.items() if key not in (CONTEXT_KEY, CHANGES_KEY)
+            }
         if report and APPROVAL_KEY in report.metadata:
             metadata[APPROVAL_KEY] = report.metadata[APPROVAL_KEY]
         elif metadata.get(APPROVAL_KEY) == APPROVED and self._had_pause(answer):

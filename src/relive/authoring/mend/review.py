@@ -30,6 +30,7 @@ from relive.values.display import show_call
 
 _DRIFT_FROM_RECORDING = (
     *MISSES,
+    "changed_context",
     "approval_skipped",
     "step_unclear",
     "confirm_unclear",

@@ -61,11 +61,13 @@ def _decorated(
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return call_tool(*named(args, kwargs), partial(function, *args, **kwargs))
+        run = partial(function, *args, **kwargs)
+        return call_tool(*named(args, kwargs), run, context=partial(own.context, args, kwargs))
 
     @wraps(function)
     async def acall(*args: Any, **kwargs: Any) -> Any:
-        return await acall_tool(*named(args, kwargs), partial(function, *args, **kwargs))
+        run = partial(function, *args, **kwargs)
+        return await acall_tool(*named(args, kwargs), run, context=partial(own.context, args, kwargs))
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     wrapper = acall if is_async else call

@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
+from langgraph.types import Command
 
 from relive.capture.patches import patch
 from relive.connect.approvals.ledger import approvals
@@ -26,6 +27,7 @@ from relive.connect.langgraph.model import capture_chat_models
 from relive.connect.langgraph.tools import intercept_tools
 from relive.connect.langgraph.unreached import report_answered_in
 from relive.connect.memory import memory
+from relive.connect.run_context import record_start, run_contexts
 from relive.data.errors import SuiteError
 from relive.data.history import Message
 
@@ -41,7 +43,11 @@ class _GraphMixin(Attached):
         saver, earlier = memory().own or (InMemorySaver(serde=serde), history)
         graph = self.copy({"checkpointer": saver})
         messages = with_earlier_messages({"messages": [*earlier, {"role": "user", "content": prompt}]})
-        state = await resumed(await graph.ainvoke(messages, _THREAD), graph, _THREAD, {})
+        given = run_contexts().graph_input(self.channels, keeps_state=bool(self.checkpointer))
+        options = {"context": run_contexts().context(self.context_schema)}
+        state = await resumed(
+            await graph.ainvoke(given | messages, _THREAD, **options), graph, _THREAD, options
+        )
         approvals().give_up()
         if state.get("__interrupt__"):
             return memory().keep(None)
@@ -56,10 +62,12 @@ def _stream(
     if not starts_a_run(graph):
         yield from start(graph, input, config, **options)
         return
+    ended = _record_start(input, options)
     run, started = AttachedRun(graph), start(graph, _input(graph, input, config), config, **options)
     with closing(stepped(started, run.entered)) as steps:
         for step in steps:
             yield _checked(step, run)
+    ended()
     _offer_to_resume(graph, config, options)
 
 
@@ -71,11 +79,17 @@ async def _astream(
             async for step in steps:
                 yield step
         return
+    ended = _record_start(input, options)
     run, started = AttachedRun(graph), start(graph, _input(graph, input, config), config, **options)
     async with aclosing(astepped(started, run.entered)) as steps:
         async for step in steps:
             yield _checked(step, run)
+    ended()
     _offer_to_resume(graph, config, options)
+
+
+def _record_start(given: Any, options: dict[str, Any]) -> Callable[[], None]:
+    return record_start(options.get("context"), None if isinstance(given, Command) else given)
 
 
 def _input(graph: Any, given: Any, config: Any) -> Any:

@@ -7,15 +7,17 @@ from functools import wraps
 from typing import Any
 
 from langchain_core.messages.tool import ToolOutputMixin
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, InjectedToolCallId
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphInterrupt
-from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.prebuilt import InjectedState, InjectedStore, ToolNode, ToolRuntime
+from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 from msgspec import UNSET
 from pydantic import PydanticUserError
 
+from relive.capture.context.roots import Root, graph_state
 from relive.capture.framework_tools import langchain_function
 from relive.capture.leases import replay_of
 from relive.capture.patches import patch
@@ -28,6 +30,7 @@ from relive.connect.mcp.definitions import declared_writes
 from relive.connect.mcp.wire import table
 from relive.data.findings import Finding
 from relive.data.recording import ToolInfo
+from relive.values.context import VALUE
 
 # langgraph-supervisor and langgraph-swarm mark their hand-off tools with it.
 _HANDOFF = "__handoff_destination"
@@ -54,7 +57,26 @@ class _LangChainCall(FrameworkCall):
         info = ToolInfo(_declared_writes(tool.metadata or {}), tool.description or None, schema)
         super().__init__(tool.name, info, langchain_function(tool), call_id, injected)
         self._commands = Commands(conversation_in(injected), call_id)
+        self._tool = tool
         self._has_artifact = tool.response_format == "content_and_artifact"
+
+    def roots(self) -> list[Any]:
+        roots: list[Any] = []
+        # A tool can ask for the runtime without declaring it.
+        with suppress(RuntimeError, KeyError, AttributeError):
+            roots.append(Root(VALUE, get_runtime().context))
+        fields = get_fields(self._tool.get_input_schema()) if self._context else {}
+        for name, value in self._context.items():
+            marks = getattr(fields.get(name), "metadata", ())
+            kinds = {each if isinstance(each, type) else type(each) for each in marks}
+            part = next((each.field for each in marks if isinstance(each, InjectedState)), None)
+            if isinstance(value, ToolRuntime):
+                roots.append(value)
+            elif kinds.isdisjoint((InjectedToolCallId, InjectedStore)):
+                roots.append(
+                    graph_state(value if InjectedState in kinds and not part else {part or name: value})
+                )
+        return roots
 
     def question_in(self, error: Exception) -> Any:
         return error.args[0][0].value if isinstance(error, GraphInterrupt) and error.args[0] else UNSET

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
-from agents import Agent, Model, RunConfig, Runner, RunResultStreaming, RunState, Tool
+from agents import Agent, Model, RunConfig, RunContextWrapper, Runner, RunResultStreaming, RunState, Tool
 
 from relive.capture.patches import patch, patch_by_name
 from relive.connect.approvals.ledger import approvals
@@ -25,6 +25,7 @@ from relive.connect.openai_agents.approvals import note_decisions, note_pauses, 
 from relive.connect.openai_agents.messages import with_earlier_items
 from relive.connect.openai_agents.model import CapturingProvider, capturing
 from relive.connect.openai_agents.tools import intercepted, out_of_reach
+from relive.connect.run_context import record_start, run_contexts
 from relive.data.history import Message
 
 _HISTORY_KEEPERS = ("session", "previous_response_id", "conversation_id")
@@ -36,7 +37,9 @@ class _AgentMixin(Attached):
         last = memory().own
         earlier: list[Any] = last.to_input_list() if last else history
         agent = last.last_agent if last else self
-        result = await Runner.run(agent, [*earlier, {"role": "user", "content": prompt}])  # type: ignore[arg-type]
+        declared = next(iter(get_args(vars(self).get("__orig_class__"))), None)
+        context = run_contexts().context(declared)
+        result = await Runner.run(agent, [*earlier, {"role": "user", "content": prompt}], context=context)  # type: ignore[arg-type]
         result = await resumed(result, agent, {})
         approvals().give_up()
         memory().keep(None if result.interruptions else result)
@@ -82,6 +85,8 @@ class _Run(AttachedRun):
 
     def __init__(self, agent: Agent[Any], options: dict[str, Any]) -> None:
         super().__init__(agent)
+        context = options.get("context")
+        self._ended = record_start(context.context if isinstance(context, RunContextWrapper) else context)
         _hook_subclasses(Agent)
         self._note_pauses = partial(note_pauses, agent=agent, options=dict(options))
         given = options.get("run_config") or {}
@@ -89,6 +94,7 @@ class _Run(AttachedRun):
         options["run_config"] = replace(config, model_provider=CapturingProvider(config.model_provider))
 
     def end(self, result: Any) -> None:
+        self._ended()
         self._note_pauses(result)
         # The application may start its next turn there.
         if self.steering:

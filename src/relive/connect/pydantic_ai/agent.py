@@ -16,6 +16,7 @@ from relive.connect.pydantic_ai.approvals import note_pauses, resumed, with_deci
 from relive.connect.pydantic_ai.messages import from_chat, with_earlier_parts
 from relive.connect.pydantic_ai.model import CaptureModel
 from relive.connect.pydantic_ai.tools import InterceptTools
+from relive.connect.run_context import record_start, run_contexts
 from relive.data.history import Message
 from relive.messages.message import ChatMessage
 
@@ -35,7 +36,8 @@ class AttachedAgent(Attached, WrapperAgent[Any, Any]):
     async def __relive_agent__(self, prompt: Any, history: list[Message]) -> Any:
         """One turn of a replay."""
         earlier = memory().own or from_chat([ChatMessage.of(each) for each in history])
-        result = await resumed(await self.run(prompt, message_history=earlier), self, {})
+        options = {"deps": run_contexts().context(self.deps_type)}
+        result = await resumed(await self.run(prompt, message_history=earlier, **options), self, options)
         approvals().give_up()
         if isinstance(result.output, DeferredToolRequests):
             return memory().keep(None)
@@ -57,10 +59,12 @@ async def _run(
 ) -> AsyncIterator[Any]:
     if attached_run() is None and options.get("message_history"):
         options["message_history"] = with_earlier_parts(options["message_history"])
+    ended = record_start(options.get("deps"))
     with AttachedRun(agent).entered():
         # A name would be taken from this frame.
         async with start(*args, **options | {"infer_name": False}) as run:
             yield run
+    ended()
     if run.result is not None:
         note_pauses(run.result, agent, options)
 

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from relive.capture.live_tool import schema_defaults
 from relive.data.calls import Arguments, Call, RecordedCall
+from relive.data.recording import CONTEXT_KEY
 from relive.data.resolving import current_names as current_names
 from relive.data.resolving import resolved_tools
 from relive.data.settings import ToolSettings
@@ -111,6 +112,11 @@ class RecordedWorld:
         self.own = self.sources[0]
         """The calls of the case's own recording."""
         self.names = dict.fromkeys(chain.from_iterable(source.by_tool for source in self.sources))
+
+    @cached_property
+    def has_context(self) -> bool:
+        """A recording with none, such as an imported one, has nothing to compare."""
+        return any(CONTEXT_KEY in each.metadata for each in self.recording.select())
 
     def rules(self, name: str) -> ToolRules:
         """The rules of the tool that has, or once had, this name."""

@@ -13,6 +13,7 @@ from relive.data.calls import Arguments, Call, Miss, RecordedCall
 from relive.data.findings import Finding
 from relive.redaction.bindings import Bindings, placeholder_kinds
 from relive.stubs.tools.agent_inputs import AgentInputs
+from relive.stubs.tools.contexts import Contexts
 from relive.stubs.tools.gaps import agreed_answer, shared_answer, usual_answer
 from relive.stubs.tools.matching import EqualCalls
 from relive.stubs.tools.prose import ProseMatcher
@@ -21,6 +22,7 @@ from relive.stubs.tools.rewording import Rewording, repeats, reworded
 from relive.stubs.tools.rules import ToolRules
 from relive.stubs.tools.state import Offer, WorldState
 from relive.stubs.tools.writes import Write
+from relive.values.context import Fields
 from relive.values.diff import differences
 from relive.values.paths import spell
 from relive.values.text.facts import texts_in
@@ -49,7 +51,12 @@ class Resolver:
         return {real: mask for number in numbers for mask, real in self.bindings[number].real.items()}
 
     def resolve(
-        self, rules: ToolRules, arguments: Arguments, tool: LiveTool | None, turn: int | None
+        self,
+        rules: ToolRules,
+        arguments: Arguments,
+        tool: LiveTool | None,
+        turn: int | None,
+        context: Fields | None = None,
     ) -> Call:
         """The call, with its `source` or its `miss`. It uses up the answer that it gets."""
         world, name, state = self._world, rules.name, self.state
@@ -72,7 +79,8 @@ class Resolver:
         own = world.index(rules, live_defaults).groups.get(key)
         if own is None or rules.has_prose:
             own = self._equals(call, rules, live_defaults, 0)
-        offer = state.offer(own, 0) if own else None
+        call.context = context
+        offer = (state.offer(own, 0) if context is None else self.contexts.offer(own, call)) if own else None
         if own and offer and offer[0] in ("next", "again") and offer[1].observation.captured:
             if len(world.sources) > 1:
                 self._answered_alone.setdefault(key, []).append(call)
@@ -85,6 +93,8 @@ class Resolver:
             self._fill_gap(call, rules, live_defaults, own, offer)
             if rules.settings.optional and call.writes:
                 self._answer_optional(call)
+        if context is not None:
+            self.contexts.compare(call)
         return call
 
     def apply(self, write: Call) -> None:
@@ -98,6 +108,10 @@ class Resolver:
         elif rules.writes(write.arguments, write.defaults) or not self._world.knows(write.name):
             # No recording knows what this write did, but the real world would have changed.
             self.state.apply(Write(rules, None, write))
+
+    @cached_property
+    def contexts(self) -> Contexts:
+        return Contexts(self.state, self.bindings[0], self._note)
 
     @cached_property
     def _prose(self) -> ProseMatcher:

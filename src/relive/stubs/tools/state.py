@@ -18,7 +18,7 @@ class WorldState:
 
     def __init__(self, world: RecordedWorld, start_turn: int = 0) -> None:
         self.world = world
-        self._start_turn = start_turn
+        self.start_turn = start_turn
         self.writes_made = 0
         self._in_step = True
         """The writes so far are the first ones of the case's own recording, so they need no comparing."""
@@ -57,7 +57,7 @@ class WorldState:
         """Use up a recording's next true answer to a call."""
         calls = group.calls
         first = calls[0]
-        position = self._position(group, number) if self._start_turn else self._next.get(first, 0)
+        position = self.position(group, number) if self.start_turn else self._next.get(first, 0)
         while position < len(calls):
             validity = self._validity(group, calls[position], number)
             if validity == "holds":
@@ -74,13 +74,21 @@ class WorldState:
 
     def is_due(self, group: EqualCalls, number: int) -> bool:
         """Whether `offer` would give an answer that has not been used."""
-        position = self._position(group, number)
+        position = self.position(group, number)
         kind, _ = self.offer(group, number)
         self._next[group.calls[0]] = position
         return kind == "next"
 
+    def put_back(self, group: EqualCalls, position: int) -> None:
+        """Undo an `offer`."""
+        self._next[group.calls[0]] = position
+
+    def holds(self, group: EqualCalls, call: RecordedCall) -> bool:
+        """Whether the answer to a call of the case's own recording is true now."""
+        return self._validity(group, call, 0) == "holds"
+
     def is_used_up(self, group: EqualCalls, number: int) -> bool:
-        return self._position(group, number) == len(group.calls)
+        return self.position(group, number) == len(group.calls)
 
     def stale(self, group: EqualCalls, number: int, call: RecordedCall) -> Miss:
         miss = self._progress_in(number).stale(call, self.world.sources[number].links_in(group, call))
@@ -98,10 +106,10 @@ class WorldState:
         links = self.world.sources[number].links_in(group, call, strict=False)
         return self._progress_in(number).latest_pairs(call, links, most)
 
-    def _position(self, group: EqualCalls, number: int) -> int:
+    def position(self, group: EqualCalls, number: int) -> int:
         position = self._next.get(group.calls[0])
-        if position is None and self._start_turn and not number:
-            return sum(call.turn < self._start_turn for call in group.calls)
+        if position is None and self.start_turn and not number:
+            return sum(call.turn < self.start_turn for call in group.calls)
         return position or 0
 
     def _repeat(self, group: EqualCalls, number: int, position: int) -> Offer:

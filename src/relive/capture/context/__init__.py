@@ -1,0 +1,1 @@
+"""What a tool reads and changes besides its arguments: its framework's context, and a method's `self`."""
