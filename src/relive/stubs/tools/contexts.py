@@ -81,15 +81,19 @@ class Contexts:
         """Note how the context differs. A read whose answer would be untrue in this one becomes a miss."""
         if (source := call.as_recorded or call.source) is None:
             return
-        own = (each for each in self._world.own.by_tool.get(call.name, ()) if each.key == call.key)
-        recorded = next(own, source) if call.borrowed_from and call.writes else source
-        found = call.context_differences = self._differences(recorded, call)
+        recorded = self._own_like(call) if call.borrowed_from and call.writes else source
+        found = call.context_differences = self._differences(recorded, call) if recorded else []
         if call.writes or not (untrue := [each for each in found if self._is_untrue(each, source)]):
             self._used[source] = None
             return
         call.miss, call.context_differences = Miss("other_context"), untrue
         call.source = call.as_recorded = call.borrowed_from = None
         call.failed = False
+
+    def _own_like(self, write: Call) -> RecordedCall | None:
+        """Another session may have been another user's, so a borrowed write is held to this one's context."""
+        own = self._world.own.by_tool.get(write.name, [])
+        return min(own, key=lambda each: each.key != write.key, default=None)
 
     def _is_untrue(self, difference: Difference, source: RecordedCall) -> bool:
         if difference.new is ABSENT and len(difference.path) > 2:
@@ -195,7 +199,7 @@ class Contexts:
         self, change: FieldChange, call: Call, source: RecordedCall, context: LiveContext
     ) -> str | None:
         """Why it could not, if so."""
-        if call.borrowed_from and not _holds(change, call, source):
+        if call.borrowed_from and not _holds(change, source, self._differences(source, call)):
             return "its answer is from a session with another context"
         change = self._unmasked(change)
         if type(change.value) is Opaque:
@@ -261,13 +265,13 @@ def _outcome(changes: list[FieldChange]) -> list[Any]:
     return [each.value for each in changes[start:]]
 
 
-def _holds(change: FieldChange, call: Call, source: RecordedCall) -> bool:
+def _holds(change: FieldChange, source: RecordedCall, differing: list[Difference]) -> bool:
     """Another session's change holds if its context was this one, or if its call shows the value."""
     if placeholder_kinds([change.path, change.value]):
         return False
     shown = [source.fields, source.observation.output]
     values = (Difference(change.path + at, each, ABSENT) for at, each in leaves(as_shown(change.value)))
-    return not call.context_differences or all(is_repeated(each, shown, None) for each in values)
+    return not differing or all(is_repeated(each, shown, None) for each in values)
 
 
 def _was_made(
