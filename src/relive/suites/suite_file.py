@@ -37,7 +37,7 @@ _MEANINGS = {
     "sql": "the argument that holds SQL; its statement says whether a call writes",
     "shell": "the argument that holds a command line; a call writes unless each part is known to read",
     "error_when": "an answer that matches is a failed call, which changes nothing",
-    "ignore": "arguments that are left out of matching",
+    "ignore": "arguments, and fields of the context, that are not compared",
     "returns": "a fixed answer",
     "text": "arguments whose wording is free, while their amounts, dates and ids are checked",
     "may_omit": "the kinds of fact that such an argument may leave out",

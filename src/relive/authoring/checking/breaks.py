@@ -14,7 +14,15 @@ from relive.data.calls import RecordedCall
 from relive.data.recording import CONTEXT_KEY, Observation
 from relive.formats.recording import Recording
 from relive.suites.case import LoadedCase
-from relive.values.context import CONTEXT, as_shown, carried_paths, context_of, value_at
+from relive.values.context import (
+    CONTEXT,
+    as_shown,
+    carried_paths,
+    context_of,
+    ignored_paths,
+    is_ignored,
+    value_at,
+)
 from relive.values.diff import ABSENT
 from relive.values.display import as_text, show
 from relive.values.keys import same
@@ -119,7 +127,11 @@ class _CallBreaks:
             and value_at(fields, each.path) is not ABSENT
             and not any(each.path[: len(path)] == path for path in carried)
         ]
-        for change in _spread(found, MOST_FIELDS):
+        ignored = ignored_paths(self._world.rules(write.name).settings.ignore)
+        one_each = {(each.path[0], is_ignored(each.path, ignored)): each for each in reversed(found)}
+        for change in sorted(one_each.values(), key=lambda each: is_ignored(each.path, ignored))[
+            :MOST_FIELDS
+        ]:
             other = replaced(fields, {change.path: value_at(change.value, change.path)})
             session = self._with(
                 {write: [structs.replace(call, metadata=call.metadata | {CONTEXT_KEY: other})]}

@@ -33,6 +33,8 @@ _OF_ONE_RUN = re.compile(
 )
 _MOST_REMEMBERED = 100_000
 _SHORTEST_REPLY = 20
+# Further in, a key is likely a record's id.
+_DEEPEST = 2
 
 _GENERATED = "had a generated value in each session, which no message or argument mentions"
 _CLOCK = "held the time of the session"
@@ -72,7 +74,7 @@ class ContextFields:
             for path, value in leaves(as_shown(fields)):
                 if type(value) is str and any(reply in value for reply in replies):
                     self._with_replies.add(path[:1])
-                if value is not None and all(type(step) is str for step in path):
+                if value is not None and len(path) <= _DEEPEST and all(type(step) is str for step in path):
                     self._values[path].add(self._kind_of(path, value, told, now, generated))
             for change in changes_of(call) or ():
                 path, kind = _kind_of_change(change, call, fields)

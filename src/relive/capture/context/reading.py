@@ -60,6 +60,9 @@ class Reader:
         """Outside any collection there is no `limit` yet, and a field that is too big is left out alone."""
         if type(key) is str and is_secret_name(key) and _may_be_secret(key, value):
             return _SECRET
+        # Most values are short, and every call pays for this.
+        if (kind := type(value)) is int or (kind is str and len(value) < _CHARACTERS_PER_VALUE):
+            return value
         carried = len(self.carried)
         try:
             plain = self._plain(value, path, limit)

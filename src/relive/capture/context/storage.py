@@ -81,7 +81,8 @@ def _is_loader(member: Any) -> bool:
 
 def base_of(holder: Any) -> Any:
     """The built-in container whose methods change this one with no code of a subclass. None for an object."""
-    kind = type(holder)
+    if (kind := type(holder)) is dict or kind is list:
+        return kind
     return next((each for each in (OrderedDict, dict, list, set, deque) if issubclass(kind, each)), None)
 
 
