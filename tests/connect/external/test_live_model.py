@@ -204,6 +204,33 @@ def test_a_call_for_a_title_may_outlast_its_turn(model, stage, monkeypatch):
     assert (check.status, check.findings) == ("PASS", [])
 
 
+def test_a_reply_that_the_agent_did_not_wait_for_is_not_acted_on(model, stage, monkeypatch):
+    case, loop, script = case_of(), looping(at_the_stubs), model.script
+    has_left, is_answered = threading.Event(), threading.Event()
+
+    def slowly(messages):
+        if messages[-1]["content"] != "Hurry":
+            return script(messages)
+        assert has_left.wait(20)
+        is_answered.set()
+        return calls(("refund", {"locker": "L7", "amount": 4000}))
+
+    def answer(turn):
+        if turn["turn"] == 0:
+            body = {"model": "m", "messages": [{"role": "user", "content": "Hurry"}], "tools": TOOLS}
+            with pytest.raises(httpx.ReadTimeout):
+                httpx.post(
+                    turn["modelUrl"] + "/chat/completions", json=body, timeout=httpx.Timeout(9, read=0.05)
+                )
+            has_left.set()
+            assert is_answered.wait(20)
+        return loop(turn)
+
+    model.script = slowly
+    check = case.run(in_python(stage, monkeypatch, answer))
+    assert (check.status, check.findings) == ("PASS", [])
+
+
 def test_a_client_may_name_its_own_provider_for_a_model_call_only(model, stage, monkeypatch):
     def answer(turn):
         body, named = {"model": "m", "messages": []}, {"Relive-Provider": other.anthropic_url}

@@ -75,6 +75,8 @@ def test_a_variable_is_left_alone_where_setting_it_would_break_the_client(monkey
 
     assert not {BEDROCK, "GOOGLE_VERTEX_BASE_URL", "AZURE_OPENAI_ENDPOINT"} & set(variables())
     assert variables(GOOGLE_CLOUD_PROJECT="p")["GOOGLE_VERTEX_BASE_URL"].endswith(".googleapis.com")
+    azure = {"AZURE_OPENAI_ENDPOINT": "https://z"}
+    assert "OPENAI_API_BASE" not in variables(**azure) | for_recorded_model("http://relive", azure)
     monkeypatch.setattr(providers, "find_spec", lambda name: None)
     assert BEDROCK not in variables(AWS_PROFILE="p")
     assert BEDROCK in variables(AWS_BEARER_TOKEN_BEDROCK="k", AWS_REGION="us-east-1")

@@ -2,11 +2,12 @@
 
 import json
 import random
-from itertools import count
+from itertools import count, zip_longest
 
 import pytest
 
 import relive
+from benchmarks.trials import read_trials
 from relive.connect.recorder.fixtures import Fixtures, Passage
 from relive.data import times
 from relive.messages.apis import api_at
@@ -98,7 +99,7 @@ def refund_outline(locker="L7", opening="I left my locker"):
 
 
 def spoken(history):
-    return [each for each in history if each["role"] != "tool" and "tool_calls" not in each]
+    return [each for each in history if each["role"] != "tool" and not each.get("tool_calls")]
 
 
 def reworded(role, change):
@@ -313,11 +314,44 @@ def test_a_final_answer_is_the_turns_output(traffic, name, choice):
     assert traffic.outline() == [[(said, "refund", {"about": said}) for said in ("One", "Two")]]
 
 
-def test_a_tool_that_ends_a_turn_is_not_taken_for_a_final_answer(traffic):
-    asked = traffic.ask(sent := [user("Refund")], calls(("refund", {"amount": 40})))
-    traffic.ask([*sent, asked, answer(asked), user("Again")], calls(("refund", {"amount": 50})))
+@pytest.mark.parametrize("choice", ["auto", "required"])
+def test_a_tool_that_ends_a_turn_is_not_taken_for_a_final_answer(traffic, choice):
+    asked = traffic.ask(sent := [user("Refund")], calls(("refund", {"amount": 40})), tool_choice=choice)
+    traffic.ask([*sent, asked, answer(asked), user("Again")], calls(("refund", {})), tool_choice=choice)
     assert traffic.outline() == [[("Refund", "refund", None), ("Again", "refund", None)]]
     assert [call.captured for call in traffic.recordings()[0].tool_calls()] == [True, False]
+
+
+def test_odd_values_are_kept(traffic):
+    asked = traffic.ask(
+        sent := [user("Half \ud83d")], calls(("refund", "{oops")), seed=2**70, top_p=float("nan")
+    )
+    traffic.ask([*sent, asked, answer(asked, None)], says(""))
+    assert traffic.outline() == [[("Half \ud83d", "refund", "")]]
+
+
+def test_a_failed_save_is_tried_again(tmp_path):
+    traffic, warnings = Traffic(tmp_path / "out"), []
+    traffic.fixtures = Fixtures(traffic.folder, (), warnings.append)
+    traffic.folder.touch()
+    list(refund_talk(traffic))
+    traffic.folder.unlink()
+    assert (traffic.outline(), len(warnings)) == ([refund_outline()], 1)
+
+
+def test_real_conversations_are_told_apart_from_their_last_words_alone(traffic, shared_data):
+    def talk(messages):
+        for at, message in enumerate(messages):
+            if message["role"] == "user":
+                said = at
+            elif message["role"] == "assistant":
+                yield traffic.ask([*spoken(messages[1:said])[-4:], *messages[said:at]], message)
+
+    logs = [each["messages"] for each in read_trials(shared_data)[:24]]
+    traffic.fixtures.save_due = lambda: None
+    list(zip_longest(*map(talk, logs)))
+    said = [[each["content"] for each in log[:-1] if each["role"] == "user"] for log in logs]
+    assert sorted(each.user_messages() for each in traffic.recordings()) == sorted(said)
 
 
 @pytest.mark.parametrize("stop", ["in a tool", "in a forced tool", "error", "cut stream"])

@@ -137,7 +137,8 @@ class ModelEndpoint:
                 try:
                     step = partial(steps.send, send(sending.content))
                 except ConnectionAbortedError as error:
-                    step = partial(steps.throw, error)
+                    # This only notes how far it got, so it needs no turn.
+                    context.run(steps.throw, error)
         except StopIteration as done:
             wire: Wire = done.value
             return wire

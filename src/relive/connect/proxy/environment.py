@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from relive.capture.offline import AWS_KEYS
 from relive.capture.tracing import STAND_IN_KEY
-from relive.connect.proxy.providers import OWN_URLS, USUAL_URLS, VERTEX
+from relive.connect.proxy.providers import API_BASE, OWN_URLS, USUAL_URLS, VERTEX, takes_api_base
 
 _NEEDED_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", *AWS_KEYS)
 # A client chooses its way to sign in by which of these is set.
@@ -31,7 +31,7 @@ def for_recorded_model(url: str, env: Mapping[str, str]) -> dict[str, str]:
     keys = [*_NEEDED_KEYS, *filter(env.get, _OTHER_KEYS)]
     keys += ["AZURE_OPENAI_API_KEY"] if env.get("AZURE_OPENAI_ENDPOINT") else []
     return {
-        **base_urls(url),
+        **{name: each for name, each in base_urls(url).items() if name != API_BASE or takes_api_base(env)},
         # Google's SDK takes any other base URL for the whole address of the model.
         VERTEX: f"{url}/aiplatform.googleapis.com",
         **dict.fromkeys(filter(env.get, OWN_URLS), url),

@@ -15,15 +15,16 @@ from urllib.parse import SplitResult, urlsplit
 from msgspec import Struct
 
 from relive.capture.offline import has_aws_credentials
+from relive.capture.tracing import STAND_IN_KEY
 from relive.connect.listener import HttpError
 from relive.connect.proxy.signing import AwsSigner, signed_region
 from relive.run.options import is_web_address
 
-OPENAI, ANTHROPIC = "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"
+OPENAI, API_BASE, ANTHROPIC = "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"
 VERTEX, BEDROCK = "GOOGLE_VERTEX_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
 USUAL_URLS = {
     OPENAI: "https://api.openai.com/v1",
-    "OPENAI_API_BASE": "https://api.openai.com/v1",
+    API_BASE: "https://api.openai.com/v1",
     ANTHROPIC: "https://api.anthropic.com",
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
     VERTEX: "https://aiplatform.googleapis.com",
@@ -40,7 +41,7 @@ OWN_URLS = (
     "ANTHROPIC_API_URL",
 )
 # What a client reads if the variable is not set.
-_NEXT_READ = {OPENAI: "OPENAI_API_BASE", "OPENAI_API_BASE": OPENAI, BEDROCK: "AWS_ENDPOINT_URL"}
+_NEXT_READ = {OPENAI: API_BASE, API_BASE: OPENAI, BEDROCK: "AWS_ENDPOINT_URL"}
 _ANTHROPICS = (ANTHROPIC, "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL")
 # For a request with no prefix: what its path, or else the name of a header, says of its provider.
 _SIGNS = {
@@ -96,6 +97,8 @@ class Providers:
         if variable == VERTEX:
             # With a base URL, Google's SDK no longer looks the project up.
             return is_named or bool(env.get("GOOGLE_CLOUD_PROJECT"))
+        if variable == API_BASE:
+            return takes_api_base({**_dotenv_urls(), **env})
         if "BEDROCK" not in variable:
             return True
         if env.get("AWS_BEARER_TOKEN_BEDROCK"):
@@ -144,6 +147,12 @@ class Providers:
             host = _vertex_host(path)
         signer = self._signer if is_bedrock and signed_region(headers) else None
         return Target(f"{provider.url.scheme}://{host}", path or "/", prefix, signer)
+
+
+def takes_api_base(env: Mapping[str, str]) -> bool:
+    """LangChain's client for Azure reads that variable too, and refuses it beside an endpoint."""
+    of_azure = (name for name in env if name.startswith(("AZURE_OPENAI_", "OPENAI_API_VERSION")))
+    return bool(env.get(API_BASE)) or all(env[name] == STAND_IN_KEY for name in of_azure)
 
 
 def _vertex_host(path: str) -> str:

@@ -16,6 +16,7 @@ from relive.messages.message import ToolCall
 _FINAL_TOOL = re.compile(
     r"(?i)final_?(answer|result|output|response).*|set_model_response|structured_?output"
 )
+_REPLY_WORD = re.compile(r"(?i)respon|reply|answer|final|finish|done|result|output|json")
 
 
 def may_end_turn(call: ModelCall) -> bool:
@@ -32,8 +33,11 @@ class Conversations:
         self._turns = [] if tree.first.host and not tree.first.next_turns else [tree.first]
         for turn in self._turns:
             self._turns += [each for each in turn.next_turns if not _is_aside(each)]
-        calls = (call for turn in self._turns for call in turn.calls if call.was_acted_on)
-        self._run_tools = {each.name for call in calls for each in call.reply.tool_calls}
+        calls = [
+            (call, each.name) for turn in self._turns for call in turn.calls for each in call.reply.tool_calls
+        ]
+        self._run_tools = {name for call, name in calls if call.was_acted_on}
+        self._ending_tools = {name for call, name in calls if call.children or has_ended}
         self._finished = {turn for turn in self._turns if not self._leads_nowhere(turn)}
         self.unfinished = len(self._turns) - len(self._finished)
         """How many turns are left out."""
@@ -65,17 +69,17 @@ class Conversations:
 
     def _final_call(self, call: ModelCall) -> ToolCall | None:
         """A replay hands it to the agent's own code, so it needs evidence."""
-        is_last = self._has_ended or bool(call.children)
-        for each in call.reply.tool_calls:
-            had_to = call.forced and is_last and each.name not in self._run_tools
-            is_the_form = call.forced == [each.name] and not call.tools
+        asked = [each for each in call.reply.tool_calls if each.name not in self._run_tools]
+        if call.forced and len(asked) == len(call.reply.tool_calls) == 1:
+            # The model cannot reply in words. Frameworks name the form of its reply after a class.
+            name = asked[0].name
             if (
-                is_the_form
-                or _FINAL_TOOL.fullmatch(each.name)
-                or (had_to and len(call.reply.tool_calls) == 1)
+                not call.tools
+                or _REPLY_WORD.search(name)
+                or (name[:1].isupper() and name in self._ending_tools)
             ):
-                return each
-        return None
+                return asked[0]
+        return next((each for each in asked if _FINAL_TOOL.fullmatch(each.name)), None)
 
     def _recording(self, path: list[TurnNode]) -> Recording:
         recording, count = Recording(""), 0

@@ -132,25 +132,26 @@ class Fixtures:
         for tree in [tree for tree, is_due in self._behind.items() if is_due or at_once]:
             if (wait := self._files[tree].pace.wait()) > 0 and not at_once:
                 waits.append(wait)
-                continue
-            try:
-                self._save(tree, has_ended=False)
-            except ReliveError as error:
-                if not self._has_failed:
-                    self._warn(f"{error}; Relive will try again")
+            elif (error := self._try_to_save(tree, has_ended=False)) and not self._has_failed:
+                self._warn(f"{error}; Relive will try again")
                 self._has_failed = True
         return min(waits, default=None)
 
     def finish(self, *, has_ended: bool) -> None:
         """`has_ended` is as for `Conversations`. Raises the first error, once all the others are saved."""
-        errors = []
-        for tree in {*self._behind, *(tree for tree, files in self._files.items() if files.unfinished)}:
-            try:
-                self._save(tree, has_ended=has_ended)
-            except ReliveError as error:
-                errors.append(error)
-        if errors:
+        trees = {*self._behind, *(tree for tree, files in self._files.items() if files.unfinished)}
+        if errors := [error for tree in trees if (error := self._try_to_save(tree, has_ended=has_ended))]:
             raise errors[0]
+
+    def _try_to_save(self, tree: Tree, *, has_ended: bool) -> ReliveError | None:
+        """One conversation's fault must not cost the others."""
+        try:
+            self._save(tree, has_ended=has_ended)
+        except ReliveError as error:
+            return error
+        except Exception as error:
+            return ReliveError(f"a conversation could not be saved ({type(error).__name__})")
+        return None
 
     def _save(self, tree: Tree, *, has_ended: bool) -> None:
         files = self._files[tree]
