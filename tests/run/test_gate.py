@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -11,58 +12,10 @@ import relive
 from benchmarks.regression_gate import NOISES, simulate
 from relive.cli import main
 from relive.data.findings import ReplayCheck
-from relive.data.gate.baseline import Baseline
-from relive.suites.baseline import baseline_text, digest
-
-AGENT = """
-import collections, json, pathlib
-made = collections.Counter()
-
-def agent(prompt, tools):
-    plan = json.loads(pathlib.Path("plan.json").read_text()).get(prompt, ["good"])
-    step = plan[min(made[prompt], len(plan) - 1)]
-    made[prompt] += 1
-    if step == "drifts":
-        tools["get_fee"](order=prompt)
-    if step != "forgets":
-        tools["refund"](order=prompt, amount=4000 if step == "overpays" else 40)
-    return "Done."
-"""
-
-
-@pytest.fixture
-def shop(tmp_path, monkeypatch):
-    """Five cases. `shop(before, now)` measures an agent with one plan, and runs one with another."""
-    monkeypatch.chdir(tmp_path)
-    for name in map("A{}".format, range(5)):
-        call = relive.Observation("c", "TOOL", "refund", input={"order": name, "amount": 40}, output="ok")
-        turn = relive.Turn("t", input=name, output="Done.", observations=[call])
-        relive.Recording(name, traces=[turn]).to_fixture(f"suite/{name}.recording.json")
-    (tmp_path / "suite/suite.toml").write_text('effects = "same"\n[tools.refund]\nwrites = true\n')
-    modules = (f"shop_{tmp_path.name}_{number}".replace("-", "_") for number in range(99))
-
-    def run(plan, *flags):
-        (tmp_path / f"{(module := next(modules))}.py").write_text(AGENT)
-        (tmp_path / "plan.json").write_text(json.dumps(plan))
-        done = CliRunner().invoke(
-            main, ["run", "suite", "--agent", f"{module}:agent", "--json", "out.json", *flags]
-        )
-        done.report = relive.ReplayReport.load("out.json")
-        done.attempts = {name: len(check.attempts) or 1 for name, check in done.report.results.items()}
-        return done
-
-    def shop(before, now, *flags):
-        measured = Baseline.of(run(before, "--repeat", "5", "--no-baseline").report.results.items())
-        for case in relive.suite("./suite"):
-            measured.cases[case.name].recording = digest(case.recording())
-        (tmp_path / "suite/baseline.json").write_bytes(baseline_text(measured))
-        return run(now, *flags)
-
-    shop.run = run
-    return shop
-
-
-FLAKY = {"A0": ["good", "forgets", "good", "forgets", "good"]}
+from relive.reports import json_report
+from tests.support import commands
+from tests.support.noisy_shop import AGENT, FLAKY, HANDING_OVER, noisy_shop  # noqa: F401
+from tests.support.pages import Document
 
 
 def test_a_known_lapse_is_run_again_and_listed_apart(shop):
@@ -112,6 +65,7 @@ def test_a_case_with_another_recording_gets_its_plain_verdict(shop, tmp_path):
     file.write_text(file.read_text().replace('"amount": 40', '"amount": 41'))
     done = shop.run({"A0": ["forgets", "good"]})
     assert (done.exit_code, done.attempts["A0"], list(done.report.gate.failing)) == (1, 1, ["A0"])
+    assert "not measured (1):\n  A0: its recording has changed" in done.output
 
 
 def test_shards_rerun_by_themselves_and_merge_gives_the_verdict(shop, tmp_path):
@@ -119,7 +73,13 @@ def test_shards_rerun_by_themselves_and_merge_gives_the_verdict(shop, tmp_path):
     for number in "12":
         shop.run({"A0": ["forgets", "good"], "A1": ["forgets"]}, "--shard", f"{number}/2")
         (tmp_path / "out.json").rename(f"{number}.json")
+    assert (
+        relive.ReplayReport.load("1.json")
+        .explain()
+        .startswith("Not worse than the baseline in shard 1 of 2:")
+    )
     done = CliRunner().invoke(main, ["merge", "1.json", "2.json"])
+    assert done.output.startswith("Worse than the baseline: A1")
     assert (
         done.exit_code == 1 and "worse (1):\n  A1" in done.output and "known flaky (1):\n  A0" in done.output
     )
@@ -131,6 +91,114 @@ def test_an_earlier_report_is_a_baseline_too(shop, tmp_path):
     flags = ("--baseline", "main.json", "--fail-on-regression")
     assert shop.run({"A0": ["forgets"], "A1": ["forgets", "good"]}, *flags).exit_code == 0
     assert shop.run({"A1": ["forgets"]}, *flags).exit_code == 1
+
+
+def test_an_earlier_report_takes_the_place_of_the_suites_baseline(shop, tmp_path):
+    shop(FLAKY, {"A1": ["forgets"]}, "--no-baseline")
+    (tmp_path / "out.json").rename("main.json")
+    flags = ("--baseline", "main.json", "--fail-on-regression")
+    for more in ((), ("--no-baseline",), ("-k", "A1")):
+        done = shop.run({"A1": ["forgets"]}, *flags, *more)
+        assert (done.exit_code, done.report.status, list(done.report.gate.as_before)) == (0, "PASS", ["A1"])
+    assert done.output.startswith("Not worse than the baseline in the chosen cases:")
+
+
+def test_a_lapse_that_cannot_be_run_again_is_undecided(shop, tmp_path):
+    before = shop.run({}).report
+    before.save("main.json")
+    assert not shop.run({"A0": ["forgets"]}).report.compare(before)
+    done = CliRunner().invoke(main, ["merge", "out.json", "--baseline", "main.json", "--fail-on-regression"])
+    assert (done.exit_code, done.output[:10]) == (3, "Undecided:")
+
+
+def test_a_released_report_shows_no_rise_in_what_it_did_not_count(shop):
+    flags = ("--repeat", "3", "--baseline", "main.json", "--fail-on-regression")
+    for before, code in ((HANDING_OVER, 0), ({}, 1)):
+        results = json.loads(json_report.render(shop.run(before, "--repeat", "3").report))["results"]
+        for result in results.values():
+            result.pop("extra_writes", None), result.pop("notes")
+        Path("main.json").write_text(json.dumps({"results": results}))
+        assert shop.run(HANDING_OVER, *flags).exit_code == code
+
+
+def test_a_rise_fails_the_run_although_every_case_passed(shop):
+    done = shop({}, HANDING_OVER, "--html", "out.html")
+    report, sentence = done.report, done.output.splitlines()[0]
+    assert (done.exit_code, report.passed, report.ok, bool(report)) == (1, 5, True, False)
+    assert sentence.startswith("Worse than the baseline: hand_over was called: 100% of the time")
+    assert sentence in Document(Path("out.html").read_text()).text and sentence in Path("out.xml").read_text()
+
+
+def test_in_python_a_case_that_now_drifts_is_ok_and_yet_false(shop):
+    shop({}, {})
+    shop.agent({"A0": ["drifts"]})
+    exec(AGENT, module := {})
+    held, plain = (relive.suite("./suite").run(module["agent"], baseline=each) for each in (True, False))
+    assert (held.gate.answer, held.ok, bool(held)) == ("worse", True, False)
+    assert (plain.gate, plain.drifted, bool(plain)) == (None, 1, True)
+
+
+def test_reruns_are_a_cost_and_bend_no_rate(shop):
+    done = shop(FLAKY, {"A0": ["forgets", "forgets", "good"]}, "--repeat", "2")
+    assert "attempts: 11, of which 1 to tell noise" in done.output
+    assert (done.report.pass_hat_k, done.report.results["A0"].flakiness) == ({1: 0.8, 2: 0.8}, 0)
+    assert shop.run({"A0": ["forgets", "good"]}).report.pass_hat_k == {}
+
+
+def test_each_rerun_asks_the_judge_anew(shop, tmp_path):
+    shop(FLAKY, {})
+    (tmp_path / "suite/A0.case.toml").write_text('judge = ["It is polite"]')
+    asked = []
+
+    def llm(messages):
+        asked.append(messages)
+        return json.dumps({"reason": "So it reads.", "verdict": len(asked) > 1})
+
+    def agent(prompt, tools):
+        return tools["refund"](order=prompt, amount=40) and "Done."
+
+    assert relive.suite("./suite")["A0"].run(agent, llm=llm).attempts[:2] == ["FAIL", "PASS"]
+
+
+def test_a_run_that_is_stopped_in_its_reruns_is_undecided(shop):
+    done = shop(FLAKY, {"A4": ["forgets", "stops"]}, "--timeout", "0")
+    assert (done.exit_code, done.report.not_run, bool(done.report)) == (130, ["A4"], False)
+    assert done.output.startswith("Undecided: 1 case did not finish.")
+
+
+def test_ray_makes_the_reruns_too(shop, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    shop(FLAKY, {})
+    agent = shop.agent({"A0": ["forgets", "good"], "A1": ["forgets"]})
+    done = commands.relive("run", "suite", "--agent", f"{agent}:agent", "--executor", "ray", "--workers", "1")
+    assert done.returncode == 1 and "worse (1):\n  A1" in done.stdout and "known flaky (1)" in done.stdout
+
+
+def test_a_case_that_kills_its_worker_is_worse(shop):
+    assert list(shop({}, {"A0": ["dies"]}, "--workers", "1", "-k", "A0").report.gate.worse) == ["A0"]
+
+
+def test_the_report_says_what_the_baseline_does_not_cover(shop, tmp_path):
+    shop({}, {})
+    (tmp_path / "suite/new.recording.json").write_text((tmp_path / "suite/A0.recording.json").read_text())
+    assert "not measured (1):\n  new: the baseline lacks it" in shop.run({}).output
+    other = shop.run({}, "--model", "recorded")
+    assert other.report.gate is None and "not used, as it was measured with the live model" in other.output
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-baseline",)], ids=["another", "none"])
+def test_shards_under_different_baselines_are_not_merged(shop, tmp_path, flags):
+    shop({}, {}, "--shard", "1/2")
+    (tmp_path / "out.json").rename("1.json")
+    shop({} if flags else FLAKY, {}, "--shard", "2/2", *flags)
+    done = CliRunner().invoke(main, ["merge", "1.json", "out.json"])
+    assert done.exit_code == 2 and "different options (baseline)" in done.output
+
+
+def test_a_snapshot_of_a_folder_has_its_baseline(shop):
+    shop(FLAKY, {})
+    relive.suite("./suite").snapshot("copy")
+    assert Path("copy/baseline.json").read_text() == Path("suite/baseline.json").read_text()
 
 
 def test_a_damaged_baseline_is_refused(shop, tmp_path):

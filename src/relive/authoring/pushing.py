@@ -16,6 +16,7 @@ from relive.rules.table import contradictions
 from relive.suites import task_keys
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_cases
 from relive.suites.keys import merge, read_case_keys
+from relive.suites.set_baseline import BaselineSync
 from relive.suites.sync.folder_side import (
     FolderCase,
     FolderSide,
@@ -49,6 +50,7 @@ class Pushed(Struct):
     unchanged: list[str] = []
     removed: list[str] = []
     settings_changed: bool = False
+    baseline_changed: bool = False
     warnings: list[str] = []
     conflicts: list[str] = []
     """If there are any, the push stopped."""
@@ -88,6 +90,7 @@ class _Push:
         self._held = held = find_whole_set(connection, name, ids) or TaskSet("", name, None, [], version=0)
         self._own_record = read_record(side.path, held.id)
         self._old, self._new = self._own_record or Record(), Record()
+        self._baseline = BaselineSync(side.path, self._old.baseline)
         self._defaults = task_keys.set_defaults(held.metadata, f"scenario set {name!r}")
         self._archived = {task.id for task in held.archived}
         self._spelled_out = self._spelled_out_defaults()
@@ -115,6 +118,7 @@ class _Push:
                 write.tally.append(write.name)
         told = {*self._pushed.added, *self._pushed.changed}
         self._pushed.unchanged = [name for name in self._pushed.unchanged if name not in told]
+        self._new.baseline = self._baseline.agreed
         try:
             write_record(self._side.path, set_id, self._new)
         except ReliveError as error:
@@ -196,14 +200,17 @@ class _Push:
         parts = self._merge(case.file, base, mine, theirs)
         self._check_together(case, parts, settings)
         record = _last_push(pushed_base(task.metadata), mine, parts)
-        item = self._item(task, parts, {FILE_NAME: case.stem, PUSHED: record}) | {"status": "ACTIVE"}
+        measured = self._baseline.pushed(case.stem, task)
+        self._pushed.baseline_changed |= measured != task
+        item = self._item(measured, parts, {FILE_NAME: case.stem, PUSHED: record}) | {"status": "ACTIVE"}
         if is_new or task.id in self._archived:
             self._writes.append(_Write(case.name, task.id, item, self._pushed.added))
         elif differences(parts, theirs):
             self._writes.append(_Write(case.name, task.id, item, self._pushed.changed))
         else:
             self._pushed.unchanged.append(case.name)
-            if (link(task.metadata, FILE_NAME), link(task.metadata, PUSHED)) != (case.stem, record):
+            links = link(task.metadata, FILE_NAME), link(task.metadata, PUSHED)
+            if measured != task or links != (case.stem, record):
                 self._writes.append(_Write(case.name, task.id, item, None))
 
     def _check_together(self, case: FolderCase, parts: Parts, settings: dict[str, Any]) -> None:

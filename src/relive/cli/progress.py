@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import click
 
 from relive.data.findings import ReplayCheck
+from relive.values.display import count
 
 _COLOURS = {"PASS": "green", "FAIL": "red", "DRIFT": "yellow"}
 _ERASE_LINE_ABOVE = "\x1b[A\x1b[2K"
@@ -21,12 +22,13 @@ def progress_bar(total: int) -> Iterator[Callable[[ReplayCheck], None] | None]:
     tally: Counter[str] = Counter()
 
     def counts(_: object) -> str:
-        return " ".join(click.style(f"{tally[name]} {name}", fg=colour) for name, colour in _COLOURS.items())
+        shown = [click.style(f"{tally[name]} {name}", fg=colour) for name, colour in _COLOURS.items()]
+        return " ".join(shown) + (f", {count(tally['reruns'], 'rerun')}" if tally["reruns"] else "")
 
     bar = click.progressbar(range(total), show_pos=True, item_show_func=counts, width=20, file=sys.stderr)
 
     def advance(check: ReplayCheck) -> None:
-        tally[check.status] += 1
+        tally.update({check.status: 1, "reruns": check.reruns})
         bar.update(1)
 
     try:

@@ -12,7 +12,7 @@ from relive.formats.reading import read_sources
 from relive.redaction.redactor import Redactor
 from relive.remote.connection import Connection, ServerError
 from relive.remote.uploads import store_session
-from relive.suites.folder import CASE_SUFFIX, SUITE_FILE
+from relive.suites.folder import BASELINE_FILE, CASE_SUFFIX, SUITE_FILE
 
 # What the server says of one session that it cannot take; the others may still fit.
 _UNFIT = (400, 413, 422)
@@ -104,4 +104,5 @@ def _push_folder(connection: Connection, folder: Path, name: str, force: bool) -
     counts = [f"{len(cases)} {change}" for change, cases in changes.items() if cases]
     counts += [f"{len(pushed.unchanged)} unchanged"] if pushed.unchanged else []
     settings = f"; {SUITE_FILE} sent" if pushed.settings_changed else ""
+    settings += f"; {BASELINE_FILE} sent" if pushed.baseline_changed else ""
     say(f"Scenario set {name} on {connection.host}: {', '.join(counts) or 'no change'}{settings}")

@@ -34,7 +34,7 @@ _OPTIONS = (
     click.option(
         "--fail-on-regression",
         is_flag=True,
-        help="Exit with 1 only if the suite, or one case, is worse than in --baseline beyond noise.",
+        help="Hold the run to --baseline, in place of the suite's own: what is no worse exits with 0.",
     ),
 )
 
@@ -48,12 +48,9 @@ def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def exit_code(report: ReplayReport, fail_on_drift: bool) -> int:
     if report.unfinished:
         return INTERRUPTED
-    if (gate := report.gate) is None:
-        return FAILED if report.failed else DRIFTED if report.drifted and fail_on_drift else 0
-    if gate.answer == "worse" or gate.failing:
+    if report.status == "FAIL":
         return FAILED
-    has_failed = any(report.results[name].status == "FAIL" for name in gate.undecided)
-    return DRIFTED if has_failed or (report.drifted and fail_on_drift) else 0
+    return DRIFTED if any(check.is_red(fail_on_drift) for check in report.results.values()) else 0
 
 
 @contextmanager
@@ -113,23 +110,29 @@ class Publisher:
     def publish_early(self, report: ReplayReport) -> None:
         """The files do not wait for a slow server, in case this process is killed meanwhile."""
         warn(f"waiting for the server to take the results ({report.headline()}); Ctrl-C stops filing")
-        self._write(report, self._compare(report))
+        self._write(*self._compared(report))
 
     def publish(self, report: ReplayReport) -> int:
         """Print the report, write its files, and give the exit code."""
-        self._publish(report)
-        if self.fail_on_regression and report.gate is None and report.results and not report.unfinished:
-            raise SuiteError("--fail-on-regression: the baseline has none of these cases; make a new one")
-        return exit_code(report, self.fail_on_drift)
+        known = self.earlier.results if self.earlier is not None else {}
+        # A shard may have only the new cases.
+        is_whole = not (report.unfinished or report.is_partial_shard)
+        if self.fail_on_regression and is_whole and known.keys().isdisjoint(report.results):
+            report.stopped_by = "--fail-on-regression: the baseline has none of these cases; make a new one"
+            self._publish(report)
+            raise SuiteError(report.stopped_by)
+        return exit_code(self._publish(report), self.fail_on_drift)
 
-    def _compare(self, report: ReplayReport) -> Comparison | None:
-        comparison = None if self.earlier is None else report.compare(self.earlier)
-        if self.fail_on_regression and comparison is not None:
-            report.gate = comparison.gate
-        return comparison
+    def _compared(self, report: ReplayReport) -> tuple[ReplayReport, Comparison | None]:
+        if self.earlier is None:
+            return report, None
+        comparison = report.compare(self.earlier)
+        is_held = self.fail_on_regression and comparison.gate is not None
+        return report.held_to(self.earlier) if is_held else report, comparison
 
-    def _publish(self, report: ReplayReport) -> None:
-        comparison = self._compare(report)
+    def _publish(self, report: ReplayReport) -> ReplayReport:
+        """Gives the report as it was published."""
+        report, comparison = self._compared(report)
         # Files first: whoever reads the terminal may have gone.
         problems = self._write(report, comparison)
         say(report.explain())
@@ -139,6 +142,7 @@ class Publisher:
             say(f"      {count(report.drifted, 'case')} could not be fully tested.")
         if problems:
             raise SuiteError("; ".join(problems))
+        return report
 
     def _write(self, report: ReplayReport, comparison: Comparison | None) -> list[str]:
         """Gives what went wrong, so that one bad path costs no other file."""

@@ -10,14 +10,13 @@ from relive.cli.agent_options import function_flag, run_options, sandbox_flag, s
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.data.errors import SuiteError
-from relive.data.gate.baseline import Baseline
 from relive.data.report import ReplayReport
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase
 from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
 from relive.stubs.tools.sources import MissPolicy
-from relive.suites.baseline import gated
+from relive.suites.baseline import gated_by_report
 from relive.suites.suite import Suite, open_suite
 
 
@@ -81,7 +80,9 @@ def command(
     share = _read_shard(shard) if shard else None
     whole = open_suite(source)
     if publisher.fail_on_regression and publisher.earlier is not None:
-        whole = _held_to(publisher.earlier, whole, options.model)
+        # In place of the suite's baseline, so that the run makes the reruns which this one needs.
+        cases = gated_by_report(whole.cases, whole.names, publisher.earlier, options.model)
+        whole = structs.replace(whole, cases=cases)
     elif no_baseline:
         options = structs.replace(options, baseline=False)
     suite = selected(whole, patterns)
@@ -102,15 +103,6 @@ def command(
         with publisher.keeping_results():
             report = _run(own, options, executor, workers, record, run_name, request)
     sys.exit(publisher.publish(report))
-
-
-def _held_to(earlier: ReplayReport, suite: Suite, model: str) -> Suite:
-    """So that the run makes the reruns which tell a regression from noise."""
-    named = zip(suite.names, suite.cases, strict=True)
-    baseline = Baseline.of(
-        ((case.id, earlier.results[name]) for name, case in named if name in earlier.results), model
-    )
-    return structs.replace(suite, cases=gated(suite.cases, baseline, excuses_failures=True))
 
 
 def _read_shard(text: str) -> tuple[int, int]:

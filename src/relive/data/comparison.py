@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from relive.data.causes import reasons
 from relive.data.findings import ReplayCheck, show_score
-from relive.data.gate.baseline import Baseline, notes_of
-from relive.data.gate.cases import CaseGate, Noise
 from relive.data.gate.verdict import GateVerdict
 from relive.data.statistics import Pair, Tally, change_interval
 
@@ -87,8 +85,9 @@ class Comparison(Struct):
 
     @property
     def ok(self) -> bool:
-        """The run finished, shares cases with the baseline, is no worse, and has no new case that fails."""
-        return self.gate is not None and not (self.unfinished or self.regressed or self.gate.failing)
+        """The run finished, shares cases with the baseline, is surely no worse, and no new case fails."""
+        gate = self.gate
+        return gate is not None and not (self.unfinished or self.regressed or gate.failing or gate.undecided)
 
     def __bool__(self) -> bool:
         # `assert report.compare(baseline)` must not pass on a regression.
@@ -105,6 +104,7 @@ class Comparison(Struct):
             "newly failing": self.newly_failing,
             "newly drifting": self.newly_drifting,
             "for another reason": self.other_reason,
+            "undecided, which more repeats would settle": list(self.gate.undecided if self.gate else ()),
             "fixed": self.fixed,
             "new cases": self.added,
             "not in this run": self.removed,
@@ -142,8 +142,7 @@ def _listed(names: list[str]) -> str:
 
 
 def tally(check: ReplayCheck) -> Tally:
-    """The gate's reruns do not count, since it makes them only after a failure."""
-    attempts = check.attempts[: len(check.attempts) - check.reruns] or [check.status]
+    attempts = check.planned_attempts
     return Tally(attempts.count("PASS"), len(attempts))
 
 
@@ -155,18 +154,6 @@ def _pass_rate(pairs: list[Pair], gate: GateVerdict) -> PassRate:
         *change_interval(pairs),
         bool(gate.rises),
         list(gate.worse),
-    )
-
-
-def _gate(before: Mapping[str, ReplayCheck], now: Mapping[str, ReplayCheck], unfinished: int) -> GateVerdict:
-    baseline = Baseline.of(before.items()).cases
-    noise = Noise.of(baseline.values(), excuses_failures=True)
-    standings = {
-        name: CaseGate(baseline[name], noise).standing(notes_of(now[name])) for name in baseline.keys() & now
-    }
-    return GateVerdict.of(
-        {name: structs.replace(check, standing=standings.get(name)) for name, check in now.items()},
-        unfinished,
     )
 
 
@@ -196,12 +183,13 @@ def changed_settings(before: Mapping[str, str], now: Mapping[str, str]) -> dict[
 
 
 def compare(
-    before: Mapping[str, ReplayCheck], now: Mapping[str, ReplayCheck], unfinished: int = 0
+    before: Mapping[str, ReplayCheck],
+    now: Mapping[str, ReplayCheck],
+    unfinished: int,
+    gate: GateVerdict | None,
 ) -> Comparison:
     pairs = {name: (before[name], new) for name, new in now.items() if name in before}
     whole = [pair for pair in pairs.values() if all(map(_ran_to_the_end, pair))]
-
-    gate = _gate(before, now, unfinished) if pairs else None
 
     def became(status: str) -> list[str]:
         return [name for name, (old, new) in pairs.items() if new.status == status != old.status]

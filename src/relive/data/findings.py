@@ -76,6 +76,10 @@ class Step(Struct, omit_defaults=True):
     at_model: bool = False
     """Relive answered the call in the model's traffic, so the agent's own code for it did not run."""
 
+    @property
+    def tool(self) -> str:
+        return (self.replayed or self.recorded or "").partition("(")[0]
+
 
 class TraceDiff(Struct):
     """The recorded and the replayed calls, aligned."""
@@ -156,7 +160,7 @@ class AttemptNote(Struct, omit_defaults=True):
 class CaseBaseline(Struct, omit_defaults=True):
     """Some attempts at one case, with the number of them that had each cause and each extra write."""
 
-    attempts: Annotated[int, Meta(ge=1)]
+    attempts: Annotated[int, Meta(ge=1, le=10_000)]
     passes: Annotated[int, Meta(ge=0)]
     causes: dict[str, int] = {}
     violations: list[str] = []
@@ -173,9 +177,9 @@ class CaseBaseline(Struct, omit_defaults=True):
 class Standing(Struct):
     """How a case compares with its baseline."""
 
-    kind: Literal["passed", "flaky", "as before", "never passed", "undecided", "worse"]
+    kind: Literal["passed", "flaky", "as before", "never passed", "undecided", "worse", "unmeasured"]
     why: str
-    before: CaseBaseline
+    before: CaseBaseline | None = None
 
 
 class ReplayCheck(Struct, omit_defaults=True):
@@ -234,11 +238,38 @@ class ReplayCheck(Struct, omit_defaults=True):
         return [str(finding) for finding in self.findings if finding.status is None]
 
     @property
+    def planned_attempts(self) -> list[Status]:
+        """Without the gate's reruns. They follow only a lapse, so they would bend any rate."""
+        return self.attempts[: max(1, len(self.attempts) - self.reruns)] or [self.status]
+
+    @property
     def flakiness(self) -> float:
         """The share of repeats that disagree with the most common verdict."""
-        if not self.attempts:
-            return 0.0
-        return 1 - max(map(self.attempts.count, self.attempts)) / len(self.attempts)
+        attempts = self.planned_attempts
+        return 1 - max(map(attempts.count, attempts)) / len(attempts)
+
+    @property
+    def is_flaky(self) -> bool:
+        """Whether any two attempts disagree, reruns included."""
+        return len(set(self.attempts)) > 1
+
+    @property
+    def counts_as(self) -> Status:
+        """What the case makes of its run, once its baseline has been taken into account."""
+        match self.standing and self.standing.kind:
+            case "worse":
+                return "FAIL"
+            case "undecided":
+                return "DRIFT"
+            case "flaky":
+                return "PASS"
+            case "as before" if self.status == "FAIL":
+                return "PASS"
+        return self.status
+
+    def is_red(self, fail_on_drift: bool) -> bool:
+        is_only_drift = self.counts_as == self.status == "DRIFT"
+        return fail_on_drift if is_only_drift else self.counts_as != "PASS"
 
     def is_consequence(self, finding: Finding) -> bool:
         """Whether it is an omission that may only follow from drift or from a crash."""
@@ -267,7 +298,9 @@ class ReplayCheck(Struct, omit_defaults=True):
             lines += _other_messages(self.conversations)
         if self.scores:
             lines.append(f"  scores: {show_scores(self.scores)}")
-        if self.flakiness:
+        if self.standing and self.standing.kind not in ("passed", "unmeasured"):
+            lines.append(f"  {self.standing.kind}: {self.standing.why}")
+        elif self.is_flaky:
             lines.append(f"  flaky: {self.attempts.count('PASS')} of {len(self.attempts)} repeats passed")
         return printable("\n".join(lines))
 

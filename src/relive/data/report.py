@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relive.data.causes import shared_causes
 from relive.data.errors import FormatError
-from relive.data.findings import ReplayCheck, Status, mean_scores, printable, show_scores
+from relive.data.findings import ReplayCheck, Standing, Status, mean_scores, printable, show_scores
+from relive.data.gate.baseline import notes_of
+from relive.data.gate.cases import NOT_IN_BASELINE, gates_of_report
 from relive.data.gate.verdict import GateVerdict
 
 if TYPE_CHECKING:
     from relive.data.comparison import Comparison
 
+BASELINE = "baseline"
+"""The one of a report's `options` that says which baseline the run was held to, or why to none."""
 _MOST_UNFILED_NAMED = 20
 _CASES_SHOWN_PER_CAUSE = 2
 
@@ -53,11 +57,16 @@ class ReplayReport(Struct):
             document = json.loads(Path(path).read_bytes())
             if not isinstance(document, dict) or "results" not in document:
                 raise ValueError("it has no results")
-            return msgspec.convert(document, cls)
+            report = msgspec.convert(document, cls)
         except OSError as error:
             raise FormatError(f"{path}: cannot read: {error.strerror}; check the path") from None
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise FormatError(f"{path}: not a report ({error}); write one with relive run --json") from None
+        if "gate" not in document:
+            # It is too old to say which calls were extra writes, so any may have been.
+            for check in report.results.values():
+                check.extra_writes = sorted({step.tool for step in check.trace_diff.steps if step.replayed})
+        return report
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as JSON, to be a later run's baseline."""
@@ -68,13 +77,27 @@ class ReplayReport(Struct):
         from relive.data.comparison import changed_settings, compare
 
         earlier = baseline if isinstance(baseline, ReplayReport) else ReplayReport.load(baseline)
-        comparison = compare(earlier.results, self.results, self.unfinished)
+        gate = self.held_to(earlier).gate if self.results.keys() & earlier.results.keys() else None
+        comparison = compare(earlier.results, self.results, self.unfinished, gate)
         comparison.settings = changed_settings(earlier.settings(), self.settings())
         return comparison
 
+    def held_to(self, earlier: "ReplayReport") -> "ReplayReport":
+        """A copy with that run as its baseline."""
+        gates, held = gates_of_report(earlier.results), structs.replace(self, results={})
+        for name, check in self.results.items():
+            gate = gates.get(name)
+            standing = gate.standing(notes_of(check)) if gate else Standing("unmeasured", NOT_IN_BASELINE)
+            held.results[name] = structs.replace(check, standing=standing)
+        held.apply_gate()
+        return held
+
     def apply_gate(self) -> None:
         """Draw the gate's verdict from the results' standings."""
-        self.gate = GateVerdict.of(self.results, self.unfinished, is_whole=not self.is_partial_shard)
+        parts = ["shard {} of {}".format(*self.shard)] if self.shard and self.is_partial_shard else []
+        parts += ["the chosen cases"] if self.filter else []
+        scope = " of ".join(parts)
+        self.gate = GateVerdict.of(self.results, self.unfinished, scope, is_shard=self.is_partial_shard)
 
     def _count(self, status: Status) -> int:
         return sum(check.status == status for check in self.results.values())
@@ -102,11 +125,12 @@ class ReplayReport(Struct):
     @property
     def status(self) -> Status | Literal["INCOMPLETE"]:
         """Of the whole run, so one shard of several is INCOMPLETE even when it is `ok`."""
-        if self.failed or (self.gate and self.gate.answer == "worse"):
+        counted = {check.counts_as for check in self.results.values()}
+        if "FAIL" in counted or (self.gate and self.gate.rises):
             return "FAIL"
-        return (
-            "INCOMPLETE" if self.unfinished or self.is_partial_shard else "DRIFT" if self.drifted else "PASS"
-        )
+        if self.unfinished or self.is_partial_shard:
+            return "INCOMPLETE"
+        return "DRIFT" if "DRIFT" in counted else "PASS"
 
     @property
     def flaky(self) -> int:
@@ -124,7 +148,7 @@ class ReplayReport(Struct):
     @property
     def pass_hat_k(self) -> dict[int, float]:
         """With repeats: for each k, the chance that k attempts at a case all pass."""
-        if not any(check.attempts for check in self.results.values()):
+        if not any(check.planned_attempts[1:] for check in self.results.values()):
             return {}
         from relive.data.comparison import tally
         from relive.data.statistics import pass_hat_k
@@ -132,7 +156,8 @@ class ReplayReport(Struct):
         return pass_hat_k([tally(check) for check in self.results.values()])
 
     def __bool__(self) -> bool:
-        return self.ok
+        # `assert report` must not pass on a regression, although no case may have failed.
+        return self.ok and self.status != "FAIL"
 
     def causes(self) -> list[tuple[str, int]]:
         """Each cause that several cases share, with their number. Root causes come first."""
@@ -152,8 +177,11 @@ class ReplayReport(Struct):
         requests = sum(check.llm_calls for check in checks)
         llm_tokens = f", {self.llm_tokens:,} tokens" if self.llm_tokens else ""
         steps = (step for check in checks for step in check.trace_diff.steps if step.at_model)
-        at_model = sorted({(step.replayed or "").partition("(")[0] for step in steps})
+        at_model = sorted({step.tool for step in steps})
+        attempts = sum(len(check.attempts) or 1 for check in checks)
+        reruns = sum(check.reruns for check in checks)
         figures = {
+            "attempts": self.gate and f"{attempts:,}, of which {reruns:,} to tell noise from a regression",
             "answered at the model": ", ".join(at_model),
             "pass^k": ", ".join(f"pass^{k} {chance:.1%}" for k, chance in self.pass_hat_k.items()),
             "mean scores": show_scores(self.scores),
@@ -197,7 +225,7 @@ class ReplayReport(Struct):
             if check.status != "FAIL" and _only_repeats(check, shown):
                 if not check.passed:
                     repeats.setdefault(check.status, []).append(check.name)
-            elif check.findings or check.flakiness:
+            elif check.findings or check.is_flaky:
                 blocks.append(check.explain())
                 shown.update({finding.cause for finding in check.findings})
         blocks += [f"{status} for the same causes: {', '.join(names)}" for status, names in repeats.items()]

@@ -13,18 +13,20 @@ from msgspec import structs
 
 from relive.capture.leases import Lease
 from relive.data.errors import ReliveError, SuiteError
-from relive.data.findings import Finding, ReplayCheck
+from relive.data.findings import Finding, ReplayCheck, Standing
 from relive.pytest.failures import is_own_failure
 from relive.run.attempt import Attempt
 from relive.run.exits import exits_guarded
 from relive.run.replay_case import AttemptLog, ReplayCase
 from relive.stubs.stubs import Stubs
-from relive.suites.case import Case
-from relive.suites.scenario_sets import ScenarioSet
-from relive.suites.suite import open_suite
+from relive.suites.suite import Suite, open_suite
 from relive.values.exceptions import message_of
 
 _SEVERITY = ("PASS", "DRIFT", "FAIL")
+
+
+def _gravity(check: ReplayCheck) -> tuple[int, int, bool]:
+    return _SEVERITY.index(check.status), _SEVERITY.index(check.counts_as), check.standing is not None
 
 
 def parametrised(test: Callable[..., Any], source: str | PathLike[str], connection: dict[str, Any]) -> Any:
@@ -36,7 +38,7 @@ def parametrised(test: Callable[..., Any], source: str | PathLike[str], connecti
             raise SuiteError(f"{source}: the suite has no cases, so it would test nothing; add some")
     except ReliveError as error:
         raise pytest.Collector.CollectError(str(error)) from None
-    tests = {each.public: each for each in (CaseTest(case, suite.scenario_set) for case in suite.cases)}
+    tests = {each.public: each for each in (CaseTest(suite, at) for at in range(len(suite.cases)))}
 
     @wraps(test)
     def run(*args: Any, **kwargs: Any) -> None:
@@ -56,12 +58,12 @@ def parametrised(test: Callable[..., Any], source: str | PathLike[str], connecti
 class CaseTest:
     """Watches the attempts that one test makes at one case. The plugin reads `check` afterwards."""
 
-    def __init__(self, case: Case, scenario_set: ScenarioSet | None) -> None:
-        self.case = case
-        self.scenario_set = scenario_set
+    def __init__(self, suite: Suite, index: int) -> None:
+        self.case, self.name = suite.cases[index], suite.names[index]
+        self.scenario_set, self.suite_size = suite.scenario_set, len(suite.cases)
         self._attempts = AttemptLog()
         self._attempts.on_verdict = self._keep
-        self.public = ReplayCase(case, self._attempts)
+        self.public = ReplayCase(self.case, self._attempts)
         self.reset()
 
     def reset(self) -> None:
@@ -100,7 +102,7 @@ class CaseTest:
         self._calls_judged[attempt.stubs] = len(attempt.stubs.log)
         if self.check is not None and self.attempt is not None and self._ran is not None:
             same_agent = ran == self._ran or (ran is None and attempt.stubs is self.attempt.stubs)
-            if same_agent and _SEVERITY.index(check.status) < _SEVERITY.index(self.check.status):
+            if same_agent and _gravity(check) < _gravity(self.check):
                 return
         self.attempt, self.check, self._ran = attempt, check, ran
 
@@ -123,4 +125,5 @@ class CaseTest:
         message = f"the test failed: {type(error).__name__}: {message_of(error)}".partition("\n")[0]
         own = attempt.redactor().value(Finding("violation", "crash", message, cause=message))
         # The baseline measured the agent, and excuses nothing that the test itself asks for.
-        return structs.replace(check, status="FAIL", findings=[own, *check.findings], standing=None)
+        standing = check.standing and Standing("unmeasured", "the test itself failed")
+        return structs.replace(check, status="FAIL", findings=[own, *check.findings], standing=standing)

@@ -10,6 +10,7 @@ from relive.run.filing import ServerFiler
 from relive.run.options import RunOptions
 from relive.run.provenance import git_commit
 from relive.run.runner import masked_trace
+from relive.suites.baseline import baseline_setting
 
 
 class SessionFiling:
@@ -36,6 +37,7 @@ class SessionFiling:
         options = {"test": node_id.partition("[")[0], "model": attempt.stubs.model}
         if isinstance(attempt.options, RunOptions):
             options |= attempt.options.named()
+            options |= baseline_setting([test.case], attempt.options.model, attempt.options.baseline)
         self._filers[set_id].file(test.case, test.check, masked_trace(attempt), options)
         return self._plans[set_id] | {"case": test.case.id}
 

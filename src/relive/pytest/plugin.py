@@ -1,4 +1,4 @@
-"""The pytest plugin: DRIFT as an outcome of its own, and one run filed for the whole session.
+"""The pytest plugin: DRIFT as an outcome of its own, and one gate and one filed run for the whole session.
 
 It loads in every pytest run, however old, so it uses nothing that pytest 6 or pluggy 0.13 lacks.
 """
@@ -15,6 +15,7 @@ import pytest
 if TYPE_CHECKING:
     from relive.pytest.cases import CaseTest
     from relive.pytest.filing import SessionFiling
+    from relive.pytest.gate import SessionGate
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -49,6 +50,8 @@ class _RelivePlugin:
         self._done: set[tuple[str, str]] = set()
         self._errors: list[str] = []
         self._drift: list[str] = []
+        self._places: dict[str, dict[str, Any]] = {}
+        self._gate: SessionGate | None = None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -56,7 +59,12 @@ class _RelivePlugin:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """The server hears what is planned before any test runs."""
-        tests = [test for item in session.items if (test := _case_test(item)) and test.scenario_set]
+        found = {item.nodeid: test for item in session.items if (test := _case_test(item))}
+        if gated := {id: (test.name, test.suite_size) for id, test in found.items() if test.case.baseline}:
+            from relive.pytest.gate import places
+
+            self._places = places(gated)
+        tests = [test for test in found.values() if test.scenario_set]
         options = self._config.option
         if tests and not (
             options.relive_no_record or options.collectonly or getattr(options, "setuponly", False)
@@ -78,6 +86,8 @@ class _RelivePlugin:
 
     def _add_verdict(self, item: pytest.Item, report: pytest.TestReport) -> None:
         test = _case_test(item)
+        if place := self._places.get(item.nodeid):
+            vars(report)["relive_place"] = place
         if test is None or report.when != "call" or (check := test.check) is None:
             return
         filed = self._filing.file(test, item.nodeid) if self._filing and test.scenario_set else None
@@ -85,7 +95,11 @@ class _RelivePlugin:
         item.user_properties.append(("relive_status", check.status))
         # Plain attributes, which xdist carries to the controller.
         vars(report).update(relive_filed=filed, relive_drift=check.status == "DRIFT" and check.explain())
-        if check.status == "DRIFT" and not self._config.getoption("relive_fail_on_drift"):
+        if place:
+            from relive.pytest.gate import brief
+
+            vars(report)["relive_check"] = brief(check)
+        if check.status == "DRIFT" and not check.is_red(self._config.getoption("relive_fail_on_drift")):
             report.outcome, report.longrepr = "passed", None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -94,6 +108,11 @@ class _RelivePlugin:
             self._done.add((filed["set"], filed["case"]))
         if explanation := getattr(report, "relive_drift", None):
             self._drift.append(explanation)
+        if (place := getattr(report, "relive_place", None)) and not hasattr(self._config, "workerinput"):
+            from relive.pytest.gate import SessionGate
+
+            self._gate = self._gate or SessionGate()
+            self._gate.add(place, getattr(report, "relive_check", None), report.skipped)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
@@ -101,7 +120,10 @@ class _RelivePlugin:
             return "drifted", "d", ("DRIFT", {"yellow": True})
         return None
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # A rise across the suite fails no test of its own.
+        if self._gate and self._gate.finish() and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self._filing is not None:
             self._errors += self._filing.close()
         getattr(self._config, "workeroutput", {})["relive_errors"] = self._errors
@@ -113,6 +135,8 @@ class _RelivePlugin:
             is_red = self._config.getoption("relive_fail_on_drift")
             other_way = ", or let them go with --relive-allow-drift" if is_red else ""
             terminalreporter.line(f"\nMend them with relive update{other_way}.")
+        if self._gate:
+            self._gate.show(terminalreporter)
         if self._plans:
             terminalreporter.line(f"relive: run {self._run_name}")
         elif self._config.getoption("relive_run_name") and not self._config.getoption("relive_no_record"):

@@ -20,7 +20,7 @@ def render(report: ReplayReport, baseline: str | None = None) -> str:
         report.results.items(),
         key=lambda case: (
             ("FAIL", "DRIFT", "PASS").index(case[1].status),
-            not case[1].flakiness,
+            not case[1].is_flaky,
             not case[1].findings,
         ),
     )

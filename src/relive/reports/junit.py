@@ -12,21 +12,12 @@ _FIGURES = {"llm": "llm usage"}
 
 
 def render(report: ReplayReport, *, fail_on_drift: bool = True) -> str:
-    """JUnit has no word for drift. It is `skipped`, which never shows as green, unless it fails the run."""
+    """It is red exactly when the command is. What fell short and is let go is `skipped`, and so not green."""
     name = printable(report.suite or "relive")
-    # What the run as a whole lacks is a test of its own, since most viewers show nothing but tests.
-    lack = "error" if report.unfinished else "skipped" if report.is_partial_shard else None
-    totals = {
-        "name": name,
-        "tests": str(len(report.results) + bool(lack)),
-        "failures": str(report.failed + report.drifted * fail_on_drift),
-        "errors": str(int(lack == "error")),
-        "skipped": str((0 if fail_on_drift else report.drifted) + (lack == "skipped")),
-        "time": f"{report.seconds:.3f}",
-    }
-    root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals)
-    about = {"status": report.status, "filter": report.filter, "commit": report.git_commit}
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite")
+    sentence = report.gate.sentence() if report.gate else None
+    about = {"gate": sentence, "status": report.status, "filter": report.filter, "commit": report.git_commit}
     _add_properties(
         suite, about | report.settings() | {_FIGURES.get(k, k): v for k, v in report.figures().items()}
     )
@@ -35,20 +26,37 @@ def render(report: ReplayReport, *, fail_on_drift: bool = True) -> str:
             suite, "testcase", classname=name, name=printable(case), time=f"{check.seconds:.3f}"
         )
         _add_properties(test, {f"score.{key}": show_score(value) for key, value in check.scores.items()})
-        if not check.passed:
-            tag = "failure" if check.status == "FAIL" or fail_on_drift else "skipped"
+        if (is_red := check.is_red(fail_on_drift)) or not check.passed:
+            tag = "failure" if is_red else "skipped"
             reason = ranked_findings(check).roots[0].message if check.findings else ""
             message = printable(f"{check.status}: {reason}")
             SubElement(test, tag, type=check.status, message=message).text = check.explain()
-        elif check.findings or check.flakiness:
+        elif check.findings or check.is_flaky:
             SubElement(test, "system-out").text = check.explain()
-    if lack:
-        test = SubElement(suite, "testcase", classname=name, name="(the run)")
-        SubElement(
-            test, lack, type="INCOMPLETE", message=printable(f"INCOMPLETE: {'; '.join(report.caveats())}")
-        )
+    _add_run(suite, name, report)
+    kinds = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    totals = {total: str(len(suite.findall(path))) for total, path in kinds.items()}
+    for each in (root, suite):
+        each.attrib = {"name": name, **totals, "time": f"{report.seconds:.3f}"}
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add_run(suite: Element, name: str, report: ReplayReport) -> None:
+    """What is wrong with the whole run is a test of its own, since most viewers show nothing but tests."""
+    gate = report.gate
+    lack = f"INCOMPLETE: {'; '.join(report.caveats()) or report.stopped_by}"
+    if report.unfinished or report.stopped_by:
+        tag, kind, message = "error", "INCOMPLETE", lack
+    elif gate and gate.rises:
+        tag, kind, message = "failure", "FAIL", gate.sentence()
+    elif report.is_partial_shard:
+        tag, kind, message = "skipped", "INCOMPLETE", lack
+    else:
+        return
+    test = SubElement(suite, "testcase", classname=name, name="(the run)")
+    details = gate.explain() if gate else ""
+    SubElement(test, tag, type=kind, message=printable(message)).text = printable(details)
 
 
 def _add_properties(parent: Element, values: Mapping[str, str | None]) -> None:

@@ -31,7 +31,7 @@ def render(report: ReplayReport, baseline: str | None = None) -> str:
         ]
     if baseline:
         blocks += ["### Against the baseline", _fenced(baseline)]
-    noted = [check for check in report.results.values() if check.findings or check.flakiness]
+    noted = [check for check in report.results.values() if check.findings or check.is_flaky]
     noted.sort(key=lambda check: ("FAIL", "DRIFT", "PASS").index(check.status))
     room = _MOST_DETAIL
     for shown, check in enumerate(noted):

@@ -23,8 +23,10 @@ def merge(reports: Sequence[ReplayReport]) -> ReplayReport:
     if len(results) != sum(len(report.results) for report in shards) or len(commits) > 1:
         raise FormatError("the shards are not of one suite at one commit; run them all again")
     # A shard with no cases ran with no options.
-    if len({(report.filter, *_shared_settings(report)) for report in shards if report.results}) > 1:
-        raise FormatError("the shards were run with different options; run them all with the same")
+    if differing := _differences([report for report in shards if report.results or report.not_run]):
+        raise FormatError(
+            f"the shards were run with different options ({', '.join(differing)}); run them all with the same"
+        )
     whole = structs.replace(
         shards[0],
         not_run=[name for report in shards for name in report.not_run],
@@ -40,6 +42,8 @@ def merge(reports: Sequence[ReplayReport]) -> ReplayReport:
     return whole
 
 
-def _shared_settings(report: ReplayReport) -> list[tuple[str, str]]:
+def _differences(shards: list[ReplayReport]) -> list[str]:
     """An agent behind a URL may have another address on each machine."""
-    return [(name, text) for name, text in report.settings().items() if name != "agent"]
+    settings = [report.settings() | {"-k": report.filter} for report in shards]
+    names = {name for each in settings for name in each} - {"agent"}
+    return sorted(name for name in names if len({each.get(name) for each in settings}) > 1)

@@ -15,6 +15,7 @@ from relive.remote.settings import read_settings
 from relive.run.gate.jobs import CaseResult
 from relive.run.options import RunOptions
 from relive.run.provenance import git_commit
+from relive.suites.baseline import baseline_setting, is_gated
 from relive.suites.suite import Suite
 from relive.values.exceptions import message_of
 
@@ -51,7 +52,6 @@ def report_run(
     if not suite.cases:
         raise SuiteError("the suite has no cases, so a run would test nothing; pin a session first")
     request = request or RunRequest()
-    planned = request.planned or suite
     report = _empty_report(suite, options, run_name, request)
     filer = _filer(suite, report, record, request)
     checks: dict[int, ReplayCheck] = {}
@@ -71,7 +71,7 @@ def report_run(
     report.results = {suite.names[index]: checks[index] for index in sorted(checks)}
     report.not_run = [name for index, name in enumerate(suite.names) if index not in checks]
     report.unfinished = len(report.not_run)
-    if options.baseline and any(case.gate and case.gate.model == options.model for case in planned.cases):
+    if options.baseline and any(is_gated(case, options.model) for case in suite.cases):
         report.apply_gate()
     report.seconds = round(time.perf_counter() - started, 3)
     if filer is not None:
@@ -81,6 +81,7 @@ def report_run(
             filer.wait()
         except KeyboardInterrupt as error:
             stop = stop or error
+            report.stopped_by = _describe(stop)
         report.recording_errors += filer.close()
     if isinstance(stop, KeyboardInterrupt):
         raise RunInterrupted(report)
@@ -102,7 +103,7 @@ def _empty_report(
     suite: Suite, options: RunOptions, run_name: str | None, request: RunRequest
 ) -> ReplayReport:
     report = ReplayReport(run_name=run_name, suite=suite.name, git_commit=git_commit(), model=options.model)
-    report.options = options.named()
+    report.options = options.named() | baseline_setting(suite.cases, options.model, options.baseline)
     report.filter, report.shard = request.filter, request.shard
     report.user = options.user if isinstance(options.user, str) else "function"
     if (llm := options.llm) is not None:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from relive.data.errors import SessionLoadError, SuiteError
+from relive.data.gate.baseline import BaselineLabel
 from relive.data.gate.cases import CaseGate
 from relive.data.history import Message
 from relive.data.resolving import resolved
@@ -117,8 +118,10 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     task: Task | None = None
     shared: SharedAnswers | None = None
     """What the whole suite answered to its `shared` reads, whichever of its cases are run."""
+    baseline: BaselineLabel | None = None
+    """The suite's, also if it lacks this case."""
     gate: CaseGate | None = None
-    """Its part of the suite's baseline."""
+    """Its part of that baseline."""
     known_tools: KnownTools | None = None
     """The whole suite's tools, for a `ModelAgent`."""
 

@@ -16,8 +16,9 @@ from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import write_fixture
 from relive.formats.recording import Recording
 from relive.remote.uploads import as_recorded, digest
+from relive.suites.baseline import baseline_of, baseline_text
 from relive.suites.case import Case
-from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, also_path, parse_toml, read_text
+from relive.suites.folder import BASELINE_FILE, CASE_SUFFIX, SUITE_FILE, also_path, parse_toml, read_text
 from relive.suites.keys import merge, read_case_keys, read_suite_table
 from relive.suites.suite_file import rewritten
 from relive.suites.task_keys import FILE_NAME, SESSION, TRACE, keys_table, link, masked
@@ -119,6 +120,10 @@ def write_snapshot(cases: Iterable[Case], folder: Path) -> Snapshot:
         write_fixture(fixture.recording, path, redact=fixture.redact)
     for path, text in texts.items():
         write_atomically(path, text)
+    named = zip(result.recordings, kept, strict=True)
+    baseline = baseline_of({path.name.removesuffix(SUFFIX): case for path, case in named})
+    if baseline and not (folder / BASELINE_FILE).exists():
+        write_atomically(folder / BASELINE_FILE, baseline_text(baseline))
     if len(texts) < len(tables):
         result.notes = list(map(left_alone, _differing(folder, tables)))
     return result

@@ -15,6 +15,7 @@ from relive.suites.case import Case
 from relive.suites.folder import read_cases
 from relive.suites.known_tools import KnownTools
 from relive.suites.scenario_sets import ScenarioSet, load_scenario_set
+from relive.suites.set_baseline import baseline_of_set
 from relive.suites.sharing import sharing
 
 
@@ -69,7 +70,8 @@ def open_suite(source: str | os.PathLike[str], **connection: Any) -> Suite:
 
 def open_scenario_set(name_or_id: str, **connection: Any) -> Suite:
     scenario_set, cases = load_scenario_set(name_or_id, **connection)
-    return Suite.of(scenario_set.held.name, cases, scenario_set)
+    held = scenario_set.held
+    return Suite.of(held.name, gated(cases, baseline_of_set(held.tasks)), scenario_set)
 
 
 def _unique(names: list[str]) -> list[str]:

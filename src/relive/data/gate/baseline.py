@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relive.data.causes import ranked_findings
 from relive.data.findings import AttemptNote, CaseBaseline, ReplayCheck
@@ -23,6 +23,13 @@ class Baseline(Struct, kw_only=True):
         return cls(model=model, cases={key: counted(unbiased_notes(check)) for key, check in checks})
 
 
+class BaselineLabel(Struct, frozen=True):
+    """The kind of model that a baseline was measured with, and a digest that tells it from any other."""
+
+    model: str
+    digest: str
+
+
 def note_of(check: ReplayCheck) -> AttemptNote:
     """For a single attempt."""
     causes = {each.cause for each in ranked_findings(check).roots if each.status}
@@ -35,16 +42,14 @@ def notes_of(check: ReplayCheck) -> list[AttemptNote]:
     if check.notes or not check.attempts:
         return check.notes or [note_of(check)]
     shown = note_of(check.failed_attempt or check)
-    return [
-        AttemptNote(status) if status == "PASS" else AttemptNote(status, shown.causes, shown.violations)
-        for status in check.attempts
-    ]
+    passed = AttemptNote("PASS", extra_writes=check.extra_writes)
+    return [passed if each == "PASS" else structs.replace(shown, status=each) for each in check.attempts]
 
 
 def unbiased_notes(check: ReplayCheck) -> list[AttemptNote]:
     """Without the reruns, which were made only because of how the others went."""
     notes = notes_of(check)
-    return notes[: len(notes) - check.reruns]
+    return notes[: max(1, len(notes) - check.reruns)]
 
 
 def counted(notes: Sequence[AttemptNote], recording: str = "") -> CaseBaseline:

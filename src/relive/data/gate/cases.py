@@ -1,16 +1,17 @@
 """Whether one case got worse, and whether another attempt could tell."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Self
 
 from msgspec import Struct
 
-from relive.data.findings import AttemptNote, CaseBaseline, Standing
-from relive.data.gate.baseline import counted
+from relive.data.findings import AttemptNote, CaseBaseline, ReplayCheck, Standing
+from relive.data.gate.baseline import Baseline, counted
 from relive.data.gate.noise import Count, Spread
 
 MOST_ATTEMPTS = 16
+NOT_IN_BASELINE = "the baseline lacks it"
 # The chance of a false alarm in a whole run, from any case's failures and again from any case's causes.
 _LEVEL = 0.004
 # The same for what seldom happens by chance at all: a cause that the whole baseline lacks, or, where there
@@ -21,6 +22,8 @@ _FEWEST_TIMES = 2
 _FEWEST_TIMES_IF_RARE = 4
 # A cause that the whole baseline lacks gets this many attempts for each time that it came.
 _TRIES_FOR_A_NEW_CAUSE = 3
+# Where no rerun can be made, fewer attempts cannot tell a broken case from noise.
+_FEWEST_TO_TELL = 3
 # A case that never passed is run again while its next attempt has this chance.
 _WORTH_A_TRY = 0.05
 
@@ -53,8 +56,6 @@ class Noise(Struct, frozen=True):
 class CaseGate(Struct, frozen=True):
     before: CaseBaseline
     noise: Noise
-    model: str = "live"
-    """The kind of model that the baseline was measured with."""
 
     def wants_another(self, notes: Sequence[AttemptNote]) -> bool:
         now = counted(notes)
@@ -79,7 +80,8 @@ class CaseGate(Struct, frozen=True):
         passed = _passes(before, now)
         if now.passes == now.attempts:
             return Standing("passed", "", before)
-        is_open = before.passes and now.attempts >= MOST_ATTEMPTS
+        is_too_soon = before.passes == before.attempts and now.attempts < _FEWEST_TO_TELL
+        is_open = is_too_soon or (before.passes and now.attempts >= MOST_ATTEMPTS)
         if now.passes or (self.noise.excuses_failures and not is_open):
             return Standing("flaky" if now.passes else "as before", passed, before)
         return Standing("undecided" if before.passes else "never passed", passed, before)
@@ -102,6 +104,13 @@ class CaseGate(Struct, frozen=True):
             if _chance(noise.causes, was, Count(times, now.attempts)) <= limit:
                 return f"{cause}: {_against(Count(times, now.attempts), was)}"
         return None
+
+
+def gates_of_report(results: Mapping[str, ReplayCheck]) -> dict[str, CaseGate]:
+    """With an earlier run as the baseline."""
+    cases = Baseline.of(results.items()).cases
+    noise = Noise.of(cases.values(), excuses_failures=True)
+    return {name: CaseGate(before, noise) for name, before in cases.items()}
 
 
 def failures(case: CaseBaseline) -> Count:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
-from relive.data.findings import ReplayCheck
+from relive.data.findings import ReplayCheck, Standing
 from relive.data.gate.baseline import counted, unbiased_notes
 from relive.data.gate.rises import rises
 
@@ -25,17 +25,28 @@ class GateVerdict(Struct, omit_defaults=True):
     undecided: dict[str, str] = {}
     flaky: dict[str, str] = {}
     as_before: dict[str, str] = {}
+    unmeasured: dict[str, str] = {}
+    """Cases that the baseline lacks, or has for another recording."""
     unfinished: int = 0
+    scope: str = ""
+    """Which part of the suite it speaks for, if not the whole."""
 
     @classmethod
-    def of(cls, results: Mapping[str, ReplayCheck], unfinished: int = 0, *, is_whole: bool = True) -> Self:
+    def of(
+        cls,
+        results: Mapping[str, ReplayCheck],
+        unfinished: int = 0,
+        scope: str = "",
+        *,
+        is_shard: bool = False,
+    ) -> Self:
         """From results that have their `standing`. A shard leaves the rises to the whole run."""
         pairs = [
             (each.standing.before, counted(unbiased_notes(each)))
             for each in results.values()
-            if each.standing
+            if each.standing and each.standing.before
         ]
-        verdict = cls(rises=list(rises(pairs)) if is_whole else [], unfinished=unfinished)
+        verdict = cls(rises=[] if is_shard else list(rises(pairs)), unfinished=unfinished, scope=scope)
         tables = {
             "worse": verdict.worse,
             "undecided": verdict.undecided,
@@ -43,11 +54,13 @@ class GateVerdict(Struct, omit_defaults=True):
             "as before": verdict.as_before,
         }
         for name, check in results.items():
-            unexcused = verdict.failing if check.status == "FAIL" else verdict.drifting
-            if check.standing is None and not check.passed:
-                unexcused[name] = "the baseline has not measured it"
-            elif check.standing and check.standing.kind != "passed":
-                tables.get(check.standing.kind, unexcused)[name] = check.standing.why
+            standing = check.standing or Standing("unmeasured", "it was not held to the baseline")
+            if standing.kind in tables:
+                tables[standing.kind][name] = standing.why
+            elif not check.passed:
+                (verdict.failing if check.status == "FAIL" else verdict.drifting)[name] = standing.why
+            if standing.kind == "unmeasured":
+                verdict.unmeasured[name] = standing.why
         return verdict
 
     @property
@@ -60,23 +73,27 @@ class GateVerdict(Struct, omit_defaults=True):
 
     def sentence(self) -> str:
         """The answer, and why."""
+        answer = (
+            "Undecided" if self.answer == "undecided" else f"{self.answer.capitalize()} than the baseline"
+        )
+        return f"{answer}{self.scope and f' in {self.scope}'}: {self._why()}."
+
+    def _why(self) -> str:
         if self.worse:
             (name, why), *others = self.worse.items()
-            more = f", and {_cases(len(others))} more got worse" if others else ""
-            return f"Worse than the baseline: {name}: {why}{more}."
+            return f"{name}: {why}" + (f", and {_cases(len(others))} more got worse" if others else "")
         if self.rises:
-            return f"Worse than the baseline: {self.rises[0]}."
+            return self.rises[0]
         counts = {
-            "failed, with no pass in the baseline": len(self.failing),
-            "drifted, with no pass in the baseline": len(self.drifting),
+            "failed, which the baseline does not excuse": len(self.failing),
+            "drifted, which the baseline does not excuse": len(self.drifting),
             "never passed in this run, which may be chance": len(self.undecided),
-            "did not run": self.unfinished,
+            "did not finish": self.unfinished,
         }
         if open_ones := [f"{_cases(count)} {what}" for what, count in counts.items() if count]:
-            return f"Undecided: {'; '.join(open_ones)}."
+            return "; ".join(open_ones)
         lapsed = len(self.flaky) + len(self.as_before)
-        why = f"{_cases(lapsed)} fell short only within its noise" if lapsed else "every case passed"
-        return f"Not worse than the baseline: {why}."
+        return f"{_cases(lapsed)} fell short only within its noise" if lapsed else "every case passed"
 
     def explain(self) -> str:
         """The cases behind the sentence."""
@@ -86,6 +103,7 @@ class GateVerdict(Struct, omit_defaults=True):
             "undecided": self.undecided,
             "known flaky": self.flaky,
             "as before": self.as_before,
+            "not measured": self.unmeasured,
         }
         lines = [f"more often across the suite: {rise}" for rise in self.rises]
         for label, cases in groups.items():

@@ -11,7 +11,7 @@ from relive.data.gate.baseline import note_of
 from relive.formats.recording import Recording
 from relive.run.gate.repeats import combine
 from relive.run.options import RunOptions
-from relive.suites.baseline import gate_of
+from relive.suites.baseline import gate_of, is_gated, unmeasured
 from relive.suites.case import Case
 
 # A small suite keeps its sessions, which may have come over the network.
@@ -65,9 +65,17 @@ class Jobs:
             self._reruns.append(Job(index, case, len(checks)))
             return None
         del self._gathered[index]
-        check = combine(checks, case.keys.pass_threshold, gate)
-        check.reruns = len(checks) - options.repeat
+        check = verdict_of(case, checks, options)
         if case.folder is not None or len(self._cases) > _MOST_KEPT:
             case.release()
         shown = next(each for each in results if each.check.trace_diff is check.trace_diff)
         return CaseResult(index, check, shown.trace)
+
+
+def verdict_of(case: Case, checks: Sequence[ReplayCheck], options: RunOptions) -> ReplayCheck:
+    """What these attempts come to, under the suite's baseline if the run uses it."""
+    gate = gate_of(case, options.model) if options.baseline else None
+    check = combine(checks, case.keys.pass_threshold, gate, options.repeat)
+    if gate is None and options.baseline and is_gated(case, options.model):
+        check.standing = unmeasured(case)
+    return check

@@ -9,10 +9,13 @@ from relive.data.gate.baseline import note_of
 from relive.data.gate.cases import CaseGate
 
 
-def combine(checks: Sequence[ReplayCheck], threshold: float, gate: CaseGate | None = None) -> ReplayCheck:
+def combine(
+    checks: Sequence[ReplayCheck], threshold: float, gate: CaseGate | None = None, repeat: int | None = None
+) -> ReplayCheck:
     """A single violation fails the case. Otherwise `threshold` is the share of attempts that must pass.
 
-    Under a gate, a case that passed once passes if its other attempts were only noise.
+    Under a gate, a case that passed once passes if its other attempts were only noise. Those after the
+    first `repeat` are its reruns, which count in the cost and in no mean.
     """
     if len(checks) == 1 and gate is None:
         return checks[0]
@@ -38,6 +41,7 @@ def combine(checks: Sequence[ReplayCheck], threshold: float, gate: CaseGate | No
         findings += [
             structs.replace(each, kind="warning", excused=False) for each in lapse.findings if each.status
         ]
+    planned = checks[:repeat]
     return structs.replace(
         shown,
         findings=findings,
@@ -45,8 +49,9 @@ def combine(checks: Sequence[ReplayCheck], threshold: float, gate: CaseGate | No
         notes=notes,
         standing=standing,
         failed_attempt=lapse,
-        tokens=sum(check.tokens for check in checks) // len(checks),
-        scores=mean_scores(checks),
+        reruns=len(checks) - len(planned),
+        tokens=sum(check.tokens for check in planned) // len(planned),
+        scores=mean_scores(planned),
         llm_calls=sum(check.llm_calls for check in checks),
         llm_retries=sum(check.llm_retries for check in checks),
         llm_tokens=sum(check.llm_tokens for check in checks),

@@ -13,7 +13,7 @@ from relive.data.errors import ReliveError
 from relive.data.findings import Finding, ReplayCheck
 from relive.data.gate.cases import MOST_ATTEMPTS
 from relive.run.exits import leave_exits_to_parent
-from relive.run.gate.jobs import CaseResult
+from relive.run.gate.jobs import CaseResult, verdict_of
 from relive.run.options import RunOptions, name_of
 from relive.run.replay_case import ReplayCase
 from relive.run.runner import POLL_SECONDS, Runner
@@ -115,7 +115,7 @@ class WorkerPool:
                     worker.kill()
                     worker = None
                     if len(indexes) == 1 and deaths + 1 == _DEATHS_TO_FAIL:
-                        self._results.put(_killed_worker(indexes[0], cases[indexes[0]], death))
+                        self._results.put(_killed_worker(indexes[0], cases[indexes[0]], options, death))
                     else:
                         # Alone, so that a case is only ever blamed for its own worker's death.
                         batches.extend(([index], deaths + (len(indexes) == 1)) for index in indexes)
@@ -157,7 +157,7 @@ class WorkerPool:
         return portable
 
 
-def _killed_worker(index: int, case: Case, death: WorkerDiedError) -> CaseResult:
+def _killed_worker(index: int, case: Case, options: RunOptions, death: WorkerDiedError) -> CaseResult:
     message = f"the case killed its worker {_DEATHS_TO_FAIL} times ({death})"
     finding = Finding("violation", "killed_worker", message, cause="the case killed its worker")
-    return CaseResult(index, ReplayCheck(case.name, "FAIL", [finding]))
+    return CaseResult(index, verdict_of(case, [ReplayCheck(case.name, "FAIL", [finding])], options))

@@ -1,13 +1,15 @@
 """Reading runs and their results: each run's status, and the results that count towards it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Row, Select, and_, func, select
 
 from relive.data.findings import Finding, Kind, ReplayCheck
+from relive.data.gate.verdict import GateVerdict
+from relive.data.report import BASELINE, ReplayReport
 from relive.server.store.run_plans import RunPlan, plan_of, text_in
 from relive.server.store.schema import items, planned_items, run_items
 from relive.values.display import as_text
@@ -21,6 +23,11 @@ _ITS_RESULT = and_(
 )
 _CASE = items.c.id.label("item_id"), items.c.metadata.label("item_metadata")
 
+_Gate = tuple[GateVerdict | None, str | None]
+_MOST_GATES_KEPT = 200
+# A list shows many runs, and each one's gate takes all of its results.
+_gates: dict[tuple[str, int, int], _Gate] = {}
+
 
 class RunProgress(NamedTuple):
     """`tally` counts a run's results by verdict, None among them."""
@@ -28,6 +35,8 @@ class RunProgress(NamedTuple):
     plan: RunPlan
     tally: Counter[str | None]
     not_run: int
+    gate: GateVerdict | None = None
+    gated_status: str | None = None
 
     @property
     def planned(self) -> int:
@@ -36,6 +45,8 @@ class RunProgress(NamedTuple):
     @property
     def status(self) -> str | None:
         """None if the run is complete, nothing failed or drifted, and some result has no verdict."""
+        if self.gated_status:
+            return self.gated_status
         if not self.tally["FAIL"] and (self.not_run or not self.planned):
             return "INCOMPLETE"
         return next(status for status in ("FAIL", "DRIFT", None, "PASS") if self.tally[status])
@@ -51,7 +62,12 @@ def progress_of(connection: Connection, runs: Sequence[Row[Any]]) -> list[RunPro
             tallies[run][status] = total
         else:
             not_run[run] = total
-    return [RunProgress(plan_of(connection, run), tallies[run.pk], not_run[run.pk]) for run in runs]
+    progress = []
+    for run in runs:
+        plan, tally, lacking = plan_of(connection, run), tallies[run.pk], not_run[run.pk]
+        gate = _gate_of(connection, run, plan, tally.total() + lacking)
+        progress.append(RunProgress(plan, tally, lacking, *gate))
+    return progress
 
 
 def planned_query(run_pks: Collection[int], *columns: Any) -> Select[*tuple[Any, ...]]:
@@ -88,6 +104,30 @@ def results_of(connection: Connection, run: Row[Any], *, whole: bool = False) ->
         name = case_name(row.item_id, row.item_metadata)
         results.append(Result(row.item_id, name, row.done, read_check(name, row.status, row.body)))
     return results
+
+
+def by_name(results: Iterable[Result]) -> dict[str, Result]:
+    """Cases of one name are told apart by their ids."""
+    named: dict[str, Result] = {}
+    for each in results:
+        named[f"{each.name} ({each.item_id})" if each.name in named else each.name] = each
+    return named
+
+
+def _gate_of(connection: Connection, run: Row[Any], plan: RunPlan, planned: int) -> _Gate:
+    """From the results, so that it holds for shards and pytest's workers, none of which sees them all."""
+    if BASELINE not in plan.options:
+        return None, None
+    if (gate := _gates.get(key := (run.id, run.updated_at, planned))) is None:
+        results = by_name(results_of(connection, run))
+        checks = {name: each.check for name, each in results.items() if each.check is not None}
+        report = ReplayReport(checks, unfinished=len(results) - len(checks), filter=plan.filter)
+        if any(check.standing for check in checks.values()):
+            report.apply_gate()
+        if len(_gates) >= _MOST_GATES_KEPT:
+            _gates.clear()
+        _gates[key] = gate = (report.gate, report.status) if report.gate else (None, None)
+    return gate
 
 
 def filed_query() -> Select[Any]:

@@ -90,7 +90,7 @@ def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> 
             "status": verdict,
             "metadata": metadata,
             "code": code,
-            "flaky": check is not None and check.flakiness > 0,
+            "flaky": check is not None and check.is_flaky,
             "summary": None if check is None else summary_of(check),
         }
         _save_result(connection, run, item, result)

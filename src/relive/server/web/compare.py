@@ -6,8 +6,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from relive.data.causes import reasons
-from relive.data.comparison import compare
-from relive.data.findings import ReplayCheck
+from relive.data.report import ReplayReport
 from relive.server.store.results import Result, progress_of, results_of
 from relive.server.store.runs import NEWEST_FIRST, runs_query
 from relive.server.store.schema import runs
@@ -50,7 +49,7 @@ def show(visit: Visit) -> Response:
     rows.sort(key=lambda row: (_CHANGES.index(row.change), (row.after or row.case).status == "PASS"))
     chosen = [row for row in rows if visit.query["change"] in ("", row.change)]
     pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(chosen))
-    comparison = compare(_checks(old), _checks(new))
+    comparison = _report(new).compare(_report(old))
     its_runs = runs_query(visit.project).where(runs.c.dataset == after.dataset)
     recent = visit.connection.execute(its_runs.order_by(*NEWEST_FIRST).limit(_PER_PAGE)).all()
     return visit.page(
@@ -66,8 +65,8 @@ def show(visit: Visit) -> Response:
     )
 
 
-def _checks(results: dict[str, Result]) -> dict[str, ReplayCheck]:
-    return {key: each.check for key, each in results.items() if each.check is not None}
+def _report(results: dict[str, Result]) -> ReplayReport:
+    return ReplayReport({key: each.check for key, each in results.items() if each.check is not None})
 
 
 def _change(old: Result | None, new: Result | None) -> str:

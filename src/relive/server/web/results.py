@@ -1,6 +1,5 @@
 """Runs and their results as the pages show them: as the report that `relive run` would have made."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Select
@@ -27,14 +26,6 @@ def latest_runs(connection: Connection, wanted: Select[Any], limit: int, start: 
     return [Run(row, newest - age, progress) for age, (row, progress) in enumerate(pairs)]
 
 
-def by_name(results: Iterable[Result]) -> dict[str, Result]:
-    """Cases of one name are told apart by their ids."""
-    named: dict[str, Result] = {}
-    for each in results:
-        named[f"{each.name} ({each.item_id})" if each.name in named else each.name] = each
-    return named
-
-
 def as_report(run: Row[Any], progress: RunProgress, results: dict[str, Result]) -> ReplayReport:
     return ReplayReport(
         {name: each.check for name, each in results.items() if each.check is not None},
@@ -46,4 +37,5 @@ def as_report(run: Row[Any], progress: RunProgress, results: dict[str, Result]) 
         not_run=[name for name, each in results.items() if not each.is_done],
         filter=progress.plan.filter,
         options=progress.plan.options,
+        gate=progress.gate,
     )

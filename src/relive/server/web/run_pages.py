@@ -13,14 +13,22 @@ from relive.run.filing import SCORE_NAME
 from relive.server.errors import Refusal, existing
 from relive.server.store.datasets import get_item
 from relive.server.store.labels import LABEL, Target, find_label
-from relive.server.store.results import Result, case_name, filed_query, progress_of, read_check, results_of
+from relive.server.store.results import (
+    Result,
+    by_name,
+    case_name,
+    filed_query,
+    progress_of,
+    read_check,
+    results_of,
+)
 from relive.server.store.runs import get_run, latest_whole_run
 from relive.server.store.schema import items, run_items, scores
 from relive.server.store.scores import scores_query
 from relive.server.store.sessions import find_traces
 from relive.server.web.contracts import strict_task
 from relive.server.web.pager import Pager
-from relive.server.web.results import as_report, by_name
+from relive.server.web.results import as_report
 from relive.server.web.visit import Visit, download
 
 _PER_PAGE = 100
@@ -28,7 +36,7 @@ _CHOICES: dict[str, Callable[[Result], bool]] = {
     "FAIL": lambda each: each.status == "FAIL",
     "DRIFT": lambda each: each.status == "DRIFT",
     "PASS": lambda each: each.status == "PASS",
-    "Flaky": lambda each: each.check is not None and each.check.flakiness > 0,
+    "Flaky": lambda each: each.check is not None and each.check.is_flaky,
     "Not run": lambda each: not each.is_done,
 }
 
@@ -70,7 +78,7 @@ def _is_wanted(result: Result, cause: str, search: str) -> bool:
 
 def _gravity(result: Result) -> tuple[int, bool]:
     place = ("FAIL", "DRIFT", None, "PASS").index(result.status)
-    return place, result.check is None or not result.check.flakiness
+    return place, result.check is None or not result.check.is_flaky
 
 
 def report(visit: Visit) -> Response:

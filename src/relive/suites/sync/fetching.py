@@ -17,6 +17,7 @@ from relive.suites.case import Case
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_text
 from relive.suites.keys import merge
 from relive.suites.scenario_sets import ScenarioSet
+from relive.suites.set_baseline import BaselineSync
 from relive.suites.snapshot import FileNames, Snapshot, left_alone
 from relive.suites.suite_file import rewritten
 from relive.suites.sync.folder_side import FolderCase, FolderSide, base_of, both_sides, case_conflict
@@ -65,6 +66,7 @@ class _Fetch:
         self._defaults = set_defaults(self._held.metadata, self._place)
         self._session = cache(partial(find_session, server))
         self._recordings = Recordings(self._side, self._record, self._session)
+        self._baseline = BaselineSync(folder, self._record.baseline)
         self._stems, self._result = FileNames(self._side.cases), Snapshot()
         self._files: dict[str, _File] = {}
         self._texts: dict[Path, str] = {}
@@ -131,6 +133,7 @@ class _Fetch:
         self._texts[self._folder / ARCHIVE / case.file.name] = case.text
         self._recordings.move(case.recording, self._folder / ARCHIVE / case.recording.name)
         self._leaving.append(case.file)
+        self._baseline.fetch(case.stem, None)
         self._result.archived.append(case.name)
 
     def _fetch_case(self, task: Task, stem: str | None) -> None:
@@ -160,6 +163,7 @@ class _Fetch:
             self._record.cases[stem] = AgreedCase(task.id, str(agreed))
         if parts.get(RECORDING, session) == session:
             self._recordings.write(path, session, recording, self._redact(parts))
+        self._baseline.fetch(stem, task)
         self._result.recordings.append(path)
 
     def _recording(self, task: Task, theirs: Parts) -> tuple[Recording | None, Parts]:
@@ -219,9 +223,10 @@ class _Fetch:
             for path, text in self._texts.items()
             if not (path.exists() and read_text(path) == text)
         }
-        write_together(self._recordings.files | files, self._folder)
-        for path in (*self._leaving, *self._recordings.leaving):
+        write_together(self._recordings.files | files | self._baseline.files(), self._folder)
+        for path in (*self._leaving, *self._recordings.leaving, *self._baseline.leaving()):
             path.unlink(missing_ok=True)
+        self._record.baseline = self._baseline.agreed
         self._record.recordings = self._recordings.agreed()
         write_record(self._folder, self._held.id, self._record)
 

@@ -32,6 +32,8 @@ class Record(Struct, omit_defaults=True):
     """By the stem of their files."""
     recordings: dict[str, AgreedRecording] = {}
     """By their paths from the folder."""
+    baseline: dict[str, str] = {}
+    """A digest of each case's entry, by its stem."""
 
 
 def read_record(folder: Path, set_id: str) -> Record | None:
