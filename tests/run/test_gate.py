@@ -12,6 +12,7 @@ import relive
 from benchmarks.regression_gate import NOISES, simulate
 from relive.cli import main
 from relive.data.findings import ReplayCheck
+from relive.data.gate.baseline import note_of
 from relive.reports import json_report
 from tests.support import commands
 from tests.support.noisy_shop import AGENT, FLAKY, HANDING_OVER, noisy_shop  # noqa: F401
@@ -121,6 +122,22 @@ def test_a_released_report_shows_no_rise_in_what_it_did_not_count(shop):
         assert shop.run(HANDING_OVER, *flags).exit_code == code
 
 
+def test_a_released_report_may_word_a_cause_otherwise(shop):
+    old = shop.run({"A0": ["forgets"]}, "--repeat", "3").report
+    old.version, old.results["A0"].notes, old.results["A0"].findings[0].cause = 1, [], "in other words"
+    old.save("main.json")
+    assert shop.run({"A0": ["forgets"]}, "--baseline", "main.json", "--fail-on-regression").exit_code == 0
+
+
+def test_a_crash_that_moved_to_another_line_has_the_same_cause(shop):
+    shop({}, {})
+    case, causes = relive.suite("./suite")["A0"], []
+    for source in ("def agent(prompt): 1 / 0", "\n\ndef agent(prompt): 1 / 0", "def agent(prompt): {}[0]"):
+        exec(compile(source, "app.py", "exec"), module := {})
+        causes.append(note_of(case.run(module["agent"], baseline=False)).causes)
+    assert causes[0] == causes[1] != causes[2]
+
+
 def test_a_rise_fails_the_run_although_every_case_passed(shop):
     done = shop({}, HANDING_OVER, "--html", "out.html")
     report, sentence = done.report, done.output.splitlines()[0]
@@ -140,7 +157,7 @@ def test_in_python_a_case_that_now_drifts_is_ok_and_yet_false(shop):
 
 def test_reruns_are_a_cost_and_bend_no_rate(shop):
     done = shop(FLAKY, {"A0": ["forgets", "forgets", "good"]}, "--repeat", "2")
-    assert "attempts: 11, of which 1 to tell noise" in done.output
+    assert "attempts: 11, with 1 rerun" in done.output
     assert (done.report.pass_hat_k, done.report.results["A0"].flakiness) == ({1: 0.8, 2: 0.8}, 0)
     assert shop.run({"A0": ["forgets", "good"]}).report.pass_hat_k == {}
 

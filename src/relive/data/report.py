@@ -14,6 +14,7 @@ from relive.data.errors import FormatError
 from relive.data.findings import ReplayCheck, Standing, Status, mean_scores, printable, show_scores
 from relive.data.gate.baseline import notes_of
 from relive.data.gate.cases import NOT_IN_BASELINE, gates_of_report
+from relive.data.gate.upgrade import in_todays_terms
 from relive.data.gate.verdict import GateVerdict
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class ReplayReport(Struct):
     stopped_by: str | None = None
     gate: GateVerdict | None = None
     """Whether the run is worse than its baseline, if it was held to one."""
+    version: int = 2
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "ReplayReport":
@@ -57,16 +59,11 @@ class ReplayReport(Struct):
             document = json.loads(Path(path).read_bytes())
             if not isinstance(document, dict) or "results" not in document:
                 raise ValueError("it has no results")
-            report = msgspec.convert(document, cls)
+            return msgspec.convert({"version": 1} | document, cls)
         except OSError as error:
             raise FormatError(f"{path}: cannot read: {error.strerror}; check the path") from None
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise FormatError(f"{path}: not a report ({error}); write one with relive run --json") from None
-        if "gate" not in document:
-            # It is too old to say which calls were extra writes, so any may have been.
-            for check in report.results.values():
-                check.extra_writes = sorted({step.tool for step in check.trace_diff.steps if step.replayed})
-        return report
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as JSON, to be a later run's baseline."""
@@ -78,19 +75,22 @@ class ReplayReport(Struct):
 
         earlier = baseline if isinstance(baseline, ReplayReport) else ReplayReport.load(baseline)
         gate = self.held_to(earlier).gate if self.results.keys() & earlier.results.keys() else None
-        comparison = compare(earlier.results, self.results, self.unfinished, gate)
+        comparison = compare(self._results_of(earlier), self.results, self.unfinished, gate)
         comparison.settings = changed_settings(earlier.settings(), self.settings())
         return comparison
 
     def held_to(self, earlier: "ReplayReport") -> "ReplayReport":
         """A copy with that run as its baseline."""
-        gates, held = gates_of_report(earlier.results), structs.replace(self, results={})
+        gates, held = gates_of_report(self._results_of(earlier)), structs.replace(self, results={})
         for name, check in self.results.items():
             gate = gates.get(name)
             standing = gate.standing(notes_of(check)) if gate else Standing("unmeasured", NOT_IN_BASELINE)
             held.results[name] = structs.replace(check, standing=standing)
         held.apply_gate()
         return held
+
+    def _results_of(self, earlier: "ReplayReport") -> dict[str, ReplayCheck]:
+        return in_todays_terms(earlier.results, self.results) if earlier.version == 1 else earlier.results
 
     def apply_gate(self) -> None:
         """Draw the gate's verdict from the results' standings."""
@@ -181,7 +181,7 @@ class ReplayReport(Struct):
         attempts = sum(len(check.attempts) or 1 for check in checks)
         reruns = sum(check.reruns for check in checks)
         figures = {
-            "attempts": self.gate and f"{attempts:,}, of which {reruns:,} to tell noise from a regression",
+            "attempts": self.gate and f"{attempts:,}, with {reruns:,} rerun{'s' * (reruns != 1)}",
             "answered at the model": ", ".join(at_model),
             "pass^k": ", ".join(f"pass^{k} {chance:.1%}" for k, chance in self.pass_hat_k.items()),
             "mean scores": show_scores(self.scores),

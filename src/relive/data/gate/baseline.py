@@ -1,5 +1,6 @@
 """How an unchanged agent did on each case."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -8,6 +9,9 @@ from msgspec import Struct, structs
 
 from relive.data.causes import ranked_findings
 from relive.data.findings import AttemptNote, CaseBaseline, ReplayCheck
+
+# Of a crash. It moves with any edit above it, and the crash is no newer for that.
+_LINE = re.compile(r"(?<=\.py):\d+$")
 
 
 class Baseline(Struct, kw_only=True):
@@ -32,7 +36,7 @@ class BaselineLabel(Struct, frozen=True):
 
 def note_of(check: ReplayCheck) -> AttemptNote:
     """For a single attempt."""
-    causes = {each.cause for each in ranked_findings(check).roots if each.status}
+    causes = {_LINE.sub("", each.cause) for each in ranked_findings(check).roots if each.status}
     violations = {each.code for each in check.findings if each.kind == "violation"}
     return AttemptNote(check.status, sorted(causes), sorted(violations), check.extra_writes)
 

@@ -93,7 +93,7 @@ class GateVerdict(Struct, omit_defaults=True):
         if open_ones := [f"{_cases(count)} {what}" for what, count in counts.items() if count]:
             return "; ".join(open_ones)
         lapsed = len(self.flaky) + len(self.as_before)
-        return f"{_cases(lapsed)} fell short only within its noise" if lapsed else "every case passed"
+        return f"{_cases(lapsed)} fell short only as the baseline did" if lapsed else "every case passed"
 
     def explain(self) -> str:
         """The cases behind the sentence."""
