@@ -315,3 +315,26 @@ def test_tools_offered_through_an_unread_api_are_refused(model):
     )
     assert "unsupported_model_call" in codes(check)
     assert model.requests == []
+
+
+def test_a_provider_that_is_down_is_no_fault_of_the_agent(model):
+    case = case_of(recorded(agent := BareAgent("chat")))
+    model.script = lambda _: Wire(503, {"x-should-retry": "false"}, b"{}")
+    check = case.run(agent)
+    assert (check.status, codes(check)[0]) == ("DRIFT", "provider_failed")
+    model.script = lambda _: Wire(400, {}, b"{}")
+    assert case.run(agent).status == "FAIL"
+
+
+def test_the_sdks_own_client_needs_no_key_under_the_recorded_model(model, monkeypatch):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        return openai.chat.completions.create(model="m-1", messages=messages).choices[0].message.content
+
+    model.script = lambda _: says("Hello.")
+    for name in ("_client", "api_type", "api_key", "base_url"):
+        monkeypatch.setattr(openai, name, None)
+    case = case_of(recorded(agent, "Hi"))
+    openai._client = openai.api_type = openai.api_key = None
+    monkeypatch.delenv("OPENAI_API_KEY")
+    assert case.run(agent, model="recorded").passed

@@ -5,12 +5,13 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from relive.capture.hooks import capture_models
 from relive.capture.model_calls import needs_recorded_model, no_live_model
-from relive.capture.patches import patch
+from relive.capture.patches import patch, patch_by_name
 from relive.capture.scope import current
 from relive.capture.tracing import STAND_IN_KEY, drop_traces
 
@@ -28,6 +29,7 @@ def prepare_recorded() -> Iterator[None]:
     global _prepared
     capture_models()
     drop_traces()
+    _keep_openai_unambiguous()
     # One that was made earlier with no key complains only when it is used.
     for name in ("Anthropic", "AsyncAnthropic"):
         client: Any = getattr(sys.modules.get("anthropic"), name, None)
@@ -55,6 +57,17 @@ def _missing_keys() -> list[str]:
     # These would hide the credentials of a tool that runs for real.
     has_aws = has_aws_credentials(os.environ)
     return [name for name in (*KEY_VARIABLES, *(() if has_aws else AWS_KEYS)) if not os.environ.get(name)]
+
+
+@cache
+def _keep_openai_unambiguous() -> None:
+    patch_by_name("openai:_has_azure_credentials", _has_azure_credentials)
+
+
+def _has_azure_credentials(has: Callable[[], bool]) -> bool:
+    """The module's own client refuses to start if it finds the keys of both providers."""
+    is_stand_in = os.environ.get("AZURE_OPENAI_API_KEY") == STAND_IN_KEY
+    return has() and (not is_stand_in or sys.modules["openai"].azure_endpoint is not None)
 
 
 def _validate_key(validate: Callable[..., None], *args: Any, **kwargs: Any) -> None:

@@ -218,6 +218,8 @@ class Stubs:
         if self.model == "recorded" and not crashed:
             untested = self.recorded_model.untested()
         asked, unseen = self.model_traffic.accounting.unseen() if self.generations else ([], [])
+        if crashed and self.generations and self.model == "live":
+            unseen += self.model_traffic.provider_failure()
         with self._lock:
             excuses = [*self.if_crashed, *self.resolver.contexts.after_crash()] if crashed else []
             return Evidence(

@@ -26,6 +26,10 @@ def api_at(path: str) -> Api | None:
     return next((api for api in _APIS if re.search(f"({api.path})/?$", path)), None)
 
 
+def api_named(name: str) -> Api | None:
+    return next((api for api in _APIS if api.name == name), None)
+
+
 def api_for_errors(headers: Container[str]) -> Api:
     """An API whose errors the sender of these headers can read."""
     if "anthropic-version" in headers:

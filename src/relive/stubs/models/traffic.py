@@ -14,6 +14,7 @@ from relive.capture.scope import current
 from relive.data.errors import StubMissError
 from relive.data.findings import Finding
 from relive.data.recording import Observation
+from relive.messages.apis import api_named
 from relive.messages.apis.api import Body, Wire
 from relive.messages.apis.background import HeldResponses
 from relive.messages.apis.traffic import ChatRequest, outcome_of
@@ -49,6 +50,17 @@ class ModelTraffic:
     def takes_over(self) -> bool:
         """Whether a request needs `exchange`, which holds a stream back until it is whole."""
         return self._stubs.model == "recorded" or self._may_answer() or bool(self._history)
+
+    def provider_failure(self) -> list[Finding]:
+        """For an agent that crashed. If its last request found the provider down or busy, that is why."""
+        last = self._stubs.generations[-1]
+        status = last.metadata.get("status")
+        is_busy = isinstance(status, int) and (status == 429 or status >= 500)
+        is_lost = last.raised is not None and api_named(last.name)
+        if not (is_busy or is_lost):
+            return []
+        message = f"the agent's model gave no whole reply: {(last.error or '').partition(':')[0]}"
+        return [Finding("drift", "provider_failed", message, (self._stubs.turn or 0) + 1)]
 
     def _may_answer(self) -> bool:
         """An adapter's framework has a stub for every tool, and code that the user named runs for real."""
