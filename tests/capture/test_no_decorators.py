@@ -106,7 +106,8 @@ def test_one_reply_asks_for_a_decorated_tool_and_a_bare_one(model, client):
         return says("Done.") if shown else both
 
     model.script, agent = script, BareAgent(client)
-    agent.tools["find_locker"] = relive.tool(agent.find_locker)
+    # The stub of a method would add to `ran` as the method did.
+    agent.tools["find_locker"] = relive.tool(name="find_locker")(lambda locker: agent.find_locker(locker))
     case, agent.ran = case_of(recorded(agent, "Close L7", "Thanks"), state="related"), []
 
     for kind in ("live", "recorded"):
