@@ -155,7 +155,7 @@ def test_no_broken_write_of_a_few_real_sessions_passes(shared_data, tmp_path, na
     lines = benchmark.read_lines(shared_data / benchmark.SETS[name][0])
     verdicts = benchmark.break_verdicts(write_lines(tmp_path / "some.jsonl", lines[5::20]))
     assert verdicts["dropped", "FAIL"]
-    assert {kind for kind, status in verdicts if status == "PASS"} <= {"reply", "read", "prose"}
+    assert {kind for kind, status in verdicts if status == "PASS"} <= {"reply", "read", "prose", "decision"}
     assert {kind for kind, status in verdicts if status != "FAIL"}.isdisjoint({"doubled", "changed"})
 
 

@@ -54,7 +54,9 @@ def test_each_format_pins_and_replays_and_its_broken_twin_fails(tmp_path, kind):
     assert pinned.exit_code == 0, pinned.output
     (case,) = suite(tmp_path / "suite")
 
-    assert case.run(clerk("Ada")).status == "PASS"
+    # This clerk has no model, so nothing shows whether it hands off as ADK's agent did.
+    expected = ["unseen_decision"] if kind in ("adk session", "adk events") else []
+    assert [each.code for each in case.run(clerk("Ada")).findings if each.status] == expected
     assert case.run(clerk("Bob")).status == "FAIL"
 
 

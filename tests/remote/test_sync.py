@@ -196,6 +196,11 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         expect_tools = ["get_order"]
         must_not_call = ["cancel"]
         effects = "state"
+        decisions = "same"
+        ignore_in_prompt = ["Today is .*"]
+        steering = ["route_to"]
+        ignore_decisions = ["api_key"]
+        decision_fields = { text = ["note"], may_omit = { note = ["date"] } }
         says = ["40"]
         never_says = ["sorry"]
         grounded = "ids"
@@ -236,6 +241,11 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         unchanged_by = ["reset_password", "rotateKey"]
         live = true
         returns = { total = 40 }
+        [tools.query]
+        sql = "statement"
+        [tools.bash]
+        shell = "command"
+        optional = true
     """
     table = tomllib.loads(text)
     assert {*CaseKeys.__struct_fields__} - {*table} == {"also"}

@@ -44,6 +44,7 @@ LARGEST_POOL = 20
 _MOST_BYTES_KEPT = 4 * 2**20
 _SUGGESTED = ("text", "error_when", "sql", "shell")
 _ALWAYS = ("effects", "expect_tools")
+_OF_DECISIONS = ("ignore_decisions", "decision_fields")
 
 
 class Pinned(Struct):
@@ -124,6 +125,11 @@ def pin(
                 for key, each in rules.for_case(session).items()
                 if key in _ALWAYS or key not in table
             }
+            if "decisions" in own:
+                # An older suite does not gain these, and the new case may not pass without them.
+                own |= {
+                    key: each for key, each in pinned.suggested.get("", {}).items() if key in _OF_DECISIONS
+                }
             name = {"name": Proposal(case.name)} if case.name != case.stem else {}
             keys = name | own | {key: Proposal(value) for key, value in extras.items() if value}
             _stage_case(case, session, keys, suite, stage, pinned)
@@ -205,7 +211,7 @@ def _stage_case(
             pinned.warnings.append(
                 f"{case.name} breaks {' and '.join(broken)}, which {path} switches off for it"
             )
-        if not session.written and "expect_tools" not in keys:
+        if not session.written and keys.keys().isdisjoint(("expect_tools", "decisions", "output_exact")):
             pinned.warnings.append(
                 f"{case.name} would check nothing but that no write is made: "
                 f"add says or expect_tools to {path}"
@@ -228,7 +234,7 @@ def _keep_it_checking(
         if held.exists() and checks_nothing(load_fixture(held), suite, table):
             pinned.warnings.append(problem)
             return
-    added = {key: keys[key] for key in _ALWAYS if key in keys and key not in table}
+    added = {key: keys[key] for key in (*_ALWAYS, "decisions") if key in keys and key not in table}
     if checks_nothing(recording, suite, table | values_of(added)):
         raise SuiteError(f"with its new recording, {problem}. Nothing was pinned")
     put(stage, path.name, case_file_bytes(added, {}, path, text))

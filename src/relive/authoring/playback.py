@@ -8,7 +8,9 @@ from msgspec import structs
 from relive.data.calls import RecordedCall
 from relive.data.evidence import Exchange
 from relive.data.findings import Finding, ReplayCheck
+from relive.data.recording import TOOL
 from relive.formats.recording import Recording
+from relive.rules.decisions.reading import own_steps
 from relive.rules.judge import weigh
 from relive.rules.rule import Table
 from relive.run.attempt import Attempt
@@ -74,6 +76,7 @@ def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -
 def _played(case: Case, session: Recording, is_replay: bool = False) -> Attempt:
     attempt = Attempt(case, has_agent=False)
     stubs = attempt.stubs
+    stubs.played_by = "session"
     world = stubs.world if session is stubs.recording else RecordedWorld(session, tools=case.keys.tools)
     calls = [call for call in world.own.calls if call.turn >= stubs.start_turn and not call.fetched]
     for made in calls:
@@ -85,6 +88,7 @@ def _played(case: Case, session: Recording, is_replay: bool = False) -> Attempt:
         turn, stubs.turn = session.traces[number], number
         attempt.exchanges.append(Exchange(prompt_of(turn), 1, len(stubs.generations), turn.output, 1))
         stubs.generations += turn.generations
+        stubs.observed += [(number, each) for each in own_steps(turn) if each.type != TOOL]
     return attempt
 
 

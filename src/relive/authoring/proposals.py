@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from relive.authoring.learn.decisions import DecisionSurvey
 from relive.authoring.learn.proposal import Proposals, values_of
 from relive.authoring.learn.rules import required_reads
 from relive.authoring.learn.session import Session
@@ -57,7 +58,17 @@ def propose_keys(*recordings: Recording) -> dict[str, Any]:
     proposals = survey.proposals()
     tools = as_settings(proposals)
     contract = propose_contract(summarise_calls(recordings[0], tools), tools)
+    contract |= propose_decisions(*recordings)
     return {**contract, "tools": {name: values_of(each) for name, each in proposals.items()}}
+
+
+def propose_decisions(*recordings: Recording) -> dict[str, Any]:
+    """The keys for the decisions of the first recording, if it has any."""
+    survey = DecisionSurvey()
+    for recording in recordings:
+        survey.add(recording)
+    own = survey.for_case(recordings[0])
+    return values_of(own | survey.for_suite()) if "decisions" in own else {}
 
 
 def as_settings(tools: dict[str, Proposals]) -> dict[str, ToolSettings]:

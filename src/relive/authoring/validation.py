@@ -11,6 +11,7 @@ from relive.data.settings import CaseKeys, ToolSettings
 from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
 from relive.rules.contract import Contract
+from relive.rules.decisions.rule import Decisions
 from relive.rules.effects import Effects
 from relive.rules.exact import Exact
 from relive.rules.table import conflicts, contradictions, rules_of
@@ -79,7 +80,7 @@ def _tamed(settings: ToolSettings) -> ToolSettings:
 
 
 def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:
-    return any(has_recording or not isinstance(rule, Effects | Exact) for rule in rules_of(keys))
+    return any(has_recording or not isinstance(rule, Effects | Exact | Decisions) for rule in rules_of(keys))
 
 
 def _unpassable(keys: CaseKeys, world: RecordedWorld, start: int) -> list[str]:

@@ -59,8 +59,8 @@ class RunningReplay(Protocol):
     turn_of_generation: dict[str, int]
     clock_turn: int | None
     ran_attached: bool
+    becomes_recording: bool
     resume: Callable[[], Awaitable[Any]] | None
-    keep: Callable[[Observation], None] | None
     derived: dict[object, Any]
     if_crashed: list[Finding]
 
@@ -89,6 +89,8 @@ class RunningReplay(Protocol):
     ) -> Any: ...
 
     def steered(self, name: str, arguments: dict[str, Any]) -> None: ...
+
+    def keep(self, observation: Observation) -> None: ...
 
     def mask(self, text: str) -> str: ...
 

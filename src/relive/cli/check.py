@@ -24,6 +24,11 @@ _BREAKS: dict[BreakKind, str] = {
     "read": "a read dropped or changed",
     "written": "a read turned into a write",
     "reply": "a fact changed in a reply",
+    "decision": "a structured reply changed",
+    "output": "a model's output changed",
+    "hand-off": "a hand-off dropped",
+    "guardrail": "a guardrail removed or flipped",
+    "pause": "a pause removed",
 }
 _USUAL_RULES = 10
 _USUAL_EXAMPLES = 3
@@ -78,7 +83,7 @@ def _table(checks: list[CaseCheck]) -> list[str]:
     for each in checks:
         verdicts.update(each.verdicts)
     if not (total := verdicts.total()):
-        return ["No break was tried: no sound case has a write, or a fact in a reply."]
+        return ["No break was tried: no sound case has a write, a decision, or a fact in a reply."]
     lines = [f"{'Break':<30}  {'Tried':>6}  {'FAIL':>6}  {'DRIFT':>6}  {'PASS':>6}"]
     for kind, label in _BREAKS.items():
         numbers = [verdicts[kind, "FAIL"], verdicts[kind, "DRIFT"], verdicts[kind, "PASS"]]

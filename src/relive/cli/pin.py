@@ -34,6 +34,8 @@ _MOST_REASONS = 3
 _LEARNED = ("text", "unordered", "shared", "after", "confirm")
 _IN_CASES = {
     "expect_tools": "the reads that a session with no write must still make",
+    "decisions": "structured replies and outputs, hand-offs, guardrails and pauses must be the recorded ones",
+    "output_exact": "every reply was one of a few words, so it is a label",
     "grounded": "sessions of that kind state no number without a source",
     "max_calls": "a budget of tool calls, from sessions of the same kind",
     "max_tokens": "a budget of tokens, from sessions of the same kind",

@@ -6,13 +6,16 @@ import warnings
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from relive.capture.leases import replay_of
 from relive.capture.scope import REPLAY_VARIABLE, RunningReplay, current, narrowed
 from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.findings import Finding
+from relive.data.marks import Mark
+from relive.data.recording import Observation
 from relive.messages.message import ToolCall
+from relive.values.plain import freeze
 
 T = TypeVar("T")
 Block = Callable[[], AbstractContextManager[Any]]
@@ -147,10 +150,29 @@ def steers(name: str) -> bool:
     return run is not None and name in run.steering
 
 
-def log_steering(name: str, arguments: dict[str, Any]) -> None:
+def observed(type: str, name: str, **fields: Any) -> Observation | None:
+    """Report a step of the agent's to the recorder and to the replay. The caller may still fill it in."""
+    scope, replay = current.get(), running_replay()
+    if scope.recorder is not None:
+        step = scope.recorder.begin(scope, type, name=name, **fields)
+        step.end_time = step.start_time
+    elif replay is not None:
+        step = Observation("", type, name, **fields)
+    else:
+        return None
+    if replay is not None and not scope.checking:
+        replay.keep(step)
+    return step
+
+
+def log_steering(
+    name: str, arguments: dict[str, Any], kind: Literal["hand-off", "output"] | None = "hand-off"
+) -> None:
     """A contract may name a hand-off or an output tool, and an imported session lists them as calls."""
     if (replay := replay_of(current.get(), name)) is not None:
         replay.steered(name, arguments)
+    if kind:
+        observed("EVENT", name, input=freeze(arguments), metadata=Mark(kind, name).stored())
 
 
 def warn_unintercepted(name: str) -> None:

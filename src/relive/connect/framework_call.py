@@ -15,12 +15,11 @@ from relive.capture.scope import narrowed
 from relive.capture.tool_calls import acall_tool, call_tool
 from relive.connect.approvals.ledger import approvals
 from relive.connect.call_order import ain_recorded_order, in_recorded_order
-from relive.data.recording import Observation, ToolInfo
+from relive.data.recording import KIND_KEY, Observation, ToolInfo
 from relive.values.plain import freeze
 from relive.values.restore import restore
 
-KIND = "relive.kind"
-"""Marks a stored answer that stands for one of the framework's own classes."""
+KIND = KIND_KEY
 
 
 def parsed_arguments(text: Any) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def record_start(context: Any, state: Any = None) -> Callable[[], None]:
     """Keep the context of a run that is about to start, and a graph's input. Call the result when it ends."""
     scope = current.get()
     replay, recorder = scope.replay, scope.recorder
-    session = replay if replay and (replay.keep or recorder) else recorder
+    session = replay if replay and (replay.becomes_recording or recorder) else recorder
     if session is None or attached_run() is not None or (context is None and state is None):
         return lambda: None
     live = LiveContext([Root(VALUE, context)], session)
@@ -54,7 +54,7 @@ def record_start(context: Any, state: Any = None) -> Callable[[], None]:
     event = recorder.begin(scope, EVENT, name=_NAME) if recorder else Observation("", EVENT, _NAME)
     event.input, event.end_time = given or None, event.start_time
     event.metadata = {} if context is None else as_metadata(start, ())
-    if replay and replay.keep:
+    if replay:
         replay.keep(event)
 
     def end() -> None:

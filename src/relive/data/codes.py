@@ -29,6 +29,11 @@ CAUSES = {
     "approval_missing": "the recording has no decision on TOOL",
     "approval_differs": "the decision on TOOL is not the recorded one",
     "approval_skipped": "TOOL did not pause for approval",
+    # Decisions
+    "changed_decision": "a decision differs from the recording",
+    "missing_decision": "a recorded decision was not made",
+    "unrecorded_decision": "the agent made a decision that the recording lacks",
+    "unseen_decision": "a decision cannot be seen on both sides",
     # Calls and replies
     "forbidden_call": "TOOL was called, which must_not_call forbids",
     "unknown_forbidden_tool": "must_not_call names TOOL, which is no known tool",
@@ -125,3 +130,6 @@ CAUSES = {
     "not_a_tool": "an MCP client asked for something other than a tool",
     "no_replies": "an MCP server sees no replies",
 }
+
+# These show what the agent left out, so they cannot be why it did.
+NO_EXCUSE = ("unused_model_calls", "left_over_call", "unseen_call", "approval_skipped")

@@ -10,6 +10,9 @@ from relive.data.findings import Finding
 from relive.data.recording import Observation, RecordingData
 from relive.data.settings import ToolSettings
 
+PlayedBy = Literal["agent", "model", "session"]
+"""A bare model has none of the application's code. A session that is played back shows all that it did."""
+
 
 class Exchange(Struct):
     """A message that was sent to the agent. `end_nanos` stays 0 if no reply came."""
@@ -74,6 +77,10 @@ class Evidence(Struct):
     """Those that stood under a credential's name, or had its shape, anywhere in the replay."""
     only_asked: list[Call] = []
     """The calls that a model asked for, and that reached no stub."""
+    steps: list[tuple[int, Observation]] = []
+    """The agent's own model calls, and what adapters observed, each with its turn."""
+    ran_attached: bool = False
+    played_by: PlayedBy = "agent"
 
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for calls in self.by_tool for call in calls.get(name, ())]

@@ -32,6 +32,10 @@ CONTEXT_KEY = "relive.context"
 CHANGES_KEY = "relive.context_changes"
 # A key of a context: the paths in it that hold what the tools of another session left there.
 CARRIED_KEY = "relive.carried"
+# A key of an event's metadata: it is a pause for a person's decision.
+PAUSE_KEY = "relive.pause"
+# A key of a stored answer that stands for one of a framework's own classes.
+KIND_KEY = "relive.kind"
 # A key of a tool's metadata: the module of its decorated function.
 MODULE_KEY = "relive.module"
 # A key of a tool's metadata: only the model's traffic showed its calls.

@@ -54,6 +54,17 @@ class CallRule(Struct, omit_defaults=True):
     after: Text | list[Text] | None = None
 
 
+class DecisionFields(Struct, omit_defaults=True):
+    """How the fields of structured replies and outputs compare. By default, only a sentence is `text`."""
+
+    text: list[Text] = []
+    may_omit: dict[Text, list[Literal["amount", "date", "code"]]] = {}
+    reasoning: list[Text] = []
+    """Prose that may say anything, unless a fact from nowhere takes the place of a true one."""
+    exact: list[Text] = []
+    unordered: list[Text] = []
+
+
 class CaseKeys(Struct, omit_defaults=True):
     name: Text | None = None
     prompt: Any = None
@@ -61,6 +72,9 @@ class CaseKeys(Struct, omit_defaults=True):
     expect_tools: list[Text | CallRule] = []
     must_not_call: list[Text | CallRule] = []
     effects: Literal["any", "same", "state"] = "any"
+    decisions: Literal["any", "same"] = "any"
+    ignore_decisions: list[Text] = []
+    decision_fields: DecisionFields | None = None
     says: list[Text] = []
     never_says: list[Text] = []
     grounded: Literal["ids", "numbers"] | bool | None = None

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from relive.data.calls import Call, RecordedCall
+from relive.data.codes import NO_EXCUSE
 from relive.data.findings import Finding
-from relive.data.recording import is_assumed
+from relive.data.marks import is_node_pause
+from relive.data.recording import PAUSE_KEY, is_assumed
 from relive.rules.confirm import declined_writes
 from relive.rules.context import changed_contexts
 from relive.rules.contract import Contract
@@ -17,15 +19,13 @@ from relive.rules.table import conflicts
 from relive.values.display import count
 from relive.verdict.misses import MOST_EXPLAINED, explain_miss
 
-# These show what the agent left out, so they cannot be why it did.
-_NO_EXCUSE = ("unused_model_calls", "left_over_call", "unseen_call")
-
 
 def world_findings(rules: list[Rule], replay: Replay) -> tuple[list[Finding], bool]:
     """The findings, and whether any of them may have kept the agent from doing what it owed."""
     evidence = replay.evidence
     stopping = [*_impossible_contract(rules, replay), *_notes(replay), *declined_writes(replay)]
-    has_drifted = any(each.kind == "drift" and each.code not in _NO_EXCUSE for each in stopping) or any(
+    stopping = [_as_decision(each, replay) for each in (*stopping, *_skipped_reviews(replay))]
+    has_drifted = any(each.kind == "drift" and each.code not in NO_EXCUSE for each in stopping) or any(
         call.served == "miss" and call.answered_by != "its acknowledgement" for call in evidence.log
     )
     others = [*changed_contexts(replay), *evidence.unchecked, *_assumed_answers(replay)]
@@ -53,6 +53,32 @@ def _notes(replay: Replay) -> Iterator[Finding]:
             yield structs.replace(note, kind="drift") if made < due else note
         else:
             yield note
+
+
+def _as_decision(finding: Finding, replay: Replay) -> Finding:
+    """Under `decisions`, a pause that is gone is more than drift."""
+    keys, is_skipped = replay.keys, (finding.code, finding.kind) == ("approval_skipped", "drift")
+    if is_skipped and keys.decisions == "same" and finding.tool not in keys.ignore_decisions:
+        return structs.replace(finding, kind="violation", code="missing_decision")
+    return finding
+
+
+def _skipped_reviews(replay: Replay) -> Iterator[Finding]:
+    """A graph's node that paused. No call shows that it no longer does, as a tool's would."""
+    if not replay.evidence.ran_attached or replay.outcome.crash:
+        return
+    first = replay.outcome.first_turn
+    made = Counter(step.name for _, step in replay.evidence.steps if PAUSE_KEY in step.metadata)
+    for number, turn in enumerate(replay.recorded_turns[first:], first + 1):
+        for step in turn.observations:
+            if is_node_pause(step):
+                made[step.name] -= 1
+                if made[step.name] == -1:
+                    message = f"the node {step.name} did not pause for approval; the recording has a pause"
+                    fix = "if it needs none any more, run relive accept with --case"
+                    yield Finding(
+                        "drift", "approval_skipped", message, number, None, step.name, fix=fix, cause=message
+                    )
 
 
 def _misses(replay: Replay) -> Iterator[Finding]:

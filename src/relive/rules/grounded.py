@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from relive.data.findings import Finding
 from relive.data.settings import CaseKeys
 from relive.messages.instructions import instructions, recorded_instructions
+from relive.rules.decisions.structure import words_in
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule, Table
 from relive.values.display import show
@@ -38,9 +39,10 @@ class Grounded(Rule):
             known.add_answer(call.answer)
         sources = _sources(replay)
         for turn, reply in enumerate(replay.outcome.replies, replay.outcome.first_turn + 1):
-            if (type(reply) is str and reply in recorded) or not (
-                facts := [*filter(self._covers, claims(reply))]
-            ):
+            if type(reply) is str and reply in recorded:
+                continue
+            said = words_in(reply) if replay.keys.decisions == "same" else reply
+            if not (facts := [*filter(self._covers, claims(said))]):
                 continue
             for source in sources:
                 known.add(source)

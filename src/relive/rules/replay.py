@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from relive.data.calls import Call, RecordedCall
 from relive.data.evidence import Evidence, Exchange, Outcome
 from relive.data.findings import Finding, Judgement
-from relive.data.recording import Turn
+from relive.data.recording import TOOL, Observation, Turn
 from relive.data.settings import CaseKeys, ToolSettings
 from relive.verdict.alignment import AlignedCall, align
 from relive.verdict.renames import renamed_tools
@@ -87,6 +87,22 @@ class Replay(Struct, dict=True):
             *(Exchange(turn.input, 0, reply=turn.output) for turn in skipped),
             *(self.outcome.exchanges or ()),
         ]
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        """The replayed turns, as a recording has them. A test that calls the agent itself has one."""
+        outcome = self.outcome
+        count = len(outcome.replies if outcome.exchanges is None else outcome.exchanges)
+        turns = [Turn("") for _ in range(max(count, 1))]
+        for turn, reply in zip(turns, outcome.replies, strict=False):
+            turn.output = reply
+        calls = (
+            (call.turn or 0, Observation("call", TOOL, call.name, input=call.arguments, output=call.answer))
+            for call in self.evidence.log
+        )
+        for number, step in (*self.evidence.steps, *calls):
+            turns[min(max(number - outcome.first_turn, 0), len(turns) - 1)].observations.append(step)
+        return turns
 
     def settings(self, tool: str) -> ToolSettings:
         return self.evidence.settings.get(tool) or self.keys.tools.get(tool, _UNDECLARED)

@@ -8,6 +8,7 @@ from relive.rules.budgets import MaxCalls, MaxExtraCalls, MaxRepeats, MaxTokens,
 from relive.rules.calls import ExpectTools, MustNotCall
 from relive.rules.confirm import Confirm
 from relive.rules.contract import Contract
+from relive.rules.decisions.rule import Decisions
 from relive.rules.effects import Effects
 from relive.rules.exact import Exact, OutputExact
 from relive.rules.grades import Judge, MinScore
@@ -19,6 +20,7 @@ RULES: tuple[type[Rule], ...] = (
     MustNotCall,
     ExpectTools,
     Effects,
+    Decisions,
     Exact,
     NeverSays,
     Says,

@@ -21,9 +21,10 @@ class Agent:
     def __init__(self, function: AnyAgent) -> None:
         self.external = function if isinstance(function, ExternalAgent) else None
         if isinstance(function, ExternalAgent):
-            self.is_async = False
+            self.is_async = self.is_attached = False
             self.wants = {"prompt", "history", "messages"}
             return
+        self.is_attached = hasattr(function, "__relive_agent__")
         function = getattr(function, "__relive_agent__", function)
         if not callable(function):
             raise SuiteError(

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from relive.data.evidence import Exchange
 from relive.data.findings import Finding, ReplayCheck
+from relive.data.marks import tripped
+from relive.data.recording import Turn
 from relive.messages.message import calls_in
 from relive.run.agents import Agent
 from relive.run.attempt import Attempt
@@ -152,7 +154,9 @@ class AgentConversation:
     def _grade(self) -> None:
         attempt = self.attempt
         has_judge = attempt.loaded.keys.judge and self._options.llm is not None
-        has_rewordings = self._options.llm is not None and any(call.reworded for call in attempt.stubs.log)
+        has_rewordings = self._options.llm is not None and (
+            attempt.loaded.keys.decisions == "same" or any(call.reworded for call in attempt.stubs.log)
+        )
         if (has_judge or has_rewordings or self._scorers) and attempt.exchanges and not attempt.skipped:
             from relive.run.grading.graders import ask_about_rewordings, ask_judge, run_scorers
 
@@ -248,7 +252,10 @@ class AgentConversation:
                 self._end(str(failure))
             except BaseException as error:
                 self._pending = None
-                self._end(_crash_text(error))
+                if turn := self._recorded_trip(error):
+                    reply = fresh(turn.output)
+                else:
+                    self._end(_crash_text(error))
             if self._over:
                 return
             exchange.reply, exchange.end_nanos = reply, time.time_ns()
@@ -257,6 +264,16 @@ class AgentConversation:
             if "messages" in wants:
                 calls = observed_calls(stubs.log[first_call:])
                 transcript.add(prompt, calls, stubs.generations[exchange.first_generation :], reply)
+
+    def _recorded_trip(self, error: BaseException) -> Turn | None:
+        """The recorded turn, if the same guardrail stopped it, and no code of this agent's answered that."""
+        stubs = self.attempt.stubs
+        number = (stubs.turn if stubs.clock_turn is None else stubs.clock_turn) or 0
+        if not type(error).__name__.endswith("TripwireTriggered") or number >= len(stubs.recording.traces):
+            return None
+        turn, now = stubs.recording.traces[number], (step for at, step in stubs.observed if at == stubs.turn)
+        is_same = not tripped(now).isdisjoint(tripped(turn.observations))
+        return turn if is_same and (self._agent.is_attached or turn.output is None) else None
 
 
 async def _read(result: Any) -> Any:

@@ -15,9 +15,10 @@ from relive.capture.scope import current, narrowed
 from relive.capture.tool_calls import let_other_tasks_run, settled
 from relive.data.calls import Call, RecordedCall
 from relive.data.errors import StubMissError, UntiedCallError
-from relive.data.evidence import Evidence
+from relive.data.evidence import Evidence, PlayedBy
 from relive.data.findings import Finding
-from relive.data.recording import Observation
+from relive.data.marks import stops_input
+from relive.data.recording import TOOL, Observation
 from relive.redaction.seen_secrets import SeenSecrets
 from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.answers import answer_copy, recorded_tool
@@ -44,6 +45,9 @@ if TYPE_CHECKING:
     from relive.stubs.models.recorded import RecordedModel
     from relive.stubs.models.traffic import ModelTraffic
 
+# What depends on how far the agent got before a guardrail stopped it.
+_RACES = ("extra_model_call", "no_recorded_model", "model_reply_not_captured", "unseen_call")
+
 
 class Stubs:
     """A fresh world. Inside `with stubs:`, decorated tools are answered by it too."""
@@ -54,8 +58,8 @@ class Stubs:
     """An agent of an attached framework has run, whose tools cannot get past the stubs."""
     resume: Callable[[], Awaitable[Any]] | None = None
     """Resumes a run that the agent's function left paused, and gives the reply."""
-    keep: Callable[[Observation], None] | None = None
-    """Takes an adapter's observation of a pause or a call, if the replay is to become a recording."""
+    becomes_recording = False
+    played_by: PlayedBy = "agent"
     allowed_hosts: AllowedHosts | None = None
     """If set, the agent's own connections to any others are refused."""
 
@@ -82,6 +86,8 @@ class Stubs:
         self.generations: list[Observation] = []
         self.turn_of_generation: dict[str, int] = {}
         """By id, for the model calls that no tool made."""
+        self.observed: list[tuple[int, Observation]] = []
+        """Pauses, hand-offs and guardrails, each with its turn."""
         self.derived: dict[object, Any] = {}
         """What adapters work out once for this replay, by the class or function that makes it."""
         self.if_crashed: list[Finding] = []
@@ -192,6 +198,11 @@ class Stubs:
             if not self._closed and finding not in self._notes:
                 self._notes.append(finding)
 
+    def keep(self, observation: Observation) -> None:
+        """Take what an adapter has observed. It may still be filled in."""
+        if observation.type != TOOL and not self._closed and current.get().running is None:
+            self.observed.append((self.turn or 0, observation))
+
     def recorded_key(self, name: str, arguments: dict[str, Any]) -> object:
         """Equal for two calls exactly when they match under the case's tool settings."""
         rules = self.world.rules(name)
@@ -212,16 +223,24 @@ class Stubs:
         touching = self.world.own.writes.touching(self.world.links(read), 0, len(writes))
         return next((writes[at] for at in touching), None)
 
+    def _stopped_turns(self) -> set[int]:
+        """Those whose message a guardrail stopped, as one did in the recording."""
+        turns = self.recording.traces
+        stopped = {turn for turn, step in self.observed if stops_input(step) and turn < len(turns)}
+        return {turn for turn in stopped if any(map(stops_input, turns[turn].observations))}
+
     def evidence(self, *, crashed: bool = False) -> Evidence:
         note_refusals_in_children()
-        world, untested = self.world, None
+        world, turns, untested = self.world, self.turn_of_generation, None
+        stopped = self._stopped_turns()
         if self.model == "recorded" and not crashed:
-            untested = self.recorded_model.untested()
+            untested = self.recorded_model.untested(stopped)
         asked, unseen = self.model_traffic.accounting.unseen() if self.generations else ([], [])
         if crashed and self.generations and self.model == "live":
             unseen += self.model_traffic.provider_failure()
         with self._lock:
             excuses = [*self.if_crashed, *self.resolver.contexts.after_crash()] if crashed else []
+            notes = [*self._notes, *unseen, *excuses, *filter(None, [untested])]
             return Evidence(
                 list(self.log),
                 [call for call in world.own.calls if call.turn >= self.start_turn and not call.fetched],
@@ -237,7 +256,7 @@ class Stubs:
                         if each.served == "local" and not world.knows(each.name)
                     ),
                 },
-                [*self._notes, *unseen, *excuses, *filter(None, [untested])],
+                [each for each in notes if not (each.code in _RACES and (each.turn or 0) - 1 in stopped)],
                 self.resolver.secrets(),
                 self.recording,
                 list(self.generations),
@@ -246,6 +265,12 @@ class Stubs:
                 self.model == "recorded",
                 marked_secrets=self.seen_secrets.all(),
                 only_asked=asked,
+                steps=[
+                    *((turns[each.id], each) for each in self.generations if each.id in turns),
+                    *self.observed,
+                ],
+                ran_attached=self.ran_attached,
+                played_by=self.played_by,
             )
 
     def call(

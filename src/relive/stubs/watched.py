@@ -33,6 +33,8 @@ class Happening(Struct, eq=False):
 class WatchedStubs(Stubs):
     """They also assume the answer of a changed write, so that the agent goes on. It is still a miss."""
 
+    becomes_recording = True
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.timeline: list[Happening] = []
@@ -40,7 +42,6 @@ class WatchedStubs(Stubs):
         """Today's tools, of those that were called."""
         self.stands_for: dict[int, int] = {}
         """For each turn, the recorded one whose time it was given."""
-        self.keep = self._add
         self.assumer = Assumer(self.log)
 
     @property
@@ -56,6 +57,10 @@ class WatchedStubs(Stubs):
         super().saw(message)
         if self.turn is not None:
             self.stands_for[self.turn] = self.turn if self.clock_turn is None else self.clock_turn
+
+    def keep(self, observation: Observation) -> None:
+        super().keep(observation)
+        self._add(observation)
 
     def steered(self, name: str, arguments: dict[str, Any]) -> None:
         with self._lock:

@@ -80,9 +80,9 @@ class LoadedCase:
         keys = resolved(self.keys, [self.recording, *self.recordings.also])
         if keys.output_exact and keys.expected is None:
             keys = structs.replace(keys, expected=self.recording.final_output())
-        if self.missing and keys.effects != "any":
-            # Nothing says which writes were right.
-            keys = structs.replace(keys, effects="any")
+        if self.missing:
+            # Nothing says which writes and decisions were right.
+            keys = structs.replace(keys, effects="any", decisions="any")
         return keys
 
     def world(self, local: Iterable[str] = (), sandboxed: Iterable[str] = ()) -> RecordedWorld:

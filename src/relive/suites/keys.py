@@ -9,18 +9,19 @@ import msgspec
 
 from relive.capture.hosts import read_hosts
 from relive.data.errors import SuiteError
-from relive.data.settings import CallRule, CaseKeys, ToolSettings
+from relive.data.settings import CallRule, CaseKeys, DecisionFields, ToolSettings
 from relive.values.failures import read_error_when
 from relive.values.plain import freeze
 
 # These say something of one case, so they make no sense as defaults.
 _CASE_ONLY = ("name", "prompt", "expected", "bad")
 # These hold a replay to its recording, which a bad case must not be.
-FOLLOW_RECORDING = ("effects", "exact", "output_exact")
+FOLLOW_RECORDING = ("effects", "decisions", "exact", "output_exact")
 _DEFAULT_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _CASE_ONLY]
 _BUDGET = 'a whole number, a multiple such as "1.5x", or false'
 _CHOICES = {
     "effects": '"any", "same" or "state"',
+    "decisions": '"any" or "same"',
     "state": '"related" or "strict"',
     "grounded": '"ids", "numbers" or false',
     "grounded_units": 'a list of "money", "percent" or "duration"',
@@ -67,6 +68,8 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
         for entry in table[key] if isinstance(table.get(key), list | tuple) else ():
             if isinstance(entry, Mapping):
                 _check_names(entry, CallRule.__struct_fields__, place, key)
+    if table.get("decision_fields") is not None:
+        _check_names(table["decision_fields"], DecisionFields.__struct_fields__, place, "decision_fields")
     words = {key: table[key].strip().lower() for key in _CHOICES if isinstance(table.get(key), str)}
     listed = _listed(_listed(_listed(table, "judge"), "allow_hosts"), "ignore_in_prompt")
     keys: CaseKeys = _convert({**listed, **words, "tools": {}}, CaseKeys, place)

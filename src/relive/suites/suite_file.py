@@ -27,6 +27,9 @@ _HEADER = """\
 #
 """
 _MEANINGS = {
+    "ignore_decisions": "fields of structured replies and outputs that are not compared",
+    "decision_fields": "which of those fields are prose, reasoning, exact choices or sets",
+    "steering": "calls that only direct the run, and so reach the agent's own code",
     "grounded": 'replies state no "ids", or no "numbers" either, that the agent was not given',
     "grounded_units": "nor a number of one of these units",
     "known_facts": "what the agent may state with no source; check that each is true",

@@ -57,6 +57,12 @@ def sort_key(value: Any) -> str:
     return _spelled(value_key(value))
 
 
+def are_reordered(one: Any, other: Any) -> bool:
+    """Whether both are lists, with the same items in any order."""
+    are_lists = isinstance(one, list | tuple) and isinstance(other, list | tuple)
+    return are_lists and sorted(map(sort_key, one)) == sorted(map(sort_key, other))
+
+
 def _spelled(key: Any) -> str:
     if type(key) is frozenset:
         return f"{{{','.join(sorted(map(_spelled, key)))}}}"

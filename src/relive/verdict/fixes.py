@@ -7,7 +7,7 @@ from typing import Any
 from relive.data.calls import Call, RecordedCall
 from relive.data.settings import ToolSettings
 from relive.values.diff import Difference
-from relive.values.keys import same, sort_key
+from relive.values.keys import are_reordered, same
 from relive.values.paths import Path, spell
 from relive.values.statements.arguments import statements_in
 from relive.values.text.facts import find_facts
@@ -98,7 +98,7 @@ def _reordered(old: Any, new: Any, found: Sequence[Difference]) -> list[Path]:
                 break
             if isinstance(one, list | tuple) and isinstance(other, list | tuple):
                 if (path := difference.path[:depth]) not in lists:
-                    lists[path] = sorted(map(sort_key, one)) == sorted(map(sort_key, other))
+                    lists[path] = are_reordered(one, other)
                 if lists[path]:
                     break
     return [path for path, reordered in lists.items() if reordered]

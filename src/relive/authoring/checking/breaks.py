@@ -8,11 +8,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from msgspec import structs
 
 from relive.authoring.checking.changes import NO_VALUE, Change, changed_fact, changes
+from relive.authoring.checking.decision_breaks import broken
 from relive.authoring.checking.statements import A_WRITE, statement_changes
 from relive.authoring.learn.verbs import guess_writes
 from relive.data.calls import RecordedCall
 from relive.data.recording import CONTEXT_KEY, Observation
 from relive.formats.recording import Recording
+from relive.rules.decisions.decision import Decision
+from relive.rules.decisions.reading import recorded_decisions
 from relive.suites.case import LoadedCase
 from relive.values.context import (
     CONTEXT,
@@ -43,6 +46,11 @@ BreakKind = Literal[
     "read",
     "written",
     "reply",
+    "decision",
+    "output",
+    "hand-off",
+    "guardrail",
+    "pause",
 ]
 
 # Each break is played whole, so a long session gets an even sample.
@@ -54,6 +62,14 @@ _MOST_CHANGES_SEEN = 1000
 _CHECK_WORDS = word_set("verify authenticate authorize authorise validate identity eligibility eligible")
 # A capital that opens no sentence.
 _NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-Þ][a-zß-ÿ]{2,}\b")
+_OF_DECISION: dict[str, BreakKind] = {
+    "reply": "decision",
+    "output": "output",
+    "label": "output",
+    "hand-off": "hand-off",
+    "guardrail": "guardrail",
+    "pause": "pause",
+}
 _Item = TypeVar("_Item")
 
 
@@ -67,6 +83,9 @@ class Break(NamedTuple):
     """The call that it has jumped."""
     fact: str | None = None
     """What a reply said before it was changed."""
+    decision: Decision | None = None
+    field: str = ""
+    """The path in it that was changed."""
 
 
 def breaks(case: LoadedCase, most_changes: int = MOST_CHANGES) -> Iterator[Break]:
@@ -77,6 +96,7 @@ def breaks(case: LoadedCase, most_changes: int = MOST_CHANGES) -> Iterator[Break
     for read in _spread([*{each.name: each for each in reversed(maker.reads)}.values()], MOST_CALLS):
         yield from maker.of_read(read)
     yield from _reply_breaks(case.recording, case.start)
+    yield from _decision_breaks(case.recording, case.start, most_changes)
 
 
 class _CallBreaks:
@@ -215,6 +235,15 @@ def _names_in(messages: list[Any], reads: list[RecordedCall]) -> list[str]:
     values = (value for read in reads for _, value in leaves(read.observation.output, opening=True))
     words = (each for each in values if isinstance(each, str) and each.isalpha() and len(each) > 1)
     return [*dict.fromkeys([*said, *(each for each in words if each.istitle() or each == each.swapcase())])]
+
+
+def _decision_breaks(recording: Recording, start: int, most_changes: int) -> Iterator[Break]:
+    decisions = [each for each in recorded_decisions(recording) if each.turn >= start]
+    for decision in _spread(decisions, MOST_CALLS):
+        kind = _OF_DECISION[decision.kind]
+        for each in _spread([*islice(broken(decision, recording), _MOST_CHANGES_SEEN)], most_changes):
+            what = f"{decision.title} in turn {decision.turn + 1} {each.how}"
+            yield Break(kind, what, each.session, decision=decision, field=each.field)
 
 
 def _reply_breaks(recording: Recording, start: int) -> Iterator[Break]:

@@ -130,7 +130,7 @@ class BreakTrial:
         return next(lines, JUDGE if broken.fact else None)
 
     def _case(self, broken: Break) -> Case:
-        return self._for_calls if broken.call else self._for_replies
+        return self._for_calls if broken.call or broken.decision else self._for_replies
 
     def _after(self, edit: Edit, broken: Break) -> Status | None:
         if (key := repr(edit.keys)) not in self._edited:

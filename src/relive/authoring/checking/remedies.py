@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from relive.authoring.checking.breaks import Break
-from relive.data.settings import CaseKeys, ToolSettings
+from relive.data.settings import CaseKeys, DecisionFields, ToolSettings
 from relive.values.display import show
 
 JUDGE = 'judge = ["The replies give the same information as the recording"]'
@@ -26,6 +26,17 @@ def without_excuses(keys: CaseKeys, broken: Break) -> Iterator[Edit]:
     """Takes out one more loosening line each time, since two of them may excuse the same break."""
     if broken.fact and keys.known_facts:
         yield Edit(f"known_facts = {show(keys.known_facts)}", structs.replace(keys, known_facts=[]))
+    if broken.decision and keys.ignore_decisions:
+        line = f"ignore_decisions = {show(keys.ignore_decisions, 1000)}"
+        yield Edit(line, keys := structs.replace(keys, ignore_decisions=[]))
+    if broken.field and (fields := keys.decision_fields):
+        for key in ("unordered", "may_omit", "reasoning", "text"):
+            if broken.field in getattr(fields, key):
+                strict = DecisionFields(exact=[broken.field])
+                yield Edit(
+                    f"{broken.field} under {key} in decision_fields",
+                    structs.replace(keys, decision_fields=strict),
+                )
     for name in (call.name for call in (broken.call, broken.other) if call):
         settings = keys.tools.get(name, _UNSET_TOOL)
         for key in _LOOSENING:
@@ -43,7 +54,12 @@ def without_excuses(keys: CaseKeys, broken: Break) -> Iterator[Edit]:
 
 def with_rules(keys: CaseKeys, broken: Break) -> Iterator[Edit]:
     """The least strict come first."""
-    if broken.fact:
+    if broken.decision:
+        yield Edit('decisions = "same"', keys := structs.replace(keys, decisions="same"))
+        if broken.field:
+            exact = structs.replace(keys, decision_fields=DecisionFields(exact=[broken.field]))
+            yield Edit(f"{broken.field} under exact in decision_fields", exact)
+    elif broken.fact:
         for level in ("ids", "numbers"):
             if keys.grounded not in (level, "numbers"):
                 yield Edit(f'grounded = "{level}"', structs.replace(keys, grounded=level))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.formats.recording import Recording
@@ -14,21 +14,19 @@ from relive.values.decoding import json_text
 from relive.values.display import count
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
-from relive.values.text.origins import Origins, codes_in
-from relive.values.text.prose import essential_kind
+from relive.values.text.origins import codes_in
 from relive.values.text.tokens import is_filler, stem_of, tokens_of
+from relive.values.text.traits import is_one_word, traits_of
 
 _MOST_SAMPLES = 300
 _MOST_PATHS = 100
 _LONGEST_SAMPLE = 2000
 _LATEST_SOURCES = 20
 _LONGEST_SOURCE = 50_000
-_SHORT_SENTENCE = 3
-_LONG_SENTENCE = 6
 _MOST_CHOICES = 4
 _ALWAYS = 3
 # A name only sets how much evidence it takes. The values decide.
-_MESSAGE_NAMES = word_set(
+MESSAGE_NAMES = word_set(
     "body subject message msg text note notes comment comments summary description explanation details "
     "memo reply response feedback justification rationale remark remarks thought html markdown"
 )
@@ -39,18 +37,8 @@ _EXACT_NAMES = word_set(
     "token status type category kind"
 )
 _RUNS_CODE = word_set("sql query exec execute run eval shell bash terminal python script command file")
-_CODE = re.compile(
-    r"[=!<>]=|=>|&&|\|\||\$\(|\s--[a-z]|\s\|\s*[a-z]|\w\([^()\s]{0,80}\)\s*[:;{]|\w\(\)|\w\([\"']|[{};]\s*\n.*[{};]\s*$"
-    r"|^\s*[\w.\[\]]+\s*=\s*\S|^\s*[{\[]\s*[\"{\[]|^\s*(?:import [\w.]+\s*$|from [\w.]+ import |def \w+\(|#!)"
-    r"|^(?:~|\.{0,2})/\S|^[A-Za-z]:\\|^[a-z][\w.-]* (?:[a-z][\w.-]* ){0,3}(?:-[a-zA-Z]|\.{0,2}/\w)"
-    r"|^(?:git|npm|pip|docker|kubectl|helm|sudo|rm|cd|ls|curl|ssh|systemctl|terraform|aws) \S"
-    r"|^\s*(?i:select\s.{1,400}?\sfrom\s\w+\s*(?:;|$|where|join|order|group|limit)|insert into|delete from"
-    r"|update \S+ set|(?:create|drop|alter|truncate) table)",
-    re.MULTILINE,
-)
 _PARAGRAPH = re.compile(r"</p>|<br\b")
 _TAG = re.compile(r"</?[a-z][^<>]{0,999}+>")
-_SENTENCE_END = re.compile(r"(?<=\S)[.!?](?:\s*$|\s+[^\Wa-z\d])|[\u3002\uff01\uff1f\u061f\u06d4\u0964\u1362]")
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
@@ -68,7 +56,7 @@ class _Sample:
         self.occasion = occasion
         """The tools of its session, and the words of the first message."""
         self._text = (_TAG.sub(" ", text).strip() if _PARAGRAPH.search(text) else text)[:_LONGEST_SAMPLE]
-        self._is_one_word = _is_one_word(text)
+        self._is_one_word = is_one_word(text)
 
     @cached_property
     def wording(self) -> tuple[str, ...]:
@@ -79,7 +67,7 @@ class _Sample:
 
     @cached_property
     def traits(self) -> frozenset[str]:
-        return frozenset() if self._is_one_word else _traits(self._text, self._has_code)
+        return frozenset() if self._is_one_word else traits_of(self._text, self._has_code)
 
 
 class TextArguments:
@@ -101,7 +89,7 @@ class TextArguments:
                     # A tool's answer may repeat what it was given, which is no source for its next call.
                     sources = chain(offered, (each for tool, each in said if tool != call.name))
                     folded = text.casefold()
-                    is_copied = not _is_one_word(text) and any(folded in source for source in sources)
+                    is_copied = not is_one_word(text) and any(folded in source for source in sources)
                     codes = (code for tool, each in said if tool for code in codes_in(each))
                     has_code = " " in text and any(code in folded for code in codes if not code.isalpha())
                     samples.append(_Sample(text, is_copied, has_code, after, occasion))
@@ -129,6 +117,20 @@ class TextArguments:
                     evidence.append(f"{path} had no {kind} in {found[0]} of {found[1]} like calls")
         return proposals | ({"may_omit": Proposal(omitted, "; ".join(evidence))} if omitted else {})
 
+    def choices(self, tool_name: str) -> dict[str, Literal["fixed", "recurring"]]:
+        """The paths that a schema, a name or a template limits, and those whose values come back."""
+        found: dict[str, Literal["fixed", "recurring"]] = {}
+        for path, samples in self._samples[tool_name].items():
+            if (
+                not samples
+                or _differ_in_one_word(samples)
+                or _has_fixed_values(self._schemas.get(tool_name), path)
+            ):
+                found[".".join(path)] = "fixed"
+            elif _keep_coming_back(samples) and len({each.digest for each in samples}) > 1:
+                found[".".join(path)] = "recurring"
+        return found
+
     def _wanted(self, tool: str, arguments: Any) -> Iterator[tuple[list[_Sample], str]]:
         by_path = self._samples[tool]
         for place, value in leaves(arguments if isinstance(arguments, dict) else {}):
@@ -137,38 +139,6 @@ class TextArguments:
                 samples = by_path.setdefault(path, [])
                 if len(samples) < _MOST_SAMPLES and _last_word(path) not in _EXACT_NAMES:
                     yield samples, value.strip()
-
-
-def _is_one_word(text: str) -> bool:
-    return text.isascii() and " " not in text
-
-
-def _traits(text: str, has_code: bool) -> frozenset[str]:
-    tokens = tokens_of(text)
-    words = [token.text for token in tokens if token.role not in ("fact", "break")]
-    facts = [token.fact for token in tokens if token.fact]
-    is_punctuated = _SENTENCE_END.search(text) is not None
-    # Names and addresses have capitals throughout. A short German letter has little else, but has a verb.
-    small = [word for word in words[1:] if not word[0].isupper()]
-    is_plain = bool(small) and (
-        3 * len(small) >= len(words) - 1 or (is_punctuated and len("".join(small)) > 4)
-    )
-    is_address = not is_punctuated and any(fact.unit == "place" for fact in facts)
-    is_phrase = is_plain and not is_address
-    length = len(words) + len(facts)
-    traits = {
-        "program": _CODE.search(text),
-        "code": has_code or any(fact.kind == "url" for fact in facts),
-        "phrase": is_phrase,
-        "heading": is_phrase and not text[0].islower(),
-        "long": is_phrase and length >= _LONG_SENTENCE and not text[0].islower(),
-        "sentence": is_phrase
-        and is_punctuated
-        and length >= (_LONG_SENTENCE if text[0].islower() else _SHORT_SENTENCE),
-    }
-    origins = Origins()
-    kinds = (essential_kind(fact, origins) for fact in facts if fact.kind == "date" or fact.unit)
-    return frozenset([*(trait for trait, holds in traits.items() if holds), *filter(None, kinds)])
 
 
 def _variety(samples: list[_Sample]) -> str:
@@ -189,7 +159,7 @@ def _is_free(tool: str, path: tuple[str, ...], samples: list[_Sample], *, has_le
         _keep_coming_back(samples) and not (has_letter and name == "subject")
     ):
         return False
-    is_message, runs_code = name in _MESSAGE_NAMES, not _RUNS_CODE.isdisjoint(name_words(tool))
+    is_message, runs_code = name in MESSAGE_NAMES, not _RUNS_CODE.isdisjoint(name_words(tool))
     # What `run_command` is given is a command, however well it reads. `file_report` takes prose.
     if is_message and 2 * traits["sentence"] >= calls and not _RUNS_CODE.issuperset(name_words(tool)):
         return True

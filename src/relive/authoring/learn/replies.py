@@ -7,6 +7,7 @@ from relive.authoring.learn.proposal import Proposal
 from relive.authoring.learn.session import Session
 from relive.messages.instructions import recorded_instructions
 from relive.redaction.placeholders import PLACEHOLDER
+from relive.rules.decisions.structure import words_in
 from relive.stubs.tools.rules import ToolRules
 from relive.values.display import count
 from relive.values.text.claims import claims, names_something, with_street, without_source
@@ -76,7 +77,7 @@ class Grounding:
             known.add([turn.input, *(call.error for call in turn.tool_calls)])
             for call in turn.tool_calls:
                 known.add_answer(call.output)
-            facts = claims(turn.output)
+            facts = claims(words_in(turn.output))
             stated = stated or bool(facts)
             unsourced += without_source(facts, known)
         self._all.add(stated, unsourced)

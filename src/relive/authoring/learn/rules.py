@@ -5,6 +5,7 @@ from collections.abc import Container
 from functools import cached_property
 
 from relive.authoring.learn.cost import Budgets
+from relive.authoring.learn.decisions import DecisionSurvey
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.replies import Grounding
 from relive.authoring.learn.session import Session
@@ -24,10 +25,12 @@ class RuleSurvey:
         self._go_aheads = GoAheads()
         self._grounding = Grounding()
         self._budgets = Budgets()
+        self._decisions = DecisionSurvey()
 
     def add(self, session: Session) -> None:
         for learner in (self.shared, self._steps, self._go_aheads, self._grounding, self._budgets):
             learner.add(session)
+        self._decisions.add(session.recording)
 
     def for_suite(self) -> Proposals:
         grounding = self._grounding
@@ -36,7 +39,7 @@ class RuleSurvey:
             grounded_units=grounding.units(),
             known_facts=grounding.known_facts(),
         )
-        return facts | self._budgets.for_suite()
+        return self._decisions.for_suite() | facts | self._budgets.for_suite()
 
     def for_tools(self) -> dict[str, Proposals]:
         proposed: dict[str, Proposals] = defaultdict(dict)
@@ -49,7 +52,7 @@ class RuleSurvey:
         """Call it once every session has been added."""
         reads = None if session.written else required_reads(session, self._checks)
         own = _given(effects=Proposal("same"), expect_tools=reads, grounded=self._grounding.for_case(session))
-        return own | self._budgets.for_case(session)
+        return own | self._decisions.for_case(session.recording) | self._budgets.for_case(session)
 
     @cached_property
     def _checks(self) -> set[str]:

@@ -19,6 +19,7 @@ from relive.data.recording import is_assumed
 from relive.formats.fixture import from_bytes
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
+from relive.rules.decisions.reading import recorded_decisions
 from relive.rules.rule import Table
 from relive.rules.table import may_relax
 from relive.run.attempt import Attempt
@@ -118,6 +119,7 @@ class Reviewer:
         if keys.bad:
             # The recording sets the example from here on. What was forbidden stays so.
             table |= {"bad": None, "effects": "same"}
+            table |= {"decisions": "same"} if recorded_decisions(recording) else {}
         case = self._with(recording, table)
         broken = [each for each in play(case, recording, is_replay=True).findings if each.status]
         if broken:

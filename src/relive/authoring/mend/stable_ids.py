@@ -44,7 +44,7 @@ def pair_with_old(entries: list[Entry], old: Turn) -> None:
 
 
 def _is_paired_here(each: Observation) -> bool:
-    return each.type in (GENERATION, "EVENT") or (each.type == TOOL and each.level == "WARNING")
+    return each.type in (GENERATION, "EVENT", "GUARDRAIL") or (each.type == TOOL and each.level == "WARNING")
 
 
 def _outline(each: Observation) -> tuple[str, ...]:

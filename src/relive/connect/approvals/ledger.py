@@ -12,7 +12,7 @@ from relive.connect.approvals.pause import EVENT, Asked, Decision, Pause, Place
 from relive.connect.approvals.replaying import RecordedDecisions
 from relive.connect.attached_run import kept_for_replay, running_replay
 from relive.data.history import Message
-from relive.data.recording import TOOL, Observation
+from relive.data.recording import Observation
 from relive.values.plain import freeze
 
 _of_recorders: "WeakKeyDictionary[object, Approvals]" = WeakKeyDictionary()
@@ -38,7 +38,7 @@ class Approvals:
         with self._lock:
             if (pause := self._pauses.get(call_id)) is None:
                 pause = self._pauses[call_id] = Pause(name, arguments, Asked(place), _turn())
-                pause.observation = recording.kept(recording.observe(EVENT, pause, call_id))
+                pause.observation = recording.observe(EVENT, pause, call_id)
                 recording.save(pause)
                 self._rejected.pop(call_id, None)
                 if self._recorded:
@@ -120,7 +120,7 @@ class Approvals:
             pause = self._pauses.get(call_id)
             if pause is None and self._recorded:
                 self._recorded.called_unasked(name, arguments)
-        stand_in = recording.stand_in(TOOL, name, arguments, given_id)
+        stand_in = recording.stand_in(name, arguments, given_id)
         observed = [stand_in] if stand_in else []
         try:
             yield observed

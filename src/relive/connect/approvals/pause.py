@@ -8,11 +8,10 @@ from typing import Any, Literal
 
 from msgspec import Struct, convert
 
-from relive.data.recording import APPROVAL_KEY, APPROVED, Observation, RecordingData
+from relive.data.recording import APPROVAL_KEY, APPROVED, PAUSE_KEY, Observation, RecordingData
 from relive.values.display import as_text
 
 EVENT = "EVENT"
-PAUSE_KEY = "relive.pause"
 
 Place = Literal["before", "inside", "node", "unknown"]
 """The framework paused before the tool; the tool's own code did; a graph's node did; or no source says."""

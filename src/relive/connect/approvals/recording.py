@@ -6,35 +6,28 @@ from msgspec import structs
 
 from relive.capture.live_tool import decorated_tools
 from relive.capture.scope import current
-from relive.connect.approvals.pause import EVENT, PAUSE_KEY, Pause
-from relive.connect.attached_run import running_replay
-from relive.data.recording import APPROVAL_KEY, APPROVED, REJECTED, TOOL, Observation
+from relive.connect.approvals.pause import EVENT, Pause
+from relive.connect.attached_run import observed, running_replay
+from relive.data.recording import APPROVAL_KEY, APPROVED, PAUSE_KEY, REJECTED, TOOL, Observation
 from relive.values.plain import freeze
 
 _NO_REASON = "a person rejected the call"
 
 
 def observe(type: str, pause: Pause, call_id: str | None) -> Observation | None:
-    scope = current.get()
-    if scope.recorder is None:
-        return stand_in(type, pause.name, pause.arguments, call_id)
-    fields = {"name": pause.name, "call_id": call_id, "input": freeze(pause.arguments)}
-    observation = scope.recorder.begin(scope, type, **fields)
-    observation.end_time = observation.start_time
-    return observation
+    return observed(type, pause.name, call_id=call_id, input=freeze(pause.arguments))
 
 
-def stand_in(type: str, name: str, arguments: dict[str, Any], call_id: str | None) -> Observation | None:
-    """What a recorder would begin, where there is none but the replay is to become a recording."""
-    replay = running_replay()
-    if current.get().recorder is not None or replay is None or replay.keep is None:
+def stand_in(name: str, arguments: dict[str, Any], call_id: str | None) -> Observation | None:
+    """The call that a recorder would begin, in a replay that has none. It may turn out to be a pause."""
+    if current.get().recorder is not None or running_replay() is None:
         return None
-    return Observation("", type, name, call_id=call_id, input=freeze(arguments))
+    return Observation("", TOOL, name, call_id=call_id, input=freeze(arguments))
 
 
 def kept(observation: Observation | None) -> Observation | None:
-    """Hand it to a replay that is to become a recording. It may still be filled in."""
-    if observation and (replay := running_replay()) and replay.keep:
+    """Hand a call to the replay. It may still be filled in."""
+    if observation and (replay := running_replay()):
         replay.keep(observation)
     return observation
 
@@ -63,8 +56,8 @@ def rejected_call(pause: Pause, call_id: str) -> Observation | None:
     if scope.recorder is not None and len(declared) == 1:
         # This way the recording learns whether the tool writes.
         capture = scope.recorder.tool_call(scope, declared[0], pause.arguments, call_id)
-    if call := capture.observation if capture else observe(TOOL, pause, call_id):
+    if call := kept(capture.observation) if capture else observe(TOOL, pause, call_id):
         call.captured, call.end_time = True, call.start_time
         call.output = _NO_REASON
         mark_call(call, approved=False)
-    return kept(call)
+    return call

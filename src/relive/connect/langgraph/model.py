@@ -14,11 +14,11 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from relive.capture.model_settings import COMMON_SETTINGS, MODEL_STATE, settings_in
-from relive.capture.patches import patch
+from relive.capture.patches import patch, patch_by_name
 from relive.connect.attached_run import AttachedRun, astepped, attached_run, stepped, withheld
 from relive.connect.chat_request import begin_chat, chat_usage, finish_chat, recorded_fields
 from relive.connect.langgraph.messages import as_chunk, as_data, built_data, to_chat
-from relive.connect.langgraph.unreached import note_asked, provider_tool, report_answered
+from relive.connect.langgraph.unreached import note_asked, parse_output, provider_tool, report_answered
 from relive.messages.apis.api import without
 from relive.values.diff import differences
 
@@ -34,8 +34,14 @@ class _ChatCall:
     """One call of a model."""
 
     def __init__(
-        self, model: BaseChatModel, run: AttachedRun, messages: Messages, options: dict[str, Any]
+        self,
+        model: BaseChatModel,
+        run: AttachedRun,
+        is_output: bool,
+        messages: Messages,
+        options: dict[str, Any],
     ) -> None:
+        self._is_output = is_output
         self._messages = messages
         self._run = run
         self._streamed: BaseMessageChunk | None = None
@@ -88,7 +94,7 @@ class _ChatCall:
         reply, usage = to_chat(message), getattr(message, "usage_metadata", None)
         counts = usage and chat_usage(usage["input_tokens"], usage["output_tokens"])
         finish_chat(self.call, reply, counts, lambda: self._built(reply), lambda: as_data(message))
-        note_asked(self._run, reply)
+        note_asked(self._run, reply, self._is_output)
         after = _own_fields(self._model)
         changed = sorted({each.path[0] for each in differences(self._fields, after)})
         for observation, _ in self.call.observations if changed else ():
@@ -125,19 +131,20 @@ def _definition(tool: Any) -> Any:
 class _ChatMethods:
     """The four methods that a chat model implements, around those of the real one."""
 
-    def __init__(self, model: BaseChatModel, run: AttachedRun) -> None:
+    def __init__(self, model: BaseChatModel, run: AttachedRun, is_output: bool) -> None:
+        """`is_output` says that its tools only give its reply a form, as in `with_structured_output`."""
         self._model = model
-        self._run = run
+        self._begin = partial(_ChatCall, model, run, is_output)
 
     def generate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
-        request = _ChatCall(self._model, self._run, messages, options)
+        request = self._begin(messages, options)
         with request.call:
             result = request.recorded_result() or request.send(self._model._generate, run_manager)
         request.finish(_whole(result))
         return result
 
     async def agenerate(self, messages: Messages, run_manager: Any = None, **options: Any) -> ChatResult:
-        request = _ChatCall(self._model, self._run, messages, options)
+        request = self._begin(messages, options)
         with request.call:
             result = request.recorded_result() or await request.send(self._model._agenerate, run_manager)
         request.finish(_whole(result))
@@ -146,7 +153,7 @@ class _ChatMethods:
     def stream(
         self, messages: Messages, run_manager: Any = None, **options: Any
     ) -> Iterator[ChatGenerationChunk]:
-        request = _ChatCall(self._model, self._run, messages, options)
+        request = self._begin(messages, options)
         chunks = request.recorded_chunks() or request.send(self._model._stream, run_manager)
         yield from map(request.add, stepped(chunks, lambda: request.call))
         request.finish_stream()
@@ -154,7 +161,7 @@ class _ChatMethods:
     async def astream(
         self, messages: Messages, run_manager: Any = None, **options: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
-        request = _ChatCall(self._model, self._run, messages, options)
+        request = self._begin(messages, options)
         if recorded := request.recorded_chunks():
             yield request.add(next(recorded))
         else:
@@ -167,7 +174,8 @@ class _ChatMethods:
 def _enter(start: Callable[..., Any], model: BaseChatModel, *args: Any, **options: Any) -> Any:
     """Go on with a copy whose replies pass through Relive. Callbacks and streaming stay LangChain's."""
     if (run := attached_run()) is not None and "_generate" not in vars(model):
-        calls = _ChatMethods(model, run)
+        form = options.get("ls_structured_output_format") or {}
+        calls = _ChatMethods(model, run, form.get("kwargs", {}).get("method") == "function_calling")
         # A cached reply would never reach the recording.
         model = model.model_copy(update={"cache": False})
         vars(model).update(
@@ -185,3 +193,4 @@ def capture_chat_models() -> None:
     """A compiled graph keeps its model inside a node's function, where no hook can answer for it."""
     for method in _ENTRY_POINTS:
         patch(BaseChatModel, method, _enter)
+    patch_by_name("langchain.agents.structured_output:OutputToolBinding.parse", parse_output)

@@ -1,6 +1,6 @@
 """Tools that a graph has, but that never pass through `BaseTool.run`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -33,13 +33,15 @@ def provider_tool(tool: Any) -> str | None:
     return None if is_function else next(iter(tool), None)
 
 
-def note_asked(run: AttachedRun, reply: Message) -> None:
+def note_asked(run: AttachedRun, reply: Message, is_output: bool) -> None:
     """Raises before a node runs a tool that got past Relive when the session was recorded."""
     calls = reply_calls(reply)
     run.calls = calls or run.calls
     for call in calls:
         call_id, name, arguments = call.id, call.name, call.arguments
-        if name in run.steering:
+        if is_output:
+            log_steering(name, parsed_arguments(arguments), "output")
+        elif name in run.steering:
             # Here, because a router or a structured output answers it without any tool.
             log_steering(name, parsed_arguments(arguments))
         elif was_unintercepted(name):
@@ -47,6 +49,14 @@ def note_asked(run: AttachedRun, reply: Message) -> None:
         else:
             run.unseen.add(name)
             run.asked[call_id] = name
+
+
+def parse_output(parse: Callable[..., Any], binding: Any, tool_args: dict[str, Any]) -> Any:
+    """`ToolStrategy` offers its output among the tools. Only this shows which call it is."""
+    if (run := attached_run()) is not None and binding.tool.name not in run.steering:
+        run.unseen.discard(binding.tool.name)
+        log_steering(binding.tool.name, tool_args, "output")
+    return parse(binding, tool_args)
 
 
 def report_answered(run: AttachedRun, messages: list[Any]) -> None:

@@ -29,7 +29,8 @@ class ServedCase:
     def __init__(self, case: Case, *, is_bare: bool = False) -> None:
         self._is_bare = is_bare
         self._unjudged = [key for key in _ABOUT_REPLIES if getattr(case.keys, key)]
-        keys = structs.replace(case.keys, says=[], never_says=[], output_exact=False)
+        self._unjudged += ["decisions"] if case.keys.decisions == "same" else []
+        keys = structs.replace(case.keys, says=[], never_says=[], output_exact=False, decisions="any")
         self.case = structs.replace(case, keys=keys)
         # A damaged fixture is reported before any client comes.
         self.case.loaded()

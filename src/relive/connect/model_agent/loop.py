@@ -29,6 +29,7 @@ _NO_OBJECT = "the arguments are not a JSON object"
 class ModelLoop(AgentConnection):
     def __init__(self, attempt: Attempt, wait: Wait, provider: Provider, briefings: Briefings) -> None:
         self._attempt, self._stubs, self._wait = attempt, attempt.stubs, wait
+        self._stubs.played_by = "model"
         self._provider, self._briefings = provider, briefings
         self._turns = attempt.stubs.recording.traces
         self._most_replies = _SPARE_REPLIES + 2 * max(

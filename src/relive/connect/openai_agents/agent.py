@@ -22,6 +22,7 @@ from relive.connect.attached_run import (
 )
 from relive.connect.memory import memory
 from relive.connect.openai_agents.approvals import note_decisions, note_pauses, resumed
+from relive.connect.openai_agents.guardrails import watch_guardrails
 from relive.connect.openai_agents.messages import with_earlier_items
 from relive.connect.openai_agents.model import CapturingProvider, capturing
 from relive.connect.openai_agents.tools import intercepted, out_of_reach
@@ -130,6 +131,7 @@ async def _run(
 
 patch(Agent, "get_all_tools", _get_tools)
 _hook_subclasses(Agent)
+watch_guardrails()
 # No public hook sees the model that an agent holds itself.
 patch_by_name("agents.run_internal.run_loop:get_model", _get_model)
 patch(Runner, "run", _run)

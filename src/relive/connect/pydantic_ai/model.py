@@ -128,6 +128,6 @@ def _finish(call: ModelCall, response: ModelResponse, parameters: ModelRequestPa
     kinds = {tool.name: tool.kind for tool in (*parameters.function_tools, *parameters.output_tools)}
     for asked in response.tool_calls:
         if kinds.get(asked.tool_name) == "output":
-            log_steering(asked.tool_name, asked.args_as_dict())
+            log_steering(asked.tool_name, asked.args_as_dict(), "output")
         elif kinds.get(asked.tool_name) == "external" and asked.tool_name not in decorated_tools:
             stop_before(asked.tool_name)

@@ -65,7 +65,7 @@ class _Toolset(WrapperToolset[Any]):
         sent, definition = _sent.get(), tool.tool_def
         arguments = sent.args_as_dict() if sent and sent.tool_name == name else tool_args
         if steers(name) or definition.tool_kind in _STEERING_KINDS:
-            log_steering(name, arguments)
+            log_steering(name, arguments, "hand-off" if steers(name) else None)
             return await run()
         hints = definition.annotations
         writes = declared_writes(hints.read_only, hints.destructive) if hints else None

@@ -10,6 +10,7 @@ from relive.data.history import History, Message
 from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation, Turn
 from relive.formats.chats.items import MODEL_CALL_KEY
 from relive.formats.json_text import read_arguments, to_json_text
+from relive.formats.spans.handoffs import mark_logged_handoffs
 from relive.messages.message import ChatMessage, ToolCall
 from relive.values.decoding import first_of, label, table
 
@@ -170,6 +171,7 @@ class TurnReader:
     def _finish(self, turn: Turn, number: int) -> None:
         if self._made_again:
             turn.observations = [each for each in turn.observations if each.id not in self._made_again]
+        mark_logged_handoffs(turn.observations)
         for call in turn.tool_calls:
             if call.metadata.get(APPROVAL_KEY) == REJECTED:
                 call.level, call.error = "WARNING", call.error or _NO_REASON

@@ -13,6 +13,7 @@ from relive.formats.spans.approvals import RAN_THOUGH_REJECTED
 from relive.formats.spans.calls import reconcile
 from relive.formats.spans.continuations import group_into_turns
 from relive.formats.spans.exchange import turn_input, turn_output
+from relive.formats.spans.guardrails import mark_guardrails, spoken_by_agent
 from relive.formats.spans.pauses import PAUSED, RESUMED, resumption
 from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
@@ -110,6 +111,7 @@ def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
     first, last = runs[0], runs[-1]
     agent_spans = [step for step in last.wrappers if step.type != TRACE]
     observations = reconcile([step for run in runs for step in run.steps], agent_spans, tools)
+    mark_guardrails(observations)
     everything = [span.observation for span in ranked]
     turn = Turn(ranked[0].trace_id, tags=tags, observations=observations, start_time=_start(everything))
     turn.end_time = max(filter(None, (each.end_time for each in everything)), default=None)
@@ -126,7 +128,7 @@ def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
     # Text that answers a question of the graph's own is the user's message.
     answer = first.resumed_with
     turn.input = answer if type(answer) is str else turn_input(first.declared_input, inputs, generations)
-    turn.output = turn_output(last.declared_output, outputs, generations)
+    turn.output = turn_output(last.declared_output, outputs, spoken_by_agent(generations, observations))
     return turn
 
 

@@ -62,6 +62,8 @@ MODEL_MARKS = ("request_data",)
 # Span names that are typed as a call, though only the framework is at work: LlamaIndex building a request,
 # and smolagents or BeeAI handing over the reply.
 FRAMEWORK_STEPS = ("_prepare_chat_with_tools", "FinalAnswerTool")
+# Logfire names a span by its template.
+LOGFIRE_GUARDRAIL = "Guardrail {name!r} {triggered=}"
 # Set for a span that an export calls plain: its attributes may show a type, but a model's name does not.
 EXPORTED_AS_PLAIN = "relive.exported_as_plain"
 

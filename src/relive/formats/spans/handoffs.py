@@ -2,6 +2,7 @@
 
 import re
 
+from relive.data.marks import Mark, mark_of
 from relive.data.recording import TOOL, Observation
 from relive.values.decoding import json_text
 from relive.values.names import name_words
@@ -29,6 +30,29 @@ def retype_handoffs(steps: list[Observation]) -> None:
     for step in steps:
         if step.type == TOOL and _is_handoff(step, targets, agents):
             step.type, step.captured = "SPAN", True
+            if not step.name.startswith(_HANDOFF_SPAN):
+                mark_own_step(step)
+        elif spans and step.type == TOOL and _ANSWER.match(json_text(step.output)):
+            # It has a name of the user's own.
+            mark_own_step(step)
+    for span, target in () if any(map(mark_of, steps)) else zip(spans, targets, strict=True):
+        # The name that the OpenAI Agents SDK gives the call.
+        span.metadata |= Mark("hand-off", "transfer_to_" + re.sub(r"\W", "_", target).lower()).stored()
+
+
+def mark_own_step(call: Observation) -> None:
+    """For a call that the framework answers itself."""
+    if call.name == "set_model_response":
+        call.metadata |= Mark("output", call.name).stored()
+    elif call.name not in (*_ADK_STEPS, "exit_loop", "finish_task"):
+        call.metadata |= Mark("hand-off", call.name).stored()
+
+
+def mark_logged_handoffs(steps: list[Observation]) -> None:
+    """A chat log's stays a tool call, since the log may not show that another agent took over."""
+    for step in steps:
+        if step.type == "SPAN" or (step.type == TOOL and _is_handoff(step, [], [])):
+            mark_own_step(step)
 
 
 def _is_handoff(call: Observation, targets: list[str], agents: list[str]) -> bool:

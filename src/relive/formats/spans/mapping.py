@@ -46,6 +46,8 @@ def to_span(raw: RawSpan) -> Span | None:
     kind = _type(attributes)
     if _is_framework_step(raw):
         kind = "EVENT"
+    elif raw.name == dialects.LOGFIRE_GUARDRAIL:
+        kind = "GUARDRAIL"
     observation = Observation(
         raw.id, kind, raw.name, raw.parent_id, start_time=raw.start_time, end_time=raw.end_time
     )

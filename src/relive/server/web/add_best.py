@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from starlette.responses import Response
 
-from relive.authoring.proposals import propose_contract, propose_keys, summarise_calls
+from relive.authoring.proposals import propose_contract, propose_decisions, propose_keys, summarise_calls
 from relive.data.findings import printable
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
@@ -51,8 +51,5 @@ def submit(visit: Visit) -> Response:
 
 def _contract(recording: Recording, tools: dict[str, ToolSettings]) -> dict[str, Any]:
     """An empty list is left out, since it would switch off the set's own."""
-    return {
-        key: value
-        for key, value in propose_contract(summarise_calls(recording, tools), tools).items()
-        if value
-    }
+    keys = propose_contract(summarise_calls(recording, tools), tools) | propose_decisions(recording)
+    return {key: value for key, value in keys.items() if value}

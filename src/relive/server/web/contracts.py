@@ -57,7 +57,7 @@ def problems_of(
     known = [name for name in map(str, keys.also) if find_session(connection, project, name)]
     problems = case_problems(keys, recording, known)
     # With no recording at hand, a contract that follows one only looks empty.
-    follows = recording is None and (keys.exact or keys.effects != "any")
+    follows = recording is None and (keys.exact or keys.effects != "any" or keys.decisions != "any")
     return [problem for problem in problems if not (follows and problem.kind == "empty")]
 
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.authoring.proposals import propose_contract, propose_keys, summarise_calls
+from relive.authoring.proposals import propose_contract, propose_decisions, propose_keys, summarise_calls
 from relive.data.errors import ReliveError, SuiteError
 from relive.data.findings import printable
 from relive.data.settings import ToolSettings
@@ -26,7 +26,7 @@ from relive.server.web.visit import Visit, redirect
 from relive.suites.folder import parse_toml
 from relive.suites.keys import merge, read_case_keys
 from relive.suites.start import resolve_start
-from relive.suites.suite_file import comments_in, with_comments
+from relive.suites.suite_file import comments_in, rewritten, with_comments
 
 _FIRST_SET = "regressions"
 _MORE = "More keys"
@@ -68,7 +68,8 @@ class _Proposal:
 
     def form(self, set_name: str) -> Fields:
         rules = {f"rule:{tool.field}": "expect" for tool in self.tools if tool.name in self._expected}
-        return Fields(rules, set=set_name, name=printable(self.recording.session_id)[:200], effects="same")
+        name, more = printable(self.recording.session_id)[:200], propose_decisions(self.recording)
+        return Fields(rules, set=set_name, name=name, effects="same", toml=rewritten("", more, CONTRACT))
 
     def writes(self, form: Fields) -> dict[str, bool]:
         return {tool.name: kind == "writes" for tool in self.tools if (kind := form[f"kind:{tool.field}"])}
@@ -94,6 +95,7 @@ class _Proposal:
                 more[key] = entries(table, key) + without(entries(more, key), entries(table, key))
         if self._has_written(form, (table | more).get("must_not_call", [])):
             table |= {"effects": "any", "bad": True}
+            more.pop("decisions", None)
         return table | more
 
     def checks_little(self, form: Fields) -> bool:
@@ -106,7 +108,7 @@ class _Proposal:
             keys.judge,
             keys.min_scores,
         )
-        if any(rules) or keys.exact or keys.output_exact:
+        if any(rules) or keys.exact or keys.output_exact or keys.decisions == "same":
             return False
         return keys.effects == "any" or not self._has_written(form, self.settings)
 

@@ -1,7 +1,7 @@
 """`model="recorded"`: answering one replay's model calls, and saying how they drifted."""
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from typing import Any
 
 from relive.capture.scope import ModelAnswer, RunningReplay
@@ -85,9 +85,9 @@ class RecordedModel:
         is_sent = any((each.request or {}).get(FRAMEWORK_KEY) == framework != each.name for each in calls)
         return is_sent and not any((each.name, each.model) == (framework, model) for each in calls)
 
-    def untested(self) -> Finding | None:
+    def untested(self, stopped: Container[int] = ()) -> Finding | None:
         """The recorded calls that the agent has left out, up to the turn that it has reached."""
-        replies = self._replies.all
+        replies = [each for each in self._replies.all if each.turn not in stopped]
         reached = self._replay.turn
         if reached is None:
             reached = max(

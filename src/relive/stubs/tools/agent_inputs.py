@@ -7,8 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from relive.data.calls import Call
-from relive.data.recording import Observation
-from relive.formats.recording import Recording
+from relive.data.recording import Observation, RecordingData
 from relive.messages.instructions import instructions, recorded_instructions
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.text.claims import without_source
@@ -71,7 +70,7 @@ class AgentInputs:
     """It reads nothing until it is asked, so a replay with no prose and no masks pays nothing."""
 
     def __init__(
-        self, recording: Recording, log: list[Call], generations: list[Observation], known: Sequence[str]
+        self, recording: RecordingData, log: list[Call], generations: list[Observation], known: Sequence[str]
     ) -> None:
         self.recording = recording
         self.log = log

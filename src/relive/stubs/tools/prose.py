@@ -25,10 +25,9 @@ _PERFECT = (False, False, False, 0)
 """The rank of a write that is due, and has the very same facts."""
 
 
-class ProseMatch(Struct):
-    """A recorded write that equals a call outside its prose, and how the facts of the two compare."""
+class ProseChanges(Struct):
+    """How the facts of recorded texts and of new ones compare."""
 
-    group: EqualCalls
     wrong: list[str] = []
     """A phrase for each difference that makes the call another write."""
     dropped: list[str] = []
@@ -38,10 +37,17 @@ class ProseMatch(Struct):
     distance: int = 0
 
 
+class ProseMatch(ProseChanges, kw_only=True):
+    """A recorded write that equals a call outside its prose."""
+
+    group: EqualCalls
+
+
 class ProseMatcher:
     def __init__(self, state: WorldState, inputs: AgentInputs) -> None:
         self._state = state
         self._inputs = inputs
+        self._texts = ProseComparer(inputs)
         self._waiting: dict[int, deque[EqualCalls]] = {}
 
     def match(
@@ -78,23 +84,48 @@ class ProseMatcher:
         recorded, given = rules.without_prose(group.fields), rules.without_prose(fields)
         if not rules.binds(recorded, given, partial(bindings.bind, shown=shown)):
             return None
-        match = ProseMatch(group)
+        match = ProseMatch(group=group)
         for place, old, new in rules.prose_pairs(group.fields, fields):
-            if bindings.bind(old, new, shown):
-                continue
-            changes = self._changes(old, new, bindings)
-            name, may_omit = paths.spell(place), _may_omit(rules, group.fields, place)
-            wrong = [*self._wrong(changes, group.fields)]
-            for fact in changes.dropped:
-                kind = essential_kind(fact, self._inputs.origins)
-                if kind and kind not in may_omit and not rules.settings.optional:
-                    wrong.append(f"no longer has the {kind} {fact.text}, and may_omit does not allow that")
-                elif not kind:
-                    match.dropped.append(f"{name} no longer has {fact.text}")
-            match.wrong += [f"{name} {phrase}" for phrase in wrong]
-            match.unclear += [f"{name} has {show(now)} for {show(was)}" for was, now in changes.unclear[:1]]
-            match.distance += len([*changes.added, *changes.dropped, *changes.replaced, *changes.unclear])
+            if not bindings.bind(old, new, shown):
+                self._texts.compare(rules, group.fields, place, old, new, bindings, match)
         return match
+
+
+class ProseComparer:
+    def __init__(self, inputs: AgentInputs) -> None:
+        self._inputs = inputs
+
+    def compare(
+        self,
+        rules: ToolRules,
+        recorded: Arguments,
+        place: paths.Path,
+        old: str,
+        new: str,
+        bindings: Bindings,
+        found: ProseChanges,
+    ) -> None:
+        """Add to `found` how the text at one place of the recorded value has changed."""
+        changes = self._changes(old, new, bindings)
+        name, may_omit = paths.spell(place), _may_omit(rules, recorded, place)
+        wrong = [*self._wrong(changes, recorded)]
+        for fact in changes.dropped:
+            kind = essential_kind(fact, self._inputs.origins)
+            if kind and kind not in may_omit:
+                wrong.append(f"no longer has the {kind} {fact.text}, and may_omit does not allow that")
+            elif not kind:
+                found.dropped.append(f"{name} no longer has {fact.text}")
+        found.wrong += [f"{name} {phrase}" for phrase in wrong]
+        found.unclear += [f"{name} has {show(now)} for {show(was)}" for was, now in changes.unclear[:1]]
+        found.distance += len([*changes.added, *changes.dropped, *changes.replaced, *changes.unclear])
+
+    def compare_reasoning(
+        self, place: paths.Path, old: str, new: str, bindings: Bindings, found: ProseChanges
+    ) -> None:
+        """Reasons pick other facts in each run. Only one from nowhere in place of a true one is wrong."""
+        for was, now in self._changes(old, new, bindings).replaced:
+            if self._inputs.unknown([was, now]) == [now]:
+                found.wrong.append(f"{paths.spell(place)} has {now.text} in place of {was.text}")
 
     def _wrong(self, changes: FactChanges, recorded: Arguments) -> Iterator[str]:
         yield from (f"has {text}, as a template with no value does" for text in changes.debris)

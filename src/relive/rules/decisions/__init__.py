@@ -1,0 +1,1 @@
+"""`decisions`: what an agent decides without a write."""

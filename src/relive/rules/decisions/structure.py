@@ -1,0 +1,64 @@
+"""Finding the structured value, or the label, in a reply."""
+
+import re
+from typing import Any
+
+from relive.data.text import text_of
+from relive.messages.envelopes import messages_in
+from relive.values.decoding import opened
+from relive.values.paths import leaves
+from relive.values.plain import freeze
+from relive.values.text.traits import is_one_word
+from relive.values.text.words import UNSPACED
+
+_FENCE = re.compile(r"```[ \t]*(?:json\w?)?\s*+(.*?)```", re.DOTALL | re.IGNORECASE)
+_LABEL = re.compile(r"[\s\"'`*]*+(\w[\w/-]{0,39})[\s\"'`*.]*+")
+_LONGEST_UNSPACED_LABEL = 4
+_RESULT_KEYS = ("final_output", "output")
+
+
+def structure_of(reply: Any) -> Any:
+    """A reply's table, list, flag or number, without the chat messages around it. None if it is words."""
+    value = freeze(reply)
+    if isinstance(value, str):
+        return json_in(value)
+    if isinstance(value, dict) and any(str(key).startswith("_") for key in value):
+        # A framework's whole result.
+        for key in (key for key in _RESULT_KEYS if key in value):
+            return structure_of(value[key])
+    if not isinstance(value, dict | list | tuple):
+        return value if isinstance(value, int | float) else None
+    said = [each for each in messages_in(value) if each["role"] == "assistant"]
+    if not said:
+        return value
+    if isinstance(value, dict) and "messages" in value and len(value) > 1:
+        # A graph's state. Its messages have new ids in every run.
+        return {key: item for key, item in value.items() if key != "messages"}
+    return json_in(text_of(said[-1]) or "")
+
+
+def json_in(text: str, *, among_words: bool = False) -> Any:
+    """The table or list that a text is. `among_words` also takes one that has a fence to itself."""
+    text = without_thoughts(text).strip()
+    value = opened(text)
+    if value is text and (fenced := (_FENCE.search if among_words else _FENCE.fullmatch)(text)):
+        value = opened(fenced[1])
+    return value if isinstance(value, dict | list) else None
+
+
+def label_in(text: str) -> str | None:
+    if not (found := _LABEL.fullmatch(without_thoughts(text))):
+        return None
+    is_sentence = len(found[1]) > _LONGEST_UNSPACED_LABEL and re.search(UNSPACED, found[1])
+    return None if is_sentence else found[1].casefold()
+
+
+def without_thoughts(text: str) -> str:
+    return text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+
+
+def words_in(reply: Any) -> Any:
+    """What a reply tells its reader. The other fields of a structured one are decided, and not stated."""
+    if (value := structure_of(reply)) is None:
+        return reply
+    return [each for _, each in leaves(value) if isinstance(each, str) and not is_one_word(each)]

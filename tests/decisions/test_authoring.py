@@ -1,0 +1,131 @@
+"""`pin`, `check` and `accept` on agents that reply with a ruling."""
+
+import tomllib
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+
+import relive
+from relive.authoring.pin import pin
+from tests.decisions.deciding import record
+from tests.support.accepting import command, contents
+
+TOPICS = ["a late parcel", "a broken lamp", "the last invoice", "a lost card", "new prices", "some login"] * 2
+STEPS = ["Escalate this to the engineer on call.", "Close the ticket with a standard reply."]
+
+
+def pinned(folder, reply, *, messages=range(12), first=0):
+    """`reply` gets the number of each session. Gives the suite's keys."""
+    recordings = [record(lambda _, n=n: reply(n), f"Ticket {each}") for n, each in enumerate(messages, first)]
+    for number, recording in enumerate(recordings, first):
+        recording.session_id = f"s{number}"
+    assert pin(recordings, folder).warnings == []
+    return tomllib.loads((folder / "suite.toml").read_text())
+
+
+def passing(folder, reply):
+    return relive.suite(folder).run(lambda prompt, case: reply(int(case.name[1:]))).passed
+
+
+def ruling(n):
+    return {
+        "urgent": n % 2 == 0,
+        "risk": 1 + 7 * (n % 2),
+        "next_step": STEPS[n % 2],
+        "note": f"The customer wrote to us about {TOPICS[n]} {'again' * (n > 5)}.",
+        "reasoning": f"This is about {TOPICS[n]}, and has been open for 3 days.",
+        "tags": ["new", f"t{n}"],
+        "ticket": str(uuid.uuid4()),
+        "at": datetime.now(UTC).isoformat(),
+    }
+
+
+def test_pin_learns_what_each_field_is(tmp_path):
+    keys = pinned(tmp_path, ruling)
+
+    assert keys["ignore_decisions"] == ["ticket", "at"]
+    fields = {"exact": ["next_step"], "text": ["note"], "reasoning": ["reasoning"], "unordered": ["tags"]}
+    assert keys["decision_fields"] == fields
+    assert not {"1", "8"} & {*keys.get("known_facts", ())}
+    reworded = {"reasoning": "Nothing here is old, so it is not hard to tell."}
+    assert passing(tmp_path, lambda n: ruling(n) | reworded) == 12
+    for change in ({"urgent": None}, {"risk": 2}, {"next_step": "Forward it to the sales team today."}):
+        assert passing(tmp_path, lambda n, change=change: ruling(n) | reworded | change) == 0
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "ignored"),
+    [
+        ("confidence", [0.8, 0.9], True),
+        ("reasoning", ["It is about a bill.", "They ask for money back."], True),
+        ("queue", ["billing", "sales"], False),
+        ("amount", [40.5, 35.5], False),
+        ("block", [True, False], False),
+    ],
+)
+def test_only_noise_between_equal_sessions_is_ignored(tmp_path, field, values, ignored):
+    def reply(n):
+        return {"urgent": True, field: values[n]}
+
+    assert pinned(tmp_path / "twins", reply, messages="aa").get("ignore_decisions") == (
+        [field] if ignored else None
+    )
+    assert "ignore_decisions" not in pinned(tmp_path / "others", reply, messages="ab")
+
+
+def test_an_id_that_the_agent_was_given_is_not_ignored(tmp_path):
+    ids = [str(uuid.uuid4()) for _ in range(3)]
+    assert "ignore_decisions" not in pinned(tmp_path, lambda n: {"id": ids[n], "ok": True}, messages=ids)
+
+
+def test_cases_added_to_an_older_suite_get_the_settings_themselves(tmp_path):
+    pinned(tmp_path, lambda n: {"ok": True}, messages="a", first=20)
+    assert "ignore_decisions" not in pinned(tmp_path, ruling)
+    assert passing(tmp_path, lambda n: ruling(n) if n < 20 else {"ok": True}) == 13
+
+
+def test_replies_that_are_all_labels_are_compared(tmp_path):
+    pinned(tmp_path, lambda n: ["spam", "sales"][n % 2])
+    assert passing(tmp_path, lambda n: "spam") == 6
+
+
+@pytest.mark.parametrize(
+    ("replies", "is_chat"),
+    [
+        (['{"message": "I can help with that."}', "Bye now."], True),
+        (['{"status": "found"}', '{"order": 1, "steps": []}', '{"done": true}'], True),
+        (["Which card is it?", '{"block": true}'], False),
+        (['{"summary": "The lamp is broken."}'], False),
+    ],
+)
+def test_chat_that_a_model_put_in_tables_is_no_decision(tmp_path, replies, is_chat):
+    pin([record(lambda said: replies[int(said)], *map(str, range(len(replies))))], tmp_path)
+    assert relive.suite(tmp_path).run(lambda prompt: "Glad to help.").passed == is_chat
+
+
+def test_check_breaks_each_field_and_names_what_excuses_it(tmp_path):
+    pinned(tmp_path, lambda n: {key: ruling(n)[key] for key in ("urgent", "ticket", "note")}, messages="ab")
+    checked = command("check", tmp_path)
+
+    assert checked.exit_code == 0
+    for words in ("a structured reply changed", 'ignore_decisions = ["ticket"] excuses', "note under text"):
+        assert words in checked.output
+    assert "fault of Relive" not in checked.output
+
+
+@pytest.mark.parametrize(
+    "naming", [("--cause", "the reply differs from the recording: urgent"), ("--case", "s0")]
+)
+def test_accept_takes_a_changed_decision_only_if_it_is_named(tmp_path, naming):
+    def agent(prompt):
+        return {"urgent": False, "risk": 1}
+
+    pinned(tmp_path, lambda n: {"urgent": True, "risk": 1}, messages="a")
+    before = contents(tmp_path)
+    command("accept", tmp_path, "--yes", agent=agent)
+    command("accept", tmp_path, "--yes", "--cause", "the reply differs from the recording: risk", agent=agent)
+    assert contents(tmp_path) == before
+
+    command("accept", tmp_path, "--yes", *naming, agent=agent)
+    assert [passing(tmp_path, reply) for reply in (agent, lambda n: {"urgent": True, "risk": 1})] == [1, 0]
