@@ -64,3 +64,18 @@ def test_a_class_that_a_mock_hid_is_patched_once_it_is_back(monkeypatch):
         restore_patches()
     restore_patches()
     assert Other().send() == "seen, sent"
+
+
+def test_a_tracers_wrapper_that_needs_binding_is_bound(client):
+    """As those of `wrapt` do, with which OpenTelemetry wraps threads, pools and HTTP clients."""
+
+    class Traced:
+        def __call__(self, *args):
+            return f"unbound {len(args)}"
+
+        def __get__(self, instance, owner):
+            return self if instance is None else lambda text: f"traced {text}"
+
+    client.send = Traced()
+    restore_patches()
+    assert client().send("a") == "seen, traced a"

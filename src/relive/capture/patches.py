@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from functools import partial, wraps
 from inspect import iscoroutinefunction
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from relive.capture.imports import when_imported
@@ -83,9 +83,8 @@ def _is_patched(declared: Any, wrapper: Wrapper) -> bool:
 
 def _routed(declared: Any, wrapper: Wrapper, *, is_method: bool) -> Any:
     function = declared.__func__ if isinstance(declared, classmethod) else declared
-    # A mock that stands in for a method is called without `self`.
-    lacks_self = is_method and not hasattr(type(function), "__get__")
-    original = (lambda _, *a, **k: function(*a, **k)) if lacks_self else function
+    is_plain = not is_method or type(function) in (FunctionType, staticmethod)
+    original = function if is_plain else _called_as_method(function)
 
     @wraps(original)
     def routed(*args: Any, **kwargs: Any) -> Any:
@@ -98,3 +97,13 @@ def _routed(declared: Any, wrapper: Wrapper, *, is_method: bool) -> Any:
     patched = arouted if iscoroutinefunction(function) else routed
     setattr(patched, _MARK, (patched, wrapper))
     return classmethod(patched) if isinstance(declared, classmethod) else patched
+
+
+def _called_as_method(member: Any) -> Wrapper:
+    """A tracer's wrapper learns of `self` only by being bound, and a mock is called without it."""
+    bind = getattr(type(member), "__get__", lambda *_: member)
+
+    def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return bind(member, owner, type(owner))(*args, **kwargs)
+
+    return wraps(member)(call) if hasattr(type(member), "__get__") else call
