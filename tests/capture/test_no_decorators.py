@@ -2,8 +2,12 @@
 
 import json
 
+import httpx
 import openai
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 import relive
 from relive.capture.live_tool import decorated_tools
@@ -339,3 +343,29 @@ def test_the_sdks_own_client_needs_no_key_under_the_recorded_model(model, monkey
     openai._client = openai.api_type = openai.api_key = None
     monkeypatch.delenv("OPENAI_API_KEY")
     assert case.run(agent, model="recorded").passed
+
+
+def test_a_request_that_botocore_signed_for_another_client_is_signed_again(model):
+    signer, sent = SigV4Auth(Credentials("id", "secret"), "bedrock", "us-east-1"), []
+
+    def fits(request):
+        again = AWSRequest(
+            "POST", str(request.url), {"x-amz-date": request.headers["x-amz-date"]}, request.content
+        )
+        again.context["timestamp"] = request.headers["x-amz-date"]
+        signature = signer.signature(signer.string_to_sign(again, signer.canonical_request(again)), again)
+        sent.append(request.headers["authorization"].endswith(signature))
+
+    def post():
+        request = AWSRequest(
+            "POST", f"{model.openai_url}/chat/completions", {}, json.dumps(agent._chat_body())
+        )
+        signer.add_auth(request)
+        with httpx.Client(event_hooks={"request": [fits]}) as client:
+            response = client.post(request.url, content=request.body, headers=dict(request.headers))
+        return agent._chat_reply(response.json()["choices"][0]["message"])
+
+    agent = BareAgent("chat")
+    agent._chat = post
+    assert case_of(recorded(agent)).run(agent).passed
+    assert sent == [True] * 8

@@ -10,9 +10,9 @@ _CLIENTS = {
     "httpx": "for_httpx",
     "httpx2": "for_httpx",
     "aiohttp": "for_aiohttp",
-    # Also for `requests`.
+    # Also for `requests` and botocore.
     "urllib3": "for_urllib3",
-    "botocore.endpoint": "for_botocore",
+    "botocore.auth": "signing",
     "urllib.request": "for_urllib",
 }
 

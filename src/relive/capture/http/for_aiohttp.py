@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 from collections.abc import Callable
 from functools import cache, partial
 from types import SimpleNamespace
@@ -10,6 +9,7 @@ from typing import Any
 
 from relive.capture.http.handling import Watch, run_async, without_framing
 from relive.capture.http.model_requests import handling_of
+from relive.capture.http.signing import headers_for
 from relive.capture.patches import patch
 from relive.messages.apis.api import Wire
 
@@ -39,7 +39,7 @@ async def _request(
     async def whole(content: bytes | None) -> Wire:
         own = options | {"raise_for_status": False, "auto_decompress": True}
         if content is not None:
-            own |= {"data": None, "json": json.loads(content), "headers": without_framing(headers)}
+            own |= {"data": content, "json": None, "headers": headers_for(headers, content)}
         async with await request(session, method, url, **own) as response:
             return Wire(response.status, without_framing(response.headers), await response.read())
 

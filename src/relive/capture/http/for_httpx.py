@@ -7,6 +7,7 @@ from typing import Any
 
 from relive.capture.http.handling import Exchange, Watch, run_async, run_sync, without_framing
 from relive.capture.http.model_requests import handling_of
+from relive.capture.http.signing import headers_for
 from relive.capture.patches import patch
 from relive.messages.apis.api import Wire
 
@@ -50,7 +51,7 @@ async def _send_async(http: Any, send: Callable[..., Any], client: Any, request:
 def _with(http: Any, request: Any, content: bytes | None) -> Any:
     if content is None:
         return request
-    fields = {"headers": without_framing(request.headers), "extensions": request.extensions}
+    fields = {"headers": headers_for(request.headers, content), "extensions": request.extensions}
     return http.Request(request.method, request.url, content=content, **fields)
 
 

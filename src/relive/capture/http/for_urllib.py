@@ -1,6 +1,7 @@
 """The standard library's `urllib.request`."""
 
 from collections.abc import Callable
+from copy import copy
 from http.client import HTTPResponse
 from io import BytesIO
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ from typing import Any
 
 from relive.capture.http.handling import Watch, run_sync, without_framing
 from relive.capture.http.model_requests import handling_of
+from relive.capture.http.signing import headers_for
 from relive.capture.patches import patch
 from relive.messages.apis.api import Wire
 
@@ -25,16 +27,14 @@ def _open(do_open: Callable[..., Any], handler: Any, kind: Any, request: Any, **
     if not callable(handling):
         with handling.sending():
             return _watched(handling, do_open(handler, kind, request, **options))
-    given = request.data
 
     def whole(content: bytes | None) -> Wire:
-        # This drops the old length, and `http.client` adds the new one.
-        request.data = content or given
-        try:
-            with do_open(handler, kind, request, **options) as response:
-                return Wire(response.status, without_framing(response.headers), response.read())
-        finally:
-            request.data = given
+        own = copy(request)
+        if content is not None:
+            own.headers, own.unredirected_hdrs = headers_for(headers, content), {}
+            own.data = content
+        with do_open(handler, kind, own, **options) as response:
+            return Wire(response.status, without_framing(response.headers), response.read())
 
     return _response(run_sync(handling, whole), request.full_url)
 

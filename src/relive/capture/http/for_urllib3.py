@@ -7,11 +7,9 @@ from typing import Any
 
 from relive.capture.http.handling import Watch, run_sync, without_framing
 from relive.capture.http.model_requests import handling_of
+from relive.capture.http.signing import headers_for
 from relive.capture.patches import patch
 from relive.messages.apis.api import Wire
-
-SIGN = "relive_sign"
-"""An attribute of a signed request's headers, which gives those for another body."""
 
 
 def hook(urllib3: Any) -> None:
@@ -29,8 +27,7 @@ def _open(
     *rest: Any,
     **options: Any,
 ) -> Any:
-    sign = getattr(headers, SIGN, None)
-    if (handling := handling_of(method, url, headers, lambda: body, can_sign=sign is not None)) is None:
+    if (handling := handling_of(method, url, headers, lambda: body)) is None:
         return urlopen(pool, method, url, body, headers, *rest, **options)
     preloads = options.get("preload_content", True)
     if not callable(handling):
@@ -39,13 +36,7 @@ def _open(
         return _watched(urllib3, handling, response, preloads)
 
     def whole(content: bytes | None) -> Wire:
-        own = (
-            headers
-            if content is None
-            else sign(content)
-            if sign
-            else without_framing(headers or pool.headers)
-        )
+        own = headers if content is None else headers_for(headers or pool.headers, content)
         read = options | {"preload_content": True, "decode_content": True}
         response = urlopen(pool, method, url, content or body, own, *rest, **read)
         return Wire(response.status, without_framing(response.headers), response.data)

@@ -45,8 +45,17 @@ def sending(call: Any = None) -> Iterator[None]:
         is_sending.reset(token)
 
 
+def plain_headers(headers: Any) -> dict[str, str]:
+    """As text, with the names in lower case."""
+    return {_text(name).lower(): _text(value) for name, value in (headers or {}).items()}
+
+
 def without_framing(headers: Any) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items() if name.lower() not in FRAMING_HEADERS}
+    return {name: value for name, value in plain_headers(headers).items() if name not in FRAMING_HEADERS}
+
+
+def _text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
 async def run_async(exchange: Exchange, send: Send) -> Wire:

@@ -7,7 +7,8 @@ from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
-from relive.capture.http.handling import Exchange, Send, Wait, Watch, is_sending, sending
+from relive.capture.http.handling import Exchange, Send, Wait, Watch, is_sending, plain_headers, sending
+from relive.capture.http.signing import cannot_sign
 from relive.capture.model_calls import (
     ModelCall,
     begin_http_call,
@@ -38,36 +39,30 @@ _unfinished: WeakKeyDictionary[object, dict[str, tuple[ChatRequest, ModelCall]]]
 
 
 def handling_of(
-    method: str, target: str, headers: Any, content: Callable[[], Any], *, can_sign: bool = False
+    method: str, target: str, headers: Any, content: Callable[[], Any]
 ) -> Watch | Exchange | None:
     """None leaves the request alone. `target` is its URL, or its path and query."""
     # One client may send through another.
     if is_sending.get() or not is_watched():
         return None
     url, given = urlsplit(target), content()
-    names = {_text(name).lower(): _text(value) for name, value in (headers or {}).items()}
     body = given.encode(errors="surrogatepass") if isinstance(given, str) else given
     request = SentRequest(
-        method.upper(), url.path, url.query, names, body if isinstance(body, bytes) else b""
+        method.upper(), url.path, url.query, plain_headers(headers), body if isinstance(body, bytes) else b""
     )
     try:
         asked = chat_request(request)
-        return _for_chat(request, asked, can_sign) if asked else _for_other(request)
+        return _for_chat(request, asked) if asked else _for_other(request)
     except StubMissError as error:
         # The SDKs would turn an exception into a connection error, and retry it.
         api = api_at(request.path) or api_for_errors(request.headers)
         return _giving(api.refuse(400, f"Relive: {error}", "relive_refused"))
 
 
-def _text(value: Any) -> str:
-    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
-
-
-def _for_chat(request: SentRequest, asked: ChatRequest, can_sign: bool) -> Watch | Exchange | None:
+def _for_chat(request: SentRequest, asked: ChatRequest) -> Watch | Exchange | None:
     replay = replay_of_model_call(current.get())
     if replay is not None and replay.model_traffic.takes_over():
-        is_signed = request.headers.get("authorization", "").startswith("AWS4-") and not can_sign
-        return partial(replay.model_traffic.exchange, asked, is_signed)
+        return partial(replay.model_traffic.exchange, asked, cannot_sign(request.headers))
     call = begin_http_call(asked)
     return WatchedResponse(asked, call, replay or current.get().recorder)
 
