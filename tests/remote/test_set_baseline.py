@@ -69,6 +69,14 @@ def test_a_folders_own_change_outlasts_a_snapshot(project, shop, cli, push):
 
 
 @ON_SQLITE
+def test_a_folder_with_no_record_replaces_what_was_pushed(shop, push):
+    BASELINE.unlink()
+    Path("suite/.relive-sync.json").unlink()
+    push()
+    assert shop.run(LAPSE, source="set").report.gate is None
+
+
+@ON_SQLITE
 def test_a_runs_status_is_that_of_its_exit_code(project, shop, push):
     for name, plan in (("drift", {"A1": ["drifts"]}), ("rise", HANDING_OVER)):
         assert shop.run(plan, "--run-name", name, source="set").exit_code == 1

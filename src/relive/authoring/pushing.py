@@ -200,7 +200,7 @@ class _Push:
         parts = self._merge(case.file, base, mine, theirs)
         self._check_together(case, parts, settings)
         record = _last_push(pushed_base(task.metadata), mine, parts)
-        measured = self._baseline.pushed(case.stem, task)
+        measured = self._baseline.pushed(case.stem, task, has_no_past=is_new or self._own_record is None)
         self._pushed.baseline_changed |= measured != task
         item = self._item(measured, parts, {FILE_NAME: case.stem, PUSHED: record}) | {"status": "ACTIVE"}
         if is_new or task.id in self._archived:

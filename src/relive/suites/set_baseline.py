@@ -39,11 +39,10 @@ class BaselineSync:
         self._entries = {stem: _Entry(held.model, counts) for stem, counts in held.cases.items()}
         self.agreed = dict(agreed)
 
-    def pushed(self, stem: str, task: Task) -> Task:
-        """The task, with the entry that it has after a push."""
+    def pushed(self, stem: str, task: Task, *, has_no_past: bool) -> Task:
+        """The task, with the entry that it has after a push. If the two never agreed, the folder wins."""
         mine = self._entries.get(stem)
-        is_new_task = not task.metadata
-        is_news = is_new_task or self._has_changed(stem)
+        is_news = has_no_past or self._has_changed(stem)
         self._agree(stem, mine)
         if not is_news:
             return task
