@@ -36,9 +36,12 @@ def attempt(draw, chance, number, *, fault=None, hand_overs=0.1):
 
 def gated(size, before, now, measured=MEASURED):
     """The gate's verdict and its number of attempts. `before(number)` and `now(number)` make an attempt."""
-    baseline = [counted([before(number) for _ in range(measured)]) for number in range(size)]
-    noise, results = Noise.of(baseline), {}
-    for number, case in enumerate(baseline):
+    return held_to({n: counted([before(n) for _ in range(measured)]) for n in range(size)}, now)
+
+
+def held_to(baseline, now):
+    noise, results = Noise.of(baseline.values()), {}
+    for number, case in baseline.items():
         gate, notes = CaseGate(case, noise), [now(number)]
         while gate.wants_another(notes):
             notes.append(now(number))

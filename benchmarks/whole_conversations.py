@@ -60,7 +60,7 @@ def turns_of(run):
             yield prompt, calls, trials.replies_of({"messages": [each for each in said if each["content"]]})
 
 
-def verdicts(data, domain, suites=SUITES):
+def verdicts(data, domain, suites=SUITES, *, with_own=False):
     """(suite, the pinned run, the played run, its result) for each pair of a task's runs."""
     path = Path(data) / DATA_SETS[domain]
     runs = {run["id"]: run for run in map(json.loads, path.read_text("utf-8").splitlines())}
@@ -79,7 +79,7 @@ def verdicts(data, domain, suites=SUITES):
                 for case in read_cases(folder):
                     first = runs[case.name]
                     others = [run for run in by_task[first["metadata"]["task"]] if run is not first]
-                    for second in others:
+                    for second in [first] * with_own + others:
                         also = [recordings[run["id"]] for run in others if run is not second]
                         pooled = case.with_recordings(CaseRecordings(case.recording(), also))
                         yield suite, first, second, _play(pooled if suite == POOLED else case, second)

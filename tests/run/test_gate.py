@@ -54,6 +54,11 @@ def test_a_case_that_never_passed_is_not_excused(shop, fault, code):
     assert (done.exit_code, done.attempts["A0"]) == (code, 1)
 
 
+def test_where_cases_are_flaky_one_that_never_passed_gets_more_chances(shop):
+    done = shop(FLAKY | {"A1": ["forgets"]}, {"A1": ["forgets"] * 3 + ["good"]})
+    assert (done.exit_code, done.attempts["A1"]) == (0, 4)
+
+
 def test_what_the_limit_leaves_open_is_undecided(shop):
     rare = {name: ["good", "forgets"] for name in ("A0", "A1", "A2")}
     done = shop(rare, {"A0": ["forgets"]})

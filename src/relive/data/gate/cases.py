@@ -24,7 +24,7 @@ _FEWEST_TIMES_IF_RARE = 4
 _TRIES_FOR_A_NEW_CAUSE = 3
 # Where no rerun can be made, fewer attempts cannot tell a broken case from noise.
 _FEWEST_TO_TELL = 3
-# A case that never passed is run again while its next attempt has this chance.
+# A case that never passed is run again while the attempts that are left have this chance of a pass.
 _WORTH_A_TRY = 0.05
 
 
@@ -35,6 +35,7 @@ class Noise(Struct, frozen=True):
     causes: Spread
     known_causes: frozenset[str]
     known_violations: frozenset[str]
+    has_flaky_case: bool
     excuses_failures: bool
     """A case that never passed may go on failing in the same way, as against an earlier report."""
 
@@ -49,6 +50,7 @@ class Noise(Struct, frozen=True):
             Spread.of(+counts),
             causes,
             frozenset(code for case in cases for code in case.violations),
+            any(0 < case.passes < case.attempts for case in cases),
             excuses_failures,
         )
 
@@ -71,7 +73,8 @@ class CaseGate(Struct, frozen=True):
                 times == now.attempts and each not in self.before.causes for each, times in now.causes.items()
             )
         so_far = Count(tries := self.before.attempts + now.attempts, tries)
-        return 1 - self.noise.failures.chance(so_far, Count(1, 1)) >= _WORTH_A_TRY
+        to_come = Count(left := MOST_ATTEMPTS - now.attempts, left)
+        return self.noise.has_flaky_case and 1 - self.noise.failures.chance(so_far, to_come) >= _WORTH_A_TRY
 
     def standing(self, notes: Sequence[AttemptNote]) -> Standing:
         before, now = self.before, counted(notes)
@@ -100,7 +103,8 @@ class CaseGate(Struct, frozen=True):
         for cause, times in now.causes.items():
             was = Count(before.causes.get(cause, 0), before.attempts)
             is_new = cause not in noise.known_causes and times >= _FEWEST_TIMES_IF_RARE
-            limit = _RARE_LEVEL / noise.failures.size if is_new else _LEVEL / noise.causes.size
+            # The more causes a baseline shows, the more it has missed.
+            limit = (_RARE_LEVEL if is_new else _LEVEL) / noise.causes.size
             if _chance(noise.causes, was, Count(times, now.attempts)) <= limit:
                 return f"{cause}: {_against(Count(times, now.attempts), was)}"
         return None
