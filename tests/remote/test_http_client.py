@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import shutil
 import socket
@@ -7,12 +8,15 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, suppress
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from urllib3 import HTTPHeaderDict
 
 from relive.capture.offline import prepare_recorded
-from relive.remote.http_client import ConnectError, HttpClient, NoReplyError, TimedOutError
+from relive.remote.http_client import ConnectError, HttpClient, NoReplyError, Response, TimedOutError
+from relive.remote.retries import Retries, asked_pause
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -132,12 +136,88 @@ def test_a_proxy_that_fails_is_named_without_its_password(serve, monkeypatch, fo
     assert "hunter2" not in str(raised.value)
 
 
-@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+@pytest.mark.parametrize(
+    ("listed", "host", "is_direct"),
+    [
+        ("a.test, 127.0.0.0/8", "127.0.0.1", True),
+        ("127.0.0.9/24", "127.0.0.1", True),
+        ("10.0.0.0/8,::1,127.0.0.10,0.0.1/x", "127.0.0.1", False),
+        ("127.0.0.1:{}", "127.0.0.1", True),
+        ("127.0.0.1:1", "127.0.0.1", False),
+        (".LocalHost", "localhost", True),
+        ("localhost:{}", "LOCALHOST", True),
+        ("host,127.0.0.0/8", "localhost", False),
+        ("*", "localhost", True),
+    ],
+)
+@pytest.mark.parametrize("spell", [str.upper, str.lower])
+def test_no_proxy_names_hosts_ports_and_networks(serve, monkeypatch, spell, listed, host, is_direct):
+    server, proxy = serve(), serve()
+    monkeypatch.setenv(spell("http_proxy"), proxy.url)
+    monkeypatch.setenv(spell("no_proxy"), listed.format(server.server_port))
+    post(f"http://{host}:{server.server_port}")
+    assert (len(server.seen), len(proxy.seen)) == (is_direct, not is_direct)
+
+
+def test_the_systems_certificates_are_trusted_beside_a_variables(serve, certificate, monkeypatch):
+    monkeypatch.setattr(
+        ssl.SSLContext, "load_default_certs", lambda it, _: it.load_verify_locations(certificate)
+    )
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate.with_name("gone.pem")))
+    assert post(serve(certificate).url) == b"hello"
+
+
+def test_a_proxy_may_speak_tls(serve, certificate, monkeypatch):
+    server, proxy = serve(certificate), serve(certificate)
+    monkeypatch.setenv("CURL_CA_BUNDLE", str(certificate))
+    monkeypatch.setenv("https_proxy", proxy.url)
+    assert (post(server.url), len(proxy.seen)) == (b"hello", 1)
+
+
+def refusal(headers=(), body=None):
+    return Response(429, "", HTTPHeaderDict(headers), json.dumps(body).encode())
+
+
+def googles(delay):
+    return {"error": {"details": [{"@type": "QuotaFailure"}, {"@type": "RetryInfo", "retryDelay": delay}]}}
+
+
+@pytest.mark.parametrize(
+    ("reply", "seconds"),
+    [
+        (refusal({"retry-after": "7"}), 7),
+        (refusal({"Retry-After": "0.25"}), 0.25),
+        (refusal({"Retry-After": "2", "Retry-After-Ms": "1500"}), 1.5),
+        (refusal({"Retry-After": "2", "retry-after-ms": "soon"}), 2),
+        (refusal(body=googles("37s")), 38),
+        (refusal(body=[googles("1.5s")]), 1.5),
+        *((refusal({"Retry-After": text}), None) for text in ("-1", "nan", "inf", "soon")),
+        *((refusal(body=body), None) for body in ([], "x", {"error": "x"}, googles(None))),
+    ],
+)
+def test_the_wait_that_a_service_asks_for(reply, seconds):
+    assert asked_pause(reply) == seconds
+
+
+def test_a_wait_may_be_a_date():
+    assert 50 < asked_pause(refusal({"Retry-After": formatdate(time.time() + 60, usegmt=True)})) <= 60
+
+
+@pytest.mark.parametrize(("patience", "pauses"), [(None, [8]), (60, [8, 45])])
+def test_no_try_comes_sooner_than_it_was_asked_to(patience, pauses):
+    replies, made = (refusal({"Retry-After": asked}) for asked in ("8", "45", "61")), []
+    Retries((1, 1, 1), patience).run(lambda _: next(replies), 30, bool, lambda _, wait: made.append(wait))
+    assert made == pauses
+
+
+@pytest.mark.parametrize(
+    "variable", ["SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]
+)
 def test_a_private_certificate_is_trusted_only_when_named(serve, certificate, monkeypatch, variable):
     server, proxy = serve(certificate), serve()
     with pytest.raises(ConnectError, match="certificate verify failed"):
         post(server.url)
-    monkeypatch.setenv(variable, str(certificate if variable.endswith("FILE") else certificate.parent))
+    monkeypatch.setenv(variable, str(certificate.parent if variable.endswith("DIR") else certificate))
     assert post(server.url) == b"hello"
     monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//ann:pass@"))
     assert post(server.url) == b"hello"

@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from relive.remote.retries import Outcome, Retries
 
 _PAUSES = (0.2, 0.6, 1.2)
-_LONGEST_PAUSE = 5.0
 _PASSING = (429, 502, 503, 504)
 _SHOWN_CHARACTERS = 200
 _LONGEST_URL = 65536
@@ -46,7 +45,7 @@ def segment(name: str) -> str:
 
 
 class Connection:
-    """Safe to share between threads."""
+    """Safe to share between threads. A request is tried again if its status is among the `passing`."""
 
     def __init__(
         self,
@@ -57,6 +56,7 @@ class Connection:
         timeout_seconds: float = 30,
         settings: Settings | None = None,
         retries: "Retries | None" = None,
+        passing: Container[int] = _PASSING,
         on_pause: Callable[[ServerError, float], None] = lambda *_: None,
     ) -> None:
         # Slow to import, and a suite in a folder never needs it.
@@ -66,8 +66,8 @@ class Connection:
         self._settings = settings = settings or read_settings(host, public_key, secret_key)
         self.host = settings.host
         self._timeout = timeout_seconds
-        self._retries = retries or Retries(_PAUSES, _LONGEST_PAUSE)
-        self._on_pause = on_pause
+        self._retries = retries or Retries(_PAUSES)
+        self._passing, self._on_pause = passing, on_pause
         pair = f"{settings.public_key}:{settings.secret_key}"
         self._token = base64.b64encode(pair.encode(errors="replace")).decode()
         self._client = HttpClient()
@@ -127,10 +127,13 @@ class Connection:
             time.sleep(seconds)
 
         failed: list[Outcome] = []
-        outcome = self._retries.run(attempt, self._timeout, _may_pass, pause)
+        outcome = self._retries.run(attempt, self._timeout, self._may_pass, pause)
         if isinstance(outcome, Response) and outcome.is_success:
             return outcome.content
         raise self._failure(outcome)
+
+    def _may_pass(self, outcome: "Outcome") -> bool:
+        return isinstance(outcome, Exception) or outcome.status in self._passing
 
     def _url(self, path: str, query: Mapping[str, Any] | None) -> str:
         try:
@@ -147,7 +150,7 @@ class Connection:
         from relive.remote.retries import asked_pause
 
         if isinstance(reply, TimedOutError):
-            advice = "try again" if self._retries.is_patient else "try again, or raise timeout_seconds"
+            advice = "try again" if self._retries.patience else "try again, or raise timeout_seconds"
             return ServerError(f"{self.host} timed out after {self._timeout:g} s; {advice}")
         if isinstance(reply, Exception):
             advice = f"start the server, or check {self._settings.host_variable}"
@@ -160,7 +163,8 @@ class Connection:
             problem = f"redirects to {target} (HTTP {status}), and keys follow no redirect; set {variable}"
         else:
             problem = f"answered HTTP {status}: {self._safe(_reason(reply.content) or reply.reason)}"
-        if self._retries.is_too_long(asked := asked_pause(reply)):
+        asked = asked_pause(reply)
+        if asked and asked > (self._retries.patience or self._timeout):
             problem += f"; it asks to be left alone for {asked:.0f} s"
         return ServerError(f"{self.host} {problem}", status)
 
@@ -170,10 +174,6 @@ class Connection:
         for key in (self._token, self._settings.secret_key, self._settings.public_key):
             text = text.replace(key, "[key]")
         return printable(" ".join(text.split())[:_SHOWN_CHARACTERS])
-
-
-def _may_pass(outcome: "Outcome") -> bool:
-    return isinstance(outcome, Exception) or outcome.status in _PASSING
 
 
 def _reason(answer: bytes) -> str:

@@ -4,8 +4,11 @@ import os
 import ssl
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
-from urllib.parse import unquote, urlsplit
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import certifi
@@ -15,8 +18,10 @@ from urllib3 import exceptions
 
 from relive.capture.scope import narrowed
 
-# A server or a firewall may have dropped an older connection without a word.
-_IDLE_SECONDS = 4
+_CERTIFICATE_VARIABLES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"),
+    *("CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE"),
+)
 _KEPT_CONNECTIONS = 100
 _PIECE_BYTES = 1 << 18
 
@@ -46,14 +51,16 @@ class Response(Struct, frozen=True):
 
 
 class HttpClient:
-    """Requests to one host, through the proxy and with the certificates that the environment names.
+    """Requests through the proxy, and with the certificates, that the environment names.
 
-    Safe to share between threads, and with a forked child.
+    Safe to share between threads, and with a forked child. A connection is not used again after
+    `idle_seconds`, since a server or a firewall may have dropped it without a word.
     """
 
-    def __init__(self) -> None:
-        self._pools: dict[int, tuple[urllib3.PoolManager, float]] = {}
-        """By process id, each with the time of its last use."""
+    def __init__(self, idle_seconds: float = 4) -> None:
+        self._idle_seconds = idle_seconds
+        self._pools: dict[tuple[int, str, str], tuple[urllib3.PoolManager, float]] = {}
+        """By process, scheme and host, each with the time of its last use."""
 
     def send(
         self,
@@ -67,30 +74,47 @@ class HttpClient:
     ) -> Response:
         """`seconds` is for the whole exchange. Any status is a reply; anything less is a NoReplyError."""
         deadline = time.monotonic() + seconds
+        timeout = urllib3.Timeout(total=seconds, connect=connect_seconds or seconds)
+        response = self.open(method, url, content, {"Accept-Encoding": "gzip", **headers}, timeout)
         try:
-            # The request is no part of the agent, so a recorded model must not refuse it.
-            with narrowed(checking=True):
-                response = self._pool(url).urlopen(
-                    method,
-                    url,
-                    body=content,
-                    headers={"Accept-Encoding": "gzip", **headers},
-                    timeout=urllib3.Timeout(total=seconds, connect=connect_seconds or seconds),
-                    retries=False,
-                    redirect=False,
-                    preload_content=False,
-                )
             body = _read(response, deadline)
         except (exceptions.HTTPError, OSError) as error:
             raise no_reply(error) from None
         return Response(response.status, response.reason or "", response.headers, body)
 
-    def _pool(self, url: str) -> urllib3.PoolManager:
-        now = time.monotonic()
-        pool, used = self._pools.get(os.getpid(), (None, now))
-        if pool is None or now - used > _IDLE_SECONDS:
-            pool = new_pool(url, _certificates_for(url))
-        self._pools = {os.getpid(): (pool, now)}
+    def open(
+        self,
+        method: str,
+        url: str,
+        content: bytes | None,
+        headers: Mapping[str, str],
+        timeout: urllib3.Timeout,
+        *,
+        direct: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        """A reply whose body is still to be read. A `direct` request takes no proxy."""
+        try:
+            # The request is no part of the agent, so no patch or guard may take it.
+            with narrowed(checking=True):
+                return self._pool(urlsplit(url), direct).urlopen(
+                    method,
+                    url,
+                    body=content,
+                    headers=headers,
+                    timeout=timeout,
+                    retries=False,
+                    redirect=False,
+                    preload_content=False,
+                )
+        except (exceptions.HTTPError, OSError) as error:
+            raise no_reply(error) from None
+
+    def _pool(self, target: SplitResult, direct: bool) -> urllib3.PoolManager:
+        key, now = (os.getpid(), target.scheme, target.netloc), time.monotonic()
+        pool, used = self._pools.get(key, (None, now))
+        if pool is None or now - used > self._idle_seconds:
+            pool = _new_pool(target, {} if direct else getproxies())
+        self._pools[key] = pool, now
         return pool
 
 
@@ -100,11 +124,9 @@ def basic_authorization(user_and_password: str) -> str:
     return urllib3.make_headers(basic_auth=pair.encode().decode("latin-1"))["authorization"]
 
 
-def new_pool(url: str, trusted: ssl.SSLContext | None, *, direct: bool = False) -> urllib3.PoolManager:
-    """Connections to the host of `url`, through the environment's proxy unless they are `direct`."""
-    target, proxies = urlsplit(url), getproxies()
-    proxy = None if direct else proxies.get(target.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(target.netloc.rpartition("@")[2]) or proxy_bypass(target.hostname or ""):
+def _new_pool(target: SplitResult, proxies: dict[str, str]) -> urllib3.PoolManager:
+    proxy, trusted = proxies.get(target.scheme) or proxies.get("all"), _certificates_for(target.scheme)
+    if not proxy or _takes_no_proxy(target, proxies.get("no", "")):
         return urllib3.PoolManager(maxsize=_KEPT_CONNECTIONS, ssl_context=trusted)
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     try:
@@ -112,7 +134,7 @@ def new_pool(url: str, trusted: ssl.SSLContext | None, *, direct: bool = False) 
         return urllib3.ProxyManager(
             address._replace(auth=None).url,
             proxy_headers={"Proxy-Authorization": basic_authorization(address.auth)} if address.auth else {},
-            proxy_ssl_context=_certificates_for(proxy),
+            proxy_ssl_context=_certificates_for(address.scheme),
             maxsize=_KEPT_CONNECTIONS,
             ssl_context=trusted,
         )
@@ -122,20 +144,30 @@ def new_pool(url: str, trusted: ssl.SSLContext | None, *, direct: bool = False) 
         raise ConnectError(f"{variable} is no http:// or https:// address") from None
 
 
-def _certificates_for(url: str) -> ssl.SSLContext | None:
-    if not url.lower().startswith("https:"):
-        return None
-    return _certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+def _takes_no_proxy(target: SplitResult, no_proxy: str) -> bool:
+    """The standard library matches names, domains and ports, but not networks."""
+    address = urllib3.util.parse_url(target.geturl())
+    host = (address.host or "").rstrip(".")
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            if ip_address(host.strip("[]")) in ip_network(entry.strip(), strict=False):
+                return True
+    port = address.port or urllib3.connection.port_by_scheme.get(target.scheme)
+    return bool(proxy_bypass(f"{host}:{port}"))
+
+
+def _certificates_for(scheme: str | None) -> ssl.SSLContext | None:
+    return _certificates(*map(os.environ.get, _CERTIFICATE_VARIABLES)) if scheme == "https" else None
 
 
 @lru_cache(maxsize=1)
-def _certificates(file: str | None, folder: str | None) -> ssl.SSLContext:
-    if folder and not file:
-        return ssl.create_default_context(capath=folder)
-    try:
-        return ssl.create_default_context(cafile=file or certifi.where())
-    except OSError as error:
-        raise ConnectError(f"SSL_CERT_FILE cannot be read: {error.strerror}") from None
+def _certificates(*named: str | None) -> ssl.SSLContext:
+    """The system's, certifi's and those that any client is told of. A stale variable takes none away."""
+    trusted = ssl.create_default_context()
+    for path in map(Path, filter(None, {certifi.where(), *named})):
+        with suppress(OSError):
+            trusted.load_verify_locations(*((None, path) if path.is_dir() else (path, None)))
+    return trusted
 
 
 def _read(response: urllib3.BaseHTTPResponse, deadline: float) -> bytes:
@@ -161,6 +193,11 @@ def no_reply(error: BaseException) -> NoReplyError:
     if isinstance(cause, TimeoutError | exceptions.ReadTimeoutError):
         return TimedOutError("timed out")
     reason = str(cause) or type(cause).__name__
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        reason = (
+            f"certificate verify failed: {getattr(cause, 'verify_message', cause)}; "
+            "a private authority's certificate must be a PEM file that SSL_CERT_FILE names"
+        )
     if isinstance(error, exceptions.ProxyError):
         return ConnectError(f"the proxy failed: {reason}")
     unsent = isinstance(error, exceptions.NewConnectionError) or isinstance(cause, ssl.CertificateError)

@@ -22,6 +22,8 @@ _TIMEOUT_SECONDS = 120
 # Langfuse counts requests by the minute, so these outlast one.
 _PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
 _LONGEST_PAUSE = 900.0
+# It answers 422 when its database runs out of time or memory. Cloudflare has statuses up to 530.
+_PASSING = frozenset({408, 422, 429, 500, 502, 503, 504, *range(520, 531)})
 # Both lists travel in the address, of which servers take about 8,000 bytes.
 _TRACES_AT_ONCE = 40
 _EXPANDED_CHARACTERS = 3000
@@ -40,11 +42,11 @@ class Langfuse:
     """`on_pause` is told why a request is tried again, and after how many seconds."""
 
     def __init__(self, host: str | None, on_pause: Callable[[ServerError, float], None]) -> None:
-        retries = Retries(_PAUSES, _LONGEST_PAUSE, is_patient=True)
         self._connection = Connection(
             settings=langfuse_settings(host),
             timeout_seconds=_TIMEOUT_SECONDS,
-            retries=retries,
+            retries=Retries(_PAUSES, patience=_LONGEST_PAUSE),
+            passing=_PASSING,
             on_pause=on_pause,
         )
 

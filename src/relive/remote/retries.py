@@ -1,8 +1,11 @@
 """The one loop in which a request is tried again."""
 
+import json
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from msgspec import Struct
 from urllib3 import Retry, exceptions
@@ -13,15 +16,14 @@ Outcome = Response | NoReplyError
 
 
 class Retries(Struct, frozen=True):
-    """`pauses` are the seconds between tries, unless the server's `Retry-After` asks for others.
+    """`pauses` are the seconds between tries, unless the service asks for others. No try comes sooner.
 
-    A patient client waits for as long as it is asked to, up to `longest_pause`, and gives each try the whole
-    timeout. Any other keeps one deadline for all its tries.
+    A client with `patience` waits up to that many seconds at a time, and gives each try the whole timeout.
+    Any other keeps one deadline for all its tries.
     """
 
     pauses: tuple[float, ...]
-    longest_pause: float
-    is_patient: bool = False
+    patience: float | None = None
 
     def run(
         self,
@@ -40,22 +42,40 @@ class Retries(Struct, frozen=True):
             if not pauses or isinstance(outcome, TimedOutError) or not may_pass(outcome):
                 return outcome
             planned, asked = pauses.pop(0), asked_pause(outcome)
-            wait = planned if asked is None else min(asked, self.longest_pause)
-            if self.is_patient:
-                deadline = time.monotonic() + wait + seconds
-            if self.is_too_long(asked) or time.monotonic() + wait >= deadline:
+            wait = planned if asked is None else asked
+            if wait > (self.patience or deadline - time.monotonic()):
                 return outcome
+            if self.patience:
+                deadline = time.monotonic() + wait + seconds
             pause(outcome, wait)
-
-    def is_too_long(self, asked: float | None) -> bool:
-        return self.is_patient and asked is not None and asked > self.longest_pause
 
 
 def asked_pause(outcome: Outcome) -> float | None:
-    """`Retry-After` holds seconds or a date."""
-    asked = outcome.headers.get("Retry-After", "") if isinstance(outcome, Response) else ""
-    if asked.replace(".", "", 1).isdecimal():
-        return float(asked)
+    """The seconds for which a service asks to be left alone, by the most exact way that it says so."""
+    if not isinstance(outcome, Response):
+        return None
+    if (milliseconds := _number(outcome.headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    asked = outcome.headers.get("Retry-After", "")
+    if (seconds := _number(asked)) is not None:
+        return seconds
     with suppress(exceptions.InvalidHeader, ValueError, OverflowError):
         return Retry().parse_retry_after(asked)
+    return _googles_delay(outcome.content)
+
+
+def _googles_delay(content: bytes) -> float | None:
+    """A `RetryInfo` among an error's details. Gemini may put the error in a list, and drops the fraction."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        body = json.loads(content)
+        for detail in (body[0] if type(body) is list else body)["error"]["details"]:
+            if (seconds := _number(detail.get("retryDelay", "").removesuffix("s"))) is not None:
+                return seconds + seconds.is_integer()
+    return None
+
+
+def _number(text: Any) -> float | None:
+    with suppress(ValueError, TypeError):
+        if 0 <= (number := float(text)) < math.inf:
+            return number
     return None

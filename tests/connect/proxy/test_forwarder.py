@@ -14,7 +14,6 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from relive.connect.listener import Listener
-from relive.connect.proxy import forwarder
 from relive.connect.proxy.providers import BEDROCK, Providers
 from relive.connect.recorder.fixtures import Fixtures
 from relive.connect.recorder.server import RecordingServer
@@ -138,7 +137,6 @@ def test_a_bedrock_request_is_signed_for_its_real_host(through, provider):
 
 def test_the_environments_proxy_and_certificates_are_used(through, tmp_path_factory, monkeypatch):
     tls = server_tls(folder := tmp_path_factory.mktemp("tls"))
-    forwarder._certificates.cache_clear()
     with (
         Host(tls=tls) as untrusted,
         Host(tls=tls) as trusted,
@@ -153,6 +151,5 @@ def test_the_environments_proxy_and_certificates_are_used(through, tmp_path_fact
         assert (refused.status_code, "certificate" in refused.text) == (502, True)
         monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(folder / "certificate.pem"))
         monkeypatch.setenv("ALL_PROXY", proxy.url)
-        forwarder._certificates.cache_clear()
         assert get(trusted.url).status_code == get("http://provider.test").status_code == 200
     assert proxy.requests == ["http://provider.test/models"]

@@ -1,17 +1,13 @@
 """Passing a request on to its provider, and the response back. Nothing here keeps or shows a header."""
 
-import os
 import selectors
 import ssl
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
-import certifi
 import urllib3
 
 from relive.capture.scope import narrowed
@@ -21,21 +17,18 @@ from relive.data.errors import ReliveError
 from relive.messages.apis import api_at, api_for_errors
 from relive.messages.apis.api import Wire
 from relive.messages.apis.traffic import SentRequest
-from relive.remote.http_client import NoReplyError, basic_authorization, new_pool, no_reply
+from relive.remote.http_client import HttpClient, NoReplyError, basic_authorization, no_reply
 
 _HOP_BY_HOP = ("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade")
 _NOT_SENT = ("host", "content-length", "accept-encoding", "expect")
 # All providers share Relive's host, so a client would send one's cookies to another.
 _NOT_RETURNED = ("date", "server", "set-cookie", "alt-svc", "content-length")
 _LINKS = ("location", "x-goog-upload-url")
-_OWN_CERTIFICATES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE")
 # The client has a time-out of its own. This one only frees the thread.
 _TIMEOUT = urllib3.Timeout(connect=30, read=3600)
-_IDLE_SECONDS = 120
 _PIECE_BYTES = 1 << 16
 
-_pools: dict[tuple[int, str], tuple[urllib3.PoolManager, float]] = {}
-"""By process and origin, each with the time of its last use."""
+_client = HttpClient(idle_seconds=120)
 
 
 class Forwarding:
@@ -90,20 +83,12 @@ class Forwarding:
             headers |= {"connection": "Upgrade", "upgrade": "websocket"}
         self.status = self.failure = response = None
         try:
-            # It is no request of this process's own agent, so no patch or guard may take it.
-            with narrowed(checking=True):
-                if target.signer:
+            if target.signer:
+                # It may fetch credentials, and that is no request of this process's own agent.
+                with narrowed(checking=True):
                     headers = target.signer.signed(sent.method, url, headers, body)
-                response = _pool(f"{origin.scheme}://{target.host}").urlopen(
-                    sent.method,
-                    url,
-                    body=body or None,
-                    headers=headers,
-                    timeout=_TIMEOUT,
-                    retries=False,
-                    redirect=False,
-                    preload_content=False,
-                )
+            direct = bool(LOOPBACK.fullmatch(target.host))
+            response = _client.open(sent.method, url, body or None, headers, _TIMEOUT, direct=direct)
             self.status = response.status
             yield response
         except (urllib3.exceptions.HTTPError, ReliveError, NoReplyError) as error:
@@ -163,23 +148,3 @@ def _end_to_end(headers: Mapping[str, str], left_out: tuple[str, ...]) -> dict[s
         for name, value in lowered
         if name not in (*_HOP_BY_HOP, *named, *left_out) and not name.startswith("proxy-")
     }
-
-
-def _pool(origin: str) -> urllib3.PoolManager:
-    key, now = (os.getpid(), origin), time.monotonic()
-    pool, used = _pools.get(key, (None, now))
-    if pool is None or now - used > _IDLE_SECONDS:
-        trusted = _certificates() if origin.startswith("https:") else None
-        pool = new_pool(origin, trusted, direct=bool(LOOPBACK.fullmatch(origin)))
-    _pools[key] = pool, now
-    return pool
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    """Those of the system, and whichever the program's own client may have trusted."""
-    trusted = ssl.create_default_context()
-    for file in filter(None, [certifi.where(), *map(os.environ.get, _OWN_CERTIFICATES)]):
-        with suppress(OSError):
-            trusted.load_verify_locations(file)
-    return trusted

@@ -2,7 +2,7 @@
 
 import json
 import os
-from functools import cache, partial
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,16 +15,12 @@ from relive.run.llm.text import LlmError
 KEY_VARIABLE = "RELIVE_LLM_KEY"
 NO_COMPLETION = "the endpoint's answer is no chat completion"
 _PATH = "/chat/completions"
-_RETRIES = Retries((0.5, 2), longest_pause=60, is_patient=True)
+_RETRIES = Retries((0.5, 2), patience=60)
 # A small model on a CPU takes minutes over a long conversation.
 _ANSWER_SECONDS = 300
 _CONNECT_SECONDS = 10
 
-
-@cache
-def _client(url: str) -> HttpClient:
-    """One for each endpoint, so that its connections are used again."""
-    return HttpClient()
+_client = HttpClient()
 
 
 class ChatEndpoint:
@@ -54,9 +50,7 @@ class ChatEndpoint:
         content, headers = json.dumps(body).encode(), {"Content-Type": "application/json"}
         if authorization := self._authorization():
             headers["Authorization"] = authorization
-        send = partial(
-            _client(self._url).send, "POST", target, content, headers, connect_seconds=_CONNECT_SECONDS
-        )
+        send = partial(_client.send, "POST", target, content, headers, connect_seconds=_CONNECT_SECONDS)
         outcome = _RETRIES.run(lambda seconds: send(seconds=seconds), _ANSWER_SECONDS, _may_pass)
         if isinstance(outcome, Exception):
             raise LlmError(f"no answer from {base.hostname}: {outcome}")
