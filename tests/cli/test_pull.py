@@ -68,6 +68,58 @@ def test_a_long_answer_comes_whole_and_credentials_are_masked(langfuse, tmp_path
     assert "Ab3Ab3" not in path.read_text()
 
 
+@pytest.mark.parametrize("length", [199, 200, 201])
+def test_an_answer_as_long_as_a_cut_one_is_kept(langfuse, length):
+    langfuse.rows[1]["metadata"]["attributes.gen_ai.tool.call.result"] = "x" * length
+    assert pull("--session", "ann").exit_code == 0
+    [recorded] = relive.import_sessions("out")
+    assert (recorded.tool_calls()[0].output, recorded.warnings) == ("x" * length, [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["--limit", "1"], {"ann": 3}),
+        (["--environment", "live"], {"ann": 1, "cy": 1}),
+        (["--environment", "live", "--environment", "test", "--limit", "1"], {"ann": 1}),
+        (["--environment", "live", "--session", "ann"], {"ann": 1}),
+        (["--environment", "langfuse-code-eval"], {"judge": 1}),
+    ],
+)
+def test_environments(langfuse, tmp_path, arguments, expected):
+    langfuse.rows += langfuse_rows("ann", "a3", 7, environment="live")
+    langfuse.rows += langfuse_rows("cy", "c1", 6, environment="live")
+    langfuse.rows += langfuse_rows("ann", "rating", 8, environment="langfuse-llm-as-a-judge")
+    langfuse.rows += langfuse_rows("", "judge", 9, environment="langfuse-code-eval")
+    assert (pull(*arguments).exit_code, turns_in(tmp_path)) == (0, expected)
+
+
+@pytest.mark.parametrize(("status", "exit_code"), [(422, 0), (500, 0), (524, 0), (400, 2)])
+def test_a_failed_query_is_tried_again(langfuse, status, exit_code):
+    replies = iter([None, (status, {}, {"message": "The query failed"})])
+    langfuse.intercept = lambda query: next(replies, None)
+    assert pull("--session", "ann").exit_code == exit_code
+
+
+MEDIA = "@@@langfuseMedia:type=image/png|id=m7|source=bytes@@@"
+
+
+@pytest.mark.parametrize(
+    "stored", [MEDIA, f'"{MEDIA}"', f'{{"cover": "{MEDIA}"}}', "page [TRUNCATED: Field exceeded size limit]"]
+)
+def test_a_marker_is_no_answer_argument_or_message(langfuse, stored):
+    root, first, second = langfuse.rows[:3]
+    root["input"] = stored
+    first["metadata"]["attributes.gen_ai.tool.call.result"] = stored
+    second["metadata"]["attributes.gen_ai.tool.call.arguments"] = stored
+    assert pull("--session", "ann").exit_code == 0
+    [recorded] = relive.import_sessions("out")
+    found, lent = recorded.tool_calls()[:2]
+    assert (found.captured, found.output, lent.input) == (False, None, None)
+    for words in ("answer of find_book", "arguments of lend_book", "user"):
+        assert words in str(recorded.warnings)
+
+
 def test_it_waits_for_as_long_as_it_is_asked_to(langfuse, tmp_path):
     replies = iter(
         [

@@ -53,6 +53,7 @@ def matches(row, query):
     for condition in json.loads(query.get("filter", "[]")):
         by_kind = {
             ("stringOptions", "traceId", "any of"): row["traceId"] in condition["value"],
+            ("stringOptions", "environment", "any of"): row.get("environment") in condition["value"],
             ("arrayOptions", "traceTags", "all of"): set(row.get("tags", ())) >= set(condition["value"]),
         }
         tests.append(by_kind[condition["type"], condition["column"], condition["operator"]])

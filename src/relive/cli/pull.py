@@ -39,6 +39,13 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
 )
 @click.option("--until", callback=_moment, metavar="TIME", help="The end of the time range.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="A trace's tag. If repeated, all of them.")
+@click.option(
+    "--environment",
+    "environments",
+    multiple=True,
+    metavar="NAME",
+    help="Only the traces of this environment. May be repeated.",
+)
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the newest N sessions.")
 @click.option(
     "-o",
@@ -55,6 +62,7 @@ def command(
     since: str | None,
     until: str | None,
     tags: tuple[str, ...],
+    environments: tuple[str, ...],
     limit: int | None,
     output: Path,
     host: str | None,
@@ -65,13 +73,16 @@ def command(
     A session is fetched whole, even if only a part of it is in the time range or has the tag.
     The keys are read from LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY.
     """
-    if bool(session_ids) == bool(since or until or tags or limit):
-        raise click.UsageError("give either --session, or any of --since, --until, --tag and --limit")
-    if not all(map(str.strip, (*session_ids, *tags))):
-        raise click.UsageError("--session and --tag cannot be empty")
+    is_search = bool(since or until or tags or limit)
+    if is_search if session_ids else not (is_search or environments):
+        raise click.UsageError(
+            "give either --session, or any of --since, --until, --tag, --limit and --environment"
+        )
+    if not all(map(str.strip, (*session_ids, *tags, *environments))):
+        raise click.UsageError("--session, --tag and --environment cannot be empty")
     if since and until and since >= until:
         raise click.UsageError("--since must be earlier than --until")
-    source = Langfuse(host, on_pause=_announce)
+    source = Langfuse(host, environments, on_pause=_announce)
     named = map(Found, dict.fromkeys(session_ids))
     wanted = named if session_ids else islice(source.search(since, until, tags), limit)
     sys.exit(0 if _write_each(source, wanted, output, MaskingTally(redact)) else COULD_NOT_RUN)
@@ -101,5 +112,7 @@ def _write_each(source: Langfuse, wanted: Iterable[Found], folder: Path, tally: 
         if written:
             tally.report(written, folder)
     if not written and not failed:
-        raise ReliveError("no session in Langfuse matches; widen the time range, or check the tags")
+        raise ReliveError(
+            "no session in Langfuse matches; widen the time range, or check the tags and environments"
+        )
     return not failed

@@ -1,6 +1,7 @@
 """Langfuse's exports and API replies: a trace with its observations, a session, or observations alone."""
 
 import json
+from collections.abc import Container
 from typing import Any
 
 from relive.data.errors import FormatError
@@ -9,6 +10,7 @@ from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, events_in_payloads
 from relive.formats.spans.exports import listed, present, required_id, time_of, unread_fields
 from relive.formats.spans.mapping import to_span
+from relive.formats.spans.markers import is_marker
 from relive.formats.spans.raw import RawSpan
 from relive.formats.spans.span import TRACE, OnError, Span, read_each
 from relive.values.decoding import first_of, from_json_text, from_payload, items, label, named, table
@@ -62,7 +64,8 @@ def has_next_page(document: dict[str, Any]) -> bool | None:
     return page < pages if type(page) is int and type(pages) is int else bool(meta.get("cursor"))
 
 
-def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
+def read_spans(document: Any, on_error: OnError = None, *, whole_keys: Container[str] = ()) -> list[Span]:
+    """`whole_keys` are those that the request named in `expandMetadata`."""
     if type(document) is not dict:
         raise FormatError("not a Langfuse export; download a trace as JSON")
     check_depth(document, allowance=6)
@@ -86,7 +89,9 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
         ]
     # Only the pages that are counted by number have whole metadata.
     may_be_cut = "data" in document and "page" not in table(document.get("meta"))
-    spans = read_each(records, lambda pair: _read(*pair, may_be_cut), "record", on_error)
+    spans = read_each(
+        records, lambda pair: _read(*pair, whole_keys if may_be_cut else None), "record", on_error
+    )
     if listing != [document] and all(_lacks_payloads(record) for record, _ in records):
         for span in spans:
             span.warnings = [_NO_PAYLOADS, *span.warnings]
@@ -97,7 +102,9 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
 def cut_keys(record: dict[str, Any]) -> list[str]:
     """The keys of an observation's metadata whose values may have been cut."""
     values = named(record.get("metadata")).items()
-    return [key for key, value in values if type(value) is str and len(value) == CUT_LENGTH]
+    sized = ((key, value) for key, value in values if type(value) is str and len(value) == CUT_LENGTH)
+    # JSON that ends as it should is whole.
+    return [key for key, value in sized if from_payload(value) is value]
 
 
 def _is_download(value: dict[str, Any]) -> bool:
@@ -134,13 +141,15 @@ def _is_observation(value: Any) -> bool:
     return keys >= {"id", "type", "traceId", "startTime"} or keys >= {"id", "type", "trace_id", "start_time"}
 
 
-def _read(record: Any, trace: dict[str, Any], may_be_cut: bool) -> Span | None:
+def _read(record: Any, trace: dict[str, Any], whole_keys: Container[str] | None) -> Span | None:
+    """With no `whole_keys`, nothing was cut."""
     if record is trace:
         return _trace(trace)
     required_id(record, "id")
     metadata = named(record.get("metadata"))
     # A part of an answer must not be served as the answer.
-    cut = [key for key in cut_keys(record) if _holds_payload(key)] if may_be_cut else []
+    cut = [] if whole_keys is None else [key for key in cut_keys(record) if key not in whole_keys]
+    cut = [key for key in cut if _holds_payload(key)]
     span = _observation(record, trace, {key: value for key, value in metadata.items() if key not in cut})
     if span and span.observation.parent_id:
         span.needs_parent = first_of(record, "isRootObservation", "is_root_observation") is False
@@ -180,7 +189,7 @@ def _trace(trace: dict[str, Any]) -> Span:
 
 def _payload(value: Any) -> Any:
     """A download encodes the trace's own input and output twice."""
-    return from_payload(from_payload(value))
+    return None if is_marker(value := from_payload(from_payload(value))) else value
 
 
 def _own_metadata(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -27,6 +27,8 @@ _PASSING = frozenset({408, 422, 429, 500, 502, 503, 504, *range(520, 531)})
 # Both lists travel in the address, of which servers take about 8,000 bytes.
 _TRACES_AT_ONCE = 40
 _EXPANDED_CHARACTERS = 3000
+# Langfuse keeps the environments that begin so for its own runs, such as those of its evaluators.
+_INTERNAL = "langfuse-"
 
 Row = dict[str, Any]
 
@@ -39,9 +41,15 @@ class Found(Struct, frozen=True):
 
 
 class Langfuse:
-    """`on_pause` is told why a request is tried again, and after how many seconds."""
+    """Only traces of the `environments` count, or with none given, all but Langfuse's own.
 
-    def __init__(self, host: str | None, on_pause: Callable[[ServerError, float], None]) -> None:
+    `on_pause` is told why a request is tried again, and after how many seconds.
+    """
+
+    def __init__(
+        self, host: str | None, environments: Sequence[str], on_pause: Callable[[ServerError, float], None]
+    ) -> None:
+        self._environments = environments
         self._connection = Connection(
             settings=langfuse_settings(host),
             timeout_seconds=_TIMEOUT_SECONDS,
@@ -53,13 +61,15 @@ class Langfuse:
     def search(self, since: str | None, until: str | None, tags: Sequence[str]) -> Iterator[Found]:
         """Each session that has an observation in the time range with all the tags, the newest first."""
         query = {"fromStartTime": since, "toStartTime": until}
-        if tags:
-            query["filter"] = _filter("arrayOptions", "traceTags", "all of", tags)
+        conditions = [_condition("arrayOptions", "traceTags", "all of", tags)] if tags else []
+        if self._environments:
+            conditions.append(_condition("stringOptions", "environment", "any of", self._environments))
+        query["filter"] = json.dumps(conditions) if conditions else None
         traces: set[str] = set()
         seen: set[Found] = set()
-        for rows in self._pages(_LISTING | {key: value for key, value in query.items() if value}):
+        for rows, _ in self._pages(_LISTING | {key: value for key, value in query.items() if value}):
             named = _sessions_by_trace(rows)
-            for trace_id in (trace_id for trace_id in _trace_ids(rows) if trace_id not in traces):
+            for trace_id in (trace_id for trace_id in self._trace_ids(rows) if trace_id not in traces):
                 traces.add(trace_id)
                 # The session's id may be on some of a trace's observations only.
                 session_id = named.get(trace_id) or self._session_of(trace_id)
@@ -69,14 +79,16 @@ class Langfuse:
 
     def fetch(self, found: Found) -> Recording:
         """The whole session, not redacted. `FormatError` if Langfuse lacks it, or a part cannot be read."""
-        trace_ids = [found.id] if found.is_trace else _trace_ids(self._rows(sessionId=found.id))
+        trace_ids = [found.id] if found.is_trace else self._trace_ids(self._rows(sessionId=found.id))
         spans = []
         for start in range(0, len(trace_ids), _TRACES_AT_ONCE):
-            wanted = _filter("stringOptions", "traceId", "any of", trace_ids[start : start + _TRACES_AT_ONCE])
-            for rows in self._pages(_CONTENT | {"filter": wanted}):
-                spans += langfuse.read_spans({"data": rows})
+            batch = trace_ids[start : start + _TRACES_AT_ONCE]
+            wanted = json.dumps([_condition("stringOptions", "traceId", "any of", batch)])
+            for rows, expanded in self._pages(_CONTENT | {"filter": wanted}):
+                spans += langfuse.read_spans({"data": rows}, whole_keys=expanded.split(","))
         if not spans:
-            raise FormatError("Langfuse has no such session; check the id and the project's keys")
+            others = ", the environment" if self._environments else ""
+            raise FormatError(f"Langfuse has no such session; check the id{others} and the project's keys")
         if lost := set(trace_ids) - {span.trace_id for span in spans}:
             raise FormatError(f"Langfuse lists trace {min(lost)} but gave none of it; pull it again")
         for span in spans:
@@ -84,20 +96,32 @@ class Langfuse:
         [recording] = assemble.recordings(spans)
         return recording
 
+    def _trace_ids(self, rows: list[Row]) -> list[str]:
+        ids = (label(row.get("traceId")) for row in rows if self._counts(str(row.get("environment"))))
+        return list(dict.fromkeys(filter(None, ids)))
+
+    def _counts(self, environment: str) -> bool:
+        if self._environments:
+            return environment in self._environments
+        return not environment.startswith(_INTERNAL)
+
     def _session_of(self, trace_id: str) -> str | None:
         return _sessions_by_trace(self._rows(traceId=trace_id)).get(trace_id)
 
     def _rows(self, **query: str) -> list[Row]:
-        return [row for rows in self._pages(_LISTING | query) for row in rows]
+        return [row for rows, _ in self._pages(_LISTING | query) for row in rows]
 
-    def _pages(self, query: dict[str, Any]) -> Iterator[list[Row]]:
-        """A page may be empty and still have a next one. Only the lack of a cursor ends them."""
+    def _pages(self, query: dict[str, Any]) -> Iterator[tuple[list[Row], str]]:
+        """Each with the keys of its metadata that were asked for whole.
+
+        A page may be empty and still have a next one. Only the lack of a cursor ends them.
+        """
         cursors: set[str] = set()
         while True:
             rows, cursor = self._page(query)
             if cut := _keys_to_expand(rows):
                 rows, cursor = self._page(query | {"expandMetadata": cut})
-            yield rows
+            yield rows, cut
             if not cursor:
                 return
             if cursor in cursors:
@@ -123,12 +147,8 @@ class Langfuse:
         return rows, label(table(page["meta"]).get("cursor"))
 
 
-def _filter(kind: str, column: str, operator: str, values: Sequence[str]) -> str:
-    return json.dumps([{"type": kind, "column": column, "operator": operator, "value": list(values)}])
-
-
-def _trace_ids(rows: list[Row]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (label(row.get("traceId")) for row in rows))))
+def _condition(kind: str, column: str, operator: str, values: Sequence[str]) -> dict[str, Any]:
+    return {"type": kind, "column": column, "operator": operator, "value": list(values)}
 
 
 def _sessions_by_trace(rows: list[Row]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from relive.formats.spans.calls import reconcile
 from relive.formats.spans.continuations import group_into_turns
 from relive.formats.spans.exchange import turn_input, turn_output
 from relive.formats.spans.guardrails import mark_guardrails, spoken_by_agent
+from relive.formats.spans.markers import lacks_a_part
 from relive.formats.spans.pauses import PAUSED, RESUMED, resumption
 from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
@@ -254,6 +255,8 @@ def _gaps(recording: Recording) -> Iterable[str]:
     for number, turn in enumerate(recording.traces, 1):
         if turn.user_message() is None:
             yield f"turn {number}: no user message was found; give the case a prompt"
+        if lacks_a_part(turn.input) or lacks_a_part(turn.output):
+            yield f"turn {number}: the user's message or the reply has a marker in place of a file or a text"
         for call in turn.tool_calls:
             if not call.captured and PAUSED in call.metadata:
                 yield f"turn {number}: {call.name} paused and was never resumed, so its stub is a miss"

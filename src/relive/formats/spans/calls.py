@@ -16,6 +16,7 @@ from relive.formats.spans.tools import (
     UNREADABLE,
     bag,
     bare_values,
+    drop_markers,
     envelope_content,
     plain_name,
     request_signature,
@@ -42,6 +43,8 @@ def reconcile(
     spans = [each for each in observations if each.type == TOOL]
     if not spans and not requests:
         return observations  # With no call there is nothing to pair, hand off or decide.
+    for call in spans:
+        drop_markers(call)  # Before pairing too, since the model's messages may have what the span lacks.
     _pair(spans, requests)
     for call in spans:
         _apply_schema(call, tools.get(call.name))
@@ -194,6 +197,7 @@ def _complete(call: Observation, request: Request) -> None:
         _set_arguments(call, asked)
     if request.answer and not call.captured and (same_id or _overlap(call.input, asked)):
         _take_answer(call, request.answer)
+    drop_markers(call)
 
 
 def _set_arguments(call: Observation, arguments: dict[str, Any]) -> None:
@@ -236,6 +240,7 @@ def _call(request: Request, number: int) -> Observation:
     call.input, call.captured = request.arguments if type(request.arguments) is dict else None, False
     if request.answer:
         _take_answer(call, request.answer)
+    drop_markers(call)
     return call
 
 

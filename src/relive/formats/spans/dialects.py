@@ -67,9 +67,6 @@ LOGFIRE_GUARDRAIL = "Guardrail {name!r} {triggered=}"
 # Set for a span that an export calls plain: its attributes may show a type, but a model's name does not.
 EXPORTED_AS_PLAIN = "relive.exported_as_plain"
 
-# What tracers write in place of a value that they hid or cut.
-PLACEHOLDERS = ("__REDACTED__", "[Scrubbed due to ", "<truncated due to size", "<not serializable")
-
 # Set only on a span that failed, though its status may not say so.
 ERROR_TYPE = "error.type"
 LEVEL = own("observation.level")

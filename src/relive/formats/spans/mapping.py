@@ -9,6 +9,7 @@ from relive.formats.spans import dialects
 from relive.formats.spans.added_dialects import translated
 from relive.formats.spans.events import EVENTS_KEY, event_messages, transcript, unread_events
 from relive.formats.spans.exact import EXACT, read_exact
+from relive.formats.spans.markers import is_marker
 from relive.formats.spans.model_calls import read_model_call, read_usage
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
@@ -28,6 +29,7 @@ _TRACE_KEYS = frozenset().union(
     *(dialects.SESSION, dialects.USER, dialects.ENVIRONMENT, dialects.TRACE_NAME),
     *(dialects.TRACE_INPUT, dialects.TRACE_OUTPUT, dialects.TRACE_TAGS, dialects.TRACE_METADATA),
 )
+_PAYLOAD_KEYS = frozenset({*dialects.INPUT, *dialects.OUTPUT})
 _NOISE = ("input.mime_type", "output.mime_type", "logfire.json_schema", "logfire.msg", "logfire.msg_template")
 
 
@@ -57,6 +59,8 @@ def to_span(raw: RawSpan) -> Span | None:
     if observation.type == TOOL:
         read_tool(span, attributes, raw)
     else:
+        if any(is_marker(attributes.left[key]) for key in _PAYLOAD_KEYS.intersection(attributes.left)):
+            span.warnings.append("the tracer hid or cut an input or an output, so messages may be missing")
         observation.model = label(attributes.take(dialects.MODEL))
         observation.usage = read_usage(attributes)
         if observation.type == GENERATION:

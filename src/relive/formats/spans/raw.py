@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from relive.formats.spans import dialects
 from relive.formats.spans.histories import Histories
+from relive.formats.spans.markers import is_marker
 
 
 class RawSpan(Struct):
@@ -64,9 +65,7 @@ class Attributes:
 
 
 def _is_value(value: Any) -> bool:
-    if type(value) is str:
-        return not value[:30].lstrip('"').startswith(dialects.PLACEHOLDERS)
-    return value is not None
+    return value is not None and not is_marker(value)
 
 
 @lru_cache(maxsize=8192)

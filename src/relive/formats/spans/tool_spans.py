@@ -9,7 +9,7 @@ from relive.formats.spans import dialects
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.status import UNEXPLAINED
-from relive.formats.spans.tools import unwrap_call
+from relive.formats.spans.tools import CUT_ANSWER, unwrap_call
 from relive.messages.content import text_in_parts
 from relive.values.decoding import first_of, from_json_text, from_literal, label, named
 
@@ -90,7 +90,7 @@ def _read_answer(call: Observation, answers: dict[str, Any], mime_type: Any) -> 
         declared == "application/json" or key in _ALWAYS_JSON or _stops_short(given)
     ):
         call.output, call.captured = None, call.error is not None
-        call.metadata["cutAnswer"] = given
+        call.metadata[CUT_ANSWER] = given
 
 
 def _from_message(answer: Any, *, in_parts: bool) -> Any:

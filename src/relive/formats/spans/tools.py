@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from relive.data.recording import Observation
+from relive.formats.spans.markers import lacks_a_part
 from relive.values.decoding import first_of, json_text, label, structured, table
 from relive.values.keys import value_key
 
@@ -14,7 +15,9 @@ POSITIONAL = "relive.positional"
 ENVELOPE = "relive.envelope"
 """In a call's metadata: the key that was taken off its arguments."""
 UNREADABLE = "unreadableArguments"
-"""In a call's metadata: text that began like arguments and could not be parsed."""
+"""In a call's metadata: text that began like arguments and could not be parsed, or that lack a part."""
+CUT_ANSWER = "cutAnswer"
+"""In a call's metadata: what the trace has of an answer that is not whole."""
 
 _DECORATED_NAME = re.compile(
     r"(?:execute_tool|running tool|calling tool|tools?/call|tool[ _-]?call|tool|function|ai\.toolCall)"
@@ -43,6 +46,15 @@ def unwrap_call(call: Observation, *, enveloped: bool = False) -> None:
     ):
         call.metadata[ENVELOPE], call.input = next(iter(call.input)), inside
     _unwrap_answer(call)
+
+
+def drop_markers(call: Observation) -> None:
+    """No stub may serve a tracer's marker, and no replay be held to one."""
+    if lacks_a_part(call.input):
+        call.metadata[UNREADABLE], call.input = call.input, None
+    if lacks_a_part(call.output):
+        call.metadata[CUT_ANSWER], call.output = call.output, None
+        call.captured = call.error is not None
 
 
 def plain_name(name: str) -> str:
