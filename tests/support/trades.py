@@ -176,7 +176,7 @@ class Trade:
 
     def __init__(self, seed):
         rng = self._rng = random.Random(seed)
-        self._locale, style = rng.choice(LOCALES), rng.choice(STYLES)
+        self.locale, style = rng.choice(LOCALES), rng.choice(STYLES)
         self._look, self._check, self._list = (
             style(rng.choice(n.split())) for n in (LOOKS, CHECKS, CATALOGUES)
         )
@@ -202,7 +202,7 @@ class Trade:
         return self.writes[tool].get(argument, (None, None))[1]
 
     def day_in(self, letter):
-        return next((day for day in map(self._locale.day, DAYS) if day in letter), None)
+        return next((day for day in map(self.locale.day, DAYS) if day in letter), None)
 
     def needs_no_day(self, tool, argument):
         """Some of its recorded letters have none."""
@@ -210,7 +210,7 @@ class Trade:
         return not all(self.day_in(call.input[argument]) for call in calls)
 
     def _session(self, number):
-        rng, locale, name = self._rng, self._locale, f"s{number}"
+        rng, locale, name = self._rng, self.locale, f"s{number}"
         visit = Visit(rng, locale, number)
         self.records[name], about = visit.record, {self._id: visit.record}
         record = {"owner": visit.person, "total": visit.amount, "status": rng.choice(["open", "failed"])}

@@ -51,10 +51,14 @@ def publish_with_baseline(stage: Path) -> set[str]:
     return staged - new.cases.keys()
 
 
+def measure_command(folder: Path, names: Collection[str]) -> str:
+    chosen = "".join(f" -k {shlex.quote(name)}" for name in names) if len(names) <= _MOST_NAMED else ""
+    return f"relive update {shlex.quote(str(folder))} --agent ... --repeat N{chosen}"
+
+
 def measure_again(folder: Path, names: Collection[str]) -> str:
     """What to tell the user of the cases that have no entry."""
-    chosen = "".join(f" -k {shlex.quote(name)}" for name in names) if len(names) <= _MOST_NAMED else ""
-    command = f"relive update {shlex.quote(str(folder))} --agent ... --repeat N{chosen}"
+    command = measure_command(folder, names)
     return f"The baseline excuses nothing in {count(len(names), 'case')} until you measure again: {command}"
 
 

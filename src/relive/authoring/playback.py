@@ -14,6 +14,7 @@ from relive.rules.decisions.reading import own_steps
 from relive.rules.judge import weigh
 from relive.rules.rule import Table
 from relive.run.attempt import Attempt
+from relive.stubs.played import PlayedStubs, ran_for_real
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.case import Case
@@ -27,7 +28,8 @@ from relive.values.keys import same
 def without_outsiders(case: Case) -> Case:
     """The case less what takes a judge, a scorer or a sandbox. The same writes stand for the same state."""
     effects = "same" if case.keys.effects == "state" else case.keys.effects
-    return structs.replace(case, keys=structs.replace(case.keys, judge=[], min_scores={}, effects=effects))
+    keys = structs.replace(case.keys, judge=[], min_scores={}, effects=effects)
+    return case if keys == case.keys else structs.replace(case, keys=keys)
 
 
 def play(case: Case, session: Recording, *, is_replay: bool = False) -> ReplayCheck:
@@ -73,11 +75,20 @@ def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -
     return table
 
 
-def _played(case: Case, session: Recording, is_replay: bool = False) -> Attempt:
-    attempt = Attempt(case, has_agent=False)
-    stubs = attempt.stubs
-    stubs.played_by = "session"
-    world = stubs.world if session is stubs.recording else RecordedWorld(session, tools=case.keys.tools)
+def play_attempt(case: Case, session: Recording) -> tuple[Attempt, PlayedStubs, ReplayCheck]:
+    """As `play`, for a session that `PlayedStubs` can answer as its agent was answered."""
+    case = without_outsiders(case)
+    stubs = PlayedStubs(case.loaded().world(*ran_for_real(session)), case.loaded().start, case.keys.redact)
+    attempt = _played(case, session, True, stubs)
+    return attempt, stubs, attempt.verdict(owed_reply=_owes_reply(attempt))
+
+
+def _played(case: Case, session: Recording, is_replay: bool = False, stubs: Stubs | None = None) -> Attempt:
+    attempt = Attempt(case, stubs=stubs, has_agent=False)
+    stubs, (local, sandboxed) = attempt.stubs, ran_for_real(session) if stubs else ((), ())
+    stubs.played_by, world = "session", stubs.world
+    if session is not stubs.recording:
+        world = RecordedWorld(session, tools=case.keys.tools, local=local, sandboxed=sandboxed)
     calls = [call for call in world.own.calls if call.turn >= stubs.start_turn and not call.fetched]
     for made in calls:
         _make(structs.replace(made, arguments=made.observation.input) if is_replay else made, stubs)
@@ -94,10 +105,14 @@ def _played(case: Case, session: Recording, is_replay: bool = False) -> Attempt:
 
 def _make(made: RecordedCall, stubs: Stubs) -> None:
     stubs.turn = made.turn
+    if isinstance(stubs, PlayedStubs):
+        stubs.due = made.observation
     # The log holds the outcome, whether it was a miss or a recorded error.
     with suppress(Exception):
         stubs.call(made.name, made.arguments or {}, context=context_of(made.observation))
     call, answer = stubs.log[-1], made.observation
+    if isinstance(stubs, PlayedStubs):
+        return stubs.settle(call)
     # Here, unlike in a replay, it is known whether the call really worked, and what it answered.
     call.failed = made.failed
     if call.served == "miss":

@@ -15,6 +15,21 @@ _ERASE_LINE_ABOVE = "\x1b[A\x1b[2K"
 
 
 @contextmanager
+def progress(total: int, noun: str) -> Iterator[Callable[[ReplayCheck], None]]:
+    """A log gets a line for each tenth, in place of the bar."""
+    done = 0
+
+    def log(_: ReplayCheck) -> None:
+        nonlocal done
+        done += 1
+        if done * 10 // total > (done - 1) * 10 // total:
+            click.echo(f"{done:,} of {count(total, noun)} made", err=True)
+
+    with progress_bar(total) as advance:
+        yield advance or log
+
+
+@contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[ReplayCheck], None] | None]:
     if not sys.stderr.isatty():
         yield None

@@ -54,7 +54,7 @@ def exit_code(report: ReplayReport, fail_on_drift: bool) -> int:
 
 
 @contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
+def sigterm_as_interrupt() -> Iterator[None]:
     """CI systems and `timeout` stop a job with SIGTERM."""
     own = os.getpid()
 
@@ -95,7 +95,7 @@ class Publisher:
     def keeping_results(self) -> Iterator[None]:
         """If the run inside is stopped, by a signal or an error, publish the cases that had finished."""
         try:
-            with _sigterm_as_interrupt():
+            with sigterm_as_interrupt():
                 yield
         except BaseException as stop:
             report = getattr(stop, "report", None)

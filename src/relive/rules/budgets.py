@@ -37,6 +37,10 @@ class Budget(Rule):
         most = getattr(keys, cls.key)
         return [] if most is None or most is False else [cls(most)]
 
+    def taken(self, replay: Replay) -> int:
+        """How much of it a replay needs."""
+        raise NotImplementedError
+
     def _allows(self, limit: float, recorded: int) -> str:
         basis = f" ({self.most} the recording's {recorded:,})" if isinstance(self.most, str) else ""
         return f"{self.key} allows {int(limit):,}{basis}"
@@ -56,8 +60,11 @@ class MaxCalls(Budget):
                 "violation", "over_max_calls", message, turn_number(log[int(limit)]), int(limit) + 1
             )
 
+    def taken(self, replay: Replay) -> int:
+        return len(replay.evidence.log)
+
     def relaxed_for(self, replay: Replay) -> Table:
-        return {self.key: len(replay.evidence.log)}
+        return {self.key: self.taken(replay)}
 
     def conflicts(self, contract: Contract) -> Iterator[str]:
         owed = contract.owed
@@ -97,8 +104,11 @@ class MaxTokens(Budget):
             fix = "if the agent calls a model, use relive.attach so that Relive sees it"
             yield _not_counted("no model call was seen", fix, drift=not recorded_tokens)
 
+    def taken(self, replay: Replay) -> int:
+        return tokens_of(replay.evidence.generations)
+
     def relaxed_for(self, replay: Replay) -> Table:
-        return {self.key: round(tokens_of(replay.evidence.generations) * _TOKEN_MARGIN)}
+        return {self.key: round(self.taken(replay) * _TOKEN_MARGIN)}
 
 
 class MaxTurns(Budget):
@@ -140,8 +150,11 @@ class MaxRepeats(Budget):
                 )
                 yield Finding("violation", "over_max_repeats", message, turn_number(call), number, name)
 
+    def taken(self, replay: Replay) -> int:
+        return max((len(calls) for calls, _, _ in _repeats(replay)), default=0)
+
     def relaxed_for(self, replay: Replay) -> Table:
-        return {self.key: max(len(calls) for calls, _, _ in _repeats(replay))}
+        return {self.key: self.taken(replay)}
 
 
 class MaxExtraCalls(Budget):
@@ -154,13 +167,8 @@ class MaxExtraCalls(Budget):
     relaxable = ("over_max_extra_calls",)
 
     def check(self, replay: Replay) -> Iterator[Finding]:
-        evidence, reported = replay.evidence, set()
-        by_turn: dict[tuple[str, int | None], _Numbered] = defaultdict(list)
-        for number, call in enumerate(evidence.log if evidence.recording else (), 1):
-            if not call.writes and not _is_unanswered(call):
-                by_turn[call.name, call.turn].append((number, call))
-        for (name, _), calls in by_turn.items():
-            recorded = max((len(each.get(name, ())) for each in evidence.by_tool), default=0)
+        reported = set()
+        for name, calls, recorded in _reads_by_turn(replay):
             if len(calls) > recorded + self.most and name not in reported:
                 reported.add(name)
                 number, call = calls[recorded + self.most]
@@ -169,6 +177,20 @@ class MaxExtraCalls(Budget):
                     f"{count(recorded, 'call')} of it, and max_extra_calls allows {self.most} more"
                 )
                 yield Finding("violation", "over_max_extra_calls", message, turn_number(call), number, name)
+
+    def taken(self, replay: Replay) -> int:
+        return max([0, *(len(calls) - recorded for _, calls, recorded in _reads_by_turn(replay))])
+
+
+def _reads_by_turn(replay: Replay) -> Iterator[tuple[str, _Numbered, int]]:
+    """One read's calls in one turn, with the number that a whole recording has of it."""
+    evidence = replay.evidence
+    by_turn: dict[tuple[str, int | None], _Numbered] = defaultdict(list)
+    for number, call in enumerate(evidence.log if evidence.recording else (), 1):
+        if not call.writes and not _is_unanswered(call):
+            by_turn[call.name, call.turn].append((number, call))
+    for (name, _), calls in by_turn.items():
+        yield name, calls, max((len(each.get(name, ())) for each in evidence.by_tool), default=0)
 
 
 def tokens_of(generations: list[Observation]) -> int:

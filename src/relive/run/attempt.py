@@ -6,7 +6,7 @@ client and `relive diff` drive theirs by hand. All get their verdict here.
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -69,6 +69,8 @@ class Attempt:
         self.llm_usage = LlmUsage()
         self.skipped = False
         self.was_cut_short = False
+        self.keep_result: Callable[[ReplayCheck], None] | None = None
+        """A runner calls it with the verdict, before it starts another attempt."""
         self._reported: list[str] = []
         if options.model == "recorded":
             self.guard_network()

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -38,6 +38,8 @@ class ExternalAgent(ABC):
     """It has code that could run a tool without asking the stubs."""
     needs_known_tools = False
     """It may ask a case for the tools of its whole suite."""
+    own_files: Sequence[str] = ()
+    """Those that are known to hold its code."""
 
     def report_settings(self) -> dict[str, str]:
         """What reports say of it, by name."""

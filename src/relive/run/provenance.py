@@ -15,13 +15,15 @@ def says_what_runs(name: str) -> bool:
     return "<" not in name
 
 
-def fingerprint(commit: str | None, names: Iterable[str]) -> str | None:
+def fingerprint(commit: str | None, names: Iterable[str], leaving_out: Path | None = None) -> str | None:
     """Equal for runs of one commit, uncommitted changes, agent and options. None if that cannot be told."""
     names = list(names)
     if commit is None or not all(map(says_what_runs, names)):
         return None
+    is_inside = leaving_out is not None and leaving_out.resolve().is_relative_to(Path.cwd())
+    paths = ["--", ":/", f":(exclude,literal){leaving_out}"] if is_inside else []
     changes, untracked = (
-        _git("diff", "--no-ext-diff", "HEAD"),
+        _git("diff", "--no-ext-diff", "HEAD", *paths),
         _git("ls-files", "-oz", "--exclude-standard", "*.py"),
     )
     if changes is None or untracked is None:

@@ -104,13 +104,15 @@ class Runner:
         attempt = Attempt(job.case, self.options)
         if self._watch is not None:
             self._watch(attempt)
-        public = self._public_case(job.case)
+        public, repeat = self._public_case(job.case), job.case.first_repeat + job.repeat
         return AgentConversation(
-            attempt, self._agent, self.options, public, self._loop, self._scorers, job.repeat
+            attempt, self._agent, self.options, public, self._loop, self._scorers, repeat
         )
 
     def _finish(self, index: int, conversation: AgentConversation) -> CaseResult:
         check = conversation.verdict()
+        if keep := conversation.attempt.keep_result:
+            keep(check)
         return CaseResult(index, check, masked_trace(conversation.attempt) if self._traces else None)
 
     def _on_this_thread(self, jobs: Jobs) -> Iterator[CaseResult]:

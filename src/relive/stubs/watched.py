@@ -40,6 +40,8 @@ class WatchedStubs(Stubs):
         self.timeline: list[Happening] = []
         self.tools: dict[str, ToolInfo] = {}
         """Today's tools, of those that were called."""
+        self.given_names: dict[Call, str] = {}
+        """The log has today's name for a tool that was called by its old one."""
         self.stands_for: dict[int, int] = {}
         """For each turn, the recorded one whose time it was given."""
         self.assumer = Assumer(self.log)
@@ -52,6 +54,16 @@ class WatchedStubs(Stubs):
         """The recorded call whose answer this one got, or had its own modelled on."""
         assumption = self.assumer.made.get(call)
         return assumption.model if assumption else call.as_recorded or call.source
+
+    def assumed(self, request: ToolRequest) -> Observation | None:
+        """The answer to a call that has no true one."""
+        if request.call.served == "recording":
+            return self.assumer.in_other_context(request.call)
+        return self.assumer.answer(self.world, request)
+
+    def written_down(self, call: Call, observation: Observation) -> Observation:
+        """How a recording of this replay is to hold a call."""
+        return observation
 
     def saw(self, message: Any) -> None:
         super().saw(message)
@@ -71,12 +83,13 @@ class WatchedStubs(Stubs):
 
     def _choose_answer(self, request: ToolRequest) -> Answer | None:
         self._add(request.call, freeze(request.arguments))
+        self.given_names[request.call] = request.name
         if request.tool is not None:
             self.tools[request.call.name] = request.tool.info
         answer = super()._choose_answer(request)
         if request.call.served == "recording" and request.call.context_differences:
-            return self.assumer.in_other_context(request.call) or answer
-        return answer or self.assumer.answer(self.world, request)
+            return self.assumed(request) or answer
+        return answer or self.assumed(request)
 
     def _add(self, what: Call | Observation, arguments: Arguments | None = None) -> None:
         turn = self.start_turn if self.turn is None else self.turn

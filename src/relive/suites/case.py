@@ -124,6 +124,8 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     """Its part of that baseline."""
     known_tools: KnownTools | None = None
     """The whole suite's tools, for a `ModelAgent`."""
+    first_repeat: int = 0
+    """How many attempts at it are made elsewhere. Each has its own cached answers of `llm`."""
 
     @classmethod
     def of_recording(cls, recording: Recording, name: str | None, table: dict[str, Any]) -> "Case":

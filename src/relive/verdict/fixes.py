@@ -36,7 +36,7 @@ def harmless_change_fix(recorded: RecordedCall, call: Call, settings: ToolSettin
     found = changes(recorded, call)
     if only_a_date_moved(found):
         return USE_NOW
-    lists = _reordered(recorded.fields, call.fields, found)
+    lists = reordered(recorded.fields, call.fields, found)
     rest = [each for each in found if not any(each.path[: len(path)] == path for path in lists)]
     if not found or not all(map(_is_reworded, rest)) or (call.miss and call.miss.wrong_facts):
         return None
@@ -86,7 +86,7 @@ def _has_words(text: str) -> bool:
     return any(map(str.isalpha, text)) and [fact.text for fact in find_facts(text)] != [text]
 
 
-def _reordered(old: Any, new: Any, found: Sequence[Difference]) -> list[Path]:
+def reordered(old: Any, new: Any, found: Sequence[Difference]) -> list[Path]:
     """The outermost lists that hold a difference, and have the same items in another order."""
     lists: dict[Path, bool] = {}
     for difference in found:

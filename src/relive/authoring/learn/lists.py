@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from typing import Any
 
 from relive.authoring.learn.proposal import Proposal
 from relive.data.recording import Observation
 from relive.values.display import count
+from relive.values.keys import value_key
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, parse, spell, walk
 
@@ -15,15 +17,22 @@ _SETS = word_set(
     "recipients emails attendees invitees participants members assignees watchers reviewers "
     "tags labels categories extras addons roles groups permissions scopes"
 )
+# These may be a sequence too, so it also takes an agent that gives them in several orders for one request.
+_COLLECTIONS = word_set(
+    "items skus products articles lines toppings ingredients options features amenities interests keywords "
+    "topics fields users people guests files attachments documents seats"
+)
+_PURCHASE = re.compile(r"(?<!\bset )(?<!\bchange )(?<!\bsave )\borders?\b")
 _ADDRESS_LINES = word_set("to cc bcc")
 _ORDER = re.compile(r"order|sort|rank|priorit|sequen|rota|chain|queue|route|arrang|position|chart|fallback")
 _JOINED = re.compile(r"[^\s,;|]++(?>[,;|] ?[^\s,;|]++)++|[a-z\d_]++(?> [a-z\d_]++)++")
 
 
 class ListArguments:
-    """The lists that one tool was given."""
+    """The lists that one tool was given. Those under `varied` came in several orders for one case."""
 
-    def __init__(self) -> None:
+    def __init__(self, varied: Container[tuple[str, ...]] = ()) -> None:
+        self._varied = varied
         self._sets: Counter[tuple[str, ...]] = Counter()
         self._ordered: set[tuple[str, ...]] = set()
         self.paired: set[str] = set()
@@ -39,7 +48,8 @@ class ListArguments:
                 continue
             if lengths[len(items)] > 1:
                 self.paired.add(spell(field))
-            if field and spell(field) not in self.paired and _is_set(call.name, field, items):
+            is_set = field and _is_set(call.name, field, items, field in self._varied)
+            if is_set and spell(field) not in self.paired:
                 self._sets[field] += 1
             else:
                 self._ordered.add(field)
@@ -62,11 +72,16 @@ def _length(value: Any) -> int:
     return len(value) if isinstance(value, list | tuple) else 0
 
 
-def _is_set(tool: str, field: tuple[str, ...], items: list[Any] | tuple[Any, ...]) -> bool:
-    if not all(type(item) in (str, int) for item in items) or len(set(items)) < len(items):
+def _is_set(tool: str, field: tuple[str, ...], items: list[Any] | tuple[Any, ...], has_varied: bool) -> bool:
+    kinds = (str, int, dict) if has_varied else (str, int)
+    if not all(type(item) in kinds for item in items) or len({*map(value_key, items)}) < len(items):
         return False
+    tool = _PURCHASE.sub("", " ".join(name_words(tool))) if has_varied else tool
     if parse(spell(field)) != field or _ORDER.search(" ".join([tool, *field]).lower()):
         return False
-    name = name_words(field[-1])[-1:]
+    words = name_words(field[-1])
+    name = [f"{words[-2]}s"] if has_varied and words[1:][-1:] == ["ids"] else words[-1:]
+    if has_varied and _COLLECTIONS.intersection(name):
+        return True
     are_addresses = all(re.search(r"@|^\+\d|^\[REDACTED-", str(item)) for item in items)
     return bool(_SETS.intersection(name) or (are_addresses and _ADDRESS_LINES.intersection(name)))

@@ -114,6 +114,17 @@ class Nonces:
         return field in self._on_every_call and subject not in tool.lower()
 
 
+def is_named_like_nonce(argument: str, value: Any) -> bool:
+    """It also has the looks of one."""
+    return bool(_kind(argument) and _TOKEN.fullmatch(str(value)) and _RANDOM.search(str(value)))
+
+
+def are_unmentioned(values: list[Any], recording: Recording, calls: list[Observation]) -> bool:
+    """Each is only in its own call of the session, and in the answer to that."""
+    mentions = _mentions(recording, calls)
+    return all(mentions[_longest_piece(str(value))] == 1 for value in values)
+
+
 @lru_cache(4096)
 def _kind(argument: str) -> re.Pattern[str] | None:
     words = " ".join(name_words(argument))

@@ -75,7 +75,8 @@ class TextArguments:
         self._samples: dict[str, dict[tuple[str, ...], list[_Sample]]] = defaultdict(dict)
         self._schemas: dict[str, Any] = {}
 
-    def add(self, recording: Recording) -> None:
+    def add(self, recording: Recording, seen: set[tuple[str, str]] | None = None) -> None:
+        """Sessions that share `seen` are attempts at one case, so a text that they repeat counts once."""
         self._schemas |= {name: info.parameters for name, info in recording.tools.items() if info.parameters}
         offered = [each.casefold() for each in recorded_instructions(recording) if isinstance(each, str)]
         first = "".join(turn.user_message() or "" for turn in recording.traces[:1])
@@ -86,6 +87,8 @@ class TextArguments:
             said.append(("", (turn.user_message() or "")[:_LONGEST_SOURCE].casefold()))
             for call in turn.tool_calls:
                 for samples, text in self._wanted(call.name, call.input):
+                    if seen is not None and (call.name, text) in seen:
+                        continue
                     # A tool's answer may repeat what it was given, which is no source for its next call.
                     sources = chain(offered, (each for tool, each in said if tool != call.name))
                     folded = text.casefold()
@@ -95,6 +98,9 @@ class TextArguments:
                     samples.append(_Sample(text, is_copied, has_code, after, occasion))
                 after = call.name
                 said.append((call.name, json_text(call.output)[:_LONGEST_SOURCE].casefold()))
+        if seen is not None:
+            texts = ((call.name, each) for call in recording.tool_calls() for _, each in leaves(call.input))
+            seen.update((name, each.strip()) for name, each in texts if isinstance(each, str))
 
     def proposals(self, tool_name: str, but: tuple[str, ...] = ()) -> Proposals:
         """`text` and `may_omit`, for a tool that writes."""

@@ -144,6 +144,11 @@ class Steps:
         """The reads that let the agent go on, such as an identity check."""
         return {name for name in self._is_verdict if self._is_check(Step([name]))}
 
+    def is_habit(self, write: str, names: list[str]) -> bool:
+        """Whether a step that always came before a write is no check, and was never of use to it."""
+        uses = self._writes[write].always.get(Step(names))
+        return uses == 0 and not any(self._is_check(Step([name])) for name in names)
+
     def _is_needed(self, write: _Before, step: Step) -> bool:
         """Whether enough sessions show the step. Those of other writes count, for one that is rare."""
         if self._is_check(step):

@@ -1,17 +1,20 @@
 """The reads that a replay under `passthrough` fetched from the real tools."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from msgspec import structs
 
 from relive.authoring.mend.answers import as_observed, as_spare, masked, place
 from relive.authoring.mend.changes import Change, FetchedAnswers, ToolSetting
+from relive.capture.framework_tools import as_function
+from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.data.calls import Call
-from relive.data.recording import Turn
+from relive.data.recording import Observation, Turn
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
+from relive.run.import_paths import import_tools
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.sources import plainly_writes
 from relive.values.display import show_call
@@ -20,6 +23,15 @@ from relive.values.keys import value_key
 # These are a tool's answer ("no such order"). Others, such as a time-out, say nothing of the world.
 _LASTING_ERRORS = (LookupError, ValueError)
 _ANSWER_FIELDS = ("output", "error", "raised", "level", "captured")
+
+
+def declare_tools(paths: Iterable[str]) -> None:
+    """The real tools that `--tools` names, for those that are not decorated."""
+    for name, given in import_tools(paths, "--tools").items():
+        function = as_function(given)
+        tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
+        # Under no module, since the user has said that this is the one.
+        decorated_tools.setdefault(name, {})[None] = tool
 
 
 def why_not_fetched(call: Call, stubs: Stubs) -> str | None:
@@ -49,13 +61,15 @@ def why_not_fetched(call: Call, stubs: Stubs) -> str | None:
     return None if call.finished else (call.miss and call.miss.not_live) or "the real tool did not answer"
 
 
-def left_out(attempt: Attempt) -> list[str]:
+def left_out(attempt: Attempt, *, reads_only: bool = False) -> list[str]:
     """Each miss that was not fetched, with the reason."""
     redactor = attempt.redactor()
     lines = (
         f"{show_call(call.name, redactor.value(call.arguments), 60)}: {why}"
         for call in attempt.stubs.log
-        if call.served == "miss" and (why := why_not_fetched(call, attempt.stubs))
+        if call.served == "miss"
+        and not (reads_only and call.writes)
+        and (why := why_not_fetched(call, attempt.stubs))
     )
     return [redactor.text(line) for line in dict.fromkeys(lines)]
 
@@ -66,20 +80,20 @@ def is_fetched(call: Call, stubs: Stubs) -> bool:
 
 def fetched_answers(attempt: Attempt) -> Iterator[Change]:
     stubs = attempt.stubs
-    calls: dict[object, Call] = {}
-    for call in stubs.log:
-        if is_fetched(call, stubs):
-            is_polled = call.miss and call.miss.reason == "used_up"
-            calls.setdefault(call if is_polled else (call.key, value_key(call.answer)), call)
-    if not calls or attempt.loaded.missing:
-        return
-    yield FetchedAnswers(attempt.case.id, to_bytes(masked(_extended(stubs, [*calls.values()]), attempt)))
-    for name in sorted({call.name for call in calls.values()}):
+    answers = {call: as_observed(call) for call in stubs.log if is_fetched(call, stubs)}
+    if answers and not attempt.loaded.missing:
+        yield FetchedAnswers(attempt.case.id, to_bytes(masked(extended(stubs, answers), attempt)))
+        yield from declared_reads(attempt, answers)
+
+
+def declared_reads(attempt: Attempt, fetched: Iterable[Call]) -> Iterator[ToolSetting]:
+    stubs = attempt.stubs
+    for name in sorted({call.name for call in fetched}):
         if stubs.world.rules(name).writes(None) is None:
             yield ToolSetting(attempt.case.id, name, {"writes": False}, "its function declares it")
 
 
-def _extended(stubs: Stubs, calls: list[Call]) -> Recording:
+def extended(stubs: Stubs, answers: dict[Call, Observation]) -> Recording:
     """The recording with these answers in it, and nothing else changed."""
     old, own = stubs.recording, stubs.world.own
     turns = old.traces or [Turn("turn-0")]
@@ -87,8 +101,12 @@ def _extended(stubs: Stubs, calls: list[Call]) -> Recording:
     taken = {each.id for each in old.select()}
     ids = (name for number in count(1) if (name := f"fetched-{number}") not in taken)
     filled = {}
-    for call in calls:
-        answer, gap = as_observed(call), call.miss and call.miss.unanswered
+    distinct: dict[object, Call] = {}
+    for call, answer in answers.items():
+        is_polled = call.miss and call.miss.reason == "used_up"
+        distinct.setdefault(call if is_polled else (call.key, value_key(answer.output)), call)
+    for call in distinct.values():
+        answer, gap = answers[call], call.miss and call.miss.unanswered
         if gap and gap in own.calls:
             fields = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
             filled[id(gap.observation)] = structs.replace(gap.observation, **fields)

@@ -62,8 +62,8 @@ class SuiteFolder(Store):
         """Of the files that the case was read from."""
         return [*self._rests_on([case.id]).values(), *map(fingerprint, self._also(case))]
 
-    def files(self, edits: Edits, measured: Baseline | None = None) -> dict[Path, bytes]:
-        """`measured` has the new entries for the baseline."""
+    def files(self, edits: Edits) -> dict[Path, bytes]:
+        """All but the baseline."""
         folder, files = self.folder, {}
         if edits.tools or edits.keys:
             files[folder / SUITE_FILE] = with_rules(folder, edits.keys, edits.tools)
@@ -72,19 +72,22 @@ class SuiteFolder(Store):
             path, old = folder / (id + CASE_SUFFIX), self._text(id + CASE_SUFFIX)
             table = edits.table(id, table_in(old, path))
             files[path] = rewritten(old, table, path, edits.evidence.get(id)).encode()
-        if (baseline := self.baseline_after(edits, measured)) and baseline != self.baseline:
-            files[folder / BASELINE_FILE] = baseline_text(baseline)
         return files
 
-    def write(self, edits: Edits, measured: Baseline | None = None) -> None:
-        seen = self._rests_on([*edits.recordings, *edits.tables, *(measured.cases if measured else ())])
+    def write(self, edits: Edits, measured: Baseline | None = None, ids: Collection[str] = ()) -> None:
+        """`measured` replaces what the baseline says of the cases with these `ids`."""
+        files, seen = self.files(edits), self._rests_on([*edits.recordings, *edits.tables, *ids])
+        if (baseline := self._baseline_after(edits, measured, ids)) and baseline != self.baseline:
+            files[self.folder / BASELINE_FILE] = baseline_text(baseline)
         seen[BASELINE_FILE] = self._seen.get(BASELINE_FILE, ABSENT)
-        write_together(self.files(edits, measured), self.folder, seen)
+        write_together(files, self.folder, seen)
 
-    def baseline_after(self, edits: Edits, measured: Baseline | None = None) -> Baseline | None:
+    def _baseline_after(
+        self, edits: Edits, measured: Baseline | None, ids: Collection[str]
+    ) -> Baseline | None:
         if (old := self.baseline) is None or (measured and measured.model != old.model):
             return measured
-        new = measured.cases if measured else {}
+        new = {id: measured.cases.get(id) for id in ids} if measured else {}
         changed = (case for case in self.suite.cases if case.id in old.cases and case.id not in new)
         entries = {case.id: self._entry_after(old.cases[case.id], case, edits) for case in changed}
         return updated(old, {**entries, **new}, {case.id for case in self.suite.cases})

@@ -81,7 +81,8 @@ class Observer:
                 yield Entry(structs.replace(call))
             return
         old = self._pairs.get(call) or self._take(self._changed_from(call))
-        entry = Entry(self._answered(call, happening), old.observation if old else None)
+        answered = self._stubs.written_down(call, self._answered(call, happening))
+        entry = Entry(answered, old.observation if old else None)
         entry.parent = self._entries.get(happening.inside)
         self._entries[call] = entry
         yield entry

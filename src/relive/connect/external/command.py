@@ -61,6 +61,7 @@ class CommandAgent(ExternalAgent):
                 "check the name, or for a shell's syntax use sh -c '...'"
             )
         self._words = words
+        self.own_files = [each for each in words if os.path.isfile(each)]  # noqa: PTH113
         self._address = Address.read(listen, advertise)
 
     def connect(self, attempt: Attempt, wait: Wait) -> JsonConnection:

@@ -14,7 +14,7 @@ from relive.data.errors import ReliveError
 from relive.formats.files import write_atomically
 
 CACHE_VARIABLE = "RELIVE_LLM_CACHE"
-_DEFAULT_FOLDER = ".relive_cache"
+DEFAULT_FOLDER = ".relive_cache"
 _DEPTH = 6
 _MOST_VALUES = 20_000
 
@@ -26,7 +26,7 @@ class CachedAnswer:
     """The place of one request's answer. A cache that cannot be read or written is only a slower run."""
 
     def __init__(self, request: object) -> None:
-        folder = os.environ.get(CACHE_VARIABLE) or _DEFAULT_FOLDER
+        folder = os.environ.get(CACHE_VARIABLE) or DEFAULT_FOLDER
         self._path = None if folder == "off" else Path(folder, f"{_digest(request)}.json")
 
     def read(self) -> str | None:
@@ -38,7 +38,7 @@ class CachedAnswer:
     def write(self, answer: str) -> None:
         if self._path is not None:
             with suppress(OSError, ReliveError):
-                if self._path.parent == Path(_DEFAULT_FOLDER) and not self._path.parent.exists():
+                if self._path.parent == Path(DEFAULT_FOLDER) and not self._path.parent.exists():
                     write_atomically(self._path.with_name(".gitignore"), b"*\n")
                 write_atomically(self._path, json.dumps(answer).encode())
 

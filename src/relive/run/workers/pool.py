@@ -12,6 +12,7 @@ from msgspec import structs
 from relive.data.errors import ReliveError
 from relive.data.findings import Finding, ReplayCheck
 from relive.data.gate.cases import MOST_ATTEMPTS
+from relive.run.attempt import Attempt
 from relive.run.exits import leave_exits_to_parent
 from relive.run.gate.jobs import CaseResult, verdict_of
 from relive.run.options import RunOptions, name_of
@@ -23,6 +24,8 @@ _DEATHS_TO_FAIL = 3
 # A worker enforces time-outs itself. This is for one so stuck that it cannot.
 _STUCK_AFTER_SECONDS = 30
 
+Watch = Callable[[Attempt], None] | None
+
 
 class WorkerDiedError(Exception):
     pass
@@ -31,12 +34,12 @@ class WorkerDiedError(Exception):
 class Host:
     """What runs inside a worker. Expected errors are returned, so that they cross any transport."""
 
-    def start(self, options: RunOptions, traces: bool) -> str | None:
+    def start(self, options: RunOptions, traces: bool, watch: Watch = None) -> str | None:
         leave_exits_to_parent()
         self._resources = ExitStack()
         try:
             self._agent, loaded = self._resources.enter_context(options.loaded())
-            self._runner = Runner(self._agent, loaded, ReplayCase, traces=traces)
+            self._runner = Runner(self._agent, loaded, ReplayCase, traces=traces, watch=watch)
         except ReliveError as error:
             return str(error)
         return None
@@ -63,12 +66,19 @@ class Worker(Protocol):
 
 class WorkerPool:
     def __init__(
-        self, new_worker: Callable[[], Worker], count: int, options: RunOptions, *, traces: bool
+        self,
+        new_worker: Callable[[], Worker],
+        count: int,
+        options: RunOptions,
+        *,
+        traces: bool,
+        watch: Watch = None,
     ) -> None:
         self._new_worker = new_worker
         self._count = count
         self._options = options
         self._traces = traces
+        self._watch = watch
         self._workers: list[Worker] = []
         self._stopped = self._needs_known_tools = False
         self._lock = threading.Lock()
@@ -137,7 +147,7 @@ class WorkerPool:
                     break
                 self._workers.append(worker := self._new_worker())
             try:
-                problem = worker.ask("start", self._options, self._traces)
+                problem = worker.ask("start", self._options, self._traces, self._watch)
                 self._needs_known_tools = not problem and worker.ask("needs_known_tools")
             except WorkerDiedError:
                 worker.kill()

@@ -1,0 +1,107 @@
+"""Finished attempts on disk, one file each, so that none is paid for twice."""
+
+import hashlib
+import json
+import os
+import pickle
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+import msgspec
+from msgspec import Struct, structs
+
+from relive import __version__
+from relive.authoring.mend.folder import SuiteFolder
+from relive.data.findings import Finding, ReplayCheck
+from relive.formats.files import fingerprint, write_atomically
+from relive.run import provenance
+from relive.run.external import ExternalAgent
+from relive.run.llm.cache import DEFAULT_FOLDER
+from relive.run.options import RunOptions
+from relive.suites.case import Case
+
+_INSTALLED = ("site-packages", "dist-packages", str(Path(os.__file__).parent))
+
+FindingKey = tuple[str, str, str]
+"""A finding's kind, code and cause."""
+
+
+class KeptAttempt(Struct):
+    """All of it is masked."""
+
+    check: ReplayCheck
+    session: bytes | None = None
+    """A compressed fixture. None if the attempt could not be written down."""
+    played: list[FindingKey] = []
+    """What playing the session finds under the settings that the attempt had."""
+    withheld: int = 0
+    """As `PlayedStubs` counts it, under those settings."""
+    ignored_in_prompt: list[str] = []
+    called: list[str] = []
+    doubtful: list[Finding] = []
+    """As in a `Review`."""
+    unfetched: list[str] = []
+    code: dict[str, str] = {}
+    """The fingerprint of each file of the user's code that is known to have run."""
+
+
+class Journal:
+    """An attempt's name stands for the agent, its code, the options and the case. It can go to a worker."""
+
+    def __init__(self, store: SuiteFolder, cases: Iterable[Case], options: RunOptions, *more: object) -> None:
+        self.folder = Path(DEFAULT_FOLDER).absolute() / f"attempts-{_digest(store.folder.resolve())}"
+        code = provenance.fingerprint(provenance.git_commit(), (), leaving_out=store.folder)
+        run = __version__, code, pickle.dumps(structs.replace(options, concurrency=1)), more
+        self._stems = {
+            case.id: f"{_digest(case.id)}-{_digest([run, store.fingerprints(case)])}" for case in cases
+        }
+        self._own_files = options.agent.own_files if isinstance(options.agent, ExternalAgent) else ()
+        self._fingerprints: dict[str, str] = {}
+
+    def read(self, case_id: str, number: int) -> KeptAttempt | None:
+        try:
+            return msgspec.convert(json.loads(self._path(case_id, number).read_bytes()), KeptAttempt)
+        except (OSError, ValueError):
+            return None
+
+    def is_current(self, kept: KeptAttempt) -> bool:
+        return all(self._fingerprint(path) == mark for path, mark in kept.code.items())
+
+    def open(self) -> None:
+        """Before the first attempt, so that none is lost to a folder that cannot be written."""
+        write_atomically(self.folder.parent / ".gitignore", b"*\n")
+
+    def write(self, case_id: str, number: int, kept: KeptAttempt) -> None:
+        data = msgspec.to_builtins(structs.replace(kept, code=self.code()))
+        write_atomically(self._path(case_id, number), json.dumps(data).encode())
+
+    def code(self) -> dict[str, str]:
+        """Each file as it was when it was first seen, which is nearest to when it was imported."""
+        modules = (each for name, each in list(sys.modules.items()) if name.partition(".")[0] != "relive")
+        files = (vars(each).get("__file__") for each in modules if type(each) is ModuleType)
+        own = (each for each in files if type(each) is str and not any(part in each for part in _INSTALLED))
+        return {path: self._fingerprint(path) for path in (*self._own_files, *own)}
+
+    def clear(self) -> None:
+        """Every attempt at these cases, of whichever agent."""
+        cases = tuple(map(_digest, self._stems))
+        with suppress(OSError):
+            for path in self.folder.glob("*.attempt"):
+                if path.name.startswith(cases):
+                    path.unlink()
+            self.folder.rmdir()
+
+    def _path(self, case_id: str, number: int) -> Path:
+        return self.folder / f"{self._stems[case_id]}-{number}.attempt"
+
+    def _fingerprint(self, path: str) -> str:
+        if path not in self._fingerprints:
+            self._fingerprints[path] = fingerprint(Path(path))
+        return self._fingerprints[path]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
