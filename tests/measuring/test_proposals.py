@@ -131,6 +131,29 @@ def test_a_context_may_have_a_new_id_but_not_another_account(bench):
     assert 'ignore = ["context.visit"]' in bench.text() and bench.passes()["P-101"] == (4, 5)
 
 
+@pytest.mark.parametrize(
+    ("field", "values", "line"),
+    [
+        ("confidence", [0.9, 0.8, 0.85], 'ignore_decisions = ["confidence"]  # confidence had 3 values in 5'),
+        ("items", [["box", "lid"], ["lid", "box"]], 'decision_fields = {unordered = ["items"]}  # items had'),
+        ("confidence", [0.9, *[0.5] * 5], None),
+        ("ranking", [["box", "lid"], ["lid", "box"]], None),
+        ("amount", [40, 41, 42, 43, 44], None),
+        ("team", ["billing", "legal"], None),
+    ],
+)
+def test_a_decision_may_vary_only_beside_its_choice(bench, field, values, line):
+    def act(parcel, tools, n):
+        return {"queue": "late", field: values[n % len(values)]}
+
+    bench.pin(act, {})
+    before = bench.text()
+    bench.update(act, "--yes")
+    assert (bench.passes() == STEADY) == bool(line)
+    assert line in bench.text() if line else bench.text() == before
+    assert bench.run(lambda *given: act(*given) | {"queue": "lost"}) == 1
+
+
 def informing(skipped):
     def act(parcel, tools, n):
         calls = {"verify_sender": {}, "get_parcel": {"parcel": parcel}, "get_points": {}}

@@ -13,12 +13,14 @@ from relive.authoring.mend.measuring.judging import keys_of
 from relive.authoring.mend.new_recording import new_recording
 from relive.authoring.mend.renames import doubtful_renames
 from relive.authoring.playback import play_attempt
+from relive.data import times
 from relive.data.calls import Call
 from relive.data.errors import FormatError, SuiteError
 from relive.data.findings import ReplayCheck, TraceDiff
 from relive.data.recording import Observation
 from relive.formats.fixture import from_bytes
 from relive.formats.fixture_writer import to_bytes
+from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
 from relive.stubs.played import ANSWERED_KEY, SECOND_KEY, Answered
 from relive.stubs.tools.sources import ToolRequest
@@ -104,8 +106,7 @@ class Keeper:
         )
         try:
             if attempt.exchanges and not attempt.loaded.missing:
-                stubs.bind_missed_secrets()
-                fixture = to_bytes(new_recording(attempt, stubs))
+                fixture = to_bytes(_session(attempt, stubs))
                 case = attempt.case.with_recordings(attempt.loaded.recordings)
                 _, again, played = play_attempt(case, from_bytes(fixture))
                 kept.session, kept.withheld = zlib.compress(fixture), again.withheld
@@ -113,6 +114,18 @@ class Keeper:
         except (FormatError, SuiteError) as error:
             kept.unfetched.append(str(error))
         self._journal.write(attempt.case.id, attempt.case.first_repeat, kept)
+
+
+def _session(attempt: Attempt, stubs: MeasuredStubs) -> Recording:
+    """Its turns have their real times, by which a reading of the clock in a reply is known."""
+    stubs.bind_missed_secrets()
+    session = new_recording(attempt, stubs)
+    turns = list(session.traces)
+    for number, exchange in enumerate(attempt.exchanges, stubs.start_turn):
+        turns[number] = structs.replace(
+            turns[number], start_time=times.from_nanos(exchange.start_nanos), end_time=None
+        )
+    return structs.replace(session, traces=turns)
 
 
 def _without_inner_misses(check: ReplayCheck, stubs: MeasuredStubs) -> ReplayCheck:

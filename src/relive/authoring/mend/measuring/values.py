@@ -1,7 +1,8 @@
-"""Settings for the values that varied harmlessly: `text`, `may_omit`, `unordered` and `ignore`."""
+"""Settings for the values that varied harmlessly: in a call, its context, a decision or a prompt."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from msgspec import structs
@@ -11,6 +12,7 @@ from relive.authoring.learn.nonces import are_unmentioned
 from relive.authoring.learn.proposal import Proposal
 from relive.authoring.learn.prose import TextArguments
 from relive.authoring.mend.changes import Loosening
+from relive.authoring.mend.measuring.decisions import decision_settings
 from relive.authoring.mend.measuring.differences import Field, context_variations, counterpart, variations
 from relive.authoring.mend.measuring.judging import Playback
 from relive.authoring.mend.measuring.prompts import changing_prompts
@@ -31,7 +33,7 @@ from relive.verdict.nearest import is_fresh, is_time_near, looks_generated
 
 
 class Allowance(NamedTuple):
-    """One entry of a list in `suite.toml`. For `may_omit` it is a path with a kind of fact."""
+    """One entry of a list in `suite.toml`. In a table of lists, it is a pair of the key and that."""
 
     place: Place
     entry: Any
@@ -51,17 +53,26 @@ class _Argument:
 
 def value_settings(trial: Trial) -> list[Loosening]:
     """Those that the learners of `pin` find in the attempts, and that some attempt needs."""
-    survey = _Survey()
+    survey, defaults, deciding = _Survey(), trial.store.defaults, []
     for case, attempts in trial.under(trial.renames, trial.troubled):
-        survey.add(case, [each.playback for each in attempts if each.playback])
-    if survey.has_prose:
-        for case in trial.store.suite.cases:
-            if case.id not in trial.troubled and not case.keys.bad:
-                for recording in case.recordings()[:1]:
-                    survey.texts.add(recording)
-    found = list(survey.allowances(trial.store.defaults.get("tools", {})))
+        playbacks = [each.playback for each in attempts if each.playback and not case.keys.bad]
+        survey.add(case, playbacks)
+        if any("decision" in code for each in playbacks for _, code, _ in each.found):
+            deciding.append([each.session for each in playbacks])
+    # The other cases may show that a text is one of a few choices.
+    for recording in _recordings(trial, but=trial.troubled) if survey.has_prose else ():
+        survey.texts.add(recording)
+    found = list(survey.allowances(defaults.get("tools", {})))
+    if deciding:
+        exact = defaults.get("decision_fields", {}).get("exact", [])
+        found += starmap(Allowance, decision_settings(_recordings(trial), deciding, exact))
     needed = [each for each in found if _is_needed(each, found, trial)]
-    return _as_changes([*needed, *(Allowance(*each) for each in changing_prompts(trial))], trial)
+    return _as_changes([*needed, *starmap(Allowance, changing_prompts(trial))], trial)
+
+
+def _recordings(trial: Trial, but: Collection[str] = ()) -> Iterator[Recording]:
+    for case in trial.store.suite.cases:
+        yield from () if case.id in but or case.keys.bad else case.recordings()[:1]
 
 
 class _Survey:
@@ -75,7 +86,7 @@ class _Survey:
         return any("text" in each.settings for each in self._arguments.values())
 
     def add(self, case: Case, playbacks: list[Playback]) -> None:
-        if case.keys.bad or not playbacks:
+        if not playbacks:
             return
         own, seen = case.loaded().recording, set[tuple[str, str]]()
         for session in (own, *(each.session for each in playbacks)):
@@ -176,8 +187,12 @@ def _are_made_up(values: list[Any], session: Recording, field: Field) -> bool:
 
 def _is_needed(allowance: Allowance, all_of_them: list[Allowance], trial: Trial) -> bool:
     """It rids an attempt of a finding. A fact that every attempt leaves out is a change."""
-    _, tool, key = allowance.place
-    ids = [id for id in trial.troubled if any(tool in kept.called for kept in trial.attempts[id])]
+    *holder, key = allowance.place
+    ids = [
+        id
+        for id in trial.troubled
+        if not holder or any(holder[-1] in each.called for each in trial.attempts[id])
+    ]
     others = [each for each in all_of_them if each is not allowance]
     sides = (trial.under([*trial.renames, *_as_changes(each, trial)], ids) for each in (all_of_them, others))
     for (_, loose), (_, strict) in zip(*sides, strict=True):
@@ -201,7 +216,7 @@ def _as_changes(allowances: list[Allowance], trial: Trial) -> list[Loosening]:
                 written = (written or {}).get(step)
             lines[place] = Loosening(None, place, written, trial.store.comment(None, place) or "")
         line = lines[place]
-        if place[-1] == "may_omit":
+        if isinstance(entry, tuple):
             value: Any = dict(line.value or {})
             value[entry[0]] = [*dict.fromkeys([*value.get(entry[0], ()), entry[1]])]
         else:
