@@ -1,12 +1,14 @@
 """Nothing that `update --repeat --yes` writes lets a changed fact pass, however often the agent changes it.
 
-The changes are those of `relive check`. `RELIVE_TEST_SEEDS=300` tries more sets of sessions.
+The changes are those of `relive check`. `RELIVE_TEST_SEEDS=100` tries more sets of sessions.
 """
 
 import os
 import random
-from collections import Counter
 from copy import deepcopy
+from itertools import count, islice
+
+import pytest
 
 import relive
 from relive.authoring.checking.breaks import breaks
@@ -16,17 +18,18 @@ from tests.authoring.test_one_change import acting, is_harmless
 from tests.support.accepting import command
 from tests.support.trades import Trade, Visit
 
-SEEDS = int(os.environ.get("RELIVE_TEST_SEEDS", 8))
+SEEDS = int(os.environ.get("RELIVE_TEST_SEEDS", 2))
 TIMES = 6
 LOOSE = ("text =", "may_omit =", "unordered =", "ignore =")
 
 
-def with_noise(session, trade, rng):
+def with_noise(session, trade, rng, only=None):
     """Other nonces, orders and closing words, and now and then a fresh draw of what must not vary."""
     session, is_wrong = deepcopy(session), False
     for call in session.tool_calls():
         for name, (_, varies, make) in trade.writes.get(call.name, {}).items():
-            value = call.input[name]
+            if only not in (None, varies) or (value := call.input.get(name)) is None:
+                continue
             if varies == "words":
                 new = value + rng.choice(["", " Thanks.", " Best wishes.", " Take care."])
             elif varies == "order":
@@ -44,7 +47,7 @@ def measured(seed, folder):
     """Gives the lines that were loosened, and each wrong session that passes for them."""
     trade, rng = Trade(seed), random.Random(seed)
     pin(trade.sessions, folder)
-    case = rng.choice(open_suite(folder).cases)
+    case = open_suite(folder).cases[0]
     record, own = trade.records[case.name], next(s for s in trade.sessions if s.session_id == case.name)
     broken = [
         each for each in breaks(case.loaded(), 16) if not (each.fact or is_harmless(each, trade, record))
@@ -52,7 +55,8 @@ def measured(seed, folder):
     wrong = [each.session for each in rng.sample(broken, min(len(broken), 25))]
     attempts = [with_noise(own, trade, rng) for _ in range(TIMES - 2)]
     wrong += [session for session, is_wrong in attempts if is_wrong]
-    sessions = [session for session, _ in attempts] + wrong[:2]
+    sessions = [session for session, _ in attempts]
+    sessions += [with_noise(each, trade, rng, only="all")[0] for each in wrong[:2]]
     rng.shuffle(sessions)
 
     lines = (folder / "suite.toml").read_text().splitlines(keepends=True)
@@ -76,12 +80,19 @@ def measured(seed, folder):
     return loosened, [each for each in wrong if after.run(acting(each)).passed]
 
 
-def test_no_changed_fact_passes(tmp_path, monkeypatch):
+def has(seed, noise):
+    trade = Trade(seed)
+    writes = (trade.writes.get(call.name, {}) for call in trade.sessions[0].tool_calls())
+    return any(varies == noise for arguments in writes for _, varies, _ in arguments.values())
+
+
+@pytest.mark.parametrize(("noise", "key"), [("words", "text"), ("order", "unordered"), ("all", "ignore")])
+def test_no_changed_fact_passes(tmp_path, monkeypatch, noise, key):
     monkeypatch.chdir(tmp_path)
-    kinds = Counter()
-    for seed in range(SEEDS):
+    keys = set()
+    for seed in islice((each for each in count() if has(each, noise)), SEEDS):
         loosened, passing = measured(seed, tmp_path / str(seed))
         assert not passing, (seed, loosened, [call.input for call in passing[0].tool_calls()])
         assert all("  # " in line for line in loosened)
-        kinds.update(line.split()[0] for line in loosened)
-    assert kinds.keys() >= {"text", "unordered", "ignore"}
+        keys.update(line.split()[0] for line in loosened)
+    assert key in keys

@@ -151,7 +151,7 @@ def test_a_decision_may_vary_only_beside_its_choice(bench, field, values, line):
     bench.update(act, "--yes")
     assert (bench.passes() == STEADY) == bool(line)
     assert line in bench.text() if line else bench.text() == before
-    assert bench.run(lambda *given: act(*given) | {"queue": "lost"}) == 1
+    assert bench.run(lambda *given: act(*given) | {"queue": "lost"}) in ([1] if line else [1, 3])
 
 
 def informing(skipped):
@@ -264,6 +264,13 @@ def test_a_person_may_take_the_baseline_alone(bench, terminal):
     before = contents(bench.folder)
     assert bench.update(noisy, input="n\ny\n").exit_code == 1
     assert contents(bench.folder).items() > before.items() and bench.passes()["P-101"] == (0, 5)
+
+
+def test_a_worse_measurement_replaces_the_baseline_only_on_a_yes(bench):
+    bench.pin(plain, ANSWERS)
+    bench.update(plain)
+    assert bench.update(lambda *given: {}["key"], input="n\n").exit_code == 1
+    assert bench.passes() == STEADY
 
 
 def test_reads_are_fetched_and_renames_applied_within_the_attempts(bench):

@@ -94,6 +94,7 @@ def test_attempts_outlive_a_no_but_not_a_change(update, tmp_path):
     assert ".relive_cache" not in git("status", "--porcelain", "-uall")
     kept = list(tmp_path.glob(".relive_cache/*/*"))
     assert len(kept) == 6 and not any(b"3f9a1c77" in readable(path) for path in kept)
+    assert "Pinned" not in cli("pin", ".relive_cache", "--to", "other", cwd=tmp_path).stdout
     edit("suite/R1.case.toml")
     assert update(input="n\n").made == 3
     edit("prompt.txt")

@@ -156,6 +156,8 @@ def _loosen(trial: Trial, options: RunOptions, yes: bool) -> tuple[MeasuredPlan,
         say(f"\nnow:        {summary.passes(as_it_is)}\nafterwards: {summary.passes(plan)}")
         if not (yes or confirm(f"Write {count(len(files), 'file')} and the baseline?")):
             plan, files, is_written = as_it_is, {}, can_ask and confirm("Write the baseline alone?")
+    elif (lost := summary.no_longer_passing(plan, trial)) and not yes:
+        is_written = confirm(f"{count(lost, 'case')} passed in the old baseline, and now never. Replace it?")
     if is_written:
         _write(store, plan, len(files), options.model)
     _tell(*summary.describe(plan, trial))

@@ -67,8 +67,10 @@ class Journal:
         except (OSError, ValueError):
             return None
 
-    def is_current(self, kept: KeptAttempt) -> bool:
-        return all(self._fingerprint(path) == mark for path, mark in kept.code.items())
+    def is_reusable(self, kept: KeptAttempt) -> bool:
+        """An attempt during which the provider was down says nothing of the agent."""
+        was_down = any(each.code == "provider_failed" for each in kept.check.findings)
+        return not was_down and all(self._fingerprint(path) == mark for path, mark in kept.code.items())
 
     def open(self) -> None:
         """Before the first attempt, so that none is lost to a folder that cannot be written."""

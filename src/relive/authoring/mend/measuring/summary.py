@@ -43,6 +43,12 @@ def short_of_attempts(plan: MeasuredPlan, trial: Trial) -> list[str]:
     return [trial.names[id] for id, checks in plan.checks.items() if len(checks) < len(trial.attempts[id])]
 
 
+def no_longer_passing(plan: MeasuredPlan, trial: Trial) -> int:
+    """As when the agent has lost its key, or is not the unchanged one."""
+    old = trial.store.baseline.cases if trial.store.baseline else {}
+    return sum(id in old and old[id].passes > 0 and not any(checks) for id, checks in plan.checks.items())
+
+
 def has_failed(plan: MeasuredPlan) -> bool:
     """Some case never passed, and failed."""
     return any(
