@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from msgspec import structs
 
+from relive import __version__
 from relive.authoring.baseline_upkeep import measure_command
 from relive.authoring.mend.answers import without_secrets
 from relive.authoring.mend.changes import UPDATE, Approval
@@ -75,7 +76,7 @@ def command(
     if times is None:
         sys.exit(_mend(store, suite, options, approval, tools, yes))
     require_llm_for_judges(suite.cases, options.llm)
-    measurement = Measurement(store, suite, options, approval, times, tools)
+    measurement = Measurement(store, suite, options, approval, times, tools, __version__)
     plan, is_written = _loosen(_make_attempts(measurement, workers), options, yes)
     if is_written:
         measurement.journal.clear()

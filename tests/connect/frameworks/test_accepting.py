@@ -3,6 +3,7 @@
 import relive
 from relive.authoring.pin import pin
 from relive.formats.fixture import load_fixture
+from relive.suites.baseline import read_baseline
 from tests.connect.frameworks.shop import record
 from tests.connect.frameworks.test_approvals import (
     GATES,
@@ -35,6 +36,18 @@ def test_pauses_and_decisions_come_through(way, approved, shop, tmp_path):
     [path] = tmp_path.glob("*.json")
     assert outline(load_fixture(path)) == outline(old)
     assert relive.suite(tmp_path).run(alone(agent), model="recorded").passed == 1
+
+
+@ways(*GATES)
+@either_decision
+def test_they_are_measured_as_a_run_judges_them(way, approved, shop, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pin([record(way.whole(way.build(shop), approved), PROMPT)], tmp_path / "suite")
+    for asks in (True, False):
+        agent = alone(way.build(shop, asks=asks))
+        command("update", "suite", "--repeat", 1, "-y", agent=agent)
+        [entry] = read_baseline(tmp_path / "suite").cases.values()
+        assert (entry.passes, entry.attempts) == (asks, 1)
 
 
 @ways(*GATES)

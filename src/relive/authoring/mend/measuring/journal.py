@@ -13,7 +13,6 @@ from types import ModuleType
 import msgspec
 from msgspec import Struct, structs
 
-from relive import __version__
 from relive.authoring.mend.folder import SuiteFolder
 from relive.data.findings import Finding, ReplayCheck
 from relive.formats.files import fingerprint, write_atomically
@@ -54,7 +53,7 @@ class Journal:
     def __init__(self, store: SuiteFolder, cases: Iterable[Case], options: RunOptions, *more: object) -> None:
         self.folder = Path(DEFAULT_FOLDER).absolute() / f"attempts-{_digest(store.folder.resolve())}"
         code = provenance.fingerprint(provenance.git_commit(), (), leaving_out=store.folder)
-        run = __version__, code, pickle.dumps(structs.replace(options, concurrency=1)), more
+        run = code, pickle.dumps(structs.replace(options, concurrency=1)), more
         self._stems = {
             case.id: f"{_digest(case.id)}-{_digest([run, store.fingerprints(case)])}" for case in cases
         }
