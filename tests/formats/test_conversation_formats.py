@@ -9,8 +9,12 @@ from click.testing import CliRunner
 from relive import FormatError, import_sessions, suite
 from relive.cli import main
 from relive.formats.reading import read_sources
+from relive.messages.apis.anthropic_messages import AnthropicMessages
+from relive.messages.apis.api import ModelReply
+from relive.messages.apis.bedrock_converse import BedrockConverse
+from relive.messages.apis.openai_chat import OpenAIChat
 from tests.support import conversations as said
-from tests.support.chat_logs import calls, read_one, write_lines
+from tests.support.chat_logs import assistant, calls, read_one, write_lines
 from tests.support.conversations import ASK, DONE, FILES, FOUND, ORDER, READ, WRITE
 
 
@@ -235,3 +239,32 @@ def test_codex_keeps_what_was_typed_and_names_what_was_rolled_back(tmp_path):
     recording = read_lines(tmp_path, lines)
     assert recording.user_messages() == [ASK, ORDER, typed]
     assert recording.warnings[0].endswith("reasoning, turns that the user rewound")
+
+
+@pytest.mark.parametrize(
+    "api", [AnthropicMessages(), BedrockConverse(), OpenAIChat()], ids=lambda api: api.name
+)
+def test_bedrocks_log_of_a_stream_gives_the_reply_unless_it_broke_off(tmp_path, api):
+    reply = assistant("One moment, I will look.", ("a", "get_plot", '{"plot": 7}'))
+    request = {"model": "m", "messages": [{"role": "user", "content": ASK}]}
+    events = list(api.split(api.write_reply(ModelReply(reply), request), request))
+    if isinstance(api, BedrockConverse):
+        events = [{event.pop("type"): event} for event in events]
+    line = {"schemaType": "ModelInvocationLog", "input": {"inputBodyJson": request}}
+
+    whole = read_lines(tmp_path, [line | {"output": {"outputBodyJson": events}}])
+    assert (whole.final_output(), calls(whole)) == (reply["content"], [("get_plot", {"plot": 7}, None)])
+    cut = read_lines(tmp_path, [line | {"output": {"outputBodyJson": events[:3]}}])
+    assert (cut.final_output(), cut.warnings) == (None, ["the log has no whole reply to the last model call"])
+
+
+@pytest.mark.parametrize(
+    "answers", [["1", "2"], ["[1, 2]"], ['[{"name": "g", "content": "2"}, {"name": "f", "content": "1"}]']]
+)
+def test_llama_factorys_blocks_answer_each_call(tmp_path, answers):
+    def blocks(role, kind, values):
+        return {"role": role, "content": [{"type": kind, "value": value} for value in values]}
+
+    asked = blocks("assistant", "tool_call", [json.dumps({"name": name, "arguments": {}}) for name in "fg"])
+    log = [blocks("user", "text", ["Go"]), asked, blocks("tool", "text", answers)]
+    assert calls(read_one(tmp_path, {"messages": log})) == [("f", {}, "1"), ("g", {}, "2")]

@@ -9,10 +9,10 @@ TURNS = [(ASK, READ, FOUND), (ORDER, WRITE, DONE)]
 SCHEMA = {"type": "object", "properties": {"plot": {"type": "integer"}}}
 
 
-def bedrock_messages():
+def bedrock_messages(turns=TURNS):
     return [
         {"role": role, "content": [block]}
-        for asked, (call_id, name, arguments, answer), reply in TURNS
+        for asked, (call_id, name, arguments, answer), reply in turns
         for role, block in [
             ("user", {"text": asked}),
             ("assistant", {"toolUse": {"toolUseId": call_id, "name": name, "input": arguments}}),
@@ -54,10 +54,10 @@ def strands_snapshot():
     return {"scope": "agent", "schema_version": "1.0", "data": {"messages": bedrock_messages(), "state": {}}}
 
 
-def contents(call_key="functionCall", answer_key="functionResponse"):
+def contents(call_key="functionCall", answer_key="functionResponse", turns=TURNS):
     return [
         {"role": role, "parts": [part]}
-        for asked, (_, name, arguments, answer), reply in TURNS
+        for asked, (_, name, arguments, answer), reply in turns
         for role, part in [
             ("user", {"text": asked}),
             ("model", {call_key: {"name": name, "args": arguments}}),
@@ -111,10 +111,10 @@ def adk_eval_set():
     return {"eval_set_id": "garden", "eval_cases": [{"eval_id": "plots", "conversation": turns}]}
 
 
-def vercel(turn):
+def vercel(turn, turns=TURNS):
     return [
         message
-        for asked, call, reply in TURNS
+        for asked, call, reply in turns
         for message in ({"role": "user", "parts": [{"type": "text", "text": asked}]}, *turn(*call, reply))
     ]
 
@@ -142,10 +142,10 @@ def version_4_turn(call_id, name, arguments, answer, reply, has_parts=False):
     return [message | {"parts": parts} if has_parts else message]
 
 
-def sharegpt(calling, answering):
-    turns = [
+def sharegpt(calling, answering, turns=TURNS):
+    listed = [
         {"from": speaker, "value": value}
-        for asked, (_, name, arguments, answer), reply in TURNS
+        for asked, (_, name, arguments, answer), reply in turns
         for speaker, value in [
             ("human", asked),
             calling(json.dumps({"name": name, "arguments": arguments})),
@@ -153,20 +153,20 @@ def sharegpt(calling, answering):
             ("gpt", reply),
         ]
     ]
-    return {"conversations": turns, "tools": json.dumps([{"name": "get_plot", "parameters": SCHEMA}])}
+    return {"conversations": listed, "tools": json.dumps([{"name": "get_plot", "parameters": SCHEMA}])}
 
 
-def hermes():
+def hermes(turns=TURNS):
     def answering(name, answer):
         return "tool", f"<tool_response>\n{json.dumps({'name': name, 'content': answer})}\n</tool_response>"
 
-    return sharegpt(lambda call: ("gpt", f"<tool_call>\n{call}\n</tool_call>"), answering)
+    return sharegpt(lambda call: ("gpt", f"<tool_call>\n{call}\n</tool_call>"), answering, turns)
 
 
-def llama_factory_blocks():
+def llama_factory_blocks(turns=TURNS):
     return [
         {"role": role, "content": [{"type": kind, "value": value}]}
-        for asked, (_, name, arguments, answer), reply in TURNS
+        for asked, (_, name, arguments, answer), reply in turns
         for role, kind, value in [
             ("user", "text", asked),
             ("assistant", "tool_call", json.dumps({"name": name, "arguments": arguments})),
@@ -203,9 +203,9 @@ def linked(lines):
     ]
 
 
-def claude_code():
+def claude_code(turns=TURNS):
     lines = []
-    for asked, (call_id, name, arguments, answer), reply in TURNS:
+    for asked, (call_id, name, arguments, answer), reply in turns:
         lines += [
             claude_user(asked),
             claude_reply(f"m{call_id}", "One moment."),
@@ -225,13 +225,13 @@ def codex_says(role, text):
     return codex_line({"type": "message", "role": role, "content": [part]})
 
 
-def codex():
+def codex(turns=TURNS):
     lines = [
         codex_line({"id": "plots", "base_instructions": {"text": "Be brief."}}, "session_meta"),
         codex_says("user", "# AGENTS.md instructions for /garden\n\n<INSTRUCTIONS>\nDig.\n</INSTRUCTIONS>"),
         codex_says("user", "<environment_context>\n<cwd>/garden</cwd>\n</environment_context>"),
     ]
-    for asked, (call_id, name, arguments, answer), reply in TURNS:
+    for asked, (call_id, name, arguments, answer), reply in turns:
         call = {"type": "function_call", "call_id": call_id, "name": name, "arguments": json.dumps(arguments)}
         lines += [
             codex_line({"model": "gpt"}, "turn_context"),
@@ -242,6 +242,85 @@ def codex():
             codex_says("assistant", reply),
         ]
     return lines
+
+
+def gemini_call(call_id, name, arguments, answer, **fields):
+    result = [{"functionResponse": {"id": call_id, "name": name, "response": answer}}]
+    return {"id": call_id, "name": name, "args": arguments, "result": result, "status": "success", **fields}
+
+
+def gemini_says(record_id, content, *calls):
+    return {"id": record_id, "type": "gemini", "content": content, "model": "flash", "toolCalls": list(calls)}
+
+
+def gemini_records(turns=TURNS):
+    return [
+        record
+        for n, (asked, call, reply) in enumerate(turns)
+        for record in (
+            {"id": f"u{n}", "type": "user", "content": [{"text": asked}]},
+            gemini_says(f"c{n}", "", gemini_call(*call)),
+            gemini_says(f"r{n}", reply),
+        )
+    ]
+
+
+GEMINI_HEADER = {"sessionId": "plots", "projectHash": "ab12"}
+GEMINI_OPENING = [
+    {
+        "role": "user",
+        "parts": [{"text": "This is the Gemini CLI. We are setting up the context for our chat."}],
+    },
+    {"role": "model", "parts": [{"text": "Got it. Thanks for the context!"}]},
+]
+
+
+def gemini_log(turns=TURNS):
+    """Each reply is written again when its calls have run, and their answers once more as a message."""
+    opening = {"id": "env", "type": "user", "content": [{"text": "<session_context>Linux</session_context>"}]}
+    lines = [GEMINI_HEADER, {"$set": {"messages": [opening]}}]
+    for record in gemini_records(turns):
+        if calls := record.get("toolCalls"):
+            answers = {"id": f"a{record['id']}", "type": "user", "content": calls[0]["result"]}
+            lines += [record | {"toolCalls": []}, record, answers]
+        else:
+            lines += [record, {"$set": {"lastUpdated": "2026-01-05T10:00:00Z"}}]
+    return lines
+
+
+def atif_step(calls, results):
+    listed = [{"tool_call_id": i, "function_name": name, "arguments": given} for i, name, given in calls]
+    return {"source": "agent", "message": "", "tool_calls": listed, "observation": {"results": results}}
+
+
+def trajectory(steps, **fields):
+    numbered = [{"step_id": n, **step} for n, step in enumerate(steps, 1)]
+    agent = {"name": "clerk", "version": "1", "model_name": "flash"}
+    return {"schema_version": "ATIF-v1.7", "session_id": "plots", "agent": agent, "steps": numbered, **fields}
+
+
+def atif(turns=TURNS):
+    return trajectory(
+        step
+        for asked, (*call, answer), reply in turns
+        for step in (
+            {"source": "user", "message": asked},
+            atif_step([call], [{"source_call_id": call[0], "content": json.dumps(answer)}]),
+            {"source": "agent", "message": [{"type": "text", "text": reply}]},
+        )
+    )
+
+
+def adk_older_eval_set():
+    data = [
+        {
+            "query": asked,
+            "expected_tool_use": [{"tool_name": name, "tool_input": arguments, "mock_tool_output": answer}],
+            "reference": reply,
+        }
+        for asked, (_, name, arguments, answer), reply in TURNS
+    ]
+    return [{"name": "plots", "data": data}]
 
 
 # By the format's name and a word for the kind: the file's lines.
@@ -267,4 +346,12 @@ FILES = {
     "sharegpt blocks": [{"messages": llama_factory_blocks()}],
     "claude-code transcript": claude_code(),
     "codex rollout": codex(),
+    "adk older-evals": [adk_older_eval_set()],
+    "adk test-file": [adk_older_eval_set()[0]["data"]],
+    "gemini-cli session": [GEMINI_HEADER | {"messages": gemini_records()}],
+    "gemini-cli log": gemini_log(),
+    "gemini-cli checkpoint": [[*GEMINI_OPENING, *contents()]],
+    "gemini-cli saved": [{"history": [*GEMINI_OPENING, *contents()], "authType": "oauth-personal"}],
+    "gemini-cli restore": [{"history": [{"type": "user", "text": "/help"}], "clientHistory": contents()}],
+    "atif trajectory": [atif()],
 }

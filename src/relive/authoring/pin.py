@@ -26,6 +26,7 @@ from relive.authoring.playback import relaxations
 from relive.authoring.proposals import as_settings
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
+from relive.formats.completeness import holds_conversation
 from relive.formats.files import put, staging
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
@@ -258,7 +259,7 @@ def _stage_recordings(
     for source in recordings:
         recording = redact_recording(source, redact)
         name = printable(recording.session_id)
-        if not turns_to_send(recording, 0):
+        if not turns_to_send(recording, 0) or not holds_conversation(recording):
             pinned.warnings.append(f"{name} was left out: it has no answered message, so nothing to replay")
             continue
         data = to_bytes(recording)

@@ -73,7 +73,7 @@ def _push_files(
         faults += 1
         complain(error)
 
-    for recording in read_sources(files, format=format, on_error=fault):
+    for recording in read_sources(files, format=format, on_error=fault, on_warning=warn):
         try:
             stored = store_session(connection, recording, redact)
         except ServerError as error:

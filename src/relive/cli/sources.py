@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from relive.cli.output import complain
+from relive.cli.output import complain, warn
 from relive.data.errors import FormatError, SessionLoadError
 from relive.formats.missing import MissingPath
 from relive.formats.reading import read_sources
@@ -66,7 +66,7 @@ class Sources:
     def __iter__(self) -> Iterator[Recording]:
         on_disk = {source: _exists(source) for source in self._sources}
         if paths := [Path(source) for source, exists in on_disk.items() if exists]:
-            yield from read_sources(paths, format=self._format, on_error=self._report)
+            yield from read_sources(paths, format=self._format, on_error=self._report, on_warning=warn)
         for session_id in (source for source, exists in on_disk.items() if not exists):
             from relive.remote.sessions import load_session
 

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from relive.data.errors import FormatError
+from relive.formats.chats.unsupported import not_supported
 from relive.formats.json_arrays import ArrayItems
 from relive.formats.json_text import parse_json
 from relive.formats.registry import known_names
@@ -30,6 +31,10 @@ _BLANK = b"\xef\xbb\xbf \t\r\n"
 _PROBE = 4096
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _YAML_START = re.compile(r"---|%YAML|#|[A-Za-z]\w*:\s")
+
+
+class EmptyFileError(FormatError):
+    pass
 
 
 def documents(
@@ -71,9 +76,11 @@ def _held_documents(
         return
     filled = [line for line in head if _is_filled(line)]
     if not filled:
-        raise FormatError("the file is empty; export the sessions again")
+        raise EmptyFileError("the file is empty; export the sessions again")
     if filled[0].startswith((b"\xff\xfe", b"\xfe\xff")):
         raise FormatError("the file is UTF-16; save it as UTF-8")
+    if suffix == ".eval":
+        raise not_supported("an Inspect log")
     if filled[0].startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise FormatError("the file is compressed; unpack it first")
     # The first line may be most of the file, so only its ends are decoded.

@@ -12,19 +12,23 @@ from typing import Any
 
 from relive.data.errors import FormatError
 from relive.data.limits import TOO_DEEP
-from relive.formats.documents import SUFFIXES, documents
-from relive.formats.format import Format, Join
+from relive.formats.census import census
+from relive.formats.completeness import check_spans, checked, holds_conversation
+from relive.formats.documents import LINE_SUFFIXES, SUFFIXES, EmptyFileError, documents
+from relive.formats.format import Format
 from relive.formats.json_arrays import ArrayItems
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
 from relive.formats.registry import formats_named, known_names
 from relive.formats.spans import assemble
 from relive.formats.spans.held import HeldSpans
+from relive.formats.spans.span import Span
 from relive.values.plain import check_depth
 
 _MOST_NAMED = 50
 _MOST_HELD_BACK = 1000
 _ITEMS_TRIED = 20
+_NO_SESSION = "the file holds no session; export the sessions again"
 
 _Report = Callable[[Path, str | None, object], None]
 """Takes a file, a place in it, and what is wrong there."""
@@ -58,7 +62,11 @@ def _import(source: Path, name: str | None, formats: list[Format]) -> Iterator[R
 
 
 def read_sources(
-    paths: Sequence[Path], *, format: str | None = None, on_error: Callable[[FormatError], None]
+    paths: Sequence[Path],
+    *,
+    format: str | None = None,
+    on_error: Callable[[FormatError], None],
+    on_warning: Callable[[str], None] | None = None,
 ) -> Iterator[Recording]:
     """The sessions in files and folders. A bad line or file goes to `on_error`, and the rest goes on.
 
@@ -68,7 +76,7 @@ def read_sources(
     def report(path: Path, place: str | None, cause: object) -> None:
         on_error(FormatError(_describe(path, place, cause)))
 
-    return _Reader(format, formats_named(format), report).read(paths)
+    return _Reader(format, formats_named(format), report, on_warning).read(paths)
 
 
 def _where(path: Path, place: str | None) -> str:
@@ -105,29 +113,63 @@ class _HeldBack:
 
 
 class _Reader:
-    def __init__(self, name: str | None, formats: list[Format], report: _Report) -> None:
+    def __init__(
+        self,
+        name: str | None,
+        formats: list[Format],
+        report: _Report,
+        on_warning: Callable[[str], None] | None = None,
+    ) -> None:
         self._name = name
         self._formats = [format for format in formats if not format.reads_folders]
         self._folder_formats = [format for format in formats if format.reads_folders]
         self._held_back: _HeldBack | None = None
         self._on_fault = report
-        self._pieces: dict[Join, list[Any]] = {}
+        self._on_warning = on_warning
+        self._pieces: dict[Format, list[Any]] = {}
+        self._unread: list[Any] = []
+        self._is_bystander = False
         self._spans = HeldSpans()
-        self._outcomes = 0
+        self._traces: dict[Path, set[str]] = {}
+        self._outcomes = self._sessions = 0
 
     def read(self, paths: Sequence[Path]) -> Iterator[Recording]:
-        named = set(map(Path, paths))
+        named, bystanders = set(map(Path, paths)), []
         for path in self._files(paths):
-            before = self._outcomes
+            before, self._is_bystander, self._unread = self._outcomes, path.is_dir(), []
             yield from self._read_folder(path) if path.is_dir() else self._read_file(path)
-            # A program's folder also holds files of its format with no conversation, such as an index.
-            is_bystander = bool(self._pieces) and path not in named
             while self._pieces:
+                self._is_bystander = True
                 yield from self._join(*self._pieces.popitem(), path)
-            if self._outcomes == before and not is_bystander:
-                self._report(path, None, "the file holds no session; export the sessions again")
+            if self._outcomes > before:
+                continue
+            if self._is_bystander and path not in named:
+                bystanders.append(path)
+            else:
+                self._report(path, None, _NO_SESSION)
+        yield from self._assemble(Path(paths[0]))
+        # Beside its sessions a program keeps files with no conversation, such as an index.
+        for path in bystanders:
+            if not self._sessions:
+                self._report(path, None, _NO_SESSION)
+            elif self._on_warning:
+                self._on_warning(f"{path} holds no conversation, and was skipped")
+
+    def _assemble(self, path: Path) -> Iterator[Recording]:
+        report = partial(self._report, path, None)
+        conversing: set[str] = set()
         for spans in self._spans.groups():
-            yield from self._join(assemble.recordings, spans, Path(paths[0]))
+            recordings = _attempt(partial(assemble.recordings, spans), report)
+            for recording in recordings:
+                check_spans(recording, spans)
+                if holds_conversation(recording) or recording.generations():
+                    conversing.update(span.trace_id for span in spans)
+            yield from self._finish(recordings, spans, path, report)
+        for file, traces in self._traces.items():
+            if traces.isdisjoint(conversing):
+                self._report(
+                    file, None, "its spans hold no message, model call or tool call; trace those too"
+                )
 
     def _files(self, paths: Sequence[Path]) -> Iterable[Path]:
         files: dict[Path, Path] = {}
@@ -158,9 +200,8 @@ class _Reader:
     def _read_folder(self, folder: Path) -> Iterator[Recording]:
         if format := self._folder_format(folder):
             report = partial(self._report, folder, None)
-            yield from self._finish(
-                _attempt(partial(format.read, folder, report), report), None, folder, report
-            )
+            for pieces in _attempt(partial(format.read, folder, report), report):
+                yield from self._join(format, pieces, folder)
 
     def _read_file(self, path: Path) -> Iterator[Recording]:
         def on_bad_line(line: int, error: FormatError) -> None:
@@ -177,7 +218,9 @@ class _Reader:
         except OSError as error:
             self._report(path, None, f"cannot read: {error.strerror}; check the path")
         except FormatError as error:
-            self._report(path, None, error)
+            self._is_bystander = isinstance(error, EmptyFileError) and path.suffix.lower() in LINE_SUFFIXES
+            if not self._is_bystander:
+                self._report(path, None, error)
         for place, cause in held.as_one() if self._held_back else ():
             self._on_fault(path, place, cause)
         self._held_back = None
@@ -208,18 +251,34 @@ class _Reader:
                 for number, item in enumerate(document, 1):
                     within = f"{place}, item {number}" if place else f"item {number}"
                     yield from self._read_document(item, path, within, is_item=True)
-            elif document != []:
+            elif document == []:
+                self._is_bystander = True
+            else:
                 report(self._unrecognised())
+                if len(self._unread) < _MOST_HELD_BACK and _attempt(partial(census, document), report):
+                    self._unread.append(document)
             return
         self._release(path)
+        before = self._outcomes
         found = _attempt(partial(format.read, document, report), report)
         if format.join is None:
-            yield from self._finish(found, document, path, report)
-        elif found:
-            self._outcomes += format.spans_files
-            (self._spans if format.spans_files else self._pieces.setdefault(format.join, [])).extend(found)
+            # A part that was reported as bad need not be named again.
+            source = document if self._outcomes == before else None
+            recordings = _attempt(partial(checked, format, source, found), report)
+            self._is_bystander = True
+            yield from self._finish(recordings, document, path, report)
+        elif format.spans_files:
+            self._outcomes += bool(found)
+            self._spans.extend(found)
+            if traces := {span.trace_id for span in found if isinstance(span, Span)}:
+                self._traces.setdefault(path, set()).update(traces)
+        else:
+            self._pieces.setdefault(format, []).extend(found)
 
     def _recognise(self, document: Any) -> Format | None:
+        for format in self._pieces:
+            if format.follows and format.follows(document):
+                return format
         return next((format for format in self._formats if format.recognises(document)), None)
 
     def _unrecognised(self) -> str:
@@ -227,9 +286,13 @@ class _Reader:
             return f"not in the {self._name} format; name another, or none to have it recognised"
         return f"not a session in a known format; export it as one of {known_names()}"
 
-    def _join(self, join: Join, pieces: list[Any], path: Path) -> Iterator[Recording]:
+    def _join(self, format: Format, pieces: list[Any], path: Path) -> Iterator[Recording]:
+        def read() -> list[Recording]:
+            found = list(format.join(pieces)) if format.join else []
+            return checked(format, pieces + self._unread, found)
+
         report = partial(self._report, path, None)
-        return self._finish(_attempt(partial(join, pieces), report), pieces, path, report)
+        return self._finish(_attempt(read, report), pieces, path, report)
 
     def _finish(
         self, recordings: list[Recording], source: Any, path: Path, report: Callable[[object], None]
@@ -241,6 +304,7 @@ class _Reader:
                 report(error)
                 continue
             self._outcomes += 1
+            self._sessions += 1
             recording.session_id = recording.session_id or _stable_id(path, source)
             yield recording
 

@@ -4,7 +4,19 @@ from typing import Any
 
 from relive.data.errors import FormatError
 from relive.formats import fixture, gateway
-from relive.formats.chats import adk, bedrock, chat_log, claude_code, codex, gemini, sharegpt, strands
+from relive.formats.chats import (
+    adk,
+    atif,
+    bedrock,
+    chat_log,
+    claude_code,
+    codex,
+    gemini,
+    gemini_cli,
+    sharegpt,
+    strands,
+    unsupported,
+)
 from relive.formats.format import Format, joined_lines, whole_documents
 from relive.formats.plugins import plugins
 from relive.formats.prompty import journal
@@ -19,14 +31,16 @@ def _is_fixture(document: Any) -> bool:
 
 
 _CHAT = [
-    whole_documents(chat_log.recognises, chat_log.from_chat),
-    joined_lines(chat_log.is_message, lambda lines: [chat_log.from_chat(lines)]),
+    whole_documents(chat_log.recognises, chat_log.from_chat, is_general=True),
+    joined_lines(chat_log.is_message, lambda lines: [chat_log.from_chat(lines)], is_general=True),
 ]
 
 _CHAT_LOGS = dict.fromkeys(("openai", "responses", "anthropic", "vercel"), _CHAT)
 
 # Each also takes a bare list of its messages, which the reader of chat logs knows in every shape.
 _CONVERSATIONS: dict[str, list[Format]] = {
+    "atif": atif.FORMATS,
+    "gemini-cli": gemini_cli.FORMATS,
     "bedrock": bedrock.FORMATS,
     "strands": strands.FORMATS,
     "gemini": gemini.FORMATS,
@@ -37,23 +51,27 @@ _CONVERSATIONS: dict[str, list[Format]] = {
 }
 
 _BUILT_IN: dict[str, list[Format]] = {
-    "relive": [whole_documents(_is_fixture, fixture.import_document)],
-    "gateway": [whole_documents(gateway.recognises, gateway.from_gateway)],
+    "relive": [whole_documents(_is_fixture, fixture.import_document, is_verbatim=True)],
+    "gateway": [whole_documents(gateway.recognises, gateway.from_gateway, is_verbatim=True)],
     **TRACE_FORMATS,
     "prompty": [
-        whole_documents(prompty.recognises, prompty.from_prompty),
-        joined_lines(journal.recognises, journal.recordings),
+        whole_documents(prompty.recognises, prompty.from_prompty, is_verbatim=True),
+        joined_lines(journal.recognises, journal.recordings, is_verbatim=True),
     ],
 }
 
 
-def _known() -> dict[str, list[Format]]:
-    """In the order of recognition. Chat logs are last, as other formats hold messages too."""
-    added = {
+def _added() -> dict[str, list[Format]]:
+    return {
         name: [Format(plugin.recognises, plugin.read)]
         for name, plugin in plugins().items()
         if name not in (*_BUILT_IN, "openai", "responses", "anthropic")
     }
+
+
+def _known() -> dict[str, list[Format]]:
+    """In the order of recognition. Chat logs are last, as other formats hold messages too."""
+    added = _added()
     # A format that a package added keeps its name when Relive learns to read it too.
     others = {name: formats for name, formats in (_CONVERSATIONS | _CHAT_LOGS).items() if name not in added}
     return _BUILT_IN | added | others
@@ -66,7 +84,9 @@ def known_names() -> str:
 def formats_named(name: str | None) -> list[Format]:
     """The formats to try, in order."""
     if name is None:
-        return list(dict.fromkeys(format for formats in _known().values() for format in formats))
+        # A package may add a reader for a log that Relive would refuse.
+        groups = [*_BUILT_IN.values(), *_added().values(), unsupported.FORMATS, *_known().values()]
+        return list(dict.fromkeys(format for formats in groups for format in formats))
     formats = _known().get(ALIASES.get(name.lower(), name.lower()))
     if formats is None:
         raise FormatError(f"unknown format {name!r}; use one of {known_names()}")

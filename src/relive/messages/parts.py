@@ -46,8 +46,8 @@ def sort_parts(content: list[Any], left_out: LeftOut) -> SortedParts:
             parts.content.append({"type": "text", "text": text})
             if not part.keys() <= _READ_TEXT_KEYS:
                 note_fields(left_out, "text", part, _READ_TEXT_KEYS)
-        elif kind and (kind.endswith(_PRIVATE_TYPES) or part.get("providerExecuted")):
-            left_out.add(kind if kind.endswith(_PRIVATE_TYPES) else f"{kind} that the provider ran")
+        elif kind and (is_private(kind) or part.get("providerExecuted")):
+            left_out.add(kind if is_private(kind) else f"{kind} that the provider ran")
         elif isinstance(found := _call_or_answer(kind, part, left_out), ToolCall):
             parts.calls.append(found)
         elif found:
@@ -59,6 +59,11 @@ def sort_parts(content: list[Any], left_out: LeftOut) -> SortedParts:
         else:
             parts.content.append(part)
     return parts
+
+
+def is_private(kind: str) -> bool:
+    """Whether a part of this type, or under this key, is one that the agent never acts on."""
+    return kind.endswith(_PRIVATE_TYPES) or kind in _PRIVATE_KEYS
 
 
 def is_text_parts(content: list[Any]) -> bool:

@@ -7,7 +7,7 @@ from relive.data.errors import FormatError
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.gemini import as_reply
 from relive.formats.chats.items import Item, decision, objects, without
-from relive.formats.format import Format, joined_lines, whole_documents
+from relive.formats.format import Format, Omitted, joined_lines
 from relive.formats.recording import Recording
 from relive.messages.apis.gemini_fields import snake_case
 from relive.messages.left_out import LeftOut
@@ -34,25 +34,35 @@ def _is_session(document: Any) -> bool:
     return type(document) is dict and any(map(_is_event, items(document.get("events"))))
 
 
-def _read_session(document: Item) -> Recording:
+def _read_session(document: Item) -> list[Recording | Omitted]:
     session, left_out = snake_case(document), LeftOut()
-    events = _after_rewinds([*map(snake_case, objects(session.pop("events")))], left_out)
+    events, undone = _after_rewinds([*map(snake_case, objects(session.pop("events")))])
+    left_out.update(["turns that the user rewound"] if undone else ())
     about = {key: session.pop(key) for key in ("app_name", "user_id") if key in session}
     log = {"metadata": about} | session | {"messages": [*_messages(events, left_out)]}
-    return from_chat(log, left_out, _OWN_STEPS)
+    pieces = [event.get("content") for event in events if event.get("partial")]
+    states = [session.get("state"), *(event.get("actions") for event in events)]
+    approvals = [part for event in events for part in _parts(event) if _is_about_approval(part)]
+    return [from_chat(log, left_out, _OWN_STEPS), Omitted([*undone, *pieces, *states, *approvals])]
 
 
-def _after_rewinds(events: list[Item], left_out: LeftOut) -> list[Item]:
+def _after_rewinds(events: list[Item]) -> tuple[list[Item], list[Item]]:
+    """The events that are kept, and those that were undone."""
     kept: list[Item] = []
+    undone: list[Item] = []
     starts: dict[str | None, int] = {}
     for event in events:
-        undone = label(snake_case(event.get("actions")).get("rewind_before_invocation_id"))
-        if undone and undone in starts:
-            del kept[starts[undone] :]
-            left_out.add("turns that the user rewound")
+        target = label(snake_case(event.get("actions")).get("rewind_before_invocation_id"))
+        if target and target in starts:
+            undone += kept[starts[target] :]
+            del kept[starts[target] :]
         starts.setdefault(label(event.get("invocation_id")), len(kept))
         kept.append(event)
-    return kept
+    return kept, undone
+
+
+def _is_about_approval(part: Item) -> bool:
+    return table(first_of(part, "function_call", "function_response")).get("name") == _CONFIRMATION
 
 
 def _parts(event: Item) -> list[Item]:
@@ -108,16 +118,44 @@ def _messages(events: list[Item], left_out: LeftOut) -> Iterator[Item]:
 
 
 def _eval_cases(document: Any) -> list[Item]:
-    return objects(first_of(document, "eval_cases", "evalCases")) if type(document) is dict else []
+    """In the older layout a case is a `name` and its `data`, or in a test file just the list of turns."""
+    if type(document) is dict and (cases := objects(first_of(document, "eval_cases", "evalCases"))):
+        return cases
+    case = document if type(document) is dict else {"data": document}
+    turns = objects(case.get("data"))
+    if not any("query" in turn and ("expected_tool_use" in turn or "name" in case) for turn in turns):
+        return []
+    return [
+        without(case, "name", "data")
+        | {"eval_id": case.get("name"), "conversation": [*map(_upgraded, turns)]}
+    ]
 
 
-def _read_eval_set(document: Item, report: Callable[[FormatError], None]) -> Iterator[Recording]:
+def _upgraded(turn: Item) -> Item:
+    steps = [
+        {"text": said.get("text")} for said in objects(turn.get("expected_intermediate_agent_responses"))
+    ]
+    for use in objects(turn.get("expected_tool_use")):
+        named = {"name": use.get("tool_name")}
+        steps.append({"function_call": named | {"args": use.get("tool_input")}})
+        if "mock_tool_output" in use:
+            steps.append({"function_response": named | {"response": use["mock_tool_output"]}})
+    return {
+        "user_content": {"parts": [{"text": turn.get("query") or ""}]},
+        "intermediate_data": {"invocation_events": [{"content": {"parts": [step]}} for step in steps]},
+        "final_response": {"parts": [{"text": turn["reference"]}] if turn.get("reference") else []},
+    }
+
+
+def _read_eval_set(document: Item, report: Callable[[FormatError], None]) -> Iterator[Recording | Omitted]:
     for case in map(snake_case, _eval_cases(document)):
         events = [event for turn in objects(case.get("conversation")) for event in _events(snake_case(turn))]
         try:
             if not events:
                 raise FormatError("it has no recorded conversation; save a session as the eval case")
-            yield _read_session(without(case, "conversation") | {"id": case.get("eval_id"), "events": events})
+            yield from _read_session(
+                without(case, "conversation") | {"id": case.get("eval_id"), "events": events}
+            )
         except FormatError as error:
             report(FormatError(f"eval case {case.get('eval_id')}: {error}"))
 
@@ -135,7 +173,7 @@ def _events(invocation: Item) -> Iterator[Item]:
 
 
 FORMATS = [
-    whole_documents(_is_session, _read_session),
+    Format(_is_session, lambda document, _: _read_session(document)),
     Format(lambda document: bool(_eval_cases(document)), _read_eval_set),
-    joined_lines(_is_event, lambda events: [_read_session({"events": events})]),
+    joined_lines(_is_event, lambda events: _read_session({"events": events})),
 ]

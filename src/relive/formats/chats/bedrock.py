@@ -2,13 +2,18 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import Item, model_call, objects, without
-from relive.formats.format import joined_lines, whole_documents
+from relive.formats.format import Omitted, joined_lines, whole_documents
 from relive.formats.recording import Recording
-from relive.messages.apis.bedrock_converse import chat_settings, token_counts
+from relive.messages.apis.anthropic_messages import AnthropicMessages
+from relive.messages.apis.api import MALFORMED, Api
+from relive.messages.apis.bedrock_converse import BedrockConverse, chat_settings, token_counts
+from relive.messages.apis.openai_chat import OpenAIChat
 from relive.messages.reading import read_messages
 from relive.values.decoding import table
 
@@ -40,7 +45,7 @@ def _is_invocation(line: Any) -> bool:
     )
 
 
-def _read_invocations(lines: list[Item]) -> Iterator[Recording]:
+def _read_invocations(lines: list[Item]) -> Iterator[Recording | Omitted]:
     """Each call repeats its conversation so far, so a session is a call that no other goes on from."""
     logs = [_invocation_log(line) for line in lines]
     digests = [_digests(log) for log in logs]
@@ -51,6 +56,8 @@ def _read_invocations(lines: list[Item]) -> Iterator[Recording]:
             if not log.get("response"):
                 recording.warnings.append("the log has no whole reply to the last model call")
             yield recording
+    bodies = (table(line.get("output")).get("outputBodyJson") for line in lines)
+    yield Omitted([body for body in bodies if type(body) is list])
 
 
 def _invocation_log(line: Item) -> Item:
@@ -59,8 +66,22 @@ def _invocation_log(line: Item) -> Item:
         "modelId": line.get("modelId"),
         "metadata": line.get("requestMetadata"),
     }
-    reply = table(table(line.get("output")).get("outputBodyJson"))
+    body = table(line.get("output")).get("outputBodyJson")
+    reply = _streamed(objects(body)) if type(body) is list else table(body)
+    if choices := objects(reply.get("choices")):
+        reply = table(choices[0].get("message"))
     return _plain_log(named | {"request": table(line["input"])["inputBodyJson"], "response": reply})
+
+
+def _streamed(events: list[Item]) -> Item:
+    """The reply that a stream's events add up to, in the model's own API, or nothing if it broke off."""
+    with suppress(*MALFORMED):
+        api: Api = AnthropicMessages() if "type" in events[0] else OpenAIChat()
+        if "messageStart" in events[0]:
+            api = BedrockConverse()
+            events = [table(event[name]) | {"type": name} for event in events for name in [*event][:1]]
+        return api.join(deepcopy(events)) if any(map(api.is_last, events)) else {}
+    return {}
 
 
 def _digests(log: Item) -> list[bytes]:
@@ -75,5 +96,5 @@ def _digests(log: Item) -> list[bytes]:
 
 FORMATS = [
     joined_lines(_is_invocation, _read_invocations),
-    whole_documents(_is_exchange, lambda document: from_chat(_plain_log(document))),
+    whole_documents(_is_exchange, lambda document: from_chat(_plain_log(document)), is_general=True),
 ]

@@ -9,9 +9,8 @@ from relive.data.recording import APPROVAL_KEY, REJECTED
 from relive.data.text import text_of
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import UNKNOWN_LINES, Item, context, objects, without
-from relive.formats.format import joined_lines
+from relive.formats.format import Omitted, joined_lines
 from relive.formats.recording import Recording
-from relive.messages.left_out import LeftOut
 from relive.values.decoding import first_of, label, table
 
 _KINDS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
@@ -30,7 +29,7 @@ def _recognises(line: Any) -> bool:
     return line.get("type") in _KINDS or (type(line.get("type")) is str and "timestamp" in line)
 
 
-def _read(lines: list[Item]) -> Iterator[Recording]:
+def _read(lines: list[Item]) -> Iterator[Recording | Omitted]:
     def payloads(kind: str) -> list[Item]:
         return [line["payload"] for line in lines if line["type"] == kind]
 
@@ -42,6 +41,7 @@ def _read(lines: list[Item]) -> Iterator[Recording]:
     }
     items: list[Item] = []
     turn_starts: list[int] = []
+    rewound: list[Item] = []
     for line in lines:
         kind, payload = line["type"], line["payload"]
         if kind == "response_item":
@@ -54,9 +54,13 @@ def _read(lines: list[Item]) -> Iterator[Recording]:
         elif kind == "compacted" and payload.get("message"):
             items.append(context(payload["message"]))
         elif payload.get("type") == "thread_rolled_back":
-            _roll_back(items, turn_starts, payload.get("num_turns"), left_out)
+            rewound += _roll_back(items, turn_starts, payload.get("num_turns"))
+    # The events and a compaction repeat the items.
+    yield Omitted([*(line for line in lines if line["type"] != "response_item"), *rewound])
     if not any(item.get("role") in ("user", "assistant") for item in items):
+        yield Omitted([line for line in lines if line["payload"].get("role") == "user"])
         return
+    left_out.update(["turns that the user rewound"] if rewound else ())
     about = next(iter(payloads("session_meta")), {})
     log = {
         "id": about.get("id"),
@@ -73,10 +77,12 @@ def _has_text(message: Item) -> bool:
     return bool(text_of(message.get("content")))
 
 
-def _roll_back(items: list[Item], turn_starts: list[int], turns: Any, left_out: LeftOut) -> None:
-    if type(turns) is int and turns > 0 and turn_starts:
-        del items[turn_starts[-turns:][0] :], turn_starts[-turns:]
-        left_out.add("turns that the user rewound")
+def _roll_back(items: list[Item], turn_starts: list[int], turns: Any) -> list[Item]:
+    if type(turns) is not int or turns < 1 or not turn_starts:
+        return []
+    undone = items[turn_starts[-turns:][0] :]
+    del items[-len(undone) :], turn_starts[-turns:]
+    return undone
 
 
 def _items(item: Item, typed: set[str | None]) -> Iterator[Item]:

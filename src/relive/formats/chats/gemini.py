@@ -50,4 +50,4 @@ def _content(content: Any) -> Any:
     return {"role": "user"} | without(content) if type(content) is dict and "parts" in content else content
 
 
-FORMATS = [whole_documents(_recognises, _read)]
+FORMATS = [whole_documents(_recognises, _read, is_general=True)]

@@ -7,8 +7,9 @@ from typing import Any
 from relive.data.errors import FormatError
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import Item, objects, without
-from relive.formats.format import whole_documents
+from relive.formats.format import Format, Omitted
 from relive.formats.recording import Recording
+from relive.messages.reading import read_messages
 from relive.values.decoding import first_of, items, json_text, structured, table
 
 _KEYS = ("conversations", "conversation", "messages")
@@ -33,6 +34,7 @@ def _is_own(turn: Item) -> bool:
     return (
         ("from" in turn and "value" in turn)
         or turn.get("role") in ("function_call", "observation")
+        or (turn.get("role") == "tool" and bool(_block_texts(content)))
         or (
             type(content) is str
             and "role" in turn
@@ -42,22 +44,37 @@ def _is_own(turn: Item) -> bool:
     )
 
 
-def _read(document: Any) -> Recording:
+def _block_texts(content: Any) -> list[Any]:
+    """The values of LLaMA-Factory's blocks, if all are text."""
+    blocks = content if type(content) is list else []
+    texts = [each["value"] for each in objects(blocks) if each.get("type") == "text" and "value" in each]
+    return texts if len(texts) == len(blocks) else []
+
+
+def _read(document: Any) -> list[Recording | Omitted]:
     log = dict(document) if type(document) is dict else {"messages": document}
     messages: list[Any] = []
+    rewritten = []
     for number, turn in enumerate(log.pop(_key_of(log) or ""), 1):
-        asked = len(items(table(messages[-1]).get("tool_calls"))) if messages else 0
-        messages += _messages(turn, number, asked) if type(turn) is dict else [turn]
+        made = _messages(turn, number, messages[-1:]) if type(turn) is dict else [turn]
+        if type(turn) is dict and made[0]["content"] is not first_of(turn, "value", "content"):
+            rewritten.append(turn)
+        messages += made
     tools = items(log.get("tools")) or _tools_in_prompt(messages)
-    return from_chat(without(log | {"messages": messages, "tools": tools or None}))
+    return [from_chat(without(log | {"messages": messages, "tools": tools or None})), Omitted(rewritten)]
 
 
-def _messages(turn: Item, number: int, asked: int) -> list[Item]:
+def _messages(turn: Item, number: int, before: list[Any]) -> list[Item]:
     role, value = str(first_of(turn, "from", "role")).strip().lower(), first_of(turn, "value", "content")
     rest = without(turn, "from", "value") | {"role": _ROLES.get(role, role), "content": value}
     text = value if type(value) is str else ""
     if role in _ANSWERING or text.lstrip().startswith("<tool_response>"):
-        return [rest | {"role": "tool"} | answer for answer in _answers(value, asked)]
+        asked = sum(len(message.tool_calls) for message in read_messages(before))
+        texts = _block_texts(value) or [value]
+        if len(texts) not in (1, asked):
+            texts = ["".join(map(json_text, texts))]
+        answers = (answer for each in texts for answer in _answers(each, asked // len(texts)))
+        return [rest | {"role": "tool"} | answer for answer in answers]
     if role in _CALLING or rest["role"] == "assistant":
         said, tagged = _split(text, "tool_call")
         if role in _CALLING and not tagged:
@@ -90,15 +107,20 @@ def _call(given: Any, number: int) -> Item:
 def _answers(value: Any, asked: int) -> Iterator[Item]:
     """One message may answer several calls, in tags or as a list."""
     if tagged := _split(value, "tool_response")[1] if type(value) is str else None:
-        for text in tagged:
-            named = table(text)
-            is_wrapped = "content" in named and named.keys() <= {"name", "content", "tool_call_id"}
-            # The calls in tags have no ids for an answer's id to name.
-            yield without(named, "tool_call_id") if is_wrapped else {"content": text}
+        yield from map(_one_of_several, tagged)
     elif asked > 1 and len(listed := items(value)) == asked:
-        yield from ({"content": json_text(each)} for each in listed)
+        yield from map(_one_of_several, listed)
     else:
         yield {"content": value}
+
+
+def _one_of_several(answer: Any) -> Item:
+    named = table(answer)
+    is_wrapped = "content" in named and named.keys() <= {"name", "content", "tool_call_id"}
+    # The calls have no ids for an answer's id to name.
+    return (
+        {"content": None} | without(named, "tool_call_id") if is_wrapped else {"content": json_text(answer)}
+    )
 
 
 def _tools_in_prompt(messages: list[Any]) -> list[Any]:
@@ -110,4 +132,4 @@ def _tools_in_prompt(messages: list[Any]) -> list[Any]:
     ]
 
 
-FORMATS = [whole_documents(_recognises, _read)]
+FORMATS = [Format(_recognises, lambda document, _: _read(document), is_general=True)]

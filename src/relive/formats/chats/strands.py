@@ -1,14 +1,14 @@
 """Sessions of Strands Agents: snapshots, and the folders that its session managers write."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from relive.data.errors import FormatError
 from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.items import Item, without
-from relive.formats.format import Format, joined_lines, whole_documents
+from relive.formats.format import Format, Omitted, joined_lines, whole_documents
 from relive.formats.json_text import load_json
 from relive.formats.recording import Recording
 from relive.values.decoding import first_of, table
@@ -43,14 +43,16 @@ def _is_stored_message(document: Any) -> bool:
     )
 
 
-def _read_stored(stored: list[Item], session_id: str | None = None) -> Recording:
+def _read_stored(stored: list[Item], session_id: str | None = None) -> Iterator[Recording | Omitted]:
     """Where a guardrail replaced a message, the replacement is what the model saw from then on."""
     stored = sorted(stored, key=lambda each: each["message_id"])
     messages = [each.get("redact_message") or each["message"] for each in stored]
     recording = from_chat(without({"id": session_id, "messages": messages}))
     if [each["message_id"] for each in stored] != list(range(len(stored))):
         recording.warnings.append("the messages' numbers have a gap or a repeat; copy one whole session")
-    return recording
+    yield recording
+    replaced = [each["message"] for each in stored if each.get("redact_message")]
+    yield Omitted(replaced, "what a guardrail replaced")
 
 
 def _is_session_folder(folder: Path) -> bool:
@@ -60,8 +62,8 @@ def _is_session_folder(folder: Path) -> bool:
     return has_messages or any(folder.glob(_SNAPSHOTS))
 
 
-def _read_folder(folder: Path, report: Callable[[FormatError], None]) -> Iterator[Recording]:
-    """Each agent of a session has a conversation of its own."""
+def _load_folder(folder: Path, report: Callable[[FormatError], None]) -> Iterator[list[Any]]:
+    """Each agent of a session has a conversation of its own: its id, and a snapshot or a list of messages."""
     name = folder.resolve().name.removeprefix("session_")
     sources = {path.parent.parent.name: path for path in folder.glob(_SNAPSHOTS)} or {
         path.parent.parent.name.removeprefix("agent_"): path.parent for path in folder.rglob("message_*.json")
@@ -69,12 +71,14 @@ def _read_folder(folder: Path, report: Callable[[FormatError], None]) -> Iterato
     for agent, path in sorted(sources.items()):
         session_id = name if len(sources) == 1 else f"{name}-{agent}"
         try:
-            if path.is_file():
-                yield _read_snapshot(load_json(path), session_id)
-            else:
-                yield _read_stored([*_stored_messages(path)], session_id)
+            yield [session_id, table(load_json(path)) if path.is_file() else [*_stored_messages(path)]]
         except FormatError as error:
             report(error)
+
+
+def _read_agent(loaded: list[Any]) -> Iterable[Recording | Omitted]:
+    session_id, stored = loaded
+    return _read_stored(stored, session_id) if type(stored) is list else [_read_snapshot(stored, session_id)]
 
 
 def _stored_messages(folder: Path) -> Iterator[Item]:
@@ -87,6 +91,6 @@ def _stored_messages(folder: Path) -> Iterator[Item]:
 
 FORMATS = [
     whole_documents(_is_snapshot, _read_snapshot),
-    joined_lines(_is_stored_message, lambda stored: [_read_stored(stored)]),
-    Format(_is_session_folder, _read_folder, reads_folders=True),
+    joined_lines(_is_stored_message, _read_stored),
+    Format(_is_session_folder, _load_folder, _read_agent, reads_folders=True),
 ]

@@ -43,10 +43,12 @@ class TurnReader:
         self._turn = Turn("t1")
         self._waiting: dict[str, deque[Observation]] = {}
         self._latest: deque[Observation] = deque()
+        self._paired_by_place: list[Observation] = []
         self._made_again: set[str] = set()
         self._is_using_tools = False
         for message in messages:
             self._read(message)
+        self._check_pairing()
         if not self.turns and self._turn.observations:
             self.turns.append(self._turn)
             self.warnings.append("the conversation has no user message; give its case a prompt")
@@ -81,6 +83,7 @@ class TurnReader:
         resumed = [paused for call in message.tool_calls if (paused := self._paused(call))]
         if resumed and len(resumed) == len(message.tool_calls) and self._is_said_again(message, resumed):
             return
+        self._check_pairing()
         self._made_again.update(call.id for call in resumed)
         position = len(self._stored)
         self._stored.append(message.stored())
@@ -166,7 +169,18 @@ class TurnReader:
             for call in self._latest
             if not call.captured and not (call_id and call.call_id) and _is_named(call, name)
         )
-        return next(fitting, None)
+        found = next(fitting, None)
+        if found and not (call_id or name):
+            self._paired_by_place.append(found)
+        return found
+
+    def _check_pairing(self) -> None:
+        """Answers with no id or name are paired in order, which holds only if each call got one."""
+        if self._paired_by_place and not all(call.captured for call in self._latest):
+            self._warn("a reply's calls got too few answers, and nothing says whose they are")
+            for call in self._paired_by_place:
+                call.output, call.captured, call.error, call.level = None, False, None, "DEFAULT"
+        self._paired_by_place = []
 
     def _finish(self, turn: Turn, number: int) -> None:
         if self._made_again:

@@ -1,5 +1,6 @@
 """The Vercel AI SDK's messages: `UIMessage` of version 4 and later, and approvals in `ModelMessage`."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -10,6 +11,7 @@ from relive.messages.left_out import LeftOut
 from relive.values.decoding import first_of, label, table
 
 _MODEL_PARTS = ("tool-call", "tool-result", "tool-return", "tool-approval-request", "tool-approval-response")
+_CALL_FIELD = re.compile(r"type|state|step|title|approval|args|input|tool\w+|\w*[pP]rovider\w+")
 _SHOWN_ONLY = ("source", "data-")
 
 
@@ -100,5 +102,11 @@ def _outcome(tool: Item) -> Iterator[Item]:
         yield answer | {"content": tool.get("errorText"), "is_error": True}
     elif state == "output-denied":
         yield answer | {"content": approval.get("reason") or "Tool call execution denied."}
-    elif (state in ("output-available", "result") or "result" in tool) and not tool.get("preliminary"):
+    elif (state in ("output-available", "result") or "result" in tool) and _has_output(tool):
         yield answer | {"content": first_of(tool, "output", "result")}
+
+
+def _has_output(tool: Item) -> bool:
+    """A tool that returned nothing has no `output`. Nor has one whose output is under an unknown key."""
+    is_given = "output" in tool or "result" in tool or all(map(_CALL_FIELD.fullmatch, tool))
+    return is_given and not tool.get("preliminary")
