@@ -111,7 +111,7 @@ class ProseComparer:
         wrong = [*self._wrong(changes, recorded)]
         for fact in changes.dropped:
             kind = essential_kind(fact, self._inputs.origins)
-            if kind and kind not in may_omit:
+            if kind and kind not in may_omit and not rules.settings.optional:
                 wrong.append(f"no longer has the {kind} {fact.text}, and may_omit does not allow that")
             elif not kind:
                 found.dropped.append(f"{name} no longer has {fact.text}")
