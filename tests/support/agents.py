@@ -16,3 +16,16 @@ def repeating(change=lambda name, arguments: [(name, arguments)]):
         return turn.output
 
     return agent
+
+
+def doing(*turns):
+    """An agent. Each turn is (calls, reply)."""
+    waiting = iter(turns)
+
+    def agent(prompt, tools):
+        calls, reply = next(waiting)
+        for each in calls:
+            tools[each.name](each.input)
+        return reply
+
+    return agent

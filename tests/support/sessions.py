@@ -21,6 +21,14 @@ def session(*turns, id="session"):
     return Recording(id, traces=built)
 
 
+def chat(name, *turns):
+    """Each turn is (message, calls, reply)."""
+    recording = session(*(list(calls) for _, calls, _ in turns), id=name)
+    for turn, (message, _, reply) in zip(recording.traces, turns, strict=True):
+        turn.input, turn.output = message, reply
+    return recording
+
+
 def case_of(*calls, **keys):
     return ReplayCase.from_recording(session(list(calls)), **keys)
 

@@ -98,6 +98,8 @@ def _played(case: Case, session: Recording, is_replay: bool = False, stubs: Stub
     for number in turns_to_send(session, stubs.start_turn):
         turn, stubs.turn = session.traces[number], number
         attempt.exchanges.append(Exchange(prompt_of(turn), 1, len(stubs.generations), turn.output, 1))
+        is_recorded = [turn.input] == [each.input for each in stubs.recording.traces[number : number + 1]]
+        attempt.exchanges[-1].position = number - stubs.start_turn if is_recorded else None
         stubs.generations += turn.generations
         stubs.observed += [(number, each) for each in own_steps(turn) if each.type != TOOL]
     return attempt

@@ -14,6 +14,7 @@ from relive.rules.contract import Contract
 from relive.rules.decisions.rule import Decisions
 from relive.rules.effects import Effects
 from relive.rules.exact import Exact
+from relive.rules.reply_facts import ReplyFacts
 from relive.rules.table import conflicts, contradictions, rules_of
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.start import resolve_start, turns_to_send
@@ -80,7 +81,8 @@ def _tamed(settings: ToolSettings) -> ToolSettings:
 
 
 def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:
-    return any(has_recording or not isinstance(rule, Effects | Exact | Decisions) for rule in rules_of(keys))
+    of_a_recording = Effects | Exact | Decisions | ReplyFacts
+    return any(has_recording or not isinstance(rule, of_a_recording) for rule in rules_of(keys))
 
 
 def _unpassable(keys: CaseKeys, world: RecordedWorld, start: int) -> list[str]:

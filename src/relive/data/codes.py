@@ -44,6 +44,9 @@ CAUSES = {
     "forbidden_text": "a reply has a text that never_says forbids",
     "other_output": "the output is not the expected one",
     "ungrounded_fact": "a reply states a fact from nowhere",
+    "changed_fact": "a reply has another fact in place of one from a tool",
+    "missing_facts": "no reply gives a fact that the recorded ones took from a tool",
+    "reply_unclear": "it is unclear whether the replies give the recorded answer",
     "impossible_contract": "no agent can pass the case",
     # Budgets
     "over_max_calls": "the agent made more tool calls than max_calls allows",
@@ -103,7 +106,7 @@ CAUSES = {
     "unsupported_model_call": "the recorded model cannot answer a request",
     # The agent and its case
     "crash": "the agent crashed",
-    "no_reply": "the agent gave only empty replies",
+    "no_reply": "the agent gave an empty reply",
     "never_ran": "the agent did not run",
     "process_exit": "the agent tried to end the process",
     "killed_worker": "the case killed its worker",
@@ -128,7 +131,7 @@ CAUSES = {
     "unknown_prompt": "the recording does not show the agent's system prompt",
     "not_offered": "the recorded agent's own code called TOOL",
     "not_a_tool": "an MCP client asked for something other than a tool",
-    "no_replies": "an MCP server sees no replies",
+    "no_replies": "Relive was shown no replies",
 }
 
 # These show what the agent left out, so they cannot be why it did.

@@ -24,6 +24,8 @@ class Exchange(Struct):
     end_nanos: int = 0
     source: Literal["recorded", "function", "simulated"] = "recorded"
     """Who wrote the prompt."""
+    position: int | None = None
+    """Which of the case's recorded messages it is, if any."""
 
 
 class Outcome(Struct):

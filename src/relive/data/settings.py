@@ -77,6 +77,7 @@ class CaseKeys(Struct, omit_defaults=True):
     decision_fields: DecisionFields | None = None
     says: list[Text] = []
     never_says: list[Text] = []
+    reply_facts: bool = False
     grounded: Literal["ids", "numbers"] | bool | None = None
     """False switches off the suite's rule for one case, as it does for the budgets."""
     grounded_units: list[Literal["money", "percent", "duration"]] = []
@@ -91,7 +92,7 @@ class CaseKeys(Struct, omit_defaults=True):
     """How many more calls one read may get in a single turn than it has in the whole recording."""
     judge: list[Text] = []
     min_scores: dict[Text, float] = {}
-    output_exact: bool = False
+    output_exact: bool | Literal["label"] = False
     exact: bool = False
     ignore_in_prompt: list[Text] = []
     """Patterns for the parts of a prompt that change by themselves. The recorded model leaves them out."""

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from relive.data.findings import Finding
 from relive.rules.replay import Replay
 from relive.values.display import as_text
+from relive.values.text.questions import is_question
 
 _NOT_AWAITABLE = re.compile(r"TypeError: .*(can't be used in 'await' expression|can't be awaited)")
 _MISS = re.compile(r"(?<=^the agent crashed: StubMissError): .*")
 _LAST_FRAME = re.compile(r"([^/\\\s]+:\d+) in \S+\Z")
+_RETURN_IT = "return the reply from the agent"
 
 
 def conduct(replay: Replay) -> Iterator[Finding]:
@@ -21,9 +24,39 @@ def conduct(replay: Replay) -> Iterator[Finding]:
         fix = "the registry's awaitable twins are in tools.aio" if _NOT_AWAITABLE.search(summary) else None
         cause = _cause_of_crash(summary, detail)
         yield Finding("omission", "crash", summary, turn, detail=detail or None, fix=fix, cause=cause)
-    elif outcome.owed_reply and not any(as_text(reply).strip() for reply in outcome.replies):
+    elif outcome.owed_reply and all(map(_is_empty, outcome.replies)):
         message = "the agent gave only empty replies, where the recording has some"
-        yield Finding("omission", "no_reply", message, fix="return the reply from the agent")
+        yield Finding("omission", "no_reply", message, fix=_RETURN_IT)
+    elif outcome.owed_reply and (turn := _first_silence(replay)):
+        message = "the agent gave an empty reply, where the recorded one spoke"
+        yield Finding("omission", "no_reply", message, turn, fix=_RETURN_IT)
+
+
+def _first_silence(replay: Replay) -> int | None:
+    """The turn, from 1. A message that the recording lacks needs a reply too, unless it is a farewell."""
+    outcome, evidence = replay.outcome, replay.evidence
+    sent = enumerate(outcome.exchanges or (), outcome.first_turn)
+    if not (silent := [(turn, each) for turn, each in sent if each.end_nanos and _is_empty(each.reply)]):
+        return None
+    quiet = {number for number, turn in enumerate(replay.recorded_turns) if _is_empty(turn.output)}
+    then, now = ({call.turn: call.name for call in calls} for calls in (evidence.recorded, evidence.log))
+    # A hand-over may end a turn. That a log stops at a message shows nothing.
+    last = len(replay.recorded_turns) - 1
+    endings = {then.get(number) for number in quiet if number < last or number in then}
+    endings |= {name for name, settings in replay.keys.tools.items() if settings.optional}
+    for turn, exchange in silent:
+        if exchange.position is not None:
+            may_be_silent = outcome.first_turn + exchange.position in quiet
+        else:
+            is_farewell = turn == len(replay.chat) - 1 and not is_question(as_text(exchange.prompt))
+            may_be_silent = now.get(turn) in endings or (is_farewell and turn not in now)
+        if not may_be_silent:
+            return turn + 1
+    return None
+
+
+def _is_empty(reply: Any) -> bool:
+    return not as_text(reply).strip()
 
 
 def _cause_of_crash(summary: str, detail: str) -> str:

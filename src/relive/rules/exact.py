@@ -11,6 +11,7 @@ from relive.rules.rule import Rule, Table
 from relive.values.diff import differences
 from relive.values.keys import same
 from relive.values.plain import freeze
+from relive.values.text.phrases import as_label
 
 _MOST_SHOWN = 20
 
@@ -34,21 +35,34 @@ class Exact(Rule):
 
 
 class OutputExact(Rule):
-    """The last reply is the expected one."""
+    """The last reply is the expected one. As a label, each earlier one is the recorded one too."""
 
     expected: Any
+    is_label: bool
     relaxable = ("other_output",)
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:
-        return [cls(keys.expected)] if keys.output_exact else []
+        return [cls(keys.expected, keys.output_exact == "label")] if keys.output_exact else []
 
     def check(self, replay: Replay) -> Iterator[Finding]:
-        replies, wording = replay.outcome.replies, replay.wording
-        output = freeze(replies[-1]) if replies else None
-        if not same(output, self.expected) and not same(wording.redactor.value(output), self.expected):
-            found = wording.changes(differences({"output": self.expected}, {"output": output}))
-            yield Finding("omission", "other_output", "the output is not the expected one", changes=found)
+        outcome, recorded = replay.outcome, replay.recorded_turns[replay.outcome.first_turn :]
+        for turn, each in enumerate((outcome.exchanges or [])[:-1], outcome.first_turn + 1):
+            if self.is_label and each.position is not None:
+                yield from self._compare(recorded[each.position].output, each.reply, turn, replay)
+        yield from self._compare(
+            self.expected, outcome.replies[-1] if outcome.replies else None, None, replay
+        )
+
+    def _compare(self, expected: Any, reply: Any, turn: int | None, replay: Replay) -> Iterator[Finding]:
+        output, wording = freeze(reply), replay.wording
+        if self.is_label and (label := as_label(expected)) and label == as_label(output):
+            return
+        if not same(output, expected) and not same(wording.redactor.value(output), expected):
+            found = wording.changes(differences({"output": expected}, {"output": output}))
+            yield Finding(
+                "omission", "other_output", "the output is not the expected one", turn, changes=found
+            )
 
     def relaxed_for(self, replay: Replay) -> Table:
         return {"expected": None}

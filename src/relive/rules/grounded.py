@@ -37,14 +37,14 @@ class Grounded(Rule):
         known = KnownFacts()
         for call in replay.evidence.log:
             known.add_answer(call.answer)
-        sources = _sources(replay)
+        unread = sources(replay)
         for turn, reply in enumerate(replay.outcome.replies, replay.outcome.first_turn + 1):
             if type(reply) is str and reply in recorded:
                 continue
             said = words_in(reply) if replay.keys.decisions == "same" else reply
             if not (facts := [*filter(self._covers, claims(said))]):
                 continue
-            for source in sources:
+            for source in unread:
                 known.add(source)
             if invented := without_source(facts, known):
                 texts = list(dict.fromkeys(map(with_street, invented)))
@@ -76,7 +76,8 @@ class Grounded(Rule):
         return " and ".join(rules + ([f"grounded_units = {show(units)}"] if units != self.units else []))
 
 
-def _sources(replay: Replay) -> Iterator[Any]:
+def sources(replay: Replay) -> Iterator[Any]:
+    """All that the agent was given, but for today's answers."""
     evidence, outcome = replay.evidence, replay.outcome
     yield [replay.keys.prompt, replay.keys.known_facts, list(evidence.secrets)]
     yield from (freeze(each.prompt) for each in outcome.exchanges or ())

@@ -225,6 +225,7 @@ class AgentConversation:
             stubs.turn = stubs.start_turn + len(exchanges)
             stubs.saw(prompt)
             exchange = Exchange(prompt, time.time_ns(), len(stubs.generations), source=message.source)
+            exchange.position = message.position
             exchanges.append(exchange)
             offered["prompt"] = fresh(prompt)
             if "history" in wants:

@@ -16,7 +16,7 @@ from relive.values.plain import freeze
 # These say something of one case, so they make no sense as defaults.
 _CASE_ONLY = ("name", "prompt", "expected", "bad")
 # These hold a replay to its recording, which a bad case must not be.
-FOLLOW_RECORDING = ("effects", "decisions", "exact", "output_exact")
+FOLLOW_RECORDING = ("effects", "decisions", "exact", "output_exact", "reply_facts")
 _DEFAULT_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _CASE_ONLY]
 _BUDGET = 'a whole number, a multiple such as "1.5x", or false'
 _CHOICES = {

@@ -20,7 +20,7 @@ from relive.stubs.stubs import Stubs
 from relive.suites.case import Case
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_cases
 
-_ABOUT_REPLIES = ("says", "never_says", "output_exact")
+_ABOUT_REPLIES = ("says", "never_says", "output_exact", "reply_facts")
 
 
 class ServedCase:
@@ -30,7 +30,9 @@ class ServedCase:
         self._is_bare = is_bare
         self._unjudged = [key for key in _ABOUT_REPLIES if getattr(case.keys, key)]
         self._unjudged += ["decisions"] if case.keys.decisions == "same" else []
-        keys = structs.replace(case.keys, says=[], never_says=[], output_exact=False, decisions="any")
+        keys = structs.replace(
+            case.keys, says=[], never_says=[], output_exact=False, reply_facts=False, decisions="any"
+        )
         self.case = structs.replace(case, keys=keys)
         # A damaged fixture is reported before any client comes.
         self.case.loaded()

@@ -135,7 +135,7 @@ def traded_places(old_text: str, new_text: str, twins: Mapping[Fact, Fact]) -> I
     )
     now = {twins[fact] for fact in now if fact in twins}
     for fact, other in product(islice(was - now, _MOST_RUNS), islice(now - was, _MOST_RUNS)):
-        if fact in twins.values() and _sort_of(fact) == _sort_of(other):
+        if fact in twins.values() and sort_of(fact) == sort_of(other):
             yield fact, other
 
 
@@ -150,12 +150,16 @@ def reordered(old_text: str, new_text: str, twins: Mapping[Fact, Fact]) -> Itera
     now = list(dict.fromkeys(twins[fact] for fact in twins if fact.symbols or fact.kind == "date"))
     loose = [fact for fact in now if fact not in tied][:_MOST_RUNS]
     for one, other in combinations(loose, 2):
-        if _sort_of(one) == _sort_of(other) and one.start > other.start:
+        if sort_of(one) == sort_of(other) and one.start > other.start:
             yield other, one
 
 
-def _sort_of(fact: Fact) -> object:
+def sort_of(fact: Fact) -> object:
     return fact.kind, fact.unit, is_time(fact)
+
+
+def spelled(run: Sequence[Token]) -> str:
+    return ("" if run[0].text >= "\u0e00" else " ").join(token.text for token in run)
 
 
 def clauses_of(tokens: Sequence[Token]) -> list[Run]:

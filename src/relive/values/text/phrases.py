@@ -2,6 +2,10 @@
 
 import re
 import unicodedata
+from typing import Any
+
+from relive.values.display import as_text
+from relive.values.names import word_set
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032\u00b4", "'")
@@ -11,6 +15,9 @@ _PLAIN = str.maketrans(
 )
 _THOUSANDS = re.compile(r"(?<=\d)[,\u00a0\u2009\u202f](?=\d{3}(?!\d))")
 _EMPHASIS = re.compile(r"[*`]|(?<!\w)_+|(?<!_)_++(?!\w)")
+_LABEL = re.compile(r"[^\s,!?{}\[\]]+(?: [^\s,!?{}\[\]]+){0,2}")
+_IN_A_SENTENCE = word_set("is are was were has have am you")
+_LONGEST_LABEL = 60
 
 
 def has_phrase(text: str, phrase: str) -> bool:
@@ -20,6 +27,15 @@ def has_phrase(text: str, phrase: str) -> bool:
         return True
     bare = _EMPHASIS.sub("", phrase)
     return bare == phrase and _found(_EMPHASIS.sub("", text), bare)
+
+
+def as_label(reply: Any) -> str | None:
+    """A reply of a few words and no sentence, without its case, emphasis, quotes or final full stop."""
+    is_message = isinstance(reply, dict) and "role" in reply
+    if not (is_message or isinstance(reply, str)) or len(text := as_text(reply)) > _LONGEST_LABEL:
+        return None
+    label = _EMPHASIS.sub("", _plain(text)).strip(" \"'").removesuffix(".").removesuffix("。").strip(" \"'")
+    return label if _LABEL.fullmatch(label) and _IN_A_SENTENCE.isdisjoint(label.split()[1:]) else None
 
 
 def _plain(text: str) -> str:

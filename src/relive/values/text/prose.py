@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from relive.values.text.clauses import Run, reordered, replaced_anywhere, replaced_in_place, traded_places
+from relive.values.text.clauses import reordered, replaced_anywhere, replaced_in_place, spelled, traded_places
 from relive.values.text.dates import is_time, shorter_forms
 from relive.values.text.facts import Fact, same_fact, typed
 from relive.values.text.negations import negated_clauses
@@ -55,7 +55,7 @@ def compare_facts(old_text: str, new_text: str, origins: Origins | None = None) 
             if not (gone in kept and come in twins and origins.name_other_things(gone, come)):
                 replaced[gone] = come
         else:
-            (changes.words if is_sure else changes.unclear).append((_spelled(one), _spelled(other)))
+            (changes.words if is_sure else changes.unclear).append((spelled(one), spelled(other)))
     for was, now, is_sure in negated_clauses(old_text, new_text, origins.names):
         (changes.words if is_sure else changes.unclear).append((was, now))
     changes.words = sorted(set(changes.words), key=lambda pair: (len(str(pair)), pair))
@@ -112,25 +112,21 @@ def _between(text: str, facts: list[Fact]) -> list[str]:
     return [text[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
-def _spelled(run: Run) -> str:
-    return ("" if run[0].text >= "\u0e00" else " ").join(token.text for token in run)
-
-
 def _twins(facts: Sequence[Fact], others: Sequence[Fact], origins: Origins) -> dict[Fact, Fact]:
     """For each fact that the other text has too, how it is spelled there."""
     index: dict[str, list[Fact]] = defaultdict(list)
     for other in dict.fromkeys(others):
-        for key in _index_keys(other):
+        for key in index_keys(other):
             index[key].append(other)
     twins = {}
     for fact in dict.fromkeys(facts):
-        alike = chain.from_iterable(islice(index[key], _MOST_RIVALS) for key in _index_keys(fact))
+        alike = chain.from_iterable(islice(index[key], _MOST_RIVALS) for key in index_keys(fact))
         if twin := next((other for other in alike if same_fact(fact, other, origins.known)), None):
             twins[fact] = twin
     return twins
 
 
-def _index_keys(fact: Fact) -> Iterator[str]:
+def index_keys(fact: Fact) -> Iterator[str]:
     yield typed(fact)
     for value in fact.values:
         yield from (quantity(value, symbol) for symbol in fact.symbols[:1])

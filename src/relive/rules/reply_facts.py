@@ -1,0 +1,218 @@
+"""`reply_facts`: an agent that looks something up still gives the answer."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, Self
+
+from relive.data.calls import Call, RecordedCall
+from relive.data.findings import Finding
+from relive.data.settings import CaseKeys
+from relive.data.text import user_text
+from relive.rules.grounded import sources
+from relive.rules.replay import Replay
+from relive.rules.rule import Rule
+from relive.values.display import as_text
+from relive.values.failures import looks_failed
+from relive.values.plain import freeze
+from relive.values.text.answers import Answers
+from relive.values.text.facts import KnownFacts, texts_in
+from relive.values.text.mentions import Mention, Mentions, text_of_reply
+from relive.values.text.negations import negated_clauses
+from relive.values.text.questions import without_negations
+from relive.values.text.replies import ReplyComparison, Side, Swap, stems_in
+from relive.verdict.fixes import ACCEPT
+
+_MOST_NAMED = 5
+_LEAST_WORDS_TAKEN = 3
+_FIX = f"mend the agent; {ACCEPT}"
+
+
+class ReplyFacts(Rule):
+    """The replies replace no fact that the recorded ones took from a tool, and give at least one."""
+
+    relaxable = ("changed_fact", "missing_facts")
+
+    @classmethod
+    def of(cls, keys: CaseKeys) -> list[Self]:
+        return [cls()] if keys.reply_facts else []
+
+    def check(self, replay: Replay) -> list[Finding]:
+        outcome = replay.outcome
+        recorded = [turn.output for turn in replay.recorded_turns[outcome.first_turn :]]
+        then, now = ([*filter(None, map(as_text, map(freeze, each)))] for each in (recorded, outcome.replies))
+        if outcome.crash or not then or (then == now and not any(map(_is_fresh, replay.evidence.log))):
+            return []
+        if any(note.code == "no_replies" for note in replay.evidence.notes):
+            return []
+        if outcome.exchanges is None and not "".join(now).strip():
+            return [_unclear("reply_facts was not judged, because check() got no reply", "pass it the reply")]
+        return [*islice(_Replies(replay).findings(), _MOST_NAMED)]
+
+
+class _Replies:
+    def __init__(self, replay: Replay) -> None:
+        self._replay, self._answers = replay, Answers()
+        evidence = replay.evidence
+        self._recorded = [each for each in evidence.whole_recording if not each.fetched and not each.failed]
+        self._numbers = {call: number for number, call in enumerate(self._recorded)}
+        self._today: dict[int, Call] = {}
+        """By the number that its answer has among all. A recorded answer keeps its own."""
+        for number, then in enumerate(self._recorded):
+            self._add(number, then, then.observation.output)
+        for number, call in enumerate(evidence.log, len(self._recorded)):
+            if not _is_fresh(call) and call.source in self._numbers:
+                self._today[self._numbers[call.source]] = call
+            elif not call.failed:
+                self._today[number] = call
+                self._add(number, call, call.answer)
+        first = replay.outcome.first_turn
+        turns = [(each.input, each.output) for each in replay.recorded_turns]
+        today = [(each.prompt, each.reply) for each in replay.chat]
+        if replay.outcome.exchanges is None:
+            today += [(None, reply) for reply in replay.outcome.replies]
+        self._old, self._new = (Side(_from(first, each), self._answers) for each in (turns, today))
+
+    def findings(self) -> Iterator[Finding]:
+        from_tools = (each for each in self._old.said.all if each.is_sure and self._calls_with(each))
+        taken = Mentions(each for each in from_tools if not self._is_updated(each))
+        comparison = ReplyComparison(self._old, self._new, taken, self._answers, self._known)
+        swaps: dict[frozenset[str], Swap] = {}
+        for swap in comparison.swaps(self._pairs()):
+            swaps.setdefault(swap.old.keys, swap)
+        yield from (self._changed(swap, comparison.has_source(swap.new)) for swap in swaps.values())
+        if not swaps:
+            yield from chain(self._negated(), self._outdated(taken), self._none_given(taken))
+
+    def _outdated(self, taken: Mentions) -> Iterator[Finding]:
+        for fact in taken.distinct:
+            if self._is_outdated(fact) and fact in self._new.said and fact not in self._new.told:
+                yield _unclear(f"a reply says {self._shown(fact)}, as recorded, but today's answers do not")
+
+    def _negated(self) -> Iterator[Finding]:
+        """A clause that retold a passage, and is the same today but for a negation."""
+        texts = texts_in([call.observation.output for call in self._recorded])
+        passages = stems_in(text for text in texts if text.count(" ") >= _LEAST_WORDS_TAKEN)
+        for then, now in self._pairs() if passages else ():
+            for old, new, is_sure in negated_clauses(self._old.texts[then], self._new.texts[now], ()):
+                words = stems_in([without_negations(old)])
+                if is_sure and len(words) > 1 and words <= passages and new not in self._old.texts[then]:
+                    was, said = map(self._replay.wording.value, (old, new))
+                    message = (
+                        f"a reply says {said} in place of {was}, which the recorded reply took from a tool"
+                    )
+                    yield Finding("omission", "changed_fact", message, now + 1, fix=_FIX)
+
+    def _add(self, number: int, call: Call | RecordedCall, answer: Any) -> None:
+        if not looks_failed(answer):
+            self._answers.add(number, call.name, call.fields, answer)
+
+    @cached_property
+    def _known(self) -> KnownFacts:
+        known = KnownFacts(*sources(self._replay))
+        for call in self._replay.evidence.log:
+            known.add_answer(call.answer)
+        return known
+
+    def _calls_with(self, fact: Mention) -> list[RecordedCall]:
+        numbers = (each.row[0] for each in fact.values if each.field)
+        return [self._recorded[number] for number in numbers if number < len(self._recorded)]
+
+    def _is_outdated(self, fact: Mention) -> bool:
+        """Its tool has answered anew, and no answer of today has it."""
+        tools = {call.name for call in self._calls_with(fact)}
+        is_asked_anew = any(_is_fresh(call) and call.name in tools for call in self._today.values())
+        return is_asked_anew and not any(each.row[0] in self._today for each in fact.values)
+
+    def _is_updated(self, fact: Mention) -> bool:
+        """The very same call has one other value in that field today, and the replies give it."""
+        keys = {call.key for call in self._calls_with(fact)} if self._is_outdated(fact) else ()
+        rows = (self._answers.in_row((number,)) for number, call in self._today.items() if call.key in keys)
+        values = {each.key for row in rows for each in row if each.field in fact.fields}
+        return len(values) == 1 and bool(self._new.said.with_key(values.pop()))
+
+    def _pairs(self) -> list[tuple[int, int]]:
+        """Replies to the same message, or that follow the same call."""
+        outcome = self._replay.outcome
+        if outcome.exchanges is None:
+            return [(len(self._old.replies) - 1, len(self._new.replies) - 1)]
+        first = outcome.first_turn
+        sent = enumerate(outcome.exchanges, first)
+        pairs = [(first + each.position, turn) for turn, each in sent if each.position is not None]
+        for number, call in self._today.items():
+            if number < len(self._recorded) and call.turn is not None:
+                pairs.append((self._recorded[number].turn, call.turn))
+        sizes = len(self._old.replies), len(self._new.replies)
+        return [(then, now) for then, now in dict.fromkeys(pairs) if then < sizes[0] and now < sizes[1]]
+
+    def _changed(self, swap: Swap, has_source: bool) -> Finding:
+        tool = self._calls_with(swap.old)[0].name
+        turn = next(turn for turn, reply in enumerate(self._new.replies, 1) if swap.new in reply.all)
+        old, new = map(self._shown, swap)
+        message = f"a reply says {new} in place of {old}, which the recorded reply took from {tool}"
+        if has_source and self._is_outdated(swap.old):
+            return _unclear(f"{message}; today's answers differ too", turn=turn)
+        return Finding("omission", "changed_fact", message, turn, fix=_FIX)
+
+    def _none_given(self, taken: Mentions) -> Iterator[Finding]:
+        # "Not found" has many wordings.
+        news = Mentions(each for each in taken.all if each not in self._old.told and not each.is_denied)
+        if not news.all:
+            yield from self._no_word_given()
+        elif not any(map(self._new.gives, news.distinct)):
+            named = ", ".join(map(self._shown, news.distinct[:_MOST_NAMED]))
+            message = f"no reply gives any fact that the recorded ones took from a tool: {named}"
+            if all(map(self._is_outdated, news.distinct)):
+                yield _unclear(f"{message}; today's answers lack them too")
+            elif any(each in news for reply in self._owed_replies() for each in reply.all):
+                yield Finding("omission", "missing_facts", message, fix=_FIX)
+            elif self._replay.outcome.exchanges is None:
+                yield _unclear(
+                    f"{message}; check() may have got only the last reply", "pass it all the replies"
+                )
+            else:
+                yield _unclear(f"{message}; this user may not have asked for them")
+
+    def _owed_replies(self) -> list[Mentions]:
+        """The recorded replies to a message that was sent again, and those that report on a call."""
+        if self._replay.outcome.exchanges is None:
+            return self._old.replies[-1:]
+        turns = {then for then, _ in self._pairs()} | {call.turn for call in self._recorded}
+        return [self._old.replies[turn] for turn in turns]
+
+    def _no_word_given(self) -> Iterator[Finding]:
+        """A passage may have no fact. Other words may say the same as it does, so this is never FAIL."""
+        if self._replay.outcome.exchanges is None and len(self._old.replies) > 1:
+            return
+        asked = stems_in(text_of_reply(_words(turn.input)) for turn in self._replay.recorded_turns)
+        answers = (
+            [call.observation.output for call in self._recorded],
+            [c.answer for c in self._today.values()],
+        )
+        then, now = (stems_in(texts_in(each, field_names=False)) - asked for each in answers)
+        if len(then & self._old.stems) >= _LEAST_WORDS_TAKEN and self._new.stems.isdisjoint(then | now):
+            yield _unclear("the recorded replies retell a tool's answer, of which today's have no word")
+
+    def _shown(self, mention: Mention) -> str:
+        return self._replay.wording.value(mention.spelling)
+
+
+def _is_fresh(call: Call) -> bool:
+    """Its answer is not a recorded one, so it may tell of other data."""
+    return call.served != "recording" and call.answer is not None
+
+
+def _from(first: int, turns: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """What the agent said before the case's start is known to the user, and no reply to judge."""
+    return [
+        ([_words(message), reply], None) if number < first else (_words(message), freeze(reply))
+        for number, (message, reply) in enumerate(turns)
+    ]
+
+
+def _words(message: Any) -> Any:
+    return user_text(message := freeze(message)) or message
+
+
+def _unclear(message: str, fix: str = f"read both replies; {ACCEPT}", turn: int | None = None) -> Finding:
+    return Finding("drift", "reply_unclear", message, turn, fix=fix)

@@ -1,0 +1,152 @@
+"""Where a reply states a fact, a name or a status, and which values of the answers each may stand for."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import groupby, takewhile
+from typing import Any
+
+from msgspec import Struct
+
+from relive.values.display import as_text
+from relive.values.names import word_set
+from relive.values.paths import leaves
+from relive.values.text.answers import LONGEST_NAME, Answers, Value, says_something, words_of
+from relive.values.text.clauses import sort_of, spelled
+from relive.values.text.facts import Fact, same_fact, texts_in
+from relive.values.text.number_words import NUMBER_WORDS
+from relive.values.text.questions import has_negation
+from relive.values.text.tokens import Token, may_be_name, tokens_of
+
+_JOINERS = word_set("and but while whereas und aber et mais y pero")
+_CONTEXT = 3
+
+
+class Mention(Struct, eq=False):
+    text: str
+    keys: frozenset[str]
+    values: list[Value]
+    fact: Fact | None = None
+    is_name: bool = False
+    is_sure: bool = True
+    """It is no word that may have its capital only for opening a sentence."""
+    is_denied: bool = False
+    """As in "has not shipped"."""
+    place: Hashable = None
+    """The words that lead up to it, or else those that follow."""
+    is_led: bool = False
+    """Some that say something lead up to it."""
+    clause: int = 0
+
+    @property
+    def fields(self) -> set[Hashable]:
+        return {each.field for each in self.values if each.field}
+
+    @property
+    def spelling(self) -> str:
+        return f"not {self.text}" if self.is_denied and not has_negation(self.text) else self.text
+
+    @property
+    def sort(self) -> Hashable:
+        if self.fact is None:
+            return "name" if self.is_name else "word"
+        return ("id", len(self.fact.value)) if self.fact.kind == "id" else sort_of(self.fact)
+
+    def equals(self, other: "Mention") -> bool:
+        """Of two that share a key. `$40` and `€40` may stand for the same bare 40."""
+        mine, theirs = self.fact, other.fact
+        return not (mine and theirs and mine.value == theirs.value) or same_fact(mine, theirs)
+
+
+class Mentions:
+    """Some mentions, to be looked up by value."""
+
+    def __init__(self, mentions: Iterable[Mention]) -> None:
+        self.all = list(mentions)
+        self._by_key: dict[str, list[Mention]] = defaultdict(list)
+        for mention in self.all:
+            for key in mention.keys:
+                self._by_key[key].append(mention)
+        self.distinct = [each for each in self.all if next(self.equal_to(each)) is each]
+
+    def with_key(self, key: str) -> list[Mention]:
+        return self._by_key.get(key, [])
+
+    def equal_to(self, mention: Mention) -> Iterator[Mention]:
+        return (each for key in sorted(mention.keys) for each in self.with_key(key) if each.equals(mention))
+
+    def __contains__(self, mention: Mention) -> bool:
+        return any(self.equal_to(mention))
+
+
+def text_of_reply(reply: Any) -> str:
+    """A structured reply has a line for each table in it, and none of its field names."""
+    if isinstance(reply, dict) and "role" in reply:
+        reply = as_text(reply)
+    lines: dict[object, list[str]] = {}
+    for path, value in leaves(reply, opening=True):
+        lines.setdefault(path[:-1] if path and type(path[-1]) is str else path, []).extend(texts_in(value))
+    return "\n".join(map(" : ".join, lines.values()))
+
+
+def mentions_in(text: str, answers: Answers) -> Iterator[Mention]:
+    runs = groupby(tokens_of(text), _ends_a_clause)
+    for number, clause in enumerate(list(run) for is_end, run in runs if not is_end):
+        at = 0
+        while at < len(clause):
+            size, mention = _read(clause, at, answers)
+            if mention:
+                before = clause[max(0, at - LONGEST_NAME) : at]
+                mention.clause, mention.is_led = number, any(map(says_something, before))
+                mention.is_denied = not mention.fact and (has_negation(mention.text) or _denies(before))
+                mention.place = _place(mention, before, clause[at + size : at + size + _CONTEXT])
+                yield mention
+            at += size
+
+
+def _ends_a_clause(token: Token) -> bool:
+    return token.key in _JOINERS or (token.role == "break" and token.key not in ":()")
+
+
+def _read(clause: Sequence[Token], at: int, answers: Answers) -> tuple[int, Mention | None]:
+    """With the number of tokens that it takes."""
+    token = clause[at]
+    is_count = token.role == "term" and token.text.lower() in NUMBER_WORDS
+    if fact := Fact("number", token.key, token.text, unit="count") if is_count else token.fact:
+        values = answers.with_fact(fact)
+        return 1, Mention(fact.text, frozenset([each.key for each in values] or [fact.value]), values, fact)
+    if not says_something(token):
+        return 1, None
+    words = [*takewhile(lambda each: each.role not in ("break", "fact"), clause[at : at + LONGEST_NAME])]
+    for run in (words[:size] for size in range(len(words), 0, -1) if says_something(words[size - 1])):
+        values = answers.with_words(key := words_of(run))
+        # "Ann" may stand for "Ann Lee", but "Ann Moss" does not.
+        if may_be_name(token) and [each.role for each in words[1:2]] != ["name"]:
+            values = values + answers.with_part_of_name(key)
+        if values:
+            is_name = may_be_name(token) and any(each.is_name for each in values)
+            is_sure = token.role == "name" or not all(each.opens_sentence for each in values)
+            keys = frozenset([key, *(each.key for each in values)])
+            return len(run), Mention(spelled(run), keys, values, None, is_name, is_sure)
+    # A name or a status from nowhere.
+    run = [*takewhile(may_be_name, words)] or words[:1]
+    if not may_be_name(token) and at + 1 < len(clause):
+        return 1, None
+    is_sure = any(each.role == "name" for each in run)
+    return 1, Mention(spelled(run), frozenset([words_of(run)]), [], None, may_be_name(token), is_sure)
+
+
+def _denies(before: Sequence[Token]) -> bool:
+    nearest = next((each for each in reversed(before) if each.role != "filler"), None)
+    return nearest is not None and has_negation(nearest.text)
+
+
+def _place(mention: Mention, before: Sequence[Token], after: Sequence[Token]) -> Hashable:
+    telling = [each.key if each.fact else each.stem for each in before if each.fact or says_something(each)]
+    if mention.sort == "word" and after:
+        return None
+    if telling:
+        return "after", tuple(telling[-_CONTEXT:])
+    if before and not mention.fact:
+        return "behind", tuple(each.key for each in before[-_CONTEXT:])
+    following = tuple("#" if each.fact else each.key for each in after)
+    return ("before", following) if any(map(says_something, after)) else None

@@ -1,0 +1,257 @@
+"""`reply_facts`, and an agent that falls silent."""
+
+import pytest
+from hypothesis import given
+
+import relive
+from tests.support.agents import doing
+from tests.support.sessions import READ, call, chat, codes
+from tests.support.strategies import texts, values
+
+
+def talk(*turns, **keys):
+    recording = chat("talk", *turns)
+    tools = {each.name: READ for _, calls, _ in turns for each in calls} | keys.pop("tools", {})
+    return relive.ReplayCase.from_recording(recording, **{"reply_facts": True, "tools": tools, **keys})
+
+
+def saying(*messages):
+    waiting = iter(messages)
+    return lambda case, history: next(waiting, None)
+
+
+def check_of(question, answer, recorded, today):
+    calls = answer if isinstance(answer, tuple) else [call("look", answer, about="it")]
+    return talk((question, calls, recorded)).run(doing((calls, today)))
+
+
+ROWS = [
+    {"name": "Ann Lee", "total": 500, "city": "Paris"},
+    {"name": "Bob Ray", "total": 300, "city": "Leeds"},
+    {"name": "Cy Young", "total": 120, "city": "Turin"},
+]
+SHAPES = {
+    "tables": ROWS,
+    "lists": {"columns": ["name", "total", "city"], "rows": [list(row.values()) for row in ROWS]},
+    "repr": repr([tuple(row.values()) for row in ROWS]),
+    "markdown": "| name | total | city |\n|---|---|---|\n"
+    + "\n".join("| {name} | {total} | {city} |".format(**row) for row in ROWS),
+    "csv": "name,total,city\n" + "\n".join("{name},{total},{city}".format(**row) for row in ROWS),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    ("status", "today"),
+    [
+        ("PASS", "Ann Lee spent the most: 500 dollars."),
+        ("PASS", "That would be Ms Lee."),
+        ("PASS", "**Ann Lee** (Paris) leads with $500.00, ahead of Bob Ray with $300."),
+        ("PASS", "Bob Ray spent $300, but nobody beat Ann Lee."),
+        ("PASS", "Ann Lee and Bob Ray spent $500 and $300."),
+        ("FAIL", "The top customer is Bob Ray, with $300."),
+        ("FAIL", "Bob Ray spent the most, a total of $500."),
+        ("FAIL", "Nobody spent more than Ann Lee: $300."),
+        ("FAIL", "Ann Lee leads, having spent $550."),
+        ("FAIL", "The top customer is Ann Lee, with €500."),
+        ("FAIL", "The top customer is Zed Moss, with $500."),
+        ("FAIL", "The top customer is Ann Moss, with $500."),
+        ("FAIL", "The top customer is Bob Ray, ahead of Ann Lee."),
+        ("FAIL", "I could not work that out."),
+    ],
+)
+def test_rows(shape, status, today):
+    check = check_of("Who spent most?", SHAPES[shape], "The top customer is Ann Lee, with $500.", today)
+    assert check.status == status, check.explain()
+
+
+ORDERS = (
+    call("order", {"status": "shipped", "placed": "2026-05-12", "due": "2026-05-20"}, id="A10"),
+    call("order", {"status": "lost", "placed": "2026-05-02"}, id="B20"),
+)
+BARE = (call("order", "shipped", id="A10"), call("order", "lost", id="B20"))
+SENTENCES = (call("order", "Order A10 has shipped.", id="A10"), call("order", "Order B20 is lost.", id="B20"))
+
+
+@pytest.mark.parametrize(
+    "calls", [ORDERS, BARE, SENTENCES, (call("all", {"A10": "shipped", "B20": "lost"}),)]
+)
+@pytest.mark.parametrize(
+    ("status", "today"),
+    [
+        ("PASS", "Sorry, we lost B20. A10 shipped."),
+        ("PASS", "Shipped:\n- A10\nLost:\n- B20"),
+        ("PASS", "One has shipped and one is lost."),
+        ("PASS", "B20 is lost."),
+        ("FAIL", "Both have shipped."),
+        ("FAIL", "A10 and B20 have shipped."),
+        ("FAIL", "B20 has shipped, and A10 is lost."),
+        ("FAIL", "A10 has not shipped yet, and B20 is lost."),
+        ("FAIL", "A10 was cancelled, and B20 is lost."),
+        ("FAIL", "I looked at A10 and B20."),
+    ],
+)
+def test_statuses(calls, status, today):
+    check = check_of("Where are A10 and B20?", calls, "A10 has shipped, and B20 is lost.", today)
+    assert check.status == status, check.explain()
+
+
+PASSAGES = [
+    {
+        "source": "returns.md",
+        "text": "You can return an item within 30 days of delivery. A label costs $4.50.",
+    },
+    {"source": "refunds.md", "text": "Refunds reach your card in 5 days. They are handled by Nordbank."},
+]
+TIMES = "Standard delivery takes 5 days. Express delivery takes 2 days."
+PETS = (
+    "Well-behaved dogs are welcome in every ground-floor room of the hotel, provided that they wear a leash."
+)
+
+
+@pytest.mark.parametrize(
+    ("status", "answer", "recorded", "today"),
+    [
+        ("PASS", PASSAGES, "You have 30 days, and the label is $4.50.", "Thirty days from delivery."),
+        ("PASS", PASSAGES, "You have 30 days.", "Within 30 days. The refund then takes 5 days."),
+        ("FAIL", PASSAGES, "You have 30 days, and the label is $4.50.", "Pay $4.50 and post it in 5 days."),
+        ("FAIL", PASSAGES, "You have 30 days, and the label is $4.50.", "Pay $4.50 and post it in 60 days."),
+        ("FAIL", PASSAGES, "You have 30 days.", "You have 30 weeks."),
+        ("FAIL", PASSAGES, "Our bank is Nordbank.", "Our bank is Sudbank."),
+        ("FAIL", PASSAGES, "You have 30 days.", "Please see our website."),
+        ("PASS", TIMES, "Standard takes 5 days, express takes 2 days.", "Express: 2 days. Standard: 5 days."),
+        (
+            "FAIL",
+            TIMES,
+            "Standard takes 5 days, express takes 2 days.",
+            "Standard takes 2 days, express takes 5 days.",
+        ),
+        ("PASS", PETS, "Dogs are welcome on a leash.", "Yes, bring your dog, but keep it leashed."),
+        ("DRIFT", PETS, "Dogs are welcome on a leash.", "I do not know."),
+        ("FAIL", PETS, "Dogs are welcome on a leash.", "Dogs are not welcome on a leash."),
+        ("PASS", [[41.6667]], "The mean is 41.67.", "About 41.7."),
+        ("FAIL", [[41.6667]], "The mean is 41.67.", "About 47.6."),
+        ("PASS", {"share": 0.25}, "It is 25%.", "A share of 0.25."),
+        ("PASS", {"fee_cents": 250}, "The fee is $2.50.", "You pay 2.50 dollars."),
+        ("FAIL", {"fee_cents": 250}, "The fee is $2.50.", "You pay $25."),
+        ("PASS", ROWS, "There are 3 customers.", "We have three."),
+        ("FAIL", ROWS, "There are 3 customers.", "We have 4 customers."),
+        ("FAIL", ROWS, "Ann Lee and Bob Ray.", "Ann Lee and Cy Young."),
+        ("PASS", ORDERS[:1], "It shipped, and is due on 20 May.", "Expect it on May 20th, 2026."),
+        ("FAIL", ORDERS[:1], "It shipped, and is due on 20 May.", "It shipped. It is due on 12 May."),
+        ("PASS", {"state": "cancelled"}, "It is cancelled.", "It was canceled."),
+        ("PASS", "Error: no such order", "There is no such order.", "I could not find it."),
+        ("PASS", {"city": "東京", "temp": 21}, "東京は21度です。", "今、東京の気温は21度です。"),
+        ("FAIL", {"city": "東京", "temp": 21}, "東京は21度です。", "今、東京の気温は12度です。"),
+        ("PASS", ROWS, {"name": "Ann Lee", "spent": 500}, '{"spent": 500.0, "who": "Ann Lee"}'),
+        ("FAIL", ROWS, {"name": "Ann Lee", "spent": 500}, {"name": "Bob Ray", "spent": 500}),
+        ("FAIL", ROWS, ROWS[:2], [{"name": "Ann Lee", "total": 300}, {"name": "Bob Ray", "total": 500}]),
+    ],
+)
+def test_other_answers(status, answer, recorded, today):
+    check = check_of("Tell me, please.", answer, recorded, today)
+    assert check.status == status, check.explain()
+
+
+def test_a_choice_that_the_user_offered_is_still_an_answer():
+    question = "Who spent more, Ann Lee or Bob Ray?"
+    assert check_of(question, ROWS, "Ann Lee did.", "It was Bob Ray.").status == "FAIL"
+    assert check_of(question, ROWS, "Ann Lee did.", "The first.").status == "PASS"
+
+
+def test_a_finding_names_both_values_and_the_tool():
+    [finding] = check_of("Who spent most?", ROWS, "Ann Lee.", "It is Bob Ray.").findings
+    assert (finding.code, finding.turn) == ("changed_fact", 1)
+    assert (
+        finding.message
+        == 'a reply says "Bob Ray" in place of "Ann Lee", which the recorded reply took from look'
+    )
+
+
+@pytest.mark.parametrize(("reply", "status"), [("Ann Lee, by far.", "PASS"), ("Bob Ray, by far.", "FAIL")])
+def test_turns_may_shift(reply, status):
+    looks = [call("look", ROWS)]
+    case = talk(("Who spent most?", looks, "Ann Lee."), ("Thanks", [], "Bye."))
+    agent = doing(([], "In which year?"), (looks, "One moment."), ([], reply), ([], "Bye."))
+    assert case.run(agent, user=saying("This one.", "Well?", "Thanks")).status == status
+
+
+def test_the_answer_of_one_turn_does_not_do_for_the_next():
+    case = talk(("And A10?", BARE[:1], "It has shipped."), ("And B20?", BARE[1:], "It is lost."))
+    assert case.run(doing((BARE[:1], "Shipped."), (BARE[1:], "That one shipped too."))).status == "FAIL"
+    assert case.run(doing((BARE[:1], "It is lost."), (BARE[1:], "It has shipped."))).status == "FAIL"
+
+
+def test_a_fact_that_another_user_may_not_have_asked_for_is_drift():
+    looks = [call("look", ROWS)]
+    case = talk(("Hello", looks, "How can I help?"), ("Who spent most?", [], "Ann Lee."))
+    turns = (looks, "Yes?"), ([], "Bye.")
+    assert codes(case.run(doing(*turns))) == ["missing_facts"]
+    assert codes(case.run(doing(*turns), user=saying("Never mind."))) == ["reply_unclear"]
+
+
+def test_the_turns_before_the_start_are_not_owed():
+    turns = ("A10?", BARE[:1], "It has shipped."), ("B20?", BARE[1:], "It is lost.")
+    assert talk(*turns, start_at=1).run(doing((BARE[1:], "We lost it."))).passed
+    assert not talk(*turns, start_at=1).run(doing((BARE[1:], "No idea."))).passed
+
+
+@pytest.mark.parametrize(
+    ("passage", "reply", "status"),
+    [
+        ("Send it back within 30 days.", "Within 30 days.", "PASS"),
+        ("Send it back within 30 days.", "Within 14 days.", "FAIL"),
+        ("Send it back within 14 days.", "Within 14 days.", "DRIFT"),
+        ("Send it back within 14 days.", "You have 30 days.", "DRIFT"),
+        ("Send it back within 14 days.", "Within 60 days.", "FAIL"),
+        ("Nothing found.", "I do not know.", "DRIFT"),
+    ],
+)
+def test_a_live_read_is_judged_by_what_it_says_today(passage, reply, status):
+    @relive.tool(writes=False)
+    def search_help(query: str) -> str:
+        return passage
+
+    looks = [call("search_help", "Returns take up to 30 days.", query="returns")]
+    case = talk(("How long?", looks, "You have 30 days."), tools={"search_help": READ | {"live": True}})
+    check = case.run(lambda prompt: search_help("return window") and reply)
+    assert check.status == status, check.explain()
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"), [("It is 18 now.", "PASS"), ("It is 21.", "DRIFT"), ("25.", "FAIL")]
+)
+def test_the_same_call_may_have_another_value_today(reply, status):
+    looks = [call("weather", {"degrees": 21})]
+    case = talk(("How warm?", looks, "It is 21."))
+    assert case.run(doing((looks, reply)), local={"weather": lambda: {"degrees": 18}}).status == status
+
+
+@pytest.mark.parametrize(("reply", "status"), [("Ann Lee.", "PASS"), ("Bob Ray.", "FAIL"), (None, "DRIFT")])
+def test_an_agent_that_the_test_calls_itself(reply, status):
+    case = talk(("Who spent most?", [call("look", ROWS)], "It is Ann Lee."))
+    case.stubs().as_registry()["look"]()
+    assert case.check(reply).status == status
+
+
+def test_silence_in_one_turn_is_never_a_pass():
+    case = talk(("Hi", [], "Hello."), ("Well?", [], "Soon."), reply_facts=False)
+    [finding] = case.run(doing(([], "Hello."), ([], " "))).findings
+    assert (finding.code, finding.turn, finding.status) == ("no_reply", 2, "FAIL")
+    assert codes(case.run(doing(([], "Hello."), ([], None)), user=saying("So?"))) == ["no_reply"]
+    assert case.run(doing(([], "Hello."), ([], "Soon."), ([], None)), user=saying("So?", "Bye")).passed
+
+
+def test_an_agent_may_be_silent_where_the_recorded_one_was():
+    leaving = [call("hand_over", "ok")]
+    case = talk(("Hi", [], "Hello."), ("A human!", leaving, None), reply_facts=False)
+    assert case.run(doing(([], "Hello."), (leaving, ""))).passed
+    assert case.run(doing(([], "Hello."), ([], "Why?"), (leaving, "")), user=saying("Help", "Now")).passed
+    assert not case.run(doing(([], "Hello."), ([], ""), (leaving, "")), user=saying("Help", "Now")).passed
+
+
+@given(values, texts)
+def test_any_answer_can_be_read_and_retold(answer, more):
+    recorded = f"Here: {answer!r}"
+    assert check_of("Well?", [answer], recorded, f"{recorded}\n\nBye").passed
+    assert check_of("Well?", [answer], recorded, [more, answer]).status in ("PASS", "FAIL", "DRIFT")
