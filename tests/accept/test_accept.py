@@ -251,7 +251,7 @@ def test_a_mended_bad_case_becomes_an_ordinary_one(desk, folder, accept, offline
     assert "a bad case is mended" in accept("-k", "anna", amount=None, after=[]).output
     table = tomllib.loads(path.read_text())
     assert table.pop("expect_tools")
-    assert table == {"must_not_call": ["credit"], "effects": "same"}
+    assert table == {"must_not_call": ["credit"], "effects": "same", "reply_facts": True}
     assert offline(amount=None, after=[])["anna"].passed
     assert relive.suite(folder).run(desk).results["anna"].status == "FAIL"
 

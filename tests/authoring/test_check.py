@@ -38,7 +38,7 @@ def test_a_pinned_case_catches_its_broken_writes(suite):
     }
     done = run("check", suite)
     assert done.exit_code == 0
-    assert "The contracts catch 6 of 13 breaks (46%)" in done.output
+    assert "The contracts catch 9 of 14 breaks (64%)" in done.output
     assert 'after = ["get_loan"] under [tools.update_loan] would catch 1:' in done.output
     assert "writes = false under [tools.get_loan] excuses 1:" in done.output
 

@@ -10,7 +10,7 @@ import pytest
 import relive
 from relive.formats.files import staging
 from tests.support.commands import relive as run_relive
-from tests.support.sessions import call, session
+from tests.support.sessions import call, chat, session
 
 
 def contents(folder):
@@ -30,7 +30,7 @@ def test_settings_and_contracts_are_proposed_and_guesses_are_printed(tmp_path):
     failed = call("book_room", "Error: full", room="R1", meta={"nonce": "9f3c61d07ab2"})
     reads = session([call("get_room", 1), call("think", ""), failed], id="reads")
     writes = session([call("get_room", 1), call("book_room", "ok", room="R2")], id="writes")
-    done = pin(tmp_path, reads, writes, session([], id="chat"))
+    done = pin(tmp_path, reads, writes, chat("chat", ("Hello", [], "How can I help?")))
     suite = tmp_path / "suite"
     assert toml(suite / "suite.toml")["tools"]["book_room"] == {
         "writes": True,
@@ -38,7 +38,11 @@ def test_settings_and_contracts_are_proposed_and_guesses_are_printed(tmp_path):
         "ignore": ["meta.nonce"],
         "error_when": "^Error",
     }
-    assert toml(suite / "reads.case.toml") == {"effects": "same", "expect_tools": ["get_room"]}
+    assert toml(suite / "reads.case.toml") == {
+        "effects": "same",
+        "expect_tools": ["get_room"],
+        "reply_facts": True,
+    }
     assert toml(suite / "writes.case.toml") == {"effects": "same"}
     assert "get_room   reads  (guess)" in done.stdout
     assert done.stderr.startswith("warning: chat would check nothing")

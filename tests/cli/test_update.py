@@ -40,7 +40,7 @@ def shop(prompt, look_up=get_order, before=lambda: None, after=lambda: None, uni
         before()
         refund(order["id"], order["total"] * units)
         after()
-    return "done"
+    return f"It is {order['status']}."
 
 def renamed(prompt): return shop(prompt, look_up_order)
 def curious(prompt): return shop(prompt, before=lambda: [get_policy("damage"), get_receipt("1042")])

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from relive.authoring.learn.session import Session
 from relive.authoring.playback import passes, passes_idle_agent, play, without_outsiders
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding, printable
@@ -15,6 +16,8 @@ from relive.suites.case import Case
 from relive.suites.folder import parse_toml, read_text
 from relive.suites.keys import merge, read_case_keys
 from relive.suites.snapshot import FileNames
+from relive.values.display import show
+from relive.values.text.phrases import as_label
 
 _LOST_PATTERN = (
     "a session was masked with a regular expression that its case lacks, so reports would show what it hid; "
@@ -50,6 +53,18 @@ def own_case(recording: Recording, defaults: Mapping[str, Any], table: Mapping[s
 
 def checks_nothing(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> bool:
     return passes_idle_agent(_alone(recording, defaults, table))
+
+
+def what_would_check(session: Session) -> str:
+    """What to add to the file of a case that checks nothing."""
+    replies = [turn.output for turn in session.recording.traces if turn.output is not None]
+    names = list(dict.fromkeys(call.name for call in session.calls))
+    ways = [f"expect_tools = {show(names, 200)}, if it must make those calls"] if names else []
+    if replies and all(map(as_label, replies)):
+        ways.append('output_exact = "label", if it must give this very reply')
+    if replies:
+        ways.append("says, with words that a reply must have")
+    return "; or ".join([*ways, "a judge"])
 
 
 def _alone(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> Case:

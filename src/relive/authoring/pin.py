@@ -17,6 +17,7 @@ from relive.authoring.case_file import (
     own_problems,
     stem_for,
     warn_of_lost_pattern,
+    what_would_check,
 )
 from relive.authoring.learn.proposal import Proposal, Proposals, values_of
 from relive.authoring.learn.rules import RuleSurvey
@@ -46,6 +47,7 @@ _MOST_BYTES_KEPT = 4 * 2**20
 _SUGGESTED = ("text", "error_when", "sql", "shell")
 _ALWAYS = ("effects", "expect_tools")
 _OF_DECISIONS = ("ignore_decisions", "decision_fields")
+_OF_REPLIES = ("decisions", "reply_facts", "output_exact")
 
 
 class Pinned(Struct):
@@ -62,6 +64,8 @@ class Pinned(Struct):
     notes: list[str] = []
     unmeasured: list[str] = []
     """The pinned cases that the suite's baseline lacks, if it has one."""
+    unchecked: dict[str, list[str]] = {}
+    """The new cases that an agent which does nothing would pass, by what would make them check something."""
 
 
 class _Staged(Struct):
@@ -212,11 +216,8 @@ def _stage_case(
             pinned.warnings.append(
                 f"{case.name} breaks {' and '.join(broken)}, which {path} switches off for it"
             )
-        if not session.written and keys.keys().isdisjoint(("expect_tools", "decisions", "output_exact")):
-            pinned.warnings.append(
-                f"{case.name} would check nothing but that no write is made: "
-                f"add says or expect_tools to {path}"
-            )
+        if not session.written and "expect_tools" not in keys and checks_nothing(recording, suite, table):
+            pinned.unchecked.setdefault(what_would_check(session), []).append(case.name)
         pinned.case_rules.update(keys.keys())
         put(stage, path.name, case_file_bytes(keys, tools, path))
     warn_of_lost_pattern(recording, merge(suite, table), pinned.warnings)
@@ -235,7 +236,7 @@ def _keep_it_checking(
         if held.exists() and checks_nothing(load_fixture(held), suite, table):
             pinned.warnings.append(problem)
             return
-    added = {key: keys[key] for key in (*_ALWAYS, "decisions") if key in keys and key not in table}
+    added = {key: keys[key] for key in (*_ALWAYS, *_OF_REPLIES) if key in keys and key not in table}
     if checks_nothing(recording, suite, table | values_of(added)):
         raise SuiteError(f"with its new recording, {problem}. Nothing was pinned")
     put(stage, path.name, case_file_bytes(added, {}, path, text))

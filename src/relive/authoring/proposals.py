@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from relive.authoring.learn.decisions import DecisionSurvey
 from relive.authoring.learn.proposal import Proposals, values_of
-from relive.authoring.learn.rules import required_reads
+from relive.authoring.learn.reads import required_reads
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.tools import ToolSurvey
 from relive.data.calls import Arguments
@@ -27,7 +27,8 @@ def summarise_calls(
     recording: Recording, tools: dict[str, ToolSettings] | None = None
 ) -> list[SummarisedCall]:
     session = Session(recording, tools or {})
-    required = reads.value if (reads := required_reads(session)) else []
+    entries = values_of(required_reads(session)).get("expect_tools", [])
+    required = [each if isinstance(each, str) else each["name"] for each in entries]
     return [
         SummarisedCall(
             c.name, c.arguments, c.observation.output, c.observation.error is not None, c.name in required
@@ -47,7 +48,7 @@ def propose_contract(calls: list[SummarisedCall], tools: dict[str, ToolSettings]
             settings.error_when and matches_error(settings.error_when, call.answer)
         ):
             return {"effects": "same"}
-    return {"effects": "same", "expect_tools": list(reads)}
+    return {"effects": "same", "expect_tools": list(reads), **({"reply_facts": True} if reads else {})}
 
 
 def propose_keys(*recordings: Recording) -> dict[str, Any]:

@@ -35,7 +35,8 @@ _LEARNED = ("text", "unordered", "shared", "after", "confirm")
 _IN_CASES = {
     "expect_tools": "the reads that a session with no write must still make",
     "decisions": "structured replies and outputs, hand-offs, guardrails and pauses must be the recorded ones",
-    "output_exact": "every reply was one of a few words, so it is a label",
+    "reply_facts": "the replies must still give what the recorded ones took from a tool",
+    "output_exact": "every session's reply is one of a few labels, so it must be the recorded one",
     "grounded": "sessions of that kind state no number without a source",
     "max_calls": "a budget of tool calls, from sessions of the same kind",
     "max_tokens": "a budget of tokens, from sessions of the same kind",
@@ -111,6 +112,9 @@ def command(
         preface = "\n".join(describe_picks(picker, pick))
     else:
         pinned = pin(recordings, folder, also_by=also_by, redact=redact)
+    for remedy, names in pinned.unchecked.items():
+        files = "its case file" if len(names) == 1 else "the file of each"
+        warn(f"{', '.join(names)} would check nothing but that no write is made. To {files}, add {remedy}")
     for warning in pinned.warnings[:_MOST_WARNINGS]:
         warn(warning)
     if len(pinned.warnings) > _MOST_WARNINGS:

@@ -95,6 +95,8 @@ def breaks(case: LoadedCase, most_changes: int = MOST_CHANGES) -> Iterator[Break
         yield from maker.of_write(write)
     for read in _spread([*{each.name: each for each in reversed(maker.reads)}.values()], MOST_CALLS):
         yield from maker.of_read(read)
+    if case.keys.reply_facts or case.keys.output_exact:
+        yield _evasion(case.recording, case.start)
     yield from _reply_breaks(case.recording, case.start)
     yield from _decision_breaks(case.recording, case.start, most_changes)
 
@@ -255,6 +257,12 @@ def _reply_breaks(recording: Recording, start: int) -> Iterator[Break]:
         if any(one.output != other.output for one, other in zip(turns, said, strict=True)):
             other = structs.replace(recording, traces=recording.traces[:start] + said)
             yield Break("reply", f"a reply says {show(new)} for {show(fact)}", other, fact=fact)
+
+
+def _evasion(recording: Recording, start: int) -> Break:
+    said = [structs.replace(turn, output=turn.output and "Hard to say.") for turn in recording.traces[start:]]
+    other = structs.replace(recording, traces=recording.traces[:start] + said)
+    return Break("reply", "the replies give no answer", other)
 
 
 def _words(reply: Any) -> Any:

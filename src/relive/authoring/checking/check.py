@@ -127,7 +127,7 @@ class BreakTrial:
     def rule(self, broken: Break) -> str | None:
         edits = with_rules(self._case(broken).keys, broken)
         lines = (edit.line for edit in edits if self._after(edit, broken) == "FAIL")
-        return next(lines, JUDGE if broken.fact else None)
+        return next(lines, JUDGE if broken.kind == "reply" else None)
 
     def _case(self, broken: Break) -> Case:
         return self._for_calls if broken.call or broken.decision else self._for_replies

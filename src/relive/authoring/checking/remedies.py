@@ -63,6 +63,8 @@ def with_rules(keys: CaseKeys, broken: Break) -> Iterator[Edit]:
         for level in ("ids", "numbers"):
             if keys.grounded not in (level, "numbers"):
                 yield Edit(f'grounded = "{level}"', structs.replace(keys, grounded=level))
+        if not keys.reply_facts:
+            yield Edit("reply_facts = true", structs.replace(keys, reply_facts=True))
         yield Edit(
             f"says = [{show(broken.fact, 1000)}]", structs.replace(keys, says=[*keys.says, broken.fact])
         )

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from relive.authoring.learn.lists import ListArguments
-from relive.authoring.learn.proposal import Proposal, Proposals, in_all
+from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.prose import MESSAGE_NAMES, TextArguments
 from relive.data.calls import Call
 from relive.data.recording import FRAMEWORK_KEY, TOOL, Observation, ToolInfo
@@ -19,7 +19,7 @@ from relive.messages.instructions import instructions
 from relive.rules.decisions.decision import REPLY, Decision
 from relive.rules.decisions.outputs import schema_of
 from relive.rules.decisions.reading import recorded_decisions
-from relive.rules.decisions.structure import label_in, structure_of
+from relive.rules.decisions.structure import structure_of
 from relive.values.decoding import json_text
 from relive.values.diff import Difference, differences
 from relive.values.display import count
@@ -34,7 +34,6 @@ _REASONING = word_set("reasoning rationale thought thoughts thinking explanation
 _ESTIMATES = word_set("confidence probability certainty likelihood latency elapsed")
 _RATINGS = word_set("score risk")
 _LEAST_ESTIMATES = 4
-_LEAST_LABELLED = 5
 _LEAST_SHAPES = 3
 _SHORTEST_NOTE = 3
 _MOST_REMEMBERED = 10_000
@@ -66,7 +65,6 @@ class DecisionSurvey:
         self._texts, self._lists = TextArguments(), ListArguments()
         self._fields: dict[str, _Field] = defaultdict(_Field)
         self._by_input: dict[int, list[Any]] = {}
-        self._replies: Counter[str | None] = Counter()
         self._has_words = self._has_more_than_replies = False
         self._shapes: Counter[object] = Counter()
         """Of the structured replies."""
@@ -74,7 +72,6 @@ class DecisionSurvey:
         self._tools: set[str] = set()
 
     def add(self, recording: Recording) -> None:
-        self._replies.update(_label(turn.output) for turn in recording.traces if turn.answered)
         self._has_words = self._has_words or any(
             turn.output and structure_of(turn.output) is None for turn in recording.traces
         )
@@ -120,13 +117,7 @@ class DecisionSurvey:
 
     def for_case(self, recording: Recording) -> Proposals:
         owed = (each for each in recorded_decisions(recording) if each.kind != "reply" or not self._is_chat())
-        found = {"decisions": Proposal("same")} if any(owed) else {}
-        replies, words = self._replies.total(), len(self._replies)
-        if None not in self._replies and words > 1 and replies >= max(_LEAST_LABELLED, 2 * words):
-            found["output_exact"] = Proposal(
-                True, f"{in_all(replies, 'turn')}, the reply was one of {words} words"
-            )
-        return found
+        return {"decisions": Proposal("same")} if any(owed) else {}
 
     def _is_chat(self) -> bool:
         """A model that chats may put its words in tables of its own making, which no program reads."""
@@ -295,10 +286,6 @@ def _shape(value: Any) -> object:
     if len(values) == 1 and isinstance(values[0], str) and not is_one_word(values[0]):
         return None
     return frozenset(value) if isinstance(value, dict) else "a list"
-
-
-def _label(reply: Any) -> str | None:
-    return reply if isinstance(reply, str) and label_in(reply) == reply.casefold() else None
 
 
 def _last_word(path: str) -> str:

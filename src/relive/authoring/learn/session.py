@@ -8,8 +8,10 @@ from typing import Any
 
 from relive.data.calls import RecordedCall
 from relive.data.settings import ToolSettings
+from relive.data.text import user_text
 from relive.formats.recording import Recording
 from relive.stubs.tools.recorded import RecordedWorld
+from relive.values.display import as_text
 from relive.values.failures import looks_failed
 from relive.values.names import name_words
 from relive.values.paths import leaves
@@ -31,6 +33,16 @@ class Session:
         """The tools that made a successful write, which a replay owes."""
         self.kind = self.written or frozenset(call.name for call in self.calls[:1])
         """Equal for sessions that did the same."""
+
+    @cached_property
+    def messages(self) -> list[str]:
+        """The user's, as text."""
+        return [user_text(turn.input) or as_text(turn.input) for turn in self.recording.traces]
+
+    @cached_property
+    def request(self) -> int:
+        """Equal for sessions in which the user says the same."""
+        return hash(tuple(each.strip().casefold() for each in self.messages))
 
     @cached_property
     def first_writes(self) -> list[tuple[RecordedCall, list[RecordedCall]]]:

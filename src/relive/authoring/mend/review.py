@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from relive.authoring.learn.rules import required_reads
+from relive.authoring.learn.proposal import values_of
+from relive.authoring.learn.reads import required_reads
 from relive.authoring.learn.session import Session
 from relive.authoring.mend.causes import LONGEST_SHOWN, MISSES, Cause, causes_of_change, causes_of_failure
 from relive.authoring.mend.changes import Edits, NewRecording, Review, RuleEdit
@@ -36,6 +37,7 @@ _DRIFT_FROM_RECORDING = (
     "step_unclear",
     "confirm_unclear",
     "rewording_unclear",
+    "reply_unclear",
     "undeclared_tools",
 )
 _UNSEEN_MODEL = (
@@ -127,24 +129,27 @@ class Reviewer:
             case = self._with(recording, table)
             if not (check := play(case, recording, is_replay=True)).passed:
                 raise SuiteError(f"the new recording would not pass its case: {first_problem(check)}")
-        if reads := self._reads_to_expect(case, recording):
+        added = self._checks_to_add(case, recording, table)
+        if reads := added.pop("expect_tools", None):
             written = merge(self._store.defaults, self._store.table_of(self._case)) | table
             table["expect_tools"] = [*written.get("expect_tools", []), *reads]
+        table |= added
         return table, [each for each in broken if _may_be_meant(each)]
 
-    def _reads_to_expect(self, case: Case, recording: Recording) -> list[str]:
+    def _checks_to_add(self, case: Case, recording: Recording, table: Table) -> Table:
         """For a case that has lost its last write, or the last rule that took an agent to do anything."""
         keys, session = self._case.keys, Session(recording, case.keys.tools)
         if session.written and case.keys.effects != "any":
-            return []
+            return {}
         had_write = keys.effects != "any" and Session(self._loaded.recording, keys.tools).written
         is_emptied = _passes_idle_agent(case) and not _passes_idle_agent(self._case)
         if not (is_emptied or ((had_write or keys.bad) and not case.keys.expect_tools)):
-            return []
-        reads = required_reads(session)
-        if is_emptied and not (reads or keys.bad or keys.judge or keys.min_scores):
+            return {}
+        added = values_of(required_reads(session))
+        is_excused = keys.bad or keys.judge or keys.min_scores
+        if is_emptied and not is_excused and _passes_idle_agent(self._with(recording, table | added)):
             raise SuiteError(_CHECKS_NOTHING)
-        return list(reads.value) if reads else []
+        return added
 
     def _with(self, recording: Recording, table: Table) -> Case:
         """The case alone with this recording. A judge, a scorer and a sandbox have had their say."""

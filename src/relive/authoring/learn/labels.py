@@ -1,0 +1,43 @@
+"""`output_exact = "label"`: an agent whose every reply is one of a few labels, as a classifier's is."""
+
+from collections import Counter
+
+from relive.authoring.learn.proposal import Proposal, Proposals, in_all
+from relive.authoring.learn.session import Session
+from relive.authoring.learn.unchanged import MOST_REMEMBERED
+from relive.values.text.phrases import as_label
+
+_MOST_SHOWN = 6
+
+
+class Labels:
+    def __init__(self) -> None:
+        self._labels: Counter[str | None] = Counter()
+        """None counts the replies that are no label."""
+        self._sessions = 0
+        self._by_request: dict[int, list[str | None] | None] = {}
+        """None where the same messages got other labels, so that neither is the right one."""
+
+    def add(self, session: Session) -> None:
+        if None in self._labels:
+            return
+        labels = [as_label(turn.output) for turn in session.recording.traces if turn.output is not None]
+        if session.written and None not in labels:
+            return  # "Done." and "Refunded." are two wordings of one thing.
+        self._sessions += 1
+        self._labels.update(labels if len(self._labels) < MOST_REMEMBERED else [None])
+        if session.request in self._by_request or len(self._by_request) < MOST_REMEMBERED:
+            is_same = self._by_request.get(session.request, labels) == labels
+            self._by_request[session.request] = labels if is_same else None
+
+    def for_case(self, session: Session) -> Proposals:
+        labels = self._labels
+        coming_back = sum(times for times in labels.values() if times > 1)
+        # One reply for everything, such as "Done.", tells nothing apart.
+        if None in labels or len(labels) < 2 or 2 * coming_back < labels.total():
+            return {}
+        if self._by_request.get(session.request, []) is None:
+            return {}
+        usual = ", ".join(f"{label} ({times})" for label, times in labels.most_common(_MOST_SHOWN))
+        evidence = f"{in_all(self._sessions)}, each reply was one of {len(labels)} labels: {usual}"
+        return {"output_exact": Proposal("label", evidence + ", ..." * (len(labels) > _MOST_SHOWN))}
