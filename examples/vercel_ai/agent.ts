@@ -1,7 +1,7 @@
 // A shop's agent on the Vercel AI SDK. Relive adds `tool` around each tool, and `modelFetch`.
 
 import { createOpenAI } from "@ai-sdk/openai";
-import { type ModelMessage, stepCountIs, streamText } from "ai";
+import { isStepCount, type ModelMessage, streamText } from "ai";
 import { modelFetch, tool } from "relive-client";
 import { z } from "zod";
 
@@ -15,11 +15,13 @@ function find(orderId: string) {
 
 const getOrder = tool("get_order", ({ orderId }: { orderId: string }) => find(orderId), { writes: false });
 
+// It streams its progress, and the model is told the last value.
 const refund = tool(
   "refund",
-  ({ orderId, amount }: { orderId: string; amount: number }) => {
+  async function* ({ orderId, amount }: { orderId: string; amount: number }) {
+    yield { status: "working" };
     find(orderId).status = "refunded";
-    return { refunded: amount };
+    yield { refunded: amount };
   },
   { writes: true },
 );
@@ -29,7 +31,7 @@ const openai = createOpenAI({ fetch: modelFetch });
 export async function answer(prompt: string, history: ModelMessage[]): Promise<string> {
   const result = streamText({
     model: openai("gpt-4.1"),
-    system: "You help the customers of a shop. Look an order up before you refund it.",
+    instructions: "You help the customers of a shop. Look an order up before you refund it.",
     messages: [...history, { role: "user", content: prompt }],
     tools: {
       get_order: {
@@ -43,7 +45,7 @@ export async function answer(prompt: string, history: ModelMessage[]): Promise<s
         execute: refund,
       },
     },
-    stopWhen: stepCountIs(8),
+    stopWhen: isStepCount(8),
   });
   return result.text;
 }

@@ -110,6 +110,47 @@ def test_a_tool_that_is_not_wrapped_is_answered_at_the_model(vercel):
         assert verdict(folder, "--agent-command", "node unwrapped.js")["status"] == "PASS"
 
 
+FORMS = """
+import { record, serve, tool } from "relive-client";
+
+const real = (value) => (process.env.RELIVE_TOOLS_URL ? process.exit(9) : value);
+const price = tool("price", () => real({ total: 40 }), { writes: false });
+const rows = tool("rows", function* () { yield* real([1, 2]); return "end"; }, { writes: false });
+async function* paying() { yield real("working"); yield "paid"; throw new RangeError("no receipt"); }
+const pay = tool("pay", () => paying(), { writes: true });
+const ship = tool("ship", async function* () { yield* real(["packed", "sent"]); }, { writes: true });
+
+async function agent() {
+  const seen = [price().total], steps = rows();
+  seen.push(steps.next().value, steps.next().value, steps.next().value);
+  try { for await (const step of pay()) seen.push(step); } catch (error) { seen.push(String(error)); }
+  const shipping = ship();
+  if (process.argv[2] !== "unread") {
+    for await (const step of shipping) if (seen.push(step) && process.argv[2] === "stops") break;
+  }
+  return seen.join();
+}
+const file = "forms.recording.json";
+await (process.argv[2] ? serve(agent) : record("forms", { file }, (session) => session.turn("Go", agent)));
+"""
+
+
+def test_a_replay_answers_in_the_form_of_the_real_tool(project, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "forms.js").write_text(FORMS)
+    run("node", "forms.js", cwd=project)
+    case = relive.ReplayCase.from_recording(relive.load_fixture("forms.recording.json"), effects="same")
+    same, stops, unread = (
+        case.run(relive.CommandAgent(f"node forms.js {mode}")) for mode in ("same", "stops", "unread")
+    )
+    assert (same.status, same.output) == (
+        "PASS",
+        "40,1,2,end,working,paid,RangeError: no receipt,packed,sent",
+    )
+    assert (stops.status, [each.code for each in stops.findings]) == ("DRIFT", ["unfinished_stream"])
+    assert (unread.status, [each.code for each in unread.findings]) == ("FAIL", ["missing_write"])
+
+
 def test_one_server_takes_attempts_at_once_and_reports_its_tokens(vercel):
     folder, model = vercel
     start = dict(cwd=folder, env=os.environ | model.env, stderr=subprocess.PIPE, text=True)  # noqa: C408

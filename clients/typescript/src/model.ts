@@ -1,6 +1,6 @@
 import { type Observations, timestamp } from "./observations.js";
 import { currentReplay, describe, refuseIfUntied, ReliveError, type Replay, shared } from "./scope.js";
-import { declareTools } from "./tool.js";
+import { declareTools } from "./stubs.js";
 
 /** A request and its response as they went over the wire. Relive reads them, so this client need not. */
 interface Exchange {

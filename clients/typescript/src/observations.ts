@@ -19,7 +19,7 @@ export interface Observation {
 
 /** What a session knows beside its turns. */
 export class Notes {
-  readonly tools = new Map<string, unknown>();
+  readonly tools = new Map<string, { metadata?: unknown }>();
   readonly warnings = new Set<string>();
   calls = 0;
 

@@ -34,6 +34,8 @@ export interface Turn<Prompt = string> {
   /** When the turn was recorded, in ISO 8601. */
   now: string;
   toolsUrl: string;
+  /** The tools whose recorded results came without a promise. */
+  syncTools: string[];
   mcpUrl: string;
   /** The base URL for a model's client: the recorded model, or the way to the live one. */
   modelUrl: string;
@@ -43,10 +45,20 @@ export interface Replay {
   toolsUrl: string;
   modelUrl?: string;
   now?: string;
+  syncTools?: string[];
+  /** The streamed answers that the agent has not simply read to their end. */
+  unfinished?: Set<ToolCall>;
   /** How many of the wrapped tools Relive has been told of. */
   declared?: number;
   /** A call that Relive never saw. It fails the turn, since frameworks swallow what a tool throws. */
   lostCall?: ReliveError;
+}
+
+export interface ToolCall {
+  name: string;
+  /** The function's kind, such as `AsyncFunction`. */
+  kind: string;
+  args: unknown;
 }
 
 export interface Scope {

@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 
 import { toJson, wholeReply } from "./observations.js";
 import { describe, type Replay, shared, type Turn } from "./scope.js";
-import { declareTools } from "./tool.js";
+import { declareTools, reportUnfinished } from "./stubs.js";
 
 /** It returns its reply: text, any JSON value, or a stream of text. */
 export type Agent<Prompt = string> = (turn: Turn<Prompt>) => unknown;
@@ -76,11 +76,13 @@ async function post<Prompt>(agent: Agent<Prompt>, type: string | null | undefine
 async function answer<Prompt>(agent: Agent<Prompt>, json: string): Promise<Reply> {
   const turn = readTurn<Prompt>(json);
   if (!turn) return failure(400, "this is not a turn from Relive: a JSON object with toolsUrl");
-  const replay: Replay = { toolsUrl: turn.toolsUrl, modelUrl: turn.modelUrl, now: turn.now };
+  const { toolsUrl, modelUrl, now, syncTools } = turn;
+  const replay: Replay = { toolsUrl, modelUrl, now, syncTools };
   shared.running.add(replay);
   try {
     await declareTools(replay);
     const output = await shared.scopes.run({ replay }, async () => wholeReply(await agent(turn)));
+    await reportUnfinished(replay);
     if (replay.lostCall) throw replay.lostCall;
     return { status: 200, body: `{"output":${toJson(output)}}` };
   } catch (error) {

@@ -1,36 +1,15 @@
 import assert from "node:assert/strict";
-import { test, type TestContext } from "node:test";
-import { gunzipSync } from "node:zlib";
+import { test } from "node:test";
 
-import { modelFetch, record, type Session, tool } from "../src/index.js";
-import type { Observation } from "../src/observations.js";
-import { listener } from "./relive.js";
-
-interface Fixture {
-  warnings: string[];
-  tools: Record<string, unknown>;
-  turns: { input?: unknown; output?: unknown; error?: string; observations: Observation[] }[];
-}
-
-async function server(t: TestContext, status = 200) {
-  const { url, seen } = await listener(t, () => ({}), status);
-  Object.assign(process.env, { RELIVE_HOST: url, RELIVE_PUBLIC_KEY: "pk", RELIVE_SECRET_KEY: "sk" });
-  t.after(() => delete process.env.RELIVE_HOST);
-  return () => seen.map(({ body }) => JSON.parse(gunzipSync(body).toString()) as Fixture);
-}
-
-async function recorded(t: TestContext, body: (session: Session) => unknown): Promise<Fixture> {
-  const uploads = await server(t);
-  await record("s", { upload: true }, body).catch(() => undefined);
-  return uploads()[0] ?? assert.fail("nothing was uploaded");
-}
+import { modelFetch, record, tool } from "../src/index.js";
+import { listener, recorded, server } from "./relive.js";
 
 test("values are kept as they were at the call, with nested calls under their parent", async (t) => {
   const order = { paid: true };
   const load = tool("load", () => order, { writes: false });
   const refund = tool("refund", async (args: { ids: string[] }) => {
     args.ids.pop();
-    (await load()).paid = false;
+    (await Promise.resolve(load())).paid = false;
   });
   const { turns, tools } = await recorded(t, (session) => session.turn("Hi", () => refund({ ids: ["1"] })));
   const calls = turns[0]?.observations.map((each) => [each.input, each.output, each.parentId, each.captured]);
@@ -38,7 +17,7 @@ test("values are kept as they were at the call, with nested calls under their pa
     [{ ids: ["1"] }, null, undefined, true],
     [{}, { paid: true }, "tool-1", true],
   ]);
-  assert.deepEqual(tools, { refund: {}, load: { writes: false } });
+  assert.deepEqual(tools, { refund: {}, load: { writes: false, metadata: { "relive.sync": true } } });
 });
 
 test("an error reaches the agent, and the session is saved all the same", async (t) => {
@@ -56,8 +35,8 @@ test("an answer that JSON cannot hold is passed on, and is not captured", async 
   const cycle: unknown[] = [];
   cycle.push(cycle);
   const answers = [new Map([[1, 2]]), { big: 1n }, cycle, { inner: new Set() }];
-  const { turns, warnings } = await recorded(t, async () => {
-    for (const answer of answers) assert.equal(await tool("odd", () => answer)(), answer);
+  const { turns, warnings } = await recorded(t, () => {
+    for (const answer of answers) assert.equal(tool("odd", () => answer)(), answer);
   });
   assert.deepEqual(
     turns[0]?.observations.map((each) => each.captured),
@@ -68,7 +47,7 @@ test("an answer that JSON cannot hold is passed on, and is not captured", async 
 
 test("sessions that overlap keep their calls apart", async (t) => {
   const uploads = await server(t);
-  const echo = tool("echo", (args: { id: string }) => args.id);
+  const echo = tool("echo", (args: { id: string }) => Promise.resolve(args.id));
   const talk = (id: string) =>
     record(id, { upload: true }, (session) =>
       session.turn(id, async () => (await echo({ id })) + (await echo({ id }))),

@@ -1,12 +1,15 @@
 /** Stand-ins for Relive's side. The tests in `tests/clients` use the real one. */
 
+import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import type { TestContext } from "node:test";
+import { gunzipSync } from "node:zlib";
 
-import { type Agent, handler } from "../src/index.js";
+import { type Agent, handler, record, type Session } from "../src/index.js";
+import type { Observation } from "../src/observations.js";
 
 export interface Seen {
   path: string;
@@ -38,4 +41,23 @@ export async function play(agent: Agent, turn: object): Promise<Reply> {
   const headers = { "content-type": "application/json" };
   const request = new Request("http://localhost/", { method: "POST", headers, body: JSON.stringify(turn) });
   return (await (await handler(agent)(request)).json()) as Reply;
+}
+
+interface Fixture {
+  warnings: string[];
+  tools: Record<string, unknown>;
+  turns: { input?: unknown; output?: unknown; error?: string; observations: Observation[] }[];
+}
+
+export async function server(t: TestContext, status = 200) {
+  const { url, seen } = await listener(t, () => ({}), status);
+  Object.assign(process.env, { RELIVE_HOST: url, RELIVE_PUBLIC_KEY: "pk", RELIVE_SECRET_KEY: "sk" });
+  t.after(() => delete process.env.RELIVE_HOST);
+  return () => seen.map(({ body }) => JSON.parse(gunzipSync(body).toString()) as Fixture);
+}
+
+export async function recorded(t: TestContext, body: (session: Session) => unknown): Promise<Fixture> {
+  const uploads = await server(t);
+  await record("s", { upload: true }, body).catch(() => undefined);
+  return uploads()[0] ?? assert.fail("nothing was uploaded");
 }

@@ -11,7 +11,8 @@ const CLIENT = JSON.stringify(new URL("../src/index.js", import.meta.url).href);
 
 function counted() {
   const real = { calls: 0 };
-  return { real, refund: tool("refund/all", (args: { id: string }) => `${++real.calls} ${args.id}`) };
+  const refund = tool("refund/all", (args: { id: string }) => Promise.resolve(`${++real.calls} ${args.id}`));
+  return { real, refund };
 }
 
 function node(code: string, env: Record<string, string> = {}, input = "") {
@@ -20,11 +21,6 @@ function node(code: string, env: Record<string, string> = {}, input = "") {
   running.child.stdin?.end(input);
   return running;
 }
-
-test("outside a replay a tool runs for real, with every parameter", async () => {
-  assert.equal(await tool("add", (args: { a: number }, b: number) => args.a + b)({ a: 1 }, 2), 3);
-  assert.equal(await tool("ping", () => "pong")(), "pong");
-});
 
 test("turns that overlap each reach their own stubs and clock", async (t) => {
   const { url } = await listener(t, ({ path, body }) => ({ output: `${path} ${body.toString()}` }));
@@ -141,7 +137,7 @@ test("a server takes only turns as JSON, and never runs a real tool", async () =
       (await fetch("http://127.0.0.1:" + port, { method: "POST", headers: { "content-type": type }, body })).status;
     const turn = '{"toolsUrl": "http://localhost/"}';
     console.log(address, await post("application/json", turn), await post("text/plain", turn),
-      await post("application/json", "null"), await tool("t", () => "real")().catch((error) => error.name));
+      await post("application/json", "null"), await Promise.resolve().then(tool("t", () => "real")).catch((error) => error.name));
     process.exit();`);
   assert.equal(stdout, "127.0.0.1 200 415 400 ReliveError\n");
 });

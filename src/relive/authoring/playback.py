@@ -111,7 +111,7 @@ def _make(made: RecordedCall, stubs: Stubs) -> None:
         stubs.due = made.observation
     # The log holds the outcome, whether it was a miss or a recorded error.
     with suppress(Exception):
-        stubs.call(made.name, made.arguments or {}, context=context_of(made.observation))
+        stubs.call(made.name, made.arguments or {}, context=context_of(made.observation), takes_stream=False)
     call, answer = stubs.log[-1], made.observation
     if isinstance(stubs, PlayedStubs):
         return stubs.settle(call)

@@ -102,6 +102,10 @@ class Call(Struct, eq=False):
     exception: Exception | None = None
     finished: bool = False
     """A live function was run for it, and returned or raised `exception`."""
+    takes_stream: bool = True
+    """False if a generator's items are wanted all at once, as a list."""
+    stream: dict[str, Any] | None = None
+    """Set if `answer` lists what a generator yielded; see `STREAM_KEY`."""
     intercepted: bool = False
     """It is a call of one of today's tools, and not of a name in the registry."""
     at_model: bool = False

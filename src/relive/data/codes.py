@@ -84,6 +84,7 @@ CAUSES = {
     "opaque_answer": "an answer of TOOL could not be stored whole",
     "plain_answer": "the agent got an answer of TOOL as a dict",
     "return_type": "a recorded answer of TOOL no longer fits its return type",
+    "unfinished_stream": "the generator TOOL was not read to its end",
     "context_not_restored": "the recorded context cannot be restored",
     "live_failed": "the live tool TOOL could not be reached",
     "other_answer": "TOOL gave two sessions different answers",
@@ -135,4 +136,4 @@ CAUSES = {
 }
 
 # These show what the agent left out, so they cannot be why it did.
-NO_EXCUSE = ("unused_model_calls", "left_over_call", "unseen_call", "approval_skipped")
+NO_EXCUSE = ("unused_model_calls", "left_over_call", "unseen_call", "approval_skipped", "unfinished_stream")

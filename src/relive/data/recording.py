@@ -30,6 +30,11 @@ APPROVED, REJECTED = "approved", "rejected"
 # Keys of a tool call's metadata: its context as the call began, and what the call changed in it.
 CONTEXT_KEY = "relive.context"
 CHANGES_KEY = "relive.context_changes"
+# A key of a tool call's metadata: its `output` lists what a generator yielded, before its `error` if it has
+# one. The value is a table of `async`, and of `returned` if the generator returned something.
+STREAM_KEY = "relive.stream"
+# A key of a tool's metadata: in JavaScript, its results came without a promise.
+SYNC_KEY = "relive.sync"
 # A key of a context: the paths in it that hold what the tools of another session left there.
 CARRIED_KEY = "relive.carried"
 # A key of an event's metadata: it is a pause for a person's decision.

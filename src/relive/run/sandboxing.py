@@ -184,7 +184,7 @@ class SandboxedAttempt:
         stubs.turn, tools.next_arguments, position = like.turn, fresh(arguments), len(stubs.log)
         # The log keeps how it failed.
         with suppress(Exception):
-            await self._settled(stubs.call(name, fresh(like.arguments)))
+            await self._settled(stubs.call(name, fresh(like.arguments), takes_stream=False))
         return stubs.log[position]
 
     def _world(self, tools: OpenTools) -> RecordedWorld:

@@ -4,7 +4,7 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable, Collection, Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from relive.capture.context.live import LiveContext
@@ -12,6 +12,7 @@ from relive.capture.hosts import AllowedHosts
 from relive.capture.leases import Lease, note_refusals_in_children
 from relive.capture.live_tool import LiveTool
 from relive.capture.scope import current, narrowed
+from relive.capture.streams import Stream, is_stream
 from relive.capture.tool_calls import let_other_tasks_run, settled
 from relive.data.calls import Call, RecordedCall
 from relive.data.errors import StubMissError, UntiedCallError
@@ -21,7 +22,7 @@ from relive.data.marks import stops_input
 from relive.data.recording import TOOL, Observation
 from relive.redaction.seen_secrets import SeenSecrets
 from relive.stubs.tools.agent_inputs import AgentInputs
-from relive.stubs.tools.answers import answer_copy, recorded_tool
+from relive.stubs.tools.answers import answer_copy, recorded_tool, stream_mark, unfinished_stream, yielding
 from relive.stubs.tools.contexts import context_lock
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.registry import Registry
@@ -106,6 +107,7 @@ class Stubs:
         self._model_traffic: ModelTraffic | None = None
         self._sandbox: SandboxTools | None = None
         self._real_contexts: dict[Call, tuple[LiveContext, Fields, bool]] = {}
+        self._streams: dict[Call, Stream] = {}
         self._misses = 0
         self._closed = False
         self._lock = threading.RLock()
@@ -241,6 +243,12 @@ class Stubs:
         with self._lock:
             excuses = [*self.if_crashed, *self.resolver.contexts.after_crash()] if crashed else []
             notes = [*self._notes, *unseen, *excuses, *filter(None, [untested])]
+            # A write may come after the last item that was read.
+            notes += [
+                unfinished_stream(call.name)
+                for call, stream in self._streams.items()
+                if stream.was_steered or not (stream.is_whole or call.writes is False)
+            ]
             return Evidence(
                 list(self.log),
                 [call for call in world.own.calls if call.turn >= self.start_turn and not call.fetched],
@@ -282,6 +290,7 @@ class Stubs:
         *,
         awaited: bool = False,
         context: LiveContext | Fields | None = None,
+        takes_stream: bool = True,
     ) -> Any:
         """Answer one call. `run` runs the real tool. A live function's result may be awaitable too.
 
@@ -293,6 +302,7 @@ class Stubs:
             call, answer = self._log_in(context, name, arguments, tool, run)
         else:
             call, answer = self._log(name, arguments, tool, run, context)
+        call.takes_stream = takes_stream
         if awaited:
             return self._answer_later(call, name, answer, tool)
         try:
@@ -303,7 +313,7 @@ class Stubs:
     def call_at_model(self, name: str, arguments: dict[str, Any]) -> tuple[Call, Callable[[], Any]]:
         """Log a call that the agent never gets. The function answers it, as `call` would."""
         call, answer = self._log(name, arguments, None, None)
-        call.at_model = True
+        call.at_model, call.takes_stream = True, False
         return call, lambda: self._answer(call, name, answer, None)
 
     def _log_in(
@@ -413,7 +423,13 @@ class Stubs:
     def _deliver(self, call: Call, observation: Observation, tool: LiveTool | None) -> Any:
         if call.served != "recording":
             self.seen_secrets.look_in(observation.output, observation.error)
-        if observation.error is not None and observation.output is None:
+        call.stream = stream_mark(observation)
+        if call.stream is not None and call.takes_stream:
+            call.answer, call.error = observation.output, observation.error
+            tool = tool or recorded_tool(self.recording, call.name)
+            steps = yielding(answer_copy(call.name, observation, tool, self.note), observation, tool)
+            return self._follow(call, Stream(steps, partial(self._streamed, call)))
+        if observation.error is not None and (observation.output is None or call.stream is not None):
             call.error = observation.error
             raise exceptions.rebuild(observation.error, observation.raised)
         call.answer = observation.output
@@ -428,12 +444,32 @@ class Stubs:
             result = function()
         if inspect.isawaitable(result):
             return self._await_live(call, name, result)
-        return self._ran(call, result)
+        return self._returned(call, name, result)
 
     async def _await_live(self, call: Call, name: str, pending: Awaitable[Any]) -> Any:
         with self._running(call, name):
             result = await pending
-        return self._ran(call, result)
+        return await settled(self._returned(call, name, result))
+
+    def _returned(self, call: Call, name: str, result: Any) -> Any:
+        if not is_stream(result):
+            return self._ran(call, result)
+
+        def ended(stream: Stream) -> None:
+            self._streamed(call, stream)
+            if stream.is_whole and not stream.failed:
+                call.stream = stream.mark
+                self._ran(call, stream.items)
+
+        return self._follow(call, Stream(result, ended, partial(self._running, call, name)))
+
+    def _follow(self, call: Call, stream: Stream) -> Any:
+        with self._lock:
+            self._streams[call] = stream
+        return stream.relayed() if call.takes_stream else stream.read_out()
+
+    def _streamed(self, call: Call, _: Stream) -> None:
+        call.calls_before_answer = len(self.log)
 
     @contextmanager
     def _running(self, call: Call, name: str) -> Iterator[None]:

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from relive.data.calls import Call
 from relive.data.errors import SuiteError
-from relive.data.recording import FETCHED_KEY, TOOL, Observation
+from relive.data.recording import FETCHED_KEY, STREAM_KEY, TOOL, Observation
 from relive.formats.recording import Recording
 from relive.redaction.environment import environment_secrets
 from relive.redaction.notes import lacks_pattern
@@ -22,6 +22,7 @@ def as_observed(call: Call) -> Observation:
     """What a call's real function answered."""
     raised = describe(call.exception) if call.exception else None
     level = "DEFAULT" if call.error is None else "ERROR"
+    stream = {} if call.stream is None else {STREAM_KEY: call.stream}
     return Observation(
         "",
         TOOL,
@@ -31,7 +32,7 @@ def as_observed(call: Call) -> Observation:
         output=call.answer,
         error=call.error,
         raised=raised,
-        metadata=as_metadata(call.context, call.context_changes),
+        metadata=as_metadata(call.context, call.context_changes) | stream,
     )
 
 

@@ -10,7 +10,7 @@ from relive.authoring.mend.changes import Change, FetchedAnswers, ToolSetting
 from relive.capture.framework_tools import as_function
 from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.data.calls import Call
-from relive.data.recording import Observation, Turn
+from relive.data.recording import STREAM_KEY, Observation, Turn
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
@@ -109,6 +109,8 @@ def extended(stubs: Stubs, answers: dict[Call, Observation]) -> Recording:
         answer, gap = answers[call], call.miss and call.miss.unanswered
         if gap and gap in own.calls:
             fields = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
+            if STREAM_KEY in answer.metadata:
+                fields["metadata"] = gap.observation.metadata | {STREAM_KEY: answer.metadata[STREAM_KEY]}
             filled[id(gap.observation)] = structs.replace(gap.observation, **fields)
             continue
         equals = [each.turn for each in own.by_tool.get(call.name, ()) if each.key == call.key]

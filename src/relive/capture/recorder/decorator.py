@@ -8,7 +8,8 @@ from typing import Any, TypeVar, overload
 
 from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
 from relive.capture.scope import current
-from relive.capture.tool_calls import acall_tool, call_tool
+from relive.capture.streams import async_generator_function, generator_function
+from relive.capture.tool_calls import acall_tool, call_tool, settled
 from relive.data.recording import LOOSE_KEY, MODULE_KEY
 from relive.values.binding import has_true_signature
 
@@ -69,12 +70,40 @@ def _decorated(
         run = partial(function, *args, **kwargs)
         return await acall_tool(*named(args, kwargs), run, context=partial(own.context, args, kwargs))
 
-    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-    wrapper = acall if is_async else call
+    def steps(*args: Any, **kwargs: Any) -> Any:
+        return _as_steps(call(*args, **kwargs))
+
+    def async_steps(*args: Any, **kwargs: Any) -> Any:
+        answer = call(*args, **kwargs)
+        return answer if inspect.isasyncgen(answer) else _as_async_steps(answer)
+
+    bodies = (function, type(function).__call__)
+    wrapper: Callable[..., Any] = call
+    if any(map(inspect.iscoroutinefunction, bodies)):
+        wrapper = acall
+    elif any(map(inspect.isasyncgenfunction, bodies)):
+        wrapper = wraps(function)(async_generator_function(async_steps))
+    elif any(map(inspect.isgeneratorfunction, bodies)) and not _is_old_coroutine(function):
+        wrapper = wraps(function)(generator_function(steps))
     wrapper.__name__ = getattr(function, "__name__", own.name)
     # How an adapter learns what was declared of a framework's tool.
     vars(wrapper)[DECLARED] = own
     return wrapper
+
+
+def _is_old_coroutine(function: Any) -> bool:
+    """`types.coroutine` makes a generator that is awaited."""
+    return inspect.isfunction(function) and bool(function.__code__.co_flags & inspect.CO_ITERABLE_COROUTINE)
+
+
+def _as_steps(answer: Any) -> Any:
+    """A replay's answer that no generator gave, such as one from a log, is the only item."""
+    return answer if inspect.isgenerator(answer) else (item for item in [answer])
+
+
+async def _as_async_steps(answer: Any) -> Any:
+    for item in _as_steps(await settled(answer)):
+        yield item
 
 
 def _declare(function: Callable[..., Any], writes: bool | None, name: str) -> LiveTool:

@@ -6,7 +6,8 @@ from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from relive.capture.scope import narrowed
-from relive.data.recording import CLASS_KEY, Observation, ToolInfo
+from relive.capture.streams import Stream, is_stream
+from relive.data.recording import CLASS_KEY, STREAM_KEY, Observation, ToolInfo
 from relive.values import exceptions
 from relive.values.context import Fields, as_metadata
 from relive.values.plain import freeze
@@ -61,9 +62,21 @@ class ToolSpan:
                 call.metadata = call.metadata | as_metadata(before, changes)
 
     def _returned(self, value: Any) -> Any:
+        if is_stream(value):
+            return Stream(value, self._streamed, self._running).relayed()
         call = self.observation
         call.output, call.captured = freeze(value), True
         if type(call.output) is dict and not issubclass(type(value), Mapping):
             call.metadata = call.metadata | {CLASS_KEY: type(value).__qualname__}
         self._keep_context()
         return value
+
+    def _streamed(self, stream: Stream) -> None:
+        call = self.observation
+        if not stream.is_whole:
+            # What its reader made of it is no answer of the tool, nor is it a failure.
+            call.error, call.raised, call.level, call.captured = None, None, "DEFAULT", False
+            return
+        call.output, call.captured = stream.items, True
+        call.metadata = call.metadata | {STREAM_KEY: stream.mark}
+        self._keep_context()

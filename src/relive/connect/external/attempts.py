@@ -1,7 +1,7 @@
 """The one HTTP server of a process through which agents outside it reach their attempts.
 
 /SESSION/tools            the names of the tools that the agent will call here
-/SESSION/tools/NAME       a tool call
+/SESSION/tools/NAME       a tool call; DELETE says that its stream was left unfinished
 /SESSION/mcp              the same tools over MCP
 /SESSION/model/...        the recorded model
 /SESSION/live-model/...   the way to the provider
@@ -181,6 +181,9 @@ def _called(route: re.Match[str], body: bytes) -> str | None:
 
 
 def _serve_tools(request: HttpRequest, body: bytes, endpoint: Endpoint, name: str) -> None:
+    if request.command == "DELETE" and name:
+        endpoint.run(partial(endpoint.note_unfinished, name))
+        return _send_json(request, HTTPStatus.OK, {"output": None})
     try:
         if request.command != "POST":
             raise FormatError(f"{name or 'toolsUrl'} was asked for with {request.command}; use POST")

@@ -57,6 +57,7 @@ class JsonConnection(AgentConnection):
             **{name: offered[name] for name in ("prompt", "history", "messages")},
             "now": now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             "toolsUrl": self.tools_url,
+            "syncTools": self.endpoint.sync_tools,
             "mcpUrl": self.mcp_url,
             "modelUrl": self.model_url,
         }

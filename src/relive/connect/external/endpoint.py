@@ -16,8 +16,10 @@ from relive.connect.mcp.stub_calls import Wait, call_stub
 from relive.connect.mcp.wire import Json
 from relive.data.errors import FormatError
 from relive.data.findings import Finding
+from relive.data.recording import SYNC_KEY
 from relive.run.attempt import Attempt
 from relive.run.external import AgentFailure
+from relive.stubs.tools.answers import unfinished_stream
 from relive.values.exceptions import message_of
 
 T = TypeVar("T")
@@ -99,11 +101,28 @@ class Endpoint:
     def call_tool(self, name: str, arguments: Any) -> Json:
         self._stubs.agents_own.add(name)
         call, error = call_stub(self._stubs, name, arguments, self._wait)
+        stream: Json = {} if call.stream is None else {"stream": call.stream}
         if error is None:
-            return {"output": call.answer}
+            return {"output": call.answer, **stream}
+        if stream and call.source:
+            stream["output"] = call.source.observation.output
         raised = call.source.observation.raised if call.source and call.served == "recording" else None
         kind = raised.type.rpartition(".")[2] if raised else type(error).__name__
-        return {"error": {"type": kind, "message": call.error or message_of(error)}}
+        return {"error": {"type": kind, "message": call.error or message_of(error)}, **stream}
+
+    def note_unfinished(self, name: str) -> None:
+        """The agent says that it did not read a streamed answer of this tool to its end."""
+        today = self._stubs.world.rules(name).name
+        if any(call.name == today and call.writes is not False for call in self._stubs.log):
+            self.note(unfinished_stream(today))
+
+    @cached_property
+    def sync_tools(self) -> list[str]:
+        """Those that a JavaScript agent expects no promise from."""
+        recordings = [*self._attempt.loaded.recordings.also, self._stubs.recording]
+        tools = {name: info for each in recordings for name, info in each.tools.items()}
+        renames = self._stubs.world.renames
+        return [renames.get(name, name) for name, info in tools.items() if info.metadata.get(SYNC_KEY)]
 
     def declare_tools(self, names: Any) -> None:
         """The agent says which tools it will call at `toolsUrl`, so those are not answered at the model."""

@@ -28,7 +28,7 @@ def call_stub(stubs: Stubs, name: Any, arguments: Any, wait: Wait | None = None)
     check_depth(arguments)
     position = len(stubs.log)
     try:
-        result = stubs.call(name, arguments or {})
+        result = stubs.call(name, arguments or {}, takes_stream=False)
         if wait and inspect.isawaitable(result):
             wait(result)
     except Exception as error:
