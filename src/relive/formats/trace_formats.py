@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from relive.data.errors import FormatError
-from relive.formats import gateway, jaeger, langfuse, langsmith, tempo
+from relive.formats import gateway, jaeger, langfuse, langsmith, mlflow, phoenix, tempo
 from relive.formats.format import Format, Read
 from relive.formats.spans import assemble, otlp
 from relive.formats.spans.pages import ExportPage
@@ -33,6 +33,8 @@ TRACE_FORMATS = {
     ],
     "tempo": [_traces(tempo.recognises, tempo.read_spans)],
     "jaeger": [_traces(jaeger.recognises, jaeger.read_spans)],
+    "mlflow": [_traces(mlflow.recognises, _paged(mlflow.read_spans, mlflow.has_next_page))],
+    "phoenix": [_traces(phoenix.recognises, _paged(phoenix.read_spans, phoenix.has_next_page))],
     "langfuse": [
         _traces(langfuse.recognises, _paged(langfuse.read_spans, langfuse.has_next_page)),
         _traces(gateway.recognises, langfuse.read_spans),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any
 
 from msgspec import Struct, structs
@@ -12,8 +13,16 @@ from relive.formats.recording import Recording
 from relive.formats.spans.approvals import RAN_THOUGH_REJECTED
 from relive.formats.spans.calls import reconcile
 from relive.formats.spans.continuations import group_into_turns
-from relive.formats.spans.exchange import turn_input, turn_output
-from relive.formats.spans.guardrails import mark_guardrails, spoken_by_agent
+from relive.formats.spans.exchange import graph_response, turn_input, turn_output
+from relive.formats.spans.guardrails import (
+    EVALUATOR,
+    GUARDRAIL,
+    is_evaluation,
+    mark_guardrails,
+    only_looks,
+    was_stopped,
+    within,
+)
 from relive.formats.spans.markers import lacks_a_part
 from relive.formats.spans.pauses import PAUSED, RESUMED, resumption
 from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
@@ -72,6 +81,7 @@ def unique(spans: Iterable[Span]) -> list[Span]:
 
 
 def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
+    rated, traces = _without_evaluations(traces)
     spans = [span for trace in traces for span in trace]
     if all(span.position is not None for span in spans):
         traces.sort(key=lambda trace: min(trace, key=authority).position or 0)
@@ -85,10 +95,23 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
         recording.metadata["userId"] = user_id
     share_histories(recording)
     found = [*(warning for span in spans for warning in span.warnings), *_gaps(recording)]
-    found += _missing_parents(spans)
+    found += [*_missing_parents(spans), *rated]
     found += left_out_warnings({name for span in spans for name in span.left_out})
     recording.warnings = list(dict.fromkeys(found))
     return recording
+
+
+def _without_evaluations(traces: list[list[Span]]) -> tuple[list[str], list[list[Span]]]:
+    """An evaluator's own trace is about the session, and is no turn of it. The warnings come first."""
+    warnings, kept = [], []
+    for trace in traces:
+        if len(traces) > 1 and is_evaluation([span.observation for span in trace if span.position is None]):
+            warnings.append(
+                f"left out: the trace of the evaluator {min(trace, key=authority).observation.name}"
+            )
+        else:
+            kept.append(trace)
+    return (warnings, kept) if kept else ([], traces)
 
 
 def share_histories(recording: Recording) -> None:
@@ -111,14 +134,16 @@ def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
     runs = [_run(trace, its_ranking) for trace, its_ranking in zip(traces, rankings, strict=True)]
     first, last = runs[0], runs[-1]
     agent_spans = [step for step in last.wrappers if step.type != TRACE]
-    observations = reconcile([step for run in runs for step in run.steps], agent_spans, tools)
+    response = graph_response([last.declared_output, *(each.output for each in last.wrappers)])
+    steps = [step for run in runs for step in run.steps]
+    observations = reconcile(steps, agent_spans, tools, response)
     mark_guardrails(observations)
     everything = [span.observation for span in ranked]
     turn = Turn(ranked[0].trace_id, tags=tags, observations=observations, start_time=_start(everything))
     turn.end_time = max(filter(None, (each.end_time for each in everything)), default=None)
     turn.name = _first(ranked, "trace_name") or ranked[0].observation.name or None
     known = {each.id for each in last.steps}
-    roots = [each for each in last.steps if each.parent_id not in known]
+    roots = [each for each in last.steps if each.parent_id not in known and each.type != EVALUATOR]
     turn.error = next((root.error for root in roots[-1:] if root.type != TOOL), None)
     for span in reversed(ranked):
         turn.metadata |= span.trace_metadata
@@ -129,7 +154,8 @@ def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
     # Text that answers a question of the graph's own is the user's message.
     answer = first.resumed_with
     turn.input = answer if type(answer) is str else turn_input(first.declared_input, inputs, generations)
-    turn.output = turn_output(last.declared_output, outputs, spoken_by_agent(generations, observations))
+    speaking = [] if was_stopped(observations) else generations
+    turn.output = turn_output(last.declared_output, outputs, speaking, response)
     return turn
 
 
@@ -166,7 +192,7 @@ def _copy(span: Span) -> Observation:
 
 
 def _in_starting_order(observations: list[Observation]) -> list[Observation]:
-    """Ties keep the source's order, except that a span comes after the parent that began with it."""
+    """Of spans that began together, a parent is first, and then one that ended at once."""
     by_start = {each.start_time or "~": each for each in observations}
     if len(by_start) == len(observations):
         return [by_start[start] for start in sorted(by_start)]
@@ -183,7 +209,9 @@ def _in_starting_order(observations: list[Observation]) -> list[Observation]:
             link = parent
         for depth, each in enumerate(reversed(chain), depths[link.id] + 1):
             depths[each] = depth
-    return sorted(observations, key=lambda each: (each.start_time or "~", depths[each.id]))
+    return sorted(
+        observations, key=lambda it: (it.start_time or "~", depths[it.id], it.end_time != it.start_time)
+    )
 
 
 def _retype_wrappers(observations: list[Observation]) -> None:
@@ -213,21 +241,16 @@ def _fill(inner: Observation, outer: Observation) -> None:
 
 
 def _outer_steps(observations: list[Observation]) -> tuple[list[Observation], list[Observation]]:
-    """The spans around the agent's whole work, outermost first, and its model calls outside any tool."""
+    """The spans around the agent's whole work, outermost first, and the model calls that are its own."""
     known = {each.id for each in observations}
     children: dict[str | None, list[Observation]] = defaultdict(list)
-    for each in observations:
+    for each in filterfalse(only_looks, observations):
         children[each.parent_id if each.parent_id in known else None].append(each)
     wrappers, level = [], children[None]
     while len(level) == 1 and level[0].type in _WRAPPERS:
         wrappers.append(level[0])
         level = children.pop(level[0].id, [])
-    hidden: set[str] = set()
-    stack = [each for each in observations if each.type == TOOL]
-    while stack:
-        below = children.pop(stack.pop().id, [])
-        hidden.update(each.id for each in below)
-        stack += below
+    hidden = within(observations, (TOOL, GUARDRAIL, EVALUATOR))
     return wrappers, [each for each in observations if each.type == GENERATION and each.id not in hidden]
 
 
@@ -264,6 +287,8 @@ def _gaps(recording: Recording) -> Iterable[str]:
                 yield f"turn {number}: the answer of {call.name} was not captured, so its stub is a miss"
             if RAN_THOUGH_REJECTED in call.metadata:
                 yield f"turn {number}: {call.name} was resumed with a no, so it counts as rejected"
+            if call.name.endswith(".__call__"):
+                yield f"turn {number}: {call.name} was traced without its tool's name, so no call matches it"
             if call.input is None:
                 yield f"turn {number}: the arguments of {call.name} were not captured, so no call matches it"
             elif POSITIONAL in call.metadata:

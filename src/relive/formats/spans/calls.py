@@ -8,6 +8,7 @@ from msgspec import structs
 
 from relive.data.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation, ToolInfo
 from relive.formats.spans.approvals import decide, join_paused
+from relive.formats.spans.guardrails import screening
 from relive.formats.spans.handoffs import retype_handoffs
 from relive.formats.spans.requests import Request, decoded_arguments, requests_of
 from relive.formats.spans.tools import (
@@ -29,14 +30,27 @@ from relive.values.keys import contains, same, value_key
 from relive.values.names import name_words
 
 _PLAIN_TYPES = ("SPAN", "CHAIN")
+_RESPONSE_CONFIRMED = "Returning structured response"
 
 
 def reconcile(
-    observations: list[Observation], wrappers: list[Observation], tools: dict[str, ToolInfo]
+    observations: list[Observation],
+    wrappers: list[Observation],
+    tools: dict[str, ToolInfo],
+    response: Any,
 ) -> list[Observation]:
-    """Complete the tool spans in place, and add the calls that only messages show."""
-    generations = [each for each in observations if each.type == GENERATION]
+    """Complete the tool spans in place, and add the calls that only messages show.
+
+    `response` is the structured response with which a graph ended, if any.
+    """
+    screens = screening(observations)
+    generations = [each for each in observations if each.type == GENERATION and each.id not in screens]
     requests = requests_of(generations or _transcript(wrappers))
+    if response is not None and requests and _gives(response, requests[-1], generations):
+        _mark_reply_tool(requests, observations, tools)
+    # A guardrail or an evaluator may be shown the agent's calls, and may give its verdict as a call.
+    checks = requests_of([each for each in observations if each.type == GENERATION and each.id in screens])
+    requests += [request for request in checks if request.answer and not request.in_history]
     _adopt_plain_spans(observations, requests)
     _learn_from_parents(observations)
     join_paused(observations)
@@ -46,6 +60,7 @@ def reconcile(
     for call in spans:
         drop_markers(call)  # Before pairing too, since the model's messages may have what the span lacks.
     _pair(spans, requests)
+    observations = _in_asked_order(observations, requests)
     for call in spans:
         _apply_schema(call, tools.get(call.name))
     before: dict[str, list[Observation]] = defaultdict(list)
@@ -64,6 +79,32 @@ def _transcript(wrappers: list[Observation]) -> list[Observation]:
     """With no model call traced, the messages that the agent's own span ends with stand in for one's."""
     agent = next((each for each in wrappers if each.output is not None), None)
     return [structs.replace(agent, input=messages_in(agent.output), output=None)] if agent else []
+
+
+def _gives(response: Any, request: Request, generations: list[Observation]) -> bool:
+    """A graph may get its structured response as the model's last call, of a tool that nothing runs."""
+    if request.answer:
+        return json_text(request.answer["content"]).startswith(_RESPONSE_CONFIRMED)
+    is_final = bool(generations) and request.generation is generations[-1] and not request.in_history
+    return is_final and all(str(field) in json_text(response) for field in table(request.arguments))
+
+
+def _mark_reply_tool(requests: list[Request], steps: list[Observation], tools: dict[str, ToolInfo]) -> None:
+    name = requests[-1].name
+    if not any(step.type == TOOL and step.name == name for step in steps):
+        tools.pop(name, None)
+        for asker in (request.generation for request in requests if request.name == name):
+            asker.request = (asker.request or {}) | {"output_tools": [name]}
+
+
+def _in_asked_order(observations: list[Observation], requests: list[Request]) -> list[Observation]:
+    """An export's clock may be too coarse to order quick calls, and its own order may be newest first."""
+    tied: dict[Hashable, deque[Observation]] = defaultdict(deque)
+    for call in filter(None, (request.paired for request in requests)):
+        if call.start_time and call.start_time == call.end_time:
+            tied[call.parent_id, call.start_time].append(call)
+    moved = {id(call): calls for calls in tied.values() if len(calls) > 1 for call in calls}
+    return [moved[id(each)].popleft() if id(each) in moved else each for each in observations]
 
 
 def _adopt_plain_spans(observations: list[Observation], requests: list[Request]) -> None:
@@ -173,7 +214,7 @@ def _pair(spans: list[Observation], requests: list[Request]) -> None:
         for call in spans:
             if queue := next(filter(None, map(queues.get, span_keys(call))), None):
                 request = queue.popleft()
-                request.paired, call.name = True, request.name
+                request.paired, call.name = call, request.name
                 # Calls of one reply may start in any order, so one's arguments must not get another's answer.
                 has_rivals = rivals and rivals[id(request.generation), request.name] > 1
                 if not has_rivals or (call.input is None and not call.captured):

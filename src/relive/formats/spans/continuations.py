@@ -7,6 +7,7 @@ from collections.abc import Hashable
 
 from relive.data.history import Message
 from relive.data.recording import GENERATION, TOOL, Observation
+from relive.formats.spans.guardrails import screening
 from relive.formats.spans.pauses import is_paused, resumption
 from relive.formats.spans.requests import Request, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
@@ -23,6 +24,8 @@ def group_into_turns(traces: list[Trace]) -> list[list[Trace]]:
         # Nothing is inferred from the spans that Relive wrote.
         steps = [span.observation for span in trace if span.position is None]
         steps = sorted((step for step in steps if step.type != TRACE), key=lambda it: it.start_time or "~")
+        screens = screening(steps)
+        steps = [step for step in steps if step.type != GENERATION or step.id not in screens]
         if steps and left.is_taken_up_by(trace, steps):
             turns[-1].append(trace)
         else:

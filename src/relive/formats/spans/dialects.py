@@ -47,10 +47,12 @@ _OPERATIONS = {
     "rerank": "RERANKER",
     "execute_tool": TOOL,
 }
+_MLFLOW_STEPS = dict.fromkeys(("unknown", "task", "parser", "memory"), "SPAN")
 TYPES: dict[str, dict[str, str]] = {
     **dict.fromkeys(own("observation.type"), _KINDS | {"span": "SPAN"}),
     "openinference.span.kind": _KINDS | {"prompt": "SPAN", "decision": "SPAN"},
     "langsmith.span.kind": _KINDS | {"prompt": "SPAN", "parser": "SPAN"},
+    "mlflow.spanType": _KINDS | {"chat_model": GENERATION, "workflow": "CHAIN"} | _MLFLOW_STEPS,
     "gen_ai.operation.name": _OPERATIONS,
     "traceloop.span.kind": _KINDS | {"workflow": "CHAIN", "task": "SPAN"},
     "llm.request.type": _OPERATIONS,
@@ -144,6 +146,7 @@ MODEL = (
     "llm.request.model_name",
     "ai.model.id",
     "embedding.model_name",
+    "mlflow.llm.model",
 )
 MODEL_PARAMETERS = (*own("observation.model.parameters"), "llm.invocation_parameters")
 REQUEST_SETTINGS = {
@@ -158,10 +161,10 @@ REQUEST_SETTINGS = {
         "presence_penalty",
     )
 }
-TOOL_DEFINITIONS = ("gen_ai.tool.definitions", "ai.prompt.tools")
+TOOL_DEFINITIONS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools")
 REPLY_CALLS = ("ai.response.toolCalls", "ai.result.toolCalls")
 
-USAGE_TABLE = own("observation.usage_details")
+USAGE_TABLE = (*own("observation.usage_details"), "mlflow.chat.tokenUsage")
 # The names inside such a table.
 USAGE_NAMES = {
     **dict.fromkeys(("input_tokens", "prompt_tokens", "promptTokens", "inputTokens"), "input"),

@@ -9,7 +9,7 @@ from relive.data.text import text_of, user_text
 from relive.formats.spans.printed import is_printed, unprinted
 from relive.formats.spans.requests import newest_first, requests_in, without_relayed
 from relive.messages.envelopes import messages_in
-from relive.values.decoding import first_of
+from relive.values.decoding import first_of, opened, table
 
 _PROMPT_KEYS = ("task", "user_msg", "user_prompt", "input_text", "contents")
 _REPLY_KEYS = ("output", "raw", "content", "text", "final_output")
@@ -28,7 +28,18 @@ def turn_input(declared: Any, wrappers: list[Any], generations: list[Observation
     return _first([asked, *wrappers])
 
 
-def turn_output(declared: Any, wrappers: list[Any], generations: list[Observation]) -> Any:
+def graph_response(outputs: list[Any]) -> Any:
+    """The structured response in a graph's final state, which stands for the reply as in a live run."""
+    state = _first(_readable(outputs))
+    has_ended = type(state) is dict and "messages" in state and not state.get("__interrupt__")
+    return state.get("structured_response") if has_ended else None
+
+
+def turn_output(declared: Any, wrappers: list[Any], generations: list[Observation], response: Any) -> Any:
+    if response is not None:
+        # Where the tracer could only print the object, the model's last words have its fields.
+        is_object = type(response) is str or table(response).get("type") == "not_implemented"
+        return (opened(_spoken(generations[-1])) if is_object and generations else None) or response
     if declared is not None:
         reply = _replied(declared)
         return declared if reply in (None, text_of(declared)) else reply

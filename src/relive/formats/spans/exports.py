@@ -23,7 +23,8 @@ def required_id(record: Any, *keys: str) -> str:
 def time_of(record: dict[str, Any], *keys: str) -> str | None:
     value = first_of(record, *keys)
     if type(value) is int:
-        return times.from_nanos(value * 10**6)  # JavaScript counts milliseconds.
+        # JavaScript and pandas count milliseconds. Any later than the year 5000 are a finer unit.
+        return times.from_nanos(value * (10**6 if value < 10**14 else 10**3 if value < 10**17 else 1))
     return None if value in (None, "") else times.normalise(str(value))
 
 

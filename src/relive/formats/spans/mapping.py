@@ -10,6 +10,7 @@ from relive.formats.spans.added_dialects import translated
 from relive.formats.spans.events import EVENTS_KEY, event_messages, transcript, unread_events
 from relive.formats.spans.exact import EXACT, read_exact
 from relive.formats.spans.markers import is_marker
+from relive.formats.spans.mlflow import from_mlflow
 from relive.formats.spans.model_calls import read_model_call, read_usage
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
@@ -44,6 +45,7 @@ def to_span(raw: RawSpan) -> Span | None:
             raw.attributes = fields | raw.attributes
     if EXACT in raw.attributes:
         return read_exact(raw)
+    from_mlflow(raw)
     attributes = Attributes(translated(raw))
     kind = _type(attributes)
     if _is_framework_step(raw):
@@ -87,7 +89,7 @@ def _check_sizes(attributes: dict[str, Any]) -> None:
 
 def _is_framework_step(raw: RawSpan) -> bool:
     """BeeAI names a step's class, and gives a tool's error a span of its own inside the call's."""
-    name, given = raw.name.rpartition(".")[2], raw.attributes
+    name, given = raw.name.removesuffix(".__call__").rpartition(".")[2], raw.attributes
     if name == "error" and str(given.get("metadata.path")).startswith("tool."):
         return "tool.name" not in given
     return name in dialects.FRAMEWORK_STEPS or given.get("metadata.class_name") in dialects.FRAMEWORK_STEPS

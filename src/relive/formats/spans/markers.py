@@ -10,7 +10,10 @@ _HIDDEN = (
     *("<fully masked due to", "<Upload handling failed"),
 )
 _CUT = "[TRUNCATED: Field exceeded size limit]"
-_MOVED = re.compile(r"@@@langfuseMedia:type=[^|\s]*\|id=[^@\s]+@@@|<Upload handling failed for Langfuse")
+_MOVED = re.compile(
+    r"@@@langfuseMedia:type=[^|\s]*\|id=[^@\s]+@@@|mlflow-attachment://[\w-]+\?content_type=[^\s\"]+"
+    r"|<Upload handling failed for Langfuse"
+)
 
 
 def is_marker(value: Any) -> bool:
@@ -18,7 +21,7 @@ def is_marker(value: Any) -> bool:
     if type(value) is not str:
         return False
     start = value[:30].lstrip('"')
-    if start.startswith("@@@"):
+    if start.startswith(("@@@", "mlflow-")):
         return bool(_MOVED.fullmatch(value.strip('"')))
     return start.startswith(_HIDDEN) or value.endswith((_CUT, _CUT + '"'))
 

@@ -27,7 +27,7 @@ class Request(Struct, eq=False):
     arguments: Any
     generation: Observation
     answer: Message | None = None
-    paired: bool = False
+    paired: Observation | None = None
     in_history: bool = False
     """It was made before the model call in whose messages it was seen."""
 
