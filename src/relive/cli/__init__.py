@@ -8,42 +8,26 @@ from typing import Any
 import click
 
 from relive import __version__
+from relive.cli.help import COMMANDS
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED, complain
 from relive.data.errors import ReliveError
 
-_COMMANDS = {
-    "demo": "Record, pin, replay and accept a small agent, offline.",
-    "record": "Run any program, and record its conversations with a model.",
-    "pull": "Fetch sessions from Langfuse.",
-    "pin": "Turn traces, chat logs or server sessions into cases.",
-    "coverage": "Show what sessions do that no case does.",
-    "check": "Test a suite's contracts, with no agent or model.",
-    "run": "Replay an agent against a suite.",
-    "update": "Mend drift: apply renames and fetch missing reads.",
-    "accept": "Make today's behaviour the new recordings.",
-    "show": "Print a session.",
-    "diff": "Judge one recorded session against another.",
-    "convert": "Write sessions in another format.",
-    "merge": "Join the JSON reports of a run's shards.",
-    "model": "Serve a recording's model replies on loopback.",
-    "mcp": "Record or replay an MCP server's tools.",
-    "serve": "Start the server.",
-    "keys": "Create, list and revoke the server's keys.",
-    "push": "Send sessions or a suite folder to the server.",
-    "snapshot": "Write a scenario set as a suite folder.",
-}
+_NAMES = [name for group in COMMANDS.values() for name in group]
 
 
 class _LazyCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return _NAMES
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"relive.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        return import_module(f"relive.cli.{cmd_name}").command if cmd_name in _NAMES else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+        for title, commands in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(max(map(len, _NAMES))), job) for name, job in commands.items()]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

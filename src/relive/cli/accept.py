@@ -10,9 +10,10 @@ from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
 from relive.authoring.mend.scenario_set import ServerSet
 from relive.authoring.mend.summary import describe
-from relive.cli.agent_options import run_options, sandbox_flag, selected
+from relive.cli.agent_options import run_options, same_agent, sandbox_flag, selected
 from relive.cli.asking import confirm
-from relive.cli.output import FAILED, say, warn
+from relive.cli.help import GroupedHelp
+from relive.cli.output import FAILED, say, say_next, warn
 from relive.cli.progress import progress_bar
 from relive.data.errors import SuiteError
 from relive.run.options import RunOptions, require_llm_for_judges
@@ -20,7 +21,7 @@ from relive.suites.suite import Suite, open_suite
 from relive.values.display import count
 
 
-@click.command("accept")
+@click.command("accept", cls=GroupedHelp)
 @click.argument("source", metavar="SUITE")
 @run_options
 @sandbox_flag
@@ -73,6 +74,7 @@ def command(
         checks = plan.after
     else:
         say("Nothing was changed.")
+    say_next("relive run", source, *same_agent(options))
     sys.exit(FAILED if any(check.status == "FAIL" for check in checks.values()) else 0)
 
 

@@ -13,6 +13,7 @@ import click
 from relive.capture.hosts import read_hosts
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
 from relive.data.errors import SuiteError
+from relive.redaction.redactor import Redactor
 from relive.run.exits import end_soon_after_shutdown
 from relive.run.import_paths import ImportPath
 from relive.run.options import NAMED_USERS, RunOptions
@@ -155,6 +156,16 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for flag in reversed(_FLAGS):
         run = flag(run)
     return run
+
+
+def same_agent(options: RunOptions) -> list[str]:
+    """This command's agent, for naming the next one. Dots stand for its other options."""
+    given = click.get_current_context().params
+    if given["agent"]:
+        words = ["--agent", given["agent"].__name__]
+    else:
+        words = ["--agent-command", Redactor().text(given["agent_command"])] if given["agent_command"] else []
+    return words if words and options.named().keys() <= {"agent", "repeat"} else [*words, "..."]
 
 
 def _model_agent(name: str | None, url: str | None, prompt: Path | None, tools: Path | None) -> object:

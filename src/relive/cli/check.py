@@ -6,7 +6,7 @@ import click
 from relive.authoring.checking.breaks import BreakKind
 from relive.authoring.checking.check import CaseCheck, Survivor, check_case
 from relive.cli.agent_options import selected
-from relive.cli.output import COULD_NOT_RUN, FAILED, say
+from relive.cli.output import COULD_NOT_RUN, FAILED, say, say_next
 from relive.data.findings import Status
 from relive.suites.suite import open_suite
 from relive.values.display import count
@@ -56,6 +56,7 @@ def command(suite: str, patterns: tuple[str, ...], show_all: bool) -> None:
     say("\n\n".join("\n".join(lines) for lines in sections if lines))
     if any(each.broken for each in checks):
         sys.exit(COULD_NOT_RUN)
+    say_next("relive run", suite, "--agent", "MODULE:FUNCTION")
     sys.exit(FAILED if any(each.faults for each in checks) else 0)
 
 

@@ -1,11 +1,10 @@
-import shlex
 import sys
 from datetime import datetime
 
 import click
 
 from relive.authoring.picking.coverage import Coverage, Covered, coverage, covered_by
-from relive.cli.output import COULD_NOT_RUN, say
+from relive.cli.output import COULD_NOT_RUN, say, say_next
 from relive.cli.sources import Sources, source_options
 from relive.data.errors import SuiteError
 from relive.suites.suite import open_suite
@@ -46,9 +45,9 @@ def command(
     if found.frequencies.sessions:
         say(describe(found, covered, None if show_all else _USUAL_LINES))
         if found.gaps and opened.scenario_set is None:
-            words = ["relive", "pin", *sources, *["--server"] * server, "--pick", "10", "--to", suite]
+            words = [*sources, *["--server"] * server, "--pick", "10", "--to", suite]
             words += [*(["--format", format] if format else []), *(["--since", str(since)] if since else [])]
-            say(f"\nNext: {shlex.join(words)}")
+            say_next("relive pin", *words)
     elif not recordings.problems:
         raise SuiteError(f"{recordings}: no session has an answered message; look at it with relive show")
     sys.exit(COULD_NOT_RUN if recordings.problems else 0)

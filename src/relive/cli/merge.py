@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from relive.cli.help import GroupedHelp
 from relive.cli.report_options import Publisher, report_options
 from relive.data.report import ReplayReport
 from relive.reports import shards
 
 
-@click.command("merge")
+@click.command("merge", cls=GroupedHelp)
 @click.argument("reports", nargs=-1, required=True, type=click.Path(path_type=Path))
 @report_options
 def command(reports: tuple[Path, ...], **outputs: Any) -> None:

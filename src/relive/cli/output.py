@@ -1,6 +1,7 @@
 """What the commands print, and how they exit."""
 
 import re
+import shlex
 
 import click
 
@@ -23,6 +24,11 @@ def say(text: str = "") -> None:
             printable(text),
         )
     )
+
+
+def say_next(command: str, *words: object, when: str = "") -> None:
+    """A command's last line, which names the usual next one."""
+    say(f"\nNext{when and ', '}{when}: {command} {shlex.join(map(str, words))}".rstrip())
 
 
 def warn(text: str) -> None:

@@ -1,7 +1,6 @@
 import atexit
 import gc
 import inspect
-import shlex
 import sys
 from collections.abc import Callable
 from datetime import datetime
@@ -18,7 +17,7 @@ from relive.authoring.picking.coverage import covered_by
 from relive.authoring.picking.stream import Picker, picking
 from relive.authoring.pin import Pinned, pin
 from relive.cli.agent_options import read_llm
-from relive.cli.output import COULD_NOT_RUN, say, warn
+from relive.cli.output import COULD_NOT_RUN, say, say_next, warn
 from relive.cli.sources import Sources, source_options
 from relive.data.errors import SuiteError
 from relive.formats.fixture import SUFFIX
@@ -123,7 +122,7 @@ def command(
         say(preface + "\n" * bool(pinned.cases))
     if pinned.cases:
         say(describe(pinned, folder))
-        say(f"\nNext: relive run {shlex.quote(str(folder))} --agent MODULE:FUNCTION")
+        say_next("relive update", folder, "--agent", "MODULE:FUNCTION", "--repeat", 5)
     elif not (recordings.problems or preface):
         raise SuiteError(f"{recordings}: no session to pin; look at it with relive show")
     sys.exit(COULD_NOT_RUN if recordings.problems else 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from relive.cli.output import COULD_NOT_RUN, complain, warn
+from relive.cli.output import COULD_NOT_RUN, complain, say_next, warn
 from relive.cli.tally import MaskingTally
 from relive.data import times
 from relive.data.errors import FormatError, ReliveError
@@ -85,7 +85,9 @@ def command(
     source = Langfuse(host, environments, on_pause=_announce)
     named = map(Found, dict.fromkeys(session_ids))
     wanted = named if session_ids else islice(source.search(since, until, tags), limit)
-    sys.exit(0 if _write_each(source, wanted, output, MaskingTally(redact)) else COULD_NOT_RUN)
+    if not _write_each(source, wanted, output, MaskingTally(redact)):
+        sys.exit(COULD_NOT_RUN)
+    say_next("relive pin", output, "--to", "tests/replay")
 
 
 def _announce(failure: ServerError, seconds: float) -> None:

@@ -1,12 +1,16 @@
+import os
 import re
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, get_args
 
 import click
 from msgspec import structs
 
-from relive.cli.agent_options import function_flag, run_options, sandbox_flag, selected
+from relive.cli.agent_options import function_flag, run_options, same_agent, sandbox_flag, selected
+from relive.cli.help import GroupedHelp
+from relive.cli.output import say_next
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.data.errors import SuiteError
@@ -20,7 +24,7 @@ from relive.suites.baseline import gated_by_report
 from relive.suites.suite import Suite, open_suite
 
 
-@click.command("run")
+@click.command("run", cls=GroupedHelp)
 @click.argument("source", metavar="SUITE")
 @run_options
 @click.option(
@@ -102,7 +106,27 @@ def command(
         )
         with publisher.keeping_results():
             report = _run(own, options, executor, workers, record, run_name, request)
-    sys.exit(publisher.publish(report))
+    code = publisher.publish(report)
+    _say_next(report, code, source, options)
+    sys.exit(code)
+
+
+def _say_next(report: ReplayReport, code: int, source: str, options: RunOptions) -> None:
+    words, is_live_folder = [source, *same_agent(options)], options.model == "live" and Path(source).is_dir()
+    if report.unfinished:
+        say_next("relive run", *words)
+    elif report.is_partial_shard:
+        say_next("relive merge", "REPORT...", when="once every shard has written its --json report")
+    elif is_live_folder and report.gate is None and not report.failed:
+        say_next("relive update", *words, "--repeat", 5)
+    elif (
+        code == 0 and is_live_folder and "CI" not in os.environ and not any(Path(".github").glob("*/relive*"))
+    ):
+        say_next("relive init", *words)
+    else:
+        say_next(
+            "relive accept", *words, when="if the change is meant" if code else "after a change that you mean"
+        )
 
 
 def _read_shard(text: str) -> tuple[int, int]:

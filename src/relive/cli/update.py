@@ -1,5 +1,4 @@
 import difflib
-import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,21 +18,21 @@ from relive.authoring.mend.measuring.attempts import Measurement
 from relive.authoring.mend.measuring.plan import MeasuredPlan, Planner, plan_of
 from relive.authoring.mend.measuring.trial import Trial
 from relive.cli.accept import ids_of
-from relive.cli.agent_options import run_options, sandbox_flag, selected
+from relive.cli.agent_options import run_options, same_agent, sandbox_flag, selected
 from relive.cli.asking import confirm
-from relive.cli.output import FAILED, say, warn
+from relive.cli.help import GroupedHelp
+from relive.cli.output import FAILED, say, say_next, warn
 from relive.cli.progress import progress
 from relive.cli.report_options import exit_code, sigterm_as_interrupt
 from relive.data.report import ReplayReport
 from relive.formats.fixture import SUFFIX
-from relive.run.import_paths import ImportPath
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.suites.folder import BASELINE_FILE, CASE_SUFFIX, read_text
 from relive.suites.suite import Suite
 from relive.values.display import count
 
 
-@click.command("update")
+@click.command("update", cls=GroupedHelp)
 @click.argument("folder", metavar="SUITE", type=click.Path(path_type=Path))
 @run_options
 @click.option(
@@ -80,7 +79,7 @@ def command(
     plan, is_written = _loosen(_make_attempts(measurement, workers), options, yes)
     if is_written:
         measurement.journal.clear()
-        say(f"\nNext: {_run_command(folder, options)}")
+        say_next("relive run", folder, *same_agent(options))
     else:
         say("\nNothing was changed. The attempts are kept, so the same command will not make them again.")
     sys.exit(FAILED if summary.has_failed(plan) else 0)
@@ -119,6 +118,7 @@ def _mend(
         say("Nothing was changed.")
     report = ReplayReport(checks)
     _tell(f"\n{report.explain()}")
+    say_next("relive run", folder, *same_agent(options))
     return exit_code(report, fail_on_drift=False)
 
 
@@ -178,13 +178,6 @@ def _write(store: SuiteFolder, plan: MeasuredPlan, files: int, model: str) -> No
     else:
         store.write(plan.edits, plan.baseline(model), plan.checks)
         say(f"{updated}. Wrote {path}.")
-
-
-def _run_command(folder: Path, options: RunOptions) -> str:
-    is_plain = isinstance(options.agent, ImportPath) and [*options.named()] == ["agent"]
-    if is_plain and options.model == "live":
-        return f"relive run {shlex.quote(str(folder))} --agent {shlex.quote(options.agent.__name__)}"
-    return f"relive run {shlex.quote(str(folder))}, with the same agent and options"
 
 
 def _describe(files: dict[Path, bytes], left: list[str]) -> Iterator[str]:
