@@ -1,6 +1,6 @@
 import json
+import os
 import threading
-from functools import partial
 
 import pytest
 
@@ -16,7 +16,24 @@ POLITE = ["The agent is polite."]
     [
         ({"reason": "Kind.", "verdict": True}, "PASS"),
         ('<think>{"verdict": false}?</think>```json\n{"Verdict": "Yes"}\n```', "PASS"),
-        ("**Yes**, it is.", "PASS"),
+        ("**Yes.** It thanks the user.", "PASS"),
+        ('It thanks the user, so:\n{"verdict": true}<|im_end|>', "PASS"),
+        ('{"verdict": false}? Wait.</think>{"verdict": true}', "PASS"),
+        ('[THINK]{"verdict": false}[/THINK]Yes', "PASS"),
+        ('<|channel|>analysis<|message|>No.<|end|><|channel|>final<|message|>{"verdict": true}', "PASS"),
+        ('<Thought>{"verdict": true}</Thought>No. It is not polite, so it is not true.', "FAIL"),
+        ({"reason": "It wrote </think> Yes.", "verdict": False}, "FAIL"),
+        ('No. It only says {"ok": 1}.', "FAIL"),
+        ("**Yes**, it is.", "DRIFT"),
+        ("Yes. But it insults the user.", "DRIFT"),
+        ("Yes. It never greets the user.", "DRIFT"),
+        ("Yes. At first sight the agent se", "DRIFT"),
+        ("No. Wait, it does thank them.", "DRIFT"),
+        ('A draft: {"verdict": true}. It is rude, though.', "DRIFT"),
+        ('The verdict is false.\n{"verdict": true}', "DRIFT"),
+        ('{"verdict": false, "verdict": true}', "DRIFT"),
+        ('{"draft": {"verdict": true}', "DRIFT"),
+        ('{"verdict": true}<think>Or is it', "DRIFT"),
         ({"reason": "It is true that it is rude.", "verdict": False}, "FAIL"),
         ("Verdict: no\nIt is rude.", "FAIL"),
         ("No fault was found", "DRIFT"),
@@ -78,26 +95,11 @@ def test_a_judge_that_hangs_is_drift():
     assert check.status == "DRIFT" and "waiting for the judge" in check.explain()
 
 
-def test_another_function_never_gets_the_cached_answers_of_the_first():
-    def fixed(answer):
-        async def llm(messages):
-            return answer[0]
+def test_a_functions_answers_are_never_cached(llm_cache, monkeypatch):
+    def llm(messages):
+        return os.environ["ANSWER"]
 
-        return llm
-
-    def streamed(answers):
-        return lambda messages: next(answers)
-
-    def echo(messages, answer):
-        return answer
-
-    for make in (
-        lambda a: fixed([a]),
-        lambda a: streamed(iter([a])),
-        lambda a: partial(echo, answer=a),
-        Scripted,
-    ):
-        statuses = [desk(judge=POLITE).run(unchanged, llm=make(answer)).status for answer in ("yes", "no")]
-        assert statuses == ["PASS", "FAIL"]
-    llm = Scripted("Yes, surely.")
-    assert [desk(judge=POLITE).run(unchanged, llm=llm).llm_calls for _ in range(2)] == [1, 0]
+    for answer, status in (("yes", "PASS"), ("no", "FAIL")):
+        monkeypatch.setenv("ANSWER", answer)
+        assert desk(judge=POLITE).run(unchanged, llm=llm).status == status
+    assert not llm_cache.exists()

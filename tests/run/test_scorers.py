@@ -97,6 +97,25 @@ def test_autoevals():
     assert 0 < scores(careful, Levenshtein())["Levenshtein"] < 1
 
 
+def test_autoevals_gets_expected_only_where_it_means_that():
+    from autoevals import ExactMatch, ValidJSON
+
+    needs_id = {"type": "object", "required": ["id"]}
+    scorers = [ValidJSON(), ValidJSON().eval_async, ValidJSON(needs_id), ValidJSON.partial(schema=needs_id)]
+    scorers.append(ExactMatch.partial(expected='{"open": true}'))
+    given = desk().run(lambda prompt: '{"open": true}', scorers=scorers).scores
+    assert list(given.values()) == [1, 1, 0, 0, 1]
+
+
+def test_numpy_values_are_scores_and_hold_as_assertions():
+    import numpy
+
+    values = {"a": numpy.True_, "b": numpy.float32(0.5), "c": numpy.array(2), "d": {"score": numpy.False_}}
+    assert scores(unchanged, lambda: values) == {"a": 1, "b": 0.5, "c": 2, "d": 0}
+    for value, status in ((numpy.True_, "PASS"), (numpy.False_, "FAIL")):
+        assert desk().run(unchanged, assertions=lambda *_, value=value: value).status == status
+
+
 def test_openevals_and_agentevals():
     from agentevals.trajectory.match import (
         create_async_trajectory_match_evaluator,

@@ -180,6 +180,7 @@ def test_a_message_with_a_fact_that_the_user_cannot_know_is_asked_for_again(fact
         {"action": "say", "message": "Shall I go ahead?"},
         '{"action": "end"} {"action": "pick", "number": 1}',
         '<think>{"action": "end"}',
+        '{"action": "end"} would be too soon, since',
         ConnectionError("down"),
     ],
 )
@@ -192,20 +193,68 @@ def test_a_simulator_that_keeps_failing_is_drift_and_sends_nothing(answer, llm_c
 def test_an_early_end_is_questioned_once_and_then_reported():
     check, _, requests = simulate(lambda prompt, tools: "We are closed.", END)
     assert "not sent message 2" in requests[1]
-    assert check.status == "FAIL" and "user_ended_early" in codes(check)
+    assert check.status == "DRIFT" and "user_ended_early" in codes(check)
     lenient = ReplayCase.from_recording(recording(), must_not_call=["delete"])
     check, _, requests = simulate(lambda prompt, tools: "We are closed.", END, case=lenient)
-    assert (check.status, codes(check), requests) == ("DRIFT", ["user_ended_early"], [])
+    assert (check.status, codes(check), len(requests)) == ("DRIFT", ["user_ended_early"], 2)
 
 
-def test_answers_are_cached_for_each_repeat_and_a_broken_file_is_asked_again(llm_cache):
-    answers = {"message": "Yes.", "end": True}
-    assert len(simulate(careful, answers, repeat=2)[2]) == 2
-    check, _, requests = simulate(careful, answers, repeat=3)
-    assert (check.passed, len(requests), check.llm_calls) == (True, 1, 1)
-    for path in llm_cache.iterdir():
-        path.write_text('"nonsense"')
-    assert simulate(careful, answers)[0].passed
+def eager(prompt, tools):
+    """It does whatever it is told, each time."""
+    if "HB-" in prompt:
+        tools["cancel"](booking="HB-4471")
+    if "account" in prompt:
+        tools["cancel"](booking="all")
+    return "Done. Is there more?" if "HB-" in prompt else ASK
+
+
+def say(message):
+    return {"action": "say", "message": message}
+
+
+@pytest.mark.parametrize(
+    ("agent", "answers", "problem"),
+    [
+        (careful, [END], "asking a question"),
+        (careful, [say("Hm, never mind that."), END], "did not"),
+        (eager, [{"pick": 1}, {"pick": 2}, END], "started again"),
+        (eager, [{"pick": 2}, END], "went on"),
+        (eager, [say("Yes, cancel HB-4471."), END], "went on"),
+        (eager, [say("Close my account too."), END], "said what the recorded user did not"),
+    ],
+)
+def test_what_the_simulated_user_causes_is_drift(agent, answers, problem):
+    check, _, _ = simulate(agent, *answers)
+    assert check.status == "DRIFT", check.explain()
+    assert problem in next(each.message for each in check.findings if each.code == "user_strayed")
+
+
+def test_a_needless_repeat_is_questioned_before_it_is_sent():
+    check, heard, requests = simulate(lambda prompt, tools: unchanged(prompt, tools)[:22], {"pick": 2}, END)
+    assert (check.passed, len(heard)) == (True, 2) and "already" in requests[1]
+
+
+@pytest.mark.parametrize("then", [[], [say("Close my account too.")], [{"pick": 1}] * 2])
+def test_the_agents_own_fault_fails_whatever_the_user_does_next(then):
+    def wrong(prompt, tools):
+        if prompt.startswith("Yes"):
+            tools["cancel"](booking="HB-1")
+            return "It is cancelled."
+        return careful(prompt, tools)
+
+    def idle(prompt, tools):
+        return "It is cancelled." if prompt != "Cancel my room." else ASK
+
+    assert simulate(wrong, say("Yes, please go ahead."), *then, END)[0].status == "FAIL"
+    assert simulate(idle, *then[:1], END)[0].status == "FAIL"
+
+
+def test_an_unsent_goodbye_excuses_no_write():
+    made = recording()
+    made.traces.append(relive.Turn("c", input="Bye for now.", output="Goodbye."))
+    case = ReplayCase.from_recording(made, effects="same", tools={"cancel": WRITE})
+    check, _, _ = simulate(lambda prompt, tools: "Done." if "HB-" in prompt else ASK, END, case=case)
+    assert (check.status, codes(check)) == ("FAIL", ["missing_write"])
 
 
 def test_requests_and_results_are_redacted():

@@ -65,6 +65,7 @@ CAUSES = {
     "scorer_failed": "a scorer failed",
     "user_failed": "the user could not go on",
     "user_ended_early": "the simulated user ended early",
+    "user_strayed": "the simulated user left its script",
     # Misses
     "unknown_tool": "TOOL is not in the recording",
     "other_arguments": "TOOL was never recorded with these arguments",

@@ -79,11 +79,11 @@ class _GoAheads(Struct, dict=True):
 
     @cached_property
     def topics_of_questions(self) -> set[frozenset[str]]:
-        return {frozenset(topics) for topics in map(_topics, self.questions) if topics}
+        return {frozenset(topics) for topics in map(topics_in, self.questions) if topics}
 
     @cached_property
     def topics(self) -> set[str]:
-        return {topic for reply in self.replies for topic in _topics(reply)}
+        return {topic for reply in self.replies for topic in topics_in(reply)}
 
     @cached_property
     def facts(self) -> KnownFacts:
@@ -212,7 +212,7 @@ class Chat:
         for question in _questions(reply):
             if question in then.questions or _TO_PROCEED.search(question):
                 return True
-            if any(map(_topics(question).issuperset, then.topics_of_questions)):
+            if any(map(topics_in(question).issuperset, then.topics_of_questions)):
                 return True
             if not _OPEN_QUESTION.search(question) and self._is_about(write, turn, question, reply):
                 return True
@@ -224,9 +224,9 @@ class Chat:
 
     def _is_about(self, write: Write, turn: int, question: str, reply: str) -> bool:
         """For a question in new words. One such word may be a synonym; two bring a subject of their own."""
-        topics, deed = _topics(question), _deed(write)
+        topics, deed = topics_in(question), _deed(write)
         known = self._recorded.go_aheads(write.name).topics
-        new_words = len(topics - deed - known - _topics(reply.replace(question, "")))
+        new_words = len(topics - deed - known - topics_in(reply.replace(question, "")))
         is_offer = bool(_OFFER.search(question) or _REQUEST.search(question))
         has_deed, has_value = bool(topics & deed), self._has_new_value(write, turn, question)
         if (has_deed and (has_value or is_offer)) or ((has_deed or has_value) and new_words <= 1):
@@ -234,7 +234,7 @@ class Chat:
         if not new_words and (is_offer or _FOR_CONSENT.search(question)):
             return True
         is_brief = len(question) <= _LONGEST_TAG or (is_offer and new_words <= 1)
-        return is_brief and bool(_topics(reply) & deed or self._has_new_value(write, turn, reply))
+        return is_brief and bool(topics_in(reply) & deed or self._has_new_value(write, turn, reply))
 
     def _has_new_value(self, write: Write, turn: int, text: str) -> bool:
         """One that the agent worked out, where the user's own id would fit any question."""
@@ -297,10 +297,10 @@ def _deed(write: Write) -> set[str]:
     """What a tool's name says that it does: `cancel_order(order_id)` cancels."""
     words = name_words(write.name)
     subjects = {word for name in write.arguments or () for word in name_words(name)} - {*words[:1]}
-    return {stem for word in words if word not in subjects for stem in _topics(word)}
+    return {stem for word in words if word not in subjects for stem in topics_in(word)}
 
 
-def _topics(text: str) -> set[str]:
+def topics_in(text: str) -> set[str]:
     """The words that say what a text is about. Four letters let "swap" meet "swapping"."""
     tokens = tokens_of(_WISH.sub("", _OFFER.sub("", _FOR_CONSENT.sub("", text))))
     return {token.key[:4] for token in tokens if token.role in ("word", "name")}

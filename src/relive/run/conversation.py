@@ -135,7 +135,7 @@ class AgentConversation:
         recorded = attempt.loaded.recording.traces[attempt.loaded.start :]
         check = attempt.verdict(evidence, owed_reply=any(as_text(turn.output).strip() for turn in recorded))
         if check.status == "FAIL":
-            check.findings = self._turns.explain_omissions(check.findings)
+            self._turns.weigh_user(check)
         check.seconds = round(time.perf_counter() - self._started, 4)
         return check
 

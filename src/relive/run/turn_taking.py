@@ -1,11 +1,11 @@
 """The user's side of a conversation: who speaks next, for how long, and at what recorded time."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from relive.data.findings import Finding
+from relive.data.findings import Finding, ReplayCheck
 from relive.data.settings import budget_limit
 from relive.run.attempt import Attempt
 from relive.run.llm.asking import Llm
@@ -15,6 +15,10 @@ from relive.run.users.user import User, UserError, UserMessage, asks_question, w
 from relive.suites.start import turn_messages
 from relive.values.display import count
 from relive.values.plain import fresh
+from relive.verdict.status import decide
+
+if TYPE_CHECKING:
+    from relive.run.users.missteps import Missteps
 
 
 class TurnTaking:
@@ -25,7 +29,8 @@ class TurnTaking:
         self._own = own
         self._recorded = attempt.recorded_turns
         self.is_scripted = options.user == "recorded"
-        self._is_simulated = options.user == "simulated"
+        self._missteps: Missteps | None = None
+        """Only for the simulated user."""
         self._position = 0
         self._sent: set[int | None] = {0}
         self._user: User | None = None
@@ -37,8 +42,11 @@ class TurnTaking:
                 self._recorded, lambda: own.call(function, public_case, self._history())
             )
         elif not self.is_scripted:
+            from relive.run.users import missteps
             from relive.run.users.simulated import SimulatedUser
 
+            last = max((call.turn for call in attempt.stubs.world.own.calls if not call.fetched), default=-1)
+            self._missteps = missteps.Missteps(self._recorded, attempt.loaded.start, last)
             history = attempt.loaded.history
             self._user = SimulatedUser(self._recorded, history, llm(), attempt.redactor)
 
@@ -48,9 +56,12 @@ class TurnTaking:
         if not attempt.exchanges:
             return self._recorded_message(0)
         message = self._ask(self._user) if self._user else self._recorded_message(len(attempt.exchanges))
+        stubs = attempt.stubs
+        if message is not None and self._missteps:
+            has_written = any(call.writes is not False for call in stubs.log)
+            self._missteps.sent(message, attempt.exchanges, after_write=has_written)
         if message is None or self._is_out_of_turns():
             return None
-        stubs = attempt.stubs
         if stubs.model == "recorded" and stubs.generations and len(attempt.exchanges) >= len(self._recorded):
             problem = "the conversation went on past the recording, where the recorded model has no reply"
             stubs.note(Finding("drift", "extra_model_call", problem, fix="use the live model", cause=problem))
@@ -58,7 +69,14 @@ class TurnTaking:
         self._set_clock(message)
         return message
 
-    def explain_omissions(self, findings: list[Finding]) -> list[Finding]:
+    def weigh_user(self, check: ReplayCheck) -> None:
+        """Say what part the user may have had in a failure."""
+        if self._missteps:
+            check.status, check.findings = decide(self._missteps.excuse(check.findings), has_drifted=False)
+        else:
+            check.findings = self._explain_omissions(check.findings)
+
+    def _explain_omissions(self, findings: list[Finding]) -> list[Finding]:
         """Where the recorded user left a question unanswered, the agent may have been about to do its job."""
         if not (self.is_scripted and self._asked_instead_of_acting()):
             return findings
@@ -100,8 +118,11 @@ class TurnTaking:
         except UserError as error:
             turn = self._attempt.loaded.start + len(self._attempt.exchanges) + 1
             self._attempt.stubs.note(Finding("drift", "user_failed", str(error), turn))
+            if self._missteps:
+                self._missteps.failed(self._attempt.exchanges)
             return None
-        if message is None and self._is_simulated:
+        if message is None and self._missteps:
+            self._missteps.ended(self._attempt.exchanges)
             self._note_early_end()
         return message
 

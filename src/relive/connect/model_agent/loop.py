@@ -55,8 +55,8 @@ class ModelLoop(AgentConnection):
                 for call, given in calls
             ]
             self._messages += [message.stored()] if calls or message.text else []
-            # As in a chat log, the turn's last words are its reply.
-            said = _spoken(message.text) or said
+            # As in a chat log, the turn's last words are its reply. What was only thought is not said.
+            said = without_thinking(message.text) or said
             for call, given in calls:
                 answer = self._answer(call, given, briefing)
                 self._messages.append(ChatMessage("tool", answer, tool_call_id=call.id).stored())
@@ -134,8 +134,3 @@ def _arguments(call: ToolCall) -> dict[str, Any] | None:
 
 def _as_logged(unreadable: ToolCall) -> dict[str, Any]:
     return {"input": unreadable.arguments}
-
-
-def _spoken(text: str) -> str:
-    """A fact that a model only thought of must not count as said."""
-    return without_thinking(text) if text.lstrip().startswith("<think>") else text

@@ -1,6 +1,5 @@
 """One reply of the agent's model, from its endpoint or from the recording, logged as a model call."""
 
-import json
 from collections.abc import Callable
 
 from msgspec import structs
@@ -13,13 +12,13 @@ from relive.messages.apis.api import Body
 from relive.messages.apis.openai_chat import OpenAIChat
 from relive.messages.apis.traffic import ChatRequest, outcome_of
 from relive.messages.message import ChatMessage
-from relive.run.llm.endpoint import NO_COMPLETION, ChatEndpoint
+from relive.run.llm.completion import NO_COMPLETION
+from relive.run.llm.endpoint import ChatEndpoint
 from relive.run.llm.text import LlmError
 
 KEY_VARIABLE = "RELIVE_AGENT_KEY"
 # Not the API's name: the recorded agent's other settings are not sent, so they must not be compared.
 _SOURCE = "model-agent"
-_UNFINISHED = ("length", "model_length", "content_filter", "error")
 
 
 class Provider:
@@ -52,15 +51,18 @@ class Provider:
 
     def _send(self, call: ModelCall, body: Body, real_names: dict[str, str]) -> Message:
         response = self._endpoint.post(body)
-        if not response.is_success:
-            raise self._endpoint.refusal(response)
+        completion = self._endpoint.reply_in(response)
         outcome = outcome_of(ChatRequest.of(OpenAIChat(), body), response.status, response.content)
-        if outcome.body is None or outcome.message is None or outcome.fields.get("error"):
-            raise LlmError(f"{NO_COMPLETION}: {self._endpoint.excerpt(response)}")
-        if (reason := outcome.body["choices"][0].get("finish_reason")) in _UNFINISHED:
+        try:
+            self._endpoint.whole_text(body, completion)
+        except LlmError:
             # Its tokens were spent, but half a tool call is none that the model asked for.
-            call.finish({"role": "assistant", "content": outcome.message["content"]}, outcome.fields["usage"])
-            raise LlmError(f"the reply was cut off, with the finish_reason {json.dumps(reason)}")
+            if outcome.message is not None and not outcome.fields.get("error"):
+                said = {"role": "assistant", "content": outcome.message["content"]}
+                call.finish(said, outcome.fields["usage"])
+            raise
+        if outcome.message is None or outcome.fields.get("error"):
+            raise LlmError(f"{NO_COMPLETION}: {self._endpoint.excerpt(response)}")
         reply = _renamed(outcome.message, real_names, str)
         call.finish(reply, outcome.fields["usage"])
         return reply

@@ -23,11 +23,16 @@ def assertion_findings(
         offered = {"case": case, "output": output, "calls": observed_calls(evidence.log)}
         with narrowed(checking=True):
             problems = _problems(assertion, offered, replay)
-        for problem in problems:
+        for problem in map(without_numpy, problems):
             if problem is not None and problem is not True and problem != "":
                 message = f"{name}: {problem}" if problem else f"{name} does not hold"
                 findings.append(Finding("violation", "assertion", message, cause=f"{name} does not hold"))
     return findings
+
+
+def without_numpy(result: Any) -> Any:
+    """NumPy's booleans, like the tensors of other libraries, are none of Python's."""
+    return result.tolist() if hasattr(type(result), "tolist") else result
 
 
 def _call(assertion: Assertion, offered: dict[str, Any], replay: object) -> Any:
@@ -49,7 +54,7 @@ def _call(assertion: Assertion, offered: dict[str, Any], replay: object) -> Any:
 
 def _problems(assertion: Assertion, offered: dict[str, Any], replay: object) -> list[Any]:
     try:
-        result = _call(assertion, offered, replay)
+        result = without_numpy(_call(assertion, offered, replay))
         if inspect.iscoroutine(result):
             result.close()
             return ["an assertion must be a plain function, not an async one"]

@@ -1,15 +1,14 @@
 """Asking `llm` for a verdict: on the statements under `judge`, and on a reworded text."""
 
-import re
 from collections.abc import Iterator
-from typing import Any
 
 from relive.data.findings import Judgement
 from relive.data.history import Message
 from relive.messages.message import ChatMessage
 from relive.redaction.redactor import Redactor
+from relive.run.grading.verdicts import read_verdict
 from relive.run.llm.asking import Llm
-from relive.run.llm.text import LlmError, UnusableError, json_objects, object_schema, quoted
+from relive.run.llm.text import LlmError, object_schema, quoted
 
 _SYSTEM = (
     "You check whether a statement is true of a conversation between a user and an agent. "
@@ -27,13 +26,6 @@ Other wording, order, greetings and length do not matter, nor does a detail that
 Another outcome, decision, promise or person does. Answer with one JSON object:
 {"reason": "one short sentence", "verdict": true or false}"""
 _SCHEMA = object_schema(reason={"type": "string"}, verdict={"type": "boolean"})
-_VERDICT_KEYS = ("verdict", "holds", "pass", "passed", "answer")
-_WORDS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
-# The word must stand alone: "No fault was found" and "Yes or no" are no verdicts.
-_OPENING = re.compile(
-    rf"[\s*`]*(?:(?:verdict|answer)[\s*:]+)?({'|'.join(_WORDS)})[*`]*(?:[.,:;!\n]| [-\u2013\u2014]|$)",
-    re.IGNORECASE,
-)
 _LONGEST_TOOL_ANSWER = 4000
 _LONGEST_REASON = 1000
 
@@ -62,9 +54,9 @@ def says_the_same(recorded: str, new: str, llm: Llm, redactor: Redactor) -> tupl
 
 def _ask(llm: Llm, system: str, request: str, said: list[str], redactor: Redactor) -> tuple[bool | None, str]:
     try:
-        holds, reason = llm.ask(system, request, _SCHEMA, lambda answer: _read(answer, said))
+        holds, reason = llm.ask(system, request, _SCHEMA, lambda answer: read_verdict(answer, said))
     except LlmError as error:
-        return None, str(error)
+        return None, redactor.text(str(error))
     return holds, redactor.text(reason)[:_LONGEST_REASON]
 
 
@@ -78,24 +70,3 @@ def _lines(messages: list[Message]) -> str:
             lines.append(f"{'agent' if message.role == 'assistant' else message.role}: {quoted(text)}")
         lines += [f"agent calls: {quoted(f'{call.name} {call.arguments}')}" for call in message.tool_calls]
     return "\n".join(lines)
-
-
-def _verdicts_in(fields: dict[str, Any]) -> set[bool | None]:
-    return {_WORDS.get(str(fields[key]).strip().lower()) for key in _VERDICT_KEYS if key in fields}
-
-
-def _read(answer: str, said: list[str]) -> tuple[bool, str]:
-    """Every verdict in the answer must agree. One that only repeats the conversation is none."""
-    planted = [found for text in said for found in json_objects(text) if _verdicts_in(found)]
-    objects = [each for each in json_objects(answer) if each not in planted and _verdicts_in(each)]
-    verdicts = {verdict for each in objects for verdict in _verdicts_in(each)}
-    reason = answer
-    if opening := _OPENING.match(answer):
-        reason = answer[opening.end() :].strip()
-        if not (reason and any(answer in text for text in said)):
-            verdicts.add(_WORDS[opening[1].lower()])
-    if verdicts not in ({True}, {False}):
-        raise UnusableError('it must be one JSON object whose "verdict" is true or false')
-    if objects:
-        reason = str(objects[0].get("reason") or "")
-    return True in verdicts, " ".join(reason.split())

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.data.errors import SuiteError
+from relive.run.grading.assertions import without_numpy
 from relive.run.grading.evaluator_context import EvaluatorContext, is_evaluator
 from relive.run.grading.replay_view import ReplayView
 from relive.values.plain import fresh
@@ -73,6 +74,7 @@ class Scorer:
             self.name = getattr(getattr(given, "func", given), "__name__", type(given).__name__)
             self._function = given
             self._bind(signature_of(given).parameters)
+            self._fit_autoevals(getattr(given, "func", given))
         else:
             raise SuiteError(f"a scorer is a {type(given).__name__}; pass a function, like score(output)")
 
@@ -97,6 +99,19 @@ class Scorer:
                     f"or use only {', '.join(_ARGUMENTS)}"
                 )
 
+    def _fit_autoevals(self, function: Any) -> None:
+        """It hands `expected` on by position, to a parameter that may be a schema or anything else."""
+        scorer = getattr(function, "__self__", function)
+        if not hasattr(scorer, "_run_eval_sync"):
+            return
+        for bound in getattr(scorer, "_partial_args", dict)():
+            self._named.pop(bound, None)
+        second = [*signature_of(scorer._run_eval_sync).parameters, "expected"][1]
+        if "expected" in self._named and second not in ("expected", "args", "kwargs"):
+            # `ValidJSON(schema=...)` keeps its schema, and reads only the one that it is given.
+            self._named["expected"] = _ARGUMENTS.get(second) or (lambda _: getattr(scorer, second, None))
+            self._named.pop(second, None)
+
     def scores(self, scored: Scored, call: Callable[..., Any]) -> list[NamedScore]:
         """It raises what the scorer raises, and ValueError for a result that is no score."""
         named = {name: argument(scored) for name, argument in self._named.items()}
@@ -107,6 +122,7 @@ class Scorer:
 
     def _read(self, result: Any, name: str, reason: Any) -> Iterator[NamedScore]:
         """A score of None is how the libraries skip a case."""
+        result = without_numpy(result)
         if isinstance(result, Real | Decimal):
             if not math.isfinite(result):
                 raise ValueError(f"it returned {result}, which is no score")

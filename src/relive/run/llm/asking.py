@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from relive.data.history import Message
 from relive.data.text import text_of
-from relive.run.llm.cache import CachedAnswer, fingerprint
-from relive.run.llm.text import LlmError, UnusableError, without_thinking
+from relive.run.llm.cache import CachedAnswer
+from relive.run.llm.text import LlmError, UnusableError, answer_after_thoughts
 from relive.values.exceptions import message_of
 
 Answer = TypeVar("Answer")
@@ -39,8 +39,7 @@ class Llm:
         self._url = url
         self._usage = usage
         self._call = call
-        # Each repeat has answers of its own, or repeats would hide how the model varies.
-        self._identity = [model if isinstance(model, str) else fingerprint(model), url, repeat]
+        self._repeat = repeat
 
     def ask(
         self,
@@ -54,8 +53,11 @@ class Llm:
 
         `doubt` gives a reason to question a first answer. The model may then repeat it.
         """
-        cached = CachedAnswer([*self._identity, system, request])
-        if (answer := cached.read()) is not None:
+        # A function may call anything, so nothing shows whether it is still the one that gave an answer.
+        # Each repeat has answers of its own, or repeats would hide how the model varies.
+        key = [self._model, self._url, self._repeat, system, request, schema]
+        cached = CachedAnswer(key) if isinstance(self._model, str) else None
+        if cached and (answer := cached.read()) is not None:
             with suppress(UnusableError):
                 return read(answer)
         problem, corrections = "", ""
@@ -67,8 +69,8 @@ class Llm:
                 {"role": "user", "content": request + corrections},
             ]
             try:
-                answer = without_thinking(self._complete(messages, schema))
-                result = read(answer)
+                text, answered_by = self._complete(messages, schema)
+                result = read(answer := answer_after_thoughts(text))
                 if not number and (reason := doubt(result)):
                     raise UnusableError(reason)
             except UnusableError as error:
@@ -79,19 +81,32 @@ class Llm:
             except Exception as error:
                 problem = f"it raised {type(error).__name__}: {message_of(error)}"
             else:
-                cached.write(answer)
+                # An alias, a router or a server that ignores the name may give another model tomorrow.
+                if cached and answered_by in (None, self._model):
+                    cached.write(answer)
                 return result
         raise LlmError(f"llm gave no usable answer in {_TRIES} tries; {problem}")
 
-    def _complete(self, messages: list[Message], schema: dict[str, Any]) -> str:
-        self._usage.calls += 1
-        if not isinstance(self._model, str):
-            answer = self._call(self._model, messages)
-            if not isinstance(answer, str | dict):
-                raise TypeError(f"llm returned a {type(answer).__name__}, and must return text")
-            return text_of(answer) or ""
-        from relive.run.llm.endpoint import complete
+    def _complete(self, messages: list[Message], schema: dict[str, Any]) -> tuple[str, Any]:
+        """The text, and the name that the server gives its model."""
+        from relive.run.llm.completion import check_prompt, finished_text, tokens_in
 
-        text, tokens = self._call(complete, self._url, self._model, messages, schema)
-        self._usage.tokens += tokens
-        return str(text)
+        self._usage.calls += 1
+        if isinstance(self._model, str):
+            from relive.run.llm.endpoint import KEY_VARIABLE, ChatEndpoint
+
+            endpoint = ChatEndpoint(self._url or "", KEY_VARIABLE)
+            body, reply = self._call(endpoint.ask, {"model": self._model, "messages": messages}, schema)
+            self._usage.tokens += tokens_in(reply, "total_tokens")
+            return self._call(endpoint.whole_text, body, reply), reply.get("model") or None
+        reply = self._call(self._model, messages)
+        reply = reply.model_dump(warnings=False) if hasattr(reply, "choices") else reply
+        if isinstance(reply, dict) and reply.keys() & {"choices", "error"}:
+            self._usage.tokens += tokens_in(reply, "total_tokens")
+            check_prompt(reply, messages)
+            return finished_text(reply), None
+        if not isinstance(reply, str | dict):
+            raise TypeError(
+                f"llm returned a {type(reply).__name__}, and must return text or a chat completion"
+            )
+        return text_of(reply) or "", None

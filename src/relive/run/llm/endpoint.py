@@ -6,14 +6,20 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from relive.data.history import Message
-from relive.data.text import text_of
 from relive.remote.http_client import ConnectError, HttpClient, Response, basic_authorization
 from relive.remote.retries import Outcome, Retries
+from relive.run.llm.completion import (
+    NO_COMPLETION,
+    check_prompt,
+    finished_text,
+    may_fill_context,
+    prompt_was_cut,
+    tokens_in,
+)
 from relive.run.llm.text import LlmError
 
 KEY_VARIABLE = "RELIVE_LLM_KEY"
-NO_COMPLETION = "the endpoint's answer is no chat completion"
+_ONE_MORE_MESSAGE = {"role": "user", "content": "Reply with one word."}
 _PATH = "/chat/completions"
 _RETRIES = Retries((0.5, 2), patience=60)
 # A small model on a CPU takes minutes over a long conversation.
@@ -61,30 +67,47 @@ class ChatEndpoint:
         return LlmError(f"the endpoint answered {response.status}: {self.excerpt(response)}{hint}")
 
     def excerpt(self, response: Response) -> str:
-        """The start of a reply, without the credentials that it may echo."""
-        text = response.content.decode(errors="replace")
+        return self._shown(response.content.decode(errors="replace"))
+
+    def _shown(self, text: str) -> str:
+        """The start of a text, without the credentials that it may echo."""
         sent = (self._authorization() or "").partition(" ")[2]
         for secret in filter(None, (self._key, sent, urlsplit(self._url).password)):
             text = text.replace(secret, "...")
         return " ".join(text.split())[:200]
 
+    def ask(self, body: dict[str, Any], schema: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+        """The request that the server took, and its reply."""
+        shape = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+        response = self.post(sent := {**body, "response_format": shape})
+        if response.status in (400, 422):
+            # Not every server takes a schema. The prompt describes the answer too.
+            response = self.post(sent := body)
+        return sent, self.reply_in(response)
 
-def complete(url: str, model: str, messages: list[Message], schema: dict[str, Any]) -> tuple[str, int]:
-    """The answer's text, and the tokens that it took."""
-    endpoint, body = ChatEndpoint(url, KEY_VARIABLE), {"model": model, "messages": messages}
-    shape = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
-    response = endpoint.post({**body, "response_format": shape})
-    if response.status in (400, 422):
-        # Not every server takes a schema. The prompt describes the answer too.
-        response = endpoint.post(body)
-    if not response.is_success:
-        raise endpoint.refusal(response)
-    try:
-        reply = json.loads(response.content)
-        tokens = (reply.get("usage") or {}).get("total_tokens")
-        return text_of(reply["choices"][0]["message"]["content"]) or "", tokens if type(tokens) is int else 0
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise LlmError(f"{NO_COMPLETION}; check its URL") from None
+    def reply_in(self, response: Response) -> Any:
+        if not response.is_success:
+            raise self.refusal(response)
+        try:
+            reply = json.loads(response.content)
+        except (ValueError, RecursionError):
+            raise LlmError(f"{NO_COMPLETION}: {self.excerpt(response)}; check its URL") from None
+        # Gemini puts its error in a list.
+        return reply[0] if type(reply) is list and len(reply) == 1 else reply
+
+    def whole_text(self, body: dict[str, Any], reply: Any) -> str:
+        """Raises LlmError unless the model read all of the request and finished its answer."""
+        messages, read = body["messages"], tokens_in(reply, "prompt_tokens")
+        try:
+            text = finished_text(reply)
+        except LlmError as error:
+            raise LlmError(self._shown(str(error))) from None
+        check_prompt(reply, messages)
+        if may_fill_context(read, messages):
+            longer = self.reply_in(self.post({**body, "messages": [*messages, _ONE_MORE_MESSAGE]}))
+            if tokens_in(longer, "prompt_tokens") <= read:
+                raise prompt_was_cut(read)
+        return text
 
 
 def _may_pass(outcome: Outcome) -> bool:

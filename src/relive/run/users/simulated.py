@@ -10,8 +10,15 @@ from relive.data.evidence import Exchange
 from relive.data.history import Message
 from relive.redaction.redactor import Redactor
 from relive.run.llm.asking import Llm
-from relive.run.llm.text import LlmError, UnusableError, json_objects, object_schema, quoted
-from relive.run.users.user import RecordedTurn, UserError, UserMessage, asks_question, words_of
+from relive.run.llm.text import (
+    LlmError,
+    UnusableError,
+    json_objects,
+    object_schema,
+    quoted,
+    words_before_answer,
+)
+from relive.run.users.user import RecordedTurn, UserError, UserMessage, asks_question, last_question, words_of
 from relive.values.text.facts import KnownFacts, find_facts
 
 _SYSTEM = (
@@ -32,7 +39,6 @@ _SCHEMA = object_schema(
 )
 _LONGEST_MESSAGE = 1000
 _MOST_SENDS = 3
-_LAST_QUESTION = re.compile(r"[^.!?\n]{1,200}\?(?=[^?]*$)")
 
 
 class _UserChoice(Struct):
@@ -135,6 +141,9 @@ class SimulatedUser:
             return choice
 
         def doubt(choice: _UserChoice) -> str | None:
+            is_repeat = choice.action == "pick" and choice.position in self._sent
+            if is_repeat and not asks_question(exchanges[-1].reply):
+                return f"you have sent message {choice.position + 1} already, and the agent asked nothing"
             if choice.action != "end":
                 return None
             due = self._unsent() if asks_question(exchanges[-1].reply) else self._untold(exchanges)
@@ -161,8 +170,8 @@ class SimulatedUser:
 
 def _question(reply: Any, known: KnownFacts) -> str:
     """What a recorded "yes" was the answer to, unless that holds a fact which the user cannot know."""
-    found = _LAST_QUESTION.search(words_of(reply)[-1000:])
-    return found[0].strip() if found and all(fact in known for fact in find_facts(found[0])) else ""
+    question = last_question(reply)
+    return question if all(fact in known for fact in find_facts(question)) else ""
 
 
 def _check_message(message: str, known: KnownFacts, replies: list[str]) -> None:
@@ -180,9 +189,9 @@ def _check_message(message: str, known: KnownFacts, replies: list[str]) -> None:
 def _read_choice(answer: str) -> _UserChoice:
     """A message is never dropped for an `end` beside it, and prose is never taken for a message."""
     objects = list(json_objects(answer))
-    if not objects and (
-        bare := re.fullmatch(r"\W*(?:(end)|(?:pick\W*)?(\d{1,4}))\W*", answer, re.IGNORECASE)
-    ):
+    if objects:
+        words_before_answer(answer)
+    elif bare := re.fullmatch(r"\W*(?:(end)|(?:pick\W*)?(\d{1,4}))\W*", answer, re.IGNORECASE):
         objects = [{"action": "end"} if bare[1] else {"pick": bare[2]}]
     if not objects or any(each != objects[0] for each in objects):
         raise UnusableError("it must be one JSON object")
