@@ -75,6 +75,11 @@ def test_a_credential_set_apart_from_its_name_is_masked_and_nothing_else(layout,
         "SELECT name, password FROM users WHERE id = 7",
         "INSERT INTO users (name, password) VALUES (?, ?)",
         'print("Your password " + state + "!")',
+        "=== RUN   TestKiln_Cone6Hold\n    --- PASS: TestKiln/cone6_hold#01 (0.00s)",
+        "PASS: t1234-basic_io.sh",
+        "PASS: Cone6Hold_v2x\nFAIL: Cone7Hold",
+        "TestResetPassword: login_test.go:42: want 1",
+        "test_api_key: PASSED\n",
     ],
 )
 def test_business_data_is_not_masked_for_its_name(value):
@@ -87,6 +92,11 @@ def test_business_data_is_not_masked_for_its_name(value):
 def test_what_looks_generated_is_masked_under_a_doubtful_name(name, value):
     assert Redactor().value({name: value}) == {name: MASK}
     assert Redactor().text(f"{name}={value}") == f"{name}={MASK}"
+
+
+@pytest.mark.parametrize("text", ["PASS: {}", "USER: kim\nPASS: Test_{}", "user: kim\npass: {}\nFAIL"])
+def test_a_password_is_not_taken_for_a_tests_name(text):
+    assert "Tr0ub4dor9" not in Redactor().text(text.format("Tr0ub4dor9"))
 
 
 def test_a_link_keeps_all_but_its_token():

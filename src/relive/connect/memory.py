@@ -62,7 +62,9 @@ class Memory:
         longest = max(_requests(turns[last]) if turns else (), key=len, default=[])
         pairs = zip(reversed(_exchanges(longest)[:-1]), reversed(turns[:last]), strict=False)
         return any(
-            not any(map(calls_in, exchange)) and any(calls_in(each.output) for each in turn.generations)
+            not any(map(calls_in, exchange))
+            and any(calls_in(each.output) for each in turn.generations)
+            and _opens(turn, exchange[0])
             for exchange, turn in pairs
         )
 
@@ -115,6 +117,12 @@ def _until_user(messages: list[ChatMessage], start: int) -> Iterable[ChatMessage
 
 def _requests(turn: Turn) -> list[list[Message]]:
     return [sent for generation in turn.generations if is_chat(sent := generation.input)]
+
+
+def _opens(turn: Turn, message: Message) -> bool:
+    """Whether it is the turn's own message, with or without the agent's words around it, and no summary."""
+    said, text = turn.user_message() or "", ChatMessage.of(message).text
+    return text == said or (said in text and any(message in sent for sent in _requests(turn)))
 
 
 def _exchanges(messages: list[Message]) -> list[Exchange]:

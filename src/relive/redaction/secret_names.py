@@ -131,13 +131,15 @@ def is_common_word(text: str) -> bool:
 
 
 def is_no_secret(name: str, value: str) -> bool:
-    """Blanks and templates, business data, a link, a shell's directory, and a word under `token`."""
+    """Blanks and templates, business data, a link, a test's result, a directory, and a word under `token`."""
     if re.fullmatch(_STAND_IN, value):
         return True
     if is_doubtful_name(name):
         is_login = ":" in value and name.lower() in ("auth", "authorization") and value[:1].isalpha()
         return is_plain_value(value) and not (is_login and " " not in value and "//" not in value)
     if "pass" in name.lower() and value.startswith(("http://", "https://")):
+        return True
+    if name.lower().startswith("test") and value in ("PASSED", "FAILED", "SKIPPED", "PASS", "FAIL", "ERROR"):
         return True
     if name == "PWD":
         return value.startswith("/")

@@ -65,6 +65,9 @@ _SEPARATOR = r"""(\\{0,15}["']|)\]?([ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:|//))[ \t]{0
 _OPENING = r"""(?:SecretStr\(|\[(?=\\*["']))?b?(\\{0,15})(["'])"""
 _BARE = r"""(?>[^\s"'`&;,\\<>]++|[&;,](?![\w. -]{1,40}=|[\s"'\\]|$))++"""
 _CODE = r"[A-Za-z_][A-Za-z_.]*+[(\[]|(?:self|os|process|settings|config|args)\.|[\[{(]"
+_TEST_NAME = r"(?:\b|_)[Tt]ests?(?:[_./:]|[A-Z][a-z])|[a-z]Tests?\b|\.[a-z]{1,4}$"
+_OTHER_RESULT = r"\b(?:X?FAIL|SKIP)\b|(?s:\bPASS\]?: .*PASS\]?: )"
+_LOGIN_FIELD = r"(?i)\b(?:user(?:name)?|login|host|e-?mail)\W? ?[:=]"
 _COOKIE = r"""(?:^|[;,] ?)([\w.$-]++)=("?)([^\s;,"]++)"""
 _COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority", "version")
 
@@ -264,6 +267,8 @@ def _bare(text: str, name: str, separator: re.Match[str], before: str) -> Genera
     # "Reset your password: https://..." gives a link, and Markdown and YAML blocks are layouts.
     if ":" in separator[2] and compiled(r"https?://|\*\*|[|>][+-]?$").match(value):
         return start
+    if ":" in separator[2] and _is_test_report(name, value, text[max(0, start - 200) : end + 200], before):
+        return end
     judged_as = "" if scheme else name
     if is_no_secret(judged_as, value) or is_no_secret(judged_as, found[0]) or value == name:
         return end
@@ -281,6 +286,16 @@ def _bare(text: str, name: str, separator: re.Match[str], before: str) -> Genera
         if not is_word or (ends_line and is_setting) or (separator[2] == " " and len(value) > 5):
             yield Span(start, end, value)
     return end
+
+
+def _is_test_report(name: str, value: str, around: str, before: str) -> bool:
+    """`PASS: TestLogin2Step` gives a test's name, and `TestResetPassword: login_test.go:42` a place."""
+    if name.lower() != "pass":
+        return name.lower().startswith("test") and bool(compiled(r"[\w./-]+\.[a-z]+:\d+").fullmatch(value))
+    if before.endswith(("--- ", "[")):
+        return True
+    is_test = compiled(_TEST_NAME).search(value[:200]) or compiled(_OTHER_RESULT).search(around)
+    return bool(is_test) and not compiled(_LOGIN_FIELD).search(around)
 
 
 def _unescape(text: str) -> str:

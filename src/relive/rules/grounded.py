@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from relive.data.findings import Finding
 from relive.data.settings import CaseKeys
 from relive.messages.instructions import instructions, recorded_instructions
+from relive.messages.provider_results import provider_results
 from relive.rules.decisions.structure import words_in
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule, Table
@@ -84,6 +85,7 @@ def sources(replay: Replay) -> Iterator[Any]:
     # A miss's error is Relive's own text, and repeats whatever the agent passed.
     yield from (call.error for call in evidence.log if call.served != "miss")
     yield from instructions(evidence.generations)
+    yield from provider_results(evidence.generations)
     if (recording := evidence.recording) is None:
         return
     yield recorded_instructions(recording)
@@ -93,5 +95,6 @@ def sources(replay: Replay) -> Iterator[Any]:
             yield turn.input
         if number < outcome.first_turn:
             yield [call.output for call in turn.tool_calls]
+            yield from provider_results(turn.generations)
     if replay.keys.start_at is not None:
         yield [checkpoint.get("state") for checkpoint in recording.checkpoints]

@@ -1,7 +1,11 @@
 """An attached agent's tool calls and answers stay with it from turn to turn."""
 
+from itertools import repeat
+
 import agents
 import pytest
+from langchain.agents.middleware import SummarizationMiddleware
+from langchain_core.language_models import GenericFakeChatModel
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic_ai import ModelRequest, ModelResponse, TextPart
 
@@ -148,6 +152,19 @@ def test_a_window_of_the_history_gets_the_calls_of_its_own_turns(kit, agent, see
     assert [call["function"]["name"] for each in seen[-1] for call in each.get("tool_calls", ())] == [
         "get_stock"
     ]
+
+
+def test_a_summary_of_the_history_is_not_taken_for_a_history_of_text(shop):
+    def build():
+        model = GenericFakeChatModel(messages=repeat(f"The user said {PROMPTS[0]}"))
+        summary = SummarizationMiddleware(model, trigger=("messages", 6), keep=("messages", 2))
+        return relive.attach(kit.build(shop.tools, middleware=[summary]))
+
+    kit = GraphChat()
+    recording = record(application(kit, build()), *PROMPTS[:2])
+
+    assert "summary" in recording.generations()[-1].input[-3]["content"]
+    passes(recording, alone(kit, build()), model="recorded")
 
 
 def test_a_graph_that_runs_alone_leaves_its_checkpointer_untouched(shop, seen):
