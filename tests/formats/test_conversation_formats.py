@@ -51,6 +51,11 @@ def test_each_format_is_recognised_or_named(tmp_path, kind):
     assert read_lines(tmp_path, FILES[kind], format=kind.split()[0]) == recording
 
 
+@pytest.mark.parametrize("kind", [kind for kind in FILES if len(FILES[kind]) > 1])
+def test_lines_may_be_gathered_in_an_array(tmp_path, kind):
+    assert_is_the_conversation(read_one(tmp_path, FILES[kind]))
+
+
 @pytest.mark.parametrize("kind", FILES)
 def test_each_format_pins_and_replays_and_its_broken_twin_fails(tmp_path, kind):
     log = write_lines(tmp_path / "log.jsonl", FILES[kind])

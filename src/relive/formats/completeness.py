@@ -17,7 +17,7 @@ from relive.formats.chats.items import objects
 from relive.formats.format import Format, Omitted
 from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
-from relive.values.decoding import items, json_text, label, opened
+from relive.values.decoding import items, label, opened
 from relive.values.display import count
 from relive.values.paths import spell, walk
 
@@ -172,14 +172,14 @@ class _Held:
         if call_id and call_id in self._answered:
             return True
         if type(entry.value) in (str, dict):
-            return json_text(entry.value) in self._answer_texts
+            return repr(entry.value) in self._answer_texts
         return not call_id and bool(self._answers)
 
     def _has_call(self, entry: Entry, call_id: str | None) -> bool:
         arguments = opened(entry.value)
         if call_id and (CALL, call_id) in self._loose:
             return not entry.name or (call_id, entry.name.rpartition(".")[2]) in self._loose
-        return (entry.name, json_text(arguments if type(arguments) is dict else {})) in self._loose
+        return (entry.name, repr(arguments if type(arguments) is dict else {})) in self._loose
 
     @cached_property
     def _loose(self) -> set[tuple[str | None, str | None]]:
@@ -187,7 +187,7 @@ class _Held:
         keys: set[tuple[str | None, str | None]] = set()
         for call in self._calls:
             for name in (call.name, call.name.rpartition(".")[2]):
-                keys |= {(name, json_text(call.input or {})), (call.call_id, name)}
+                keys |= {(name, repr(call.input or {})), (call.call_id, name)}
             keys |= {(CALL, call.call_id)} if call.call_id else set()
         return keys
 
@@ -208,7 +208,7 @@ class _Held:
     @cached_property
     def _answer_texts(self) -> set[str]:
         outputs = [call.output for call in self._calls if call.captured]
-        return set(map(json_text, outputs + self._answers))
+        return set(map(repr, outputs + self._answers))
 
     @cached_property
     def _words(self) -> set[str]:

@@ -242,6 +242,10 @@ class _Reader:
         report = partial(self._report, path, place)
         try:
             format = self._recognise(document)
+            if format and format.is_general and type(document) is list:
+                # It may be the lines of a transcript, some of which look like messages.
+                opening = self._recognise(document[0])
+                format = None if opening and opening.follows else format
             has_items = format is None and isinstance(document, list) and any(map(self._recognise, document))
         except FormatError as error:
             report(error)

@@ -189,7 +189,10 @@ def _history(document: Any) -> list[Item]:
 def _read_checkpoint(document: Any, _: object) -> Iterator[Recording | Omitted]:
     kinds = {"model": "gemini"}
     records = [
-        {"type": kinds.get(role := str(each.get("role")).strip().lower(), role), "content": each.get("parts")}
+        {
+            "type": kinds.get(role := str(each.get("role", "user")).strip().lower(), role),
+            "content": each.get("parts"),
+        }
         for each in _history(document)
     ]
     yield from _read_session({"messages": records})
