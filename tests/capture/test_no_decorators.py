@@ -1,6 +1,9 @@
 """An agent with no Relive code is recorded from its model's traffic, and answered there."""
 
+import asyncio
 import json
+import queue
+import threading
 
 import httpx
 import openai
@@ -369,3 +372,191 @@ def test_a_request_that_botocore_signed_for_another_client_is_signed_again(model
     agent._chat = post
     assert case_of(recorded(agent)).run(agent).passed
     assert sent == [True] * 8
+
+
+def says_to(system, *texts):
+    """A model call that offers no tools."""
+    sent = [{"role": "system", "content": system}, *({"role": "user", "content": each} for each in texts)]
+    with openai.OpenAI() as client:
+        return client.chat.completions.create(model="m-1", messages=sent).choices[0].message.content
+
+
+def test_a_tool_that_was_called_in_text_does_not_get_to_run(model):
+    ran = []
+
+    def agent(prompt):
+        ran.append(says_to("You can call refund.", prompt))
+        return says_to("You can call refund.", prompt, "Observation: R9")
+
+    model.script = in_order(says('refund({"amount": 4})'), says("Done."))
+    case, _ = case_of(recorded(lambda prompt, _: agent(prompt), "Refund")), ran.clear()
+    for kind in ("live", "recorded"):
+        check = case.run(agent, model=kind)
+        assert (check.status, codes(check)[0], ran) == ("DRIFT", "needs_stub", [])
+        assert "@relive.tool" in check.findings[0].fix
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "answer", "later_tools"),
+    [
+        ("transfer_to_savings", {"amount": 40}, "ok", []),
+        ("notify_agent", {}, "Ticket TK12 is open", ["greet"]),
+        ("cancel_plan", {}, "cancelled", ["greet"]),
+    ],
+)
+def test_a_tool_that_only_looks_like_a_hand_off_does_not_run(model, name, arguments, answer, later_tools):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        messages += answered(ask("You act.", messages, name), answer)
+        return ask("You sum up.", messages, *later_tools)["content"]
+
+    model.script = in_order(calls((name, arguments)), says("Done."))
+    assert [call.name for call in recorded(agent, "Go").tool_calls()] == [name]
+
+
+def test_a_tool_that_opens_other_tools_needs_a_stub(model):
+    def agent(prompt, history):
+        messages, tools = [{"role": "user", "content": prompt}], ["sign_in"]
+        while (reply := ask("You act.", messages, *tools)).get("tool_calls"):
+            messages, tools = messages + answered(reply, "ok"), ["refund"]
+        return reply["content"]
+
+    model.script = in_order(calls(("sign_in", {})), calls(("refund", {"amount": 4})), says("Done."))
+    case = case_of(recorded(agent, "Refund"))
+    model.script = in_order(calls(("sign_in", {})), says("I cannot refund."))
+    check = case.run(agent)
+    assert (check.status, codes(check)[0]) == ("DRIFT", "needs_stub")
+
+
+@pytest.mark.parametrize("settings", [{}, {"tool_choice": "required"}])
+def test_a_tool_whose_answer_is_the_reply_is_no_final_answer(model, settings):
+    ran = []
+
+    def agent(prompt, history):
+        message = ask("You act.", [{"role": "user", "content": prompt}], "refund", **settings)
+        ran.extend(message.get("tool_calls") or ())
+        return message.get("content") or '{"amount": 4, "receipt": "R9"}'
+
+    model.script = lambda sent: (
+        says("Oh.") if sent[-1]["role"] == "tool" else calls(("refund", {"amount": 4}))
+    )
+    case, _ = case_of(recorded(agent, "Refund")), ran.clear()
+    # A forced call may have been a final answer all the same.
+    wanted = "DRIFT" if settings else "PASS"
+    assert ([case.run(agent, model=kind).status for kind in ("live", "recorded")], ran) == ([wanted] * 2, [])
+    assert settings or "R9" in case.run(agent).output
+
+
+def test_a_tool_that_has_a_text_drafted_is_no_sub_agent(model):
+    agent, desk = BareAgent("chat"), desk_model()
+    agent.tools["refund"] = lambda **given: agent.refund(**given) | {"note": says_to("You draft.", "A note")}
+    model.script = lambda sent: says("Dear Ann.") if sent[0]["content"] == "You draft." else desk(sent)
+    case, agent.ran = case_of(recorded(agent)), []
+    assert (case.run(agent).status, agent.ran) == ("PASS", [])
+
+
+def test_a_stub_does_not_stand_in_for_a_tool_that_does_more(model):
+    agent, audit = BareAgent("chat"), relive.tool(writes=True, name="audit")(lambda **given: "noted")
+    agent.tools["refund"] = lambda **given: {"audit": audit(**given), **agent.refund(**given)}
+    case, agent.ran = case_of(recorded(agent)), []
+    assert (case.run(agent).status, agent.ran) == ("PASS", [])
+
+
+def test_a_step_that_was_told_of_a_call_in_words_is_told_again(model):
+    desk, lines, script = BareAgent("chat"), ["Sum this up:"], desk_model()
+
+    def agent(prompt, history):
+        desk(prompt, history)
+        says_to("You screen.", prompt)
+        return says_to("You sum up.", "\n".join([*lines, *(str(each.get("content")) for each in desk.items)]))
+
+    model.script = lambda sent: script(sent) if "desk" in sent[0]["content"] else says("Fine.")
+    case = case_of(recorded(agent, "Locker L7, please"))
+    assert case.run(agent).passed
+    assert ['"deposit": 40' in str(each) for each in model.requests[-2:]] == [False, True]
+    assert codes(case.run(agent, model="recorded")) == []
+    lines.clear()
+    assert codes(case.run(agent, model="recorded")) == ["model_request"]
+
+
+def test_an_agent_that_starts_over_makes_its_write_again(model):
+    desk = BareAgent("chat")
+    model.script = lambda sent: (
+        says("Done.") if "R9" in str(sent) else calls(("refund", {"locker": "L7", "amount": 4}))
+    )
+    case = case_of(recorded(desk, "Refund"))
+    assert case.run(lambda prompt: desk(prompt, []) and desk(prompt, [])).status == "FAIL"
+
+
+def test_a_memory_of_limited_size_holds_more_without_the_calls(model):
+    desk = BareAgent("chat")
+
+    def agent(prompt, history):
+        while len(desk.items) > 6 or (desk.items and desk.items[0]["role"] != "user"):
+            del desk.items[0]
+        return desk(prompt, history)
+
+    case = case_of(recorded(agent, "Locker L7, please", "Yes", "L7 again", "And again"), state="related")
+    assert codes(case.run(agent, model="recorded")) == []
+
+
+def test_a_frameworks_long_lived_loop_and_pool_serve_every_case(model):
+    desk, loop = BareAgent("chat"), asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+
+    def agent(prompt, history):
+        return asyncio.run_coroutine_threadsafe(asyncio.to_thread(desk, prompt, history), loop).result()
+
+    try:
+        cases, desk.ran = [case_of(recorded(agent)) for _ in range(2)], []
+        assert [codes(case.run(agent, model=kind)) for case in cases for kind in ("live", "recorded")] == [
+            []
+        ] * 4
+        assert ([len(case.recording().tool_calls()) for case in cases], desk.ran) == ([2, 2], [])
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def test_a_worker_that_belongs_to_no_case_runs_no_real_tool(model):
+    desk, jobs, errors = BareAgent("chat"), queue.Queue(), queue.Queue()
+    case, desk.ran = case_of(recorded(desk, "Locker L7, please")), []
+
+    def work():
+        try:
+            errors.put(desk(jobs.get(), []))
+        except openai.BadRequestError as error:
+            errors.put(error.message)
+
+    threading.Thread(target=work).start()
+    check = case.run(lambda prompt: jobs.put(prompt) or errors.get())
+    assert (check.status, codes(check)[0], desk.ran) == ("DRIFT", "untied_call", [])
+
+
+def test_a_final_answer_that_was_turned_down_once_still_reaches_the_agent(model):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        messages += answered(ask("You sort.", messages, "label", "greet"), "The risk is missing.")
+        return json.loads(
+            ask("You sort.", messages, "label", "greet")["tool_calls"][0]["function"]["arguments"]
+        )
+
+    model.script = in_order(calls(("label", {"kind": "spam"})), calls(("label", {"kind": "spam", "risk": 3})))
+    recording = recorded(agent, "Win!")
+    assert (recording.tool_calls(), codes(case_of(recording).run(agent))) == ([], [])
+
+
+def test_a_tool_whose_text_the_reply_repeats_is_no_final_answer(model):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        for _ in range(2):
+            reply = ask("You act.", messages, "send", "finish", tool_choice="required")
+            messages.append({"role": "user", "content": "Observation: sent"})
+        return json.loads(reply["tool_calls"][0]["function"]["arguments"])["text"]
+
+    model.script = in_order(
+        calls(("send", {"body": "It is paid."})), calls(("finish", {"text": "Sent: It is paid."}))
+    )
+    assert [call.name for call in recorded(agent, "Write").tool_calls()] == ["send"]

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from relive.capture.http.handling import Exchange, Send, Wait, Watch, is_sending, plain_headers, sending
 from relive.capture.http.signing import cannot_sign
+from relive.capture.leases import running_replays
 from relive.capture.model_calls import (
     ModelCall,
     begin_http_call,
@@ -17,7 +18,7 @@ from relive.capture.model_calls import (
     replay_of_model_call,
 )
 from relive.capture.scope import RunningReplay, current
-from relive.data.errors import StubMissError
+from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.findings import Finding
 from relive.messages.apis import api_at, api_for_errors
 from relive.messages.apis.api import Api, Wire
@@ -31,6 +32,7 @@ from relive.messages.apis.traffic import (
     other_model_request,
     outcome_of,
 )
+from relive.messages.asked.offers import is_in_traffic, offered_tools
 
 _LONGEST_BINARY_END = 512
 
@@ -43,7 +45,7 @@ def handling_of(
 ) -> Watch | Exchange | None:
     """None leaves the request alone. `target` is its URL, or its path and query."""
     # One client may send through another.
-    if is_sending.get() or not is_watched():
+    if is_sending.get() or not (is_watched() or _replays_beside()):
         return None
     url, given = urlsplit(target), content()
     body = given.encode(errors="surrogatepass") if isinstance(given, str) else given
@@ -52,11 +54,39 @@ def handling_of(
     )
     try:
         asked = chat_request(request)
+        if asked:
+            _refuse_if_untied(asked)
+        if not is_watched():
+            return None
         return _for_chat(request, asked) if asked else _for_other(request)
     except StubMissError as error:
         # The SDKs would turn an exception into a connection error, and retry it.
         api = api_at(request.path) or api_for_errors(request.headers)
         return _giving(api.refuse(400, f"Relive: {error}", "relive_refused"))
+
+
+def _replays_beside() -> list[RunningReplay]:
+    """The running replays of Python agents, if this code is tied to none of them."""
+    scope = current.get()
+    if scope.checking or (scope.lease is not None and scope.lease.active):
+        return []
+    return [each for each in running_replays() if each.allowed_hosts is not None]
+
+
+def _refuse_if_untied(asked: ChatRequest) -> None:
+    """A worker that reads a queue is in no case's scope, so its real tools would run."""
+    offered = offered_tools(asked.rest)
+    message = (
+        "the model was offered tools by a thread or task that belongs to no running case, so it was refused"
+    )
+    fix = "start the worker for each case, or hand it contextvars.copy_context() with each job"
+    concerned = [
+        each for each in _replays_beside() if any(is_in_traffic(each.recording, name) for name in offered)
+    ]
+    for replay in concerned:
+        replay.note(Finding("drift", "untied_call", message, fix=fix, cause=message))
+    if concerned:
+        raise UntiedCallError(f"{message}; {fix}")
 
 
 def _for_chat(request: SentRequest, asked: ChatRequest) -> Watch | Exchange | None:

@@ -105,6 +105,9 @@ class Api(ABC):
     def read_items(self, items: list[Any]) -> list[ChatMessage]:
         return read_messages(items)
 
+    def with_user_text(self, items: list[Any], place: int, text: str) -> list[Any]:
+        return [*items[:place], {"role": "user", "content": text}, *items[place:]]
+
     def continued(self, request: Body, body: Body, answers: list[ChatMessage]) -> Body:
         """The request that follows the response `body`, once its calls are answered."""
         items = [*self.items_of(request), *self.reply_items(body), *self.answer_items(answers)]

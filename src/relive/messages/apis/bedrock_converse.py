@@ -102,6 +102,14 @@ class BedrockConverse(BedrockApi):
     def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
         return [{"role": "user", "content": [{"toolResult": _result(each)} for each in answers]}]
 
+    def with_user_text(self, items: list[Any], place: int, text: str) -> list[Any]:
+        """Roles must alternate, so it joins the user's message before or at that place."""
+        at = place - 1 if place and items[place - 1]["role"] == "user" else place
+        blocks = (
+            [*items[at]["content"], {"text": text}] if at < place else [{"text": text}, *items[at]["content"]]
+        )
+        return [*items[:at], items[at] | {"content": blocks}, *items[at + 1 :]]
+
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
         # The provider refuses a call that comes back without the reasoning before it.
         reasoning = [block for block in _blocks(body) if "reasoningContent" in block]

@@ -163,6 +163,9 @@ class Gemini(Api):
         ]
         return [{"role": "user", "parts": parts}]
 
+    def with_user_text(self, items: list[Any], place: int, text: str) -> list[Any]:
+        return [*items[:place], {"role": "user", "parts": [{"text": text}]}, *items[place:]]
+
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
         parts = _parts(body)
         calls = [part for part in parts if part.get("functionCall", {}).get("name")]

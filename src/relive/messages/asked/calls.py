@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from typing import Any
 
 from msgspec import UNSET, Struct
 
@@ -38,6 +39,15 @@ class AskedCall(Struct, eq=False):
         """What is no JSON object must still be judged."""
         given = self.call.input
         return {"input": self.call.arguments} if given is None else given
+
+    @property
+    def shown(self) -> Any:
+        """The answer as a model was shown it, or None."""
+        return None if self.answer is None or self.answer.content is UNSET else self.answer.content
+
+    @property
+    def was_answered_in_turn(self) -> bool:
+        return self.shown_to is not None and self.shown_to.turn == self.asker.turn
 
 
 def outer_steps(turns: Iterable[Turn]) -> list[Step]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from relive.data.recording import IN_TRAFFIC_KEY, RecordingData
 from relive.values.decoding import items, label, table
 
 Request = Mapping[str, Any] | None
@@ -23,3 +24,8 @@ def forced_tools(request: Request) -> list[str]:
     if name in offered:
         return [name]
     return list(offered) if (fields.get("type") or choice) in ("required", "any") else []
+
+
+def is_in_traffic(recording: RecordingData, name: str) -> bool:
+    """Whether only the model's traffic showed the recorded calls of this tool."""
+    return name in recording.tools and IN_TRAFFIC_KEY in recording.tools[name].metadata

@@ -6,8 +6,10 @@ from typing import TypeVar
 from msgspec import UNSET, structs
 
 from relive.data.recording import FRAMEWORK_KEY, IN_TRAFFIC_KEY, TOOL, Observation, RecordingData, ToolInfo
-from relive.messages.asked.calls import AskedCall, Step
-from relive.messages.asked.offers import offered_tools
+from relive.messages.asked.calls import AskedCall, Step, messages_of
+from relive.messages.asked.in_text import FIX, recorded_text_calls
+from relive.messages.asked.new_facts import new_facts
+from relive.messages.asked.offers import forced_tools, offered_tools
 from relive.messages.asked.roles import UnstubbedCall, unstubbed_calls
 from relive.messages.message import calls_in
 from relive.values.decoding import json_text, label, table
@@ -18,14 +20,18 @@ R = TypeVar("R", bound=RecordingData)
 def with_traffic_calls(recording: R) -> R:
     """A copy that has those calls too, each with the answer that the model was shown."""
     found = [each for each in unstubbed_calls(recording) if _is_a_tools(each, recording)]
-    if not found:
+    bare = [each for each in recorded_text_calls(recording) if not each.names_any(recording.tools)]
+    in_text = [f"turn {each.turn + 1}: {each.problem}; {FIX}" for each in bare[:1]]
+    if not found and not in_text:
         return recording
-    tools, warnings = dict(recording.tools), list(recording.warnings)
+    tools, warnings = dict(recording.tools), list(dict.fromkeys([*recording.warnings, *in_text]))
     added: defaultdict[int, list[Observation]] = defaultdict(list)
     parents: dict[int, str] = {}
     for each in found:
         asked, asker = each.asked, each.asked.asker.observation
         call = _observation(asked, f"{asker.id}-call-{len(added[id(asker)]) + 1}")
+        if not call.captured and is_the_reply(asked, recording):
+            call.output, call.captured = recording.traces[asked.asker.turn].output, True
         added[id(asker)].append(call)
         tools.setdefault(asked.name, _definition(asked))
         for step in _made_by(each):
@@ -46,6 +52,18 @@ def has_stub(recording: RecordingData, name: str) -> bool:
     """Whether the recorded agent's tool of this name was decorated or attached."""
     info = recording.tools.get(name)
     return info is not None and info.function is not None and IN_TRAFFIC_KEY not in info.metadata
+
+
+def is_the_reply(asked: AskedCall, recording: RecordingData) -> bool:
+    """Whether the agent made its reply of this tool's answer, and asked no model in between."""
+    asker, turn = asked.asker.observation, recording.traces[asked.asker.turn]
+    if (reply := turn.output) is None or turn.generations[-1] is not asker:
+        return False
+    if asked.shown is not None:
+        return json_text(asked.shown) in json_text(reply)
+    # Where the model had to call something, this may still be a final answer.
+    is_alone = len(calls_in(asker.output)) == 1 and not forced_tools(asker.request)
+    return is_alone and bool(new_facts(reply, messages_of(asker), asker.output, asker.request))
 
 
 def _is_a_tools(each: UnstubbedCall, recording: RecordingData) -> bool:

@@ -5,22 +5,29 @@ evidence. Any other call is a tool's.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from relive.data.history import Message
 from relive.data.recording import GENERATION, TOOL, Observation, RecordingData, ToolInfo
 from relive.messages.asked.calls import AskedCall, Step, asked_calls, messages_of, outer_steps
+from relive.messages.asked.new_facts import new_facts
 from relive.messages.asked.offers import forced_tools, offered_tools
 from relive.messages.message import ChatMessage, calls_in, reply_text
-from relive.values.decoding import json_text, opened
+from relive.values.decoding import json_text, opened, table
 from relive.values.paths import leaves
 
 Role = Literal["hand-off", "final answer", "stand-in", "tool"]
 
-# It is asked for in addition, where the traffic alone leaves a doubt.
-_HAND_OFF_NAME = re.compile(r"(?i)transfer_?to|hand_?(off|over)|delegate|route_?to|switch_?to|agent")
+# A tool may move an agent on to other instructions too, so a hand-off must also say that it is one.
+_HAND_OFF_NAME = re.compile(
+    r"(?i:transfer_?to|hand_?(off|over)|delegate|route_?to|switch_?to|agent|^to_)|^To[A-Z]"
+)
+_HAND_OFF_WORD = re.compile(
+    r"(?i)agent|assistant|specialist|transfer|hand\w*.?(off|over)|route|escalat|switch"
+)
 
 
 class UnstubbedCall(Struct):
@@ -35,11 +42,28 @@ def unstubbed_calls(recording: RecordingData) -> list[UnstubbedCall]:
     asked = asked_calls(steps)
     unstubbed = [each for each in asked if not each.stub]
     take_stand_ins(asked, steps, lambda each, call: stands_in(each, call, recording.tools))
-    return [
+    found = [
         UnstubbedCall(each, _role(each, within, recording), within)
         for each in unstubbed
         for within in [steps_within(each, steps)]
     ]
+    # The agent may turn a final answer down, and ask for it again.
+    finals = {(each.asked.name, each.asked.asker.turn) for each in found if each.role == "final answer"}
+    for each in found:
+        if (
+            each.role == "tool"
+            and (each.asked.name, each.asked.asker.turn) in finals
+            and not _has_news(each.asked)
+        ):
+            each.role = "final answer"
+    return found
+
+
+def _has_news(asked: AskedCall, *more: Any, within: Iterable[Step] = ()) -> bool:
+    """Whether its answer has an id that neither the model nor a stub had."""
+    asker = asked.asker.observation
+    known = [messages_of(asker), asker.request, asked.arguments, *map(_values_of, within)]
+    return bool(new_facts([asked.shown, *more], *known, ids_only=True))
 
 
 def take_stand_ins(
@@ -48,12 +72,18 @@ def take_stand_ins(
     """Give a call that has no stub of its name one that no model asked for."""
     taken = {each.stub for each in asked}
     for each in asked:
-        spare = (step for step in (() if each.stub else steps_within(each, steps)) if step not in taken)
-        for step in spare:
-            if step.observation.type == TOOL and fits(each, step.observation):
-                each.stub = step
-                taken.add(step)
-                break
+        stubs = [
+            step for step in (() if each.stub else steps_within(each, steps)) if step.observation.type == TOOL
+        ]
+        found = next((step for step in stubs if step not in taken and fits(each, step.observation)), None)
+        # An id that no stub gave shows that the tool did work of its own.
+        if found and not new_facts(each.shown, each.arguments, *map(_values_of, stubs), ids_only=True):
+            each.stub = found
+            taken.add(found)
+
+
+def _values_of(step: Step) -> list[Any]:
+    return [step.observation.input, step.observation.output]
 
 
 def steps_within(asked: AskedCall, steps: list[Step]) -> list[Step]:
@@ -68,54 +98,75 @@ def steps_within(asked: AskedCall, steps: list[Step]) -> list[Step]:
 
 def stands_in(asked: AskedCall, call: Observation, tools: Mapping[str, ToolInfo]) -> bool:
     """Whether a stub of another name did this call's work. A look-up may be only a part of that."""
-    shown = asked.answer.content if asked.answer else None
+    shown = asked.shown
     if shown is not None and json_text(shown) in (json_text(call.output), str(call.output)):
         return True
     if shown is not None and opened(shown) == call.output:
         return True
     if call.name in tools and tools[call.name].writes is False:
         return False
-    new = _words(call.output) - _words(asked.arguments)
-    return call.input == asked.arguments or not new.isdisjoint(_words(shown))
+    new = words_in(call.output) - words_in(asked.arguments)
+    return call.input == asked.arguments or not new.isdisjoint(words_in(shown))
 
 
-def _words(value: Any) -> set[str]:
+def words_in(value: Any) -> set[str]:
     return {word for _, leaf in leaves(value) if leaf is not None for word in re.findall(r"\w+", str(leaf))}
 
 
 def _role(asked: AskedCall, within: list[Step], recording: RecordingData) -> Role:
     later = [step for step in within if step.observation.type == GENERATION]
-    is_answered = asked.shown_to is not None and asked.shown_to.turn == asked.asker.turn
     if asked.stub or _is_sub_agent(asked, later):
         return "stand-in"
-    if not is_answered and _is_final(asked, recording.traces[asked.asker.turn].output):
+    if not asked.was_answered_in_turn and _is_final(asked, within, recording.traces[asked.asker.turn].output):
         return "final answer"
-    told = later[0] if later and _is_told(asked, later[0].observation) else asked.shown_to
+    is_next = later and (not asked.was_answered_in_turn or _is_told(asked, later[0].observation))
+    told = later[0] if is_next else asked.shown_to
     return "hand-off" if told and hands_off(asked, told.observation) else "tool"
 
 
 def _is_sub_agent(asked: AskedCall, model_calls: list[Step]) -> bool:
-    """The answer is the reply of another model call."""
+    """The answer is the reply of another model call. A tool that only has a text drafted says more."""
     if not asked.answer:
         return False
-    shown = [str(leaf).strip() for _, leaf in leaves(asked.answer.content, opening=True)]
-    replies = (step.observation.output for step in model_calls)
-    texts = [reply_text(each).strip() for each in replies if type(each) is dict and not calls_in(each)]
-    return any(text and text in (*shown, json_text(asked.answer.content).strip()) for text in texts)
+    parts = (leaf for path, leaf in leaves(asked.shown, opening=True) if path[-1:] != ("type",))
+    shown = {str(leaf).strip() for leaf in parts if leaf is not None}
+    for call in (step.observation for step in model_calls):
+        text = (
+            reply_text(call.output).strip() if type(call.output) is dict and not calls_in(call.output) else ""
+        )
+        if text and (shown == {text} or opened(text) == opened(asked.shown)):
+            return True
+        if text and text in shown and offered_tools(call.request):
+            return not new_facts(asked.shown, text, asked.arguments, ids_only=True)
+    return False
 
 
-def _is_final(asked: AskedCall, reply: Any) -> bool:
-    """The model had to reply in this form, the agent has no tools, or the reply is made of the call."""
-    request = asked.asker.observation.request or {}
-    forced, values = forced_tools(request), list(asked.arguments.values())
-    if forced == [asked.call.name] or not (offered_tools(request) or "prompt" in request):
+def _is_final(asked: AskedCall, within: list[Step], reply: Any) -> bool:
+    """The reply is made of the call, the model had to reply in this form, or the agent has no tools."""
+    request, arguments = asked.asker.observation.request or {}, asked.arguments
+    offered, forced = offered_tools(request), forced_tools(request)
+    # The fields that the model left out have their defaults.
+    form = {*arguments, *table(table(offered.get(asked.call.name, {}).get("parameters")).get("properties"))}
+    if (
+        type(fields := opened(reply)) is dict
+        and arguments
+        and arguments.items() <= fields.items()
+        and form >= fields.keys()
+    ):
         return True
-    if type(fields := opened(reply)) is dict and values and asked.arguments.items() <= fields.items():
+    is_last = all(step.observation.type == TOOL for step in within)
+    if _has_news(asked, reply if is_last else None, within=within):
+        return False
+    if forced == [asked.call.name] or not (offered or "prompt" in request):
         return True
-    if len(values) == 1 and reply is not None and json_text(values[0]).strip() == json_text(reply).strip():
+    # The same agent went on, so it was told the answer in words.
+    if any(asked.call.name in offered_tools(step.observation.request) for step in within):
+        return False
+    said = json_text(reply).strip()
+    if len(arguments) == 1 and reply is not None and said == json_text(*arguments.values()).strip():
         return True
-    sentences = [each for each in values if isinstance(each, str) and " " in each.strip()]
-    return bool(forced) and any(each in json_text(reply) for each in sentences)
+    sentences = [each.strip() for each in arguments.values() if isinstance(each, str) and " " in each.strip()]
+    return any(each in said if forced else each == said for each in sentences)
 
 
 def _is_told(asked: AskedCall, generation: Observation) -> bool:
@@ -125,14 +176,21 @@ def _is_told(asked: AskedCall, generation: Observation) -> bool:
 
 def hands_off(asked: AskedCall, successor: Observation) -> bool:
     """An agent with other instructions and other tools goes on, and the call says no more than which."""
-    asker, instructions = asked.asker.observation, _instructions(successor)
-    tools = offered_tools(successor.request)
-    if instructions == _instructions(asker) or tools == offered_tools(asker.request):
+    asker, instructions = asked.asker.observation, system_prompt(messages_of(successor))
+    tools, offered = offered_tools(successor.request), offered_tools(asker.request)
+    if instructions == system_prompt(messages_of(asker)) or tools == offered:
         return False
+    answer = asked.shown or [ChatMessage.of(each).text for each in messages_of(successor)[-1:]]
+    if new_facts(answer, asked.arguments, instructions, offered, messages_of(asker)):
+        return False
+    if _HAND_OFF_NAME.search(asked.call.name):
+        return bool(tools) or not new_facts(asked.arguments, offered)
     names_only = all(isinstance(each, str) and each in instructions for each in asked.arguments.values())
-    return bool((tools and names_only) or _HAND_OFF_NAME.search(asked.call.name))
+    about = [asked.call.name, offered.get(asked.call.name), asked.shown]
+    return bool(tools and names_only and _HAND_OFF_WORD.search(str(about)))
 
 
-def _instructions(generation: Observation) -> str:
-    messages = (each for each in messages_of(generation) if each.get("role") in ("system", "developer"))
-    return "\n".join(ChatMessage.of(each).text for each in messages)
+def system_prompt(messages: list[Message]) -> str:
+    return "\n".join(
+        ChatMessage.of(each).text for each in messages if each.get("role") in ("system", "developer")
+    )

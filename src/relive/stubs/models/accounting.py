@@ -3,17 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from relive.capture.live_tool import decorated_tools
 from relive.capture.scope import current
 from relive.data.calls import Call
 from relive.data.findings import Finding
-from relive.data.recording import FRAMEWORK_KEY, IN_TRAFFIC_KEY, TOOL, Observation
+from relive.data.recording import FRAMEWORK_KEY, TOOL, Observation
 from relive.messages.apis.traffic import UNREADABLE
 from relive.messages.asked.calls import AskedCall, Step, asked_calls
+from relive.messages.asked.in_text import FIX, TextCall, recorded_text_calls, text_calls
+from relive.messages.asked.offers import is_in_traffic
 from relive.messages.asked.recording import has_stub
 from relive.messages.asked.roles import UnstubbedCall, stands_in, take_stand_ins, unstubbed_calls
-from relive.messages.message import ToolCall, calls_in
+from relive.messages.message import ToolCall
 from relive.stubs.models.tool_stubs import ToolStubs
 from relive.values.keys import value_key
 
@@ -42,11 +45,36 @@ class Accounting:
     def _stood_in_for(self) -> set[str]:
         return self._names("stand-in")
 
+    @cached_property
+    def _recorded_in_text(self) -> list[TextCall]:
+        return [each for source in self._stubs.world.recordings for each in recorded_text_calls(source)]
+
+    def bare_text_call(self) -> Finding | None:
+        """A tool that the recorded model called in its text, and that would run for real."""
+        bare = (each for each in self._recorded_in_text if not self._is_stubbed(each))
+        return next((_text_call(each) for each in bare if not each.names_any(self._steering)), None)
+
+    def _is_stubbed(self, call: TextCall) -> bool:
+        """A decorated function of its name may be another agent's, unless this one has stubs."""
+        stubs = self._stubs
+        if call.names_any(stubs.agents_own) or any(has_stub(stubs.recording, name) for name in call.names):
+            return True
+        has_stubs = any(has_stub(stubs.recording, name) for name in stubs.recording.tools)
+        return has_stubs and stubs.in_process and call.names_any(decorated_tools)
+
+    def _unseen_in_text(self, steps: list[Step]) -> Iterator[Finding]:
+        for call in text_calls(steps, self._stubs.recording):
+            was_turned_down = any(each.names == call.names for each in self._recorded_in_text)
+            if not (
+                call.names_any(self._steering)
+                or (self._is_stubbed(call) and (call.in_code or was_turned_down))
+            ):
+                yield _text_call(call)
+
     def reaches_agent(self, call: ToolCall) -> bool:
         """Whether the agent has a stub for this call, or needs it to go on."""
         name, stubs = call.qualified_name, self._stubs
-        info = stubs.recording.tools.get(name)
-        is_attached = current.get().attached is not None and not (info and IN_TRAFFIC_KEY in info.metadata)
+        is_attached = current.get().attached is not None and not is_in_traffic(stubs.recording, name)
         if is_attached or name in stubs.agents_own or (stubs.in_process and name in decorated_tools):
             return True
         return name in self._steering or name in self._stood_in_for
@@ -62,6 +90,7 @@ class Accounting:
         findings = [
             _unreadable(step) for step in steps if (step.observation.error or "").startswith(UNREADABLE)
         ]
+        findings += islice(self._unseen_in_text(steps), 1)
         if all(each.stub for each in asked):
             return [], findings
         take_stand_ins(asked, steps, self._stands_in)
@@ -122,8 +151,6 @@ class Accounting:
     def _steps(self) -> Iterator[Step]:
         stubs = self._stubs
         generations, log = list(stubs.generations), list(stubs.log)
-        if not any(calls_in(each.output) or each.error for each in generations):
-            return
         after: defaultdict[int, list[Call]] = defaultdict(list)
         for call in log:
             after[call.generations_before].append(call)
@@ -143,6 +170,10 @@ class Accounting:
 
 def _key(asked: AskedCall) -> object:
     return asked.name, value_key(asked.arguments)
+
+
+def _text_call(call: TextCall) -> Finding:
+    return Finding("drift", "needs_stub", call.problem, call.turn + 1, tool=call.names[0], fix=FIX)
 
 
 def _unreadable(step: Step) -> Finding:

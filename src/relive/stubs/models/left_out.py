@@ -1,8 +1,12 @@
 """A conversation as the agent has it, when Relive answers some of its tools at the model."""
 
-from collections.abc import Collection, Container
+from collections.abc import Callable, Collection, Container
+from difflib import SequenceMatcher
 
+from relive.stubs.models.request_diff import RequestChange
 from relive.stubs.models.requests import ComparedMessage
+from relive.values.decoding import json_text
+from relive.values.diff import ABSENT
 from relive.values.keys import value_key
 
 
@@ -39,3 +43,22 @@ def without_tools(
         kept.append(message)
         follows_answer = False
     return kept
+
+
+def only_retells(change: RequestChange, is_retold: Callable[[str], bool]) -> bool:
+    """Whether a message differs only by what a framework told of such calls, as to the next agent."""
+    if not change.in_conversation:
+        return False
+    old, new = ([] if side is ABSENT else _lines(side) for side in (change.old, change.new))
+    if change.old is ABSENT:
+        # The agent was given the tool's answer as the model's reply.
+        return change.new.role == "assistant" and not change.new.is_tool_traffic and is_retold("\n".join(new))
+    edits = [
+        each for each in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if each[0] != "equal"
+    ]
+    is_cut = (kind == "delete" and is_retold("\n".join(old[start:stop])) for kind, start, stop, _, _ in edits)
+    return change.old.role == "user" and bool(edits) and all(is_cut)
+
+
+def _lines(message: ComparedMessage) -> list[str]:
+    return [line for each in message.value.values() for line in json_text(each).splitlines()]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Container, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 from relive.capture.scope import ModelAnswer, RunningReplay
@@ -9,6 +10,7 @@ from relive.data.errors import StubMissError
 from relive.data.findings import Finding, Kind
 from relive.data.history import Message
 from relive.data.recording import FRAMEWORK_KEY, Observation
+from relive.stubs.models.left_out import only_retells
 from relive.stubs.models.matcher import Matcher
 from relive.stubs.models.replies import RecordedReplies, Reply, empty_reply
 from relive.stubs.models.request_diff import RequestChange
@@ -119,12 +121,22 @@ class RecordedModel:
             self.note("drift", "no_recorded_model", "the recording has no model replies to give", fix=fix)
             return None
         match = self._matcher.match(asked, self._replay.turn)
-        self._report(match.differences)
+        self._report([each for each in match.differences if not self._is_relives_doing(each, match.reply)])
         if match.kind in ("repeated", "none"):
             last_message = RequestChange(("",), ABSENT, asked.messages[-1] if asked.messages else ABSENT)
             message = "the agent made a model call that the recording lacks"
             self._once(message, "extra_model_call", message, self._detail(last_message))
         return self._checked(match.reply) if match.reply and match.kind != "past_the_end" else None
+
+    def _is_relives_doing(self, change: RequestChange, reply: Reply | None) -> bool:
+        """Whether it comes of the calls that the agent never got."""
+        if not (left_out := self._replies.left_out) or not change.in_conversation:
+            return False
+        if reply and change.old is ABSENT and self._replies.has_dropped(reply, change.new):
+            return True
+        return only_retells(
+            change, partial(self._replay.model_traffic.recorded_use.is_retold, names=left_out)
+        )
 
     def _checked(self, reply: Reply) -> Reply:
         fix = f"{RUN_ACCEPT}, which records the model's input and output"

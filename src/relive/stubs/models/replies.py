@@ -71,13 +71,13 @@ class RecordedReplies:
         # Calls share their earlier messages, so each is read once. The message keeps its id alive.
         self._compared: dict[int, tuple[Message, ComparedMessage]] = {}
         self._user_messages = set(recording.user_messages())
-        self._left_out: set[str] = set()
+        self.left_out: set[str] = set()
         self._index()
 
     def leave_out(self, tool: str) -> None:
         """From now on, requests are compared without this tool's calls, which the agent never gets."""
-        if tool not in self._left_out:
-            self._left_out.add(tool)
+        if tool not in self.left_out:
+            self.left_out.add(tool)
             self._index()
 
     def _index(self) -> None:
@@ -97,9 +97,19 @@ class RecordedReplies:
     def as_compared(self, request: ModelRequest) -> ModelRequest:
         if self.ignored and request.tools:
             request.tools = mapped(request.tools, lambda _, value: without_patterns(value, self.ignored))
-        if self._left_out and request.messages:
-            request.messages = without_tools(request.messages, self._left_out, self._user_messages)
+        if self.left_out and request.messages:
+            request.messages = without_tools(request.messages, self.left_out, self._user_messages)
         return request
+
+    def has_dropped(self, reply: Reply, message: ComparedMessage) -> bool:
+        """Whether a memory of limited size forgot this message, to hold calls that the agent now lacks."""
+        sent = request_in(reply.generation, self._read).messages or []
+        last_said = max((at for at, each in enumerate(sent) if each.role == "user"), default=0)
+        holds_calls = any(
+            call["name"] in self.left_out for each in sent[:last_said] for call in each.value.get("calls", ())
+        )
+        earlier = (self.request_of(each).messages or () for each in self.all[: self.all.index(reply)])
+        return holds_calls and any(message.key == each.key for messages in earlier for each in messages)
 
     def following(self, generation: Observation) -> Reply | None:
         """The next call that was shown the answers to this one's tool calls."""

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from relive.capture.scope import RunningReplay
 from relive.data.calls import Call
+from relive.data.findings import Finding
 from relive.stubs.models.recorded import RecordedModel
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.verdict.wording import Wording
@@ -16,6 +17,7 @@ class ToolStubs(RunningReplay, Protocol):
     steered_names: set[str]
     agents_own: set[str]
     in_process: bool
+    if_crashed: list[Finding]
 
     @property
     def recorded_model(self) -> RecordedModel: ...

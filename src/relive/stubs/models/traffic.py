@@ -15,13 +15,14 @@ from relive.data.errors import StubMissError
 from relive.data.findings import Finding
 from relive.data.recording import Observation
 from relive.messages.apis import api_named
-from relive.messages.apis.api import Body, Wire
+from relive.messages.apis.api import Body, ModelReply, Wire, answer_text
 from relive.messages.apis.background import HeldResponses
 from relive.messages.apis.traffic import ChatRequest, outcome_of
-from relive.messages.asked.offers import forced_tools
-from relive.messages.message import ChatMessage, ToolCall, calls_in
+from relive.messages.asked.offers import forced_tools, offered_tools
+from relive.messages.message import ChatMessage, ToolCall, assistant_reply, calls_in
 from relive.stubs.models.accounting import Accounting
 from relive.stubs.models.hidden_history import HiddenHistory
+from relive.stubs.models.recorded_use import RecordedUse
 from relive.stubs.models.tool_stubs import ToolStubs
 from relive.values.keys import same
 
@@ -44,7 +45,8 @@ class ModelTraffic:
         self.held = HeldResponses()
         self._stubs = stubs
         self.accounting = Accounting(stubs)
-        self._history = HiddenHistory()
+        self.recorded_use = RecordedUse(stubs.world.recordings)
+        self._history = HiddenHistory(self.recorded_use)
         self._interrupted: dict[bytes, _Progress] = {}
 
     def takes_over(self) -> bool:
@@ -70,8 +72,17 @@ class ModelTraffic:
         """`is_signed` says that the provider would refuse another body."""
         # A client that retries after the provider's error must not have the calls made twice.
         key = given.content()
-        progress = self._interrupted.pop(key, None) or _Progress(self._history.restored(given))
+        progress = self._interrupted.pop(key, None) or _Progress(
+            self._history.restored(given, self._stubs.turn)
+        )
         try:
+            if (
+                self._may_answer()
+                and not offered_tools(given.rest)
+                and (bare := self.accounting.bare_text_call())
+            ):
+                self._stubs.note(bare)
+                raise StubMissError(f"{bare.message}; {bare.fix}")
             while True:
                 if is_signed and progress.asked is not given and self._stubs.model != "recorded":
                     self._refuse("unsupported_model_call", "Relive cannot sign a request of this client")
@@ -123,11 +134,27 @@ class ModelTraffic:
             progress.hidden += api.items_of(
                 api.continued({"model": asked.model, api.history: []}, own, answers)
             )
+        names = [calls[place].qualified_name for place in ours]
         if theirs or not ours:
             shown = api.with_calls(body, theirs) if ours else body
-            if progress.hidden and self._stubs.model != "recorded":
-                self._history.add(given, progress.hidden, shown, api.answer_items(answers))
-            return api.deliver(shown, given.body) if ours else wire
+        elif self._stubs.model != "recorded" and all(map(self.recorded_use.ends_turn, names)):
+            self._stubs.if_crashed.append(
+                _needs_stub(names[0], "the agent got its answer in place of the call")
+            )
+            shown = api.write_reply(
+                ModelReply(assistant_reply("\n".join(map(answer_text, answers)), [])), given.body
+            )
+        else:
+            for name in filter(self.recorded_use.opens_tools, names):
+                self._stubs.note(_needs_stub(name, "the recorded agent went on from it with other tools"))
+            self._ask_again(progress, body, answers)
+            return None
+        if progress.hidden and self._stubs.model != "recorded":
+            self._history.add(given, self._stubs.turn, progress.hidden, shown, api.answer_items(answers))
+        return api.deliver(shown, given.body) if ours else wire
+
+    def _ask_again(self, progress: _Progress, body: Body, answers: list[ChatMessage]) -> None:
+        api, asked = progress.asked.api, progress.asked
         progress.rounds += 1
         if progress.rounds > _SPARE_ROUNDS + len(self._stubs.world.own.calls):
             self._refuse("endless_model_calls", "the model never stopped asking for tools")
@@ -136,7 +163,6 @@ class ModelTraffic:
         if forced and not any(map(self.accounting.reaches_agent, forced)):
             request = api.with_free_choice(request)
         progress.asked = ChatRequest.of(api, request)
-        return None
 
     async def _answer(self, asked: ToolCall, wait: Wait) -> ChatMessage:
         arguments = {"input": asked.arguments} if asked.input is None else asked.input
@@ -162,6 +188,11 @@ class ModelTraffic:
         message = f"{why}, so it was not asked again"
         self._stubs.note(Finding("drift", code, message, cause=message))
         raise StubMissError(message)
+
+
+def _needs_stub(name: str, why: str) -> Finding:
+    fix = "mark it with @relive.tool, or name it under steering if it is a hand-off or a final answer"
+    return Finding("drift", "needs_stub", f"{name} was answered at the model, but {why}", tool=name, fix=fix)
 
 
 async def _quietly(pending: Awaitable[Any]) -> None:
