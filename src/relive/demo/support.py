@@ -93,4 +93,3 @@ agent_reworded = SupportAgent(
     steps=("find_order", "verify_customer", "pay_back"),
 )
 agent_unverified = SupportAgent(steps=("find_order", "pay_back"))
-agent_new_prompt = SupportAgent(prompt=f"{PROMPT} Be brief.")
