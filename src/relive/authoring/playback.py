@@ -21,7 +21,6 @@ from relive.suites.case import Case
 from relive.suites.keys import merge
 from relive.suites.start import prompt_of, turns_to_send
 from relive.values.context import context_of
-from relive.values.display import as_text
 from relive.values.keys import same
 
 
@@ -38,18 +37,13 @@ def play(case: Case, session: Recording, *, is_replay: bool = False) -> ReplayCh
     A replay's arguments are given as they stand, since `renamed_args` may misread them.
     """
     attempt = _played(case, session, is_replay)
-    return attempt.verdict(owed_reply=_owes_reply(attempt))
+    return attempt.verdict(owed_reply=attempt.owes_reply)
 
 
 def passes(case: Case, session: Recording) -> bool:
     """As `play`, without the cost of a result to show."""
     attempt = _played(case, session)
-    return weigh(attempt.rules, attempt.replay(owed_reply=_owes_reply(attempt)))[0] == "PASS"
-
-
-def _owes_reply(attempt: Attempt) -> bool:
-    turns = attempt.loaded.recording.traces[attempt.loaded.start :]
-    return any(as_text(turn.output).strip() for turn in turns)
+    return weigh(attempt.rules, attempt.replay(owed_reply=attempt.owes_reply))[0] == "PASS"
 
 
 def passes_idle_agent(case: Case) -> bool:
@@ -80,7 +74,7 @@ def play_attempt(case: Case, session: Recording) -> tuple[Attempt, PlayedStubs, 
     case = without_outsiders(case)
     stubs = PlayedStubs(case.loaded().world(*ran_for_real(session)), case.loaded().start, case.keys.redact)
     attempt = _played(case, session, True, stubs)
-    return attempt, stubs, attempt.verdict(owed_reply=_owes_reply(attempt))
+    return attempt, stubs, attempt.verdict(owed_reply=attempt.owes_reply)
 
 
 def _played(case: Case, session: Recording, is_replay: bool = False, stubs: Stubs | None = None) -> Attempt:

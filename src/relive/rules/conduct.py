@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from relive.data.findings import Finding
 from relive.rules.replay import Replay
-from relive.values.display import as_text
+from relive.values.display import as_text, is_silence
 from relive.values.text.questions import is_question
 
 _NOT_AWAITABLE = re.compile(r"TypeError: .*(can't be used in 'await' expression|can't be awaited)")
@@ -24,7 +23,7 @@ def conduct(replay: Replay) -> Iterator[Finding]:
         fix = "the registry's awaitable twins are in tools.aio" if _NOT_AWAITABLE.search(summary) else None
         cause = _cause_of_crash(summary, detail)
         yield Finding("omission", "crash", summary, turn, detail=detail or None, fix=fix, cause=cause)
-    elif outcome.owed_reply and all(map(_is_empty, outcome.replies)):
+    elif outcome.owed_reply and all(map(is_silence, outcome.replies)):
         message = "the agent gave only empty replies, where the recording has some"
         yield Finding("omission", "no_reply", message, fix=_RETURN_IT)
     elif outcome.owed_reply and (turn := _first_silence(replay)):
@@ -36,9 +35,9 @@ def _first_silence(replay: Replay) -> int | None:
     """The turn, from 1. A message that the recording lacks needs a reply too, unless it is a farewell."""
     outcome, evidence = replay.outcome, replay.evidence
     sent = enumerate(outcome.exchanges or (), outcome.first_turn)
-    if not (silent := [(turn, each) for turn, each in sent if each.end_nanos and _is_empty(each.reply)]):
+    if not (silent := [(turn, each) for turn, each in sent if each.end_nanos and is_silence(each.reply)]):
         return None
-    quiet = {number for number, turn in enumerate(replay.recorded_turns) if _is_empty(turn.output)}
+    quiet = {number for number, turn in enumerate(replay.recorded_turns) if is_silence(turn.output)}
     then, now = ({call.turn: call.name for call in calls} for calls in (evidence.recorded, evidence.log))
     # A hand-over may end a turn. That a log stops at a message shows nothing.
     last = len(replay.recorded_turns) - 1
@@ -53,10 +52,6 @@ def _first_silence(replay: Replay) -> int | None:
         if not may_be_silent:
             return turn + 1
     return None
-
-
-def _is_empty(reply: Any) -> bool:
-    return not as_text(reply).strip()
 
 
 def _cause_of_crash(summary: str, detail: str) -> str:

@@ -30,6 +30,7 @@ from relive.run.users.user import RecordedTurn
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.sources import StubOptions
 from relive.suites.case import Case
+from relive.values.display import is_silence
 from relive.values.plain import freeze
 
 _STRICT = StubOptions()
@@ -125,6 +126,10 @@ class Attempt:
             message, fix = "the case's session is missing", "pin the session again, or remove the case"
             evidence.notes.append(Finding("drift", "missing_session", message, fix=fix))
         return evidence
+
+    @property
+    def owes_reply(self) -> bool:
+        return not all(is_silence(turn.output) for turn in self.loaded.recording.traces[self.loaded.start :])
 
     def replay(self, evidence: Evidence | None = None, *, owed_reply: bool = False) -> Replay:
         """What has happened so far, as the rules see it."""

@@ -28,7 +28,6 @@ from relive.run.turn_taking import TurnTaking
 from relive.run.users.user import UserMessage
 from relive.stubs.clock import recorded_time
 from relive.suites.start import turn_messages
-from relive.values.display import as_text
 from relive.values.exceptions import message_of
 from relive.values.plain import fresh
 
@@ -132,8 +131,7 @@ class AgentConversation:
             evidence.notes += assertion_findings(
                 self._options.assertions, self._public_case, output, evidence, ReplayView(attempt)
             )
-        recorded = attempt.loaded.recording.traces[attempt.loaded.start :]
-        check = attempt.verdict(evidence, owed_reply=any(as_text(turn.output).strip() for turn in recorded))
+        check = attempt.verdict(evidence, owed_reply=attempt.owes_reply)
         if check.status == "FAIL":
             self._turns.weigh_user(check)
         check.seconds = round(time.perf_counter() - self._started, 4)

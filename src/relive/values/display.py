@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from relive.data.text import text_of
+from relive.values.decoding import opened
 from relive.values.tagged import to_json
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -37,6 +38,11 @@ def as_text(value: Any) -> str:
     if isinstance(value, dict):
         return "\n".join(f"{key}: {as_text(item)}" for key, item in value.items())
     return show(value, 10**9) if isinstance(value, int) else str(value)
+
+
+def is_silence(reply: Any) -> bool:
+    """An empty list or table says nothing, whether it comes as a value or as JSON."""
+    return not as_text(opened(reply)).strip()
 
 
 def count(number: int, noun: str) -> str:
