@@ -171,15 +171,21 @@ def test_phoenixs_spans(read):
     assert "is missing" in read(spans[1:])[0].warnings[0]
 
 
+@pytest.mark.parametrize(
+    "written", [1_770_000_000, 1_770_000_000.0, 1_770_000_000_000, 177 * 10**13, 1.77e18, str(177 * 10**16)]
+)
+def test_a_time_may_be_counted_in_any_unit(read, written):
+    [recorded] = read(lines("phoenix-20.24-openai.json")[0]["data"][0] | {"start_time": written})
+    assert recorded.traces[0].start_time == "2026-02-02T02:40:00.000000000Z"
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("per_millisecond", [1, 10**3, 10**6])
-def test_phoenixs_dataframe(read, layout, per_millisecond):
+def test_phoenixs_dataframe(read, layout):
     rows = lines("phoenix-20.24-langchain.jsonl")
     tools = [row for row in rows if row["span_kind"] == "TOOL"]
     # The rows are newest first, and quick calls begin in the same millisecond.
     tools[0] |= {key: tools[1][key] for key in ("start_time", "parent_id")}
     tools[0]["end_time"] = tools[1]["end_time"] = tools[1]["start_time"]
-    rows = [row | {key: row[key] * per_millisecond for key in ("start_time", "end_time")} for row in rows]
     [recorded] = read(*LAYOUTS[layout](rows))
     assert (recorded.user_messages(), recorded.warnings) == (PROMPTS[:1], [])
     assert [call[:2] for call in calls(recorded)] == [call[:2] for call in CALLS[:2]]

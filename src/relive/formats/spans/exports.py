@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from relive.data.errors import FormatError
 from relive.values.decoding import first_of, label
 
 _CAPITAL = re.compile("[A-Z]")
+_EPOCH_TIME = re.compile(r"(?a)\d{10,19}(\.\d+)?|\d(\.\d+)?e\+1\d")
 
 
 def required_id(record: Any, *keys: str) -> str:
@@ -22,9 +24,11 @@ def required_id(record: Any, *keys: str) -> str:
 
 def time_of(record: dict[str, Any], *keys: str) -> str | None:
     value = first_of(record, *keys)
-    if type(value) is int:
-        # JavaScript and pandas count milliseconds. Any later than the year 5000 are a finer unit.
-        return times.from_nanos(value * (10**6 if value < 10**14 else 10**3 if value < 10**17 else 1))
+    if type(value) is int or _EPOCH_TIME.fullmatch(str(value)):
+        count = Decimal(str(value))
+        # Of seconds, milliseconds and so on, only one puts a count between the years 1973 and 5138.
+        unit = 10**9 if count < 10**11 else 10**6 if count < 10**14 else 10**3 if count < 10**17 else 1
+        return times.from_nanos(int(count * unit))
     return None if value in (None, "") else times.normalise(str(value))
 
 

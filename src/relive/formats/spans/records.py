@@ -5,7 +5,6 @@ import math
 from collections.abc import Set
 from typing import Any
 
-from relive.data import times
 from relive.data.errors import FormatError
 from relive.formats.spans.exports import listed, required_id, time_of
 from relive.formats.spans.raw import RawSpan
@@ -54,8 +53,8 @@ def raw_span(record: dict[str, Any], attributes: dict[str, Any]) -> RawSpan:
         _hex(required_id(ids, "span_id")),
         parent and _hex(parent),
         label(record.get("name")) or "",
-        _time(record, "start_time"),
-        _time(record, "end_time"),
+        time_of(record, "start_time_unix_nano", "start_time"),
+        time_of(record, "end_time_unix_nano", "end_time"),
         attributes,
         resource=named(table(record.get("resource")).get("attributes")),
         events=[
@@ -68,9 +67,3 @@ def raw_span(record: dict[str, Any], attributes: dict[str, Any]) -> RawSpan:
 def _hex(text: str) -> str:
     """As in OTLP, so that a span counts once however it came. Padding gives base64 away."""
     return base64.b64decode(text).hex() if text.endswith("=") else text.removeprefix("tr-").removeprefix("0x")
-
-
-def _time(record: dict[str, Any], key: str) -> str | None:
-    if nanos := label(record.get(f"{key}_unix_nano")):
-        return times.from_nanos(int(nanos))
-    return time_of(record, key)
