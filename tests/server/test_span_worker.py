@@ -106,6 +106,17 @@ def test_a_secret_that_one_half_marks_is_masked_in_the_other(clients):
     assert "REDACTED" in first["output"] and "REDACTED" in last["output"] and not shared.whole
 
 
+@pytest.mark.parametrize("is_named_first", [True, False])
+def test_a_secret_of_another_request_is_masked_in_packed_traces(clients, is_named_first):
+    named = [span(9001, 1, session="s3", type="tool", input={"password": "order 3-2"}), *conversation(7, 1)]
+    for api in clients:
+        for spans in (named, traffic()) if is_named_first else (traffic(), named):
+            send(api, *spans)
+        shown = str(ok(api.get("/sessions/s3/recording")))
+        assert "order 3-2" not in shown and "Where is [REDACTED-secret-" in shown and "order 3-4" in shown
+    assert clients[0].whole == []
+
+
 @pytest.mark.parametrize("place", [0, 90])
 def test_a_faulty_span_in_either_half_is_refused_alone(clients, place):
     spans = traffic()

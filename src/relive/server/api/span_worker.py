@@ -98,10 +98,10 @@ class SpanWorker:
             return False
         try:
             try:
-                arrivals = self._pack(database, export)
+                arrivals, secrets = self._pack(database, export)
             finally:
                 self._free.release()
-            store_arrivals(database, export.project, arrivals)
+            store_arrivals(database, export.project, arrivals, secrets)
         except Unavailable:
             raise
         except Exception:
@@ -115,7 +115,7 @@ class SpanWorker:
         with suppress(OSError):
             self._stream.close()
 
-    def _pack(self, database: Database, export: Export) -> Arrivals:
+    def _pack(self, database: Database, export: Export) -> tuple[Arrivals, list[str]]:
         self._ask(export)
         share = _Share(export, "first")
         other: _Read = self._answer()
@@ -127,7 +127,7 @@ class SpanWorker:
         arrivals = share.pack(known)
         del share  # Freeing it takes time, and the worker may not be done yet.
         arrivals.update(self._answer())
-        return arrivals
+        return arrivals, known.secrets
 
     def _ask(self, question: Export | _Known) -> None:
         with self._stopping_if_lost():

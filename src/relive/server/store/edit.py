@@ -29,7 +29,7 @@ _STORED = select(
 _STORED_BY_ID = _STORED.where(traces.c.project == bindparam("project"), among(traces.c.id))
 _STORED_OF_SESSION = _STORED.where(traces.c.session == bindparam("session"))
 _MEMBERS = select(traces).where(among(traces.c.session)).order_by(*TURN_ORDER)
-_SESSIONS = select(*sessions.c["pk", "id", "environment", "implicit"]).where(
+_SESSIONS = select(*sessions.c["pk", "id", "environment", "implicit", "fingerprints"]).where(
     sessions.c.project == bindparam("project"), among(sessions.c.id)
 )
 _PKS = {
@@ -64,7 +64,10 @@ class TraceEdit:
         self._locked: set[str] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
         self._sessions: dict[str, Row[Any]] = {}
+        self._looked_up: set[str] = set()
         self.traces: dict[str, Trace] = {}
+        self.fingerprints: dict[str, bytes] = {}
+        """What `save` is to store, by the session's id."""
 
     def lock(self, ids: Collection[str]) -> bool:
         """Keep other writers off these sessions and traces. Returns whether any was not held before."""
@@ -82,9 +85,14 @@ class TraceEdit:
         self._unpack(rows)
 
     def has_session(self, session_id: str) -> bool:
-        self.lock([session_id])
-        self._find_sessions([session_id])
-        return session_id in self._sessions
+        return bool(self.stored_sessions([session_id]))
+
+    def stored_sessions(self, ids: Collection[str]) -> dict[str, Row[Any]]:
+        """Lock these sessions, and give the rows of those that exist."""
+        self.lock(ids)
+        self._sessions |= {row.id: row for row in self._find(_SESSIONS, set(ids) - self._looked_up)}
+        self._looked_up.update(ids)
+        return {name: self._sessions[name] for name in ids if name in self._sessions}
 
     def take_session(self, session_id: str) -> None:
         """Add all of a session's traces to `traces`. Its messages are stored anew, with no leftovers."""
@@ -111,19 +119,18 @@ class TraceEdit:
             self.take_session(session_id)
         ids = dict.fromkeys(trace.session_id for trace in self.traces.values())
         names = [*ids, *left, *(upload[:1] if upload else ())]
-        self.lock(names)
-        self._find_sessions(set(names))
+        self.stored_sessions(names)
         summaries = self._packed_summaries()
         pks = self._create_sessions(names, summaries)
         self._write_traces(pks)
+        kept = [{"key": pks[name], "fingerprints": data} for name, data in self.fingerprints.items()]
+        self._update(sessions.c.pk, kept)
         self._summarise({name: pk for name, pk in pks.items() if name not in summaries}, upload)
         self._write_counts()
         return pks
 
     def delete_sessions(self, session_ids: Collection[str]) -> int:
-        self.lock(session_ids)
-        self._find_sessions(session_ids)
-        found = [self._sessions[name] for name in session_ids if name in self._sessions]
+        found = self.stored_sessions(session_ids).values()
         scores = schema.scores
         own_scores = delete(scores).where(scores.c.project == self._project.pk)
         for session in found:
@@ -143,9 +150,6 @@ class TraceEdit:
             trace = self.traces[row.id] = Trace(row.id, row.session_id, body, row.position, stored=row)
             if body.uploaded:
                 trace.environment, trace.user_id = row.environment, row.user_id
-
-    def _find_sessions(self, ids: Collection[str]) -> None:
-        self._sessions |= {row.id: row for row in self._find(_SESSIONS, ids)}
 
     def _find(self, query: Select[Any], ids: Collection[str]) -> list[Row[Any]]:
         return list(where_in(self._connection, query, ids, project=self._project.pk))

@@ -2,8 +2,9 @@
 
 import hmac
 import marshal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -14,9 +15,10 @@ from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
 from relive.messages.table import is_chat
 from relive.redaction.notes import describe
-from relive.redaction.placeholders import PLACEHOLDER, PREFIX
+from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
 from relive.redaction.redactor import Redactor
 from relive.redaction.secret_places import Place, Walk
+from relive.server.store.bodies import TraceBody
 from relive.server.store.projects import Project
 
 _Value = TypeVar("_Value")
@@ -27,23 +29,37 @@ def masked(project: Project, value: _Value) -> _Value:
     return copy
 
 
-def _redactor(project: Project) -> Redactor:
-    def number(secret: str) -> int:
-        digest = hmac.digest(project.mask_key, secret.encode(errors="surrogatepass"), "sha256")
-        # Nine digits, the most that a placeholder has, and clear of the small numbers that fixtures use.
-        return 100_000_000 + int.from_bytes(digest[:8]) % 800_000_000
+def masked_body(project: Project, body: TraceBody, masks: Mapping[str, str]) -> TraceBody:
+    """Mask more secrets in a trace, each with the placeholder that it has elsewhere."""
+    uploaded = body.uploaded and _redactor(project, masks).value(body.uploaded)
+    return TraceBody(SpanMasker(project, body.spans, masks).masked(), uploaded)
 
-    return Redactor(number=number)
+
+def mask_of(project: Project, secret: str) -> str:
+    return placeholder("secret", _number(project, secret))
+
+
+def _number(project: Project, secret: str) -> int:
+    digest = hmac.digest(project.mask_key, secret.encode(errors="surrogatepass"), "sha256")
+    # Nine digits, the most that a placeholder has, and clear of the small numbers that fixtures use.
+    return 100_000_000 + int.from_bytes(digest[:8]) % 800_000_000
+
+
+def _redactor(project: Project, masks: Mapping[str, str] | None = None) -> Redactor:
+    redactor = Redactor(number=partial(_number, project))
+    for secret, mask in (masks or {}).items():
+        redactor.know(secret, mask)
+    return redactor
 
 
 class SpanMasker:
     """Finds the `secrets` of some spans at once, and masks them later, when others may be known too."""
 
-    def __init__(self, project: Project, spans: list[Span]) -> None:
+    def __init__(self, project: Project, spans: list[Span], masks: Mapping[str, str] | None = None) -> None:
         chats = _Chats()
         self._spans = spans
         self._contents = [_content(span, chats) for span in spans]
-        self._redactor = _redactor(project)
+        self._redactor = _redactor(project, masks)
         self._redactor.learn(self._contents)
         self.secrets = self._redactor.secrets
 

@@ -68,6 +68,13 @@ class MessageTree:
         self._seen: dict[int, tuple[Message, int]] = {}
         self._paths: dict[tuple[int, int, int], tuple[list[Message], list[int]]] = {}
 
+    @classmethod
+    def holding(cls, messages: NewMessages) -> "MessageTree":
+        """To read what was packed into a tree that started empty."""
+        tree = cls()
+        tree._links, tree._chunk_starts, tree._chunks = messages.links, [0], [[*messages.texts.values()]]
+        return tree
+
     def add_chunk(self, digests: bytes, links: bytes) -> None:
         self._chunk_starts.append(len(self._numbers))
         for start in range(0, len(digests), _DIGEST_SIZE):

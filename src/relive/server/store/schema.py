@@ -99,6 +99,8 @@ sessions = Table(
     metadata,
     *_summary(),
     *required(BigInteger, "turns", "updated_at"),
+    # Of the secrets that its spans have named.
+    *optional(LargeBinary, "fingerprints"),
     Index(None, "updated_at"),
 )
 

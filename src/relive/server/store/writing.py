@@ -18,6 +18,7 @@ from relive.server.store.masking import SpanMasker
 from relive.server.store.packing import Packed, by_trace
 from relive.server.store.projects import Project
 from relive.server.store.schema import traces, uploads
+from relive.server.store.session_secrets import mask_sessions
 from relive.server.store.summaries import user_of
 
 _TRACE_IDS = select(traces.c.id).where(traces.c.project == bindparam("project"), among(traces.c.id))
@@ -31,15 +32,18 @@ def check_span(span: Span) -> None:
 
 def store_spans(database: Database, project: Project, spans: list[Span]) -> None:
     """Commit spans that passed `check_span`."""
-    store_arrivals(database, project, by_trace(SpanMasker(project, spans).masked()))
+    masker = SpanMasker(project, spans)
+    store_arrivals(database, project, by_trace(masker.masked()), masker.secrets)
 
 
-def store_arrivals(database: Database, project: Project, arrivals: Mapping[str, list[Span] | Packed]) -> None:
-    """Commit masked traces. It is a Conflict if one that is packed has been stored meanwhile."""
+def store_arrivals(
+    database: Database, project: Project, arrivals: Mapping[str, list[Span] | Packed], secrets: list[str]
+) -> None:
+    """Commit traces in which the `secrets` are masked. It is a Conflict if a packed one is no longer new."""
     spans = [span for each in arrivals.values() if not isinstance(each, Packed) for span in each]
     sessions = [each.session_id for each in (*spans, *arrivals.values()) if not isinstance(each, list)]
 
-    def work(connection: Connection) -> None:
+    def work(connection: Connection) -> bool:
         edit = TraceEdit(connection, project)
         edit.lock({*arrivals, *filter(None, sessions)})
         edit.take(arrivals)
@@ -54,10 +58,14 @@ def store_arrivals(database: Database, project: Project, arrivals: Mapping[str, 
             else:
                 trace.session_id, trace.packed = arrived.session_id, arrived
         runs.file_experiments(connection, project, spans)
+        has_masked_stored = mask_sessions(connection, project, edit, secrets)
         edit.save()
+        return has_masked_stored
 
-    if arrivals:
-        database.write(work)
+    if not arrivals:
+        return
+    if database.write(work):
+        database.erase_deleted()
 
 
 def stored_traces(database: Database, project: Project, trace_ids: Collection[str]) -> set[str]:
@@ -103,6 +111,7 @@ def store_recording(
         for trace in list(edit.traces.values()):
             if trace.body.uploaded is None and not trace.body.spans:
                 edit.drop(trace.id)
+        mask_sessions(connection, project, edit, ())
         session = edit.save((session_id, recording.environment))[session_id]
         connection.execute(delete(uploads).where(uploads.c.session == session))
         connection.execute(insert(uploads).values(session=session, document=heading))
