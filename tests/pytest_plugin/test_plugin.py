@@ -30,11 +30,17 @@ def run(pytester):
     return run
 
 
-@pytest.mark.parametrize("body", [CHECKED, LOOP, RUN], ids=["checked", "never checked", "case.run"])
+@pytest.mark.parametrize("body", [CHECKED, RUN], ids=["checked", "case.run"])
 def test_each_case_is_a_test_that_is_held_to_its_verdict(run, body):
     result = run(body.format(agent="agent_in_cents"), "-v")
     assert (result.ret, result.counts) == (1, {"passed": 1, "failed": 1})
     result.stdout.fnmatch_lines(["*test_shop[[]order-status[]] PASSED*", "*amount: 40 -> 4000*"])
+
+
+def test_a_test_that_never_checks_is_held_to_its_writes_and_earns_no_pass_for_a_reply(run):
+    result = run(LOOP.format(agent="agent_in_cents"))
+    assert (result.ret, result.counts) == (1, {"failed": 2})
+    result.stdout.fnmatch_lines(["DRIFT order-status", "*check() got no reply*", "*amount: 40 -> 4000*"])
 
 
 @pytest.mark.parametrize("flags", [[], ["-n", "2"]])

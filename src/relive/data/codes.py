@@ -134,7 +134,7 @@ CAUSES = {
     "unknown_prompt": "the recording does not show the agent's system prompt",
     "not_offered": "the recorded agent's own code called TOOL",
     "not_a_tool": "an MCP client asked for something other than a tool",
-    "no_replies": "Relive was shown no replies",
+    "no_replies": "an MCP server sees no replies",
 }
 
 # These show what the agent left out, so they cannot be why it did.

@@ -115,9 +115,6 @@ class CaseTest:
                 latest.stubs.note(
                     Finding("violation", "never_ran", message, fix="assert case.run(agent).passed")
                 )
-            if self.returned is None and latest.loaded.keys.reply_facts:
-                message = "reply_facts cannot be checked: the test gave Relive no reply"
-                latest.stubs.note(Finding("warning", "no_replies", message, fix="pass it to case.check"))
             self.public.check(self.returned)
         attempt, check = self.attempt, self.check
         assert attempt is not None and check is not None

@@ -43,8 +43,6 @@ class ReplyFacts(Rule):
         then, now = ([*filter(None, map(as_text, map(freeze, each)))] for each in (recorded, outcome.replies))
         if outcome.crash or not then or (then == now and not any(map(_is_fresh, replay.evidence.log))):
             return []
-        if any(note.code == "no_replies" for note in replay.evidence.notes):
-            return []
         if outcome.exchanges is None and not "".join(now).strip():
             return [_unclear("reply_facts was not judged, because check() got no reply", "pass it the reply")]
         return [*islice(_Replies(replay).findings(), _MOST_NAMED)]
