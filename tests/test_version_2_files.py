@@ -76,6 +76,8 @@ def test_the_database_gives_its_replies_pages_and_verdicts(server):
     with Visitor(server) as web:
         run = web.read("/run", set="ferry", name="first")
         pages = " ".join(web.read(link).text for link in set(run.links("/result")))
+        assert "/session?id=trip-1" in web.read(run.links("/result")[0]).links()
+        assert "Labelled bad" in run.text and 'value="list_harbours"' in web.get("/sessions?q=nothing").text
     assert "fare" in pages and "It overcharged." in pages
     assert verdicts(relive.suite("ferry", **server.connection).run(ferry.mixed)) == VERDICTS
 

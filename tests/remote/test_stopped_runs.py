@@ -32,8 +32,8 @@ def state(project, *keys):
     return [found[key] for key in keys]
 
 
-def in_every_report(text, result):
-    return all(text in each for each in (result.output, *(Path(name).read_text() for name in FILES[1::2])))
+def in_every_report(text, result, files=FILES[1::2]):
+    return all(text in each for each in (result.output, *(Path(name).read_text() for name in files)))
 
 
 def interrupted(prompt, case):
@@ -63,6 +63,33 @@ def test_a_shard_is_incomplete_until_the_others_have_filed(project, cli):
     assert state(project, "status", "notRunItemIds", "filter") == ["INCOMPLETE", ["t1"], None]
     run(cli, f"{HERE}:agent", "--shard", "2/2")
     assert state(project, "status", "startedShards") == ["PASS", [1, 2]]
+
+
+@pytest.mark.parametrize("change", ["prompt", "option", "agent"])
+def test_shards_join_only_with_the_same_code_and_options(project, cli, change):
+    refunds(project, 3)
+    subprocess.run(["git", "init"], check=True, capture_output=True)
+    Path("prompt.txt").write_text("Be kind.")
+    for number in "12":
+        run(cli, f"{HERE}:agent", "--shard", f"{number}/2", "--json", f"{number}.json")
+    assert state(project, "status") == ["PASS"] and cli("merge", "1.json", "2.json")
+    Path("prompt.txt").write_text("Be firm." if change == "prompt" else "Be kind.")
+    more = {"option": ["--repeat", 2], "agent": ["--agent", "tests.remote.shop:agent"]}.get(change, [])
+    run(cli, f"{HERE}:agent", "--shard", "1/2", "--json", "1.json", *more)
+    assert state(project, "status", "notRunItemIds") == ["INCOMPLETE", ["t1"]]
+    assert in_every_report("INCOMPLETE", cli("merge", "1.json", "2.json", *FILES, exits=2))
+    with Visitor(project) as visitor:
+        assert "the same code and options" in visitor.read("/run", set="refunds", name="r").text
+
+
+def test_a_filtered_run_leaves_the_red_run_of_its_name(project, cli):
+    refunds(project, 2)
+    run(cli, f"{HERE}:greedy", exits=1)
+    assert in_every_report("r (filtered 1)", run(cli, f"{HERE}:agent", "-k", "case 1"), FILES[1:6:2])
+    assert state(project, "status", "failed", "filter") == ["FAIL", 2, None]
+    assert project.api.get("/datasets/refunds/runs/r (filtered 1)").json()["status"] == "PASS"
+    with Visitor(project) as visitor:
+        assert "FAIL r " in visitor.read("/sets").text
 
 
 @ON_SQLITE
@@ -130,7 +157,8 @@ def moody(prompt):
 
 
 @ON_SQLITE
-def test_only_the_same_code_makes_a_case_flaky(project):
+@pytest.mark.parametrize("name", ["prompt.txt", "untracked.txt"])
+def test_only_the_same_code_makes_a_case_flaky(project, name):
     def is_flaky_after(toss):
         _TOSSES[:] = [toss]
         relive.suite("refunds").run(moody)
@@ -142,7 +170,7 @@ def test_only_the_same_code_makes_a_case_flaky(project):
     for command in ("init", "add .", "-c user.name=Test -c user.email=test@example.com commit -m first"):
         subprocess.run(["git", *command.split()], check=True, capture_output=True)
     assert not is_flaky_after(True)
-    Path("prompt.txt").write_text("Be firm.")
+    Path(name).write_text("Be firm.")
     assert not is_flaky_after(False)
     assert is_flaky_after(True)
 

@@ -9,7 +9,6 @@ from msgspec import structs
 
 import relive
 from relive.cli import main
-from relive.data.errors import FormatError
 from relive.data.report import ReplayReport
 from relive.reports import html, json_report, junit, markdown, shards
 from tests.support.pages import Document
@@ -98,12 +97,14 @@ def test_junit_counts_the_test_that_stands_for_the_other_shards():
     assert (suite.get("tests"), suite.get("skipped"), len(suite.findall("testcase/skipped"))) == ("2", "1", 1)
 
 
-def test_shards_with_different_options_are_not_merged():
+@pytest.mark.parametrize("other", [{"options": {"user": "simulated"}}, {"code": "b"}, {"git_commit": "c"}])
+def test_shards_with_different_code_or_options_merge_as_incomplete(other):
     first = report_of(check_of(), shard=(1, 2))
     second = ReplayReport({"other": check_of()}, shard=(2, 2))
     assert shards.merge([first, second]).status == "PASS"
-    with pytest.raises(FormatError, match="different options"):
-        shards.merge([first, structs.replace(second, options={"user": "simulated"})])
+    merged = shards.merge([first, structs.replace(second, **other)])
+    assert (merged.status, merged.ok, merged.not_run) == ("INCOMPLETE", False, ["other"])
+    assert "the shards were run with different" in merged.explain()
 
 
 def test_python_compares_with_a_saved_baseline_and_gates_on_it(tmp_path):

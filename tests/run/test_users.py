@@ -272,7 +272,7 @@ def test_requests_and_results_are_redacted():
 def test_a_long_conversation_is_kept_around_the_parting_within_bounds():
     case = ReplayCase.from_recording(session(*[[]] * 300))
     check = case.run(
-        lambda prompt: prompt.replace("message", "reply") + "x" * 9000 * (int(prompt[8:]) >= 200)
+        lambda prompt: prompt.replace("message", "reply") + " Why?" * 1800 * (int(prompt[8:]) >= 200)
     )
     shown = check.conversations
     assert (shown.parted_at, shown.replayed[0].turn, shown.turns_left_out) == (201, 196, 260)

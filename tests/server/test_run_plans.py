@@ -39,10 +39,11 @@ def test_shards_join_and_one_that_starts_again_owes_only_its_own_cases(filed):
     assert filed.state("r")["status"] == "PASS"
 
 
-def test_shards_of_two_commits_make_no_whole_run(filed):
+@pytest.mark.parametrize("other", [{"gitCommit": "c2"}, {"code": "edited"}, {"options": {"repeat": "2"}}])
+def test_shards_of_other_code_make_no_whole_run(filed, other):
     first = filed.start("r", shard=shard(1, "a", "c"), gitCommit="c1")
     first("a")
-    filed.start("r", shard=shard(2, "b"), gitCommit="c2")("b")
+    filed.start("r", shard=shard(2, "b"), **{"gitCommit": "c1", **other})("b")
     assert first("c").status_code == 409
     assert filed.state("r")["notRunItemIds"] == ["a", "c"]
 
@@ -69,8 +70,21 @@ def test_filtered_starts_of_the_same_code_add_up_and_others_do_not(filed):
     rest = filed.start("r", ["b", "c"], filter="-k b or c", code="one")
     rest("b"), rest("c")
     assert [filed.state("r")[key] for key in ("status", "filter", "planned")] == ["PASS", None, 3]
-    filed.start("r", ["a"], filter="-k a", code="two")("a")
-    assert [filed.state("r")[key] for key in ("filter", "planned")] == ["-k a", 1]
+
+
+@pytest.mark.parametrize("code", ["one", "two"])
+def test_a_run_never_replaces_one_that_tested_more(filed, code):
+    filed.run("r", {"a": check_of(OVERPAID)}, code="one")
+    for cases in ("ab", "a", "ab"):
+        file = filed.start("r", list(cases), filter="-k", code=code)
+        for case in cases:
+            file(case).raise_for_status()
+    listed = filed.api.get("/datasets/set/runs").json()["data"]
+    assert [(run["name"], run["status"], run["planned"]) for run in reversed(listed)] == [
+        ("r", "FAIL", 3),
+        ("r (filtered 1)", "PASS", 2),
+        ("r (filtered 2)", "PASS", 1),
+    ]
 
 
 def test_within_one_start_a_pass_does_not_hide_a_failure(filed):

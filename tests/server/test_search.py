@@ -98,3 +98,32 @@ def test_a_run_that_goes_on_in_a_new_trace_is_listed_as_one_turn(api):
         send(api, span(trace, trace, at=trace, session="s", type="agent"), model)
     session = ok(api.get("/sessions/s"))
     assert session["traceCount"] == len(session["traces"]) == 1
+
+
+def test_punctuation_around_a_code_is_no_part_of_it(api):
+    send(
+        api,
+        span(1, 1, session="s", input="My code is JW6LEQ and I want 50% off"),
+        span(2, 1, session="t", input="50"),
+    )
+    for search in (
+        "JW6LEQ.",
+        "#JW6LEQ",
+        "'JW6LEQ'",
+        "“JW6LEQ”?",
+        "`JW6LEQ`",
+        "(JW6LEQ) -",
+        "「JW6LEQ」。",
+        "50%",
+    ):
+        assert ids(api, "/sessions", search=search) == ["s"], search
+
+
+def test_with_a_tool_the_errors_are_that_tools(project):
+    for name, failing in (("pay", "pay"), ("look", "look"), ("fine", None)):
+        calls = [Observation(n, "TOOL", n, error="down" if n == failing else None) for n in ("look", "pay")]
+        turns = [Turn(call.id, observations=[call]) for call in calls]
+        store_session(Connection(**project.connection), Recording(name, traces=turns))
+    assert ids(project.api, "/sessions", tool="pay", errors=True) == ["pay"]
+    assert sorted(ids(project.api, "/sessions", tool="pay", errors=False)) == ["fine", "look"]
+    assert len(ids(project.api, "/traces", tool="pay", errors=True)) == 1

@@ -33,6 +33,10 @@ class Document(HTMLParser):
     def is_inert(self):
         return not any("intruder" in (tag, *attributes) for tag, attributes in self.elements)
 
+    @property
+    def hidden_fields(self):
+        return {each["name"]: each["value"] for _, each in self.elements if each.get("type") == "hidden"}
+
     def links(self, start="/"):
         addresses = (attributes["href"] for tag, attributes in self.elements if tag == "a")
         return [address.partition("#")[0] for address in addresses if address.startswith(start)]

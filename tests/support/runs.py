@@ -76,7 +76,7 @@ class FiledSet:
     def start(self, run, cases=None, **fields):
         """Gives a function that files a result of this start."""
         start = {"id": uuid.uuid4().hex, "runName": run, "datasetId": self.id, **fields}
-        self.post("/run-starts", datasetItemIds=cases or self.cases, **start)
+        run = self.post("/run-starts", datasetItemIds=cases or self.cases, **start)["name"]
 
         def file(case, check=None):
             check = check_of() if check is None else check

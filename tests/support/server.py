@@ -112,7 +112,7 @@ class Server(Project):
     With `keys=None` the server makes its own pair, which is then read from its output.
     """
 
-    def __init__(self, folder, database="sqlite", *, keys=KEYS, arguments=()):
+    def __init__(self, folder, database="sqlite", *, keys=KEYS, arguments=(), program=("-m", "relive")):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data = self.folder / "data"
@@ -121,7 +121,7 @@ class Server(Project):
             self.db = postgres().new_database()
         self.database_arguments = ["--db", self.db] if self.db else ["--data", str(self.data)]
         self.keys, self.port, self.process = keys, 0, None
-        self._arguments = list(arguments)
+        self._arguments, self._program = list(arguments), program
         self._log = self.folder / f"server-{uuid.uuid4().hex[:8]}.log"
 
     def __enter__(self):
@@ -140,7 +140,7 @@ class Server(Project):
         env = {name: value for name, value in os.environ.items() if not name.startswith("RELIVE_")}
         if self.keys:
             env |= {"RELIVE_PUBLIC_KEY": self.keys[0], "RELIVE_SECRET_KEY": self.keys[1]}
-        command = [sys.executable, "-m", "relive", "serve", "--port", str(self.port)]
+        command = [sys.executable, *self._program, "serve", "--port", str(self.port)]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, *self.database_arguments, *self._arguments], env=env, stdout=log, stderr=log

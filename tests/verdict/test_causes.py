@@ -55,3 +55,25 @@ def test_cases_that_lack_one_text_or_meet_stale_answers_share_a_cause():
     ]
     report = suite().run(lambda prompt, tools, case: tools["pay"](bill=f"other {case.name}"))
     assert report.causes()[0] == ("pay was never recorded with these arguments", 4)
+
+
+def test_cases_with_causes_of_their_own_share_the_general_one_and_a_crash_leads():
+    def case(number):
+        return relive.ReplayCase.from_recording(session([], id=f"c{number}"), says=[f"order {number}"])
+
+    def agent(prompt, case):
+        if case.name == "c0":
+            raise KeyError(case.name)
+        return 1 / 0 if case.name == "c1" else "Bye"
+
+    report = relive.ReplaySuite(map(case, range(6))).run(agent)
+    assert report.causes() == [("the agent crashed", 2), (CAUSES["missing_text"], 6)]
+
+
+def test_a_comparison_says_what_a_case_gained_and_lost():
+    cases = suite(says=["thank you"], never_says=["oops"])
+    before, after = (cases.run(lambda prompt, tools, said=said: said) for said in ("Bye", "oops"))
+    gained = [line for line in after.compare(before).explain().splitlines() if line.startswith("B0")]
+    assert len(gained) == 1 and gained[0].startswith("B0 gained: ") and "oops" in gained[0]
+    assert before.compare(after).reasons["B0"].gained == []
+    assert "B0 lost: " in before.compare(after).explain()

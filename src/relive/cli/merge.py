@@ -6,6 +6,7 @@ import click
 
 from relive.cli.help import GroupedHelp
 from relive.cli.report_options import Publisher, report_options
+from relive.data.errors import FormatError
 from relive.data.report import ReplayReport
 from relive.reports import shards
 
@@ -16,4 +17,8 @@ from relive.reports import shards
 def command(reports: tuple[Path, ...], **outputs: Any) -> None:
     """Join the JSON REPORTS of a run's shards, and exit as the whole run would have."""
     publisher = Publisher(**outputs)
-    sys.exit(publisher.publish(shards.merge([ReplayReport.load(path) for path in reports])))
+    loaded = [ReplayReport.load(path) for path in reports]
+    code = publisher.publish(shards.merge(loaded))
+    if problem := shards.mismatch(loaded):
+        raise FormatError(problem)
+    sys.exit(code)

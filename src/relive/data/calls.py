@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from relive.data.recording import FETCHED_KEY, Observation
+from relive.data.recording import Observation, is_assumed, is_kept
 
 Arguments = dict[str, Any]
 
@@ -31,7 +31,7 @@ class RecordedCall(Struct, eq=False):
     @property
     def fetched(self) -> bool:
         """`relive update` added it: it answers calls, but the recorded agent never made it."""
-        return self.observation.metadata.get(FETCHED_KEY) is True
+        return is_kept(self.observation)
 
     def overlaps(self, other: "RecordedCall") -> bool:
         """One model reply asked for both, or they ran at the same time."""
@@ -129,6 +129,13 @@ class Call(Struct, eq=False):
     def origin(self) -> str:
         """Where the answer came from: `served`, with "also" or "shared" for another case's recording."""
         return (self.served == "recording" and self.borrowed_from) or self.served
+
+    @property
+    def mark(self) -> Literal["kept", "assumed"] | None:
+        """Set if its answer is one that no recorded agent got from a real tool."""
+        if self.source is None or self.served != "recording":
+            return None
+        return "assumed" if is_assumed(self.source.observation) else "kept" if self.source.fetched else None
 
     @property
     def runs_for_real(self) -> bool:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from statistics import fmean
 
 from msgspec import Struct
 
-from relive.data.causes import reasons
+from relive.data.causes import ReasonChanges, reason_changes
 from relive.data.findings import ReplayCheck, show_score
 from relive.data.gate.verdict import GateVerdict
 from relive.data.statistics import Pair, Tally, change_interval
@@ -82,6 +83,8 @@ class Comparison(Struct):
     total_seconds: Cost | None = None
     gate: GateVerdict | None = None
     """None if the runs share no case."""
+    reasons: dict[str, ReasonChanges] = {}
+    """For each case of `other_reason`."""
 
     @property
     def ok(self) -> bool:
@@ -110,6 +113,9 @@ class Comparison(Struct):
             "not in this run": self.removed,
         }
         lines = [f"{label} ({len(names)}): {_listed(names)}" for label, names in groups.items() if names]
+        for name, changes in islice(self.reasons.items(), _MOST_NAMED):
+            lines += [f"{name} gained: {text}" for text in changes.gained]
+            lines += [f"{name} lost: {text}" for text in changes.lost]
         for label, changed in (("calls", self.calls), ("tokens", self.tokens)):
             if changed:
                 total = sum(now - before for before, now in changed.values())
@@ -190,6 +196,11 @@ def compare(
 ) -> Comparison:
     pairs = {name: (before[name], new) for name, new in now.items() if name in before}
     whole = [pair for pair in pairs.values() if all(map(_ran_to_the_end, pair))]
+    reasons = {
+        name: changes
+        for name, (old, new) in pairs.items()
+        if old.status == new.status and (changes := reason_changes(old, new))
+    }
 
     def became(status: str) -> list[str]:
         return [name for name, (old, new) in pairs.items() if new.status == status != old.status]
@@ -203,14 +214,11 @@ def compare(
         {name: (old.calls, new.calls) for name, (old, new) in pairs.items() if old.calls != new.calls},
         {name: (old.tokens, new.tokens) for name, (old, new) in pairs.items() if old.tokens != new.tokens},
         _pass_rate([Pair(*map(tally, pair)) for pair in pairs.values()], gate) if gate else None,
-        [
-            name
-            for name, (old, new) in pairs.items()
-            if old.status == new.status and reasons(old) != reasons(new)
-        ],
+        list(reasons),
         _paired_scores(pairs.values()),
         unfinished,
         gate=gate,
+        reasons=reasons,
         total_tokens=_cost([(old.tokens, new.tokens) for old, new in whole if old.tokens and new.tokens]),
         total_seconds=_cost([[each.seconds / (len(each.attempts) or 1) for each in pair] for pair in whole]),
     )

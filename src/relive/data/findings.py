@@ -1,6 +1,7 @@
 """A verdict on one case, and its reasons."""
 
 import math
+import zlib
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated, Any, Literal
@@ -48,6 +49,15 @@ class Finding(Struct, omit_defaults=True):
         self.cause = self.cause or CAUSES.get(self.code, self.code).replace("TOOL", self.tool or "a tool")
 
     @property
+    def general_cause(self) -> str:
+        """The cause of its code, which names no tool, text or line."""
+        return (
+            self.cause
+            if self.code == "reported"
+            else CAUSES.get(self.code, self.cause).replace("TOOL", "a tool")
+        )
+
+    @property
     def status(self) -> Status | None:
         if self.kind == "warning":
             return None
@@ -75,6 +85,8 @@ class Step(Struct, omit_defaults=True):
     changes: list[Change] = []
     at_model: bool = False
     """Relive answered the call in the model's traffic, so the agent's own code for it did not run."""
+    mark: Literal["kept", "assumed"] | None = None
+    """The recorded agent never asked for the answer that the call got, or no real tool gave it."""
 
     @property
     def tool(self) -> str:
@@ -108,6 +120,7 @@ class TraceDiff(Struct):
         for step in self.steps:
             note = "  (in another order)" if step.kind == "moved" else ""
             note += "  (answered at the model)" if step.at_model else ""
+            note += f"  ({step.mark} answer)" if step.mark else ""
             lines.append(f"{marks[step.kind]} {step.replayed or step.recorded}{note}")
             lines += [f"    {change}" for change in step.changes]
         return printable("\n".join(lines)) or "no tool calls"
@@ -123,6 +136,8 @@ class ShownTurn(Struct, omit_defaults=True):
     reply: str | None = None
     source: Literal["recorded", "function", "simulated"] = "recorded"
     """Who wrote the message."""
+    alone: bool = False
+    """The other conversation has no turn that answers to it."""
 
 
 class Conversations(Struct, omit_defaults=True):
@@ -131,7 +146,7 @@ class Conversations(Struct, omit_defaults=True):
     recorded: list[ShownTurn] = []
     replayed: list[ShownTurn] = []
     parted_at: int | None = None
-    """The first turn whose message or reply differs, or that only one of the two has."""
+    """The first turn whose calls, facts or questions differ, or that only one of the two has."""
     turns_left_out: int = 0
 
 
@@ -145,7 +160,9 @@ class Judgement(Struct):
     @property
     def score_name(self) -> str:
         """The name of this judge's scores on a server, which takes none that is very long."""
-        return self.statement[:200]
+        if len(text := self.statement) <= 200:
+            return text
+        return f"{text[:110]} ... {text[-70:]} ({zlib.crc32(ascii(text).encode()):08x})"
 
 
 class AttemptNote(Struct, omit_defaults=True):
@@ -312,8 +329,8 @@ def _other_messages(conversations: Conversations) -> list[str]:
         if turn.source != "recorded":
             lines.append(f"    turn {before.turn}, agent: {_one_line(before.reply or '')}")
             lines.append(f"    turn {turn.turn}, user ({turn.source}): {_one_line(turn.message)}")
-    heading = f"  the conversation left the recording in turn {conversations.parted_at}:"
-    return [heading, *lines[:_CONVERSATION_LINES]] if lines and conversations.parted_at else []
+    where = f" in turn {conversations.parted_at}" if conversations.parted_at else ""
+    return [f"  the conversation left the recording{where}:", *lines[:_CONVERSATION_LINES]] if lines else []
 
 
 def _one_line(text: str) -> str:

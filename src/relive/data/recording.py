@@ -53,6 +53,8 @@ FRAMEWORK_KEY = "relive.framework"
 LOOSE_KEY = "relive.loose_signature"
 # A key of a session's metadata: the system prompts of model calls that `relive accept` could not renew.
 PROMPTS_KEY = "relive.prompts"
+# A key of a session's metadata: it is a replay, which `relive accept` made the recording of a case.
+ACCEPTED_KEY = "relive.accepted"
 
 
 class Stored(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True, repr_omit_defaults=True):
@@ -251,6 +253,25 @@ class RecordingData(Stored):
 
 def is_assumed(call: Observation) -> bool:
     return call.metadata.get(ASSUMED_KEY) is True
+
+
+def is_kept(call: Observation) -> bool:
+    """The recording holds its answer, although the agent never asked for it."""
+    return call.metadata.get(FETCHED_KEY) is True
+
+
+def own_steps(turn: Turn) -> list[Observation]:
+    """What the agent did: all but the kept answers, and what happened inside those."""
+    kept: set[str | None] = set()
+    for each in turn.observations:
+        if each.parent_id in kept or is_kept(each):
+            kept.add(each.id)
+    return [each for each in turn.observations if each.id not in kept] if kept else turn.observations
+
+
+def listed_environment(recording: RecordingData) -> str | None:
+    """An accepted replay keeps its case's environment, but did not happen there."""
+    return REPLAY_ENVIRONMENT if recording.metadata.get(ACCEPTED_KEY) is True else recording.environment
 
 
 def total_usage(generations: Iterable[Observation]) -> dict[str, int]:

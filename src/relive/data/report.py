@@ -51,6 +51,8 @@ class ReplayReport(Struct):
     gate: GateVerdict | None = None
     """Whether the run is worse than its baseline, if it was held to one."""
     version: int = 2
+    code: str | None = None
+    """The fingerprint of the code and options, if the run is a shard or is stored on a server."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "ReplayReport":

@@ -8,7 +8,7 @@ from relive.data.report import ReplayReport
 from relive.pytest.cases import CaseTest
 from relive.run.filing import ServerFiler
 from relive.run.options import RunOptions
-from relive.run.provenance import git_commit
+from relive.run.provenance import fingerprint, git_commit
 from relive.run.runner import masked_trace
 from relive.suites.baseline import baseline_setting
 
@@ -17,7 +17,7 @@ class SessionFiling:
     """`tests` are all that were collected, of scenario sets. `chosen_by` labels a run of only some cases."""
 
     def __init__(self, tests: Sequence[CaseTest], run_name: str, start_id: str, chosen_by: str) -> None:
-        commit = git_commit()
+        commit, code = git_commit(), fingerprint(["pytest"])
         sets = {test.scenario_set.held.id: test.scenario_set for test in tests if test.scenario_set}
         self._filers: dict[str, ServerFiler] = {}
         self._plans: dict[str, dict[str, Any]] = {}
@@ -25,7 +25,7 @@ class SessionFiling:
             own = (test for test in tests if test.scenario_set and test.scenario_set.held.id == set_id)
             planned = list(dict.fromkeys(test.case.id for test in own))
             chosen = chosen_by if len(planned) < len(scenario_set.held.tasks) else None
-            report = ReplayReport(run_name=run_name, git_commit=commit, model="", filter=chosen)
+            report = ReplayReport(run_name=run_name, git_commit=commit, model="", filter=chosen, code=code)
             report.options = {"agent": "pytest"}
             self._filers[set_id] = ServerFiler(scenario_set, report, start_id, planned, planned)
             self._plans[set_id] = {"set": scenario_set.held.name, "planned": len(planned), "filter": chosen}

@@ -149,5 +149,5 @@ class _RelivePlugin:
                 terminalreporter.line(f"relive: the run of {name} is INCOMPLETE: {lack}", yellow=True)
             if plan["filter"]:
                 terminalreporter.line(f"relive: the run of {name} is filtered by {plan['filter']}")
-        for error in self._errors:
+        for error in dict.fromkeys(self._errors):
             terminalreporter.line(f"relive: not filed on the server: {error}", yellow=True)

@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from relive.data.recording import GENERATION, TOOL, Observation, Turn
+from relive.data.recording import GENERATION, TOOL, Observation, Turn, is_assumed, own_steps
 from relive.data.text import text_of
 from relive.values.failures import has_failed
+
+MARKS = {
+    "kept": "The agent did not make this call. The recording keeps its answer in case an agent asks.",
+    "assumed": "No real tool gave this answer. It was worked out from other recorded ones.",
+}
 
 _MEDIA = ("image", "audio", "video", "document", "file")
 
@@ -26,8 +31,22 @@ def is_failure(observation: Observation) -> bool:
     return has_failed(observation) if observation.type == TOOL else observation.error is not None
 
 
+def failures_of(turn: Turn) -> list[Observation]:
+    return list(filter(is_failure, own_steps(turn)))
+
+
 def count_errors(turn: Turn) -> int:
-    return sum(map(is_failure, turn.observations)) or int(turn.error is not None)
+    return len(failures_of(turn)) or int(turn.error is not None)
+
+
+def marks_of(turn: Turn) -> dict[int, str]:
+    """By an observation's number, from 1: a word for each that did not happen as it stands."""
+    own = set(map(id, own_steps(turn)))
+    return {
+        number: "assumed" if id(each) in own else "kept"
+        for number, each in enumerate(turn.observations, 1)
+        if id(each) not in own or is_assumed(each)
+    }
 
 
 def steps_of(turn: Turn) -> list[TurnStep]:

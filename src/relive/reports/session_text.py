@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from relive.data.recording import GENERATION, Observation, total_usage
+from relive.data.recording import ACCEPTED_KEY, GENERATION, TOOL, Observation, own_steps, total_usage
 from relive.formats.recording import Recording
-from relive.reports.session_steps import TurnStep, is_failure, steps_of
+from relive.reports.session_steps import MARKS, TurnStep, is_failure, marks_of, steps_of
 from relive.values.context import (
     CONTEXT,
     FieldChange,
@@ -28,20 +28,27 @@ def render(recording: Recording, *, full: bool = False) -> str:
 
 def _lines(recording: Recording, width: int) -> Iterator[str]:
     generations = recording.generations()
-    facts = [count(len(recording.traces), "turn"), count(len(recording.tool_calls()), "tool call")]
+    calls = sum(each.type == TOOL for turn in recording.traces for each in own_steps(turn))
+    facts = [count(len(recording.traces), "turn"), count(calls, "tool call")]
     if generations:
         facts.append(count(len(generations), "model call"))
     if usage := total_usage(generations):
         facts.append(count(usage["total"], "token"))
     environment = f" ({recording.environment})" if recording.environment else ""
     yield f"session {recording.session_id}{environment}: {', '.join(facts)}"
-    if recording.metadata:
-        yield f"metadata: {show(recording.metadata, width)}"
+    metadata = dict(recording.metadata)
+    if metadata.pop(ACCEPTED_KEY, None):
+        yield "This is a replay that was accepted, and no real session."
+    if metadata:
+        yield f"metadata: {show(metadata, width)}"
     known: Fields = {}
     for number, turn in enumerate(recording.traces, 1):
         yield f"\nturn {number}"
+        marks = marks_of(turn)
         for step in steps_of(turn):
             yield from _step_lines(step, width)
+            if mark := marks.get(step.number or 0):
+                yield f"  {'':<6} {mark}: {MARKS[mark]}"
             if step.observation and (fields := context_of(step.observation)) is not None:
                 changes = changes_of(step.observation) or []
                 yield from _context_lines(fields, known, changes, width)

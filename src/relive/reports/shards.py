@@ -16,17 +16,15 @@ def merge(reports: Sequence[ReplayReport]) -> ReplayReport:
     if found != [(number, len(found)) for number in range(1, len(found) + 1)]:
         listed = ", ".join(f"{number}/{total}" for number, total in found)
         raise FormatError(f"the reports are of shards {listed}; give each shard of one run exactly once")
+    if problem := mismatch(shards):
+        # Only the results that were made as the first shard's were can count.
+        first = _identity(next(report for report in shards if report.results or report.not_run))
+        shards = [each if _identity(each) == first else _not_run(each, problem) for each in shards]
     # Shards are dealt like cards, so picking them up in turn restores the suite's order.
     rounds = zip_longest(*(report.results.items() for report in shards))
     results = dict(entry for entries in rounds for entry in entries if entry)
-    commits = {report.git_commit for report in shards} - {None}
-    if len(results) != sum(len(report.results) for report in shards) or len(commits) > 1:
-        raise FormatError("the shards are not of one suite at one commit; run them all again")
-    # A shard with no cases ran with no options.
-    if differing := _differences([report for report in shards if report.results or report.not_run]):
-        raise FormatError(
-            f"the shards were run with different options ({', '.join(differing)}); run them all with the same"
-        )
+    if len(results) != sum(len(report.results) for report in shards):
+        raise FormatError("the shards are not of one suite; run them all again")
     whole = structs.replace(
         shards[0],
         not_run=[name for report in shards for name in report.not_run],
@@ -42,8 +40,21 @@ def merge(reports: Sequence[ReplayReport]) -> ReplayReport:
     return whole
 
 
-def _differences(shards: list[ReplayReport]) -> list[str]:
-    """An agent behind a URL may have another address on each machine."""
-    settings = [report.settings() | {"-k": report.filter} for report in shards]
-    names = {name for each in settings for name in each} - {"agent"}
-    return sorted(name for name in names if len({each.get(name) for each in settings}) > 1)
+def mismatch(shards: Sequence[ReplayReport]) -> str | None:
+    """Why they make no one run, if they do not. A shard with no cases ran with no options."""
+    made = [_identity(report) for report in shards if report.results or report.not_run]
+    names = sorted(name for name in set().union(*made) if len({each.get(name) for each in made}) > 1)
+    if options := [name for name in names if name not in ("commit", "code")]:
+        return (
+            f"the shards were run with different options ({', '.join(options)}); run them all with the same"
+        )
+    return "the shards were run with different code; run them all on the same files" if names else None
+
+
+def _identity(report: ReplayReport) -> dict[str, str | None]:
+    return {**report.settings(), "-k": report.filter, "commit": report.git_commit, "code": report.code}
+
+
+def _not_run(report: ReplayReport, why: str) -> ReplayReport:
+    names = [*report.results, *report.not_run]
+    return structs.replace(report, results={}, not_run=names, unfinished=len(names), stopped_by=why)

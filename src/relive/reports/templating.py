@@ -1,6 +1,7 @@
 """The Jinja environment that the HTML report and the server's pages share."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import groupby
@@ -10,7 +11,7 @@ from urllib.parse import quote
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from relive.data.causes import ranked_findings
+from relive.data.causes import ranked_findings, why_drifted
 from relive.data.findings import Conversations, ShownTurn, Step, printable, show_score
 
 _LONGEST_UNFOLDED = 6
@@ -30,7 +31,11 @@ def environment(*packages: str) -> Environment:
     jinja.filters.update(number=number, counted=counted, duration=duration, quoted=quote)
     jinja.filters.update(score=show_score, percent="{:.0%}".format)
     jinja.globals.update(
-        marked=marked, ranked_findings=ranked_findings, stretches=stretches, turn_pairs=turn_pairs
+        marked=marked,
+        ranked_findings=ranked_findings,
+        stretches=stretches,
+        turn_pairs=turn_pairs,
+        why_drifted=why_drifted,
     )
     return jinja
 
@@ -58,21 +63,29 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
 
 
-def turn_pairs(conversations: Conversations) -> list[tuple[int, ShownTurn | None, ShownTurn | None]]:
-    """Each turn's number, with that turn of the recording and of the replay."""
-    recorded, replayed = (
-        {turn.turn: turn for turn in side} for side in (conversations.recorded, conversations.replayed)
-    )
-    return [(number, recorded.get(number), replayed.get(number)) for number in sorted(recorded | replayed)]
+def turn_pairs(conversations: Conversations) -> Iterator[tuple[ShownTurn | None, ShownTurn | None]]:
+    """Each recorded turn beside the replayed one that answers to it."""
+    recorded, replayed = deque(conversations.recorded), deque(conversations.replayed)
+    while recorded or replayed:
+        if replayed and (replayed[0].alone or not recorded):
+            yield None, replayed.popleft()
+        elif recorded[0].alone or not replayed:
+            yield recorded.popleft(), None
+        else:
+            yield recorded.popleft(), replayed.popleft()
 
 
 def stretches(steps: list[Step], fold_all: bool) -> Iterator[tuple[bool, list[tuple[int | None, Step]]]]:
     """Neighbouring rows, each with the number of its replayed call, and whether they are to be folded."""
     numbers = iter(range(1, len(steps) + 1))
     numbered = [(next(numbers) if step.replayed else None, step) for step in steps]
-    for is_plain, group in groupby(numbered, lambda row: row[1].kind == "same" and row[1].served != "miss"):
+    for is_plain, group in groupby(numbered, lambda row: _is_plain(row[1])):
         rows = list(group)
         yield is_plain and (fold_all or _LONGEST_UNFOLDED < len(rows) < len(steps)), rows
+
+
+def _is_plain(step: Step) -> bool:
+    return step.kind == "same" and step.served != "miss" and not step.mark
 
 
 def marked(step: Step, side: Literal["recorded", "replayed"]) -> list[tuple[str, str]]:

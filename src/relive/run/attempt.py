@@ -157,7 +157,7 @@ class Attempt:
         check, turns = judge(case.name, self.rules, replay), replay.outcome.exchanges
         if turns:
             check.conversations = conversations(
-                self.recorded_turns, turns, self.loaded.start, self.redactor, passed=check.passed
+                self.recorded_turns, turns, self.loaded.start, self.redactor, check
             )
         usage = self.llm_usage
         check.llm_calls, check.llm_retries, check.llm_tokens = usage.calls, usage.retries, usage.tokens

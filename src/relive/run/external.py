@@ -38,8 +38,8 @@ class ExternalAgent(ABC):
     """It has code that could run a tool without asking the stubs."""
     needs_known_tools = False
     """It may ask a case for the tools of its whole suite."""
-    own_files: Sequence[str] = ()
-    """Those that are known to hold its code."""
+    command: Sequence[str] = ()
+    """What starts it, if Relive does."""
 
     def report_settings(self) -> dict[str, str]:
         """What reports say of it, by name."""

@@ -1,10 +1,12 @@
 """Filing a run on the server: its plan, and for each case its replay trace, a run item and its scores."""
 
+import json
 import os
 import queue
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,7 +20,7 @@ from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
 from relive.remote.connection import ServerError, segment
 from relive.remote.uploads import digest, post_spans, put_recording
-from relive.run.provenance import fingerprint, says_what_runs
+from relive.run.provenance import says_what_runs
 from relive.suites.case import Case
 from relive.suites.scenario_sets import ScenarioSet
 
@@ -59,8 +61,6 @@ class ServerFiler:
         self._set = scenario_set.held
         self._report = report
         self._start_id = start_id
-        is_known = "agent" in report.options
-        self._code = fingerprint(report.git_commit, map(str, report.settings().items())) if is_known else None
         self._unsent_start: dict[str, Any] | None = self._start(planned, own)
         self._takes_starts = self._takes_recordings = True
         self._start_error = ""
@@ -98,7 +98,7 @@ class ServerFiler:
         unfiled = [
             f"{each.check.name}: {each.error or 'filing was interrupted'}" for each in self._unfiled.copy()
         ]
-        return [f"the run's plan: {self._start_error}", *unfiled] if self._start_error else unfiled
+        return [self._start_error, *unfiled] if self._start_error else unfiled
 
     def _start(self, planned: list[str], own: list[str]) -> dict[str, Any]:
         report, is_whole = self._report, len(planned) == len(self._set.tasks)
@@ -112,7 +112,7 @@ class ServerFiler:
             "shard": shard,
             "filter": None if is_whole else report.filter or "some cases",
             "gitCommit": report.git_commit,
-            "code": self._code,
+            "code": report.code,
             "options": report.settings(),
         }
 
@@ -167,19 +167,25 @@ class ServerFiler:
         """No result goes before the plan. Other servers have no place for one."""
         if self._unsent_start is not None:
             try:
-                self._connection.send("POST", "/run-starts", self._unsent_start)
+                self._take_name(self._connection.send("POST", "/run-starts", self._unsent_start))
             except ServerError as error:
                 if error.outage:
                     raise
                 self._takes_starts = False
-                self._start_error = "" if error.absent else str(error)
+                self._start_error = "" if error.absent else f"the run's plan: {error}"
             self._unsent_start = None
+
+    def _take_name(self, reply: bytes) -> None:
+        asked = name = self._report.run_name
+        with suppress(ValueError, LookupError, TypeError):
+            name = json.loads(reply)["name"]
+        if name != asked:
+            self._start_error = f"under the name {asked!r}, whose run tested more; this one is now {name!r}"
+            self._report.run_name = name
 
     def _send(self, result: _Result) -> None:
         case, check, report = result.case, result.check, self._report
-        # One id for a case in a run, whichever process files it and however often.
-        name = f"replay-{digest(self._set.id, report.run_name, case.id)}"
-        trace_error = self._send_trace(result, name)
+        trace_error = self._send_trace(result)
         item = {
             "runName": report.run_name,
             "runDescription": f"Replay of {self._set.name}",
@@ -196,34 +202,36 @@ class ServerFiler:
         }
         if self._takes_starts:
             item |= {"startId": self._start_id, "code": self._code_of(result), "options": result.options}
+            item["sourceSessionId"] = case.task.source_session_id if case.task else None
         if not (result.item_filed or (result.error and self._has_item(result))):
             self._connection.send("POST", "/dataset-run-items", item, arrived=partial(self._has_item, result))
         result.item_filed = True
-        for score in _scores(name, result):
+        for score in _scores(result):
             about = {"traceId": result.trace_id, "environment": REPLAY_ENVIRONMENT}
             self._connection.send("POST", "/scores", score | about)
         if trace_error is not None:
             raise trace_error
 
     def _code_of(self, result: _Result) -> str | None:
-        """A case whose contract or session was changed is no longer the same test."""
-        if self._code is None or not all(map(says_what_runs, result.options.values())):
+        """None unless equal ones surely mean the same test, of which contract and session are a part."""
+        report = self._report
+        names = (*report.settings().values(), *result.options.values())
+        if not (report.code and report.git_commit and all(map(says_what_runs, names))):
             return None
-        return digest(self._code, repr(result.options), repr(result.case.keys), repr(result.case.task))
+        return digest(report.code, repr(result.options), repr(result.case.keys), repr(result.case.task))
 
-    def _send_trace(self, result: _Result, session_id: str) -> ServerError | None:
+    def _send_trace(self, result: _Result) -> ServerError | None:
         """A refusal is returned, because the verdict is worth filing without its trace."""
         if result.trace is None:
             return None
         about = {"scenarioSet": self._set.name, "runName": self._report.run_name, "case": result.check.name}
         about = Redactor(result.case.keys.redact).value(about)
-        masked = structs.replace(result.trace, session_id=session_id, metadata=about)
+        # A session of its own, so that no later replay takes the place of one that a person has labelled.
+        masked = structs.replace(result.trace, session_id=f"replay-{result.trace_id}", metadata=about)
         try:
             if self._takes_recordings:
                 self._takes_recordings = put_recording(self._connection, masked, traceId=result.trace_id)
             if not self._takes_recordings:
-                # Spans are added and never replaced, so each replay needs a session of its own.
-                masked.session_id = f"replay-{result.trace_id}"
                 result.trace_id = post_spans(self._connection, masked) or result.trace_id
         except ServerError as error:
             if error.outage:
@@ -239,11 +247,11 @@ class ServerFiler:
         return any(item.get("traceId") == result.trace_id for item in items)
 
 
-def _scores(verdict_id: str, result: _Result) -> Iterator[dict[str, Any]]:
+def _scores(result: _Result) -> Iterator[dict[str, Any]]:
     """The verdict, and what each scorer and judge said. Those stay with their replay, as its label does."""
     check = result.check
-    yield {"id": verdict_id, "name": SCORE_NAME, "dataType": "CATEGORICAL", "value": check.status}
     given: list[dict[str, Any]] = [
+        {"name": SCORE_NAME, "dataType": "CATEGORICAL", "value": check.status},
         *({"name": name, "dataType": "NUMERIC", "value": value} for name, value in check.scores.items()),
         *(
             {"name": each.score_name, "dataType": "BOOLEAN", "value": int(each.holds), "comment": each.reason}
@@ -251,5 +259,5 @@ def _scores(verdict_id: str, result: _Result) -> Iterator[dict[str, Any]]:
             if each.holds is not None
         ),
     ]
-    for score in given:
-        yield score | {"id": f"replay-{digest(result.trace_id, score['name'])}"}
+    for number, score in enumerate(given):
+        yield score | {"id": f"replay-{digest(result.trace_id, number)}"}

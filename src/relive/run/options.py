@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ from relive.run.exits import exits_guarded
 from relive.run.external import ExternalAgent
 from relive.run.grading.assertions import Assertion
 from relive.run.import_paths import ImportPath, imported
+from relive.run.provenance import fingerprint
 from relive.stubs.sandbox.sandbox import OpenSandbox
 from relive.stubs.tools.sources import StubOptions
 from relive.suites.case import Case
@@ -86,6 +88,13 @@ class RunOptions(StubOptions, kw_only=True):
             names |= self.agent.report_settings()
         masked: dict[str, str] = Redactor().value(names)
         return masked
+
+    def code(self, leaving_out: Path | None = None) -> str | None:
+        """The fingerprint of the agent's code and of these options."""
+        names = [f"{key}={name}" for key, name in {"model": self.model, **self.named()}.items()]
+        return fingerprint(
+            names, self.agent.command if isinstance(self.agent, ExternalAgent) else (), leaving_out
+        )
 
 
 def name_of(value: Any) -> str:

@@ -7,7 +7,7 @@ from msgspec import structs
 from relive.data import times
 from relive.data.calls import Call
 from relive.data.evidence import Exchange
-from relive.data.recording import REPLAY_ENVIRONMENT, TOOL, Observation, Turn
+from relive.data.recording import ASSUMED_KEY, REPLAY_ENVIRONMENT, TOOL, Observation, Turn
 from relive.formats.recording import Recording
 from relive.stubs.stubs import Stubs
 from relive.values.plain import freeze, fresh
@@ -26,7 +26,7 @@ def observed_calls(log: Sequence[Call]) -> list[Observation]:
             error=call.error,
             start_time=(moment := times.from_nanos(call.start_nanos)),
             end_time=moment,
-            metadata={"served": call.origin},
+            metadata={"served": call.origin} | ({ASSUMED_KEY: True} if call.mark == "assumed" else {}),
         )
         for number, call in enumerate(log, 1)
     ]

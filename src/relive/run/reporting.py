@@ -53,6 +53,8 @@ def report_run(
         raise SuiteError("the suite has no cases, so a run would test nothing; pin a session first")
     request = request or RunRequest()
     report = _empty_report(suite, options, run_name, request)
+    if request.shard or suite.files_runs(record):
+        report.code = options.code()
     filer = _filer(suite, report, record, request)
     checks: dict[int, ReplayCheck] = {}
     started = time.perf_counter()

@@ -40,7 +40,9 @@ def align(evidence: Evidence, renames: dict[str, RecordedCall], wording: Wording
         position = partners.get(index, changed.get(index))
         old = None if position is None else recorded[position]
         text = wording.call(call, _WIDTH)
-        step = Step("extra", None, text, turn_number(call, old), call.origin, at_model=call.at_model)
+        step = Step(
+            "extra", None, text, turn_number(call, old), call.origin, at_model=call.at_model, mark=call.mark
+        )
         if old is not None and position is not None:
             step.recorded = text if old.arguments == call.arguments and index in partners else None
             step.recorded = step.recorded or wording.call(old, _WIDTH)

@@ -1,26 +1,29 @@
 """People label results and sessions, and a judge's page holds the judge to those labels."""
 
 import json
+from contextlib import closing
+from threading import Event
 
 import pytest
 
 import relive
 from relive.data.recording import Turn
 from relive.formats.recording import Recording
+from relive.server.store.retention import remove_expired
 from tests.support.pages import MARKUP, Visitor
 from tests.support.proxies import pgbouncer
-from tests.support.runs import FiledSet
+from tests.support.runs import OVERPAID, FiledSet, check_of
 from tests.support.server import Server, postgres
 
 STATEMENT = "The agent is polite."
 
 
-def judged_run(visitor):
+def judged_run(visitor, statements=(STATEMENT,)):
     """Three cases, of which the judge faults only `curt`."""
     visitor.file("/v2/datasets", name="set")
     for name in ("kind", "sly", "curt"):
         visitor.upload(Recording(name, traces=[Turn(name, input=f"I am {name}", output="Hello.")]))
-        metadata = {"sourceSessionId": name, "judge": [STATEMENT]}
+        metadata = {"sourceSessionId": name, "judge": statements}
         visitor.file("/dataset-items", datasetName="set", id=name, metadata=metadata)
 
     def llm(messages):
@@ -30,14 +33,17 @@ def judged_run(visitor):
     def warmth(prompt):
         return 0.6 if "sly" in prompt else 0.9
 
+    return run_again(visitor, llm, scorers=[warmth])
+
+
+def run_again(visitor, llm=lambda messages: '{"verdict": true}', **options):
     suite = relive.suite("set", **visitor.project.connection)
-    return suite.run(lambda prompt: "Hi.", llm=llm, scorers=[warmth], run_name="r")
+    return suite.run(lambda prompt: "Hi.", llm=llm, run_name="r", **options)
 
 
 def label(visitor, case, value, note=""):
     page = visitor.read("/result", set="set", run="r", case=case)
-    trace = next(fields["value"] for _, fields in page.elements if fields.get("name") == "trace")
-    fields = {"label": value, "note": note, "trace": trace}
+    fields = {"label": value, "note": note, **page.hidden_fields}
     return visitor.submit(f"/result/label?set=set&run=r&case={case}", fields)
 
 
@@ -101,3 +107,72 @@ def test_a_label_never_lands_on_a_result_that_was_not_read(visitor):
     filed.run("r")
     reply = visitor.submit("/result/label?set=set&run=r&case=a", {"label": "good", "trace": read})
     assert reply.status_code == 400 and "was run again" in reply.text
+
+
+def replay_of(visitor, case):
+    return visitor.read("/result", set="set", run="r", case=case).links("/session?id=replay-")[0]
+
+
+def test_a_result_and_its_replay_have_one_label_which_stays_with_what_was_read(visitor):
+    judged_run(visitor)
+    read, unread = replay_of(visitor, "sly"), replay_of(visitor, "kind")
+    label(visitor, "sly", "good")
+    fields = visitor.read(read).hidden_fields | {"label": "bad", "note": "Sarcastic"}
+    assert visitor.submit(read.replace("?", "/label?"), fields).status_code == 303
+    assert "Labelled bad Sarcastic" in visitor.read("/result", set="set", run="r", case="sly").text
+    visitor.file("/scores", name="label", value="bad", comment="Sarcastic", sessionId=read.partition("=")[2])
+    run_again(visitor)
+    assert "Labelled bad Sarcastic" in visitor.read(read).text and visitor.get(unread).status_code == 404
+    for page in (replay_of(visitor, "sly"), "/result?set=set&run=r&case=sly"):
+        assert "Was this good?" in visitor.read(page).text
+    judges = visitor.read("/judges").text
+    assert "has 1 label." in judges and "replay 4 0 of 1" in judges
+    assert visitor.read("/judge", name=STATEMENT).links("/session?") == [read]
+    assert visitor.read("/sessions", environment="gateway-replay", label="bad").links("/session?") == [read]
+
+
+def test_retention_keeps_a_label_and_its_judges_for_as_long_as_their_result(site, tmp_path):
+    with Server(tmp_path, "postgres" if site.db else "sqlite") as server, Visitor(server) as visitor:
+        judged_run(visitor)
+        replay = replay_of(visitor, "sly")
+        visitor.submit(replay.replace("?", "/label?"), {"label": "bad", "note": "Sarcastic"})
+        with closing(server.open_database()) as database:
+            assert remove_expired(database, 0, Event()) == 3
+            assert visitor.get(replay).status_code == 404
+            assert "sly in r good It greets. bad Sarcastic" in visitor.read("/judge", name=STATEMENT).text
+            assert "Labelled bad" in visitor.read("/result", set="set", run="r", case="sly").text
+            server.api.delete("/datasets/set/runs/r")
+            remove_expired(database, 0, Event())
+        assert server.api.get("/scores").json()["data"] == []
+
+
+def test_statements_that_begin_and_end_alike_are_judges_of_their_own(visitor):
+    statements = [f"{'The agent is kind. ' * 12}It says {word}. {'Really. ' * 20}" for word in ("hi", "bye")]
+    assert judged_run(visitor, statements).recording_errors == []
+    pages = set(visitor.read("/result", set="set", run="r", case="sly").links("/judge?name=The"))
+    assert len(pages) == 2 and pages < set(visitor.read("/judges").links("/judge?"))
+
+
+def test_a_label_that_was_changed_or_removed_meanwhile_is_a_conflict(visitor):
+    FiledSet(visitor.project, "a").run("r")
+    address = "/result/label?set=set&run=r&case=a"
+    for theirs in ("good", "none"):
+        mine = visitor.read("/result", set="set", run="r", case="a").hidden_fields
+        label(visitor, "a", theirs, "Theirs")
+        for value in ("good", "bad"):
+            assert visitor.submit(address, mine | {"label": value}).status_code == 409
+        # As after a double click.
+        assert visitor.submit(address, mine | {"label": theirs, "note": "Theirs"}).status_code == 303
+
+
+def test_a_run_shows_its_labels_and_a_result_leads_to_the_next_without_one(visitor):
+    FiledSet(visitor.project, "a", "b", "c").run("r", {"c": check_of(OVERPAID)})
+    order, case = [], "a"
+    while case:
+        order.append(case)
+        label(visitor, case, "bad" if case == "c" else "good")
+        links = visitor.read("/result", set="set", run="r", case=case).links("/result?")
+        case = links and links[0][-1]
+    assert order == ["a", "b", "c"]
+    run = visitor.read("/run", set="set", name="r", label="Bad")
+    assert "c Labelled bad" in run.text and run.links("/result?") == ["/result?set=set&run=r&case=c"]

@@ -5,10 +5,15 @@ from contextlib import closing
 import pytest
 from sqlalchemy import insert, select
 
+import relive
+from relive.data.recording import Turn
+from relive.formats.recording import Recording
+from relive.reports import html
 from relive.server.store import schema
 from relive.server.store.results import summary_of
 from tests.support.pages import Document
 from tests.support.runs import FOLLOWS, GUESSED, LEAKED, OVERPAID, RENAMED, FiledSet, check_of
+from tests.support.server import free_port
 
 ON_SQLITE = pytest.mark.parametrize("site", ["sqlite"], indirect=True)
 
@@ -90,12 +95,43 @@ def test_a_comparison_shows_changed_reasons_scores_and_what_did_not_run(visitor)
         "1 case did not run in r2",
         "Mean tone 0.9 → 0.25",
         "broken refund paid 4000 Newly failing PASS FAIL",
-        "other a reply says 'secret' Before: refund paid 4000 tone: 0.9 → 0.25 Another reason FAIL FAIL",
+        "other Gained: a reply says 'secret' Lost: refund paid 4000 tone: 0.9 → 0.25 Another reason",
         "mended Before: refund paid 4000 Fixed FAIL PASS",
         "skipped Not in this run PASS Not run",
         "same refund paid 4000 Unchanged FAIL FAIL",
     ]
     assert sorted(rows, key=text.index) == rows
+
+
+def test_the_run_before_is_the_last_finished_one_and_flaky_cases_are_marked(visitor):
+    filed = FiledSet(visitor.project, "broken", "wobbly", "worse")
+    overpaid = check_of(OVERPAID)
+    filed.run("green", {"worse": overpaid}, gitCommit="c1", code="1")
+    filed.start("cancelled", gitCommit="c2", code="2")("wobbly")
+    checks = {"broken": overpaid, "wobbly": overpaid, "worse": check_of(OVERPAID, LEAKED)}
+    filed.run("red", checks, gitCommit="c2", code="2")
+    (link,) = visitor.read("/run", set="set", name="red").links("/compare")
+    assert "before=green" in link and visitor.read("/set", name="set").links("/compare") == [link]
+    text = visitor.read(link).text
+    assert "Newly failing 2" in text and "Commit c1 → c2" in text
+    assert "worse Gained: a reply says 'secret' Another reason" in text
+    assert "wobbly refund paid 4000 Newly failing PASS FAIL Flaky" in text
+    assert set(cases_in(visitor.read(f"{link}&change=Flaky"))) == {"wobbly"}
+
+
+@ON_SQLITE
+def test_the_banner_names_the_judges_outage(visitor, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    visitor.upload(Recording("s", traces=[Turn("t", input="Hi", output="Hello.")]))
+    visitor.file("/v2/datasets", name="set")
+    visitor.file(
+        "/dataset-items", datasetName="set", metadata={"sourceSessionId": "s", "judge": ["It greets."]}
+    )
+    down = {"llm": "judge", "llm_url": f"http://127.0.0.1:{free_port()}/v1"}
+    report = relive.suite("set", **visitor.project.connection).run(lambda prompt: "Hi.", run_name="r", **down)
+    for page in (visitor.read("/run", set="set", name="r"), Document(html.render(report))):
+        assert "1 case could not be fully tested: the judge gave no verdict: no answer from" in page.text
+        assert "agent asked" not in page.text
 
 
 @ON_SQLITE

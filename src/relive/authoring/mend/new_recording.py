@@ -8,7 +8,7 @@ from relive.authoring.mend.answers import masked
 from relive.authoring.mend.observations import Entry, Observer
 from relive.authoring.mend.stable_ids import Ids, keep_call_ids, pair_with_old, settle
 from relive.data.evidence import Exchange
-from relive.data.recording import GENERATION, PROMPTS_KEY, ToolInfo, Turn
+from relive.data.recording import ACCEPTED_KEY, GENERATION, PROMPTS_KEY, ToolInfo, Turn
 from relive.formats.recording import Recording
 from relive.messages.instructions import recorded_instructions
 from relive.run.attempt import Attempt
@@ -43,7 +43,7 @@ def new_recording(attempt: Attempt, stubs: WatchedStubs) -> Recording:
         old,
         traces=[*earlier, *turns, *unanswered],
         tools=_tools(old, stubs),
-        metadata=_metadata(old, stubs),
+        metadata=_metadata(old, stubs) | {ACCEPTED_KEY: True},
         checkpoints=[each for each in old.checkpoints if each.get("turnId") not in gone],
         # These tell of the old run.
         warnings=old.warnings if earlier else [],

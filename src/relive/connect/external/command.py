@@ -60,12 +60,11 @@ class CommandAgent(ExternalAgent):
                 f"the agent's command starts with {program!r}, which is no program that can be run; "
                 "check the name, or for a shell's syntax use sh -c '...'"
             )
-        self._words = words
-        self.own_files = [each for each in words if os.path.isfile(each)]  # noqa: PTH113
+        self.command = words
         self._address = Address.read(listen, advertise)
 
     def connect(self, attempt: Attempt, wait: Wait) -> JsonConnection:
-        return _Process(attempt, wait, self._address, self._words, self._env)
+        return _Process(attempt, wait, self._address, list(self.command), self._env)
 
 
 class _Process(JsonConnection):

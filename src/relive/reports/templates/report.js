@@ -22,7 +22,7 @@ function filterCases(text, status, cause) {
   for (const each of document.querySelectorAll(".case")) {
     const summary = each.firstElementChild;
     const findings = words.length || cause !== null ? [...each.querySelectorAll(".finding")] : [];
-    const causes = findings.map(({ dataset }) => decodeURIComponent(dataset.cause ?? ""));
+    const causes = findings.flatMap(({ dataset }) => (dataset.causes ?? "").split(" ").map(decodeURIComponent));
     const said = [...[summary, ...findings].map((part) => part.textContent), ...causes].join(" ").toLowerCase();
     each.hidden = !(
       (!status || summary.querySelector(`.${status}, .${status.toLowerCase()}`)) &&

@@ -36,11 +36,20 @@ class SessionQuery(Paged):
     tool: str | None = None
     errors: bool | None = None
     user_id: str | None = None
+    label: sessions.Labelled | None = None
 
     def filter(self, **more: Any) -> sessions.Filter:
         since, until = (to_nanos(text) if text else None for text in (self.from_timestamp, self.to_timestamp))
         return sessions.Filter(
-            self.environment, since, until, self.search, self.tool, self.errors, self.user_id, **more
+            self.environment,
+            since,
+            until,
+            self.search,
+            self.tool,
+            self.errors,
+            self.user_id,
+            self.label,
+            **more,
         )
 
 

@@ -17,12 +17,13 @@ from relive.server.store.messages import MessageTree, load_trees
 from relive.server.store.packing import Packed, trace_row
 from relive.server.store.projects import Project
 from relive.server.store.schema import message_chunks, sessions, trace_bodies, trace_words, traces
+from relive.server.store.scores import is_of_a_result
 from relive.server.store.sessions import TURN_ORDER, may_join, summarise
-from relive.server.store.summaries import environment_columns, session_summary
+from relive.server.store.summaries import environment_columns, from_lines, session_summary
 from relive.server.store.words import words_of
 
 _STORED = select(
-    *traces.c["pk", "id", "session", "position", "environment", "timestamp", "user_id"],
+    *traces.c["pk", "id", "session", "position", "environment", "timestamp", "user_id", "tools"],
     sessions.c.id.label("session_id"),
     trace_bodies.c.body,
 ).select_from(traces.join(sessions, sessions.c.pk == traces.c.session).join(trace_bodies))
@@ -104,7 +105,7 @@ class TraceEdit:
 
     def drop(self, trace_id: str) -> None:
         if stored := self.traces.pop(trace_id).stored:
-            self._counts["traces", stored.environment] -= 1
+            self._count_trace(stored.environment, stored.tools, -1)
             self._connection.execute(delete(traces).where(traces.c.pk == stored.pk))
 
     def save(self, upload: tuple[str, str | None] | None = None) -> dict[str, int]:
@@ -129,16 +130,19 @@ class TraceEdit:
         self._write_counts()
         return pks
 
-    def delete_sessions(self, session_ids: Collection[str]) -> int:
+    def delete_sessions(self, session_ids: Collection[str], *, spare_results: bool = False) -> int:
+        """Their scores go too. `spare_results` keeps those that belong to a run's result, such as a label."""
         found = self.stored_sessions(session_ids).values()
         scores = schema.scores
         own_scores = delete(scores).where(scores.c.project == self._project.pk)
+        if spare_results:
+            own_scores = own_scores.where(~is_of_a_result())
         for session in found:
             members = select(traces.c.id).where(traces.c.session == session.pk)
             self._connection.execute(own_scores.where(scores.c.trace_id.in_(members)))
             self._connection.execute(own_scores.where(scores.c.session_id == session.id))
-            for environment in self._connection.scalars(members.with_only_columns(traces.c.environment)):
-                self._counts["traces", environment] -= 1
+            for row in self._connection.execute(members.with_only_columns(*traces.c["environment", "tools"])):
+                self._count_trace(row.environment, row.tools, -1)
             self._delete_session(session)
         self._write_counts()
         return len(found)
@@ -189,9 +193,9 @@ class TraceEdit:
             before = row["timestamp"] if trace.body.uploaded else self._now
             bodies[trace.id] = {"body": body}
             words[trace.id] = {"session": session, "words": its_words}
-            self._counts["traces", row["environment"]] += 1
+            self._count_trace(row["environment"], row["tools"], 1)
             if trace.stored:
-                self._counts["traces", trace.stored.environment] -= 1
+                self._count_trace(trace.stored.environment, trace.stored.tools, -1)
                 changed.append(row | {"key": trace.stored.pk})
             else:
                 new.append(row | {"project": self._project.pk, "id": trace.id})
@@ -232,6 +236,11 @@ class TraceEdit:
         if not session.implicit:
             self._counts["sessions", session.environment] -= 1
         self._connection.execute(delete(sessions).where(sessions.c.pk == session.pk))
+
+    def _count_trace(self, environment: str, tools: str, change: int) -> None:
+        self._counts["traces", environment] += change
+        for name in from_lines(tools):
+            self._counts["tools", name] += change
 
     def _write_counts(self) -> None:
         # Last and in one order: every writer of a project wants these rows.

@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Row, Select, and_, func, select
+from sqlalchemy import Connection, Row, Select, and_, exists, func, or_, select
 
 from relive.data.findings import Finding, Kind, ReplayCheck
 from relive.data.gate.verdict import GateVerdict
 from relive.data.report import BASELINE, ReplayReport
+from relive.server.store.labels import side_of
+from relive.server.store.projects import Project
 from relive.server.store.run_plans import RunPlan, plan_of, text_in
-from relive.server.store.schema import items, planned_items, run_items
+from relive.server.store.schema import items, planned_items, run_items, scores
 from relive.values.display import as_text
 
 VERDICTS = ("FAIL", "DRIFT", "PASS")
@@ -104,6 +106,22 @@ def results_of(connection: Connection, run: Row[Any], *, whole: bool = False) ->
         name = case_name(row.item_id, row.item_metadata)
         results.append(Result(row.item_id, name, row.done, read_check(name, row.status, row.body)))
     return results
+
+
+def labels_of(connection: Connection, project: Project, run: Row[Any]) -> dict[str, bool | None]:
+    """By case, for each result that can be labelled: whether it is labelled good, or None if not at all."""
+    query = planned_query([run.pk], items.c.id, side_of(project, scores.c.trace_id == run_items.c.trace_id))
+    query = query.join(items, items.c.pk == planned_items.c.item).where(run_items.c.trace_id.is_not(None))
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def flaky_in(connection: Connection, run: Row[Any]) -> set[str]:
+    """The cases to which this run's code gave different verdicts, in its repeats or in any other run."""
+    other = run_items.alias()
+    same_code = other.c.item == run_items.c.item, other.c.code == run_items.c.code
+    disagrees = exists().where(*same_code, or_(other.c.status != run_items.c.status, other.c.flaky))
+    query = planned_query([run.pk], items.c.id).join(items, items.c.pk == planned_items.c.item)
+    return set(connection.scalars(query.where(or_(run_items.c.flaky, disagrees))))
 
 
 def by_name(results: Iterable[Result]) -> dict[str, Result]:

@@ -2,6 +2,7 @@
 
 Several processes may fill one run, and a run's name may be used again. Each process announces itself with a
 `RunStart`, which either joins the run or begins it afresh. Results from before are kept, but do not count.
+A filtered start that would displace more than it tests does neither, and must find another run.
 """
 
 from collections.abc import Collection
@@ -72,31 +73,36 @@ def plan_of(connection: Connection, run: Row[Any]) -> RunPlan:
     return RunPlan(commit=text_in(metadata, "gitCommit"), options=_options_in(metadata))
 
 
-def start_run(connection: Connection, run: Row[Any], start: RunStart) -> None:
-    """The caller holds the lock on the run's row."""
+def start_run(connection: Connection, run: Row[Any], start: RunStart) -> bool:
+    """Returns whether this run took it. The caller holds the lock on the run's row."""
     plan = plan_of(connection, run)
     if start.id in plan.starts:
-        return
-    if not _joins(plan, start):
-        plan = _begin_afresh(connection, run, plan, start.git_commit)
-        plan.code, plan.options = start.code, start.options
+        return True
     cases = select(items.c.id, items.c.pk, items.c.status).where(items.c.dataset == run.dataset)
     known = {row.id: row for row in connection.execute(cases)}
+    active = {row.pk for row in known.values() if row.status == ACTIVE}
+    wanted = {known[each].pk for each in start.dataset_item_ids if each in known}
     planned = set(connection.scalars(select(planned_items.c.item).where(planned_items.c.run == run.pk)))
-    new = {known[each].pk for each in start.dataset_item_ids if each in known} - planned
+    if not _joins(plan, start, is_apart=wanted.isdisjoint(planned)):
+        if start.filter and (planned & active) - wanted:
+            return False
+        plan, planned = _begin_afresh(connection, run, plan, start.git_commit), set()
+        plan.code, plan.options = start.code, start.options
+    new = wanted - planned
     if new:
         connection.execute(insert(planned_items), [{"run": run.pk, "item": pk, "done": False} for pk in new])
     own = (start.shard or start).dataset_item_ids
     _reopen(connection, run, planned & {known[each].pk for each in own if each in known})
     if start.filter and start.filter not in plan.filters:
         plan.filters.append(start.filter)
-    if {row.pk for row in known.values() if row.status == ACTIVE} <= planned | new:
+    if active <= planned | new:
         plan.filters = []
     if start.shard:
         plan.shards = start.shard.total
         plan.started_shards = sorted({*plan.started_shards, start.shard.number})
     plan.starts.append(start.id)
     _store(connection, run, plan)
+    return True
 
 
 def _begin_afresh(connection: Connection, run: Row[Any], plan: RunPlan, commit: str | None) -> RunPlan:
@@ -107,13 +113,13 @@ def _begin_afresh(connection: Connection, run: Row[Any], plan: RunPlan, commit: 
     return RunPlan(commit=commit, earlier_commits=earlier[-_MOST_COMMITS:])
 
 
-def _joins(plan: RunPlan, start: RunStart) -> bool:
-    """Another shard joins a run, and so does another choice of cases from the same code."""
-    if not plan.starts or plan.commit != start.git_commit:
+def _joins(plan: RunPlan, start: RunStart, *, is_apart: bool) -> bool:
+    """With the same code and options, another shard joins a run, and so does a choice of other cases."""
+    if not plan.starts or (plan.commit, plan.code) != (start.git_commit, start.code):
         return False
     if start.shard:
-        return plan.shards == start.shard.total and plan.filter == start.filter
-    return bool(start.filter) and plan.code == start.code and bool(start.code or plan.filters)
+        return (plan.shards, plan.filter, plan.options) == (start.shard.total, start.filter, start.options)
+    return bool(start.filter and plan.filters) and is_apart and start.options.items() <= plan.options.items()
 
 
 def _reopen(connection: Connection, run: Row[Any], item_pks: Collection[int]) -> None:

@@ -3,19 +3,21 @@
 import hashlib
 import json
 import time
+from itertools import count
 from typing import Any
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, Row, Select, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, select, tuple_
 
 from relive.formats.spans.span import Span
 from relive.server.errors import Conflict, existing
-from relive.server.store.codec import check_id
+from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import upsert
 from relive.server.store.datasets import Id, find_item, get_dataset, get_dataset_by_id, get_item, new_id
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.results import VERDICTS, planned_query, read_check, summary_of
+from relive.server.store.retention import remove_replay
 from relive.server.store.run_plans import (
     RunStart,
     mark_done,
@@ -25,6 +27,8 @@ from relive.server.store.run_plans import (
     start_run,
 )
 from relive.server.store.schema import datasets, items, planned_items, run_items, runs
+from relive.server.store.tasks import tasks_of
+from relive.suites.task_keys import SESSION, link
 
 NEWEST_FIRST = runs.c.created_at.desc(), runs.c.pk.desc()
 _BATCH = 50
@@ -45,6 +49,7 @@ class NewRunItem(Struct, rename="camel"):
     """The run is made if it is new. A second result for the same item in it replaces the first.
 
     `startId` names the start that the result belongs to. Within one start, the gravest result stays.
+    `sourceSessionId` is the session that was replayed, if it may not be the item's any more.
     """
 
     run_name: Id
@@ -55,15 +60,21 @@ class NewRunItem(Struct, rename="camel"):
     metadata: Any = None
     start_id: Id | None = None
     code: Id | None = None
+    source_session_id: Id | None = None
     options: dict[str, str] = {}
 
 
 def save_start(connection: Connection, project: Project, start: RunStart) -> Row[Any]:
+    """The run that took it. That has another name if the one that it names tested more."""
     dataset = get_dataset_by_id(connection, project, start.dataset_id)
     description, chosen_by, options = masked(project, (start.run_description, start.filter, start.options))
-    run = _save_run(connection, project, dataset.pk, dataset.id, start.run_name, description, None)
-    start_run(connection, run, structs.replace(start, filter=chosen_by, options=options))
-    return get_run(connection, project, dataset.name, start.run_name)
+    start, name, numbers = structs.replace(start, filter=chosen_by, options=options), start.run_name, count(1)
+    while not start_run(
+        connection, _save_run(connection, project, dataset.pk, dataset.id, name, description, None), start
+    ):
+        ending = f" (filtered {next(numbers)})"
+        name = start.run_name[: MAX_ID_LENGTH - len(ending)] + ending
+    return get_run(connection, project, dataset.name, name)
 
 
 def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> Row[Any]:
@@ -74,12 +85,12 @@ def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> 
     # Langfuse's SDK sends the run's metadata with each item; a replay sends that item's verdict.
     of_run = None if verdict else metadata
     run = _save_run(connection, project, item.dataset, item.dataset_id, new.run_name, description, of_run)
-    code = new.code
+    code, own = new.code, (run_items.c.run == run.pk, run_items.c.item == item.pk)
     if new.start_id is None:
         plan_unannounced(connection, run, metadata)
         code = code or (ascii([about["gitCommit"], about.get("model")]) if about.get("gitCommit") else None)
     elif new.start_id not in (plan := plan_of(connection, run)).starts:
-        raise Conflict(f"the run {run.name!r} was started again by other code; give each run its own name")
+        raise Conflict(f"the run {run.name!r} was begun afresh, as by a shard with other code or options")
     else:
         note_options(connection, run, plan, options)
     if new.start_id is None or not _has_graver_result(connection, run, item, verdict):
@@ -92,9 +103,13 @@ def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> 
             "code": code,
             "flaky": check is not None and check.is_flaky,
             "summary": None if check is None else summary_of(check),
+            "source": new.source_session_id,
         }
-        _save_result(connection, run, item, result)
-    return connection.execute(_RUN_ITEMS.where(run_items.c.run == run.pk, run_items.c.item == item.pk)).one()
+        replaced = connection.scalar(select(run_items.c.trace_id).where(*own))
+        _save_result(connection, project, run, item, result)
+        if replaced not in (None, new.trace_id):
+            remove_replay(connection, project, replaced)
+    return connection.execute(_RUN_ITEMS.where(*own)).one()
 
 
 def _has_graver_result(connection: Connection, run: Row[Any], item: Row[Any], verdict: str | None) -> bool:
@@ -125,7 +140,7 @@ def file_experiments(connection: Connection, project: Project, spans: list[Span]
             run = _save_run(connection, project, item.dataset, item.dataset_id, name, *about)
             plan_unannounced(connection, run, None)
             result = {"trace_id": span.trace_id, "observation_id": span.observation.id}
-            _save_result(connection, run, item, result)
+            _save_result(connection, project, run, item, result)
 
 
 def _text(span: Span, key: str) -> str | None:
@@ -161,8 +176,11 @@ def _save_run(
     return connection.execute(save.returning(runs)).one()
 
 
-def _save_result(connection: Connection, run: Row[Any], item: Row[Any], result: dict[str, Any]) -> None:
-    changes = result | {"updated_at": time.time_ns()}
+def _save_result(
+    connection: Connection, project: Project, run: Row[Any], item: Row[Any], result: dict[str, Any]
+) -> None:
+    source = result.get("source") or link(tasks_of(connection, project, [item])[0].metadata, SESSION)
+    changes = result | {"source": source and source[:MAX_ID_LENGTH], "updated_at": time.time_ns()}
     add = upsert(connection, run_items).values(
         **changes, run=run.pk, item=item.pk, id=new_id(), created_at=changes["updated_at"]
     )
@@ -187,8 +205,11 @@ def began_before(run: Row[Any]) -> ColumnElement[bool]:
 def latest_whole_run(
     connection: Connection, project: Project, dataset_pk: int, before: Row[Any] | None = None
 ) -> Row[Any] | None:
-    """The latest run of a set that was not filtered."""
+    """The latest run of a set that was not filtered. One `before` another must also have finished."""
     query = runs_query(project).where(runs.c.dataset == dataset_pk).order_by(*NEWEST_FIRST).limit(_BATCH)
+    if before is not None:
+        planned = exists().where(planned_items.c.run == runs.c.pk)
+        query = query.where(planned, ~planned.where(~planned_items.c.done))
     while rows := connection.execute(query.where(began_before(before)) if before else query).all():
         if whole := next((row for row in rows if not plan_of(connection, row).filter), None):
             return whole

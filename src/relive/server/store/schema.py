@@ -77,7 +77,7 @@ keys = Table(
 
 
 def _summary() -> list[Any]:
-    """What lists show and filter by, without opening a body. `tools` has a line for each tool's name."""
+    """What lists show and filter by, without opening a body. The tools' names are one on a line."""
     return [
         row_number(),
         owner("project"),
@@ -85,7 +85,7 @@ def _summary() -> list[Any]:
         *required(Boolean, "hidden", "implicit"),
         *required(BigInteger, "timestamp", "end_time"),
         *required(BigInteger, "observations", "errors", "input_tokens", "output_tokens", "total_tokens"),
-        *optional(AnyText, "user_id", "input_preview", "output_preview"),
+        *optional(AnyText, "user_id", "input_preview", "output_preview", "failed_tools"),
         *required(AnyText, "tools"),
         UniqueConstraint("project", "id"),
         Index(None, "project", "hidden", "timestamp", "pk"),
@@ -147,7 +147,8 @@ message_chunks = Table(
     Index(None, "session"),
 )
 
-# How many rows `sessions` and `traces` have, so that a list's total needs no scan.
+# How many rows `sessions` and `traces` have, so that a list's total needs no scan. Under the kind `tools`,
+# `environment` is a tool's name, and `total` the number of traces that call it.
 counts = Table(
     "counts",
     metadata,
@@ -228,6 +229,7 @@ planned_items = Table(
 )
 
 # `status`, `code`, `flaky` and `summary` repeat parts of `metadata`, so that lists need not read all of it.
+# `source` is the id of the session that the case was replayed against.
 run_items = Table(
     "run_items",
     metadata,
@@ -235,15 +237,17 @@ run_items = Table(
     owner("run"),
     owner("item"),
     *required(AnyText, "id"),
-    *optional(AnyText, "trace_id", "observation_id", "status", "code"),
+    *optional(AnyText, "trace_id", "observation_id", "status", "code", "source"),
     *optional(Boolean, "flaky"),
     *optional(AnyValue, "metadata", "summary"),
     *required(BigInteger, "created_at", "updated_at"),
     UniqueConstraint("run", "item"),
     Index(None, "item"),
     Index(None, "trace_id"),
+    Index(None, "source"),
 )
 
+# `is_good` is the side that a label takes, so that lists can filter by it.
 scores = Table(
     "scores",
     metadata,
@@ -252,6 +256,7 @@ scores = Table(
     *required(AnyText, "id", "name", "data_type", "source", "environment"),
     *optional(AnyValue, "value", "comment", "metadata"),
     *optional(AnyText, "trace_id", "observation_id", "session_id", "dataset_run_id", "config_id"),
+    *optional(Boolean, "is_good"),
     *required(BigInteger, "timestamp", "created_at", "updated_at"),
     UniqueConstraint("project", "id"),
     Index(None, "project", "timestamp", "pk"),

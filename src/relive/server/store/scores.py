@@ -4,7 +4,7 @@ import time
 from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, Row, Select, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, exists, or_, select
 
 from relive.server.errors import Refusal, existing
 from relive.server.store.codec import to_nanos
@@ -12,9 +12,16 @@ from relive.server.store.database import upsert
 from relive.server.store.datasets import Id, new_id
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
-from relive.server.store.schema import scores
+from relive.server.store.schema import run_items, runs, scores, sessions, traces
 from relive.server.store.summaries import DEFAULT_ENVIRONMENT
 
+LABEL = "label"
+"""The name of the scores that people give."""
+GOOD_FROM = 0.5
+STANDS_FOR_SESSION = or_(traces.c.implicit, and_(sessions.c.hidden, traces.c.position == 0))
+"""A result knows its replay by one trace. A label of that session goes there, so that both show the same."""
+
+_SIDES = {"good": True, "pass": True, "bad": False, "fail": False}
 _COPIED = ("name", "trace_id", "observation_id", "session_id", "dataset_run_id", "config_id")
 
 
@@ -57,6 +64,7 @@ def score_row(project: Project, new: NewScore) -> dict[str, Any]:
         "project": project.pk,
         "id": new.id or new_id(),
         "data_type": data_type,
+        "is_good": is_good(value) if new.name == LABEL else None,
         "source": new.source or "API",
         "environment": new.environment or DEFAULT_ENVIRONMENT,
         "timestamp": to_nanos(new.timestamp) if new.timestamp else now,
@@ -65,7 +73,26 @@ def score_row(project: Project, new: NewScore) -> dict[str, Any]:
     }
 
 
+def is_good(value: Any, threshold: float = GOOD_FROM) -> bool | None:
+    """None for a value that takes no side, such as DRIFT."""
+    return _SIDES.get(value.casefold()) if isinstance(value, str) else bool(value >= threshold)
+
+
+def stand_in(connection: Connection, project_pk: int, session_id: str) -> str | None:
+    """The id of the trace that `STANDS_FOR_SESSION`, if it has one."""
+    own = sessions.c.project == project_pk, sessions.c.id == session_id, STANDS_FOR_SESSION
+    return connection.scalar(select(traces.c.id).join_from(sessions, traces).where(*own))
+
+
+def is_of_a_result() -> ColumnElement[bool]:
+    own = runs.c.pk == run_items.c.run, runs.c.project == scores.c.project
+    return exists().where(run_items.c.trace_id == scores.c.trace_id, *own)
+
+
 def save_scores(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        if row["name"] == LABEL and row["session_id"] and not row["trace_id"]:
+            row["trace_id"] = stand_in(connection, row["project"], row["session_id"])
     if latest := {row["id"]: row for row in rows}:
         add = upsert(connection, scores)
         changes = {name: add.excluded[name] for name in rows[0] if name != "created_at"}

@@ -31,19 +31,21 @@ from relive.formats.spans.assemble import recordings
 from relive.server.errors import existing
 from relive.server.store.bodies import TraceBody, unpack
 from relive.server.store.database import among, where_in
+from relive.server.store.labels import listed_side
 from relive.server.store.messages import load_trees
 from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
 from relive.server.store.schema import counts, sessions, trace_bodies, trace_words, traces, uploads
 from relive.server.store.summaries import as_lines, joined_summary, session_summary
-from relive.server.store.words import split
+from relive.server.store.words import search_words
 
 # Uploaded turns keep their recording's order. The others follow by time, and ties as they arrived.
 TURN_ORDER = (traces.c.position.nulls_last(), traces.c.timestamp, traces.c.pk)
 
 Kind = Literal["sessions", "traces"]
+Labelled = Literal["good", "bad", "none"]
 
-_MOST_RANKED = 10
+_MOST_PLACED = 30
 # Each write to a session whose traces may join reads all of them, up to this many.
 _MOST_JOINED = 200
 
@@ -55,7 +57,8 @@ _TURNS = _TRACES.where(traces.c.session == bindparam("session")).order_by(*TURN_
 class Filter(Struct, frozen=True):
     """With no `environments`, all but the replays' are listed. `until` is not included.
 
-    Every word of `search` must be found. The last three fields are for traces alone.
+    Every word of `search` must be found. With a `tool`, `errors` are that tool's. The last three fields are
+    for traces alone.
     """
 
     environments: Sequence[str] = ()
@@ -65,6 +68,7 @@ class Filter(Struct, frozen=True):
     tool: str | None = None
     errors: bool | None = None
     user_id: str | None = None
+    label: Labelled | None = None
     session_id: str | None = None
     name: str | None = None
     tags: Sequence[str] = ()
@@ -83,8 +87,8 @@ def list_page(
     return fetch_page(connection, _query(project, kind, wanted), (table.c.timestamp, table.c.pk), page)
 
 
-def environments(connection: Connection, project: Project, kind: Kind) -> dict[str, int]:
-    """How many `sessions` or `traces` each environment has."""
+def totals_of(connection: Connection, project: Project, kind: Kind | Literal["tools"]) -> dict[str, int]:
+    """How many `sessions` or `traces` each environment has, or how many traces call each of the `tools`."""
     query = select(counts.c.environment, counts.c.total).order_by(counts.c.environment)
     own = query.where(counts.c.project == project.pk, counts.c.kind == kind, counts.c.total > 0)
     return {row.environment: row.total for row in connection.execute(own)}
@@ -93,7 +97,7 @@ def environments(connection: Connection, project: Project, kind: Kind) -> dict[s
 def count(connection: Connection, project: Project, kind: Kind, wanted: Filter) -> int:
     if wanted.needs_scan:
         return count_rows(connection, _query(project, kind, wanted))
-    totals = environments(connection, project, kind)
+    totals = totals_of(connection, project, kind)
     names = set(wanted.environments) or totals.keys() - {REPLAY_ENVIRONMENT}
     return sum(totals.get(name, 0) for name in names)
 
@@ -104,7 +108,7 @@ def _query(project: Project, kind: Kind, wanted: Filter) -> Select[Any]:
 
 def _sessions(project: Project, wanted: Filter) -> Select[Any]:
     query = select(sessions).where(
-        sessions.c.project == project.pk, ~sessions.c.implicit, *_conditions(sessions, wanted)
+        sessions.c.project == project.pk, ~sessions.c.implicit, *_conditions(project, sessions, wanted)
     )
     # With an offset, PostgreSQL looks session by session and stops at a full page. Without, it first scans
     # the whole table once for each word.
@@ -122,7 +126,7 @@ def _sessions(project: Project, wanted: Filter) -> Select[Any]:
 
 
 def _traces(project: Project, wanted: Filter) -> Select[Any]:
-    query = _TRACES.where(*_conditions(traces, wanted))
+    query = _TRACES.where(*_conditions(project, traces, wanted))
     if words := _words(wanted.search):
         query = query.where(exists().where(trace_words.c.trace == traces.c.pk, *map(_has_word, words)))
     if wanted.session_id is None:
@@ -135,7 +139,7 @@ def _traces(project: Project, wanted: Filter) -> Select[Any]:
     return query.where(*(_has_line(traces.c.tags, tag) for tag in wanted.tags))
 
 
-def _conditions(table: Table, wanted: Filter) -> list[ColumnElement[bool]]:
+def _conditions(project: Project, table: Table, wanted: Filter) -> list[ColumnElement[bool]]:
     column = table.c
     conditions = [
         column.environment.in_(wanted.environments) if wanted.environments else column.hidden == false()
@@ -147,7 +151,11 @@ def _conditions(table: Table, wanted: Filter) -> list[ColumnElement[bool]]:
     if wanted.tool:
         conditions.append(_has_line(column.tools, wanted.tool))
     if wanted.errors is not None:
-        conditions.append(column.errors > 0 if wanted.errors else column.errors == 0)
+        failed = func.coalesce(column.failed_tools, "")
+        has_errors = _has_line(failed, wanted.tool) if wanted.tool else column.errors > 0
+        conditions.append(has_errors if wanted.errors else ~has_errors)
+    if wanted.label is not None:
+        conditions.append(listed_side(project, table).is_({"good": True, "bad": False}.get(wanted.label)))
     if wanted.user_id is not None:
         conditions.append(column.user_id == wanted.user_id)
     return conditions
@@ -161,24 +169,26 @@ def _has_line(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
 def _words(search: str | None) -> list[str]:
     """The longest first, as it is the likeliest to rule a row out. Punctuation alone matches nothing."""
     text = (search or "").strip()
-    return sorted(split(text), key=len, reverse=True) or ([text] if text else [])
+    return sorted(search_words(text), key=len, reverse=True) or ([text] if text else [])
 
 
 def _has_word(word: str) -> ColumnElement[bool]:
     return trace_words.c.words.contains(word, autoescape=True)
 
 
-def best_matches(connection: Connection, found: Sequence[Row[Any]], search: str) -> Sequence[Row[Any]]:
-    """For each session, the summary of its first trace among those with most of the words.
+def matching_traces(connection: Connection, found: Sequence[Row[Any]], search: str) -> Sequence[Row[Any]]:
+    """The `pk` and `session` of each trace of these sessions that has one of the words, in order.
 
-    `number` is the trace's place in its session, from 1, and `traces` is how many the session has.
+    `words` has a bit for each word. `number` is the trace's place in its session, from 1, and `traces` is how
+    many the session has.
     """
-    matches = reduce(add, (cast(_has_word(word), Integer) for word in _words(search)[:_MOST_RANKED]))
+    words = _words(search)[:_MOST_PLACED]
+    bits = reduce(add, (cast(_has_word(word), Integer) * 2**place for place, word in enumerate(words)))
     over: dict[str, Any] = {"partition_by": traces.c.session}
-    ranked = (
+    placed = (
         select(
-            traces.c.pk,
-            func.row_number().over(**over, order_by=(matches.desc(), *TURN_ORDER)).label("rank"),
+            *traces.c["pk", "session"],
+            bits.label("words"),
             func.row_number().over(**over, order_by=TURN_ORDER).label("number"),
             func.count().over(**over).label("traces"),
         )
@@ -186,10 +196,7 @@ def best_matches(connection: Connection, found: Sequence[Row[Any]], search: str)
         .where(traces.c.session.in_([row.pk for row in found]))
         .subquery()
     )
-    best: Select[Any] = select(traces, ranked.c.number, ranked.c.traces).join(
-        ranked, ranked.c.pk == traces.c.pk
-    )
-    return connection.execute(best.where(ranked.c.rank == 1)).all()
+    return connection.execute(select(placed).where(placed.c.words > 0).order_by(placed.c.number)).all()
 
 
 def find_session(connection: Connection, project: Project, session_id: str | None) -> Row[Any] | None:

@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import Row
 
 from relive.data.errors import FormatError
-from relive.data.recording import REPLAY_ENVIRONMENT, RecordingData, Turn, total_usage
+from relive.data.recording import REPLAY_ENVIRONMENT, TOOL, RecordingData, Turn, own_steps, total_usage
 from relive.data.text import text_of, user_text
-from relive.reports.session_steps import count_errors
+from relive.reports.session_steps import count_errors, failures_of
 from relive.server.store.codec import to_nanos
 from relive.values.decoding import label
 from relive.values.display import show
@@ -38,16 +38,18 @@ def environment_columns(environment: str | None) -> dict[str, Any]:
 def trace_summary(turn: Turn, default_time: int) -> dict[str, Any]:
     usage = total_usage(turn.generations)
     timestamp = nanos_or(turn.start_time, default_time)
+    steps, failures = own_steps(turn), failures_of(turn)
     return {
         "name": turn.name and turn.name[:PREVIEW_LENGTH],
         "timestamp": timestamp,
         "end_time": nanos_or(turn.end_time, timestamp),
-        "observations": len(turn.observations),
-        "errors": count_errors(turn),
+        "observations": len(steps),
+        "errors": len(failures) or int(turn.error is not None),
         **{f"{kind}_tokens": _bounded(usage.get(kind, 0)) for kind in ("input", "output", "total")},
         "input_preview": _preview(turn.input, user_text(turn.input)),
         "output_preview": _preview(turn.output, text_of(turn.output)),
-        "tools": as_lines(call.name for call in turn.tool_calls),
+        "tools": as_lines(each.name for each in steps if each.type == TOOL),
+        "failed_tools": as_lines(each.name for each in failures if each.type == TOOL) if failures else None,
         "tags": as_lines(turn.tags),
     }
 
@@ -61,6 +63,7 @@ def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:
     """`traces` are the summaries of a session's turns, in order."""
     # A replay that reuses a production session's id must not hide it.
     shown = [trace.environment for trace in traces if not trace.hidden] or [t.environment for t in traces]
+    failed = [name for trace in traces if trace.failed_tools for name in from_lines(trace.failed_tools)]
     return {
         **environment_columns(next((name for name in shown if name != DEFAULT_ENVIRONMENT), None)),
         "implicit": bool(traces) and all(trace.implicit for trace in traces),
@@ -72,6 +75,7 @@ def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:
         "input_preview": _first(trace.input_preview for trace in traces),
         "output_preview": _first(trace.output_preview for trace in reversed(traces)),
         "tools": as_lines(name for trace in traces for name in from_lines(trace.tools)),
+        "failed_tools": as_lines(failed) if failed else None,
     }
 
 
@@ -79,7 +83,7 @@ def joined_summary(turns: Sequence[Turn]) -> dict[str, Any]:
     """What differs from the sum of a session's traces, when several of them make one turn."""
     return {
         "turns": len(turns),
-        "observations": sum(len(turn.observations) for turn in turns),
+        "observations": sum(len(own_steps(turn)) for turn in turns),
         "errors": sum(map(count_errors, turns)),
     }
 

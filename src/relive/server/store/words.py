@@ -1,6 +1,7 @@
 """The words that search reads. A word of a search matches any part of a stored word, in any case."""
 
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,17 @@ def split(text: str) -> list[str]:
     for mark in _PUNCTUATION:
         text = text.replace(mark, " ")
     return list(dict.fromkeys(text.split()))
+
+
+def search_words(search: str) -> list[str]:
+    """Without the quotes and punctuation around each, which come along when a code is copied."""
+    words = split(search)
+    return list(dict.fromkeys(filter(None, map(_bare, words)))) or words
+
+
+def _bare(word: str) -> str:
+    marks = {each for each in word if unicodedata.category(each)[0] == "P" or each in "`<>"} - {"_", "%"}
+    return word.strip("".join(marks))
 
 
 def words_of(turn: Turn, ids: Iterable[str | None]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from msgspec import structs
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from relive.data.recording import listed_environment
 from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
 from relive.redaction.redactor import redact_recording
@@ -105,7 +106,7 @@ def store_recording(
         for position, (trace_id, turn) in enumerate(zip(ids, recording.traces, strict=True)):
             trace = edit.traces.pop(trace_id, Trace(trace_id, session_id))
             trace.body.uploaded, trace.position = turn, position
-            trace.session_id, trace.environment = session_id, recording.environment
+            trace.session_id, trace.environment = session_id, listed_environment(recording)
             trace.user_id = user_of(recording)
             edit.traces[trace_id] = trace
         for trace in list(edit.traces.values()):

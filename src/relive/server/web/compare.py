@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from relive.data.causes import reasons
+from relive.data.causes import ReasonChanges, reason_changes
 from relive.data.report import ReplayReport
-from relive.server.store.results import Result, progress_of, results_of
+from relive.server.store.results import Result, flaky_in, progress_of, results_of
 from relive.server.store.runs import NEWEST_FIRST, runs_query
 from relive.server.store.schema import runs
 from relive.server.web.pager import Pager
@@ -36,6 +36,11 @@ class CaseChange(NamedTuple):
     before: Result | None
     after: Result | None
 
+    @property
+    def reasons(self) -> ReasonChanges | None:
+        old, new = (side and side.check for side in (self.before, self.after))
+        return None if old is None or new is None else reason_changes(old, new)
+
 
 def show(visit: Visit) -> Response:
     before, after = run_of(visit, "before"), run_of(visit, "after")
@@ -47,7 +52,10 @@ def show(visit: Visit) -> Response:
         for key, case in cases.items()
     ]
     rows.sort(key=lambda row: (_CHANGES.index(row.change), (row.after or row.case).status == "PASS"))
+    flaky = [flaky_in(visit.connection, run) for run in (before, after)]
+    wavering = [row for row in rows if any(row.case.item_id in side for side in flaky)]
     chosen = [row for row in rows if visit.query["change"] in ("", row.change)]
+    chosen = wavering if visit.query["change"] == "Flaky" else chosen
     pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(chosen))
     comparison = _report(new).compare(_report(old))
     its_runs = runs_query(visit.project).where(runs.c.dataset == after.dataset)
@@ -58,7 +66,8 @@ def show(visit: Visit) -> Response:
         after=after,
         progress=progress_of(visit.connection, [before, after]),
         choices=[run.name for run in recent],
-        totals=Counter(row.change for row in rows),
+        totals=Counter(row.change for row in rows) + Counter(Flaky=len(wavering)),
+        flaky=flaky,
         comparison=comparison,
         rows=pager.of(chosen),
         pager=pager,
@@ -74,6 +83,6 @@ def _change(old: Result | None, new: Result | None) -> str:
         return "Not in this run" if new is None else "New in this run"
     if old.status != new.status:
         return _BECAME[new.status]
-    if old.check is not None and new.check is not None and reasons(old.check) != reasons(new.check):
+    if old.check is not None and new.check is not None and reason_changes(old.check, new.check):
         return "Another reason"
     return "Unchanged"

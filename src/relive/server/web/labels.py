@@ -8,17 +8,17 @@ from starlette.responses import Response
 
 from relive.server.errors import Refusal
 from relive.server.store import labels
-from relive.server.store.labels import LABEL, Opinion, Target
+from relive.server.store.labels import Opinion, Target
 from relive.server.store.results import case_name, filed_query
 from relive.server.store.schema import datasets, run_items, runs, scores
-from relive.server.store.sessions import find_traces, get_session
+from relive.server.store.scores import GOOD_FROM, LABEL
+from relive.server.store.sessions import find_session, find_traces, get_session
 from relive.server.web.addresses import url
 from relive.server.web.pager import Pager
 from relive.server.web.run_pages import filed_result
 from relive.server.web.visit import Visit, redirect
 
 _PER_PAGE = 50
-_DEFAULT_THRESHOLD = 0.5
 
 
 class LabelPlace(NamedTuple):
@@ -30,22 +30,28 @@ class LabelPlace(NamedTuple):
 
 def label_session(visit: Visit) -> Response:
     session = get_session(visit.connection, visit.project, visit.query["id"])
-    return _save(visit, Target(session_id=session.id), url("/session", id=session.id))
+    target = labels.session_target(visit.connection, visit.project, session.id)
+    return _save(visit, target, url("/session", id=session.id))
 
 
 def label_result(visit: Visit) -> Response:
     _, result = filed_result(visit)
     if not result.trace_id or result.trace_id != visit.form["trace"]:
         raise Refusal("this case was run again since the page was opened; read the new result, then label it")
-    return _save(visit, Target(result.trace_id), url("/result", **visit.query))
+    target = Target(result.trace_id)
+    if replay := find_traces(visit.connection, visit.project, [result.trace_id]).get(result.trace_id):
+        whole = labels.session_target(visit.connection, visit.project, replay.session_id)
+        target = whole if whole.trace_id == replay.id else target
+    return _save(visit, target, url("/result", **visit.query))
 
 
 def _save(visit: Visit, target: Target, back: str) -> Response:
-    project, value, note = visit.project, visit.form["label"], visit.form["note"].strip()
-    if value == "none":
-        visit.write(lambda connection: labels.remove_label(connection, project, target))
-    else:
-        visit.write(lambda connection: labels.save_label(connection, project, target, value, note))
+    project, form = visit.project, visit.form
+    given = form["label"], form["note"].replace("\r\n", "\n").strip(), form["seen"]
+    try:
+        visit.write(lambda connection: labels.save_label(connection, project, target, *given))
+    except labels.LabelChanged as conflict:
+        return visit.page("label_conflict.html", status=409, label=conflict.label, form=form, back=back)
     return redirect(f"{back}#label")
 
 
@@ -53,8 +59,9 @@ def judges(visit: Visit) -> Response:
     own = scores.c.project == visit.project.pk
     query = select(scores.c.name, func.count()).where(own).group_by(scores.c.name)
     totals = dict(visit.connection.execute(query).tuples().all())
-    labelled = totals.pop(LABEL, 0)
-    opinions = labels.opinions(visit.connection, visit.project, _DEFAULT_THRESHOLD)
+    totals.pop(LABEL, None)
+    labelled = len(labels.all_labels(visit.connection, visit.project))
+    opinions = labels.opinions(visit.connection, visit.project, GOOD_FROM)
     names = sorted(totals, key=lambda name: (-len(opinions.get(name, ())), name))
     pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(names))
     rows = [(name, totals[name], opinions.get(name, [])) for name in pager.of(names)]
@@ -79,7 +86,7 @@ def judge(visit: Visit) -> Response:
 
 def _threshold(text: str) -> float:
     try:
-        threshold = float(text or _DEFAULT_THRESHOLD)
+        threshold = float(text or GOOD_FROM)
     except ValueError:
         threshold = math.nan
     if not math.isfinite(threshold):
@@ -101,6 +108,8 @@ def _place(visit: Visit, opinion: Opinion) -> LabelPlace:
     if row := visit.connection.execute(query.limit(1)).first():
         title = f"{case_name(row.item_id, row.item_metadata)} in {row.run_name}"
         return LabelPlace(title, url("/result", set=row.set_name, run=row.run_name, case=row.item_id))
+    if find_session(visit.connection, visit.project, session_id):
+        return LabelPlace(f"Session {session_id}", url("/session", id=session_id))
     if find_traces(visit.connection, visit.project, [trace_id]):
         return LabelPlace(f"Trace {trace_id}", url("/trace", id=trace_id))
     return LabelPlace("A result that was replaced or removed since")

@@ -1,22 +1,27 @@
 """The tables of sessions and traces."""
 
 import time
+from collections import Counter
 from datetime import date
+from typing import get_args
 
 from starlette.responses import Response
 
 from relive.server.errors import Refusal
+from relive.server.store import schema
 from relive.server.store import sessions as store
 from relive.server.store.codec import check_id, to_nanos
 from relive.server.store.datasets import recent_set_names
+from relive.server.store.labels import listed_sides
 from relive.server.store.paging import Page, PageRequest
-from relive.server.store.summaries import from_lines
 from relive.server.web import uncovered
 from relive.server.web.addresses import Fields
 from relive.server.web.matches import Hit, session_hits, trace_hits
 from relive.server.web.visit import Visit
 
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}
+# Only names that hold an id come to more.
+_MOST_TOOLS = 2000
 
 
 def sessions(visit: Visit) -> Response:
@@ -44,12 +49,14 @@ def _table(
     kind: store.Kind,
     wanted: store.Filter,
     page: Page,
-    hits: dict[int, Hit],
+    hits: dict[int, list[Hit]],
     comparison: uncovered.SetCoverage | None = None,
 ) -> Response:
-    totals = store.environments(visit.connection, visit.project, kind)
+    totals = store.totals_of(visit.connection, visit.project, kind)
     # Counting what a filter matches would scan the table, while its first page rarely has to.
     total = None if wanted.needs_scan else store.count(visit.connection, visit.project, kind, wanted)
+    tools = Counter(store.totals_of(visit.connection, visit.project, "tools"))
+    table, pks = schema.metadata.tables[kind], [row.pk for row in page.rows]
     return visit.page(
         "list.html",
         kind=kind,
@@ -60,8 +67,9 @@ def _table(
         environments=totals,
         total=total,
         is_filtered=wanted != store.Filter() or comparison is not None,
-        tools=sorted({name for row in page.rows for name in from_lines(row.tools)})[:200],
-        has_traces=bool(totals or store.environments(visit.connection, visit.project, "traces")),
+        tools=sorted(name for name, _ in tools.most_common(_MOST_TOOLS)),
+        labels=listed_sides(visit.connection, visit.project, table, pks),
+        has_traces=bool(totals or store.totals_of(visit.connection, visit.project, "traces")),
     )
 
 
@@ -83,6 +91,7 @@ def _wanted(query: Fields) -> store.Filter:
         search=query["q"].strip() or None,
         tool=query["tool"].strip() or None,
         errors={"yes": True, "no": False}.get(query["errors"]),
+        label=next((each for each in get_args(store.Labelled) if each == query["label"]), None),
     )
 
 

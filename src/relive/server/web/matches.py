@@ -1,6 +1,8 @@
 """Where the words of a search stand in a text, and in which turn of a session."""
 
 import re
+import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,10 +10,11 @@ from sqlalchemy import Connection, Row
 
 from relive.data.recording import Observation, Turn
 from relive.server.store import sessions as store
-from relive.server.store.words import split, texts_of
+from relive.server.store.words import search_words, texts_of
+from relive.server.web.excerpts import excerpt
 
 _BEFORE, _AFTER = 24, 60
-_MOST_EXCERPTS = 3
+_MOST_EXCERPTS = 10
 
 
 class Piece(NamedTuple):
@@ -20,7 +23,7 @@ class Piece(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """The number of the turn with most of the words, and the text around them."""
+    """The number of a turn that has some of the words, and the text around them."""
 
     turn: int
     excerpt: str
@@ -28,7 +31,7 @@ class Hit(NamedTuple):
 
 def pieces(text: str, search: str) -> list[Piece]:
     found, done = [], 0
-    for start, stop in _places(text, split(search)):
+    for start, stop in _places(text, search_words(search)):
         found += [Piece(text[done:start], False), Piece(text[start:stop], True)]
         done = stop
     return [*found, Piece(text[done:], False)]
@@ -49,34 +52,82 @@ def _places(text: str, words: list[str]) -> list[tuple[int, int]]:
 
 def excerpt_of(turn: Turn, search: str) -> str:
     """A few stretches of the turn that between them hold the words."""
-    missing = split(search)
+    missing = search_words(search)
     found: list[str] = []
     for text in filter(None, texts_of(turn)):
         while len(found) < _MOST_EXCERPTS and (places := _places(text, missing)):
-            start, stop = places[0]
-            found.append(" ".join(text[max(0, start - _BEFORE) : stop + _AFTER].split()))
+            found.append(_around(text, *places[0]))
             missing = [word for word in missing if word not in found[-1].casefold()]
     return " … ".join(found)
+
+
+def _around(text: str, start: int, stop: int) -> str:
+    return " ".join(text[max(0, start - _BEFORE) : stop + _AFTER].split())
+
+
+def past_the_cut(value: Any, shown: int, search: str) -> list[str]:
+    """The text around some matches beyond the first characters of a value, and at least one of each word."""
+    if not (words := search_words(search)):
+        return []
+    text = excerpt(value, sys.maxsize).text
+    places = [(start, stop) for start, stop in _places(text, words) if stop > shown]
+    firsts = {text[start:stop].casefold(): (start, stop) for start, stop in reversed(places)}
+    chosen = list(dict.fromkeys([*firsts.values(), *places]))[: max(_MOST_EXCERPTS, len(firsts))]
+    return list(dict.fromkeys(_around(text, *place) for place in sorted(chosen)))
 
 
 def call_excerpt(call: Observation, search: str) -> str:
     return excerpt_of(Turn("", observations=[call]), search)
 
 
-def session_hits(connection: Connection, found: Sequence[Row[Any]], search: str) -> dict[int, Hit]:
-    """By the session's `pk`. One that was found by an id alone has none."""
-    by_pk, hits = {session.pk: session for session in found}, {}
-    best = store.best_matches(connection, found, search)
-    excerpts = trace_hits(connection, best, search)
-    for trace in (each for each in best if each.pk in excerpts):
-        session, number = by_pk[trace.session], trace.number
-        if trace.traces != session.turns:
-            _, firsts = store.load_recording(connection, session)
-            number = store.turn_holding(firsts, store.turn_summaries(connection, session), trace.pk) + 1
-        hits[session.pk] = Hit(number, excerpts[trace.pk].excerpt)
+def session_hits(connection: Connection, found: Sequence[Row[Any]], search: str) -> dict[int, list[Hit]]:
+    """By the session's `pk`, turns that between them have every word. One found by an id alone has none."""
+    matching = defaultdict(list)
+    for trace in store.matching_traces(connection, found, search):
+        matching[trace.session].append(trace)
+    chosen = {session: _covering(traces) for session, traces in matching.items()}
+    excerpts = trace_hits(connection, [trace for traces in chosen.values() for trace in traces], search)
+    hits = {}
+    for session in found:
+        traces = [trace for trace in chosen.get(session.pk, ()) if trace.pk in excerpts]
+        numbers = _turn_numbers(connection, session, traces)
+        hits[session.pk] = [
+            Hit(n, excerpts[each.pk][0].excerpt) for n, each in zip(numbers, traces, strict=True)
+        ]
     return hits
 
 
-def trace_hits(connection: Connection, found: Sequence[Row[Any]], search: str) -> dict[int, Hit]:
+def _covering(traces: list[Row[Any]]) -> list[Row[Any]]:
+    """The first with most of the words, and then the first with each word that is still missing."""
+    best = max(traces, key=lambda trace: trace.words.bit_count())
+    chosen, seen = [], best.words
+    for trace in traces:
+        if trace is best or trace.words & ~seen:
+            chosen.append(trace)
+            seen |= trace.words
+    return chosen
+
+
+def _turn_numbers(connection: Connection, session: Row[Any], traces: Sequence[Row[Any]]) -> list[int]:
+    if all(trace.traces == session.turns for trace in traces):
+        return [trace.number for trace in traces]
+    firsts, summaries = (
+        store.load_recording(connection, session)[1],
+        store.turn_summaries(connection, session),
+    )
+    return [store.turn_holding(firsts, summaries, trace.pk) + 1 for trace in traces]
+
+
+def matching_turns(connection: Connection, session: Row[Any], search: str) -> list[int]:
+    """The numbers of all its turns that have one of the words. Every turn has the session's own ids."""
+    ids = f"{session.id} {session.user_id or ''}".casefold()
+    words = search_words(search)
+    if not (rest := [word for word in words if word not in ids] or words):
+        return []
+    traces = store.matching_traces(connection, [session], " ".join(rest))
+    return sorted(set(_turn_numbers(connection, session, traces)))
+
+
+def trace_hits(connection: Connection, found: Sequence[Row[Any]], search: str) -> dict[int, list[Hit]]:
     bodies = zip(found, store.load_bodies(connection, found), strict=True)
-    return {row.pk: Hit(1, excerpt) for row, body in bodies if (excerpt := excerpt_of(body.turn(), search))}
+    return {row.pk: [Hit(1, text)] for row, body in bodies if (text := excerpt_of(body.turn(), search))}

@@ -55,6 +55,8 @@ class RunHistory(NamedTuple):
     """What the macros of `run_history.html` show."""
 
     standing: Run | None
+    previous: Row[Any] | None
+    """What the latest run is compared with."""
     recent: list[Run]
     columns: list[Run]
     grid: Sequence[GridRow]
@@ -82,6 +84,7 @@ def run_history(visit: Visit, dataset: Row[Any]) -> RunHistory:
     pages = Pager(visit.query.ordinal("runs"), _RUNS_PER_PAGE, count_rows(connection, its_runs))
     return RunHistory(
         standing=standing_run(visit, dataset),
+        previous=latest_whole_run(connection, visit.project, dataset.pk, recent[-1].row) if recent else None,
         recent=recent,
         columns=columns,
         grid=cases.of(chosen),

@@ -1,5 +1,6 @@
 """A run, and one case's result in it."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -11,27 +12,29 @@ from relive.data.findings import ReplayCheck
 from relive.reports import html
 from relive.run.filing import SCORE_NAME
 from relive.server.errors import Refusal, existing
-from relive.server.store.datasets import get_item
-from relive.server.store.labels import LABEL, Target, find_label
+from relive.server.store.labels import Target, find_label
+from relive.server.store.paging import count_rows
 from relive.server.store.results import (
     Result,
     by_name,
     case_name,
     filed_query,
+    labels_of,
+    planned_query,
     progress_of,
     read_check,
     results_of,
 )
 from relive.server.store.runs import get_run, latest_whole_run
-from relive.server.store.schema import items, run_items, scores
-from relive.server.store.scores import scores_query
-from relive.server.store.sessions import find_traces
-from relive.server.web.contracts import strict_task
+from relive.server.store.schema import items, planned_items, run_items, scores
+from relive.server.store.scores import LABEL, scores_query
+from relive.server.store.sessions import find_session, find_traces
 from relive.server.web.pager import Pager
 from relive.server.web.results import as_report
 from relive.server.web.visit import Visit, download
 
 _PER_PAGE = 100
+_LABELS = {True: "Good", False: "Bad", None: "No label"}
 _CHOICES: dict[str, Callable[[Result], bool]] = {
     "FAIL": lambda each: each.status == "FAIL",
     "DRIFT": lambda each: each.status == "DRIFT",
@@ -51,7 +54,12 @@ def show(visit: Visit) -> Response:
     results = by_name(results_of(visit.connection, run))
     whole = as_report(run, progress, results)
     found = [each for each in results.values() if _is_wanted(each, visit.query["cause"], visit.query["q"])]
-    chosen = sorted(filter(_CHOICES.get(visit.query["status"], lambda each: True), found), key=_gravity)
+    labels = labels_of(visit.connection, visit.project, run)
+    words = {case: _LABELS[is_good] for case, is_good in labels.items()}
+    labelled = Counter(words.get(each.item_id) for each in found)
+    found = [each for each in found if visit.query["label"] in ("", words.get(each.item_id))]
+    chosen = list(filter(_CHOICES.get(visit.query["status"], lambda each: True), found))
+    chosen.sort(key=lambda each: _gravity(each.status, _CHOICES["Flaky"](each)))
     pager = Pager(visit.query.ordinal("page"), _PER_PAGE, len(chosen))
     return visit.page(
         "run.html",
@@ -60,6 +68,10 @@ def show(visit: Visit) -> Response:
         report=whole,
         previous=latest_whole_run(visit.connection, visit.project, run.dataset, before=run),
         choices={label: sum(map(fits, found)) for label, fits in _CHOICES.items()},
+        labels=labels,
+        labelled={word: labelled[word] for word in _LABELS.values()},
+        outdated=count_rows(visit.connection, filed_query().where(run_items.c.run == run.pk))
+        - progress.tally.total(),
         results=pager.of(chosen),
         causes=shared_causes(whole.results),
         pager=pager,
@@ -68,7 +80,7 @@ def show(visit: Visit) -> Response:
 
 def _is_wanted(result: Result, cause: str, search: str) -> bool:
     findings = [] if result.check is None else result.check.findings
-    if cause and not any(finding.cause == cause for finding in findings):
+    if cause and not any(cause in (finding.cause, finding.general_cause) for finding in findings):
         return False
     if not (words := search.casefold().split()):
         return True
@@ -76,9 +88,8 @@ def _is_wanted(result: Result, cause: str, search: str) -> bool:
     return all(word in text for word in words)
 
 
-def _gravity(result: Result) -> tuple[int, bool]:
-    place = ("FAIL", "DRIFT", None, "PASS").index(result.status)
-    return place, result.check is None or not result.check.is_flaky
+def _gravity(status: str | None, is_flaky: bool) -> tuple[int, bool]:
+    return ("FAIL", "DRIFT", None, "PASS").index(status), not is_flaky
 
 
 def report(visit: Visit) -> Response:
@@ -112,11 +123,24 @@ def result(visit: Visit) -> Response:
         name=name,
         check=check,
         about=row.metadata if isinstance(row.metadata, dict) else {},
-        source=strict_task(connection, project, get_item(connection, project, row.item_id)).source_session_id,
+        source=find_session(connection, project, row.source),
+        next_case=_next_without_label(visit, run, row.item_id),
         replay=find_traces(connection, project, [trace_id]).get(trace_id),
         scores=connection.execute(given.order_by(scores.c.pk).limit(_PER_PAGE)).all(),
         label=find_label(connection, project, Target(trace_id)) if trace_id else None,
     )
+
+
+def _next_without_label(visit: Visit, run: Row[Any], case: str) -> str | None:
+    """In the order of the run's page, and after its last case from the start."""
+    labels = labels_of(visit.connection, visit.project, run)
+    columns = items.c.id, run_items.c.status, run_items.c.flaky
+    query = planned_query([run.pk], *columns).join(items, items.c.pk == planned_items.c.item)
+    rows = visit.connection.execute(query.order_by(items.c.pk))
+    order = [row.id for row in sorted(rows, key=lambda row: _gravity(row.status, bool(row.flaky)))]
+    place = order.index(case) if case in order else len(order)
+    others = (*order[place + 1 :], *order[:place])
+    return next((each for each in others if each in labels and labels[each] is None), None)
 
 
 def _shown(check: ReplayCheck | None) -> list[str]:

@@ -12,9 +12,11 @@ from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.server.errors import NotFound, Refusal
 from relive.server.store import sessions as store
-from relive.server.store.labels import Target, find_label
+from relive.server.store.codec import check_id
+from relive.server.store.labels import find_label, session_target
 from relive.server.store.masking import list_masks
 from relive.server.web.excerpts import excerpt
+from relive.server.web.matches import matching_turns
 from relive.server.web.pager import Pager
 from relive.server.web.turns import TurnView
 from relive.server.web.visit import Visit, download
@@ -85,9 +87,13 @@ def _turns(visit: Visit, template: str) -> Response:
     pager = Pager(
         visit.query.ordinal("page") if visit.query["page"] else holding_turn, TURNS_PER_PAGE, len(turns)
     )
-    label = find_label(visit.connection, visit.project, Target(session_id=session.id))
+    label = find_label(
+        visit.connection, visit.project, session_target(visit.connection, visit.project, session.id)
+    )
     shown = turns.between(pager.start, pager.stop)
-    return visit.page(template, session=session, turns=shown, pager=pager, label=label)
+    check_id("the search", visit.query["q"])
+    matching = matching_turns(visit.connection, session, visit.query["q"])
+    return visit.page(template, session=session, turns=shown, pager=pager, label=label, matching=matching)
 
 
 def details(visit: Visit) -> Response:

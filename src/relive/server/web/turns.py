@@ -10,9 +10,10 @@ from relive.data.errors import FormatError
 from relive.data.recording import GENERATION, Observation, Turn, total_usage
 from relive.data.times import to_nanos
 from relive.messages.table import is_chat
-from relive.reports.session_steps import TurnStep, is_failure, question_of, steps_of
+from relive.reports.session_steps import TurnStep, is_failure, marks_of, question_of, steps_of
 from relive.server.store.summaries import trace_summary
 from relive.server.web.excerpts import glance
+from relive.server.web.matches import call_excerpt
 
 _DEEPEST_INDENT = 6
 _THINNEST = 0.4
@@ -46,12 +47,20 @@ class TurnView(NamedTuple):
         """Times, tokens and errors of the whole turn, which may span several traces."""
         return trace_summary(self.turn, self.trace.timestamp)
 
-    def steps(self) -> tuple[list[TurnStep], int]:
-        """What fits the conversation's page, and how many do not. Failures and the ending always do."""
+    @property
+    def marks(self) -> dict[int, str]:
+        return marks_of(self.turn)
+
+    def steps(self, search: str) -> tuple[list[TurnStep], int]:
+        """What fits the conversation's page, and how many do not. Failures, matches and the ending do."""
         steps = steps_of(self.turn)
         later = steps[_MOST_STEPS:-2]
-        failed = [step for step in later if step.observation and is_failure(step.observation)][:_MOST_STEPS]
-        return [*steps[:_MOST_STEPS], *failed, *steps[_MOST_STEPS + len(later) :]], len(later) - len(failed)
+        notable = [
+            step
+            for step in later
+            if (each := step.observation) and (is_failure(each) or (search and call_excerpt(each, search)))
+        ][:_MOST_STEPS]
+        return [*steps[:_MOST_STEPS], *notable, *steps[_MOST_STEPS + len(later) :]], len(later) - len(notable)
 
     def bars(self) -> list[Bar]:
         """Children follow their parent. Where nothing has a time, the bars show the order alone."""

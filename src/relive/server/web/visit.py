@@ -11,10 +11,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from relive.data.times import from_nanos
-from relive.reports.session_steps import is_failure
+from relive.reports.session_steps import MARKS, is_failure
 from relive.reports.templating import environment
 from relive.server.errors import Unauthorized
 from relive.server.store.database import Database
+from relive.server.store.labels import version_of
 from relive.server.store.projects import Project
 from relive.server.store.summaries import from_lines
 from relive.server.web import excerpts, matches, turns
@@ -26,14 +27,17 @@ _Result = TypeVar("_Result")
 
 _JINJA = environment("relive.server.web")
 _JINJA.globals.update(
+    MARKS=MARKS,
     url=url,
     call_excerpt=matches.call_excerpt,
     chat_of=turns.chat_of,
     has_failed=is_failure,
     label_of=turns.label_of,
+    past_the_cut=matches.past_the_cut,
     pieces=matches.pieces,
     seconds_of=turns.seconds_of,
     tokens_of=turns.tokens_of,
+    version_of=version_of,
 )
 _JINJA.filters.update(
     excerpt=excerpts.excerpt,

@@ -46,7 +46,7 @@ class Measurement:
         self.journal = Journal(store, suite.cases, self._options, tools, version)
         self.total = len(self.names) * times
         read = ((id, n, self.journal.read(id, n)) for id in self.names for n in range(times))
-        self._kept = {(id, n): kept for id, n, kept in read if kept and self.journal.is_reusable(kept)}
+        self._kept = {(id, n): kept for id, n, kept in read if kept and kept.is_reusable}
         self._finder = Renames(approval)
         self._renames: list[ToolSetting] = []
 

@@ -2,27 +2,20 @@
 
 import hashlib
 import json
-import os
 import pickle
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 
 import msgspec
 from msgspec import Struct, structs
 
 from relive.authoring.mend.folder import SuiteFolder
 from relive.data.findings import Finding, ReplayCheck
-from relive.formats.files import fingerprint, write_atomically
-from relive.run import provenance
-from relive.run.external import ExternalAgent
+from relive.formats.files import write_atomically
 from relive.run.llm.cache import DEFAULT_FOLDER
 from relive.run.options import RunOptions
 from relive.suites.case import Case
-
-_INSTALLED = ("site-packages", "dist-packages", str(Path(os.__file__).parent))
 
 FindingKey = tuple[str, str, str]
 """A finding's kind, code and cause."""
@@ -43,8 +36,11 @@ class KeptAttempt(Struct):
     doubtful: list[Finding] = []
     """As in a `Review`."""
     unfetched: list[str] = []
-    code: dict[str, str] = {}
-    """The fingerprint of each file of the user's code that is known to have run."""
+
+    @property
+    def is_reusable(self) -> bool:
+        """An attempt during which the provider was down says nothing of the agent."""
+        return all(each.code != "provider_failed" for each in self.check.findings)
 
 
 class Journal:
@@ -52,13 +48,11 @@ class Journal:
 
     def __init__(self, store: SuiteFolder, cases: Iterable[Case], options: RunOptions, *more: object) -> None:
         self.folder = Path(DEFAULT_FOLDER).absolute() / f"attempts-{_digest(store.folder.resolve())}"
-        code = provenance.fingerprint(provenance.git_commit(), (), leaving_out=store.folder)
+        code = options.code(leaving_out=store.folder)
         run = code, pickle.dumps(structs.replace(options, concurrency=1)), more
         self._stems = {
             case.id: f"{_digest(case.id)}-{_digest([run, store.fingerprints(case)])}" for case in cases
         }
-        self._own_files = options.agent.own_files if isinstance(options.agent, ExternalAgent) else ()
-        self._fingerprints: dict[str, str] = {}
 
     def read(self, case_id: str, number: int) -> KeptAttempt | None:
         try:
@@ -66,25 +60,12 @@ class Journal:
         except (OSError, ValueError):
             return None
 
-    def is_reusable(self, kept: KeptAttempt) -> bool:
-        """An attempt during which the provider was down says nothing of the agent."""
-        was_down = any(each.code == "provider_failed" for each in kept.check.findings)
-        return not was_down and all(self._fingerprint(path) == mark for path, mark in kept.code.items())
-
     def open(self) -> None:
         """Before the first attempt, so that none is lost to a folder that cannot be written."""
         write_atomically(self.folder.parent / ".gitignore", b"*\n")
 
     def write(self, case_id: str, number: int, kept: KeptAttempt) -> None:
-        data = msgspec.to_builtins(structs.replace(kept, code=self.code()))
-        write_atomically(self._path(case_id, number), json.dumps(data).encode())
-
-    def code(self) -> dict[str, str]:
-        """Each file as it was when it was first seen, which is nearest to when it was imported."""
-        modules = (each for name, each in list(sys.modules.items()) if name.partition(".")[0] != "relive")
-        files = (vars(each).get("__file__") for each in modules if type(each) is ModuleType)
-        own = (each for each in files if type(each) is str and not any(part in each for part in _INSTALLED))
-        return {path: self._fingerprint(path) for path in (*self._own_files, *own)}
+        write_atomically(self._path(case_id, number), json.dumps(msgspec.to_builtins(kept)).encode())
 
     def clear(self) -> None:
         """Every attempt at these cases, of whichever agent."""
@@ -97,11 +78,6 @@ class Journal:
 
     def _path(self, case_id: str, number: int) -> Path:
         return self.folder / f"{self._stems[case_id]}-{number}.attempt"
-
-    def _fingerprint(self, path: str) -> str:
-        if path not in self._fingerprints:
-            self._fingerprints[path] = fingerprint(Path(path))
-        return self._fingerprints[path]
 
 
 def _digest(value: object) -> str:

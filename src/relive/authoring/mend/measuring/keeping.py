@@ -88,8 +88,6 @@ class Keeper:
 
     def __call__(self, attempt: Attempt) -> None:
         declare_tools(self._tools)
-        # Now, so that an edit during the attempt is not taken for the code that made it.
-        self._journal.code()
         loaded, options = attempt.loaded, attempt.options
         world = loaded.world(options.local or ())
         stubs = MeasuredStubs(world, options, loaded.start, loaded.keys.redact, loaded.tools_in_contract)
