@@ -76,7 +76,7 @@ def test_a_thread_left_over_from_an_ended_case_is_refused(times_out):
     check = cases(1)[0].run(agent, local={"calculate": lambda: 1}, **options)
     go.set()
     assert answers.get(timeout=30)[0] == "refused"
-    assert check.status == ("FAIL" if times_out else "PASS")
+    assert check.status == ("FAIL" if times_out else "DRIFT")
     assert attempt() == "REAL"
 
 

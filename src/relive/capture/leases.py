@@ -10,6 +10,7 @@ from msgspec import structs
 
 from relive.capture import processes
 from relive.capture.hooks import capture_models
+from relive.capture.leftovers import watch_for_leftovers
 from relive.capture.patches import restore_patches
 from relive.capture.scope import REPLAY_VARIABLE, RunningReplay, Scope, current, scope_variable
 from relive.capture.threads import carry_scope_into_threads
@@ -42,6 +43,7 @@ class Lease:
         """Count as a running replay, without tying any code to it."""
         global _inherited_ticket
         carry_scope_into_threads()
+        watch_for_leftovers()
         processes.guard_child_processes()
         capture_models()
         restore_patches()

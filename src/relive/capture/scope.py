@@ -63,6 +63,8 @@ class RunningReplay(Protocol):
     resume: Callable[[], Awaitable[Any]] | None
     derived: dict[object, Any]
     if_crashed: list[Finding]
+    leftovers: Any
+    """See `leftovers.Leftovers`."""
 
     @property
     def closed(self) -> bool: ...

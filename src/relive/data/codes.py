@@ -125,6 +125,7 @@ CAUSES = {
     "refused_connection": "the agent tried to open a connection of its own",
     "left_over_connection": "a case that had ended tried to open a connection",
     "late_call": "a tool was called after the agent had replied",
+    "left_running": "the agent left something running that may call TOOL",
     "unintercepted_tool": "TOOL cannot be intercepted",
     "unsupported_framework": "the framework's version is not supported",
     "extra_reply": "the agent wrote more replies than it was sent turns",
@@ -138,4 +139,11 @@ CAUSES = {
 }
 
 # These show what the agent left out, so they cannot be why it did.
-NO_EXCUSE = ("unused_model_calls", "left_over_call", "unseen_call", "approval_skipped", "unfinished_stream")
+NO_EXCUSE = (
+    "unused_model_calls",
+    "left_over_call",
+    "unseen_call",
+    "approval_skipped",
+    "unfinished_stream",
+    "late_call",
+)

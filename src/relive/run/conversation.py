@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -204,9 +205,19 @@ class AgentConversation:
 
     async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
         if self._link is None:
-            return await self._take_turns(self._agent, read)
+            await self._take_turns(self._agent, read)
+            return await self._wait_for_leftovers()
         with self._link.opened(lambda pending: self._wait(_read(pending))) as ask:
             return await self._take_turns(ask, read)
+
+    async def _wait_for_leftovers(self) -> None:
+        """While the sandbox is still open."""
+        stubs = self.attempt.stubs
+        wait = partial(stubs.wait_for_leftovers, len(stubs.log))
+        if not self._agent.is_async:
+            wait()
+        elif stubs.leftovers.tools_in_reach():
+            await off_the_loop(wait)
 
     async def _take_turns(
         self, ask: Callable[[dict[str, Any]], Any], read: Callable[[Any], Awaitable[Any]]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from relive.capture.context.live import LiveContext
 from relive.capture.hosts import AllowedHosts
 from relive.capture.leases import Lease, note_refusals_in_children
+from relive.capture.leftovers import Leftovers
 from relive.capture.live_tool import LiveTool
 from relive.capture.scope import current, narrowed
 from relive.capture.streams import Stream, is_stream
@@ -24,6 +25,7 @@ from relive.redaction.seen_secrets import SeenSecrets
 from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.answers import answer_copy, recorded_tool, stream_mark, unfinished_stream, yielding
 from relive.stubs.tools.contexts import context_lock
+from relive.stubs.tools.late import late_findings
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.stubs.tools.registry import Registry
 from relive.stubs.tools.resolver import Resolver
@@ -93,6 +95,7 @@ class Stubs:
         """What adapters work out once for this replay, by the class or function that makes it."""
         self.if_crashed: list[Finding] = []
         """Drift that counts only if the agent crashes, which it may then explain."""
+        self.leftovers = Leftovers(self)
         self.world = world
         self._inputs = AgentInputs(world.recording, self.log, self.generations, world.known_facts)
         self.resolver = Resolver(world, start_turn, self._inputs, self.note)
@@ -141,7 +144,10 @@ class Stubs:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._leases.pop().__exit__()
+        try:
+            self.wait_for_leftovers()
+        finally:
+            self._leases.pop().__exit__()
         if not self._leases:
             self._offline.close()
 
@@ -150,6 +156,16 @@ class Stubs:
 
     async def __aexit__(self, *_: object) -> None:
         self.__exit__()
+
+    def wait_for_leftovers(self, calls_before_reply: int | None = None) -> None:
+        """After the last reply. The calls that come meanwhile are answered and judged like any other."""
+        if self._closed or not self.leftovers.started:
+            return
+        first = len(self.log) if calls_before_reply is None else calls_before_reply
+        in_reach = self.leftovers.wait()
+        may_write = [name for name in sorted(in_reach) if self.world.rules(name).writes(None) is not False]
+        for finding in late_findings(self.log[first:], may_write, self.recording):
+            self.note(finding)
 
     @property
     def closed(self) -> bool:
