@@ -50,7 +50,8 @@ def test_a_turn_holds_the_conversation_so_far(stage, way):
     turns = []
     stage.run(way, repeat=2, assertions=lambda case, output, calls: turns.append(output))
     turn = turns[0]
-    assert list(turn) == "case session turn prompt history messages now toolsUrl mcpUrl modelUrl".split()  # noqa: SIM905
+    fields = "case session turn prompt history messages now toolsUrl syncTools mcpUrl modelUrl"
+    assert list(turn) == fields.split()
     assert (turn["case"], turn["turn"], turn["prompt"]) == ("case", 1, "Refund it.")
     assert [each["content"] for each in turn["history"]] == ["What did A1 cost?", "Forty. \ud83d ✓"]
     assert [each["role"] for each in turn["messages"]] == ["user", "assistant", "tool", "assistant"]
