@@ -254,7 +254,7 @@ def test_a_final_answer_reaches_the_agent(model, settings):
     def agent(prompt, history):
         message = ask("You sort.", [{"role": "user", "content": prompt}], "label", **settings)
         fields = json.loads(message["tool_calls"][0]["function"]["arguments"])
-        return "Sorted." if settings else fields
+        return fields["kind"] if settings else fields
 
     model.script = in_order(calls(("label", {"kind": "spam", "risk": 3})))
     recording = recorded(agent, "Win!")
@@ -453,6 +453,82 @@ def test_a_tool_that_has_a_text_drafted_is_no_sub_agent(model):
     model.script = lambda sent: says("Dear Ann.") if sent[0]["content"] == "You draft." else desk(sent)
     case, agent.ran = case_of(recorded(agent)), []
     assert (case.run(agent).status, agent.ran) == ("PASS", [])
+
+
+def looping(system, **tools):
+    def agent(prompt, history=()):
+        messages = [{"role": "user", "content": prompt}]
+        while (reply := ask(system, messages, *tools)).get("tool_calls"):
+            [function] = (each["function"] for each in reply["tool_calls"])
+            messages += answered(reply, tools[function["name"]](**json.loads(function["arguments"])))
+        return reply["content"]
+
+    return agent
+
+
+def one_call_each(**by_prompt):
+    def script(sent):
+        call = by_prompt.get(sent[0]["content"])
+        return calls(call) if call and sent[-1]["role"] != "tool" else says(f"{sent[0]['content']} is done.")
+
+    return script
+
+
+def test_a_tool_that_sends_a_draft_and_returns_it_does_not_run(model):
+    sent = []
+    agent = looping("Desk", send=lambda: sent.append(draft := says_to("Drafting", "A note")) or draft)
+    model.script = one_call_each(Desk=("send", {}))
+    case, _ = case_of(recorded(agent, "Go")), sent.clear()
+    assert ([case.run(agent, model=kind).status for kind in ("live", "recorded")], sent) == (["PASS"] * 2, [])
+
+
+@pytest.mark.parametrize(("answer", "statuses"), [("handled", "PASS FAIL"), ("Ticket TK12", "DRIFT DRIFT")])
+def test_an_agent_inside_a_tool_is_tested_or_the_case_drifts(model, answer, statuses):
+    ran = []
+    billing = looping("Billing", refund=lambda amount: ran.append(amount) or "ok")
+    agent = looping("Desk", billing=lambda: billing("Refund") and answer)
+    model.script = one_call_each(Desk=("billing", {}), Billing=("refund", {"amount": 40}))
+    case, _ = case_of(recorded(agent, "Go")), ran.clear()
+    unchanged = case.run(agent).status
+    model.script = one_call_each(Desk=("billing", {}), Billing=("refund", {"amount": 4000}))
+    assert ([unchanged, case.run(agent).status], ran) == (statuses.split(), [])
+
+
+@pytest.mark.parametrize(("name", "status"), [("refund", "DRIFT"), ("Triage", "PASS")])
+def test_a_forced_call_reaches_the_agent_only_if_it_is_named_like_a_form(model, name, status):
+    got = []
+
+    def agent(prompt, history):
+        reply = ask("You act.", [{"role": "user", "content": prompt}], name, tool_choice="required")
+        got.extend(reply.get("tool_calls") or ())
+        return "That makes 4."
+
+    model.script = lambda sent: says("Oh.") if sent[-1]["role"] == "tool" else calls((name, {"amount": 4}))
+    case, _ = case_of(recorded(agent, "Go")), got.clear()
+    assert (case.run(agent).status, len(got)) == (status, status == "PASS")
+
+
+@pytest.mark.parametrize(("second", "offline"), [("Desk", "PASS"), ("Receipt", "DRIFT")])
+def test_an_agent_that_always_asks_a_second_time_for_its_reply(model, second, offline):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        reply = ask("Desk", messages, "refund")
+        messages += answered(reply, "Receipt R9") if reply.get("tool_calls") else [reply]
+        return ask(second, messages)["content"]
+
+    model.script = lambda sent: says("Done.") if len(sent) > 2 else calls(("refund", {"amount": 4}))
+    case = case_of(recorded(agent, "Go"))
+    checks = [case.run(agent, model=kind) for kind in ("live", "recorded")]
+    assert [each.status for each in checks] == ["PASS", offline], checks[-1].explain()
+
+
+def test_a_history_that_outlives_its_replay_is_named(model):
+    desk = BareAgent("chat")
+    case = case_of(recorded(desk, "Locker L7, please"))
+    assert case.run(desk).passed
+    check = case.run(lambda prompt: desk(prompt, ["it goes on"]))
+    assert (check.status, codes(check)[0]) == ("DRIFT", "carried_over")
+    assert case.run(desk).passed
 
 
 def test_a_stub_does_not_stand_in_for_a_tool_that_does_more(model):

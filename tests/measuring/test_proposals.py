@@ -5,10 +5,13 @@ import time
 import uuid
 
 import click
+import openai
 import pytest
 
 import relive
+from relive.messages.apis.api import Wire
 from tests.support.accepting import contents
+from tests.support.scripted_model import ScriptedModel, says
 
 ANSWERS = {
     "get_parcel": lambda parcel: {"parcel": parcel, "fee": 40, "depot": "Leeds North"},
@@ -384,3 +387,17 @@ def test_a_live_read_runs_only_for_the_agent(bench):
     )
     bench.update(act, "--yes")
     assert (len(ran), bench.passes()["P-101"]) == (6, (5, 5))
+
+
+def test_an_outage_of_the_provider_is_no_part_of_the_baseline(bench):
+    bench.pin(plain, ANSWERS)
+    with ScriptedModel() as model:
+        client = openai.OpenAI(base_url=model.env["OPENAI_BASE_URL"], api_key="none", max_retries=0)
+
+        def asking(parcel, tools, n):
+            model.script = lambda sent: Wire(503, {}, b"{}") if n == 2 else says("Go on.")
+            client.chat.completions.create(model="m", messages=[{"role": "user", "content": parcel}])
+            return plain(parcel, tools, n)
+
+        assert "outage" in bench.update(asking, "--yes").output
+    assert bench.passes() == {"P-101": (4, 4), "P-202": (4, 4)}

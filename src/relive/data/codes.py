@@ -120,6 +120,7 @@ CAUSES = {
     "no_calls": "no tool call reached the stubs",
     "unseen_call": "the model asked for TOOL, and no stub saw that call",
     "needs_stub": "TOOL cannot be answered at the model",
+    "carried_over": "the agent sent its model the conversation of an earlier replay",
     "untied_call": "TOOL was called where no stub can answer",
     "left_over_call": "TOOL was called by a case that had ended",
     "refused_connection": "the agent tried to open a connection of its own",

@@ -4,6 +4,7 @@ import json
 import random
 from itertools import count, zip_longest
 
+import openai
 import pytest
 
 import relive
@@ -13,7 +14,7 @@ from relive.data import times
 from relive.messages.apis import api_at
 from relive.messages.apis.api import ModelReply
 from relive.messages.apis.traffic import SentRequest
-from tests.support.scripted_model import calls, says
+from tests.support.scripted_model import ScriptedModel, calls, says
 
 DESK = "You run a locker desk."
 TOOLS = ("find_locker", "refund")
@@ -367,3 +368,28 @@ def test_a_turn_that_did_not_finish_is_left_out(traffic, stop):
     assert traffic.outline(has_ended="tool" not in stop) == [[("Hello", "Yes?")]]
     assert traffic.fixtures.unfinished == 2
     assert traffic.recordings(has_ended=False)[0].warnings == ["turn 2 did not finish, and is left out"]
+
+
+def test_a_lone_forced_call_is_no_reply_unless_it_is_named_like_one(traffic):
+    for name in ("refund", "Refund"):
+        traffic.ask([user(f"To {name}")], calls((name, {"amount": 4})), tools=[name], tool_choice="required")
+    assert sorted(traffic.outline()) == [[("To Refund", {"amount": 4})], [("To refund", "refund", None)]]
+
+
+@pytest.mark.parametrize("made", [lambda text: f"It is {json.loads(text)['queue']}.", lambda text: [text]])
+def test_an_application_may_make_another_reply_of_its_models_output(traffic, made):
+    traffic.ask([user("Twice charged")], says('{"queue": "billing"}'), tools=())
+    case = relive.ReplayCase.from_recording(*traffic.recordings(), decisions="same")
+
+    def status_for(queue):
+        with ScriptedModel() as model:
+            model.script = lambda sent: says(json.dumps({"queue": queue}))
+            client = openai.OpenAI(base_url=model.env["OPENAI_BASE_URL"], api_key="none")
+
+            def agent(prompt):
+                [choice] = client.chat.completions.create(model="m", messages=[user(prompt)]).choices
+                return made(choice.message.content)
+
+            return case.run(agent).status
+
+    assert [status_for("billing"), status_for("tech")] == ["PASS", "FAIL"]

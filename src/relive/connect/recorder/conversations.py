@@ -10,13 +10,13 @@ from relive.connect.recorder.calls import ModelCall, Tree, TurnNode, quotes
 from relive.data.recording import Turn
 from relive.formats.recording import Recording
 from relive.messages.asked.recording import with_traffic_calls
+from relive.messages.asked.roles import names_a_form
 from relive.messages.message import ToolCall
 
 # The tools through which frameworks take a structured reply.
 _FINAL_TOOL = re.compile(
     r"(?i)final_?(answer|result|output|response).*|set_model_response|structured_?output"
 )
-_REPLY_WORD = re.compile(r"(?i)respon|reply|answer|final|finish|done|result|output|json")
 
 
 def may_end_turn(call: ModelCall) -> bool:
@@ -71,13 +71,9 @@ class Conversations:
         """A replay hands it to the agent's own code, so it needs evidence."""
         asked = [each for each in call.reply.tool_calls if each.name not in self._run_tools]
         if call.forced and len(asked) == len(call.reply.tool_calls) == 1:
-            # The model cannot reply in words. Frameworks name the form of its reply after a class.
+            # The model cannot reply in words. A tool may be named like a class too, and be at work still.
             name = asked[0].name
-            if (
-                not call.tools
-                or _REPLY_WORD.search(name)
-                or (name[:1].isupper() and name in self._ending_tools)
-            ):
+            if names_a_form(name) and (not call.tools or name in self._ending_tools or name.islower()):
                 return asked[0]
         return next((each for each in asked if _FINAL_TOOL.fullmatch(each.name)), None)
 
@@ -92,8 +88,9 @@ class Conversations:
             calls = sorted(_calls_for(node, last), key=lambda call: call.start)
             turn = Turn(f"turn-{number}", None, _input(node), self._output(last), last.observation.error)
             turn.start_time, turn.end_time = calls[0].start, max(call.end for call in calls)
+            # As in a trace, and unlike in `relive.record`, the output may not be the application's reply.
             turn.observations = [
-                structs.replace(call.observation, id=f"generation-{place}")
+                structs.replace(call.observation, id=f"request-{place}")
                 for place, call in enumerate(calls, count + 1)
             ]
             recording.traces.append(turn)

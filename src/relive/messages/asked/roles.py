@@ -28,6 +28,9 @@ _HAND_OFF_NAME = re.compile(
 _HAND_OFF_WORD = re.compile(
     r"(?i)agent|assistant|specialist|transfer|hand\w*.?(off|over)|route|escalat|switch"
 )
+_REPLY_WORD = re.compile(
+    r"(?i)respon|reply|answer|final|finish|done|result|output|json|extract|classif|schema|struct"
+)
 
 
 class UnstubbedCall(Struct):
@@ -125,20 +128,28 @@ def _role(asked: AskedCall, within: list[Step], recording: RecordingData) -> Rol
 
 
 def _is_sub_agent(asked: AskedCall, model_calls: list[Step]) -> bool:
-    """The answer is the reply of another model call. A tool that only has a text drafted says more."""
+    """A model with tools worked on the call. One with none may draft a text that the tool sends."""
     if not asked.answer:
         return False
     parts = (leaf for path, leaf in leaves(asked.shown, opening=True) if path[-1:] != ("type",))
     shown = {str(leaf).strip() for leaf in parts if leaf is not None}
-    for call in (step.observation for step in model_calls):
+    for call in (step.observation for step in model_calls if offered_tools(step.observation.request)):
         text = (
             reply_text(call.output).strip() if type(call.output) is dict and not calls_in(call.output) else ""
         )
         if text and (shown == {text} or opened(text) == opened(asked.shown)):
             return True
-        if text and text in shown and offered_tools(call.request):
+        if text and text in shown:
             return not new_facts(asked.shown, text, asked.arguments, ids_only=True)
-    return False
+    # With two calls in one reply, nothing tells which of them ran the loop.
+    is_alone = len(calls_in(asked.asker.observation.output)) == 1
+    has_loop = any(step.previous in model_calls for step in model_calls)
+    return is_alone and has_loop and not _has_news(asked, within=model_calls)
+
+
+def names_a_form(name: str) -> bool:
+    """Frameworks name the form of a reply after a class, or after its purpose."""
+    return name[:1].isupper() or bool(_REPLY_WORD.search(name))
 
 
 def _is_final(asked: AskedCall, within: list[Step], reply: Any) -> bool:
@@ -157,13 +168,16 @@ def _is_final(asked: AskedCall, within: list[Step], reply: Any) -> bool:
     is_last = all(step.observation.type == TOOL for step in within)
     if _has_news(asked, reply if is_last else None, within=within):
         return False
-    if forced == [asked.call.name] or not (offered or "prompt" in request):
+    # An application may also force a call and then run it.
+    is_only_form = forced == [asked.call.name]
+    if (is_only_form and names_a_form(asked.call.name)) or not (offered or "prompt" in request):
         return True
     # The same agent went on, so it was told the answer in words.
     if any(asked.call.name in offered_tools(step.observation.request) for step in within):
         return False
     said = json_text(reply).strip()
-    if len(arguments) == 1 and reply is not None and said == json_text(*arguments.values()).strip():
+    is_a_field = reply is not None and said in (json_text(each).strip() for each in arguments.values())
+    if is_a_field and (is_only_form or len(arguments) == 1):
         return True
     sentences = [each.strip() for each in arguments.values() if isinstance(each, str) and " " in each.strip()]
     return any(each in said if forced else each == said for each in sentences)

@@ -126,7 +126,13 @@ class RecordedModel:
             last_message = RequestChange(("",), ABSENT, asked.messages[-1] if asked.messages else ABSENT)
             message = "the agent made a model call that the recording lacks"
             self._once(message, "extra_model_call", message, self._detail(last_message))
-        return self._checked(match.reply) if match.reply and match.kind != "past_the_end" else None
+        if match.kind == "past_the_end" and not self._asks_for_its_reply(asked):
+            return None
+        return match.reply and self._checked(match.reply)
+
+    def _asks_for_its_reply(self, asked: ModelRequest) -> bool:
+        """An agent may always ask a second time after its tools, as Relive has just done for it."""
+        return bool(self._replies.left_out and asked.messages and asked.messages[-1].role == "assistant")
 
     def _is_relives_doing(self, change: RequestChange, reply: Reply | None) -> bool:
         """Whether it comes of the calls that the agent never got."""

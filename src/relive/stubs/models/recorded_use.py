@@ -1,17 +1,18 @@
 """What the recorded agent did with a tool's answer. It cannot do so with one that it never gets."""
 
+import operator
 import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any, Literal
 
 from relive.data.history import Message
-from relive.data.recording import GENERATION, RecordingData
+from relive.data.recording import GENERATION, TOOL, RecordingData
 from relive.messages.asked.calls import AskedCall, Step, asked_calls, messages_of, outer_steps
 from relive.messages.asked.offers import offered_tools
 from relive.messages.asked.recording import is_the_reply
 from relive.messages.asked.roles import system_prompt, words_in
-from relive.messages.message import ChatMessage
+from relive.messages.message import ChatMessage, calls_in
 from relive.stubs.models.requests import previous_reply_id
 
 Form = Literal["calls", "words"]
@@ -56,6 +57,31 @@ class RecordedUse:
                 if before and any(each in self._calls for each in after.keys() - before.keys()):
                     return True
         return False
+
+    def starts_a_stage(self, name: str) -> bool:
+        """Whether its answer went to a model with other instructions and other tools."""
+        for asked, _ in self._calls.get(name, ()):
+            if asked.shown_to and asked.was_answered_in_turn:
+                steps = (asked.asker.observation, asked.shown_to.observation)
+                before, after = (_reader(messages_of(each), each.request) for each in steps)
+                if all(map(operator.ne, before, after)):
+                    return True
+        return False
+
+    def hides_an_agent(self, name: str) -> bool:
+        """Whether a model inside this tool had tools called."""
+        return name in self._with_agents
+
+    @cached_property
+    def _with_agents(self) -> set[str]:
+        found = set()
+        for turn in (turn for recording in self._recordings for turn in recording.traces):
+            tools = {each.id: each.name for each in turn.observations if each.type == TOOL}
+            inner = {(each.parent_id, each.name) for each in turn.observations if each.type == TOOL}
+            for step in (each for each in turn.generations if each.parent_id in tools):
+                if any((step.parent_id, call.qualified_name) in inner for call in calls_in(step.output)):
+                    found.add(tools[step.parent_id or ""])
+        return found
 
     def shown_as(self, name: str, messages: list[Message], request: dict[str, Any]) -> Form | None:
         """How this tool's answers got into the recorded requests that are most like this one."""

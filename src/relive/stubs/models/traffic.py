@@ -20,6 +20,7 @@ from relive.messages.apis.background import HeldResponses
 from relive.messages.apis.traffic import ChatRequest, outcome_of
 from relive.messages.asked.offers import forced_tools, offered_tools
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply, calls_in
+from relive.stubs.models import earlier_replays
 from relive.stubs.models.accounting import Accounting
 from relive.stubs.models.hidden_history import HiddenHistory
 from relive.stubs.models.recorded_use import RecordedUse
@@ -76,13 +77,9 @@ class ModelTraffic:
             self._history.restored(given, self._stubs.turn)
         )
         try:
-            if (
-                self._may_answer()
-                and not offered_tools(given.rest)
-                and (bare := self.accounting.bare_text_call())
-            ):
-                self._stubs.note(bare)
-                raise StubMissError(f"{bare.message}; {bare.fix}")
+            if obstacle := self._obstacle(given):
+                self._stubs.note(obstacle)
+                raise StubMissError(f"{obstacle.message}; {obstacle.fix}")
             while True:
                 if is_signed and progress.asked is not given and self._stubs.model != "recorded":
                     self._refuse("unsupported_model_call", "Relive cannot sign a request of this client")
@@ -97,6 +94,14 @@ class ModelTraffic:
         except Exception:
             self._interrupted[key] = progress
             raise
+
+    def _obstacle(self, given: ChatRequest) -> Finding | None:
+        stubs = self._stubs
+        is_first = not (stubs.generations or stubs.turn or stubs.takes_tools)
+        if is_first and (carried := earlier_replays.carried_over(given.messages, stubs.recording)):
+            return carried
+        has_no_tools = self._may_answer() and not offered_tools(given.rest)
+        return self.accounting.bare_text_call() if has_no_tools else None
 
     async def _ask(self, progress: _Progress, given: ChatRequest, send: Send) -> tuple[Wire, Body | None]:
         asked = progress.asked
@@ -123,7 +128,8 @@ class ModelTraffic:
     ) -> Wire | None:
         """The response for the agent, or None if the model is to be asked again."""
         api, asked = given.api, progress.asked
-        calls = calls_in(api.read_message(body).message)
+        calls = calls_in(reply := api.read_message(body).message)
+        earlier_replays.remember(given.messages, reply)
         is_ours = [self._may_answer() and not self.accounting.reaches_agent(call) for call in calls]
         ours, theirs = ([at for at, each in enumerate(is_ours) if each is side] for side in (True, False))
         answers = [await self._answer(calls[place], wait) for place in ours]
@@ -147,6 +153,9 @@ class ModelTraffic:
         else:
             for name in filter(self.recorded_use.opens_tools, names):
                 self._stubs.note(_needs_stub(name, "the recorded agent went on from it with other tools"))
+            for name in filter(self.recorded_use.starts_a_stage, names):
+                if self._stubs.model == "recorded":
+                    self._stubs.note(_needs_stub(name, "the recorded agent went on with another prompt"))
             self._ask_again(progress, body, answers)
             return None
         if progress.hidden and self._stubs.model != "recorded":
@@ -173,6 +182,8 @@ class ModelTraffic:
                 await wait(_quietly(result))
         call.calls_before_answer = len(self._stubs.log)
         recorded = call.source.observation if call.source else None
+        if self.recorded_use.hides_an_agent(call.name):
+            self._stubs.note(_needs_stub(call.name, "it ran another agent, whose calls are then not tested"))
         if self._stubs.model == "recorded":
             self._stubs.recorded_model.leave_out(asked.name)
             if call.served not in ("recording", "miss") and not (

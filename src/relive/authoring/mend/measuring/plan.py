@@ -45,7 +45,10 @@ def plan_of(trial: Trial, changes: Sequence[Change] = (), reads: FetchedReads | 
         if reads and case.id in reads.foreseen and case.id in plan.edits.recordings:
             recordings = (each.loaded().recordings for each in reads.foreseen[case.id])
             attempts = [*map(judged, trial.attempts[case.id], map(case.with_recordings, recordings))]
-        plan.checks[case.id] = [each.check for each in attempts if each.check is not None]
+        checks = (
+            now.check for kept, now in zip(trial.attempts[case.id], attempts, strict=True) if kept.is_reusable
+        )
+        plan.checks[case.id] = [each for each in checks if each is not None]
         plan.digests[case.id] = digest(case.loaded().recording)
     return plan
 

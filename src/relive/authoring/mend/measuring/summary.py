@@ -36,7 +36,7 @@ def describe(plan: MeasuredPlan, trial: Trial) -> Iterator[str]:
         }
         yield f"\nNever passed, so these stay red: {', '.join(never)}\n{ReplayReport(gravest).explain()}"
     if left_out := sum(len(trial.attempts[id]) - len(checks) for id, checks in plan.checks.items()):
-        yield f"\n{count(left_out, 'attempt')} met a miss that is now mended, and cannot be counted."
+        yield f"\n{count(left_out, 'attempt')} cannot be counted, for an outage or a miss that is now mended."
 
 
 def short_of_attempts(plan: MeasuredPlan, trial: Trial) -> list[str]:

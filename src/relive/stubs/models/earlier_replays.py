@@ -1,0 +1,40 @@
+"""An agent that keeps its history in a global would start each replay in the middle of another."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from relive.data.findings import Finding
+from relive.data.history import Message
+from relive.data.recording import GENERATION, RecordingData
+from relive.messages.asked.calls import messages_of, outer_steps
+from relive.messages.message import ChatMessage
+
+_Exchange = tuple[str, str]
+"""A user's message, and a reply to it."""
+
+# Of all the replays in this process.
+_latest: deque[_Exchange] = deque(maxlen=256)
+
+
+def remember(messages: list[Message], reply: Message) -> None:
+    asked = next((each for each in reversed(messages) if each.get("role") == "user"), reply)
+    _latest.extend(_exchanges([asked, reply]))
+
+
+def carried_over(first_request: list[Message], recording: RecordingData) -> Finding | None:
+    known = set(_exchanges(first_request)).intersection(list(_latest))
+    recorded = [each for each in outer_steps(recording.traces) if each.observation.type == GENERATION]
+    if not known or not recorded or known <= set(_exchanges(messages_of(recorded[0].observation))):
+        return None
+    message = "the agent sent its model the conversation of an earlier replay"
+    fix = "keep no history between calls: take it as the parameter history, or use --agent-command"
+    return Finding("drift", "carried_over", message, 1, fix=fix)
+
+
+def _exchanges(messages: Iterable[Message]) -> Iterator[_Exchange]:
+    asked = ""
+    for message in map(ChatMessage.of, messages):
+        if message.role == "user":
+            asked = message.text
+        elif message.role == "assistant" and asked and message.text:
+            yield asked, message.text
