@@ -120,6 +120,7 @@ WRITES += [
 WRITES += ['echo "$\\\n(touch a)"', "echo " + "$(" * 5000, "ls " * 10**5, "env " * 5000 + "ls", None, [], 3]
 WRITES += [["rm", "a"], ["echo", "x", ">", "a"], ["bash", "-lc", "ls > a"], ["ls -l", "rm a"]]
 SAME = [
+    ("rm -r ./logs/a ./b", "rm -r logs/a b"),
     ("ls -l src", " ls  '-l'   \"src\" ;"),
     ("ls|wc -l>/dev/null", "ls |\n wc -l > /dev/null # count"),
     ("cd a; ls", "cd a\n\nls\n"),
@@ -128,6 +129,10 @@ SAME = [
     ("cat > a <<EOF\nx\nEOF", "cat >a <<'END'\nx\nEND\n"),
 ]
 DIFFERENT = [
+    ("rm ./-r a", "rm -r a"),
+    ("rm .//a", "rm /a"),
+    ("./rm a", "rm a"),
+    ("find ./a", "find a"),
     ("echo 'a b'", "echo a b"),
     ("echo 'a b'", "echo 'a  b'"),
     ("ls *", "ls '*'"),

@@ -108,6 +108,9 @@ how many pets are there
 ;
 """
 SAME = [
+    ('UPDATE "t" SET "a" = 1 WHERE "t"."b" = 2', "UPDATE t SET a = 1 WHERE b = 2"),
+    ("DELETE FROM t WHERE t.a = 1 AND t.b IN (2)", "DELETE FROM `t` WHERE `a` = 1 AND b IN (2)"),
+    ('INSERT INTO "t" ("a", "b") VALUES (1, 2)', "INSERT INTO t (a, b) VALUES (1, 2)"),
     ("SELECT a FROM t", "select  a\nfrom t ;"),
     (
         "SELECT count(*) AS count FROM t WHERE a=-1",
@@ -128,6 +131,13 @@ SAME = [
     ("PRAGMA table_info(t)", "pragma TABLE_INFO( t );"),
 ]
 DIFFERENT = [
+    ('UPDATE "t" SET a = "b"', "UPDATE t SET a = b"),
+    ('DELETE FROM t WHERE "a" = 1', "DELETE FROM t WHERE a = 1"),
+    ('DELETE FROM "T"', "DELETE FROM T"),
+    ('DELETE FROM "t" WHERE "user" = 1', "DELETE FROM t WHERE user = 1"),
+    ('DELETE FROM "t" WHERE "true" = a', "DELETE FROM t WHERE true = a"),
+    ("DELETE FROM t WHERE u.a = 1", "DELETE FROM t WHERE a = 1"),
+    ("DELETE FROM t WHERE a IN (SELECT t.a FROM u)", "DELETE FROM t WHERE a IN (SELECT a FROM u)"),
     ("SELECT 'a'", "SELECT 'A'"),
     ("SELECT 'a b'", "SELECT 'a  b'"),
     ("SELECT 'a;'", "SELECT 'a'"),

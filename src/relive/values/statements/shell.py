@@ -19,6 +19,9 @@ _HARMLESS_VARIABLE = re.compile(
 _NOWHERE = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _SCRIPT_OPTIONS = re.compile(r"(?:-[leux]+ )*-[leux]*c[leux]*")
 _OPERATOR_WORD = re.compile(r"[;&|]+|[\d&]?>.*")
+# These take only files, and print no file's name, so `./a` is `a` to them.
+_TAKE_FILES = ("cat", "cp", "mkdir", "mv", "rm", "rmdir", "sed", "touch")
+_HERE = re.compile(r"\A\./(?=\w)")
 _SOME_WORDS = Word("", is_unknown=True)
 
 
@@ -84,6 +87,8 @@ def _form(command: Command, depth: int) -> tuple[Any, ...]:
     words = [*map(_word_form, command.words)]
     if (script := _script(command.words)) is not None:
         words[-1] = ("script", _inner(script, depth).form)
+    if program_of(command.words) in _TAKE_FILES:
+        words = [_HERE.sub("", each) if isinstance(each, str) else each for each in words]
     redirections = tuple((each.operator, _word_form(each.target)) for each in command.redirections)
     return tuple(map(_word_form, command.assignments)), tuple(words), redirections
 

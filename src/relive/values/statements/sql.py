@@ -34,6 +34,8 @@ _EFFECT = re.compile(
     r" (?:FOR (?:KEY )?SHARE|LOCK IN|NEXT VALUE FOR|TRUNCATE TABLE|->> CALL) "
     r"| (?:COMMIT|ROLLBACK|SHUTDOWN|CHECKPOINT|RECONFIGURE|REVERT|SETUSER) $"
 )
+# With no quotes, `user` and `current_date` are functions.
+_PLAIN_NAME = re.compile(r"(?!current_|local|(?:session_|system_)?user$)[a-z_][a-z_0-9]*")
 _OF_THE_DATABASE = ("PG_CATALOG", "SAFE")
 
 _is_parsing = ContextVar("is_parsing", default=False)
@@ -127,6 +129,8 @@ def _parse(tokens: Tokens, dialects: list[str]) -> _Parsed | None:
     # A few words of English are an expression.
     if tree is None or isinstance(tree, exp.Command | exp.Condition | exp.Alias):
         return None
+    if (plain := _plainly_spelled(tokens, tree)) != tokens and (parsed := _parse(plain, dialects)):
+        return parsed
     # Keywords are the words that name nothing. A name keeps its case, which may be that of a result's column.
     names = [
         each.name
@@ -139,6 +143,38 @@ def _parse(tokens: Tokens, dialects: list[str]) -> _Parsed | None:
         (*map(_as_compared, tokens[:1] + tokens, tokens), ";", *names),
         Counter('"' if each.args.get("quoted") else each.name.upper() for each in aliases),
     )
+
+
+def _plainly_spelled(tokens: Tokens, tree: "exp.Expr") -> Tokens:
+    """A change of one table, with no needless quotes, and without the table's name in its condition."""
+    from sqlglot import Tokenizer, exp
+
+    tables = list(tree.find_all(exp.Table))
+    if not isinstance(tree, exp.DML) or len(tables) != 1 or tree.find(exp.Returning, exp.Select):
+        return tokens
+    # Some databases take "a" for a text, though not as a table's name, and hardly before a comparison.
+    columns = (each for each in tree.find_all(exp.Column) if not each.table)
+    texts = {
+        each.name for each in columns if not isinstance(each.parent, exp.Predicate) or each.arg_key != "this"
+    }
+    has_quotes = bool(tables[0].this and tables[0].this.args.get("quoted"))
+    plain: list[Token] = []
+    in_condition = is_cut = False
+    for token in tokens:
+        name = token.text[1:-1]
+        is_name = token.kind == "quoted" and has_quotes and name not in texts
+        if is_name and _PLAIN_NAME.fullmatch(name) and name.upper() not in Tokenizer.KEYWORDS:
+            plain.append(Token("word", name, True))
+        elif (
+            in_condition and token.text == "." and plain[-1].text == tables[0].name and plain[-2].text != "."
+        ):
+            plain.pop()
+            is_cut = True
+            continue
+        else:
+            plain.append(token._replace(is_spaced=token.is_spaced or is_cut))
+        in_condition, is_cut = in_condition or _capitals(token) == "WHERE", False
+    return tuple(plain)
 
 
 def _as_compared(before: Token, token: Token) -> str:
