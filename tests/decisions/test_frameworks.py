@@ -281,3 +281,19 @@ def test_check_tries_and_accept_keeps_hand_offs_and_guardrails(shop, model, tmp_
     assert relive.suite(suite).run(team()).passed == 1
     model.script = lambda messages: clerk(messages, ask())
     assert relive.suite(suite).run(team()).failed == 1
+
+
+def test_a_call_that_waits_for_approval_is_not_said_to_have_run():
+    from pydantic_ai import Agent, DeferredToolRequests, Tool
+
+    def repay(order_id: str) -> str:
+        return "ok"
+
+    with relive.record("repay") as session, session.turn("Repay me") as turn:
+        turn.output = relive.attach(Agent("test", tools=[repay])).run_sync("Repay me").output
+    careful = Agent(
+        "test", tools=[Tool(repay, requires_approval=True)], output_type=[str, DeferredToolRequests]
+    )
+    check = relive.ReplayCase.from_recording(session.recording).run(relive.attach(careful))
+    found = [each.code for each in check.findings]
+    assert check.status == "DRIFT" and "approval_missing" in found and "unseen_call" not in found

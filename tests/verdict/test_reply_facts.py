@@ -1,5 +1,7 @@
 """`reply_facts`, and an agent that falls silent."""
 
+from contextlib import nullcontext
+
 import pytest
 from hypothesis import given
 
@@ -140,6 +142,7 @@ PETS = (
         ("PASS", ORDERS[:1], "It shipped, and is due on 20 May.", "Expect it on May 20th, 2026."),
         ("FAIL", ORDERS[:1], "It shipped, and is due on 20 May.", "It shipped. It is due on 12 May."),
         ("PASS", {"state": "cancelled"}, "It is cancelled.", "It was canceled."),
+        ("FAIL", {"status": "failed", "total": 76}, "Your payment of $76 failed.", "It went through."),
         ("PASS", "Error: no such order", "There is no such order.", "I could not find it."),
         ("PASS", {"city": "東京", "temp": 21}, "東京は21度です。", "今、東京の気温は21度です。"),
         ("FAIL", {"city": "東京", "temp": 21}, "東京は21度です。", "今、東京の気温は12度です。"),
@@ -255,3 +258,79 @@ def test_any_answer_can_be_read_and_retold(answer, more):
     recorded = f"Here: {answer!r}"
     assert check_of("Well?", [answer], recorded, f"{recorded}\n\nBye").passed
     assert check_of("Well?", [answer], recorded, [more, answer]).status in ("PASS", "FAIL", "DRIFT")
+
+
+@pytest.mark.parametrize("how", ["live", "live and async", "sandbox"])
+@pytest.mark.parametrize(("paid_today", "status"), [(15, "FAIL"), (16, "DRIFT")])
+def test_a_wrong_query_fails_if_the_recorded_one_still_gets_its_answer(how, paid_today, status):
+    asked = []
+
+    def count(query):
+        asked.append(query)
+        return paid_today if "paid" in query else 18
+
+    async def count_later(query):
+        return count(query)
+
+    tool = relive.tool(name="orders_db")(count_later if "async" in how else count)
+    looks = [call("orders_db", 15, query="SELECT count(*) FROM orders WHERE paid")]
+    case = talk(("How many?", looks, "15 orders."), tools={"orders_db": {"sql": "query", "live": True}})
+
+    async def agent(prompt):
+        answer = tool("SELECT count(*) FROM orders")
+        return f"{await answer if 'async' in how else answer} orders."
+
+    sandbox = (lambda case: nullcontext(relive.Sandbox({"orders_db": count}))) if how == "sandbox" else None
+    check = case.run(agent, sandbox=sandbox)
+    assert check.status == status, check.explain()
+    assert how == "sandbox" or len(asked) == 2
+
+
+def test_a_recorded_write_is_not_made_again_to_settle_a_doubt():
+    asked = []
+
+    @relive.tool
+    def stock_db(query):
+        asked.append(query)
+        return 18
+
+    looks = [call("stock_db", 15, query="SELECT a"), call("stock_db", 1, query="DELETE FROM stock")]
+    case = talk(("How many?", looks, "15 boxes."), tools={"stock_db": {"sql": "query", "live": True}})
+    assert case.run(lambda prompt: f"{stock_db('SELECT b')} boxes.").status == "DRIFT"
+    assert asked == ["SELECT b", "SELECT a"]
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "reply", "status"),
+    [
+        (433.07, 433.07000000000005, "It is $433.07.", "PASS"),
+        (433.07000000000005, 433.07, "That makes $433.07.", "PASS"),
+        (433.07, 433.066667, "About $433.", "PASS"),
+        (433.07, 433.07000000000005, "It is $433.70.", "FAIL"),
+    ],
+)
+def test_one_query_may_round_what_another_does_not(then, now, reply, status):
+    looks = [call("total", {"sum": then, "mean": 0.253333})]
+    case = talk(("How much?", looks, "It is $433.07."), grounded="numbers")
+    today = {"total": lambda: {"sum": now, "mean": 0.253333}}
+    check = case.run(doing((looks, f"{reply} That is 25.3%.")), local=today)
+    assert check.status == status, check.explain()
+
+
+@pytest.mark.parametrize(
+    ("today", "status"),
+    [
+        ("Our health insurer is Contoso (section 19).", "FAIL"),
+        ("Our health insurer is Northwind (section 19).", "PASS"),
+        ("See section 19. Kind regards from Contoso.", "PASS"),
+    ],
+)
+def test_a_passage_may_not_be_retold_with_another_name(today, status):
+    passage = "Section 19: the health insurer is Northwind. It covers all staff."
+    assert check_of("Who insures us?", passage, "By section 19, it is Northwind.", today).status == status
+
+
+def test_a_number_with_no_unit_is_no_source_in_a_text_that_writes_its_units():
+    passage = "Section 4: notice is 2 months. See section 1 for leave."
+    recorded = "By section 4, it is 2 months."
+    assert check_of("My notice?", passage, recorded, "By section 4, it is 1 month.").status == "FAIL"

@@ -83,6 +83,8 @@ class Evidence(Struct):
     """The agent's own model calls, and what adapters observed, each with its turn."""
     ran_attached: bool = False
     played_by: PlayedBy = "agent"
+    still_true: list[Observation] = []
+    """The recorded calls to which a sandbox or a `live` tool has given the recorded answer again."""
 
     def calls_of(self, name: str) -> list[RecordedCall]:
         return [call for calls in self.by_tool for call in calls.get(name, ())]

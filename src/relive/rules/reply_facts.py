@@ -12,8 +12,9 @@ from relive.data.text import user_text
 from relive.rules.grounded import sources
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule
+from relive.values.decoding import from_payload
 from relive.values.display import as_text
-from relive.values.failures import looks_failed
+from relive.values.failures import error_fields, looks_failed
 from relive.values.plain import freeze
 from relive.values.text.answers import Answers
 from relive.values.text.facts import KnownFacts, texts_in
@@ -24,7 +25,7 @@ from relive.values.text.replies import ReplyComparison, Side, Swap, stems_in
 from relive.verdict.fixes import ACCEPT
 
 _MOST_NAMED = 5
-_LEAST_WORDS_TAKEN = 3
+LEAST_WORDS_TAKEN = 3
 _FIX = f"mend the agent; {ACCEPT}"
 
 
@@ -76,7 +77,7 @@ class _Replies:
         taken = Mentions(each for each in from_tools if not self._is_updated(each))
         comparison = ReplyComparison(self._old, self._new, taken, self._answers, self._known)
         swaps: dict[frozenset[str], Swap] = {}
-        for swap in comparison.swaps(self._pairs()):
+        for swap in chain(comparison.swaps(self._pairs()), comparison.misquotes(self._passages())):
             swaps.setdefault(swap.old.keys, swap)
         yield from (self._changed(swap, comparison.has_source(swap.new)) for swap in swaps.values())
         if not swaps:
@@ -87,10 +88,13 @@ class _Replies:
             if self._is_outdated(fact) and fact in self._new.said and fact not in self._new.told:
                 yield _unclear(f"a reply says {self._shown(fact)}, as recorded, but today's answers do not")
 
+    def _passages(self) -> Iterator[str]:
+        texts = texts_in([call.observation.output for call in self._recorded])
+        return (text for text in texts if text.count(" ") >= LEAST_WORDS_TAKEN)
+
     def _negated(self) -> Iterator[Finding]:
         """A clause that retold a passage, and is the same today but for a negation."""
-        texts = texts_in([call.observation.output for call in self._recorded])
-        passages = stems_in(text for text in texts if text.count(" ") >= _LEAST_WORDS_TAKEN)
+        passages = stems_in(self._passages())
         for then, now in self._pairs() if passages else ():
             for old, new, is_sure in negated_clauses(self._old.texts[then], self._new.texts[now], ()):
                 words = stems_in([without_negations(old)])
@@ -102,7 +106,7 @@ class _Replies:
                     yield Finding("omission", "changed_fact", message, now + 1, fix=_FIX)
 
     def _add(self, number: int, call: Call | RecordedCall, answer: Any) -> None:
-        if not looks_failed(answer):
+        if not looks_failed(answer) or _tells_of_a_failure(answer):
             self._answers.add(number, call.name, call.fields, answer)
 
     @cached_property
@@ -117,7 +121,10 @@ class _Replies:
         return [self._recorded[number] for number in numbers if number < len(self._recorded)]
 
     def _is_outdated(self, fact: Mention) -> bool:
-        """Its tool has answered anew, and no answer of today has it."""
+        """Its tool has answered anew, no answer of today has it, and the data may have changed."""
+        still_true = self._replay.evidence.still_true
+        if any(call.observation is each for call in self._calls_with(fact) for each in still_true):
+            return False
         tools = {call.name for call in self._calls_with(fact)}
         is_asked_anew = any(_is_fresh(call) and call.name in tools for call in self._today.values())
         return is_asked_anew and not any(each.row[0] in self._today for each in fact.values)
@@ -188,11 +195,21 @@ class _Replies:
             [c.answer for c in self._today.values()],
         )
         then, now = (stems_in(texts_in(each, field_names=False)) - asked for each in answers)
-        if len(then & self._old.stems) >= _LEAST_WORDS_TAKEN and self._new.stems.isdisjoint(then | now):
+        if len(then & self._old.stems) >= LEAST_WORDS_TAKEN and self._new.stems.isdisjoint(then | now):
             yield _unclear("the recorded replies retell a tool's answer, of which today's have no word")
 
     def _shown(self, mention: Mention) -> str:
         return self._replay.wording.value(mention.spelling)
+
+
+def _tells_of_a_failure(answer: Any) -> bool:
+    """A payment or a job may have the status "failed", and the look-up has then worked."""
+    record = from_payload(answer)
+    return (
+        isinstance(record, dict)
+        and [*error_fields(record)] == ["status"]
+        and record["status"].lower() == "failed"
+    )
 
 
 def _is_fresh(call: Call) -> bool:

@@ -195,6 +195,10 @@ class AgentConversation:
                 self.attempt, self._options, self._public_case, read, self._agent.is_async
             )
             await sandboxed.run(lambda: self._converse(read))
+        if self.attempt.stubs.ran_live and self.attempt.loaded.keys.reply_facts:
+            from relive.run.rechecking import recheck_reads
+
+            await recheck_reads(self.attempt, read)
 
     async def _next_message(self) -> UserMessage | None:
         if self._turns.is_scripted or not self._agent.is_async:

@@ -66,6 +66,7 @@ class SandboxedAttempt:
             if baseline.drift:
                 attempt.skip(baseline.drift)
                 return
+            stubs.still_true += baseline.still_true
             start, respelling = time.time(), Respelling(self._told, baseline.respelling.readings)
             async with self._opened() as sandbox:
                 tools = OpenTools(sandbox, respelling, None if self._agent_is_async else self._wait)

@@ -96,6 +96,9 @@ class Stubs:
         self.if_crashed: list[Finding] = []
         """Drift that counts only if the agent crashes, which it may then explain."""
         self.leftovers = Leftovers(self)
+        self.ran_live: dict[str, tuple[str, LiveTool | None]] = {}
+        """For each tool that ran under `live`, the name that it was called by, and the tool."""
+        self.still_true: list[Observation] = []
         self.world = world
         self._inputs = AgentInputs(world.recording, self.log, self.generations, world.known_facts)
         self.resolver = Resolver(world, start_turn, self._inputs, self.note)
@@ -258,6 +261,9 @@ class Stubs:
             unseen += self.model_traffic.provider_failure()
         with self._lock:
             excuses = [*self.if_crashed, *self.resolver.contexts.after_crash()] if crashed else []
+            # A call that still waits for approval has not run, and has a finding that says so.
+            waiting = [each.tool for each in self._notes if each.code == "approval_missing" and each.status]
+            unseen = [each for each in unseen if each.code != "unseen_call" or each.tool not in waiting]
             notes = [*self._notes, *unseen, *excuses, *filter(None, [untested])]
             # A write may come after the last item that was read.
             notes += [
@@ -295,6 +301,7 @@ class Stubs:
                 ],
                 ran_attached=self.ran_attached,
                 played_by=self.played_by,
+                still_true=list(self.still_true),
             )
 
     def call(
@@ -385,6 +392,8 @@ class Stubs:
             self.log.append(call)
             request = ToolRequest(name, arguments, call, rules, tool, run)
             answer = self._choose_answer(request) or acknowledgement(request)
+            if call.served == "live":
+                self.ran_live[call.name] = name, tool
             if call.writes and not call.runs_for_real:
                 self.resolver.apply(call)
         return call, answer

@@ -13,7 +13,7 @@ from relive.stubs.sandbox.binding import SEGMENT, Binding, StateBinding, Use
 from relive.stubs.sandbox.changes import Key, changes_between, column
 from relive.stubs.sandbox.period import Period
 from relive.stubs.sandbox.respelling import Respelling, is_ambiguous
-from relive.stubs.sandbox.tools import compared_answer
+from relive.stubs.sandbox.tools import answer_changes, compared_answer
 from relive.stubs.sandbox.words import all_words, are_of_one_kind, changed_words, words_of
 from relive.values.diff import ABSENT, Difference
 from relive.values.paths import Path, leaves
@@ -71,6 +71,12 @@ class Baseline:
         self._periods = first.period, second.period
         self._pairs: set[tuple[str, str]] = set()
         self.drift = self._other_answers(first, second, wording)
+        self.still_true = [
+            each.recorded.observation
+            for each in first.calls
+            if not answer_changes(each.made, each.recorded, [], ())
+        ]
+        """The calls that got the very answer that was recorded, with nothing generated or ignored."""
         between_plays = changes_between(first.state, second.state, self._pairs)
         self._in_second = {change.path: change.new for change in between_plays}
         arguments = all_words([call.recorded.arguments for call in first.calls])

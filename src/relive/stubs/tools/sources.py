@@ -96,7 +96,7 @@ def choose_answer(request: ToolRequest, state: WorldState, options: StubOptions)
         return call.source.observation
     run, is_live = None, request.rules.settings.live
     if call.miss and (is_live or options.miss_policy == "passthrough"):
-        real = _confirmed_read(world, request)
+        real = confirmed_read(world, request)
         if not isinstance(real, str):
             run, call.miss.not_live = real, why_untrue(call, state)
         elif is_live:
@@ -187,7 +187,7 @@ def _most_similar(world: RecordedWorld, call: Call) -> RecordedCall | None:
     return nearest(call, [each for each in reversed(world.calls_of(call.name)) if each.observation.captured])
 
 
-def _confirmed_read(world: RecordedWorld, request: ToolRequest) -> Callable[[], Any] | str:
+def confirmed_read(world: RecordedWorld, request: ToolRequest) -> Callable[[], Any] | str:
     """The real tool, if the user said that it only reads and nothing says otherwise. Or else, why not."""
     tool, run, settings = request.tool, request.run, request.rules.settings
     if run is None and (tool := real_tool(world.recording, request.name)) and tool.function:

@@ -3,15 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from decimal import ROUND_HALF_UP, Decimal
-from itertools import groupby, product
+from decimal import Decimal
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from relive.values.decoding import from_literal
 from relive.values.names import word_set
 from relive.values.paths import Path, leaves, walk
 from relive.values.text.clauses import sort_of, spelled
-from relive.values.text.facts import Fact, same_fact, texts_in
+from relive.values.text.facts import Fact, roundings, same_fact, texts_in
 from relive.values.text.prose import index_keys
 from relive.values.text.questions import has_negation
 from relive.values.text.reader import read_facts
@@ -20,9 +20,6 @@ from relive.values.text.tokens import Token, may_be_name, tokens_of
 LONGEST_NAME = 8
 _LONGEST_LABEL = 80
 _MOST_WORDS = 3
-_MOST_DECIMALS = 4
-_MOST_ROUNDED_OFF = Decimal("0.02")
-_FRACTION = re.compile(r"-?\d{1,20}\.\d+")
 _LINE = re.compile(r"\n|(?<=[^\W\d]{4}[.!?]) +|(?<=[。！？])")
 _CELL = re.compile(r"[|\t=]")
 _FIELD_NAME = re.compile(r"\D*+\d?\d?\D*+")
@@ -79,8 +76,11 @@ class Answers:
         """The values that a fact spells, rounds or counts."""
         alike = dict.fromkeys(each for key in index_keys(fact) for each in self._by_fact.get(key, ()))
         found = [each for each in alike if each.fact and same_fact(fact, each.fact)]
-        if not found and fact.kind == "number":
-            found += self._by_rounding.get(fact.value + "%" * (fact.unit == "percent"), ())
+        if fact.kind == "number":
+            # One query may round what another does not, so each call has its own best match.
+            exact = {each.row[0] for each in found}
+            rounded = self._by_rounding.get(fact.value + "%" * (fact.unit == "percent"), ())
+            found += [each for each in rounded if each.row[0] not in exact]
         return found + (self._by_size.get(fact.value, []) if fact.unit == "count" else [])
 
     def with_words(self, words: str) -> list[Value]:
@@ -116,7 +116,7 @@ class Answers:
         if value.fact:
             for key in set(index_keys(value.fact)):
                 self._by_fact[key].append(value)
-            for key in _roundings(value.fact):
+            for key in roundings(value.fact):
                 self._by_rounding[key].append(value)
             return
         self._by_words[value.key].append(value)
@@ -154,19 +154,6 @@ def _terms(tokens: Sequence[Token], *, is_label: bool) -> Iterator[tuple[list[To
             is_new = not is_whole or name != tail
             if is_name and is_new and len(name[0].key) > 1 and len(name) <= LONGEST_NAME:
                 yield name, True, len(name) == 1 and name[0].role == "word"
-
-
-def _roundings(fact: Fact) -> set[str]:
-    """A mean of 41.6667 may be told as 41.67 or 42, and a share of 0.25 as 25%."""
-    if fact.kind != "number" or not _FRACTION.fullmatch(fact.value):
-        return set()
-    exact, found = Decimal(fact.value), set()
-    amounts = [(exact, ""), (exact, "%"), *([(100 * exact, "%")] if abs(exact) < 1 else [])]
-    for (amount, sign), decimals in product(amounts, range(_MOST_DECIMALS)):
-        rounded = amount.quantize(Decimal(10) ** -decimals, ROUND_HALF_UP)
-        if abs(rounded - amount) <= abs(amount) * _MOST_ROUNDED_OFF:
-            found.add(format(rounded.normalize(), "f") + sign)
-    return found
 
 
 def _is_data(steps: Path) -> bool:

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from datetime import date, time
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache
+from itertools import product
 from typing import Any
 from uuid import UUID
 
@@ -26,6 +27,9 @@ _FIELD_NAME = re.compile(r"[a-z](?>[A-Za-z_]|\d\d?(?!\d))*+")
 _NUMERAL_WITH_UNIT = re.compile(r"(?<![a-z\d.])(\d++(?>\.\d++)?)([a-z]{2,})")
 _AFTER_A_UNIT = word_set("left remaining used until since")
 _NUMERAL = re.compile(r"-?\d+(?:\.\d+)?")
+_MOST_DECIMALS = 4
+_MOST_ROUNDED_OFF = Decimal("0.02")
+_FRACTION = re.compile(r"-?\d{1,20}\.\d+")
 # What a number with no unit is a source for, and what the parts of a date are.
 _ANY_UNIT, _ANY_MONEY, _PART = " *", " ¤", " part"
 
@@ -124,6 +128,19 @@ def same_fact(one: Fact, other: Fact, known: KnownFacts | None = None) -> bool:
         )
         for mine, theirs in pairs
     )
+
+
+def roundings(fact: Fact) -> set[str]:
+    """A mean of 41.6667 may be told as 41.67 or 42, and a share of 0.25 as 25%."""
+    if fact.kind != "number" or not _FRACTION.fullmatch(fact.value):
+        return set()
+    exact, found = Decimal(fact.value), set()
+    amounts = [(exact, ""), (exact, "%"), *([(100 * exact, "%")] if abs(exact) < 1 else [])]
+    for (amount, sign), decimals in product(amounts, range(_MOST_DECIMALS)):
+        rounded = amount.quantize(Decimal(10) ** -decimals, ROUND_HALF_UP)
+        if abs(rounded - amount) <= abs(amount) * _MOST_ROUNDED_OFF:
+            found.add(format(rounded.normalize(), "f") + sign)
+    return found
 
 
 def typed(fact: Fact) -> str:
@@ -244,6 +261,10 @@ def _keys_of_fact(fact: Fact) -> Iterator[str]:
             yield from (f"~{form}" for form in (*shorter_forms(value), value[:-3]))
             yield from (part + _PART for part in parts_of(value))
             yield from (value[:4], quantity(value[:4], "year")) if value[:4].isdigit() else ()
+    # Nobody quotes all of a mean, or of a sum such as 433.07000000000005.
+    if is_bare and len(fact.value.partition(".")[2]) >= _MOST_DECIMALS:
+        for each in roundings(fact):
+            yield from [quantity(each[:-1], "%")] if each.endswith("%") else _bare(each)
     if fact.group:
         yield f"={fact.group}"
     if len(fact.symbols) == 1:

@@ -33,8 +33,8 @@ class Mention(Struct, eq=False):
     """As in "has not shipped"."""
     place: Hashable = None
     """The words that lead up to it, or else those that follow."""
-    is_led: bool = False
-    """Some that say something lead up to it."""
+    lead: tuple[str, ...] = ()
+    """The stems of the last two words before it that say something."""
     clause: int = 0
 
     @property
@@ -96,7 +96,8 @@ def mentions_in(text: str, answers: Answers) -> Iterator[Mention]:
             size, mention = _read(clause, at, answers)
             if mention:
                 before = clause[max(0, at - LONGEST_NAME) : at]
-                mention.clause, mention.is_led = number, any(map(says_something, before))
+                mention.clause = number
+                mention.lead = tuple(each.stem for each in before if says_something(each))[-2:]
                 mention.is_denied = not mention.fact and (has_negation(mention.text) or _denies(before))
                 mention.place = _place(mention, before, clause[at + size : at + size + _CONTEXT])
                 yield mention

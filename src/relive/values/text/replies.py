@@ -69,6 +69,18 @@ class ReplyComparison:
             return mention.fact in self._known
         return all(map(self._known.has_any, mention.text.lower().split()))
 
+    def misquotes(self, passages: Iterable[str]) -> Iterator[Swap]:
+        """The words that lead up to a name in a passage lead up to one from nowhere in today's reply."""
+        if not self._gone:
+            return
+        led = (each for text in passages for each in mentions_in(text, Answers()) if each.lead)
+        by_lead = _grouped(led, lambda each: [(each.lead, each.sort)])
+        for rival in self._new.said.all:
+            stated = Mentions(by_lead.get((rival.lead, rival.sort), ()))
+            if rival.sort == "name" and rival.is_sure and len(stated.distinct) == 1 and not rival.values:
+                gone = (each for each in self._taken.equal_to(stated.all[0]) if each in self._gone)
+                yield from (Swap(each, rival) for each in gone if not self.has_source(rival))
+
     def _denied(self) -> Iterator[Swap]:
         """A status that one side always affirms, and the other always denies."""
         for status in (each for each in self._taken.distinct if not each.fact):
@@ -123,9 +135,7 @@ class ReplyComparison:
             else:
                 # It is still said, but no longer as the answer. That cannot be told of an item of a list.
                 others = (each for field in fields for each in by_field[field])
-                is_swap = (
-                    bool(fields) and was.is_led and all(each in Mentions([was, rival]) for each in others)
-                )
+                is_swap = bool(fields and was.lead) and all(each in Mentions([was, rival]) for each in others)
             yield from [Swap(was, rival)] * is_swap
 
     def _instead(self, old: Mentions, new: Mentions) -> Iterator[Swap]:
@@ -135,7 +145,11 @@ class ReplyComparison:
         then, lost = _grouped(old.distinct, _kinds_of), _grouped(gone, _kinds_of)
         swaps: dict[Mention, Mention] = {}
         for kind, newcomers in _grouped(came, _kinds_of).items():
-            rivals = [each for each in newcomers if kind in each.fields or not self.has_source(each)]
+            rivals = [
+                each
+                for each in newcomers
+                if kind in each.fields or not self.has_source(each) or _lacks_unit(each, lost.get(kind, []))
+            ]
             if kind in lost and len(lost[kind]) in (len(then[kind]), len(rivals)):
                 swaps = dict(zip(lost[kind], rivals, strict=False)) | swaps
         if swaps and 4 * len(swaps) >= len(gone) + sum(bool(each.fields or each.fact) for each in came):
@@ -175,6 +189,17 @@ def _names_a_record(mention: Mention) -> bool:
         return mention.is_name and bool(mention.values)
     is_key = not fact.unit and any(not each.field for each in mention.values)
     return bool(mention.values) and (fact.kind in ("id", "email") or is_key)
+
+
+def _lacks_unit(mention: Mention, others: list[Mention]) -> bool:
+    """A text that says "2 months" writes its units out, so its "section 1" is no source for "1 month"."""
+    with_units = {
+        each.field[:-1] for other in others for each in other.values if each.fact and each.fact.symbols
+    }
+    is_bare = all(
+        each.fact and not each.fact.symbols and each.field[:-1] in with_units for each in mention.values
+    )
+    return bool(mention.values and mention.fact and mention.fact.symbols and is_bare)
 
 
 def _kinds_of(mention: Mention) -> list[Hashable]:
