@@ -142,3 +142,42 @@ def test_pin_names_the_cases_that_check_nothing_with_what_would(tmp_path):
     ]
     assert 'expect_tools = ["get_credit"]' in lines[0]
     assert 'output_exact = "label"' in lines[1]
+
+
+def test_an_answer_is_checked_where_a_search_is_only_guessed_to_write(tmp_path):
+    looks = [call("knowledge_base", "Returns take up to 30 days.", query="returns")]
+    keys, case = pinned(tmp_path, chat("s", ("How long?", looks, "You have 30 days.")))
+    assert keys["reply_facts"] and case.run(doing((looks, "Up to 30 days."))).passed
+    assert case.run(doing((looks, "You have 14 days."))).status == "FAIL"
+    refund = [call("refund", "Refunded $30", order="A10")]
+    assert "reply_facts" not in pinned(tmp_path, chat("r", ("Refund A10", refund, "You get $30.")))[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "is_free"),
+    [
+        ("bash", {"command": "rm a.log"}, True),
+        ("run_sql", {"query": "DELETE FROM notes"}, True),
+        ("run_sql", {"query": "UPDATE notes SET body = :description"}, False),
+    ],
+)
+def test_the_caption_of_a_statement_is_not_compared(tmp_path, name, arguments, is_free):
+    then, now = ([call(name, "ok", **arguments, description=each)] for each in ("Tidy up", "Clear 2 things"))
+    _, case = pinned(tmp_path, chat("s", ("Tidy up", then, "Done.")))
+    assert case.run(doing((now, "Done."))).passed is is_free
+
+
+def test_a_tag_of_two_words_is_no_list_to_pair_up_with(tmp_path):
+    then, now = ([call("label_ticket", "ok", tags=["bug", "mobile app"][::way])] for way in (1, -1))
+    _, case = pinned(tmp_path, chat("s", ("It crashes", then, "Done.")))
+    assert case.run(doing((now, "Done."))).passed
+
+
+@pytest.mark.parametrize(("last", "is_free"), [("Refund of the fee on INV-9049.", True), (None, False)])
+def test_a_sentence_about_one_record_shows_that_reasons_are_no_menu(tmp_path, last, is_free):
+    usual = ["The customer says the payment was on time.", "We waive the fee as a gesture of goodwill."]
+    credits = [[call("issue_credit", "ok", reason=each)] for each in [*(usual * 3)[:5], last or usual[1]]]
+    _, case = pinned(
+        tmp_path, *(chat(f"s{n}", (f"Fee {n}?", each, "Done.")) for n, each in enumerate(credits))
+    )
+    assert case.run(doing((credits[1], "Done."))).passed is is_free

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from relive.authoring.learn.decisions import DecisionSurvey
 from relive.authoring.learn.proposal import Proposals, values_of
-from relive.authoring.learn.reads import required_reads
+from relive.authoring.learn.reads import may_only_read, required_reads
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.tools import ToolSurvey
 from relive.data.calls import Arguments
@@ -40,6 +40,7 @@ def summarise_calls(
 def propose_contract(calls: list[SummarisedCall], tools: dict[str, ToolSettings]) -> dict[str, Any]:
     """The same writes; and with no write, the reads that the replies rest on."""
     reads: dict[str, None] = {}
+    written = []
     for call in calls:
         settings = tools.get(call.name, ToolSettings())
         if not ToolRules(call.name, settings, {}, {}).writes(call.arguments):
@@ -47,7 +48,9 @@ def propose_contract(calls: list[SummarisedCall], tools: dict[str, ToolSettings]
         elif not call.raised and not (
             settings.error_when and matches_error(settings.error_when, call.answer)
         ):
-            return {"effects": "same"}
+            written.append(may_only_read(call.name, settings))
+    if written:
+        return {"effects": "same", **({"reply_facts": True} if all(written) else {})}
     return {"effects": "same", "expect_tools": list(reads), **({"reply_facts": True} if reads else {})}
 
 

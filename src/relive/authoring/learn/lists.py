@@ -46,7 +46,9 @@ class ListArguments:
         for field, items in lists:
             if len(items) < 2:
                 continue
-            if lengths[len(items)] > 1:
+            # A tag of two words is no second list.
+            own = sum(isinstance(item, str) and _length(item) == len(items) for item in items)
+            if lengths[len(items)] - own > 1:
                 self.paired.add(spell(field))
             is_set = field and _is_set(call.name, field, items, field in self._varied)
             if is_set and spell(field) not in self.paired:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
@@ -65,6 +65,15 @@ class _Sample:
             return (self._text,)
         return tuple(each.key for each in tokens_of(self._text) if each.role not in ("fact", "break", "name"))
 
+    @property
+    def is_sentence(self) -> bool:
+        """With its capital and its full stop, which the items of a menu seldom have."""
+        return self._text[:1].isupper() and self._text.endswith(".") and "sentence" in self.traits
+
+    @property
+    def names_a_record(self) -> bool:
+        return any(each.fact and each.fact.kind == "id" for each in tokens_of(self._text))
+
     @cached_property
     def traits(self) -> frozenset[str]:
         return frozenset() if self._is_one_word else traits_of(self._text, self._has_code)
@@ -102,9 +111,9 @@ class TextArguments:
             texts = ((call.name, each) for call in recording.tool_calls() for _, each in leaves(call.input))
             seen.update((name, each.strip()) for name, each in texts if isinstance(each, str))
 
-    def proposals(self, tool_name: str, but: tuple[str, ...] = ()) -> Proposals:
+    def proposals(self, tool_name: str, but: Container[tuple[str, ...]] = ()) -> Proposals:
         """`text` and `may_omit`, for a tool that writes."""
-        by_path = {path: each for path, each in self._samples[tool_name].items() if path != but}
+        by_path = {path: each for path, each in self._samples[tool_name].items() if path not in but}
         has_letter = any(_is_free(tool_name, path, samples) for path, samples in by_path.items())
         free = {
             ".".join(path): samples
@@ -186,7 +195,13 @@ def _keep_coming_back(samples: list[_Sample]) -> bool:
     """The share of values that were seen only once estimates how often the next one is new."""
     times = Counter(each.digest for each in samples)
     once = sum(each == 1 for each in times.values())
-    return len(samples) >= max(2 * len(times), _ALWAYS) and once <= max(2, len(samples) // 10)
+    if len(samples) < max(2 * len(times), _ALWAYS) or once > max(2, len(samples) // 10):
+        return False
+    # Few calls may repeat a wording by chance. A sentence about one record shows that no menu is behind them.
+    is_composed = all(each.is_sentence for each in samples) and any(
+        times[each.digest] == 1 and each.names_a_record for each in samples
+    )
+    return not is_composed or once <= len(samples) // 10
 
 
 def _differ_in_one_word(samples: list[_Sample]) -> bool:

@@ -7,7 +7,10 @@ from typing import Any
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.session import Session, has_answer, record_ids
 from relive.authoring.learn.unchanged import MOST_REMEMBERED
+from relive.authoring.learn.verbs import names_a_change
 from relive.data.calls import RecordedCall
+from relive.data.settings import ToolSettings
+from relive.rules.reply_facts import LEAST_WORDS_TAKEN
 from relive.values.display import as_text
 from relive.values.keys import value_key
 from relive.values.names import name_words, word_set
@@ -79,6 +82,28 @@ class RequiredReads:
         on_topic = {call.name for call in session.calls if said & stems_in(texts_in([*call.fields.values()]))}
         usual = [name for name in reads if self._sessions[name] >= self._sessions[""]]
         return [name for name in reads if name in on_topic] or usual
+
+
+def may_only_read(name: str, settings: ToolSettings | None) -> bool:
+    """It counts as a write only because its name does not say, as that of `knowledge_base` does not."""
+    is_guess = settings is not None and settings.guessed and not settings.statement
+    return bool(is_guess) and not names_a_change(name_words(name))
+
+
+def answer_in_doubt(session: Session) -> Proposals:
+    """To guess that a tool writes must not leave its answer unchecked."""
+    if not all(may_only_read(name, session.tools.get(name)) for name in session.written):
+        return {}
+    as_reads = Session(
+        session.recording, session.tools | dict.fromkeys(session.written, ToolSettings(writes=False))
+    )
+    answers = [call.observation.output for call in as_reads.reads if call.name in session.written]
+    replies = stems_in(as_text(turn.output) for turn in session.recording.traces) - stems_in(session.messages)
+    is_retold = len(replies & stems_in(texts_in(answers, field_names=False))) >= LEAST_WORDS_TAKEN
+    if not is_retold and not any(map(as_reads.replies_use, session.written)):
+        return {}
+    names = " and ".join(sorted(session.written))
+    return {"reply_facts": Proposal(True, f"{names} may only read, and then the replies are the result")}
 
 
 def required_reads(session: Session) -> Proposals:

@@ -7,7 +7,7 @@ from relive.authoring.learn.cost import Budgets
 from relive.authoring.learn.decisions import DecisionSurvey
 from relive.authoring.learn.labels import Labels
 from relive.authoring.learn.proposal import Proposal, Proposals
-from relive.authoring.learn.reads import RequiredReads
+from relive.authoring.learn.reads import RequiredReads, answer_in_doubt
 from relive.authoring.learn.replies import Grounding
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.shared import SharedReads
@@ -51,7 +51,9 @@ class RuleSurvey:
     def for_case(self, session: Session) -> Proposals:
         """Call it once every session has been added."""
         own = _given(effects=Proposal("same"), grounded=self._grounding.for_case(session))
-        if not session.written:
+        if session.written:
+            own |= answer_in_doubt(session)
+        else:
             own |= self._reads.for_case(session, self._checks) | self._labels.for_case(session)
         return own | self._decisions.for_case(session.recording) | self._budgets.for_case(session)
 

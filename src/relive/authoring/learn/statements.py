@@ -1,5 +1,6 @@
 """`sql` and `shell`: the argument that holds what a tool runs."""
 
+import re
 from collections import Counter
 from functools import lru_cache
 
@@ -16,6 +17,7 @@ _RUNNERS = _RUNNING | word_set(
     "sql sqlite postgres psql mysql duckdb bigquery snowflake db database query bash sh zsh shell terminal "
     "command cmd cli"
 )
+_CAPTIONS = word_set("description explanation justification purpose reason reasoning thought")
 # Enough to tell, and each takes a parse.
 _MOST_CALLS = 200
 
@@ -40,6 +42,9 @@ class Statements:
     def __init__(self) -> None:
         self._calls = 0
         self._plain: Counter[tuple[Language, str]] = Counter()
+        self._captions: Counter[str] = Counter()
+        self._parameters: set[str] = set()
+        """Those named like a caption that the statement may use."""
 
     @property
     def has_commands(self) -> bool:
@@ -56,6 +61,20 @@ class Statements:
                 are_lines = isinstance(value, list | tuple) and name_words(field[-1])[-1:] == ["commands"]
                 found.add((language, spell(field) + ".*" * are_lines))
         self._plain.update(found)
+        for name in _CAPTIONS.intersection(call.input):
+            value, others = call.input[name], [each for key, each in call.input.items() if key != name]
+            if re.search(rf"(?i)[:@$({{]{name}\b", str(others)) or not isinstance(value, str | None):
+                self._parameters.add(name)
+            self._captions[name] += " " in str(value)
+
+    def captions(self) -> Proposal | None:
+        """The arguments in which a model tells a person what its statement is for."""
+        found = {name: times for name, times in sorted(self._captions.items()) if times}
+        names = [name for name in found if name not in self._parameters]
+        evidence = (
+            f"{name} only put the statement in words, in {count(found[name], 'call')}" for name in names
+        )
+        return Proposal(names, "; ".join(evidence)) if names else None
 
     def proposal(self) -> tuple[Language, Proposal] | None:
         """An agent also sends broken statements, and commands of programs that Relive does not know."""

@@ -78,9 +78,8 @@ class ToolSurvey:
             yield f"{path} may pair up with another list: take it out of unordered"
 
     def _with_context(self, name: str, proposals: Proposals) -> Proposals:
-        if both := [each for each in (proposals.get("ignore"), self._contexts.proposal(name)) if each]:
-            paths = [path for each in both for path in each.value]
-            proposals["ignore"] = Proposal(paths, "; ".join(each.evidence for each in both))
+        if ignored := _joined(proposals.get("ignore"), self._contexts.proposal(name)):
+            proposals["ignore"] = ignored
         return proposals
 
     def _may_write(self, name: str) -> bool:
@@ -106,14 +105,22 @@ class ToolSurvey:
         return {key: proposal for key, proposal in found.items() if proposal}
 
     def _for_statements(self, name: str, tool: _Tool, language: str, statement: Proposal) -> Proposals:
+        captions = tool.statements.captions()
+        no_prose = [statement.value.removesuffix(".*"), *(captions.value if captions else ())]
         found: dict[str, Proposal | None] = {
             "writes": Proposal(True, f"holds only if you delete {language}"),
             # Until it is confirmed, `update` runs nothing of a tool that was not declared a read.
             "guessed": None if tool.info.writes is False else Proposal(True),
             language: statement,
-            "ignore": self._nonces.proposal(name, language),
+            "ignore": _joined(self._nonces.proposal(name, language), captions),
             # A command that failed may have written first.
             "error_when": tool.errors.proposal() if language == "sql" else None,
-            **self._texts.proposals(name, but=field_of(parse(statement.value.removesuffix(".*")))),
+            **self._texts.proposals(name, but=[field_of(parse(each)) for each in no_prose]),
         }
         return {key: proposal for key, proposal in found.items() if proposal}
+
+
+def _joined(*proposals: Proposal | None) -> Proposal | None:
+    given = [each for each in proposals if each]
+    paths = [path for each in given for path in each.value]
+    return Proposal(paths, "; ".join(each.evidence for each in given)) if given else None
