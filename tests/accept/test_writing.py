@@ -193,19 +193,18 @@ def test_a_colleagues_edit_of_a_set_is_not_undone(desk, api):
     assert "'ben' was changed meanwhile" in done.output
 
 
-def test_a_refused_save_puts_the_earlier_ones_back(desk, api, monkeypatch):
-    send, saves = Connection.send, iter([True, False, True])
+def test_an_edit_just_before_the_save_stops_all_of_it(desk, api, monkeypatch):
+    send, edited = Connection.send, []
 
-    def refusing(connection, method, path, *rest, **named):
-        if (method, path) == ("POST", "/dataset-items") and not next(saves):
-            raise ServerError("it has another version now", 412)
+    def overtaken(connection, method, path, *rest, **named):
+        if path == "/dataset-changes":
+            edit(api, "question", neverSays=["sorry"])
+            edited.append(items(api))
         return send(connection, method, path, *rest, **named)
 
-    before = {name: item["metadata"] for name, item in items(api).items()}
-    monkeypatch.setattr(Connection, "send", refusing)
+    monkeypatch.setattr(Connection, "send", overtaken)
     done = command("accept", "desk", "-y", agent=replace(desk, prompt=EDITED))
-    assert (done.exit_code, next(saves, "all used")) == (2, "all used")
-    assert {name: item["metadata"] for name, item in items(api).items()} == before
+    assert (done.exit_code, [items(api)]) == (2, edited) and "changed meanwhile" in done.output
 
 
 def test_a_case_that_starts_at_a_trace_keeps_its_start(desk, api):
@@ -223,7 +222,7 @@ def test_a_rename_is_saved_with_a_sets_cases_or_not_at_all(desk, api, monkeypatc
         return f"It costs {tools['fetch_booking'](booking_id='B-31')['price']}."
 
     def refusing(connection, method, path, *rest, **named):
-        if refused and (method, path) == ("POST", "/dataset-items"):
+        if refused and (method, path) == ("POST", "/dataset-changes"):
             raise ServerError("it has another version now", 412)
         return send(connection, method, path, *rest, **named)
 

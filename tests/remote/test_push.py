@@ -129,7 +129,7 @@ def test_a_push_follows_the_folder_and_spares_what_others_added(folder, project,
     session("s", "look C3", "look D4").to_fixture(folder / "later.recording.json")
     for path in folder.glob("prompted.*"):
         path.rename(path.name)
-    (folder / "suite.toml").unlink()
+    (folder / "suite.toml").write_text("# No settings.")
 
     output = cli("push", folder, "--name", "set").output
     assert "1 changed, 1 removed, 3 unchanged; suite.toml sent" in output and "by-hand was added on" in output

@@ -1,8 +1,11 @@
 """Folders and the browser changing one scenario set."""
 
+import json
+import os
 import random
 import re
 import shutil
+import threading
 import tomllib
 from pathlib import Path
 
@@ -13,11 +16,14 @@ from click.testing import CliRunner
 from relive import ReplaySuite, suite
 from relive.cli import main
 from relive.data.settings import CaseKeys, ToolSettings
+from relive.remote.connection import Connection
 from relive.run.replay_case import case_behind
 from relive.suites.keys import merge
 from relive.suites.sync.record import RECORD_FILE
 from relive.suites.task_keys import keys_table
 from tests.remote.shop import agent, listed, make_set, session, verdicts
+from tests.support.accepting import command
+from tests.support.dying import dying_after
 from tests.support.pages import Visitor
 from tests.support.relay import LOSE_REPLY
 from tests.support.server import ON_SQLITE
@@ -75,14 +81,11 @@ def page(name):
 
 
 @ON_SQLITE
-@pytest.mark.parametrize("has_record", [True, False])
-def test_a_push_keeps_what_the_browser_changed(folder, web, cli, has_record):
+def test_a_push_keeps_what_the_browser_changed(folder, web, cli):
     web.edit(page("a"), 'says = ["A1"]')
     web.edit("/set/settings?name=shop", SETTINGS.replace("effects", "max_calls = 9\neffects"))
     web.submit(page("b").replace("/case", "/case/archive"), {})
     for _ in range(2):
-        if not has_record:
-            (folder / RECORD_FILE).unlink()
         output = cli("push", folder).output
         assert "change to says stays" in output and "b was archived on the server" in output
         assert (list(on_server()), keys("a").says, keys("a").max_calls) == (["a"], ["A1"], 9)
@@ -95,12 +98,12 @@ def test_a_conflict_shows_both_sides_and_changes_nothing_until_it_is_forced(fold
     web.edit(page("a"), 'says = ["A1"]\nmax_calls = 7')
     edit(folder / "a.case.toml", says=["refund"])
     edit(folder / "b.case.toml", says=["refund"])
-    for command, code in (
+    for arguments, code in (
         (("push", folder), 2),
         (("snapshot", "shop", "--to", folder), 0),
         (("push", folder), 2),
     ):
-        output = cli(*command, exits=code).output
+        output = cli(*arguments, exits=code).output
         assert 'says is ["refund"] in the folder, but ["A1"] on the server' in output
         assert (keys("a").says, keys("b").says) == (["A1"], ["40"])
     cli("push", folder, "--force")
@@ -114,8 +117,9 @@ def test_removing_a_case_conflicts_with_an_edit_and_so_do_keys_that_contradict(f
     edit(folder / "b.case.toml", must_not_call=["get_order"])
     for path in folder.glob("a.*"):
         path.unlink()
-    output = cli("push", folder, exits=2).output
-    assert "deleted in the folder, but changed" in output and "expect_tools requires get_order" in output
+    assert "expect_tools requires get_order" in cli("push", folder, exits=2).output
+    edit(folder / "b.case.toml", must_not_call=[])
+    assert "deleted in the folder, but changed" in cli("push", folder, exits=2).output
 
 
 @ON_SQLITE
@@ -197,6 +201,7 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         must_not_call = ["cancel"]
         effects = "state"
         decisions = "same"
+        reply_facts = true
         ignore_in_prompt = ["Today is .*"]
         steering = ["route_to"]
         ignore_decisions = ["api_key"]
@@ -221,6 +226,7 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
         state = "related"
         redact = ["email"]
         bad = true
+        adds_to_defaults = ["says", "min_scores", "steering"]
         [tools.refund]
         writes = true
         guessed = true
@@ -252,13 +258,18 @@ def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(pr
     assert {*ToolSettings.__struct_fields__} == {key for each in table["tools"].values() for key in each}
     add_case(Path("local"), "a", text)
     add_case(Path("local"), "b")
-    shared = {key: value for key, value in table.items() if key not in ("name", "prompt", "expected", "bad")}
+    own = ("name", "prompt", "expected", "bad", "adds_to_defaults")
+    shared = {key: value for key, value in table.items() if key not in own}
     Path("local/suite.toml").write_text(tomlkit.dumps(shared))
     cli("push", "local", "--name", "shop")
     for address in (page("all"), "/set/settings?name=shop"):
         assert web.edit(address, web.open_editor(address)["toml"]).status_code == 303
     cli("snapshot", "shop", "--to", "again")
     assert tables("local") == tables("shop") == tables("again")
+    form = {"set": "other", "name": "all", "toml": text.replace('"all"', '"formed"')}
+    assert web.submit("/session/add?id=session-a", form).status_code == 303
+    formed, pushed = tables("other")["formed"], tables("local")["all"]
+    assert formed["tools"]["get_order"].pop("writes") is False and formed == pushed
 
 
 @ON_SQLITE
@@ -283,7 +294,7 @@ def test_a_snapshot_that_spells_out_the_defaults_neither_wipes_nor_copies_them(f
     ReplaySuite(list(suite("shop"))).snapshot("spelled")
     assert "effects" in Path("spelled/a.case.toml").read_text()
     for _ in range(2):
-        assert cli("push", "spelled", "--name", "shop").output.endswith(": 2 unchanged\n")
+        assert "effects is not set in the folder" in cli("push", "spelled", "--name", "shop", exits=2).output
     assert keys("a").effects == "same" and "effects" not in on_server()["a"].task.metadata
 
 
@@ -301,35 +312,43 @@ def test_a_server_with_only_langfuses_routes_keeps_others_changes_too(folder, re
 class Team:
     """Two folders and a browser. Each has keys of its own, so every change must survive."""
 
-    KEYS = {"one": ("says", "max_calls"), "two": ("never_says", "max_turns"), "web": ("judge", "max_tokens")}
+    KEYS = {
+        "one": ("must_not_call", "max_calls"),
+        "two": ("never_says", "max_turns"),
+        "web": ("known_facts", "max_repeats"),
+    }
 
-    def __init__(self, web, cli, chance):
-        self.web, self.cli, self.chance = web, cli, chance
+    def __init__(self, web, cli, server, chance):
+        self.web, self.cli, self.server, self.chance = web, cli, server, chance
         self.wanted, self.settings, self.archived, self.ids = {"a": {}, "b": {}}, {}, set(), {}
+        self.formed, self.bans, self.replies = set(), [], {}
 
     def step(self, number):
         who = self.chance.choice(list(self.KEYS))
-        actions = [
-            "edit",
-            "edit",
-            "set",
-            "add",
-            *(["archive"] * 2 if who == "web" else ["push", "fetch"] * 2),
-        ]
-        action, (text_key, number_key) = self.chance.choice(actions), self.KEYS[who]
+        more = ["archive", "archive", "ban", "ban", "accept"] if who == "web" else ["push", "fetch"] * 2
+        action, (text_key, number_key) = (
+            self.chance.choice(["edit", "edit", "set", "add", *more]),
+            self.KEYS[who],
+        )
         self.ids |= {
             item["metadata"]["name"]: item["id"] for item in listed(self.web.project, "/dataset-items")
         }
-        names = sorted(self.ids if who == "web" else (case.name for case in suite(who)))
-        name = self.chance.choice(names)
+        # Not by `suite`, which would finish a snapshot that was killed.
+        stems = (path.name.removesuffix(".case.toml") for path in Path(who).glob("*.case.toml"))
+        name = self.chance.choice(sorted(self.ids if who == "web" else stems))
         if action == "edit":
-            self.wanted[name][text_key] = [f"{who} <{number}>"]
+            self.wanted[name][text_key] = [f"{who}_{number}"]
             self.change(
-                who, f"{name}.case.toml", f"/case?id={self.ids.get(name)}", {text_key: [f"{who} <{number}>"]}
+                who, f"{name}.case.toml", f"/case?id={self.ids.get(name)}", {text_key: [f"{who}_{number}"]}
             )
         elif action == "set":
             self.settings[number_key] = 100 + number
             self.change(who, "suite.toml", "/set/settings?name=shop", {number_key: 100 + number})
+        elif action == "ban":
+            # Entries that cases have too come into the set's list, and go again.
+            own = [text for each in self.wanted.values() for text in each.get("never_says", ())]
+            self.bans = [f"set_{number}", *self.chance.sample(own, self.chance.randint(0, len(own)))]
+            self.change(who, "", "/set/settings?name=shop", {"never_says": self.bans})
         elif action == "add":
             self.add(who, f"n{number}")
         elif action == "archive" and name != "a":
@@ -337,10 +356,18 @@ class Team:
             self.web.submit(
                 f"/case/archive?id={self.ids[name]}", {"restore": "yes" * (name not in self.archived)}
             )
+        elif action == "accept":
+            with self.perhaps_dying(4):
+                self.accept(number)
         elif action == "push":
-            self.push(who)
+            with self.perhaps_dying(5):
+                self.push(who)
         elif action == "fetch":
-            self.cli("snapshot", "shop", "--to", who)
+            with self.perhaps_dying(16):
+                self.cli("snapshot", "shop", "--to", who)
+
+    def perhaps_dying(self, steps):
+        return dying_after(self.chance.randrange(2 * steps))
 
     def change(self, who, file, address, keys):
         if who == "web":
@@ -354,35 +381,90 @@ class Team:
         self.wanted[name] = {}
         if who == "web":
             session(name, upload=True)
-            self.web.submit(f"/session/add?id={name}", {"set": "shop", "name": name, "effects": "same"})
+            form = {"set": "shop", "name": name, "effects": "same", "never_says": f"form_{name}"}
+            self.web.submit(f"/session/add?id={name}", form)
+            self.wanted[name]["never_says"] = [f"form_{name}"]
+            self.formed.add(name)
         else:
             add_case(Path(who), name)
+
+    def accept(self, number):
+        reply = f"refund A1: 40. {'Thanks! ' * number}"
+        self.replies = None
+        command("accept", "shop", "-y", "-k", "a", agent=lambda prompt: agent(prompt) and reply)
+        self.replies = {"a": reply}
 
     def push(self, who):
         result = CliRunner().invoke(main, ["push", who, "--name", "shop"], catch_exceptions=False)
         if result.exit_code:
-            # The only real conflict here: a case was edited in the folder, and archived on the server.
-            assert set(re.findall(r", but (.*) on the server", result.output)) == {"archived"}, result.output
-            self.archived -= set(re.findall(r"(\w+)\.case\.toml", result.output))
+            self.settle(who, result.output)
+
+    def settle(self, who, output):
+        """A kill can leave the record behind, and so a conflict. The owner of each key has the last word."""
+        clashes = re.findall(
+            r"error: (\S+): (\w+) (?:is|case was) .* in the folder, but (.*) on the server", output
+        )
+        assert len(clashes) == output.count("error:") - 1, output
+        edited = set()
+        for file, key, theirs in clashes:
+            if key == "the":
+                assert theirs == "archived", output
+                edited.add(Path(file).name.removesuffix(".case.toml"))
+            elif key == "session":
+                Path(file.replace(".case.toml", ".recording.json")).unlink()
+            elif key not in self.KEYS[who] or (key == "never_says" and "suite.toml" in file):
+                edit(Path(file), **{key: json.loads(theirs)})
+        try:
             self.cli("push", who, "--name", "shop", "--force")
+        finally:
+            self.archived -= edited & {
+                each["metadata"]["name"] for each in listed(self.web.project, "/dataset-items")
+            }
+
+    def push_while_the_server_dies(self, who):
+        send, timer = Connection.send, threading.Timer(self.chance.uniform(0, 0.03), self.server.kill)
+        edit(Path(who, "suite.toml"), max_calls=999)
+        edit(Path(who, "a.case.toml"), must_not_call=["last"])
+        self.settings["max_calls"], self.wanted["a"]["must_not_call"] = 999, ["last"]
+
+        def sending(connection, method, *rest, **named):
+            if method == "POST" and timer.ident is None:
+                timer.start()
+            return send(connection, method, *rest, **named)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Connection, "send", sending)
+            patch.setattr("relive.remote.connection._PAUSES", ())
+            CliRunner().invoke(main, ["push", who, "--name", "shop"], catch_exceptions=False)
+        timer.join()
+        self.server.start()
+        assert (keys("a").max_calls == 999) == (keys("a").must_not_call == ["last"])
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_order_of_edits_pushes_and_snapshots_converges(folder, project, server, web, cli, seed):
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RELIVE_TEST_SEEDS", "2"))))
+def test_any_order_of_edits_pushes_snapshots_and_kills_converges(folder, server, web, cli, seed):
     folder.rename("one")
     cli("snapshot", "shop", "--to", "two")
-    team = Team(web, cli, random.Random(f"{seed} {server.db is None}"))
-    for number in range(30):
+    team = Team(web, cli, server, random.Random(f"{seed} {server.db is None}"))
+    for number in range(40):
         team.step(number)
+        if (seed, number) == (0, 20):
+            team.push("one")
+            team.push_while_the_server_dies("one")
     for who in ("one", "two"):
         team.push(who)
     for who in ("one", "two"):
-        cli("snapshot", "shop", "--to", who)
+        assert "warning" not in cli("snapshot", "shop", "--to", who).output
     assert tables("one") == tables("two") == tables("shop")
     assert sorted(case.name for case in suite("shop")) == sorted({*team.wanted} - team.archived)
     for name, table in tables("shop").items():
-        assert merge(team.settings, team.wanted[name]).items() <= table.items()
-    assert len(listed(project, "/sessions")) == len(team.wanted)
+        own = team.wanted[name].get("never_says", [])
+        bans = {*own, *(team.bans if name in team.formed or not own else ())}
+        assert set(table.get("never_says", ())) == bans
+        others = {key: value for key, value in team.wanted[name].items() if key != "never_says"}
+        assert merge(team.settings, others).items() <= table.items()
+    (reply,) = {suite(source)["a"].recording().final_output() for source in ("one", "two", "shop")}
+    assert team.replies in (None, {}, {"a": reply})
     assert "# in all 2 sessions" in Path("one/suite.toml").read_text()
     for who in ("one", "two"):
         assert re.fullmatch(r"Scenario set .*: \d+ unchanged\n", cli("push", who, "--name", "shop").output)

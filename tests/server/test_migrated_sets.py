@@ -1,7 +1,9 @@
-"""Sets from version 1, whose form copied tool settings into cases, and whose push left no record."""
+"""Sets from earlier releases, whose forms copied the set's tool settings and lists into cases."""
 
+import shutil
 import sqlite3
 from contextlib import closing
+from threading import Event
 
 import pytest
 import zstandard
@@ -9,12 +11,21 @@ import zstandard
 import relive
 from relive.run.replay_case import case_behind
 from relive.server.store.codec import encode
-from tests.remote.shop import session
+from relive.server.store.retention import remove_expired
+from tests.remote.shop import agent, verdicts
 from tests.server.test_migrations import VERSION_1, copy_to_postgres
 from tests.support.commands import relive as command
 from tests.support.pages import Visitor
 from tests.support.server import DATABASES, Server
 
+FORMS = VERSION_1.parent / "v2" / "forms"
+# The cases that release 7754de9 failed there, by the word that the agent added to its reply.
+RELEASED = {
+    "fine": "mended",
+    "sorry": "adds adopted api mended plain",
+    "oops": "adds api mended replaces",
+    "alas": "adds adopted mended plain",
+}
 COPIES = {"refund": {"writes": True, "ignore": ["nonce"]}}
 
 
@@ -57,15 +68,34 @@ def test_a_copy_of_the_sets_setting_follows_the_set(tmp_path, database):
 
 
 @pytest.mark.parametrize("database", DATABASES)
-def test_a_pushed_set_takes_pushes_and_keeps_later_edits(tmp_path, database):
-    items = {name: {"name": name, "caseFile": name, "sourceSessionId": name, "says": ["40"]} for name in "ab"}
-    for name, says in (("a", "40"), ("b", "refund")):
-        session(name).to_fixture(tmp_path / "refunds" / f"{name}.recording.json")
-        (tmp_path / "refunds" / f"{name}.case.toml").write_text(f'says = ["{says}"]')
-    (tmp_path / "refunds" / "suite.toml").write_text("[tools.refund]\nwrites = false")
-    with version_1_server(tmp_path, database, items) as server, Visitor(server) as web:
-        assert web.edit("/case?id=a", 'says = ["A1"]').status_code == 303
-        done = command("push", tmp_path / "refunds", env=server.env)
-        assert "1 changed, 1 unchanged; suite.toml sent" in done.stdout, done.stderr
-        a, b = (case_behind(relive.suite("refunds", **server.connection)[name]).keys for name in "ab")
-        assert (a.says, b.says, b.tools["refund"].writes) == (["A1"], ["refund"], False)
+def test_lists_that_the_form_copied_keep_their_verdicts_and_follow_the_set(tmp_path, database):
+    server, folder = Server(tmp_path, database), shutil.copytree(FORMS / "snapshot", tmp_path / "desk")
+    server.data.mkdir()
+    with closing(sqlite3.connect(server.data / "relive.db")) as file:
+        file.executescript((FORMS / "database.sql").read_text(encoding="utf-8"))
+    if server.db:
+        copy_to_postgres(server.data / "relive.db", server.db, "0004")
+
+    def failing(word, source="desk"):
+        found = verdicts(relive.suite(source, **server.connection), lambda prompt: f"{agent(prompt)} {word}")
+        return " ".join(sorted(name for name, status in found.items() if status != "PASS"))
+
+    with server, Visitor(server) as web:
+        assert {word: failing(word) for word in RELEASED} == RELEASED
+        assert (
+            "# Ticket 12"
+            in web.read("/case", id=relive.suite("desk", **server.connection)["adds"].task.id).text
+        )
+        settings = web.open_editor("/set/settings?name=desk")["toml"]
+        web.edit("/set/settings?name=desk", settings.replace('["sorry", "alas"]', '["new"]'))
+        assert command("push", folder, env=server.env).stdout.endswith(": 7 unchanged\n")
+        assert command("snapshot", "desk", "--to", folder, env=server.env).stderr == ""
+        # `adopted` had no entry that the set lacked, so any of them may be its own.
+        now = {"new": "adds adopted mended plain", "alas": "adopted mended", "oops": RELEASED["oops"]}
+        for source in ("desk", folder):
+            assert {word: failing(word, source) for word in now} == now
+        with closing(server.open_database()) as opened:
+            assert remove_expired(opened, 0, Event()) == 0
+        web.file("/v2/datasets", name="empty")
+        offered = web.read("/sessions", uncovered="empty").text
+        assert "once it is mended" in offered and "It is an accepted replay" in offered

@@ -92,6 +92,7 @@ def replies(api):
     made = ask("POST /task-sets", body={"name": "other"})["datasetId"]
     task = ask("POST /task-sets/{id}/tasks", made, body={"name": "greeting", "prompt": "Hi"})["id"]
     ask("POST /task-sets/{id}/tasks/{task}", made, task, body={"prompt": "Hello"})
+    ask("POST /dataset-changes", body={"id": "1", "name": "third", "version": 0, "items": [{"version": 0}]})
     start = {"id": "1", "runName": "nightly", "datasetId": dataset, "datasetItemIds": [item]}
     ask("POST /run-starts", body=start)
     ask("POST /dataset-run-items", body={"runName": "nightly", "datasetItemId": item, "traceId": trace})

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from relive.authoring.learn.proposal import Proposals
+from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
-from relive.authoring.playback import passes, passes_idle_agent, play, without_outsiders
+from relive.authoring.playback import passes, passes_idle_agent, play, relaxations, without_outsiders
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding, printable
 from relive.formats.fixture import SUFFIX, load_fixture
@@ -19,6 +21,9 @@ from relive.suites.snapshot import FileNames
 from relive.values.display import show
 from relive.values.text.phrases import as_label
 
+EXEMPTION = "this session breaks the suite's rule"
+ALWAYS = ("effects", "expect_tools")
+_OF_DECISIONS = ("ignore_decisions", "decision_fields")
 _LOST_PATTERN = (
     "a session was masked with a regular expression that its case lacks, so reports would show what it hid; "
     "add it to redact in suite.toml or the case file"
@@ -44,6 +49,23 @@ def stem_for(recording: Recording, folder: Path, stems: FileNames, warnings: lis
             break
         warnings.append(f"{path} stays: it has the id {name} too, but is another conversation")
     return stem
+
+
+def learned_keys(
+    rules: RuleSurvey, session: Session, defaults: Mapping[str, Any], suggested: Proposals
+) -> Proposals:
+    """The keys of a new case. `suggested` are the rules for the whole suite that it did not gain."""
+    # What the user set for the whole suite is not overruled, but for the recorded writes.
+    own = {key: each for key, each in rules.for_case(session).items() if key in ALWAYS or key not in defaults}
+    if "decisions" in own:
+        # The new case may not pass without these.
+        own |= {key: each for key, each in suggested.items() if key in _OF_DECISIONS}
+    return own
+
+
+def exemptions(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that switch off, for this case, the learned rules which its own session breaks."""
+    return relaxations(own_case(recording, defaults, table), recording, only_learned=True)
 
 
 def own_case(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> Case:

@@ -11,9 +11,12 @@ from msgspec import Struct
 
 from relive.authoring.baseline_upkeep import publish_with_baseline
 from relive.authoring.case_file import (
+    ALWAYS,
+    EXEMPTION,
     checks_nothing,
+    exemptions,
+    learned_keys,
     marks_bad,
-    own_case,
     own_problems,
     stem_for,
     warn_of_lost_pattern,
@@ -23,7 +26,6 @@ from relive.authoring.learn.proposal import Proposal, Proposals, values_of
 from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.tools import ToolSurvey
-from relive.authoring.playback import relaxations
 from relive.authoring.proposals import as_settings
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
@@ -45,8 +47,6 @@ LARGEST_POOL = 20
 # The first sessions stay in memory, so that a suite of the usual size is read once.
 _MOST_BYTES_KEPT = 4 * 2**20
 _SUGGESTED = ("text", "error_when", "sql", "shell")
-_ALWAYS = ("effects", "expect_tools")
-_OF_DECISIONS = ("ignore_decisions", "decision_fields")
 _OF_REPLIES = ("decisions", "reply_facts", "output_exact")
 
 
@@ -124,17 +124,7 @@ def pin(
             session = kept.get(case.stem) or Session(case.recording(stage), tools)
             pool = [stem + SUFFIX for stem in pools.get(case.pool, ()) if stem != case.stem]
             extras = {"also": pool[:LARGEST_POOL], "redact": redact if redact != defaults.redact else []}
-            # What the user set for the whole suite is not overruled, but for the recorded writes.
-            own = {
-                key: each
-                for key, each in rules.for_case(session).items()
-                if key in _ALWAYS or key not in table
-            }
-            if "decisions" in own:
-                # An older suite does not gain these, and the new case may not pass without them.
-                own |= {
-                    key: each for key, each in pinned.suggested.get("", {}).items() if key in _OF_DECISIONS
-                }
+            own = learned_keys(rules, session, table, pinned.suggested.get("", {}))
             name = {"name": Proposal(case.name)} if case.name != case.stem else {}
             keys = name | own | {key: Proposal(value) for key, value in extras.items() if value}
             _stage_case(case, session, keys, suite, stage, pinned)
@@ -206,9 +196,7 @@ def _stage_case(
     else:
         table, tools = values_of(keys), {}
         problems = own_problems(recording, suite, table)
-        if problems and (
-            relaxed := relaxations(own_case(recording, suite, table), recording, only_learned=True)
-        ):
+        if problems and (relaxed := exemptions(recording, suite, table)):
             problems = own_problems(recording, suite, table | relaxed)
             tools = {name: _exemptions(each) for name, each in relaxed.pop("tools", {}).items()}
             keys |= _exemptions(relaxed)
@@ -236,7 +224,7 @@ def _keep_it_checking(
         if held.exists() and checks_nothing(load_fixture(held), suite, table):
             pinned.warnings.append(problem)
             return
-    added = {key: keys[key] for key in (*_ALWAYS, *_OF_REPLIES) if key in keys and key not in table}
+    added = {key: keys[key] for key in (*ALWAYS, *_OF_REPLIES) if key in keys and key not in table}
     if checks_nothing(recording, suite, table | values_of(added)):
         raise SuiteError(f"with its new recording, {problem}. Nothing was pinned")
     put(stage, path.name, case_file_bytes(added, {}, path, text))
@@ -244,7 +232,7 @@ def _keep_it_checking(
 
 
 def _exemptions(table: dict[str, Any]) -> Proposals:
-    return {key: Proposal(value, "this session breaks the suite's rule") for key, value in table.items()}
+    return {key: Proposal(value, EXEMPTION) for key, value in table.items()}
 
 
 def _stage_recordings(

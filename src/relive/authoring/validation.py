@@ -7,7 +7,7 @@ from msgspec import structs
 
 from relive.data.errors import SuiteError
 from relive.data.resolving import resolved
-from relive.data.settings import CaseKeys, ToolSettings
+from relive.data.settings import CaseKeys
 from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
 from relive.rules.contract import Contract
@@ -22,10 +22,13 @@ from relive.values.failures import ERROR_PATTERNS
 
 _USUAL_ERRORS = "(?i)" + "|".join(pattern.removeprefix("(?i)") for pattern in ERROR_PATTERNS)
 _CASE = "the case"
+_REPEATS = frozenset("*+{")
+UNFINISHED = ("unreadable", "also", "empty", "unanswered")
+"""The problems of a case that may be waiting for its session, or may be another tool's item."""
 
 
 class Problem(NamedTuple):
-    kind: Literal["start_at", "redact", "also", "empty", "unpassable"]
+    kind: Literal["unreadable", "start_at", "redact", "also", "empty", "unanswered", "unpassable"]
     message: str
     """What is wrong and, after a semicolon, what to do."""
 
@@ -41,7 +44,7 @@ def case_problems(
 
     `keys` are the case's with its suite's defaults merged in, and `recording` is None if it has none.
     `known_also` holds the entries of `also` that exist; None leaves them unchecked.
-    A regular expression can take any time, so the user's `error_when` runs only with `run_patterns`.
+    A regular expression can take any time, so the user's `error_when` is `tamed` without `run_patterns`.
     """
     problems = redact_problems(keys.redact)
     if known_also is not None:
@@ -61,9 +64,11 @@ def case_problems(
         return [*problems, Problem("start_at", str(error).removeprefix(f"{_CASE}: "))]
     if keys.prompt is None and not turns_to_send(recording, start):
         message = f"no message from turn {start + 1} on was answered, so there is nothing to replay"
-        return [*problems, Problem("start_at", f"{message}; start earlier, or give a prompt")]
-    tools = keys.tools if run_patterns else {name: _tamed(each) for name, each in keys.tools.items()}
-    world = RecordedWorld(recording, tools=tools)
+        return [*problems, Problem("unanswered", f"{message}; start earlier, or give a prompt")]
+    tools = {
+        name: structs.replace(each, error_when=tamed(each.error_when)) for name, each in keys.tools.items()
+    }
+    world = RecordedWorld(recording, tools=keys.tools if run_patterns else tools)
     return problems + [Problem("unpassable", reason) for reason in _unpassable(keys, world, start)]
 
 
@@ -76,8 +81,9 @@ def redact_problems(entries: list[str]) -> list[Problem]:
     return []
 
 
-def _tamed(settings: ToolSettings) -> ToolSettings:
-    return structs.replace(settings, error_when=_USUAL_ERRORS) if settings.error_when else settings
+def tamed(error_when: str | None) -> str | None:
+    """The usual ways of reporting an error stand in for a pattern that could stall the server."""
+    return error_when if _REPEATS.isdisjoint(error_when or "") else _USUAL_ERRORS
 
 
 def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:

@@ -10,7 +10,7 @@ from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
 from relive.authoring.mend.scenario_set import ServerSet
 from relive.authoring.mend.summary import describe
-from relive.cli.agent_options import run_options, same_agent, sandbox_flag, selected
+from relive.cli.agent_options import run_options, same_agent, sandbox_flag, say_which, selected
 from relive.cli.asking import confirm
 from relive.cli.help import GroupedHelp
 from relive.cli.output import FAILED, say, say_next, warn
@@ -53,6 +53,7 @@ def command(
     """
     if not all(text.strip() for text in causes):
         raise SuiteError("--cause is empty, and would name every failure; give some of a cause's words")
+    say_which(source)
     store = SuiteFolder(Path(source)) if source and Path(source).is_dir() else ServerSet(open_suite(source))
     suite = selected(store.suite, patterns)
     approval = structs.replace(ACCEPT, case_ids=ids_of(suite, cases, "--case"), causes=causes)

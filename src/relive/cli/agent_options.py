@@ -11,12 +11,13 @@ from typing import Any, TypeVar
 import click
 
 from relive.capture.hosts import read_hosts
-from relive.cli.output import COULD_NOT_RUN, INTERRUPTED
+from relive.cli.output import COULD_NOT_RUN, INTERRUPTED, warn
 from relive.data.errors import SuiteError
 from relive.redaction.redactor import Redactor
 from relive.run.exits import end_soon_after_shutdown
 from relive.run.import_paths import ImportPath
 from relive.run.options import NAMED_USERS, RunOptions
+from relive.suites.scenario_sets import namesake_of
 from relive.suites.suite import Suite
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -236,6 +237,15 @@ def read_llm(llm: str | None, url: str | None) -> str | ImportPath | None:
     """With a URL it is a model's name, even one such as `llama3:8b`."""
     names_function = llm and url is None and llm.partition(":")[2].replace(".", "_").isidentifier()
     return ImportPath(llm, "--llm") if llm and names_function else llm
+
+
+def say_which(source: str) -> None:
+    """A folder is used in place of a scenario set of the same name."""
+    if Path(source).is_dir() and (set_id := namesake_of(source)):
+        warn(
+            f"using the folder {source}, and not the scenario set of that name; "
+            f"give ./{source} for the folder, or {set_id} for the set"
+        )
 
 
 def selected(suite: Suite, patterns: tuple[str, ...]) -> Suite:

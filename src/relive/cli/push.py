@@ -93,14 +93,14 @@ def _push_folder(connection: Connection, folder: Path, name: str, force: bool) -
     pushed = push_suite(connection, folder, name, force=force)
     for conflict in pushed.conflicts:
         complain(SuiteError(conflict))
-    for warning in () if pushed.conflicts else pushed.warnings:
+    if pushed.conflicts:
+        raise SuiteError("nothing was pushed; make the two sides agree, or let the folder win with --force")
+    for warning in pushed.warnings:
         warn(warning)
     changes = {"added": pushed.added, "changed": pushed.changed, "removed": pushed.removed}
     for change, cases in changes.items():
         for case in cases:
             say(f"{change:<7}  {case}")
-    if pushed.conflicts:
-        raise SuiteError("the push stopped; make the two sides agree, or let the folder win with --force")
     counts = [f"{len(cases)} {change}" for change, cases in changes.items() if cases]
     counts += [f"{len(pushed.unchanged)} unchanged"] if pushed.unchanged else []
     settings = f"; {SUITE_FILE} sent" if pushed.settings_changed else ""

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 from msgspec import structs
 
-from relive.cli.agent_options import function_flag, run_options, same_agent, sandbox_flag, selected
+from relive.cli.agent_options import function_flag, run_options, same_agent, sandbox_flag, say_which, selected
 from relive.cli.help import GroupedHelp
 from relive.cli.output import say_next
 from relive.cli.progress import progress_bar
@@ -82,6 +82,7 @@ def command(
     """
     publisher = Publisher(**outputs)
     share = _read_shard(shard) if shard else None
+    say_which(source)
     whole = open_suite(source)
     if publisher.fail_on_regression and publisher.earlier is not None:
         # In place of the suite's baseline, so that the run makes the reruns which this one needs.

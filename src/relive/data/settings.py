@@ -105,6 +105,8 @@ class CaseKeys(Struct, omit_defaults=True):
     redact: list[Text] = []
     allow_hosts: list[Text] = []
     tools: dict[str, ToolSettings] = {}
+    adds_to_defaults: list[Text] = []
+    """The lists of this case that come on top of the suite's. `merge` resolves it."""
     bad: bool = False
     """The recording shows what must not happen again. It sets no example, for this case or any other."""
 

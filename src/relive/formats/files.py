@@ -21,6 +21,8 @@ from relive.data.errors import ReliveError
 
 _STAGE = re.compile(r"\.pin-[a-z0-9_]{8}")
 _JOURNAL = ".accepted"
+# A draft's name has every other % escaped, so these can stand before it.
+_REMOVAL, _SUMMARY = "%-", "%="
 _DAY = 24 * 3600
 ABSENT = "absent"
 """The fingerprint of a file that is not there."""
@@ -44,14 +46,24 @@ def write_atomically(path: Path, data: bytes) -> None:
             draft.unlink()
 
 
-def write_together(files: Mapping[Path, bytes], folder: Path, seen: Mapping[str, str] | None = None) -> None:
-    """Write files of `folder`, or below it, as one step. `seen` is as for `publish`."""
+def write_together(
+    files: Mapping[Path, bytes | None],
+    folder: Path,
+    seen: Mapping[str, str] | None = None,
+    summary: Path | None = None,
+) -> None:
+    """Write files of `folder`, or below it, as one step. None removes one. `seen` is as for `publish`.
+
+    `summary` is the one that tells of the others. It is written last, and only if they all are.
+    """
     if not files:
         return
     with staging(folder) as stage:
         for path, data in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            put(stage, os.path.relpath(path, folder), data, sync=True)
+            role = _REMOVAL if data is None else _SUMMARY if path == summary else ""
+            draft = stage / (role + _escaped(os.path.relpath(path, folder)))
+            _write_draft(draft, path, data or b"", sync=True)
         publish(stage, seen)
 
 
@@ -82,8 +94,7 @@ def staging(folder: Path) -> Iterator[Path]:
 
 def put(stage: Path, name: str, data: bytes, *, sync: bool = False) -> None:
     """Until it is published, a file with a plain name can be read at `stage / name`."""
-    draft = stage / name.replace("%", "%25").replace(os.sep, "%2F")
-    _write_draft(draft, stage.parent / name, data, sync=sync)
+    _write_draft(stage / _escaped(name), stage.parent / name, data, sync=sync)
 
 
 def publish(stage: Path, seen: Mapping[str, str] | None = None) -> None:
@@ -96,7 +107,7 @@ def publish(stage: Path, seen: Mapping[str, str] | None = None) -> None:
                 f"{folder / changed[0]} was changed meanwhile, so nothing was written; run it again"
             )
         for order, name in enumerate(sorted(os.listdir(stage))):  # noqa: PTH208
-            (stage / name).rename(stage / f"{order} {fingerprint(folder / unquote(name))} {name}")
+            (stage / name).rename(stage / f"{order} {fingerprint(_target(folder, name))} {name}")
         stage.rename(folder / _JOURNAL)
         _move_into_place(folder)
 
@@ -114,6 +125,14 @@ def fingerprint(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError:
         return ABSENT
+
+
+def _escaped(name: str) -> str:
+    return name.replace("%", "%25").replace(os.sep, "%2F")
+
+
+def _target(folder: Path, draft_name: str) -> Path:
+    return folder / unquote(draft_name.removeprefix(_REMOVAL).removeprefix(_SUMMARY))
 
 
 def _write_draft(draft: Path, target: Path, data: bytes, *, sync: bool) -> None:
@@ -138,12 +157,19 @@ def _move_into_place(folder: Path) -> None:
     """Empty the journal. A file that was edited since it was decided is left as it is."""
     journal = folder / _JOURNAL
     try:
-        for entry in os.listdir(journal):  # noqa: PTH208
-            _, mark, name = entry.split(" ", 2)
-            draft, target = journal / entry, folder / unquote(name)
+        entries = {journal / entry: entry.split(" ", 2) for entry in os.listdir(journal)}  # noqa: PTH208
+        summaries = [draft for draft, (_, _, name) in entries.items() if name.startswith(_SUMMARY)]
+        for draft in sorted(entries, key=summaries.__contains__):
+            _, mark, name = entries[draft]
+            target = _target(folder, name)
             # Where there are no locks, another process may be doing the same.
             with suppress(FileNotFoundError):
-                if fingerprint(target) != mark:
+                if (found := fingerprint(target)) != mark:
+                    is_done = found == (ABSENT if name.startswith(_REMOVAL) else fingerprint(draft))
+                    for each in [draft] if is_done else [*summaries, draft]:
+                        each.unlink(missing_ok=True)
+                elif name.startswith(_REMOVAL):
+                    target.unlink(missing_ok=True)
                     draft.unlink()
                 elif target.parent == folder and not target.is_symlink():
                     draft.replace(target)

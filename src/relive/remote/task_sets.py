@@ -1,7 +1,8 @@
 """Reading and writing a scenario set on the server."""
 
 import json
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
@@ -13,6 +14,8 @@ from relive.remote.connection import Connection, ServerError, segment
 _PAGE_SIZE = 200
 _ITEMS_PER_PAGE = 50
 _ARCHIVED = "ARCHIVED"
+STALE = 412
+"""What Relive's server answers to a save of something that has changed since it was read."""
 
 
 class TaskSet(Struct):
@@ -33,9 +36,12 @@ def find_task_set(connection: Connection, name_or_id: str) -> TaskSet | None:
 
 
 def find_named_set(connection: Connection, name: str) -> TaskSet | None:
+    return _read(connection, set_id, name) if (set_id := find_set_id(connection, name)) else None
+
+
+def find_set_id(connection: Connection, name: str) -> str | None:
     # A server may also list names that only resemble this one.
-    ids = [set_id for set_id, listed in _names(connection, name=name).items() if listed == name]
-    return _read(connection, ids[0], name) if ids else None
+    return next((set_id for set_id, listed in _names(connection, name=name).items() if listed == name), None)
 
 
 def find_whole_set(connection: Connection, name: str, ids: Iterable[str]) -> TaskSet | None:
@@ -53,25 +59,51 @@ def find_whole_set(connection: Connection, name: str, ids: Iterable[str]) -> Tas
     return held
 
 
-def save_set(connection: Connection, held: TaskSet, metadata: dict[str, Any]) -> str:
-    """Returns the set's id. If the set has changed since it was read, Relive's server answers 412."""
-    body = {"name": held.name, "metadata": metadata}
-    reply = connection.send("POST", "/v2/datasets", body, headers=_only_at(held.version))
+def save_changes(
+    connection: Connection,
+    held: TaskSet,
+    metadata: dict[str, Any] | None,
+    items: Mapping[str, dict[str, Any]],
+) -> str:
+    """Save the set's metadata, if given, and these dataset items by id. Returns the set's id.
+
+    Relive's server saves all of them or none. Any other is sent the metadata, and then one item at a time.
+    """
+    bodies = [_item_body(connection, task_id, item) for task_id, item in items.items()]
+    versions = [None if held.version is None else held.versions.get(task_id, 0) for task_id in items]
+    if held.version is not None:
+        change = {"id": uuid.uuid4().hex, "name": held.name, "version": held.version, "metadata": metadata}
+        listed = [body | {"version": version} for body, version in zip(bodies, versions, strict=True)]
+        try:
+            return _id_in(connection, "/dataset-changes", change | {"items": listed})
+        except ServerError as error:
+            if not error.absent:
+                raise
+    set_id = held.id
+    if metadata is not None:
+        set_id = _id_in(connection, "/v2/datasets", {"name": held.name, "metadata": metadata}, held.version)
+    for body, version in zip(bodies, versions, strict=True):
+        connection.send(
+            "POST", "/dataset-items", body | {"datasetName": held.name}, headers=_only_at(version)
+        )
+    return set_id
+
+
+def _id_in(connection: Connection, path: str, body: dict[str, Any], version: int | None = None) -> str:
+    reply = connection.send("POST", path, body, headers=_only_at(version))
     try:
-        return held.id or str(json.loads(reply)["id"])
+        return str(json.loads(reply)["id"])
     except (LookupError, TypeError, ValueError):
-        raise connection.strange_reply("/v2/datasets") from None
+        raise connection.strange_reply(path) from None
 
 
-def save_task(connection: Connection, held: TaskSet, task_id: str, item: dict[str, Any]) -> None:
-    """As `save_set`, for a dataset item."""
-    version = None if held.version is None else held.versions.get(task_id, 0)
-    body = {"datasetName": held.name, "id": task_id, **item}
+def _item_body(connection: Connection, task_id: str, item: dict[str, Any]) -> dict[str, Any]:
+    body = {"id": task_id, **item}
     if link := item["metadata"].get("sourceTraceId"):
         # An item is replaced whole, and other tools find it by these fields.
         stored = connection.find(f"/dataset-items/{segment(task_id)}") or {"sourceTraceId": link}
         body |= {key: stored.get(key) for key in ("sourceTraceId", "sourceObservationId")}
-    connection.send("POST", "/dataset-items", body, headers=_only_at(version))
+    return body
 
 
 def _only_at(version: int | None) -> dict[str, str]:

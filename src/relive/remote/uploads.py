@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ from relive.remote.sessions import find_recording, find_traces, session_path
 from relive.values.tagged import to_json
 
 _TAKEN = 412
+_DIGEST = re.compile(r"(?<=.)@[0-9a-f]{12}\Z", re.DOTALL)
 
 
 class Uploaded(Struct):
@@ -35,7 +37,7 @@ def store_session(connection: Connection, recording: Recording, redact: Iterable
     masked = redact_recording(recording, redact)
     if (stored := _store_if_free(connection, masked)) is not None:
         return stored
-    other = structs.replace(masked, session_id=f"{masked.session_id}@{digest(masked.to_dict())}")
+    other = under_digest(masked)
     stored = _store_if_free(connection, other)
     return Uploaded(other.session_id, stored is not None and stored.sent, beside=masked.session_id)
 
@@ -51,11 +53,29 @@ def store_new_session(connection: Connection, masked: Recording) -> Uploaded:
     return store_session(connection, masked)
 
 
+def under_digest(masked: Recording) -> Recording:
+    """The recording under an id that no other content has."""
+    return structs.replace(masked, session_id=f"{masked.session_id}@{digest(masked.to_dict())}")
+
+
+def first_id(session_id: str) -> str:
+    """Without what `under_digest` added. All the recordings that a case has had share it."""
+    return _DIGEST.sub("", session_id)
+
+
+def is_stored(connection: Connection, masked: Recording) -> bool:
+    """Whether the server has this very recording under its own id."""
+    if (held := find_recording(connection, masked.session_id)) is not None:
+        return digest(held.to_dict()) == digest(masked.to_dict())
+    held = find_traces(connection, masked.session_id)
+    return held is not None and _outline(held) == _outline(masked)
+
+
 def as_recorded(recording: Recording) -> Recording:
     """The recording under its first id, if `store_session` had to give it another."""
-    first_id, _, mark = recording.session_id.rpartition("@")
-    first = structs.replace(recording, session_id=first_id)
-    return first if first_id and mark == digest(first.to_dict()) else recording
+    first = structs.replace(recording, session_id=first_id(recording.session_id))
+    is_copy = first.session_id != recording.session_id
+    return first if is_copy and under_digest(first).session_id == recording.session_id else recording
 
 
 def _store_if_free(connection: Connection, recording: Recording) -> Uploaded | None:

@@ -4,7 +4,7 @@ import logging
 from functools import cache
 from typing import TypeVar
 
-from relive.data.errors import ReliveError
+from relive.data.errors import ReliveError, SuiteError
 
 log = logging.getLogger("relive")
 
@@ -40,6 +40,10 @@ def existing(found: _Thing | None, noun: str, name: str) -> _Thing:
 
 class Conflict(Refusal):
     status = 409
+
+
+class Unsound(Refusal, SuiteError):
+    """A change would leave a set with a case that cannot be run or passed."""
 
 
 class Taken(Refusal):

@@ -10,11 +10,12 @@ import msgspec
 from relive.capture.hosts import read_hosts
 from relive.data.errors import SuiteError
 from relive.data.settings import CallRule, CaseKeys, DecisionFields, ToolSettings
+from relive.suites.inheriting import ADDABLE, ADDS, with_inherited
 from relive.values.failures import read_error_when
 from relive.values.plain import freeze
 
 # These say something of one case, so they make no sense as defaults.
-_CASE_ONLY = ("name", "prompt", "expected", "bad")
+_CASE_ONLY = ("name", "prompt", "expected", "bad", ADDS)
 # These hold a replay to its recording, which a bad case must not be.
 FOLLOW_RECORDING = ("effects", "decisions", "exact", "output_exact", "reply_facts")
 _DEFAULT_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _CASE_ONLY]
@@ -45,7 +46,8 @@ def read_suite_table(table: Mapping[str, Any], place: str) -> dict[str, Any]:
 
 
 def merge(defaults: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
-    """A case's key replaces the default; tool settings are merged one setting at a time."""
+    """A case's key replaces the default, unless it adds to it. Tool settings are merged one at a time."""
+    keys = with_inherited(defaults, keys)
     if keys.get("bad") is True:
         defaults = {key: value for key, value in defaults.items() if key not in FOLLOW_RECORDING}
     merged = {**defaults, **keys}
@@ -74,6 +76,7 @@ def read_case_keys(table: Mapping[str, Any], place: str) -> CaseKeys:
     listed = _listed(_listed(_listed(table, "judge"), "allow_hosts"), "ignore_in_prompt")
     keys: CaseKeys = _convert({**listed, **words, "tools": {}}, CaseKeys, place)
     keys.tools = settings
+    _check_names(dict.fromkeys(keys.adds_to_defaults), ADDABLE, place, ADDS)
     for pattern in keys.ignore_in_prompt:
         try:
             re.compile(pattern)

@@ -1,16 +1,18 @@
 """A scenario set on the server, as cases."""
 
+import os
 from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
-from relive.data.errors import NoSuiteError, SuiteError
+from relive.data.errors import NoSuiteError, SessionLoadError, SuiteError
 from relive.data.settings import CaseKeys, Task
 from relive.formats.recording import Recording
 from relive.remote.connection import Connection, segment
 from relive.remote.sessions import find_session, session_path
-from relive.remote.task_sets import TaskSet, find_task_set
+from relive.remote.settings import read_settings
+from relive.remote.task_sets import TaskSet, find_set_id, find_task_set
 from relive.stubs.tools.recorded import KeptIndex
 from relive.suites.case import Case, CaseRecordings
 from relive.suites.pool import Held, RecordingPool
@@ -46,6 +48,19 @@ def load_scenario_set(name_or_id: str, **connection: Any) -> tuple[ScenarioSet, 
         read = partial(_fetch, server, pool, task, keys)
         cases.append(Case(task.name, task.id, keys, read, place, task=task))
     return ScenarioSet(server, found), cases
+
+
+def namesake_of(folder: str) -> str | None:
+    """The id of a scenario set with this folder's name. A folder needs no server, so this gives up soon."""
+    if os.path.isabs(folder) or folder.startswith("."):  # noqa: PTH117
+        return None
+    try:
+        settings = read_settings(None, None, None)
+        from relive.remote.retries import Retries
+
+        return find_set_id(Connection(settings=settings, timeout_seconds=2, retries=Retries(())), folder)
+    except SessionLoadError:
+        return None
 
 
 def _fetch(server: Connection, pool: RecordingPool, task: Task, keys: CaseKeys) -> CaseRecordings:

@@ -4,7 +4,7 @@ So it never conflicts. A folder's entry wins if it has changed since the two las
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -30,6 +30,14 @@ def baseline_of_set(tasks: list[Task]) -> Baseline | None:
     return _joined({task.id: entry for task in tasks if (entry := _entry_of(task))})
 
 
+def remeasured(task: Task, change: Callable[[CaseBaseline], CaseBaseline | None]) -> Task:
+    """The task with its entry changed, if it has one."""
+    if (entry := _entry_of(task)) is None:
+        return task
+    counts = change(entry.counts)
+    return _with_entry(task, None if counts is None else _Entry(entry.model, counts))
+
+
 class BaselineSync:
     """`agreed` has a digest of each entry that the folder and the set last agreed on, by the case's stem."""
 
@@ -44,11 +52,7 @@ class BaselineSync:
         mine = self._entries.get(stem)
         is_news = has_no_past or self._has_changed(stem)
         self._agree(stem, mine)
-        if not is_news:
-            return task
-        metadata = {key: value for key, value in task.metadata.items() if key != _KEY}
-        metadata |= {_KEY: msgspec.to_builtins(mine)} if mine else {}
-        return msgspec.structs.replace(task, metadata=metadata)
+        return _with_entry(task, mine) if is_news else task
 
     def fetch(self, stem: str, task: Task | None) -> None:
         """Take the task's entry. With no task, the case has left the folder."""
@@ -58,13 +62,11 @@ class BaselineSync:
             self._entries |= {stem: theirs} if theirs else {}
         self._agree(stem, theirs)
 
-    def files(self) -> dict[Path, bytes]:
+    def files(self) -> dict[Path, bytes | None]:
         """What the fetches make of the folder."""
-        now = _joined(self._entries)
-        return {self._path: baseline_text(now)} if now and now != self._before else {}
-
-    def leaving(self) -> list[Path]:
-        return [self._path] if self._before and self._before.cases and not self._entries else []
+        if now := _joined(self._entries):
+            return {self._path: baseline_text(now)} if now != self._before else {}
+        return {self._path: None} if self._before and self._before.cases else {}
 
     def _has_changed(self, stem: str) -> bool:
         return _mark(self._entries.get(stem)) != self.agreed.get(stem)
@@ -76,6 +78,12 @@ class BaselineSync:
 
 def _mark(entry: _Entry | None) -> str | None:
     return digest(msgspec.to_builtins(entry, order="deterministic")) if entry else None
+
+
+def _with_entry(task: Task, entry: _Entry | None) -> Task:
+    metadata = {key: value for key, value in task.metadata.items() if key != _KEY}
+    metadata |= {_KEY: msgspec.to_builtins(entry)} if entry else {}
+    return msgspec.structs.replace(task, metadata=metadata)
 
 
 def _entry_of(task: Task) -> _Entry | None:

@@ -11,10 +11,11 @@ from msgspec import Struct, structs
 
 from relive.data.errors import FormatError, SuiteError
 from relive.data.settings import CaseKeys
-from relive.formats.files import write_atomically
+from relive.formats.files import write_together
 from relive.formats.fixture import SUFFIX, load_fixture
-from relive.formats.fixture_writer import write_fixture
+from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
+from relive.redaction.redactor import redact_recording
 from relive.remote.uploads import as_recorded, digest
 from relive.suites.baseline import baseline_of, baseline_text
 from relive.suites.case import Case
@@ -116,14 +117,12 @@ def write_snapshot(cases: Iterable[Case], folder: Path) -> Snapshot:
             table["also"] = also
         tables[folder / (stem + CASE_SUFFIX)] = masked(table, case.keys.redact)
     texts = {path: rewritten("", table, path).encode() for path, table in tables.items() if not path.exists()}
-    for path, fixture in fixtures.items():
-        write_fixture(fixture.recording, path, redact=fixture.redact)
-    for path, text in texts.items():
-        write_atomically(path, text)
+    files = {path: to_bytes(redact_recording(each.recording, each.redact)) for path, each in fixtures.items()}
     named = zip(result.recordings, kept, strict=True)
     baseline = baseline_of({path.name.removesuffix(SUFFIX): case for path, case in named})
     if baseline and not (folder / BASELINE_FILE).exists():
-        write_atomically(folder / BASELINE_FILE, baseline_text(baseline))
+        files[folder / BASELINE_FILE] = baseline_text(baseline)
+    write_together(files | texts, folder)
     if len(texts) < len(tables):
         result.notes = list(map(left_alone, _differing(folder, tables)))
     return result

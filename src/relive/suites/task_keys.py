@@ -16,6 +16,7 @@ import msgspec
 from relive.data.errors import FormatError, SuiteError
 from relive.data.settings import CaseKeys, Task, ToolSettings
 from relive.redaction.redactor import Redactor
+from relive.suites.inheriting import ADDABLE, ADDS, inherited_entries, with_inherited, without_inherited
 from relive.suites.keys import merge, read_case_keys, read_suite_table
 from relive.values.display import show
 from relive.values.plain import freeze, fresh
@@ -25,13 +26,14 @@ SESSION = "sourceSessionId"
 TRACE = "sourceTraceId"
 FILE_NAME = "caseFile"
 """The stem of the files that a task was pushed from."""
-PUSHED = "lastPushed"
-"""The `Base` of the last push, by which a folder with no record of its own tells what it changed."""
+COPY = "sessionCopy"
+"""The id under which the server kept a task's session as it was, when more of it arrived."""
+_FROM_SET = "fromSet"
 
 _OWN_FIELDS = ("prompt", "expected")
 _TASK_KEYS = [key for key in CaseKeys.__struct_fields__ if key not in _OWN_FIELDS]
-_SET_KEYS = [key for key in _TASK_KEYS if key not in ("name", "bad")]
-_LINKS = ("source_session_id", "source_trace_id", "case_file", "last_pushed")
+_SET_KEYS = [key for key in _TASK_KEYS if key not in ("name", "bad", ADDS)]
+_LINKS = ("source_session_id", "source_trace_id", "case_file")
 _KEYED_BY_ARGUMENT = ("renamedArgs", "renamed_args", "mayOmit", "may_omit")
 _MODES = {"contract": False, "exact": True}
 # Slips come about this close; other tools' keys (`status`, `source`, `expectedTopic`) do not.
@@ -48,7 +50,7 @@ def keys_table(keys: CaseKeys) -> dict[str, Any]:
 
 def to_metadata(table: Mapping[str, Any]) -> dict[str, Any]:
     """A table as the metadata of a task or a scenario set, in strict JSON."""
-    metadata = {_camel(key): value for key, value in table.items() if key not in _OWN_FIELDS}
+    metadata = _camel_keys({key: value for key, value in table.items() if key not in _OWN_FIELDS})
     if "exact" in metadata:
         metadata["replayMode"] = "exact" if metadata.pop("exact") else "contract"
     if "tools" in metadata:
@@ -61,6 +63,15 @@ def to_item(table: Mapping[str, Any]) -> dict[str, Any]:
     # Other tools write an empty prompt for none, so a real empty one is tagged.
     prompt = {"$text": ""} if table.get("prompt") == "" else to_json(table.get("prompt"))
     return {"input": prompt, "expectedOutput": to_json(table.get("expected")), "metadata": to_metadata(table)}
+
+
+def edited_item(task: Task, table: Mapping[str, Any], session: str | None) -> dict[str, Any]:
+    """`to_item`, with all else that the task holds. A trace's id belongs to its session, and goes with it."""
+    kept = kept_keys(task.metadata)
+    if session != kept.get(SESSION):
+        kept = {key: value for key, value in kept.items() if key not in (TRACE, COPY)} | {SESSION: session}
+    item = to_item(table)
+    return item | {"metadata": kept | item["metadata"]}
 
 
 def masked(table: Mapping[str, Any], redact: Iterable[str]) -> dict[str, Any]:
@@ -107,7 +118,7 @@ def set_defaults(metadata: Any, place: str) -> dict[str, Any]:
 
 def task_table(task: Task, place: str) -> dict[str, Any]:
     """What the task's case file would hold. It is not checked yet."""
-    table = _table(task.metadata, _TASK_KEYS, place)
+    table = _table(_own_metadata(task.metadata), _TASK_KEYS, place)
     table.pop("name", None)
     if task.prompt not in (None, ""):
         table["prompt"] = _value(task.prompt, place)
@@ -122,7 +133,7 @@ def task_keys(task: Task, defaults: Mapping[str, Any], place: str) -> CaseKeys:
 
 
 def link(metadata: Mapping[str, Any], key: str) -> str | None:
-    """The value of `SESSION`, `TRACE`, `FILE_NAME` or `PUSHED`, in either spelling."""
+    """The value of `SESSION`, `TRACE` or `FILE_NAME`, in either spelling."""
     value = metadata.get(key) or metadata.get(_snake(key))
     return (value if isinstance(value, str) else show(value)) if value else None
 
@@ -139,11 +150,58 @@ def sources(metadata: Any) -> set[str]:
 def kept_keys(metadata: Any) -> dict[str, Any]:
     """The part of the metadata that an edit of the case keys leaves as it is."""
     held = metadata if isinstance(metadata, Mapping) else {}
-    links = {key: value for key in (SESSION, TRACE, FILE_NAME, PUSHED) if (value := link(held, key))}
-    ours = (*_TASK_KEYS, *_LINKS, "replay_mode", "defaults")
+    links = {key: value for key in (SESSION, TRACE, FILE_NAME) if (value := link(held, key))}
+    ours = (*_TASK_KEYS, *_LINKS, "replay_mode", "defaults", _snake(_FROM_SET))
     # The API stores any value, so a key may be no text.
     foreign = {key: value for key, value in held.items() if isinstance(key, str) and _snake(key) not in ours}
     return foreign | links
+
+
+def shown_metadata(metadata: Any, of_set: Any) -> Any:
+    """As the API gives it: each list whole, for clients that know of no set, and what in it is the set's."""
+    own, rest = _lists_in(metadata)
+    nested = of_set.get("defaults") if isinstance(of_set, Mapping) else None
+    defaults = _lists_in(of_set)[0] | _lists_in(nested)[0]
+    if (inherited := inherited_entries(defaults, own)) is None:
+        return metadata
+    return rest | _camel_keys(with_inherited(defaults, own)) | {_FROM_SET: _camel_keys(inherited)}
+
+
+def written_back(metadata: Any, shown: Any) -> Any:
+    """What to store of the metadata that a client sends for an item, which the API now gives as `shown`.
+
+    A client may drop the note of what is the set's. On another item the note is untrue, and it is ignored.
+    """
+    if not isinstance(metadata, dict):
+        return metadata
+    true = _lists_in(shown.get(_FROM_SET))[0] if isinstance(shown, dict) else {}
+    noted = _lists_in(metadata[_FROM_SET])[0] if _FROM_SET in metadata else true
+    note = {} if ADDS in _lists_in(metadata)[0] else {key: noted[key] for key in true if key in noted}
+    return _own_metadata(metadata | {_FROM_SET: note})
+
+
+def _own_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    """The reverse of `shown_metadata`."""
+    plain = {key: value for key, value in metadata.items() if key != _FROM_SET}
+    if not (inherited := _lists_in(metadata.get(_FROM_SET))[0]):
+        return plain
+    whole, rest = _lists_in(plain)
+    return rest | _camel_keys(without_inherited(whole, inherited))
+
+
+def _lists_in(metadata: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keys that inheritance is about, as a table, and all the others as they are."""
+    lists, rest = {}, {}
+    for key, value in metadata.items() if isinstance(metadata, Mapping) else ():
+        if isinstance(key, str) and _snake(key) in (*ADDABLE, ADDS) and value is not None:
+            lists[_snake(key)] = value
+        else:
+            rest[key] = value
+    return lists, rest
+
+
+def _camel_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {_camel(key): value for key, value in table.items()}
 
 
 def _table(metadata: Any, valid: Collection[str], place: str) -> dict[str, Any]:

@@ -62,6 +62,7 @@ def test_edits_reach_the_case_and_the_sets_own_settings_win_over_guesses(shop):
         "says": ["done", "ok"],
         "startAt": 1,
         "replayMode": "exact",
+        "fromSet": {"expectTools": [], "says": []},
         "sourceSessionId": "s",
     }
 

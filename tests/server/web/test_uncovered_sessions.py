@@ -2,9 +2,12 @@ import pytest
 from playwright.sync_api import expect
 
 import relive
+from relive.authoring.case_file import EXEMPTION
+from tests.support.accepting import command
+from tests.support.agents import repeating
 from tests.support.browser import sign_in
 from tests.support.chat_logs import read_one
-from tests.support.library import lookup, renewal, session, waiver
+from tests.support.library import lookup, renewal, run, session, waiver
 from tests.support.pages import MARKUP
 
 
@@ -73,6 +76,92 @@ def test_adding_twice_adds_once_and_a_lost_session_adds_none(visitor, upload):
         "renewal-1",
         "waiver-1",
     ]
+
+
+def ticked(visitor):
+    elements = visitor.read("/sessions", uncovered="loans").elements
+    return [each["value"] for _, each in elements if each.get("type") == "checkbox"]
+
+
+def test_no_page_claims_anything_from_its_address(visitor, upload):
+    upload(waiver(1))
+    done = visitor.submit("/sessions?uncovered=loans", {"session0": "waiver-1"}).headers["location"]
+    assert "Added 1 case" in visitor.read(done).text
+    again = visitor.submit(done, {"session0": "waiver-1"}).headers["location"]
+    assert "Added 0 cases" in visitor.read(again).text
+    case = relive.suite("loans", **visitor.project.connection)[0].task.id
+    for address in (
+        "/sessions?uncovered=loans&added=5",
+        done.replace("added=1", "added=5"),
+        f"/case?id={case}&done=added&weak=yes",
+        "/set/settings?name=loans&done=saved",
+    ):
+        assert not [each for _, each in visitor.read(address).elements if "notice" in each.get("class", "")]
+
+
+def test_a_session_that_sets_no_example_is_left_out_with_the_reason(
+    visitor, upload, page, tmp_path, monkeypatch
+):
+    for name, value in visitor.project.env.items():
+        monkeypatch.setenv(name, value)
+    upload(
+        *(
+            session(name, name, ("get_rules", {}, "none"), (f"cancel_{name}", {}, "ok"))
+            for name in ("bad", "fine", "wrong")
+        )
+    )
+    lost = read_one(tmp_path, session("lost", "Please.", ("cancel_lost", {}, "ok")))
+    lost.tool_calls()[0].captured = False
+    visitor.upload(lost)
+    visitor.submit("/session/label?id=bad", {"label": "bad"})
+    visitor.submit("/session/add?id=wrong", {"set": "bugs", "name": "bug", "rule:cancel_wrong": "forbid"})
+    assert (
+        ticked(visitor) == ["fine"]
+        and "the bad case bug" in visitor.read("/sessions", uncovered="loans").text
+    )
+    for reply in ("No.", "Sorry, no."):
+        agent = lambda prompt, tools: tools["get_rules"]() and reply  # noqa: B023, E731
+        assert "Accepted 1 case" in command("accept", "bugs", "-y", agent=agent).output
+    visitor.file("/v2/datasets", name="empty")
+
+    sign_in(page, visitor.project)
+    page.goto(f"{visitor.project.url}/sessions?uncovered=empty")
+    expect(page.get_by_role("checkbox")).to_have_count(2)
+    reasons = {"It is labelled Bad": 1, "not captured": 1, "once it is mended": 1}
+    for reason, times in reasons.items():
+        expect(page.get_by_text(reason)).to_have_count(times)
+    page.goto(f"{page.url}&environment=gateway-replay")
+    expect(page.get_by_text("It is a replay")).to_have_count(2)
+    expect(page.get_by_role("checkbox")).to_have_count(0)
+    visitor.submit("/session/label?id=fine", {"label": "bad"})
+    assert "labelled Bad" in visitor.submit("/sessions?uncovered=empty", {"session0": "fine"}).text
+
+
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)
+def test_added_conversations_pass_the_unchanged_agent(visitor, shared_data, tmp_path, page):
+    lines = (shared_data / "airline" / "conversations.jsonl").read_text().splitlines(keepends=True)
+    for name, part in (("first", lines[:20]), ("later", lines[20:60])):
+        (tmp_path / f"{name}.jsonl").write_text("".join(part))
+    run("pin", tmp_path / "first.jsonl", "--to", tmp_path / "loans")
+    assert run("push", tmp_path / "loans", tmp_path / "later.jsonl", env=visitor.project.env).exit_code == 0
+    sign_in(page, visitor.project)
+    page.goto(f"{visitor.project.url}/sessions?uncovered=loans")
+    page.get_by_role("button", name="Add the ticked sessions").click()
+    expect(page.get_by_role("status")).to_have_text("Added 5 cases to loans.")
+    added = list(relive.suite("loans", **visitor.project.connection))[20:]
+    assert [case.run(repeating()).status for case in added] == ["PASS"] * 5
+
+
+def test_an_added_session_is_exempt_from_the_learned_rules_that_it_breaks(visitor, upload):
+    settings = {"neverSays": ["Done"], "tools": {"cancel_fine": {"writes": True, "after": ["check_card"]}}}
+    visitor.file("/v2/datasets", name="loans", metadata=settings)
+    upload(waiver(1), waiver(2))
+    done = visitor.submit("/sessions?uncovered=loans", {"session0": "waiver-1"}).headers["location"]
+    assert "waiver-1 does not pass its own case: a reply says" in visitor.read(done).text
+    visitor.submit("/session/add?id=waiver-2", {"set": "loans", "name": "formed", "effects": "same"})
+    visitor.file("/v2/datasets", name="loans", metadata=settings | {"neverSays": []})
+    for case in list(relive.suite("loans", **visitor.project.connection))[1:]:
+        assert case.run(repeating()).passed and EXEMPTION in visitor.read("/case", id=case.task.id).text
 
 
 def test_the_best_few_are_added_in_one_step_on_a_phone(visitor, upload, page):

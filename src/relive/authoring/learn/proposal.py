@@ -26,6 +26,11 @@ def values_of(proposals: Mapping[str, Proposal]) -> dict[str, Any]:
     return {key: proposal.value for key, proposal in proposals.items()}
 
 
+def evidence_of(proposals: Mapping[str, Proposal]) -> dict[tuple[str, ...], str]:
+    """As the comments that `rewritten` takes."""
+    return {(key,): proposal.evidence for key, proposal in proposals.items()}
+
+
 def is_evidence(comment: str | None) -> bool:
     """Whether `pin` wrote the line that has this comment. Any other is a person's."""
     return _EVIDENCE.search(comment or "") is not None

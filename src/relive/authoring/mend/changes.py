@@ -8,6 +8,7 @@ from msgspec import Struct
 from relive.authoring.mend.causes import Cause
 from relive.data.findings import Finding, ReplayCheck
 from relive.rules.rule import Table
+from relive.suites.inheriting import inherited_entries, with_inherited, without_inherited
 from relive.suites.keys import merge
 from relive.suites.suite_file import Place
 
@@ -39,9 +40,11 @@ class Edits(Struct):
         keys = {key: value for key, (value, _) in self.keys.items()}
         return merge(old, keys | ({"tools": tools} if tools else {}))
 
-    def table(self, case_id: str, old: Table) -> Table:
-        merged = merge(old, self.tables.get(case_id, {}))
-        return {key: value for key, value in merged.items() if value is not None}
+    def table(self, case_id: str, old: Table, defaults: Table) -> Table:
+        """An edit gives a whole list. One that added to the suite's goes on doing so, if it still can."""
+        merged = merge(with_inherited(defaults, old), self.tables.get(case_id, {}))
+        whole = {key: value for key, value in merged.items() if value is not None}
+        return without_inherited(whole, inherited_entries(defaults, old) or {})
 
 
 class Change(Struct, eq=False):

@@ -3,11 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from relive.authoring.baseline_upkeep import renewed_entry, updated
+from relive.authoring.baseline_upkeep import updated
 from relive.authoring.mend.changes import Edits
 from relive.authoring.mend.store import Store
 from relive.data.errors import SuiteError
-from relive.data.findings import CaseBaseline
 from relive.data.gate.baseline import Baseline
 from relive.formats.files import ABSENT, fingerprint, finish_replacing, write_together
 from relive.formats.fixture import SUFFIX
@@ -70,7 +69,7 @@ class SuiteFolder(Store):
         files |= {folder / (id + SUFFIX): fixture for id, fixture in edits.recordings.items()}
         for id in edits.tables:
             path, old = folder / (id + CASE_SUFFIX), self._text(id + CASE_SUFFIX)
-            table = edits.table(id, table_in(old, path))
+            table = edits.table(id, table_in(old, path), self.defaults)
             files[path] = rewritten(old, table, path, edits.evidence.get(id)).encode()
         return files
 
@@ -89,7 +88,7 @@ class SuiteFolder(Store):
             return measured
         new = {id: measured.cases.get(id) for id in ids} if measured else {}
         changed = (case for case in self.suite.cases if case.id in old.cases and case.id not in new)
-        entries = {case.id: self._entry_after(old.cases[case.id], case, edits) for case in changed}
+        entries = {case.id: self.entry_after(old.cases[case.id], case, edits) for case in changed}
         return updated(old, {**entries, **new}, {case.id for case in self.suite.cases})
 
     def unmeasured(self) -> list[str]:
@@ -104,12 +103,6 @@ class SuiteFolder(Store):
             path for path in sorted(self.folder.glob(f"[!.]*/**/*{SUFFIX}")) if path.resolve() not in used
         )
         return [path for path in below if not (path.parent / SUITE_FILE).exists()]
-
-    def _entry_after(self, entry: CaseBaseline, case: Case, edits: Edits) -> CaseBaseline | None:
-        if case.id in edits.tables:
-            return None
-        is_renewed = case.id in edits.recordings
-        return renewed_entry(entry, case, self.case_after(case, edits)) if is_renewed else entry
 
     def _rests_on(self, ids: Collection[str]) -> dict[str, str]:
         names = (SUITE_FILE, *(id + end for id in ids for end in (SUFFIX, CASE_SUFFIX)))

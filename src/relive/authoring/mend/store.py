@@ -4,7 +4,9 @@ from functools import partial
 
 from msgspec import structs
 
+from relive.authoring.baseline_upkeep import renewed_entry
 from relive.authoring.mend.changes import Edits
+from relive.data.findings import CaseBaseline
 from relive.formats.fixture import from_bytes
 from relive.rules.rule import Table
 from relive.suites.case import Case, CaseRecordings
@@ -40,9 +42,16 @@ class Store:
         """One case as it would be, with no shared answers."""
         keys = case.keys
         if edits.tools or edits.keys or case.id in edits.tables:
-            table = merge(edits.defaults(self.defaults), edits.table(case.id, self.table_of(case)))
-            keys = read_case_keys(table, case.place)
+            own = edits.table(case.id, self.table_of(case), self.defaults)
+            keys = read_case_keys(merge(edits.defaults(self.defaults), own), case.place)
         return structs.replace(case, keys=keys, shared=None, read=partial(self._read, case, edits.recordings))
+
+    def entry_after(self, entry: CaseBaseline, case: Case, edits: Edits) -> CaseBaseline | None:
+        """What is still true of the case's entry in the baseline."""
+        if case.id in edits.tables:
+            return None
+        is_renewed = case.id in edits.recordings
+        return renewed_entry(entry, case, self.case_after(case, edits)) if is_renewed else entry
 
     def _read(self, case: Case, new: dict[str, bytes]) -> CaseRecordings:
         old = case.read()

@@ -1,11 +1,12 @@
 """Scenario sets: as Langfuse's datasets and items, and as Gateway's task sets."""
 
 import re
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
-from sqlalchemy import Connection, Row
+from msgspec import Meta, Struct, structs
+from sqlalchemy import Connection, Row, update
 
 from relive.data import times
 from relive.server.api.lists import Limit, Paged, list_rows, where_given
@@ -17,7 +18,29 @@ from relive.server.errors import Refusal
 from relive.server.store import datasets, schema
 from relive.server.store.paging import PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
+from relive.server.store.set_edit import editing, next_version
 from relive.server.store.tasks import task_name, tasks_of
+from relive.suites.task_keys import shown_metadata, written_back
+
+
+class NewItem(datasets.ItemFields, kw_only=True):
+    """An item of this id is replaced if it exists. One that gives a `status` alone changes only that."""
+
+    dataset_name: datasets.Id
+
+
+class ItemChange(datasets.ItemFields, kw_only=True):
+    version: int
+
+
+class SetChange(Struct):
+    """Each `version` is the one that was read, or 0 for what does not exist yet. `id` is new each time."""
+
+    id: datasets.Id
+    name: datasets.Id
+    version: int
+    metadata: Any = None
+    items: list[ItemChange] = []
 
 
 class ItemQuery(Paged):
@@ -59,8 +82,45 @@ def _dataset_view(project: Project, row: Row[Any]) -> dict[str, Any]:
     return filled(replies.Dataset, row, project_id=project.id)
 
 
-def _item_view(row: Row[Any]) -> dict[str, Any]:
-    return filled(replies.Item, row, media_references=[])
+def _item_viewer(connection: Connection, project: Project) -> Callable[[Row[Any]], dict[str, Any]]:
+    set_named = cache(partial(datasets.get_dataset, connection, project))
+
+    def view(row: Row[Any]) -> dict[str, Any]:
+        metadata = shown_metadata(row.metadata, set_named(row.dataset_name).metadata)
+        return filled(replies.Item, row, metadata=metadata, media_references=[])
+
+    return view
+
+
+def _save_set(
+    connection: Connection, project: Project, new: datasets.NewDataset, if_version: int | None = None
+) -> Row[Any]:
+    with editing(connection, project, new.name) as edit:
+        return edit.save_set(new, if_version)
+
+
+def _save_item(connection: Connection, project: Project, new: NewItem, if_version: int | None) -> Any:
+    with editing(connection, project, new.dataset_name) as edit:
+        stored = datasets.find_item(connection, project, new.id) if new.id else None
+        shown = stored and shown_metadata(stored.metadata, edit.dataset.metadata)
+        saved = edit.save_item(structs.replace(new, metadata=written_back(new.metadata, shown)), if_version)
+    return _item_viewer(connection, project)(saved)
+
+
+def _change_set(connection: Connection, project: Project, change: SetChange) -> Row[Any]:
+    with editing(connection, project, change.name) as edit:
+        if edit.found and edit.found.last_change == change.id:
+            return edit.found
+        next_version(edit.found, change.version)
+        # All at once, since PostgreSQL has room for only so many single locks.
+        edit.lock({name for item in change.items for name in (item.id, *item.sources()) if name})
+        if change.metadata is not None or edit.found is None:
+            edit.save_set(datasets.NewDataset(change.name, metadata=change.metadata))
+        for item in change.items:
+            edit.save_item(item, item.version)
+    sets = schema.datasets
+    connection.execute(update(sets).where(sets.c.pk == edit.dataset.pk).values(last_change=change.id))
+    return edit.dataset
 
 
 def _if_version(call: Call) -> int | None:
@@ -73,8 +133,13 @@ def _if_version(call: Call) -> int | None:
 
 def save_dataset(call: Call) -> Any:
     """Make a scenario set, or change the one of this name. With `If-Match`, only if it has that version."""
-    row = call.write(datasets.save_dataset, call.body(datasets.NewDataset), _if_version(call))
+    row = call.write(_save_set, call.body(datasets.NewDataset), _if_version(call))
     return _dataset_view(call.project, row)
+
+
+def change_set(call: Call) -> Any:
+    """Save a scenario set's metadata and any number of its items: all of them, or none."""
+    return {"id": call.write(_change_set, call.body(SetChange)).id}
 
 
 def list_datasets(call: Call) -> Any:
@@ -99,7 +164,7 @@ def delete_dataset(call: Call) -> Any:
 
 def save_item(call: Call) -> Any:
     """Add an item to a scenario set, or replace the one of this id. With `If-Match`, only at that version."""
-    return _item_view(call.write(datasets.save_item, call.body(datasets.NewItem), _if_version(call)))
+    return call.write(_save_item, call.body(NewItem), _if_version(call))
 
 
 def list_items(call: Call) -> Any:
@@ -113,13 +178,15 @@ def list_items(call: Call) -> Any:
         name = asked.dataset_name
         dataset = datasets.get_dataset(connection, call.project, name) if name else None
         query = where_given(datasets.items_query(call.project, dataset), sources)
-        return list_rows(connection, query, [items.pk], asked, _item_view, newest_first=False)
+        view = _item_viewer(connection, call.project)
+        return list_rows(connection, query, [items.pk], asked, view, newest_first=False)
 
 
 def get_item(call: Call) -> Any:
     """One item."""
     with call.database.read() as connection:
-        return _item_view(datasets.get_item(connection, call.project, call.path("id")))
+        item = datasets.get_item(connection, call.project, call.path("id"))
+        return _item_viewer(connection, call.project)(item)
 
 
 def delete_item(call: Call) -> Any:
@@ -146,7 +213,12 @@ def list_tasks(call: Call) -> Any:
         wanted = PageRequest(asked.limit, asked.page + 1)
         page = fetch_page(connection, query, [schema.items.c.pk], wanted, newest_first=False)
         tasks = [
-            filled(replies.Task, task, version=row.version)
+            filled(
+                replies.Task,
+                task,
+                metadata=shown_metadata(task.metadata, dataset.metadata),
+                version=row.version,
+            )
             for task, row in zip(tasks_of(connection, call.project, page.rows), page.rows, strict=True)
         ]
         total = count_rows(connection, query)
@@ -156,19 +228,19 @@ def list_tasks(call: Call) -> Any:
 def add_task_set(call: Call) -> Any:
     """Make a scenario set, unless there is one of this name."""
     asked = call.body(NewTaskSet)
-    row = call.write(datasets.save_dataset, datasets.NewDataset(asked.name, asked.description))
+    row = call.write(_save_set, datasets.NewDataset(asked.name, asked.description))
     return {"datasetId": row.id, "name": row.name}
 
 
 def add_task(call: Call) -> Any:
     """Add a task to a scenario set."""
     asked = call.body(NewTask)
-    metadata = {**(asked.metadata or {}), "name": asked.name}
+    metadata = written_back({**(asked.metadata or {}), "name": asked.name}, None)
 
     def work(connection: Connection) -> Row[Any]:
         dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
-        new = datasets.NewItem(dataset.name, None, asked.prompt, asked.expected_output, metadata)
-        return datasets.save_item(connection, call.project, new)
+        with editing(connection, call.project, dataset.name) as edit:
+            return edit.save_item(datasets.ItemFields(None, asked.prompt, asked.expected_output, metadata))
 
     row = call.database.write(work)
     return {"id": row.id, "datasetId": row.dataset_id, "name": task_name(row)}
@@ -182,10 +254,9 @@ def change_task(call: Call) -> Any:
 
     def work(connection: Connection) -> Row[Any]:
         dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
-        datasets.hold_set(connection, call.project, dataset.name)
-        item = datasets.get_item(connection, call.project, call.path("task"))
-        new = datasets.as_new(item, dataset_name=dataset.name, **changes)
-        return datasets.save_item(connection, call.project, new)
+        with editing(connection, call.project, dataset.name) as edit:
+            item = datasets.get_item(connection, call.project, call.path("task"))
+            return edit.save_item(datasets.as_new(item, **changes))
 
     row = call.database.write(work)
     return {"taskId": row.id, "validFrom": times.from_nanos(row.updated_at)}
@@ -196,10 +267,11 @@ ROUTES = [
     Operation("GET", "/v2/datasets", list_datasets, Listed[replies.Dataset], Paged),
     Operation("GET", "/v2/datasets/{name:path}", get_dataset, replies.Dataset),
     Operation("DELETE", "/v2/datasets/{name:path}", delete_dataset, Message),
-    Operation("POST", "/dataset-items", save_item, replies.Item, body=datasets.NewItem),
+    Operation("POST", "/dataset-items", save_item, replies.Item, body=NewItem),
     Operation("GET", "/dataset-items", list_items, Listed[replies.Item], ItemQuery),
     Operation("GET", "/dataset-items/{id:path}", get_item, replies.Item),
     Operation("DELETE", "/dataset-items/{id:path}", delete_item, Message),
+    Operation("POST", "/dataset-changes", change_set, replies.ChangedSet, body=SetChange),
     Operation("GET", "/task-sets", list_task_sets, replies.TaskSets, TaskSetQuery),
     Operation("GET", "/task-sets/{id}/tasks", list_tasks, replies.Tasks, TaskQuery),
     Operation("POST", "/task-sets", add_task_set, replies.TaskSet, body=NewTaskSet),

@@ -15,6 +15,7 @@ from sqlalchemy import (
     URL,
     Column,
     ColumnElement,
+    CompoundSelect,
     Connection,
     Engine,
     Row,
@@ -267,7 +268,10 @@ def among(column: Column[Any]) -> ColumnElement[bool]:
 
 
 def where_in(
-    connection: Connection, query: Select[Any], values: Collection[Any], **parameters: Any
+    connection: Connection,
+    query: Select[Any] | CompoundSelect[Any],
+    values: Collection[Any],
+    **parameters: Any,
 ) -> Iterator[Row[Any]]:
     """The rows of a query with `among`, for any number of values."""
     for part in in_parts(values):

@@ -24,8 +24,8 @@ from relive.server.store.projects import Project
 _Value = TypeVar("_Value")
 
 
-def masked(project: Project, value: _Value) -> _Value:
-    copy: _Value = _redactor(project).value(value)
+def masked(project: Project, value: _Value, masks: Mapping[str, str] | None = None) -> _Value:
+    copy: _Value = _redactor(project, masks).value(value)
     return copy
 
 

@@ -173,6 +173,8 @@ datasets = Table(
     *optional(AnyValue, "description", "metadata", "input_schema", "expected_output_schema"),
     *required(BigInteger, "created_at", "updated_at"),
     *_edited(),
+    # The id of the last request that changed several things at once, so that it can be sent again.
+    *optional(AnyText, "last_change"),
     UniqueConstraint("project", "id"),
     UniqueConstraint("project", "name"),
 )
@@ -188,8 +190,6 @@ items = Table(
     *optional(AnyText, "source_trace_id", "source_observation_id"),
     *required(BigInteger, "created_at", "updated_at"),
     *_edited(),
-    # For `store.inheriting`: whether the form made it.
-    *optional(Boolean, "from_form"),
     UniqueConstraint("project", "id"),
     Index(None, "dataset", "pk"),
 )

@@ -1,12 +1,9 @@
 """The ways that sessions come and go: spans, uploads and deletion. All content is masked here."""
 
-import hashlib
 from collections.abc import Collection, Mapping
 
-from msgspec import structs
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, bindparam, select
 
-from relive.data.recording import listed_environment
 from relive.formats.recording import Recording
 from relive.formats.spans.span import Span
 from relive.redaction.redactor import redact_recording
@@ -18,9 +15,10 @@ from relive.server.store.edit import Trace, TraceEdit
 from relive.server.store.masking import SpanMasker
 from relive.server.store.packing import Packed, by_trace
 from relive.server.store.projects import Project
-from relive.server.store.schema import traces, uploads
+from relive.server.store.schema import traces
+from relive.server.store.session_copies import keeping_cases
 from relive.server.store.session_secrets import mask_sessions
-from relive.server.store.summaries import user_of
+from relive.server.store.uploading import names_in, upload
 
 _TRACE_IDS = select(traces.c.id).where(traces.c.project == bindparam("project"), among(traces.c.id))
 
@@ -59,8 +57,11 @@ def store_arrivals(
             else:
                 trace.session_id, trace.packed = arrived.session_id, arrived
         runs.file_experiments(connection, project, spans)
-        has_masked_stored = mask_sessions(connection, project, edit, secrets)
-        edit.save()
+        held = (each.stored.session_id for each in edit.traces.values() if each.stored)
+        touched = {*held, *(each.session_id for each in edit.traces.values())}
+        with keeping_cases(connection, project, touched):
+            has_masked_stored = mask_sessions(connection, project, edit, secrets)
+            edit.save()
         return has_masked_stored
 
     if not arrivals:
@@ -88,50 +89,16 @@ def store_recording(
     check_id("the session's environment", recording.environment)
     check_id("traceId", first_trace_id)
     recording = redact_recording(recording)
-    heading = structs.replace(recording, session_id=session_id, traces=[]).to_dict()
 
     def work(connection: Connection) -> list[str]:
         edit = TraceEdit(connection, project)
-        edit.lock({session_id, *_trace_ids(session_id, recording, {}, first_trace_id)})
+        edit.lock(names_in(session_id, recording, first_trace_id))
         if only_new and edit.has_session(session_id):
             raise Taken(f"this project already has a session {session_id!r}; use another id")
-        edit.take_session(session_id)
-        traced = {trace.body.traced_turn_id(): trace.id for trace in edit.traces.values() if trace.body.spans}
-        ids = _trace_ids(session_id, recording, traced, first_trace_id)
-        edit.take(set(ids) - edit.traces.keys())
-        for trace in edit.traces.values():
-            if trace.session_id != session_id and (trace.body.uploaded or trace.body.named_session()):
-                raise Conflict(f"trace {trace.id!r} is in session {trace.session_id!r}; use another traceId")
-            trace.body.uploaded = trace.position = trace.environment = trace.user_id = None
-        for position, (trace_id, turn) in enumerate(zip(ids, recording.traces, strict=True)):
-            trace = edit.traces.pop(trace_id, Trace(trace_id, session_id))
-            trace.body.uploaded, trace.position = turn, position
-            trace.session_id, trace.environment = session_id, listed_environment(recording)
-            trace.user_id = user_of(recording)
-            edit.traces[trace_id] = trace
-        for trace in list(edit.traces.values()):
-            if trace.body.uploaded is None and not trace.body.spans:
-                edit.drop(trace.id)
-        mask_sessions(connection, project, edit, ())
-        session = edit.save((session_id, recording.environment))[session_id]
-        connection.execute(delete(uploads).where(uploads.c.session == session))
-        connection.execute(insert(uploads).values(session=session, document=heading))
-        return ids
+        with keeping_cases(connection, project, [session_id]):
+            return upload(connection, project, session_id, recording, first_trace_id)
 
     return database.write(work)
-
-
-def _trace_ids(session_id: str, recording: Recording, traced: dict[str, str], first: str | None) -> list[str]:
-    """A turn that was loaded from this session's spans goes back to its trace. Other turn ids, such as
-    `turn-0`, repeat between sessions, so they cannot be trace ids."""
-    ids: dict[str, None] = {}
-    for position, turn in enumerate(recording.traces):
-        own = first if first and position == 0 else traced.get(turn.id)
-        derived = hashlib.sha256(ascii((session_id, position)).encode()).hexdigest()[:32]
-        ids[derived if own is None or own in ids else own] = None
-    if len(ids) < len(recording.traces):
-        raise Conflict("traceId is the id of a later turn of this session; use another")
-    return list(ids)
 
 
 def delete_sessions(database: Database, project: Project, session_ids: Collection[str]) -> int:

@@ -59,6 +59,8 @@ def apply_edit(
     current, typed = rewritten(stored_text or "", stored, place), form["toml"].replace("\r\n", "\n")
     base = form.get("base", current).replace("\r\n", "\n")
     before, mine = table_in(base, place), check(parse_toml(typed, place))
+    # A case always has a name, so to leave it out is no change.
+    mine = {key: before[key] for key in before.keys() & {"name"}} | mine
     merged = merge_changes(Base.of(parts_of(before)), parts_of(mine), parts_of(stored))
     table, seen = table_of(merged.parts), set(comments_in(base))
     text = with_comments(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from relive.server.store.inheriting import LISTS, entries, without
+from relive.suites.inheriting import ADDABLE, entries, without
 from relive.suites.keys import merge
 from relive.suites.sync.merging import keys_of, mark, parts_of
 from relive.values.display import show
@@ -21,12 +21,12 @@ class Inherited(NamedTuple):
 
 
 def inherited_by(table: Mapping[str, Any], defaults: Mapping[str, Any]) -> Inherited:
-    found, own, effective = Inherited([], [], []), parts_of(table), parts_of(merge(defaults, table))
+    found, effective = Inherited([], [], []), parts_of(merge(defaults, table))
     for path, value in parts_of(defaults).items():
         if not keys_of(path)[-1]:
             continue
-        if path in LISTS and path in own:
-            lost = without(entries(defaults, path), entries(table, path))
+        if path in ADDABLE and path in table:
+            lost = without(entries(defaults, path), entries(effective, path))
             is_kept, value = not lost, lost or value
         else:
             is_kept = mark(effective.get(path, UNSET)) == mark(value)

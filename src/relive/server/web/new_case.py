@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Container
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -10,26 +9,30 @@ from msgspec import structs
 from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
-from relive.authoring.proposals import propose_contract, propose_decisions, propose_keys, summarise_calls
+from relive.authoring.case_file import ALWAYS
+from relive.authoring.learn.proposal import evidence_of, values_of
+from relive.authoring.learn.session import Session
+from relive.authoring.proposals import Proposer
 from relive.data.errors import ReliveError, SuiteError
 from relive.data.findings import printable
-from relive.data.settings import ToolSettings
+from relive.rules.rule import Table
 from relive.server.store import datasets as store
-from relive.server.store.inheriting import LISTS, entries, without
+from relive.server.store.contracts import CONTRACT, defaults_of
 from relive.server.store.sessions import load_recording, turn_summaries
-from relive.server.web.adding import NewCase, add_cases, with_tools
-from relive.server.web.addresses import Fields, url
-from relive.server.web.contracts import CONTRACT, defaults_of
+from relive.server.web.adding import NewCase, add_cases
+from relive.server.web.addresses import Fields
 from relive.server.web.inherited import inherited_by
 from relive.server.web.session import session_of
-from relive.server.web.visit import Visit, redirect
+from relive.server.web.visit import Visit
 from relive.suites.folder import parse_toml
+from relive.suites.inheriting import ADDABLE, ADDS, entries, without
 from relive.suites.keys import merge, read_case_keys
 from relive.suites.start import resolve_start
-from relive.suites.suite_file import comments_in, rewritten, with_comments
+from relive.suites.suite_file import rewritten
 
 _FIRST_SET = "regressions"
 _MORE = "More keys"
+_LONGEST_TEXT = 200
 
 
 class Tool(NamedTuple):
@@ -44,73 +47,82 @@ class Tool(NamedTuple):
 
 
 class _Proposal:
-    def __init__(self, connection: Connection, session: Row[Any], defaults: dict[str, Any]) -> None:
+    def __init__(self, connection: Connection, session: Row[Any], defaults: Table, form: Fields) -> None:
         self.recording, beginnings = load_recording(connection, session)
         # The pages number a session's traces, and a recording may join several into one turn.
         numbers = {trace.pk: number for number, trace in enumerate(turn_summaries(connection, session), 1)}
         self._first_traces = [numbers[trace.pk] for trace in beginnings]
         self._trace_count = len(numbers)
-        self._defaults, keys = defaults, propose_keys(self.recording)
-        self._expected = keys.get("expect_tools", ())
-        self.settings = {name: each for name, each in keys["tools"].items() if name}
+        plain = Proposer([self.recording], defaults, {})
+        self._keys = plain.keys_for(plain.sessions[0])
+        self._more = {key: each for key, each in values_of(self._keys).items() if key not in ALWAYS}
         calls, held = Counter(call.name for call in self.recording.tool_calls()), defaults.get("tools", {})
-        shown = with_tools(held, self.settings, {})
         self.tools = [
             Tool(
                 name,
                 quote(name, errors="surrogatepass"),
                 calls[name],
-                shown[name],
+                plain.defaults["tools"].get(name, settings),
                 "writes" in held.get(name, ()),
             )
-            for name in self.settings
+            for name, settings in plain.tools.items()
         ]
+        writes = {each.name: kind == "writes" for each in self.tools if (kind := form[f"kind:{each.field}"])}
+        self.proposer = Proposer([self.recording], defaults, writes) if writes else plain
 
     def form(self, set_name: str) -> Fields:
-        rules = {f"rule:{tool.field}": "expect" for tool in self.tools if tool.name in self._expected}
-        name, more = printable(self.recording.session_id)[:200], propose_decisions(self.recording)
-        return Fields(rules, set=set_name, name=name, effects="same", toml=rewritten("", more, CONTRACT))
-
-    def writes(self, form: Fields) -> dict[str, bool]:
-        return {tool.name: kind == "writes" for tool in self.tools if (kind := form[f"kind:{tool.field}"])}
+        rules = {f"rule:{tool.field}": "expect" for tool in self.tools if self._expected(tool.name)}
+        more = rewritten("", self._more, CONTRACT, evidence_of(self._keys))
+        name = printable(self.recording.session_id)[:_LONGEST_TEXT]
+        return Fields(rules, set=set_name, name=name, effects="same", toml=more)
 
     def skipped(self, form: Fields) -> list[str]:
         """The proposed calls that only turns before the start made. A replay is not asked for them."""
         later = {call.name for turn in self.recording.traces[self._start(form) :] for call in turn.tool_calls}
-        return [name for name in self._ruled(form, "expect") if name in self._expected and name not in later]
+        return [name for name in self._ruled(form, "expect") if self._expected(name) and name not in later]
 
-    def table(self, form: Fields) -> dict[str, Any]:
-        """The case that the form describes."""
-        table: dict[str, Any] = {
+    def case(self, form: Fields) -> NewCase:
+        more = _more(form)
+        typed = {key: value for key, value in more.items() if value != self._more.get(key)}
+        own = self._table(form, typed)
+        # A session that breaks the user's rules sets no example, so it gets none of the proposed keys.
+        problems = self.proposer.problems(self.recording, merge(own, self._exemptions(own)))
+        is_example = not (own.get("bad") or any(each.status == "FAIL" for each in problems))
+        table = self._table(form, more) if is_example else own
+        text = form["toml"] if is_example or typed else ""
+        return NewCase(form["name"].strip(), self.recording.session_id, table, self._exemptions(table), text)
+
+    def _exemptions(self, table: Table) -> Table:
+        """From the set's rules alone. A bad case is held to them all."""
+        found = {} if table.get("bad") else self.proposer.exemptions(self.recording, table)
+        return {key: value for key, value in found.items() if key not in table}
+
+    def _table(self, form: Fields, more: Table) -> Table:
+        start, names = self._start(form), without(self._ruled(form, "expect"), self.skipped(form))
+        table: Table = {
             "effects": "same" if form["effects"] else "any",
-            "expect_tools": without(self._ruled(form, "expect"), self.skipped(form)),
+            # A proposed entry may hold the arguments of a call that a later start skips.
+            "expect_tools": [
+                each for name in names for each in (not start and self._expected(name)) or [name]
+            ],
             "must_not_call": self._ruled(form, "forbid"),
             "says": _lines(form["says"]),
             "never_says": _lines(form["never_says"]),
             "start_at": self._turn_index(form.ordinal("turn")),
         }
-        table, more = {key: value for key, value in table.items() if value}, _more(form)
-        for key in LISTS:
-            if key in more:
-                more[key] = entries(table, key) + without(entries(more, key), entries(table, key))
-        if self._has_written(form, (table | more).get("must_not_call", [])):
+        table = {key: value for key, value in table.items() if value}
+        for key, value in more.items():
+            is_joined = key in ADDABLE and key in table
+            table[key] = table[key] + without(entries(more, key), table[key]) if is_joined else value
+        if any(name in table.get("must_not_call", []) for name in self._written_from(start)):
             table |= {"effects": "any", "bad": True}
-            more.pop("decisions", None)
-        return table | more
+        # An empty list switches off the set's.
+        adding = [key for key in ADDABLE if table.get(key)]
+        return table | ({ADDS: adding} if adding and ADDS not in table else {})
 
-    def checks_little(self, form: Fields) -> bool:
-        keys = read_case_keys(merge(self._defaults, self.table(form)), CONTRACT)
-        rules = (
-            keys.expect_tools,
-            keys.must_not_call,
-            keys.says,
-            keys.never_says,
-            keys.judge,
-            keys.min_scores,
-        )
-        if any(rules) or keys.exact or keys.output_exact or keys.decisions == "same":
-            return False
-        return keys.effects == "any" or not self._has_written(form, self.settings)
+    def _expected(self, tool: str) -> list[Any]:
+        proposed = values_of(self._keys).get("expect_tools", [])
+        return [each for each in proposed if tool == (each if isinstance(each, str) else each["name"])]
 
     def _ruled(self, form: Fields, rule: str) -> list[str]:
         return [tool.name for tool in self.tools if form[f"rule:{tool.field}"] == rule]
@@ -124,27 +136,21 @@ class _Proposal:
             raise SuiteError(f"the session has no turn {number}; start at an earlier one")
         return max(bisect_right(self._first_traces, number) - 1, 0)
 
-    def _has_written(self, form: Fields, names: Container[object]) -> bool:
-        """Whether the replayed turns have a successful write with one of these tools."""
-        replayed = structs.replace(self.recording, traces=self.recording.traces[self._start(form) :])
-        calls = [call for call in summarise_calls(replayed) if call.name in names]
-        # Only the proposed `error_when` is applied: the user's own pattern could stall the server.
-        tools = {
-            tool.name: ToolSettings(
-                self.writes(form).get(tool.name, tool.settings["writes"]),
-                error_when=self.settings[tool.name].get("error_when"),
-                sql=None if tool.name in self.writes(form) else tool.settings.get("sql"),
-                shell=None if tool.name in self.writes(form) else tool.settings.get("shell"),
-            )
-            for tool in self.tools
+    def _written_from(self, start: int) -> set[str]:
+        """The tools that made a successful write in the turns that are replayed, by their recorded names."""
+        replayed = structs.replace(self.recording, traces=self.recording.traces[start:])
+        calls = Session(replayed, self.proposer.sessions[0].tools).calls
+        return {
+            name
+            for call in calls
+            if call.writes and not call.failed
+            for name in (call.name, call.observation.name)
         }
-        # A contract falls back on expecting reads only where there is no write to check.
-        return "expect_tools" not in propose_contract(calls, tools)
 
 
 def _more(form: Fields) -> dict[str, Any]:
     more = parse_toml(form["toml"], _MORE)
-    read_case_keys(more, _MORE)
+    read_case_keys(merge({}, more), _MORE)
     return more
 
 
@@ -160,7 +166,7 @@ def show(visit: Visit, problem: str | None = None) -> Response:
         defaults = defaults_of(store.find_dataset(visit.connection, visit.project, set_name))
     except SuiteError as error:
         defaults, problem = {}, problem or str(error)
-    proposal = _Proposal(visit.connection, session, defaults)
+    proposal = _Proposal(visit.connection, session, defaults, Fields())
     return visit.page(
         "new_case.html",
         status=400 if problem and visit.form else 200,
@@ -180,19 +186,21 @@ def submit(visit: Visit) -> Response:
         return show(visit)
     try:
         defaults = defaults_of(store.find_dataset(visit.connection, project, set_name))
-        proposal = _Proposal(visit.connection, session, defaults)
-        table, comments = proposal.table(form), with_comments("", comments_in(form["toml"]))
-        new = NewCase(form["name"].strip(), session.id, proposal.recording, table, comments)
-        notes = {
-            "weak": "yes" * proposal.checks_little(form),
-            "skipped": "yes" * bool(proposal.skipped(form)),
-        }
-        (item_id,) = visit.write(
-            lambda connection: add_cases(
-                connection, project, set_name, [new], proposal.settings, proposal.writes(form)
-            )
+        proposal = _Proposal(visit.connection, session, defaults, form)
+        new, proposer = proposal.case(form), proposal.proposer
+        (item_id,), _ = visit.write(
+            lambda connection: add_cases(connection, project, set_name, [new], proposer)
         )
     except ReliveError as error:
         with visit.again() as again:
             return show(again, str(error))
-    return redirect(url("/case", id=item_id, done="added", **notes))
+    table, recording = merge(new.table, new.exemptions), proposal.recording
+    drift = [each.message for each in proposer.problems(recording, table) if each.status == "DRIFT"]
+    return visit.report(
+        "/case",
+        id=item_id,
+        done="added",
+        weak="yes" * (not table.get("bad") and proposer.checks_nothing(recording, table)),
+        skipped="yes" * bool(proposal.skipped(form)),
+        drift="".join(drift[:1])[:_LONGEST_TEXT],
+    )

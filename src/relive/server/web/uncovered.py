@@ -16,9 +16,10 @@ from relive.data.settings import CaseKeys
 from relive.redaction.redactor import redact_recording
 from relive.server.errors import Refusal
 from relive.server.store import datasets as store
+from relive.server.store.contracts import CONTRACT, SETTINGS, defaults_of, strict_task
 from relive.server.store.projects import Project
 from relive.server.store.sessions import find_session, load_recording
-from relive.server.web.contracts import CONTRACT, SETTINGS, defaults_of, strict_task
+from relive.server.web.unfit import has_uncaptured_calls, why_unfit
 from relive.suites.keys import read_case_keys
 from relive.suites.start import resolve_start
 from relive.suites.task_keys import task_keys
@@ -30,7 +31,13 @@ _MOST_CASES = 2000
 _MOST_STEPS = 20_000
 _MOST_REMEMBERED = 5000
 
-_remembered: OrderedDict[Hashable, frozenset[Behaviour]] = OrderedDict()
+
+class _Summary(NamedTuple):
+    behaviours: frozenset[Behaviour]
+    is_uncaptured: bool
+
+
+_remembered: OrderedDict[Hashable, _Summary] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -38,6 +45,8 @@ class Uncovered(NamedTuple):
     row: Row[Any]
     adds: list[Behaviour]
     """What it does that no case does. For one of the best, only what no better one does either."""
+    unfit: str | None = None
+    """Why it is none of the best."""
 
 
 class SetCoverage(NamedTuple):
@@ -51,27 +60,32 @@ def compare(connection: Connection, project: Project, set_name: str, rows: Seque
     dataset = store.get_dataset(connection, project, set_name)
     covered = _covered_by(connection, project, dataset)
     keys, frequencies = CaseKeys(tools=covered.tools, redact=sorted(covered.redact)), Frequencies()
-    candidates: list[tuple[Row[Any], frozenset[Behaviour]]] = []
-    for row in (fitting := [row for row in rows if row.observations <= _MOST_STEPS]):
-        frequencies.add(found := _behaviours(connection, row, keys))
-        if row.id not in covered.sessions:
-            candidates.append((row, found))
+    fitting = [row for row in rows if row.observations <= _MOST_STEPS]
+    summaries = [_summary(connection, row, keys) for row in fitting]
+    for summary in summaries:
+        frequencies.add(summary.behaviours)
     # On a page that lists sessions by what they do, a new word alone is no reason to be there.
     gaps = [each for each in frequencies.gaps(covered.behaviours) if each.kind != "request"]
     rank = {each: place for place, each in enumerate(gaps)}
-    candidates = [(row, found) for row, found in candidates if not found.isdisjoint(rank)]
-    chosen = choose([found for _, found in candidates], frequencies, covered.behaviours, BEST_FEW)
-    best = {each.position: each.adds for each in chosen if not rank.keys().isdisjoint(each.adds)}
-    return SetCoverage(
-        len(fitting),
-        len(rows) - len(fitting),
-        [Uncovered(candidates[position][0], without_repeats(adds)) for position, adds in best.items()],
-        [
-            Uncovered(row, without_repeats(sorted(rank.keys() & found, key=rank.__getitem__)))
-            for position, (row, found) in enumerate(candidates)
-            if position not in best
-        ],
-    )
+    candidates = [
+        Uncovered(
+            row,
+            without_repeats(sorted(rank.keys() & each.behaviours, key=rank.__getitem__)),
+            why_unfit(connection, project, row, each.is_uncaptured),
+        )
+        for row, each in zip(fitting, summaries, strict=True)
+        if row.id not in covered.sessions and not each.behaviours.isdisjoint(rank)
+    ]
+    fit = [each.row for each in candidates if not each.unfit]
+    found = {row.pk: each.behaviours for row, each in zip(fitting, summaries, strict=True)}
+    chosen = choose([found[row.pk] for row in fit], frequencies, covered.behaviours, BEST_FEW)
+    best = {
+        fit[each.position].pk: Uncovered(fit[each.position], without_repeats(each.adds))
+        for each in chosen
+        if not rank.keys().isdisjoint(each.adds)
+    }
+    others = [each for each in candidates if each.row.pk not in best]
+    return SetCoverage(len(fitting), len(rows) - len(fitting), list(best.values()), others)
 
 
 def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> Covered:
@@ -93,11 +107,11 @@ def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> 
         with suppress(SuiteError):
             keys = task_keys(task, defaults, CONTRACT)
             if item.status == store.ACTIVE and not keys.bad:
-                covered.behaviours |= _behaviours(connection, session, keys)
+                covered.behaviours |= _summary(connection, session, keys).behaviours
     return covered
 
 
-def _behaviours(connection: Connection, session: Row[Any], keys: CaseKeys) -> frozenset[Behaviour]:
+def _summary(connection: Connection, session: Row[Any], keys: CaseKeys) -> _Summary:
     tools = hash(
         tuple(
             (name, each.writes, each.sql, each.shell, each.renamed_from) for name, each in keys.tools.items()
@@ -109,7 +123,8 @@ def _behaviours(connection: Connection, session: Row[Any], keys: CaseKeys) -> fr
             _remembered.move_to_end(identity)
             return found
     recording = redact_recording(load_recording(connection, session)[0], keys.redact)
-    found = behaviours(recording, keys.tools, resolve_start(recording, keys.start_at, CONTRACT)[0])
+    start = resolve_start(recording, keys.start_at, CONTRACT)[0]
+    found = _Summary(behaviours(recording, keys.tools, start), has_uncaptured_calls(recording))
     with _lock:
         _remembered[identity] = found
         if len(_remembered) > _MOST_REMEMBERED:

@@ -1,7 +1,8 @@
 """What a page's function is given, and the replies that it makes."""
 
+import hmac
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -25,6 +26,7 @@ from relive.suites.snapshot import FileNames
 
 _Result = TypeVar("_Result")
 
+_PROOF = "proof"
 _JINJA = environment("relive.server.web")
 _JINJA.globals.update(
     MARKS=MARKS,
@@ -80,7 +82,20 @@ class Visit:
             return url(self.request.scope["path"], **{**self.query, **changes})
 
         host = str(self.request.base_url).rstrip("/")
-        return render(template, status, self.holder, query=self.query, here=here, host=host, **values)
+        given = {name: value for name, value in self.query.items() if name != _PROOF}
+        proof = self._proof(self.request.scope["path"], given)
+        is_true = hmac.compare_digest(proof.encode(), self.query[_PROOF].encode(errors="replace"))
+        values |= {"query": self.query, "reported": self.query if is_true else Fields()}
+        return render(template, status, self.holder, here=here, host=host, **values)
+
+    def report(self, path: str, /, **query: object) -> Response:
+        """Go to a page that tells what this visit did. Only such a page finds the query under `reported`."""
+        query.pop(_PROOF, None)
+        return redirect(url(path, **query, **{_PROOF: self._proof(path, query)}))
+
+    def _proof(self, path: str, query: Mapping[str, object]) -> str:
+        key = self.holder.form_token if self.holder else ""
+        return hmac.new(key.encode(), url(path, **query).encode(), "sha256").hexdigest()[:16]
 
 
 Handler = Callable[[Visit], Response]

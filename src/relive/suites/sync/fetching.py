@@ -1,26 +1,33 @@
 """A snapshot of a scenario set: the server's changes come into the folder, and the folder's own stay."""
 
 from collections.abc import Iterable
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET, Struct
 
 from relive.data.settings import BUDGET_KEYS, CaseKeys, Task, ToolSettings
-from relive.formats.files import write_together
+from relive.formats.files import ABSENT, write_together
 from relive.formats.fixture import SUFFIX
 from relive.formats.recording import Recording
-from relive.remote.sessions import find_session
 from relive.remote.task_sets import find_whole_set
+from relive.remote.uploads import first_id
 from relive.suites.case import Case
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_text
+from relive.suites.inheriting import with_inherited
 from relive.suites.keys import merge
 from relive.suites.scenario_sets import ScenarioSet
 from relive.suites.set_baseline import BaselineSync
 from relive.suites.snapshot import FileNames, Snapshot, left_alone
 from relive.suites.suite_file import rewritten
-from relive.suites.sync.folder_side import FolderCase, FolderSide, base_of, both_sides, case_conflict
+from relive.suites.sync.folder_side import (
+    FolderCase,
+    FolderSide,
+    base_of,
+    both_sides,
+    case_conflict,
+    is_blank,
+)
 from relive.suites.sync.merging import (
     Base,
     Parts,
@@ -30,9 +37,9 @@ from relive.suites.sync.merging import (
     parts_of,
     table_of,
 )
-from relive.suites.sync.record import AgreedCase, Record, read_record, write_record
+from relive.suites.sync.record import RECORD_FILE, AgreedCase, Record, read_record, record_file
 from relive.suites.sync.recordings import Recordings
-from relive.suites.sync.tasks import RECORDING, pushed_base, settings_parts, task_parts
+from relive.suites.sync.tasks import RECORDING, settings_parts, task_parts
 from relive.suites.task_keys import FILE_NAME, TRACE, link, masked, set_defaults
 
 ARCHIVE = "archived"
@@ -57,20 +64,19 @@ class _Fetch:
     def __init__(self, scenario_set: ScenarioSet, cases: Iterable[Case], folder: Path) -> None:
         server, seen = scenario_set.server, scenario_set.held
         self._folder, self._side, self._cases = folder, FolderSide(folder), {case.id: case for case in cases}
-        # The record of a folder that was emptied would hold every case back as deleted.
-        self._record = (read_record(folder, seen.id) if self._side.cases else None) or Record()
         # A suite that was loaded before the last push would undo it.
-        known = [agreed.task for agreed in self._record.cases.values()]
+        known = [agreed.task for agreed in (read_record(folder, seen) or Record()).cases.values()]
         self._held = find_whole_set(server, seen.name, known) or seen
+        # The record of a folder that was emptied would hold every case back as deleted.
+        record = read_record(folder, self._held) if self._side.cases else None
+        self._record, self._has_record = record or Record(), record is not None
         self._place = f"scenario set {seen.name!r}"
         self._defaults = set_defaults(self._held.metadata, self._place)
-        self._session = cache(partial(find_session, server))
-        self._recordings = Recordings(self._side, self._record, self._session)
+        self._recordings = Recordings(self._side, self._record, server)
         self._baseline = BaselineSync(folder, self._record.baseline)
         self._stems, self._result = FileNames(self._side.cases), Snapshot()
         self._files: dict[str, _File] = {}
-        self._texts: dict[Path, str] = {}
-        self._leaving: list[Path] = []
+        self._texts: dict[Path, str | None] = {}
 
     def run(self) -> Snapshot:
         tasks = self._side.tasks_in(self._held, self._record)
@@ -91,11 +97,14 @@ class _Fetch:
     def _fetch_settings(self, is_related: bool) -> dict[str, Any]:
         """The folder's defaults after the snapshot."""
         side, path, theirs = self._side, self._folder / SUITE_FILE, settings_parts(self._defaults)
-        base = pushed_base(self._held.metadata) if is_related else None
-        base = base if self._record.settings is None else Base.read(self._record.settings)
-        if not (path.exists() or (side.cases and base is None)) or not differences(side.settings, theirs):
+        disputed = differences(side.settings, theirs)
+        if not disputed or (is_blank(path) and (is_related or not side.cases) and not self._is_guest()):
             base = Base.of(side.settings)
-        if base is None:
+        elif self._record.settings is not None:
+            base = Base.read(self._record.settings)
+        elif is_related and not self._has_record:
+            base = Base.disputed(theirs, disputed)
+        else:
             # They are another suite's settings, and its cases rely on them.
             return side.defaults
         parts, agreed = self._merge(path, base, side.settings, theirs)
@@ -104,6 +113,10 @@ class _Fetch:
         table = table_of(_changed(parts_of(side.defaults), side.settings, parts_of(table)))
         self._texts[path] = rewritten(read_text(path) if path.exists() else "", table, path)
         return table
+
+    def _is_guest(self) -> bool:
+        """Whether an earlier snapshot found another suite in the folder."""
+        return self._has_record and self._record.settings is None
 
     def _merge(self, file: Path, base: Base, mine: Parts, theirs: Parts) -> tuple[Parts, Base]:
         merged = merge_changes(base, mine, theirs)
@@ -116,7 +129,7 @@ class _Fetch:
         return merged.parts, Base.of(theirs).taking([clash.path for clash in merged.clashes], base)
 
     def _conflict(self, lines: list[str]) -> None:
-        cure = "make them agree, or let the folder win with relive push --force"
+        cure = "make them agree, delete the file to get the server's, or use relive push --force"
         self._result.notes += [f"{line}; {cure}" for line in lines]
 
     def _archive(self, case: FolderCase, task: Task) -> None:
@@ -125,14 +138,13 @@ class _Fetch:
         base = base_of(self._record, case.stem, task)
         if base and base.is_gone:
             return
-        if differences(mine, theirs) and not (base and base.equals(mine)):
+        if differences(mine, theirs) and not (base and base.equals(mine)) and not is_blank(case.file):
             self._conflict([case_conflict(case.file, "changed", "archived")])
             return
         del self._files[case.stem]
         self._record.cases[case.stem] = AgreedCase(task.id, str(Base.of(mine, is_gone=True)))
-        self._texts[self._folder / ARCHIVE / case.file.name] = case.text
+        self._texts |= {self._folder / ARCHIVE / case.file.name: case.text, case.file: None}
         self._recordings.move(case.recording, self._folder / ARCHIVE / case.recording.name)
-        self._leaving.append(case.file)
         self._baseline.fetch(case.stem, None)
         self._result.archived.append(case.name)
 
@@ -145,9 +157,11 @@ class _Fetch:
         session = (theirs | implied)[RECORDING]
         base = base_of(self._record, stem, task) if stem else None
         case = self._side.cases.get(stem or "")
-        if case:
-            self._recordings.recognise(case.recording, session, recording, base)
-        if case and (base or self._recordings.before[case.recording] == session):
+        if case and not case.recording.exists():
+            # A missing file asks for the server's session.
+            self._recordings.before[case.recording] = session
+        is_same_talk = case and first_id(self._recordings.before[case.recording]) == first_id(session)
+        if case and (base or is_same_talk or link(task.metadata, FILE_NAME) == stem):
             agreed = self._update(case, base, theirs, implied)
         elif base and not base.is_gone and base.equals(theirs):
             self._result.notes.append(f"{task.name} stays deleted from the folder; relive push archives it")
@@ -159,8 +173,7 @@ class _Fetch:
             agreed = Base.of(theirs)
         assert stem is not None
         path, parts = self._folder / (stem + SUFFIX), self._files[stem].parts
-        if agreed is not None:
-            self._record.cases[stem] = AgreedCase(task.id, str(agreed))
+        self._record.cases[stem] = AgreedCase(task.id, str(agreed))
         if parts.get(RECORDING, session) == session:
             self._recordings.write(path, session, recording, self._redact(parts))
         self._baseline.fetch(stem, task)
@@ -169,40 +182,32 @@ class _Fetch:
     def _recording(self, task: Task, theirs: Parts) -> tuple[Recording | None, Parts]:
         """The task's session, and the parts that a task leaves to its `sourceTraceId`."""
         if not link(task.metadata, TRACE):
-            return self._session(theirs[RECORDING]) if RECORDING in theirs else None, {}
+            return self._recordings.fetch(theirs[RECORDING]) if RECORDING in theirs else None, {}
         read = self._cases[task.id].read()
         implied = {RECORDING: read.own and read.own.session_id, "start_at": read.start_at}
         return read.own, {path: value for path, value in implied.items() if value and path not in theirs}
 
-    def _update(self, case: FolderCase, base: Base | None, theirs: Parts, implied: Parts) -> Base | None:
-        file = self._files[case.stem]
-        file.parts = mine = case.parts(self._recordings.before)
-        if not case.file.exists() and not (base and base.equals(mine)) and case.stem in self._record.cases:
-            # Deleting a case file asks for the server's.
-            file.parts = mine = self._fitted(theirs | implied) | {RECORDING: mine[RECORDING]}
-        if base is not None:
-            file.parts, agreed = self._merge(case.file, base, mine, theirs)
-            return agreed
-        if not case.file.exists():
-            file.parts = self._fitted(theirs | implied)
-        elif differences(_meaning(self._settings, mine), _meaning(self._defaults, theirs | implied)):
-            self._result.notes.append(left_alone(case.file))
-            return None
-        return Base.of(theirs)
+    def _update(self, case: FolderCase, base: Base | None, theirs: Parts, implied: Parts) -> Base:
+        mine, fitted = case.parts(self._recordings.before), self._fitted(theirs | implied)
+        if is_blank(case.file):
+            mine = fitted | {path: mine[path] for path in (RECORDING, "also") if path in mine}
+        base = base or Base.disputed(theirs, differences(mine, fitted))
+        self._files[case.stem].parts, agreed = self._merge(case.file, base, mine, theirs)
+        return agreed
 
     def _add(self, stem: str, parts: Parts, is_back: bool) -> None:
         self._files[stem] = _File(parts)
         if is_back and (kept := self._folder / ARCHIVE / (stem + CASE_SUFFIX)).exists():
             self._files[stem].text = read_text(kept)
-            self._leaving.append(kept)
+            self._texts[kept] = None
             self._recordings.remove(kept.with_name(stem + SUFFIX))
 
     def _fitted(self, parts: Parts) -> Parts:
         """Under the settings of another suite, a case spells out each one that its set has otherwise."""
         if self._record.settings is not None:
             return parts
-        wanted, fitted = _meaning(self._defaults, parts), dict(parts)
-        for path in differences(_meaning(self._settings, parts), wanted):
+        wanted, fitted = _meaning(self._defaults, parts), with_inherited(self._defaults, parts)
+        for path in differences(_meaning(self._settings, fitted), wanted):
             if (value := wanted.get(path, _neutral(path))) is not None and value is not UNSET:
                 fitted[path] = value
         if differences(_meaning(self._settings, fitted), wanted):
@@ -210,7 +215,7 @@ class _Fetch:
         return fitted
 
     def _redact(self, parts: Parts) -> list[str]:
-        return list(parts.get("redact", self._settings.get("redact", [])))
+        return list(merge(self._settings, table_of(parts)).get("redact", []))
 
     def _write(self) -> None:
         for stem, file in self._files.items():
@@ -218,17 +223,14 @@ class _Fetch:
             text = rewritten(file.text, self._table(stem, file), path)
             if text != file.text or file.old is None or (not path.exists() and stem in self._record.cases):
                 self._texts[path] = text
-        files = {
-            path: text.encode()
-            for path, text in self._texts.items()
-            if not (path.exists() and read_text(path) == text)
-        }
-        write_together(self._recordings.files | files | self._baseline.files(), self._folder)
-        for path in (*self._leaving, *self._recordings.leaving, *self._baseline.leaving()):
-            path.unlink(missing_ok=True)
-        self._record.baseline = self._baseline.agreed
-        self._record.recordings = self._recordings.agreed()
-        write_record(self._folder, self._held.id, self._record)
+        files = self._recordings.files | self._baseline.files()
+        for path, new in self._texts.items():
+            if new != (read_text(path) if path.exists() else None):
+                files[path] = None if new is None else new.encode()
+        self._record.baseline, self._record.recordings = self._baseline.agreed, self._recordings.agreed
+        files |= record_file(self._folder, self._held.id, self._record)
+        seen = {path.name: ABSENT for path in files if path.parent == self._folder} | self._side.seen
+        write_together(files, self._folder, seen, summary=self._folder / RECORD_FILE)
 
     def _table(self, stem: str, file: _File) -> dict[str, Any]:
         """The case file's keys. What the server did not change is left as it was written."""

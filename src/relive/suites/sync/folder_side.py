@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.data.settings import CaseKeys, Task
+from relive.formats.files import fingerprint, finish_replacing
 from relive.formats.fixture import SUFFIX
 from relive.remote.task_sets import TaskSet
 from relive.remote.uploads import digest
@@ -14,7 +15,7 @@ from relive.suites.folder import CASE_SUFFIX, parse_toml, read_defaults, read_te
 from relive.suites.keys import merge, read_case_keys
 from relive.suites.sync.merging import Base, Clash, Parts, parts_of
 from relive.suites.sync.record import Record
-from relive.suites.sync.tasks import RECORDING, pushed_base, settings_parts
+from relive.suites.sync.tasks import RECORDING, settings_parts
 from relive.suites.task_keys import FILE_NAME, link, masked
 
 
@@ -42,7 +43,12 @@ class FolderCase(Struct):
 
 class FolderSide:
     def __init__(self, folder: Path) -> None:
+        finish_replacing(folder)
         self.path = folder
+        # Before the files are read, so that any later edit shows.
+        self.seen = {
+            path.name: fingerprint(path) for end in ("toml", "json") for path in folder.glob(f"*.{end}")
+        }
         self.defaults = read_defaults(folder)
         self.settings = settings_parts(masked(self.defaults, self.defaults.get("redact", ())))
         files = [(path.name, end) for end in (SUFFIX, CASE_SUFFIX) for path in folder.glob(f"[!.]*{end}")]
@@ -93,9 +99,13 @@ def pushed_id(set_name: str, stem: str) -> str:
 
 
 def base_of(record: Record, stem: str, task: Task) -> Base | None:
-    """The folder's own record comes first: the last push may have been from a newer copy of it."""
     agreed = record.cases.get(stem)
-    return Base.read(agreed.base) if agreed and agreed.task == task.id else pushed_base(task.metadata)
+    return Base.read(agreed.base) if agreed and agreed.task == task.id else None
+
+
+def is_blank(file: Path) -> bool:
+    """A file that is missing or empty is no edit: a copy or a checkout that was cut short leaves it so."""
+    return not (file.exists() and read_text(file).strip("\0 \t\r\n"))
 
 
 def both_sides(file: Path, clashes: list[Clash]) -> list[str]:

@@ -16,6 +16,7 @@ _TOOLS = "tools."
 _SHOWN = 2000
 _GONE = "gone"
 _NO_MARKS = "none"
+_UNKNOWN = "?"
 
 
 def parts_of(table: Mapping[str, Any]) -> Parts:
@@ -60,6 +61,11 @@ class Base(Struct, frozen=True):
     @classmethod
     def of(cls, parts: Parts, *, is_gone: bool = False) -> "Base":
         return cls({digest(path): digest(to_json(value)) for path, value in parts.items()}, is_gone)
+
+    @classmethod
+    def disputed(cls, theirs: Parts, paths: Iterable[str]) -> "Base":
+        """For two sides with no record. Nothing says who changed these parts, so each is a clash."""
+        return cls(cls.of(theirs).marks | {digest(path): _UNKNOWN for path in paths})
 
     @classmethod
     def read(cls, text: str) -> "Base":

@@ -7,8 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from relive.data.errors import SuiteError
-from relive.formats.files import write_atomically
+from relive.formats.fixture import SUFFIX
+from relive.remote.task_sets import TaskSet
 from relive.suites.folder import read_text
+from relive.suites.sync.merging import Base
+from relive.suites.sync.tasks import RECORDING
+from relive.suites.task_keys import COPY, link
 
 RECORD_FILE = ".relive-sync.json"
 
@@ -36,19 +40,32 @@ class Record(Struct, omit_defaults=True):
     """A digest of each case's entry, by its stem."""
 
 
-def read_record(folder: Path, set_id: str) -> Record | None:
-    return _records(folder).get(set_id)
+def read_record(folder: Path, held: TaskSet) -> Record | None:
+    """Where the server has since kept a case's session under another id, the record has that id."""
+    if (record := _records(folder).get(held.id)) is None:
+        return None
+    tasks = {task.id: task.metadata for task in (*held.archived, *held.tasks)}
+    for stem, case in record.cases.items():
+        copy, file = link(tasks.get(case.task, {}), COPY), record.recordings.get(stem + SUFFIX)
+        base = Base.read(case.base)
+        if copy and base.holds(RECORDING, {RECORDING: (first := copy.rpartition("@")[0])}):
+            case.base = str(Base(base.marks | Base.of({RECORDING: copy}).marks, base.is_gone))
+            if file and file.session == first:
+                file.session = copy
+    return record
 
 
-def write_record(folder: Path, set_id: str, record: Record) -> None:
-    if (records := _records(folder)).get(set_id) != record:
-        text = msgspec.json.encode(records | {set_id: record}, order="deterministic")
-        write_atomically(folder / RECORD_FILE, msgspec.json.format(text) + b"\n")
+def record_file(folder: Path, set_id: str, record: Record) -> dict[Path, bytes]:
+    """The file with this record in it, unless it has that already."""
+    if (records := _records(folder)).get(set_id) == record:
+        return {}
+    text = msgspec.json.encode(records | {set_id: record}, order="deterministic")
+    return {folder / RECORD_FILE: msgspec.json.format(text) + b"\n"}
 
 
-def file_digest(path: Path) -> str:
+def file_digest(content: bytes) -> str:
     # Git may check a file out with other line ends.
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 def _records(folder: Path) -> dict[str, Record]:

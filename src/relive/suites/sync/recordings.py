@@ -1,6 +1,6 @@
-"""The recordings of a folder during a snapshot: which session each one is, and which are to be written."""
+"""The recordings of a folder: which session each one is, and which a snapshot is to write."""
 
-from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from relive.data.errors import FormatError
@@ -8,32 +8,31 @@ from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.redaction.redactor import redact_recording
-from relive.remote.uploads import as_recorded, digest
+from relive.remote.connection import Connection
+from relive.remote.sessions import find_session
+from relive.remote.uploads import as_recorded, is_stored, under_digest
 from relive.suites.snapshot import POOL, FileNames
 from relive.suites.sync.folder_side import FolderSide
-from relive.suites.sync.merging import Base
 from relive.suites.sync.record import AgreedRecording, Record, file_digest
-from relive.suites.sync.tasks import RECORDING
 
 
 class Recordings:
-    def __init__(self, side: FolderSide, record: Record, fetch: Callable[[str], Recording | None]) -> None:
-        self._side, self._record, self._fetch = side, record, fetch
+    def __init__(self, side: FolderSide, record: Record, server: Connection) -> None:
+        self._side, self._record, self._server = side, record, server
+        self.fetch = cache(partial(find_session, server))
         self._redact = side.recordings()
-        self._agreed = dict(record.recordings)
-        self._other_ids: dict[Path, str] = {}
+        self.agreed = dict(record.recordings)
         self.before = {path: self._session_in(path) for path in self._redact}
         """The session in each file that a case uses, under the id that it has or would get on the server."""
         self._after = {path: session for path, session in self.before.items() if path.exists()}
         self._pool_stems = FileNames(
             path.name.removesuffix(SUFFIX) for path in (side.path / POOL).glob(f"*{SUFFIX}")
         )
-        self.files: dict[Path, bytes] = {}
-        self.leaving: list[Path] = []
+        self.files: dict[Path, bytes | None] = {}
 
     def _session_in(self, path: Path) -> str:
         agreed = self._record.recordings.get(self._side.spell(path))
-        if agreed and (not path.exists() or agreed.digest == file_digest(path)):
+        if agreed and (not path.exists() or agreed.digest == file_digest(path.read_bytes())):
             return agreed.session
         if not path.exists():
             return ""
@@ -41,38 +40,24 @@ class Recordings:
             recording = redact_recording(load_fixture(path), self._redact[path])
         except FormatError as error:
             raise FormatError(f"{error}; or delete it to have it written anew") from None
-        own_id, content = recording.session_id, digest(recording.to_dict())
-        held = self._fetch(own_id)
-        if held is not None and digest(held.to_dict()) == content:
-            return own_id
-        self._other_ids[path] = own_id
-        return f"{own_id}@{content}"
-
-    def recognise(self, path: Path, session: str, recording: Recording, base: Base | None) -> None:
-        """A missing file asks for the server's session. So does another copy of it that has no record."""
-        is_unrecorded = self._side.spell(path) not in self._record.recordings
-        is_copy = is_unrecorded and self._other_ids.get(path) == as_recorded(recording).session_id
-        was_pushed = base and base.holds(RECORDING, {RECORDING: self.before[path]})
-        if not path.exists() or (is_copy and not was_pushed):
-            self.before[path] = session
+        return (recording if is_stored(self._server, recording) else under_digest(recording)).session_id
 
     def write(self, path: Path, session: str, recording: Recording, redact: list[str]) -> None:
-        self.files[path] = to_bytes(redact_recording(as_recorded(recording), redact))
-        self._after[path] = session
-        self._agreed[self._side.spell(path)] = AgreedRecording("", session, redact)
+        self._put(path, to_bytes(redact_recording(as_recorded(recording), redact)), session, redact)
 
     def move(self, path: Path, target: Path) -> None:
         if path.exists():
-            self.files[target], self._after[target] = path.read_bytes(), self._after[path]
-            self._agreed[self._side.spell(target)] = AgreedRecording(
-                "", self._after[path], self._redact[path]
-            )
+            self._put(target, path.read_bytes(), self._after[path], self._redact[path])
             self.remove(path)
 
     def remove(self, path: Path) -> None:
         self._after.pop(path, None)
-        self._agreed.pop(self._side.spell(path), None)
-        self.leaving.append(path)
+        self.agreed.pop(self._side.spell(path), None)
+        self.files[path] = None
+
+    def _put(self, path: Path, content: bytes, session: str, redact: list[str]) -> None:
+        self.files[path], self._after[path] = content, session
+        self.agreed[self._side.spell(path)] = AgreedRecording(file_digest(content), session, redact)
 
     def sessions_at(self, paths: list[Path], own: Path) -> list[str | None]:
         """What an `also` of these paths will come to."""
@@ -83,14 +68,8 @@ class Recordings:
         paths = []
         for session in sessions:
             path = next((path for path, held in self._after.items() if held == session and path != own), None)
-            if path is None and (recording := self._fetch(session)) is not None:
+            if path is None and (recording := self.fetch(session)) is not None:
                 stem = self._pool_stems.take(as_recorded(recording).session_id)
                 self.write(path := self._side.path / POOL / (stem + SUFFIX), session, recording, redact)
             paths += [path] if path else []
         return paths
-
-    def agreed(self) -> dict[str, AgreedRecording]:
-        """Call it once the files are written."""
-        for path in self.files:
-            self._agreed[self._side.spell(path)].digest = file_digest(path)
-        return self._agreed

@@ -1,11 +1,11 @@
-"""A task or a set's settings as the parts that are merged, and what the last push left there."""
+"""A task or a set's settings as the parts that are merged."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from relive.data.settings import Task
-from relive.suites.sync.merging import Base, Parts, parts_of
-from relive.suites.task_keys import PUSHED, SESSION, link, task_table
+from relive.suites.sync.merging import Parts, parts_of
+from relive.suites.task_keys import SESSION, link, task_table
 
 RECORDING = "session"
 """The part that holds the id of a case's session."""
@@ -26,9 +26,3 @@ def task_parts(task: Task, defaults: Mapping[str, Any], place: str) -> Parts:
 
 def settings_parts(defaults: Mapping[str, Any]) -> Parts:
     return parts_of({key: value for key, value in defaults.items() if key != "also"})
-
-
-def pushed_base(metadata: Any) -> Base | None:
-    """What the last push left in a task or a set. None if no folder was ever pushed to it."""
-    text = link(metadata, PUSHED) if isinstance(metadata, Mapping) else None
-    return Base.read(text) if text else None

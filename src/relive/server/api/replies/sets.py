@@ -56,6 +56,10 @@ class Tasks(ApiObject):
     total_tasks: int
 
 
+class ChangedSet(ApiObject):
+    id: str
+
+
 class AddedTask(ApiObject):
     id: str
     dataset_id: str

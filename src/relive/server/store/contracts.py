@@ -1,21 +1,20 @@
-"""The stored cases and settings as the tables of a suite folder, and what must hold before one is saved."""
+"""The stored cases and settings as the tables of a suite folder, and what is wrong with them."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import structs
 from sqlalchemy import Connection, Row
 
 from relive.authoring.validation import Problem, case_problems
 from relive.data.errors import SuiteError
 from relive.data.settings import Task
-from relive.formats.recording import Recording
 from relive.server.errors import Conflict
 from relive.server.store import datasets as store
 from relive.server.store.projects import Project
 from relive.server.store.sessions import find_session, load_recording
 from relive.server.store.tasks import task_name, tasks_of
 from relive.suites import task_keys
-from relive.suites.keys import merge, read_case_keys
 from relive.values.tagged import from_json, to_json
 
 CONTRACT = "the contract"
@@ -24,6 +23,14 @@ SETTINGS = "the set's settings"
 
 def defaults_of(dataset: Row[Any] | None) -> dict[str, Any]:
     return task_keys.set_defaults(to_json(dataset.metadata) if dataset else None, SETTINGS)
+
+
+def readable_defaults(dataset: Row[Any] | None) -> dict[str, Any] | None:
+    """Other tools may store anything in a set's metadata."""
+    try:
+        return defaults_of(dataset)
+    except SuiteError:
+        return None
 
 
 def strict_task(connection: Connection, project: Project, item: Row[Any]) -> Task:
@@ -35,35 +42,35 @@ def strict_task(connection: Connection, project: Project, item: Row[Any]) -> Tas
 
 
 def item_fields(table: Mapping[str, Any], kept: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a `NewItem` for a case's table. `kept` is the rest of its metadata."""
+    """The fields of an item for a case's table. `kept` is the rest of its metadata."""
     item = from_json(task_keys.to_item(table))
     metadata = {**kept, **item["metadata"]}
     return {"input": item["input"], "expected_output": item["expectedOutput"], "metadata": metadata}
 
 
-def recording_of(connection: Connection, project: Project, task: Task) -> Recording | None:
-    session = find_session(connection, project, task.source_session_id)
-    return session and load_recording(connection, session)[0]
-
-
 def problems_of(
-    connection: Connection,
-    project: Project,
-    defaults: Mapping[str, Any],
-    table: Mapping[str, Any],
-    recording: Recording | None,
+    connection: Connection, project: Project, defaults: Mapping[str, Any], item: Row[Any] | None = None
 ) -> list[Problem]:
-    keys = read_case_keys(merge(defaults, table), CONTRACT)
+    """With no item, those that any case would have from the settings."""
+    task, recording = strict_task(connection, project, item) if item else Task("", ""), None
+    keys = task_keys.task_keys(task, defaults, CONTRACT)
+    if session := find_session(connection, project, task.source_session_id):
+        recording, firsts = load_recording(connection, session)
+        if keys.start_at is None:
+            keys = structs.replace(keys, start_at=linked_turn(task, [each.id for each in firsts]))
     known = [name for name in map(str, keys.also) if find_session(connection, project, name)]
     problems = case_problems(keys, recording, known)
     # With no recording at hand, a contract that follows one only looks empty.
-    follows = recording is None and (keys.exact or keys.effects != "any" or keys.decisions != "any")
+    follows = recording is None and (
+        keys.exact or keys.effects != "any" or keys.decisions != "any" or keys.reply_facts
+    )
     return [problem for problem in problems if not (follows and problem.kind == "empty")]
 
 
-def refuse_problems(problems: list[Problem]) -> None:
-    if problems:
-        raise SuiteError("\n".join(each.message[:1].upper() + each.message[1:] for each in problems))
+def linked_turn(task: Task, trace_ids: list[str]) -> int | None:
+    """The turn that the task's `sourceTraceId` stands for."""
+    trace_id = task_keys.link(task.metadata, task_keys.TRACE)
+    return trace_ids.index(trace_id) if trace_id in trace_ids else None
 
 
 def items_by_name(connection: Connection, project: Project, dataset: Row[Any]) -> dict[str, Row[Any]]:
