@@ -53,11 +53,12 @@ def noisy_shop(tmp_path, monkeypatch):
         turn = relive.Turn("t", input=name, output="Done.", observations=[call])
         relive.Recording(name, traces=[turn]).to_fixture(f"suite/{name}.recording.json")
     (tmp_path / "suite/suite.toml").write_text(SETTINGS)
-    modules = (f"shop_{uuid.uuid4().hex}" for _ in range(99))
+    module = f"shop_{uuid.uuid4().hex}"
+    (tmp_path / f"{module}.py").write_text(AGENT)
 
     def agent(plan):
-        """The name of a new module, whose agent takes these steps in its attempts at each case."""
-        (tmp_path / f"{(module := next(modules))}.py").write_text(AGENT)
+        """The name of a module, whose agent starts afresh and takes these steps at each case."""
+        sys.modules.pop(module, None)
         (tmp_path / "plan.json").write_text(json.dumps(plan))
         importlib.invalidate_caches()
         return module

@@ -46,7 +46,7 @@ def test_a_search_is_marked_in_the_list_and_in_its_call_all_by_keyboard(visitor,
     sign_in(page, visitor.project)
     page.keyboard.press("/")
     page.keyboard.type("qx7r2m hello\n")
-    expect(page.locator("tbody mark")).to_have_text(["Hello"])
+    expect(page.locator("tbody mark")).to_have_text(["Hello", "QX7R2M"])
     page.get_by_role("searchbox").fill("qx7r2m mina")
     page.keyboard.press("Enter")
     expect(page.locator("tbody mark")).to_have_text(["mina", "QX7R2M"])

@@ -153,3 +153,14 @@ def test_after_an_accept_old_results_keep_their_recording_and_replays_are_marked
         listed = shop.listed(server, "/sessions", environment="gateway-replay")
         assert {each["id"]: each["tools"] for each in listed}[accepted.session_id] == ["refund"]
         assert "Assumed answer" in visitor.read("/result", set="refunds", run="second", case="t0").text
+
+
+@ON_SQLITE
+def test_a_replay_that_was_accepted_in_a_folder_is_marked_once_pushed(visitor, tmp_path):
+    shop.session("s").to_fixture(tmp_path / "s.recording.json")
+    (tmp_path / "suite.toml").write_text('effects = "same"')
+    for arguments in (["accept", "--agent", f"{__name__}:blind", "--yes", "--cause", "amount"], ["push"]):
+        done = CliRunner().invoke(main, [*arguments, str(tmp_path)], env=visitor.project.env)
+        assert done.exit_code == 0, done.output
+    assert visitor.read("/sessions").links("/session?") == []
+    assert "This is a replay" in visitor.read("/session", id="s").text

@@ -44,7 +44,7 @@ def test_a_search_leads_to_the_turn_with_the_text(visitor):
     turns = [Turn(f"t{n}", input="Well. " * 99 + f"Question {n}.") for n in range(1, 31)]
     visitor.upload(Recording("long", traces=turns))
     _, hit = visitor.read("/sessions", q="question 25.").links("/session?")
-    assert hit.endswith("turn=25") and "Question 25." in visitor.read(hit).text
+    assert hit.endswith("turn=25") and "Question 25" in visitor.read(hit).text
 
 
 def test_a_trace_of_the_api_names_its_page(visitor):

@@ -8,7 +8,7 @@ from relive.authoring.mend.answers import masked
 from relive.authoring.mend.observations import Entry, Observer
 from relive.authoring.mend.stable_ids import Ids, keep_call_ids, pair_with_old, settle
 from relive.data.evidence import Exchange
-from relive.data.recording import ACCEPTED_KEY, GENERATION, PROMPTS_KEY, ToolInfo, Turn
+from relive.data.recording import ACCEPTED_KEY, GENERATION, PROMPTS_KEY, TOOL, ToolInfo, Turn, own_steps
 from relive.formats.recording import Recording
 from relive.messages.instructions import recorded_instructions
 from relive.run.attempt import Attempt
@@ -43,14 +43,25 @@ def new_recording(attempt: Attempt, stubs: WatchedStubs) -> Recording:
         old,
         traces=[*earlier, *turns, *unanswered],
         tools=_tools(old, stubs),
-        metadata=_metadata(old, stubs) | {ACCEPTED_KEY: True},
+        metadata=_metadata(old, stubs),
         checkpoints=[each for each in old.checkpoints if each.get("turnId") not in gone],
         # These tell of the old run.
         warnings=old.warnings if earlier else [],
         events=[],
         source_summary=None,
     )
-    return masked(recording, attempt)
+    recording = masked(recording, attempt)
+    # On a server it stands beside the real session. A file with the same conversation is still that one.
+    if attempt.case.task is not None or not same(_conversation(old), _conversation(recording)):
+        recording.metadata = recording.metadata | {ACCEPTED_KEY: True}
+    return recording
+
+
+def _conversation(recording: Recording) -> list[Any]:
+    return [
+        [turn.input, turn.output, [[each.name, each.input] for each in own_steps(turn) if each.type == TOOL]]
+        for turn in recording.traces
+    ]
 
 
 def _metadata(old: Recording, stubs: WatchedStubs) -> dict[str, Any]:

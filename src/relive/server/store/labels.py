@@ -25,7 +25,8 @@ from relive.server.store.scores import (
 )
 
 _OLDEST_FIRST = scores.c.timestamp, scores.c.pk
-# With the bare column, a database would walk all scores by time, and not the target's own.
+# With the bare columns, a database would walk their indexes, and not only the target's own scores.
+_HAS_NO_TRACE = func.coalesce(scores.c.trace_id, "") == ""
 _NEWEST_FIRST = (scores.c.timestamp + 0).desc(), scores.c.pk.desc()
 
 
@@ -38,7 +39,7 @@ class Target(NamedTuple):
     def condition(self) -> Any:
         if self.trace_id:
             return scores.c.trace_id == self.trace_id
-        return and_(scores.c.session_id == self.session_id, scores.c.trace_id.is_(None))
+        return and_(scores.c.session_id == self.session_id, _HAS_NO_TRACE)
 
 
 class LabelChanged(Conflict):
@@ -88,7 +89,7 @@ def side_of(project: Project, *conditions: ColumnElement[bool]) -> ColumnElement
 
 def listed_side(project: Project, table: Table) -> ColumnElement[bool]:
     """`side_of` a session, or of a trace beside its session. A trace without a label has its session's."""
-    of_session = side_of(project, scores.c.session_id == sessions.c.id, scores.c.trace_id.is_(None))
+    of_session = side_of(project, scores.c.session_id == sessions.c.id, _HAS_NO_TRACE)
     if table is traces:
         return func.coalesce(side_of(project, scores.c.trace_id == traces.c.id), of_session)
     first = select(traces.c.id).where(traces.c.session == sessions.c.pk, STANDS_FOR_SESSION).limit(1)

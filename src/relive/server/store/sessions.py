@@ -183,7 +183,10 @@ def matching_traces(connection: Connection, found: Sequence[Row[Any]], search: s
     many the session has.
     """
     words = _words(search)[:_MOST_PLACED]
-    bits = reduce(add, (cast(_has_word(word), Integer) * 2**place for place, word in enumerate(words)))
+    # The words begin with the trace's id, in which any short number is found.
+    said = func.substr(trace_words.c.words, func.length(traces.c.id) + 1, type_=trace_words.c.words.type)
+    has_words = (cast(said.contains(word, autoescape=True), Integer) for word in words)
+    bits = reduce(add, (has_word * 2**place for place, has_word in enumerate(has_words)))
     over: dict[str, Any] = {"partition_by": traces.c.session}
     placed = (
         select(
