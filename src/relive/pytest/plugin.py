@@ -129,12 +129,13 @@ class _RelivePlugin:
         getattr(self._config, "workeroutput", {})["relive_errors"] = self._errors
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._drift:
+        if self._drift and self._config.getoption("relive_fail_on_drift"):
+            # Each is shown among the failures.
+            terminalreporter.line("relive: mend DRIFT with relive update, or pass --relive-allow-drift")
+        elif self._drift:
             terminalreporter.section("DRIFT: these cases could not be fully tested", yellow=True, bold=True)
             terminalreporter.line("\n\n".join(self._drift))
-            is_red = self._config.getoption("relive_fail_on_drift")
-            other_way = ", or let them go with --relive-allow-drift" if is_red else ""
-            terminalreporter.line(f"\nMend them with relive update{other_way}.")
+            terminalreporter.line("\nMend them with relive update.")
         if self._gate:
             self._gate.show(terminalreporter)
         if self._plans:
