@@ -179,6 +179,12 @@ def test_turns_may_shift(reply, status):
     assert case.run(agent, user=saying("This one.", "Well?", "Thanks")).status == status
 
 
+def test_a_recorded_clause_about_two_records_is_no_mix_up():
+    items = [{"item": "AB12345", "price": 302}, {"item": "CD67890", "price": 271}]
+    offer = "Swap item AB12345 for item CD67890?"
+    assert check_of("Any cheaper?", items, offer, f"Hello! {offer}").passed
+
+
 def test_the_answer_of_one_turn_does_not_do_for_the_next():
     case = talk(("And A10?", BARE[:1], "It has shipped."), ("And B20?", BARE[1:], "It is lost."))
     assert case.run(doing((BARE[:1], "Shipped."), (BARE[1:], "That one shipped too."))).status == "FAIL"

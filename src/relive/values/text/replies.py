@@ -7,7 +7,7 @@ no evidence by itself: the other must stand in its place, be said of its record,
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from relive.values.text.answers import Answers, Value
@@ -90,8 +90,13 @@ class ReplyComparison:
 
     def _of_other_records(self) -> Iterator[Swap]:
         """A record gets the value of another, while its own is gone or has gone to that one."""
-        turns = zip(self._new.messages, self._new.replies, strict=True)
-        swaps = [swap for message, reply in turns for swap in self._mixed_up(message, reply)]
+        then, now = (
+            [*chain.from_iterable(map(self._mixed_up, side.messages, side.replies))]
+            for side in (self._old, self._new)
+        )
+        # A recorded reply may name two records in one clause as well.
+        recorded = {(old.keys, new.keys) for old, new in then}
+        swaps = [swap for swap in now if (swap.old.keys, swap.new.keys) not in recorded]
         pairs = {pair for old, new in swaps for pair in product(old.keys, new.keys)}
         for swap in swaps:
             if swap.old in self._gone or not pairs.isdisjoint(product(swap.new.keys, swap.old.keys)):
