@@ -140,7 +140,7 @@ def test_the_command_line_knows_them_by_their_own_names(way, monkeypatch, tmp_pa
     app.agent = lambda prompt, tools: tools["year"](day="2025-01-02")
     monkeypatch.setitem(sys.modules, "calendar_app", app)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    recording = record(way.runner(app.some_tool, []), ask(("year", {"day": "2024-01-01"})))
+    recording = record(way.runner(app.some_tool, []), ask(("year", {"day": "2025-03-04"})))
     pin([recording], tmp_path / "suite")
 
     flags = ["--agent", "calendar_app:agent", "--tools", "calendar_app:some_tool", "--yes"]
