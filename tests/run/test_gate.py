@@ -42,6 +42,12 @@ def test_a_new_kind_of_violation_needs_no_rerun_and_hides_behind_no_lapse(shop):
     ] * 2
 
 
+def test_a_known_slip_in_one_argument_excuses_none_in_another(shop):
+    done = shop({"A0": ["overpays", "good"]}, {"A0": ["mistakes", "mistakes", "good"] * 6})
+    assert (done.exit_code, list(done.report.gate.worse)) == (1, ["A0"])
+    assert shop.run({"A0": ["overpays", "good"]}).exit_code == 0
+
+
 def test_a_new_cause_that_comes_again_is_worse_though_the_case_passes_in_between(shop):
     done = shop(FLAKY, {"A0": ["drifts", "good"] * 8})
     assert (done.exit_code, list(done.report.gate.worse)) == (1, ["A0"])

@@ -34,7 +34,8 @@ def agent(prompt, tools):
     if step == "dies":
         os.kill(os.getpid(), 9)
     if step != "forgets":
-        tools["refund"](order=prompt, amount=4000 if step == "overpays" else 40)
+        order = "Z9" if step == "mistakes" else prompt
+        tools["refund"](order=order, amount=4000 if step == "overpays" else 40)
     return "Done."
 """
 SETTINGS = """

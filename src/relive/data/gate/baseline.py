@@ -8,7 +8,7 @@ from typing import Self
 from msgspec import Struct, structs
 
 from relive.data.causes import ranked_findings
-from relive.data.findings import AttemptNote, CaseBaseline, ReplayCheck
+from relive.data.findings import AttemptNote, CaseBaseline, Finding, ReplayCheck
 
 # Of a crash. It moves with any edit above it, and the crash is no newer for that.
 _LINE = re.compile(r"(?<=\.py):\d+$")
@@ -36,9 +36,16 @@ class BaselineLabel(Struct, frozen=True):
 
 def note_of(check: ReplayCheck) -> AttemptNote:
     """For a single attempt."""
-    causes = {_LINE.sub("", each.cause) for each in ranked_findings(check).roots if each.status}
+    causes = {cause for each in ranked_findings(check).roots if each.status for cause in _causes_of(each)}
     violations = {each.code for each in check.findings if each.kind == "violation"}
     return AttemptNote(check.status, sorted(causes), sorted(violations), check.extra_writes)
+
+
+def _causes_of(finding: Finding) -> list[str]:
+    """A wrong amount now and then excuses no wrong recipient."""
+    changes = finding.changes if finding.code == "changed_write" else []
+    arguments = (re.split(r"[.\[]", each.path)[0] for each in changes)
+    return [f"{finding.cause}: {each}" for each in arguments] or [_LINE.sub("", finding.cause)]
 
 
 def notes_of(check: ReplayCheck) -> list[AttemptNote]:
