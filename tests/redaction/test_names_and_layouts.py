@@ -28,12 +28,29 @@ TEXTS = [
     "alter role kim with encrypted password '{}';",
     "CREATE USER 'kim'@'%' IDENTIFIED WITH caching_sha2_password BY '{}'",
     "INSERT INTO users (name, joined, password) VALUES ('O''Neil, K', now(), '{}')",
+    'smtp_password: str = "{}"',
+    'api_key: SecretStr | None = Field(default="{}")',
+    "private apiKey?: string = '{}';",
+    'var dbPassword string = "{}"',
+    'const key = process.env.MAIL_API_KEY ?? "{}";',
+    "const password = process.env.MAIL || '{}';",
+    'os.environ.get("MAIL_SECRET") or "{}"',
+    'os.getenv("MAIL_SECRET", default="{}")',
+    'password: str = os.getenv("MAIL", "{}")',
+    'ENV["MAIL_SECRET"] || "{}"',
+    'env::var("MAIL_SECRET").unwrap_or("{}".into())',
+    "run ${{MAIL_PASSWORD:-{}}} now",
+    "podman login -u kim -p {} registry.invalid",
+    "echo '{}' | docker login -u kim --password-stdin",
+    "redis-cli -h cache -a {} ping",
 ]
 LAYOUTS = [
     lambda s: {"login": "kim", "pass": s},
     lambda s: {"auth": ["kim", s]},
     lambda s: {"ParameterKey": "DBPassword", "ParameterValue": s},
     lambda s: {"selector": "#password", "text": s},
+    lambda s: {"element": "Password input field of the form", "ref": "e4", "text": s},
+    lambda s: {"selector": "#api-key-input", "value": s},
     lambda s: {"rows": [[1, s, "admin"]], "columns": [{"name": n} for n in ("id", "api_key", "role")]},
     lambda s: [["name", "password", "city"], ["kim", s, "Oslo"]],
     lambda s: {"kind": "Secret", "metadata": {"name": "db"}, "stringData": {"dsn": s}},
@@ -80,6 +97,12 @@ def test_a_credential_set_apart_from_its_name_is_masked_and_nothing_else(layout,
         "PASS: Cone6Hold_v2x\nFAIL: Cone7Hold",
         "TestResetPassword: login_test.go:42: want 1",
         "test_api_key: PASSED\n",
+        'Type "password" or "e-mail address"',
+        "password: SecretStr = None",
+        'password = os.getenv("MAIL", "")',
+        "docker login -u kim -p $(cat file) && ssh login -p 2222",
+        {"element": "Search textbox", "text": "password rules"},
+        {"token_data": {"symbol": "X9f8a7b6c5"}},
     ],
 )
 def test_business_data_is_not_masked_for_its_name(value):
@@ -92,6 +115,23 @@ def test_business_data_is_not_masked_for_its_name(value):
 def test_what_looks_generated_is_masked_under_a_doubtful_name(name, value):
     assert Redactor().value({name: value}) == {name: MASK}
     assert Redactor().text(f"{name}={value}") == f"{name}={MASK}"
+
+
+@pytest.mark.parametrize("mark", ["{:6}→", "{:6}\t", "{}:", "k8s/app-1.yaml-{}-", "L{}: ", "{:3} | ", "+"])
+@pytest.mark.parametrize("text", [TEXTS[0], TEXTS[4], TEXTS[5], TEXTS[12]])
+def test_marks_before_the_lines_hide_no_credential(mark, text):
+    def shown(secret):
+        lines = text.format(secret).split("\n")
+        return "\n".join(mark.format(number) + line for number, line in enumerate(lines, 8))
+
+    assert Redactor().text(shown("Tr0ub4dor9")) == shown(MASK)
+    assert Redactor().text(json.dumps([shown("Tr0ub4dor9")])) == json.dumps([shown(MASK)])
+
+
+def test_a_private_key_is_masked_in_numbered_lines_and_in_a_kubeconfig():
+    numbered = "1→-----BEGIN PRIVATE KEY-----\n2→bm90IGEgcmVhbCBrZXk5\n3→-----END PRIVATE KEY-----\n4→"
+    assert Redactor().text(numbered) == f"1→{MASK}\n4→"
+    assert Redactor().text("client-key-data: bm90IGEgcmVhbCBrZXk5") == f"client-key-data: {MASK}"
 
 
 @pytest.mark.parametrize("text", ["PASS: {}", "USER: kim\nPASS: Test_{}", "user: kim\npass: {}\nFAIL"])

@@ -7,15 +7,28 @@ from relive.redaction.secret_names import is_common_word, is_plain_value
 from relive.redaction.spans import compiled
 
 _LITERAL = r"'(?>[^'\\\n]|''|\\.){0,500}+'"
-_VALUE = rf"""({_LITERAL}|"(?>[^"\\\n]|\\.){{0,500}}+"|`[^`\n]{{1,500}}+`|[^\s"'`<>]{{1,500}}+)"""
+_QUOTED = rf"""{_LITERAL}|"(?>[^"\\\n]|\\.){{0,500}}+"|`[^`\n]{{1,500}}+`"""
+_VALUE = rf"""({_QUOTED}|[^\s"'`<>]{{1,500}}+)"""
+_TYPE = r"&?(?:'static )?[A-Za-z][\w.]{0,40}+(?:[\[<][\w.,|\[\] ]{0,60}[\]>])?\??"
+# Between a variable's name and its `=`.
+ANNOTATION = rf"(?:\??: ?{_TYPE}(?: ?\| ?{_TYPE}){{0,4}}| string)"
+_LOOK_UP = r"""(?i:[\w.:$]{0,30}env)[\w.:]{0,64}+(?:[(\[]["'][\w.]{1,64}+["'])?"""
+_OR_ELSE = (
+    r"""(?:["']?[)\]]|(?<!["']))\s{0,40}+(?:\|\||\?\?|\?:)|["']?, ?default ?[=:]"""
+    r"""|["']?[)\]](?: or| \{|\.(?:unwrap_or|orElse)\w{0,8}\((?:\|_\|)?)"""
+)
 # What may follow a credential's name. The group is the value.
 _AFTER_NAME = (
     # `name: DB_PASSWORD` and then `value: ...`, in YAML, XML or a repr.
     rf"""["']?,?\s{{1,80}}+["']?[vV]alue["']?[ ]?[:=][ ]?{_VALUE}""",
     # Markdown: `**Password:** ...`, `**Password**: ...` and ``Password: `...` ``.
     rf"(?::[*_`]{{1,2}}|[*_`]{{1,2}}:|:(?= [*`]))[ \t]{{1,8}}+\*{{0,2}}{_VALUE}",
+    # The default of a look-up: `env.API_KEY || "..."`, `password = getenv("DB", "...")`, `${TOKEN:-...}`.
+    rf"(?:{_OR_ELSE})\s{{0,40}}+({_QUOTED})",
+    rf"{ANNOTATION}? ?[:=] ?{_LOOK_UP}(?:{_OR_ELSE}|(?<=[\"']),)\s{{0,40}}+({_QUOTED})",
+    r":-(?!\$)([^\s}]{1,500}+)\}",
     # A YAML block.
-    r": [|>][+-]?\r?\n[ ]{1,80}+([^\r\n]{1,500}+)",
+    r": [|>][+-]?\r?\n[ ]{1,80}+(?!\d++(?:[→\t]| ?\|))([^\r\n]{1,500}+)",
 )
 _SQL_PASSWORD = (
     r"(?i)(?:\bpassword(?: ?\(| for \S{1,99} ?=)?|\bidentified (?:with \w{1,64} )?by)"

@@ -69,7 +69,7 @@ def _is_secret_name(name: str) -> bool:
     whole, last, owner = "".join(words), words[-1], words[-2] if len(words) > 1 else ""
     if whole.removesuffix("s").endswith(_ENDINGS):
         return True
-    if whole.endswith(("key", "keys")):
+    if whole.endswith(("key", "keys", "keydata")):
         return whole.rpartition("key")[0].endswith(_KEY_OWNERS + _DOUBTFUL_KEY_OWNERS)
     if whole.endswith("tokens"):
         return owner in ("access", "refresh", "auth", "api")

@@ -12,6 +12,7 @@ from relive.data.history import History, Message
 from relive.data.recording import GENERATION, Observation
 from relive.redaction.kept_fields import KEEP, field_key
 from relive.redaction.secret_names import is_doubtful_name, is_secret_name
+from relive.redaction.spans import compiled
 from relive.values.plain import Named, Opaque
 
 # A role is one of these four, or else the name of the credential that the value stands under.
@@ -56,7 +57,9 @@ _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array")
 _VALUE_KEYS = frozenset(
     "value Value val values new_value old_value newValue oldValue ParameterValue text".split()  # noqa: SIM905
 )
-_FORM_LABELS = ("field", "selector", "element")
+_FORM_LABELS = ("field", "selector", "locator", "element")
+# What follows the name in "Password textbox" or `#password-input`.
+_CONTROL = r"(?is)(?<=\w)\W{1,3}(?:text ?(?:box|field|area|input)|input|field|box)\b.*"
 _OTHER_LABELS = "name key label header param parameter setting variable attribute property path"
 _LABELS = (*_FORM_LABELS, *_OTHER_LABELS.split())
 _ROW_KEYS = frozenset({"rows", "data", "values", "records", "results", "result"})
@@ -246,10 +249,13 @@ def _label_among(table: dict[Any, Any], key: str) -> str | None:
     if key in _VALUE_KEYS:
         endings = _FORM_LABELS if key == "text" else _LABELS
         for other, label in table.items():
-            if type(label) is str and other != key and is_secret_name(label):
-                is_input = other in ("type", "id") and "pass" in label.lower() and key != "text"
-                if is_input or _text(other).lower().endswith(endings):
-                    return label
+            if type(label) is not str or other == key:
+                continue
+            is_input = other in ("type", "id") and "pass" in label.lower() and key != "text"
+            if is_input or _text(other).lower().endswith(endings):
+                name = label if is_secret_name(label) else compiled(_CONTROL).sub("", label[:200])
+                if is_secret_name(name):
+                    return name
     return None
 
 

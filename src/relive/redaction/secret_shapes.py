@@ -8,7 +8,8 @@ from collections.abc import Generator, Iterable, Iterator
 from urllib.parse import unquote
 
 from relive.redaction.kept_fields import field_key
-from relive.redaction.secret_layouts import Named, named_values, sql_passwords
+from relive.redaction.line_marks import behind_marks
+from relive.redaction.secret_layouts import ANNOTATION, Named, named_values, sql_passwords
 from relive.redaction.secret_names import (
     NAME_HINTS,
     is_common_word,
@@ -51,6 +52,10 @@ _COMMAND_LOGINS = {
     "curl ": r""" (?:-u|--user) ["']?[\w.@-]{1,64}+:(?![$\d]+\s)([^\s"'\\]++)""",
     "mysql": r"""\bmysql\w{0,10} (?:[^\n|;&]{0,200}? )?-p["']?([^\s"'\\]++)""",
     "sshpass": r"""\bsshpass (?:-\w )?-p ?["']?([^\s"'\\]++)""",
+    " login ": r"\b(?:docker|podman|buildah|nerdctl|skopeo|oras|registry|az|acr|oc|cf) login "
+    r"""(?:[^\n|;&]{0,200}? )?-p[ =]?["']?(?![$`])([^\s"'\\]++)""",
+    "--password-stdin": r"""\becho (?:-n )?["']?(?![$`])([^\s"'\\|]++)["']? ?\|[^\n|;&]{0,200}-stdin""",
+    "redis-cli": r"""\bredis-cli (?:[^\n|;&]{0,200}? )?-a ["']?(?![$`])([^\s"'\\]++)""",
 }
 # In a sentence, only a mix of letters and digits is taken for the value.
 _SPOKEN = r"""(?:password is:?|api key(?: is:?| provided:|:)) ['"`]?([^\s"'`\\]{5,200}[^\s"'`\\.,;)])"""
@@ -60,9 +65,12 @@ _AFTER_SPACE = (
     r"""(\w[\w+/.~!@#$%^&*-]{6,200}[\w+/!#$%*]=?=?)\.?(?![^\s"'`,;)\\])"""
 )
 _SCHEME = r"(?i)(?:bearer|basic|token|digest|negotiate|bot|api-?key) +(?=\S)"
-_AFTER_NAME = r"""[\w-]{0,24}+(?=\\{0,15}["']|[ \t]{0,8}[:=]|[\s>*`|,;)\]])"""
-_SEPARATOR = r"""(\\{0,15}["']|)\]?([ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:|//))[ \t]{0,40}|, ?| |>)"""
-_OPENING = r"""(?:SecretStr\(|\[(?=\\*["']))?b?(\\{0,15})(["'])"""
+_AFTER_NAME = r"""[\w-]{0,24}+(?=\\{0,15}["']|[ \t]{0,8}[:=]|[\s>*`|,;)\]?])"""
+_SEPARATOR = (
+    r"""(\\{0,15}["']|)\]?"""
+    rf"({ANNOTATION} = |[ \t]{{0,40}}(?:=>|:=|=(?!=)|:(?!:|//|-[^\s}}]{{0,500}}+}}))[ \t]{{0,40}}|, ?| |>)"
+)
+_OPENING = r"""(?:SecretStr\(|Field\((?:default=)?|\[(?=\\*["']))?b?(\\{0,15})(["'])"""
 _BARE = r"""(?>[^\s"'`&;,\\<>]++|[&;,](?![\w. -]{1,40}=|[\s"'\\]|$))++"""
 _CODE = r"[A-Za-z_][A-Za-z_.]*+[(\[]|(?:self|os|process|settings|config|args)\.|[\[{(]"
 _TEST_NAME = r"(?:\b|_)[Tt]ests?(?:[_./:]|[A-Z][a-z])|[a-z]Tests?\b|\.[a-z]{1,4}$"
@@ -74,6 +82,13 @@ _COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "prior
 
 def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[list[Span], bool]:
     """The credentials in a text, and whether it names one, which JSON may hold in a nested value."""
+    spans, has_names = _credentials(text, kept)
+    if "\n" in text and (has_names or "kind: Secret" in text or "-----BEGIN " in text):
+        spans += behind_marks(text, lambda bare: _credentials(bare, kept)[0])
+    return spans, has_names
+
+
+def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
     # One byte for each character, so that positions carry over.
     narrow = text.encode("ascii", "replace")
     lowered = narrow.lower().decode()
@@ -112,7 +127,8 @@ def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[lis
         spans += _assigned(text, names)
         spans += _after_spaces(text, names)
     # In JSON text, a layout shows only once its line breaks are decoded.
-    return spans, bool(names) or "\\/" in text or (bool(hints) and "\\" in text)
+    may_hide_one = bool(hints) and ("\\" in text or "-input" in lowered or "-field" in lowered)
+    return spans, bool(names) or "\\/" in text or may_hide_one
 
 
 def under_name(name: str, value: str) -> list[Span]:
