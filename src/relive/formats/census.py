@@ -146,7 +146,9 @@ class _Counter:
     def _visit_tool_message(self, node: dict[str, Any], keys: _Keys) -> None:
         given = node[key] if (key := keys.answer or next(iter(keys.texts), None)) else None
         call_id = node[keys.call_id] if keys.call_id else None
-        if call_id is None and type(listed := opened(given)) is list:
+        if call_id is None and type(given) is dict and _role(given, _keys_of(tuple(given))) == "tool":
+            self._visit_tool_message(given, _keys_of(tuple(given)))  # It was only wrapped.
+        elif call_id is None and type(listed := opened(given)) is list:
             self.entries += [entry for entry in census(listed) if entry.kind == ANSWER and entry.call_id]
         elif key or _texts_in(node):
             self.entries.append(Entry(ANSWER, node, given if key else UNSET, None, call_id))

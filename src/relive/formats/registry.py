@@ -31,8 +31,8 @@ def _is_fixture(document: Any) -> bool:
 
 
 _CHAT = [
-    whole_documents(chat_log.recognises, chat_log.from_chat, is_general=True),
-    joined_lines(chat_log.is_message, lambda lines: [chat_log.from_chat(lines)], is_general=True),
+    Format(chat_log.recognises, lambda document, _: chat_log.from_rows(document), is_general=True),
+    joined_lines(chat_log.is_message, chat_log.from_rows, is_general=True),
 ]
 
 _CHAT_LOGS = dict.fromkeys(("openai", "responses", "anthropic", "vercel"), _CHAT)

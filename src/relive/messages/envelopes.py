@@ -13,6 +13,7 @@ from relive.values.decoding import first_of, structured, table
 _ENVELOPES = (
     *("messages", "contents", "choices", "candidates", "generations", "message", "new_message"),
     *("chat_message", "response", "output", "input", "content", "outputs", "inputs", "kwargs", "args"),
+    "request",
 )
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _MAX_ENVELOPES = 6

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from itertools import groupby
 from typing import Any
 
 from relive.data.errors import FormatError
@@ -15,11 +16,15 @@ from relive.messages.left_out import OTHER_CHOICES, LeftOut, left_out_warnings
 from relive.messages.message import ChatMessage, ToolCall
 from relive.messages.parts import TYPED
 from relive.messages.reading import CHAT_ROLES, read_messages, role_of
-from relive.values.decoding import first_of, label
+from relive.values.decoding import first_of, label, table
 from relive.values.plain import check_depth
 
 _MESSAGE_KEYS = ("messages", "items", "conversation", "input")
 _ID_KEYS = ("id", "session_id", "sessionId", "conversation_id", "custom_id")
+# What a row of a table of messages may call its conversation, the narrowest first.
+_ROW_ID_KEYS = [
+    name + ending for name in ("conversation", "thread", "session", "chat") for ending in ("_id", "Id", "ID")
+]
 _REQUEST_KEYS = (
     *("tools", "functions", "tool_choice", "parallel_tool_calls", "response_format", "temperature", "top_p"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "reasoning_effort", "seed", "stop"),
@@ -52,6 +57,30 @@ def _flatten(document: dict[str, Any]) -> dict[str, Any]:
     """A logged API call keeps the conversation in its `request`, and a batch in its `body`."""
     request = first_of(document, "request", "body")
     return {**request, **document} if isinstance(request, dict) else document
+
+
+def from_rows(document: Any) -> list[Recording]:
+    """A bare list may hold the messages of several conversations, each row with the id of its own."""
+    rows = objects(document) if type(document) is list else []
+    fields = [table(row.get("metadata")) | row for row in rows]
+    asking = [each for each in fields if role_of(each) == "user"]
+    key = next((key for key in _ROW_ID_KEYS if any(label(each.get(key)) for each in asking)), "")
+    ids = [label(each.get(key)) for each in fields]
+    logs: dict[str, list[Any]] = {name: [] for name in ids if name}
+    if len(logs) < 2 or len(rows) < len(document):
+        return [from_chat(document)]
+    current = None
+    for number, (name, row) in enumerate(zip(ids, rows, strict=True), 1):
+        if not name and role_of(row) == "user":
+            raise FormatError(f"message {number} has no {key}, though others have; mend the log")
+        # A row with no id follows the one before, and an opening system prompt is everyone's.
+        current = name or current
+        for messages in [logs[current]] if current else logs.values():
+            messages.append(row)
+    recordings = [from_chat({"id": name, "messages": messages}) for name, messages in logs.items()]
+    if None in ids[ids.index(next(iter(logs))) :]:
+        recordings[0].warnings.append(f"each message with no {key} was put with the message before it")
+    return recordings
 
 
 def from_chat(document: Any, left_out: LeftOut | None = None, own_steps: Container[str] = ()) -> Recording:
@@ -97,8 +126,26 @@ def _read_items(items: list[dict[str, Any]], system: Any, left_out: LeftOut) -> 
         is_call = item.get("type") in _READ_CALLS
         if not all(type(each) is dict and ToolCall.of(each).name for each in ([item] if is_call else listed)):
             raise FormatError(f"a tool call in message {number} has no name; mend the log")
-    plain = vercel.as_model_messages([*responses.with_approvals([*map(_respelled, items)])], left_out)
+    plain = vercel.as_model_messages(
+        [*responses.with_approvals([*map(_respelled, _joined_chunks(items))])], left_out
+    )
     return read_messages(plain, system, left_out)
+
+
+def _joined_chunks(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Gemini's chat keeps each chunk of a streamed reply as a content of its own."""
+    joined: list[dict[str, Any]] = []
+    for is_chunk, run in groupby(items, _is_chunk):
+        if is_chunk:
+            joined.append({"role": "model", "parts": [part for it in run for part in it.get("parts") or ()]})
+        else:
+            joined += run
+    return joined
+
+
+def _is_chunk(item: dict[str, Any]) -> bool:
+    is_bare = item.keys() <= {"role", "parts"} and isinstance(item.get("parts"), list | None)
+    return is_bare and item.get("role") == "model"
 
 
 def _respelled(item: dict[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,8 @@ _NOT_TYPED = re.compile(
     r"|Operation stopped by hook(:|$)|\S+ operation (feedback|blocked by hook):"
     r"|(Stop|[A-Z][a-z]+[A-Z]\S*) hook (feedback|(blocking )?error|success|stopped \w+|additional context)\b)"
 )
+_LEADING = re.compile(r"\s*<(system-reminder|ide_\w+|local-command-\w+|[\w-]+-hook)>.*?</\1>", re.DOTALL)
+_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _COMMAND = re.compile(r"<command-(name|args)>([^<]*(?:<(?!/?command-)[^<]*)*)</command-\1>")
 _DENIED = re.compile(
     r"The user doesn't want to (proceed with this tool use|take this action)"
@@ -115,6 +117,7 @@ def _read_session(lines: list[Item]) -> Iterator[Recording | Omitted]:
             )
         yield recording
         yield Omitted([line for line in said if _is_notice(line) or _command(text_of(line["message"]))])
+        yield Omitted([line for line in said if _blocks(line) != _written_blocks(line)])
     else:
         yield Omitted([line for line in said if _blocks(line)])
     yield Omitted(tree.rewound, "branches that the user rewound")
@@ -153,6 +156,30 @@ def _is_prompt(line: Item) -> bool:
 
 
 def _blocks(line: Item) -> list[Item]:
+    """What Claude Code put around a prompt, in the same text, becomes blocks of its own."""
+    blocks: list[Item] = []
+    for block in _written_blocks(line):
+        is_prompt = line["type"] == "user" and block.get("type") == "text"
+        texts = _taken_apart(text_of(block) or "") if is_prompt else []
+        blocks += [block | {"text": text} for text in texts] if texts[1:] else [block]
+    return blocks
+
+
+def _taken_apart(text: str) -> list[str]:
+    leading, position = [], 0
+    while found := _LEADING.match(text, position):
+        leading.append(found[0])
+        position = found.end()
+    typed, trailing = text[position:].rstrip(), ""
+    if typed.endswith(_REMINDER_END) and (start := typed.find(f"\n{_REMINDER}")) >= 0:
+        typed, trailing = typed[:start], typed[start:]
+    # A reminder may quote its own closing tag.
+    if typed.count(_REMINDER_END) > typed.count(_REMINDER):
+        return [text]
+    return [*filter(None, map(str.strip, [*leading, typed, trailing]))]
+
+
+def _written_blocks(line: Item) -> list[Item]:
     content = line["message"].get("content")
     return [{"type": "text", "text": content}] if type(content) is str else objects(content)
 

@@ -12,10 +12,12 @@ from relive.formats.chats.items import UNKNOWN_LINES, Item, context, objects, wi
 from relive.formats.format import Omitted, joined_lines
 from relive.formats.recording import Recording
 from relive.values.decoding import first_of, label, table
+from relive.values.display import count
 
 _KINDS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
 # Codex wraps what it adds in the user's name in one tag, apart from the project's instructions.
 _ADDED = re.compile(r"# AGENTS\.md instructions.*|<([\w ]{1,60})\b[^>]{0,500}>.*</\1>", re.DOTALL)
+_WARNING = "Warning: "
 _REJECTED = re.compile(
     r"(exec command |patch )?rejected by user|user rejected MCP tool call"
     r"|exec_command failed.{0,2000}Rejected\(\W{0,4}(exec command )?rejected by user",
@@ -39,12 +41,15 @@ def _read(lines: list[Item]) -> Iterator[Recording | Omitted]:
     typed = {
         label(each.get("message")) for each in payloads("event_msg") if each.get("type") == "user_message"
     }
+    notices = _notices(payloads("response_item"), typed)
     items: list[Item] = []
     turn_starts: list[int] = []
     rewound: list[Item] = []
     for line in lines:
         kind, payload = line["type"], line["payload"]
-        if kind == "response_item":
+        if id(payload) in notices:
+            items.append(context(payload["content"]))
+        elif kind == "response_item":
             for item in _items(payload, typed):
                 if item.get("role") == "user" and (
                     not items or "call_id" not in items[-1] or _has_text(item)
@@ -69,7 +74,41 @@ def _read(lines: list[Item]) -> Iterator[Recording | Omitted]:
         "metadata": without(about, "id", "base_instructions", "instructions"),
         "messages": items,
     }
-    yield from_chat(without(log), left_out)
+    recording = from_chat(without(log), left_out)
+    if unknown := [text for text in notices.values() if not text.startswith(_WARNING)]:
+        recording.warnings.append(
+            f"no turn starts at {count(len(unknown), 'user message')} that Codex did not log as typed"
+        )
+    yield recording
+
+
+def _notices(items: list[Item], typed: set[str | None]) -> dict[int, str]:
+    """The texts of Codex's own messages in the user's role that have no tag, by their `id()`.
+
+    It logs an event for each message that was typed, and takes none while a tool runs. What follows a
+    reply is the user's even with no event, unless it is a warning.
+    """
+    known = {text.strip() for text in typed if text}
+    answered = {label(item.get("call_id")) for item in items if "output" in item} - {None}
+    running: set[str | None] = set()
+    notices, has_events, has_replied = {}, False, False
+    for item in items:
+        if (call_id := label(item.get("call_id"))) in answered:
+            (running.discard if "output" in item else running.add)(call_id)
+        parts = objects(item.get("content")) if item.get("role") == "user" else []
+        texts = [(text_of(part) or "").strip() for part in parts]
+        said = "".join(text for text in texts if not _ADDED.fullmatch(text))
+        if not known.isdisjoint((*texts, said)):
+            has_events = True
+        elif (
+            said
+            and all(texts)
+            and (running or (has_events and (said.startswith(_WARNING) or not has_replied)))
+        ):
+            notices[id(item)] = said
+        if said or call_id or item.get("role") == "assistant":
+            has_replied = item.get("role") == "assistant"
+    return notices
 
 
 def _has_text(message: Item) -> bool:

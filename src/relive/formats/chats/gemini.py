@@ -10,6 +10,8 @@ from relive.messages.apis.gemini_fields import chat_settings, snake_case, token_
 from relive.messages.left_out import OTHER_CHOICES
 from relive.values.decoding import first_of, table
 
+_AUTOMATIC = "automatic_function_calling_history"
+
 
 def as_reply(content: Any, response: Item) -> Item:
     """The model's message, with what a response or an event says of its call."""
@@ -21,7 +23,7 @@ def _recognises(document: Any) -> bool:
     if type(document) is not dict:
         return False
     log = table(document.get("request")) | document
-    contents = first_of(log, "contents", "history")
+    contents = first_of(log, "contents", "history", _AUTOMATIC, "automaticFunctionCallingHistory")
     is_one_text = type(contents) is str and (
         "candidates" in log or "candidates" in table(log.get("response"))
     )
@@ -31,9 +33,11 @@ def _recognises(document: Any) -> bool:
 def _read(document: Item) -> Recording:
     log = snake_case(document.get("request")) | without(snake_case(document), "request")
     log = snake_case(log.pop("config", None)) | log
-    contents = log.pop("contents" if "contents" in log else "history")
-    messages = [_content(each) for each in (contents if type(contents) is list else [contents])]
+    sent = log.pop("contents" if "contents" in log else "history", None)
     response = snake_case(log.pop("response", None)) or log
+    # Where the SDK ran the tools itself, the response has what was sent, and then their calls.
+    contents = response.pop(_AUTOMATIC, None) or sent
+    messages = [_content(each) for each in (contents if type(contents) is list else [contents])]
     candidates = objects(response.get("candidates"))
     if candidates and candidates[0].get("content"):
         messages.append(as_reply(candidates[0]["content"], response))

@@ -1,5 +1,6 @@
 """From spans to turns and sessions. All that takes more than one span to know is decided here."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import filterfalse
@@ -13,6 +14,7 @@ from relive.formats.recording import Recording
 from relive.formats.spans.approvals import RAN_THOUGH_REJECTED
 from relive.formats.spans.calls import reconcile
 from relive.formats.spans.continuations import group_into_turns
+from relive.formats.spans.conversation import answered_replies, has_rival_replies, without_asides
 from relive.formats.spans.exchange import graph_response, turn_input, turn_output
 from relive.formats.spans.guardrails import (
     EVALUATOR,
@@ -28,6 +30,7 @@ from relive.formats.spans.pauses import PAUSED, RESUMED, resumption
 from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
+from relive.messages.asked.in_text import recorded_text_calls
 from relive.messages.left_out import left_out_warnings
 from relive.messages.table import MessageTable, is_chat
 
@@ -59,7 +62,7 @@ def authority(span: Span) -> tuple[bool, bool, str, str]:
 def turn_of(spans: Iterable[Span]) -> Turn:
     """The turn that one trace's spans make. The spans are left as they are."""
     trace = unique(spans)
-    return _turn([trace], _tools(trace))
+    return _turn([trace], _tools(trace), [])
 
 
 def recordings(spans: Iterable[Span]) -> list[Recording]:
@@ -88,14 +91,16 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
     else:
         traces.sort(key=lambda trace: _start(span.observation for span in trace) or "~")
     recording = Recording(session_id, tools=_tools(spans))
-    recording.traces = [_turn(group, recording.tools) for group in group_into_turns(traces)]
+    doubts: list[str] = []
+    parts = [part for trace in traces for part in _cut_at_messages(trace, doubts)]
+    recording.traces = [_turn(group, recording.tools, doubts) for group in group_into_turns(parts)]
     opening = sorted(traces[0], key=authority)
     recording.environment = _first([*opening, *spans], "environment")
     if user_id := _first([*opening, *spans], "user_id"):
         recording.metadata["userId"] = user_id
     share_histories(recording)
     found = [*(warning for span in spans for warning in span.warnings), *_gaps(recording)]
-    found += [*_missing_parents(spans), *rated]
+    found += [*_missing_parents(spans), *rated, *doubts]
     found += left_out_warnings({name for span in spans for name in span.left_out})
     recording.warnings = list(dict.fromkeys(found))
     return recording
@@ -114,6 +119,40 @@ def _without_evaluations(traces: list[list[Span]]) -> tuple[list[str], list[list
     return (warnings, kept) if kept else ([], traces)
 
 
+def _cut_at_messages(trace: list[Span], warnings: list[str]) -> list[list[Span]]:
+    """Under a span with no input or output, such as a script's `main`, a trace may hold a whole chat."""
+    steps = [span.observation for span in trace if span.position is None]
+    if sum(step.type == GENERATION for step in steps) < 2 or _first(trace, "trace_input") is not None:
+        return [trace]
+    steps = _in_starting_order(steps)
+    wrappers, generations = _outer_steps([step for step in steps if step.type != TRACE])
+    wrappers += [step for step in steps if step.type == TRACE]
+    if any(each.type == "AGENT" or (each.input, each.output) != (None, None) for each in wrappers):
+        return [trace]
+    places = {step.id: at for at, step in enumerate(steps) if step.type != TRACE}
+    cuts = []
+    for reply, generation in answered_replies(generations):
+        after, cut = places[reply.id], places[generation.id]
+        while after < (parent := places.get(steps[cut].parent_id or "", -1)) < cut:
+            cut = parent
+        around = steps[places[parent_id]] if (parent_id := steps[cut].parent_id or "") in places else None
+        # Within one run of an agent, or after a tool, the next message is the program's own.
+        is_own = around is not None and (around.type == "AGENT" or around.input is not None)
+        if not is_own and all(step.type != TOOL for step in steps[after : places[generation.id]]):
+            cuts.append(cut)
+    # A model that calls its tools in text gets their answers in the user's role.
+    is_all_text = not any(requests_in(each.output, each) for each in generations)
+    if not cuts or (is_all_text and recorded_text_calls(Recording("", traces=[turn_of(trace)]))):
+        return [trace]
+    trace_id = trace[0].trace_id
+    warnings.append(f"trace {trace_id} has {len(cuts) + 1} user messages, and each was read as a turn")
+    parts: list[list[Span]] = [[] for _ in range(len(cuts) + 1)]
+    for span in trace:
+        part = bisect_right(cuts, places.get(span.observation.id, 0))
+        parts[part].append(structs.replace(span, trace_id=f"{trace_id}-{part + 1}") if part else span)
+    return parts
+
+
 def share_histories(recording: Recording) -> None:
     """Keep each message once, however many model calls repeat it."""
     table = MessageTable()
@@ -122,7 +161,7 @@ def share_histories(recording: Recording) -> None:
             generation.input = table.share(messages)
 
 
-def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
+def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo], warnings: list[str]) -> Turn:
     """The first of a turn's traces has the user's message, and the last the reply."""
     rankings = [sorted(trace, key=authority) for trace in traces]
     ranked = [span for ranking in rankings for span in ranking]
@@ -148,13 +187,20 @@ def _turn(traces: list[list[Span]], tools: dict[str, ToolInfo]) -> Turn:
     for span in reversed(ranked):
         turn.metadata |= span.trace_metadata
     # Pairing may have shown that a plain span is a tool call, whose model calls are not the agent's.
-    generations = [each for run in runs for each in _outer_steps(run.steps)[1]]
+    outer = [each for run in runs for each in _outer_steps(run.steps)[1]]
+    generations = without_asides(outer)
     inputs = [each.input for each in first.wrappers if each.type != TOOL]
     outputs = [each.output for each in last.wrappers if each.type != TOOL]
     # Text that answers a question of the graph's own is the user's message.
     answer = first.resumed_with
     turn.input = answer if type(answer) is str else turn_input(first.declared_input, inputs, generations)
-    speaking = [] if was_stopped(observations) else generations
+    is_stated = any(each is not None for each in (last.declared_output, *outputs))
+    speaking = [] if was_stopped(observations) else outer if is_stated else generations
+    if speaking and not is_stated and (speaking[-1] is not outer[-1] or has_rival_replies(speaking)):
+        warnings.append(
+            f"trace {turn.id} does not say which model call gave the reply, so it was taken from span "
+            f"{speaking[-1].id}; if that is wrong, set the output of the root span"
+        )
     turn.output = turn_output(last.declared_output, outputs, speaking, response)
     return turn
 

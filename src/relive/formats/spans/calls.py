@@ -8,6 +8,7 @@ from msgspec import structs
 
 from relive.data.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation, ToolInfo
 from relive.formats.spans.approvals import decide, join_paused
+from relive.formats.spans.dispatchers import unwrap_dispatchers
 from relive.formats.spans.guardrails import screening
 from relive.formats.spans.handoffs import retype_handoffs
 from relive.formats.spans.requests import Request, decoded_arguments, requests_of
@@ -52,6 +53,7 @@ def reconcile(
     checks = requests_of([each for each in observations if each.type == GENERATION and each.id in screens])
     requests += [request for request in checks if request.answer and not request.in_history]
     _adopt_plain_spans(observations, requests)
+    unwrap_dispatchers(observations, requests)
     _learn_from_parents(observations)
     join_paused(observations)
     spans = [each for each in observations if each.type == TOOL]

@@ -53,7 +53,8 @@ TYPES: dict[str, dict[str, str]] = {
     "openinference.span.kind": _KINDS | {"prompt": "SPAN", "decision": "SPAN"},
     "langsmith.span.kind": _KINDS | {"prompt": "SPAN", "parser": "SPAN"},
     "mlflow.spanType": _KINDS | {"chat_model": GENERATION, "workflow": "CHAIN"} | _MLFLOW_STEPS,
-    "gen_ai.operation.name": _OPERATIONS,
+    # MLflow passes on those of its own types that have no operation.
+    "gen_ai.operation.name": _KINDS | _OPERATIONS,
     "traceloop.span.kind": _KINDS | {"workflow": "CHAIN", "task": "SPAN"},
     "llm.request.type": _OPERATIONS,
 }
