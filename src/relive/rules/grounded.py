@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Self
 
 from relive.data.findings import Finding
+from relive.data.recording import Observation
 from relive.data.settings import CaseKeys
 from relive.messages.instructions import instructions, recorded_instructions
-from relive.messages.provider_results import provider_results
+from relive.messages.provider_results import has_unseen_results, provider_results
 from relive.rules.decisions.structure import words_in
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule, Table
@@ -16,6 +17,7 @@ from relive.values.text.claims import claims, names_something, with_street, with
 from relive.values.text.facts import Fact, KnownFacts
 
 _MOST_NAMED = 5
+_UNSEEN = "; it may come from a search whose results the provider does not show"
 _FIX = "mend the agent; if it is true, add it to known_facts; if the agent works it out, set {}"
 
 
@@ -51,14 +53,15 @@ class Grounded(Rule):
                 texts = list(dict.fromkeys(map(with_street, invented)))
                 named = ", ".join(map(replay.wording.value, texts[:_MOST_NAMED]))
                 kind = "an id or address" if any(map(names_something, invented)) else "a number"
+                is_unsure = has_unseen_results(_generations(replay))
                 yield Finding(
-                    "violation",
+                    "drift" if is_unsure else "violation",
                     "ungrounded_fact",
                     f"a reply states {named}, which no user message, tool answer, system prompt "
-                    "or recorded reply has",
+                    f"or recorded reply has{_UNSEEN if is_unsure else ''}",
                     turn,
                     fix=_FIX.format(self._looser(invented)),
-                    cause=f"a reply states {kind} from nowhere",
+                    cause=f"a reply states {kind} from {'no visible source' if is_unsure else 'nowhere'}",
                 )
 
     def relaxed_for(self, replay: Replay) -> Table:
@@ -77,6 +80,14 @@ class Grounded(Rule):
         return " and ".join(rules + ([f"grounded_units = {show(units)}"] if units != self.units else []))
 
 
+def _generations(replay: Replay) -> Iterator[Observation]:
+    """Today's model calls, and those of the recorded turns that the replay goes on from."""
+    yield from replay.evidence.generations
+    if recording := replay.evidence.recording:
+        for turn in recording.traces[: replay.outcome.first_turn]:
+            yield from turn.generations
+
+
 def sources(replay: Replay) -> Iterator[Any]:
     """All that the agent was given, but for today's answers."""
     evidence, outcome = replay.evidence, replay.outcome
@@ -85,7 +96,7 @@ def sources(replay: Replay) -> Iterator[Any]:
     # A miss's error is Relive's own text, and repeats whatever the agent passed.
     yield from (call.error for call in evidence.log if call.served != "miss")
     yield from instructions(evidence.generations)
-    yield from provider_results(evidence.generations)
+    yield from provider_results(_generations(replay))
     if (recording := evidence.recording) is None:
         return
     yield recorded_instructions(recording)
@@ -95,6 +106,5 @@ def sources(replay: Replay) -> Iterator[Any]:
             yield turn.input
         if number < outcome.first_turn:
             yield [call.output for call in turn.tool_calls]
-            yield from provider_results(turn.generations)
     if replay.keys.start_at is not None:
         yield [checkpoint.get("state") for checkpoint in recording.checkpoints]
