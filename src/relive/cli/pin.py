@@ -20,6 +20,7 @@ from relive.cli.agent_options import read_llm
 from relive.cli.output import COULD_NOT_RUN, say, say_next, warn
 from relive.cli.sources import Sources, source_options
 from relive.data.errors import SuiteError
+from relive.data.gate.baseline import ADVISED_ATTEMPTS
 from relive.formats.fixture import SUFFIX
 from relive.run.import_paths import imported
 from relive.run.llm.asking import Llm, LlmUsage
@@ -122,7 +123,7 @@ def command(
         say(preface + "\n" * bool(pinned.cases))
     if pinned.cases:
         say(describe(pinned, folder))
-        say_next("relive update", folder, "--agent", "MODULE:FUNCTION", "--repeat", 5)
+        say_next("relive update", folder, "--agent", "MODULE:FUNCTION", "--repeat", ADVISED_ATTEMPTS)
     elif not (recordings.problems or preface):
         raise SuiteError(f"{recordings}: no session to pin; look at it with relive show")
     sys.exit(COULD_NOT_RUN if recordings.problems else 0)

@@ -14,6 +14,7 @@ from relive.cli.output import say_next
 from relive.cli.progress import progress_bar
 from relive.cli.report_options import Publisher, report_options
 from relive.data.errors import SuiteError
+from relive.data.gate.baseline import ADVISED_ATTEMPTS
 from relive.data.report import ReplayReport
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase
@@ -119,7 +120,7 @@ def _say_next(report: ReplayReport, code: int, source: str, options: RunOptions)
     elif report.is_partial_shard:
         say_next("relive merge", "REPORT...", when="once every shard has written its --json report")
     elif is_live_folder and report.gate is None and not report.failed:
-        say_next("relive update", *words, "--repeat", 5)
+        say_next("relive update", *words, "--repeat", ADVISED_ATTEMPTS)
     elif (
         code == 0 and is_live_folder and "CI" not in os.environ and not any(Path(".github").glob("*/relive*"))
     ):

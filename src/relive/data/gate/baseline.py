@@ -10,6 +10,8 @@ from msgspec import Struct, structs
 from relive.data.causes import ranked_findings
 from relive.data.findings import AttemptNote, CaseBaseline, Finding, ReplayCheck
 
+# With fewer for each case, a baseline misses so much that real, unchanged agents are often red.
+ADVISED_ATTEMPTS = 10
 # Of a crash. It moves with any edit above it, and the crash is no newer for that.
 _LINE = re.compile(r"(?<=\.py):\d+$")
 
