@@ -114,11 +114,20 @@ def test_each_turn_has_its_label(tmp_path):
     [
         ("Done.", "Done.", "Done."),
         ("red", "green", "blue"),
-        ("low", "high", "low", "high", "It is hard to say."),
+        ("low", "high", "low", "It is hard to say.", "It is not clear."),
     ],
 )
 def test_other_replies_are_no_labels(tmp_path, replies):
     assert "output_exact" not in pinned(tmp_path, *labelled(*replies))[0]
+
+
+def test_prose_among_labels_frees_only_itself(tmp_path):
+    asking = chat("s", ("a", [], "Which one is it?"), ("b", [], "high"))
+    _, case = pinned(tmp_path, asking, *labelled("low", "high", "low", "It is hard to say."))
+    assert case.run(doing(([], "Which one do you mean?"), ([], "High"))).passed
+    assert case.run(doing(([], "Which one is it?"), ([], "low"))).status == "FAIL"
+    held = ["output_exact" in (tmp_path / f"s{n}.case.toml").read_text() for n in range(4)]
+    assert held == [True, True, True, False]
 
 
 def test_a_request_that_got_two_labels_is_held_to_neither(tmp_path):

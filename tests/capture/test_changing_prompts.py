@@ -36,6 +36,7 @@ def test_only_what_a_pattern_matches_is_left_out():
     today = ["Today is 2031-04-03. Open until 2031-09-01.", "Today is 2031-04-03. Open until 2031-09-02."]
     assert [case.run(desk(each), model="recorded").status for each in today] == ["PASS", "DRIFT"]
     assert "2031-04-02" in str(case.recording().generations()[0].input)
+    assert "set ignore_in_prompt" in case.run(desk(today[1]), model="recorded").explain()
 
 
 def test_a_pattern_that_cannot_be_read_is_refused():

@@ -129,3 +129,39 @@ def test_accept_takes_a_changed_decision_only_if_it_is_named(tmp_path, naming):
 
     command("accept", tmp_path, "--yes", *naming, agent=agent)
     assert [passing(tmp_path, reply) for reply in (agent, lambda n: {"urgent": True, "risk": 1})] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'This one is clear.\n```json\n{"queue": "%s", "confidence": 0.NN}\n```',
+        "Confidence: 0.NN\n- **Queue:** %s",
+        "I looked at it. Queue: %s (see above)",
+    ],
+)
+def test_a_label_among_the_words_of_each_reply_is_compared(tmp_path, form):
+    def reply(n, shift=0):
+        return form.replace("NN", str(10 + n)) % ["billing", "tech support"][(n + shift) % 2]
+
+    keys = pinned(tmp_path, lambda n: reply(n) if n else "I cannot tell.", messages=range(6))
+    assert keys["decision_fields"] == {"labels": ["queue"]}
+    assert passing(tmp_path, lambda n: reply(n + 2)) == 6
+    assert passing(tmp_path, lambda n: {"queue": ["Billing", "Tech support"][n % 2], "more": 1}) == 6
+    for wrong in (lambda n: reply(n, 1), lambda n: "Hard to say.", lambda n: f"{reply(n)}\nQueue: sales"):
+        assert passing(tmp_path, wrong) == 1
+    checked = command("check", tmp_path).output
+    assert "fault of Relive" not in checked
+    assert "a structured reply changed" in checked
+
+
+def test_a_line_that_a_chat_has_now_and_then_is_no_label(tmp_path):
+    keys = pinned(
+        tmp_path, lambda n: f"Title: About {TOPICS[n]}" + "\nStatus: open" * (n % 2), messages="abcd"
+    )
+    assert "decision_fields" not in keys
+
+
+def test_a_field_that_is_always_copied_from_the_input_is_exact(tmp_path):
+    found = ["Mild sprain of the left ankle", "Acute viral infection of the throat"]
+    keys = pinned(tmp_path, lambda n: {"diagnosis": found[n], "urgent": False}, messages=found)
+    assert keys["decision_fields"] == {"exact": ["diagnosis"]}

@@ -156,3 +156,42 @@ def test_a_hand_off_that_only_the_traffic_shows(model, tmp_path):
     model.script = routing(None)
     assert found(case.run(router)) == MISSING
     assert case_of(case.recording(), ignore_decisions=["sales"]).run(router).passed
+
+
+def pinned_pair(folder, model, agent, *scripts):
+    """Gives the case of the first script."""
+    recordings = []
+    for number, model.script in enumerate(scripts):
+        recordings.append(record(agent, f"Message {number}"))
+        recordings[-1].session_id = f"s{number}"
+    pin(recordings, folder)
+    return relive.suite(folder)["s0"]
+
+
+@pytest.mark.parametrize(("offer", "status"), [("", "PASS"), (" such as Greeting", "FAIL")])
+def test_a_title_that_is_one_word_by_chance_is_no_label(model, tmp_path, offer, status):
+    def agent(prompt):
+        reply = mail_agent(prompt)
+        ask("You name.", f"Write a title{offer} for: {prompt}")
+        return reply
+
+    def script(triage, name):
+        return by_prompt(triage=triage, write="We are on it.", name=name)
+
+    case = pinned_pair(
+        tmp_path, model, agent, script("low", "Greeting"), script("high", "Refund policy question")
+    )
+    model.script = script("low", "Friendly greeting")
+    assert case.run(agent).status == status
+    model.script = script("high", "Greeting")
+    assert found(case.run(agent)) == CHANGED
+
+
+@pytest.mark.parametrize(("field", "status"), [("reason", "PASS"), ("desk", "FAIL")])
+def test_a_hand_offs_short_note_may_be_reworded(model, tmp_path, field, status):
+    def script(text):
+        return by_prompt(route=calls(("transfer_to_billing", {field: text})), help="Glad to help.")
+
+    case = pinned_pair(tmp_path, model, router, script("Double charge"), script("Invoice request"))
+    model.script = script("Duplicate charge")
+    assert case.run(router).status == status

@@ -185,3 +185,20 @@ def test_a_case_that_starts_later_owes_no_earlier_decision():
 def test_a_wrong_key_is_explained(keys, words):
     with pytest.raises(relive.SuiteError, match=words):
         run(RULING, RULING, **keys)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "reply", "status"),
+    [
+        ("Mild sprain of the left ankle", "Mild sprain of the right ankle", "DRIFT"),
+        ("Mild sprain of the left ankle", "A mild sprain of the left ankle.", "PASS"),
+        ("The patient has sprained an ankle.", "The patient has broken a wrist.", "DRIFT"),
+        ("The patient has sprained an ankle.", "An ankle sprain was found.", "PASS"),
+        ("Rest and ice will do.", "unknown", "DRIFT"),
+        ("Rest and ice will do.", "Operate at once.", "DRIFT"),
+        ("Rest and ice will do.", "Some ice should help.", "PASS"),
+    ],
+)
+def test_a_text_that_has_lost_its_content_is_no_pass(recorded, reply, status):
+    case = case_of(record(lambda _: {"finding": recorded}, "Seen: mild sprain of the left ankle"))
+    assert case.run(lambda prompt: {"finding": reply}).status == status

@@ -36,7 +36,7 @@ _IN_CASES = {
     "expect_tools": "the reads that a session with no write must still make",
     "decisions": "structured replies and outputs, hand-offs, guardrails and pauses must be the recorded ones",
     "reply_facts": "the replies must still give what the recorded ones took from a tool",
-    "output_exact": "every session's reply is one of a few labels, so it must be the recorded one",
+    "output_exact": "the reply is one of a few labels that keep coming back, so it must be the recorded one",
     "grounded": "sessions of that kind state no number without a source",
     "max_calls": "a budget of tool calls, from sessions of the same kind",
     "max_tokens": "a budget of tokens, from sessions of the same kind",

@@ -63,6 +63,8 @@ class DecisionFields(Struct, omit_defaults=True):
     """Prose that may say anything, unless a fact from nowhere takes the place of a true one."""
     exact: list[Text] = []
     unordered: list[Text] = []
+    labels: list[Text] = []
+    """Those that a reply states among its words, in fenced JSON or as `Queue: billing`."""
 
 
 class CaseKeys(Struct, omit_defaults=True):

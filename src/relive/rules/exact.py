@@ -35,7 +35,7 @@ class Exact(Rule):
 
 
 class OutputExact(Rule):
-    """The last reply is the expected one. As a label, each earlier one is the recorded one too."""
+    """The last reply is the expected one. As a label, each earlier label is the recorded one too."""
 
     expected: Any
     is_label: bool
@@ -48,7 +48,7 @@ class OutputExact(Rule):
     def check(self, replay: Replay) -> Iterator[Finding]:
         outcome, recorded = replay.outcome, replay.recorded_turns[replay.outcome.first_turn :]
         for turn, each in enumerate((outcome.exchanges or [])[:-1], outcome.first_turn + 1):
-            if self.is_label and each.position is not None:
+            if self.is_label and each.position is not None and as_label(recorded[each.position].output):
                 yield from self._compare(recorded[each.position].output, each.reply, turn, replay)
         yield from self._compare(
             self.expected, outcome.replies[-1] if outcome.replies else None, None, replay

@@ -98,7 +98,7 @@ def breaks(case: LoadedCase, most_changes: int = MOST_CHANGES) -> Iterator[Break
     if case.keys.reply_facts or case.keys.output_exact:
         yield _evasion(case.recording, case.start)
     yield from _reply_breaks(case.recording, case.start)
-    yield from _decision_breaks(case.recording, case.start, most_changes)
+    yield from _decision_breaks(case, most_changes)
 
 
 class _CallBreaks:
@@ -239,10 +239,12 @@ def _names_in(messages: list[Any], reads: list[RecordedCall]) -> list[str]:
     return [*dict.fromkeys([*said, *(each for each in words if each.istitle() or each == each.swapcase())])]
 
 
-def _decision_breaks(recording: Recording, start: int, most_changes: int) -> Iterator[Break]:
-    decisions = [each for each in recorded_decisions(recording) if each.turn >= start]
+def _decision_breaks(case: LoadedCase, most_changes: int) -> Iterator[Break]:
+    recording, fields = case.recording, case.keys.decision_fields
+    decisions = recorded_decisions(recording, fields.labels if fields else ())
+    decisions = [each for each in decisions if each.turn >= case.start]
     for decision in _spread(decisions, MOST_CALLS):
-        kind = _OF_DECISION[decision.kind]
+        kind = _OF_DECISION["reply" if decision.is_in_reply else decision.kind]
         for each in _spread([*islice(broken(decision, recording), _MOST_CHANGES_SEEN)], most_changes):
             what = f"{decision.title} in turn {decision.turn + 1} {each.how}"
             yield Break(kind, what, each.session, decision=decision, field=each.field)

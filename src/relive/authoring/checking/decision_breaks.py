@@ -12,6 +12,7 @@ from relive.formats.recording import Recording
 from relive.messages.message import ChatMessage
 from relive.rules.decisions.decision import Decision
 from relive.values.decoding import json_text
+from relive.values.display import as_text
 from relive.values.paths import Path, field_of, spell, walk
 from relive.values.text.traits import reads_as_prose
 
@@ -37,6 +38,9 @@ def broken(decision: Decision, recording: Recording) -> Iterator[Broken]:
             # An imported reply stands for its model's output too.
             session = edited(_saying(decision, value)) if decision.is_imported else recording
             yield Broken(how, _with_turn(session, decision.turn, output=value), field)
+    elif decision.is_in_reply:
+        said = f"{as_text(recording.traces[decision.turn].output)}\n{name}: another label"
+        yield Broken("is another", _with_turn(recording, decision.turn, output=said))
     elif decision.kind in ("output", "label"):
         yield Broken("is dropped", edited(lambda step: None if step is decision.source else step))
         for how, field, value in _other_values(decision.value):

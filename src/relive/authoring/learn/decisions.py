@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from relive.authoring.learn.label_places import FreeTexts, StatedLabels
 from relive.authoring.learn.lists import ListArguments
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.prose import MESSAGE_NAMES, TextArguments
@@ -32,6 +33,7 @@ from relive.verdict.nearest import is_fresh, looks_generated
 # A name only sets how much evidence it takes.
 _REASONING = word_set("reasoning rationale thought thoughts thinking explanation justification analysis why")
 _ESTIMATES = word_set("confidence probability certainty likelihood latency elapsed")
+_NOTES = _REASONING | MESSAGE_NAMES | {"reason"}
 _RATINGS = word_set("score risk")
 _LEAST_ESTIMATES = 4
 _LEAST_SHAPES = 3
@@ -63,6 +65,7 @@ class DecisionSurvey:
 
     def __init__(self) -> None:
         self._texts, self._lists = TextArguments(), ListArguments()
+        self._stated, self._free = StatedLabels(), FreeTexts()
         self._fields: dict[str, _Field] = defaultdict(_Field)
         self._by_input: dict[int, list[Any]] = {}
         self._has_words = self._has_more_than_replies = False
@@ -76,6 +79,8 @@ class DecisionSurvey:
             turn.output and structure_of(turn.output) is None for turn in recording.traces
         )
         self._tools.update(call.name for call in recording.tool_calls())
+        self._stated.add(recording)
+        self._free.add(recording)
         if not (decisions := recorded_decisions(recording)):
             return
         self._hand_offs.update(_hand_offs_in_traffic(recording))
@@ -104,8 +109,9 @@ class DecisionSurvey:
 
     def for_suite(self) -> Proposals:
         ignored = {path: why for path, field in self._fields.items() if (why := _noise(path, field))}
+        ignored |= self._free.tasks()
         if self._is_chat():
-            if not self._has_more_than_replies:
+            if not (self._has_more_than_replies or self._labels()):
                 return {}
             ignored[REPLY] = "is chat that the model wrote as JSON, in no steady shape"
         found = {
@@ -116,8 +122,17 @@ class DecisionSurvey:
         return {key: each for key, each in found.items() if each.value}
 
     def for_case(self, recording: Recording) -> Proposals:
-        owed = (each for each in recorded_decisions(recording) if each.kind != "reply" or not self._is_chat())
+        decisions = recorded_decisions(recording, [*self._labels()])
+        owed = (each for each in decisions if each.kind != "reply" or not self._is_chat())
         return {"decisions": Proposal("same")} if any(owed) else {}
+
+    def _labels(self) -> dict[str, str]:
+        """Without the estimates, which are another number in each run."""
+        return {
+            name: why
+            for name, why in self._stated.names().items()
+            if not (_last_word(name) in _ESTIMATES and self._stated.values[name][0][0].isdigit())
+        }
 
     def _is_chat(self) -> bool:
         """A model that chats may put its words in tables of its own making, which no program reads."""
@@ -137,7 +152,8 @@ class DecisionSurvey:
                     "beside another": any(other != path for other, _ in found),
                     "words": isinstance(value, str) and not is_one_word(value),
                     "sentence": isinstance(value, str) and reads_as_prose(value),
-                    "note": decision.kind == "hand-off" and words >= _SHORTEST_NOTE,
+                    "note": decision.kind == "hand-off"
+                    and (words >= _SHORTEST_NOTE or _last_word(path) in _NOTES),
                     "number": type(value) in (int, float),
                     "generated": _is_generated(value, decision, recording),
                 }
@@ -167,7 +183,8 @@ class DecisionSurvey:
         proposed, sets = self._texts.proposals(_AS_TOOL), self._lists.proposal()
         free, choices = proposed.get("text", Proposal([])).value, self._texts.choices(_AS_TOOL)
         settings: dict[str, Any] = defaultdict(list)
-        evidence = {}
+        if evidence := self._labels():
+            settings["labels"] = [*evidence]
         for path, field in self._fields.items():
             if path in ignored or spell(parse(path)) != path:
                 continue
@@ -211,6 +228,12 @@ def _kind_of_text(path: str, field: _Field, is_free: bool, choice: str | None) -
         )
     if field.mostly("note"):
         return "reasoning", f"told the next agent of its task, with {wordings}"
+    if choice == "copied" and not is_free:
+        return (
+            ("exact", "was copied word for word from what the agent was given")
+            if field.traits["sentence"]
+            else None
+        )
     return ("text", f"had {wordings}") if is_prose else None
 
 

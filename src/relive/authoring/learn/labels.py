@@ -1,8 +1,9 @@
-"""`output_exact = "label"`: an agent whose every reply is one of a few labels, as a classifier's is."""
+"""`output_exact = "label"`: an agent whose replies are mostly a few labels, as a classifier's is."""
 
 from collections import Counter
 
 from relive.authoring.learn.proposal import Proposal, Proposals, in_all
+from relive.authoring.learn.reads import may_only_read
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.unchanged import MOST_REMEMBERED
 from relive.values.text.phrases import as_label
@@ -19,10 +20,8 @@ class Labels:
         """None where the same messages got other labels, so that neither is the right one."""
 
     def add(self, session: Session) -> None:
-        if None in self._labels:
-            return
-        labels = [as_label(turn.output) for turn in session.recording.traces if turn.output is not None]
-        if session.written and None not in labels:
+        labels = _labels_of(session)
+        if _surely_writes(session) and None not in labels:
             return  # "Done." and "Refunded." are two wordings of one thing.
         self._sessions += 1
         self._labels.update(labels if len(self._labels) < MOST_REMEMBERED else [None])
@@ -31,13 +30,22 @@ class Labels:
             self._by_request[session.request] = labels if is_same else None
 
     def for_case(self, session: Session) -> Proposals:
-        labels = self._labels
+        labels = Counter({label: times for label, times in self._labels.items() if label})
         coming_back = sum(times for times in labels.values() if times > 1)
         # One reply for everything, such as "Done.", tells nothing apart.
-        if None in labels or len(labels) < 2 or 2 * coming_back < labels.total():
+        if _surely_writes(session) or len(labels) < 2 or 2 * coming_back < self._labels.total():
             return {}
-        if self._by_request.get(session.request, []) is None:
+        if not any(_labels_of(session)[-1:]) or self._by_request.get(session.request, []) is None:
             return {}
         usual = ", ".join(f"{label} ({times})" for label, times in labels.most_common(_MOST_SHOWN))
-        evidence = f"{in_all(self._sessions)}, each reply was one of {len(labels)} labels: {usual}"
+        which = f"each reply but {prose}" if (prose := self._labels[None]) else "each reply"
+        evidence = f"{in_all(self._sessions)}, {which} was one of {len(labels)} labels: {usual}"
         return {"output_exact": Proposal("label", evidence + ", ..." * (len(labels) > _MOST_SHOWN))}
+
+
+def _surely_writes(session: Session) -> bool:
+    return not all(may_only_read(name, session.tools.get(name)) for name in session.written)
+
+
+def _labels_of(session: Session) -> list[str | None]:
+    return [as_label(turn.output) for turn in session.recording.traces if turn.output is not None]

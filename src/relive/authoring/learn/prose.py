@@ -132,9 +132,9 @@ class TextArguments:
                     evidence.append(f"{path} had no {kind} in {found[0]} of {found[1]} like calls")
         return proposals | ({"may_omit": Proposal(omitted, "; ".join(evidence))} if omitted else {})
 
-    def choices(self, tool_name: str) -> dict[str, Literal["fixed", "recurring"]]:
-        """The paths that a schema, a name or a template limits, and those whose values come back."""
-        found: dict[str, Literal["fixed", "recurring"]] = {}
+    def choices(self, tool_name: str) -> dict[str, Literal["fixed", "recurring", "copied"]]:
+        """The paths that a schema, a name or a template limits, and those that recur or are quoted."""
+        found: dict[str, Literal["fixed", "recurring", "copied"]] = {}
         for path, samples in self._samples[tool_name].items():
             if (
                 not samples
@@ -144,6 +144,8 @@ class TextArguments:
                 found[".".join(path)] = "fixed"
             elif _keep_coming_back(samples) and len({each.digest for each in samples}) > 1:
                 found[".".join(path)] = "recurring"
+            elif all(each.is_copied for each in samples):
+                found[".".join(path)] = "copied"
         return found
 
     def _wanted(self, tool: str, arguments: Any) -> Iterator[tuple[list[_Sample], str]]:

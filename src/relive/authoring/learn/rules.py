@@ -51,10 +51,8 @@ class RuleSurvey:
     def for_case(self, session: Session) -> Proposals:
         """Call it once every session has been added."""
         own = _given(effects=Proposal("same"), grounded=self._grounding.for_case(session))
-        if session.written:
-            own |= answer_in_doubt(session)
-        else:
-            own |= self._reads.for_case(session, self._checks) | self._labels.for_case(session)
+        own |= answer_in_doubt(session) if session.written else self._reads.for_case(session, self._checks)
+        own |= self._labels.for_case(session)
         return own | self._decisions.for_case(session.recording) | self._budgets.for_case(session)
 
     @cached_property

@@ -35,9 +35,10 @@ class Comparison:
             # An imported log has it as a write, which `effects` compares.
             if not (keys.effects != "any" and replay.settings(name).writes and evidence.calls_of(name))
         }
-        self._recorded = self._kept(decisions_in(recording.traces[first:], roles, first))
+        labels = keys.decision_fields.labels if keys.decision_fields else []
+        self._recorded = self._kept(decisions_in(recording.traces[first:], roles, first, labels))
         self._recorded = [each for each in self._recorded if each.is_owed]
-        self._replayed = self._kept(decisions_in(replay.turns, roles, first))
+        self._replayed = self._kept(decisions_in(replay.turns, roles, first, labels))
         inputs = AgentInputs(recording, evidence.log, evidence.generations, keys.known_facts)
         inputs.messages += [each.prompt for each in replay.chat] if replay.outcome.exchanges else []
         inputs.messages += [call.observation.output for call in replay.skipped_calls]
@@ -73,7 +74,7 @@ class Comparison:
         for each in decisions:
             if each.kind in ("hand-off", "pause"):
                 each.name = self._replay.evidence.renames.get(each.name, each.name)
-        return [each for each in decisions if each.name not in ignored and each.name not in agents]
+        return [each for each in decisions if {each.name, each.task}.isdisjoint([*ignored, *agents])]
 
     @cached_property
     def _has_shifted(self) -> bool:
@@ -101,7 +102,7 @@ class Comparison:
     def _values(self) -> dict[Decision, Decision]:
         if self._replay.outcome.exchanges is None:
             recorded, replayed = self._sides(*_WITH_VALUES)
-            earlier = [each for each in recorded if each.kind == "reply" and not self._is_last(each)]
+            earlier = [each for each in recorded if each.is_in_reply and not self._is_last(each)]
             return pair_in_turn([each for each in recorded if each not in earlier], replayed)
         if self._has_shifted:
             return pair_in_order(*self._sides(*_WITH_VALUES), self._agree)
@@ -136,7 +137,7 @@ class Comparison:
     def _would_show(self, old: Decision) -> bool:
         """Whether Relive would have seen this recorded decision, had the agent made it."""
         evidence, outcome = self._replay.evidence, self._replay.outcome
-        if old.kind == "reply":
+        if old.is_in_reply:
             if outcome.exchanges is None:
                 return self._is_last(old) and any(each is not None for each in outcome.replies)
             # A span's output may be a framework's state, which the application never gave its user.

@@ -24,6 +24,12 @@ class Decision(Struct, eq=False):
     """False if it only repeats the reply. It may still stand for a decision of the other session."""
     is_imported: bool = False
     """Its source does not show how the application made it, so a replay may make it where none can see."""
+    task: str = ""
+    """The first words of the prompt that asked for a model's label."""
+
+    @property
+    def is_in_reply(self) -> bool:
+        return self.kind == "reply" or (self.kind == "label" and self.source is None)
 
     @property
     def title(self) -> str:

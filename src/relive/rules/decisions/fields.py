@@ -1,6 +1,7 @@
 """Comparing two structured values as a write's arguments are compared."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -12,8 +13,10 @@ from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.prose import ProseChanges, ProseComparer
 from relive.stubs.tools.rules import ToolRules
 from relive.values.diff import Difference, differences
+from relive.values.display import show
 from relive.values.paths import Path, field_of, leaves, parse, places, spell
-from relive.values.text.facts import find_facts
+from relive.values.text.facts import find_facts, texts_in
+from relive.values.text.tokens import tokens_of
 from relive.values.text.traits import reads_as_prose
 
 
@@ -63,7 +66,15 @@ class FieldComparer:
             self._prose.compare_reasoning(*text, self._bindings, changes)
         else:
             self._prose.compare(rules, old, *text, self._bindings, changes)
+            if not changes.unclear and _has_lost_content(text.old, text.new, self._given):
+                changes.unclear.append(f"{spell(text.path)} has {show(text.new)} for {show(text.old)}")
         return changes
+
+    @cached_property
+    def _given(self) -> str:
+        recording = self._inputs.recording
+        given = [turn.input for turn in recording.traces] + [call.output for call in recording.tool_calls()]
+        return "\n".join(texts_in(given)).casefold()
 
     def _rules(self, recorded: Decision) -> ToolRules:
         settings, prefix = self._settings, f"{recorded.name}."
@@ -93,6 +104,17 @@ class FieldComparer:
         old, new = ([*find_facts(str(each))] for each in change[1:])
         is_one_id = [each.text for each in (*old, *new)] == [str(change.old), str(change.new)]
         return not (is_one_id and len(old) == 1 and self._inputs.is_generated_twin(old[0], new[0]))
+
+
+def _has_lost_content(old: str, new: str, given: str) -> bool:
+    """A decision's text may be all that was decided, so having no wrong fact does not make it the same."""
+    was, now = (
+        {each.stem for each in tokens_of(text) if each.role not in ("filler", "break")} for text in (old, new)
+    )
+    if old.casefold().strip(" .") in given:
+        return not was <= now
+    took, takes = (any(stem in given for stem in stems) for stems in (was, now))
+    return bool(was) and (was.isdisjoint(now) or (took and not takes))
 
 
 def _is_under(place: Path, paths: list[str], value: Any) -> bool:

@@ -82,7 +82,7 @@ class DecisionFindings:
         cause = f"Relive cannot see whether the agent still makes {old.title}"
         if old.kind == "guardrail":
             cause = f"Relive cannot see whether {old.title} still trips"
-        cure = "give the run a function that returns it" if old.kind == "reply" else "use relive.attach"
+        cure = "give the run a function that returns it" if old.is_in_reply else "use relive.attach"
         if old.kind == "pause" and self._replay.evidence.ran_attached:
             cure = "its tool may be what asks, so record the session anew"
         fix = f"{cure}; or set {_ignoring([old.name])}"

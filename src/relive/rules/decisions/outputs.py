@@ -1,7 +1,7 @@
 """A turn's structured reply, and the structured outputs and labels of its model calls."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -9,7 +9,7 @@ from relive.data.recording import GENERATION, TOOL, Observation, Turn
 from relive.messages.asked.calls import messages_of
 from relive.messages.message import ChatMessage, calls_in
 from relive.rules.decisions.decision import LABEL, OUTPUT, REPLY, Decision
-from relive.rules.decisions.structure import json_in, label_in, structure_of, without_thoughts
+from relive.rules.decisions.structure import json_in, label_in, labels_stated, structure_of, without_thoughts
 from relive.values.decoding import label, table
 from relive.values.display import as_text
 from relive.values.keys import contains, same
@@ -17,6 +17,7 @@ from relive.values.paths import walk
 from relive.values.plain import freeze
 
 _COMPLAINT = re.compile(r"(?i)error|valid|try again|retry|\bfix\b")
+_WORDS_OF_A_TASK = 8
 
 
 def outputs_in(turn: Turn, number: int, steps: list[Observation], calls: Container[str]) -> list[Decision]:
@@ -27,6 +28,7 @@ def outputs_in(turn: Turn, number: int, steps: list[Observation], calls: Contain
     made = [each for at, each in enumerate(made) if not any(_retries(o, each) for o in made[at + 1 :])]
     for each in made:
         each.is_owed = not _is_the_reply(each, reply, said, generations[-1])
+        each.task = task_of(each.source, turn) if each.source and each.kind == "label" else ""
     if reply is None:
         return made
     # Relive numbers the steps that it records by their type.
@@ -35,18 +37,36 @@ def outputs_in(turn: Turn, number: int, steps: list[Observation], calls: Contain
     return [Decision("reply", REPLY, reply, number, source, is_imported=is_imported), *made]
 
 
+def stated_in(turn: Turn, number: int, names: Collection[str]) -> Iterator[Decision]:
+    """The labels that `decision_fields` names. A structured reply has them as its fields already."""
+    stated = labels_stated(turn.output) if names else {}
+    for name in (each for each in map(str.casefold, names) if each in stated):
+        yield Decision("label", name, stated[name], number, is_owed=structure_of(turn.output) is None)
+
+
+def task_of(generation: Observation, turn: Turn) -> str:
+    """What the application put before the user's words, or else the start of its instructions."""
+    messages, said = messages_of(generation), turn.user_message() or ""
+    for message in [*messages[-1:], *messages[:1]]:
+        text = ChatMessage.of(message).text
+        words = re.findall(r"\w+", text.rpartition(said)[0] if said and said in text else text)
+        if len(words) > 1:
+            return " ".join(words[:_WORDS_OF_A_TASK])
+    return ""
+
+
 def _made_by(generation: Observation, turn: int, calls: Container[str]) -> Iterator[Decision]:
     if asked := calls_in(generation.output):
         for call in asked:
             if call.qualified_name in calls and call.input is not None:
                 yield Decision("output", call.qualified_name, call.input, turn, generation)
-    elif (value := json_in(text := _text(generation), among_words=True)) is not None:
+    elif (value := json_in(text := reply_text(generation), among_words=True)) is not None:
         yield Decision("output", label(schema_of(generation).get("title")) or OUTPUT, value, turn, generation)
     elif word := label_in(text):
         yield Decision("label", LABEL, word, turn, generation)
 
 
-def _text(generation: Observation) -> str:
+def reply_text(generation: Observation) -> str:
     output = generation.output
     return ChatMessage.of(output).text if isinstance(output, dict) else output if type(output) is str else ""
 
@@ -60,7 +80,7 @@ def schema_of(generation: Observation) -> dict[str, Any]:
 
 def _is_the_reply(made: Decision, reply: Any, said: str, last: Observation) -> bool:
     assert made.source is not None
-    text = without_thoughts(_text(made.source)).strip()
+    text = without_thoughts(reply_text(made.source)).strip()
     if made.kind == "label":
         # "Done." ends a turn, whatever the application puts around it.
         return made.value == label_in(said) or (made.source is last and text.endswith("."))

@@ -62,7 +62,7 @@ def pair_by_name(recorded: list[Decision], replayed: list[Decision]) -> Iterator
 
 def _may_stand_for(old: Decision, new: Decision) -> bool:
     if "label" in (old.kind, new.kind):
-        return old.kind == new.kind
+        return (old.kind, old.name) == (new.kind, new.name)
     if old.kind == "reply" and (new.kind == "reply" or not old.is_imported):
         return new.kind == "reply"
     return old.name == new.name != OUTPUT or _overlap(_shape(old.value), _shape(new.value)) > 0

@@ -19,7 +19,7 @@ from relive.formats.spans.requests import is_reply_tool
 from relive.messages.asked.roles import unstubbed_calls
 from relive.messages.message import calls_in
 from relive.rules.decisions.decision import Decision
-from relive.rules.decisions.outputs import outputs_in
+from relive.rules.decisions.outputs import outputs_in, stated_in
 from relive.values.keys import value_key
 
 Roles = Mapping[str, str]
@@ -42,13 +42,13 @@ def roles_in(recording: RecordingData, replayed: Iterable[Turn] = (), steering: 
     return dict(sorted(found, key=lambda each: each[1] == "output"))
 
 
-def recorded_decisions(recording: RecordingData) -> list[Decision]:
+def recorded_decisions(recording: RecordingData, labels: Sequence[str] = ()) -> list[Decision]:
     """Those that a case of this recording owes."""
-    return [each for each in decisions_in(recording.traces, roles_in(recording)) if each.is_owed]
+    return [each for each in decisions_in(recording.traces, roles_in(recording), 0, labels) if each.is_owed]
 
 
-def decisions_in(turns: Sequence[Turn], roles: Roles, first: int = 0) -> list[Decision]:
-    """`first` is the number of the first of these turns."""
+def decisions_in(turns: Sequence[Turn], roles: Roles, first: int, labels: Sequence[str]) -> list[Decision]:
+    """`first` is the number of the first of these turns, and `labels` are those of `decision_fields`."""
     outputs, hand_offs = ({name for name in roles if roles[name] == kind} for kind in ("output", "hand-off"))
     found: list[Decision] = []
     for number, turn in enumerate(turns, first):
@@ -58,6 +58,7 @@ def decisions_in(turns: Sequence[Turn], roles: Roles, first: int = 0) -> list[De
             steps = []
         found += guardrails
         found += outputs_in(turn, number, steps, outputs)
+        found += stated_in(turn, number, labels)
         alike = groupby(_hand_offs(steps, number, hand_offs), lambda each: (each.name, value_key(each.value)))
         found += [next(each) for _, each in alike]
         found += _pauses(steps, number)

@@ -6,13 +6,17 @@ from typing import Any
 from relive.data.text import text_of
 from relive.messages.envelopes import messages_in
 from relive.values.decoding import opened
-from relive.values.paths import leaves
+from relive.values.display import as_text
+from relive.values.paths import field_of, leaves, spell
 from relive.values.plain import freeze
+from relive.values.text.phrases import as_label
 from relive.values.text.traits import is_one_word
 from relive.values.text.words import UNSPACED
 
 _FENCE = re.compile(r"```[ \t]*(?:json\w?)?\s*+(.*?)```", re.DOTALL | re.IGNORECASE)
 _LABEL = re.compile(r"[\s\"'`*]*+(\w[\w/-]{0,39})[\s\"'`*.]*+")
+_NAMED = re.compile(r"(?m)(?:^[-#>\d. \t]*+|(?<=[.!,;|] ))(\w++(?: \w++){0,2}+)[:\uff1a][ \t]*+")
+_VALUE = re.compile(r"\n?(.{0,80}?)(?:[.;|] | \(| [-\u2013\u2014] |, (?=[\w ]{1,40}:)|$)", re.MULTILINE)
 _LONGEST_UNSPACED_LABEL = 4
 _RESULT_KEYS = ("final_output", "output")
 
@@ -51,6 +55,25 @@ def label_in(text: str) -> str | None:
         return None
     is_sentence = len(found[1]) > _LONGEST_UNSPACED_LABEL and re.search(UNSPACED, found[1])
     return None if is_sentence else found[1].casefold()
+
+
+def labels_stated(reply: Any) -> dict[str, str]:
+    """By name, the short values in a reply's JSON and on its lines such as `Queue: billing`."""
+    table = structure_of(reply)
+    text = "" if table else without_thoughts(as_text(freeze(reply)))
+    table = table or json_in(text, among_words=True) or {}
+    stated = [(spell(field_of(at)), str(each)) for at, each in leaves(table)]
+    text = re.sub("[*`]", "", _FENCE.sub("", text) if table else text)
+    stated += [
+        (each[1], value[1]) for each in _NAMED.finditer(text) if (value := _VALUE.match(text, each.end()))
+    ]
+    found: dict[str, list[str]] = {}
+    for name, said in stated:
+        parts = [as_label(each) or "" for each in said.split(", ")]
+        if name and all(parts):
+            found.setdefault(name.casefold(), []).extend(parts)
+    # To say it twice changes nothing.
+    return {name: ", ".join(labels if len({*labels}) > 1 else labels[:1]) for name, labels in found.items()}
 
 
 def without_thoughts(text: str) -> str:

@@ -22,6 +22,10 @@ from relive.values.plain import fresh
 RUN_ACCEPT = "run relive accept"
 """How a user makes a meant change the new recording."""
 _FIX = f"if the change is meant, {RUN_ACCEPT}, which tests it with the live model and records it"
+_FIX_PROMPT = (
+    "if a date or an id there changes by itself, set ignore_in_prompt, which relive update --repeat 3 "
+    f"proposes; {_FIX}"
+)
 _MOST_MESSAGE_FINDINGS = 3
 _MOST_EMPTY_REPLIES = 25
 
@@ -162,12 +166,16 @@ class RecordedModel:
                 continue
             self._message_findings += difference.in_conversation
             if not difference.in_conversation or self._message_findings <= _MOST_MESSAGE_FINDINGS:
-                self._once(identity, "model_request", difference.summary, self._detail(difference))
+                detail = self._detail(difference)
+                may_vary = difference.in_system_prompt and any(map(str.isdigit, detail))
+                self._once(
+                    identity, "model_request", difference.summary, detail, _FIX_PROMPT if may_vary else _FIX
+                )
 
     def _detail(self, change: RequestChange) -> str:
         return change.detail(self._replies.bind, self._replay.mask)
 
-    def _once(self, identity: Hashable, code: str, message: str, detail: str) -> None:
+    def _once(self, identity: Hashable, code: str, message: str, detail: str, fix: str = _FIX) -> None:
         if identity not in self._reported:
             self._reported.add(identity)
-            self.note("drift", code, message, detail)
+            self.note("drift", code, message, detail, fix)

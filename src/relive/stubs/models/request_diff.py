@@ -33,8 +33,12 @@ class RequestChange(diff.Difference):
         return str(self.path[0])
 
     @property
+    def in_system_prompt(self) -> bool:
+        return self.part == _SYSTEM_PROMPT
+
+    @property
     def in_conversation(self) -> bool:
-        return self.part != _SYSTEM_PROMPT and ComparedMessage in (type(self.old), type(self.new))
+        return not self.in_system_prompt and ComparedMessage in (type(self.old), type(self.new))
 
     @property
     def summary(self) -> str:

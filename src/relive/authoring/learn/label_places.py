@@ -1,0 +1,101 @@
+"""Where an agent has labels: among the words of its replies, and not in every short text of a model."""
+
+from collections import Counter, defaultdict
+
+from relive.data.recording import GENERATION, Turn
+from relive.formats.recording import Recording
+from relive.messages.asked.calls import messages_of
+from relive.rules.decisions.outputs import reply_text, task_of
+from relive.rules.decisions.reading import own_steps
+from relive.rules.decisions.structure import json_in, label_in, labels_stated, structure_of
+from relive.values.decoding import json_text
+from relive.values.diff import Difference
+from relive.values.display import as_text, count
+from relive.values.text.traits import is_one_word
+from relive.verdict.nearest import looks_generated
+
+_MOST_PLACES = 200
+_MOST_SAMPLES = 300
+_LONGEST_PHRASE = 100
+_LONGER_THAN_A_LABEL = 3
+
+
+class StatedLabels:
+    """A model that chats writes `Status: shipped` now and then. A classifier does so every time."""
+
+    def __init__(self) -> None:
+        self._replies = self._fenced = 0
+        self.values: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, recording: Recording) -> None:
+        reply = recording.final_output()
+        if not reply or structure_of(reply) is not None or self._replies == _MOST_SAMPLES:
+            return
+        self._replies += 1
+        self._fenced += json_in(as_text(reply), among_words=True) is not None
+        for name, label in labels_stated(reply).items():
+            if name in self.values or len(self.values) < _MOST_PLACES:
+                self.values[name].append(label)
+
+    def names(self) -> dict[str, str]:
+        """Each with its evidence. One reply shows no habit, unless it has JSON."""
+        return {
+            name: f"was stated in {len(labels)} of {count(self._replies, 'session')}"
+            for name, labels in self.values.items()
+            if 4 * len(labels) >= 3 * self._replies
+            and (len(labels) > 1 or self._fenced)
+            and _are_labels(labels)
+        }
+
+
+def _are_labels(labels: list[str]) -> bool:
+    times = Counter(labels)
+    known = (
+        each
+        for each in labels
+        if times[each] > 1 or (is_one_word(each) and not looks_generated(Difference((), each, each)))
+    )
+    return 2 * len([*known]) > len(labels)
+
+
+class FreeTexts:
+    """A title may be one word by chance. What the same prompt got in other sessions tells."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        self._choosing: set[str] = set()
+
+    def add(self, recording: Recording) -> None:
+        for turn in recording.traces:
+            self._add_turn(turn)
+
+    def _add_turn(self, turn: Turn) -> None:
+        reply, tasks = as_text(turn.output).casefold(), set()
+        for step in (each for each in own_steps(turn) if each.type == GENERATION):
+            text = reply_text(step).strip().casefold()
+            if not text or len(text) > _LONGEST_PHRASE or (text in reply and not label_in(text)):
+                continue
+            task = task_of(step, turn)
+            if task and (task in self._texts or len(self._texts) < _MOST_PLACES):
+                if len(texts := self._texts[task]) < _MOST_SAMPLES:
+                    texts.append(text)
+                prompt = json_text([messages_of(step), step.request]).replace(turn.user_message() or "\0", "")
+                # A choice is offered in its prompt, or passed on. Two calls that open alike may be two tasks.
+                if (label_in(text) or text) in prompt.casefold() + reply or task in tasks:
+                    self._choosing.add(task)
+                tasks.add(task)
+
+    def tasks(self) -> dict[str, str]:
+        """Those that got one word, and mostly phrases that never came back. Each with its evidence."""
+        found = {}
+        for task, texts in self._texts.items():
+            once = (text for text, times in Counter(texts).items() if times == 1)
+            phrases = [text for text in once if " " in text and text[-1] not in ".}]`"]
+            is_free = 2 * len(phrases) >= len(texts) and any(
+                len(each.split()) >= _LONGER_THAN_A_LABEL for each in phrases
+            )
+            if is_free and task not in self._choosing and any(map(label_in, texts)):
+                found[task] = (
+                    f"opens a prompt that got a phrase of its own {len(phrases)} of {len(texts)} times"
+                )
+        return found
