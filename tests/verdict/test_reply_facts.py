@@ -156,6 +156,69 @@ def test_other_answers(status, answer, recorded, today):
     assert check.status == status, check.explain()
 
 
+PARCEL = (call("parcel", {"state": "delivered", "by": "UPS", "on": "2026-03-09"}, id="P77"),)
+GUESTS = [["Mia"], ["Noah"]]
+RATE = "A locker costs $8 and holds 3 bags."
+FIRM = "Borealis was started by Ida Berg in Oslo. The CFO is Raj Patel."
+DELIVERED = "Parcel P77 was delivered by UPS on 9 March."
+
+
+@pytest.mark.parametrize(
+    ("status", "answer", "recorded", "today"),
+    [
+        ("DRIFT", PARCEL, DELIVERED, "Parcel P77 has been destroyed by UPS."),
+        ("DRIFT", PARCEL, DELIVERED, "It was stolen on 9 March."),
+        ("PASS", PARCEL, DELIVERED, "Good news: UPS delivered P77. Have fun with it!"),
+        ("PASS", PARCEL, DELIVERED, "P77: UPS, 9 March. Glad to help!"),
+        ("DRIFT", RATE, "A locker costs $8 and holds 3 bags.", "A locker is free and holds 3 bags."),
+        ("PASS", RATE, "A locker costs $8 and holds 3 bags.", "A locker costs $8. Enjoy your trip!"),
+        ("PASS", RATE, "A locker costs $8 and holds 3 bags.", "It is a mere $8 for up to 3 bags."),
+        ("PASS", RATE, "A locker costs $8 and holds 3 bags.", "The price of a locker is $8."),
+        ("DRIFT", GUESTS, "Mia and Noah have come.", "Mia has come, Noah has not."),
+        ("DRIFT", GUESTS, "Mia has come, but Noah hasn't.", "Mia and Noah have come."),
+        ("DRIFT", GUESTS, "Mia and Noah have come.", "Only Mia has come."),
+        ("DRIFT", GUESTS, "Mia and Noah have come.", "Mia, Noah and Zoe have come."),
+        ("DRIFT", GUESTS[:1], "Mia has come.", "Mia and Zoe have come."),
+        ("PASS", GUESTS, "Mia and Noah have come.", "Sure, Noah and Mia are here, and no others."),
+        ("PASS", GUESTS, "Mia and Noah have come.", "Guests:\n- Noah\n- Mia\nAnything else?"),
+        ("DRIFT", FIRM, "The CFO is Raj Patel.", "Ida Berg is the CFO; Raj Patel started it."),
+        ("PASS", FIRM, "The CFO is Raj Patel.", "Raj Patel is the CFO; Ida Berg started it."),
+    ],
+)
+def test_what_may_be_a_contradiction_is_no_pass(status, answer, recorded, today):
+    check = check_of("Tell me, please.", answer, recorded, today)
+    assert check.status == status, check.explain()
+    assert codes(check) == ["reply_unclear"] * (status == "DRIFT")
+
+
+@pytest.mark.parametrize("question", ["Who is the CFO?", "Who is the CFO of Borealis?"])
+def test_a_name_in_the_question_is_not_the_answer(question):
+    assert check_of(question, FIRM, "The CFO is Raj Patel.", "Raj Patel keeps the books of Borealis.").passed
+    assert check_of(question, FIRM, "The CFO is Raj Patel.", "Ida Berg runs Borealis.").status == "FAIL"
+
+
+@pytest.mark.parametrize(
+    ("status", "count", "recorded", "today"),
+    [
+        ("PASS", 0, "There are 0 late loans.", "There are no late loans."),
+        ("PASS", 0, "There are 0 late loans.", "None."),
+        ("PASS", 0, "None are late.", "0 loans are late."),
+        ("DRIFT", 0, "There are 0 late loans.", "There aren't any."),
+        ("DRIFT", 0, "There are 0 late loans.", "I have no idea."),
+        ("FAIL", 0, "There are no late loans.", "There are 4 late loans."),
+        ("PASS", 1, "There is 1 late loan.", "Just one loan is late."),
+        ("PASS", 1, "There is 1 late loan.", "Only one."),
+        ("PASS", 1, "There is 1 late loan.", "A single loan."),
+        ("FAIL", 1, "There is 1 late loan.", "One moment, please."),
+        ("FAIL", 1, "There is 1 late loan.", "There are no late loans."),
+        ("FAIL", 1, "One loan is late.", "Two loans are late."),
+    ],
+)
+def test_no_and_one_may_be_counts(status, count, recorded, today):
+    check = check_of("How many loans are late?", [[count]], recorded, today)
+    assert check.status == status, check.explain()
+
+
 def test_a_choice_that_the_user_offered_is_still_an_answer():
     question = "Who spent more, Ann Lee or Bob Ray?"
     assert check_of(question, ROWS, "Ann Lee did.", "It was Bob Ray.").status == "FAIL"

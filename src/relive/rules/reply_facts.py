@@ -17,10 +17,11 @@ from relive.values.display import as_text
 from relive.values.failures import error_fields, looks_failed
 from relive.values.plain import freeze
 from relive.values.text.answers import Answers
+from relive.values.text.doubts import Doubts
 from relive.values.text.facts import KnownFacts, texts_in
 from relive.values.text.mentions import Mention, Mentions, text_of_reply
 from relive.values.text.negations import negated_clauses
-from relive.values.text.questions import without_negations
+from relive.values.text.questions import has_negation, without_negations
 from relive.values.text.replies import ReplyComparison, Side, Swap, stems_in
 from relive.verdict.fixes import ACCEPT
 
@@ -70,6 +71,7 @@ class _Replies:
         today = [(each.prompt, each.reply) for each in replay.chat]
         if replay.outcome.exchanges is None:
             today += [(None, reply) for reply in replay.outcome.replies]
+        self._answers.topics |= stems_in(text_of_reply(_words(message)) for message, _ in turns)
         self._old, self._new = (Side(_from(first, each), self._answers) for each in (turns, today))
 
     def findings(self) -> Iterator[Finding]:
@@ -81,7 +83,16 @@ class _Replies:
             swaps.setdefault(swap.old.keys, swap)
         yield from (self._changed(swap, comparison.has_source(swap.new)) for swap in swaps.values())
         if not swaps:
-            yield from chain(self._negated(), self._outdated(taken), self._none_given(taken))
+            others = [*self._negated(), *self._outdated(taken), *self._none_given(taken)]
+            yield from others or islice(self._doubted(taken, comparison), 1)
+
+    def _doubted(self, taken: Mentions, comparison: ReplyComparison) -> Iterator[Finding]:
+        doubts = Doubts(self._old, self._new, taken, comparison.has_source)
+        for then, now in self._pairs():
+            for fact, words in doubts.between(then, now):
+                said = f"a reply says {self._replay.wording.value(words)}"
+                message = f"{said}, which may contradict what the recorded one said of {self._shown(fact)}"
+                yield _unclear(message, turn=now + 1)
 
     def _outdated(self, taken: Mentions) -> Iterator[Finding]:
         for fact in taken.distinct:
@@ -169,6 +180,8 @@ class _Replies:
             message = f"no reply gives any fact that the recorded ones took from a tool: {named}"
             if all(map(self._is_outdated, news.distinct)):
                 yield _unclear(f"{message}; today's answers lack them too")
+            elif all(each.keys == {"0"} for each in news.all) and any(map(has_negation, self._new.texts)):
+                yield _unclear(f"{message}; a negation may stand for 0")
             elif any(each in news for reply in self._owed_replies() for each in reply.all):
                 yield Finding("omission", "missing_facts", message, fix=_FIX)
             elif self._replay.outcome.exchanges is None:

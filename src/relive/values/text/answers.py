@@ -18,6 +18,7 @@ from relive.values.text.reader import read_facts
 from relive.values.text.tokens import Token, may_be_name, tokens_of
 
 LONGEST_NAME = 8
+LINKING_VERBS = word_set("is are was were been has have")
 _LONGEST_LABEL = 80
 _MOST_WORDS = 3
 _LINE = re.compile(r"\n|(?<=[^\W\d]{4}[.!?]) +|(?<=[。！？])")
@@ -45,6 +46,8 @@ class Answers:
     """A row is a table, an item of a list, or a line or sentence of a text."""
 
     def __init__(self) -> None:
+        self.topics: set[str] = set()
+        """The stems of what was asked for, and so of what a number in an answer may count."""
         self._by_fact: dict[str, list[Value]] = defaultdict(list)
         self._by_rounding: dict[str, list[Value]] = defaultdict(list)
         self._by_size: dict[str, list[Value]] = defaultdict(list)
@@ -54,12 +57,15 @@ class Answers:
 
     def add(self, number: int, tool: str, arguments: Any, answer: Any) -> None:
         given = set()
+        self.topics.update(each.stem for text in texts_in([tool, arguments]) for each in tokens_of(text))
         for _, argument in leaves(arguments):
             for value in self._read(argument, (), (number,)):
                 given.add(value.key)
                 self._keep(value._replace(field=()))
         for path, part in walk(from_literal(answer), opening=True):
             field, row = (tool, *_field_of(path)), (number, *_row_of(path))
+            if type(part) is int and part in (0, 1):
+                self.topics.update(each.stem for each in tokens_of(str(field[-1])))
             if isinstance(part, list | tuple) and len(part) > 1:
                 size = Value(str(len(part)), str(len(part)), (*field, "size"), row)
                 self._by_size[size.key].append(size)
@@ -146,6 +152,9 @@ def _terms(tokens: Sequence[Token], *, is_label: bool) -> Iterator[tuple[list[To
         is_short = len(tail) <= (LONGEST_NAME if is_unspaced else _MOST_WORDS)
         if after and after[0].key == ":" and last_fact < 0 and not any(each.role == "name" for each in tail):
             continue  # It is the name of a field.
+        # "The CEO is Tom Becker" has two values.
+        verb = max((at for at, token in enumerate(clause) if token.key in LINKING_VERBS), default=-1)
+        tail = [*filter(says_something, clause[max(last_fact, verb) + 1 :])]
         is_whole = is_label and is_short and len(words_of(tail)) > 1
         if is_whole and not _NO_VALUES.issuperset(each.text.lower() for each in tail):
             yield tail, all(map(may_be_name, tail)), False

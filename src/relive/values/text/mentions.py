@@ -18,7 +18,9 @@ from relive.values.text.questions import has_negation
 from relive.values.text.tokens import Token, may_be_name, tokens_of
 
 _JOINERS = word_set("and but while whereas und aber et mais y pero")
+_BETWEEN_ITEMS = word_set("and und et y ,") | {"\n"}
 _CONTEXT = 3
+_SMALL_COUNTS = {"no": "0", "none": "0", "one": "1", "single": "1"}
 
 
 class Mention(Struct, eq=False):
@@ -31,11 +33,18 @@ class Mention(Struct, eq=False):
     """It is no word that may have its capital only for opening a sentence."""
     is_denied: bool = False
     """As in "has not shipped"."""
+    is_negated: bool = False
+    """Its clause has a negation anywhere. "Without" denies only a noun, and "no" may stand for 0."""
     place: Hashable = None
     """The words that lead up to it, or else those that follow."""
     lead: tuple[str, ...] = ()
     """The stems of the last two words before it that say something."""
     clause: int = 0
+    tokens: Sequence[Token] = ()
+    """Those of its clause, in which it has the positions `span`."""
+    span: range = range(0)
+    follows: "Mention | None" = None
+    """The item before it in a list such as "Ann, Bob and Cy"."""
 
     @property
     def fields(self) -> set[Hashable]:
@@ -89,9 +98,16 @@ def text_of_reply(reply: Any) -> str:
 
 
 def mentions_in(text: str, answers: Answers) -> Iterator[Mention]:
-    runs = groupby(tokens_of(text), _ends_a_clause)
-    for number, clause in enumerate(list(run) for is_end, run in runs if not is_end):
-        at = 0
+    last = None
+    for number, (is_end, run) in enumerate(groupby(tokens_of(text), ends_a_clause)):
+        at, clause = 0, list(run)
+        if is_end:
+            last = last if all(each.key in _BETWEEN_ITEMS for each in clause) else None
+            continue
+        is_negated = any(
+            has_negation(each.text) and each.key != "without" and not _small_count(clause, place, answers)
+            for place, each in enumerate(clause)
+        )
         while at < len(clause):
             size, mention = _read(clause, at, answers)
             if mention:
@@ -100,11 +116,13 @@ def mentions_in(text: str, answers: Answers) -> Iterator[Mention]:
                 mention.lead = tuple(each.stem for each in before if says_something(each))[-2:]
                 mention.is_denied = not mention.fact and (has_negation(mention.text) or _denies(before))
                 mention.place = _place(mention, before, clause[at + size : at + size + _CONTEXT])
+                mention.tokens, mention.span, mention.is_negated = clause, range(at, at + size), is_negated
+                mention.follows = last if last and not at and last.sort == mention.sort else None
                 yield mention
-            at += size
+            at, last = at + size, mention
 
 
-def _ends_a_clause(token: Token) -> bool:
+def ends_a_clause(token: Token) -> bool:
     return token.key in _JOINERS or (token.role == "break" and token.key not in ":()")
 
 
@@ -115,7 +133,9 @@ def _read(clause: Sequence[Token], at: int, answers: Answers) -> tuple[int, Ment
     if fact := Fact("number", token.key, token.text, unit="count") if is_count else token.fact:
         values = answers.with_fact(fact)
         return 1, Mention(fact.text, frozenset([each.key for each in values] or [fact.value]), values, fact)
-    if not says_something(token):
+    if count := _small_count(clause, at, answers):
+        return 1, Mention(count.text, frozenset([count.value]), answers.with_fact(count), count)
+    if not says_something(token) or token.text.lower() == "one":
         return 1, None
     words = [*takewhile(lambda each: each.role not in ("break", "fact"), clause[at : at + LONGEST_NAME])]
     for run in (words[:size] for size in range(len(words), 0, -1) if says_something(words[size - 1])):
@@ -134,6 +154,20 @@ def _read(clause: Sequence[Token], at: int, answers: Answers) -> tuple[int, Ment
         return 1, None
     is_sure = any(each.role == "name" for each in run)
     return 1, Mention(spelled(run), frozenset([words_of(run)]), [], None, may_be_name(token), is_sure)
+
+
+def _small_count(clause: Sequence[Token], at: int, answers: Answers) -> Fact | None:
+    """As in "no open orders" and "Just one", but not in "no idea", "one moment" or a plain "No"."""
+    word = clause[at].text.lower()
+    if word not in _SMALL_COUNTS:
+        return None
+    rest = clause[at + 1 : at + 1 + _CONTEXT]
+    counted = [*rest[:1], *filter(says_something, rest)][:2]
+    others = (each for each in clause if each is not clause[at] and each.key != "only")
+    stands_alone = word != "no" and not rest and not any(map(says_something, others))
+    is_count = stands_alone or any(each.stem in answers.topics for each in counted)
+    count = Fact("number", _SMALL_COUNTS[word], clause[at].text, unit="count")
+    return count if is_count and answers.with_fact(count) else None
 
 
 def _denies(before: Sequence[Token]) -> bool:

@@ -147,6 +147,9 @@ class ReplyComparison:
         """Other rows of a field, or facts from nowhere, that are at least half of all that changed."""
         gone = [each for each in old.distinct if each in self._gone]
         came = [each for each in new.distinct if each not in old and each.is_sure]
+        if any(each in self._taken and each in new and each not in self._old.told for each in old.distinct):
+            # The answer is still there, so a name that the user said is only what it is about.
+            gone, came = ([each for each in side if not self._is_topic(each)] for side in (gone, came))
         then, lost = _grouped(old.distinct, _kinds_of), _grouped(gone, _kinds_of)
         swaps: dict[Mention, Mention] = {}
         for kind, newcomers in _grouped(came, _kinds_of).items():
@@ -168,6 +171,9 @@ class ReplyComparison:
                     and self._is_of(rival, (each for each in named if each not in old and each is not rival))
                 )
             )
+
+    def _is_topic(self, mention: Mention) -> bool:
+        return mention.is_name and mention in self._old.told
 
     def _is_of(self, fact: Mention, names: Iterable[Mention]) -> bool:
         return any(value.key in fact.keys for name in names for value in self._record_of(name))

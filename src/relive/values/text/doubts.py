@@ -1,0 +1,92 @@
+"""Signs that a reply contradicts the recorded one. Another wording may show them too, so none is proof."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+
+from relive.values.text.answers import LINKING_VERBS, says_something
+from relive.values.text.clauses import spelled
+from relive.values.text.mentions import Mention, Mentions, ends_a_clause
+from relive.values.text.replies import Side
+from relive.values.text.tokens import Token, tokens_of
+
+# Some signs compare each of them with all of today's.
+_MOST_FACTS = 200
+
+_Doubt = tuple[Mention, Sequence[Token]]
+
+
+class Doubts:
+    """`taken` are the recorded mentions that came from a tool."""
+
+    def __init__(self, old: Side, new: Side, taken: Mentions, has_source: Callable[[Mention], bool]) -> None:
+        self._old, self._new, self._taken, self._has_source = old, new, taken, has_source
+
+    def between(self, then: int, now: int) -> Iterator[tuple[Mention, str]]:
+        """Each fact of a recorded reply that one of today's puts in doubt, with the clause that does."""
+        facts = Mentions([each for each in self._old.replies[then].all if each in self._taken][:_MOST_FACTS])
+        for sign in (self._reworded, self._denied, self._displaced, self._other_items):
+            yield from ((fact, spelled(clause)) for fact, clause in sign(facts, now))
+
+    def _reworded(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
+        """A fact is gone, and a word from nowhere is said of its subject: "Express is free"."""
+        answers = (each for each in facts.distinct if each.sort == "word" or each not in self._old.told)
+        gone = [each for each in answers if not self._new.gives(each)]
+        for _, run in groupby(tokens_of(self._new.texts[now]) if gone else (), ends_a_clause):
+            clause: list[Token] = list(run)
+            subject: set[str] = set()
+            for before, token in pairwise(clause):
+                subject = _stems([before]) or subject
+                # A pronoun may stand for any subject, but "Have fun" has none.
+                is_linked = before.key == "it" if before is clause[0] else before.key in LINKING_VERBS
+                for fact in gone if self._is_from_nowhere(token) else ():
+                    if subject & _stems(fact.tokens[: fact.span.start]) or (is_linked and not subject):
+                        yield fact, clause
+
+    def _is_from_nowhere(self, token: Token) -> bool:
+        is_new = token.role == "word" and says_something(token) and token.stem not in self._old.stems
+        return is_new and not self._has_source(Mention(token.text, frozenset(), []))
+
+    def _denied(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
+        """Only one conversation has a negation beside a name or a fact: "Bob has not"."""
+        for fact in (each for each in facts.distinct if each.sort != "word"):
+            was_negated = any(each.is_negated for each in self._old.said.equal_to(fact))
+            is_negated = any(each.is_negated for each in self._new.said.equal_to(fact))
+            for each in self._new.replies[now].equal_to(fact) if was_negated != is_negated else ():
+                if each.is_negated == is_negated:
+                    yield fact, each.tokens
+
+    def _displaced(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
+        """A value is still there, but what was said of it is said of another: "Jane is the CEO"."""
+        reply = self._new.replies[now]
+        companies = {each: words for each in reply.all if (words := _company(each))}
+        for fact in (each for each in facts.distinct if each in reply):
+            said = _company(fact)
+            alike = [each for each, words in companies.items() if said and (words <= said or said <= words)]
+            rivals = [each for each in alike if each.fields & fact.fields and each not in self._old.said]
+            if rivals and fact not in Mentions(alike):
+                own = {each.clause for each in reply.equal_to(fact)}
+                yield from ((fact, each.tokens) for each in rivals if each.clause not in own)
+
+    def _other_items(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
+        """A list lost an item or gained one: "Ann, Bob and Cy"."""
+        reply = self._new.replies[now]
+        listed = Mentions(one for one, other in _neighbours(facts) if one.fields & other.fields)
+        if kept := next((each for each in reply.all if each in listed), None):
+            yield from ((each, kept.tokens) for each in listed.all if not self._new.gives(each))
+        for one, other in _neighbours(reply):
+            is_new = one in facts and other.is_sure and other not in self._old.said
+            if is_new and (one in listed or not self._has_source(other)):
+                yield one, other.tokens
+
+
+def _neighbours(mentions: Mentions) -> Iterator[tuple[Mention, Mention]]:
+    for each in mentions.all:
+        yield from [(each, each.follows), (each.follows, each)] if each.follows else ()
+
+
+def _stems(tokens: Sequence[Token]) -> set[str]:
+    return {each.key if each.fact else each.stem for each in tokens if each.fact or says_something(each)}
+
+
+def _company(mention: Mention) -> set[str]:
+    return _stems([*mention.tokens[: mention.span.start], *mention.tokens[mention.span.stop :]])
