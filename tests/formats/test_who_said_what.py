@@ -110,3 +110,9 @@ def test_rows_are_grouped_by_their_conversation(tmp_path, tag, as_array):
     assert "put with the message before" in read(tmp_path, [*rows, assistant("Or April.")])[0].warnings[0]
     with pytest.raises(FormatError, match="message 6 has no"):
         read(tmp_path, [*rows, user("Whose?")])
+
+
+def test_a_spoken_reply_is_its_transcript(tmp_path):
+    spoken = {"role": "assistant", "content": None, "audio": {"id": "a", "transcript": "Sown", "data": "AA"}}
+    (recording,) = read(tmp_path, [{"messages": [user("Sow peas"), spoken]}])
+    assert exchanges(recording) == [("Sow peas", "Sown")]

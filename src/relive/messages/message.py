@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, structs
 
 from relive.data.history import Message
 from relive.data.text import text_of
-from relive.values.decoding import json_text, label, opened
+from relive.values.decoding import json_text, label, opened, table
 
 _CALL_FIELDS = frozenset({"id", "type", "function", "custom", "name", "arguments", "args"})
 _MESSAGE_FIELDS = frozenset(
@@ -89,7 +89,9 @@ class ChatMessage(Struct):
 
     @property
     def text(self) -> str:
-        return text_of(self.content) or text_of(self.extra.get("refusal")) or ""
+        if text := text_of(self.content) or text_of(self.extra.get("refusal")):
+            return text
+        return label(table(self.extra.get("audio")).get("transcript")) or ""
 
     def stored(self) -> Message:
         stored: Message = {"role": self.role}
