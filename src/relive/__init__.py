@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from relive.stubs.clock import now as now
     from relive.stubs.sandbox.sandbox import Sandbox as Sandbox
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "CommandAgent": "connect.external.command",

@@ -57,7 +57,7 @@ def test_a_new_cause_that_comes_again_is_worse_though_the_case_passes_in_between
 @pytest.mark.parametrize(("fault", "code"), [("forgets", 1), ("drifts", 3)])
 def test_a_case_that_never_passed_is_not_excused(shop, fault, code):
     done = shop({"A0": [fault]}, {"A0": [fault]})
-    assert (done.exit_code, done.attempts["A0"]) == (code, 1)
+    assert (done.exit_code, done.attempts["A0"], bool(done.report)) == (code, 1, False)
 
 
 def test_where_cases_are_flaky_one_that_never_passed_gets_more_chances(shop):

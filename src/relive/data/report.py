@@ -158,8 +158,9 @@ class ReplayReport(Struct):
         return pass_hat_k([tally(check) for check in self.results.values()])
 
     def __bool__(self) -> bool:
-        # `assert report` must not pass on a regression, although no case may have failed.
-        return self.ok and self.status != "FAIL"
+        """Unlike `ok`, false after drift, and after a regression in which no case failed."""
+        has_drifted = any(check.counts_as == "DRIFT" for check in self.results.values())
+        return self.ok and self.status != "FAIL" and not has_drifted
 
     def causes(self) -> list[tuple[str, int]]:
         """Each cause that several cases share, with their number. Root causes come first."""
