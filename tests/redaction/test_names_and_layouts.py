@@ -43,6 +43,9 @@ TEXTS = [
     "podman login -u kim -p {} registry.invalid",
     "echo '{}' | docker login -u kim --password-stdin",
     "redis-cli -h cache -a {} ping",
+    "mysqldump -u kim -p{} shop",
+    "db:5432:shop:kim:{}",
+    "echo '*:6432:*:kim:{}' > ~/.pgpass",
 ]
 LAYOUTS = [
     lambda s: {"login": "kim", "pass": s},
@@ -137,6 +140,32 @@ def test_a_private_key_is_masked_in_numbered_lines_and_in_a_kubeconfig():
 @pytest.mark.parametrize("text", ["PASS: {}", "USER: kim\nPASS: Test_{}", "user: kim\npass: {}\nFAIL"])
 def test_a_password_is_not_taken_for_a_tests_name(text):
     assert "Tr0ub4dor9" not in Redactor().text(text.format("Tr0ub4dor9"))
+
+
+@pytest.mark.parametrize(
+    "text", [*TEXTS, "MAILER_SK={}", "export GH_PAT='{}'", "pg.invalid:25060:shop:kim:{}"]
+)
+@pytest.mark.parametrize(
+    "encode",
+    [json.dumps, lambda text: json.dumps({"body": json.dumps([text])}), lambda text: f"Output: {text!r}"],
+)
+def test_a_credential_on_a_later_line_of_encoded_text_is_masked(text, encode):
+    lines = f"set -e\n{text}\nexit\n"
+    assert Redactor().text(encode(lines.format("Tr0ub4dor9"))) == encode(lines.format(MASK))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user:1234:cart:items:a81Kx02mq",
+        "app.py:1204:try:run:again",
+        "2001:4860:a860:b:c:d:e:8888",
+        "GSI1_SK=ORDER#2026-01 CUSTOMER_SK=88213 NAME_SK=Bratislava",
+        r"C:\new\notes.txt",
+    ],
+)
+def test_what_only_looks_like_a_login_is_kept(text):
+    assert Redactor().text(text) == text
 
 
 def test_a_link_keeps_all_but_its_token():

@@ -13,7 +13,7 @@ from relive.redaction.notes import describe, kept_fields, masked_counts, with_ke
 from relive.redaction.personal_data import KINDS, cards, finder, is_phone_field
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
 from relive.redaction.secret_places import DATA, KEPT, STRUCTURE, UNNAMED, Place, Walk
-from relive.redaction.secret_shapes import find_credentials, under_name
+from relive.redaction.secret_shapes import find_credentials, in_escaped_lines, under_name
 from relive.redaction.spans import Span
 
 __all__ = ["Redactor", "masked_counts", "redact_recording"]
@@ -137,10 +137,14 @@ class Redactor:
         if known:
             spans += [span for span in self._known.find(value) if role != STRUCTURE or span.kind == "secret"]
         finders = self._finders if role != STRUCTURE else ()
-        if (spans or has_names or finders) and looks_like_json(value):
+        # An escape may hide any shape, so such JSON is always decoded.
+        if (spans or has_names or finders or "\\" in value) and looks_like_json(value):
             inner = spans_in_json(value, partial(self._find, known=known), self._kept)
             if inner is not None:
                 return inner
+        if "\\n" in value:
+            starts = {span.start for span in spans}
+            spans += (span for span in in_escaped_lines(value, self._kept) if span.start not in starts)
         if finders:
             asked = [span for find in finders for span in find(value)]
             if "phone" in self._extra and place and is_phone_field(place[1], value):

@@ -8,7 +8,7 @@ from relive.redaction.spans import compiled
 
 _LITERAL = r"'(?>[^'\\\n]|''|\\.){0,500}+'"
 _QUOTED = rf"""{_LITERAL}|"(?>[^"\\\n]|\\.){{0,500}}+"|`[^`\n]{{1,500}}+`"""
-_VALUE = rf"""({_QUOTED}|[^\s"'`<>]{{1,500}}+)"""
+_VALUE = rf"""({_QUOTED}|(?>(?!\\{{1,15}}n)[^\s"'`<>]){{1,500}}+)"""
 _TYPE = r"&?(?:'static )?[A-Za-z][\w.]{0,40}+(?:[\[<][\w.,|\[\] ]{0,60}[\]>])?\??"
 # Between a variable's name and its `=`.
 ANNOTATION = rf"(?:\??: ?{_TYPE}(?: ?\| ?{_TYPE}){{0,4}}| string)"

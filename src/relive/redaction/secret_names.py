@@ -6,7 +6,10 @@ from functools import lru_cache
 from relive.redaction.placeholders import PREFIX
 
 # Every name that `is_secret_name` accepts holds one of these, so text without them needs no closer look.
-NAME_HINTS = ("pass", "pwd", "secret", "key", "token", "auth", "cookie", "credential")
+NAME_HINTS: tuple[str, ...] = ("pass", "pwd", "secret", "key", "token", "auth", "cookie", "credential")
+# These end a name such as `STRIPE_SK`. Other things have the same letters, so the value decides.
+_SHORT_FORMS = ("_SK", "_PSK", "_PAT", "_PW")
+NAME_HINTS += tuple(map(str.lower, _SHORT_FORMS))
 
 
 def _words(text: str) -> frozenset[str]:
@@ -67,6 +70,8 @@ def _is_secret_name(name: str) -> bool:
     if not (words := _words_in(name)):
         return False
     whole, last, owner = "".join(words), words[-1], words[-2] if len(words) > 1 else ""
+    if name.endswith(_SHORT_FORMS):
+        return owner not in ("gsi", "lsi")  # The sort key of an index in DynamoDB.
     if whole.removesuffix("s").endswith(_ENDINGS):
         return True
     if whole.endswith(("key", "keys", "keydata")):
@@ -107,7 +112,7 @@ def _is_ordinary(value: str) -> bool:
 def is_doubtful_name(name: str) -> bool:
     """Whether business data goes by this credential's name too, so that the value must decide."""
     lowered = name[-64:].lower()
-    if lowered in _DOUBTFUL_NAMES:
+    if lowered in _DOUBTFUL_NAMES or name.endswith(_SHORT_FORMS):
         return name not in _HEADERS
     owner = re.sub(r"[^a-z]", "", lowered).rpartition("key")[0]
     return owner.endswith(_DOUBTFUL_KEY_OWNERS) and not owner.endswith(_KEY_OWNERS)

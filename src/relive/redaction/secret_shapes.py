@@ -57,6 +57,8 @@ _COMMAND_LOGINS = {
     "--password-stdin": r"""\becho (?:-n )?["']?(?![$`])([^\s"'\\|]++)["']? ?\|[^\n|;&]{0,200}-stdin""",
     "redis-cli": r"""\bredis-cli (?:[^\n|;&]{0,200}? )?-a ["']?(?![$`])([^\s"'\\]++)""",
 }
+# A line of `.pgpass` is host:port:database:user:password.
+_PGPASS = r""":(\d{4,5}|\*)(?::[A-Za-z_*][\w.@-]{0,99}+){2}:((?>\\[:\\]|[^\s:"'\\]){1,200}+)(?!:)"""
 # In a sentence, only a mix of letters and digits is taken for the value.
 _SPOKEN = r"""(?:password is:?|api key(?: is:?| provided:|:)) ['"`]?([^\s"'`\\]{5,200}[^\s"'`\\.,;)])"""
 # With only a space after the name, the value needs a digit, and must not end as `sha256-hashed` or a file.
@@ -88,6 +90,14 @@ def find_credentials(text: str, kept: frozenset[str] = frozenset()) -> tuple[lis
     return spans, has_names
 
 
+def in_escaped_lines(text: str, kept: frozenset[str]) -> list[Span]:
+    """For encoded text that cannot be decoded, such as a repr or JSON that was cut off."""
+    # Each break keeps its length, so that positions carry over.
+    lines = compiled(r"(?<!\\)(?:\\++r)?\\++n").sub(lambda found: "\r\n".rjust(len(found[0])), text)
+    lines = lines.replace("\\t", " \t")
+    return [span for span in find_credentials(lines, kept)[0] if "\\" not in text[span.start : span.end]]
+
+
 def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
     # One byte for each character, so that positions carry over.
     narrow = text.encode("ascii", "replace")
@@ -109,6 +119,8 @@ def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
         for program, pattern in _COMMAND_LOGINS.items():
             logins = compiled(pattern).finditer(text) if program in text else ()
             spans += (Span(*each.span(1), each[1]) for each in logins if not is_no_secret("", each[1]))
+    if text.count(":") > 3:
+        spans += _in_pgpass(text)
     # Spelled out, since this runs for every text and a pattern is slower.
     assigns = dashes or ":" in text or "=" in text or "(" in text or "[" in text or "<" in text
     if not (assigns or "|" in text or "\n" in text or "\\" in text or (" " in text and _has_hint(lowered))):
@@ -126,9 +138,7 @@ def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
         spans += _under_names(text, laid_out)
         spans += _assigned(text, names)
         spans += _after_spaces(text, names)
-    # In JSON text, a layout shows only once its line breaks are decoded.
-    may_hide_one = bool(hints) and ("\\" in text or "-input" in lowered or "-field" in lowered)
-    return spans, bool(names) or "\\/" in text or may_hide_one
+    return spans, bool(names) or (bool(hints) and ("-input" in lowered or "-field" in lowered))
 
 
 def under_name(name: str, value: str) -> list[Span]:
@@ -178,6 +188,16 @@ def _spoken(text: str, lowered: str) -> Iterator[Span]:
         value = text[found.start(1) : found.end(1)]
         if compiled(r"(?=.*\d)(?=.*[a-z])(?!\d+[+-])").match(found[1]):
             yield Span(*found.span(1), value)
+
+
+def _in_pgpass(text: str) -> Iterator[Span]:
+    """A cache's key looks the same, so it takes the port of Postgres, or a host and a generated value."""
+    for found in compiled(_PGPASS).finditer(text):
+        before = text[max(0, found.start() - 64) : found.start()]
+        has_host = compiled(r"(?:localhost|\*|\.[\w-]++)\Z").search(before)
+        is_login = compiled(r"[56]43\d\Z").search(found[1]) or (has_host and not is_plain_value(found[2]))
+        if is_login and not is_no_secret("", found[2]):
+            yield Span(*found.span(2), compiled(r"\\(.)").sub(r"\1", found[2]))
 
 
 def _is_login(token: str) -> bool:
