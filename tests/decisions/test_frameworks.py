@@ -11,8 +11,9 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command, Send, interrupt
 
 import relive
 from tests.connect.frameworks.kits import CreateAgent, OpenAIAgents, PydanticAI, wait
@@ -297,3 +298,65 @@ def test_a_call_that_waits_for_approval_is_not_said_to_have_run():
     check = relive.ReplayCase.from_recording(session.recording).run(relive.attach(careful))
     found = [each.code for each in check.findings]
     assert check.status == "DRIFT" and "approval_missing" in found and "unseen_call" not in found
+
+
+def desks(choose, by="edge"):
+    """A graph that goes to the desk that `choose` names, and comes back to choose again after "retry"."""
+    builder = StateGraph(MessagesState).add_edge(START, "classify").add_edge("retry", "classify")
+    for name in ("billing", "tech", "retry"):
+        builder.add_node(name, lambda state: {"messages": [AIMessage("I will look.")]})
+    builder.add_node("classify", lambda state: Command(goto=choose()) if by == "command" else {})
+    if by == "edge":
+        builder.add_conditional_edges("classify", lambda state: choose())
+    elif by == "map":
+        builder.add_conditional_edges("classify", lambda state: True, {True: choose()})
+    elif by == "send":
+        builder.add_conditional_edges("classify", lambda state: [Send(choose(), state)])
+    elif by == "fixed":
+        builder.add_edge("classify", choose())
+    return relive.attach(builder.compile())
+
+
+def invoking(graph):
+    return lambda prompt: graph.invoke({"messages": [("user", prompt)]})["messages"][-1].text
+
+
+@pytest.mark.parametrize("by", ["edge", "map", "send", "command"])
+def test_a_graph_must_branch_as_it_did(by):
+    case = case_of(record(invoking(desks(lambda: "billing", by)), "Charged twice"))
+    for run in (invoking, lambda graph: graph):
+        assert case.run(run(desks(lambda: "billing", by))).passed
+        check = case.run(run(desks(lambda: "tech", by)))
+        assert found(check) == CHANGED
+        assert check.findings[0].cause == "the route from classify leads to tech in place of billing"
+    assert found(case.run(desks(lambda: "tech", "fixed"))) == ("DRIFT", "unseen_decision")
+    assert (
+        case_of(case.recording(), ignore_decisions=["the route from classify"])
+        .run(desks(lambda: "tech"))
+        .passed
+    )
+
+
+def test_a_graph_may_loop_more_often(tmp_path):
+    def going(*nodes):
+        return desks(iter(nodes).__next__)
+
+    record(invoking(going("retry", "billing")), "Help").to_fixture(tmp_path / "s.recording.json")
+    command("pin", tmp_path / "s.recording.json", "--to", suite := tmp_path / "suite")
+    assert "catch 2 of 2 breaks" in command("check", suite).output
+    [case] = relive.suite(suite)
+    ways = [("retry", "retry", "billing"), ("billing",), ("retry", "tech")]
+    assert [case.run(going(*each)).status for each in ways] == ["PASS", "DRIFT", "FAIL"]
+    command("accept", suite, "--yes", "--case", case.name, agent=lambda p: invoking(going("tech"))(p))
+    assert [relive.suite(suite).run(going(each)).passed for each in ("tech", "billing")] == [1, 0]
+
+
+def test_a_branch_that_dispatches_the_models_calls_leaves_reads_free(shop, model):
+    read, llm = tool(shop.get_order), ChatOpenAI(model="m")
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode([read])).add_edge("tools", "model")
+    builder.add_node("model", lambda state: {"messages": [llm.bind_tools([read]).invoke(state["messages"])]})
+    builder.add_conditional_edges("model", lambda state: "tools" if state["messages"][-1].tool_calls else END)
+    graph = relive.attach(builder.add_edge(START, "model").compile())
+    case = case_of(record(invoking(graph), ask(GET)))
+    model.script = instead()
+    assert case.run(graph).passed

@@ -27,6 +27,7 @@ _BREAKS: dict[BreakKind, str] = {
     "decision": "a structured reply changed",
     "output": "a model's output changed",
     "hand-off": "a hand-off dropped",
+    "route": "a graph's route changed",
     "guardrail": "a guardrail removed or flipped",
     "pause": "a pause removed",
 }

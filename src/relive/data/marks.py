@@ -1,4 +1,4 @@
-"""How an adapter or an importer says that a step is a hand-off, a structured output or a guardrail."""
+"""How an adapter or an importer says that a step is a hand-off, an output, a guardrail or a route."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -12,9 +12,9 @@ Stage = Literal["input", "output", "tool"]
 
 
 class Mark(msgspec.Struct, omit_defaults=True):
-    """`name` is that of the guardrail, or of the call by which a model hands off or gives its output."""
+    """`name` is that of the guardrail or route, or of the call by which a model hands off or answers."""
 
-    kind: Literal["hand-off", "output", "guardrail"]
+    kind: Literal["hand-off", "output", "guardrail", "route"]
     name: str
     tripped: bool | None = None
     """None if the guardrail never finished, or if its source does not say."""

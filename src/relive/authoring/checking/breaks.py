@@ -51,6 +51,7 @@ BreakKind = Literal[
     "hand-off",
     "guardrail",
     "pause",
+    "route",
 ]
 
 # Each break is played whole, so a long session gets an even sample.
@@ -69,6 +70,7 @@ _OF_DECISION: dict[str, BreakKind] = {
     "hand-off": "hand-off",
     "guardrail": "guardrail",
     "pause": "pause",
+    "route": "route",
 }
 _Item = TypeVar("_Item")
 

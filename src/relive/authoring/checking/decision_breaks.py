@@ -47,6 +47,12 @@ def broken(decision: Decision, recording: Recording) -> Iterator[Broken]:
             yield Broken(how, edited(_saying(decision, value)), field)
     elif decision.kind == "hand-off":
         yield Broken("is dropped", edited(lambda step: _without_call(step, name)))
+    elif decision.kind == "route" and (source := decision.source):
+        other = structs.replace(source, input={**source.input, "to": ["another node"]})
+        yield Broken(
+            "leads elsewhere",
+            _everywhere(recording, lambda s: other if (s.name, s.input) == (name, source.input) else s),
+        )
     elif decision.kind == "guardrail":
         yield Broken("is removed", _without_guardrail(recording, name))
         if (tripped := decision.value.tripped) is not None:

@@ -24,6 +24,7 @@ from relive.connect.attached_run import (
 from relive.connect.langgraph.approvals import resumed, waiting_calls, watch_interrupts, with_decisions
 from relive.connect.langgraph.messages import with_earlier_messages
 from relive.connect.langgraph.model import capture_chat_models
+from relive.connect.langgraph.routes import watch_routes
 from relive.connect.langgraph.tools import intercept_tools
 from relive.connect.langgraph.unreached import report_answered_in
 from relive.connect.memory import memory
@@ -126,3 +127,4 @@ patch(Pregel, "astream", _astream)
 intercept_tools()
 capture_chat_models()
 watch_interrupts()
+watch_routes()

@@ -49,6 +49,7 @@ class Comparison:
         yield from self._of_hand_offs()
         yield from self._of_guardrails()
         yield from self._of_pauses()
+        yield from self._of_routes()
 
     @cached_property
     def changes(self) -> list[tuple[Decision, Decision, FieldChanges]]:
@@ -219,6 +220,19 @@ class Comparison:
         if self._was_attached:
             yield from (self._say.added(each) for name, each in now.items() if name not in was)
 
+    def _of_routes(self) -> Iterator[Finding]:
+        """How often a loop runs is free, and so is a further detour."""
+        # What follows a pause may be in the turn that answered it.
+        groups = [self._sides("route")] if self._sides("pause")[0] else self._groups("route")
+        for was, now in (map(_by_route, sides) for sides in groups):
+            gone = [each for key, each in was.items() if key not in now]
+            come = {(each.name, each.value.calls): each for key, each in now.items() if key not in was}
+            changed = [(old, new) for old in gone if (new := come.pop((old.name, old.value.calls), None))]
+            yield from (self._say.changed_route(old, new) for old, new in changed)
+            # Reads are free, and so is the way to them.
+            if not changed and (old := next((o for o in gone if o.value.to and not o.value.calls), None)):
+                yield self._say.untaken(old) if self._replay.evidence.ran_attached else self._say.unseen(old)
+
     @cached_property
     def _was_attached(self) -> bool:
         """Whether the recording would have every trip and pause."""
@@ -243,6 +257,10 @@ def _target(hand_off: Decision) -> list[str]:
     """The arguments that may say who takes over, which are those that are no sentences."""
     arguments = hand_off.value.values() if isinstance(hand_off.value, dict) else ()
     return [text for each in arguments if " " not in (text := as_text(each))]
+
+
+def _by_route(routes: list[Decision]) -> dict[object, Decision]:
+    return {(each.name, each.value): each for each in routes}
 
 
 def _by_name(decisions: list[Decision]) -> dict[str, Decision]:

@@ -1,19 +1,26 @@
 """One thing that an agent decided."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from relive.data.recording import Observation
 
-Kind = Literal["reply", "output", "label", "hand-off", "guardrail", "pause"]
+Kind = Literal["reply", "output", "label", "hand-off", "guardrail", "pause", "route"]
 
 # The names of those that have none. Each has a space, so that `ignore_decisions` takes no field for one.
 REPLY, OUTPUT, LABEL = "the reply", "the model's output", "the model's label"
 
 
+class Route(NamedTuple):
+    to: str
+    """The nodes that came next, or "" for the end."""
+    calls: str
+    """The tools that the node's model had just asked for."""
+
+
 class Decision(Struct, eq=False):
-    """`value` is a structured value, a label, a hand-off's arguments or a guardrail's `Mark`."""
+    """`value` is a structured value, a label, a hand-off's arguments, a `Route` or a guardrail's `Mark`."""
 
     kind: Kind
     name: str
@@ -33,6 +40,6 @@ class Decision(Struct, eq=False):
 
     @property
     def title(self) -> str:
-        if self.name in (REPLY, OUTPUT, LABEL):
+        if self.name in (REPLY, OUTPUT, LABEL) or self.kind == "route":
             return self.name
         return f"the pause before {self.name}" if self.kind == "pause" else f"the {self.kind} {self.name}"

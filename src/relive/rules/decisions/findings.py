@@ -61,6 +61,17 @@ class DecisionFindings:
             old, new, cause, Change(old.name, *(_STATES[d.value.tripped] for d in (old, new)))
         )
 
+    def changed_route(self, old: Decision, new: Decision) -> Finding:
+        was, now = (each.value.to or "the end" for each in (old, new))
+        return self.changed(
+            old, new, f"{old.title} leads to {now} in place of {was}", Change("node", was, now)
+        )
+
+    def untaken(self, old: Decision) -> Finding:
+        cause = f"the graph did not take {old.title} to {old.value.to}"
+        fix = f"if it is only a retry, set {_ignoring([old.name])}; {ACCEPT}"
+        return Finding("drift", "unseen_decision", cause, old.turn + 1, fix=fix, cause=cause)
+
     def missing(self, old: Decision) -> Finding:
         cause = f"{old.title} {'is no longer structured' if old.kind == 'reply' else 'is missing'}"
         finding = Finding("omission", "missing_decision", cause, old.turn + 1, fix=FIX, cause=cause)

@@ -18,8 +18,9 @@ from relive.data.recording import (
 from relive.formats.spans.requests import is_reply_tool
 from relive.messages.asked.roles import unstubbed_calls
 from relive.messages.message import calls_in
-from relive.rules.decisions.decision import Decision
+from relive.rules.decisions.decision import Decision, Route
 from relive.rules.decisions.outputs import outputs_in, stated_in
+from relive.values.decoding import table
 from relive.values.keys import value_key
 
 Roles = Mapping[str, str]
@@ -37,7 +38,7 @@ def roles_in(recording: RecordingData, replayed: Iterable[Turn] = (), steering: 
         elif each.role == "hand-off":
             found.append((each.asked.name, "hand-off"))
     marks = (mark_of(step) for turn in (*recording.traces, *replayed) for step in turn.observations)
-    found += [(mark.name, mark.kind) for mark in marks if mark and mark.kind != "guardrail"]
+    found += [(mark.name, mark.kind) for mark in marks if mark and mark.kind in ("hand-off", "output")]
     # `steering` is for outputs too.
     return dict(sorted(found, key=lambda each: each[1] == "output"))
 
@@ -62,6 +63,7 @@ def decisions_in(turns: Sequence[Turn], roles: Roles, first: int, labels: Sequen
         alike = groupby(_hand_offs(steps, number, hand_offs), lambda each: (each.name, value_key(each.value)))
         found += [next(each) for _, each in alike]
         found += _pauses(steps, number)
+        found += _routes(steps, number)
     return found
 
 
@@ -110,6 +112,14 @@ def _next_nodes(answer: Any) -> list[Any]:
     commands = (each for each in _listed(answer) if type(each) is dict and each.get(KIND_KEY) == "Command")
     targets = (target for each in commands for target in _listed(each.get("goto", [])))
     return [each.get("node") if type(each) is dict else each for each in targets]
+
+
+def _routes(steps: list[Observation], turn: int) -> Iterator[Decision]:
+    for step in steps:
+        if (mark := mark_of(step)) and mark.kind == "route":
+            to, calls = (map(str, _listed(table(step.input).get(key, []))) for key in ("to", "calls"))
+            route = Route(", ".join(each for each in to if each != "__end__"), ", ".join(calls))
+            yield Decision("route", mark.name, route, turn, step)
 
 
 def _listed(value: Any) -> list[Any]:
