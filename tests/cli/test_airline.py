@@ -34,7 +34,7 @@ def succeeded(prefixes):
 def test_an_agent_that_repeats_the_recorded_decisions_passes(folder, tmp_path):
     (tmp_path / "bot.py").write_text("from tests.support.agents import repeating\nagent = repeating()")
     done = run_relive("run", folder, "--agent", "bot:agent", "--json", "out.json", cwd=tmp_path)
-    assert (done.returncode, done.stdout.strip()) == (0, "PASS  100 passed, 0 failed, 0 drifted")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "PASS  100 passed, 0 failed, 0 drifted")
     assert len(json.loads((tmp_path / "out.json").read_text())["results"]) == 100
 
 

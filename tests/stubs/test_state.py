@@ -207,10 +207,10 @@ def test_passthrough_runs_no_read_that_a_stubbed_write_touches(state):
         ran.append(sql)
 
     with case_of(cancel("A1"), tools=TOOLS, state=state).stubs(miss_policy="passthrough") as stubs:
-        run_query("before")
+        run_query("SELECT 1")
         stubs.call("cancel", {"id": "A1"})
         pytest.raises(StubMissError, run_query, "SELECT * FROM orders WHERE id = 'A1'")
-    assert ran == ["before"]
+    assert ran == ["SELECT 1"]
 
 
 @pytest.mark.parametrize("state", ["strict", "related"])
