@@ -1,6 +1,7 @@
 """Outside a replay a decorated function does all that its bare twin does. A replay yields what it yielded."""
 
 import asyncio
+import functools
 import inspect
 import types
 from collections.abc import AsyncIterator, Iterator
@@ -250,3 +251,10 @@ def test_a_local_generator_runs_for_real_and_its_calls_are_stubbed():
     case, recording = case_of(shipping)
     check = case.run(shipping, local={"ship": ship})
     assert (check.status, check.output, real_runs) == ("PASS", recording.final_output(), ["A1"])
+
+
+def test_a_cached_function_keeps_its_methods():
+    double = relive.tool(name="double")(functools.lru_cache(lambda number: 2 * number))
+    assert (double(2), double(2), double.cache_info().hits) == (4, 4, 1)
+    double.cache_clear()
+    assert double.cache_info().currsize == 0

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import cache, partial, wraps
+from types import FunctionType, MethodDescriptorType
 from typing import Any, TypeVar, overload
 
 from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
@@ -86,9 +87,18 @@ def _decorated(
     elif any(map(inspect.isgeneratorfunction, bodies)) and not _is_old_coroutine(function):
         wrapper = wraps(function)(generator_function(steps))
     wrapper.__name__ = getattr(function, "__name__", own.name)
+    # `wraps` leaves out the methods of a callable object, such as `cache_clear`.
+    for method, _ in inspect.getmembers(type(function), _is_method):
+        if not (method.startswith("_") or inspect.isclass(function)):
+            vars(wrapper).setdefault(method, getattr(function, method))
     # How an adapter learns what was declared of a framework's tool.
     vars(wrapper)[DECLARED] = own
     return wrapper
+
+
+def _is_method(member: Any) -> bool:
+    """Reading a property, cached or not, would run the user's code."""
+    return isinstance(member, FunctionType | MethodDescriptorType)
 
 
 def _is_old_coroutine(function: Any) -> bool:

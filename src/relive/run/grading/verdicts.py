@@ -23,6 +23,10 @@ _AGAINST = {
     True: re.compile(r"(?i)\b(?:false|untrue|fail\w*|but|however|(?:al)?though|except|yet)\b"),
     False: re.compile(r"(?i)(?<!not )\b(?:true|yes|pass\w*|holds)\b"),
 }
+_DENIED = re.compile(r"(?i)\b(?:statement|claim) (?:is (?:false|untrue|not true)|does not hold)")
+# An object that is only quoted, as the form that was asked for.
+_MID_SENTENCE = re.compile(r"\w \w+ [`'\"]?\n\Z")
+_BLANKS = ("...", "one short sentence")
 _UNCLEAR = 'it must be one JSON object whose "verdict" is true or false'
 
 
@@ -40,7 +44,10 @@ def read_verdict(answer: str, said: list[str]) -> tuple[bool, str]:
         {False},
     ):
         raise UnusableError(_UNCLEAR)
-    return True in verdicts, " ".join(str(last.get("reason") or "").split())
+    holds, reason = True in verdicts, " ".join(str(last.get("reason") or "").split())
+    if _MID_SENTENCE.search(before) or reason in _BLANKS or (holds and _DENIED.search(reason)):
+        raise UnusableError(_UNCLEAR)
+    return holds, reason
 
 
 def _verdicts_in(fields: dict[str, Any]) -> set[bool | None]:
