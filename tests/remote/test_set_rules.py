@@ -1,6 +1,7 @@
 """No way into a scenario set loses a rule, or leaves a case that no agent can pass."""
 
 import shutil
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -199,12 +200,31 @@ def test_a_snapshot_that_is_killed_at_any_step_loses_nothing(folder, project, we
             break
         if steps % 2:
             (copy / "a.case.toml").write_text((copy / "a.case.toml").read_text() + "# seen\n")
-        cli("push", copy, "--name", "shop")
+        pushed = command("push", copy, "--name", "shop")
         assert state(project) == before
+        if pushed.exit_code:
+            assert steps % 2 and "never_says is not set in the folder" in pushed.output
+            (copy / "a.case.toml").unlink()
         cli("snapshot", "shop", "--to", copy)
         assert tables(copy)["a"]["never_says"] == ["sorry"] and list(tables(copy)) == ["a"]
         steps += 1
     assert steps > 10
+
+
+@ON_SQLITE
+def test_an_edit_after_a_killed_snapshot_makes_no_moved_case_a_deleted_one(folder, web, cli):
+    archive = page("b").replace("/case", "/case/archive")
+    web.submit(archive, {})
+    ban(web, "alas")
+    for steps in count():
+        with dying_after(steps, network=False):
+            cli("snapshot", "shop", "--to", folder)
+        if (folder / ".accepted").exists():
+            break
+    edit(folder / "suite.toml", never_says=["alas"])
+    web.submit(archive, {"restore": "yes"})
+    cli("push", folder)
+    assert list(on_server()) == ["a", "b"]
 
 
 def test_no_push_joins_two_rules_that_contradict(folder, web, cli):

@@ -386,7 +386,7 @@ class Team:
             self.wanted[name]["never_says"] = [f"form_{name}"]
             self.formed.add(name)
         else:
-            add_case(Path(who), name)
+            add_case(Path(who), name, "# New.\n")
 
     def accept(self, number):
         reply = f"refund A1: 40. {'Thanks! ' * number}"
@@ -404,7 +404,7 @@ class Team:
         clashes = re.findall(
             r"error: (\S+): (\w+) (?:is|case was) .* in the folder, but (.*) on the server", output
         )
-        assert len(clashes) == output.count("error:") - 1, output
+        assert 0 < len(clashes) == output.count("error:") - 1, output
         edited = set()
         for file, key, theirs in clashes:
             if key == "the":

@@ -54,7 +54,8 @@ def write_together(
 ) -> None:
     """Write files of `folder`, or below it, as one step. None removes one. `seen` is as for `publish`.
 
-    `summary` is the one that tells of the others. It is written last, and only if they all are.
+    `summary` is the one that tells of the others. It is written last. If one of them cannot be, since
+    it was edited after a kill, neither the old summary nor the new is true, and both go.
     """
     if not files:
         return
@@ -166,8 +167,10 @@ def _move_into_place(folder: Path) -> None:
             with suppress(FileNotFoundError):
                 if (found := fingerprint(target)) != mark:
                     is_done = found == (ABSENT if name.startswith(_REMOVAL) else fingerprint(draft))
-                    for each in [draft] if is_done else [*summaries, draft]:
-                        each.unlink(missing_ok=True)
+                    for summary in () if is_done else summaries:
+                        _target(folder, entries[summary][2]).unlink(missing_ok=True)
+                        summary.unlink(missing_ok=True)
+                    draft.unlink()
                 elif name.startswith(_REMOVAL):
                     target.unlink(missing_ok=True)
                     draft.unlink()

@@ -101,6 +101,7 @@ class Connection:
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         compress: bool = False,
+        more_seconds: float = 0,
         arrived: Callable[[], bool] = lambda: False,
     ) -> bytes:
         """`body` is JSON data or its bytes.
@@ -127,7 +128,7 @@ class Connection:
             time.sleep(seconds)
 
         failed: list[Outcome] = []
-        outcome = self._retries.run(attempt, self._timeout, self._may_pass, pause)
+        outcome = self._retries.run(attempt, self._timeout + more_seconds, self._may_pass, pause)
         if isinstance(outcome, Response) and outcome.is_success:
             return outcome.content
         raise self._failure(outcome)

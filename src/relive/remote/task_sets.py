@@ -13,6 +13,8 @@ from relive.remote.connection import Connection, ServerError, segment
 
 _PAGE_SIZE = 200
 _ITEMS_PER_PAGE = 50
+# The server checks each case against its recording before it answers.
+_SECONDS_PER_CASE = 0.1
 _ARCHIVED = "ARCHIVED"
 STALE = 412
 """What Relive's server answers to a save of something that has changed since it was read."""
@@ -75,13 +77,19 @@ def save_changes(
         change = {"id": uuid.uuid4().hex, "name": held.name, "version": held.version, "metadata": metadata}
         listed = [body | {"version": version} for body, version in zip(bodies, versions, strict=True)]
         try:
-            return _id_in(connection, "/dataset-changes", change | {"items": listed})
+            more = _SECONDS_PER_CASE * (len(held.tasks) + len(items))
+            return _id_in(connection, "/dataset-changes", change | {"items": listed}, more_seconds=more)
         except ServerError as error:
             if not error.absent:
                 raise
     set_id = held.id
     if metadata is not None:
-        set_id = _id_in(connection, "/v2/datasets", {"name": held.name, "metadata": metadata}, held.version)
+        set_id = _id_in(
+            connection,
+            "/v2/datasets",
+            {"name": held.name, "metadata": metadata},
+            headers=_only_at(held.version),
+        )
     for body, version in zip(bodies, versions, strict=True):
         connection.send(
             "POST", "/dataset-items", body | {"datasetName": held.name}, headers=_only_at(version)
@@ -89,8 +97,8 @@ def save_changes(
     return set_id
 
 
-def _id_in(connection: Connection, path: str, body: dict[str, Any], version: int | None = None) -> str:
-    reply = connection.send("POST", path, body, headers=_only_at(version))
+def _id_in(connection: Connection, path: str, body: dict[str, Any], **options: Any) -> str:
+    reply = connection.send("POST", path, body, **options)
     try:
         return str(json.loads(reply)["id"])
     except (LookupError, TypeError, ValueError):

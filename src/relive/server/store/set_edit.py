@@ -45,6 +45,7 @@ class SetEdit:
         self.connection, self.project, self.name = connection, project, name
         self.found = self._set_before = store.hold_set(connection, project, name)
         self._items_before: dict[str, Row[Any] | None] = {}
+        self._saved: dict[str, Row[Any]] = {}
         self._locked: set[str] = set()
 
     @property
@@ -101,7 +102,7 @@ class SetEdit:
         else:
             connection.execute(update(items).where(items.c.pk == stored.pk).values(**content, **state))
             connection.execute(delete(item_sources).where(item_sources.c.item == stored.pk))
-        saved = store.get_item(connection, project, item_id)
+        saved = self._saved[item_id] = store.get_item(connection, project, item_id)
         if sources:
             rows = [{"item": saved.pk, "project": project.pk, "source": source} for source in sources]
             connection.execute(insert(item_sources), rows)
@@ -128,8 +129,7 @@ class SetEdit:
         if is_all:
             query = store.items_query(self.project, self.dataset).order_by(items.c.pk)
             return list(self.connection.execute(query))
-        saved = (store.get_item(self.connection, self.project, each) for each in self._items_before)
-        return [item for item in saved if item.status == store.ACTIVE]
+        return [item for item in self._saved.values() if item.status == store.ACTIVE]
 
     def _problems(self, defaults: dict[str, Any] | None, item: Row[Any]) -> list[Problem]:
         try:
