@@ -74,13 +74,14 @@ def test_from_the_first_start_to_a_failed_run_and_its_cure(browser, first_start,
         expect(page.locator(".finding").first).to_contain_text("which must_not_call forbids")
         expect(page.locator(".calls .replayed", has_text="cancel_reservation").first).to_be_visible()
 
-        assert run("mended").returncode == 0
+        # The recording has no answer for what it reads without the cancellation.
+        assert run("mended").returncode == 3
         page.get_by_role("link", name="regressions").click()
         expect(page.locator(".chart a")).to_have_count(2)
         expect(page.get_by_label("FAIL in same")).to_have_text("✕")
         page.get_by_role("link", name="Compare runs").click()
         expect(page.locator("tbody tr")).to_contain_text([session_id])
-        expect(page.locator("tbody .badge")).to_have_text(["FAIL", re.compile("PASS|DRIFT")])
+        expect(page.locator("tbody .badge")).to_have_text(["FAIL", "DRIFT"])
 
         def background():
             return page.evaluate("getComputedStyle(document.body).backgroundColor")
