@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from relive.data.report import BASELINE
 from tests.support.runs import OVERPAID, RENAMED, FiledSet, check_of
 
 
@@ -26,6 +27,20 @@ def test_a_run_is_incomplete_until_its_last_result_unless_a_case_failed(filed):
     filed.start("red")("a", check_of(OVERPAID))
     listed = filed.api.get("/datasets/set/runs").json()["data"]
     assert [(run["status"], run["notRun"]) for run in listed] == [("FAIL", 2), ("DRIFT", 0)]
+
+
+def test_deleting_a_case_turns_no_run_green_and_leaves_a_green_one_so(filed):
+    filed.run("failed", {"b": check_of(OVERPAID)})
+    filed.run("drifted", {"b": check_of(RENAMED)})
+    filed.start("stopped", ["a", "b"])("a")
+    filed.run("gated", {"b": check_of(OVERPAID)}, options={BASELINE: "main"})
+    filed.run("green")
+    filed.api.delete("/dataset-items/b").raise_for_status()
+    states = map(filed.state, ("failed", "drifted", "stopped", "gated", "green"))
+    assert [(run["status"], run["notRun"]) for run in states] == [("INCOMPLETE", 1)] * 4 + [("PASS", 0)]
+    filed.cases.remove("b")
+    filed.run("failed")
+    assert filed.state("failed")["status"] == "PASS"
 
 
 def test_shards_join_and_one_that_starts_again_owes_only_its_own_cases(filed):

@@ -15,7 +15,7 @@ from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation
 from relive.server.api.views import filled
 from relive.server.errors import Refusal
-from relive.server.store import datasets, schema
+from relive.server.store import datasets, runs, schema
 from relive.server.store.paging import PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
 from relive.server.store.set_edit import editing, next_version
@@ -191,7 +191,7 @@ def get_item(call: Call) -> Any:
 
 def delete_item(call: Call) -> Any:
     """Remove an item, and its results in every run."""
-    call.delete(schema.items, datasets.get_item, call.path("id"))
+    call.write(runs.delete_item, call.path("id"))
     return {"message": "Dataset item deleted"}
 
 

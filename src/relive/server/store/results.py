@@ -68,7 +68,7 @@ def progress_of(connection: Connection, runs: Sequence[Row[Any]]) -> list[RunPro
     for run in runs:
         plan, tally, lacking = plan_of(connection, run), tallies[run.pk], not_run[run.pk]
         gate = _gate_of(connection, run, plan, tally.total() + lacking)
-        progress.append(RunProgress(plan, tally, lacking, *gate))
+        progress.append(RunProgress(plan, tally, lacking + plan.deleted, *gate))
     return progress
 
 
@@ -139,7 +139,8 @@ def _gate_of(connection: Connection, run: Row[Any], plan: RunPlan, planned: int)
     if (gate := _gates.get(key := (run.id, run.updated_at, planned))) is None:
         results = by_name(results_of(connection, run))
         checks = {name: each.check for name, each in results.items() if each.check is not None}
-        report = ReplayReport(checks, unfinished=len(results) - len(checks), filter=plan.filter)
+        unfinished = len(results) - len(checks) + plan.deleted
+        report = ReplayReport(checks, unfinished=unfinished, filter=plan.filter)
         if any(check.standing for check in checks.values()):
             report.apply_gate()
         if len(_gates) >= _MOST_GATES_KEPT:

@@ -58,6 +58,8 @@ class RunPlan(Struct):
     shards: int | None = None
     started_shards: list[int] = []
     options: dict[str, str] = {}
+    deleted: int = 0
+    """How many deleted cases it still owes a result for."""
 
     @property
     def filter(self) -> str | None:
@@ -148,6 +150,11 @@ def note_options(connection: Connection, run: Row[Any], plan: RunPlan, options: 
     if options.keys() - plan.options.keys():
         plan.options = options | plan.options
         _store(connection, run, plan)
+
+
+def note_deleted(connection: Connection, run: Row[Any], plan: RunPlan) -> None:
+    plan.deleted += 1
+    _store(connection, run, plan)
 
 
 def mark_done(connection: Connection, run: Row[Any], item: Row[Any]) -> None:

@@ -7,8 +7,9 @@ from itertools import count
 from typing import Any
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, Row, Select, exists, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, delete, exists, select, tuple_
 
+from relive.data.report import BASELINE
 from relive.formats.spans.span import Span
 from relive.server.errors import Conflict, existing
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
@@ -16,11 +17,12 @@ from relive.server.store.database import upsert
 from relive.server.store.datasets import Id, find_item, get_dataset, get_dataset_by_id, get_item, new_id
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
-from relive.server.store.results import VERDICTS, planned_query, read_check, summary_of
+from relive.server.store.results import VERDICTS, planned_query, progress_of, read_check, summary_of
 from relive.server.store.retention import remove_replay
 from relive.server.store.run_plans import (
     RunStart,
     mark_done,
+    note_deleted,
     note_options,
     plan_of,
     plan_unannounced,
@@ -116,6 +118,22 @@ def _has_graver_result(connection: Connection, run: Row[Any], item: Row[Any], ve
     """Two tests may replay one case, and the one that passes must not hide the one that failed."""
     stored = planned_query([run.pk], run_items.c.status).where(planned_items.c.item == item.pk)
     return connection.scalar(stored) in VERDICTS[: (*VERDICTS, None).index(verdict)]
+
+
+def delete_item(connection: Connection, project: Project, item_id: str) -> None:
+    """Its results go too. A run that might turn green without it is left owing one."""
+    own = planned_items.c.item == (item := get_item(connection, project, item_id)).pk
+    planning = select(runs).where(runs.c.pk.in_(select(planned_items.c.run).where(own)))
+    for run in connection.execute(planning.order_by(runs.c.pk).with_for_update()).all():
+        plan = plan_of(connection, run)
+        if BASELINE in plan.options:
+            # The gate weighs all cases together, also those that passed.
+            status = progress_of(connection, [run])[0].status
+        else:
+            status = connection.scalar(planned_query([run.pk], run_items.c.status).where(own))
+        if status != "PASS":
+            note_deleted(connection, run, plan)
+    connection.execute(delete(items).where(items.c.pk == item.pk))
 
 
 def check_experiment(span: Span) -> None:
