@@ -10,6 +10,7 @@ import pytest
 
 from relive import ReplaySuite, load_session, suite
 from relive.server.store.retention import remove_expired
+from relive.suites.scenario_sets import load_scenario_set
 from tests.remote.shop import agent, make_set, session
 from tests.remote.test_sync import web  # noqa: F401
 from tests.support.accepting import MESSAGES, PROMPT, Desk, Hotel, command, connected, contents
@@ -100,6 +101,108 @@ def test_an_earlier_result_leads_to_the_recording_that_it_ran_against(project, w
         for link in web.read("/result", set="shop", run="r", case="a").links("/session?id=s")
     ]
     assert pages and not any("B2" in text for text in pages)
+
+
+def put(project, name, *messages):
+    project.api.put(f"/sessions/{name}/recording", json=session(name, *messages).to_dict()).raise_for_status()
+
+
+def recorded_for(web, case):
+    links = web.read("/result", set="shop", run="r", case=case).links("/session?id=s")
+    return " ".join(web.read(link).text for link in links)
+
+
+@pytest.mark.parametrize(("by", "has_record"), [("upload", True), ("spans", False), ("nothing", True)])
+def test_a_deleted_recording_is_never_replaced_and_a_push_mends_it(project, web, cli, by, has_record):
+    order = f"gone{by}7"
+    send(project.api, *turn(1, order))
+    cli("pin", "s", "--to", "shop")
+    cli("push", "shop")
+    recording = Path("shop/s.recording.json").read_bytes()
+    (case,) = cases = ReplaySuite.from_task_set("shop")
+    cases.run(agent, run_name="r")
+    project.api.delete("/sessions/s").raise_for_status()
+    assert ids(project.api, "/sessions") == []
+    if by == "upload":
+        put(project, "s", "look B2")
+    elif by == "spans":
+        send(project.api, *turn(1, "B2"))
+    assert ReplaySuite.from_task_set("shop").run(agent, record=False).drifted == 1
+    assert not recorded_for(web, case.id)
+    command("snapshot", "shop", "--to", "shop")
+    assert Path("shop/s.recording.json").read_bytes() == recording
+    if not has_record:
+        Path("shop/.relive-sync.json").unlink()
+    cli("push", "shop")
+    assert prompts() == [[f"look {order}"]] and order in recorded_for(web, case.id)
+
+
+def test_no_kind_of_link_takes_what_comes_under_a_deleted_id(project, web):
+    send(project.api, *turn(1))
+    put(project, "t", "look C3")
+    tasks = {
+        "trace": {"sourceTraceId": trace_id(1)},
+        "foreign": {"sourceTraceId": trace_id(1), "metadata": "no table"},
+        "pool": {"metadata": {"sourceSessionId": "t", "also": ["s"]}},
+        "moved": {"metadata": {"sourceSessionId": "s", "says": ["40"]}},
+    }
+    make_set(project, "shop", tasks)
+    suite("shop").run(agent, run_name="r")
+    make_set(project, "shop", {"moved": {"metadata": {"sourceSessionId": "t"}}})
+    project.api.delete("/sessions/s").raise_for_status()
+    send(project.api, *turn(1, "B2"))
+    read = {case.id: case.read() for case in load_scenario_set("shop")[1]}
+    assert (read["trace"].own, read["foreign"].own, list(read["pool"].also)) == (None, None, [])
+    assert not recorded_for(web, "moved")
+
+
+def test_an_upload_of_the_same_content_does_not_open_a_case_to_the_next(project):
+    put(project, "s", "look A1")
+    make_set(project, "shop", {"a": {"metadata": {"sourceSessionId": "s"}}})
+    for message in ("look A1", "look B2"):
+        put(project, "s", message)
+    assert prompts() == [["look A1"]]
+
+
+def labelled(project):
+    return [load_session(name).user_messages() for name in ids(project.api, "/sessions", label="good")]
+
+
+@pytest.mark.parametrize("by", ["upload", "spans"])
+def test_a_label_stays_with_what_was_read_through_uploads(project, by):
+    if by == "upload":
+        put(project, "s", "look A1", "look B2")
+    else:
+        send(project.api, *turn(1), *turn(2, "B2"))
+    document = project.api.get("/sessions/s/recording").json()
+    first, second = (each["id"] for each in project.api.get("/sessions/s").json()["traces"])
+    for target in ({"sessionId": "s"}, {"traceId": first}, {"traceId": second}):
+        project.api.post("/scores", json={"name": "label", "value": "good", **target}).raise_for_status()
+    project.api.put("/sessions/s/recording", json=document).raise_for_status()
+    assert ids(project.api, "/sessions") == ids(project.api, "/sessions", label="good") == ["s"]
+    document["turns"][1]["input"] = "look C3"
+    project.api.put("/sessions/s/recording", json=document).raise_for_status()
+    assert labelled(project) == [["look A1", "look B2"]]
+    assert ids(project.api, "/traces", label="good", sessionId="s") == [first]
+
+
+def test_a_page_from_before_an_upload_gives_no_label(project, web):
+    put(project, "s", "look A1")
+    actions = (each.get("action", "") for _, each in web.read("/session", id="s").elements)
+    (action,) = (each for each in actions if each.startswith("/session/label"))
+    put(project, "s", "look B2")
+    assert web.submit(action, {"label": "good"}).status_code == 400 and labelled(project) == []
+
+
+def test_a_label_does_not_cover_later_spans_and_its_copy_is_masked(project, server, web):
+    secret = "pear7x48151623"
+    send(project.api, *turn(1, secret))
+    web.submit("/session/label?id=s", {"label": "good"})
+    send(project.api, *turn(2, "B2"))
+    assert labelled(project) == [[f"look {secret}"]]
+    naming = span(3, 2, 1, at=3 * 10**9, name="sign_in", type="TOOL", input={"password": secret})
+    send(project.api, turn(3)[0], naming)
+    assert len(labelled(project)) == 1 and secret not in stored_text(server)
 
 
 def test_an_edit_and_a_new_turn_at_one_moment_both_hold(project, web):

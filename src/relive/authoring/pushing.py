@@ -12,7 +12,7 @@ from relive.formats.fixture import load_fixture
 from relive.remote.connection import Connection, ServerError
 from relive.remote.sessions import session_path
 from relive.remote.task_sets import STALE, TaskSet, find_whole_set, save_changes
-from relive.remote.uploads import store_session
+from relive.remote.uploads import first_id, store_session
 from relive.rules.table import contradictions
 from relive.suites import task_keys
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_cases
@@ -95,7 +95,7 @@ def _push(connection: Connection, side: FolderSide, name: str, force: bool) -> P
         conflicts = _Plan(side, held, record, Recordings(side, old, connection).before).pushed.conflicts
         if conflicts and not force:
             return Pushed(conflicts=conflicts)
-    recordings = _store_sessions(connection, side, old)
+    recordings = _store_sessions(connection, side, old, held)
     plan = _Plan(side, held, record, {side.path / key: each.session for key, each in recordings.items()})
     if plan.pushed.conflicts and not force:
         return Pushed(conflicts=plan.pushed.conflicts)
@@ -111,15 +111,25 @@ def _push(connection: Connection, side: FolderSide, name: str, force: bool) -> P
     return plan.pushed
 
 
-def _store_sessions(connection: Connection, side: FolderSide, old: Record) -> dict[str, AgreedRecording]:
+def _store_sessions(
+    connection: Connection, side: FolderSide, old: Record, held: TaskSet
+) -> dict[str, AgreedRecording]:
     """Each recording that a case uses, with its id on the server. A session alone changes no case."""
+    named = {name for task in held.tasks for name in task_keys.sources(task.metadata)}
+    # A case whose session was deleted waits for it under the id of a copy.
+    copies: dict[str, set[str]] = {}
+    for name in named - set(map(first_id, named)):
+        copies.setdefault(first_id(name), set()).add(name)
     stored = {}
     for path, redact in side.recordings().items():
         if path.exists():
             agreed, content = old.recordings.get(side.spell(path)), file_digest(path.read_bytes())
             is_same = agreed and (agreed.digest, agreed.redact) == (content, redact)
-            if not (agreed and is_same and connection.find(session_path(agreed.session))):
-                session = store_session(connection, load_fixture(path), redact).session_id
+            needed = {agreed.session, *copies.get(agreed.session, ())} if agreed else ()
+            if not (agreed and is_same and all(connection.find(session_path(each)) for each in needed)):
+                recording = load_fixture(path)
+                known = copies.get(recording.session_id, ())
+                session = store_session(connection, recording, redact, known).session_id
                 agreed = AgreedRecording(content, session, redact)
             stored[side.spell(path)] = agreed
     return stored

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from msgspec import Struct, structs
@@ -32,10 +32,16 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def store_session(connection: Connection, recording: Recording, redact: Iterable[str] = ()) -> Uploaded:
-    """Never replaces a session, since a case may point to it: other content goes to `ID@DIGEST`."""
+def store_session(
+    connection: Connection, recording: Recording, redact: Iterable[str] = (), copies: Collection[str] = ()
+) -> Uploaded:
+    """Never replaces a session, since a case may point to it: other content goes to `ID@DIGEST`.
+
+    So does content that cases know under such an id, as one of their `copies`.
+    """
     masked = redact_recording(recording, redact)
-    if (stored := _store_if_free(connection, masked)) is not None:
+    is_copy = bool(copies) and under_digest(masked).session_id in copies
+    if not is_copy and (stored := _store_if_free(connection, masked)) is not None:
         return stored
     other = under_digest(masked)
     stored = _store_if_free(connection, other)

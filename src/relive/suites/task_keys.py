@@ -27,7 +27,7 @@ TRACE = "sourceTraceId"
 FILE_NAME = "caseFile"
 """The stem of the files that a task was pushed from."""
 COPY = "sessionCopy"
-"""The id under which the server kept a task's session as it was, when more of it arrived."""
+"""The id under which the server kept a task's session as it was. A deleted one has only the id."""
 _FROM_SET = "fromSet"
 
 _OWN_FIELDS = ("prompt", "expected")

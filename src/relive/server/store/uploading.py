@@ -28,7 +28,7 @@ def upload(
     edit.lock(names_in(session_id, recording, first_trace_id))
     edit.take_session(session_id)
     traced = {trace.body.traced_turn_id(): trace.id for trace in edit.traces.values() if trace.body.spans}
-    ids = _trace_ids(session_id, recording, traced, first_trace_id)
+    ids = turn_trace_ids(session_id, recording, traced, first_trace_id)
     edit.take(set(ids) - edit.traces.keys())
     for trace in edit.traces.values():
         if trace.session_id != session_id and (trace.body.uploaded or trace.body.named_session()):
@@ -52,10 +52,12 @@ def upload(
 
 def names_in(session_id: str, recording: Recording, first_trace_id: str | None) -> set[str]:
     """What an upload locks."""
-    return {session_id, *_trace_ids(session_id, recording, {}, first_trace_id)}
+    return {session_id, *turn_trace_ids(session_id, recording, {}, first_trace_id)}
 
 
-def _trace_ids(session_id: str, recording: Recording, traced: dict[str, str], first: str | None) -> list[str]:
+def turn_trace_ids(
+    session_id: str, recording: Recording, traced: dict[str, str], first: str | None
+) -> list[str]:
     """A turn that was loaded from this session's spans goes back to its trace. Other turn ids, such as
     `turn-0`, repeat between sessions, so they cannot be trace ids."""
     ids: dict[str, None] = {}

@@ -16,7 +16,7 @@ from relive.server.store.masking import SpanMasker
 from relive.server.store.packing import Packed, by_trace
 from relive.server.store.projects import Project
 from relive.server.store.schema import traces
-from relive.server.store.session_copies import keeping_cases
+from relive.server.store.session_copies import keeping_recordings
 from relive.server.store.session_secrets import mask_sessions
 from relive.server.store.uploading import names_in, upload
 
@@ -59,7 +59,7 @@ def store_arrivals(
         runs.file_experiments(connection, project, spans)
         held = (each.stored.session_id for each in edit.traces.values() if each.stored)
         touched = {*held, *(each.session_id for each in edit.traces.values())}
-        with keeping_cases(connection, project, touched):
+        with keeping_recordings(connection, project, touched, "spans"):
             has_masked_stored = mask_sessions(connection, project, edit, secrets)
             edit.save()
         return has_masked_stored
@@ -95,7 +95,7 @@ def store_recording(
         edit.lock(names_in(session_id, recording, first_trace_id))
         if only_new and edit.has_session(session_id):
             raise Taken(f"this project already has a session {session_id!r}; use another id")
-        with keeping_cases(connection, project, [session_id]):
+        with keeping_recordings(connection, project, [session_id], "upload"):
             return upload(connection, project, session_id, recording, first_trace_id)
 
     return database.write(work)
@@ -103,7 +103,14 @@ def store_recording(
 
 def delete_sessions(database: Database, project: Project, session_ids: Collection[str]) -> int:
     """Remove sessions with their traces, messages and scores. Returns how many there were."""
-    count = database.write(lambda connection: TraceEdit(connection, project).delete_sessions(session_ids))
+
+    def work(connection: Connection) -> int:
+        edit = TraceEdit(connection, project)
+        edit.lock(session_ids)
+        with keeping_recordings(connection, project, session_ids, "deletion"):
+            return edit.delete_sessions(session_ids)
+
+    count = database.write(work)
     if count:
         database.erase_deleted()
     return count

@@ -30,6 +30,8 @@ class LabelPlace(NamedTuple):
 
 def label_session(visit: Visit) -> Response:
     session = get_session(visit.connection, visit.project, visit.query["id"])
+    if visit.query["read"] not in ("", str(session.updated_at)):
+        raise Refusal("this session was written to since the page was opened; read it again, then label it")
     target = labels.session_target(visit.connection, visit.project, session.id)
     return _save(visit, target, url("/session", id=session.id))
 
