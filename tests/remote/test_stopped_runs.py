@@ -82,6 +82,29 @@ def test_shards_join_only_with_the_same_code_and_options(project, cli, change):
         assert "the same code and options" in visitor.read("/run", set="refunds", name="r").text
 
 
+@ON_SQLITE
+@pytest.mark.parametrize("change", ["rule", "prompt"])
+def test_outside_git_shards_join_only_with_the_same_rules_and_files(project, cli, change):
+    refunds(project, 3)
+    Path("prompt.txt").write_text("Be kind.")
+    for number in "12":
+        run(cli, f"{HERE}:noting", "--shard", f"{number}/2", "--json", f"{number}.json")
+    assert state(project, "status") == ["PASS"] and cli("merge", "1.json", "2.json")
+    if change == "rule":
+        project.api.post("/v2/datasets", json={"name": "refunds", "metadata": {"neverSays": ["sorry"]}})
+    else:
+        Path("prompt.txt").write_text("Be firm.")
+    run(cli, f"{HERE}:noting", "--shard", "1/2", "--json", "1.json")
+    assert state(project, "status", "notRunItemIds") == ["INCOMPLETE", ["t1"]]
+    why = "different rules" if change == "rule" else "different code"
+    assert why in cli("merge", "1.json", "2.json", exits=2).output
+
+
+def noting(prompt, case):
+    Path("last.txt").write_text(case.name)
+    return agent(prompt)
+
+
 def test_a_filtered_run_leaves_the_red_run_of_its_name(project, cli):
     refunds(project, 2)
     run(cli, f"{HERE}:greedy", exits=1)

@@ -8,8 +8,11 @@ import pytest
 from relive.connect.external.command import CommandAgent
 from relive.data.report import ReplayReport
 from relive.reports import html, json_report, junit, markdown
+from relive.run import file_digests, provenance
 from relive.run.import_paths import ImportPath
 from relive.run.options import RunOptions
+from relive.run.provenance import suite_fingerprint, watch_outputs
+from relive.suites.suite import open_suite
 from tests.support.runs import OVERPAID, check_of
 
 
@@ -79,15 +82,79 @@ def test_another_checkout_of_the_same_files_agrees(repository, monkeypatch):
     assert code() == here
 
 
-def test_outside_git_the_source_files_count():
+def test_outside_git_all_files_count_but_what_a_run_made():
     put("agent.js", "1")
 
     def both():
         return code(), RunOptions(agent=CommandAgent("sh agent.js")).code()
 
     before = both()
-    put("calls.txt", "written by the agent")
+    for text in ("written by the agent", "and again"):
+        note = watch_outputs()
+        put("out/calls.txt", text)
+        note()
+        assert both() == before
+    ReplayReport({"a": check_of(OVERPAID)}).save("1.json")
+    put("venv/pyvenv.cfg", "x"), put("venv/bin/tool", "x"), put("shard.log", "x")
     assert both() == before
-    put("lib/prompts.py", "PROMPT = 'Be firm.'")
-    assert set(both()).isdisjoint(before)
+    seen = [*before]
+    for name in ("lib/prompts.py", "prompt.txt", ".prompts/system", "out/calls.txt"):
+        put(name, "Be firm.")
+        seen += both()
+    note = watch_outputs()
+    put("prompt.txt", "Edited during the run.")
+    note()
+    seen += both()
+    assert len(set(seen)) == len(seen)
     assert RunOptions(agent=CommandAgent("sh agent.js --strict")).code() != both()[1]
+
+
+def test_files_beside_an_agent_outside_the_repository_count(repository, monkeypatch):
+    put("../other/far.py", "def agent(prompt): ..."), put("../other/prompt.txt", "Be kind.")
+    monkeypatch.syspath_prepend("../other")
+    before = code("far:agent")
+    put("../other/prompt.txt", "Be firm.")
+    assert code("far:agent") != before
+
+
+def test_with_too_many_folders_no_runs_agree(monkeypatch):
+    monkeypatch.setattr(provenance, "_MOST_FOLDERS", 1)
+    put("deep/prompt.txt", "Be kind.")
+    assert code() != code()
+
+
+def identity(folder):
+    return code(), suite_fingerprint(open_suite(folder).whole)
+
+
+@pytest.mark.parametrize("place", ["suite", "scratch/suite", "../suite"])
+def test_rules_and_recordings_count_wherever_the_folder_is(repository, place):
+    put(f"{place}/a.recording.json", "40"), put(f"{place}/pool/b.json", "40")
+    put(f"{place}/a.case.toml", 'also = ["pool/b.json"]')
+    git("add", "."), git("commit", "--allow-empty", "-m", "Pin")
+    seen = [identity(place)]
+    assert identity(str(Path(place).resolve())) == seen[0]
+    for name, text in (
+        ("a.recording.json", "41"),
+        ("pool/b.json", "41"),
+        ("suite.toml", "[defaults]\nmax_calls = 1"),
+        ("a.case.toml", 'says = ["40"]'),
+    ):
+        put(f"{place}/{name}", text)
+        seen.append(identity(place))
+    assert len(set(seen)) == len(seen)
+
+
+def test_no_tracked_recording_is_read_and_others_only_once(repository, monkeypatch):
+    for folder in ("suite", "../loose"):
+        put(f"{folder}/a.recording.json", "40")
+    git("add", "."), git("commit", "-m", "Pin"), git("clone", ".", "../copy")
+    read, digest = [], file_digests._digest
+    monkeypatch.setattr(file_digests, "_digest", lambda path: read.append(path.parent.name) or digest(path))
+    monkeypatch.setattr(file_digests, "_MOST_BYTES", 1)
+    monkeypatch.setattr(file_digests, "_SETTLED_SECONDS", 0)
+    assert identity("../loose") == identity("../loose")
+    here = identity("suite")
+    monkeypatch.chdir("../copy")
+    assert identity("suite") == here
+    assert "suite" not in read and read.count("loose") == 1

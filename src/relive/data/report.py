@@ -53,6 +53,8 @@ class ReplayReport(Struct):
     version: int = 2
     code: str | None = None
     """The fingerprint of the code and options, if the run is a shard or is stored on a server."""
+    suite_fingerprint: str | None = None
+    """The same for the suite's rules and recordings."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "ReplayReport":

@@ -60,7 +60,7 @@ class CaseTest:
 
     def __init__(self, suite: Suite, index: int) -> None:
         self.case, self.name = suite.cases[index], suite.names[index]
-        self.scenario_set, self.suite_size = suite.scenario_set, len(suite.cases)
+        self.suite, self.scenario_set = suite, suite.scenario_set
         self._attempts = AttemptLog()
         self._attempts.on_verdict = self._keep
         self.public = ReplayCase(self.case, self._attempts)

@@ -8,7 +8,7 @@ from relive.data.report import ReplayReport
 from relive.pytest.cases import CaseTest
 from relive.run.filing import ServerFiler
 from relive.run.options import RunOptions
-from relive.run.provenance import fingerprint, git_commit
+from relive.run.provenance import fingerprint, git_commit, suite_fingerprint, watch_outputs
 from relive.run.runner import masked_trace
 from relive.suites.baseline import baseline_setting
 
@@ -18,14 +18,18 @@ class SessionFiling:
 
     def __init__(self, tests: Sequence[CaseTest], run_name: str, start_id: str, chosen_by: str) -> None:
         commit, code = git_commit(), fingerprint(["pytest"])
+        self._note_outputs = watch_outputs()
         sets = {test.scenario_set.held.id: test.scenario_set for test in tests if test.scenario_set}
         self._filers: dict[str, ServerFiler] = {}
         self._plans: dict[str, dict[str, Any]] = {}
         for set_id, scenario_set in sets.items():
-            own = (test for test in tests if test.scenario_set and test.scenario_set.held.id == set_id)
+            own = [test for test in tests if test.scenario_set and test.scenario_set.held.id == set_id]
             planned = list(dict.fromkeys(test.case.id for test in own))
             chosen = chosen_by if len(planned) < len(scenario_set.held.tasks) else None
             report = ReplayReport(run_name=run_name, git_commit=commit, model="", filter=chosen, code=code)
+            # Each test function reads the set for itself.
+            suites = {id(test.suite): test.suite for test in own}.values()
+            report.suite_fingerprint = " ".join(sorted({suite_fingerprint(each.whole) for each in suites}))
             report.options = {"agent": "pytest"}
             self._filers[set_id] = ServerFiler(scenario_set, report, start_id, planned, planned)
             self._plans[set_id] = {"set": scenario_set.held.name, "planned": len(planned), "filter": chosen}
@@ -43,6 +47,7 @@ class SessionFiling:
 
     def close(self) -> list[str]:
         """Ctrl-C ends the wait, and pytest still prints its results."""
+        self._note_outputs()
         with suppress(KeyboardInterrupt):
             for filer in self._filers.values():
                 filer.wait()

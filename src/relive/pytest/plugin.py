@@ -60,7 +60,9 @@ class _RelivePlugin:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """The server hears what is planned before any test runs."""
         found = {item.nodeid: test for item in session.items if (test := _case_test(item))}
-        if gated := {id: (test.name, test.suite_size) for id, test in found.items() if test.case.baseline}:
+        if gated := {
+            id: (test.name, len(test.suite.cases)) for id, test in found.items() if test.case.baseline
+        }:
             from relive.pytest.gate import places
 
             self._places = places(gated)

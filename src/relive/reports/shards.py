@@ -44,15 +44,19 @@ def mismatch(shards: Sequence[ReplayReport]) -> str | None:
     """Why they make no one run, if they do not. A shard with no cases ran with no options."""
     made = [_identity(report) for report in shards if report.results or report.not_run]
     names = sorted(name for name in set().union(*made) if len({each.get(name) for each in made}) > 1)
-    if options := [name for name in names if name not in ("commit", "code")]:
+    if options := [name for name in names if name not in ("commit", "code", "suite")]:
         return (
             f"the shards were run with different options ({', '.join(options)}); run them all with the same"
         )
-    return "the shards were run with different code; run them all on the same files" if names else None
+    if "suite" in names:
+        return "the shards were run with different rules or recordings; run them all on the same suite"
+    cure = "run them all on the same files, and have Git ignore those that the agent writes"
+    return f"the shards were run with different code; {cure}" if names else None
 
 
 def _identity(report: ReplayReport) -> dict[str, str | None]:
-    return {**report.settings(), "-k": report.filter, "commit": report.git_commit, "code": report.code}
+    made_with = {"commit": report.git_commit, "code": report.code, "suite": report.suite_fingerprint}
+    return {**report.settings(), "-k": report.filter, **made_with}
 
 
 def _not_run(report: ReplayReport, why: str) -> ReplayReport:

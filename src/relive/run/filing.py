@@ -112,7 +112,7 @@ class ServerFiler:
             "shard": shard,
             "filter": None if is_whole else report.filter or "some cases",
             "gitCommit": report.git_commit,
-            "code": report.code,
+            "code": digest(report.code, report.suite_fingerprint),
             "options": report.settings(),
         }
 

@@ -89,7 +89,7 @@ class RunOptions(StubOptions, kw_only=True):
         masked: dict[str, str] = Redactor().value(names)
         return masked
 
-    def code(self, leaving_out: Path | None = None) -> str | None:
+    def code(self, leaving_out: Path | None = None) -> str:
         """The fingerprint of the agent's code and of these options."""
         names = [f"{key}={name}" for key, name in {"model": self.model, **self.named()}.items()]
         return fingerprint(

@@ -1,24 +1,22 @@
-"""What code a run was made with: its commit, and a fingerprint."""
+"""What a run was made with: its commit, and fingerprints of its code and its suite."""
 
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.machinery import PathFinder
 from itertools import islice
 from pathlib import Path
 
+from relive.run.file_digests import SOURCES, Digests, read_note, write_note
+from relive.suites.case import Case
+
 _MODULE = re.compile(r"(?:^|[\s=])(?:\./)?(\w+)[\w./]*:[\w<]")
-_SOURCES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 _INSTALLED = {"site-packages", "dist-packages", "node_modules"}
 _WRITTEN_BY_RUNS = re.compile(r"(?:^|/)(?:\.relive[^/]*/|__pycache__/|\.coverage|relive\.db)|\.log$")
-# Each kind of report, and what `relive run` prints. A shard must know another shard's by its content.
-_REPORT = re.compile(
-    rb'(?m)^ "recording_errors": \[|^(?:<\?xml[^>]*>\s*)?<testsuites\b'
-    rb"|^(?:[A-Z]+ +|\*\*|<title>)\d+ passed, \d+ failed, \d+ drifted"
-)
-_MOST_BYTES = 2**24
+# A virtual environment or a cache has one of these.
+_NOT_THE_AGENTS = {"pyvenv.cfg", "CACHEDIR.TAG"}
 _MOST_FOLDERS = 1000
 
 
@@ -31,27 +29,83 @@ def says_what_runs(name: str) -> bool:
     return "<" not in name
 
 
-def fingerprint(
-    names: Iterable[str], command: Sequence[str] = (), leaving_out: Path | None = None
-) -> str | None:
+def fingerprint(names: Iterable[str], command: Sequence[str] = (), leaving_out: Path | None = None) -> str:
     """Equal for runs of the same code. `names` are the agent and its options, and `command` starts it.
 
-    Git says which files count: all that it does not ignore. Of code outside the repository, only source
-    files do. None if Git cannot list a repository's files.
+    Git says which files count: all that it does not ignore. Where there is no Git, all do that no run has
+    made. If the files cannot be listed, the fingerprint equals no other.
     """
-    names, top = list(names), _git(Path(), "rev-parse", "--show-toplevel")
-    root = Path(top.rstrip("\n")).resolve() if top else None
-    changes = _changes(root, leaving_out and leaving_out.resolve()) if root else []
-    if changes is None:
-        return None
+    names, root, digests = list(names), _root(Path()), Digests()
+    leaving_out = leaving_out and leaving_out.resolve()
     named = dict.fromkeys(each.resolve() for each in (*_modules(names), *_programs(command)))
-    outside = [each for each in named if not (root and each.is_relative_to(root))]
-    folders = dict.fromkeys(filter(None, map(_home_of, outside)))
-    contents = [*map(_content, named)], [sorted(_sources_in(each)) for each in folders]
-    return hashlib.sha256(ascii([names, list(command), changes, contents]).encode()).hexdigest()[:32]
+    homes = [_home_of(each) for each in named if not (root and each.is_relative_to(root))]
+    found = [_changes(root, leaving_out, digests)] if root else []
+    for home in dict.fromkeys(filter(None, homes if root else [Path.cwd(), *homes])):
+        if other := _root(home):
+            # That repository may ignore the agent, as it does one in its virtual environment.
+            sources = [
+                path
+                for files in islice(_walk(home), _MOST_FOLDERS)
+                for path in files
+                if path.suffix in SOURCES
+            ]
+            found += [_changes(other, leaving_out, digests), _contents(home, sources, digests)]
+        else:
+            files = _inputs(home, leaving_out, digests)
+            found.append(None if files is None else _contents(home, files, digests))
+    contents = [*map(digests.of, named)]
+    digests.keep()
+    return os.urandom(16).hex() if None in found else _hashed([names, list(command), found, contents])
 
 
-def _changes(root: Path, leaving_out: Path | None) -> list[object] | None:
+def suite_fingerprint(cases: Sequence[Case]) -> str:
+    """Equal for the same rules and recordings. It leaves the files that Git tracks to `fingerprint`.
+
+    A task names its sessions, and the server gives a session another name if it changes.
+    """
+    files = {name: Path(name).resolve() for case in cases for name in case.files}
+    root, digests = _root(Path()) if files else None, Digests()
+    tracked = (
+        {f"{root.as_posix()}/{each}" for each in (_git(root, "ls-files", "-z") or "").split("\0")}
+        if root
+        else ()
+    )
+    read = {name: digests.of(path) for name, path in files.items() if path.as_posix() not in tracked}
+    digests.keep()
+    return _hashed([(case.id, case.keys, case.task, [*map(read.get, case.files)]) for case in cases])
+
+
+def watch_outputs() -> Callable[[], None]:
+    """Call the result after the run. Outside Git, it notes the files that the run made, as it left them.
+
+    A file that was there before may have been edited meanwhile, so it is never taken for an output.
+    """
+    home, digests = Path.cwd(), Digests()
+    before = None if _root(home) else _inputs(home, None, digests)
+    if before is None:
+        return lambda: None
+    inputs = set(before)
+
+    def note() -> None:
+        now = Digests()
+        made = (path for files in islice(_walk(home), _MOST_FOLDERS) for path in files if path not in inputs)
+        outputs = {str(path): left for path in made if path.suffix not in SOURCES and (left := now.of(path))}
+        if outputs:
+            write_note("outputs", dict(outputs))
+
+    return note
+
+
+def _hashed(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _root(folder: Path) -> Path | None:
+    top = _git(folder, "rev-parse", "--show-toplevel")
+    return Path(top.rstrip("\n")).resolve() if top else None
+
+
+def _changes(root: Path, leaving_out: Path | None, digests: Digests) -> list[object] | None:
     """A repository's commit, and each file that differs from it."""
     listed = _git(root, "--no-optional-locks", "status", "--porcelain", "-z", "-uall", "--no-renames")
     if listed is None:
@@ -63,9 +117,9 @@ def _changes(root: Path, leaving_out: Path | None) -> list[object] | None:
         if is_left_out or _WRITTEN_BY_RUNS.search(name) or not _INSTALLED.isdisjoint(name.split("/")):
             continue
         if (path / ".git").exists() and not path.is_symlink():
-            changes.append((name, _changes(path, leaving_out)))
+            changes.append((name, _changes(path, leaving_out, digests)))
         # A new file that is empty is where this run's output is about to go.
-        elif (content := _content(path)) is not None and (state, content) != ("??", ""):
+        elif (content := digests.of(path)) is not None and (state, content) != ("??", ""):
             changes.append((name, content))
     return changes
 
@@ -80,7 +134,7 @@ def _modules(names: Iterable[str]) -> Iterator[Path]:
 def _programs(command: Sequence[str]) -> Iterator[Path]:
     """Its scripts, and a program that it names by a relative path. An interpreter is no code of the agent."""
     for place, word in enumerate(command):
-        is_code = word.endswith(_SOURCES) or not (place or Path(word).is_absolute())
+        is_code = word.endswith(SOURCES) or not (place or Path(word).is_absolute())
         if is_code and os.path.isfile(word):  # noqa: PTH113
             yield Path(word)
 
@@ -92,25 +146,35 @@ def _home_of(path: Path) -> Path | None:
     return path if path.is_dir() else None
 
 
-def _sources_in(home: Path) -> Iterator[tuple[str, str | None]]:
-    for folder, inner, files in islice(os.walk(home), _MOST_FOLDERS):
-        inner[:] = sorted(each for each in inner if each[0] != "." and each not in _INSTALLED)
-        for path in (Path(folder, each) for each in files if each.endswith(_SOURCES)):
-            yield path.relative_to(home).as_posix(), _content(path)
+def _walk(home: Path) -> Iterator[list[Path]]:
+    """The files of each folder, but for what is installed and what Relive and Python write."""
+    for folder, inner, files in os.walk(home):
+        if folder != str(home) and not _NOT_THE_AGENTS.isdisjoint(files):
+            inner[:], files = [], []
+        inner[:] = sorted(
+            each
+            for each in inner
+            if each not in {".git", *_INSTALLED} and not _WRITTEN_BY_RUNS.search(f"{each}/")
+        )
+        yield [Path(folder, each) for each in sorted(files) if not _WRITTEN_BY_RUNS.search(each)]
 
 
-def _content(path: Path) -> str | None:
-    """A digest. It is empty for an empty file, and None for a report."""
-    try:
-        if not path.is_file():
-            return "absent"
-        with path.open("rb") as file:
-            size, data = path.stat().st_size, file.read(_MOST_BYTES)
-    except OSError:
-        return "unreadable"
-    if path.suffix not in _SOURCES and _REPORT.search(data):
+def _inputs(home: Path, leaving_out: Path | None, digests: Digests) -> list[Path] | None:
+    """Each file that is not empty, a report, or an output as a run left it. None if there are too many."""
+    folders, outputs = list(islice(_walk(home), _MOST_FOLDERS + 1)), read_note("outputs")
+    if len(folders) > _MOST_FOLDERS:
         return None
-    return f"{size} {hashlib.sha256(data).hexdigest()}" if data else ""
+    paths = (
+        path
+        for files in folders
+        for path in files
+        if path.suffix in SOURCES or not (leaving_out and path.is_relative_to(leaving_out))
+    )
+    return [path for path in paths if digests.of(path) not in (None, "", outputs.get(str(path)))]
+
+
+def _contents(home: Path, files: list[Path], digests: Digests) -> list[object]:
+    return [(path.relative_to(home).as_posix(), digests.of(path)) for path in files]
 
 
 def _git(folder: Path, *arguments: str) -> str | None:

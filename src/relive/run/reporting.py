@@ -14,7 +14,7 @@ from relive.redaction.redactor import Redactor
 from relive.remote.settings import read_settings
 from relive.run.gate.jobs import CaseResult
 from relive.run.options import RunOptions
-from relive.run.provenance import git_commit
+from relive.run.provenance import git_commit, suite_fingerprint, watch_outputs
 from relive.suites.baseline import baseline_setting, is_gated
 from relive.suites.suite import Suite
 from relive.values.exceptions import message_of
@@ -53,8 +53,10 @@ def report_run(
         raise SuiteError("the suite has no cases, so a run would test nothing; pin a session first")
     request = request or RunRequest()
     report = _empty_report(suite, options, run_name, request)
+    note_outputs = None
     if request.shard or suite.files_runs(record):
-        report.code = options.code()
+        report.code, report.suite_fingerprint = options.code(), suite_fingerprint(suite.whole)
+        note_outputs = watch_outputs()
     filer = _filer(suite, report, record, request)
     checks: dict[int, ReplayCheck] = {}
     started = time.perf_counter()
@@ -70,6 +72,8 @@ def report_run(
     except BaseException as error:
         stop = error
         report.stopped_by = _describe(error)
+    if note_outputs:
+        note_outputs()
     report.results = {suite.names[index]: checks[index] for index in sorted(checks)}
     report.not_run = [name for index, name in enumerate(suite.names) if index not in checks]
     report.unfinished = len(report.not_run)

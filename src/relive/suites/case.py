@@ -126,6 +126,8 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     """The whole suite's tools, for a `ModelAgent`."""
     first_repeat: int = 0
     """How many attempts at it are made elsewhere. Each has its own cached answers of `llm`."""
+    files: tuple[str, ...] = ()
+    """The paths of its recordings, if it is in a folder."""
 
     @classmethod
     def of_recording(cls, recording: Recording, name: str | None, table: dict[str, Any]) -> "Case":

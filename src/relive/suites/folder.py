@@ -82,9 +82,8 @@ def read_cases(folder: Path) -> list[Case]:
         own = prefix + stem + SUFFIX if stem + SUFFIX in files else None
         paths = [own, *(path for path in also if path != own)] if own else []
         pool.expect(paths)
-        cases.append(
-            Case(keys.name or stem, stem, keys, partial(_read_fixtures, pool, paths), place, folder_name)
-        )
+        read = partial(_read_fixtures, pool, paths)
+        cases.append(Case(keys.name or stem, stem, keys, read, place, folder_name, files=tuple(paths)))
     return sharing(cases)
 
 

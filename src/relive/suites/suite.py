@@ -26,12 +26,14 @@ class Suite(Struct, frozen=True):
     """Each case's name in reports. Equal names are numbered, so that no result replaces another."""
     scenario_set: ScenarioSet | None = None
     """Where its runs are filed, if it came from the server."""
+    whole: list[Case] = []
+    """All cases, also in a subset."""
 
     @classmethod
     def of(cls, name: str | None, cases: list[Case], scenario_set: ScenarioSet | None = None) -> "Suite":
         tools = KnownTools([case.recordings for case in cases])
         cases = [case if case.known_tools else structs.replace(case, known_tools=tools) for case in cases]
-        return cls(name, sharing(cases), _unique([case.name for case in cases]), scenario_set)
+        return cls(name, sharing(cases), _unique([case.name for case in cases]), scenario_set, cases)
 
     def subset(self, indexes: Iterable[int]) -> "Suite":
         """Some of the cases, under the names that they have in the whole suite."""

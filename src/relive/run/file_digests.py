@@ -1,0 +1,79 @@
+"""Digests of the files that a run depends on, and notes that spare the next run from reading them again."""
+
+import hashlib
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from relive.data.errors import ReliveError
+from relive.formats.files import write_atomically
+from relive.run.llm.cache import DEFAULT_FOLDER
+
+SOURCES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
+# Each kind of report, and what `relive run` prints. A shard must know another shard's by its content.
+_REPORT = re.compile(
+    rb'(?m)^ "recording_errors": \[|^(?:<\?xml[^>]*>\s*)?<testsuites\b'
+    rb"|^(?:[A-Z]+ +|\*\*|<title>)\d+ passed, \d+ failed, \d+ drifted"
+)
+_NOTES = Path(DEFAULT_FOLDER)
+_MOST_BYTES = 2**24
+# A file that changed more recently may change again within one tick of a coarse clock.
+_SETTLED_SECONDS = 2
+
+
+class Digests:
+    """Reads a file only if its size or times have changed since `keep` last noted it."""
+
+    def __init__(self) -> None:
+        self._known, self._bytes_read = read_note("digests"), 0
+        self._used: dict[str, str | None] = {}
+
+    def of(self, path: Path) -> str | None:
+        """It is empty for an empty file, and None for a report."""
+        try:
+            if not path.is_file():
+                return "absent"
+            stat = path.stat()
+            key = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {path}"
+            if key not in self._known:
+                self._known[key] = _digest(path)
+                self._bytes_read += stat.st_size
+        except OSError:
+            return "unreadable"
+        if time.time() - stat.st_ctime >= _SETTLED_SECONDS:
+            self._used[key] = self._known[key]
+        return self._known[key]
+
+    def keep(self) -> None:
+        """Unless reading them again costs next to nothing."""
+        if self._bytes_read > _MOST_BYTES:
+            paths = {key.split(" ", 3)[3] for key in self._used}
+            others = {
+                key: each for key, each in read_note("digests").items() if key.split(" ", 3)[-1] not in paths
+            }
+            write_note("digests", others | self._used)
+
+
+def _digest(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(_MOST_BYTES)
+        if path.suffix not in SOURCES and _REPORT.search(start):
+            return None
+        return hashlib.file_digest(file, lambda: hashlib.sha256(start)).hexdigest() if start else ""
+
+
+def read_note(name: str) -> dict[str, str | None]:
+    try:
+        return msgspec.json.decode((_NOTES / f"{name}.json").read_bytes(), type=dict[str, str | None])
+    except (OSError, msgspec.DecodeError):
+        return {}
+
+
+def write_note(name: str, note: dict[str, str | None]) -> None:
+    """A note that is lost makes no run green, so a folder that cannot be written is no error."""
+    with suppress(ReliveError, OSError, UnicodeError):
+        write_atomically(_NOTES / ".gitignore", b"*\n")
+        write_atomically(_NOTES / f"{name}.json", msgspec.json.encode(note))
