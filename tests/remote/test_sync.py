@@ -192,6 +192,33 @@ def test_a_snapshot_into_another_suite_changes_the_verdicts_of_neither(project, 
 
 
 @ON_SQLITE
+def test_in_another_suite_a_case_follows_the_settings_of_its_set(project, cli):
+    session("bug", upload=True)
+    make_set(project, "bugs", {"bug": {"metadata": {"sourceSessionId": "bug"}}}, {"maxCalls": 5})
+    add_case(Path("mine"), "a")
+    Path("mine/suite.toml").write_text(SETTINGS)
+    file = Path("mine/bug.case.toml")
+
+    def snapshot(**settings):
+        project.api.post("/v2/datasets", json={"name": "bugs", "metadata": settings})
+        said = cli("snapshot", "bugs", "--to", "mine").output
+        keys = case_behind(suite("mine")["bug"]).keys
+        return (keys.never_says, keys.max_calls, keys.effects), said
+
+    for words, most in (([], 5), (["40"], 5), (["40", "sorry"], 3), ([], None)):
+        rules, said = snapshot(**{"neverSays": words} | ({"maxCalls": most} if most else {}))
+        assert rules == (words, most, "any") and "your change" not in said
+    file.write_text("max_calls = 2\n" + file.read_text())
+    rules, said = snapshot(neverSays=["40"])
+    assert rules == (["40"], 2, "any") and "your change to max_calls stays" in said
+    for _ in range(2):
+        rules, said = snapshot(neverSays=["40"], maxCalls=7)
+        assert rules[1] == 2 and "max_calls is 2 in the folder, but 7 on the server" in said
+    cli("push", "mine", "--name", "bugs", "--force")
+    assert verdicts(suite("bugs"), agent) == {"a": "PASS", "bug": "FAIL"}
+
+
+@ON_SQLITE
 def test_every_key_and_tool_setting_survives_a_push_the_editor_and_a_snapshot(project, web, cli):
     text = """
         name = "all"

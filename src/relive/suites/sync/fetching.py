@@ -135,7 +135,7 @@ class _Fetch:
     def _archive(self, case: FolderCase, task: Task) -> None:
         """Its files are moved, since their comments are nowhere else."""
         mine, theirs = self._files[case.stem].parts, task_parts(task, self._defaults, self._place)
-        base = base_of(self._record, case.stem, task)
+        base = self._as_written(case.stem, base_of(self._record, case.stem, task))
         if base and base.is_gone:
             return
         if differences(mine, theirs) and not (base and base.equals(mine)) and not is_blank(case.file):
@@ -157,23 +157,28 @@ class _Fetch:
         session = (theirs | implied)[RECORDING]
         base = base_of(self._record, stem, task) if stem else None
         case = self._side.cases.get(stem or "")
+        fitted = {
+            path: value for path, value in self._fitted(theirs | implied).items() if path not in implied
+        }
         if case and not case.recording.exists():
             # A missing file asks for the server's session.
             self._recordings.before[case.recording] = session
         is_same_talk = case and first_id(self._recordings.before[case.recording]) == first_id(session)
         if case and (base or is_same_talk or link(task.metadata, FILE_NAME) == stem):
-            agreed = self._update(case, base, theirs, implied)
+            agreed = self._update(case, self._as_written(case.stem, base), fitted, implied)
         elif base and not base.is_gone and base.equals(theirs):
             self._result.notes.append(f"{task.name} stays deleted from the folder; relive push archives it")
             return
         else:
             if case or stem is None or not (base and self._stems.claim(stem)):
                 stem = self._stems.take(link(task.metadata, FILE_NAME) or task.name)
-            self._add(stem, self._fitted(theirs | implied), is_back=bool(base and base.is_gone))
-            agreed = Base.of(theirs)
+            self._add(stem, fitted | implied, is_back=bool(base and base.is_gone))
+            agreed = Base.of(fitted)
         assert stem is not None
         path, parts = self._folder / (stem + SUFFIX), self._files[stem].parts
-        self._record.cases[stem] = AgreedCase(task.id, str(agreed))
+        # A push must send what was spelled out as the case's own, so its base lacks that.
+        plain = agreed.taking(differences(fitted, theirs), Base.of(theirs))
+        self._record.cases[stem] = AgreedCase(task.id, str(plain), None if plain == agreed else str(agreed))
         if parts.get(RECORDING, session) == session:
             self._recordings.write(path, session, recording, self._redact(parts))
         self._baseline.fetch(stem, task)
@@ -187,11 +192,16 @@ class _Fetch:
         implied = {RECORDING: read.own and read.own.session_id, "start_at": read.start_at}
         return read.own, {path: value for path, value in implied.items() if value and path not in theirs}
 
+    def _as_written(self, stem: str, base: Base | None) -> Base | None:
+        """What a snapshot wrote into the case file itself is no change of the folder's."""
+        fitted = base and self._record.cases[stem].fitted
+        return Base.read(fitted) if fitted else base
+
     def _update(self, case: FolderCase, base: Base | None, theirs: Parts, implied: Parts) -> Base:
-        mine, fitted = case.parts(self._recordings.before), self._fitted(theirs | implied)
+        mine, whole = case.parts(self._recordings.before), theirs | implied
         if is_blank(case.file):
-            mine = fitted | {path: mine[path] for path in (RECORDING, "also") if path in mine}
-        base = base or Base.disputed(theirs, differences(mine, fitted))
+            mine = whole | {path: mine[path] for path in (RECORDING, "also") if path in mine}
+        base = base or Base.disputed(theirs, differences(mine, whole))
         self._files[case.stem].parts, agreed = self._merge(case.file, base, mine, theirs)
         return agreed
 

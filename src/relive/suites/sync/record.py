@@ -17,9 +17,11 @@ from relive.suites.task_keys import COPY, link
 RECORD_FILE = ".relive-sync.json"
 
 
-class AgreedCase(Struct):
+class AgreedCase(Struct, omit_defaults=True):
     task: str
     base: str
+    fitted: str | None = None
+    """In another suite's folder: `base` with the set's settings, as a snapshot spelled them out."""
 
 
 class AgreedRecording(Struct, omit_defaults=True):
@@ -49,7 +51,9 @@ def read_record(folder: Path, held: TaskSet) -> Record | None:
         copy, file = link(tasks.get(case.task, {}), COPY), record.recordings.get(stem + SUFFIX)
         base = Base.read(case.base)
         if copy and base.holds(RECORDING, {RECORDING: (first := copy.rpartition("@")[0])}):
-            case.base = str(Base(base.marks | Base.of({RECORDING: copy}).marks, base.is_gone))
+            moved = Base.of({RECORDING: copy}).marks
+            case.base = str(Base(base.marks | moved, base.is_gone))
+            case.fitted = case.fitted and str(Base(Base.read(case.fitted).marks | moved))
             if file and file.session == first:
                 file.session = copy
     return record
