@@ -183,3 +183,13 @@ def test_pytest_labels_a_choice_of_tests_and_a_skipped_one_leaves_the_run_incomp
     assert "INCOMPLETE: no result for 1 of the 2" in output and "filtered by -k 11 or 12" in output
     (run,) = listed(project, "/datasets/refunds/runs")
     assert (run["status"], run["passed"], run["filter"]) == ("INCOMPLETE", 1, "-k 11 or 12")
+
+
+@ON_SQLITE
+def test_choices_of_tests_join_only_under_the_same_rules(project):
+    refunds(project, 3)
+    pytest_run("-k", "0"), pytest_run("-k", "1")
+    project.api.post("/v2/datasets", json={"name": "refunds", "metadata": {"neverSays": ["sorry"]}})
+    pytest_run("-k", "2")
+    runs = {run["name"]: run["passed"] for run in listed(project, "/datasets/refunds/runs")}
+    assert runs == {"nightly": 2, "nightly (filtered 1)": 1}
