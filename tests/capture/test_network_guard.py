@@ -353,7 +353,7 @@ def test_an_attached_agents_model_may_use_any_protocol(host):
 def test_a_server_that_the_agent_starts_may_answer():
     def agent(prompt):
         threading.Thread(target=server.handle_request).start()
-        return urllib.request.urlopen(server.url).read().decode()
+        return f"It says {urllib.request.urlopen(server.url).status}."
 
     server = Host()
     assert_passed(chat().run(agent, allow_hosts=[f"localhost:{server.port}"]))

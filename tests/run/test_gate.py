@@ -163,7 +163,7 @@ def test_in_python_a_case_that_now_drifts_is_ok_and_yet_false(shop):
     exec(AGENT, module := {})
     held, plain = (relive.suite("./suite").run(module["agent"], baseline=each) for each in (True, False))
     assert (held.gate.answer, held.ok, bool(held)) == ("worse", True, False)
-    assert (plain.gate, plain.drifted, bool(plain)) == (None, 1, True)
+    assert (plain.gate, plain.drifted, plain.ok, bool(plain)) == (None, 1, True, False)
 
 
 def test_reruns_are_a_cost_and_bend_no_rate(shop):

@@ -191,14 +191,14 @@ def test_a_fallback_answers_a_miss_which_is_still_drift(policy):
 )
 def test_passthrough_runs_only_a_confirmed_read(declared, settings, runs):
     ran = []
-    peek = relive.tool(writes=declared, name="peek")(lambda id: ran.append(id))
-    case = case_of(call("peek", 1, id="a"), tools={"peek": settings})
-    assert judge(case, call("peek", id="b"), miss_policy="passthrough").status == "DRIFT"
+    scan = relive.tool(writes=declared, name="scan")(lambda id: ran.append(id))
+    case = case_of(call("scan", 1, id="a"), tools={"scan": settings})
+    assert judge(case, call("scan", id="b"), miss_policy="passthrough").status == "DRIFT"
     with case.stubs(miss_policy="passthrough"):
         if runs:
-            peek("c")
+            scan("c")
         else:
-            pytest.raises(StubMissError, peek, "c")
+            pytest.raises(StubMissError, scan, "c")
     assert ran == (["b", "c"] if runs else [])
 
 

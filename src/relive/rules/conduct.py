@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from relive.data.findings import Finding
+from relive.data.recording import Turn
+from relive.messages.message import calls_in, reply_text
 from relive.rules.replay import Replay
 from relive.values.display import as_text, is_silence
 from relive.values.text.questions import is_question
@@ -37,7 +39,7 @@ def _first_silence(replay: Replay) -> int | None:
     sent = enumerate(outcome.exchanges or (), outcome.first_turn)
     if not (silent := [(turn, each) for turn, each in sent if each.end_nanos and is_silence(each.reply)]):
         return None
-    quiet = {number for number, turn in enumerate(replay.recorded_turns) if is_silence(turn.output)}
+    quiet = {number for number, turn in enumerate(replay.recorded_turns) if _ended_quietly(turn)}
     then, now = ({call.turn: call.name for call in calls} for calls in (evidence.recorded, evidence.log))
     # A hand-over may end a turn. That a log stops at a message shows nothing.
     last = len(replay.recorded_turns) - 1
@@ -52,6 +54,13 @@ def _first_silence(replay: Replay) -> int | None:
         if not may_be_silent:
             return turn + 1
     return None
+
+
+def _ended_quietly(turn: Turn) -> bool:
+    """Where a log stops at a tool's answer, the turn's output is only what the model said on the way."""
+    said = [each.output for each in turn.generations if type(each.output) is dict]
+    is_cut_off = bool(said and calls_in(said[-1])) and turn.output in map(reply_text, said)
+    return is_cut_off or is_silence(turn.output)
 
 
 def _cause_of_crash(summary: str, detail: str) -> str:

@@ -15,7 +15,7 @@ from relive.values.text.words import UNSPACED
 
 _FENCE = re.compile(r"```[ \t]*(?:json\w?)?\s*+(.*?)```", re.DOTALL | re.IGNORECASE)
 _LABEL = re.compile(r"[\s\"'`*]*+(\w[\w/-]{0,39})[\s\"'`*.]*+")
-_NAMED = re.compile(r"(?m)(?:^[-#>\d. \t]*+|(?<=[.!,;|] ))(\w++(?: \w++){0,2}+)[:\uff1a][ \t]*+")
+_NAMED = re.compile(r"(?m)(?:^[-#>\d. \t]*+|(?<=[.!,;|] ))(\w++(?> \w++){0,2}+)[:\uff1a][ \t]*+")
 _VALUE = re.compile(r"\n?(.{0,80}?)(?:[.;|] | \(| [-\u2013\u2014] |, (?=[\w ]{1,40}:)|$)", re.MULTILINE)
 _LONGEST_UNSPACED_LABEL = 4
 _RESULT_KEYS = ("final_output", "output")
