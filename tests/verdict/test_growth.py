@@ -34,3 +34,16 @@ def test_pin_and_run_grow_with_the_turns(tmp_path):
     work(tmp_path, 2)  # What loads on first use is no part of the work.
     for few, many in zip(work(tmp_path, 30), work(tmp_path, 300), strict=True):
         assert many < 13 * few
+
+
+def test_pin_grows_with_the_turns_where_each_reply_may_be_a_label(tmp_path):
+    def work(turns):
+        said = [
+            ({"role": "user", "content": f"Is A{n} here?"}, {"role": "assistant", "content": "Yes"})
+            for n in range(turns)
+        ]
+        (log := tmp_path / f"{turns}.json").write_text(json.dumps([each for turn in said for each in turn]))
+        return calls_in(pin, relive.import_sessions(log), tmp_path / str(turns))[1]
+
+    _, few, many = map(work, (2, 40, 400))
+    assert many < 13 * few

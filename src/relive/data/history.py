@@ -20,6 +20,9 @@ class History:
         for start, stop in self.runs:
             yield from self.table[start:stop]
 
+    def __reversed__(self) -> Iterator[Message]:
+        return (self.table[at] for start, stop in reversed(self.runs) for at in reversed(range(start, stop)))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, History | list) and list(self) == list(other)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from relive.data.recording import GENERATION, Turn
+from relive.data.recording import GENERATION, Observation, Turn
 from relive.formats.recording import Recording
 from relive.messages.asked.calls import messages_of
 from relive.rules.decisions.outputs import reply_text, task_of
@@ -58,6 +58,12 @@ def _are_labels(labels: list[str]) -> bool:
     return 2 * len([*known]) > len(labels)
 
 
+def _is_offered(text: str, step: Observation, turn: Turn) -> bool:
+    """A choice is offered in its prompt, or passed on."""
+    prompt = json_text([messages_of(step), step.request]).replace(turn.user_message() or "\0", "")
+    return (label_in(text) or text) in (prompt + as_text(turn.output)).casefold()
+
+
 class FreeTexts:
     """A title may be one word by chance. What the same prompt got in other sessions tells."""
 
@@ -76,12 +82,11 @@ class FreeTexts:
             if not text or len(text) > _LONGEST_PHRASE or (text in reply and not label_in(text)):
                 continue
             task = task_of(step, turn)
-            if task and (task in self._texts or len(self._texts) < _MOST_PLACES):
-                if len(texts := self._texts[task]) < _MOST_SAMPLES:
-                    texts.append(text)
-                prompt = json_text([messages_of(step), step.request]).replace(turn.user_message() or "\0", "")
-                # A choice is offered in its prompt, or passed on. Two calls that open alike may be two tasks.
-                if (label_in(text) or text) in prompt.casefold() + reply or task in tasks:
+            has_room = task in self._texts or len(self._texts) < _MOST_PLACES
+            if task and has_room and len(texts := self._texts[task]) < _MOST_SAMPLES:
+                texts.append(text)
+                # Two calls that open alike may be two tasks.
+                if task not in self._choosing and (task in tasks or _is_offered(text, step, turn)):
                     self._choosing.add(task)
                 tasks.add(task)
 

@@ -49,13 +49,7 @@ def is_reply_tool(name: str, request: dict[str, Any]) -> bool:
 def newest_first(generation: Observation) -> Iterator[Message]:
     """A model call's messages from the last, without relayed ones. Empty where its input is no chat."""
     sent = generation.stored_input
-    messages: Iterator[Any]
-    if isinstance(sent, History):
-        messages = (
-            sent.table[at] for start, stop in reversed(sent.runs) for at in reversed(range(start, stop))
-        )
-    else:
-        messages = reversed(sent if type(sent) is list else [])
+    messages: Iterator[Any] = reversed(sent if isinstance(sent, History | list) else [])
     return without_relayed(takewhile(_is_message, messages))
 
 

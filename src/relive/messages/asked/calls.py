@@ -79,19 +79,24 @@ def asked_calls(steps: list[Step], renames: Mapping[str, str] = {}) -> list[Aske
 
 
 def messages_of(generation: Observation) -> list[Message]:
+    return list(stored_messages(generation))
+
+
+def stored_messages(generation: Observation) -> History | list[Message]:
+    """For a look at either end. To list each call's history would be quadratic in a session's turns."""
     sent = generation.stored_input
-    return list(sent) if isinstance(sent, History) or is_chat(sent) else []
+    return sent if isinstance(sent, History) or is_chat(sent) else []
 
 
 def was_answered(asker: Observation, later: Observation) -> bool:
     """Whether the later model call was shown an answer to the other's tool calls."""
     calls = calls_in(asker.output)
-    shown = _latest_answers(messages_of(later), len(calls))
+    shown = _latest_answers(later, len(calls))
     return any(_is_same(call, *each) for each in shown for call in calls)
 
 
 def _find_answers(waiting: list[AskedCall], step: Step) -> None:
-    for call, answer in _latest_answers(messages_of(step.observation), len(waiting)):
+    for call, answer in _latest_answers(step.observation, len(waiting)):
         fitting = [
             each for each in reversed(waiting) if not each.answer and _is_same(each.call, call, answer)
         ]
@@ -109,10 +114,10 @@ def _is_same(asked: ToolCall, sent: ToolCall | None, answer: ChatMessage) -> boo
     return asked.name == sent.name and (has_its_id or asked.input == sent.input)
 
 
-def _latest_answers(messages: list[Message], replies: int) -> Iterator[tuple[ToolCall | None, ChatMessage]]:
+def _latest_answers(generation: Observation, replies: int) -> Iterator[tuple[ToolCall | None, ChatMessage]]:
     """From the last backwards, each with its call unless the provider holds that."""
     answers: list[ChatMessage] = []
-    for stored in reversed(messages):
+    for stored in reversed(stored_messages(generation)):
         if stored.get("role") in ("tool", "function"):
             answers.append(ChatMessage.of(stored))
         elif calls := calls_in(stored):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Container, Iterator
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from relive.data.recording import GENERATION, TOOL, Observation, Turn
-from relive.messages.asked.calls import messages_of
+from relive.messages.asked.calls import messages_of, stored_messages
 from relive.messages.message import ChatMessage, calls_in
 from relive.rules.decisions.decision import LABEL, OUTPUT, REPLY, Decision
 from relive.rules.decisions.structure import json_in, label_in, labels_stated, structure_of, without_thoughts
@@ -46,8 +46,8 @@ def stated_in(turn: Turn, number: int, names: Collection[str]) -> Iterator[Decis
 
 def task_of(generation: Observation, turn: Turn) -> str:
     """What the application put before the user's words, or else the start of its instructions."""
-    messages, said = messages_of(generation), turn.user_message() or ""
-    for message in [*messages[-1:], *messages[:1]]:
+    messages, said = stored_messages(generation), turn.user_message() or ""
+    for message in [*islice(reversed(messages), 1), *islice(messages, 1)]:
         text = ChatMessage.of(message).text
         words = re.findall(r"\w+", text.rpartition(said)[0] if said and said in text else text)
         if len(words) > 1:
