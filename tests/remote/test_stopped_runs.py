@@ -131,8 +131,11 @@ def length(output):
 @ON_SQLITE
 def test_a_bad_contract_stops_the_run_and_loses_no_result(project, cli):
     refunds(project, 1)
-    metadata = {"name": "bad", "sourceSessionId": "s", "startAt": 9}
-    project.api.post("/dataset-items", json={"datasetName": "refunds", "id": "bad", "metadata": metadata})
+    # The server would refuse this case if it had the session already.
+    metadata = {"name": "bad", "sourceSessionId": "late", "startAt": 9}
+    item = {"datasetName": "refunds", "id": "bad", "metadata": metadata}
+    project.api.post("/dataset-items", json=item).raise_for_status()
+    session("late", upload=True)
     assert in_every_report("INCOMPLETE", run(cli, f"{HERE}:agent", exits=2))
     assert state(project, "status", "passed") == ["INCOMPLETE", 1]
     with pytest.raises(SuiteError) as raised:
