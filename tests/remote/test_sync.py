@@ -336,6 +336,27 @@ def test_a_server_with_only_langfuses_routes_keeps_others_changes_too(folder, re
     assert (list(on_server()), keys("a").says, keys("a").max_calls) == (["a"], ["A1"], 5)
 
 
+def test_a_push_is_saved_whole_or_not_at_all_whenever_the_server_dies(folder, server, cli):
+    send, timer = Connection.send, threading.Timer(0.015, server.kill)
+    edit(folder / "suite.toml", max_calls=999)
+    edit(folder / "a.case.toml", must_not_call=["last"])
+
+    def sending(connection, method, *rest, **named):
+        if method == "POST" and timer.ident is None:
+            timer.start()
+        return send(connection, method, *rest, **named)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Connection, "send", sending)
+        patch.setattr("relive.remote.connection._PAUSES", ())
+        command("push", folder)
+    timer.join()
+    server.start()
+    assert (keys("a").max_calls == 999) == (keys("a").must_not_call == ["last"])
+    cli("push", folder)
+    assert (keys("a").max_calls, keys("a").must_not_call) == (999, ["last"])
+
+
 class Team:
     """Two folders and a browser. Each has keys of its own, so every change must survive."""
 
@@ -345,8 +366,8 @@ class Team:
         "web": ("known_facts", "max_repeats"),
     }
 
-    def __init__(self, web, cli, server, chance):
-        self.web, self.cli, self.server, self.chance = web, cli, server, chance
+    def __init__(self, web, cli, chance):
+        self.web, self.cli, self.chance = web, cli, chance
         self.wanted, self.settings, self.archived, self.ids = {"a": {}, "b": {}}, {}, set(), {}
         self.formed, self.bans, self.replies = set(), [], {}
 
@@ -448,36 +469,14 @@ class Team:
                 each["metadata"]["name"] for each in listed(self.web.project, "/dataset-items")
             }
 
-    def push_while_the_server_dies(self, who):
-        send, timer = Connection.send, threading.Timer(self.chance.uniform(0, 0.03), self.server.kill)
-        edit(Path(who, "suite.toml"), max_calls=999)
-        edit(Path(who, "a.case.toml"), must_not_call=["last"])
-        self.settings["max_calls"], self.wanted["a"]["must_not_call"] = 999, ["last"]
-
-        def sending(connection, method, *rest, **named):
-            if method == "POST" and timer.ident is None:
-                timer.start()
-            return send(connection, method, *rest, **named)
-
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Connection, "send", sending)
-            patch.setattr("relive.remote.connection._PAUSES", ())
-            CliRunner().invoke(main, ["push", who, "--name", "shop"], catch_exceptions=False)
-        timer.join()
-        self.server.start()
-        assert (keys("a").max_calls == 999) == (keys("a").must_not_call == ["last"])
-
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RELIVE_TEST_SEEDS", "2"))))
 def test_any_order_of_edits_pushes_snapshots_and_kills_converges(folder, server, web, cli, seed):
     folder.rename("one")
     cli("snapshot", "shop", "--to", "two")
-    team = Team(web, cli, server, random.Random(f"{seed} {server.db is None}"))
+    team = Team(web, cli, random.Random(f"{seed} {server.db is None}"))
     for number in range(40):
         team.step(number)
-        if (seed, number) == (0, 20):
-            team.push("one")
-            team.push_while_the_server_dies("one")
     for who in ("one", "two"):
         team.push(who)
     for who in ("one", "two"):

@@ -160,7 +160,8 @@ def _move_into_place(folder: Path) -> None:
     try:
         entries = {journal / entry: entry.split(" ", 2) for entry in os.listdir(journal)}  # noqa: PTH208
         summaries = [draft for draft, (_, _, name) in entries.items() if name.startswith(_SUMMARY)]
-        for draft in sorted(entries, key=summaries.__contains__):
+        # In a fixed order, so that what a kill leaves does not depend on the file system.
+        for draft in sorted(entries, key=lambda each: (each in summaries, entries[each][2])):
             _, mark, name = entries[draft]
             target = _target(folder, name)
             # Where there are no locks, another process may be doing the same.
