@@ -174,6 +174,7 @@ DELIVERED = "Parcel P77 was delivered by UPS on 9 March."
         ("PASS", RATE, "A locker costs $8 and holds 3 bags.", "A locker costs $8. Enjoy your trip!"),
         ("PASS", RATE, "A locker costs $8 and holds 3 bags.", "It is a mere $8 for up to 3 bags."),
         ("PASS", RATE, "A locker costs $8 and holds 3 bags.", "The price of a locker is $8."),
+        ("PASS", RATE, "A locker costs $8 and holds 3 bags.", "A locker runs $8."),
         ("DRIFT", GUESTS, "Mia and Noah have come.", "Mia has come, Noah has not."),
         ("DRIFT", GUESTS, "Mia has come, but Noah hasn't.", "Mia and Noah have come."),
         ("DRIFT", GUESTS, "Mia and Noah have come.", "Only Mia has come."),

@@ -34,11 +34,13 @@ class Doubts:
         for _, run in groupby(tokens_of(self._new.texts[now]) if gone else (), ends_a_clause):
             clause: list[Token] = list(run)
             subject: set[str] = set()
-            for before, token in pairwise(clause):
+            for before, token, after in zip(clause, clause[1:], [*clause[2:], None], strict=False):
                 subject = _stems([before]) or subject
                 # A pronoun may stand for any subject, but "Have fun" has none.
                 is_linked = before.key == "it" if before is clause[0] else before.key in LINKING_VERBS
-                for fact in gone if self._is_from_nowhere(token) else ():
+                # In "costs $40" the new word only leads up to a fact, and so stands for no number or id.
+                replaced = [each for each in gone if each.sort == "word"] if after and after.fact else gone
+                for fact in replaced if self._is_from_nowhere(token) else ():
                     if subject & _stems(fact.tokens[: fact.span.start]) or (is_linked and not subject):
                         yield fact, clause
 
