@@ -1,7 +1,7 @@
 """Signs that a reply contradicts the recorded one. Another wording may show them too, so none is proof."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from relive.values.text.answers import LINKING_VERBS, says_something
 from relive.values.text.clauses import spelled
