@@ -227,7 +227,8 @@ def _tells_of_a_failure(answer: Any) -> bool:
 
 def _is_fresh(call: Call) -> bool:
     """Its answer is not a recorded one, so it may tell of other data."""
-    return call.served != "recording" and call.answer is not None
+    is_scratch_pad = call.served == "fixed" and call.answer == ""
+    return call.served != "recording" and call.answer is not None and not is_scratch_pad
 
 
 def _from(first: int, turns: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
