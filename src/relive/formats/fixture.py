@@ -1,7 +1,6 @@
 """Reading Relive's own format, `NAME.recording.json`."""
 
 import codecs
-import math
 import re
 from collections.abc import Callable
 from os import PathLike
@@ -17,7 +16,6 @@ from relive.data.recording import TOOL
 from relive.formats.fixture_links import resolve_links
 from relive.formats.fixture_size import check_unfolded_size
 from relive.formats.fixture_writer import FORMAT_VERSION
-from relive.formats.http_model_calls import with_http_calls
 from relive.formats.recording import Recording
 from relive.values.plain import check_depth
 from relive.values.tagged import from_json
@@ -66,11 +64,6 @@ def from_bytes(data: bytes) -> Recording:
         raise LimitError(TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FormatError(f"not whole UTF-8 JSON ({error}); {_CURE}") from None
-
-
-def import_document(document: Any) -> Recording:
-    """As `from_document`, for one from outside, whose links may stand for too much."""
-    return with_http_calls(document, lambda plain: from_document(plain, file_bytes=math.inf))
 
 
 def from_document(document: Any, *, file_bytes: float | None = None) -> Recording:

@@ -3,13 +3,14 @@
 It leaves them in an observation's metadata, so that only `messages.apis` has to know the providers' formats.
 """
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import msgspec
 
 from relive.data.errors import FormatError
 from relive.data.recording import Observation
+from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
 from relive.messages.apis.api import without
 from relive.messages.apis.traffic import SentRequest, chat_request, outcome_of
@@ -28,11 +29,12 @@ class _Exchange(msgspec.Struct):
     response: str = ""
 
 
-def with_http_calls(document: Any, read: Callable[[Any], Recording]) -> Recording:
-    """The recording in a fixture's document, with such calls read if it says that it has some."""
+def import_document(document: Any) -> Recording:
+    """A fixture from outside, whose links may stand for too much. Such calls are read if it has some."""
     if not isinstance(document, dict) or _MARK not in document:
-        return read(document)
-    recording, table, unread = read(without(document, _MARK)), MessageTable(), set[str]()
+        return from_document(document, file_bytes=math.inf)
+    recording = from_document(without(document, _MARK), file_bytes=math.inf)
+    table, unread = MessageTable(), set[str]()
     for turn in recording.traces:
         turn.observations = _read_observations(turn.observations, table, unread)
     recording.warnings += [

@@ -3,7 +3,7 @@
 from typing import Any
 
 from relive.data.errors import FormatError
-from relive.formats import fixture, gateway
+from relive.formats import gateway
 from relive.formats.chats import (
     adk,
     atif,
@@ -18,6 +18,7 @@ from relive.formats.chats import (
     unsupported,
 )
 from relive.formats.format import Format, joined_lines, whole_documents
+from relive.formats.http_model_calls import import_document
 from relive.formats.plugins import plugins
 from relive.formats.prompty import journal
 from relive.formats.prompty import session as prompty
@@ -51,7 +52,7 @@ _CONVERSATIONS: dict[str, list[Format]] = {
 }
 
 _BUILT_IN: dict[str, list[Format]] = {
-    "relive": [whole_documents(_is_fixture, fixture.import_document, is_verbatim=True)],
+    "relive": [whole_documents(_is_fixture, import_document, is_verbatim=True)],
     "gateway": [whole_documents(gateway.recognises, gateway.from_gateway, is_verbatim=True)],
     **TRACE_FORMATS,
     "prompty": [

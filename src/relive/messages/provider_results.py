@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from relive.data.recording import NATIVE_KEY, Observation
-from relive.messages.apis.gemini_fields import snake_key
 from relive.values.decoding import label
+from relive.values.names import snake_key
 from relive.values.paths import leaves, walk
 
 _RESULT_TYPES = ("_tool_result", "builtin-tool-return", "_citation")

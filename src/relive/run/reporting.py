@@ -11,7 +11,6 @@ from relive.data.errors import ReliveError, SuiteError
 from relive.data.findings import ReplayCheck
 from relive.data.report import ReplayReport, RunInterrupted
 from relive.redaction.redactor import Redactor
-from relive.remote.settings import read_settings
 from relive.run.gate.jobs import CaseResult
 from relive.run.options import RunOptions
 from relive.run.provenance import git_commit, suite_fingerprint, watch_outputs
@@ -138,6 +137,8 @@ def _filer(
 
 
 def _has_server() -> bool:
+    from relive.remote.settings import read_settings
+
     try:
         read_settings(None, None, None)
     except ReliveError:

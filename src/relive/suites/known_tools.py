@@ -3,7 +3,6 @@
 A model that is offered only the tools that its own case called is told the answer.
 """
 
-import logging
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -11,9 +10,7 @@ from typing import Any
 
 from relive.data.errors import FormatError
 from relive.data.recording import TOOL, Observation, ToolInfo, Turn
-from relive.formats.chats.chat_log import tool_schemas
 from relive.formats.recording import Recording
-from relive.stubs.models.replies import inside_tools
 from relive.values.keys import value_key
 
 # An argument whose keys are ids has a new shape in every call.
@@ -40,6 +37,8 @@ class KnownTools:
             if self._gathered is None:
                 self._gathered = _summary(self._recordings())
                 if self._gathered.tools or self._gathered.tool_calls():
+                    import logging
+
                     logging.getLogger("relive").warning(_MADE_UP)
             return self._gathered
 
@@ -60,6 +59,9 @@ def has_definitions(recording: Recording) -> bool:
 
 
 def _summary(recordings: Iterable[Recording]) -> Recording:
+    from relive.formats.chats.chat_log import tool_schemas
+    from relive.stubs.models.replies import inside_tools
+
     infos: dict[str, ToolInfo] = {}
     shapes: dict[str, dict[Hashable, Any]] = {}
     inner: set[str] = set()

@@ -3,20 +3,19 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
 from relive.data.errors import NoSuiteError, SessionLoadError, SuiteError
-from relive.formats.missing import MissingPath
-from relive.remote.settings import NotConfiguredError
 from relive.suites.baseline import gated, read_baseline
 from relive.suites.case import Case
 from relive.suites.folder import read_cases
 from relive.suites.known_tools import KnownTools
-from relive.suites.scenario_sets import ScenarioSet, load_scenario_set
-from relive.suites.set_baseline import baseline_of_set
 from relive.suites.sharing import sharing
+
+if TYPE_CHECKING:
+    from relive.suites.scenario_sets import ScenarioSet
 
 
 class Suite(Struct, frozen=True):
@@ -24,13 +23,13 @@ class Suite(Struct, frozen=True):
     cases: list[Case]
     names: list[str]
     """Each case's name in reports. Equal names are numbered, so that no result replaces another."""
-    scenario_set: ScenarioSet | None = None
+    scenario_set: "ScenarioSet | None" = None
     """Where its runs are filed, if it came from the server."""
     whole: list[Case] = []
     """All cases, also in a subset."""
 
     @classmethod
-    def of(cls, name: str | None, cases: list[Case], scenario_set: ScenarioSet | None = None) -> "Suite":
+    def of(cls, name: str | None, cases: list[Case], scenario_set: "ScenarioSet | None" = None) -> "Suite":
         tools = KnownTools([case.recordings for case in cases])
         cases = [case if case.known_tools else structs.replace(case, known_tools=tools) for case in cases]
         return cls(name, sharing(cases), _unique([case.name for case in cases]), scenario_set, cases)
@@ -55,6 +54,10 @@ def open_suite(source: str | os.PathLike[str], **connection: Any) -> Suite:
     """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
     if os.path.isdir(source):  # noqa: PTH112
         return Suite.of(os.fspath(source), gated(read_cases(Path(source)), read_baseline(Path(source))))
+    # A folder needs nothing that talks to a server.
+    from relive.formats.missing import MissingPath
+    from relive.remote.settings import NotConfiguredError
+
     if os.path.exists(source):  # noqa: PTH110
         raise SuiteError(f"{source}: not a folder; make a suite with: relive pin SOURCE --to FOLDER")
     missing = MissingPath(os.fspath(source), "folder")
@@ -71,6 +74,9 @@ def open_suite(source: str | os.PathLike[str], **connection: Any) -> Suite:
 
 
 def open_scenario_set(name_or_id: str, **connection: Any) -> Suite:
+    from relive.suites.scenario_sets import load_scenario_set
+    from relive.suites.set_baseline import baseline_of_set
+
     scenario_set, cases = load_scenario_set(name_or_id, **connection)
     held = scenario_set.held
     return Suite.of(held.name, gated(cases, baseline_of_set(held.tasks)), scenario_set)

@@ -3,11 +3,16 @@
 import re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_CAPITAL = re.compile(r"(?<=[a-z])[A-Z]")
 
 
 def name_words(name: str) -> list[str]:
     """`getUserID`, `get_user_id` and `get-user-id` have the same three."""
     return [word.casefold() for word in _WORD.findall(name)]
+
+
+def snake_key(key: str) -> str:
+    return _CAPITAL.sub(lambda capital: f"_{capital[0].lower()}", key)
 
 
 def word_set(words: str) -> frozenset[str]:

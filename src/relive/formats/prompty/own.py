@@ -3,7 +3,7 @@
 from typing import Any
 
 from relive.data.errors import FormatError
-from relive.formats import fixture
+from relive.formats.http_model_calls import import_document
 from relive.formats.prompty_events.fields import OWN_KEY, PARTS, records, table
 from relive.formats.recording import Recording
 from relive.values.decoding import label
@@ -24,7 +24,7 @@ def is_own(document: dict[str, Any]) -> bool:
 def read(document: dict[str, Any]) -> Recording:
     shared = {key: document[key] for key in ("sessionId", *PARTS, "summary", "redaction") if key in document}
     turns = [_turn_fields(trace) for trace in records(document, "turns")]
-    return fixture.import_document({**document[OWN_KEY], **shared, "turns": turns})
+    return import_document({**document[OWN_KEY], **shared, "turns": turns})
 
 
 def _turn_fields(trace: dict[str, Any]) -> dict[str, Any]:

@@ -21,11 +21,12 @@ from relive.messages.apis.api import (
     summed_usage,
     without,
 )
-from relive.messages.apis.gemini_fields import chat_settings, listed, snake_case, snake_key, token_counts
+from relive.messages.apis.gemini_fields import chat_settings, listed, snake_case, token_counts
 from relive.messages.apis.gemini_parts import joined_parts, split_parts
 from relive.messages.message import ChatMessage, calls_in, joined_reply, new_id, reply_text
 from relive.messages.reading import read_messages
 from relive.values.decoding import opened
+from relive.values.names import snake_key
 
 _AS_ARRAY = "array"
 """A request's `stream` if it lacks `alt=sse`, so that the chunks come as one JSON array."""

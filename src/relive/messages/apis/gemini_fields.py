@@ -5,19 +5,15 @@ from typing import Any
 
 from relive.messages.apis.api import Body, function_choice, function_tool, without
 from relive.values.decoding import first_of, table
+from relive.values.names import snake_key
 
 _SETTINGS = {"stop_sequences": "stop", "max_output_tokens": "max_tokens", "labels": "metadata"}
 _CHOICES = {"AUTO": "auto", "ANY": "required", "NONE": "none"}
-_CAPITAL = re.compile(r"(?<=[a-z])[A-Z]")
 
 
 def snake_case(value: Any) -> Body:
     """An object with its own keys in the SDK's spelling. Keys further in may be the user's."""
     return {snake_key(str(key)): field for key, field in table(value).items() if field is not None}
-
-
-def snake_key(key: str) -> str:
-    return _CAPITAL.sub(lambda capital: f"_{capital[0].lower()}", key)
 
 
 def listed(value: Any) -> list[Any]:

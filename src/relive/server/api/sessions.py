@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 from starlette.responses import Response, StreamingResponse
 
 from relive.data.limits import MIB
-from relive.formats.fixture import import_document
+from relive.formats.http_model_calls import import_document
 from relive.server.api import views
 from relive.server.api.lists import Paged, listed
 from relive.server.api.payloads import check_limits, parse_json
