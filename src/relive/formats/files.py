@@ -4,7 +4,6 @@ Each is written as a draft and renamed. Several are gathered in a hidden folder,
 of that decides. From then on it is a journal, and whoever comes next moves the rest into place.
 """
 
-import hashlib
 import os
 import re
 import shutil
@@ -18,6 +17,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from relive.data.errors import ReliveError
+from relive.data.hashing import hash_file
 
 _STAGE = re.compile(r"\.pin-[a-z0-9_]{8}")
 _JOURNAL = ".accepted"
@@ -122,8 +122,7 @@ def finish_replacing(folder: Path) -> None:
 
 def fingerprint(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return hash_file(path)[:16]
     except OSError:
         return ABSENT
 

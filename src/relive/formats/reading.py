@@ -1,6 +1,5 @@
 """Sessions from files and folders, in any format."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from relive.data.errors import FormatError
+from relive.data.hashing import hash_text
 from relive.data.limits import TOO_DEEP
 from relive.formats.census import census
 from relive.formats.completeness import check_spans, checked, holds_conversation
@@ -351,5 +351,4 @@ def _check_depths(recording: Recording) -> None:
 
 
 def _stable_id(path: Path, source: Any) -> str:
-    digest = hashlib.sha256(json.dumps(source, default=repr).encode()).hexdigest()
-    return f"{path.stem}-{digest[:12]}"
+    return f"{path.stem}-{hash_text(json.dumps(source, default=repr), 12)}"

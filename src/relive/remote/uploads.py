@@ -1,6 +1,5 @@
 """Sending sessions to the server, always redacted."""
 
-import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable
@@ -8,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from relive.data.hashing import hash_text
 from relive.formats.recording import Recording
 from relive.redaction.redactor import redact_recording
 from relive.remote.connection import Connection, ServerError
@@ -29,7 +29,7 @@ class Uploaded(Struct):
 
 def digest(*parts: Any) -> str:
     """A short id that is the same for the same JSON data."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+    return hash_text(json.dumps(parts, sort_keys=True), 12)
 
 
 def store_session(

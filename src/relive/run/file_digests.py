@@ -1,6 +1,5 @@
 """Digests of the files that a run depends on, and notes that spare the next run from reading them again."""
 
-import hashlib
 import re
 import time
 from contextlib import suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from relive.data.errors import ReliveError
+from relive.data.hashing import hash_file
 from relive.formats.files import write_atomically
 from relive.run.llm.cache import DEFAULT_FOLDER
 
@@ -60,9 +60,9 @@ class Digests:
 def _digest(path: Path) -> str | None:
     with path.open("rb") as file:
         start = file.read(_MOST_BYTES)
-        if path.suffix not in SOURCES and _REPORT.search(start):
-            return None
-        return hashlib.file_digest(file, lambda: hashlib.sha256(start)).hexdigest() if start else ""
+    if path.suffix not in SOURCES and _REPORT.search(start):
+        return None
+    return hash_file(path) if start else ""
 
 
 def read_note(name: str) -> dict[str, str | None]:

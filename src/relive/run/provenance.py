@@ -1,6 +1,5 @@
 """What a run was made with: its commit, and fingerprints of its code and its suite."""
 
-import hashlib
 import os
 import re
 import sys
@@ -9,6 +8,7 @@ from importlib.machinery import PathFinder
 from itertools import islice
 from pathlib import Path
 
+from relive.data.hashing import hash_repr
 from relive.run.file_digests import SOURCES, Digests, read_note, write_note
 from relive.suites.case import Case
 
@@ -55,7 +55,7 @@ def fingerprint(names: Iterable[str], command: Sequence[str] = (), leaving_out: 
             found.append(None if files is None else _contents(home, files, digests))
     contents = [*map(digests.of, named)]
     digests.keep()
-    return os.urandom(16).hex() if None in found else _hashed([names, list(command), found, contents])
+    return os.urandom(16).hex() if None in found else hash_repr([names, list(command), found, contents], 32)
 
 
 def suite_fingerprint(cases: Sequence[Case]) -> str:
@@ -72,7 +72,7 @@ def suite_fingerprint(cases: Sequence[Case]) -> str:
     )
     read = {name: digests.of(path) for name, path in files.items() if path.as_posix() not in tracked}
     digests.keep()
-    return _hashed([(case.id, case.keys, case.task, [*map(read.get, case.files)]) for case in cases])
+    return hash_repr([(case.id, case.keys, case.task, [*map(read.get, case.files)]) for case in cases], 32)
 
 
 def watch_outputs() -> Callable[[], None]:
@@ -94,10 +94,6 @@ def watch_outputs() -> Callable[[], None]:
             write_note("outputs", dict(outputs))
 
     return note
-
-
-def _hashed(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def _root(folder: Path) -> Path | None:

@@ -11,6 +11,7 @@ from relive.data.errors import SuiteError
 from relive.data.findings import Standing
 from relive.data.gate.baseline import Baseline, BaselineLabel
 from relive.data.gate.cases import NOT_IN_BASELINE, CaseGate, Noise, gates_of_report
+from relive.data.hashing import hash_text
 from relive.data.recording import FETCHED_KEY, RecordingData
 from relive.data.report import BASELINE, ReplayReport
 from relive.suites.case import Case
@@ -106,7 +107,4 @@ def digest(recording: RecordingData) -> str:
 
 
 def _hashed(value: object) -> str:
-    import hashlib
-
-    text = json.dumps(value, sort_keys=True, default=msgspec.to_builtins)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return hash_text(json.dumps(value, sort_keys=True, default=msgspec.to_builtins), 12)

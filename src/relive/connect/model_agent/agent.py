@@ -1,6 +1,5 @@
 """`relive.ModelAgent`: a model that stands in for an agent whose code is not at hand."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from relive.connect.model_agent.provider import Provider
 from relive.connect.model_agent.tool_definitions import given_definitions
 from relive.data.comparison import AGENT_MODEL
 from relive.data.errors import SuiteError
+from relive.data.hashing import hash_text
 from relive.run.attempt import Attempt
 from relive.run.external import ExternalAgent
 from relive.run.options import is_web_address
@@ -75,5 +75,5 @@ def _prompt_text(given: object) -> str:
 
 def _label(given: object, content: Any) -> str:
     """Two runs can be told apart by it, even if the file kept its name."""
-    digest = hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:8]
+    digest = hash_text(json.dumps(content, default=str), 8)
     return f"{Path(given).name if isinstance(given, os.PathLike) else 'given'} ({digest})"

@@ -1,12 +1,12 @@
 """A recording as OTLP JSON: one trace for each turn, in the GenAI conventions."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
 from relive.data import times
+from relive.data.hashing import hash_repr
 from relive.data.history import History, Message
 from relive.data.limits import MIB, LimitError
 from relive.data.recording import GENERATION, TOOL, Observation, Turn
@@ -100,7 +100,7 @@ def _turn(recording: Recording, number: int, turn: Turn) -> list[dict[str, Any]]
 def _hex_id(digits: int, own: str, *place: object) -> str:
     if re.fullmatch(f"(?!0+$)[0-9a-f]{{{digits}}}", own):
         return own
-    return hashlib.sha256(ascii((own, *place)).encode()).hexdigest()[:digits]
+    return hash_repr((own, *place), digits)
 
 
 def _wire(span: Span, span_id: str, parent_id: str | None) -> dict[str, Any]:

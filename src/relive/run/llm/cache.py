@@ -1,12 +1,12 @@
 """Usable answers on disk, one file for each request, so that workers can share them."""
 
-import hashlib
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
 from relive.data.errors import ReliveError
+from relive.data.hashing import hash_text
 from relive.formats.files import write_atomically
 
 CACHE_VARIABLE = "RELIVE_LLM_CACHE"
@@ -18,7 +18,7 @@ class CachedAnswer:
 
     def __init__(self, request: object) -> None:
         folder = os.environ.get(CACHE_VARIABLE) or DEFAULT_FOLDER
-        self._path = None if folder == "off" else Path(folder, f"{_digest(request)}.json")
+        self._path = None if folder == "off" else Path(folder, f"{hash_text(json.dumps(request))}.json")
 
     def read(self) -> str | None:
         with suppress(OSError, ValueError):
@@ -32,7 +32,3 @@ class CachedAnswer:
                 if self._path.parent == Path(DEFAULT_FOLDER) and not self._path.parent.exists():
                     write_atomically(self._path.with_name(".gitignore"), b"*\n")
                 write_atomically(self._path, json.dumps(answer).encode())
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

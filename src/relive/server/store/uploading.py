@@ -1,10 +1,9 @@
 """Storing a whole recording as a session."""
 
-import hashlib
-
 from msgspec import structs
 from sqlalchemy import Connection, delete, insert
 
+from relive.data.hashing import hash_repr
 from relive.data.recording import listed_environment
 from relive.formats.recording import Recording
 from relive.server.errors import Conflict
@@ -63,7 +62,7 @@ def turn_trace_ids(
     ids: dict[str, None] = {}
     for position, turn in enumerate(recording.traces):
         own = first if first and position == 0 else traced.get(turn.id)
-        derived = hashlib.sha256(ascii((session_id, position)).encode()).hexdigest()[:32]
+        derived = hash_repr((session_id, position), 32)
         ids[derived if own is None or own in ids else own] = None
     if len(ids) < len(recording.traces):
         raise Conflict("traceId is the id of a later turn of this session; use another")

@@ -1,6 +1,5 @@
 """Finished attempts on disk, one file each, so that none is paid for twice."""
 
-import hashlib
 import json
 import pickle
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from msgspec import Struct, structs
 
 from relive.authoring.mend.folder import SuiteFolder
 from relive.data.findings import Finding, ReplayCheck
+from relive.data.hashing import hash_repr
 from relive.formats.files import write_atomically
 from relive.run.llm.cache import DEFAULT_FOLDER
 from relive.run.options import RunOptions
@@ -47,11 +47,12 @@ class Journal:
     """An attempt's name stands for the agent, its code, the options and the case. It can go to a worker."""
 
     def __init__(self, store: SuiteFolder, cases: Iterable[Case], options: RunOptions, *more: object) -> None:
-        self.folder = Path(DEFAULT_FOLDER).absolute() / f"attempts-{_digest(store.folder.resolve())}"
+        self.folder = Path(DEFAULT_FOLDER).absolute() / f"attempts-{hash_repr(store.folder.resolve(), 16)}"
         code = options.code(leaving_out=store.folder)
         run = code, pickle.dumps(structs.replace(options, concurrency=1)), more
         self._stems = {
-            case.id: f"{_digest(case.id)}-{_digest([run, store.fingerprints(case)])}" for case in cases
+            case.id: f"{hash_repr(case.id, 16)}-{hash_repr([run, store.fingerprints(case)], 16)}"
+            for case in cases
         }
 
     def read(self, case_id: str, number: int) -> KeptAttempt | None:
@@ -69,7 +70,7 @@ class Journal:
 
     def clear(self) -> None:
         """Every attempt at these cases, of whichever agent."""
-        cases = tuple(map(_digest, self._stems))
+        cases = tuple(hash_repr(case_id, 16) for case_id in self._stems)
         with suppress(OSError):
             for path in self.folder.glob("*.attempt"):
                 if path.name.startswith(cases):
@@ -78,7 +79,3 @@ class Journal:
 
     def _path(self, case_id: str, number: int) -> Path:
         return self.folder / f"{self._stems[case_id]}-{number}.attempt"
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
