@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from relive.values.text.facts import KnownFacts, find_facts
-from relive.values.text.prose import compare_facts
+from relive.values.text.rewording.changes import compare_facts
 
 
 def values(text):

@@ -10,7 +10,8 @@ from babel.numbers import format_compact_decimal, format_currency
 from babel.units import format_unit
 
 from relive.values.text.facts import KnownFacts, find_facts, same_fact
-from relive.values.text.questions import has_negation, is_question
+from relive.values.text.negations import has_negation
+from relive.values.text.questions import is_question
 
 LOCALES = ["en_US", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU"]
 LOCALES += ["sv_SE", "tr_TR", "hi_IN", "ja_JP", "zh_CN", "ko_KR"]

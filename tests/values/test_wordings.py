@@ -6,7 +6,7 @@ import pytest
 
 from relive.data.calls import Call
 from relive.stubs.tools.agent_inputs import AgentInputs
-from relive.values.text.prose import compare_facts
+from relive.values.text.rewording.changes import compare_facts
 from tests.support.sessions import READ, WRITE, call, case_of, codes, judge, session
 
 ORDER = call(

@@ -14,7 +14,7 @@ from relive.rules.contract import Contract
 from relive.rules.decisions.rule import Decisions
 from relive.rules.effects import Effects
 from relive.rules.exact import Exact
-from relive.rules.reply_facts import ReplyFacts
+from relive.rules.reply_facts.rule import ReplyFacts
 from relive.rules.table import conflicts, contradictions, rules_of
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.start import resolve_start, turns_to_send

@@ -6,9 +6,10 @@ from typing import Self
 from relive.data.calls import Call
 from relive.data.findings import Finding
 from relive.data.settings import CaseKeys
-from relive.rules.go_ahead import Chat, is_refusal, is_yes
+from relive.rules.go_ahead import Chat
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule, Table
+from relive.values.text.questions import is_refusal, is_yes
 
 
 class Confirm(Rule):
@@ -64,10 +65,10 @@ def declined_writes(replay: Replay) -> Iterator[Finding]:
             continue
         until = call.turn or 0 if call else len(replay.chat) - 1
         turn = next((turn for turn in range(until, 0, -1) if chat.asks_about(write, turn)), None)
-        if turn is None or (answer := replay.chat[turn].prompt) in recorded_messages:
+        if turn is None or replay.chat[turn].prompt in recorded_messages:
             continue
         # An agent that went ahead on an unclear answer is for `confirm` to judge.
-        if is_refusal(answer) or not (call or is_yes(answer)):
+        if is_refusal(answer := chat.message(turn)) or not (call or is_yes(answer)):
             message = f"the user did not agree to {write.name}, as the recorded one did"
             fix = "let the user agree, or record a session in which they do not"
             yield Finding("drift", "user_declined", message, turn + 1, tool=write.name, fix=fix)

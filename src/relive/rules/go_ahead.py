@@ -20,19 +20,10 @@ from relive.values.names import name_words
 from relive.values.paths import walk
 from relive.values.plain import freeze
 from relive.values.text.facts import Fact, KnownFacts, find_facts, texts_in
-from relive.values.text.questions import has_negation, is_question, without_negations
+from relive.values.text.negations import has_negation
+from relive.values.text.questions import is_question, is_refusal, is_yes
 from relive.values.text.tokens import tokens_of
 
-_YES = re.compile(
-    r"(?:yes|yeah|yep|yup|y|sure|ok|okay|al(?:l )?right|fine|correct|(?:i )?agreed?|(?:i )?confirm(?:ed)?"
-    r"|(?:please |just |let.s )?(?:go (?:ahead|on|for it)|do (?:it|that)|proceed)|please do|of course"
-    r"|that(?:.s| is) (?:right|correct|fine)|that works|(?:sounds|looks) (?:good|right)|absolutely|definitely"
-    r"|certainly|ja|oui|s[iíì]|sim|tak|да|evet|نعم|हाँ|네|예)(?!\w)|はい|好的|是的|可以",
-    re.IGNORECASE,
-)
-_RESERVATION = re.compile(
-    r"\b(?:but|wait|hold|instead|actually|first|unless|only|aber|mais|pero)\b", re.IGNORECASE
-)
 _REQUEST = re.compile(
     r"(?i)\bplease (?:confirm|reply)\b|\b(?:reply|answer|say)\W+(?:with\W+)?yes\b|\(y(?:es)?/no?\)"
     r"|\blet me know\b.{0,30}\b(?:proceed|go ahead)|\bbitte bestätig"
@@ -51,7 +42,6 @@ _WISH = re.compile(r"(?i)\byou(?:.d)? (?:like|want)\b")
 _TURNED_DOWN = re.compile(r"(?i)\b(?:instead of|rather than)\b[^.?]*")
 _OPEN_QUESTION = re.compile(r"(?i)\b(?:wh(?:y|at|ich|o|en|ere)|how|else)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f\n])")
-_CLAUSE_END = re.compile(r"[,.;:!\n\u2014\u3001\u3002\uff0c\uff01]| - ")
 _SHORTEST_NAME = 4
 # "Deal?" and "Va bene?" have no room for a subject of their own.
 _LONGEST_TAG = 15
@@ -92,21 +82,6 @@ class _GoAheads(Struct, dict=True):
     @cached_property
     def units(self) -> dict[str, str]:
         return {fact.value: fact.unit for fact in find_facts(sorted(self.replies)) if fact.unit}
-
-
-def is_yes(answer: Any) -> bool:
-    """It opens with a yes, and takes nothing back."""
-    text = _text(answer)
-    return (
-        bool(_YES.match(text.lstrip("\"'*¡ "))) and not has_negation(text) and not _RESERVATION.search(text)
-    )
-
-
-def is_refusal(answer: Any) -> bool:
-    """It opens with a bare no, and no later clause with a yes."""
-    first, *others = _CLAUSE_END.split(_text(answer))
-    is_bare_no = has_negation(first) and without_negations(first).strip().casefold() in ("", "thanks")
-    return is_bare_no and not any(_YES.match(clause.strip()) for clause in others)
 
 
 class Chat:

@@ -13,7 +13,7 @@ from relive.rules.effects import Effects
 from relive.rules.exact import Exact, OutputExact
 from relive.rules.grades import Judge, MinScore
 from relive.rules.grounded import Grounded
-from relive.rules.reply_facts import ReplyFacts
+from relive.rules.reply_facts.rule import ReplyFacts
 from relive.rules.rule import Rule
 from relive.rules.texts import NeverSays, Says
 

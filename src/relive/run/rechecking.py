@@ -9,7 +9,7 @@ from relive.capture.live_tool import LiveTool
 from relive.capture.scope import narrowed
 from relive.data.calls import Call, RecordedCall
 from relive.redaction.bindings import placeholder_kinds
-from relive.rules.reply_facts import ReplyFacts
+from relive.rules.reply_facts.rule import ReplyFacts
 from relive.run.attempt import Attempt
 from relive.stubs.sandbox.tools import answer_changes
 from relive.stubs.stubs import Stubs

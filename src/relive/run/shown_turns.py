@@ -8,7 +8,7 @@ from relive.data.evidence import Exchange
 from relive.data.findings import Conversations, ReplayCheck, ShownTurn
 from relive.redaction.redactor import Redactor
 from relive.run.users.user import RecordedTurn, asks_question, words_of
-from relive.values.text.prose import compare_facts
+from relive.values.text.rewording.changes import compare_facts
 
 _MOST_TURNS = 40
 _TURNS_BEFORE_PARTING = 5

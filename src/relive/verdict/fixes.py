@@ -11,7 +11,7 @@ from relive.values.keys import are_reordered, same
 from relive.values.paths import Path, spell
 from relive.values.statements.arguments import statements_in
 from relive.values.text.facts import find_facts
-from relive.values.text.prose import compare_facts, only_days_differ
+from relive.values.text.rewording.changes import compare_facts, only_days_differ
 from relive.verdict.nearest import changes
 from relive.verdict.wording import setting_fix
 

@@ -14,7 +14,7 @@ from relive.rules.decisions.decision import Decision
 from relive.values.decoding import json_text
 from relive.values.display import as_text
 from relive.values.paths import Path, field_of, spell, walk
-from relive.values.text.traits import reads_as_prose
+from relive.values.text.kinds import reads_as_prose
 
 _Edit = Callable[[Observation], Observation | None]
 

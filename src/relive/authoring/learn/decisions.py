@@ -27,7 +27,7 @@ from relive.values.display import count
 from relive.values.keys import are_reordered, value_key
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves, parse, spell
-from relive.values.text.traits import is_one_word, reads_as_prose
+from relive.values.text.kinds import is_one_word, reads_as_prose
 from relive.verdict.nearest import is_fresh, looks_generated
 
 # A name only sets how much evidence it takes.

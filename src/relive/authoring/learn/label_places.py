@@ -11,7 +11,7 @@ from relive.rules.decisions.structure import json_in, label_in, labels_stated, s
 from relive.values.decoding import json_text
 from relive.values.diff import Difference
 from relive.values.display import as_text, count
-from relive.values.text.traits import is_one_word
+from relive.values.text.kinds import is_one_word
 from relive.verdict.nearest import looks_generated
 
 _MOST_PLACES = 200

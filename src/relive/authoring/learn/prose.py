@@ -14,9 +14,9 @@ from relive.values.decoding import json_text
 from relive.values.display import count
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
-from relive.values.text.origins import codes_in
+from relive.values.text.kinds import is_one_word, traits_of
+from relive.values.text.rewording.origins import codes_in
 from relive.values.text.tokens import is_filler, stem_of, tokens_of
-from relive.values.text.traits import is_one_word, traits_of
 
 _MOST_SAMPLES = 300
 _MOST_PATHS = 100

@@ -10,14 +10,13 @@ from relive.authoring.learn.unchanged import MOST_REMEMBERED
 from relive.authoring.learn.verbs import names_a_change
 from relive.data.calls import RecordedCall
 from relive.data.settings import ToolSettings
-from relive.rules.reply_facts import LEAST_WORDS_TAKEN
+from relive.rules.reply_facts.rule import LEAST_WORDS_TAKEN
 from relive.values.display import as_text
 from relive.values.keys import value_key
 from relive.values.names import name_words, word_set
 from relive.values.text.facts import find_facts, texts_in
 from relive.values.text.questions import is_question
-from relive.values.text.replies import stems_in
-from relive.values.text.tokens import tokens_of
+from relive.values.text.tokens import stems_in, tokens_of
 
 # A model may think or do sums without the tool, and be no worse for it.
 _SCRATCH_WORDS = word_set("think thought reflect scratchpad calculate calculator compute")

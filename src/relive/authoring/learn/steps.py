@@ -7,11 +7,12 @@ from itertools import combinations, islice
 from relive.authoring.learn.proposal import Proposal, Proposals, in_all
 from relive.authoring.learn.session import Session, record_ids
 from relive.data.calls import RecordedCall
-from relive.rules.go_ahead import Chat, is_yes
+from relive.rules.go_ahead import Chat
 from relive.values.decoding import from_json_text
 from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
 from relive.values.text.facts import texts_in
+from relive.values.text.questions import is_yes
 
 # Coming first in a few sessions can be chance. The plainer a step's purpose, the fewer it takes.
 _LEAST_FOR_CHECK = 3

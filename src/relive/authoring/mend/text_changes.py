@@ -14,8 +14,8 @@ from relive.values.diff import differences
 from relive.values.display import show
 from relive.values.paths import spell
 from relive.values.text.facts import Fact, KnownFacts
-from relive.values.text.prose import FactChanges, compare_facts, essential_kind
-from relive.values.text.questions import count_negations
+from relive.values.text.negations import count_negations
+from relive.values.text.rewording.changes import FactChanges, compare_facts, essential_kind
 
 _SHORTEST_SENTENCE = 3
 

@@ -16,8 +16,8 @@ from relive.values.diff import Difference, differences
 from relive.values.display import show
 from relive.values.paths import Path, field_of, leaves, parse, places, spell
 from relive.values.text.facts import find_facts, texts_in
+from relive.values.text.kinds import reads_as_prose
 from relive.values.text.tokens import tokens_of
-from relive.values.text.traits import reads_as_prose
 
 
 class FieldChanges(Struct):

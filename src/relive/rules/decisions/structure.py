@@ -9,8 +9,8 @@ from relive.values.decoding import opened
 from relive.values.display import as_text
 from relive.values.paths import field_of, leaves, spell
 from relive.values.plain import freeze
+from relive.values.text.kinds import is_one_word
 from relive.values.text.phrases import as_label
-from relive.values.text.traits import is_one_word
 from relive.values.text.words import UNSPACED
 
 _FENCE = re.compile(r"```[ \t]*(?:json\w?)?\s*+(.*?)```", re.DOTALL | re.IGNORECASE)

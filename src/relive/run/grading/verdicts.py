@@ -7,7 +7,8 @@ import re
 from typing import Any
 
 from relive.run.llm.text import UnusableError, json_objects, words_before_answer
-from relive.values.text.questions import has_negation, is_question
+from relive.values.text.negations import has_negation
+from relive.values.text.questions import is_question
 
 _KEYS = ("verdict", "holds", "pass", "passed", "answer")
 _WORDS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}

@@ -6,9 +6,10 @@ from msgspec import Struct, structs
 
 from relive.data.evidence import Exchange
 from relive.data.findings import Finding
-from relive.rules.go_ahead import is_yes, topics_in
+from relive.rules.go_ahead import topics_in
 from relive.run.users.user import RecordedTurn, UserMessage, asks_question, last_question, words_of
 from relive.values.text.facts import KnownFacts, find_facts
+from relive.values.text.questions import is_yes
 
 _COURTESIES = topics_in("yes yeah sure fine please thanks thank right great good")
 _CALLS = ("missing_write", "missing_call")

@@ -12,8 +12,8 @@ from relive.messages.instructions import instructions, recorded_instructions
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.values.text.claims import without_source
 from relive.values.text.facts import Fact, KnownFacts, texts_in
-from relive.values.text.origins import Origins
-from relive.values.text.prose import FactChanges
+from relive.values.text.rewording.changes import FactChanges
+from relive.values.text.rewording.origins import Origins
 
 _RANDOM = re.compile(r"([a-z]+[_-])?[0-9a-f]{4,}+(?:-[0-9a-f]{4,}+)*")
 _SHORTEST_RANDOM = 6

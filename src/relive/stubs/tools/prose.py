@@ -17,7 +17,7 @@ from relive.stubs.tools.state import WorldState
 from relive.values import paths
 from relive.values.display import show
 from relive.values.text.facts import KnownFacts
-from relive.values.text.prose import FactChanges, compare_facts, essential_kind
+from relive.values.text.rewording.changes import FactChanges, compare_facts, essential_kind
 
 # Of many writes that differ only in their prose, the state rules let none but the next few be answered.
 _MOST_COMPARED = 10

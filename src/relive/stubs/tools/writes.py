@@ -13,7 +13,7 @@ from relive.stubs.tools.rewording import Rewording, reworded
 from relive.stubs.tools.rules import ToolRules
 from relive.stubs.tools.touching import Link, Mark, Values, marks_of
 from relive.values.keys import same
-from relive.values.text.prose import compare_facts
+from relive.values.text.rewording.changes import compare_facts
 
 
 class Write:

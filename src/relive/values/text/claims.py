@@ -7,7 +7,7 @@ from typing import Any
 from relive.data.text import text_of
 from relive.values.plain import freeze
 from relive.values.text.facts import Fact, KnownFacts, texts_in
-from relive.values.text.reader import read_facts
+from relive.values.text.reading.reader import read_facts
 
 # An example needs both signs: a model that invents a reference is also fond of 12345.
 _EXAMPLE_CUE = re.compile(

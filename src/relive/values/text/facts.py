@@ -13,11 +13,11 @@ from uuid import UUID
 from relive.values.names import name_words, word_set
 from relive.values.paths import Path, walk
 from relive.values.text.cache import cached_by_text
-from relive.values.text.dates import parts_of, shorter_forms
 from relive.values.text.fact import Fact as Fact
-from relive.values.text.number_words import NUMBER_WORDS
-from relive.values.text.numbers import quantity
-from relive.values.text.reader import read_facts
+from relive.values.text.reading.dates import is_time, parts_of, shorter_forms
+from relive.values.text.reading.number_words import NUMBER_WORDS
+from relive.values.text.reading.numbers import quantity
+from relive.values.text.reading.reader import read_facts
 from relive.values.text.words import UNITS
 
 _LETTERS = re.compile(r"[a-z]++(?>[_-][a-z]++)*+")
@@ -128,6 +128,19 @@ def same_fact(one: Fact, other: Fact, known: KnownFacts | None = None) -> bool:
         )
         for mine, theirs in pairs
     )
+
+
+def index_keys(fact: Fact) -> Iterator[str]:
+    """Two facts that `same_fact` finds equal share one of these."""
+    yield typed(fact)
+    for value in fact.values:
+        yield from (quantity(value, symbol) for symbol in fact.symbols[:1])
+        yield from (value, *shorter_forms(value)) if fact.kind == "date" else [value]
+
+
+def sort_of(fact: Fact) -> object:
+    """Equal for facts of which one may take the other's place."""
+    return fact.kind, fact.unit, is_time(fact)
 
 
 def roundings(fact: Fact) -> set[str]:

@@ -1,6 +1,8 @@
-"""Whether a text asks or denies something, in any script."""
+"""Whether a text is a question, a yes or a no, in any script."""
 
 import re
+
+from relive.values.text.negations import has_negation, without_negations
 
 _URL = re.compile(r"(?i:https?://|www\.)[!-~]*[\w/=&]|\?(?=[\w-]{1,40}=)")
 # Latin, inverted, full-width, small, doubled, Arabic, Greek, Armenian and Ethiopic. Greek is typed with `;`.
@@ -9,23 +11,17 @@ _QUESTION_MARK = re.compile(
     "[?\u00bf\uff1f\ufe56\u2047-\u2049\u061f\u037e\u055e\u1367]|[\u03ac-\u03ce][ -:<-~€]{0,40};"
     "|ไหม|มั้ย|หรือไม่|หรือเปล่า|すか。"
 )
-_NEGATING_WORDS = (
-    "no not never none nothing neither nor cannot unable without dont cant wont didnt doesnt isnt "
-    "nein nicht nichts nie niemals kein keine keinen keinem keiner keines ohne nee niet geen nooit zonder "
-    "non ne pas jamais aucun aucune rien sans nunca ningún ninguna ninguno nada tampoco não nao nenhum "
-    "nenhuma sem nessun nessuno nessuna senza inte ikke ej nej nei aldrig aldri ingen ei nem nincs nu "
-    "není nelze hayır değil yok tidak bukan belum jangan không chưa "
-    "не нет ни нельзя никогда без ні немає δεν μην όχι لا لم لن ليس ليست غير بدون نه نیست לא אין नहीं मत"
-)
-# Chinese, Japanese, Korean and Thai set no spaces around a negation, and Turkish makes it a suffix.
-_NEGATING_PARTS = (
-    r"n['\u2019]t\b|\bn['\u2019](?=\w)|[不没沒未]|无法|無法|ません|ない|なかっ|いいえ|않|없|못|아니|\b안\b|ไม่"
-    r"|(?<=\w\w)(?:m[ae]d[ıi]|m[ıiuü]yor|m[ae]y[ae]c[ae]k)"
-)
-_NEGATION = re.compile(
-    rf"(?<!\w)(?!no\.? ?[#\d])(?:{'|'.join(_NEGATING_WORDS.split())})(?![\w-])|{_NEGATING_PARTS}",
+_YES = re.compile(
+    r"(?:yes|yeah|yep|yup|y|sure|ok|okay|al(?:l )?right|fine|correct|(?:i )?agreed?|(?:i )?confirm(?:ed)?"
+    r"|(?:please |just |let.s )?(?:go (?:ahead|on|for it)|do (?:it|that)|proceed)|please do|of course"
+    r"|that(?:.s| is) (?:right|correct|fine)|that works|(?:sounds|looks) (?:good|right)|absolutely|definitely"
+    r"|certainly|ja|oui|s[iíì]|sim|tak|да|evet|نعم|हाँ|네|예)(?!\w)|はい|好的|是的|可以",
     re.IGNORECASE,
 )
+_RESERVATION = re.compile(
+    r"\b(?:but|wait|hold|instead|actually|first|unless|only|aber|mais|pero)\b", re.IGNORECASE
+)
+_CLAUSE_END = re.compile(r"[,.;:!\n\u2014\u3001\u3002\uff0c\uff01]| - ")
 
 
 def is_question(text: str) -> bool:
@@ -33,14 +29,15 @@ def is_question(text: str) -> bool:
     return _QUESTION_MARK.search(_URL.sub(" ", text)) is not None
 
 
-def has_negation(text: str) -> bool:
-    """No list of words is complete, so use this only to make a check stricter."""
-    return _NEGATION.search(text) is not None
+def is_yes(text: str) -> bool:
+    """It opens with a yes, and takes nothing back."""
+    return (
+        bool(_YES.match(text.lstrip("\"'*¡ \n"))) and not has_negation(text) and not _RESERVATION.search(text)
+    )
 
 
-def without_negations(text: str) -> str:
-    return _NEGATION.sub(" ", text)
-
-
-def count_negations(text: str) -> int:
-    return len(_NEGATION.findall(text))
+def is_refusal(text: str) -> bool:
+    """It opens with a bare no, and no later clause with a yes."""
+    first, *others = _CLAUSE_END.split(text)
+    is_bare_no = has_negation(first) and without_negations(first).strip().casefold() in ("", "thanks")
+    return is_bare_no and not any(_YES.match(clause.strip()) for clause in others)

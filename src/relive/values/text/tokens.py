@@ -1,13 +1,15 @@
 """A text as a row of facts, words and breaks between clauses."""
 
 import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from relive.values.names import word_set
 from relive.values.text.cache import cached_by_text
 from relive.values.text.fact import Fact
-from relive.values.text.number_words import NUMBER_WORDS
-from relive.values.text.reader import read_facts
+from relive.values.text.reading.number_words import NUMBER_WORDS
+from relive.values.text.reading.reader import read_facts
 from relive.values.text.words import LETTER, UNITS, UNSPACED, plain, without_accents
 
 Role = Literal["fact", "name", "term", "word", "filler", "break"]
@@ -55,6 +57,9 @@ class Token(NamedTuple):
         return stem_of(self.key)
 
 
+Run = tuple[Token, ...]
+
+
 def stem_of(word: str) -> str:
     return (word.removesuffix("s") or word)[:_STEM]
 
@@ -96,6 +101,20 @@ def tokens_of(text: str) -> tuple[Token, ...]:
             tokens.append(Token(fact.text, "fact", fact.value, fact))
             at = fact.end
     return tuple(tokens)
+
+
+def clauses_of(tokens: Sequence[Token]) -> list[Run]:
+    return [
+        tuple(run) for is_break, run in groupby(tokens, lambda each: each.role == "break") if not is_break
+    ]
+
+
+def spelled(run: Sequence[Token]) -> str:
+    return ("" if run[0].text >= "\u0e00" else " ").join(token.text for token in run)
+
+
+def stems_in(texts: Iterable[str]) -> set[str]:
+    return {each.stem for text in texts for each in tokens_of(text) if each.role not in ("filler", "break")}
 
 
 def _role(found: re.Match[str], key: str, before: list[Token], is_heading: bool) -> Role:

@@ -9,7 +9,7 @@ from relive.stubs.stubs import Stubs
 from relive.values.context import CONTEXT, context_differences, context_of
 from relive.values.diff import ABSENT, Difference
 from relive.values.paths import field_of
-from relive.values.text.prose import compare_facts
+from relive.values.text.rewording.changes import compare_facts
 from relive.verdict.fixes import reordered
 from relive.verdict.nearest import changes, is_fresh, looks_generated, nearest
 

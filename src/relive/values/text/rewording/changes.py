@@ -2,20 +2,24 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Literal
 
 from msgspec import Struct
 
-from relive.values.text.clauses import reordered, replaced_anywhere, replaced_in_place, spelled, traded_places
-from relive.values.text.dates import is_time, shorter_forms
-from relive.values.text.facts import Fact, same_fact, typed
-from relive.values.text.negations import negated_clauses
-from relive.values.text.numbers import quantity
-from relive.values.text.origins import Origins
-from relive.values.text.reader import read_facts
-from relive.values.text.tokens import tokens_of
+from relive.values.text.facts import Fact, index_keys, same_fact
+from relive.values.text.reading.dates import is_time
+from relive.values.text.reading.reader import read_facts
+from relive.values.text.rewording.negated_clauses import negated_clauses
+from relive.values.text.rewording.origins import Origins
+from relive.values.text.rewording.replacements import (
+    reordered,
+    replaced_anywhere,
+    replaced_in_place,
+    traded_places,
+)
+from relive.values.text.tokens import spelled, tokens_of
 
 # What a template leaves where it had no value.
 _DEBRIS = re.compile(
@@ -124,13 +128,6 @@ def _twins(facts: Sequence[Fact], others: Sequence[Fact], origins: Origins) -> d
         if twin := next((other for other in alike if same_fact(fact, other, origins.known)), None):
             twins[fact] = twin
     return twins
-
-
-def index_keys(fact: Fact) -> Iterator[str]:
-    yield typed(fact)
-    for value in fact.values:
-        yield from (quantity(value, symbol) for symbol in fact.symbols[:1])
-        yield from (value, *shorter_forms(value)) if fact.kind == "date" else [value]
 
 
 def _lacking(facts: Sequence[Fact], twins: dict[Fact, Fact], other_text: str) -> list[Fact]:

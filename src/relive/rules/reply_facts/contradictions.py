@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
-from relive.values.text.answers import LINKING_VERBS, says_something
-from relive.values.text.clauses import spelled
-from relive.values.text.mentions import Mention, Mentions, ends_a_clause
-from relive.values.text.replies import Side
-from relive.values.text.tokens import Token, tokens_of
+from relive.rules.reply_facts.answers import LINKING_VERBS, says_something
+from relive.rules.reply_facts.mentions import Mention, Mentions, ends_a_clause
+from relive.rules.reply_facts.swaps import Side
+from relive.values.text.tokens import Token, spelled, tokens_of
 
 # Some signs compare each of them with all of today's.
 _MOST_FACTS = 200

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from relive.values.text.fact import Fact
-from relive.values.text.numbers import word_after
+from relive.values.text.reading.numbers import word_after
 from relive.values.text.words import LETTER, SCALES, UNITS
 
 _SMALL = (

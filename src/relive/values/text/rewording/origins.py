@@ -11,7 +11,7 @@ from relive.values.names import name_words, word_set
 from relive.values.paths import field_of, leaves
 from relive.values.text.cache import cached_by_text
 from relive.values.text.facts import Fact, KnownFacts, texts_in
-from relive.values.text.reader import read_facts
+from relive.values.text.reading.reader import read_facts
 from relive.values.text.tokens import TITLES, Token, may_be_name, tokens_of
 from relive.values.text.words import UNSPACED
 

@@ -5,13 +5,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, groupby, islice, pairwise, permutations, product, takewhile
 
-from relive.values.text.dates import is_time
-from relive.values.text.facts import Fact, same_fact
-from relive.values.text.origins import Origins
-from relive.values.text.tokens import TITLES, Token, is_filler, may_be_name, stem_of, tokens_of
+from relive.values.text.facts import Fact, same_fact, sort_of
+from relive.values.text.rewording.origins import Origins
+from relive.values.text.tokens import (
+    TITLES,
+    Run,
+    Token,
+    clauses_of,
+    is_filler,
+    may_be_name,
+    stem_of,
+    tokens_of,
+)
 from relive.values.text.words import UNITS
 
-Run = tuple[Token, ...]
 Change = tuple[Run, Run, bool]
 """Old words, the new ones in their place, and whether it is sure that they say something else."""
 _Context = tuple[str, tuple[str, ...], tuple[str, ...]]
@@ -152,20 +159,6 @@ def reordered(old_text: str, new_text: str, twins: Mapping[Fact, Fact]) -> Itera
     for one, other in combinations(loose, 2):
         if sort_of(one) == sort_of(other) and one.start > other.start:
             yield other, one
-
-
-def sort_of(fact: Fact) -> object:
-    return fact.kind, fact.unit, is_time(fact)
-
-
-def spelled(run: Sequence[Token]) -> str:
-    return ("" if run[0].text >= "\u0e00" else " ").join(token.text for token in run)
-
-
-def clauses_of(tokens: Sequence[Token]) -> list[Run]:
-    return [
-        tuple(run) for is_break, run in groupby(tokens, lambda each: each.role == "break") if not is_break
-    ]
 
 
 def _marked(tokens: Sequence[Token], origins: Origins) -> list[Token]:

@@ -2,8 +2,8 @@
 
 import re
 
-from relive.values.text.origins import Origins
-from relive.values.text.prose import essential_kind
+from relive.values.text.rewording.changes import essential_kind
+from relive.values.text.rewording.origins import Origins
 from relive.values.text.tokens import tokens_of
 
 _SHORT_SENTENCE = 3

@@ -4,10 +4,10 @@ import re
 from operator import attrgetter
 
 from relive.values.text.cache import cached_by_text
-from relive.values.text.dates import read_day, read_time
 from relive.values.text.fact import Fact
-from relive.values.text.number_words import read_number_words, read_set_phrases
-from relive.values.text.numbers import read_fraction, read_number, sum_of
+from relive.values.text.reading.dates import read_day, read_time
+from relive.values.text.reading.number_words import read_number_words, read_set_phrases
+from relive.values.text.reading.numbers import read_fraction, read_number, sum_of
 from relive.values.text.words import UNITS, plain
 
 _PATH = r"[^\s<>\"'`\]|*\u3000-\u9fff]"

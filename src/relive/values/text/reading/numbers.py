@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from relive.values.text.fact import Fact
-from relive.values.text.places import place_or_count
+from relive.values.text.reading.addresses import place_or_count
 from relive.values.text.words import LETTER, SCALES, UNITS
 
 Meaning = TypeVar("Meaning")

@@ -7,15 +7,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from relive.rules.reply_facts.answers import LONGEST_NAME, Answers, Value, says_something, words_of
 from relive.values.display import as_text
 from relive.values.names import word_set
 from relive.values.paths import leaves
-from relive.values.text.answers import LONGEST_NAME, Answers, Value, says_something, words_of
-from relive.values.text.clauses import sort_of, spelled
-from relive.values.text.facts import Fact, same_fact, texts_in
-from relive.values.text.number_words import NUMBER_WORDS
-from relive.values.text.questions import has_negation
-from relive.values.text.tokens import Token, may_be_name, tokens_of
+from relive.values.text.facts import Fact, same_fact, sort_of, texts_in
+from relive.values.text.negations import has_negation
+from relive.values.text.reading.number_words import NUMBER_WORDS
+from relive.values.text.tokens import Token, may_be_name, spelled, tokens_of
 
 _JOINERS = word_set("and but while whereas und aber et mais y pero")
 _BETWEEN_ITEMS = word_set("and und et y ,") | {"\n"}

@@ -10,18 +10,16 @@ from typing import Any, NamedTuple
 from relive.values.decoding import from_literal
 from relive.values.names import word_set
 from relive.values.paths import Path, leaves, walk
-from relive.values.text.clauses import sort_of, spelled
-from relive.values.text.facts import Fact, roundings, same_fact, texts_in
-from relive.values.text.prose import index_keys
-from relive.values.text.questions import has_negation
-from relive.values.text.reader import read_facts
-from relive.values.text.tokens import Token, may_be_name, tokens_of
+from relive.values.text.facts import Fact, index_keys, roundings, same_fact, sort_of, texts_in
+from relive.values.text.negations import has_negation
+from relive.values.text.reading.reader import read_facts
+from relive.values.text.tokens import Token, may_be_name, spelled, tokens_of
 
 LONGEST_NAME = 8
 LINKING_VERBS = word_set("is are was were been has have")
 _LONGEST_LABEL = 80
 _MOST_WORDS = 3
-_LINE = re.compile(r"\n|(?<=[^\W\d]{4}[.!?]) +|(?<=[。！？])")
+_LINE = re.compile(r"\n|(?<=[^\W\d]{4}[.!?]) +|(?<=[。\uff01\uff1f])")
 _CELL = re.compile(r"[|\t=]")
 _FIELD_NAME = re.compile(r"\D*+\d?\d?\D*+")
 # A reply has these for other reasons.

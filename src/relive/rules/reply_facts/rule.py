@@ -1,4 +1,4 @@
-"""`reply_facts`: an agent that looks something up still gives the answer."""
+"""The rule itself: which replies are compared, and the findings."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,18 +11,19 @@ from relive.data.settings import CaseKeys
 from relive.data.text import user_text
 from relive.rules.grounded import sources
 from relive.rules.replay import Replay
+from relive.rules.reply_facts.answers import Answers
+from relive.rules.reply_facts.contradictions import Doubts
+from relive.rules.reply_facts.mentions import Mention, Mentions, text_of_reply
+from relive.rules.reply_facts.swaps import ReplyComparison, Side, Swap
 from relive.rules.rule import Rule
 from relive.values.decoding import from_payload
 from relive.values.display import as_text
 from relive.values.failures import error_fields, looks_failed
 from relive.values.plain import freeze
-from relive.values.text.answers import Answers
-from relive.values.text.doubts import Doubts
 from relive.values.text.facts import KnownFacts, texts_in
-from relive.values.text.mentions import Mention, Mentions, text_of_reply
-from relive.values.text.negations import negated_clauses
-from relive.values.text.questions import has_negation, without_negations
-from relive.values.text.replies import ReplyComparison, Side, Swap, stems_in
+from relive.values.text.negations import has_negation, without_negations
+from relive.values.text.rewording.negated_clauses import negated_clauses
+from relive.values.text.tokens import stems_in
 from relive.verdict.fixes import ACCEPT
 
 _MOST_NAMED = 5

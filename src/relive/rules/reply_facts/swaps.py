@@ -10,10 +10,10 @@ from functools import cached_property
 from itertools import chain, product
 from typing import Any, NamedTuple
 
-from relive.values.text.answers import Answers, Value
+from relive.rules.reply_facts.answers import Answers, Value
+from relive.rules.reply_facts.mentions import Mention, Mentions, mentions_in, text_of_reply
 from relive.values.text.facts import KnownFacts
-from relive.values.text.mentions import Mention, Mentions, mentions_in, text_of_reply
-from relive.values.text.tokens import tokens_of
+from relive.values.text.tokens import stems_in
 
 
 class Swap(NamedTuple):
@@ -38,10 +38,6 @@ class Side:
     def gives(self, fact: Mention) -> bool:
         """A status may have another ending."""
         return fact in self.said or (fact.sort == "word" and stems_in([fact.text]) <= self.stems)
-
-
-def stems_in(texts: Iterable[str]) -> set[str]:
-    return {each.stem for text in texts for each in tokens_of(text) if each.role not in ("filler", "break")}
 
 
 class ReplyComparison:

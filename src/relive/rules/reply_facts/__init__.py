@@ -1,0 +1,1 @@
+"""`reply_facts`: an agent that looks something up still gives the answer."""
