@@ -82,10 +82,10 @@ class Call(Struct, eq=False):
     key: Hashable = None
     writes: bool | None = None
     start_nanos: int = 0
-    generations_before: int = 0
-    """How many model calls the replay had made when this call began."""
     writes_before: int = 0
     """How many successful writes the replay had made when this call began."""
+    generations_before: int = 0
+    """How many model calls the replay had made when this call began."""
     calls_before_answer: int | None = None
     """How many calls had begun when the agent got its answer. None while it has none."""
     served: Literal["recording", "fixed", "local", "sandbox", "live", "miss", "unseen"] = "miss"

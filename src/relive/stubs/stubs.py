@@ -1,9 +1,8 @@
 """The stubs of one replay: they answer tool calls, and log every attempt."""
 
-import inspect
 import threading
-from collections.abc import Awaitable, Callable, Collection, Container, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Collection, Container, Sequence
+from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,8 +11,8 @@ from relive.capture.hosts import AllowedHosts
 from relive.capture.leases import Lease, note_refusals_in_children
 from relive.capture.leftovers import Leftovers
 from relive.capture.live_tool import LiveTool
-from relive.capture.scope import current, narrowed
-from relive.capture.streams import Stream, is_stream
+from relive.capture.scope import current
+from relive.capture.streams import Stream
 from relive.capture.tool_calls import let_other_tasks_run, settled
 from relive.data.calls import Call, RecordedCall
 from relive.data.errors import StubMissError, UntiedCallError
@@ -22,6 +21,7 @@ from relive.data.findings import Finding
 from relive.data.marks import stops_input
 from relive.data.recording import TOOL, Observation
 from relive.redaction.seen_secrets import SeenSecrets
+from relive.stubs.real_run import RealRun
 from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.answers import answer_copy, recorded_tool, stream_mark, unfinished_stream, yielding
 from relive.stubs.tools.contexts import context_lock
@@ -325,7 +325,8 @@ class Stubs:
             call, answer = self._log_in(context, name, arguments, tool, run)
         else:
             call, answer = self._log(name, arguments, tool, run, context)
-        call.takes_stream = takes_stream
+        if not takes_stream:
+            call.takes_stream = False
         if awaited:
             return self._answer_later(call, name, answer, tool)
         try:
@@ -383,8 +384,9 @@ class Stubs:
         with self._lock:
             if self._closed:
                 raise UntiedCallError(f"{name} was called after its case had ended")
-            given = self._sandbox.as_recorded(freeze(arguments)) if self._sandbox else freeze(arguments)
-            context = self._sandbox.as_recorded(context) if self._sandbox and context else context
+            given = freeze(arguments)
+            if sandbox := self._sandbox:
+                given, context = sandbox.as_recorded(given), context and sandbox.as_recorded(context)
             call = self.resolver.resolve(rules, given, tool, self.turn, context)
             call.generations_before = len(self.generations)
             if not call.source or call.source.arguments != given:
@@ -415,13 +417,28 @@ class Stubs:
         if answer is None:
             raise self._miss(call)
         if not isinstance(answer, Observation):
-            return self._run_live(call, name, answer)
-        if call.opaque and call.served == "recording":
+            return RealRun(self, self.log, call, name, self._ran, self._raised, self._follow).start(answer)
+        if call.served != "recording":
+            self.seen_secrets.look_in(answer.output, answer.error)
+        elif call.opaque:
             message = f"an argument of {name} could only be matched by its description: {call.opaque!r}"
-            self.note(
-                Finding("warning", "opaque_argument", message, tool=name, fix="ignore it, or pass data")
-            )
-        return self._deliver(call, answer, tool)
+            fix = "ignore it, or pass data"
+            self.note(Finding("warning", "opaque_argument", message, tool=name, fix=fix))
+        output = answer.output
+        if type(output) is str and tool is None:
+            call.answer = output
+            return output
+        tool = tool or recorded_tool(self.recording, call.name)
+        call.stream = stream_mark(answer)
+        if call.stream is not None and call.takes_stream:
+            call.answer, call.error = output, answer.error
+            steps = yielding(answer_copy(call.name, answer, tool, self.note), answer, tool)
+            return self._follow(call, Stream(steps, partial(self._streamed, call)))
+        if answer.error is not None and (output is None or call.stream is not None):
+            call.error = answer.error
+            raise exceptions.rebuild(answer.error, answer.raised)
+        call.answer = output
+        return answer_copy(call.name, answer, tool, self.note)
 
     def steered(self, name: str, arguments: dict[str, Any]) -> None:
         """Log a call that only directs the run, such as a hand-off, if the verdict has a use for it."""
@@ -445,49 +462,6 @@ class Stubs:
             call.error = miss_text(call, self.world.calls_of(call.name), self.wording())
         return StubMissError(call.error)
 
-    def _deliver(self, call: Call, observation: Observation, tool: LiveTool | None) -> Any:
-        if call.served != "recording":
-            self.seen_secrets.look_in(observation.output, observation.error)
-        call.stream = stream_mark(observation)
-        if call.stream is not None and call.takes_stream:
-            call.answer, call.error = observation.output, observation.error
-            tool = tool or recorded_tool(self.recording, call.name)
-            steps = yielding(answer_copy(call.name, observation, tool, self.note), observation, tool)
-            return self._follow(call, Stream(steps, partial(self._streamed, call)))
-        if observation.error is not None and (observation.output is None or call.stream is not None):
-            call.error = observation.error
-            raise exceptions.rebuild(observation.error, observation.raised)
-        call.answer = observation.output
-        if type(call.answer) is str and tool is None:
-            return call.answer
-        return answer_copy(
-            call.name, observation, tool or recorded_tool(self.recording, call.name), self.note
-        )
-
-    def _run_live(self, call: Call, name: str, function: Callable[[], Any]) -> Any:
-        with self._running(call, name):
-            result = function()
-        if inspect.isawaitable(result):
-            return self._await_live(call, name, result)
-        return self._returned(call, name, result)
-
-    async def _await_live(self, call: Call, name: str, pending: Awaitable[Any]) -> Any:
-        with self._running(call, name):
-            result = await pending
-        return await settled(self._returned(call, name, result))
-
-    def _returned(self, call: Call, name: str, result: Any) -> Any:
-        if not is_stream(result):
-            return self._ran(call, result)
-
-        def ended(stream: Stream) -> None:
-            self._streamed(call, stream)
-            if stream.is_whole and not stream.failed:
-                call.stream = stream.mark
-                self._ran(call, stream.items)
-
-        return self._follow(call, Stream(result, ended, partial(self._running, call, name)))
-
     def _follow(self, call: Call, stream: Stream) -> Any:
         with self._lock:
             self._streams[call] = stream
@@ -496,22 +470,15 @@ class Stubs:
     def _streamed(self, call: Call, _: Stream) -> None:
         call.calls_before_answer = len(self.log)
 
-    @contextmanager
-    def _running(self, call: Call, name: str) -> Iterator[None]:
-        """Let this one tool run for real. Others that it calls still go to the stubs."""
-        try:
-            # A bare registry ties nothing to the stubs, but what a live function calls must not go live too.
-            with nullcontext() if current.get().lease else Lease(lambda: self), narrowed(running=name):
-                yield
-        except Exception as error:
-            call.error, call.exception, call.finished = exceptions.message_of(error), error, True
-            call.failed = call.failed or call.runs_for_real
-            self.seen_secrets.look_in(call.error, exceptions.describe(error))
-            self._follow_context(call)
-            if call.served == "live" and isinstance(error, OSError):
-                message = f"the live tool {name} could not be reached: {type(error).__name__}"
-                self.note(Finding("drift", "live_failed", message, tool=name, cause=message))
-            raise
+    def _raised(self, call: Call, error: Exception) -> None:
+        call.error, call.exception, call.finished = exceptions.message_of(error), error, True
+        call.failed = call.failed or call.runs_for_real
+        self.seen_secrets.look_in(call.error, exceptions.describe(error))
+        self._follow_context(call)
+        if call.served == "live" and isinstance(error, OSError):
+            name, _ = self.ran_live[call.name]
+            message = f"the live tool {name} could not be reached: {type(error).__name__}"
+            self.note(Finding("drift", "live_failed", message, tool=name, cause=message))
 
     def _ran(self, call: Call, result: Any) -> Any:
         call.answer, call.finished = freeze(result), True

@@ -1,8 +1,5 @@
 """Stubs that note all it takes to write their replay down as a recording."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from msgspec import Struct
@@ -10,12 +7,11 @@ from msgspec import Struct
 from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.recording import Observation, ToolInfo
 from relive.stubs.assuming import Assumer
+from relive.stubs.real_run import enclosing_call
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.agent_inputs import AgentInputs
 from relive.stubs.tools.sources import Answer, ToolRequest
 from relive.values.plain import freeze
-
-_enclosing: ContextVar[Call | None] = ContextVar("relive_enclosing_call", default=None)
 
 
 class Happening(Struct, eq=False):
@@ -93,14 +89,4 @@ class WatchedStubs(Stubs):
 
     def _add(self, what: Call | Observation, arguments: Arguments | None = None) -> None:
         turn = self.start_turn if self.turn is None else self.turn
-        self.timeline.append(Happening(what, turn, len(self.generations), arguments, _enclosing.get()))
-
-    @contextmanager
-    def _running(self, call: Call, name: str) -> Iterator[None]:
-        outer = _enclosing.get()
-        _enclosing.set(call)
-        try:
-            with super()._running(call, name):
-                yield
-        finally:
-            _enclosing.set(outer)
+        self.timeline.append(Happening(what, turn, len(self.generations), arguments, enclosing_call.get()))

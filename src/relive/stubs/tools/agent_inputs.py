@@ -76,27 +76,19 @@ class AgentInputs:
         self.log = log
         self.messages: list[Any] = []
         self._generations = generations
-        self._unread = _Unread(self)
-        self._origins = Origins(known)
-        self._instructed: int | None = None
-        self._sandbox_given, self._sandbox_answered = KnownFacts(), KnownFacts()
-        self._sandbox_tools: set[str] = set()
+        self._known = known
 
     @cached_property
     def shown(self) -> ShownPlaceholders:
         return ShownPlaceholders(self)
 
+    @cached_property
+    def _told(self) -> "_Told":
+        return _Told(self, self._generations, self._known)
+
     @property
     def origins(self) -> Origins:
-        for call, value in self._unread:
-            if call is None:
-                self._origins.add_message(value)
-                continue
-            self._origins.add_call(call.name, call.arguments, value, is_read=call.writes is False)
-            if call.served == "sandbox" and call.writes and not call.failed:
-                self._note_sandbox_write(call, value)
-        self._read_instructions()
-        return self._origins
+        return self._told.origins()
 
     def unknown(self, facts: Iterable[Fact]) -> list[Fact]:
         return without_source(facts, self.origins.known)
@@ -104,7 +96,7 @@ class AgentInputs:
     def is_generated_twin(self, old: Fact, new: Fact) -> bool:
         """The agent could not quote a recorded id, since a sandbox's write made another in its place."""
         is_unknown = old.kind == "id" and old not in self.origins.known
-        return is_unknown and new in self._sandbox_answered and new not in self._sandbox_given
+        return is_unknown and new in self._told.sandbox_answered and new not in self._told.sandbox_given
 
     def doubt_fresh_tokens(self, changes: FactChanges) -> None:
         """A token that each agent made up is no proof of a changed fact."""
@@ -127,13 +119,37 @@ class AgentInputs:
             told.add([call.output, call.error])
         return old not in told
 
+
+class _Told:
+    """The facts of one replay's inputs, read as far as they have come."""
+
+    def __init__(self, inputs: AgentInputs, generations: list[Observation], known: Sequence[str]) -> None:
+        self._recording = inputs.recording
+        self._generations = generations
+        self._unread = _Unread(inputs)
+        self._origins = Origins(known)
+        self._instructed: int | None = None
+        self.sandbox_given, self.sandbox_answered = KnownFacts(), KnownFacts()
+        self._sandbox_tools: set[str] = set()
+
+    def origins(self) -> Origins:
+        for call, value in self._unread:
+            if call is None:
+                self._origins.add_message(value)
+                continue
+            self._origins.add_call(call.name, call.arguments, value, is_read=call.writes is False)
+            if call.served == "sandbox" and call.writes and not call.failed:
+                self._note_sandbox_write(call, value)
+        self._read_instructions()
+        return self._origins
+
     def _note_sandbox_write(self, call: Call, answer: Any) -> None:
-        self._sandbox_given.add(call.arguments)
-        self._sandbox_answered.add_answer(answer)
+        self.sandbox_given.add(call.arguments)
+        self.sandbox_answered.add_answer(answer)
         # The agent never got the recorded ids, but their fields still tell what each of them named.
         if call.name not in self._sandbox_tools:
             self._sandbox_tools.add(call.name)
-            for recorded in self.recording.tool_calls():
+            for recorded in self._recording.tool_calls():
                 if recorded.name == call.name:
                     self._origins.add_fields(call.name, recorded.input, recorded.output)
 
@@ -142,6 +158,6 @@ class AgentInputs:
         if self._instructed != (count := len(self._generations)):
             unread = self._generations[self._instructed or 0 :]
             self._origins.known.add(
-                [*instructions(unread)] if count else recorded_instructions(self.recording)
+                [*instructions(unread)] if count else recorded_instructions(self._recording)
             )
             self._instructed = count

@@ -127,9 +127,10 @@ class RecordedWorld:
     def index(self, rules: ToolRules, live_defaults: Arguments | None, number: int = 0) -> CallIndex:
         """A tool's calls in one recording. The case's own is the first."""
         key = (rules.name, value_key(live_defaults), number) if live_defaults or number else rules.name
-        if key not in self._indexes:
-            self._indexes[key] = self.sources[number].recorded.index(rules, live_defaults, own=not number)
-        return self._indexes[key]
+        if (index := self._indexes.get(key)) is None:
+            recorded = self.sources[number].recorded
+            index = self._indexes[key] = recorded.index(rules, live_defaults, own=not number)
+        return index
 
     def knows(self, name: str) -> bool:
         return name in self.names

@@ -67,10 +67,8 @@ class Resolver:
         defaults = {**rules.defaults, **live_defaults} if live_defaults else rules.defaults
         fields = rules.fields(arguments, defaults) if defaults or rules.reshapes else arguments
         key = rules.key(fields)
-        call = Call(
-            name, arguments, turn, fields, defaults, key, rules.writes(arguments, defaults), time_ns()
-        )
-        call.writes_before = state.writes_made
+        writes = rules.writes(arguments, defaults)
+        call = Call(name, arguments, turn, fields, defaults, key, writes, time_ns(), state.writes_made)
         if tool:
             call.intercepted = True
             declared = None if rules.settings.statement else tool.info.writes
@@ -79,8 +77,11 @@ class Resolver:
         own = world.index(rules, live_defaults).groups.get(key)
         if own is None or rules.has_prose:
             own = self._equals(call, rules, live_defaults, 0)
-        call.context = context
-        offer = (state.offer(own, 0) if context is None else self.contexts.offer(own, call)) if own else None
+        if context is None:
+            offer = state.offer(own, 0) if own else None
+        else:
+            call.context = context
+            offer = self.contexts.offer(own, call) if own else None
         if own and offer and offer[0] in ("next", "again") and offer[1].observation.captured:
             if len(world.sources) > 1:
                 self._answered_alone.setdefault(key, []).append(call)
