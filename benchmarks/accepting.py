@@ -18,7 +18,7 @@ from benchmarks.lifecycle import (
 from relive.authoring.mend.changes import ACCEPT
 from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
-from relive.run.agents import Agent
+from relive.run.agents.function import Agent
 from relive.run.options import RunOptions
 
 # In other words, the agent's e-mails leave out ids that the recorded ones have.

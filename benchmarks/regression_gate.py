@@ -46,7 +46,11 @@ def held_to(baseline, now):
         while gate.wants_another(notes):
             notes.append(now(number))
         results[str(number)] = ReplayCheck(
-            str(number), notes[-1].status, notes=notes, reruns=len(notes) - 1, standing=gate.standing(notes)
+            str(number),
+            notes[-1].status,
+            notes=notes,
+            reruns=len(notes) - 1,
+            against_baseline=gate.judge(notes),
         )
     return GateVerdict.of(results), sum(len(each.notes) for each in results.values())
 

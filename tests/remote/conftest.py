@@ -26,7 +26,7 @@ def project(server, monkeypatch, tmp_path):
 def relay(project, monkeypatch):
     """The same project behind a relay, with short pauses between tries."""
     monkeypatch.setattr("relive.remote.connection._PAUSES", (0.01,) * 3)
-    monkeypatch.setattr("relive.run.filing._INDEXING_PAUSES", (0.01,) * 3)
+    monkeypatch.setattr("relive.run.result_upload._INDEXING_PAUSES", (0.01,) * 3)
     with Relay(project) as relay:
         monkeypatch.setenv("RELIVE_HOST", relay.url)
         yield relay

@@ -8,10 +8,10 @@ import pytest
 from relive.connect.external.command import CommandAgent
 from relive.data.report import ReplayReport
 from relive.reports import html, json_report, junit, markdown
-from relive.run import file_digests, provenance
-from relive.run.import_paths import ImportPath
+from relive.run.agents.import_paths import ImportPath
 from relive.run.options import RunOptions
-from relive.run.provenance import suite_fingerprint, watch_outputs
+from relive.run.provenance import file_digests, fingerprints
+from relive.run.provenance.fingerprints import suite_fingerprint, watch_outputs
 from relive.suites.suite import open_suite
 from tests.support.runs import OVERPAID, check_of
 
@@ -118,7 +118,7 @@ def test_files_beside_an_agent_outside_the_repository_count(repository, monkeypa
 
 
 def test_with_too_many_folders_no_runs_agree(monkeypatch):
-    monkeypatch.setattr(provenance, "_MOST_FOLDERS", 1)
+    monkeypatch.setattr(fingerprints, "_MOST_FOLDERS", 1)
     put("deep/prompt.txt", "Be kind.")
     assert code() != code()
 

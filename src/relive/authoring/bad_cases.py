@@ -20,7 +20,7 @@ from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor, masked_counts, redact_recording
 from relive.run.grading.judging import judgements
 from relive.run.llm.asking import Llm
-from relive.run.transcript import Transcript
+from relive.run.transcripts.chat import Transcript
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
 from relive.suites.keys import FOLLOW_RECORDING, merge, read_case_keys
 from relive.suites.snapshot import FileNames

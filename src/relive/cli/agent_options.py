@@ -14,8 +14,8 @@ from relive.capture.hosts import read_hosts
 from relive.cli.output import COULD_NOT_RUN, INTERRUPTED, warn
 from relive.data.errors import SuiteError
 from relive.redaction.redactor import Redactor
-from relive.run.exits import end_soon_after_shutdown
-from relive.run.import_paths import ImportPath
+from relive.run.agents.exits import end_soon_after_shutdown
+from relive.run.agents.import_paths import ImportPath
 from relive.run.options import NAMED_USERS, RunOptions
 from relive.suites.scenario_sets import namesake_of
 from relive.suites.suite import Suite

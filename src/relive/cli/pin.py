@@ -22,7 +22,7 @@ from relive.cli.sources import Sources, source_options
 from relive.data.errors import SuiteError
 from relive.data.gate.baseline import ADVISED_ATTEMPTS
 from relive.formats.fixture import SUFFIX
-from relive.run.import_paths import imported
+from relive.run.agents.import_paths import imported
 from relive.run.llm.asking import Llm, LlmUsage
 from relive.run.options import RunOptions
 from relive.suites.folder import SUITE_FILE, read_cases, read_defaults

@@ -93,7 +93,7 @@ def command(
         options = structs.replace(options, baseline=False)
     suite = selected(whole, patterns)
     require_llm_for_judges(suite.cases, options.llm)
-    if share and suite.files_runs(record) and not run_name:
+    if share and suite.uploads_runs(record) and not run_name:
         raise SuiteError("--shard: give every shard the same --run-name, so that they file one run")
     own = suite.subset(range(share[0] - 1, len(suite.cases), share[1])) if share else suite
     if suite.cases and not own.cases:
@@ -104,7 +104,7 @@ def command(
             planned=suite,
             filter=chosen_by,
             shard=share,
-            on_slow_filing=publisher.publish_early,
+            on_slow_upload=publisher.publish_early,
         )
         with publisher.keeping_results():
             report = _run(own, options, executor, workers, record, run_name, request)
@@ -147,7 +147,7 @@ def _run(
     run_name: str | None,
     request: RunRequest,
 ) -> ReplayReport:
-    traces = suite.files_runs(record)
+    traces = suite.uploads_runs(record)
     with ExitStack() as stack:
         if executor == "process" and workers is None:
             runner = Runner(*stack.enter_context(options.loaded()), ReplayCase, traces=traces)

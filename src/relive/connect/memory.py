@@ -16,7 +16,7 @@ from relive.data.history import Message
 from relive.data.recording import Turn
 from relive.messages.message import ChatMessage, calls_in
 from relive.messages.table import is_chat
-from relive.run.transcript import Transcript
+from relive.run.transcripts.chat import Transcript
 
 Item = TypeVar("Item")
 Exchange = list[Message]

@@ -191,7 +191,7 @@ class CaseBaseline(Struct, omit_defaults=True):
             raise ValueError("a count is above the number of attempts, or below 0")
 
 
-class Standing(Struct):
+class AgainstBaseline(Struct):
     """How a case compares with its baseline."""
 
     kind: Literal["passed", "flaky", "as before", "never passed", "undecided", "worse", "unmeasured"]
@@ -232,7 +232,7 @@ class ReplayCheck(Struct, omit_defaults=True):
     """One for each of `attempts`."""
     reruns: int = 0
     """How many of those the gate asked for."""
-    standing: Standing | None = None
+    against_baseline: AgainstBaseline | None = None
 
     def __bool__(self) -> bool:
         # `assert case.check(...)` must not pass on a failed case.
@@ -273,7 +273,7 @@ class ReplayCheck(Struct, omit_defaults=True):
     @property
     def counts_as(self) -> Status:
         """What the case makes of its run, once its baseline has been taken into account."""
-        match self.standing and self.standing.kind:
+        match self.against_baseline and self.against_baseline.kind:
             case "worse":
                 return "FAIL"
             case "undecided":
@@ -315,8 +315,8 @@ class ReplayCheck(Struct, omit_defaults=True):
             lines += _other_messages(self.conversations)
         if self.scores:
             lines.append(f"  scores: {show_scores(self.scores)}")
-        if self.standing and self.standing.kind not in ("passed", "unmeasured"):
-            lines.append(f"  {self.standing.kind}: {self.standing.why}")
+        if self.against_baseline and self.against_baseline.kind not in ("passed", "unmeasured"):
+            lines.append(f"  {self.against_baseline.kind}: {self.against_baseline.why}")
         elif self.is_flaky:
             lines.append(f"  flaky: {self.attempts.count('PASS')} of {len(self.attempts)} repeats passed")
         return printable("\n".join(lines))

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from relive.data.causes import shared_causes
 from relive.data.errors import FormatError
-from relive.data.findings import ReplayCheck, Standing, Status, mean_scores, printable, show_scores
+from relive.data.findings import AgainstBaseline, ReplayCheck, Status, mean_scores, printable, show_scores
 from relive.data.gate.baseline import notes_of
 from relive.data.gate.cases import NOT_IN_BASELINE, gates_of_report
 from relive.data.gate.upgrade import in_todays_terms
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 BASELINE = "baseline"
 """The one of a report's `options` that says which baseline the run was held to, or why to none."""
-_MOST_UNFILED_NAMED = 20
+_MOST_ERRORS_NAMED = 20
 _CASES_SHOWN_PER_CAUSE = 2
 
 
@@ -88,8 +88,8 @@ class ReplayReport(Struct):
         gates, held = gates_of_report(self._results_of(earlier)), structs.replace(self, results={})
         for name, check in self.results.items():
             gate = gates.get(name)
-            standing = gate.standing(notes_of(check)) if gate else Standing("unmeasured", NOT_IN_BASELINE)
-            held.results[name] = structs.replace(check, standing=standing)
+            judged = gate.judge(notes_of(check)) if gate else AgainstBaseline("unmeasured", NOT_IN_BASELINE)
+            held.results[name] = structs.replace(check, against_baseline=judged)
         held.apply_gate()
         return held
 
@@ -97,7 +97,7 @@ class ReplayReport(Struct):
         return in_todays_terms(earlier.results, self.results) if earlier.version == 1 else earlier.results
 
     def apply_gate(self) -> None:
-        """Draw the gate's verdict from the results' standings."""
+        """Draw the gate's verdict from the results' `against_baseline`."""
         parts = ["shard {} of {}".format(*self.shard)] if self.shard and self.is_partial_shard else []
         parts += ["the chosen cases"] if self.filter else []
         scope = " of ".join(parts)
@@ -241,14 +241,14 @@ class ReplayReport(Struct):
         ]
         notes = [f"run with: {'; '.join(chosen)}"] if chosen else []
         notes += [f"{name}: {text}" for name, text in self.figures().items()]
-        blocks += filter(None, ["\n".join(notes), "\n".join(self.unfiled()), "\n".join(self.caveats())])
+        blocks += filter(None, ["\n".join(notes), "\n".join(self.upload_errors()), "\n".join(self.caveats())])
         if self.gate:
             blocks = [self.gate.sentence(), *blocks, *filter(None, [self.gate.explain()])]
         return printable("\n\n".join([*blocks, f"{self.status:<5} {self.headline()}"]))
 
-    def unfiled(self) -> list[str]:
+    def upload_errors(self) -> list[str]:
         """The first of `recording_errors` as lines. An outage gives one for every case."""
-        lines = [f"not filed on the server: {error}" for error in self.recording_errors[:_MOST_UNFILED_NAMED]]
+        lines = [f"not filed on the server: {error}" for error in self.recording_errors[:_MOST_ERRORS_NAMED]]
         more = len(self.recording_errors) - len(lines)
         return [*lines, f"not filed on the server: {more:,} more"] if more else lines
 

@@ -13,10 +13,10 @@ from msgspec import structs
 
 from relive.capture.leases import Lease
 from relive.data.errors import ReliveError, SuiteError
-from relive.data.findings import Finding, ReplayCheck, Standing
+from relive.data.findings import AgainstBaseline, Finding, ReplayCheck
 from relive.pytest.failures import is_own_failure
+from relive.run.agents.exits import exits_guarded
 from relive.run.attempt import Attempt
-from relive.run.exits import exits_guarded
 from relive.run.replay_case import AttemptLog, ReplayCase
 from relive.stubs.stubs import Stubs
 from relive.suites.suite import Suite, open_suite
@@ -26,7 +26,7 @@ _SEVERITY = ("PASS", "DRIFT", "FAIL")
 
 
 def _gravity(check: ReplayCheck) -> tuple[int, int, bool]:
-    return _SEVERITY.index(check.status), _SEVERITY.index(check.counts_as), check.standing is not None
+    return _SEVERITY.index(check.status), _SEVERITY.index(check.counts_as), check.against_baseline is not None
 
 
 def parametrised(test: Callable[..., Any], source: str | PathLike[str], connection: dict[str, Any]) -> Any:
@@ -125,5 +125,5 @@ class CaseTest:
         message = f"the test failed: {type(error).__name__}: {message_of(error)}".partition("\n")[0]
         own = attempt.redactor().value(Finding("violation", "crash", message, cause=message))
         # The baseline measured the agent, and excuses nothing that the test itself asks for.
-        standing = check.standing and Standing("unmeasured", "the test itself failed")
-        return structs.replace(check, status="FAIL", findings=[own, *check.findings], standing=standing)
+        judged = check.against_baseline and AgainstBaseline("unmeasured", "the test itself failed")
+        return structs.replace(check, status="FAIL", findings=[own, *check.findings], against_baseline=judged)

@@ -14,7 +14,7 @@ from relive.data.gate.verdict import GateVerdict
 _COLOURS = {"worse": "red", "undecided": "yellow", "not worse": "green"}
 
 
-class Place(Struct):
+class PlaceInRun(Struct):
     """A test's place in a run. Each test function is a run, for each value of its other parameters."""
 
     run: str
@@ -32,27 +32,29 @@ def places(cases: Mapping[str, tuple[str, int]]) -> dict[str, dict[str, Any]]:
         runs[test] = function if seen[function, case] == 1 else f"{function} ({seen[function, case]})"
     sizes = Counter(runs.values())
     return {
-        test: msgspec.to_builtins(Place(run, cases[test][0], sizes[run], cases[test][1]))
+        test: msgspec.to_builtins(PlaceInRun(run, cases[test][0], sizes[run], cases[test][1]))
         for test, run in runs.items()
     }
 
 
 def brief(check: ReplayCheck) -> Any:
     """What the gate needs of a result."""
-    kept = ReplayCheck("", check.status, notes=notes_of(check), reruns=check.reruns, standing=check.standing)
+    kept = ReplayCheck(
+        "", check.status, notes=notes_of(check), reruns=check.reruns, against_baseline=check.against_baseline
+    )
     return msgspec.to_builtins(kept)
 
 
 class SessionGate:
     def __init__(self) -> None:
-        self._runs: dict[str, Place] = {}
+        self._runs: dict[str, PlaceInRun] = {}
         self._results: dict[str, dict[str, ReplayCheck]] = defaultdict(dict)
         self._skipped: dict[str, set[str]] = defaultdict(set)
         self._verdicts: dict[str, GateVerdict] = {}
 
     def add(self, place: Any, check: Any, is_skipped: bool) -> None:
         """A test that was skipped, or expected to fail, is no part of the run."""
-        test = msgspec.convert(place, Place)
+        test = msgspec.convert(place, PlaceInRun)
         self._runs[test.run] = test
         if is_skipped:
             self._skipped[test.run].add(test.case)
@@ -62,7 +64,7 @@ class SessionGate:
     def finish(self) -> bool:
         """Whether a run got worse."""
         for run, results in self._results.items():
-            if any(check.standing for check in results.values()):
+            if any(check.against_baseline for check in results.values()):
                 planned = self._runs[run].planned - len(self._skipped[run])
                 scope = "the chosen cases" if planned < self._runs[run].suite_size else ""
                 ordered = dict(sorted(results.items()))

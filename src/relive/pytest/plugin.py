@@ -14,8 +14,8 @@ import pytest
 
 if TYPE_CHECKING:
     from relive.pytest.cases import CaseTest
-    from relive.pytest.filing import SessionFiling
     from relive.pytest.gate import SessionGate
+    from relive.pytest.result_upload import SessionUpload
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -45,7 +45,7 @@ class _RelivePlugin:
             inherited.get("relive_run_name") or config.getoption("relive_run_name") or generated
         )
         self._start_id: str = inherited.get("relive_start_id") or os.urandom(16).hex()
-        self._filing: SessionFiling | None = None
+        self._upload: SessionUpload | None = None
         self._plans: dict[str, dict[str, Any]] = {}
         self._done: set[tuple[str, str]] = set()
         self._errors: list[str] = []
@@ -71,10 +71,10 @@ class _RelivePlugin:
         if tests and not (
             options.relive_no_record or options.collectonly or getattr(options, "setuponly", False)
         ):
-            from relive.pytest.filing import SessionFiling
+            from relive.pytest.result_upload import SessionUpload
 
             chosen_by = f"-k {options.keyword}" if options.keyword else "pytest's choice of tests"
-            self._filing = SessionFiling(tests, self._run_name, self._start_id, chosen_by)
+            self._upload = SessionUpload(tests, self._run_name, self._start_id, chosen_by)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -92,11 +92,11 @@ class _RelivePlugin:
             vars(report)["relive_place"] = place
         if test is None or report.when != "call" or (check := test.check) is None:
             return
-        filed = self._filing.file(test, item.nodeid) if self._filing and test.scenario_set else None
+        filed = self._upload.add(test, item.nodeid) if self._upload and test.scenario_set else None
         test.reset()
         item.user_properties.append(("relive_status", check.status))
         # Plain attributes, which xdist carries to the controller.
-        vars(report).update(relive_filed=filed, relive_drift=check.status == "DRIFT" and check.explain())
+        vars(report).update(relive_uploaded=filed, relive_drift=check.status == "DRIFT" and check.explain())
         if place:
             from relive.pytest.gate import brief
 
@@ -105,7 +105,7 @@ class _RelivePlugin:
             report.outcome, report.longrepr = "passed", None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if filed := getattr(report, "relive_filed", None):
+        if filed := getattr(report, "relive_uploaded", None):
             self._plans[filed["set"]] = filed
             self._done.add((filed["set"], filed["case"]))
         if explanation := getattr(report, "relive_drift", None):
@@ -126,8 +126,8 @@ class _RelivePlugin:
         # A rise across the suite fails no test of its own.
         if self._gate and self._gate.finish() and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        if self._filing is not None:
-            self._errors += self._filing.close()
+        if self._upload is not None:
+            self._errors += self._upload.close()
         getattr(self._config, "workeroutput", {})["relive_errors"] = self._errors
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

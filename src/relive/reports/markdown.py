@@ -42,7 +42,7 @@ def render(report: ReplayReport, baseline: str | None = None) -> str:
             break
         blocks.append(block)
     if report.recording_errors:
-        blocks += ["### Not filed on the server", _fenced("\n".join(report.unfiled()))]
+        blocks += ["### Not filed on the server", _fenced("\n".join(report.upload_errors()))]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -1,1 +1,1 @@
-"""Running cases: one attempt, repeats, workers and filing. The command line and pytest both use it."""
+"""Running cases: one attempt, repeats, workers and the report. The command line and pytest both use it."""

@@ -24,9 +24,9 @@ from relive.redaction.redactor import Redactor
 from relive.rules.judge import judge
 from relive.rules.replay import Grades, Replay
 from relive.run.llm.asking import LlmUsage
-from relive.run.replay_trace import replay_recording
-from relive.run.shown_turns import conversations
-from relive.run.users.user import RecordedTurn
+from relive.run.transcripts.session import replay_recording
+from relive.run.transcripts.side_by_side import conversations
+from relive.run.transcripts.turns import RecordedTurn
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.sources import StubOptions
 from relive.suites.case import Case

@@ -15,17 +15,17 @@ from relive.data.findings import Finding, ReplayCheck
 from relive.data.marks import tripped
 from relive.data.recording import Turn
 from relive.messages.message import calls_in
-from relive.run.agents import Agent
+from relive.run.agents.external import AgentFailure, AgentLink
+from relive.run.agents.function import Agent
 from relive.run.attempt import Attempt
-from relive.run.external import AgentFailure, AgentLink
 from relive.run.grading.assertions import assertion_findings
 from relive.run.grading.replay_view import ReplayView
 from relive.run.llm.asking import Llm
 from relive.run.options import RunOptions
 from relive.run.own_code import OwnCode, off_the_loop
-from relive.run.replay_trace import observed_calls
-from relive.run.transcript import Transcript
-from relive.run.turn_taking import TurnTaking
+from relive.run.transcripts.chat import Transcript
+from relive.run.transcripts.session import observed_calls
+from relive.run.users.turn_taking import TurnTaking
 from relive.run.users.user import UserMessage
 from relive.stubs.clock import recorded_time
 from relive.suites.start import turn_messages
@@ -35,8 +35,8 @@ from relive.values.plain import fresh
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from relive.run.agents.event_loop import AgentLoop
     from relive.run.grading.scorers import Scorer
-    from relive.run.loop import AgentLoop
 
 _OWN_CODE = str(Path(__file__).parents[1])
 

@@ -10,12 +10,12 @@ from msgspec import structs
 
 from relive.data.errors import SuiteError
 from relive.redaction.redactor import Redactor
-from relive.run.agents import Agent
-from relive.run.exits import exits_guarded
-from relive.run.external import ExternalAgent
+from relive.run.agents.exits import exits_guarded
+from relive.run.agents.external import ExternalAgent
+from relive.run.agents.function import Agent
+from relive.run.agents.import_paths import ImportPath, imported
 from relive.run.grading.assertions import Assertion
-from relive.run.import_paths import ImportPath, imported
-from relive.run.provenance import fingerprint
+from relive.run.provenance.fingerprints import fingerprint
 from relive.stubs.sandbox.sandbox import OpenSandbox
 from relive.stubs.tools.sources import StubOptions
 from relive.suites.case import Case

@@ -9,9 +9,9 @@ from relive.data.findings import Finding, ReplayCheck
 from relive.data.history import Message
 from relive.data.settings import Task
 from relive.formats.recording import Recording
-from relive.run.agents import Agent, AnyAgent
+from relive.run.agents.external import ExternalAgent
+from relive.run.agents.function import Agent, AnyAgent
 from relive.run.attempt import Attempt
-from relive.run.external import ExternalAgent
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.runner import Runner
 from relive.stubs.stubs import Stubs

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from relive.data.report import ReplayReport
-from relive.run.agents import Agent, AnyAgent
+from relive.run.agents.function import Agent, AnyAgent
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
 from relive.run.reporting import report_run
 from relive.run.runner import Runner
-from relive.suites.suite import Suite, open_scenario_set
+from relive.suites.suite import Suite, open_scenario_set, open_suite
 
 
 class ReplaySuite:
@@ -58,7 +58,7 @@ class ReplaySuite:
         """`run`, with an async agent on the caller's event loop."""
         import asyncio
 
-        from relive.run.loop import AgentLoop
+        from relive.run.agents.event_loop import AgentLoop
 
         loop = AgentLoop(asyncio.get_running_loop())
         with self._runner(RunOptions(agent=agent, **options), record, loop=loop) as runner:
@@ -78,8 +78,13 @@ class ReplaySuite:
         require_llm_for_judges(self._suite.cases, options.llm)
         public = dict(zip(self._suite.cases, self._cases, strict=True))
         return Runner(
-            Agent(options.agent), options, public.__getitem__, traces=self._suite.files_runs(record), **rest
+            Agent(options.agent), options, public.__getitem__, traces=self._suite.uploads_runs(record), **rest
         )
+
+
+def suite(source: str | os.PathLike[str], **connection: Any) -> ReplaySuite:
+    """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
+    return ReplaySuite(open_suite(source, **connection))
 
 
 def run_suite(suite: ReplaySuite, agent: AnyAgent, **options: Any) -> ReplayReport:

@@ -1,4 +1,4 @@
-"""Gathering a run's results into a report, and filing them where the suite came from."""
+"""Gathering a run's results into a report, and sending them to the server that the suite came from."""
 
 import os
 import time
@@ -13,13 +13,13 @@ from relive.data.report import ReplayReport, RunInterrupted
 from relive.redaction.redactor import Redactor
 from relive.run.gate.jobs import CaseResult
 from relive.run.options import RunOptions
-from relive.run.provenance import git_commit, suite_fingerprint, watch_outputs
+from relive.run.provenance.fingerprints import git_commit, suite_fingerprint, watch_outputs
 from relive.suites.baseline import baseline_setting, is_gated
 from relive.suites.suite import Suite
 from relive.values.exceptions import message_of
 
 if TYPE_CHECKING:
-    from relive.run.filing import ServerFiler
+    from relive.run.result_upload import ResultUploader
 
 _PATIENCE_SECONDS = 2
 
@@ -31,7 +31,7 @@ class RunRequest(Struct, kw_only=True):
     """The cases of all shards together."""
     filter: str | None = None
     shard: tuple[int, int] | None = None
-    on_slow_filing: Callable[[ReplayReport], None] | None = None
+    on_slow_upload: Callable[[ReplayReport], None] | None = None
     """Gets the report early if the server keeps the run waiting."""
 
 
@@ -44,7 +44,7 @@ def report_run(
     on_result: Callable[[ReplayCheck], None] | None = None,
     request: RunRequest | None = None,
 ) -> ReplayReport:
-    """The report in the suite's order, whatever order the results come in. Each is filed as it comes.
+    """The report in the suite's order, whatever order the results come in. Each is sent as it comes.
 
     Whatever stops the run is raised with the cases that had finished, as its `report`.
     """
@@ -53,10 +53,10 @@ def report_run(
     request = request or RunRequest()
     report = _empty_report(suite, options, run_name, request)
     note_outputs = None
-    if request.shard or suite.files_runs(record):
+    if request.shard or suite.uploads_runs(record):
         report.code, report.suite_fingerprint = options.code(), suite_fingerprint(suite.whole)
         note_outputs = watch_outputs()
-    filer = _filer(suite, report, record, request)
+    uploader = _uploader(suite, report, record, request)
     checks: dict[int, ReplayCheck] = {}
     started = time.perf_counter()
     stop: BaseException | None = None
@@ -64,8 +64,8 @@ def report_run(
         for result in results:
             result.check.name = suite.names[result.index]
             checks[result.index] = result.check
-            if filer is not None:
-                filer.file(suite.cases[result.index], result.check, result.trace)
+            if uploader is not None:
+                uploader.add(suite.cases[result.index], result.check, result.trace)
             if on_result is not None:
                 on_result(result.check)
     except BaseException as error:
@@ -79,15 +79,15 @@ def report_run(
     if options.baseline and any(is_gated(case, options.model) for case in suite.cases):
         report.apply_gate()
     report.seconds = round(time.perf_counter() - started, 3)
-    if filer is not None:
+    if uploader is not None:
         try:
-            if not filer.wait(_PATIENCE_SECONDS) and request.on_slow_filing:
-                request.on_slow_filing(report)
-            filer.wait()
+            if not uploader.wait(_PATIENCE_SECONDS) and request.on_slow_upload:
+                request.on_slow_upload(report)
+            uploader.wait()
         except KeyboardInterrupt as error:
             stop = stop or error
             report.stopped_by = _describe(stop)
-        report.recording_errors += filer.close()
+        report.recording_errors += uploader.close()
     if isinstance(stop, KeyboardInterrupt):
         raise RunInterrupted(report)
     if stop is not None:
@@ -116,16 +116,16 @@ def _empty_report(
     return report
 
 
-def _filer(
+def _uploader(
     suite: Suite, report: ReplayReport, record: bool | None, request: RunRequest
-) -> "ServerFiler | None":
-    if suite.scenario_set and suite.files_runs(record):
-        from relive.run.filing import ServerFiler
+) -> "ResultUploader | None":
+    if suite.scenario_set and suite.uploads_runs(record):
+        from relive.run.result_upload import ResultUploader
 
         moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
         report.run_name = report.run_name or f"replay-{moment}-{os.urandom(3).hex()}"
         planned, own = ([case.id for case in each.cases] for each in (request.planned or suite, suite))
-        return ServerFiler(suite.scenario_set, report, os.urandom(16).hex(), planned, own)
+        return ResultUploader(suite.scenario_set, report, os.urandom(16).hex(), planned, own)
     if record or (record is None and report.run_name and _has_server()):
         problem = "only a suite from the server has a place for runs; relive push it"
         if suite.cases[0].folder is not None:

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 from relive.capture.leases import Lease
 from relive.formats.recording import Recording
 from relive.redaction.redactor import redact_recording
-from relive.run.agents import Agent
+from relive.run.agents.exits import abandon_pool_threads, exits_guarded
+from relive.run.agents.function import Agent
 from relive.run.attempt import Attempt
 from relive.run.conversation import AgentConversation
-from relive.run.exits import abandon_pool_threads, exits_guarded
 from relive.run.gate.jobs import CaseResult, Job, Jobs
 from relive.run.options import RunOptions
 from relive.suites.case import Case
 
 if TYPE_CHECKING:
+    from relive.run.agents.event_loop import AgentLoop
     from relive.run.grading.scorers import Scorer
-    from relive.run.loop import AgentLoop
 
 # Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
 POLL_SECONDS = 0.2
@@ -94,7 +94,7 @@ class Runner:
 
     def _loop(self) -> "AgentLoop":
         # asyncio is slow to import, and a plain agent never needs it.
-        from relive.run.loop import AgentLoop
+        from relive.run.agents.event_loop import AgentLoop
 
         with self._lock:
             self._agent_loop = self._agent_loop or AgentLoop()

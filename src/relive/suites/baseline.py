@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from relive.data.errors import SuiteError
-from relive.data.findings import Standing
+from relive.data.findings import AgainstBaseline
 from relive.data.gate.baseline import Baseline, BaselineLabel
 from relive.data.gate.cases import NOT_IN_BASELINE, CaseGate, Noise, gates_of_report
 from relive.data.hashing import hash_text
@@ -85,10 +85,10 @@ def gate_of(case: Case, model: str) -> CaseGate | None:
     return gate if gate.before.recording in ("", digest(case.loaded().recording)) else None
 
 
-def unmeasured(case: Case) -> Standing:
+def unmeasured(case: Case) -> AgainstBaseline:
     """Of a case that `is_gated` and has no gate."""
     why = "its recording has changed since the baseline was measured" if case.gate else NOT_IN_BASELINE
-    return Standing("unmeasured", why)
+    return AgainstBaseline("unmeasured", why)
 
 
 def baseline_setting(cases: Iterable[Case], model: str, is_wanted: bool) -> dict[str, str]:

@@ -12,7 +12,7 @@ from relive.stubs.tools.recorded import KeptIndex
 _MOST_BYTES = 32 * 2**20
 
 
-class Held(Struct):
+class PooledRecording(Struct):
     recording: Recording | None
     index: KeptIndex
     size: int
@@ -28,14 +28,14 @@ class RecordingPool:
         self._lock = threading.Lock()
         self._users: Counter[str] = Counter()
         self._uses_left: dict[str, int] = {}
-        self._held: dict[str, Held] = {}
+        self._held: dict[str, PooledRecording] = {}
         self._bytes = 0
 
     def expect(self, names: Iterable[str]) -> None:
         """One more case will read these."""
         self._users.update(names)
 
-    def take(self, name: str) -> Held:
+    def take(self, name: str) -> PooledRecording:
         with self._lock:
             if held := self._held.get(name):
                 self._uses_left[name] -= 1
@@ -43,7 +43,7 @@ class RecordingPool:
                     del self._held[name], self._uses_left[name]
                     self._bytes -= held.size
                 return held
-        held = Held(self._read(name), KeptIndex(), 0)
+        held = PooledRecording(self._read(name), KeptIndex(), 0)
         if self._users[name] > 1:
             held.size = self._size(name)
             with self._lock:

@@ -15,7 +15,7 @@ from relive.remote.settings import read_settings
 from relive.remote.task_sets import TaskSet, find_set_id, find_task_set
 from relive.stubs.tools.recorded import KeptIndex
 from relive.suites.case import Case, CaseRecordings
-from relive.suites.pool import Held, RecordingPool
+from relive.suites.pool import PooledRecording, RecordingPool
 from relive.suites.task_keys import SESSION, TRACE, link, set_defaults, task_keys
 
 _USUAL_BYTES = 100_000
@@ -70,7 +70,7 @@ def _fetch(server: Connection, pool: RecordingPool, task: Task, keys: CaseKeys) 
     if session_id is None and trace_id is not None:
         session_id = (server.find(f"/traces/{segment(trace_id)}") or {}).get("sessionId") or trace_id
     if session_id is None:
-        own = Held(None if keys.prompt is None else Recording(task.name), KeptIndex(), 0)
+        own = PooledRecording(None if keys.prompt is None else Recording(task.name), KeptIndex(), 0)
     else:
         own = pool.take(session_id)
     if (recording := own.recording) is None:

@@ -24,7 +24,7 @@ class Suite(Struct, frozen=True):
     names: list[str]
     """Each case's name in reports. Equal names are numbered, so that no result replaces another."""
     scenario_set: "ScenarioSet | None" = None
-    """Where its runs are filed, if it came from the server."""
+    """Where its runs are stored, if it came from the server."""
     whole: list[Case] = []
     """All cases, also in a subset."""
 
@@ -46,7 +46,7 @@ class Suite(Struct, frozen=True):
                 return names.index(key)
         return None
 
-    def files_runs(self, record: bool | None) -> bool:
+    def uploads_runs(self, record: bool | None) -> bool:
         return self.scenario_set is not None and record is not False
 
 

@@ -16,7 +16,7 @@ from langgraph.prebuilt import ToolRuntime
 import relive
 from relive.authoring.pin import pin
 from relive.cli import update
-from relive.run.import_paths import import_tools
+from relive.run.agents.import_paths import import_tools
 from tests.connect.frameworks.kits import CreateAgent, OpenAIAgents, PydanticAI, wait
 from tests.connect.frameworks.shop import ask, record, replay
 

@@ -13,7 +13,7 @@ from relive.authoring.mend.review import Reviewer
 from relive.authoring.mend.store import Store
 from relive.data.errors import FormatError, SuiteError
 from relive.data.findings import ReplayCheck
-from relive.run.agents import Agent
+from relive.run.agents.function import Agent
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
 from relive.run.replay_case import ReplayCase

@@ -13,8 +13,8 @@ from relive.data.calls import Call
 from relive.data.recording import STREAM_KEY, Observation, Turn
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
+from relive.run.agents.import_paths import import_tools
 from relive.run.attempt import Attempt
-from relive.run.import_paths import import_tools
 from relive.stubs.stubs import Stubs
 from relive.stubs.tools.sources import plainly_writes
 from relive.values.display import show_call

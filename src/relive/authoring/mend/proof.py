@@ -18,7 +18,7 @@ from relive.authoring.mend.store import Store
 from relive.authoring.playback import play, without_outsiders
 from relive.data.findings import ReplayCheck
 from relive.formats.fixture import from_bytes
-from relive.run.agents import Agent
+from relive.run.agents.function import Agent
 from relive.run.options import RunOptions
 from relive.run.replay_case import ReplayCase
 from relive.run.runner import Runner

@@ -21,8 +21,8 @@ from relive.connect.mcp.stub_calls import Wait
 from relive.connect.proxy.environment import for_recorded_model, no_proxy
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
+from relive.run.agents.external import ExternalAgent
 from relive.run.attempt import Attempt
-from relive.run.external import ExternalAgent
 
 _SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _EXIT_SECONDS = 1.0

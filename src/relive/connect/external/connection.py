@@ -14,8 +14,8 @@ from relive.connect.mcp.stub_calls import Wait
 from relive.connect.proxy.providers import Providers
 from relive.data.errors import FormatError
 from relive.data.limits import MAX_VALUE_BYTES, MIB
+from relive.run.agents.external import AgentConnection, AgentFailure
 from relive.run.attempt import Attempt
-from relive.run.external import AgentConnection, AgentFailure
 from relive.stubs.clock import recorded_time
 from relive.values.plain import check_depth
 

@@ -17,8 +17,8 @@ from relive.connect.mcp.wire import Json
 from relive.data.errors import FormatError
 from relive.data.findings import Finding
 from relive.data.recording import SYNC_KEY
+from relive.run.agents.external import AgentFailure
 from relive.run.attempt import Attempt
-from relive.run.external import AgentFailure
 from relive.stubs.tools.answers import unfinished_stream
 from relive.values.exceptions import message_of
 

@@ -14,8 +14,8 @@ from relive.connect.model_agent.tool_definitions import given_definitions
 from relive.data.comparison import AGENT_MODEL
 from relive.data.errors import SuiteError
 from relive.data.hashing import hash_text
+from relive.run.agents.external import ExternalAgent
 from relive.run.attempt import Attempt
-from relive.run.external import ExternalAgent
 from relive.run.options import is_web_address
 from relive.suites.folder import read_text
 

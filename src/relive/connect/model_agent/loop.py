@@ -15,8 +15,8 @@ from relive.data.text import user_text
 from relive.formats.json_text import read_arguments
 from relive.messages.message import ChatMessage, ToolCall, reply_calls
 from relive.messages.table import is_chat
+from relive.run.agents.external import AgentConnection, AgentFailure
 from relive.run.attempt import Attempt
-from relive.run.external import AgentConnection, AgentFailure
 from relive.run.llm.text import LlmError, without_thinking
 from relive.stubs.models.requests import comparable
 from relive.values.plain import check_depth, fresh

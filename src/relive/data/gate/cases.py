@@ -6,7 +6,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from relive.data.findings import AttemptNote, CaseBaseline, ReplayCheck, Standing
+from relive.data.findings import AgainstBaseline, AttemptNote, CaseBaseline, ReplayCheck
 from relive.data.gate.baseline import Baseline, counted
 from relive.data.gate.noise import Count, Spread
 
@@ -76,18 +76,18 @@ class CaseGate(Struct, frozen=True):
         to_come = Count(left := MOST_ATTEMPTS - now.attempts, left)
         return self.noise.has_flaky_case and 1 - self.noise.failures.chance(so_far, to_come) >= _WORTH_A_TRY
 
-    def standing(self, notes: Sequence[AttemptNote]) -> Standing:
+    def judge(self, notes: Sequence[AttemptNote]) -> AgainstBaseline:
         before, now = self.before, counted(notes)
         if why := self._regression(now):
-            return Standing("worse", why, before)
+            return AgainstBaseline("worse", why, before)
         passed = _passes(before, now)
         if now.passes == now.attempts:
-            return Standing("passed", "", before)
+            return AgainstBaseline("passed", "", before)
         is_too_soon = before.passes == before.attempts and now.attempts < _FEWEST_TO_TELL
         is_open = is_too_soon or (before.passes and now.attempts >= MOST_ATTEMPTS)
         if now.passes or (self.noise.excuses_failures and not is_open):
-            return Standing("flaky" if now.passes else "as before", passed, before)
-        return Standing("undecided" if before.passes else "never passed", passed, before)
+            return AgainstBaseline("flaky" if now.passes else "as before", passed, before)
+        return AgainstBaseline("undecided" if before.passes else "never passed", passed, before)
 
     def _regression(self, now: CaseBaseline) -> str | None:
         before, noise = self.before, self.noise

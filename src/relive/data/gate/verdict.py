@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
-from relive.data.findings import ReplayCheck, Standing
+from relive.data.findings import AgainstBaseline, ReplayCheck
 from relive.data.gate.baseline import counted, unbiased_notes
 from relive.data.gate.rises import rises
 
@@ -40,11 +40,11 @@ class GateVerdict(Struct, omit_defaults=True):
         *,
         is_shard: bool = False,
     ) -> Self:
-        """From results that have their `standing`. A shard leaves the rises to the whole run."""
+        """From results that have their `against_baseline`. A shard leaves the rises to the whole run."""
         pairs = [
-            (each.standing.before, counted(unbiased_notes(each)))
+            (each.against_baseline.before, counted(unbiased_notes(each)))
             for each in results.values()
-            if each.standing and each.standing.before
+            if each.against_baseline and each.against_baseline.before
         ]
         verdict = cls(rises=[] if is_shard else list(rises(pairs)), unfinished=unfinished, scope=scope)
         tables = {
@@ -54,13 +54,15 @@ class GateVerdict(Struct, omit_defaults=True):
             "as before": verdict.as_before,
         }
         for name, check in results.items():
-            standing = check.standing or Standing("unmeasured", "it was not held to the baseline")
-            if standing.kind in tables:
-                tables[standing.kind][name] = standing.why
+            judged = check.against_baseline or AgainstBaseline(
+                "unmeasured", "it was not held to the baseline"
+            )
+            if judged.kind in tables:
+                tables[judged.kind][name] = judged.why
             elif not check.passed:
-                (verdict.failing if check.status == "FAIL" else verdict.drifting)[name] = standing.why
-            if standing.kind == "unmeasured":
-                verdict.unmeasured[name] = standing.why
+                (verdict.failing if check.status == "FAIL" else verdict.drifting)[name] = judged.why
+            if judged.kind == "unmeasured":
+                verdict.unmeasured[name] = judged.why
         return verdict
 
     @property

@@ -77,5 +77,5 @@ def verdict_of(case: Case, checks: Sequence[ReplayCheck], options: RunOptions) -
     gate = gate_of(case, options.model) if options.baseline else None
     check = combine(checks, case.keys.pass_threshold, gate, options.repeat)
     if gate is None and options.baseline and is_gated(case, options.model):
-        check.standing = unmeasured(case)
+        check.against_baseline = unmeasured(case)
     return check

@@ -20,14 +20,14 @@ def combine(
     if len(checks) == 1 and gate is None:
         return checks[0]
     notes = [note_of(check) for check in checks]
-    standing = gate.standing(notes) if gate else None
+    judged = gate.judge(notes) if gate else None
     if len(checks) == 1:
-        return structs.replace(checks[0], standing=standing)
+        return structs.replace(checks[0], against_baseline=judged)
     attempts = [check.status for check in checks]
     violating = [check for check in checks if any(each.kind == "violation" for each in check.findings)]
     status: Status
-    threshold = 1 if standing and standing.kind == "worse" else threshold
-    if standing and standing.kind == "flaky":
+    threshold = 1 if judged and judged.kind == "worse" else threshold
+    if judged and judged.kind == "flaky":
         status, violating = "PASS", []
     elif violating or (len(checks) - attempts.count("FAIL")) / len(checks) < threshold:
         status = "FAIL"
@@ -47,7 +47,7 @@ def combine(
         findings=findings,
         attempts=attempts,
         notes=notes,
-        standing=standing,
+        against_baseline=judged,
         failed_attempt=lapse,
         reruns=len(checks) - len(planned),
         tokens=sum(check.tokens for check in planned) // len(planned),

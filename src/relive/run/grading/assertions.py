@@ -7,7 +7,7 @@ from typing import Any
 from relive.capture.scope import narrowed
 from relive.data.evidence import Evidence
 from relive.data.findings import Finding
-from relive.run.replay_trace import observed_calls
+from relive.run.transcripts.session import observed_calls
 from relive.values.exceptions import message_of
 from relive.values.signatures import signature_of
 

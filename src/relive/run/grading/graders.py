@@ -11,7 +11,7 @@ from relive.run.grading.replay_view import ReplayView
 from relive.run.grading.scorers import Scored, Scorer
 from relive.run.llm.asking import Llm
 from relive.run.own_code import OwnCode
-from relive.run.transcript import Transcript
+from relive.run.transcripts.chat import Transcript
 from relive.values.exceptions import message_of
 from relive.values.paths import field_of, spell
 

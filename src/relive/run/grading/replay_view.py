@@ -7,7 +7,7 @@ from relive.data.history import Message
 from relive.data.recording import Observation, Turn, total_usage
 from relive.formats.recording import Recording
 from relive.run.attempt import Attempt
-from relive.run.transcript import Transcript
+from relive.run.transcripts.chat import Transcript
 
 
 class ReplayView:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from relive.data.evidence import Exchange
-from relive.run.users.user import RecordedTurn, UserError, UserMessage
+from relive.run.transcripts.turns import RecordedTurn
+from relive.run.users.user import UserError, UserMessage
 from relive.values.exceptions import message_of
 
 

@@ -18,7 +18,8 @@ from relive.run.llm.text import (
     quoted,
     words_before_answer,
 )
-from relive.run.users.user import RecordedTurn, UserError, UserMessage, asks_question, last_question, words_of
+from relive.run.transcripts.turns import RecordedTurn, asks_question, last_question, words_of
+from relive.run.users.user import UserError, UserMessage
 from relive.values.text.facts import KnownFacts, find_facts
 
 _SYSTEM = (

@@ -1,20 +1,11 @@
 """What every kind of user has in common."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from relive.data.evidence import Exchange
-from relive.values.display import as_text
-from relive.values.plain import freeze
-from relive.values.text.questions import is_question
-
-_YES_OR_NO = re.compile(r"\(y(?:es)?/no?\)", re.IGNORECASE)
-_LAST_QUESTION = re.compile(r"[^.!?\n]{1,200}\?(?=[^?]*$)")
-# A question is often followed by a short list of choices or a greeting.
-_END_OF_REPLY = 400
 
 
 class UserMessage(Struct):
@@ -24,13 +15,6 @@ class UserMessage(Struct):
     """Which of the case's recorded messages it is, if any."""
 
 
-class RecordedTurn(Struct):
-    """A message that the case sends, with the reply that it got in the recording."""
-
-    message: Any
-    reply: Any
-
-
 class UserError(Exception):
     """The user could not go on, which says nothing of the agent."""
 
@@ -38,17 +22,3 @@ class UserError(Exception):
 class User(Protocol):
     def next_message(self, exchanges: Sequence[Exchange]) -> UserMessage | None:
         """Asked after each reply. None ends the conversation."""
-
-
-def words_of(value: Any) -> str:
-    return (value if type(value) is str else as_text(freeze(value))).strip()
-
-
-def last_question(reply: Any) -> str:
-    found = _LAST_QUESTION.search(words_of(reply)[-1000:])
-    return found[0].strip() if found else ""
-
-
-def asks_question(reply: Any) -> bool:
-    end = words_of(reply)[-_END_OF_REPLY:]
-    return is_question(end) or _YES_OR_NO.search(end) is not None

@@ -12,8 +12,8 @@ from msgspec import structs
 from relive.data.errors import ReliveError
 from relive.data.findings import Finding, ReplayCheck
 from relive.data.gate.cases import MOST_ATTEMPTS
+from relive.run.agents.exits import leave_exits_to_parent
 from relive.run.attempt import Attempt
-from relive.run.exits import leave_exits_to_parent
 from relive.run.gate.jobs import CaseResult, verdict_of
 from relive.run.options import RunOptions, name_of
 from relive.run.replay_case import ReplayCase

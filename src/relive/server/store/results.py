@@ -141,7 +141,7 @@ def _gate_of(connection: Connection, run: Row[Any], plan: RunPlan, planned: int)
         checks = {name: each.check for name, each in results.items() if each.check is not None}
         unfinished = len(results) - len(checks) + plan.deleted
         report = ReplayReport(checks, unfinished=unfinished, filter=plan.filter)
-        if any(check.standing for check in checks.values()):
+        if any(check.against_baseline for check in checks.values()):
             report.apply_gate()
         if len(_gates) >= _MOST_GATES_KEPT:
             _gates.clear()

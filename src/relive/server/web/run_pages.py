@@ -10,7 +10,7 @@ from starlette.responses import Response
 from relive.data.causes import shared_causes
 from relive.data.findings import ReplayCheck
 from relive.reports import html
-from relive.run.filing import SCORE_NAME
+from relive.run.result_upload import SCORE_NAME
 from relive.server.errors import Refusal, existing
 from relive.server.store.labels import Target, find_label
 from relive.server.store.paging import count_rows

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from relive.data.evidence import Exchange
 from relive.data.findings import Conversations, ReplayCheck, ShownTurn
 from relive.redaction.redactor import Redactor
-from relive.run.users.user import RecordedTurn, asks_question, words_of
+from relive.run.transcripts.turns import RecordedTurn, asks_question, words_of
 from relive.values.text.rewording.changes import compare_facts
 
 _MOST_TURNS = 40

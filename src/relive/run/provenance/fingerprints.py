@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from relive.data.hashing import hash_repr
-from relive.run.file_digests import SOURCES, Digests, read_note, write_note
+from relive.run.provenance.file_digests import SOURCES, Digests, read_note, write_note
 from relive.suites.case import Case
 
 _MODULE = re.compile(r"(?:^|[\s=])(?:\./)?(\w+)[\w./]*:[\w<]")

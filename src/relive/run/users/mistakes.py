@@ -7,7 +7,8 @@ from msgspec import Struct, structs
 from relive.data.evidence import Exchange
 from relive.data.findings import Finding
 from relive.rules.go_ahead import topics_in
-from relive.run.users.user import RecordedTurn, UserMessage, asks_question, last_question, words_of
+from relive.run.transcripts.turns import RecordedTurn, asks_question, last_question, words_of
+from relive.run.users.user import UserMessage
 from relive.values.text.facts import KnownFacts, find_facts
 from relive.values.text.questions import is_yes
 
@@ -17,7 +18,7 @@ _CALLS = ("missing_write", "missing_call")
 _ALL_OWED = (*_CALLS, "missing_text", "missing_facts", "missing_decision", "no_reply")
 
 
-class Misstep(Struct):
+class _Mistake(Struct):
     problem: str
     turn: int
     """The first turn that it may have changed, from 1."""
@@ -30,13 +31,13 @@ class Misstep(Struct):
         return finding.turn is None or finding.turn >= self.turn
 
 
-class Missteps:
+class UserMistakes:
     """It follows one conversation. `start` turns came before it, and no call after `last_with_calls`."""
 
     def __init__(self, recorded: Sequence[RecordedTurn], start: int, last_with_calls: int) -> None:
         self._recorded, self._start, self._last_with_calls = recorded, start, last_with_calls
         self._script = [words_of(turn.message) for turn in recorded]
-        self._found: list[Misstep] = []
+        self._found: list[_Mistake] = []
 
     def sent(self, message: UserMessage, exchanges: Sequence[Exchange], *, after_write: bool) -> None:
         text, is_asked = words_of(message.content), asks_question(exchanges[-1].reply)
@@ -68,7 +69,7 @@ class Missteps:
         self._add("could not go on", exchanges)
 
     def excuse(self, findings: list[Finding]) -> list[Finding]:
-        """What may be the user's doing becomes drift, and the first misstep that explains it is added."""
+        """What may be the user's doing becomes drift, and the first mistake that explains it is added."""
         changed, causes = [], []
         for finding in findings:
             cause = next((each for each in self._found if each.excuses(finding)), None)
@@ -88,7 +89,7 @@ class Missteps:
         return [Finding("drift", "user_strayed", message, first.turn, fix=fix), *changed]
 
     def _add(self, problem: str, exchanges: Sequence[Exchange], still_owed: tuple[str, ...] = ()) -> None:
-        self._found.append(Misstep(problem, self._start + len(exchanges) + 1, still_owed))
+        self._found.append(_Mistake(problem, self._start + len(exchanges) + 1, still_owed))
 
     def _still_owed(self, untold: int | None) -> tuple[str, ...]:
         if untold is None:

@@ -11,14 +11,15 @@ from relive.run.attempt import Attempt
 from relive.run.llm.asking import Llm
 from relive.run.options import RunOptions
 from relive.run.own_code import OwnCode
-from relive.run.users.user import User, UserError, UserMessage, asks_question, words_of
+from relive.run.transcripts.turns import asks_question, words_of
+from relive.run.users.user import User, UserError, UserMessage
 from relive.suites.start import turn_messages
 from relive.values.display import count
 from relive.values.plain import fresh
 from relive.verdict.status import decide
 
 if TYPE_CHECKING:
-    from relive.run.users.missteps import Missteps
+    from relive.run.users.mistakes import UserMistakes
 
 
 class TurnTaking:
@@ -29,7 +30,7 @@ class TurnTaking:
         self._own = own
         self._recorded = attempt.recorded_turns
         self.is_scripted = options.user == "recorded"
-        self._missteps: Missteps | None = None
+        self._mistakes: UserMistakes | None = None
         """Only for the simulated user."""
         self._position = 0
         self._sent: set[int | None] = {0}
@@ -42,11 +43,11 @@ class TurnTaking:
                 self._recorded, lambda: own.call(function, public_case, self._history())
             )
         elif not self.is_scripted:
-            from relive.run.users import missteps
+            from relive.run.users import mistakes
             from relive.run.users.simulated import SimulatedUser
 
             last = max((call.turn for call in attempt.stubs.world.own.calls if not call.fetched), default=-1)
-            self._missteps = missteps.Missteps(self._recorded, attempt.loaded.start, last)
+            self._mistakes = mistakes.UserMistakes(self._recorded, attempt.loaded.start, last)
             history = attempt.loaded.history
             self._user = SimulatedUser(self._recorded, history, llm(), attempt.redactor)
 
@@ -57,9 +58,9 @@ class TurnTaking:
             return self._recorded_message(0)
         message = self._ask(self._user) if self._user else self._recorded_message(len(attempt.exchanges))
         stubs = attempt.stubs
-        if message is not None and self._missteps:
+        if message is not None and self._mistakes:
             has_written = any(call.writes is not False for call in stubs.log)
-            self._missteps.sent(message, attempt.exchanges, after_write=has_written)
+            self._mistakes.sent(message, attempt.exchanges, after_write=has_written)
         if message is None or self._is_out_of_turns():
             return None
         if stubs.model == "recorded" and stubs.generations and len(attempt.exchanges) >= len(self._recorded):
@@ -71,8 +72,8 @@ class TurnTaking:
 
     def weigh_user(self, check: ReplayCheck) -> None:
         """Say what part the user may have had in a failure."""
-        if self._missteps:
-            check.status, check.findings = decide(self._missteps.excuse(check.findings), has_drifted=False)
+        if self._mistakes:
+            check.status, check.findings = decide(self._mistakes.excuse(check.findings), has_drifted=False)
         else:
             check.findings = self._explain_omissions(check.findings)
 
@@ -118,11 +119,11 @@ class TurnTaking:
         except UserError as error:
             turn = self._attempt.loaded.start + len(self._attempt.exchanges) + 1
             self._attempt.stubs.note(Finding("drift", "user_failed", str(error), turn))
-            if self._missteps:
-                self._missteps.failed(self._attempt.exchanges)
+            if self._mistakes:
+                self._mistakes.failed(self._attempt.exchanges)
             return None
-        if message is None and self._missteps:
-            self._missteps.ended(self._attempt.exchanges)
+        if message is None and self._mistakes:
+            self._mistakes.ended(self._attempt.exchanges)
             self._note_early_end()
         return message
 

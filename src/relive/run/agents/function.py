@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from relive.data.errors import SuiteError
-from relive.run.external import ExternalAgent
+from relive.run.agents.external import ExternalAgent
 from relive.values.signatures import signature_of
 
 AnyAgent = Callable[..., Any] | ExternalAgent

@@ -1,4 +1,4 @@
-"""Filing a run on the server: its plan, and for each case its replay trace, a run item and its scores."""
+"""Sending a run to the server: its plan, and for each case its replay trace, a run item and its scores."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
 from relive.remote.connection import ServerError, segment
 from relive.remote.uploads import digest, post_spans, put_recording
-from relive.run.provenance import says_what_runs
+from relive.run.provenance.fingerprints import says_what_runs
 from relive.suites.case import Case
 from relive.suites.scenario_sets import ScenarioSet
 
@@ -38,12 +38,12 @@ class _Result(Struct, eq=False):
     trace: Recording | None
     trace_id: str
     options: dict[str, str]
-    item_filed: bool = False
+    item_sent: bool = False
     error: str = ""
 
 
-class ServerFiler:
-    """Files on a thread of its own, so that a slow server holds up no case. End with `wait`, then `close`.
+class ResultUploader:
+    """Sends on a thread of its own, so that a slow server holds up no case. End with `wait`, then `close`.
 
     `planned` are the ids of the whole run's cases, and `own` those of this shard. Processes that share one
     start of a run, as pytest's workers do, give the same `start_id`.
@@ -66,25 +66,25 @@ class ServerFiler:
         self._start_error = ""
         self._strikes = 0
         self._outage = ""
-        self._unfiled: dict[_Result, None] = {}
+        self._unsent: dict[_Result, None] = {}
         self._postponed: list[_Result] = []
         self._unindexed: list[_Result] = []
         self._queue: queue.SimpleQueue[_Result | None] = queue.SimpleQueue()
         self._closed = False
         self._finished = threading.Event()
         # A daemon, so that a server that hangs cannot hold up the exit after Ctrl-C.
-        threading.Thread(target=self._work, name="relive-filing", daemon=True).start()
+        threading.Thread(target=self._work, name="relive-upload", daemon=True).start()
 
-    def file(
+    def add(
         self, case: Case, check: ReplayCheck, trace: Recording | None, options: dict[str, str] | None = None
     ) -> None:
         """`trace` is masked already. `options` are those that the result has besides the run's."""
         result = _Result(case, check, trace, os.urandom(16).hex(), options or {})
-        self._unfiled[result] = None
+        self._unsent[result] = None
         self._queue.put(result)
 
     def wait(self, seconds: float = float("inf")) -> bool:
-        """Take no more results, and tell whether filing ended in time."""
+        """Take no more results, and tell whether the upload ended in time."""
         self._queue.put(None)
         deadline = time.monotonic() + seconds
         # In short waits, since on some systems Ctrl-C cannot interrupt one.
@@ -93,12 +93,12 @@ class ServerFiler:
         return self._finished.is_set()
 
     def close(self) -> list[str]:
-        """Stop filing, and say what was not filed."""
+        """Stop, and say what was not sent."""
         self._closed = True
-        unfiled = [
-            f"{each.check.name}: {each.error or 'filing was interrupted'}" for each in self._unfiled.copy()
+        unsent = [
+            f"{each.check.name}: {each.error or 'filing was interrupted'}" for each in self._unsent.copy()
         ]
-        return [self._start_error, *unfiled] if self._start_error else unfiled
+        return [self._start_error, *unsent] if self._start_error else unsent
 
     def _start(self, planned: list[str], own: list[str]) -> dict[str, Any]:
         report, is_whole = self._report, len(planned) == len(self._set.tasks)
@@ -148,7 +148,7 @@ class ServerFiler:
             self._send_start()
             self._send(result)
             self._strikes = 0
-            del self._unfiled[result]
+            del self._unsent[result]
         except ServerError as error:
             result.error = str(error)
             if error.outage:
@@ -203,9 +203,9 @@ class ServerFiler:
         if self._takes_starts:
             item |= {"startId": self._start_id, "code": self._code_of(result), "options": result.options}
             item["sourceSessionId"] = case.task.source_session_id if case.task else None
-        if not (result.item_filed or (result.error and self._has_item(result))):
+        if not (result.item_sent or (result.error and self._has_item(result))):
             self._connection.send("POST", "/dataset-run-items", item, arrived=partial(self._has_item, result))
-        result.item_filed = True
+        result.item_sent = True
         for score in _scores(result):
             about = {"traceId": result.trace_id, "environment": REPLAY_ENVIRONMENT}
             self._connection.send("POST", "/scores", score | about)
@@ -221,7 +221,7 @@ class ServerFiler:
         return digest(report.code, repr(result.options), repr(result.case.keys), repr(result.case.task))
 
     def _send_trace(self, result: _Result) -> ServerError | None:
-        """A refusal is returned, because the verdict is worth filing without its trace."""
+        """A refusal is returned, because the verdict is worth keeping without its trace."""
         if result.trace is None:
             return None
         about = {"scenarioSet": self._set.name, "runName": self._report.run_name, "case": result.check.name}

@@ -1,0 +1,1 @@
+"""Finding and calling the agent, in this process or outside it."""
