@@ -1,5 +1,6 @@
 """`pin`, `check` and `accept` on agents that reply with a ruling."""
 
+import json
 import tomllib
 import uuid
 from datetime import UTC, datetime
@@ -8,7 +9,8 @@ import pytest
 
 import relive
 from relive.authoring.pin import pin
-from tests.decisions.deciding import record
+from tests.connect.frameworks.shop import chat_log
+from tests.decisions.deciding import ask, by_prompt, record
 from tests.support.accepting import command, contents
 
 TOPICS = ["a late parcel", "a broken lamp", "the last invoice", "a lost card", "new prices", "some login"] * 2
@@ -165,3 +167,21 @@ def test_a_field_that_is_always_copied_from_the_input_is_exact(tmp_path):
     found = ["Mild sprain of the left ankle", "Acute viral infection of the throat"]
     keys = pinned(tmp_path, lambda n: {"diagnosis": found[n], "urgent": False}, messages=found)
     assert keys["decision_fields"] == {"exact": ["diagnosis"]}
+
+
+def test_an_accepted_reply_is_no_longer_an_imported_one(model, tmp_path):
+    def as_data(prompt):
+        return json.loads(ask("You triage.", prompt))
+
+    def in_words(prompt):
+        return "Hurry." if as_data(prompt)["urgent"] else "No hurry."
+
+    model.script = by_prompt(triage={"urgent": True})
+    pin([chat_log(record(as_data, "Help"), tmp_path)], suite := tmp_path / "suite")
+    [(name, result)] = relive.suite(suite).run(in_words).results.items()
+    assert result.status == "PASS"
+
+    model.script = by_prompt(triage={"urgent": False})
+    command("accept", suite, "--yes", "--case", name, agent=as_data)
+    statuses = [relive.suite(suite).run(agent).results[name].status for agent in (as_data, in_words)]
+    assert statuses == ["PASS", "FAIL"]

@@ -55,6 +55,8 @@ LOOSE_KEY = "relive.loose_signature"
 PROMPTS_KEY = "relive.prompts"
 # A key of a session's metadata: it is a replay, which `relive accept` made the recording of a case.
 ACCEPTED_KEY = "relive.accepted"
+# A key of a turn's metadata: whether its output was read from outside, and not returned by the agent.
+IMPORTED_KEY = "relive.imported"
 
 
 class Stored(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True, repr_omit_defaults=True):
@@ -258,6 +260,17 @@ def is_assumed(call: Observation) -> bool:
 def is_kept(call: Observation) -> bool:
     """The recording holds its answer, although the agent never asked for it."""
     return call.metadata.get(FETCHED_KEY) is True
+
+
+def is_imported(turn: Turn) -> bool:
+    """Its output may be a model's or a framework's, of which the application made another reply.
+
+    Where a turn does not say, it is imported if it has steps that Relive did not number.
+    """
+    if IMPORTED_KEY in turn.metadata:
+        return turn.metadata[IMPORTED_KEY] is True
+    steps = (each for each in turn.observations if each.type != TOOL)
+    return any(not each.id.startswith(f"{each.type.lower()}-") for each in steps)
 
 
 def own_steps(turn: Turn) -> list[Observation]:

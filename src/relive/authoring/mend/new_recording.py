@@ -8,7 +8,17 @@ from relive.authoring.mend.answers import masked
 from relive.authoring.mend.observations import Entry, Observer
 from relive.authoring.mend.stable_ids import Ids, keep_call_ids, pair_with_old, settle
 from relive.data.evidence import Exchange
-from relive.data.recording import ACCEPTED_KEY, GENERATION, PROMPTS_KEY, TOOL, ToolInfo, Turn, own_steps
+from relive.data.recording import (
+    ACCEPTED_KEY,
+    GENERATION,
+    IMPORTED_KEY,
+    PROMPTS_KEY,
+    TOOL,
+    ToolInfo,
+    Turn,
+    is_imported,
+    own_steps,
+)
 from relive.formats.recording import Recording
 from relive.messages.instructions import recorded_instructions
 from relive.run.attempt import Attempt
@@ -75,13 +85,14 @@ def _metadata(old: Recording, stubs: WatchedStubs) -> dict[str, Any]:
 def _turn(exchange: Exchange, old: Turn, id: str) -> Turn:
     prompt = freeze(exchange.prompt)
     is_recorded = same(prompt, prompt_of(old))
+    metadata = old.metadata | {IMPORTED_KEY: False} if is_imported(old) else old.metadata
     return structs.replace(
         old,
         id=id,
         input=old.input if is_recorded else prompt,
         output=freeze(exchange.reply),
         error=None,
-        metadata=old.metadata if is_recorded else {**old.metadata, "source": exchange.source},
+        metadata=metadata if is_recorded else {**metadata, "source": exchange.source},
         extras={},
     )
 

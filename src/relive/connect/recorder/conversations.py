@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from relive.connect.recorder.calls import ModelCall, Tree, TurnNode, quotes
-from relive.data.recording import Turn
+from relive.data.recording import IMPORTED_KEY, Turn
 from relive.formats.recording import Recording
 from relive.messages.asked.recording import with_traffic_calls
 from relive.messages.asked.roles import names_a_form
@@ -88,9 +88,9 @@ class Conversations:
             calls = sorted(_calls_for(node, last), key=lambda call: call.start)
             turn = Turn(f"turn-{number}", None, _input(node), self._output(last), last.observation.error)
             turn.start_time, turn.end_time = calls[0].start, max(call.end for call in calls)
-            # As in a trace, and unlike in `relive.record`, the output may not be the application's reply.
+            turn.metadata = {IMPORTED_KEY: True}
             turn.observations = [
-                structs.replace(call.observation, id=f"request-{place}")
+                structs.replace(call.observation, id=f"generation-{place}")
                 for place, call in enumerate(calls, count + 1)
             ]
             recording.traces.append(turn)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterator
 from itertools import islice, takewhile
 from typing import Any
 
-from relive.data.recording import GENERATION, TOOL, Observation, Turn
+from relive.data.recording import GENERATION, Observation, Turn, is_imported
 from relive.messages.asked.calls import messages_of, stored_messages
 from relive.messages.message import ChatMessage, calls_in
 from relive.rules.decisions.decision import LABEL, OUTPUT, REPLY, Decision
@@ -31,10 +31,8 @@ def outputs_in(turn: Turn, number: int, steps: list[Observation], calls: Contain
         each.task = task_of(each.source, turn) if each.source and each.kind == "label" else ""
     if reply is None:
         return made
-    # Relive numbers the steps that it records by their type.
-    is_imported = any(not each.id.startswith(f"{each.type.lower()}-") for each in steps if each.type != TOOL)
     source = next((each.source for each in made if not each.is_owed), None)
-    return [Decision("reply", REPLY, reply, number, source, is_imported=is_imported), *made]
+    return [Decision("reply", REPLY, reply, number, source, is_imported=is_imported(turn)), *made]
 
 
 def stated_in(turn: Turn, number: int, names: Collection[str]) -> Iterator[Decision]:
