@@ -393,3 +393,15 @@ def test_an_application_may_make_another_reply_of_its_models_output(traffic, mad
             return case.run(agent).status
 
     assert [status_for("billing"), status_for("tech")] == ["PASS", "FAIL"]
+
+
+def test_a_final_answer_that_was_turned_down_is_given_again(traffic):
+    offer, sent = {"tools": [*TOOLS, "final_result"]}, [user("Which?")]
+    sent += [first := traffic.ask(sent, calls(("final_result", {})), **offer), answer(first, "Fix it.")]
+    traffic.ask(sent, calls(("final_result", {"locker": "L7"})), **offer)
+    assert traffic.outline() == [[("Which?", {"locker": "L7"})]]
+
+
+def test_a_tool_whose_name_only_begins_like_a_final_answer_is_a_tool(traffic):
+    traffic.ask([user("Send it")], calls(("final_response_mail", {})), tools=["final_response_mail"])
+    assert traffic.outline() == [[("Send it", "final_response_mail", None)]]

@@ -185,9 +185,26 @@ def test_parallel_calls_never_swap_answers():
     assert [call.input for call in unknown.tool_calls()] == [None, None]
 
 
-def test_structured_output_is_the_reply_and_no_call():
-    recorded = recording(chat(1, [user("hi")], asks(("c", "final_result", CITY))))
+@pytest.mark.parametrize("name", ["final_result", "final_result_City", "StructuredOutput"])
+def test_structured_output_is_the_reply_and_no_call(name):
+    wrong, right = asks(("b", name, {})), asks(("c", name, CITY))
+    recorded = recording(
+        chat(1, [user("hi")], wrong), chat(2, [user("hi"), wrong, told("b", "Fix it")], right)
+    )
     assert (calls(recorded), recorded.final_output()) == ([], CITY)
+
+
+@pytest.mark.parametrize("name", ["final_answer", "final_output"])
+def test_a_tool_of_such_a_name_is_a_call_if_the_model_went_on_from_its_answer(name):
+    history = [user("hi"), asks(("c", name, CITY)), told("c", "filed")]
+    traced = recording(chat(1, history[:1], history[1]), chat(2, history, says("Done")))
+    transcript = recording(span(1, {"output.value": dumps([*history, says("Done")])}))
+    assert calls(traced) == calls(transcript) == [(name, CITY, "filed")]
+
+
+def test_a_transcript_may_end_on_the_word_that_the_reply_was_taken():
+    history = [user("hi"), asks(("c", "final_result", CITY)), told("c", "Final result processed.")]
+    assert calls(recording(span(1, {"output.value": dumps(history)}))) == []
 
 
 def test_a_handoff_is_no_call():

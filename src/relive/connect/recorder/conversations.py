@@ -1,6 +1,5 @@
 """From a tree of turns to recordings: one for each branch that has a finished turn."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,18 +9,13 @@ from relive.connect.recorder.calls import ModelCall, Tree, TurnNode, quotes
 from relive.data.recording import IMPORTED_KEY, Turn
 from relive.formats.recording import Recording
 from relive.messages.asked.recording import with_traffic_calls
-from relive.messages.asked.roles import names_a_form
+from relive.messages.asked.roles import is_output_tool, names_a_form
 from relive.messages.message import ToolCall
-
-# The tools through which frameworks take a structured reply.
-_FINAL_TOOL = re.compile(
-    r"(?i)final_?(answer|result|output|response).*|set_model_response|structured_?output"
-)
 
 
 def may_end_turn(call: ModelCall) -> bool:
     asked = call.reply.tool_calls
-    return not asked or bool(call.forced) or any(_FINAL_TOOL.fullmatch(each.name) for each in asked)
+    return not asked or bool(call.forced) or any(is_output_tool(each.name, None) for each in asked)
 
 
 class Conversations:
@@ -36,7 +30,13 @@ class Conversations:
         calls = [
             (call, each.name) for turn in self._turns for call in turn.calls for each in call.reply.tool_calls
         ]
-        self._run_tools = {name for call, name in calls if call.was_acted_on}
+        # A final answer may have been turned down and given again, so its last call in a turn speaks for all.
+        lasts = {(call.turn, name): call for call, name in calls}
+        self._run_tools = {
+            name
+            for call, name in calls
+            if (lasts[call.turn, name] if is_output_tool(name, None) else call).was_acted_on
+        }
         self._ending_tools = {name for call, name in calls if call.children or has_ended}
         self._finished = {turn for turn in self._turns if not self._leads_nowhere(turn)}
         self.unfinished = len(self._turns) - len(self._finished)
@@ -69,13 +69,16 @@ class Conversations:
 
     def _final_call(self, call: ModelCall) -> ToolCall | None:
         """A replay hands it to the agent's own code, so it needs evidence."""
-        asked = [each for each in call.reply.tool_calls if each.name not in self._run_tools]
-        if call.forced and len(asked) == len(call.reply.tool_calls) == 1:
+        asked = call.reply.tool_calls
+        if call.forced and len(asked) == 1 and asked[0].name not in self._run_tools:
             # The model cannot reply in words. A tool may be named like a class too, and be at work still.
             name = asked[0].name
             if names_a_form(name) and (not call.tools or name in self._ending_tools or name.islower()):
                 return asked[0]
-        return next((each for each in asked if _FINAL_TOOL.fullmatch(each.name)), None)
+        return next(
+            (each for each in asked if is_output_tool(each.name, None, was_run=each.name in self._run_tools)),
+            None,
+        )
 
     def _recording(self, path: list[TurnNode]) -> Recording:
         recording, count = Recording(""), 0

@@ -27,10 +27,11 @@ from relive.formats.spans.guardrails import (
 )
 from relive.formats.spans.markers import lacks_a_part
 from relive.formats.spans.pauses import PAUSED, RESUMED, resumption
-from relive.formats.spans.requests import is_reply_tool, newest_first, requests_in
+from relive.formats.spans.requests import newest_first, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
 from relive.messages.asked.in_text import recorded_text_calls
+from relive.messages.asked.roles import is_output_tool
 from relive.messages.left_out import left_out_warnings
 from relive.messages.table import MessageTable, is_chat
 
@@ -94,6 +95,7 @@ def _recording(session_id: str, traces: list[list[Span]]) -> Recording:
     doubts: list[str] = []
     parts = [part for trace in traces for part in _cut_at_messages(trace, doubts)]
     recording.traces = [_turn(group, recording.tools, doubts) for group in group_into_turns(parts)]
+    _forget_output_tools(recording)
     opening = sorted(traces[0], key=authority)
     recording.environment = _first([*opening, *spans], "environment")
     if user_id := _first([*opening, *spans], "user_id"):
@@ -306,11 +308,18 @@ def _tools(spans: list[Span]) -> dict[str, ToolInfo]:
         for schema in request.get("tools", ()):
             name, offered = schema["function"]["name"], schema["function"]
             known = tools.get(name, _UNKNOWN)
-            if known.parameters is None and not is_reply_tool(name, request):
+            if known.parameters is None:
                 tools[name] = ToolInfo(
                     None, offered.get("description", known.description), offered.get("parameters")
                 )
     return tools
+
+
+def _forget_output_tools(recording: Recording) -> None:
+    requests = [step.request for step in recording.select() if step.request]
+    for name in recording.tools.keys() - {call.name for call in recording.tool_calls()}:
+        if any(is_output_tool(name, request) for request in requests):
+            del recording.tools[name]
 
 
 def _missing_parents(spans: list[Span]) -> Iterable[str]:

@@ -25,6 +25,7 @@ from relive.formats.spans.tools import (
     signature,
     unwrap_call,
 )
+from relive.messages.asked.roles import OUTPUT_TOOLS_KEY
 from relive.messages.envelopes import messages_in
 from relive.values.decoding import json_text, label, table
 from relive.values.keys import contains, same, value_key
@@ -48,7 +49,7 @@ def reconcile(
     generations = [each for each in observations if each.type == GENERATION and each.id not in screens]
     requests = requests_of(generations or _transcript(wrappers))
     if response is not None and requests and _gives(response, requests[-1], generations):
-        _mark_reply_tool(requests, observations, tools)
+        _mark_reply_tool(requests, observations)
     # A guardrail or an evaluator may be shown the agent's calls, and may give its verdict as a call.
     checks = requests_of([each for each in observations if each.type == GENERATION and each.id in screens])
     requests += [request for request in checks if request.answer and not request.in_history]
@@ -67,8 +68,10 @@ def reconcile(
         _apply_schema(call, tools.get(call.name))
     before: dict[str, list[Observation]] = defaultdict(list)
     after: dict[str, list[Observation]] = defaultdict(list)
+    # A final answer may have been turned down and given again, so a tool's last call speaks for all.
+    is_reply = {request.name: request.is_reply for request in requests}
     for number, request in enumerate(requests, 1):
-        if not request.paired and _was_made(request, traced=bool(spans)):
+        if not (request.paired or is_reply[request.name]) and _was_made(request, traced=bool(spans)):
             side = before if request.in_history and generations else after
             side[request.generation.id].append(_call(request, number))
     steps = [each for it in observations for each in (*before.pop(it.id, ()), it, *after.pop(it.id, ()))]
@@ -91,12 +94,11 @@ def _gives(response: Any, request: Request, generations: list[Observation]) -> b
     return is_final and all(str(field) in json_text(response) for field in table(request.arguments))
 
 
-def _mark_reply_tool(requests: list[Request], steps: list[Observation], tools: dict[str, ToolInfo]) -> None:
+def _mark_reply_tool(requests: list[Request], steps: list[Observation]) -> None:
     name = requests[-1].name
     if not any(step.type == TOOL and step.name == name for step in steps):
-        tools.pop(name, None)
         for asker in (request.generation for request in requests if request.name == name):
-            asker.request = (asker.request or {}) | {"output_tools": [name]}
+            asker.request = (asker.request or {}) | {OUTPUT_TOOLS_KEY: [name]}
 
 
 def _in_asked_order(observations: list[Observation], requests: list[Request]) -> list[Observation]:
@@ -272,7 +274,7 @@ def _apply_schema(call: Observation, tool: ToolInfo | None) -> None:
 
 def _was_made(request: Request, traced: bool) -> bool:
     """With no span, an answer proves the call. Where tools are never traced, so does asking for it."""
-    if request.is_reply or (request.in_history and traced):
+    if request.in_history and traced:
         return False
     return request.answer is not None or not traced
 

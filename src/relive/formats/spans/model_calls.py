@@ -9,6 +9,7 @@ from relive.data.recording import Observation
 from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, listed_events
 from relive.formats.spans.raw import Attributes, RawSpan
+from relive.messages.asked.roles import OUTPUT_TOOLS_KEY
 from relive.messages.envelopes import system_message, to_messages, to_reply
 from relive.messages.left_out import LeftOut
 from relive.messages.message import calls_in
@@ -211,7 +212,7 @@ def _request(attributes: Attributes, whole: list[Any]) -> dict[str, Any]:
         request[dialects.REQUEST_SETTINGS[key]] = from_json_text(value)
     pydantic_ai = table(attributes.take((_PYDANTIC_AI_REQUEST,)))
     if output_tools := tool_schemas(pydantic_ai.get("output_tools")):
-        request["output_tools"] = [schema["function"]["name"] for schema in output_tools]
+        request[OUTPUT_TOOLS_KEY] = [schema["function"]["name"] for schema in output_tools]
     flattened = attributes.group("tools")
     offers = [
         unflatten(flattened) if flattened else None,

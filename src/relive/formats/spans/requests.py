@@ -9,12 +9,12 @@ from typing import Any
 from msgspec import Struct
 
 from relive.data.history import History, Message
-from relive.data.recording import Observation
+from relive.data.recording import GENERATION, Observation
 from relive.data.text import text_of
+from relive.messages.asked.roles import is_output_tool
 from relive.messages.message import calls_in
 from relive.values.decoding import structured
 
-_REPLY_TOOLS = ("final_result", "final_answer")
 _TEXT_PARTS = ("text", "input_text")
 # Google's ADK tells an agent in the user's role what other agents did.
 _RELAYED = "For context:"
@@ -37,13 +37,11 @@ class Request(Struct, eq=False):
 
     @property
     def is_reply(self) -> bool:
-        return is_reply_tool(self.name, self.generation.request or {})
-
-
-def is_reply_tool(name: str, request: dict[str, Any]) -> bool:
-    """Frameworks ask for structured output by offering a tool that nothing runs."""
-    output_tools = request.get("output_tools")
-    return name in _REPLY_TOOLS or (type(output_tools) is list and name in output_tools)
+        """Frameworks ask for structured output by offering a tool that nothing runs."""
+        asker = self.generation
+        # An agent's own transcript may end on the framework's word that it took the reply.
+        is_last = asker.type != GENERATION and next(newest_first(asker), None) is self.answer
+        return is_output_tool(self.name, asker.request, was_run=self.answer is not None and not is_last)
 
 
 def newest_first(generation: Observation) -> Iterator[Message]:

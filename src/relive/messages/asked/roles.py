@@ -14,12 +14,14 @@ from relive.data.history import Message
 from relive.data.recording import GENERATION, TOOL, Observation, RecordingData, ToolInfo
 from relive.messages.asked.calls import AskedCall, Step, asked_calls, messages_of, outer_steps
 from relive.messages.asked.new_facts import new_facts
-from relive.messages.asked.offers import forced_tools, offered_tools
+from relive.messages.asked.offers import Request, forced_tools, offered_tools
 from relive.messages.message import ChatMessage, calls_in, reply_text
-from relive.values.decoding import json_text, opened, table
+from relive.values.decoding import items, json_text, opened, table
 from relive.values.paths import leaves
 
 Role = Literal["hand-off", "final answer", "stand-in", "tool"]
+OUTPUT_TOOLS_KEY = "output_tools"
+"""In a traced model call's request: the names of the tools that take its reply."""
 
 # A tool may move an agent on to other instructions too, so a hand-off must also say that it is one.
 _HAND_OFF_NAME = re.compile(
@@ -28,6 +30,11 @@ _HAND_OFF_NAME = re.compile(
 _HAND_OFF_WORD = re.compile(
     r"(?i)agent|assistant|specialist|transfer|hand\w*.?(off|over)|route|escalat|switch"
 )
+# The tools through which frameworks take a structured reply. Pydantic AI has one for each type of a union.
+_OUTPUT_TOOL = re.compile(
+    r"(?i)final_?(answer|result|output|response)|final_result_\w+|set_model_response|structured_?output"
+)
+# A weaker sign, which counts only where the model could not reply in words.
 _REPLY_WORD = re.compile(
     r"(?i)respon|reply|answer|final|finish|done|result|output|json|extract|classif|schema|struct"
 )
@@ -145,6 +152,15 @@ def _is_sub_agent(asked: AskedCall, model_calls: list[Step]) -> bool:
     is_alone = len(calls_in(asked.asker.observation.output)) == 1
     has_loop = any(step.previous in model_calls for step in model_calls)
     return is_alone and has_loop and not _has_news(asked, within=model_calls)
+
+
+def is_output_tool(name: str, request: Request, *, was_run: bool = False) -> bool:
+    """Whether a tool only gives the reply its form, as the framework said or as its name says.
+
+    `was_run` says that the model went on from its answer, so a name alone does not count.
+    """
+    is_declared = name in items((request or {}).get(OUTPUT_TOOLS_KEY))
+    return is_declared or (not was_run and bool(_OUTPUT_TOOL.fullmatch(name)))
 
 
 def names_a_form(name: str) -> bool:

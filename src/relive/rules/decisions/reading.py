@@ -15,8 +15,7 @@ from relive.data.recording import (
     RecordingData,
     Turn,
 )
-from relive.formats.spans.requests import is_reply_tool
-from relive.messages.asked.roles import unstubbed_calls
+from relive.messages.asked.roles import is_output_tool, unstubbed_calls
 from relive.messages.message import calls_in
 from relive.rules.decisions.decision import Decision, Route
 from relive.rules.decisions.outputs import outputs_in, stated_in
@@ -31,8 +30,8 @@ def roles_in(recording: RecordingData, replayed: Iterable[Turn] = (), steering: 
     """What either session shows of a call holds for both, since only one of them may have had an adapter."""
     found = [(name, "hand-off") for name in steering]
     for each in unstubbed_calls(recording):
-        if each.role == "final answer" or is_reply_tool(
-            each.asked.name, each.asked.asker.observation.request or {}
+        if each.role == "final answer" or is_output_tool(
+            each.asked.name, each.asked.asker.observation.request
         ):
             found.append((each.asked.name, "output"))
         elif each.role == "hand-off":
