@@ -1,6 +1,7 @@
 import difflib
 import tomllib
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -11,6 +12,7 @@ from relive.data.findings import Change, Finding
 from relive.formats.fixture import load_fixture
 from relive.messages.instructions import recorded_instructions
 from tests.support.accepting import MESSAGES, PROMPT, command, contents
+from tests.support.scripted_model import calls, says
 
 EDITED = PROMPT + " Be brief."
 AMOUNT = "credit was called with other values than in the recording: amount"
@@ -357,3 +359,28 @@ def test_a_learned_rule_is_switched_off_for_the_named_case_alone(folder, accept)
     assert accept("--case", "anna", before=[]).exit_code == 1
     assert tomllib.loads((folder / "anna.case.toml").read_text())["tools"] == {"credit": {"after": []}}
     assert "3 cases: 2 unchanged, 1 failing" in accept(before=[]).output
+
+
+@pytest.mark.parametrize("tool_choice", [None, "none"])
+def test_a_request_that_relive_made_itself_is_no_change(desk_model, tmp_path, tool_choice):
+    """This agent has no stub, and lets its model call a tool only once."""
+    offer = {"tools": [{"type": "function", "function": {"name": "find_room"}}]}
+    desk_model.script = lambda sent: says("It is free.") if sent[2:] else calls(("find_room", {"room": "R1"}))
+
+    def agent(prompt, instructions=PROMPT):
+        ask = partial(desk_model.client.chat.completions.create, model="desk")
+        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": prompt}]
+        reply = ask(messages=messages, **offer).choices[0].message
+        if reply.tool_calls:
+            answer = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "free"}
+            messages += [reply.model_dump(exclude_none=True), answer]
+            settings = offer | {"tool_choice": tool_choice} if tool_choice else {}
+            reply = ask(messages=messages, **settings).choices[0].message
+        return reply.content
+
+    with relive.record("room") as session, session.turn("Is R1 free?") as turn:
+        turn.output = agent("Is R1 free?")
+    pin([session.recording], tmp_path)
+    assert "1 unchanged" in command("accept", tmp_path, "--yes", agent=agent).output
+    done = command("accept", tmp_path, "--yes", agent=lambda prompt: agent(prompt, EDITED))
+    assert "the system prompt differs" in done.output and "find_room" not in done.output

@@ -1,13 +1,14 @@
 """What changed in a case, in words that are the same wherever one change shows up."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from relive.data.findings import Finding
 from relive.data.recording import APPROVAL_KEY, FETCHED_KEY, TOOL, Observation, Turn, is_assumed
 from relive.formats.recording import Recording
+from relive.messages.message import calls_in
 from relive.redaction.bindings import Bindings
 from relive.stubs.models import request_diff
 from relive.stubs.models.replies import RecordedReplies, Reply
@@ -128,16 +129,23 @@ def _of_finding(finding: Finding, texts: list[TextChange]) -> Cause | None:
     return Cause(text, "\n".join(filter(None, lines)), finding.code, fields)
 
 
-def causes_of_change(old: Recording, new: Recording, start: int, ignored: list[str]) -> list[Cause]:
-    """How two masked recordings differ. Ids, times and token counts are no difference."""
+def causes_of_change(
+    old: Recording, new: Recording, start: int, ignored: list[str], at_model: Container[str]
+) -> list[Cause]:
+    """How two masked recordings differ. Ids, times and token counts are no difference.
+
+    `at_model` are the tools that Relive answered at the model.
+    """
     olds, news = old.traces[start:], new.traces[start:]
-    requests = list(_requests(old, new, start, ignored))
+    requests = list(_requests(old, new, start, ignored, at_model))
     causes = [cause for cause in requests if cause.code != _FOLLOWS]
     causes += [*_calls(olds, news), *_words(olds, news)]
     return _distinct(causes or [Cause(each.text, each.example) for each in requests])
 
 
-def _requests(old: Recording, new: Recording, start: int, ignored: list[str]) -> Iterator[Cause]:
+def _requests(
+    old: Recording, new: Recording, start: int, ignored: list[str], at_model: Container[str]
+) -> Iterator[Cause]:
     bind = Bindings().bind
     before, after = (RecordedReplies(each, bind, start, ignored) for each in (old, new))
     olds, news = ([reply for reply in each.all if not reply.in_tool] for each in (before, after))
@@ -146,11 +154,18 @@ def _requests(old: Recording, new: Recording, start: int, ignored: list[str]) ->
     elif len(olds) != len(news):
         yield Cause("the agent makes another number of model calls", code=_FOLLOWS)
     by_id, seen = {(each.turn, each.generation.id): each for each in olds}, set()
+    # After such an answer Relive asks again itself, so that request says nothing of the agent.
+    asked_again = {
+        after.following(each.generation)
+        for each in news
+        if (calls := calls_in(each.message)) and all(call.qualified_name in at_model for call in calls)
+    }
     for reply in news:
         if (counterpart := by_id.get((reply.turn, reply.generation.id))) is None:
             yield Cause("the agent makes other model calls", code=_FOLLOWS)
             continue
-        for each in request_diff.differences(before.request_of(counterpart), after.request_of(reply), bind):
+        requests = before.request_of(counterpart), after.request_of(reply)
+        for each in () if reply in asked_again else request_diff.differences(*requests, bind):
             if each.part not in seen:
                 seen.add(each.part)
                 yield Cause(each.summary, each.detail(bind), _FOLLOWS if each.in_conversation else "")

@@ -70,7 +70,10 @@ class Reviewer:
         review.causes = causes_of_failure(failures + broken, text_changes(stubs, recording, failures))
         review.needs_naming = bool(review.causes)
         if not review.causes:
-            review.causes = causes_of_change(old, recording, start, self._case.keys.ignore_in_prompt)
+            at_model = {name for call, name in stubs.given_names.items() if call.at_model}
+            review.causes = causes_of_change(
+                old, recording, start, self._case.keys.ignore_in_prompt, at_model
+            )
             if not review.causes:
                 return
             if self._case.keys.bad:
