@@ -23,8 +23,8 @@ import os, pathlib, time, uuid
 def agent(prompt, tools):
     with open("made.txt", "a") as file:
         print(prompt, file=file)
-    if len(pathlib.Path("made.txt").read_text().split()) == int(os.environ.get("STOP_AT", 0)):
-        os.kill(os.getpid(), int(os.environ["SIGNAL"]))
+    if len(pathlib.Path("made.txt").read_text().split()) == 4 and os.path.exists("signal.log"):
+        os.kill(os.getpid(), int(pathlib.Path("signal.log").read_text()))
         time.sleep(30)
     tools["book"](room=prompt, reference=str(uuid.uuid4()), password="fakepw-3f9a1c77")
     return "Booked."
@@ -69,7 +69,8 @@ def update(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_measurement_goes_on_where_it_was(update, tmp_path, number):
     before = contents(tmp_path / "suite")
-    stopped = update("--yes", env={"STOP_AT": "4", "SIGNAL": str(int(number))})
+    (tmp_path / "signal.log").write_text(str(int(number)))
+    stopped = update("--yes")
     assert stopped.returncode == (-9 if number == signal.SIGKILL else 130)
     assert contents(tmp_path / "suite") == before
     done = update("--yes", "--concurrency", 2)
@@ -110,6 +111,17 @@ def test_outside_git_an_edit_of_the_code_or_another_option_is_seen_too(update, t
     assert update("-k", "R1", "--timeout", 99, input="n\n").made == 3
     (tmp_path / "app.py").write_text(APP.replace("Booked", "It is booked"))
     assert update("-k", "R1", input="n\n").made == 3
+
+
+def test_attempts_in_another_environment_or_with_other_libraries_are_not_reused(update, tmp_path):
+    def made(**env):
+        return update("-k", "R1", input="n\n", env=env).made
+
+    assert made(MODEL="small") == 3
+    assert made(MODEL="small", SHLVL="7", OPENAI_API_KEY="renewed") == 0
+    assert made(MODEL="large") == 3
+    (tmp_path / "sdk-2.0.dist-info").mkdir()
+    assert made(MODEL="large") == 3
 
 
 def test_on_workers_and_for_some_cases(update, tmp_path):

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 from msgspec import structs
 
-from relive import __version__
 from relive.authoring.baseline_upkeep import measure_command
 from relive.authoring.mend.answers import without_secrets
 from relive.authoring.mend.changes import UPDATE, Approval
@@ -75,7 +74,7 @@ def command(
     if times is None:
         sys.exit(_mend(store, suite, options, approval, tools, yes))
     require_llm_for_judges(suite.cases, options.llm)
-    measurement = Measurement(store, suite, options, approval, times, tools, __version__)
+    measurement = Measurement(store, suite, options, approval, times, tools)
     plan, is_written = _loosen(_make_attempts(measurement, workers), options, yes)
     if is_written:
         measurement.journal.clear()
@@ -128,7 +127,7 @@ def _make_attempts(measurement: Measurement, workers: int | None) -> Trial:
     say(f"Measuring {count(cases, 'case')}, {times} each: {count(total - kept, 'attempt')} to make.")
     if kept:
         place = measurement.journal.folder
-        say(f"An earlier run made the other {kept:,}. If the agent has changed since, delete {place}.")
+        say(f"An earlier run made the other {kept:,}. If a service has changed since, delete {place}.")
     try:
         with sigterm_as_interrupt(), progress(total - kept, "attempt") as advance:
             return measurement.make(workers, advance)

@@ -38,12 +38,11 @@ class Measurement:
         approval: Approval,
         times: int,
         tools: Sequence[str],
-        version: str,
     ) -> None:
         self._store, self._approval, self._times, self._tools = store, approval, times, tools
         self._options = structs.replace(options, baseline=False, miss_policy="passthrough")
         self.names = {case.id: name for case, name in zip(suite.cases, suite.names, strict=True)}
-        self.journal = Journal(store, suite.cases, self._options, tools, version)
+        self.journal = Journal(store, suite.cases, self._options, tools)
         self.total = len(self.names) * times
         read = ((id, n, self.journal.read(id, n)) for id in self.names for n in range(times))
         self._kept = {(id, n): kept for id, n, kept in read if kept and kept.is_reusable}

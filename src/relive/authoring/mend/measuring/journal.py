@@ -1,8 +1,11 @@
 """Finished attempts on disk, one file each, so that none is paid for twice."""
 
 import json
+import os
 import pickle
-from collections.abc import Iterable
+import re
+import sys
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,13 +15,18 @@ from msgspec import Struct, structs
 from relive.authoring.mend.folder import SuiteFolder
 from relive.data.findings import Finding, ReplayCheck
 from relive.data.hashing import hash_repr
-from relive.formats.files import write_atomically
+from relive.formats.files import fingerprint, write_atomically
+from relive.redaction.secret_names import is_secret_name
 from relive.run.llm.cache import DEFAULT_FOLDER
 from relive.run.options import RunOptions
 from relive.suites.case import Case
 
 FindingKey = tuple[str, str, str]
 """A finding's kind, code and cause."""
+# A shell, a terminal or a login sets these by itself.
+_OF_THE_SHELL = re.compile(
+    r"_|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|STY|GPG_TTY|(?:SSH|TMUX|VSCODE|XDG_SESSION)(?:_\w+)?|\w*TERM_SESSION_ID"
+)
 
 
 class KeptAttempt(Struct):
@@ -44,12 +52,17 @@ class KeptAttempt(Struct):
 
 
 class Journal:
-    """An attempt's name stands for the agent, its code, the options and the case. It can go to a worker."""
+    """An attempt's name stands for the agent, its code and surroundings, the options and the case.
 
-    def __init__(self, store: SuiteFolder, cases: Iterable[Case], options: RunOptions, *more: object) -> None:
+    It can go to a worker.
+    """
+
+    def __init__(
+        self, store: SuiteFolder, cases: Iterable[Case], options: RunOptions, tools: Sequence[str]
+    ) -> None:
         self.folder = Path(DEFAULT_FOLDER).absolute() / f"attempts-{hash_repr(store.folder.resolve(), 16)}"
         code = options.code(leaving_out=store.folder)
-        run = code, pickle.dumps(structs.replace(options, concurrency=1)), more
+        run = code, _surroundings(), pickle.dumps(structs.replace(options, concurrency=1)), tools
         self._stems = {
             case.id: f"{hash_repr(case.id, 16)}-{hash_repr([run, store.fingerprints(case)], 16)}"
             for case in cases
@@ -79,3 +92,17 @@ class Journal:
 
     def _path(self, case_id: str, number: int) -> Path:
         return self.folder / f"{self._stems[case_id]}-{number}.attempt"
+
+
+def _surroundings() -> list[object]:
+    """What makes another agent of the same code. A renewed credential does not."""
+    variables = (name for name in os.environ if not (_OF_THE_SHELL.fullmatch(name) or is_secret_name(name)))
+    # The name of each has its library's version.
+    libraries = {path.name for folder in sys.path for path in Path(folder).glob("*.dist-info")}
+    # Git usually ignores these, so they are no part of the code.
+    files = [*sorted(Path().glob(".env*")), Path("node_modules/.package-lock.json")]
+    return [
+        [(name, os.environ[name]) for name in sorted(variables)],
+        [sys.version, *sorted(libraries)],
+        [fingerprint(path) for path in files if path.is_file()],
+    ]
