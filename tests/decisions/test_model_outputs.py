@@ -187,6 +187,39 @@ def test_a_title_that_is_one_word_by_chance_is_no_label(model, tmp_path, offer, 
     assert found(case.run(agent)) == CHANGED
 
 
+SUMMARY = {"summary": "The customer asked for a refund of $40, and got it."}
+
+
+@pytest.mark.parametrize(
+    ("task", "recorded", "replayed", "status"),
+    [
+        ("Write a short title for", "Refund", "Refund request", "PASS"),
+        ("Generate a title for", {"title": "Refund request"}, {"title": "Money back"}, "PASS"),
+        ("Generate a title for", {"title": "Refund"}, {"title": "Money back"}, "PASS"),
+        ("Summarize", SUMMARY, {"summary": "Help was given with a payment."}, "PASS"),
+        ("Summarize", SUMMARY, {"summary": SUMMARY["summary"].replace("40", "400")}, "FAIL"),
+        ("Write a title, Refund or Sales, for", "Refund", "Sales", "FAIL"),
+        ("Name the queue of", "Refund", "Sales", "FAIL"),
+        ("Extract the title from", {"title": "Refund request"}, {"title": "Money back"}, "FAIL"),
+        ("Write a title for", {"title": "Help", "queue": "a"}, {"title": "Help", "queue": "b"}, "FAIL"),
+    ],
+)
+def test_one_session_shows_that_a_side_call_makes_up_a_title(
+    model, tmp_path, task, recorded, replayed, status
+):
+    def agent(prompt):
+        reply = ask("You write.", prompt)
+        ask("You name.", f"{task} this chat: {prompt}\n{reply}")
+        return reply
+
+    reply = "Your refund is on its way."
+    model.script = by_prompt(write=reply, name=recorded)
+    pin([record(agent, "I want a refund of $40")], tmp_path)
+    model.script = by_prompt(write=reply, name=replayed)
+    [case] = relive.suite(tmp_path)
+    assert case.run(agent).status == status
+
+
 @pytest.mark.parametrize(("field", "status"), [("reason", "PASS"), ("desk", "FAIL")])
 def test_a_hand_offs_short_note_may_be_reworded(model, tmp_path, field, status):
     def script(text):

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.authoring.learn.label_places import FreeTexts, StatedLabels
+from relive.authoring.learn.label_places import CAPTIONS, FreeTexts, StatedLabels, asks_for_a_caption
 from relive.authoring.learn.lists import ListArguments
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.prose import MESSAGE_NAMES, TextArguments
@@ -144,6 +144,13 @@ class DecisionSurvey:
     def _add_value(self, decision: Decision, recording: Recording) -> None:
         found = [(spell(field_of(at)), each) for at, each in leaves(decision.value) if each not in (None, "")]
         choices = {path for path, each in found if not isinstance(each, str) or is_one_word(each)}
+        texts = {_last_word(path) for path, each in found if isinstance(each, str)}
+        is_caption = (
+            decision.kind == "output"
+            and decision.source is not None
+            and texts <= CAPTIONS
+            and asks_for_a_caption(decision.source, recording.traces[decision.turn], recording)
+        )
         for path, value in found:
             if path and (path in self._fields or len(self._fields) < _MOST_FIELDS):
                 field, words = self._fields[path], len(value.split()) if isinstance(value, str) else 0
@@ -154,6 +161,7 @@ class DecisionSurvey:
                     "sentence": isinstance(value, str) and reads_as_prose(value),
                     "note": decision.kind == "hand-off"
                     and (words >= _SHORTEST_NOTE or _last_word(path) in _NOTES),
+                    "caption": is_caption and isinstance(value, str),
                     "number": type(value) in (int, float),
                     "generated": _is_generated(value, decision, recording),
                 }
@@ -211,6 +219,8 @@ def _kind_of_text(path: str, field: _Field, is_free: bool, choice: str | None) -
     """The setting that a field of text needs, and the evidence for it."""
     wordings = f"{count(len(field.values), 'wording')} in {count(field.times, 'value')}"
     name = _last_word(path)
+    if field.always("caption") and choice not in ("fixed", "recurring"):
+        return "reasoning", "was made up by a model beside the one that replied, and is not in the reply"
     if not field.mostly("words"):
         return None
     if choice == "fixed":

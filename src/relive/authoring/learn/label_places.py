@@ -1,5 +1,6 @@
 """Where an agent has labels: among the words of its replies, and not in every short text of a model."""
 
+import re
 from collections import Counter, defaultdict
 
 from relive.data.recording import GENERATION, Observation, Turn
@@ -8,9 +9,10 @@ from relive.messages.asked.calls import messages_of
 from relive.rules.decisions.outputs import reply_text, task_of
 from relive.rules.decisions.reading import own_steps
 from relive.rules.decisions.structure import json_in, label_in, labels_stated, structure_of
-from relive.values.decoding import json_text
 from relive.values.diff import Difference
 from relive.values.display import as_text, count
+from relive.values.names import word_set
+from relive.values.paths import leaves
 from relive.values.text.kinds import is_one_word
 from relive.verdict.nearest import looks_generated
 
@@ -18,6 +20,11 @@ _MOST_PLACES = 200
 _MOST_SAMPLES = 300
 _LONGEST_PHRASE = 100
 _LONGER_THAN_A_LABEL = 3
+CAPTIONS = word_set("title headline summary")
+_ASKS_FOR_A_CAPTION = re.compile(
+    r"\b(?:write|generate|create|suggest|propose|compose|produce|make|give|provide|come up with)\b"
+    rf"[^.\n]{{0,60}}\b(?:{'|'.join(CAPTIONS)})\b|\bsummari[sz]e\b"
+)
 
 
 class StatedLabels:
@@ -58,24 +65,46 @@ def _are_labels(labels: list[str]) -> bool:
     return 2 * len([*known]) > len(labels)
 
 
-def _is_offered(text: str, step: Observation, turn: Turn) -> bool:
-    """A choice is offered in its prompt, or passed on."""
-    prompt = json_text([messages_of(step), step.request]).replace(turn.user_message() or "\0", "")
-    return (label_in(text) or text) in (prompt + as_text(turn.output)).casefold()
+def asks_for_a_caption(step: Observation, turn: Turn, recording: Recording) -> bool:
+    """Whether a model is told to make up a title or a summary, beside the one that does the work."""
+    is_beside = any(each.type == GENERATION and each is not step for each in own_steps(turn))
+    return is_beside and _ASKS_FOR_A_CAPTION.search(_own_prompt(step, recording)) is not None
+
+
+def _is_a_choice(text: str, step: Observation, turn: Turn, recording: Recording) -> bool:
+    """A choice is offered in its prompt, or the application puts it in the reply."""
+    others = [reply_text(each) for each in turn.generations if each is not step]
+    added = _without(as_text(turn.output), [each for each in others if not label_in(each)])
+    return (label_in(text) or text) in f"{_own_prompt(step, recording)}\n{added}"
+
+
+def _own_prompt(step: Observation, recording: Recording) -> str:
+    """Without the conversation, from which a title takes its words."""
+    texts = (str(each) for _, each in leaves([messages_of(step), step.request]))
+    said = [text for turn in recording.traces for text in (turn.user_message(), as_text(turn.output))]
+    return _without("\n".join(texts), [*filter(None, said)])
+
+
+def _without(text: str, parts: list[str]) -> str:
+    """Each is taken out once, since a message of one word may also be among the choices."""
+    for part in parts:
+        text = text.replace(part, "", 1)
+    return text.casefold()
 
 
 class FreeTexts:
-    """A title may be one word by chance. What the same prompt got in other sessions tells."""
+    """A title may be one word by chance. Its prompt tells, or what that got in other sessions."""
 
     def __init__(self) -> None:
         self._texts: dict[str, list[str]] = defaultdict(list)
         self._choosing: set[str] = set()
+        self._captions: set[str] = set()
 
     def add(self, recording: Recording) -> None:
         for turn in recording.traces:
-            self._add_turn(turn)
+            self._add_turn(turn, recording)
 
-    def _add_turn(self, turn: Turn) -> None:
+    def _add_turn(self, turn: Turn, recording: Recording) -> None:
         reply, tasks = as_text(turn.output).casefold(), set()
         for step in (each for each in own_steps(turn) if each.type == GENERATION):
             text = reply_text(step).strip().casefold()
@@ -86,21 +115,29 @@ class FreeTexts:
             if task and has_room and len(texts := self._texts[task]) < _MOST_SAMPLES:
                 texts.append(text)
                 # Two calls that open alike may be two tasks.
-                if task not in self._choosing and (task in tasks or _is_offered(text, step, turn)):
+                if task not in self._choosing and (
+                    task in tasks or _is_a_choice(text, step, turn, recording)
+                ):
                     self._choosing.add(task)
+                elif len(texts) == 1 and asks_for_a_caption(step, turn, recording):
+                    self._captions.add(task)
                 tasks.add(task)
 
     def tasks(self) -> dict[str, str]:
-        """Those that got one word, and mostly phrases that never came back. Each with its evidence."""
+        """Those that got one word which was no choice. Each with its evidence."""
         found = {}
         for task, texts in self._texts.items():
+            if task in self._choosing or not any(map(label_in, texts)):
+                continue
             once = (text for text, times in Counter(texts).items() if times == 1)
             phrases = [text for text in once if " " in text and text[-1] not in ".}]`"]
             is_free = 2 * len(phrases) >= len(texts) and any(
                 len(each.split()) >= _LONGER_THAN_A_LABEL for each in phrases
             )
-            if is_free and task not in self._choosing and any(map(label_in, texts)):
+            if is_free:
                 found[task] = (
                     f"opens a prompt that got a phrase of its own {len(phrases)} of {len(texts)} times"
                 )
+            elif task in self._captions:
+                found[task] = "opens a prompt that asks for a title or a summary, and offers no choice"
         return found
