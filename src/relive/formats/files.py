@@ -77,10 +77,10 @@ def staging(folder: Path) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         finish_replacing(folder)
         with ExitStack() as in_use:
-            with _locked(folder) as has_locks:
+            with locked(folder) as has_locks:
                 _clear_abandoned(folder, has_locks)
                 stage.mkdir()
-                in_use.enter_context(_locked(stage))
+                in_use.enter_context(locked(stage))
             yield stage
     except OSError as error:
         raise ReliveError(
@@ -101,7 +101,7 @@ def put(stage: Path, name: str, data: bytes, *, sync: bool = False) -> None:
 def publish(stage: Path, seen: Mapping[str, str] | None = None) -> None:
     """Move all that was put into place, unless a file no longer has the fingerprint that `seen` gives it."""
     folder = stage.parent
-    with _locked(folder), uninterrupted():
+    with locked(folder), uninterrupted():
         _move_into_place(folder)
         if changed := [name for name, mark in (seen or {}).items() if fingerprint(folder / name) != mark]:
             raise ReliveError(
@@ -116,7 +116,7 @@ def publish(stage: Path, seen: Mapping[str, str] | None = None) -> None:
 def finish_replacing(folder: Path) -> None:
     """Complete what a killed process had decided."""
     if (folder / _JOURNAL).is_dir():
-        with _locked(folder):
+        with locked(folder):
             _move_into_place(folder)
 
 
@@ -191,13 +191,13 @@ def _move_into_place(folder: Path) -> None:
 
 def _clear_abandoned(folder: Path, has_locks: bool) -> None:
     for stage in filter(lambda path: _STAGE.fullmatch(path.name), folder.glob(".pin-*")):
-        with suppress(OSError), _locked(stage, wait=False) as is_free:
+        with suppress(OSError), locked(stage, wait=False) as is_free:
             if is_free or (not has_locks and time.time() - stage.stat().st_mtime > _DAY):
                 shutil.rmtree(stage)
 
 
 @contextmanager
-def _locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
     """Says whether the lock is held. The system drops it however the run ends; some systems have none."""
     with ExitStack() as stack:
         is_held = False

@@ -1,6 +1,7 @@
 import json
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -124,6 +125,34 @@ def test_a_version_probe_does_not_overwrite_the_fixture(record, path):
     before = Recording("earlier").to_fixture(path).read_bytes()
     run(*record({1: [result(1, instructions="Hello")]}), send=[request(1, "server/discover")])
     assert path.read_bytes() == before
+
+
+def test_a_client_that_starts_the_server_anew_loses_no_session(record, path):
+    for answer in ("first", "second", "third"):
+        finished = run(*record({1: [result(1, content=text(answer))]}), send=[call(1, "a")])
+    assert {each.name: outputs(each) for each in path.parent.iterdir()} == {
+        "s.recording.json": ["third"],
+        "s.recording.json.1": ["first"],
+        "s.recording.json.2": ["second"],
+    }
+    assert b"kept as s.recording.json.2" in finished.stderr
+    assert "kept as s.recording.json.2" in relive.load_fixture(path).warnings[0]
+
+
+def test_sessions_at_the_same_time_each_keep_one_whole_file(path):
+    sessions = [Recording(name) for name in "abcd"]
+    savers = [saving.Saver(each, path, (), len) for each in sessions]
+
+    def converse(session, saver):
+        for step in range(5):
+            session.metadata["step"] = step
+            saver.changed()
+            saver.save()
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(converse, sessions, savers))
+    kept = map(relive.load_fixture, path.parent.iterdir())
+    assert sorted((each.session_id, each.metadata["step"]) for each in kept) == [(name, 4) for name in "abcd"]
 
 
 def test_answers_past_the_limits_are_passed_on_and_cost_no_other_call(record, path):

@@ -1,13 +1,16 @@
 """Keeping a fixture up to date, for a process that may be killed at any moment."""
 
 import os
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from relive.data.errors import ReliveError
+from relive.formats.files import fingerprint, locked
 from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
 
@@ -42,7 +45,11 @@ def check_destination(path: Path, redact: Sequence[str]) -> None:
 
 
 class Saver:
-    """Hold `lock` to change the recording."""
+    """Hold `lock` to change the recording.
+
+    A client may start its server many times, even at once, and nothing tells that from a new recording. So
+    the newest session gets the path, and each earlier one is kept beside it under a number.
+    """
 
     def __init__(
         self, recording: Recording, path: Path, redact: Sequence[str], warn: Callable[[str], None]
@@ -50,6 +57,7 @@ class Saver:
         check_destination(path, redact)
         self.lock = threading.RLock()
         self.saved = False
+        self._fingerprint: str | None = None
         self._recording, self._path, self._redact, self._warn = recording, path, redact, warn
         self._behind = False
         self._failed = False
@@ -84,5 +92,36 @@ class Saver:
                 self._timer = None
             if self._behind:
                 with self._pace.saving():
-                    self._recording.to_fixture(self._path, redact=self._redact)
+                    self._write()
                 self._behind, self.saved = False, True
+
+    def _write(self) -> None:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with locked(self._path.parent):
+                path = self._own_file()
+                self._recording.to_fixture(path, redact=self._redact)
+                self._fingerprint = fingerprint(path) if path.is_file() else None
+        except OSError as error:
+            raise ReliveError(f"{self._path}: cannot write: {error.strerror}") from None
+
+    def _own_file(self) -> Path:
+        """The one that was last written here, wherever a later session has put it."""
+        path = self._path
+        for number in count(1):
+            if not path.is_file():
+                break
+            if self._fingerprint and fingerprint(path) == self._fingerprint:
+                return path
+            # No suite takes a file of this name for a case.
+            path = Path(f"{self._path}.{number}")
+        if path != self._path:
+            shutil.copy(self._path, path)
+            # If the write fails, the next try needs no second copy.
+            self._fingerprint = fingerprint(path)
+            self._recording.warnings.append(
+                f"the session before this one is kept as {path.name}; if the client started its server anew "
+                "in mid-task, each has only a part of the calls, so keep one session open and record again"
+            )
+            self._warn(self._recording.warnings[-1])
+        return self._path
