@@ -60,6 +60,25 @@ def logged_no_traceback(server):
 
 
 @pytest.fixture(scope="session")
+def model_server():
+    from tests.support.scripted_model import ScriptedModel
+
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture
+def model(model_server, monkeypatch):
+    """The scripted model, with the SDKs pointed at it. A test or a nearer fixture gives the script."""
+    for name, value in model_server.env.items():
+        monkeypatch.setenv(name, value)
+    model_server.script = None
+    model_server.requests.clear()
+    model_server.responses.clear()
+    return model_server
+
+
+@pytest.fixture(scope="session")
 def shared_data():
     """The folder of real traces, which is kept outside the repository."""
     if not DATA.is_dir():

@@ -18,7 +18,7 @@ import relive
 from relive.messages.apis import api_at
 from relive.messages.apis.api import ModelReply, Wire
 from tests.support.model_loops import SYSTEM, TOOL, Loop, shop_model
-from tests.support.scripted_model import USAGE, ScriptedModel, calls, says
+from tests.support.scripted_model import USAGE, calls, says
 
 APIS = ["chat", "responses", "messages"]
 PROMPTS = ["Where are 1 and 2 ?", "And 3 ?"]
@@ -30,19 +30,10 @@ def get_order(order_id: str) -> dict:
     return {"id": order_id, "status": "shipped"}
 
 
-@pytest.fixture(scope="module")
-def server():
-    with ScriptedModel() as scripted:
-        yield scripted
-
-
 @pytest.fixture
-def model(server, monkeypatch):
-    for name, value in server.env.items():
-        monkeypatch.setenv(name, value)
-    server.script = shop_model
-    server.requests.clear()
-    return server
+def model(model):
+    model.script = shop_model
+    return model
 
 
 @pytest.fixture

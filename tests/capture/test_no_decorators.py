@@ -16,7 +16,7 @@ import relive
 from relive.capture.live_tool import decorated_tools
 from relive.messages.apis.api import Wire
 from tests.support.bare_agents import BareAgent, desk_model
-from tests.support.scripted_model import ScriptedModel, calls, says
+from tests.support.scripted_model import calls, says
 
 CLIENTS = [
     "chat",
@@ -32,22 +32,13 @@ CLIENTS = [
 WRITES = {"refund": {"writes": True}, "find_locker": {"writes": False}}
 
 
-@pytest.fixture(scope="module")
-def server():
-    with ScriptedModel() as scripted:
-        yield scripted
-
-
 @pytest.fixture
-def model(server, monkeypatch):
-    for name, value in server.env.items():
-        monkeypatch.setenv(name, value)
+def model(model):
     # Other tests have decorated tools of these names.
     others = dict(decorated_tools)
     decorated_tools.clear()
-    server.script = desk_model()
-    server.requests.clear()
-    yield server
+    model.script = desk_model()
+    yield model
     decorated_tools.clear()
     decorated_tools.update(others)
 
