@@ -10,13 +10,12 @@ from relive.messages.apis.api import (
     Body,
     ModelReply,
     answer_text,
-    call_input,
     calls_at,
     function_tool,
-    pieces,
     usage_of,
     without,
 )
+from relive.messages.apis.deltas import add_delta, call_input, pieces
 from relive.messages.message import ChatMessage, new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
 
@@ -92,7 +91,7 @@ class AnthropicMessages(Api):
             elif event["type"] == "content_block_start":
                 blocks[event["index"]] = event["content_block"]
             elif event["type"] == "content_block_delta":
-                _add(blocks[event["index"]], event["delta"])
+                add_delta(blocks[event["index"]], without(event["delta"], "type"))
         for block in blocks.values():
             if arguments := block.pop("partial_json", None):
                 block["input"] = call_input(arguments)
@@ -134,13 +133,3 @@ def _block_deltas(block: Body) -> tuple[Body, list[Body]]:
     if signature := block.get("signature"):
         return {kind: "", "signature": ""}, [*deltas, {"type": "signature_delta", "signature": signature}]
     return {kind: ""}, deltas
-
-
-def _add(block: Body, delta: Body) -> None:
-    for name, value in without(delta, "type").items():
-        if name == "citation":
-            block["citations"] = [*(block.get("citations") or ()), value]
-        elif isinstance(value, str):
-            block[name] = (block.get(name) or "") + value
-        elif value is not None:
-            block[name] = value

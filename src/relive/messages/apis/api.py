@@ -13,7 +13,7 @@ from relive.data.recording import Observation
 from relive.messages.apis.native import difference, native_of, with_native
 from relive.messages.message import ChatMessage
 from relive.messages.reading import read_messages
-from relive.values.decoding import json_text, opened
+from relive.values.decoding import json_text
 
 Body = dict[str, Any]
 
@@ -200,20 +200,8 @@ def read_events(stream: bytes) -> list[Body]:
     return [json.loads(text) for text in texts if text.startswith(b"{")]
 
 
-def pieces(text: str) -> list[str]:
-    """A text as a stream delivers it, so that a client's joining is exercised."""
-    size = max(16, len(text) // 8)
-    return [text[start : start + size] for start in range(0, len(text), size)]
-
-
 def answer_text(answer: ChatMessage) -> str:
     return json_text(answer.content)
-
-
-def call_input(arguments: str) -> Body:
-    """The arguments that a stream gave as text. It may have given none, or been cut."""
-    value = opened(arguments)
-    return value if isinstance(value, dict) else {}
 
 
 def calls_at(places: Container[int], calls: Iterable[Body]) -> list[Body]:

@@ -3,11 +3,9 @@
 from typing import Any
 
 from relive.messages.apis.api import Body, without
+from relive.messages.apis.deltas import add_delta
 from relive.messages.content import plain_content
 from relive.values.decoding import opened
-
-# A stream may repeat these in every chunk, where other texts come in parts.
-_SENT_WHOLE = ("role", "id", "type", "name", "namespace")
 
 
 class StreamedChoice:
@@ -21,16 +19,16 @@ class StreamedChoice:
         delta = choice.get("delta") or {}
         for name, value in without(choice, "delta").items():
             if type(value) is dict:
-                _add(self._choice, {name: value})
+                add_delta(self._choice, {name: value})
             elif value or self._choice.get(name) is None:
                 self._choice[name] = value
-        _add(self._message, without(delta, "tool_calls", "content"))
+        add_delta(self._message, without(delta, "tool_calls", "content"))
         if delta.get("content") is not None:
             self._content.append(delta["content"])
         begun: list[Body] = []
         for call in delta.get("tool_calls") or ():
             begun.append(self._call_for(call, begun))
-            _add(begun[-1], call)
+            add_delta(begun[-1], call)
 
     def whole(self) -> Body:
         message = {"role": "assistant", **self._message, "content": _joined(self._content)}
@@ -82,15 +80,3 @@ def _joined(pieces: list[Any]) -> Any:
 
 def _is_text(part: Any) -> bool:
     return type(part) is dict and part.keys() == {"type", "text"} and part["type"] == "text"
-
-
-def _add(whole: Body, delta: Body) -> None:
-    for name, value in delta.items():
-        old = whole.get(name)
-        if type(value) is dict:
-            whole[name] = old if type(old) is dict else {}
-            _add(whole[name], value)
-        elif isinstance(value, str | list) and type(old) is type(value) and name not in _SENT_WHOLE:
-            whole[name] = whole[name] + value
-        elif old is None or (value and not old):
-            whole[name] = value

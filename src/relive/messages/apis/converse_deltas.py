@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
-from relive.messages.apis.api import Body, call_input, pieces, without
+from relive.messages.apis.api import Body, without
+from relive.messages.apis.deltas import add_delta, call_input, pieces
 
 
 def block_events(block: Body) -> Iterator[Body]:
@@ -19,7 +19,10 @@ def joined_block(events: list[Body]) -> Body:
     """The block that its events add up to."""
     block: Body = {}
     for event in events:
-        _add(block, event.get("start") or event["delta"])
+        delta = event.get("start") or event["delta"]
+        if type(content := delta.get("toolResult")) is list:
+            delta = {"toolResult": {"content": content}}
+        add_delta(block, delta)
     match block:
         case {"toolUse": call}:
             return {"toolUse": call | {"input": call_input(call.get("input", ""))}}
@@ -53,16 +56,3 @@ def _start_and_deltas(block: Body) -> tuple[Body | None, list[Body]]:
 
 def _texts(text: str) -> list[Body]:
     return [{"text": piece} for piece in pieces(text) or [""]]
-
-
-def _add(whole: Body, delta: Body) -> None:
-    for name, value in delta.items():
-        old: Any = whole.get(name)
-        if name == "citation":
-            _add(whole, {"citations": [value]})
-        elif name == "toolResult" and type(value) is list:
-            _add(whole, {name: {"content": value}})
-        elif type(value) is dict:
-            _add(whole.setdefault(name, {}), value)
-        else:
-            whole[name] = old + value if isinstance(old, str | list) else value

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from relive.messages.apis.api import Body, pieces, without
+from relive.messages.apis.api import Body, without
+from relive.messages.apis.deltas import pieces
 
 # One step of a JSON path: `.name`, `['name']`, `["name"]` or `[0]`.
 _STEP = re.compile(r"""\.([^.\[]+)|\['(.*?)'\]|\["(.*?)"\]|\[(\d+)\]""")

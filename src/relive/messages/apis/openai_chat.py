@@ -9,8 +9,9 @@ from typing import Any
 
 from relive.data.history import Message
 from relive.data.text import text_of
-from relive.messages.apis.api import Api, Body, ModelReply, answer_text, calls_at, pieces, usage_of, without
+from relive.messages.apis.api import Api, Body, ModelReply, answer_text, calls_at, usage_of, without
 from relive.messages.apis.chat_deltas import StreamedChoice
+from relive.messages.apis.deltas import pieces
 from relive.messages.content import kind_of
 from relive.messages.message import ChatMessage, new_id, reply_calls
 

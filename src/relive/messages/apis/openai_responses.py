@@ -12,10 +12,10 @@ from relive.messages.apis.api import (
     answer_text,
     calls_at,
     function_tool,
-    pieces,
     usage_of,
     without,
 )
+from relive.messages.apis.deltas import pieces
 from relive.messages.message import ChatMessage, joined_reply, new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
 
