@@ -12,6 +12,7 @@ from relive.data.errors import FormatError, SuiteError
 from relive.formats.documents import documents
 from relive.formats.json_arrays import ArrayItems
 from relive.formats.spans.model_calls import SCHEMA_KEYS, tool_schemas
+from relive.messages.apis.gemini_fields import json_schema
 from relive.values.decoding import first_of, items, label, table
 from relive.values.plain import freeze
 
@@ -22,10 +23,6 @@ _OWN_KINDS = (None, "function", "custom", "namespace")
 _WRAPPERS = ("tools", "functions", "result", "toolConfig")
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 64
-_BOUNDS = re.compile(r"(min|max)_?(items|length|properties)", re.IGNORECASE)
-_GEMINI_KEYS = {"any_of": "anyOf", "additional_properties": "additionalProperties"}
-_SCHEMA_TABLES = ("properties", "$defs", "definitions")
-_INNER_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 
 def functions_in(definitions: Any) -> Functions:
@@ -109,25 +106,6 @@ def safe_name(name: str) -> str:
 
 
 def sendable(function: dict[str, Any], name: str) -> dict[str, Any]:
-    parameters = {"type": "object", "properties": {}} | _json_schema(table(function.get("parameters")))
+    schema = json_schema(table(function.get("parameters")), with_items=True)
+    parameters = {"type": "object", "properties": {}} | schema
     return {"type": "function", "function": function | {"name": name, "parameters": parameters}}
-
-
-def _json_schema(given: Any) -> Any:
-    """Gemini has a dialect of its own, with types in capitals and numbers as text."""
-    if type(given) is not dict:
-        return [*map(_json_schema, given)] if type(given) is list else given
-    schema: dict[str, Any] = {}
-    for written, value in given.items():
-        key = _GEMINI_KEYS.get(written) or str(written)
-        if key in _SCHEMA_TABLES and type(value) is dict:
-            schema[key] = {name: _json_schema(each) for name, each in value.items()}
-        elif (bound := _BOUNDS.fullmatch(key)) and str(value).isdecimal():
-            schema[bound[1] + bound[2].capitalize()] = int(value)
-        elif value is not None or key in ("default", "const"):
-            schema[key] = _json_schema(value) if key in _INNER_SCHEMAS else value
-    if type(kind := schema.get("type")) is str and not kind.islower():
-        kind = kind.lower()
-        schema["type"] = [kind, "null"] if schema.pop("nullable", False) else kind
-    # OpenAI refuses an array that does not say what it holds.
-    return {"items": {}} | schema if kind == "array" else schema

@@ -1,6 +1,7 @@
 """The tools, settings and usage of a Gemini call. It takes each key in camel case and in snake case."""
 
 import re
+from functools import partial
 from typing import Any
 
 from relive.messages.apis.api import Body, function_choice, function_tool, without
@@ -9,6 +10,9 @@ from relive.values.names import snake_key
 
 _SETTINGS = {"stop_sequences": "stop", "max_output_tokens": "max_tokens", "labels": "metadata"}
 _CHOICES = {"AUTO": "auto", "ANY": "required", "NONE": "none"}
+_BOUNDS = re.compile(r"(min|max)(Items|Length|Properties)")
+_SCHEMA_TABLES = ("properties", "defs", "$defs", "definitions")
+_INNER_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 
 def snake_case(value: Any) -> Body:
@@ -41,26 +45,33 @@ def token_counts(response: Body) -> tuple[list[Any], list[Any]]:
 def _tools(tool: Body) -> list[Body]:
     functions = []
     for each in map(snake_case, listed(tool.get("function_declarations"))):
-        schema = each.pop("parameters_json_schema", None) or _json_schema(each.get("parameters"))
+        schema = each.pop("parameters_json_schema", None) or json_schema(each.get("parameters"))
         functions.append(function_tool(each | {"parameters": schema}, "parameters"))
     built_in = without(tool, "function_declarations")
     return [*functions, *({"type": kind, kind: settings} for kind, settings in built_in.items())]
 
 
-def _json_schema(schema: Any) -> Any:
-    """Gemini's own schemas have their types in capitals, and the SDK sends their keywords in snake case."""
-    if type(schema) is not dict:
-        return list(map(_json_schema, schema)) if type(schema) is list else schema
-    converted: Body = {}
-    for key, value in schema.items():
-        keyword = re.sub(r"_([a-z])", lambda letter: letter[1].upper(), key)
-        if keyword == "type" and type(value) is str:
-            converted[keyword] = value.lower()
-        elif keyword in ("properties", "defs", "$defs"):
-            converted[keyword] = {name: _json_schema(each) for name, each in table(value).items()}
-        else:
-            converted[keyword] = _json_schema(value) if keyword in ("items", "anyOf") else value
-    return converted
+def json_schema(given: Any, *, with_items: bool = False) -> Any:
+    """From Gemini's dialect, with types in capitals, numbers as text, and keywords in snake case.
+
+    `with_items` is for OpenAI, which refuses an array that does not say what it holds.
+    """
+    inner = partial(json_schema, with_items=with_items)
+    if type(given) is not dict:
+        return [*map(inner, given)] if type(given) is list else given
+    schema: Body = {}
+    for written, value in given.items():
+        key = re.sub(r"_([a-z])", lambda letter: letter[1].upper(), str(written))
+        if key in _SCHEMA_TABLES and type(value) is dict:
+            schema[key] = {name: inner(each) for name, each in value.items()}
+        elif _BOUNDS.fullmatch(key) and str(value).isdecimal():
+            schema[key] = int(value)
+        elif value is not None or key in ("default", "const"):
+            schema[key] = inner(value) if key in _INNER_SCHEMAS else value
+    if type(kind := schema.get("type")) is str and not kind.islower():
+        kind = kind.lower()
+        schema["type"] = [kind, "null"] if schema.pop("nullable", False) else kind
+    return {"items": {}} | schema if with_items and kind == "array" else schema
 
 
 def _tool_choice(config: Body) -> Body:
