@@ -1,6 +1,5 @@
 """One call of a framework's tool, on its way to the recorder or the stubs."""
 
-import json
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -16,18 +15,15 @@ from relive.capture.tool_calls import acall_tool, call_tool
 from relive.connect.approvals.ledger import approvals
 from relive.connect.call_order import ain_recorded_order, in_recorded_order
 from relive.data.recording import KIND_KEY, Observation, ToolInfo
+from relive.messages.message import ToolCall
 from relive.values.plain import freeze
 from relive.values.restore import restore
 
 KIND = KIND_KEY
 
 
-def parsed_arguments(text: Any) -> dict[str, Any]:
-    """A model's arguments. What is no JSON object still reaches the log."""
-    with suppress(ValueError, TypeError):
-        if isinstance(arguments := json.loads(text or "{}"), dict):
-            return arguments
-    return {"input": text}
+def parsed_arguments(text: str | None) -> dict[str, Any]:
+    return ToolCall(None, "", text or "").logged_input
 
 
 def kind_of(answer: Any) -> Any:

@@ -57,6 +57,12 @@ class ToolCall(Struct):
         value = None if self.arguments is None else opened(self.arguments.strip() or "{}")
         return value if type(value) is dict else None
 
+    @property
+    def logged_input(self) -> dict[str, Any]:
+        """What is no JSON object must still reach the log, and be judged."""
+        given = self.input
+        return {"input": self.arguments} if given is None else given
+
     def stored(self) -> dict[str, Any]:
         function = {"name": self.name, "arguments": self.arguments}
         return {"id": self.id, "type": "function", "function": function, **self.extra}

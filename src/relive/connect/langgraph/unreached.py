@@ -13,7 +13,6 @@ from relive.connect.attached_run import (
     stop_before,
     was_unintercepted,
 )
-from relive.connect.framework_call import parsed_arguments
 from relive.data.history import Message
 from relive.messages.message import reply_calls
 
@@ -38,17 +37,16 @@ def note_asked(run: AttachedRun, reply: Message, is_output: bool) -> None:
     calls = reply_calls(reply)
     run.calls = calls or run.calls
     for call in calls:
-        call_id, name, arguments = call.id, call.name, call.arguments
         if is_output:
-            log_steering(name, parsed_arguments(arguments), "output")
-        elif name in run.steering:
+            log_steering(call.name, call.logged_input, "output")
+        elif call.name in run.steering:
             # Here, because a router or a structured output answers it without any tool.
-            log_steering(name, parsed_arguments(arguments))
-        elif was_unintercepted(name):
-            stop_before(name)
+            log_steering(call.name, call.logged_input)
+        elif was_unintercepted(call.name):
+            stop_before(call.name)
         else:
-            run.unseen.add(name)
-            run.asked[call_id] = name
+            run.unseen.add(call.name)
+            run.asked[call.id] = call.name
 
 
 def parse_output(parse: Callable[..., Any], binding: Any, tool_args: dict[str, Any]) -> Any:

@@ -36,9 +36,7 @@ class AskedCall(Struct, eq=False):
 
     @property
     def arguments(self) -> dict[str, object]:
-        """What is no JSON object must still be judged."""
-        given = self.call.input
-        return {"input": self.call.arguments} if given is None else given
+        return self.call.logged_input
 
     @property
     def shown(self) -> Any:

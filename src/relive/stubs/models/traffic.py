@@ -174,8 +174,7 @@ class ModelTraffic:
         progress.asked = ChatRequest.of(api, request)
 
     async def _answer(self, asked: ToolCall, wait: Wait) -> ChatMessage:
-        arguments = {"input": asked.arguments} if asked.input is None else asked.input
-        call, answer = self._stubs.call_at_model(asked.qualified_name, arguments)
+        call, answer = self._stubs.call_at_model(asked.qualified_name, asked.logged_input)
         # The log has how it failed.
         with suppress(Exception):
             if inspect.isawaitable(result := answer()):
