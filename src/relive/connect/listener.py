@@ -3,8 +3,10 @@
 import re
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import Context
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -15,6 +17,7 @@ from relive.data.limits import MAX_REQUEST_BYTES
 
 LOOPBACK_HOST = "127.0.0.1"
 LOOPBACK = re.compile(r"(?i)(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
+_NEVER_POLL = 3600
 
 
 class HttpError(Exception):
@@ -48,6 +51,10 @@ class Listener(ThreadingTCPServer):
         self.note_malformed: Callable[[str], None] = lambda line: None
         """Gets the first line of a request that is refused before `serve` sees it."""
         self.url = f"http://{host}:{self.server_address[1]}"
+
+    def start(self) -> None:
+        """Serve until the process ends, outside any recording or replay that the caller is in."""
+        Context().run(threading.Thread(target=self.serve_forever, args=(_NEVER_POLL,), daemon=True).start)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that hangs up is no error."""

@@ -11,7 +11,6 @@ import logging
 import os
 import re
 import threading
-from contextvars import Context
 from functools import partial
 from http import HTTPStatus
 from typing import Self
@@ -36,7 +35,6 @@ _ROUTE = re.compile(
 _HOST_AND_PORT = re.compile(r"([\w.-]+)(?::(\d{1,5}))?", re.ASCII)
 _HIGHEST_PORT = 65535
 _MOST_REMEMBERED = 10_000
-_NEVER_POLL = 3600
 
 _lock = threading.Lock()
 _listeners: "dict[tuple[str, int], Attempts]" = {}
@@ -88,7 +86,7 @@ class Attempts:
         listener = Listener(self._serve, port, host=host, advice=advice)
         listener.note_malformed = self._note_malformed
         self._port = listener.server_address[1]
-        Context().run(threading.Thread(target=listener.serve_forever, args=(_NEVER_POLL,), daemon=True).start)
+        listener.start()
 
     def add(self, endpoint: Endpoint, model: ModelEndpoint, address: Address) -> str:
         """Serve an attempt, and return the start of its URLs."""

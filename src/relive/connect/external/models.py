@@ -16,7 +16,6 @@ from relive.connect.proxy.signing import signed_region
 from relive.data.findings import Finding
 from relive.messages.apis import api_at
 from relive.messages.apis.api import Api, Body, Wire
-from relive.messages.apis.background import HeldResponses
 from relive.messages.apis.traffic import ChatRequest, SentRequest, chat_request_at, offers_unread_tools
 from relive.messages.asked.offers import offered_tools
 from relive.run.attempt import Attempt
@@ -40,7 +39,6 @@ class ModelEndpoint:
     def __init__(self, attempt: Attempt, endpoint: Endpoint, wait: Wait, providers: Providers) -> None:
         self._attempt, self._stubs, self._endpoint, self._wait = attempt, attempt.stubs, endpoint, wait
         self._providers = providers
-        self._held = HeldResponses()
         self._context = copy_context()
         self._failures: dict[bytes, Finding] = {}
         """By request, until the client has tried that one again with success."""
@@ -49,7 +47,7 @@ class ModelEndpoint:
         """`path` is the part below `modelUrl`."""
         try:
             if self._stubs.model == "recorded":
-                answer_model(request, content, self._recorded_reply, self._held)
+                answer_model(request, content, self._recorded_reply, self._stubs.model_traffic.held)
             else:
                 self._pass_on(request, path, content)
         except HttpError as error:

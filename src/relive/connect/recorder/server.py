@@ -22,7 +22,6 @@ from relive.messages.apis.background import fetched_id
 
 # An agent sends its next request at once after a reply, and must not wait for the interpreter meanwhile.
 _PAUSE_SECONDS = 0.05
-_NEVER_POLL = 3600
 
 
 class RecordingServer:
@@ -35,7 +34,7 @@ class RecordingServer:
         self._events: SimpleQueue[Literal["passed", "save", "stop"]] = SimpleQueue()
         listener = Listener(self._serve)
         self.url = listener.url + self._secret
-        threading.Thread(target=listener.serve_forever, args=(_NEVER_POLL,), daemon=True).start()
+        listener.start()
         self._reader = threading.Thread(target=self._keep_up, daemon=True)
         self._reader.start()
 
