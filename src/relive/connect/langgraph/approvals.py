@@ -16,6 +16,7 @@ from relive.connect.approvals.ledger import approvals
 from relive.connect.approvals.pause import Decision
 from relive.connect.attached_run import AttachedRun, attached_run
 from relive.values.approvals import is_approval
+from relive.values.paths import mapped
 from relive.values.plain import freeze
 
 asking_call: ContextVar[str | None] = ContextVar("relive_asking_call", default=None)
@@ -130,11 +131,7 @@ def _asked(run: AttachedRun, interrupt: Interrupt, config: Any) -> _OpenInterrup
 
 def _without_ids(question: Any, run: AttachedRun) -> Any:
     """A live model gives its calls new ids in every run."""
-    if isinstance(question, dict):
-        return {key: _without_ids(value, run) for key, value in question.items()}
-    if isinstance(question, list):
-        return [_without_ids(each, run) for each in question]
-    return None if any(question == call.id for call in run.calls) else question
+    return mapped(question, lambda _, each: None if any(each == call.id for call in run.calls) else each)
 
 
 def _interrupted(start: Callable[..., None], stop: GraphInterrupt, *args: Any, **named: Any) -> None:
