@@ -627,3 +627,50 @@ def test_a_tool_whose_text_the_reply_repeats_is_no_final_answer(model):
         calls(("send", {"body": "It is paid."})), calls(("finish", {"text": "Sent: It is paid."}))
     )
     assert [call.name for call in recorded(agent, "Write").tool_calls()] == ["send"]
+
+
+def output_of(*items):
+    body = {"id": "resp_1", "object": "response", "status": "completed", "output": list(items)}
+    return Wire(200, {"content-type": "application/json"}, json.dumps(body).encode())
+
+
+def item_loop(tools, answer):
+    """An agent on the Responses API. `answer` gives the fields of the item that answers a call."""
+
+    def agent(prompt, history):
+        items = [{"role": "user", "content": prompt}]
+        with openai.OpenAI() as client:
+            while True:
+                reply = client.responses.create(model="m-1", input=items, tools=tools)
+                if reply.output_text:
+                    return reply.output_text
+                for call in [each.to_dict() for each in reply.output]:
+                    output = {"type": f"{call['type']}_output", "call_id": call["call_id"], **answer(call)}
+                    items += [call, output]
+
+    return agent
+
+
+def test_a_custom_tool_is_answered_with_an_item_of_its_own_kind(model):
+    @relive.tool(writes=False)
+    def find_locker() -> str:
+        return "L7"
+
+    ran = []
+    custom = {"type": "custom_tool_call", "call_id": "c1", "name": "sql", "input": "select 1"}
+    function = {"type": "function_call", "call_id": "c2", "name": "find_locker", "arguments": "{}"}
+    model.script = in_order(output_of(custom, function), says("Done."))
+    agent = item_loop(
+        [{"type": "custom", "name": "sql"}, {"type": "function", "name": "find_locker"}],
+        lambda call: {"output": ran.append("sql") or "one row" if call["name"] == "sql" else find_locker()},
+    )
+
+    check = case_of(recorded(agent, "Count")).run(agent)
+
+    assert (check.status, ran) == ("PASS", ["sql"]), check.explain()
+    assert [(each["type"], each["call_id"]) for each in model.requests[-1]["input"][1:]] == [
+        ("custom_tool_call", "c1"),
+        ("custom_tool_call_output", "c1"),
+        ("function_call", "c2"),
+        ("function_call_output", "c2"),
+    ]

@@ -224,7 +224,7 @@ def test_the_first_kept_call_has_the_signature():
     ],
 )
 def test_an_answer_is_an_object(content, is_error, response):
-    [item] = API.answer_items([ChatMessage("tool", content, name="a", is_error=is_error)])
+    [item] = API.answer_items({}, [ChatMessage("tool", content, name="a", is_error=is_error)])
     assert item == {"role": "user", "parts": [answer("a", **response)]}
     assert types.Content.model_validate(item).parts[0].function_response.response == response
     assert API.read_items([item])[0].is_error is is_error

@@ -103,7 +103,7 @@ class AnthropicMessages(Api):
     def reply_items(self, body: Body) -> list[Any]:
         return [{"role": "assistant", "content": body["content"]}]
 
-    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+    def answer_items(self, body: Body, answers: list[ChatMessage]) -> list[Any]:
         blocks = [
             {"type": "tool_result", "tool_use_id": each.tool_call_id, "content": answer_text(each)}
             | ({"is_error": True} if each.is_error else {})

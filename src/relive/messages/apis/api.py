@@ -88,8 +88,8 @@ class Api(ABC):
         """A response, as a client puts it into the conversation."""
 
     @abstractmethod
-    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
-        """The answers to one reply's calls, as they follow it in the conversation. Each needs its `name`."""
+    def answer_items(self, body: Body, answers: list[ChatMessage]) -> list[Any]:
+        """The answers to a response's calls, as they follow it in the conversation. Each needs its `name`."""
 
     @abstractmethod
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
@@ -110,7 +110,7 @@ class Api(ABC):
 
     def continued(self, request: Body, body: Body, answers: list[ChatMessage]) -> Body:
         """The request that follows the response `body`, once its calls are answered."""
-        items = [*self.items_of(request), *self.reply_items(body), *self.answer_items(answers)]
+        items = [*self.items_of(request), *self.reply_items(body), *self.answer_items(body, answers)]
         return request | {self.history: items}
 
     def error_body(self, message: str, code: str, status: int) -> Body:

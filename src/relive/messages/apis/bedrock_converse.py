@@ -99,7 +99,7 @@ class BedrockConverse(BedrockApi):
         said = [block for block in _blocks(body) if "text" not in block or block["text"].strip()]
         return [{"role": "assistant", "content": said or [{"text": _NO_TEXT}]}]
 
-    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+    def answer_items(self, body: Body, answers: list[ChatMessage]) -> list[Any]:
         return [{"role": "user", "content": [{"toolResult": _result(each)} for each in answers]}]
 
     def with_user_text(self, items: list[Any], place: int, text: str) -> list[Any]:

@@ -157,7 +157,7 @@ class Gemini(Api):
         # A stream may end on an empty text, which Vertex refuses to take back.
         return [{"role": "model", "parts": [part for part in _parts(body) if part not in ({}, {"text": ""})]}]
 
-    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+    def answer_items(self, body: Body, answers: list[ChatMessage]) -> list[Any]:
         parts = [
             {"functionResponse": _with_id(each.tool_call_id, name=each.name, response=_response(each))}
             for each in answers

@@ -94,7 +94,7 @@ class OpenAIChat(Api):
     def reply_items(self, body: Body) -> list[Any]:
         return [self.read_message(body).message]
 
-    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+    def answer_items(self, body: Body, answers: list[ChatMessage]) -> list[Any]:
         # The API's first form has one call in a reply, with no id.
         return [
             {"role": "tool", "tool_call_id": each.tool_call_id, "content": answer_text(each)}

@@ -19,6 +19,8 @@ from relive.messages.apis.deltas import pieces
 from relive.messages.message import ChatMessage, joined_reply, new_id, reply_calls, reply_text
 from relive.messages.reading import read_messages
 
+_READ_CALLS = ("function_call", "custom_tool_call")
+
 
 class OpenAIResponses(Api):
     name = "responses"
@@ -107,22 +109,31 @@ class OpenAIResponses(Api):
     def reply_items(self, body: Body) -> list[Any]:
         return list(body["output"])
 
-    def answer_items(self, answers: list[ChatMessage]) -> list[Any]:
+    def answer_items(self, body: Body, answers: list[ChatMessage]) -> list[Any]:
+        kinds = {item.get("call_id"): f"{item['type']}_output" for item in _calls(body)}
         return [
-            {"type": "function_call_output", "call_id": each.tool_call_id, "output": answer_text(each)}
+            {
+                "type": kinds.get(each.tool_call_id, "function_call_output"),
+                "call_id": each.tool_call_id,
+                "output": answer_text(each),
+            }
             for each in answers
         ]
 
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
         # With its id, an item is taken back only after the reasoning that came with it.
-        calls = (without(item, "id") for item in body["output"] if item["type"] == "function_call")
+        calls = (without(item, "id") for item in _calls(body))
         return body | {"output": calls_at(kept, calls)}
 
     def continued(self, request: Body, body: Body, answers: list[ChatMessage]) -> Body:
         if request.get("conversation"):
             # The provider has added the rest to it already.
-            return request | {"input": self.answer_items(answers)}
+            return request | {"input": self.answer_items(body, answers)}
         return super().continued(request, body, answers)
+
+
+def _calls(body: Body) -> list[Body]:
+    return [item for item in body["output"] if item["type"] in _READ_CALLS]
 
 
 def _item_events(item: Body) -> Iterator[tuple[str, Body]]:

@@ -159,7 +159,9 @@ class ModelTraffic:
             self._ask_again(progress, body, answers)
             return None
         if progress.hidden and self._stubs.model != "recorded":
-            self._history.add(given, self._stubs.turn, progress.hidden, shown, api.answer_items(answers))
+            self._history.add(
+                given, self._stubs.turn, progress.hidden, shown, api.answer_items(body, answers)
+            )
         return api.deliver(shown, given.body) if ours else wire
 
     def _ask_again(self, progress: _Progress, body: Body, answers: list[ChatMessage]) -> None:
