@@ -674,3 +674,44 @@ def test_a_custom_tool_is_answered_with_an_item_of_its_own_kind(model):
         ("function_call", "c2"),
         ("function_call_output", "c2"),
     ]
+
+
+SHELL_CALL = {"type": "shell_call", "call_id": "c1", "action": {"commands": ["make clean"]}}
+
+
+@pytest.mark.parametrize("mode", ["live", "recorded"])
+@pytest.mark.parametrize("kind", ["shell", "local_shell", "apply_patch", "computer"])
+def test_a_built_in_tool_that_the_agent_would_run_is_kept_from_it(model, kind, mode):
+    ran = []
+    model.script = in_order(output_of(SHELL_CALL | {"type": f"{kind}_call"}), says("Done."))
+    agent = item_loop([{"type": kind}], lambda call: {"output": ran.append(kind)})
+
+    check = case_of(recorded(agent, "Clean up")).run(agent, model=mode)
+
+    assert (check.status, ran) == ("DRIFT", [kind])
+    assert "needs_stub" in codes(check)
+
+
+@pytest.mark.parametrize("mode", ["live", "recorded"])
+def test_a_built_in_tool_reaches_an_agent_that_has_a_stub_for_it(model, mode):
+    ran = []
+
+    @relive.tool(writes=True)
+    def run_commands(commands: list) -> str:
+        ran.append(commands)
+        return "cleaned"
+
+    model.script = in_order(output_of(SHELL_CALL), says("Done."))
+    agent = item_loop([{"type": "shell"}], lambda call: {"output": run_commands(**call["action"])})
+
+    check = case_of(recorded(agent, "Clean up")).run(agent, model=mode)
+
+    assert (check.status, len(ran)) == ("PASS", 1), check.explain()
+
+
+def test_a_shell_that_the_provider_ran_is_part_of_the_reply(model):
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    model.script = in_order(output_of(SHELL_CALL, {"type": "shell_call_output", "call_id": "c1"}, said))
+    agent = item_loop([{"type": "shell"}], None)
+
+    assert case_of(recorded(agent, "Clean up")).run(agent).passed

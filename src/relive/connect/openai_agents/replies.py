@@ -11,16 +11,13 @@ from relive.connect.chat_request import recorded_fields
 from relive.data.history import Message
 from relive.messages.apis.api import Body, ModelReply, without
 from relive.messages.apis.native import native_of
-from relive.messages.apis.openai_responses import OpenAIResponses
+from relive.messages.apis.openai_responses import BUILT_IN_CALLS, OpenAIResponses
 
 SOURCE = "openai-agents"
 
 _STREAMED_ITEMS = ("message", "function_call", "reasoning")
 # The runner would look for their tools, which a replay withholds.
-_WITHHELD_ITEMS = (
-    *("computer_call", "local_shell_call", "shell_call", "apply_patch_call", "custom_tool_call"),
-    "mcp_approval_request",
-)
+_WITHHELD_ITEMS = (*BUILT_IN_CALLS, "custom_tool_call", "mcp_approval_request")
 _USAGE_FIELDS = (
     "input_tokens",
     "output_tokens",

@@ -95,6 +95,10 @@ class Api(ABC):
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
         """A response with only its calls at these places, and no text."""
 
+    def built_in_calls(self, body: Body) -> list[str]:
+        """The tools that a response leaves to the agent, in items that `read_message` takes for no call."""
+        return []
+
     def with_free_choice(self, request: Body) -> Body:
         """The request, without its demand for a tool call."""
         return without(request, "tool_choice")

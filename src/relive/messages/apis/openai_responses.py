@@ -20,6 +20,7 @@ from relive.messages.message import ChatMessage, joined_reply, new_id, reply_cal
 from relive.messages.reading import read_messages
 
 _READ_CALLS = ("function_call", "custom_tool_call")
+BUILT_IN_CALLS = ("shell_call", "local_shell_call", "apply_patch_call", "computer_call")
 
 
 class OpenAIResponses(Api):
@@ -124,6 +125,13 @@ class OpenAIResponses(Api):
         # With its id, an item is taken back only after the reasoning that came with it.
         calls = (without(item, "id") for item in _calls(body))
         return body | {"output": calls_at(kept, calls)}
+
+    def built_in_calls(self, body: Body) -> list[str]:
+        """One that the provider ran has its output beside it."""
+        output = body.get("output") or ()
+        ran = {item.get("call_id") for item in output if item.get("type", "").endswith("_output")}
+        left = (item for item in output if item.get("type") in BUILT_IN_CALLS)
+        return [item["type"].removesuffix("_call") for item in left if item.get("call_id") not in ran]
 
     def continued(self, request: Body, body: Body, answers: list[ChatMessage]) -> Body:
         if request.get("conversation"):

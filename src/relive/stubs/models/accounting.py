@@ -11,6 +11,7 @@ from relive.data.calls import Call
 from relive.data.findings import Finding
 from relive.data.recording import FRAMEWORK_KEY, TOOL, Observation
 from relive.messages.apis.traffic import UNREADABLE
+from relive.messages.asked.built_in import stubbed_built_ins
 from relive.messages.asked.calls import AskedCall, Step, asked_calls
 from relive.messages.asked.in_text import FIX, TextCall, recorded_text_calls, text_calls
 from relive.messages.asked.offers import is_in_traffic
@@ -53,6 +54,19 @@ class Accounting:
         """A tool that the recorded model called in its text, and that would run for real."""
         bare = (each for each in self._recorded_in_text if not self._is_stubbed(each))
         return next((_text_call(each) for each in bare if not each.names_any(self._steering)), None)
+
+    def bare_built_in(self, names: list[str]) -> Finding | None:
+        """A provider's tool that the agent would run for real."""
+        for name in names:
+            if name not in self._stubs.world.steering and name not in self._stubbed_built_ins:
+                message = f"the model called its built-in {name} tool, which the agent would run for real"
+                fix = "mark the function that runs it with @relive.tool, and record the session again"
+                return Finding("drift", "needs_stub", message, tool=name, fix=fix)
+        return None
+
+    @cached_property
+    def _stubbed_built_ins(self) -> set[str]:
+        return {name for source in self._stubs.world.recordings for name in stubbed_built_ins(source)}
 
     def _is_stubbed(self, call: TextCall) -> bool:
         """A decorated function of its name may be another agent's, unless this one has stubs."""

@@ -77,9 +77,7 @@ class ModelTraffic:
             self._history.restored(given, self._stubs.turn)
         )
         try:
-            if obstacle := self._obstacle(given):
-                self._stubs.note(obstacle)
-                raise StubMissError(f"{obstacle.message}; {obstacle.fix}")
+            self._stop_at(self._obstacle(given))
             while True:
                 if is_signed and progress.asked is not given and self._stubs.model != "recorded":
                     self._refuse("unsupported_model_call", "Relive cannot sign a request of this client")
@@ -94,6 +92,11 @@ class ModelTraffic:
         except Exception:
             self._interrupted[key] = progress
             raise
+
+    def _stop_at(self, obstacle: Finding | None) -> None:
+        if obstacle:
+            self._stubs.note(obstacle)
+            raise StubMissError(f"{obstacle.message}; {obstacle.fix}")
 
     def _obstacle(self, given: ChatRequest) -> Finding | None:
         stubs = self._stubs
@@ -130,6 +133,9 @@ class ModelTraffic:
         api, asked = given.api, progress.asked
         calls = calls_in(reply := api.read_message(body).message)
         earlier_replays.remember(given.messages, reply)
+        # A stored prompt may bring tools of its own.
+        if self._may_answer() and (asked.rest.get("tools") or "prompt" in asked.rest):
+            self._stop_at(self.accounting.bare_built_in(api.built_in_calls(body)))
         is_ours = [self._may_answer() and not self.accounting.reaches_agent(call) for call in calls]
         ours, theirs = ([at for at, each in enumerate(is_ours) if each is side] for side in (True, False))
         answers = [await self._answer(calls[place], wait) for place in ours]
