@@ -22,9 +22,9 @@ from relive.connect.external.endpoint import Endpoint, OutOfTurn
 from relive.connect.external.models import ModelEndpoint
 from relive.connect.listener import LOOPBACK_HOST, HttpError, HttpRequest, Listener
 from relive.connect.mcp import wire
-from relive.connect.mcp.answers import as_json
 from relive.connect.mcp.http_messages import answer_mcp
-from relive.connect.mcp.stub_calls import unreadable_call
+from relive.connect.plain_json import as_json
+from relive.connect.stub_calls import unreadable_call
 from relive.data.errors import FormatError, SuiteError, UntiedCallError
 from relive.data.findings import Finding
 

@@ -17,8 +17,8 @@ from typing import IO
 from relive.connect.external.attempts import Address
 from relive.connect.external.connection import MAX_REPLY_BYTES, TOO_LONG, JsonConnection, read_reply
 from relive.connect.external.endpoint import fail
-from relive.connect.mcp.stub_calls import Wait
 from relive.connect.proxy.environment import for_recorded_model, no_proxy
+from relive.connect.stub_calls import Wait
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
 from relive.run.agents.external import ExternalAgent

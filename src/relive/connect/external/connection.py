@@ -9,9 +9,9 @@ from relive.connect.external.attempts import Address, attempts_at
 from relive.connect.external.endpoint import Endpoint
 from relive.connect.external.models import ModelEndpoint
 from relive.connect.mcp import wire
-from relive.connect.mcp.answers import as_json
-from relive.connect.mcp.stub_calls import Wait
+from relive.connect.plain_json import as_json
 from relive.connect.proxy.providers import Providers
+from relive.connect.stub_calls import Wait
 from relive.data.errors import FormatError
 from relive.data.limits import MAX_VALUE_BYTES, MIB
 from relive.run.agents.external import AgentConnection, AgentFailure

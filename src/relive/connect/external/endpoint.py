@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from relive.connect.mcp.definitions import definitions
 from relive.connect.mcp.session import McpSession
-from relive.connect.mcp.stub_calls import Wait, call_stub
 from relive.connect.mcp.wire import Json
+from relive.connect.stub_calls import Wait, call_stub
 from relive.data.errors import FormatError
 from relive.data.findings import Finding
 from relive.data.recording import SYNC_KEY

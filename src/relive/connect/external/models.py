@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 
 from relive.connect.external.endpoint import Endpoint, OutOfTurn
 from relive.connect.listener import HttpError, HttpRequest
-from relive.connect.mcp.stub_calls import Wait
 from relive.connect.model_server import answer_model, refuse_model, sent_request
 from relive.connect.proxy.forwarder import Forwarding
 from relive.connect.proxy.providers import Providers, Target
 from relive.connect.proxy.signing import signed_region
+from relive.connect.stub_calls import Wait
 from relive.data.findings import Finding
 from relive.messages.apis import api_at
 from relive.messages.apis.api import Api, Body, Wire

@@ -15,7 +15,7 @@ from urllib.parse import quote, urlsplit
 from relive.capture.scope import narrowed
 from relive.connect.external.attempts import Address
 from relive.connect.external.connection import MAX_REPLY_BYTES, TOO_LONG, JsonConnection, read_reply
-from relive.connect.mcp.stub_calls import Wait
+from relive.connect.stub_calls import Wait
 from relive.data.errors import SuiteError
 from relive.run.agents.external import AgentFailure, ExternalAgent
 from relive.run.attempt import Attempt

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from relive.capture.model_settings import COMMON_SETTINGS, MODEL_STATE, settings_in
 from relive.capture.patches import patch, patch_by_name
 from relive.connect.attached_run import AttachedRun, astepped, attached_run, stepped, withheld
-from relive.connect.chat_request import begin_chat, chat_usage, finish_chat, recorded_fields
+from relive.connect.framework_model import begin_chat, chat_usage, finish_chat, recorded_fields
 from relive.connect.langgraph.messages import as_chunk, as_data, built_data, to_chat
 from relive.connect.langgraph.unreached import note_asked, parse_output, provider_tool, report_answered
 from relive.messages.apis.api import without

@@ -7,12 +7,11 @@ result, and under `outputFrom` the place that the output was taken from.
 import base64
 import json
 from contextlib import suppress
-from datetime import date, time
 from typing import Any
 
 from relive.connect.mcp.wire import SERVER_INFO_KEY, Json, RpcError, table
+from relive.connect.plain_json import as_json
 from relive.data.recording import Observation
-from relive.values.tagged import to_json
 
 _STRUCTURED = "structuredContent"
 _WRAPPED = "structuredContent.result"
@@ -80,7 +79,11 @@ def recorded_result(observation: Observation, output_schema: Json | None) -> Jso
 def value_result(value: Any, output_schema: Json | None) -> Json:
     """The result for an answer that did not come through MCP."""
     if isinstance(value, bytes):
-        blob = {"uri": "relive:answer", "mimeType": "application/octet-stream", "blob": _spell(value)}
+        blob = {
+            "uri": "relive:answer",
+            "mimeType": "application/octet-stream",
+            "blob": base64.b64encode(value).decode(),
+        }
         return {"content": [{"type": "resource", "resource": blob}]}
     result: Json = {"content": [_text(_as_text(value))]}
     # A client refuses an answer that lacks what the tool's output schema promises.
@@ -101,19 +104,3 @@ def _text(text: str) -> Json:
 
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else as_json(value)
-
-
-def as_json(value: Any, *, ascii: bool = False) -> str:
-    try:
-        return json.dumps(value, ensure_ascii=ascii, allow_nan=False, default=_spell)
-    except (TypeError, ValueError):
-        # NaN, a huge integer or a tuple as a key: only the fixture's spelling keeps them.
-        return json.dumps(to_json(value), ensure_ascii=ascii)
-
-
-def _spell(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
-    return value.isoformat() if isinstance(value, date | time) else str(value)

@@ -8,8 +8,8 @@ from typing import Any
 from relive import __version__
 from relive.connect.mcp import wire
 from relive.connect.mcp.answers import error_result, recorded_result, value_result
-from relive.connect.mcp.stub_calls import AnsweredCall, call_stub, unreadable_call
 from relive.connect.mcp.wire import Json, RpcError, table
+from relive.connect.stub_calls import AnsweredCall, call_stub, unreadable_call
 from relive.data.errors import FormatError
 from relive.data.findings import Finding
 from relive.messages.apis.api import without

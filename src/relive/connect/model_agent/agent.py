@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from relive.connect.mcp.stub_calls import Wait
 from relive.connect.model_agent.briefing import Briefings
 from relive.connect.model_agent.loop import ModelLoop
 from relive.connect.model_agent.provider import Provider
 from relive.connect.model_agent.tool_definitions import given_definitions
+from relive.connect.stub_calls import Wait
 from relive.data.comparison import AGENT_MODEL
 from relive.data.errors import SuiteError
 from relive.data.hashing import hash_text

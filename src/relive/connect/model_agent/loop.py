@@ -4,10 +4,10 @@ from typing import Any, NoReturn
 
 from msgspec import structs
 
-from relive.connect.mcp.answers import as_json
-from relive.connect.mcp.stub_calls import Wait, call_stub
 from relive.connect.model_agent.briefing import Briefing, Briefings
 from relive.connect.model_agent.provider import Provider
+from relive.connect.plain_json import as_json
+from relive.connect.stub_calls import Wait, call_stub
 from relive.data.errors import FormatError
 from relive.data.findings import Finding
 from relive.data.history import Message

@@ -14,8 +14,8 @@ from agents.testing import ScriptedModel
 from relive.capture.model_calls import ModelCall, replay_of_model_call
 from relive.capture.scope import current
 from relive.connect.attached_run import astepped, log_steering
-from relive.connect.chat_request import begin_chat, chat_tool, chat_usage, finish_chat, is_left_to_http
 from relive.connect.framework_call import parsed_arguments
+from relive.connect.framework_model import begin_chat, chat_tool, chat_usage, finish_chat, is_left_to_http
 from relive.connect.openai_agents.messages import plain_items
 from relive.connect.openai_agents.replies import (
     SOURCE,

@@ -7,7 +7,7 @@ from agents.testing import ModelStep, ScriptedModel
 from openai.types.responses import Response
 
 from relive.capture.model_calls import ModelCall
-from relive.connect.chat_request import recorded_fields
+from relive.connect.framework_model import recorded_fields
 from relive.data.history import Message
 from relive.messages.apis.api import Body, ModelReply, without
 from relive.messages.apis.native import native_of

@@ -24,7 +24,7 @@ from relive.capture.live_tool import decorated_tools
 from relive.capture.model_calls import ModelCall, replay_of_model_call
 from relive.capture.scope import current
 from relive.connect.attached_run import log_steering, stop_before, withheld
-from relive.connect.chat_request import begin_chat, chat_tool, chat_usage, finish_chat, recorded_fields
+from relive.connect.framework_model import begin_chat, chat_tool, chat_usage, finish_chat, recorded_fields
 from relive.connect.pydantic_ai.approvals import note_denials
 from relive.connect.pydantic_ai.messages import as_data, from_data, from_reply, to_chat, to_reply
 from relive.data.history import Message

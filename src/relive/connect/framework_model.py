@@ -1,4 +1,4 @@
-"""The parts of a framework's model request and reply, in the shape of OpenAI's chat API."""
+"""One call of a framework's model, on its way to the recorder or the recorded model."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
