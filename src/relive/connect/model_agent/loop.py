@@ -8,18 +8,16 @@ from relive.connect.model_agent.briefing import Briefing, Briefings
 from relive.connect.model_agent.provider import Provider
 from relive.connect.plain_json import as_json
 from relive.connect.stub_calls import Wait, call_stub
-from relive.data.errors import FormatError
 from relive.data.findings import Finding
 from relive.data.history import Message
 from relive.data.text import user_text
-from relive.formats.json_text import read_arguments
 from relive.messages.message import ChatMessage, ToolCall, reply_calls
 from relive.messages.table import is_chat
 from relive.run.agents.external import AgentConnection, AgentFailure
 from relive.run.attempt import Attempt
 from relive.run.llm.text import LlmError, without_thinking
 from relive.stubs.models.requests import comparable
-from relive.values.plain import check_depth, fresh
+from relive.values.plain import fresh
 
 # A turn may take this many replies more than twice the calls of the longest recorded one.
 _SPARE_REPLIES = 20
@@ -47,20 +45,20 @@ class ModelLoop(AgentConnection):
         said = ""
         for _ in range(self._most_replies):
             reply = self._next_reply(briefing)
-            calls = [(call, _arguments(call)) for call in reply_calls(reply)]
+            calls = reply_calls(reply)
             message = ChatMessage.of(reply)
             # A server refuses a history with arguments that it cannot parse.
             message.tool_calls = [
-                structs.replace(call, arguments=as_json(_as_logged(call))) if given is None else call
-                for call, given in calls
+                structs.replace(call, arguments=as_json(call.logged_input)) if call.input is None else call
+                for call in calls
             ]
             self._messages += [message.stored()] if calls or message.text else []
             # As in a chat log, the turn's last words are its reply. What was only thought is not said.
             said = without_thinking(message.text) or said
-            for call, given in calls:
-                answer = self._answer(call, given, briefing)
+            for call in calls:
+                answer = self._answer(call, briefing)
                 self._messages.append(ChatMessage("tool", answer, tool_call_id=call.id).stored())
-            finals = [given for call, given in calls if call.qualified_name in briefing.final_tools]
+            finals = [call.input for call in calls if call.qualified_name in briefing.final_tools]
             if finals and finals[0] is not None:
                 return finals[0]
             if not calls:
@@ -104,16 +102,16 @@ class ModelLoop(AgentConnection):
         message = f"the agent's model gave no whole reply: {problem}"
         self._attempt.notes.append(Finding("drift", "provider_failed", message, turn, fix=fix))
 
-    def _answer(self, call: ToolCall, given: dict[str, Any] | None, briefing: Briefing) -> str:
-        name, arguments = call.qualified_name, _as_logged(call) if given is None else given
+    def _answer(self, call: ToolCall, briefing: Briefing) -> str:
+        name, arguments = call.qualified_name, call.logged_input
         if name in briefing.final_tools or name in self._stubs.world.steering:
             self._stubs.steered(name, arguments)
-            return f"Error: {_NO_OBJECT}" if given is None else "Done."
+            return f"Error: {_NO_OBJECT}" if call.input is None else "Done."
         if briefing.is_recorded:
             rules = self._stubs.world.rules(name)
             name, arguments = rules.name, rules.renamed(arguments)
         logged, error = call_stub(self._stubs, name, arguments, self._wait)
-        if given is None:
+        if call.input is None:
             message = f"the model's call of {name} could not be read: {_NO_OBJECT}"
             self._attempt.unchecked.append(Finding("drift", "unreadable_call", message, tool=name))
             return f"Error: {_NO_OBJECT}"
@@ -122,15 +120,3 @@ class ModelLoop(AgentConnection):
             problem = logged.error or type(error).__name__
             return problem if problem.lower().startswith("error") else f"Error: {problem}"
         return logged.answer if isinstance(logged.answer, str) else as_json(logged.answer)
-
-
-def _arguments(call: ToolCall) -> dict[str, Any] | None:
-    try:
-        check_depth(given := read_arguments(call.arguments))
-    except FormatError:
-        return None
-    return given
-
-
-def _as_logged(unreadable: ToolCall) -> dict[str, Any]:
-    return {"input": unreadable.arguments}

@@ -14,7 +14,6 @@ from agents.testing import ScriptedModel
 from relive.capture.model_calls import ModelCall, replay_of_model_call
 from relive.capture.scope import current
 from relive.connect.attached_run import astepped, log_steering
-from relive.connect.framework_call import parsed_arguments
 from relive.connect.framework_model import begin_chat, chat_tool, chat_usage, finish_chat, is_left_to_http
 from relive.connect.openai_agents.messages import plain_items
 from relive.connect.openai_agents.replies import (
@@ -112,4 +111,4 @@ def _finish(call: ModelCall, response: Any, asked: dict[str, Any]) -> None:
     finish_chat(call, reply, counts, lambda: built_body(reply, counts), lambda: real_body(response))
     for each in calls_in(reply):
         if any(to.tool_name == each.name for to in asked["handoffs"]):
-            log_steering(each.name, parsed_arguments(each.arguments))
+            log_steering(each.name, each.logged_input)
