@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from os import _exit as imported_by_name
 
 import pytest
 
@@ -26,7 +27,13 @@ def on_a_thread():
 
 @pytest.mark.parametrize(
     "leave",
-    [lambda: os._exit(3), swallowing, on_a_thread, lambda: os.execl(sys.executable, "python", "-c", "1/0")],
+    [
+        lambda: os._exit(3),
+        lambda: imported_by_name(3),
+        swallowing,
+        on_a_thread,
+        lambda: os.execl(sys.executable, "python", "-c", "1/0"),
+    ],
 )
 def test_an_agent_that_ends_the_process_fails_its_case_and_no_other(leave):
     real, first, second = os._exit, desk(), desk()
@@ -38,7 +45,7 @@ def test_an_agent_that_ends_the_process_fails_its_case_and_no_other(leave):
 
     left, stayed = ReplaySuite([first, second]).run(agent).results.values()
     assert (left.status, stayed.status) == ("FAIL", "PASS") and "process_exit" in codes(left)
-    assert os._exit is real
+    assert os._exit is real is imported_by_name
 
 
 def test_a_sandbox_that_exits_with_success_is_an_error():
@@ -59,6 +66,7 @@ def folder(tmp_path):
     [
         ("update", "from os import _exit\ndef agent(prompt): _exit(0)"),
         ("run", "import os\nos._exit(0)"),
+        ("run", f"import {os.name} as system\ndef agent(prompt): system._exit(0)"),
         pytest.param(
             "run",
             "import ctypes\ndef agent(prompt): ctypes.CDLL(None).exit(0)",

@@ -1,4 +1,7 @@
-"""Keeping an agent from deciding how the process ends: a run that was cut short is never a success."""
+"""Keeping an agent from deciding how the process ends: a run that was cut short is never a success.
+
+C's `_exit` runs no code of ours. Only a parent sees that, as it does for a worker.
+"""
 
 import atexit
 import os
@@ -6,7 +9,8 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from types import ModuleType
 from typing import Any, NoReturn
 
 from relive.capture.scope import current
@@ -54,10 +58,28 @@ def _install() -> None:
     # The other `exec` functions call these two.
     for name in ("_exit", "execv", "execve"):
         real = getattr(os, name)
-        setattr(os, name, partial(_guarded, name, real, os.getpid()))
-        _installed.callback(setattr, os, name, real)
+        guarded = partial(_guarded, name, real, os.getpid())
+        for namespace, key in _places_of(real, len(sys.modules)):
+            if namespace.get(key) is real:
+                namespace[key] = guarded
+                _installed.callback(namespace.__setitem__, key, real)
     if (hook := _c_exit_hook()) is not None:
         _installed.enter_context(hook.armed())
+
+
+@lru_cache(maxsize=3)
+def _places_of(function: object, _modules_loaded: int) -> list[tuple[dict[str, Any], str]]:
+    """Its name in `os`, and in each module that imported it. They are sought again after any import."""
+    modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
+    # `vars` would wake a lazy module.
+    namespaces = [object.__getattribute__(each, "__dict__") for each in modules]
+    return [
+        (namespace, key)
+        for namespace in namespaces
+        if namespace is not globals()
+        for key, value in namespace.copy().items()
+        if value is function
+    ]
 
 
 def _guarded(name: str, real: Callable[..., Any], pid: int, *arguments: Any, **named: Any) -> Any:
