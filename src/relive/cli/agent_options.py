@@ -1,8 +1,6 @@
 """The flags that say how to run an agent. Each that has the name of a field of `RunOptions` fills it."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import wraps
 from pathlib import Path
@@ -11,10 +9,10 @@ from typing import Any, TypeVar
 import click
 
 from relive.capture.hosts import read_hosts
-from relive.cli.output import COULD_NOT_RUN, INTERRUPTED, warn
+from relive.cli.ending import ending_promptly
+from relive.cli.output import warn
 from relive.data.errors import SuiteError
 from relive.redaction.redactor import Redactor
-from relive.run.agents.exits import end_soon_after_shutdown
 from relive.run.agents.import_paths import ImportPath
 from relive.run.options import NAMED_USERS, RunOptions
 from relive.suites.scenario_sets import namesake_of
@@ -143,7 +141,7 @@ _FLAGS: tuple[Callable[[Any], Any], ...] = (
 def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command gets `patterns`, and `options` in place of every flag that fills a field, its own too."""
 
-    @_ending_promptly()
+    @ending_promptly()
     @wraps(command)
     def run(**given: Any) -> None:
         place = {name: given.pop(name) for name in ("listen", "advertise")}
@@ -213,24 +211,6 @@ def _read_header(text: str) -> list[str]:
     if ":" not in text:
         raise SuiteError("--agent-header: write it as NAME:VALUE")
     return text.split(":", 1)
-
-
-@contextmanager
-def _ending_promptly() -> Iterator[None]:
-    status = COULD_NOT_RUN
-    try:
-        yield
-        status = 0
-    except SystemExit as stop:
-        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-        raise
-    except KeyboardInterrupt:
-        status = INTERRUPTED
-        raise
-    finally:
-        # With another's streams, the command is a guest in a process whose exit is not its to decide.
-        if sys.stdout is sys.__stdout__:
-            end_soon_after_shutdown(status)
 
 
 def read_llm(llm: str | None, url: str | None) -> str | ImportPath | None:

@@ -1,8 +1,5 @@
 """The options that say what to do with a report, shared by `run` and `merge`."""
 
-import os
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +9,7 @@ from typing import Any
 import click
 import msgspec
 
+from relive.cli.ending import sigterm_as_interrupt
 from relive.cli.output import DRIFTED, FAILED, INTERRUPTED, complain, say, warn
 from relive.data.comparison import Comparison
 from relive.data.errors import ReliveError, SuiteError
@@ -51,28 +49,6 @@ def exit_code(report: ReplayReport, fail_on_drift: bool) -> int:
     if report.status == "FAIL":
         return FAILED
     return DRIFTED if any(check.is_red(fail_on_drift) for check in report.results.values()) else 0
-
-
-@contextmanager
-def sigterm_as_interrupt() -> Iterator[None]:
-    """CI systems and `timeout` stop a job with SIGTERM."""
-    own = os.getpid()
-
-    def interrupt(number: int, frame: object) -> None:
-        if os.getpid() == own:
-            raise KeyboardInterrupt
-        # A process that the agent forked ends as it would have.
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGTERM, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
 
 
 @dataclass

@@ -19,10 +19,11 @@ from relive.authoring.mend.measuring.trial import Trial
 from relive.cli.accept import ids_of
 from relive.cli.agent_options import run_options, same_agent, sandbox_flag, selected
 from relive.cli.asking import confirm
+from relive.cli.ending import sigterm_as_interrupt
 from relive.cli.help import GroupedHelp
 from relive.cli.output import FAILED, say, say_next, warn
 from relive.cli.progress import progress
-from relive.cli.report_options import exit_code, sigterm_as_interrupt
+from relive.cli.report_options import exit_code
 from relive.data.report import ReplayReport
 from relive.formats.fixture import SUFFIX
 from relive.run.options import RunOptions, require_llm_for_judges

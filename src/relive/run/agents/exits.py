@@ -18,7 +18,6 @@ from relive.data.errors import ReliveError
 from relive.data.findings import Finding
 
 _CUT_SHORT = "the process was told to exit in the middle of a replay, so the run has no verdict"
-_GRACE_SECONDS = 2
 
 _lock = threading.Lock()
 _guards = 0
@@ -148,25 +147,3 @@ def abandon_pool_threads(earlier: Collection[threading.Thread]) -> None:
     for thread in threading.enumerate():
         if thread.daemon and thread not in earlier:
             waited_for.pop(thread, None)
-
-
-def end_soon_after_shutdown(status: int) -> None:
-    """For a command that is done: whatever threads and processes the agent left cannot hold up its exit."""
-    shutting_down, threads_ended = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        shutting_down.wait()
-        stuck = not threads_ended.wait(_GRACE_SECONDS)
-        multiprocessing = sys.modules.get("multiprocessing")
-        for child in multiprocessing.active_children() if multiprocessing else ():
-            child.kill()
-        if stuck:
-            for stream in (sys.stdout, sys.stderr):
-                with suppress(OSError, ValueError):
-                    stream.flush()
-            _real_exit(status)
-
-    threading.Thread(target=watch, daemon=True).start()
-    # The only hook that runs before Python waits for threads. `atexit` runs after that.
-    threading._register_atexit(shutting_down.set)  # type: ignore[attr-defined]
-    atexit.register(threads_ended.set)
