@@ -1,5 +1,7 @@
 """A pytest session under its suite's baseline."""
 
+from xml.etree import ElementTree
+
 import pytest
 
 from tests.support.noisy_shop import FLAKY, HANDING_OVER, noisy_shop  # noqa: F401
@@ -37,9 +39,11 @@ def test_an_undecided_case_fails_and_a_session_that_stops_is_undecided(session):
 
 
 @pytest.mark.parametrize("flags", [(), ("-n", "2")])
-def test_a_rise_across_the_suite_fails_the_session(session, flags):
-    done = session({}, HANDING_OVER, *flags)
-    assert done.returncode == 1 and "5 passed" in done.stdout
+def test_a_rise_across_the_suite_fails_the_session_and_its_junit_file(session, flags, tmp_path):
+    done = session({}, HANDING_OVER, *flags, f"--junitxml={tmp_path / 'junit.xml'}")
+    assert done.returncode == 1 and "1 failed, 5 passed" in done.stdout
+    (failure,) = ElementTree.parse(tmp_path / "junit.xml").iter("failure")
+    assert "more often across the suite: hand_over was called" in failure.text
     assert done.stdout.count("Worse than the baseline: hand_over was called") == 1
 
 

@@ -1,10 +1,11 @@
 """The gate's verdict on a pytest session. Its input is plain data, which xdist carries to the controller."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
+import pytest
 from msgspec import Struct
 
 from relive.data.findings import ReplayCheck, printable
@@ -45,6 +46,11 @@ def brief(check: ReplayCheck) -> Any:
     return msgspec.to_builtins(kept)
 
 
+def _failed_test(node_id: str, reason: str) -> pytest.TestReport:
+    path, _, name = node_id.partition("::")
+    return pytest.TestReport(node_id, (path, None, name), {}, "failed", reason, "call")
+
+
 class SessionGate:
     def __init__(self) -> None:
         self._runs: dict[str, PlaceInRun] = {}
@@ -61,15 +67,16 @@ class SessionGate:
         elif check is not None:
             self._results[test.run][test.case] = msgspec.convert(check, ReplayCheck)
 
-    def finish(self) -> bool:
-        """Whether a run got worse."""
+    def finish(self) -> Iterator[pytest.TestReport]:
+        """A rise across the suite fails no case, so it is reported as a failed test of its own."""
         for run, results in self._results.items():
             if any(check.against_baseline for check in results.values()):
                 planned = self._runs[run].planned - len(self._skipped[run])
                 scope = "the chosen cases" if planned < self._runs[run].suite_size else ""
                 ordered = dict(sorted(results.items()))
-                self._verdicts[run] = GateVerdict.of(ordered, planned - len(results), scope)
-        return any(verdict.answer == "worse" for verdict in self._verdicts.values())
+                verdict = self._verdicts[run] = GateVerdict.of(ordered, planned - len(results), scope)
+                if verdict.rises:
+                    yield _failed_test(f"{run}[(the run)]", printable(verdict.explain()))
 
     def show(self, terminal: Any) -> None:
         for run, results in sorted(self._results.items()):

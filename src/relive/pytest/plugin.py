@@ -122,10 +122,14 @@ class _RelivePlugin:
             return "drifted", "d", ("DRIFT", {"yellow": True})
         return None
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        # A rise across the suite fails no test of its own.
-        if self._gate and self._gate.finish() and session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        yield
+        for report in self._gate.finish() if self._gate else ():
+            session.testscollected += 1
+            self._config.hook.pytest_runtest_logreport(report=report)
+
+    def pytest_sessionfinish(self) -> None:
         if self._upload is not None:
             self._errors += self._upload.close()
         getattr(self._config, "workeroutput", {})["relive_errors"] = self._errors
