@@ -16,8 +16,9 @@ SHOP = "relive.demo.shop"
 
 
 def test_the_demo_shows_all_three_verdicts_and_its_suggestions_work(tmp_path):
-    done = relive("demo", "--to", "suite", cwd=tmp_path)
-    assert done.returncode == 0
+    (scratch := tmp_path / "scratch").mkdir()
+    done = relive("demo", "--to", "suite", cwd=tmp_path, env={"TMPDIR": str(scratch)})
+    assert (done.returncode, list(scratch.iterdir())) == (0, [])
     assert all(f"\n{status}" in done.stdout for status in ("PASS", "FAIL", "DRIFT"))
     update, run = (line.partition("#")[0].split()[1:] for line in done.stdout.splitlines()[-2:])
     assert "2 passed" in relive(*update, cwd=tmp_path, input="y\n").stdout

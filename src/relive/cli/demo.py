@@ -21,15 +21,17 @@ from relive.values.display import show
 @click.option("--to", "folder", type=click.Path(path_type=Path), help="Keep the shop's suite in this folder.")
 def command(folder: Path | None) -> None:
     """Take an agent from its first recording to a gate, and show each verdict. Offline, with no keys."""
-    scratch = Path(tempfile.mkdtemp(prefix="relive-demo-"))
-    folder = folder or scratch / "shop"
-    pin(record_conversations(), folder)
-    take_tour(scratch)
-    _show_learned_rule(scratch / "support")
-    heading("7. A shop agent's get_order is renamed, so the recordings cannot answer")
-    _show(suite(folder).run(shop.agent_renamed))
-    place = shlex.quote(str(folder))
+    with tempfile.TemporaryDirectory(prefix="relive-demo-") as name:
+        scratch = Path(name)
+        pin(record_conversations(), shop_suite := folder or scratch / "shop")
+        take_tour(scratch)
+        _show_learned_rule(scratch / "support")
+        heading("7. A shop agent's get_order is renamed, so the recordings cannot answer")
+        _show(suite(shop_suite).run(shop.agent_renamed))
     heading("Try it")
+    if folder is None:
+        say("relive demo --to shop    # keeps the shop's suite")
+    place = shlex.quote(str(folder or "shop"))
     say(f"relive accept {place} --agent {shop.__name__}:agent_in_cents    # refuses the regression")
     say(f"relive update {place} --agent {shop.__name__}:agent_renamed    # mends the drift")
     say(f"relive run {place} --agent {shop.__name__}:agent_in_cents --html report.html")

@@ -1,16 +1,16 @@
 """The path from an agent with no Relive code to a gate, as the commands that a user would type."""
 
+import inspect
 import os
 import shlex
 import subprocess
 import sys
-from importlib import resources
 from pathlib import Path
 
 import click
 
 from relive.data.errors import ReliveError
-from relive.demo.my_app import PROMPT
+from relive.demo import my_app
 from relive.demo.provider import scripted_provider
 
 _SUITE = "tests/replay --agent my_app:answer"
@@ -24,7 +24,8 @@ def heading(text: str) -> None:
 def take_tour(folder: Path) -> None:
     with scripted_provider() as variables:
         terminal = _Terminal(folder, {**os.environ, **variables})
-        heading(f"1. Record {folder / 'my_app.py'}, which has no Relive code, and pin what it did")
+        heading("1. Record my_app.py, which has no Relive code, and pin what it did")
+        click.echo(f"It is a copy of {my_app.__file__}")
         terminal.add_to_prompt("")
         terminal.relive("record --to sessions -- python my_app.py 'Order 1042 arrived broken.'")
         terminal.relive("pin sessions --to tests/replay")
@@ -45,8 +46,8 @@ class _Terminal:
         self._folder, self._environment = folder, environment
 
     def add_to_prompt(self, text: str) -> None:
-        source = resources.files(__package__).joinpath("my_app.py").read_text(encoding="utf-8")
-        (self._folder / "my_app.py").write_text(source.replace(PROMPT, PROMPT + text), encoding="utf-8")
+        source = inspect.getsource(my_app).replace(my_app.PROMPT, my_app.PROMPT + text)
+        (self._folder / "my_app.py").write_text(source, encoding="utf-8")
 
     def relive(self, line: str, exits_with: int = 0) -> None:
         click.secho(f"\n$ relive {line}", bold=True)
