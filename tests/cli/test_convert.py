@@ -99,6 +99,13 @@ def test_a_refusal_is_one_line_and_writes_nothing(log, tmp_path, format, name, c
     assert (list(tmp_path.iterdir()), log.read_bytes()) == ([log], before)
 
 
+@pytest.mark.parametrize(("source", "output"), [("a.jsonl", ""), ("", ""), ("", "a.jsonl")])
+def test_no_source_is_replaced_by_way_of_its_folder(log, tmp_path, source, output):
+    before = (log := log.rename(tmp_path / "a.jsonl")).read_bytes()
+    result = convert(tmp_path / source, "--to", "chat", "-o", tmp_path / output)
+    assert (result.exit_code, log.read_bytes()) == (2, before) and "its own source" in result.stderr
+
+
 def test_a_dash_is_not_taken_for_a_folder(log, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert (convert(log, "--to", "chat", "-o", "-").exit_code, list(tmp_path.iterdir())) == (2, [log])

@@ -28,16 +28,21 @@ def command(
     writer, path = writer_named(to), Path(output)
     if output == "-":
         raise FormatError("-o takes a file or a folder, and not -; name one")
-    if path.is_file() and any(path.resolve() == Path(source).resolve() for source in sources):
-        raise FormatError(f"{path}: the output would replace its own source; name another file")
     given, tally = Sources(sources, format), MaskingTally(redact)
     recordings = map(tally.redacted, given)
     if first := next(recordings, None):
         if path.is_dir() or output.endswith(("/", "\\")) or not (path.suffix or path.exists()):
             stems = FileNames()
             for recording in chain([first], recordings):
-                write_file([recording], writer, path / (stems.take(recording.session_id) + writer.suffix))
+                file = path / (stems.take(recording.session_id) + writer.suffix)
+                write_file([recording], writer, _unless_source(file, sources))
         else:
-            write_file(chain([first], recordings), writer, path)
+            write_file(chain([first], recordings), writer, _unless_source(path, sources))
         tally.report(tally.sessions, path)
     sys.exit(COULD_NOT_RUN if given.problems else 0)
+
+
+def _unless_source(file: Path, sources: tuple[str, ...]) -> Path:
+    if file.is_file() and any(file.resolve().is_relative_to(Path(each).resolve()) for each in sources):
+        raise FormatError(f"{file}: the output would replace its own source; name another place")
+    return file
