@@ -6,6 +6,7 @@ from relive.authoring.workflow import LIVE_LABEL, PACKAGE_VARIABLE, Workflow
 from relive.cli.output import say, say_next
 from relive.cli.run import command as run
 from relive.data.errors import SuiteError
+from relive.data.gate.baseline import ADVISED_ATTEMPTS
 from relive.suites.folder import BASELINE_FILE
 from relive.suites.suite import open_suite
 
@@ -50,7 +51,7 @@ def command(folder: Path, flags: tuple[str, ...], to: Path | None, install: str 
     if (folder / BASELINE_FILE).exists():
         say_next("git add", folder, path)
     else:
-        say_next("relive update", folder, *flags, "--repeat", "5")
+        say_next("relive update", folder, *flags, "--repeat", ADVISED_ATTEMPTS)
 
 
 def _check(folder: Path, flags: tuple[str, ...]) -> None:
