@@ -1,14 +1,18 @@
 """Asking `llm` until its answer can be used."""
 
+import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from relive.data.hashing import hash_text
 from relive.data.history import Message
 from relive.data.text import text_of
-from relive.run.llm.cache import CachedAnswer
+from relive.run.cache import CACHE_FOLDER, read_cached, write_cached
 from relive.run.llm.text import LlmError, UnusableError, answer_after_thoughts
 from relive.values.exceptions import message_of
 
@@ -53,11 +57,8 @@ class Llm:
 
         `doubt` gives a reason to question a first answer. The model may then repeat it.
         """
-        # A function may call anything, so nothing shows whether it is still the one that gave an answer.
-        # Each repeat has answers of its own, or repeats would hide how the model varies.
-        key = [self._model, self._url, self._repeat, system, request, schema]
-        cached = CachedAnswer(key) if isinstance(self._model, str) else None
-        if cached and (answer := cached.read()) is not None:
+        cached = self._cache_file(system, request, schema)
+        if cached and (answer := read_cached(cached, str)) is not None:
             with suppress(UnusableError):
                 return read(answer)
         problem, corrections = "", ""
@@ -83,9 +84,19 @@ class Llm:
             else:
                 # An alias, a router or a server that ignores the name may give another model tomorrow.
                 if cached and answered_by in (None, self._model):
-                    cached.write(answer)
+                    write_cached(cached, answer)
                 return result
         raise LlmError(f"llm gave no usable answer in {_TRIES} tries; {problem}")
+
+    def _cache_file(self, *request: object) -> Path | None:
+        """One for each request, so that workers can share them."""
+        folder = os.environ.get("RELIVE_LLM_CACHE") or CACHE_FOLDER
+        # A function may call anything, so nothing shows whether it is still the one that gave an answer.
+        if folder == "off" or not isinstance(self._model, str):
+            return None
+        # Each repeat has answers of its own, or repeats would hide how the model varies.
+        key = [self._model, self._url, self._repeat, *request]
+        return Path(folder, f"{hash_text(json.dumps(key))}.json")
 
     def _complete(self, messages: list[Message], schema: dict[str, Any]) -> tuple[str, Any]:
         """The text, and the name that the server gives its model."""

@@ -1,16 +1,11 @@
-"""Digests of the files that a run depends on, and notes that spare the next run from reading them again."""
+"""Digests of the files that a run depends on. They are kept, to spare the next run reading them again."""
 
 import re
 import time
-from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
-from relive.data.errors import ReliveError
 from relive.data.hashing import hash_file
-from relive.formats.files import write_atomically
-from relive.run.llm.cache import DEFAULT_FOLDER
+from relive.run.cache import CACHE_FOLDER, read_cached, write_cached
 
 SOURCES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 # Each kind of report, and what `relive run` prints. A shard must know another shard's by its content.
@@ -18,7 +13,7 @@ _REPORT = re.compile(
     rb'(?m)^ "recording_errors": \[|^(?:<\?xml[^>]*>\s*)?<testsuites\b'
     rb"|^(?:[A-Z]+ +|\*\*|<title>)\d+ passed, \d+ failed, \d+ drifted"
 )
-_NOTES = Path(DEFAULT_FOLDER)
+_KNOWN = CACHE_FOLDER / "digests.json"
 _MOST_BYTES = 2**24
 # A file that changed more recently may change again within one tick of a coarse clock.
 _SETTLED_SECONDS = 2
@@ -28,7 +23,7 @@ class Digests:
     """Reads a file only if its size or times have changed since `keep` last noted it."""
 
     def __init__(self) -> None:
-        self._known, self._bytes_read = read_note("digests"), 0
+        self._known, self._bytes_read = read_digests(_KNOWN), 0
         self._used: dict[str, str | None] = {}
 
     def of(self, path: Path) -> str | None:
@@ -52,9 +47,9 @@ class Digests:
         if self._bytes_read > _MOST_BYTES:
             paths = {key.split(" ", 3)[3] for key in self._used}
             others = {
-                key: each for key, each in read_note("digests").items() if key.split(" ", 3)[-1] not in paths
+                key: each for key, each in read_digests(_KNOWN).items() if key.split(" ", 3)[-1] not in paths
             }
-            write_note("digests", others | self._used)
+            write_cached(_KNOWN, others | self._used)
 
 
 def _digest(path: Path) -> str | None:
@@ -65,15 +60,5 @@ def _digest(path: Path) -> str | None:
     return hash_file(path) if start else ""
 
 
-def read_note(name: str) -> dict[str, str | None]:
-    try:
-        return msgspec.json.decode((_NOTES / f"{name}.json").read_bytes(), type=dict[str, str | None])
-    except (OSError, msgspec.DecodeError):
-        return {}
-
-
-def write_note(name: str, note: dict[str, str | None]) -> None:
-    """A note that is lost makes no run green, so a folder that cannot be written is no error."""
-    with suppress(ReliveError, OSError, UnicodeError):
-        write_atomically(_NOTES / ".gitignore", b"*\n")
-        write_atomically(_NOTES / f"{name}.json", msgspec.json.encode(note))
+def read_digests(path: Path) -> dict[str, str | None]:
+    return read_cached(path, dict[str, str | None]) or {}

@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from relive.data.hashing import hash_repr
-from relive.run.provenance.file_digests import SOURCES, Digests, read_note, write_note
+from relive.run.cache import CACHE_FOLDER, write_cached
+from relive.run.provenance.file_digests import SOURCES, Digests, read_digests
 from relive.suites.case import Case
 
 _MODULE = re.compile(r"(?:^|[\s=])(?:\./)?(\w+)[\w./]*:[\w<]")
@@ -18,6 +19,7 @@ _WRITTEN_BY_RUNS = re.compile(r"(?:^|/)(?:\.relive[^/]*/|__pycache__/|\.coverage
 # A virtual environment or a cache has one of these.
 _NOT_THE_AGENTS = {"pyvenv.cfg", "CACHEDIR.TAG"}
 _MOST_FOLDERS = 1000
+_OUTPUTS = CACHE_FOLDER / "outputs.json"
 
 
 def git_commit(folder: Path = Path()) -> str | None:
@@ -91,7 +93,7 @@ def watch_outputs() -> Callable[[], None]:
         made = (path for files in islice(_walk(home), _MOST_FOLDERS) for path in files if path not in inputs)
         outputs = {str(path): left for path in made if path.suffix not in SOURCES and (left := now.of(path))}
         if outputs:
-            write_note("outputs", dict(outputs))
+            write_cached(_OUTPUTS, outputs)
 
     return note
 
@@ -157,7 +159,7 @@ def _walk(home: Path) -> Iterator[list[Path]]:
 
 def _inputs(home: Path, leaving_out: Path | None, digests: Digests) -> list[Path] | None:
     """Each file that is not empty, a report, or an output as a run left it. None if there are too many."""
-    folders, outputs = list(islice(_walk(home), _MOST_FOLDERS + 1)), read_note("outputs")
+    folders, outputs = list(islice(_walk(home), _MOST_FOLDERS + 1)), read_digests(_OUTPUTS)
     if len(folders) > _MOST_FOLDERS:
         return None
     paths = (

@@ -17,7 +17,7 @@ from relive.data.findings import Finding, ReplayCheck
 from relive.data.hashing import hash_repr
 from relive.formats.files import fingerprint, write_atomically
 from relive.redaction.secret_names import is_secret_name
-from relive.run.llm.cache import DEFAULT_FOLDER
+from relive.run.cache import CACHE_FOLDER
 from relive.run.options import RunOptions
 from relive.suites.case import Case
 
@@ -60,7 +60,7 @@ class Journal:
     def __init__(
         self, store: SuiteFolder, cases: Iterable[Case], options: RunOptions, tools: Sequence[str]
     ) -> None:
-        self.folder = Path(DEFAULT_FOLDER).absolute() / f"attempts-{hash_repr(store.folder.resolve(), 16)}"
+        self.folder = CACHE_FOLDER.absolute() / f"attempts-{hash_repr(store.folder.resolve(), 16)}"
         code = options.code(leaving_out=store.folder)
         run = code, _surroundings(), pickle.dumps(structs.replace(options, concurrency=1)), tools
         self._stems = {
