@@ -5,12 +5,13 @@ from click.testing import CliRunner
 
 from relive import ReplayCheck, ReplayReport
 from relive.cli import main
-from relive.data.statistics import Tally, pass_hat_k
+from relive.data.gate.noise import Count
+from relive.data.statistics import pass_hat_k
 from relive.reports import json_report
 
 
 def test_pass_hat_k():
-    assert pass_hat_k([Tally(3, 3), Tally(2, 3)]) == pytest.approx({1: 5 / 6, 2: 2 / 3, 3: 1 / 2})
+    assert pass_hat_k([Count(3, 3), Count(2, 3)]) == pytest.approx({1: 5 / 6, 2: 2 / 3, 3: 1 / 2})
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from msgspec import Struct
 from relive.data.causes import ReasonChanges, reason_changes
 from relive.data.findings import ReplayCheck, show_score
 from relive.data.gate.verdict import GateVerdict
-from relive.data.statistics import Pair, Tally, change_interval
+from relive.data.statistics import change_interval, passes
 
 AGENT_MODEL = "agent model"
 """The setting of a run in which a model stood in for the agent."""
@@ -147,20 +147,11 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + more
 
 
-def tally(check: ReplayCheck) -> Tally:
-    attempts = check.planned_attempts
-    return Tally(attempts.count("PASS"), len(attempts))
-
-
-def _pass_rate(pairs: list[Pair], gate: GateVerdict) -> PassRate:
-    return PassRate(
-        len(pairs),
-        fmean(pair.before.rate for pair in pairs),
-        fmean(pair.now.rate for pair in pairs),
-        *change_interval(pairs),
-        bool(gate.rises),
-        list(gate.worse),
-    )
+def _pass_rate(pairs: Iterable[tuple[ReplayCheck, ReplayCheck]], gate: GateVerdict) -> PassRate:
+    rates = [(passes(old).rate, passes(new).rate) for old, new in pairs]
+    before, now = map(fmean, zip(*rates, strict=True))
+    low, high = change_interval([new - old for old, new in rates])
+    return PassRate(len(rates), before, now, low, high, bool(gate.rises), list(gate.worse))
 
 
 def _paired_scores(pairs: Iterable[tuple[ReplayCheck, ReplayCheck]]) -> dict[str, tuple[float, float]]:
@@ -213,7 +204,7 @@ def compare(
         [name for name in before if name not in now],
         {name: (old.calls, new.calls) for name, (old, new) in pairs.items() if old.calls != new.calls},
         {name: (old.tokens, new.tokens) for name, (old, new) in pairs.items() if old.tokens != new.tokens},
-        _pass_rate([Pair(*map(tally, pair)) for pair in pairs.values()], gate) if gate else None,
+        _pass_rate(pairs.values(), gate) if gate else None,
         list(reasons),
         _paired_scores(pairs.values()),
         unfinished,

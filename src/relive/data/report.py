@@ -154,10 +154,9 @@ class ReplayReport(Struct):
         """With repeats: for each k, the chance that k attempts at a case all pass."""
         if not any(check.planned_attempts[1:] for check in self.results.values()):
             return {}
-        from relive.data.comparison import tally
-        from relive.data.statistics import pass_hat_k
+        from relive.data.statistics import pass_hat_k, passes
 
-        return pass_hat_k([tally(check) for check in self.results.values()])
+        return pass_hat_k([passes(check) for check in self.results.values()])
 
     def __bool__(self) -> bool:
         """Unlike `ok`, false after drift, and after a regression in which no case failed."""

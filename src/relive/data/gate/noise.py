@@ -25,6 +25,10 @@ class Count(Struct, frozen=True):
     times: int
     attempts: int
 
+    @property
+    def rate(self) -> float:
+        return self.times / self.attempts
+
     def chance_at(self, rate: float) -> float:
         return rate**self.times * (1 - rate) ** (self.attempts - self.times)
 

@@ -51,14 +51,12 @@ def _rise(what: str, pairs: list[tuple[Count, Count]], level: float) -> Iterator
                 dealt[min(total + steps, seen)] += so_far * chance
         totals = {total: chance for total, chance in dealt.items() if chance > _NEGLIGIBLE}
     if seen and totals.get(seen, 0) <= level:
-        before, now = (
-            sum(each.times / each.attempts for each in side) / len(pairs) for side in zip(*pairs, strict=True)
-        )
+        before, now = (sum(each.rate for each in side) / len(pairs) for side in zip(*pairs, strict=True))
         yield f"{what}: {now:.0%} of the time, against {before:.0%} in the baseline"
 
 
 def _steps(before: Count, now: Count) -> int:
-    return max(0, round(_STEPS * (now.times / now.attempts - before.times / before.attempts)))
+    return max(0, round(_STEPS * (now.rate - before.rate)))
 
 
 @cache
