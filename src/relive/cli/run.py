@@ -101,13 +101,15 @@ def command(
     else:
         chosen_by = f"-k {' or '.join(patterns)}" if len(suite.cases) < len(whole.cases) else None
         request = RunRequest(
+            record=record,
+            run_name=run_name,
             planned=suite,
             filter=chosen_by,
             shard=share,
             on_slow_upload=publisher.publish_early,
         )
         with publisher.keeping_results():
-            report = _run(own, options, executor, workers, record, run_name, request)
+            report = _run(own, options, executor, workers, request)
     code = publisher.publish(report)
     _say_next(report, code, source, options)
     sys.exit(code)
@@ -139,15 +141,9 @@ def _read_shard(text: str) -> tuple[int, int]:
 
 
 def _run(
-    suite: Suite,
-    options: RunOptions,
-    executor: str,
-    workers: int | None,
-    record: bool | None,
-    run_name: str | None,
-    request: RunRequest,
+    suite: Suite, options: RunOptions, executor: str, workers: int | None, request: RunRequest
 ) -> ReplayReport:
-    traces = suite.uploads_runs(record)
+    traces = suite.uploads_runs(request.record)
     with ExitStack() as stack:
         if executor == "process" and workers is None:
             runner = Runner(*stack.enter_context(options.loaded()), ReplayCase, traces=traces)
@@ -165,5 +161,5 @@ def _run(
             pool = WorkerPool(*source, options, traces=traces)
             stack.callback(pool.stop)
             results = pool.run(suite.cases)
-        advance = stack.enter_context(progress_bar(len(suite.cases)))
-        return report_run(suite, results, options, record, run_name, advance, request)
+        request.on_result = stack.enter_context(progress_bar(len(suite.cases)))
+        return report_run(suite, results, options, request)

@@ -9,7 +9,7 @@ from relive.data.report import ReplayReport
 from relive.run.agents.function import Agent, AnyAgent
 from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
-from relive.run.reporting import report_run
+from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
 from relive.suites.suite import Suite, open_scenario_set, open_suite
 
@@ -49,8 +49,9 @@ class ReplaySuite:
         self, agent: AnyAgent, *, record: bool | None = None, run_name: str | None = None, **options: Any
     ) -> ReplayReport:
         """Replay `agent(prompt, tools)`, sync or async, against every case. `RunOptions` has the options."""
+        request = RunRequest(record=record, run_name=run_name)
         with self._runner(RunOptions(agent=agent, **options), record) as runner:
-            return report_run(self._suite, runner.run(self._suite.cases), runner.options, record, run_name)
+            return report_run(self._suite, runner.run(self._suite.cases), runner.options, request)
 
     async def arun(
         self, agent: AnyAgent, *, record: bool | None = None, run_name: str | None = None, **options: Any
@@ -60,10 +61,10 @@ class ReplaySuite:
 
         from relive.run.agents.event_loop import AgentLoop
 
-        loop = AgentLoop(asyncio.get_running_loop())
+        loop, request = AgentLoop(asyncio.get_running_loop()), RunRequest(record=record, run_name=run_name)
         with self._runner(RunOptions(agent=agent, **options), record, loop=loop) as runner:
             results = runner.run(self._suite.cases)
-            return await asyncio.to_thread(report_run, self._suite, results, runner.options, record, run_name)
+            return await asyncio.to_thread(report_run, self._suite, results, runner.options, request)
 
     def snapshot(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write a folder that runs with no server, and return the paths of its cases' recordings."""

@@ -27,22 +27,20 @@ _PATIENCE_SECONDS = 2
 class RunRequest(Struct, kw_only=True):
     """What was asked for, of which this process may run only a part."""
 
+    record: bool | None = None
+    """Whether the run is stored on the server. By default a scenario set's is."""
+    run_name: str | None = None
     planned: Suite | None = None
     """The cases of all shards together."""
     filter: str | None = None
     shard: tuple[int, int] | None = None
+    on_result: Callable[[ReplayCheck], None] | None = None
     on_slow_upload: Callable[[ReplayReport], None] | None = None
     """Gets the report early if the server keeps the run waiting."""
 
 
 def report_run(
-    suite: Suite,
-    results: Iterable[CaseResult],
-    options: RunOptions,
-    record: bool | None,
-    run_name: str | None,
-    on_result: Callable[[ReplayCheck], None] | None = None,
-    request: RunRequest | None = None,
+    suite: Suite, results: Iterable[CaseResult], options: RunOptions, request: RunRequest
 ) -> ReplayReport:
     """The report in the suite's order, whatever order the results come in. Each is sent as it comes.
 
@@ -50,13 +48,12 @@ def report_run(
     """
     if not suite.cases:
         raise SuiteError("the suite has no cases, so a run would test nothing; pin a session first")
-    request = request or RunRequest()
-    report = _empty_report(suite, options, run_name, request)
+    report = _empty_report(suite, options, request)
     note_outputs = None
-    if request.shard or suite.uploads_runs(record):
+    if request.shard or suite.uploads_runs(request.record):
         report.code, report.suite_fingerprint = options.code(), suite_fingerprint(suite.whole)
         note_outputs = watch_outputs()
-    uploader = _uploader(suite, report, record, request)
+    uploader = _uploader(suite, report, request)
     checks: dict[int, ReplayCheck] = {}
     started = time.perf_counter()
     stop: BaseException | None = None
@@ -66,8 +63,8 @@ def report_run(
             checks[result.index] = result.check
             if uploader is not None:
                 uploader.add(suite.cases[result.index], result.check, result.trace)
-            if on_result is not None:
-                on_result(result.check)
+            if request.on_result is not None:
+                request.on_result(result.check)
     except BaseException as error:
         stop = error
         report.stopped_by = _describe(error)
@@ -104,10 +101,10 @@ def _describe(error: BaseException) -> str:
     return str(Redactor().value(text))
 
 
-def _empty_report(
-    suite: Suite, options: RunOptions, run_name: str | None, request: RunRequest
-) -> ReplayReport:
-    report = ReplayReport(run_name=run_name, suite=suite.name, git_commit=git_commit(), model=options.model)
+def _empty_report(suite: Suite, options: RunOptions, request: RunRequest) -> ReplayReport:
+    report = ReplayReport(
+        run_name=request.run_name, suite=suite.name, git_commit=git_commit(), model=options.model
+    )
     report.options = options.named() | baseline_setting(suite.cases, options.model, options.baseline)
     report.filter, report.shard = request.filter, request.shard
     report.user = options.user if isinstance(options.user, str) else "function"
@@ -116,17 +113,15 @@ def _empty_report(
     return report
 
 
-def _uploader(
-    suite: Suite, report: ReplayReport, record: bool | None, request: RunRequest
-) -> "ResultUploader | None":
-    if suite.scenario_set and suite.uploads_runs(record):
+def _uploader(suite: Suite, report: ReplayReport, request: RunRequest) -> "ResultUploader | None":
+    if suite.scenario_set and suite.uploads_runs(request.record):
         from relive.run.result_upload import ResultUploader
 
         moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
         report.run_name = report.run_name or f"replay-{moment}-{os.urandom(3).hex()}"
         planned, own = ([case.id for case in each.cases] for each in (request.planned or suite, suite))
         return ResultUploader(suite.scenario_set, report, os.urandom(16).hex(), planned, own)
-    if record or (record is None and report.run_name and _has_server()):
+    if request.record or (request.record is None and report.run_name and _has_server()):
         problem = "only a suite from the server has a place for runs; relive push it"
         if suite.cases[0].folder is not None:
             problem += (
