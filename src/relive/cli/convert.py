@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from relive.cli.output import COULD_NOT_RUN
+from relive.cli.session_options import format_option, redact_option
 from relive.cli.sources import Sources
 from relive.cli.tally import MaskingTally
 from relive.data.errors import FormatError
@@ -16,8 +17,8 @@ from relive.suites.snapshot import FileNames
 @click.argument("sources", nargs=-1, required=True, metavar="FILE...")
 @click.option("--to", required=True, metavar="FORMAT", help="relive, prompty, prompty-yaml, otlp or openai.")
 @click.option("-o", "--output", required=True, metavar="OUT", help="A file, or a folder for one file each.")
-@click.option("--format", help="The files' format, if it is not recognised.")
-@click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card, or a regex.")
+@format_option
+@redact_option
 def command(
     sources: tuple[str, ...], to: str, output: str, format: str | None, redact: tuple[str, ...]
 ) -> None:

@@ -3,6 +3,7 @@
 import click
 
 from relive.cli.output import say, warn
+from relive.cli.session_options import format_option
 from relive.connect.model_server import ModelServer, refusing_misses, shared_matcher
 from relive.connect.proxy.environment import base_urls
 from relive.data.errors import ReliveError
@@ -16,15 +17,15 @@ from relive.values.display import count
     "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one."
 )
 @click.option("--session", "session_id", metavar="ID", help="Serve only this session of the file.")
-@click.option("--format", "format_name", metavar="FORMAT", help="The file's format, if it is not recognised.")
-def command(file: str, port: int, session_id: str | None, format_name: str | None) -> None:
+@format_option
+def command(file: str, port: int, session_id: str | None, format: str | None) -> None:
     """Serve the model replies in FILE on loopback, through the APIs of OpenAI, Anthropic, Gemini and Bedrock.
 
     FILE is a fixture, a chat log or a trace, with one session or many. A request that is not in it gets a 400
     that says what differs.
     """
     recordings = (
-        each for each in import_sessions(file, format=format_name) if session_id in (None, each.session_id)
+        each for each in import_sessions(file, format=format) if session_id in (None, each.session_id)
     )
     matcher = shared_matcher(recordings)
     known = (reply for session in matcher.sessions for reply in session.all if reply.message is not None)

@@ -12,15 +12,15 @@ COULD_NOT_RUN = 2
 DRIFTED = 3
 INTERRUPTED = 130
 
-_COLOURS = {"PASS": "green", "FAIL": "red", "DRIFT": "yellow", "WARN": "cyan"}
+COLOURS = {"PASS": "green", "FAIL": "red", "DRIFT": "yellow", "WARN": "cyan"}
 
 
 def say(text: str = "") -> None:
     """Print text that may hold users' words. Verdicts get colour on a terminal."""
     click.echo(
         re.sub(
-            rf"(?m)^({'|'.join(_COLOURS)})\b",
-            lambda found: click.style(found[0], fg=_COLOURS[found[0]], bold=True),
+            rf"(?m)^({'|'.join(COLOURS)})\b",
+            lambda found: click.style(found[0], fg=COLOURS[found[0]], bold=True),
             printable(text),
         )
     )

@@ -4,13 +4,14 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import get_args
 
 import click
 
-from relive.data.findings import ReplayCheck
+from relive.cli.output import COLOURS
+from relive.data.findings import ReplayCheck, Status
 from relive.values.display import count
 
-_COLOURS = {"PASS": "green", "FAIL": "red", "DRIFT": "yellow"}
 _ERASE_LINE_ABOVE = "\x1b[A\x1b[2K"
 
 
@@ -37,7 +38,7 @@ def progress_bar(total: int) -> Iterator[Callable[[ReplayCheck], None] | None]:
     tally: Counter[str] = Counter()
 
     def counts(_: object) -> str:
-        shown = [click.style(f"{tally[name]} {name}", fg=colour) for name, colour in _COLOURS.items()]
+        shown = [click.style(f"{tally[name]} {name}", fg=COLOURS[name]) for name in get_args(Status)]
         return " ".join(shown) + (f", {count(tally['reruns'], 'rerun')}" if tally["reruns"] else "")
 
     bar = click.progressbar(range(total), show_pos=True, item_show_func=counts, width=20, file=sys.stderr)

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from relive.cli.output import COULD_NOT_RUN, complain, say_next, warn
+from relive.cli.session_options import redact_option
 from relive.cli.tally import MaskingTally
 from relive.data import times
 from relive.data.errors import FormatError, ReliveError
@@ -56,7 +57,7 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
     help="The folder for the sessions, one file each.",
 )
 @click.option("--host", metavar="URL", help="Langfuse's address, in place of LANGFUSE_BASE_URL.")
-@click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card, or a regex.")
+@redact_option
 def command(
     session_ids: tuple[str, ...],
     since: str | None,

@@ -6,9 +6,10 @@ import click
 
 from relive.authoring.pushing import push_suite
 from relive.cli.output import COULD_NOT_RUN, complain, say, warn
+from relive.cli.session_options import format_option, redact_option
+from relive.cli.sources import Sources
 from relive.data.errors import ReliveError, SuiteError
 from relive.formats.fixture import SUFFIX
-from relive.formats.reading import read_sources
 from relive.redaction.redactor import Redactor
 from relive.remote.connection import Connection, ServerError
 from relive.remote.uploads import store_session
@@ -21,13 +22,8 @@ _UNFIT = (400, 413, 422)
 @click.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--name", help="The scenario set's name.  [default: the folder's name]")
-@click.option("--format", help="The files' format, if it is not recognised.")
-@click.option(
-    "--redact",
-    multiple=True,
-    metavar="KIND",
-    help="Also mask email, phone, card, or a regex. Not for a suite folder.",
-)
+@format_option
+@redact_option
 @click.option("--force", is_flag=True, help="Where the folder and the server conflict, let the folder win.")
 def command(
     sources: tuple[Path, ...], name: str | None, format: str | None, redact: tuple[str, ...], force: bool
@@ -66,27 +62,23 @@ def _push_files(
     connection: Connection, files: list[Path], format: str | None, redact: tuple[str, ...]
 ) -> bool:
     """Whether every session arrived."""
-    faults = sent = held = 0
-
-    def fault(error: Exception) -> None:
-        nonlocal faults
-        faults += 1
-        complain(error)
-
-    for recording in read_sources(files, format=format, on_error=fault, on_warning=warn):
+    recordings, sent, held = Sources([*map(str, files)], format), 0, 0
+    for recording in recordings:
         try:
             stored = store_session(connection, recording, redact)
         except ServerError as error:
             if error.status not in _UNFIT:
                 raise
-            fault(ReliveError(f"session {Redactor(redact).text(recording.session_id)!r}: {error}"))
+            recordings.report(
+                ReliveError(f"session {Redactor(redact).text(recording.session_id)!r}: {error}")
+            )
             continue
         sent, held = sent + stored.sent, held + (not stored.sent)
         say(f"{'sent     ' if stored.sent else 'unchanged'}  {stored.session_id}")
         if stored.beside is not None:
             warn(f"the server has another session {stored.beside!r}, so this one is {stored.session_id!r}")
     say(f"Sessions on {connection.host}: {sent} sent, {held} unchanged")
-    return not faults
+    return not recordings.problems
 
 
 def _push_folder(connection: Connection, folder: Path, name: str, force: bool) -> None:

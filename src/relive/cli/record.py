@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from relive.cli.output import warn
+from relive.cli.session_options import redact_option
 from relive.connect.proxy.environment import no_proxy
 from relive.connect.proxy.providers import BEDROCK, VERTEX, Providers
 from relive.connect.recorder.fixtures import Fixtures
@@ -34,7 +35,7 @@ _LEFT_ALONE = {
     metavar="DIR",
     help="The folder for the fixtures. Those that it has are kept.",
 )
-@click.option("--redact", multiple=True, metavar="KIND", help="Also mask email, phone, card, or a regex.")
+@redact_option
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND...")
 def command(folder: Path, redact: tuple[str, ...], program: tuple[str, ...]) -> None:
     """Run any program, and write a fixture for each conversation that it has with a model.

@@ -3,6 +3,7 @@ import sys
 import click
 
 from relive.cli.output import COULD_NOT_RUN, say
+from relive.cli.session_options import format_option
 from relive.cli.sources import Sources
 from relive.redaction.redactor import redact_recording
 from relive.reports import session_text
@@ -10,7 +11,7 @@ from relive.reports import session_text
 
 @click.command("show")
 @click.argument("source", metavar="FILE")
-@click.option("--format", help="The file's format, if it is not recognised.")
+@format_option
 @click.option("--full", is_flag=True, help="Do not cut long values.")
 def command(source: str, format: str | None, full: bool) -> None:
     """Print the sessions in a file of any format, or a session on the server. Credentials are masked."""

@@ -1,5 +1,6 @@
 """Reading the sessions that a command was given."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from relive.cli.output import complain, warn
+from relive.cli.session_options import format_option
 from relive.data.errors import FormatError, SessionLoadError
 from relive.formats.missing import MissingPath
 from relive.formats.reading import read_sources
@@ -24,7 +26,7 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
             help="With --server: only the sessions from this day or time on, in UTC.",
         ),
         click.option("--server", is_flag=True, help="Read all of the project's sessions on the server."),
-        click.option("--format", help="The files' format, if it is not recognised."),
+        format_option,
         click.argument("sources", nargs=-1, metavar="SOURCE..."),
     ):
         command = option(command)
@@ -64,16 +66,16 @@ class Sources:
         return ", ".join([*self._sources, *["the server"] * self._server])
 
     def __iter__(self) -> Iterator[Recording]:
-        on_disk = {source: _exists(source) for source in self._sources}
+        on_disk = {source: os.path.exists(source) for source in self._sources}  # noqa: PTH110
         if paths := [Path(source) for source, exists in on_disk.items() if exists]:
-            yield from read_sources(paths, format=self._format, on_error=self._report, on_warning=warn)
+            yield from read_sources(paths, format=self._format, on_error=self.report, on_warning=warn)
         for session_id in (source for source, exists in on_disk.items() if not exists):
             from relive.remote.sessions import load_session
 
             try:
                 yield load_session(session_id)
             except SessionLoadError as error:
-                self._report(FormatError(_not_found(session_id, error)))
+                self.report(FormatError(_not_found(session_id, error)))
         if self._server:
             yield from self._project()
 
@@ -90,9 +92,9 @@ class Sources:
             except ServerError:
                 raise
             except SessionLoadError as error:
-                self._report(FormatError(str(error)))
+                self.report(error)
 
-    def _report(self, error: FormatError) -> None:
+    def report(self, error: Exception) -> None:
         self.problems += 1
         complain(error)
 
@@ -104,10 +106,3 @@ def _not_found(source: str, error: SessionLoadError) -> str:
     if isinstance(error, NotConfiguredError):
         return missing.with_no_server("a session", error.cure)
     return f"{missing.text}; and as a session id: {error}"
-
-
-def _exists(source: str) -> bool:
-    try:
-        return Path(source).exists()
-    except OSError:
-        return False
