@@ -154,4 +154,4 @@ def as_scorers(given: Any) -> list[Scorer]:
     """One scorer, or several in lists."""
     if isinstance(given, Sequence) and not isinstance(given, str):
         return [scorer for each in given for scorer in as_scorers(each)]
-    return [given if isinstance(given, Scorer) else Scorer(given)]
+    return [Scorer(given)]
