@@ -123,6 +123,13 @@ def test_a_lapse_that_cannot_be_run_again_is_undecided(shop, tmp_path):
     assert (done.exit_code, done.output[:10]) == (3, "Undecided:")
 
 
+@pytest.mark.parametrize("repeat", ["3", "5"])
+def test_a_baseline_that_shows_no_noise_excuses_no_case_that_stopped_passing(shop, repeat):
+    before = shop.run({"A1": ["forgets"]}).report
+    comparison = shop.run({"A0": ["forgets"], "A1": ["forgets"]}, "--repeat", repeat).report.compare(before)
+    assert not comparison and list(comparison.gate.as_before) == ["A1"]
+
+
 def test_a_released_report_shows_no_rise_in_what_it_did_not_count(shop):
     flags = ("--repeat", "3", "--baseline", "main.json", "--fail-on-regression")
     for before, code in ((HANDING_OVER, 0), ({}, 1)):

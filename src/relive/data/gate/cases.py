@@ -83,7 +83,9 @@ class CaseGate(Struct, frozen=True):
         passed = _passes(before, now)
         if now.passes == now.attempts:
             return AgainstBaseline("passed", "", before)
-        is_too_soon = before.passes == before.attempts and now.attempts < _FEWEST_TO_TELL
+        # Only noise that the baseline shows can explain why a case that always passed now never does.
+        may_be_noise = self.noise.has_flaky_case and now.attempts >= _FEWEST_TO_TELL
+        is_too_soon = before.passes == before.attempts and not may_be_noise
         is_open = is_too_soon or (before.passes and now.attempts >= MOST_ATTEMPTS)
         if now.passes or (self.noise.excuses_failures and not is_open):
             return AgainstBaseline("flaky" if now.passes else "as before", passed, before)
