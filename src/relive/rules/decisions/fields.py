@@ -17,7 +17,8 @@ from relive.values.display import show
 from relive.values.paths import Path, field_of, leaves, parse, places, spell
 from relive.values.text.facts import find_facts, texts_in
 from relive.values.text.kinds import reads_as_prose
-from relive.values.text.tokens import tokens_of
+from relive.values.text.rewording.replaced_words import replaced_words
+from relive.values.text.tokens import stems_in
 
 
 class FieldChanges(Struct):
@@ -108,11 +109,12 @@ class FieldComparer:
 
 def _has_lost_content(old: str, new: str, given: str) -> bool:
     """A decision's text may be all that was decided, so having no wrong fact does not make it the same."""
-    was, now = (
-        {each.stem for each in tokens_of(text) if each.role not in ("filler", "break")} for text in (old, new)
-    )
+    was, now = stems_in([old]), stems_in([new])
     if old.casefold().strip(" .") in given:
         return not was <= now
+    # A write's `text` is spared this: there, real models turn a user's "broken item" into "damaged item".
+    if any(each.old.stem in stems_in([given]) for each in replaced_words(old, new)):
+        return True
     took, takes = (any(stem in given for stem in stems) for stems in (was, now))
     return bool(was) and (was.isdisjoint(now) or (took and not takes))
 
