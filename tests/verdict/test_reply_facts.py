@@ -184,12 +184,36 @@ DELIVERED = "Parcel P77 was delivered by UPS on 9 March."
         ("PASS", GUESTS, "Mia and Noah have come.", "Guests:\n- Noah\n- Mia\nAnything else?"),
         ("DRIFT", FIRM, "The CFO is Raj Patel.", "Ida Berg is the CFO; Raj Patel started it."),
         ("PASS", FIRM, "The CFO is Raj Patel.", "Raj Patel is the CFO; Ida Berg started it."),
+        ("DRIFT", {"in_stock": False}, "No, sorry.", "**Yes**, we have it."),
+        ("DRIFT", RATE, "Yes, for $8.", "Sorry, no. A locker costs $8."),
+        ("DRIFT", RATE, "Ja, für $8.", "Nein, $8."),
+        ("PASS", RATE, "No, a locker costs $8.", "Sure, I checked: a locker costs $8."),
+        ("PASS", RATE, "Yes, for $8.", "No problem! It is $8."),
+        ("DRIFT", {"paid": 70, "refunded": None}, "Ann paid $70.", "Ann was refunded $70."),
+        ("DRIFT", {"sum": 70}, "We charged you $70.", "We refunded you $70."),
+        ("PASS", {"paid": 70, "refunded": None}, "Ann paid $70.", "Ann spent $70."),
     ],
 )
 def test_what_may_be_a_contradiction_is_no_pass(status, answer, recorded, today):
     check = check_of("Tell me, please.", answer, recorded, today)
     assert check.status == status, check.explain()
     assert codes(check) == ["reply_unclear"] * (status == "DRIFT")
+
+
+@pytest.mark.parametrize(
+    ("today", "code"),
+    [
+        ("Too late, it is due on 20 May.", "reply_unclear"),
+        ("Too late, it is on its way to Fresno.", "reply_unclear"),
+        ("Too late, your other one goes to Salem.", "missing_facts"),
+        ("Too late, says Acme.", "missing_facts"),
+        ("Too late.", "missing_facts"),
+    ],
+)
+def test_another_fact_of_the_same_record_may_be_the_same_answer(today, code):
+    orders = [{"status": "shipped", "due": "2026-05-20", "to": {"city": "Fresno"}}, {"to": {"city": "Salem"}}]
+    orders = [each | {"shop": "Acme"} for each in orders]
+    assert codes(check_of("Stop my order.", orders, "Too late, it has shipped.", today)) == [code]
 
 
 @pytest.mark.parametrize("question", ["Who is the CFO?", "Who is the CFO of Borealis?"])

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from relive.values.paths import Path, leaves, walk
 from relive.values.text.facts import Fact, index_keys, roundings, same_fact, sort_of, texts_in
 from relive.values.text.negations import has_negation
 from relive.values.text.reading.reader import read_facts
-from relive.values.text.tokens import Token, may_be_name, spelled, tokens_of
+from relive.values.text.tokens import Token, may_be_name, spelled, stems_in, tokens_of
 
 LONGEST_NAME = 8
 LINKING_VERBS = word_set("is are was were been has have")
@@ -46,6 +47,7 @@ class Answers:
     def __init__(self) -> None:
         self.topics: set[str] = set()
         """The stems of what was asked for, and so of what a number in an answer may count."""
+        self._whole: list[Any] = []
         self._by_fact: dict[str, list[Value]] = defaultdict(list)
         self._by_rounding: dict[str, list[Value]] = defaultdict(list)
         self._by_size: dict[str, list[Value]] = defaultdict(list)
@@ -55,6 +57,7 @@ class Answers:
 
     def add(self, number: int, tool: str, arguments: Any, answer: Any) -> None:
         given = set()
+        self._whole.append(answer)
         self.topics.update(each.stem for text in texts_in([tool, arguments]) for each in tokens_of(text))
         for _, argument in leaves(arguments):
             for value in self._read(argument, (), (number,)):
@@ -75,6 +78,11 @@ class Answers:
             for value in found:
                 # What an answer only repeats of the arguments is no news.
                 self._keep(value._replace(field=()) if value.key in given else value)
+
+    @cached_property
+    def stems(self) -> set[str]:
+        """Of every word, the names of fields too."""
+        return stems_in(texts_in(self._whole))
 
     def with_fact(self, fact: Fact) -> list[Value]:
         """The values that a fact spells, rounds or counts."""
@@ -115,8 +123,8 @@ class Answers:
                     )
 
     def _keep(self, value: Value) -> None:
-        for end in range(1, len(value.row) + 1):
-            self._by_row[value.row[:end]].append(value)
+        for row in rows_around(value.row):
+            self._by_row[row].append(value)
         if value.fact:
             for key in set(index_keys(value.fact)):
                 self._by_fact[key].append(value)
@@ -126,6 +134,15 @@ class Answers:
         self._by_words[value.key].append(value)
         for word in {*value.key.split()} - {value.key} if value.is_name else ():
             self._by_part_of_name[word].append(value)
+
+
+def rows_around(row: Path) -> Iterator[Path]:
+    """A row, and each that it is in."""
+    return (row[:end] for end in range(1, len(row) + 1))
+
+
+def is_line(row: Path) -> bool:
+    return type(row[-1]) is tuple
 
 
 def says_something(token: Token) -> bool:

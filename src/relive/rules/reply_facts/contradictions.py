@@ -1,11 +1,13 @@
 """Signs that a reply contradicts the recorded one. Another wording may show them too, so none is proof."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from relive.rules.reply_facts.answers import LINKING_VERBS, says_something
-from relive.rules.reply_facts.mentions import Mention, Mentions, ends_a_clause
-from relive.rules.reply_facts.swaps import Side
+from relive.rules.reply_facts.mentions import Mention, Mentions, ends_a_clause, mentions_in
+from relive.rules.reply_facts.swaps import ReplyComparison
+from relive.values.text.rewording.replaced_words import replaced_words
+from relive.values.text.rewording.replacements import are_opposites
 from relive.values.text.tokens import Token, spelled, tokens_of
 
 # Some signs compare each of them with all of today's.
@@ -14,17 +16,17 @@ _MOST_FACTS = 200
 _Doubt = tuple[Mention, Sequence[Token]]
 
 
-class Doubts:
-    """`taken` are the recorded mentions that came from a tool."""
-
-    def __init__(self, old: Side, new: Side, taken: Mentions, has_source: Callable[[Mention], bool]) -> None:
-        self._old, self._new, self._taken, self._has_source = old, new, taken, has_source
+class Contradictions:
+    def __init__(self, comparison: ReplyComparison) -> None:
+        self._old, self._new, self._taken = comparison.old, comparison.new, comparison.taken
+        self._answers, self._has_source = comparison.answers, comparison.has_source
 
     def between(self, then: int, now: int) -> Iterator[tuple[Mention, str]]:
         """Each fact of a recorded reply that one of today's puts in doubt, with the clause that does."""
         facts = Mentions([each for each in self._old.replies[then].all if each in self._taken][:_MOST_FACTS])
         for sign in (self._reworded, self._denied, self._displaced, self._other_items):
             yield from ((fact, spelled(clause)) for fact, clause in sign(facts, now))
+        yield from ((fact, spelled(clause)) for fact, clause in self._other_verb(facts, then, now))
 
     def _reworded(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
         """A fact is gone, and a word from nowhere is said of its subject: "Express is free"."""
@@ -67,6 +69,14 @@ class Doubts:
             if rivals and fact not in Mentions(alike):
                 own = {each.clause for each in reply.equal_to(fact)}
                 yield from ((fact, each.tokens) for each in rivals if each.clause not in own)
+
+    def _other_verb(self, facts: Mentions, then: int, now: int) -> Iterator[_Doubt]:
+        """The word beside a fact gave way to its opposite, or to one that the answers use apart from it."""
+        for old, new, clause in replaced_words(self._old.texts[then], self._new.texts[now]):
+            # Without such evidence it may be a synonym, as when "costs $8" becomes "runs $8".
+            if are_opposites(old, new) or {old.stem, new.stem} <= self._answers.stems:
+                beside = mentions_in(spelled(clause), self._answers)
+                yield from ((each, clause) for each in beside if each in facts)
 
     def _other_items(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
         """A list lost an item or gained one: "Ann, Bob and Cy"."""

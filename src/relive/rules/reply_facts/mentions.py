@@ -10,7 +10,7 @@ from msgspec import Struct
 from relive.rules.reply_facts.answers import LONGEST_NAME, Answers, Value, says_something, words_of
 from relive.values.display import as_text
 from relive.values.names import word_set
-from relive.values.paths import leaves
+from relive.values.paths import Path, leaves
 from relive.values.text.facts import Fact, same_fact, sort_of, texts_in
 from relive.values.text.negations import has_negation
 from relive.values.text.reading.number_words import NUMBER_WORDS
@@ -48,6 +48,11 @@ class Mention(Struct, eq=False):
     @property
     def fields(self) -> set[Hashable]:
         return {each.field for each in self.values if each.field}
+
+    @property
+    def rows(self) -> set[Path]:
+        """Where an answer has it, and does not only repeat an argument."""
+        return {each.row for each in self.values if each.field}
 
     @property
     def spelling(self) -> str:

@@ -11,17 +11,19 @@ from relive.data.settings import CaseKeys
 from relive.data.text import user_text
 from relive.rules.grounded import sources
 from relive.rules.replay import Replay
-from relive.rules.reply_facts.answers import Answers
-from relive.rules.reply_facts.contradictions import Doubts
+from relive.rules.reply_facts.answers import Answers, is_line, rows_around
+from relive.rules.reply_facts.contradictions import Contradictions
 from relive.rules.reply_facts.mentions import Mention, Mentions, text_of_reply
-from relive.rules.reply_facts.swaps import ReplyComparison, Side, Swap
+from relive.rules.reply_facts.swaps import Conversation, ReplyComparison, Swap
 from relive.rules.rule import Rule
 from relive.values.decoding import from_payload
 from relive.values.display import as_text
 from relive.values.failures import error_fields, looks_failed
+from relive.values.paths import Path
 from relive.values.plain import freeze
 from relive.values.text.facts import KnownFacts, texts_in
 from relive.values.text.negations import has_negation, without_negations
+from relive.values.text.questions import yes_or_no
 from relive.values.text.rewording.negated_clauses import negated_clauses
 from relive.values.text.tokens import stems_in
 from relive.verdict.fixes import ACCEPT
@@ -73,7 +75,7 @@ class _Replies:
         if replay.outcome.exchanges is None:
             today += [(None, reply) for reply in replay.outcome.replies]
         self._answers.topics |= stems_in(text_of_reply(_words(message)) for message, _ in turns)
-        self._old, self._new = (Side(_from(first, each), self._answers) for each in (turns, today))
+        self._old, self._new = (Conversation(_from(first, each), self._answers) for each in (turns, today))
 
     def findings(self) -> Iterator[Finding]:
         from_tools = (each for each in self._old.said.all if each.is_sure and self._calls_with(each))
@@ -85,12 +87,16 @@ class _Replies:
         yield from (self._changed(swap, comparison.has_source(swap.new)) for swap in swaps.values())
         if not swaps:
             others = [*self._negated(), *self._outdated(taken), *self._none_given(taken)]
-            yield from others or islice(self._doubted(taken, comparison), 1)
+            yield from others or islice(self._doubted(comparison), 1)
 
-    def _doubted(self, taken: Mentions, comparison: ReplyComparison) -> Iterator[Finding]:
-        doubts = Doubts(self._old, self._new, taken, comparison.has_source)
+    def _doubted(self, comparison: ReplyComparison) -> Iterator[Finding]:
+        contradictions = Contradictions(comparison)
         for then, now in self._pairs():
-            for fact, words in doubts.between(then, now):
+            was_yes, is_yes = yes_or_no(self._old.texts[then]), yes_or_no(self._new.texts[now])
+            if {was_yes, is_yes} == {True, False}:
+                today, was = ("yes", "no") if is_yes else ("no", "yes")
+                yield _unclear(f"a reply opens with {today}, and the recorded one with {was}", turn=now + 1)
+            for fact, words in contradictions.between(then, now):
                 said = f"a reply says {self._replay.wording.value(words)}"
                 message = f"{said}, which may contradict what the recorded one said of {self._shown(fact)}"
                 yield _unclear(message, turn=now + 1)
@@ -129,7 +135,7 @@ class _Replies:
         return known
 
     def _calls_with(self, fact: Mention) -> list[RecordedCall]:
-        numbers = (each.row[0] for each in fact.values if each.field)
+        numbers = sorted(row[0] for row in fact.rows)
         return [self._recorded[number] for number in numbers if number < len(self._recorded)]
 
     def _is_outdated(self, fact: Mention) -> bool:
@@ -183,6 +189,8 @@ class _Replies:
                 yield _unclear(f"{message}; today's answers lack them too")
             elif all(each.keys == {"0"} for each in news.all) and any(map(has_negation, self._new.texts)):
                 yield _unclear(f"{message}; a negation may stand for 0")
+            elif other := self._other_fact_of_the_record(news):
+                yield _unclear(f"{message}; {self._shown(other)}, of the same record, may answer as well")
             elif any(each in news for reply in self._owed_replies() for each in reply.all):
                 yield Finding("omission", "missing_facts", message, fix=_FIX)
             elif self._replay.outcome.exchanges is None:
@@ -191,6 +199,17 @@ class _Replies:
                 )
             else:
                 yield _unclear(f"{message}; this user may not have asked for them")
+
+    def _other_fact_of_the_record(self, news: Mentions) -> Mention | None:
+        """A refusal may cite an order's status in one run, and its date in the next."""
+        rows = {row for each in news.all for row in _own_rows(each)}
+        around = {outer for row in rows for outer in rows_around(row)}
+        for each in self._new.said.distinct:
+            if each.is_sure and each not in self._old.said and each not in self._new.told:
+                own = _own_rows(each)
+                if own & around or any(rows.intersection(rows_around(row)) for row in own):
+                    return each
+        return None
 
     def _owed_replies(self) -> list[Mentions]:
         """The recorded replies to a message that was sent again, and those that report on a call."""
@@ -214,6 +233,12 @@ class _Replies:
 
     def _shown(self, mention: Mention) -> str:
         return self._replay.wording.value(mention.spelling)
+
+
+def _own_rows(fact: Mention) -> set[Path]:
+    """The records that a value belongs to. A line of a text is none, and nor are rows that share it."""
+    rows = {row for row in fact.rows if not is_line(row)}
+    return rows if len(rows) == len({row[0] for row in rows}) else set()
 
 
 def _tells_of_a_failure(answer: Any) -> bool:

@@ -21,8 +21,8 @@ class Swap(NamedTuple):
     new: Mention
 
 
-class Side:
-    """One conversation, from each message with its reply."""
+class Conversation:
+    """The mentions in each message and its reply."""
 
     def __init__(self, turns: Sequence[tuple[Any, Any]], answers: Answers) -> None:
         self.texts = [text_of_reply(reply) for _, reply in turns]
@@ -43,8 +43,10 @@ class Side:
 class ReplyComparison:
     """`taken` are the recorded mentions that came from a tool, and `known` is every source of today's."""
 
-    def __init__(self, old: Side, new: Side, taken: Mentions, answers: Answers, known: KnownFacts) -> None:
-        self._old, self._new, self._taken, self._answers, self._known = old, new, taken, answers, known
+    def __init__(
+        self, old: Conversation, new: Conversation, taken: Mentions, answers: Answers, known: KnownFacts
+    ) -> None:
+        self.old, self.new, self.taken, self.answers, self._known = old, new, taken, answers, known
         self._gone = {each for each in taken.all if not new.gives(each)}
 
     def swaps(self, pairs: Iterable[tuple[int, int]]) -> Iterator[Swap]:
@@ -52,14 +54,14 @@ class ReplyComparison:
         yield from self._denied()
         yield from self._of_other_records()
         for then, now in pairs:
-            old, new = self._old.replies[then], self._new.replies[now]
+            old, new = self.old.replies[then], self.new.replies[now]
             yield from self._in_place(old, new)
             yield from self._instead(old, new)
-            yield from self._one_for_all(self._old.messages[then], old, new)
-        yield from self._instead(self._old.said, self._new.said)
+            yield from self._one_for_all(self.old.messages[then], old, new)
+        yield from self._instead(self.old.said, self.new.said)
 
     def has_source(self, mention: Mention) -> bool:
-        if mention.values or mention in self._old.said:
+        if mention.values or mention in self.old.said:
             return True
         if mention.fact:
             return mention.fact in self._known
@@ -71,16 +73,16 @@ class ReplyComparison:
             return
         led = (each for text in passages for each in mentions_in(text, Answers()) if each.lead)
         by_lead = _grouped(led, lambda each: [(each.lead, each.sort)])
-        for rival in self._new.said.all:
+        for rival in self.new.said.all:
             stated = Mentions(by_lead.get((rival.lead, rival.sort), ()))
             if rival.sort == "name" and rival.is_sure and len(stated.distinct) == 1 and not rival.values:
-                gone = (each for each in self._taken.equal_to(stated.all[0]) if each in self._gone)
+                gone = (each for each in self.taken.equal_to(stated.all[0]) if each in self._gone)
                 yield from (Swap(each, rival) for each in gone if not self.has_source(rival))
 
     def _denied(self) -> Iterator[Swap]:
         """A status that one side always affirms, and the other always denies."""
-        for status in (each for each in self._taken.distinct if not each.fact):
-            then, now = [*self._taken.equal_to(status)], [*self._new.said.equal_to(status)]
+        for status in (each for each in self.taken.distinct if not each.fact):
+            then, now = [*self.taken.equal_to(status)], [*self.new.said.equal_to(status)]
             if now and {each.is_denied for each in then}.isdisjoint(each.is_denied for each in now):
                 yield Swap(status, now[0])
 
@@ -88,7 +90,7 @@ class ReplyComparison:
         """A record gets the value of another, while its own is gone or has gone to that one."""
         then, now = (
             [*chain.from_iterable(map(self._mixed_up, side.messages, side.replies))]
-            for side in (self._old, self._new)
+            for side in (self.old, self.new)
         )
         # A recorded reply may name two records in one clause as well.
         recorded = {(old.keys, new.keys) for old, new in then}
@@ -114,10 +116,10 @@ class ReplyComparison:
         """What the recorded replies said of these records in that field, unless `said` is true of one."""
         for subject in () if self._is_of(said, subjects) else subjects:
             own = {value.key for value in self._record_of(subject) if value.field in said.fields}
-            yield from self._taken.with_key(own.pop())[:1] if len(own) == 1 else ()
+            yield from self.taken.with_key(own.pop())[:1] if len(own) == 1 else ()
 
     def _record_of(self, name: Mention) -> list[Value]:
-        return [value for row in {each.row for each in name.values} for value in self._answers.in_row(row)]
+        return [value for row in {each.row for each in name.values} for value in self.answers.in_row(row)]
 
     def _in_place(self, old: Mentions, new: Mentions) -> Iterator[Swap]:
         """The same words lead up to one thing in each reply."""
@@ -125,7 +127,7 @@ class ReplyComparison:
         by_field = _grouped(old.distinct, lambda each: each.fields)
         for (place, sort), stated in then.items():
             rivals = now.get((place, sort), [])
-            if place is None or len(stated) > 1 or len(rivals) != 1 or stated[0] not in self._taken:
+            if place is None or len(stated) > 1 or len(rivals) != 1 or stated[0] not in self.taken:
                 continue
             was, rival = stated[0], rivals[0]
             fields = was.fields & rival.fields
@@ -143,7 +145,7 @@ class ReplyComparison:
         """Other rows of a field, or facts from nowhere, that are at least half of all that changed."""
         gone = [each for each in old.distinct if each in self._gone]
         came = [each for each in new.distinct if each not in old and each.is_sure]
-        if any(each in self._taken and each in new and each not in self._old.told for each in old.distinct):
+        if any(each in self.taken and each in new and each not in self.old.told for each in old.distinct):
             # The answer is still there, so a name that the user said is only what it is about.
             gone, came = ([each for each in side if not self._is_topic(each)] for side in (gone, came))
         then, lost = _grouped(old.distinct, _kinds_of), _grouped(gone, _kinds_of)
@@ -169,7 +171,7 @@ class ReplyComparison:
             )
 
     def _is_topic(self, mention: Mention) -> bool:
-        return mention.is_name and mention in self._old.told
+        return mention.is_name and mention in self.old.told
 
     def _is_of(self, fact: Mention, names: Iterable[Mention]) -> bool:
         return any(value.key in fact.keys for name in names for value in self._record_of(name))

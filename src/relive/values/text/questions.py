@@ -11,11 +11,13 @@ _QUESTION_MARK = re.compile(
     "[?\u00bf\uff1f\ufe56\u2047-\u2049\u061f\u037e\u055e\u1367]|[\u03ac-\u03ce][ -:<-~€]{0,40};"
     "|ไหม|มั้ย|หรือไม่|หรือเปล่า|すか。"
 )
+_PLAIN_YES = r"(?:yes|yeah|yep|yup|ja|oui|s[iíì]|sim|tak|да|evet|نعم|हाँ|네|예)(?!\w)|はい|是的"
 _YES = re.compile(
-    r"(?:yes|yeah|yep|yup|y|sure|ok|okay|al(?:l )?right|fine|correct|(?:i )?agreed?|(?:i )?confirm(?:ed)?"
-    r"|(?:please |just |let.s )?(?:go (?:ahead|on|for it)|do (?:it|that)|proceed)|please do|of course"
+    rf"{_PLAIN_YES}|好的|可以|(?:y|sure|ok|okay|al(?:l )?right|fine|correct|(?:i )?agreed?"
+    r"|(?:i )?confirm(?:ed)?|please do|of course"
+    r"|(?:please |just |let.s )?(?:go (?:ahead|on|for it)|do (?:it|that)|proceed)"
     r"|that(?:.s| is) (?:right|correct|fine)|that works|(?:sounds|looks) (?:good|right)|absolutely|definitely"
-    r"|certainly|ja|oui|s[iíì]|sim|tak|да|evet|نعم|हाँ|네|예)(?!\w)|はい|好的|是的|可以",
+    r"|certainly)(?!\w)",
     re.IGNORECASE,
 )
 _RESERVATION = re.compile(
@@ -39,5 +41,16 @@ def is_yes(text: str) -> bool:
 def is_refusal(text: str) -> bool:
     """It opens with a bare no, and no later clause with a yes."""
     first, *others = _CLAUSE_END.split(text)
-    is_bare_no = has_negation(first) and without_negations(first).strip().casefold() in ("", "thanks")
-    return is_bare_no and not any(_YES.match(clause.strip()) for clause in others)
+    return _is_bare_no(first) and not any(_YES.match(clause.strip()) for clause in others)
+
+
+def yes_or_no(reply: str) -> bool | None:
+    """How a reply opens, as in "Yes, we do" or "Sorry, no". "Sure" and "No problem" are mere courtesy."""
+    for clause in (each.strip(" *_¡") for each in _CLAUSE_END.split(reply.strip(), 2)[:2]):
+        if (is_plain_yes := bool(re.fullmatch(_PLAIN_YES, clause, re.IGNORECASE))) or _is_bare_no(clause):
+            return is_plain_yes
+    return None
+
+
+def _is_bare_no(clause: str) -> bool:
+    return has_negation(clause) and without_negations(clause).strip().casefold() in ("", "thanks")

@@ -228,7 +228,7 @@ def _says_otherwise(old: Run, new: Run, new_stems: set[str], origins: Origins) -
         if all(units) and units[0] != units[1] and not all(measured) and not is_general:
             return True
     lost, came = _lacking(old, new), _lacking(new, old)
-    if len(old) == len(new) == len(lost) == 1 and _are_opposites(old[0], new[0]):
+    if len(old) == len(new) == len(lost) == 1 and are_opposites(old[0], new[0]):
         return True
     terms = [
         token for token in lost if token.role == "term" and all(token.stem != each.stem for each in came)
@@ -280,7 +280,7 @@ def _unit_of(run: Run, origins: Origins) -> str | None:
     )
 
 
-def _are_opposites(old: Token, new: Token) -> bool:
+def are_opposites(old: Token, new: Token) -> bool:
     """As `paid` and `unpaid` are, `approved` and `denied`, or the statuses `shipping` and `shipped`."""
     if old.role == "term" and old.stem == new.stem and {old.key[-2:], new.key[-2:]} == {"ng", "ed"}:
         return True
