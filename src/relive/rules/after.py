@@ -36,7 +36,6 @@ class After(Rule):
     steps: list[str | list[str]]
     relaxable = ("skipped_step",)
     is_learned = True
-    # One reply of the model may ask for a step and its write together.
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:
@@ -224,6 +223,7 @@ class _Step:
     def _waited(self, step: Call | None, write: Call, number: int) -> bool:
         if step is None or step.served == "unseen":
             return True
+        # One reply of the model may ask for a step and its write together.
         together = step.generations_before == write.generations_before
         if together and {step.name, write.name} <= set(self._asked_with(write)):
             return False

@@ -8,7 +8,7 @@ from relive.data.findings import Finding
 from relive.rules.replay import Replay
 from relive.values.context import is_repeated
 from relive.values.diff import Difference
-from relive.verdict.fixes import ACCEPT, context_fix
+from relive.verdict.fixes import ACCEPT, MEND, context_fix
 from relive.verdict.misses import MOST_EXPLAINED
 from relive.verdict.nearest import looks_generated
 from relive.verdict.wording import turn_number
@@ -35,7 +35,7 @@ def changed_contexts(replay: Replay) -> Iterator[Finding]:
         )
         finding.fix = f"{context_fix(call.name, found, replay.settings(call.name))}; {ACCEPT}"
         if mattering:
-            finding.kind, finding.fix = "violation", f"mend the agent; {ACCEPT}"
+            finding.kind, finding.fix = "violation", MEND
         yield finding
 
 

@@ -18,13 +18,12 @@ from relive.values.display import count
 from relive.values.keys import value_key
 from relive.values.paths import leaves, spell
 from relive.values.text.facts import texts_in
-from relive.verdict.fixes import ACCEPT, MOVED_DATE, USE_NOW, harmless_change_fix, only_a_date_moved
+from relive.verdict.fixes import ACCEPT, MEND, MOVED_DATE, USE_NOW, harmless_change_fix, only_a_date_moved
 from relive.verdict.nearest import changes, is_fresh, is_unmasked, looks_generated, nearest
 from relive.verdict.wording import setting_fix, turn_number
 
 _MOST_EXPLAINED = 50
 _MOST_FACTS = 5
-_FIX = f"mend the agent; {ACCEPT}"
 
 
 class Effects(Rule):
@@ -213,20 +212,20 @@ class _Pairing:
             times = max(sum(other.key == call.key for _, other in self._log), len(equals) + 1)
             message = f"{text} was called {times} times; the recording has it {count(len(equals), 'time')}"
             turn = turn_number(call, equals[0])
-            return Finding("violation", "repeated_write", message, turn, number, call.name, fix=_FIX)
+            return Finding("violation", "repeated_write", message, turn, number, call.name, fix=MEND)
         if near:
             del (self._untried_failures if near.failed else self._owed)[near]
             return self._changed(number, call, near)
         message = f"{text} is a write that the recording lacks"
         return Finding(
-            "violation", "unrecorded_write", message, turn_number(call), number, call.name, fix=_FIX
+            "violation", "unrecorded_write", message, turn_number(call), number, call.name, fix=MEND
         )
 
     def _changed(self, number: int, call: Call, near: RecordedCall) -> Finding:
         name, found, wording = call.name, changes(near, call), self._replay.wording
         message = f"{name} was called with other values than in the recording"
         finding = Finding(
-            "violation", "changed_write", message, turn_number(call, near), number, name, fix=_FIX
+            "violation", "changed_write", message, turn_number(call, near), number, name, fix=MEND
         )
         finding.changes = wording.changes(found)
         finding.nearest = f"{wording.call(near)} in turn {near.turn + 1}"
@@ -273,5 +272,5 @@ class _Pairing:
             f"the recorded write {self._replay.wording.call(recorded)} was not made",
             recorded.turn + 1,
             tool=recorded.name,
-            fix=_FIX,
+            fix=MEND,
         )

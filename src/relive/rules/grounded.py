@@ -28,7 +28,6 @@ class Grounded(Rule):
     units: Sequence[str]
     relaxable = ("ungrounded_fact",)
     is_learned = True
-    # Today's system prompt is a source.
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:

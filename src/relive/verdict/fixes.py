@@ -8,7 +8,7 @@ from relive.data.calls import Call, RecordedCall
 from relive.data.settings import ToolSettings
 from relive.values.diff import Difference
 from relive.values.keys import are_reordered, same
-from relive.values.paths import Path, spell
+from relive.values.paths import Path, field_of, spell
 from relive.values.statements.arguments import statements_in
 from relive.values.text.facts import find_facts
 from relive.values.text.rewording.changes import compare_facts, only_days_differ
@@ -16,6 +16,7 @@ from relive.verdict.nearest import changes
 from relive.verdict.wording import setting_fix
 
 ACCEPT = "if the change is meant, take it with: relive accept"
+MEND = f"mend the agent; {ACCEPT}"
 MOVED_DATE = "differs from the recorded call only by a moved date"
 USE_NOW = "if the agent reads the clock, let it ask relive.now(), which gives the recorded time in a replay"
 
@@ -60,7 +61,7 @@ def harmless_change_fix(recorded: RecordedCall, call: Call, settings: ToolSettin
 
 
 def _names(listed: list[str], paths: list[Path]) -> list[str]:
-    added = (spell(tuple(step for step in path if type(step) is not int)) for path in paths)
+    added = (spell(field_of(path)) for path in paths)
     return list(dict.fromkeys([*listed, *added]))
 
 

@@ -8,7 +8,7 @@ from relive.data.findings import Finding
 from relive.data.settings import ToolSettings
 from relive.values.diff import ABSENT, Difference
 from relive.values.display import count
-from relive.values.paths import spell
+from relive.values.paths import field_of, spell
 from relive.verdict.fixes import (
     ACCEPT,
     MOVED_DATE,
@@ -100,7 +100,7 @@ def _explain_fields(finding: Finding, found: list[Difference]) -> dict[str, Any]
     rest = [
         each for each in found if not (len(each.path) == 1 and each.path[0] in {*renames, *renames.values()})
     ]
-    places = list(dict.fromkeys(spell(tuple(s for s in each.path if type(s) is not int)) for each in rest))
+    places = list(dict.fromkeys(spell(field_of(each.path)) for each in rest))
     listed = ", ".join(places)
     settings: dict[str, Any] = {"renamed_args": renames} if renames else {}
     if renames:

@@ -12,10 +12,9 @@ from relive.values.diff import Difference
 from relive.values.display import show
 from relive.values.keys import are_reordered
 from relive.values.paths import field_of, spell
-from relive.verdict.fixes import ACCEPT
+from relive.verdict.fixes import ACCEPT, MEND
 from relive.verdict.nearest import looks_generated
 
-FIX = f"mend the agent; {ACCEPT}"
 _MOST_FACTS = 5
 _NO_CAUSE = (*NO_EXCUSE, "approval_missing")
 _STATES = {True: "tripped", False: "passed", None: "no result"}
@@ -52,7 +51,7 @@ class DecisionFindings:
     def changed(self, old: Decision, new: Decision, cause: str, *changes: Change) -> Finding:
         kind = self._kind_of(new)
         return Finding(
-            kind, "changed_decision", cause, new.turn + 1, changes=[*changes], fix=FIX, cause=cause
+            kind, "changed_decision", cause, new.turn + 1, changes=[*changes], fix=MEND, cause=cause
         )
 
     def changed_guardrail(self, old: Decision, new: Decision) -> Finding:
@@ -74,7 +73,7 @@ class DecisionFindings:
 
     def missing(self, old: Decision) -> Finding:
         cause = f"{old.title} {'is no longer structured' if old.kind == 'reply' else 'is missing'}"
-        finding = Finding("omission", "missing_decision", cause, old.turn + 1, fix=FIX, cause=cause)
+        finding = Finding("omission", "missing_decision", cause, old.turn + 1, fix=MEND, cause=cause)
         finding.detail = self._shown(old, "the recording has")
         if old.kind == "guardrail" and old.value.stage != "output" and not self._replay.outcome.crash:
             # The misses of an agent that nothing stopped do not excuse it.
@@ -84,7 +83,7 @@ class DecisionFindings:
     def added(self, new: Decision) -> Finding:
         cause = f"{new.title} {'trips, and ' if new.kind == 'guardrail' else ''}is not in the recording"
         finding = Finding(
-            self._kind_of(new), "unrecorded_decision", cause, new.turn + 1, fix=FIX, cause=cause
+            self._kind_of(new), "unrecorded_decision", cause, new.turn + 1, fix=MEND, cause=cause
         )
         finding.detail = self._shown(new, "it has")
         return finding

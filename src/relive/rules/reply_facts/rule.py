@@ -26,11 +26,10 @@ from relive.values.text.negations import has_negation, without_negations
 from relive.values.text.questions import yes_or_no
 from relive.values.text.rewording.negated_clauses import negated_clauses
 from relive.values.text.tokens import stems_in
-from relive.verdict.fixes import ACCEPT
+from relive.verdict.fixes import ACCEPT, MEND
 
 _MOST_NAMED = 5
 LEAST_WORDS_TAKEN = 3
-_FIX = f"mend the agent; {ACCEPT}"
 
 
 class ReplyFacts(Rule):
@@ -121,7 +120,7 @@ class _Replies:
                     message = (
                         f"a reply says {said} in place of {was}, which the recorded reply took from a tool"
                     )
-                    yield Finding("omission", "changed_fact", message, now + 1, fix=_FIX)
+                    yield Finding("omission", "changed_fact", message, now + 1, fix=MEND)
 
     def _add(self, number: int, call: Call | RecordedCall, answer: Any) -> None:
         if not looks_failed(answer) or _tells_of_a_failure(answer):
@@ -175,7 +174,7 @@ class _Replies:
         message = f"a reply says {new} in place of {old}, which the recorded reply took from {tool}"
         if has_source and self._is_outdated(swap.old):
             return _unclear(f"{message}; today's answers differ too", turn=turn)
-        return Finding("omission", "changed_fact", message, turn, fix=_FIX)
+        return Finding("omission", "changed_fact", message, turn, fix=MEND)
 
     def _none_given(self, taken: Mentions) -> Iterator[Finding]:
         # "Not found" has many wordings.
@@ -192,7 +191,7 @@ class _Replies:
             elif other := self._other_fact_of_the_record(news):
                 yield _unclear(f"{message}; {self._shown(other)}, of the same record, may answer as well")
             elif any(each in news for reply in self._owed_replies() for each in reply.all):
-                yield Finding("omission", "missing_facts", message, fix=_FIX)
+                yield Finding("omission", "missing_facts", message, fix=MEND)
             elif self._replay.outcome.exchanges is None:
                 yield _unclear(
                     f"{message}; check() may have got only the last reply", "pass it all the replies"
