@@ -124,8 +124,9 @@ def calls_in(stored: Any) -> list[ToolCall]:
     return [ToolCall.of(each) for each in listed if type(each) is dict] if type(listed) is list else []
 
 
-def reply_text(reply: Message) -> str:
-    return ChatMessage.of(reply).text
+def reply_text(reply: Any) -> str:
+    """The words of a model's reply, which a trace may hold as bare text."""
+    return ChatMessage.of(reply).text if isinstance(reply, dict) else reply if type(reply) is str else ""
 
 
 def reply_calls(reply: Message) -> list[ToolCall]:

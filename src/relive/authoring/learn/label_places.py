@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from relive.data.recording import GENERATION, Observation, Turn
 from relive.formats.recording import Recording
 from relive.messages.asked.calls import messages_of
-from relive.rules.decisions.outputs import reply_text, task_of
+from relive.messages.message import reply_text
+from relive.rules.decisions.outputs import task_of
 from relive.rules.decisions.reading import own_steps
 from relive.rules.decisions.structure import json_in, label_in, labels_stated, structure_of
 from relive.values.diff import Difference
@@ -73,7 +74,7 @@ def asks_for_a_caption(step: Observation, turn: Turn, recording: Recording) -> b
 
 def _is_a_choice(text: str, step: Observation, turn: Turn, recording: Recording) -> bool:
     """A choice is offered in its prompt, or the application puts it in the reply."""
-    others = [reply_text(each) for each in turn.generations if each is not step]
+    others = [reply_text(each.output) for each in turn.generations if each is not step]
     added = _without(as_text(turn.output), [each for each in others if not label_in(each)])
     return (label_in(text) or text) in f"{_own_prompt(step, recording)}\n{added}"
 
@@ -107,7 +108,7 @@ class FreeTexts:
     def _add_turn(self, turn: Turn, recording: Recording) -> None:
         reply, tasks = as_text(turn.output).casefold(), set()
         for step in (each for each in own_steps(turn) if each.type == GENERATION):
-            text = reply_text(step).strip().casefold()
+            text = reply_text(step.output).strip().casefold()
             if not text or len(text) > _LONGEST_PHRASE or (text in reply and not label_in(text)):
                 continue
             task = task_of(step, turn)

@@ -7,7 +7,7 @@ from typing import Any
 
 from relive.data.recording import GENERATION, Observation, Turn, is_imported
 from relive.messages.asked.calls import messages_of, stored_messages
-from relive.messages.message import ChatMessage, calls_in
+from relive.messages.message import ChatMessage, calls_in, reply_text
 from relive.rules.decisions.decision import LABEL, OUTPUT, REPLY, Decision
 from relive.rules.decisions.structure import json_in, label_in, labels_stated, structure_of, without_thoughts
 from relive.values.decoding import label, table
@@ -58,15 +58,10 @@ def _made_by(generation: Observation, turn: int, calls: Container[str]) -> Itera
         for call in asked:
             if call.qualified_name in calls and call.input is not None:
                 yield Decision("output", call.qualified_name, call.input, turn, generation)
-    elif (value := json_in(text := reply_text(generation), among_words=True)) is not None:
+    elif (value := json_in(text := reply_text(generation.output), among_words=True)) is not None:
         yield Decision("output", label(schema_of(generation).get("title")) or OUTPUT, value, turn, generation)
     elif word := label_in(text):
         yield Decision("label", LABEL, word, turn, generation)
-
-
-def reply_text(generation: Observation) -> str:
-    output = generation.output
-    return ChatMessage.of(output).text if isinstance(output, dict) else output if type(output) is str else ""
 
 
 def schema_of(generation: Observation) -> dict[str, Any]:
@@ -78,7 +73,7 @@ def schema_of(generation: Observation) -> dict[str, Any]:
 
 def _is_the_reply(made: Decision, reply: Any, said: str, last: Observation) -> bool:
     assert made.source is not None
-    text = without_thoughts(reply_text(made.source)).strip()
+    text = without_thoughts(reply_text(made.source.output)).strip()
     if made.kind == "label":
         # "Done." ends a turn, whatever the application puts around it.
         return made.value == label_in(said) or (made.source is last and text.endswith("."))
