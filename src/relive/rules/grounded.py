@@ -1,20 +1,17 @@
 """`grounded`: the facts in a reply come from somewhere."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from relive.data.findings import Finding
-from relive.data.recording import Observation
 from relive.data.settings import CaseKeys
-from relive.messages.instructions import instructions, recorded_instructions
-from relive.messages.provider_results import has_unseen_results, provider_results
 from relive.rules.decisions.structure import words_in
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule, Table
+from relive.rules.sources import facts_given, has_hidden_sources
 from relive.values.display import show
-from relive.values.plain import freeze
 from relive.values.text.claims import claims, names_something, with_street, without_source
-from relive.values.text.facts import Fact, KnownFacts
+from relive.values.text.facts import Fact
 
 _MOST_NAMED = 5
 _UNSEEN = "; it may come from a search whose results the provider does not show"
@@ -36,23 +33,19 @@ class Grounded(Rule):
     def check(self, replay: Replay) -> Iterator[Finding]:
         # A recorded reply is a source, so one that is repeated word for word needs no reading.
         recorded = {turn.output for turn in replay.recorded_turns if type(turn.output) is str}
-        known = KnownFacts()
-        for call in replay.evidence.log:
-            known.add_answer(call.answer)
-        unread = sources(replay)
+        known = None
         for turn, reply in enumerate(replay.outcome.replies, replay.outcome.first_turn + 1):
             if type(reply) is str and reply in recorded:
                 continue
             said = words_in(reply) if replay.keys.decisions == "same" else reply
             if not (facts := [*filter(self._covers, claims(said))]):
                 continue
-            for source in unread:
-                known.add(source)
+            known = known or facts_given(replay)
             if invented := without_source(facts, known):
                 texts = list(dict.fromkeys(map(with_street, invented)))
                 named = ", ".join(map(replay.wording.value, texts[:_MOST_NAMED]))
                 kind = "an id or address" if any(map(names_something, invented)) else "a number"
-                is_unsure = has_unseen_results(_generations(replay))
+                is_unsure = has_hidden_sources(replay)
                 yield Finding(
                     "drift" if is_unsure else "violation",
                     "ungrounded_fact",
@@ -77,33 +70,3 @@ class Grounded(Rule):
         units = [unit for unit in self.units if all(fact.unit != unit for fact in invented)]
         rules = ['grounded = "ids"'] if self.level == "numbers" else []
         return " and ".join(rules + ([f"grounded_units = {show(units)}"] if units != self.units else []))
-
-
-def _generations(replay: Replay) -> Iterator[Observation]:
-    """Today's model calls, and those of the recorded turns that the replay goes on from."""
-    yield from replay.evidence.generations
-    if recording := replay.evidence.recording:
-        for turn in recording.traces[: replay.outcome.first_turn]:
-            yield from turn.generations
-
-
-def sources(replay: Replay) -> Iterator[Any]:
-    """All that the agent was given, but for today's answers."""
-    evidence, outcome = replay.evidence, replay.outcome
-    yield [replay.keys.prompt, replay.keys.known_facts, list(evidence.secrets)]
-    yield from (freeze(each.prompt) for each in outcome.exchanges or ())
-    # A miss's error is Relive's own text, and repeats whatever the agent passed.
-    yield from (call.error for call in evidence.log if call.served != "miss")
-    yield from instructions(evidence.generations)
-    yield from provider_results(_generations(replay))
-    if (recording := evidence.recording) is None:
-        return
-    yield recorded_instructions(recording)
-    for number, turn in enumerate(recording.traces):
-        yield turn.output
-        if number < outcome.first_turn or outcome.exchanges is None:
-            yield turn.input
-        if number < outcome.first_turn:
-            yield [call.output for call in turn.tool_calls]
-    if replay.keys.start_at is not None:
-        yield [checkpoint.get("state") for checkpoint in recording.checkpoints]

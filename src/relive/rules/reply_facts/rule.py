@@ -1,7 +1,6 @@
 """The rule itself: which replies are compared, and the findings."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -9,19 +8,19 @@ from relive.data.calls import Call, RecordedCall
 from relive.data.findings import Finding
 from relive.data.settings import CaseKeys
 from relive.data.text import user_text
-from relive.rules.grounded import sources
 from relive.rules.replay import Replay
 from relive.rules.reply_facts.answers import Answers, is_line, rows_around
 from relive.rules.reply_facts.contradictions import Contradictions
 from relive.rules.reply_facts.mentions import Mention, Mentions, text_of_reply
 from relive.rules.reply_facts.swaps import Conversation, ReplyComparison, Swap
 from relive.rules.rule import Rule
+from relive.rules.sources import facts_given
 from relive.values.decoding import from_payload
 from relive.values.display import as_text
 from relive.values.failures import error_fields, looks_failed
 from relive.values.paths import Path
 from relive.values.plain import freeze
-from relive.values.text.facts import KnownFacts, texts_in
+from relive.values.text.facts import texts_in
 from relive.values.text.negations import has_negation, without_negations
 from relive.values.text.questions import yes_or_no
 from relive.values.text.rewording.negated_clauses import negated_clauses
@@ -79,7 +78,7 @@ class _Replies:
     def findings(self) -> Iterator[Finding]:
         from_tools = (each for each in self._old.said.all if each.is_sure and self._calls_with(each))
         taken = Mentions(each for each in from_tools if not self._is_updated(each))
-        comparison = ReplyComparison(self._old, self._new, taken, self._answers, self._known)
+        comparison = ReplyComparison(self._old, self._new, taken, self._answers, facts_given(self._replay))
         swaps: dict[frozenset[str], Swap] = {}
         for swap in chain(comparison.swaps(self._pairs()), comparison.misquotes(self._passages())):
             swaps.setdefault(swap.old.keys, swap)
@@ -125,13 +124,6 @@ class _Replies:
     def _add(self, number: int, call: Call | RecordedCall, answer: Any) -> None:
         if not looks_failed(answer) or _tells_of_a_failure(answer):
             self._answers.add(number, call.name, call.fields, answer)
-
-    @cached_property
-    def _known(self) -> KnownFacts:
-        known = KnownFacts(*sources(self._replay))
-        for call in self._replay.evidence.log:
-            known.add_answer(call.answer)
-        return known
 
     def _calls_with(self, fact: Mention) -> list[RecordedCall]:
         numbers = sorted(row[0] for row in fact.rows)
