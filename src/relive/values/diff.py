@@ -1,6 +1,7 @@
 """How two values differ."""
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from relive.values.keys import same
@@ -44,3 +45,8 @@ def differences(
             yield from differences(one, other, (*path, step), parts)
     elif not same(old, new):
         yield Difference(path, old, new)
+
+
+def shared_start(one: str, other: str) -> int:
+    """How many characters two texts have in common before they part."""
+    return sum(takewhile(bool, map(str.__eq__, one, other)))

@@ -9,7 +9,7 @@ from relive.data.calls import Call, RecordedCall
 from relive.data.findings import Change
 from relive.redaction.environment import environment_secrets
 from relive.redaction.redactor import Redactor
-from relive.values.diff import ABSENT, Difference
+from relive.values.diff import ABSENT, Difference, shared_start
 from relive.values.display import show, show_call
 from relive.values.paths import spell
 
@@ -48,8 +48,7 @@ class Wording:
         old, new = (self._masked(value, difference) for value in (difference.old, difference.new))
         if isinstance(old, str) and isinstance(new, str):
             # Long texts are cut for display, so start near the place where they part.
-            pairs = enumerate(zip(old, new, strict=False))
-            parting = next((i for i, pair in pairs if pair[0] != pair[1]), min(len(old), len(new)))
+            parting = shared_start(old, new)
             if parting > 2 * _CONTEXT:
                 old, new = "..." + old[parting - _CONTEXT :], "..." + new[parting - _CONTEXT :]
         texts = (None if value is ABSENT else show(value) for value in (old, new))

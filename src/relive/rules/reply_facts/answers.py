@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from relive.values.decoding import from_literal
 from relive.values.names import word_set
 from relive.values.paths import Path, leaves, walk
-from relive.values.text.facts import Fact, index_keys, roundings, same_fact, sort_of, texts_in
+from relive.values.text.facts import Fact, index_keys, readable, roundings, same_fact, sort_of, texts_in
 from relive.values.text.negations import has_negation
 from relive.values.text.reading.reader import read_facts
 from relive.values.text.tokens import Token, may_be_name, spelled, stems_in, tokens_of
@@ -59,7 +59,7 @@ class Answers:
         given = set()
         self._whole.append(answer)
         self.topics.update(each.stem for text in texts_in([tool, arguments]) for each in tokens_of(text))
-        for _, argument in leaves(arguments):
+        for _, argument in leaves(arguments, opening=True):
             for value in self._read(argument, (), (number,)):
                 given.add(value.key)
                 self._keep(value._replace(field=()))
@@ -106,10 +106,7 @@ class Answers:
         return self._by_row.get(row, [])
 
     def _read(self, part: Any, field: tuple[object, ...], row: Path) -> Iterator[Value]:
-        text = next(texts_in(part), "")
-        if not isinstance(part, str) and text[-4:-3] == ".":
-            # A number of JSON has one reading, so 1.125 must not look like 1,125.
-            text += "0"
+        text = readable(part)
         lines = _LINE.split(text.strip())
         for number, line in enumerate(lines):
             place = (*row, ("line", number)) if len(lines) > 1 else row

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from relive.rules.reply_facts.answers import LINKING_VERBS, says_something
-from relive.rules.reply_facts.mentions import Mention, Mentions, ends_a_clause, mentions_in
+from relive.rules.reply_facts.mentions import Mention, Mentions, ends_a_clause, mentions_in, telling
 from relive.rules.reply_facts.swaps import ReplyComparison
 from relive.values.text.rewording.replaced_words import replaced_words
 from relive.values.text.rewording.replacements import are_opposites
@@ -36,13 +36,13 @@ class Contradictions:
             clause: list[Token] = list(run)
             subject: set[str] = set()
             for before, token, after in zip(clause, clause[1:], [*clause[2:], None], strict=False):
-                subject = _stems([before]) or subject
+                subject = {*telling([before])} or subject
                 # A pronoun may stand for any subject, but "Have fun" has none.
                 is_linked = before.key == "it" if before is clause[0] else before.key in LINKING_VERBS
                 # In "costs $40" the new word only leads up to a fact, and so stands for no number or id.
                 replaced = [each for each in gone if each.sort == "word"] if after and after.fact else gone
                 for fact in replaced if self._is_from_nowhere(token) else ():
-                    if subject & _stems(fact.tokens[: fact.span.start]) or (is_linked and not subject):
+                    if subject & {*telling(fact.tokens[: fact.span.start])} or (is_linked and not subject):
                         yield fact, clause
 
     def _is_from_nowhere(self, token: Token) -> bool:
@@ -95,9 +95,5 @@ def _neighbours(mentions: Mentions) -> Iterator[tuple[Mention, Mention]]:
         yield from [(each, each.follows), (each.follows, each)] if each.follows else ()
 
 
-def _stems(tokens: Sequence[Token]) -> set[str]:
-    return {each.key if each.fact else each.stem for each in tokens if each.fact or says_something(each)}
-
-
 def _company(mention: Mention) -> set[str]:
-    return _stems([*mention.tokens[: mention.span.start], *mention.tokens[mention.span.stop :]])
+    return {*telling([*mention.tokens[: mention.span.start], *mention.tokens[mention.span.stop :]])}

@@ -126,6 +126,11 @@ def mentions_in(text: str, answers: Answers) -> Iterator[Mention]:
             at, last = at + size, mention
 
 
+def telling(tokens: Sequence[Token]) -> list[str]:
+    """The facts, and the stems of the words that say something."""
+    return [each.key if each.fact else each.stem for each in tokens if each.fact or says_something(each)]
+
+
 def ends_a_clause(token: Token) -> bool:
     return token.key in _JOINERS or (token.role == "break" and token.key not in ":()")
 
@@ -180,11 +185,10 @@ def _denies(before: Sequence[Token]) -> bool:
 
 
 def _place(mention: Mention, before: Sequence[Token], after: Sequence[Token]) -> Hashable:
-    telling = [each.key if each.fact else each.stem for each in before if each.fact or says_something(each)]
     if mention.sort == "word" and after:
         return None
-    if telling:
-        return "after", tuple(telling[-_CONTEXT:])
+    if words := telling(before):
+        return "after", tuple(words[-_CONTEXT:])
     if before and not mention.fact:
         return "behind", tuple(each.key for each in before[-_CONTEXT:])
     following = tuple("#" if each.fact else each.key for each in after)

@@ -52,6 +52,12 @@ def texts_in(value: Any, *, field_names: bool = True) -> Iterator[str]:
             yield text
 
 
+def readable(value: Any) -> str:
+    """A single value as text. A number of JSON has one reading, so 1.125 must not look like 1,125."""
+    text = _as_text(value) or ""
+    return f"{text}0" if text[-4:-3] == "." and not isinstance(value, str) else text
+
+
 class KnownFacts:
     """What some texts or values have said. `fact in known` holds for any spelling of it.
 
@@ -217,10 +223,9 @@ def _keys_of(value: Any) -> frozenset[str]:
             keys.update(*map(_keys_of_text, filter(None, map(_as_text, item))))
             if isinstance(code := item.get("currency"), str) and code.upper() in UNITS:
                 currencies[path] = UNITS[code.upper()][1][0]
-        elif text := _as_text(item):
+        elif text := readable(item):
             name = str(path[-1]) if path else ""
-            # A number of JSON has one reading, so 1.125 must not look like 1,125.
-            found = _keys_of_text(f"{text}0" if text[-4:-3] == "." and not isinstance(item, str) else text)
+            found = _keys_of_text(text)
             if (symbols := _unit_of_field(name)) is not None:
                 found = _in_unit(found, symbols)
                 if symbols == ("cent",) and type(item) is int:

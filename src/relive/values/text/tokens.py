@@ -10,7 +10,7 @@ from relive.values.text.cache import cached_by_text
 from relive.values.text.fact import Fact
 from relive.values.text.reading.number_words import NUMBER_WORDS
 from relive.values.text.reading.reader import read_facts
-from relive.values.text.words import LETTER, UNITS, UNSPACED, plain, without_accents
+from relive.values.text.words import BREAK, LETTER, UNITS, UNSPACED, plain, without_accents
 
 Role = Literal["fact", "name", "term", "word", "filler", "break"]
 """A `term` is a word that carries a value, such as a status. A `filler` says nothing by itself."""
@@ -35,7 +35,8 @@ _TOKEN = re.compile(
     r"|(?P<grade>\b[A-Z]{1,2}(?:[-+](?![\w-])| (?:posi|nega)tive\b))"
     r"|(?P<bound>[<>≤≥](?==? ?(?:\W?\d|\Z))|\b(?i:at least|at most|up to|instead of|rather than)\b)"
     rf"|(?P<word>[ァ-ー]++|{UNSPACED}|(?>(?!{UNSPACED})(?:{LETTER}|\d|(?<=\w)'(?=\w)))++)"
-    r"|(?P<break>[.,;:!?\n()–—、。،؛؟।]| - )|</?[a-z][^<>]{0,999}+>"
+    rf"|(?P<break>{BREAK}| - )"
+    r"|</?[a-z][^<>]{0,999}+>"
 )
 _PER = re.compile(r"(?:/|\b(?:per|pro|par|por|a|each|every) )\Z")
 _STEM = 5

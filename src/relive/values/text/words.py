@@ -12,6 +12,8 @@ from relive.values.text.fact import Unit
 LETTER = r"[^\s\d\x00-@\[-`{-´¶-¿×÷،؛؟।॥\u2000-\u2bff\u3000-\u303f\U0001f000-\U0001faff\ufe0f]"
 UNSPACED = r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
 """Thai, Japanese and Chinese put no spaces between words."""
+BREAK = r"[.,;:!?\n()–—、。،؛؟।]"
+"""What ends a clause."""
 
 _TABLE = json.loads(Path(__file__).with_name("words.json").read_bytes())
 MONTHS, SHORT_MONTHS, SCALES = (

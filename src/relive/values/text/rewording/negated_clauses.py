@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Container, Iterator
-from itertools import product, takewhile
+from itertools import product
 from typing import Literal, NamedTuple
 
+from relive.values.diff import shared_start
 from relive.values.names import word_set
 from relive.values.text.negations import count_negations, has_negation, without_negations
 from relive.values.text.reading.reader import read_facts
 from relive.values.text.tokens import is_filler, stem_of
-from relive.values.text.words import LETTER, UNSPACED, plain, without_accents
+from relive.values.text.words import BREAK, LETTER, UNSPACED, plain, without_accents
 
-_BREAK = re.compile(r"[.,;:!?\n()–—、。،؛؟।]| (?:and|but|und|aber|et|mais|pero) ")
+_BREAK = re.compile(rf"{BREAK}| (?:and|but|und|aber|et|mais|pero) ")
 _WORD = re.compile(rf"{UNSPACED}|(?>(?!{UNSPACED}){LETTER})++")
 _UNSPACED = re.compile(UNSPACED)
 _MOST_CLAUSES = 200
@@ -70,8 +71,8 @@ def _addition(
     if has_negation(word) != has_negation(grown) and len(shorter) + one.facts > 2:
         # "Successfully refunded" became "not refunded", or only "free of charge" became "without charge".
         return "unknown" if _LACKING & {word, grown} else "negation"
-    head = _shared_letters(word, grown)
-    tail = _shared_letters(word[head:][::-1], grown[head:][::-1])
+    head = shared_start(word, grown)
+    tail = shared_start(word[head:][::-1], grown[head:][::-1])
     size = len(grown) - len(word)
     if not 0 < size <= _LONGEST_AFFIX or head + tail < max(3, len(word) - 2):
         return None
@@ -81,10 +82,6 @@ def _addition(
     if any(_NEGATING_AFFIX.fullmatch(grown, at, at + size) for at in cuts):
         return "negation"
     return "unknown" if size > 1 or tail else None
-
-
-def _shared_letters(one: str, other: str) -> int:
-    return len([*takewhile(bool, map(str.__eq__, one, other))])
 
 
 def _clauses(text: str) -> dict[tuple[object, ...], _Clause]:
