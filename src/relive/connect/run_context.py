@@ -18,9 +18,9 @@ from relive.values.context import (
     VALUE,
     Fields,
     as_metadata,
-    changes_between,
     changes_of,
     context_of,
+    field_changes,
     unmarked,
     value_at,
     with_changes,
@@ -59,7 +59,7 @@ def record_start(context: Any, state: Any = None) -> Callable[[], None]:
 
     def end() -> None:
         if context is not None:
-            event.metadata = as_metadata(start, changes_between(before, live.read() or before))
+            event.metadata = as_metadata(start, field_changes(before, live.read() or before))
 
     return end
 
@@ -108,7 +108,7 @@ class RunContexts:
         else:
             ended = _without_secrets(with_changes(_fields(self._last), changes_of(self._last) or []))
             live = LiveContext([Root(VALUE, self._context)], self._replay)
-            for change in changes_between(ended, start):
+            for change in field_changes(ended, start):
                 live.apply(change)
 
     def graph_input(self, channels: Container[str], *, keeps_state: bool) -> Fields:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from relive.formats.spans import dialects, otlp
+from relive.formats.spans.flattened import unflatten
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.records import filled, raw_span, rows_of
 from relive.formats.spans.span import OnError, Span, read_each
-from relive.values.decoding import named, unflatten
+from relive.values.decoding import named
 from relive.values.plain import check_depth
 
 _COLUMNS = frozenset({"name", "context.trace_id"})

@@ -97,14 +97,14 @@ def carried_paths(fields: Fields) -> list[Path]:
     return [path for path in paths if path and not {dict, list, set} & {*map(type, path)}]
 
 
-def changes_between(before: Any, after: Any, path: Path = ()) -> Iterator[FieldChange]:
+def field_changes(before: Any, after: Any, path: Path = ()) -> Iterator[FieldChange]:
     if type(before) is type(after) is dict and before.get(CLASS_KEY) == after.get(CLASS_KEY):
         for key in unmarked({**before, **after}):
             if (old := before.get(key, ABSENT)) != (new := after.get(key, ABSENT)):
-                yield from changes_between(old, new, (*path, key))
+                yield from field_changes(old, new, (*path, key))
     elif type(before) is type(after) is list and len(before) == len(after):
         for at, pair in enumerate(zip(before, after, strict=True)):
-            yield from changes_between(*pair, (*path, at))
+            yield from field_changes(*pair, (*path, at))
     elif type(before) is type(after) is list and same(before, after[: len(before)]):
         yield from (FieldChange((*path, at), after[at], True) for at in range(len(before), len(after)))
     elif not same(before, after):

@@ -14,7 +14,7 @@ from relive.capture.context.roots import Root, roots_of
 from relive.capture.context.storage import base_of, layout_of, store, stored
 from relive.capture.live_tool import FRAMEWORKS
 from relive.data.recording import CARRIED_KEY
-from relive.values.context import VALUE, FieldChange, Fields, carried_paths, changes_between, value_at
+from relive.values.context import VALUE, FieldChange, Fields, carried_paths, field_changes, value_at
 from relive.values.diff import ABSENT
 from relive.values.paths import Path, leaves
 from relive.values.plain import first_opaque, freeze
@@ -81,7 +81,7 @@ class LiveContext:
         """
         with suppress(Exception):
             after = self._read()
-            changes = [*changes_between(before, after)]
+            changes = [*field_changes(before, after)]
             if left := [path[0] for path in carried_paths(after) if len(path) == 1]:
                 texts = [value for _, value in leaves(named, opening=True) if type(value) is str]
                 kept = (name for name in left if before.get(name) == after.get(name) in texts)

@@ -14,7 +14,7 @@ from relive.formats.spans.pauses import (
 )
 from relive.formats.spans.requests import requests_in
 from relive.formats.spans.tools import marks, request_signature, signature
-from relive.values.approvals import decisions_in
+from relive.values.approvals import approvals_in
 from relive.values.decoding import json_text
 
 RAN_THOUGH_REJECTED = "relive.ran"
@@ -99,7 +99,7 @@ def decide(steps: list[Observation]) -> None:
     untraced: list[Observation] = []
     for step in steps:
         if (value := resumed_with(step)) is not None:
-            resumed = decisions_in(value)
+            resumed = approvals_in(value)
             # These have an answer and no span of their own, so the resumed run did not make them.
             for call in untraced if REJECTED in resumed else ():
                 _reject(call)

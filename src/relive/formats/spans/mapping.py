@@ -9,6 +9,7 @@ from relive.formats.spans import dialects
 from relive.formats.spans.added_dialects import translated
 from relive.formats.spans.events import EVENTS_KEY, event_messages, transcript, unread_events
 from relive.formats.spans.exact import EXACT, read_exact
+from relive.formats.spans.flattened import unflatten
 from relive.formats.spans.markers import is_marker
 from relive.formats.spans.mlflow import from_mlflow
 from relive.formats.spans.model_calls import read_model_call, read_usage
@@ -16,14 +17,7 @@ from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span
 from relive.formats.spans.status import read_status
 from relive.formats.spans.tool_spans import read_tool
-from relive.values.decoding import (
-    first_of,
-    from_json_text,
-    from_payload,
-    label,
-    structured,
-    unflatten,
-)
+from relive.values.decoding import first_of, from_json_text, from_payload, label, structured
 
 _SURELY_SMALL = MAX_VALUE_BYTES // 4
 _TRACE_KEYS = frozenset().union(

@@ -8,6 +8,7 @@ from relive.data.history import Message
 from relive.data.recording import Observation
 from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, listed_events
+from relive.formats.spans.flattened import numbered_entries, unflatten
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.messages.asked.roles import OUTPUT_TOOLS_KEY
 from relive.messages.envelopes import system_message, to_messages, to_reply
@@ -22,10 +23,8 @@ from relive.values.decoding import (
     json_text,
     label,
     named,
-    numbered_entries,
     structured,
     table,
-    unflatten,
 )
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")

@@ -7,7 +7,7 @@ from typing import Any
 from relive.data.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation
 from relive.formats.spans.events import kept_events
 from relive.formats.spans.span import TRACE, Span
-from relive.values.approvals import decisions_in
+from relive.values.approvals import approvals_in
 from relive.values.decoding import structured
 
 PAUSED = "relive.paused"
@@ -82,7 +82,7 @@ def stated_decisions(steps: list[Observation]) -> dict[str, str]:
         for step in steps
         if step.metadata
         for event in kept_events(step, _DECISION_EVENT)
-        for decision in decisions_in(event.get(_DECISION))
+        for decision in approvals_in(event.get(_DECISION))
     }
 
 
