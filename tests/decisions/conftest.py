@@ -1,7 +1,7 @@
 import pytest
 
 from relive.connect.listener import HttpRequest
-from tests.connect.frameworks.conftest import model, model_server, shop  # noqa: F401
+from tests.connect.frameworks.conftest import model, shop  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
