@@ -56,7 +56,8 @@ class Traffic:
 
     def recordings(self, has_ended=True):
         self.fixtures.finish(has_ended=has_ended)
-        return [relive.load_fixture(path) for path in sorted(self.folder.iterdir())]
+        found = map(relive.load_fixture, self.folder.iterdir())
+        return sorted(found, key=lambda each: [turn.start_time for turn in each.traces])
 
     def outline(self, has_ended=True):
         """Each turn as its message, its tool calls and its reply."""
@@ -405,3 +406,45 @@ def test_a_final_answer_that_was_turned_down_is_given_again(traffic):
 def test_a_tool_whose_name_only_begins_like_a_final_answer_is_a_tool(traffic):
     traffic.ask([user("Send it")], calls(("final_response_mail", {})), tools=["final_response_mail"])
     assert traffic.outline() == [[("Send it", "final_response_mail", None)]]
+
+
+@pytest.mark.parametrize(
+    ("said", "words"),
+    [
+        ("Where's my locker? It was L7, I think", "wheres-my-locker-it-was"),
+        ("Mail ada@example.com my password: Zebrafish7!x ../..", "mail-my-password"),
+        ("我的柜子在哪里?", "我的柜子在哪里"),
+        ("a" * 500, "a" * 40),
+        ("1042", "conversation"),
+    ],
+)
+def test_a_session_is_named_after_its_first_words(traffic, said, words):
+    for _ in range(2):
+        traffic.ask([user(said)], says("Here."))
+    names = {each.session_id for each in traffic.recordings()}
+    assert [name.rpartition("-")[0] for name in names] == [words] * 2
+    assert {path.name for path in traffic.folder.iterdir()} == {f"{name}.recording.json" for name in names}
+
+
+def test_each_branch_keeps_its_file(traffic):
+    def names():
+        return {each.user_messages()[1]: each.session_id for each in traffic.recordings(has_ended=False)}
+
+    start = [user("Hello"), traffic.ask([user("Hello")], says("Yes?"))]
+    [first] = traffic.recordings(has_ended=False)
+    reply = traffic.ask([*start, user("Refund")], says("Which?"))
+    traffic.ask([*start, user("Extend")], says("How long?"))
+    before = names()
+    traffic.ask([*start, user("Refund"), reply, user("L7")], says("Done."))
+    assert names() == before
+    assert before["Refund"] == first.session_id != before["Extend"]
+
+
+def test_a_word_that_proves_to_be_a_secret_leaves_the_name(traffic):
+    sent = [user("Open it with zebrafinches")]
+    sent += [traffic.ask(sent, says("Now?")), user("Yes")]
+    sent += [asked := traffic.ask(sent, calls(("refund", {"password": "zebrafinches"}))), answer(asked)]
+    traffic.ask(sent, says("Open."))
+    traffic.recordings()
+    [path] = traffic.folder.iterdir()
+    assert "zebra" not in path.name + path.read_text()

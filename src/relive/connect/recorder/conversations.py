@@ -42,15 +42,15 @@ class Conversations:
         self.unfinished = len(self._turns) - len(self._finished)
         """How many turns are left out."""
 
-    def recordings(self) -> Iterator[Recording]:
-        """Their ids are left empty."""
+    def branches(self) -> Iterator[list[TurnNode]]:
+        """The turns of each recording."""
         continued = {turn.parent for turn in self._finished}
         ends = (turn for turn in self._turns if turn in self._finished and turn not in continued)
         for end in sorted(ends, key=lambda turn: turn.calls[0].start):
             path = [end]
             while parent := path[-1].parent:
                 path.append(parent)
-            yield self._recording(path[::-1])
+            yield path[::-1]
 
     def _is_finished(self, turn: TurnNode) -> bool:
         last = _replying_call(turn, None)
@@ -80,7 +80,8 @@ class Conversations:
             None,
         )
 
-    def _recording(self, path: list[TurnNode]) -> Recording:
+    def recording(self, path: list[TurnNode]) -> Recording:
+        """Its id is left empty."""
         recording, count = Recording(""), 0
         if self._tree.earlier_replies:
             recording.warnings.append("its first request holds earlier replies, which a replay does not send")

@@ -1,9 +1,8 @@
 """Reading the calls that went through, and keeping a folder's fixtures up to date with them."""
 
-import secrets
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -12,9 +11,10 @@ from msgspec import Struct, field
 
 from relive.capture.model_calls import kept_request
 from relive.connect.mcp.saving import SavingPace, check_destination
-from relive.connect.recorder.calls import ModelCall, Tree
+from relive.connect.recorder.calls import ModelCall, Tree, TurnNode
 from relive.connect.recorder.conversations import Conversations, may_end_turn
 from relive.connect.recorder.linking import Linker
+from relive.connect.recorder.names import fixture_path
 from relive.connect.recorder.side_calls import SideCalls
 from relive.data.errors import ReliveError
 from relive.data.recording import GENERATION, Observation
@@ -44,7 +44,8 @@ class Passage(Struct, eq=False):
 class _Files(Struct):
     """Those of one tree."""
 
-    paths: list[Path] = []
+    paths: dict[TurnNode, Path] = {}
+    """By the last turn that each holds."""
     unfinished: int = 0
     pace: SavingPace = field(default_factory=SavingPace)
 
@@ -55,8 +56,6 @@ class Fixtures:
     def __init__(self, folder: Path, redact: Sequence[str], warn: Callable[[str], None]) -> None:
         check_destination(folder / f"*{SUFFIX}", redact)
         self._folder, self._redact, self._warn = folder, redact, warn
-        # No other run, earlier or at the same time, has these names.
-        self._name, self._named = f"{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}", 0
         self._linker, self._side_calls = Linker(), SideCalls()
         self._files: defaultdict[Tree, _Files] = defaultdict(_Files)
         self._behind: dict[Tree, bool] = {}
@@ -157,14 +156,18 @@ class Fixtures:
         files = self._files[tree]
         with files.pace.saving():
             conversations = Conversations(tree, has_ended=has_ended)
-            recordings, files.unfinished = list(conversations.recordings()), conversations.unfinished
-            while len(files.paths) < len(recordings):
-                self._named += 1
-                files.paths.append(self._folder / f"{self._name}-{self._named:03}{SUFFIX}")
-            for recording, path in zip(recordings, files.paths, strict=False):
-                recording.session_id = path.name.removesuffix(SUFFIX)
-                write_atomically(path, to_bytes(redact_recording(recording, self._redact, self._secrets)))
-            # It has proved to be a side call, which its host's fixture holds.
-            while len(files.paths) > len(recordings):
-                files.paths.pop().unlink(missing_ok=True)
+            branches, files.unfinished = list(conversations.branches()), conversations.unfinished
+            # Those turns have proved to be side calls, which their hosts' fixtures hold.
+            gone = files.paths.keys() - chain(*branches)
+            for branch in branches:
+                saved = next((turn for turn in (*branch, *gone) if turn in files.paths), branch[-1])
+                masked = redact_recording(conversations.recording(branch), self._redact, self._secrets)
+                path = fixture_path(self._folder, masked, files.paths.get(saved))
+                masked.session_id = path.name.removesuffix(SUFFIX)
+                write_atomically(path, to_bytes(masked))
+                earlier, files.paths[branch[-1]] = files.paths.pop(saved, path), path
+                if earlier != path:
+                    earlier.unlink(missing_ok=True)
+            for turn in files.paths.keys() & gone:
+                files.paths.pop(turn).unlink(missing_ok=True)
         self._behind.pop(tree, None)
