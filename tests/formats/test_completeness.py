@@ -254,3 +254,34 @@ EVENT = {"id": 1, "source": "user", "action": "message", "args": {"content": "Hi
 def test_a_log_that_is_not_supported_gets_one_error_that_says_what_it_is(tmp_path, name, lines):
     with pytest.raises(FormatError, match=f"log.jsonl: this looks like an? {name} .*not supported.*ATIF$"):
         list(import_sessions(write_lines(tmp_path / "log.jsonl", lines)))
+
+
+def model_call(sent, reply, **more):
+    payloads = {"input.value": json.dumps(sent), "output.value": json.dumps(reply)}
+    return trace(("ask", {"gen_ai.operation.name": "chat"} | payloads | more))
+
+
+FLATTENED = {"llm.input_messages.0.message.role": "user", "llm.input_messages.0.message.content": "Dig"}
+
+
+@pytest.mark.parametrize(
+    ("spans", "lost"),
+    [
+        (model_call([user("Dig"), {"role": "user", "message": "Deep"}], assistant("Ok")), "1 message"),
+        (model_call([user("Dig"), user("Deep")], assistant("Ok"), **FLATTENED), "1 message"),
+        (
+            model_call([user("Dig")], assistant("Ok") | {"actions": [{"tool": "dig", "args": {}}]}),
+            "1 tool call of dig",
+        ),
+    ],
+)
+def test_what_a_model_calls_span_held_and_was_not_read_is_named(tmp_path, spans, lost):
+    warning = f"not read, so missing from a replay: {lost} in the span 'ask'"
+    assert warning in read_one(tmp_path, spans).warnings
+
+
+def test_turns_that_only_a_history_shows_are_named(tmp_path):
+    history = [user("Dig"), assistant("Where?"), user("Plot 7")]
+    [warning] = read_one(tmp_path, model_call(history, assistant("Ok"))).warnings
+    assert "earlier turns" in warning
+    assert read_one(tmp_path, model_call(history[1:], assistant("Ok"))).warnings == []

@@ -68,17 +68,17 @@ class _Hints(Struct):
     is_answer: bool
 
 
-def census(document: Any, skipped: Container[int] = ()) -> list[Entry]:
-    """`skipped` has the `id()` of each part that is not to be counted."""
-    counter = _Counter(skipped)
+def census(document: Any, skipped: Container[int] = (), *, last: int = 0) -> list[Entry]:
+    """`skipped` has the `id()` of each part not to count. With `last`, only so many of each list count."""
+    counter = _Counter(skipped, last)
     counter.visit({}, "", document, False)
     return counter.entries
 
 
 class _Counter:
-    def __init__(self, skipped: Container[int]) -> None:
+    def __init__(self, skipped: Container[int], last: int) -> None:
         self.entries: list[Entry] = []
-        self._skipped = skipped
+        self._skipped, self._last = skipped, last
 
     def visit(self, parent: dict[str, Any], key: str, value: Any, is_said: bool) -> None:
         """The value under `key`, or an item of it. `is_said` holds inside the content of a message."""
@@ -91,7 +91,7 @@ class _Counter:
         elif type(value) is dict:
             self._visit_object(parent, key, value, is_said)
         elif type(value) is list:
-            for item in value[:1] if key in ("choices", "candidates") else value:
+            for item in value[:1] if key in ("choices", "candidates") else value[-self._last :]:
                 if item:
                     self.visit(parent, key, item, is_said)
 

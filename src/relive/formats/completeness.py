@@ -3,26 +3,36 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Any
 
 from msgspec import UNSET
 
 from relive.data.errors import FormatError
 from relive.data.history import History, Message
-from relive.data.recording import GENERATION, TOOL, Observation
+from relive.data.recording import GENERATION, TOOL, Observation, Turn
 from relive.data.text import text_of
 from relive.formats.census import ANSWER, CALL, MESSAGE, Entry, census
 from relive.formats.chats.items import objects
 from relive.formats.format import Format, Omitted
 from relive.formats.recording import Recording
+from relive.formats.spans import dialects
+from relive.formats.spans.flattened import unflatten
+from relive.formats.spans.mapping import model_call_check
+from relive.formats.spans.raw import Attributes, RawSpan
+from relive.formats.spans.requests import newest_first
 from relive.formats.spans.span import Span
-from relive.values.decoding import items, label, opened
+from relive.messages.left_out import OTHER_CHOICES
+from relive.messages.message import calls_in
+from relive.values.decoding import items, label, opened, table
 from relive.values.display import count
 from relive.values.paths import spell, walk
 
 _MOST_SEARCHES = 50
 _MOST_NAMED = 8
+_NEWEST_MESSAGES = 6
 _TOOL_SPAN = re.compile(r"(?i)(execute[_ ]tool|call[_ ]tool|tool[_ ]call|tool)[ :.]+\S")
 
 
@@ -80,8 +90,44 @@ def _are_notes(lost: list[Entry], recording: Recording) -> bool:
     return all(entry.kind != ANSWER and id(entry.holder) in beside for entry in lost)
 
 
+@contextmanager
+def checking_model_calls() -> Iterator[None]:
+    """Each span that is read meanwhile gets a warning for the messages and calls that it lacks."""
+    token = model_call_check.set(_check_model_call)
+    try:
+        yield
+    finally:
+        model_call_check.reset(token)
+
+
+def _check_model_call(span: Span, raw: RawSpan) -> None:
+    call, attributes = span.observation, Attributes(raw.attributes)
+
+    def payloads(keys: tuple[str, ...], group: str) -> list[Any]:
+        return [*map(opened, attributes.take_all(keys).values()), unflatten(attributes.group(group))]
+
+    # A payload in which no message was found is kept whole.
+    given = payloads(dialects.INPUT, "messages") if any(newest_first(call)) else []
+    if "role" in table(call.output) and OTHER_CHOICES not in span.left_out:
+        given += payloads(dialects.OUTPUT, "reply")
+    held = _Held([Recording("", traces=[Turn("", observations=[call])])])
+    asked = {each.name for message in (*items(call.input), call.output) for each in calls_in(message)}
+    # Each model call repeats the one before, so what is new is at the end.
+    entries = [entry for payload in given for entry in census(payload, last=_NEWEST_MESSAGES)]
+    lost = held.missing(entry for entry in entries if entry.kind == MESSAGE)
+    lost += [entry for entry in entries if entry.kind == CALL and entry.name and entry.name not in asked]
+    if lost:
+        span.warnings.append(f"not read, so missing from a replay: {_tally(lost)} in the span {call.name!r}")
+
+
 def check_spans(recording: Recording, spans: list[Span]) -> None:
-    """Every span is kept, and with it its messages. What can be lost is that it holds a tool call."""
+    """Every span is kept. What can be lost is that it holds a tool call, or a turn that has no span."""
+    for first in recording.generations()[:1] if spans[0].position is None else ():
+        roles = [role for role, _ in groupby(each["role"] for each in newest_first(first))]
+        if roles.count("user") > 1 and "assistant" in roles[roles.index("user") :]:
+            recording.warnings.append(
+                "its first model call holds earlier turns, which a replay does not send"
+            )
     plain = {
         span.observation.id
         for span in spans

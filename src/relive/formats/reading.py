@@ -13,7 +13,7 @@ from relive.data.errors import FormatError
 from relive.data.hashing import hash_text
 from relive.data.limits import TOO_DEEP
 from relive.formats.census import census
-from relive.formats.completeness import check_spans, checked, holds_conversation
+from relive.formats.completeness import check_spans, checked, checking_model_calls, holds_conversation
 from relive.formats.documents import LINE_SUFFIXES, SUFFIXES, EmptyFileError, documents
 from relive.formats.format import Format
 from relive.formats.json_arrays import ArrayItems
@@ -264,7 +264,8 @@ class _Reader:
             return
         self._release(path)
         before = self._outcomes
-        found = _attempt(partial(format.read, document, report), report)
+        with checking_model_calls():
+            found = _attempt(partial(format.read, document, report), report)
         if format.join is None:
             # A part that was reported as bad need not be named again.
             source = document if self._outcomes == before else None

@@ -1,5 +1,7 @@
 """Reading one span of any dialect."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from relive.data.limits import MAX_VALUE_BYTES, LimitError
@@ -26,6 +28,9 @@ _TRACE_KEYS = frozenset().union(
 )
 _PAYLOAD_KEYS = frozenset({*dialects.INPUT, *dialects.OUTPUT})
 _NOISE = ("input.mime_type", "output.mime_type", "logfire.json_schema", "logfire.msg", "logfire.msg_template")
+
+model_call_check: ContextVar[Callable[[Span, RawSpan], None] | None] = ContextVar("check", default=None)
+"""Gets each model call beside what it was read from. Files are read with one; it would slow the server."""
 
 
 def to_span(raw: RawSpan) -> Span | None:
@@ -72,6 +77,8 @@ def to_span(raw: RawSpan) -> Span | None:
             f"the tracer dropped {raw.dropped} attributes of {observation.name!r}; "
             "raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and record again"
         )
+    if observation.type == GENERATION and (check := model_call_check.get()):
+        check(span, raw)
     return span
 
 
