@@ -59,7 +59,7 @@ def has_definitions(recording: Recording) -> bool:
 
 
 def _summary(recordings: Iterable[Recording]) -> Recording:
-    from relive.formats.chats.chat_log import tool_schemas
+    from relive.formats.tool_definitions import tool_infos
     from relive.stubs.models.replies import inside_tools
 
     infos: dict[str, ToolInfo] = {}
@@ -73,7 +73,7 @@ def _summary(recordings: Iterable[Recording]) -> Recording:
                 if each.parent_id in inside:
                     inner.add(each.name)
                 elif each.type != TOOL:
-                    described |= tool_schemas((each.request or {}).get("tools"))
+                    described |= tool_infos((each.request or {}).get("tools"))
                 elif len(known := shapes.setdefault(each.name, {})) < _MOST_SHAPES:
                     shape = _without_values(each.input)
                     known[value_key(shape)] = shape

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from relive.data.errors import FormatError, SuiteError
 from relive.formats.documents import documents
 from relive.formats.json_arrays import ArrayItems
-from relive.formats.spans.model_calls import SCHEMA_KEYS, tool_schemas
+from relive.formats.tool_definitions import SCHEMA_KEYS, tool_schemas
 from relive.messages.apis.gemini_fields import json_schema
 from relive.values.decoding import first_of, items, label, table
 from relive.values.plain import freeze

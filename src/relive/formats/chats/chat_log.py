@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import Any
 
 from relive.data.errors import FormatError
-from relive.data.recording import ToolInfo
 from relive.formats.chats import responses, vercel
 from relive.formats.chats.items import objects
 from relive.formats.chats.turns import TurnReader
 from relive.formats.json_text import OWN_DEPTH
 from relive.formats.recording import Recording
+from relive.formats.tool_definitions import tool_infos
 from relive.messages.left_out import OTHER_CHOICES, LeftOut, left_out_warnings
 from relive.messages.message import ChatMessage, ToolCall
 from relive.messages.parts import TYPED
@@ -99,7 +99,7 @@ def from_chat(document: Any, left_out: LeftOut | None = None, own_steps: Contain
         str(log.pop(id_key)) if id_key else "",
         metadata=log.pop("metadata") if isinstance(log.get("metadata"), dict) else {},
         warnings=conversation.warnings,
-        tools=tool_schemas(log.get("tools") or log.get("functions")),
+        tools=tool_infos(log.get("tools") or log.get("functions")),
         traces=conversation.turns,
     )
     recording.warnings += [
@@ -220,22 +220,3 @@ def _unread_calls(messages: list[ChatMessage]) -> Iterator[str]:
             for part in objects(message.content):
                 if _CALL_KIND.search(kind := str(part.get("type") or next(iter(part), ""))):
                     yield kind
-
-
-def tool_schemas(definitions: Any, namespace: str = "") -> dict[str, ToolInfo]:
-    """The tools that a request offers, in OpenAI's two spellings or Anthropic's."""
-    tools: dict[str, ToolInfo] = {}
-    for definition in objects(definitions):
-        function = definition.get("function", definition)
-        if not (isinstance(function, dict) and isinstance(name := function.get("name"), str)):
-            continue
-        if definition.get("type") == "namespace":
-            tools |= tool_schemas(definition.get("tools"), f"{name}.")
-            continue
-        description = function.get("description")
-        parameters = first_of(function, "parameters", "input_schema", "inputSchema")
-        tools[name if namespace == f"{name}." else namespace + name] = ToolInfo(
-            description=description if isinstance(description, str) else None,
-            parameters=parameters if isinstance(parameters, dict) else None,
-        )
-    return tools

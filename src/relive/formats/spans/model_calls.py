@@ -10,6 +10,7 @@ from relive.formats.spans import dialects
 from relive.formats.spans.events import event_messages, listed_events
 from relive.formats.spans.flattened import numbered_entries, unflatten
 from relive.formats.spans.raw import Attributes, RawSpan
+from relive.formats.tool_definitions import tool_schemas
 from relive.messages.asked.roles import OUTPUT_TOOLS_KEY
 from relive.messages.envelopes import system_message, to_messages, to_reply
 from relive.messages.left_out import LeftOut
@@ -27,7 +28,6 @@ from relive.values.decoding import (
     table,
 )
 
-SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 _NOT_SETTINGS = frozenset(
     {"model", "messages", "input", "contents", "instructions", "system_instruction", "id", "created_at"}
 )
@@ -36,7 +36,6 @@ _SPEAKER = re.compile(r"(?:^|\n)(system|developer|user|assistant|System|Human|AI
 _NAMESPACE = re.compile(r'"namespace": ?"')
 _AUTOMATIC = "automatic_function_calling_history"
 _PYDANTIC_AI_REQUEST = "model_request_parameters"
-_TOOL_GROUPS = ("function_declarations", "functionDeclarations")
 _USAGE_KEYS = frozenset(dialects.USAGE_TABLE).union(*dialects.USAGE.values())
 _REQUEST_KEYS = frozenset(
     {*dialects.MODEL_PARAMETERS, *dialects.REQUEST_SETTINGS, *dialects.TOOL_DEFINITIONS, _PYDANTIC_AI_REQUEST}
@@ -92,34 +91,6 @@ def read_usage(attributes: Attributes) -> dict[str, Any] | None:
     if type(usage.get("input")) is int and type(usage.get("output")) is int:
         usage.setdefault("total", usage["input"] + usage["output"])
     return usage or None
-
-
-def tool_schemas(definitions: Any) -> list[dict[str, Any]]:
-    """Tool definitions of any vendor in OpenAI's spelling."""
-    schemas = []
-    for definition in map(table, items(definitions)):
-        if group := first_of(definition, *_TOOL_GROUPS):
-            schemas += tool_schemas(group)
-            continue
-        if "tool" in definition:
-            definition = table(table(definition["tool"]).get("json_schema"))
-        if spec := table(definition.get("toolSpec")):
-            definition = spec | {"inputSchema": table(spec.get("inputSchema")).get("json")}
-        if definition.get("type") == "namespace":
-            for member in tool_schemas(definition.get("tools")):
-                member["function"]["name"] = f"{definition.get('name')}.{member['function']['name']}"
-                schemas.append(member)
-            continue
-        function = table(definition.get("function")) or definition
-        if name := label(function.get("name")):
-            parameters = named(first_of(function, *SCHEMA_KEYS)) or None
-            known = {
-                "name": name,
-                "description": label(function.get("description")),
-                "parameters": parameters,
-            }
-            schemas.append({"type": "function", "function": {key: v for key, v in known.items() if v}})
-    return schemas
 
 
 def _automatic_calls(received: dict[str, Any]) -> list[Message]:
