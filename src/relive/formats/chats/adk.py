@@ -8,17 +8,13 @@ from relive.formats.chats.chat_log import from_chat
 from relive.formats.chats.gemini import as_reply
 from relive.formats.chats.items import Item, decision, objects, without
 from relive.formats.format import Format, Omitted, joined_lines
+from relive.formats.handoffs import ADK_OWN_CALLS
 from relive.formats.recording import Recording
 from relive.messages.apis.gemini_fields import snake_case
 from relive.messages.left_out import LeftOut
 from relive.values.decoding import first_of, items, label, table
 
 _CONFIRMATION = "adk_request_confirmation"
-# The model asks for these as tools, but they only direct the run.
-_OWN_STEPS = frozenset(
-    {"transfer_to_agent", "exit_loop", "set_model_response", "finish_task"}
-    | {"adk_request_credential", "adk_request_input"}
-)
 
 
 def _is_event(event: Any) -> bool:
@@ -43,7 +39,7 @@ def _read_session(document: Item) -> list[Recording | Omitted]:
     pieces = [event.get("content") for event in events if event.get("partial")]
     states = [session.get("state"), *(event.get("actions") for event in events)]
     approvals = [part for event in events for part in _parts(event) if _is_about_approval(part)]
-    return [from_chat(log, left_out, _OWN_STEPS), Omitted([*undone, *pieces, *states, *approvals])]
+    return [from_chat(log, left_out, ADK_OWN_CALLS), Omitted([*undone, *pieces, *states, *approvals])]
 
 
 def _after_rewinds(events: list[Item]) -> tuple[list[Item], list[Item]]:

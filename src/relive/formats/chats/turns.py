@@ -9,8 +9,8 @@ from msgspec import UNSET
 from relive.data.history import History, Message
 from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, TOOL, Observation, Turn
 from relive.formats.chats.items import MODEL_CALL_KEY
+from relive.formats.handoffs import mark_logged_handoffs
 from relive.formats.json_text import read_arguments, to_json_text
-from relive.formats.spans.handoffs import mark_logged_handoffs
 from relive.messages.message import ChatMessage, ToolCall
 from relive.values.decoding import first_of, label, table
 

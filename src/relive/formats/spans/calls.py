@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import structs
 
 from relive.data.recording import APPROVAL_KEY, GENERATION, REJECTED, TOOL, Observation, ToolInfo
+from relive.formats.handoffs import retype_handoffs
 from relive.formats.spans.approvals import decide, join_paused
 from relive.formats.spans.dispatchers import unwrap_dispatchers
 from relive.formats.spans.guardrails import screening
-from relive.formats.spans.handoffs import retype_handoffs
 from relive.formats.spans.requests import Request, decoded_arguments, requests_of
 from relive.formats.spans.tools import (
     ENVELOPE,

@@ -15,10 +15,9 @@ PAUSED = "relive.paused"
 RESUMED = "relive.resumed"
 """In the metadata of a resumed run's first step: the value that it was resumed with."""
 
-# The exceptions that pause a run, as a class's name or as LangGraph prints them.
-_PAUSE = re.compile(
-    r"[(\[]?Interrupt\(|^(\w+\.)*(GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred)\b", re.MULTILINE
-)
+PAUSING_ERRORS = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred")
+# As a class's name, or as LangGraph prints them.
+_PAUSE = re.compile(rf"[(\[]?Interrupt\(|^(\w+\.)*({'|'.join(PAUSING_ERRORS)})\b", re.MULTILINE)
 _DEFERRAL = "pydantic_ai.tool.deferral.name"
 _ADK_PAUSE = "This tool call requires confirmation"
 # What Pydantic AI, OpenAI Agents, LangChain and Google's ADK tell the model in place of an answer.

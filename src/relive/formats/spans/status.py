@@ -5,13 +5,13 @@ from typing import Any
 
 from relive.data.recording import LEVELS, Observation, Raised
 from relive.formats.spans import dialects
+from relive.formats.spans.pauses import PAUSING_ERRORS
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.values.decoding import from_literal, label
 
 UNEXPLAINED = "failed with no message"
 
 _TRACEBACK = "Traceback (most recent call last)"
-_PAUSES = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred")
 _REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
@@ -44,6 +44,6 @@ def _failure(
             case [str(said)] if said:
                 return said, Raised(found[1])
     # A pause is told by its class, which a status message would hide.
-    if kind and kind.rpartition(".")[2] in _PAUSES:
+    if kind and kind.rpartition(".")[2] in PAUSING_ERRORS:
         return kind, None
     return message or ": ".join(filter(None, (kind, text))) or error_type or UNEXPLAINED, None

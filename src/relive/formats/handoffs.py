@@ -1,4 +1,4 @@
-"""Steps that are traced as tool calls, though the framework makes them itself, also in a replay."""
+"""Steps that are traced or logged as tool calls, though the framework makes them itself, also in a replay."""
 
 import re
 
@@ -16,6 +16,9 @@ _CONTROL_TOOLS = {
     "exit_loop": set(),
 }
 _ADK_STEPS = ("adk_request_confirmation", "adk_request_credential", "adk_request_input", "set_model_response")
+_ADK_ENDINGS = ("exit_loop", "finish_task")
+ADK_OWN_CALLS = ("transfer_to_agent", *_ADK_STEPS, *_ADK_ENDINGS)
+"""ADK's model asks for these as tools, but they only direct the run."""
 _TRANSFER = re.compile(r"transfer_(?:back_)?to_(.+)")
 # The answers of hand-offs in OpenAI Agents, AutoGen and LangGraph. The last is a command to the outer graph.
 _ANSWER = re.compile(r'\{"assistant": ?"[^"]*"\}$|Transferred to \S+, adopting the role|.{0,30}__parent__')
@@ -31,20 +34,20 @@ def retype_handoffs(steps: list[Observation]) -> None:
         if step.type == TOOL and _is_handoff(step, targets, agents):
             step.type, step.captured = "SPAN", True
             if not step.name.startswith(_HANDOFF_SPAN):
-                mark_own_step(step)
+                _mark_own_step(step)
         elif spans and step.type == TOOL and _ANSWER.match(json_text(step.output)):
             # It has a name of the user's own.
-            mark_own_step(step)
+            _mark_own_step(step)
     for span, target in () if any(map(mark_of, steps)) else zip(spans, targets, strict=True):
         # The name that the OpenAI Agents SDK gives the call.
         span.metadata |= Mark("hand-off", "transfer_to_" + re.sub(r"\W", "_", target).lower()).stored()
 
 
-def mark_own_step(call: Observation) -> None:
+def _mark_own_step(call: Observation) -> None:
     """For a call that the framework answers itself."""
     if call.name == "set_model_response":
         call.metadata |= Mark("output", call.name).stored()
-    elif call.name not in (*_ADK_STEPS, "exit_loop", "finish_task"):
+    elif call.name not in (*_ADK_STEPS, *_ADK_ENDINGS):
         call.metadata |= Mark("hand-off", call.name).stored()
 
 
@@ -52,7 +55,7 @@ def mark_logged_handoffs(steps: list[Observation]) -> None:
     """A chat log's stays a tool call, since the log may not show that another agent took over."""
     for step in steps:
         if step.type == "SPAN" or (step.type == TOOL and _is_handoff(step, [], [])):
-            mark_own_step(step)
+            _mark_own_step(step)
 
 
 def _is_handoff(call: Observation, targets: list[str], agents: list[str]) -> bool:
