@@ -7,7 +7,7 @@ from typing import Any
 from relive.data.errors import FormatError
 from relive.formats.spans.exports import listed
 from relive.formats.spans.mapping import to_span
-from relive.formats.spans.mlflow import SESSION_TAGS
+from relive.formats.spans.mlflow_dialect import SESSION_TAGS
 from relive.formats.spans.records import filled, raw_span, rows_of
 from relive.formats.spans.span import OnError, Span, read_each
 from relive.values.decoding import first_of, from_json_text, items, label, named, table

@@ -10,6 +10,11 @@ def kind_of(part: Any) -> str:
     return kind if isinstance(kind, str) else ""
 
 
+def has_attachment(content: Any) -> bool:
+    """Most APIs take only text from a tool, so agents send its picture in the user's name."""
+    return type(content) is list and any(kind_of(part) not in TEXT_PARTS for part in content)
+
+
 def plain_content(content: Any) -> Any:
     """Parts that are all text become one text. Other parts take the chat spelling, if there is one."""
     if not isinstance(content, list) or not all(map(kind_of, content)):

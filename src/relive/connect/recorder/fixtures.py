@@ -23,6 +23,7 @@ from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.messages.apis.background import fetched_id, is_unfinished
 from relive.messages.apis.traffic import ChatOutcome, ChatRequest, SentRequest, chat_request_at, outcome_of
+from relive.messages.asked.roles import system_prompt
 from relive.messages.message import ChatMessage
 from relive.redaction.environment import environment_secrets, secrets_in
 from relive.redaction.redactor import Redactor, redact_recording
@@ -104,10 +105,10 @@ class Fixtures:
         observation = Observation("", GENERATION, asked.api.name, input=asked.messages, **fields)
         observation.model, observation.request = asked.model, kept_request(asked.rest)
         observation.start_time, observation.end_time = start, passage.end or start
-        messages = [ChatMessage.of(each) for each in asked.messages]
-        instructions = "\n".join(each.text for each in messages if each.role in ("system", "developer"))
-        messages = [each for each in messages if each.role not in ("system", "developer")]
-        call = ModelCall(observation, instructions, messages)
+        messages = [
+            ChatMessage.of(each) for each in asked.messages if each["role"] not in ("system", "developer")
+        ]
+        call = ModelCall(observation, system_prompt(asked.messages), messages)
         self._linker.add(call, messages, (outcome.body or {}).get("id"))
         observation.input = call.turn.tree.table.share(asked.messages)
         if call.parent and call.parent.observation.request == observation.request:

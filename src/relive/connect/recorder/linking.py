@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from relive.connect.recorder.calls import ModelCall, Tree, TurnNode, mark_of, quotes, reply_keys, words_of
+from relive.messages.content import has_attachment
 from relive.messages.message import ChatMessage
 from relive.stubs.models.requests import previous_reply_id
 from relive.values.decoding import label, table
@@ -147,11 +148,9 @@ def _user_messages(new: list[ChatMessage], parent: ModelCall | None) -> list[Cha
     users = [each for each in new if each.role == "user"]
     if parent is None or not parent.reply.tool_calls or parent.forced:
         return users
-    return [each for each in users if not _has_attachment(each) and not _ABOUT_AN_ANSWER.search(each.text)]
-
-
-def _has_attachment(message: ChatMessage) -> bool:
-    return type(message.content) is list and any("text" not in table(part) for part in message.content)
+    return [
+        each for each in users if not has_attachment(each.content) and not _ABOUT_AN_ANSWER.search(each.text)
+    ]
 
 
 def _is_told_in(text: str, earlier: ModelCall, call: ModelCall) -> bool:

@@ -11,6 +11,7 @@ from relive.data.recording import APPROVAL_KEY, APPROVED, GENERATION, REJECTED, 
 from relive.formats.chats.items import MODEL_CALL_KEY
 from relive.formats.handoffs import mark_logged_handoffs
 from relive.formats.json_text import read_arguments, to_json_text
+from relive.messages.content import has_attachment
 from relive.messages.message import ChatMessage, ToolCall
 from relive.values.decoding import first_of, label, table
 
@@ -68,8 +69,7 @@ class TurnReader:
 
     def _read_user(self, message: ChatMessage) -> None:
         self._stored.append(message.stored())
-        # Most APIs take only text from a tool, so agents send its picture in the user's name.
-        if self._is_using_tools and self.turns and type(message.content) is list:
+        if self._is_using_tools and self.turns and has_attachment(message.content):
             self._warn("a user message with an image or file follows a tool call; it starts no turn")
             return
         if self.turns:

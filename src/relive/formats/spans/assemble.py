@@ -12,9 +12,7 @@ from relive.data.history import History
 from relive.data.recording import GENERATION, TOOL, Observation, ToolInfo, Turn
 from relive.formats.recording import Recording
 from relive.formats.spans.approvals import RAN_THOUGH_REJECTED
-from relive.formats.spans.calls import reconcile
 from relive.formats.spans.continuations import group_into_turns
-from relive.formats.spans.conversation import answered_replies, has_rival_replies, without_asides
 from relive.formats.spans.exchange import graph_response, turn_input, turn_output
 from relive.formats.spans.guardrails import (
     EVALUATOR,
@@ -26,8 +24,10 @@ from relive.formats.spans.guardrails import (
     within,
 )
 from relive.formats.spans.markers import lacks_a_part
+from relive.formats.spans.pairing import reconcile
 from relive.formats.spans.pauses import PAUSED, RESUMED, resumption
 from relive.formats.spans.requests import newest_first, requests_in
+from relive.formats.spans.side_calls import answered_replies, has_rival_replies, without_asides
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import POSITIONAL
 from relive.messages.asked.in_text import recorded_text_calls

@@ -9,7 +9,7 @@ from relive.data.history import Message
 from relive.data.recording import GENERATION, TOOL, Observation
 from relive.formats.spans.guardrails import screening
 from relive.formats.spans.pauses import is_paused, resumption
-from relive.formats.spans.requests import Request, newest_first, requests_in
+from relive.formats.spans.requests import Request, last_message, requests_in
 from relive.formats.spans.span import TRACE, Span
 from relive.formats.spans.tools import marks, request_signature
 
@@ -63,7 +63,7 @@ class _Unfinished:
         if not (self._asked or self._is_paused):
             return False
         generation = next((step for step in steps if step.type == GENERATION), None)
-        last: Message = next(newest_first(generation), {}) if generation else {}
+        last = last_message(generation) if generation else {}
         if last.get("role") == "tool" and self._was_asked(last):
             return True
         if self._is_paused and (value := resumption(trace)) is not None:

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from relive.data.history import Message
 from relive.data.recording import Observation
 from relive.data.text import text_of, user_text
 from relive.formats.spans.printed import is_printed, unprinted
-from relive.formats.spans.requests import newest_first, requests_in, without_relayed
+from relive.formats.spans.requests import last_said, newest_first, requests_in, without_relayed
 from relive.messages.envelopes import messages_in
 from relive.values.decoding import first_of, opened, table
 
@@ -17,7 +16,7 @@ _REPLY_KEYS = ("output", "raw", "content", "text", "final_output")
 
 def turn_input(declared: Any, wrappers: list[Any], generations: list[Observation]) -> Any:
     """`declared` was set on the trace by its author, and stays unless it hides the user's words."""
-    prompts = (_last_said(newest_first(each)) or unprinted(user_text(each.input)) for each in generations)
+    prompts = (last_said(newest_first(each)) or unprinted(user_text(each.input)) for each in generations)
     asked = next(filter(None, prompts), None)
     if declared is not None:
         said = _said(declared, asked)
@@ -67,7 +66,7 @@ def _readable(payloads: list[Any]) -> Iterator[Any]:
 
 def _said(value: Any, asked: str | None) -> str | None:
     if messages := messages_in(value):
-        return _last_said(without_relayed(reversed(messages)))
+        return last_said(without_relayed(reversed(messages)))
     if type(value) is not dict:
         return user_text(value)
     if value.keys() <= {"args", "kwargs"}:
@@ -79,10 +78,6 @@ def _said(value: Any, asked: str | None) -> str | None:
         return (_said(named, asked) if type(named) is dict else None) or (texts[0] if is_said else None)
     prompt = first_of(value, *_PROMPT_KEYS)
     return user_text(value) or (prompt if type(prompt) is str else None)
-
-
-def _last_said(backwards: Iterable[Message]) -> str | None:
-    return next(filter(None, (text_of(each) for each in backwards if each["role"] == "user")), None)
 
 
 def _replied(value: Any) -> str | None:

@@ -2,10 +2,8 @@
 
 from collections.abc import Set
 
-from relive.data.history import Message
 from relive.data.recording import GENERATION
-from relive.data.text import text_of
-from relive.formats.spans.requests import newest_first, requests_in
+from relive.formats.spans.requests import last_message, last_said, newest_first, requests_in
 from relive.formats.spans.span import Span
 
 _SEVERAL = ""
@@ -23,9 +21,9 @@ class Loops:
         call = span.observation
         if call.type != GENERATION or span.position is not None:
             return
-        last: Message = next(newest_first(call), {})
+        last = last_message(call)
         # Some models number their calls, so an id counts only with the user's words.
-        said = next((text_of(each) for each in newest_first(call) if each["role"] == "user"), None)
+        said = last_said(newest_first(call))
         if last.get("role") == "tool" and type(call_id := last.get("tool_call_id")) is str:
             _claim(self._answerers, hash((call_id, said)), span.trace_id)
         for request in requests_in(call.output, call):

@@ -13,7 +13,7 @@ from relive.formats.spans.events import EVENTS_KEY, event_messages, transcript, 
 from relive.formats.spans.exact import EXACT, read_exact
 from relive.formats.spans.flattened import unflatten
 from relive.formats.spans.markers import is_marker
-from relive.formats.spans.mlflow import from_mlflow
+from relive.formats.spans.mlflow_dialect import from_mlflow
 from relive.formats.spans.model_calls import read_model_call, read_usage
 from relive.formats.spans.raw import Attributes, RawSpan
 from relive.formats.spans.span import Span

@@ -12,10 +12,10 @@ from relive.data.history import History, Message
 from relive.data.recording import GENERATION, Observation
 from relive.data.text import text_of
 from relive.messages.asked.roles import is_output_tool
+from relive.messages.content import has_attachment
 from relive.messages.message import calls_in
 from relive.values.decoding import structured
 
-_TEXT_PARTS = ("text", "input_text")
 # Google's ADK tells an agent in the user's role what other agents did.
 _RELAYED = "For context:"
 _AGENT_DID = re.compile(r"\[[\w-]+\] (said|thought|called tool|`)")
@@ -40,7 +40,7 @@ class Request(Struct, eq=False):
         """Frameworks ask for structured output by offering a tool that nothing runs."""
         asker = self.generation
         # An agent's own transcript may end on the framework's word that it took the reply.
-        is_last = asker.type != GENERATION and next(newest_first(asker), None) is self.answer
+        is_last = asker.type != GENERATION and last_message(asker) is self.answer
         return is_output_tool(self.name, asker.request, was_run=self.answer is not None and not is_last)
 
 
@@ -51,6 +51,15 @@ def newest_first(generation: Observation) -> Iterator[Message]:
     return without_relayed(takewhile(_is_message, messages))
 
 
+def last_message(generation: Observation) -> Message:
+    return next(newest_first(generation), {})
+
+
+def last_said(backwards: Iterable[Message]) -> str | None:
+    """The user's last words."""
+    return next(filter(None, (text_of(each) for each in backwards if each["role"] == "user")), None)
+
+
 def _is_message(value: Any) -> bool:
     return type(value) is dict and type(value.get("role")) is str and "content" in value
 
@@ -59,7 +68,7 @@ def without_relayed(backwards: Iterable[Message]) -> Iterator[Message]:
     """Leave out what only travels in the user's role, such as a tool's image right after its answer."""
     held: list[Message] = []
     for message in backwards:
-        if message["role"] == "user" and _has_media(message):
+        if message["role"] == "user" and has_attachment(message["content"]):
             held.append(message)
             continue
         if message["role"] != "tool":
@@ -68,11 +77,6 @@ def without_relayed(backwards: Iterable[Message]) -> Iterator[Message]:
         if message["role"] != "user" or not _is_from_another_agent(message):
             yield message
     yield from held
-
-
-def _has_media(message: Message) -> bool:
-    parts = message["content"]
-    return type(parts) is list and any(type(it) is dict and it.get("type") not in _TEXT_PARTS for it in parts)
 
 
 def _is_from_another_agent(message: Message) -> bool:

@@ -6,7 +6,7 @@ from itertools import dropwhile
 from relive.data.history import Message
 from relive.data.recording import Observation
 from relive.data.text import text_of
-from relive.formats.spans.requests import newest_first, requests_in
+from relive.formats.spans.requests import last_message, last_said, newest_first, requests_in
 
 
 def without_asides(generations: list[Observation]) -> list[Observation]:
@@ -61,7 +61,7 @@ def _answered(generation: Observation) -> str:
 
 
 def _asked(generation: Observation) -> str:
-    return next((text_of(each) or "" for each in newest_first(generation) if each["role"] == "user"), "")
+    return last_said(newest_first(generation)) or ""
 
 
 def _reply(generation: Observation) -> str:
@@ -73,9 +73,8 @@ def _is_offered_tools(generation: Observation) -> bool:
 
 
 def _uses_tools(generation: Observation) -> bool:
-    last: Message = next(newest_first(generation), {})
     return (
         _is_offered_tools(generation)
-        or last.get("role") == "tool"
+        or last_message(generation).get("role") == "tool"
         or bool(requests_in(generation.output, generation))
     )
