@@ -10,6 +10,7 @@ from relive.data.text import text_of
 from relive.formats.chats.turns import TurnReader
 from relive.formats.json_text import to_json_text
 from relive.formats.recording import Recording
+from relive.messages.asked.calls import outer_steps
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply
 from relive.messages.table import is_chat
 
@@ -74,9 +75,9 @@ def _call_story(call: Observation) -> Any:
 def _turn_messages(turn: Turn) -> Iterator[Message]:
     yield {"role": "user", "content": _question(turn)}
     replies = {generation.id for generation in turn.generations}
-    batches = groupby(
-        _outer_calls(turn), lambda call: call.parent_id if call.parent_id in replies else call.id
-    )
+    # A call that a tool made itself is no part of the conversation.
+    outer = (step.observation for step in outer_steps([turn]) if step.observation.type == TOOL)
+    batches = groupby(outer, lambda call: call.parent_id if call.parent_id in replies else call.id)
     for _, batch in batches:
         calls = list(batch)
         entries = [ToolCall.new(call.call_id or call.id, call.name, _arguments(call)) for call in calls]
@@ -91,17 +92,6 @@ def _question(turn: Turn) -> Any:
     if is_chat(turn.input) and turn.input[-1].get("role") == "user":
         return turn.input[-1].get("content")
     return None if turn.input is None else turn.user_message() or _text(turn.input)
-
-
-def _outer_calls(turn: Turn) -> Iterator[Observation]:
-    """A call that a tool made itself is no part of the conversation."""
-    in_a_tool: set[str | None] = set()
-    for observation in turn.observations:
-        if observation.parent_id in in_a_tool:
-            in_a_tool.add(observation.id)
-        elif observation.type == TOOL:
-            in_a_tool.add(observation.id)
-            yield observation
 
 
 def _arguments(call: Observation) -> str | None:

@@ -93,9 +93,9 @@ def staging(folder: Path) -> Iterator[Path]:
                 each.rmdir()
 
 
-def put(stage: Path, name: str, data: bytes, *, sync: bool = False) -> None:
+def put(stage: Path, name: str, data: bytes) -> None:
     """Until it is published, a file with a plain name can be read at `stage / name`."""
-    _write_draft(stage / _escaped(name), stage.parent / name, data, sync=sync)
+    _write_draft(stage / _escaped(name), stage.parent / name, data, sync=False)
 
 
 def publish(stage: Path, seen: Mapping[str, str] | None = None) -> None:

@@ -8,7 +8,7 @@ from relive.formats.spans import otlp
 from relive.formats.spans.exports import listed, required_id
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.raw import RawSpan
-from relive.formats.spans.span import OnError, Span, read_each
+from relive.formats.spans.span import OnError, Span, read_each, report
 from relive.values.decoding import label, table
 from relive.values.plain import check_depth
 
@@ -32,10 +32,7 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
     pairs = [(span, trace) for trace in traces for span in trace["spans"]]
     spans = read_each(pairs, lambda pair: _read(*pair), "span", on_error)
     for failure in listed(document, "errors"):
-        error = FormatError(f"Jaeger reported: {table(failure).get('msg', failure)}; ask it again")
-        if on_error is None:
-            raise error
-        on_error(error)
+        report(FormatError(f"Jaeger reported: {table(failure).get('msg', failure)}; ask it again"), on_error)
     return spans
 
 

@@ -9,7 +9,7 @@ from relive.formats.spans.exports import listed
 from relive.formats.spans.mapping import to_span
 from relive.formats.spans.mlflow_dialect import SESSION_TAGS
 from relive.formats.spans.records import filled, raw_span, rows_of
-from relive.formats.spans.span import OnError, Span, read_each
+from relive.formats.spans.span import OnError, Span, read_each, report
 from relive.values.decoding import first_of, from_json_text, items, label, named, table
 from relive.values.plain import check_depth
 
@@ -38,9 +38,7 @@ def read_spans(document: Any, on_error: OnError = None) -> list[Span]:
         try:
             spans += _read_trace(_whole(trace), on_error)
         except FormatError as error:
-            if on_error is None:
-                raise
-            on_error(error)
+            report(error, on_error)
     return spans
 
 

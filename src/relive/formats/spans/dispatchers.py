@@ -6,7 +6,7 @@ from typing import Any
 from relive.data.recording import TOOL, Observation
 from relive.formats.spans.guardrails import within
 from relive.formats.spans.requests import Request, decoded_arguments
-from relive.formats.spans.tools import ENVELOPE, POSITIONAL
+from relive.formats.spans.tools import set_arguments
 from relive.values.keys import same
 from relive.values.paths import walk
 
@@ -26,9 +26,8 @@ def unwrap_dispatchers(steps: list[Observation], requests: list[Request]) -> Non
             fitting = (each for each in exact if any(same(each, reading) for reading in readings))
             # It may have added an argument of its own.
             if (arguments := next(fitting, readings[1] if len(readings) == 2 else None)) is not None:
-                span.name, span.input = name, arguments
-                for mark in (POSITIONAL, ENVELOPE):
-                    span.metadata.pop(mark, None)
+                span.name = name
+                set_arguments(span, arguments)
                 break
 
 

@@ -22,6 +22,7 @@ from relive.formats.spans.tools import (
     envelope_content,
     plain_name,
     request_signature,
+    set_arguments,
     signature,
     unwrap_call,
 )
@@ -239,16 +240,10 @@ def _complete(call: Observation, request: Request) -> None:
         or (call.input and same(call.input, decoded_arguments(envelope_content(asked))))
         or (same_id and asked and not asked.keys() & call.input.keys())
     ):
-        _set_arguments(call, asked)
+        set_arguments(call, asked)
     if request.answer and not call.captured and (same_id or _overlap(call.input, asked)):
         _take_answer(call, request.answer)
     drop_markers(call)
-
-
-def _set_arguments(call: Observation, arguments: dict[str, Any]) -> None:
-    call.input = arguments
-    for mark in (POSITIONAL, ENVELOPE):
-        call.metadata.pop(mark, None)
 
 
 def _apply_schema(call: Observation, tool: ToolInfo | None) -> None:
@@ -264,11 +259,11 @@ def _apply_schema(call: Observation, tool: ToolInfo | None) -> None:
         named = {name: value for name, value in call.input.items() if name != "args"}
         names = [name for name in properties if name not in named]
         if len(values) <= len(names):
-            _set_arguments(call, dict(zip(names, values, strict=False)) | named)
+            set_arguments(call, dict(zip(names, values, strict=False)) | named)
         return
     for reading in _readings(call):
         if type(reading) is dict and reading.keys() <= properties.keys():
-            _set_arguments(call, reading)
+            set_arguments(call, reading)
             return
 
 

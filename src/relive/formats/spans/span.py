@@ -54,8 +54,11 @@ def read_each(
                 spans.append(span)
         except (ValueError, RecursionError) as cause:
             kind = LimitError if isinstance(cause, LimitError | RecursionError) else FormatError
-            error = kind(f"{noun} {number}: {cause if isinstance(cause, ValueError) else TOO_DEEP}")
-            if on_error is None:
-                raise error from None
-            on_error(error)
+            report(kind(f"{noun} {number}: {cause if isinstance(cause, ValueError) else TOO_DEEP}"), on_error)
     return spans
+
+
+def report(error: FormatError, on_error: OnError) -> None:
+    if on_error is None:
+        raise error from None
+    on_error(error)

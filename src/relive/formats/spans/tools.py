@@ -48,6 +48,13 @@ def unwrap_call(call: Observation, *, enveloped: bool = False) -> None:
     _unwrap_answer(call)
 
 
+def set_arguments(call: Observation, arguments: dict[str, Any]) -> None:
+    """For when another source shows them as the agent gave them."""
+    call.input = arguments
+    for mark in (POSITIONAL, ENVELOPE):
+        call.metadata.pop(mark, None)
+
+
 def drop_markers(call: Observation) -> None:
     """No stub may serve a tracer's marker, and no replay be held to one."""
     if lacks_a_part(call.input):
