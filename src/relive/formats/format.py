@@ -28,8 +28,8 @@ class Format(Struct, frozen=True):
     recognises: Callable[[Any], bool]
     read: Read
     join: Join | None = None
-    spans_files: bool = False
-    """A session's pieces may lie in several files."""
+    gives_spans: bool = False
+    """`read` gives spans, and a session's may lie in several files."""
     reads_folders: bool = False
     """Its documents are the paths of folders, and `read` gives a list of pieces for each session."""
     follows: Callable[[Any], bool] | None = None

@@ -230,7 +230,7 @@ class _Reader:
         first = []
         for item in islice(items, _ITEMS_TRIED):
             first.append(item)
-            if (format := self._recognise(item)) and (format.join is None or format.spans_files):
+            if (format := self._recognise(item)) and format.join is None:
                 for number, each in enumerate(chain(first, items), 1):
                     yield from self._read_document(each, path, f"item {number}", is_item=True)
                 return
@@ -266,19 +266,19 @@ class _Reader:
         before = self._outcomes
         with checking_model_calls():
             found = _attempt(partial(format.read, document, report), report)
-        if format.join is None:
+        if format.gives_spans:
+            self._outcomes += bool(found)
+            self._spans.extend(found)
+            if traces := {span.trace_id for span in found if isinstance(span, Span)}:
+                self._traces.setdefault(path, set()).update(traces)
+        elif format.join:
+            self._pieces.setdefault(format, []).extend(found)
+        else:
             # A part that was reported as bad need not be named again.
             source = document if self._outcomes == before else None
             recordings = _attempt(partial(checked, format, source, found), report)
             self._is_bystander = True
             yield from self._finish(recordings, document, path, report)
-        elif format.spans_files:
-            self._outcomes += bool(found)
-            self._spans.extend(found)
-            if traces := {span.trace_id for span in found if isinstance(span, Span)}:
-                self._traces.setdefault(path, set()).update(traces)
-        else:
-            self._pieces.setdefault(format, []).extend(found)
 
     def _recognise(self, document: Any) -> Format | None:
         for format in self._pieces:

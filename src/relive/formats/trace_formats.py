@@ -6,24 +6,22 @@ from typing import Any
 from relive.data.errors import FormatError
 from relive.formats import gateway, jaeger, langfuse, langsmith, mlflow, phoenix, tempo
 from relive.formats.format import Format, Read
-from relive.formats.spans import assemble, otlp
+from relive.formats.spans import otlp
 from relive.formats.spans.pages import ExportPage
 
 
-def _traces(recognises: Callable[[Any], bool], read: Read) -> Format:
-    return Format(recognises, read, assemble.recordings, spans_files=True)
-
-
-def _paged(read: Read, has_next_page: Callable[[Any], bool | None]) -> Read:
+def _traces(
+    recognises: Callable[[Any], bool], read: Read, has_next_page: Callable[[Any], bool | None] | None = None
+) -> Format:
     """`has_next_page` gives None for a document that is no page."""
 
     def read_page(document: Any, on_error: Callable[[FormatError], None]) -> list[Any]:
         spans = list(read(document, on_error))
-        if (has_more := has_next_page(document)) is None:
+        if has_next_page is None or (has_more := has_next_page(document)) is None:
             return spans
         return [*spans, ExportPage(frozenset(span.trace_id for span in spans), has_more)]
 
-    return read_page
+    return Format(recognises, read_page, gives_spans=True)
 
 
 TRACE_FORMATS = {
@@ -33,11 +31,11 @@ TRACE_FORMATS = {
     ],
     "tempo": [_traces(tempo.recognises, tempo.read_spans)],
     "jaeger": [_traces(jaeger.recognises, jaeger.read_spans)],
-    "mlflow": [_traces(mlflow.recognises, _paged(mlflow.read_spans, mlflow.has_next_page))],
-    "phoenix": [_traces(phoenix.recognises, _paged(phoenix.read_spans, phoenix.has_next_page))],
+    "mlflow": [_traces(mlflow.recognises, mlflow.read_spans, mlflow.has_next_page)],
+    "phoenix": [_traces(phoenix.recognises, phoenix.read_spans, phoenix.has_next_page)],
     "langfuse": [
-        _traces(langfuse.recognises, _paged(langfuse.read_spans, langfuse.has_next_page)),
+        _traces(langfuse.recognises, langfuse.read_spans, langfuse.has_next_page),
         _traces(gateway.recognises, langfuse.read_spans),
     ],
-    "langsmith": [_traces(langsmith.recognises, _paged(langsmith.read_spans, langsmith.has_next_page))],
+    "langsmith": [_traces(langsmith.recognises, langsmith.read_spans, langsmith.has_next_page)],
 }
