@@ -285,3 +285,11 @@ def test_turns_that_only_a_history_shows_are_named(tmp_path):
     [warning] = read_one(tmp_path, model_call(history, assistant("Ok"))).warnings
     assert "earlier turns" in warning
     assert read_one(tmp_path, model_call(history[1:], assistant("Ok"))).warnings == []
+
+
+def test_a_structured_reply_is_no_lost_call(tmp_path):
+    taken = answer("a", "Returning structured response: plot=7")
+    messages = [user("Which?"), assistant(None, ("a", "Plot", '{"plot": 7}')), taken]
+    state = json.dumps({"messages": messages, "structured_response": {"plot": 7}})
+    recording = read_one(tmp_path, trace(("graph", {"input.value": "Which?", "output.value": state})))
+    assert (recording.final_output(), recording.warnings) == ({"plot": 7}, [])

@@ -150,8 +150,9 @@ def check_spans(recording: Recording, spans: list[Span]) -> None:
         # Where model calls were read, the other spans repeat their messages.
         if not turn.generations:
             payloads = [opened(each) for step in steps for each in (step.output, *step.metadata.values())]
-            asked = (entry.name for entry in census(payloads) if entry.kind == CALL)
-            names += [name for name in asked if name and name not in known]
+            # A structured reply may have come as a call.
+            asked = (it for it in census(payloads) if it.kind == CALL and opened(it.value) != turn.output)
+            names += [entry.name for entry in asked if entry.name and entry.name not in known]
     if names:
         recording.warnings.append(
             f"these look like tool calls, but could not be read as such: {_listed(names)}; they get no stub"
