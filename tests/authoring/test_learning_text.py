@@ -6,7 +6,7 @@ import pytest
 
 import relive
 from relive.authoring.pin import pin
-from relive.authoring.proposals import propose_keys
+from relive.authoring.proposer import propose_keys
 from tests.support.hotel import agent, visit
 from tests.support.sessions import call, session
 

@@ -8,7 +8,7 @@ import pytest
 
 from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.learn.verbs import guess_writes
-from relive.authoring.proposals import propose_keys
+from relive.authoring.proposer import propose_keys
 from relive.data.recording import ToolInfo
 from relive.data.settings import ToolSettings
 from relive.values.failures import matches_error

@@ -13,7 +13,7 @@ import relive
 from relive.authoring.checking.check import check_case
 from relive.authoring.picking.behaviours import Behaviour, behaviours
 from relive.authoring.pin import pin
-from relive.authoring.proposals import propose_keys
+from relive.authoring.proposer import propose_keys
 from relive.data.errors import SuiteError
 from relive.data.recording import ToolInfo
 from relive.data.settings import ToolSettings

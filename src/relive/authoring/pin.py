@@ -26,7 +26,7 @@ from relive.authoring.learn.proposal import Proposal, Proposals, values_of
 from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.tools import ToolSurvey
-from relive.authoring.proposals import as_settings
+from relive.authoring.proposer import as_settings
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
 from relive.formats.completeness import holds_conversation

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from relive.authoring.compare import case_for
+from relive.authoring.diff import case_for
 from relive.authoring.playback import play
 from relive.cli.output import COULD_NOT_RUN, say
 from relive.cli.report_options import exit_code

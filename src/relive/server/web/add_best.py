@@ -5,7 +5,7 @@ from urllib.parse import unquote
 from starlette.responses import Response
 
 from relive.authoring.learn.proposal import evidence_of, values_of
-from relive.authoring.proposals import Proposer
+from relive.authoring.proposer import Proposer
 from relive.data.findings import printable
 from relive.server.errors import Refusal
 from relive.server.store.contracts import defaults_of

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from relive.authoring.case_file import EXEMPTION
-from relive.authoring.proposals import Proposer
+from relive.authoring.proposer import Proposer
 from relive.data.errors import SuiteError
 from relive.remote.uploads import digest
 from relive.rules.rule import Table

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from relive.authoring.case_file import ALWAYS
 from relive.authoring.learn.proposal import evidence_of, values_of
 from relive.authoring.learn.session import Session
-from relive.authoring.proposals import Proposer
+from relive.authoring.proposer import Proposer
 from relive.data.errors import ReliveError, SuiteError
 from relive.data.findings import printable
 from relive.rules.rule import Table

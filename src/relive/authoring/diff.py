@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from relive.authoring.proposals import propose_keys
+from relive.authoring.proposer import propose_keys
 from relive.formats.fixture import SUFFIX
 from relive.formats.recording import Recording
 from relive.suites.case import Case
