@@ -1,31 +1,29 @@
 """`relive pin --bad`: a session that went wrong becomes a case that fails until the agent is mended."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from relive.authoring.baseline_upkeep import publish_with_baseline
-from relive.authoring.case_file import own_problems, stem_for, warn_of_lost_pattern
-from relive.authoring.learn.proposal import is_evidence, values_of
+from relive.authoring.case_file import own_problems
+from relive.authoring.learn.proposal import is_evidence
 from relive.authoring.learn.tools import ToolSurvey
-from relive.authoring.pin import Pinned
+from relive.authoring.pinning import Pinned, Pinning
 from relive.authoring.validation import case_problems
 from relive.data.errors import SuiteError
 from relive.data.findings import printable
 from relive.formats.files import put, staging
-from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.redaction.redactor import Redactor, masked_counts, redact_recording
+from relive.redaction.redactor import Redactor
+from relive.rules.contract import listed
+from relive.rules.rule import Table
 from relive.run.grading.judging import judgements
 from relive.run.llm.asking import Llm
 from relive.run.transcripts.chat import Transcript
-from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_defaults, read_text
+from relive.suites.folder import CASE_SUFFIX, parse_toml, read_text
 from relive.suites.keys import FOLLOW_RECORDING, merge, read_case_keys
-from relive.suites.snapshot import FileNames
 from relive.suites.start import turns_to_send
-from relive.suites.suite_file import comment_beside, rewritten, with_rules
+from relive.suites.suite_file import comment_beside, rewritten
 from relive.values.display import show
 
 # These say what a tool is. Its other settings are rules, which a bad session must not teach.
@@ -51,71 +49,56 @@ def pin_bad(
 ) -> Pinned:
     """If any of the sessions obeys the rules, nothing is written."""
     read_case_keys(rules._asdict(), "--must-not-call or --judge")
-    table = read_defaults(folder) if folder.is_dir() else {}
-    defaults = read_case_keys(table, str(folder / SUITE_FILE))
-    redact = list(dict.fromkeys([*defaults.redact, *redact]))
-    known = {*defaults.tools, *(each.renamed_from for each in defaults.tools.values())}
-    pinned, stems = Pinned(masked=Counter()), FileNames()
     with staging(folder) as stage:
-        for source in recordings:
-            recording = redact_recording(source, redact)
+        return _BadSessions(stage, redact).pin(recordings, rules, llm)
+
+
+class _BadSessions(Pinning):
+    def pin(self, recordings: Iterable[Recording], rules: BadRules, llm: Llm | None) -> Pinned:
+        for recording in map(self._masked, recordings):
             name = printable(recording.session_id)
             if not turns_to_send(recording, 0):
                 raise SuiteError(f"{name} has no answered message, so nothing to replay; nothing was pinned")
             (survey := ToolSurvey()).add(recording)
-            for tool, proposals in survey.proposals().items():
-                if tool not in known:
-                    pinned.new_tools.setdefault(
-                        tool, {k: v for k, v in proposals.items() if k in _TOOL_FACTS}
-                    )
-            suite = merge(
-                {"tools": {tool: values_of(each) for tool, each in pinned.new_tools.items()}}, table
-            )
-            path = folder / ((stem := stem_for(recording, folder, stems, pinned.warnings)) + CASE_SUFFIX)
-            extras = {"name": name if name != stem else None, "redact": redact != defaults.redact and redact}
-            text = _case_text(path, rules, table, {k: v for k, v in extras.items() if v}, pinned.warnings)
+            for tool, proposals in self._new_tools(survey.proposals()).items():
+                facts = {key: each for key, each in proposals.items() if key in _TOOL_FACTS}
+                self.pinned.new_tools.setdefault(tool, facts)
+            stem, suite = self._stage_recording(recording, to_bytes(recording)), self._suite()
+            path = self._folder / (stem + CASE_SUFFIX)
+            text = self._case_text(path, rules, ({} if name == stem else {"name": name}) | self._own_redact())
             keys = merge(suite, parse_toml(text, path))
             for problem in case_problems(read_case_keys(keys, str(path)), recording):
                 raise SuiteError(f"{path}: {problem.message}")
-            warn_of_lost_pattern(recording, keys, pinned.warnings)
-            _prove(name, recording, suite, rules, llm, pinned)
-            put(stage, path.name, text.encode())
-            put(stage, stem + SUFFIX, to_bytes(recording))
-            pinned.cases += 1
-            pinned.masked.update(masked_counts(recording))
-            pinned.warnings += [f"{name}: {warning}" for warning in recording.warnings]
-        if pinned.new_tools:
-            put(stage, SUITE_FILE, with_rules(folder, {}, pinned.new_tools))
-        # A case that is meant to fail has nothing to measure.
-        publish_with_baseline(stage)
-    return pinned
+            self._warn_of_lost_pattern(recording, keys)
+            _prove(name, recording, suite, rules, llm, self.pinned)
+            put(self._stage, path.name, text.encode())
+        if self.pinned.cases:
+            # A case that is meant to fail has nothing to measure.
+            self._publish()
+        return self.pinned
 
-
-def _case_text(
-    path: Path, rules: BadRules, defaults: dict[str, Any], extras: dict[str, Any], warnings: list[str]
-) -> str:
-    """A session that was pinned before keeps its file, less the keys that hold an agent to the recording."""
-    old = read_text(path) if path.exists() else ""
-    own = parse_toml(old, path)
-    kept = read_case_keys(own, str(path))
-    learned = (key for key in _LEARNED_FOR_A_CASE if is_evidence(comment_beside(old, (key,))))
-    dropped = () if own.get("bad") else (*FOLLOW_RECORDING, *learned)
-    if lines := [f"{key} = {show(value, 1000)}" for key, value in own.items() if key in dropped]:
-        warnings.append(f"{path} loses what holds an agent to the bad session: {'; '.join(lines)}")
-    table = {key: value for key, value in own.items() if key not in dropped} | extras | {"bad": True}
-    if "redact" in own and "redact" in extras:
-        table["redact"] = [*dict.fromkeys([*kept.redact, *extras["redact"]])]
-    for key, entries in rules._asdict().items():
-        # A case's list replaces the suite's, so the suite's entries are carried over.
-        before = own.get(key, defaults.get(key, []))
-        before = [before] if isinstance(before, str) else before
-        if added := [each for each in dict.fromkeys(entries) if each not in before]:
-            table[key] = [*before, *added]
-    return rewritten(old, table, path, {("bad",): _MARK})
+    def _case_text(self, path: Path, rules: BadRules, extras: Table) -> str:
+        """A session that was pinned before keeps its file, less what holds an agent to the recording."""
+        old = read_text(path) if path.exists() else ""
+        own = parse_toml(old, path)
+        kept = read_case_keys(own, str(path))
+        learned = (key for key in _LEARNED_FOR_A_CASE if is_evidence(comment_beside(old, (key,))))
+        dropped = () if own.get("bad") else (*FOLLOW_RECORDING, *learned)
+        if lines := [f"{key} = {show(value, 1000)}" for key, value in own.items() if key in dropped]:
+            self._warn(f"{path} loses what holds an agent to the bad session: {'; '.join(lines)}")
+        table = {key: value for key, value in own.items() if key not in dropped} | extras | {"bad": True}
+        if "redact" in extras:
+            table["redact"] = [*dict.fromkeys([*kept.redact, *extras["redact"]])]
+        for key, entries in rules._asdict().items():
+            # A case's list replaces the suite's, so the suite's entries are carried over.
+            before = listed(own.get(key, self._table.get(key, [])))
+            if added := [each for each in dict.fromkeys(entries) if each not in before]:
+                table[key] = [*before, *added]
+        return rewritten(old, table, path, {("bad",): _MARK})
 
 
 def _prove(
-    name: str, recording: Recording, suite: dict[str, Any], rules: BadRules, llm: Llm | None, pinned: Pinned
+    name: str, recording: Recording, suite: Table, rules: BadRules, llm: Llm | None, pinned: Pinned
 ) -> None:
     """The recording must break one of the given rules. To break one of the suite's is not enough."""
     findings = own_problems(recording, suite, {"bad": True, "must_not_call": rules.must_not_call})

@@ -36,12 +36,12 @@ def updated(baseline: Baseline, entries: Mapping[str, CaseBaseline | None], ids:
     return structs.replace(baseline, cases=cases)
 
 
-def publish_with_baseline(stage: Path) -> set[str]:
-    """Publish what `pin` has staged. Gives the staged cases that the suite's baseline then lacks."""
+def publish_with_baseline(stage: Path, seen: Mapping[str, str]) -> set[str]:
+    """As `publish`. Gives the staged cases that the suite's baseline then lacks."""
     folder = stage.parent
-    seen = {BASELINE_FILE: fingerprint(folder / BASELINE_FILE)}
+    seen = {**seen, BASELINE_FILE: fingerprint(folder / BASELINE_FILE)}
     if (old := read_baseline(folder)) is None:
-        publish(stage)
+        publish(stage, seen)
         return set()
     staged = _ids_in(stage)
     entries = {id: _pinned_again(old.cases[id], id, stage) for id in staged & old.cases.keys()}

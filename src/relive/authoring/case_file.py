@@ -9,25 +9,17 @@ from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
 from relive.authoring.playback import passes, passes_idle_agent, play, relaxations, without_outsiders
 from relive.data.errors import SuiteError
-from relive.data.findings import Finding, printable
-from relive.formats.fixture import SUFFIX, load_fixture
-from relive.formats.fixture_writer import to_bytes
+from relive.data.findings import Finding
 from relive.formats.recording import Recording
-from relive.redaction.notes import lacks_pattern
 from relive.suites.case import Case
 from relive.suites.folder import parse_toml, read_text
-from relive.suites.keys import merge, read_case_keys
-from relive.suites.snapshot import FileNames
+from relive.suites.keys import merge
 from relive.values.display import show
 from relive.values.text.phrases import as_label
 
 EXEMPTION = "this session breaks the suite's rule"
 ALWAYS = ("effects", "expect_tools")
 _OF_DECISIONS = ("ignore_decisions", "decision_fields")
-_LOST_PATTERN = (
-    "a session was masked with a regular expression that its case lacks, so reports would show what it hid; "
-    "add it to redact in suite.toml or the case file"
-)
 
 
 def marks_bad(path: Path) -> bool:
@@ -36,19 +28,6 @@ def marks_bad(path: Path) -> bool:
         return parse_toml(read_text(path), path).get("bad") is True
     except SuiteError:
         return False
-
-
-def stem_for(recording: Recording, folder: Path, stems: FileNames, warnings: list[str]) -> str:
-    """The name of a session's files. Logs reuse ids, so only the same conversation replaces a recording."""
-    name = printable(recording.session_id)
-    while (path := folder / ((stem := stems.take_for(name, recording, folder)) + SUFFIX)).exists():
-        held = load_fixture(path)
-        if held.user_messages()[:1] == recording.user_messages()[:1]:
-            if to_bytes(held) != to_bytes(recording):
-                warnings.append(f"{name} replaces the recording in {path}, which had the same id")
-            break
-        warnings.append(f"{path} stays: it has the id {name} too, but is another conversation")
-    return stem
 
 
 def learned_keys(
@@ -91,13 +70,6 @@ def what_would_check(session: Session) -> str:
 
 def _alone(recording: Recording, defaults: Mapping[str, Any], table: Mapping[str, Any]) -> Case:
     return Case.of_recording(recording, None, {**merge(defaults, table), "also": []})
-
-
-def warn_of_lost_pattern(recording: Recording, keys: Mapping[str, Any], warnings: list[str]) -> None:
-    """`keys` are the case's with its suite's defaults merged in."""
-    redact = read_case_keys({"redact": keys.get("redact", [])}, "redact").redact
-    if _LOST_PATTERN not in warnings and lacks_pattern(redact, recording):
-        warnings.append(_LOST_PATTERN)
 
 
 def own_problems(

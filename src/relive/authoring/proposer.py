@@ -9,7 +9,7 @@ from relive.authoring.learn.session import Session
 from relive.authoring.learn.tools import ToolSurvey
 from relive.authoring.validation import tamed
 from relive.data.findings import Finding
-from relive.data.settings import BUDGET_KEYS, ToolSettings
+from relive.data.settings import BUDGET_KEYS
 from relive.formats.recording import Recording
 from relive.rules.rule import Table
 from relive.suites.keys import merge, read_case_keys
@@ -85,7 +85,3 @@ def propose_keys(*recordings: Recording) -> Table:
     keys = values_of(proposer.keys_for(proposer.sessions[0]))
     kept = {key: each for key, each in keys.items() if key not in (*BUDGET_KEYS, "grounded")}
     return kept | {"tools": proposer.tools}
-
-
-def as_settings(tools: dict[str, Proposals]) -> dict[str, ToolSettings]:
-    return {name: ToolSettings(**values_of(proposals)) for name, proposals in tools.items()}

@@ -15,7 +15,8 @@ from relive.authoring.learn.proposal import Proposals, values_of
 from relive.authoring.picking.choosing import without_repeats
 from relive.authoring.picking.coverage import covered_by
 from relive.authoring.picking.stream import Picker, picking
-from relive.authoring.pin import Pinned, pin
+from relive.authoring.pin import pin
+from relive.authoring.pinning import Pinned
 from relive.cli.agent_options import read_llm
 from relive.cli.output import COULD_NOT_RUN, say, say_next, warn
 from relive.cli.sources import Sources, source_options
