@@ -3,8 +3,8 @@
 import pytest
 
 import relive
+from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
-from relive.authoring.learn.shared import SharedReads
 from relive.authoring.pin import pin
 from relive.data.settings import ToolSettings
 from tests.support.sessions import call, codes, judge, session
@@ -14,7 +14,7 @@ MAIL, PAY = call("mail", "sent", to="kim"), call("pay", "ok", bill="B7")
 
 def learned(setting, sessions, users=None):
     """The value of a setting for each tool that gets one."""
-    reads = SharedReads()
+    reads = RuleSurvey()
     for number, calls in enumerate(sessions):
         recording = session(calls, id=f"s{number}")
         recording.metadata = {"userId": users(number)} if users else {}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from relive.authoring.learn.learner import MOST_REMEMBERED
 from relive.authoring.learn.nonces import looks_random
 from relive.authoring.learn.proposal import Proposal
 from relive.data import times
@@ -31,7 +32,6 @@ _OF_ONE_RUN = re.compile(
     r"(?:\w+ )?(?:nonce|(?:idempoten|dedup)\w*(?: \w+)?"
     r"|(?:request|req|trace|span|correlation|run|invocation|session|thread|conversation) (?:id|uuid))"
 )
-_MOST_REMEMBERED = 100_000
 _SHORTEST_REPLY = 20
 # Further in, a key is likely a record's id.
 _DEEPEST = 2
@@ -80,7 +80,7 @@ class ContextFields:
                 path, kind = _kind_of_change(change, call, fields)
                 self._changes[path].add(kind)
                 self._adders[path].add(call.name)
-        if len(self._earlier) < _MOST_REMEMBERED:
+        if len(self._earlier) < MOST_REMEMBERED:
             self._earlier |= generated
 
     def _kind_of(self, path: Path, value: Any, told: str, now: list[int], generated: set[int]) -> str | None:

@@ -4,19 +4,17 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from math import ceil, sqrt
 
+from relive.authoring.learn.learner import LEAST_OF_A_KIND, LEAST_SESSIONS, Learner, has_room
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.session import Session
-from relive.rules.budgets import repeat_key, tokens_of
+from relive.rules.budgets import repeat_key
 from relive.values.display import count
 
-_LEAST_SESSIONS = 5
-_LEAST_OF_A_KIND = 10
 # What none of this many sessions did, fewer than 2% of all sessions do, with 95% confidence.
 _ALL_SEEN = 150
 _ONE_LOOP_IN = 10
 # However alike the sessions are, a look or two more is no fault.
 _SPARE_CALLS = 2
-_MOST_KINDS = 1000
 
 Amounts = Counter[int]
 """How many sessions took each amount."""
@@ -26,7 +24,7 @@ def limit(amounts: Amounts) -> int:
     """The most that was taken, plus a margin that is the wider the fewer sessions there are."""
     most, sessions = max(amounts), amounts.total()
     # Many sessions that stop at the same amount show that it is the limit.
-    if most and sessions >= _ALL_SEEN and amounts[most] >= _LEAST_SESSIONS:
+    if most and sessions >= _ALL_SEEN and amounts[most] >= LEAST_SESSIONS:
         return most
     return most + ceil((1.5 * most + 3) / sqrt(sessions))
 
@@ -50,7 +48,7 @@ class _Kind:
         self.calls_by_read: dict[str, Amounts] = defaultdict(Counter)
 
 
-class Budgets:
+class Budgets(Learner):
     def __init__(self) -> None:
         self._kinds: dict[frozenset[str], _Kind] = {}
         self._repeats: Amounts = Counter()
@@ -59,16 +57,16 @@ class Budgets:
         reads = [call for call in session.calls if not call.writes]
         if times := Counter(repeat_key(c, c.observation.output, c.observation.error) for c in reads):
             self._repeats[max(times.values()) - 1] += 1
-        if session.kind in self._kinds or len(self._kinds) < _MOST_KINDS:
+        if has_room(self._kinds, session.kind):
             kind = self._kinds.setdefault(session.kind, _Kind())
             kind.calls[len(session.calls)] += 1
-            kind.tokens.update([sum(counts)] if (counts := _token_counts(session)) else [])
+            kind.tokens.update([sum(session.token_counts)] if session.token_counts else [])
             for name, calls in Counter(call.name for call in reads).items():
                 kind.calls_by_read[name][calls] += 1
 
     def for_suite(self) -> Proposals:
         proposals = {}
-        if self._repeats.total() >= _LEAST_SESSIONS:
+        if self._repeats.total() >= LEAST_SESSIONS:
             usual = without_loops(self._repeats)
             most, loops = max(usual) + 1, self._repeats.total() - usual.total()
             seen = "once" if most == 1 else f"{most} times"
@@ -78,7 +76,7 @@ class Budgets:
             proposals["max_repeats"] = Proposal(
                 allowed, f"{evidence}; {loops} more looped" if loops else evidence
             )
-        if (extra := self._extra_calls()).total() >= _LEAST_OF_A_KIND:
+        if (extra := self._extra_calls()).total() >= LEAST_OF_A_KIND:
             gap = f"by at most {count(max(extra), 'call')} of a read"
             evidence = f"among {extra.total()} sessions, those that did the same differed {gap}"
             proposals["max_extra_calls"] = Proposal(limit(extra) if max(extra) else _SPARE_CALLS, evidence)
@@ -86,10 +84,10 @@ class Budgets:
 
     def for_case(self, session: Session) -> Proposals:
         kind, proposals = self._kinds.get(session.kind, _Kind()), {}
-        if (calls := kind.calls).total() >= _LEAST_OF_A_KIND:
+        if (calls := kind.calls).total() >= LEAST_OF_A_KIND:
             evidence = f"{calls.total()} sessions like this one made at most {count(max(calls), 'tool call')}"
             proposals["max_calls"] = Proposal(max(limit(calls), len(session.calls) + _SPARE_CALLS), evidence)
-        if (tokens := kind.tokens).total() >= _LEAST_OF_A_KIND and (counts := _token_counts(session)):
+        if (tokens := kind.tokens).total() >= LEAST_OF_A_KIND and (counts := session.token_counts):
             own = sum(counts)
             allowed = max(limit(tokens), own + (_SPARE_CALLS + 1) * max(counts))
             evidence = f"it took {own:,} tokens, and the dearest of {tokens.total()} like it {max(tokens):,}"
@@ -110,9 +108,3 @@ class Budgets:
             gaps.update({widest: at_widest})
             gaps.update({0: kind.calls.total() - at_widest})
         return gaps
-
-
-def _token_counts(session: Session) -> list[int]:
-    """The tokens of each model call, or nothing if one was not counted."""
-    counts = [tokens_of([each]) for each in session.recording.generations() if not each.error]
-    return counts if all(counts) else []

@@ -8,9 +8,11 @@ from typing import Any
 from msgspec import structs
 
 from relive.authoring.learn.label_places import CAPTIONS, FreeTexts, StatedLabels, asks_for_a_caption
+from relive.authoring.learn.learner import LEAST_IF_PLAIN, MOST_FIELDS, MOST_REMEMBERED, Learner, has_room
 from relive.authoring.learn.lists import ListArguments
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.prose import MESSAGE_NAMES, TextArguments
+from relive.authoring.learn.session import Session
 from relive.data.calls import Call
 from relive.data.recording import FRAMEWORK_KEY, TOOL, Observation, ToolInfo
 from relive.formats.recording import Recording
@@ -36,10 +38,7 @@ _ESTIMATES = word_set("confidence probability certainty likelihood latency elaps
 _NOTES = _REASONING | MESSAGE_NAMES | {"reason"}
 _RATINGS = word_set("score risk")
 _LEAST_ESTIMATES = 4
-_LEAST_SHAPES = 3
 _SHORTEST_NOTE = 3
-_MOST_REMEMBERED = 10_000
-_MOST_FIELDS = 200
 _AS_TOOL = "decision"
 
 
@@ -60,7 +59,7 @@ class _Field:
         return 2 * self.traits[trait] >= self.times
 
 
-class DecisionSurvey:
+class DecisionSurvey(Learner):
     """Decisions are surveyed as the arguments of one tool, since settings name their fields by path alone."""
 
     def __init__(self) -> None:
@@ -74,14 +73,15 @@ class DecisionSurvey:
         self._hand_offs: set[str] = set()
         self._tools: set[str] = set()
 
-    def add(self, recording: Recording) -> None:
+    def add(self, session: Session) -> None:
+        recording = session.recording
         self._has_words = self._has_words or any(
             turn.output and structure_of(turn.output) is None for turn in recording.traces
         )
         self._tools.update(call.name for call in recording.tool_calls())
         self._stated.add(recording)
         self._free.add(recording)
-        if not (decisions := recorded_decisions(recording)):
+        if not (decisions := session.decisions):
             return
         self._hand_offs.update(_hand_offs_in_traffic(recording))
         valued = [each for each in decisions if isinstance(each.value, dict | list | tuple)]
@@ -92,13 +92,13 @@ class DecisionSurvey:
                 self._has_more_than_replies = True
             elif not isinstance(recording.traces[each.turn].output, str):
                 self._shapes["an object"] += 1
-            elif len(self._shapes) < _MOST_REMEMBERED:
+            elif len(self._shapes) < MOST_REMEMBERED:
                 self._shapes[_shape(each.value)] += 1
         calls: list[list[Observation]] = [[] for _ in recording.traces]
         for each in valued:
             for item in [each.value] if isinstance(each.value, dict) else each.value:
-                calls[each.turn].append(call := Observation("", TOOL, _AS_TOOL, input=item))
-                self._lists.add(call)
+                calls[each.turn].append(Observation("", TOOL, _AS_TOOL, input=item))
+                self._lists.add(_AS_TOOL, item)
         turns = [
             structs.replace(turn, observations=[*turn.observations, *added])
             for turn, added in zip(recording.traces, calls, strict=True)
@@ -121,8 +121,9 @@ class DecisionSurvey:
         }
         return {key: each for key, each in found.items() if each.value}
 
-    def for_case(self, recording: Recording) -> Proposals:
-        decisions = recorded_decisions(recording, [*self._labels()])
+    def for_case(self, session: Session) -> Proposals:
+        labels = [*self._labels()]
+        decisions = recorded_decisions(session.recording, labels) if labels else session.decisions
         owed = (each for each in decisions if each.kind != "reply" or not self._is_chat())
         return {"decisions": Proposal("same")} if any(owed) else {}
 
@@ -139,7 +140,7 @@ class DecisionSurvey:
         if set(self._shapes) == {None}:
             return self._has_words
         shapes = [times for shape, times in self._shapes.items() if shape is not None]
-        return len(shapes) >= _LEAST_SHAPES and 2 * len(shapes) > sum(shapes)
+        return len(shapes) >= LEAST_IF_PLAIN and 2 * len(shapes) > sum(shapes)
 
     def _add_value(self, decision: Decision, recording: Recording) -> None:
         found = [(spell(field_of(at)), each) for at, each in leaves(decision.value) if each not in (None, "")]
@@ -152,7 +153,7 @@ class DecisionSurvey:
             and asks_for_a_caption(decision.source, recording.traces[decision.turn], recording)
         )
         for path, value in found:
-            if path and (path in self._fields or len(self._fields) < _MOST_FIELDS):
+            if path and has_room(self._fields, path, MOST_FIELDS):
                 field, words = self._fields[path], len(value.split()) if isinstance(value, str) else 0
                 traits = {
                     "beside a choice": choices - {path},
@@ -167,7 +168,7 @@ class DecisionSurvey:
                 }
                 field.times += 1
                 field.traits.update(trait for trait, holds in traits.items() if holds)
-                if len(field.values) < _MOST_REMEMBERED:
+                if len(field.values) < MOST_REMEMBERED:
                     field.values.add(hash(value_key(value)))
 
     def _compare_with_twin(self, recording: Recording, values: list[Any]) -> None:
@@ -178,7 +179,7 @@ class DecisionSurvey:
             [*instructions(recording.generations())],
         ]
         if (twin := self._by_input.get(key := hash(value_key(given)))) is None:
-            if len(self._by_input) < _MOST_REMEMBERED:
+            if len(self._by_input) < MOST_REMEMBERED:
                 self._by_input[key] = values
             return
         found = [(spell(field_of(each.path)), _variation(each)) for each in differences(twin, values)]
@@ -252,7 +253,7 @@ def _noise(path: str, field: _Field) -> str | None:
     name, twins = _last_word(path), "differed between sessions with the same messages and answers"
     if not field.always("beside another") or spell(parse(path)) != path:
         return None
-    if field.always("generated") and len(field.values) == min(field.times, _MOST_REMEMBERED):
+    if field.always("generated") and len(field.values) == min(field.times, MOST_REMEMBERED):
         return f"had a generated value that nothing else mentions, {count(field.times, 'time')}"
     if not field.always("beside a choice"):
         return None

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
+from relive.authoring.learn.learner import LEAST_IF_PLAIN
 from relive.authoring.learn.proposal import Proposal
 from relive.data.recording import Observation
 from relive.values.display import count
@@ -18,7 +19,6 @@ _AS_A_REPORT = re.compile(r" ?[:(\[!-]|\.?$| \d{3}\b| (?:to|in|while|when|execut
 _EXPLANATIONS = word_set("error errors message msg reason detail details description content code hint")
 _ABOUT_THE_CALL = _EXPLANATIONS | word_set("status success ok type retryable retry request trace timestamp")
 _NO_ERROR = re.compile(r"(?i)(?:error\W+)?(?:0|ok|none|null|nil|false|success|n/?a|no errors?)\W*")
-_LEAST_FOR_ALWAYS = 3
 
 
 class ErrorAnswers:
@@ -34,7 +34,7 @@ class ErrorAnswers:
         """Patterns that also match an answer which may be no failure."""
 
     def add(self, call: Observation, answer: Any) -> None:
-        if len(self._calls) < _LEAST_FOR_ALWAYS:
+        if len(self._calls) < LEAST_IF_PLAIN:
             self._calls.add(hash(value_key(call.input)))
         if isinstance(answer, str) and (word := _WORD.match(answer)):
             report = _AS_A_REPORT.match(answer, word.end())
@@ -54,7 +54,7 @@ class ErrorAnswers:
             self.too_wide.update(patterns)
 
     def proposal(self) -> Proposal | None:
-        if len(self._calls) >= _LEAST_FOR_ALWAYS and not (self._has_worked or self.too_wide):
+        if len(self._calls) >= LEAST_IF_PLAIN and not (self._has_worked or self.too_wide):
             return None
         found: Counter[str] = Counter()
         for patterns, times in self._failures.items():

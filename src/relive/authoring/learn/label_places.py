@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
+from relive.authoring.learn.learner import MOST_FIELDS, MOST_SAMPLES, has_room
 from relive.data.recording import GENERATION, Observation, Turn
 from relive.formats.recording import Recording
 from relive.messages.asked.calls import messages_of
@@ -17,8 +18,6 @@ from relive.values.paths import leaves
 from relive.values.text.kinds import is_one_word
 from relive.verdict.nearest import looks_generated
 
-_MOST_PLACES = 200
-_MOST_SAMPLES = 300
 _LONGEST_PHRASE = 100
 _LONGER_THAN_A_LABEL = 3
 CAPTIONS = word_set("title headline summary")
@@ -37,12 +36,12 @@ class StatedLabels:
 
     def add(self, recording: Recording) -> None:
         reply = recording.final_output()
-        if not reply or structure_of(reply) is not None or self._replies == _MOST_SAMPLES:
+        if not reply or structure_of(reply) is not None or self._replies == MOST_SAMPLES:
             return
         self._replies += 1
         self._fenced += json_in(as_text(reply), among_words=True) is not None
         for name, label in labels_stated(reply).items():
-            if name in self.values or len(self.values) < _MOST_PLACES:
+            if has_room(self.values, name, MOST_FIELDS):
                 self.values[name].append(label)
 
     def names(self) -> dict[str, str]:
@@ -112,8 +111,11 @@ class FreeTexts:
             if not text or len(text) > _LONGEST_PHRASE or (text in reply and not label_in(text)):
                 continue
             task = task_of(step, turn)
-            has_room = task in self._texts or len(self._texts) < _MOST_PLACES
-            if task and has_room and len(texts := self._texts[task]) < _MOST_SAMPLES:
+            if (
+                task
+                and has_room(self._texts, task, MOST_FIELDS)
+                and len(texts := self._texts[task]) < MOST_SAMPLES
+            ):
                 texts.append(text)
                 # Two calls that open alike may be two tasks.
                 if task not in self._choosing and (

@@ -2,16 +2,16 @@
 
 from collections import Counter
 
+from relive.authoring.learn.learner import MOST_REMEMBERED, Learner, has_room
 from relive.authoring.learn.proposal import Proposal, Proposals, in_all
 from relive.authoring.learn.reads import may_only_read
 from relive.authoring.learn.session import Session
-from relive.authoring.learn.unchanged import MOST_REMEMBERED
 from relive.values.text.phrases import as_label
 
 _MOST_SHOWN = 6
 
 
-class Labels:
+class Labels(Learner):
     def __init__(self) -> None:
         self._labels: Counter[str | None] = Counter()
         """None counts the replies that are no label."""
@@ -25,7 +25,7 @@ class Labels:
             return  # "Done." and "Refunded." are two wordings of one thing.
         self._sessions += 1
         self._labels.update(labels if len(self._labels) < MOST_REMEMBERED else [None])
-        if session.request in self._by_request or len(self._by_request) < MOST_REMEMBERED:
+        if has_room(self._by_request, session.request):
             is_same = self._by_request.get(session.request, labels) == labels
             self._by_request[session.request] = labels if is_same else None
 

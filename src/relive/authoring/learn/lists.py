@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 from relive.authoring.learn.proposal import Proposal
-from relive.data.recording import Observation
 from relive.values.display import count
 from relive.values.keys import value_key
 from relive.values.names import name_words, word_set
@@ -38,11 +37,11 @@ class ListArguments:
         self.paired: set[str] = set()
         """The paths of lists that had as many items as another list of the call."""
 
-    def add(self, call: Observation) -> None:
-        lists = [(field_of(at), each) for at, each in walk(call.input) if isinstance(each, list | tuple)]
+    def add(self, tool: str, arguments: Any) -> None:
+        lists = [(field_of(at), each) for at, each in walk(arguments) if isinstance(each, list | tuple)]
         if not lists:
             return
-        lengths = Counter(_length(each) for _, each in walk(call.input, opening=True))
+        lengths = Counter(_length(each) for _, each in walk(arguments, opening=True))
         for field, items in lists:
             if len(items) < 2:
                 continue
@@ -50,7 +49,7 @@ class ListArguments:
             own = sum(isinstance(item, str) and _length(item) == len(items) for item in items)
             if lengths[len(items)] - own > 1:
                 self.paired.add(spell(field))
-            is_set = field and _is_set(call.name, field, items, field in self._varied)
+            is_set = field and _is_set(tool, field, items, field in self._varied)
             if is_set and spell(field) not in self.paired:
                 self._sets[field] += 1
             else:
@@ -63,6 +62,14 @@ class ListArguments:
             for path, times in sets.items()
         )
         return Proposal(list(sets), "; ".join(evidence)) if sets else None
+
+
+def is_varied_set(field: tuple[str, ...], tool: str, inputs: Iterable[Any]) -> bool:
+    """For a list that came in several orders for one case."""
+    lists = ListArguments([field])
+    for each in inputs:
+        lists.add(tool, each)
+    return (proposal := lists.proposal()) is not None and spell(field) in proposal.value
 
 
 def _length(value: Any) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Container
 from functools import lru_cache
 from typing import Any
 
+from relive.authoring.learn.learner import MOST_REMEMBERED
 from relive.authoring.learn.proposal import Proposal
 from relive.data.recording import Observation
 from relive.formats.recording import Recording
@@ -24,7 +25,6 @@ _TOKEN = re.compile(r"[\w:.+/=-]{8,200}", re.ASCII)
 _RANDOM = re.compile(r"\d[a-zA-Z]+\d|\d{8}|[a-z][A-Z]+[a-z]+[A-Z]|\b(?=[a-f]*\d)[0-9a-f]{8}")
 _PIECE = re.compile(r"[A-Za-z0-9]+")
 _WHOLE = re.compile(r"[\w-]+")
-_MOST_REMEMBERED = 100_000
 
 _Field = tuple[str, ...]
 
@@ -66,7 +66,7 @@ class Nonces:
                 self._fresh[call.name][field] += 1
             else:
                 self._meaningful.add((call.name, field))
-        if len(self._earlier) < _MOST_REMEMBERED:
+        if len(self._earlier) < MOST_REMEMBERED:
             self._earlier.update(hash(value) for _, _, value in found)
         if len({call.name for call in calls}) > 1:
             times = Counter(field for _, field, _ in found)
@@ -116,7 +116,7 @@ class Nonces:
 
 def is_named_like_nonce(argument: str, value: Any) -> bool:
     """It also has the looks of one."""
-    return bool(_kind(argument) and _TOKEN.fullmatch(str(value)) and _RANDOM.search(str(value)))
+    return _kind(argument) is not None and looks_random(str(value))
 
 
 def are_unmentioned(values: list[Any], recording: Recording, calls: list[Observation]) -> bool:

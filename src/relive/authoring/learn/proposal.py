@@ -22,6 +22,10 @@ Proposals = dict[str, Proposal]
 """By the name of a case key or of a tool setting."""
 
 
+def given(**proposals: Proposal | None) -> Proposals:
+    return {key: proposal for key, proposal in proposals.items() if proposal is not None}
+
+
 def values_of(proposals: Mapping[str, Proposal]) -> dict[str, Any]:
     return {key: proposal.value for key, proposal in proposals.items()}
 

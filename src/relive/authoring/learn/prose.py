@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
 
+from relive.authoring.learn.learner import LEAST_IF_PLAIN, MOST_FIELDS, MOST_SAMPLES, has_room
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.formats.recording import Recording
 from relive.messages.instructions import recorded_instructions
@@ -18,13 +19,10 @@ from relive.values.text.kinds import is_one_word, traits_of
 from relive.values.text.rewording.origins import codes_in
 from relive.values.text.tokens import is_filler, stem_of, tokens_of
 
-_MOST_SAMPLES = 300
-_MOST_PATHS = 100
 _LONGEST_SAMPLE = 2000
 _LATEST_SOURCES = 20
 _LONGEST_SOURCE = 50_000
 _MOST_CHOICES = 4
-_ALWAYS = 3
 # A name only sets how much evidence it takes. The values decide.
 MESSAGE_NAMES = word_set(
     "body subject message msg text note notes comment comments summary description explanation details "
@@ -152,9 +150,9 @@ class TextArguments:
         by_path = self._samples[tool]
         for place, value in leaves(arguments if isinstance(arguments, dict) else {}):
             path = field_of(place)
-            if isinstance(value, str) and value.strip() and (path in by_path or len(by_path) < _MOST_PATHS):
+            if isinstance(value, str) and value.strip() and has_room(by_path, path, MOST_FIELDS):
                 samples = by_path.setdefault(path, [])
-                if len(samples) < _MOST_SAMPLES and _last_word(path) not in _EXACT_NAMES:
+                if len(samples) < MOST_SAMPLES and _last_word(path) not in _EXACT_NAMES:
                     yield samples, value.strip()
 
 
@@ -197,7 +195,7 @@ def _keep_coming_back(samples: list[_Sample]) -> bool:
     """The share of values that were seen only once estimates how often the next one is new."""
     times = Counter(each.digest for each in samples)
     once = sum(each == 1 for each in times.values())
-    if len(samples) < max(2 * len(times), _ALWAYS) or once > max(2, len(samples) // 10):
+    if len(samples) < max(2 * len(times), LEAST_IF_PLAIN) or once > max(2, len(samples) // 10):
         return False
     # Few calls may repeat a wording by chance. A sentence about one record shows that no menu is behind them.
     is_composed = all(each.is_sentence for each in samples) and any(
@@ -228,7 +226,7 @@ def _often_lacking(kind: str, samples: list[_Sample]) -> tuple[int, int] | None:
         others = [each for each in group if kind not in each.traits]
         if having and others and not _are_two_kinds(having, others):
             lacking, alike = lacking + len(others), alike + len(group)
-        elif len(having) >= _ALWAYS:
+        elif len(having) >= LEAST_IF_PLAIN:
             return None
         else:
             alike += len(having)

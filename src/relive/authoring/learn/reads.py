@@ -1,12 +1,13 @@
 """What a session with no write must still do: the reads that were no accident, and giving their answers."""
 
 from collections import Counter
-from collections.abc import Container, Hashable
+from collections.abc import Hashable
 from typing import Any
 
+from relive.authoring.learn.learner import Learner, has_room
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.session import Session, has_answer, record_ids
-from relive.authoring.learn.unchanged import MOST_REMEMBERED
+from relive.authoring.learn.steps import Steps
 from relive.authoring.learn.verbs import names_a_change
 from relive.data.calls import RecordedCall
 from relive.data.settings import ToolSettings
@@ -23,10 +24,11 @@ _SCRATCH_WORDS = word_set("think thought reflect scratchpad calculate calculator
 _MOST_RECORDS = 20
 
 
-class RequiredReads:
+class RequiredReads(Learner):
     """Sessions are of one kind if the user says the same in them, or if they share a read."""
 
-    def __init__(self) -> None:
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
         self._always: dict[Hashable, frozenset[str]] = {}
         """For each kind, the reads that all of its sessions made."""
         self._sessions: Counter[str] = Counter()
@@ -38,12 +40,16 @@ class RequiredReads:
         reads = _reads(session)
         self._sessions.update(reads or [""])
         for kind in (session.request, *reads):
-            if kind in self._always or len(self._always) < MOST_REMEMBERED:
+            if has_room(self._always, kind):
                 self._always[kind] = self._always.get(kind, frozenset(reads)).intersection(reads)
 
-    def for_case(self, session: Session, checks: Container[str] = ()) -> Proposals:
+    def for_case(self, session: Session) -> Proposals:
+        return _answer_in_doubt(session) if session.written else self.of_reads(session)
+
+    def of_reads(self, session: Session) -> Proposals:
         if not (reads := _reads(session)):
             return {}
+        checks = self._steps.checks()
         used = [name for name in reads if session.replies_use(name)]
         asked = _asked_about(session)
         needed = [name for name in reads if name in asked or self._agree(name, session.request)]
@@ -89,7 +95,7 @@ def may_only_read(name: str, settings: ToolSettings | None) -> bool:
     return bool(is_guess) and not names_a_change(name_words(name))
 
 
-def answer_in_doubt(session: Session) -> Proposals:
+def _answer_in_doubt(session: Session) -> Proposals:
     """To guess that a tool writes must not leave its answer unchecked."""
     if not all(may_only_read(name, session.tools.get(name)) for name in session.written):
         return {}
@@ -106,8 +112,8 @@ def answer_in_doubt(session: Session) -> Proposals:
 
 
 def required_reads(session: Session) -> Proposals:
-    """From one session alone."""
-    return RequiredReads().for_case(session)
+    """From one session alone, whether it writes or not."""
+    return RequiredReads(Steps()).of_reads(session)
 
 
 def _reads(session: Session) -> list[str]:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from relive.authoring.learn.proposal import Proposal
+from relive.authoring.learn.learner import LEAST_OF_A_KIND, LEAST_SESSIONS, Learner, has_room
+from relive.authoring.learn.proposal import Proposal, Proposals, given
 from relive.authoring.learn.session import Session
-from relive.messages.instructions import recorded_instructions
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.rules.decisions.structure import words_in
 from relive.stubs.tools.rules import ToolRules
@@ -13,14 +13,10 @@ from relive.values.display import count
 from relive.values.text.claims import claims, names_something, with_street, without_source
 from relive.values.text.facts import Fact, KnownFacts, find_facts
 
-_LEAST_SESSIONS = 5
-_LEAST_OF_A_KIND = 20
-_LEAST_FOR_UNITS = 10
 _UNITS = ("money", "percent", "duration")
 # A case's own recorded replies count as a source, so a rare exception still passes.
 _ONE_OWN_ID_IN = 50
 _ONE_OWN_NUMBER_IN = 100
-_MOST_KINDS = 1000
 _MOST_KNOWN = 12
 """More numbers than this that keep coming back are the results of sums, and no stock phrases."""
 
@@ -62,7 +58,7 @@ class _Replies:
         return f"all{f' but {exceptions} of' if exceptions else ''} {count(self.sessions, 'session')}"
 
 
-class Grounding:
+class Grounding(Learner):
     def __init__(self) -> None:
         self._all = _Replies()
         self._by_writes: dict[frozenset[str], _Replies] = {}
@@ -71,7 +67,7 @@ class Grounding:
         self._for_writes: dict[frozenset[str], Proposal | None] = {}
 
     def add(self, session: Session) -> None:
-        known = KnownFacts(recorded_instructions(session.recording))
+        known = KnownFacts(session.instructions)
         stated, unsourced = False, []
         for turn in session.recording.traces:
             known.add([turn.input, *(call.error for call in turn.tool_calls)])
@@ -83,29 +79,32 @@ class Grounding:
         self._all.add(stated, unsourced)
         if in_prose := [*_unsourced_in_prose(session)]:
             self._in_prose.append(in_prose)
-        if session.written in self._by_writes or len(self._by_writes) < _MOST_KINDS:
+        if has_room(self._by_writes, session.written):
             self._by_writes.setdefault(session.written, _Replies()).add(stated, unsourced)
 
-    def for_suite(self) -> Proposal | None:
-        return self._all.level(self._all.stock()) if self._all.stating >= _LEAST_SESSIONS else None
+    def for_suite(self) -> Proposals:
+        return given(grounded=self._grounded(), grounded_units=self._units(), known_facts=self._known_facts())
 
-    def for_case(self, session: Session) -> Proposal | None:
+    def for_case(self, session: Session) -> Proposals:
         """Sessions of one kind may keep to the given numbers, where others do sums."""
         if (kind := session.written) not in self._for_writes:
             replies, found = self._by_writes.get(kind, _Replies()), None
-            if replies.stating >= _LEAST_OF_A_KIND and self._level() == "ids":
+            if replies.stating >= 2 * LEAST_OF_A_KIND and self._level() == "ids":
                 found = replies.level([*filter(names_something, self._all.stock())], " with these writes")
             self._for_writes[kind] = found if found and found.value == "numbers" else None
-        return self._for_writes[kind]
+        return given(grounded=self._for_writes[kind])
 
-    def units(self) -> Proposal | None:
+    def _grounded(self) -> Proposal | None:
+        return self._all.level(self._all.stock()) if self._all.stating >= LEAST_SESSIONS else None
+
+    def _units(self) -> Proposal | None:
         """An agent that works out prices may still take every deadline and rate from its sources."""
         if not (units := self._sourced_units()):
             return None
         sessions = self._all.all_but(self._breaking(units))
         return Proposal(units, f"in {sessions}, no reply had such a number without a source")
 
-    def known_facts(self) -> Proposal | None:
+    def _known_facts(self) -> Proposal | None:
         level = self._level()
         checked = (
             fact for fact in self._all.stock() if level == "numbers" or (level and names_something(fact))
@@ -115,10 +114,10 @@ class Grounding:
         return Proposal(texts, "the agent stated each in several sessions, with no source") if texts else None
 
     def _level(self) -> str | None:
-        return rule.value if (rule := self.for_suite()) else None
+        return rule.value if (rule := self._grounded()) else None
 
     def _sourced_units(self) -> list[str]:
-        if self._all.stating < _LEAST_FOR_UNITS or self._level() != "ids":
+        if self._all.stating < LEAST_OF_A_KIND or self._level() != "ids":
             return []
         return [unit for unit in _UNITS if self._breaking([unit]) <= self._all.stating // _ONE_OWN_NUMBER_IN]
 
@@ -143,10 +142,8 @@ def _stock(of_sessions: Iterable[list[Fact]]) -> list[Fact]:
 
 def _unsourced_in_prose(session: Session) -> Iterator[Fact]:
     """A write's own answer is no source, as it may repeat the prose."""
-    known, turn = KnownFacts(recorded_instructions(session.recording)), -1
-    for call in session.calls:
-        known.add([each.input for each in session.recording.traces[turn + 1 : call.turn + 1]])
-        turn = call.turn
+    known = KnownFacts(session.instructions)
+    for call in session.calls_after_messages(known):
         if (settings := session.tools.get(call.name)) and settings.text:
             facts = find_facts([*ToolRules(call.name, settings, {}, {}).prose(call.fields).values()])
             yield from without_source((fact for fact in facts if fact.kind != "date"), known)

@@ -10,9 +10,16 @@ from relive.data.calls import RecordedCall
 from relive.data.settings import ToolSettings
 from relive.data.text import user_text
 from relive.formats.recording import Recording
+from relive.messages.instructions import recorded_instructions
+from relive.redaction.bindings import placeholder_kinds
+from relive.rules.budgets import tokens_of
+from relive.rules.decisions.decision import Decision
+from relive.rules.decisions.reading import recorded_decisions
 from relive.stubs.tools.recorded import RecordedWorld
+from relive.values.decoding import from_payload
 from relive.values.display import as_text
 from relive.values.failures import looks_failed
+from relive.values.keys import value_key
 from relive.values.names import name_words
 from relive.values.paths import leaves
 from relive.values.text.facts import Fact, KnownFacts, find_facts, texts_in
@@ -61,6 +68,44 @@ class Session:
                 )
         return known
 
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return recorded_decisions(self.recording)
+
+    @cached_property
+    def instructions(self) -> list[Any]:
+        return recorded_instructions(self.recording)
+
+    @cached_property
+    def token_counts(self) -> list[int]:
+        """The tokens of each model call, or nothing if one was not counted."""
+        counts = [tokens_of([each]) for each in self.recording.generations() if not each.error]
+        return counts if all(counts) else []
+
+    @cached_property
+    def answer_hashes(self) -> dict[RecordedCall, int]:
+        """Of the calls that do not write."""
+        answers = {call: call.observation for call in self.calls if not call.writes}
+        return {
+            call: hash((value_key(from_payload(each.output)), each.error)) for call, each in answers.items()
+        }
+
+    @cached_property
+    def masked_reads(self) -> set[RecordedCall]:
+        """Each recording numbers its own placeholders, so these compare only within it."""
+        reads = (call for call in self.calls if not call.writes)
+        return {
+            call for call in reads if placeholder_kinds([call.fields, call.observation.output]) - {"secret"}
+        }
+
+    def calls_after_messages(self, told: KnownFacts) -> Iterator[RecordedCall]:
+        """Before each call, `told` gains what the user has said by then."""
+        turn = -1
+        for call in self.calls:
+            told.add([each.input for each in self.recording.traces[turn + 1 : call.turn + 1]])
+            turn = call.turn
+            yield call
+
     def replies_use(self, read: str) -> bool:
         """Whether a read is the only source of a fact or of some words in a reply."""
         has_fact = any(_is_only_source(read, fact, self.answer_facts) for fact in self._facts_of_replies)
@@ -68,11 +113,9 @@ class Session:
 
     def passes_on(self, read: str, to: str | None = None) -> bool:
         """Whether another tool, or the one named, got a fact of which a read was the only source so far."""
-        told, turn = KnownFacts(), -1
+        told = KnownFacts()
         answered: dict[str, KnownFacts] = defaultdict(KnownFacts)
-        for call in self.calls:
-            told.add([each.input for each in self.recording.traces[turn + 1 : call.turn + 1]])
-            turn = call.turn
+        for call in self.calls_after_messages(told):
             if read in answered and call.name != read and to in (None, call.name):
                 facts = find_facts(list(call.fields.values()))
                 if any(fact not in told and _is_only_source(read, fact, answered) for fact in facts):

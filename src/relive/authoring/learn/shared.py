@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import UNSET, Struct
 
+from relive.authoring.learn.learner import LEAST_IF_PLAIN, LEAST_OF_A_KIND, MOST_REMEMBERED, Learner
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.session import Session
-from relive.authoring.learn.unchanged import LEAST_AGREEMENTS, MOST_REMEMBERED, UnchangedReads, answer_hash
 from relive.data.calls import RecordedCall
 from relive.data.settings import ToolSettings
 from relive.redaction.bindings import placeholder_kinds
@@ -15,7 +15,6 @@ from relive.values.display import count
 from relive.values.names import name_words, word_set
 from relive.values.paths import leaves
 
-_LEAST_IN_MIXED_STATES = 10
 _ID_WORDS = word_set("id uuid sku isbn number email")
 _USER_WORDS = word_set("user username customer email")
 _OWN_WORDS = word_set("my me mine own current self")
@@ -37,7 +36,7 @@ class _Tool(Struct):
     masked: bool = False
 
 
-class SharedReads:
+class SharedReads(Learner):
     """Compares the answers that sessions got before their first write, when each was as it started."""
 
     def __init__(self) -> None:
@@ -45,11 +44,9 @@ class SharedReads:
         """For each call, its first answer, and the first known user who got it."""
         self._tools: dict[str, _Tool] = defaultdict(_Tool)
         self._changing_values: set[int] = set()
-        self._unchanged = UnchangedReads()
         self.disagreeing: set[str] = set()
 
     def add(self, session: Session) -> None:
-        self._unchanged.add(session)
         seen: set[int] = set()
         user = _user_of(session)
         for call in session.calls:
@@ -62,36 +59,29 @@ class SharedReads:
             tool.always_names_a_record &= bool(records)
             if len(tool.records) < 2:
                 tool.records.add(hash(records))
-            # Each recording numbers its own placeholders, so another's mean nothing here.
-            tool.masked |= bool(placeholder_kinds([call.fields, call.observation.output]) - {"secret"})
+            tool.masked |= call in session.masked_reads
             if (
                 not (tool.masked or call.writes_before or hash(call.key) in seen)
                 and call.observation.captured
             ):
                 seen.add(hash(call.key))
-                self._compare(call, tool, user)
+                self._compare(call, session.answer_hashes[call], tool, user)
 
     def for_tools(self) -> dict[str, Proposals]:
-        found = {name: {"shared": proposal} for name, proposal in self._shared().items()}
-        for name, proposal in self._unchanged.proposals().items():
-            found.setdefault(name, {})["unchanged_by"] = proposal
-        return found
-
-    def _shared(self) -> dict[str, Proposal]:
-        proposals = {}
+        evidence = {}
         for name, tool in self._tools.items():
             if tool.masked or name in self.disagreeing or (self.disagreeing and not self._is_catalogue(tool)):
                 continue
-            if tool.across_users >= LEAST_AGREEMENTS:
+            if tool.across_users >= LEAST_IF_PLAIN:
                 agreed = f"{count(tool.across_users, 'call')} got the answer that another user got"
-                proposals[name] = Proposal(True, f"{agreed}, and none differed")
-            elif tool.agreements >= LEAST_AGREEMENTS and tool.always_names_a_record and len(tool.records) > 1:
+                evidence[name] = f"{agreed}, and none differed"
+            elif tool.agreements >= LEAST_IF_PLAIN and tool.always_names_a_record and len(tool.records) > 1:
                 agreed = f"{count(tool.agreements, 'call')} got the answer that another session got"
-                proposals[name] = Proposal(True, f"each call names its record; {agreed}, and none differed")
-        return proposals
+                evidence[name] = f"each call names its record; {agreed}, and none differed"
+        return {name: {"shared": Proposal(True, why)} for name, why in evidence.items()}
 
-    def _compare(self, call: RecordedCall, tool: _Tool, user: _User | None) -> None:
-        key, answer = hash(call.key), answer_hash(call)
+    def _compare(self, call: RecordedCall, answer: int, tool: _Tool, user: _User | None) -> None:
+        key = hash(call.key)
         _keep(tool.values, call)
         if key not in self._first:
             # Once full, the calls that it holds are a sample. Each tool keeps room for a few of its own.
@@ -114,7 +104,7 @@ class SharedReads:
     def _is_catalogue(self, tool: _Tool) -> bool:
         """Sessions start from different states, so only a read that is about none of it may be shared."""
         return (
-            tool.agreements >= _LEAST_IN_MIXED_STATES
+            tool.agreements >= LEAST_OF_A_KIND
             and 2 * len(tool.confirmed) >= tool.distinct
             and tool.values.isdisjoint(self._changing_values)
         )

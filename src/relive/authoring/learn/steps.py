@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from functools import cache, cached_property
 from itertools import combinations, islice
 
+from relive.authoring.learn.learner import LEAST_IF_PLAIN, LEAST_SESSIONS, Learner
 from relive.authoring.learn.proposal import Proposal, Proposals, in_all
 from relive.authoring.learn.session import Session, record_ids
 from relive.data.calls import RecordedCall
@@ -14,9 +15,7 @@ from relive.values.paths import field_of, leaves
 from relive.values.text.facts import texts_in
 from relive.values.text.questions import is_yes
 
-# Coming first in a few sessions can be chance. The plainer a step's purpose, the fewer it takes.
-_LEAST_FOR_CHECK = 3
-_LEAST_SESSIONS = 5
+# A step that shows no purpose takes many more sessions than one that does.
 _LEAST_FOR_HABIT = 30
 _MOST_READS = 40
 _CHECK_WORDS = word_set(
@@ -34,14 +33,10 @@ class _LeadUp:
     """The calls that had answered when one session first made a write."""
 
     def __init__(self, session: Session, write: RecordedCall, earlier: list[RecordedCall]) -> None:
-        done, ids = (
-            [
-                call
-                for call in earlier
-                if not (call.failed or call.overlaps(write) or call.name == write.name)
-            ],
-            record_ids(write),
-        )
+        done = [
+            call for call in earlier if not (call.failed or call.overlaps(write) or call.name == write.name)
+        ]
+        ids = record_ids(write)
         self._session, self._write = session, write.name
         self._reads = list(dict.fromkeys(call.name for call in done if not call.writes))[:_MOST_READS]
         self._looks = {call.name for call in done if not call.writes and ids & record_ids(call)}
@@ -110,7 +105,7 @@ class _Before:
         return bool(has_common_word or step & self.makers)
 
 
-class Steps:
+class Steps(Learner):
     def __init__(self) -> None:
         self._writes: dict[str, _Before] = defaultdict(_Before)
         self._any_write = _Before()
@@ -131,7 +126,7 @@ class Steps:
         for name, write in self._writes.items():
             if needed := [step for step in write.steps() if self._is_needed(write, step)]:
                 steps = sorted(map(sorted, {self._widened(step) for step in needed}))
-                is_own = write.sessions >= _LEAST_FOR_CHECK
+                is_own = write.sessions >= LEAST_IF_PLAIN
                 where = (
                     f"{in_all(write.sessions)} that call it"
                     if is_own
@@ -155,10 +150,10 @@ class Steps:
         if self._is_check(step):
             guards_all = step in self._any_write.always
             sessions = max(write.sessions, self._any_write.sessions * guards_all)
-            return sessions >= (_LEAST_FOR_CHECK if len(step) == 1 else _LEAST_SESSIONS)
-        if write.serves(step) and write.sessions >= _LEAST_FOR_CHECK:
+            return sessions >= (LEAST_IF_PLAIN if len(step) == 1 else LEAST_SESSIONS)
+        if write.serves(step) and write.sessions >= LEAST_IF_PLAIN:
             alike = (each for each in self._writes.values() if step in each.always and each.serves(step))
-            return sum(each.sessions for each in alike) >= _LEAST_SESSIONS
+            return sum(each.sessions for each in alike) >= LEAST_SESSIONS
         return len(step) == 1 and write.sessions >= _LEAST_FOR_HABIT
 
     def _widened(self, step: Step) -> Step:
@@ -176,7 +171,7 @@ class _Asking:
         self.sessions = self.unasked = self.plain_yes = self.follows = 0
 
 
-class GoAheads:
+class GoAheads(Learner):
     def __init__(self) -> None:
         self._writes: dict[str, _Asking] = defaultdict(_Asking)
 
@@ -201,7 +196,7 @@ class GoAheads:
         )
         proposed = {}
         for name, write in writes.items():
-            usual = _LEAST_FOR_CHECK if write.plain_yes == write.sessions else _LEAST_SESSIONS
+            usual = LEAST_IF_PLAIN if write.plain_yes == write.sessions else LEAST_SESSIONS
             if not write.unasked and write.sessions >= (_LEAST_FOR_HABIT if forgets else usual):
                 evidence = f"the agent named it and waited for the user {in_all(write.sessions)} that call it"
                 proposed[name] = {"confirm": Proposal(True, evidence)}

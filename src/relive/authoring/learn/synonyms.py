@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from relive.authoring.learn.verbs import is_changing_verb, names_a_change, reading_verb
+from relive.authoring.learn.verbs import NAMESPACE, is_changing_verb, names_a_change, reading_verb
 from relive.values.names import name_words, word_set
 
 _ALIKE = (
@@ -22,7 +22,6 @@ _USUAL, _USUAL_ARGUMENT = (
 _GENERIC_VERBS = word_set("do make give apply issue process perform execute exec run handle submit create")
 _SENT = word_set("mail message sms notification refund payment")
 _GENERIC_NOUNS = word_set("id number name key code reference value text data input address")
-_NAMESPACE = re.compile(r"__|[./:]")
 _VERSION = re.compile(r"(?:[_.-][vV]|(?<=[a-z])V)\d+$|^[vV]\d+[_./-]|_tool$")
 _SHORTEST_ABBREVIATION = 3
 
@@ -33,7 +32,7 @@ def is_same_write(old: str, new: str, arguments: Iterable[str]) -> bool:
     short, long = sorted(map(_words, (old, new)), key=len)
     if long[:-1] == short and any(_words(name)[:1] == long[-1:] for name in arguments):
         return True
-    olds, news = (_NAMESPACE.split(_VERSION.sub("", name)) for name in (old, new))
+    olds, news = (NAMESPACE.split(_VERSION.sub("", name)) for name in (old, new))
     # `staging.deploy` is not `production.deploy`.
     shared = min(len(olds), len(news))
     pairs = [(old, new), ("_".join(olds[-shared:]), "_".join(news[-shared:]))]

@@ -7,7 +7,7 @@ from relive.authoring.learn.context import ContextFields
 from relive.authoring.learn.errors import ErrorAnswers
 from relive.authoring.learn.lists import ListArguments
 from relive.authoring.learn.nonces import Nonces
-from relive.authoring.learn.proposal import Proposal, Proposals
+from relive.authoring.learn.proposal import Proposal, Proposals, given
 from relive.authoring.learn.prose import TextArguments
 from relive.authoring.learn.scratch_pads import ScratchPad
 from relive.authoring.learn.statements import Statements, runs_statements
@@ -49,7 +49,7 @@ class ToolSurvey:
         for call, answer in answered:
             tool = self._tools[call.name]
             tool.errors.add(call, answer)
-            tool.lists.add(call)
+            tool.lists.add(call.name, call.input)
             tool.scratch_pad.add(call)
             if runs_statements(call.name, tool.info):
                 tool.statements.add(call)
@@ -60,10 +60,7 @@ class ToolSurvey:
         self._texts.add(recording)
 
     def proposals(self) -> dict[str, Proposals]:
-        return {
-            name: self._with_context(name, self._propose(name, tool))
-            for name, tool in sorted(self._tools.items())
-        }
+        return {name: self._propose(name, tool) for name, tool in sorted(self._tools.items())}
 
     def contradicted(self, name: str, settings: ToolSettings) -> Iterator[str]:
         """What these sessions say against the lines that a suite already has for a tool."""
@@ -77,11 +74,6 @@ class ToolSurvey:
         for path in sorted(tool.lists.paired.intersection(settings.unordered)):
             yield f"{path} may pair up with another list: take it out of unordered"
 
-    def _with_context(self, name: str, proposals: Proposals) -> Proposals:
-        if ignored := _joined(proposals.get("ignore"), self._contexts.proposal(name)):
-            proposals["ignore"] = ignored
-        return proposals
-
     def _may_write(self, name: str) -> bool:
         info = self._tools[name].info
         return guess_writes(name, info.description) if info.writes is None else info.writes
@@ -90,37 +82,35 @@ class ToolSurvey:
         if statement := tool.statements.proposal():
             return self._for_statements(name, tool, *statement)
         writes = self._writes.proposal(name, tool.info)
-        found: dict[str, Proposal | None] = {
-            "writes": writes,
-            "guessed": Proposal(True) if tool.info.writes is None else None,
-            "ignore": self._nonces.proposal(name),
-            "unordered": tool.lists.proposal(),
-        }
-        if not self._writes.effect(name, tool.info) and (
-            scratch_pad := tool.scratch_pad.proposals(name, tool.info.writes)
-        ):
+        found = given(
+            writes=writes,
+            guessed=Proposal(True) if tool.info.writes is None else None,
+            ignore=self._nonces.proposal(name),
+            unordered=tool.lists.proposal(),
+        )
+        scratch_pad = tool.scratch_pad.proposals(name, tool.info.writes)
+        if scratch_pad and not self._writes.effect(name, tool.info):
             found |= scratch_pad
         elif writes.value:
-            found |= {"error_when": tool.errors.proposal(), **self._texts.proposals(name)}
-        return {key: proposal for key, proposal in found.items() if proposal}
+            found |= given(error_when=tool.errors.proposal()) | self._texts.proposals(name)
+        return found | given(ignore=_joined(found.get("ignore"), self._contexts.proposal(name)))
 
     def _for_statements(self, name: str, tool: _Tool, language: str, statement: Proposal) -> Proposals:
         captions = tool.statements.captions()
         no_prose = [statement.value.removesuffix(".*"), *(captions.value if captions else ())]
-        found: dict[str, Proposal | None] = {
-            "writes": Proposal(True, f"holds only if you delete {language}"),
+        found = given(
+            writes=Proposal(True, f"holds only if you delete {language}"),
             # Until it is confirmed, `update` runs nothing of a tool that was not declared a read.
-            "guessed": None if tool.info.writes is False else Proposal(True),
-            language: statement,
-            "ignore": _joined(self._nonces.proposal(name, language), captions),
+            guessed=None if tool.info.writes is False else Proposal(True),
+            **{language: statement},
+            ignore=_joined(self._nonces.proposal(name, language), captions, self._contexts.proposal(name)),
             # A command that failed may have written first.
-            "error_when": tool.errors.proposal() if language == "sql" else None,
-            **self._texts.proposals(name, but=[field_of(parse(each)) for each in no_prose]),
-        }
-        return {key: proposal for key, proposal in found.items() if proposal}
+            error_when=tool.errors.proposal() if language == "sql" else None,
+        )
+        return found | self._texts.proposals(name, but=[field_of(parse(each)) for each in no_prose])
 
 
 def _joined(*proposals: Proposal | None) -> Proposal | None:
-    given = [each for each in proposals if each]
-    paths = [path for each in given for path in each.value]
-    return Proposal(paths, "; ".join(each.evidence for each in given)) if given else None
+    present = [each for each in proposals if each]
+    paths = [path for each in present for path in each.value]
+    return Proposal(paths, "; ".join(each.evidence for each in present)) if present else None

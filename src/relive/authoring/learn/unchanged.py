@@ -4,15 +4,10 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from relive.authoring.learn.proposal import Proposal
+from relive.authoring.learn.learner import LEAST_IF_PLAIN, MOST_REMEMBERED, Learner
+from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.session import Session, has_answer
 from relive.data.calls import RecordedCall
-from relive.redaction.bindings import placeholder_kinds
-from relive.values.decoding import from_payload
-from relive.values.keys import value_key
-
-MOST_REMEMBERED = 20_000
-LEAST_AGREEMENTS = 3
 
 
 class _Sightings(Struct):
@@ -25,7 +20,7 @@ class _Sightings(Struct):
     times_after: Counter[str]
 
 
-class UnchangedReads:
+class UnchangedReads(Learner):
     def __init__(self) -> None:
         self._seen: dict[int, _Sightings] = {}
         self._changing: set[str] = set()
@@ -45,9 +40,8 @@ class UnchangedReads:
                 written, last_write = written | {call.name}, call
             # Every write touches a call with no arguments, whatever the settings say.
             elif call.writes is False and call.fields and call.observation.captured:
-                # Each recording numbers its own placeholders, so masked calls compare only within it.
-                masked = placeholder_kinds([call.fields, call.observation.output]) - {"secret"}
-                key, answer = hash((call.key, self._sessions if masked else 0)), answer_hash(call)
+                key = hash((call.key, self._sessions if call in session.masked_reads else 0))
+                answer = session.answer_hashes[call]
                 if key not in self._seen and len(self._seen) < MOST_REMEMBERED:
                     self._seen[key] = _Sightings(call.name, answer, written, Counter())
                 seen = self._seen.get(key)
@@ -58,20 +52,16 @@ class UnchangedReads:
                     seen.times_after.update(name for name in written if (key, name) not in counted)
                     counted.update((key, name) for name in written)
 
-    def proposals(self) -> dict[str, Proposal]:
+    def for_tools(self) -> dict[str, Proposals]:
         times: dict[str, Counter[str]] = defaultdict(Counter)
         for seen in self._seen.values():
             for write in seen.times_after.keys() - seen.always_after - self._statements:
                 times[seen.tool][write] += seen.times_after[write]
         proposals = {}
         for tool, counts in times.items():
-            writes = sorted(name for name, count in counts.items() if count >= LEAST_AGREEMENTS)
+            writes = sorted(name for name, count in counts.items() if count >= LEAST_IF_PLAIN)
             if writes and tool not in self._changing | self._statements:
                 listed = ", ".join(f"{counts[name]} after {name}" for name in writes)
                 evidence = f"calls got the same answer as without the write ({listed}); none differed"
-                proposals[tool] = Proposal(writes, evidence)
+                proposals[tool] = {"unchanged_by": Proposal(writes, evidence)}
         return proposals
-
-
-def answer_hash(call: RecordedCall) -> int:
-    return hash((value_key(from_payload(call.observation.output)), call.observation.error))

@@ -38,13 +38,13 @@ _SECOND_MEANINGS = {
     "count": word_set("in down up"),
 }
 _JOINS = word_set("and or then also plus und oder et ou puis y och og")
-_NAMESPACE = re.compile(r"__|[./:]")
+NAMESPACE = re.compile(r"__|[./:]")
 
 
 @lru_cache(4096)
 def reading_verb(name: str) -> str | None:
     """The verb that a name opens with, if it only reads and no other word of the name changes anything."""
-    *namespaces, own = _NAMESPACE.split(name)
+    *namespaces, own = NAMESPACE.split(name)
     verb, *rest = name_words(own) or [""]
     if verb not in _READING | _READING_OR_NOUN or not own.isascii():
         return None

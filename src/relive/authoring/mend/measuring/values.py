@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from relive.authoring.learn.lists import ListArguments
+from relive.authoring.learn.lists import is_varied_set
 from relive.authoring.learn.nonces import are_unmentioned
 from relive.authoring.learn.proposal import Proposal
 from relive.authoring.learn.prose import TextArguments
@@ -79,7 +79,7 @@ class _Survey:
     def __init__(self) -> None:
         self.texts = TextArguments()
         self._arguments: dict[tuple[str, Field], _Argument] = defaultdict(_Argument)
-        self._calls: dict[str, list[Observation]] = defaultdict(list)
+        self._inputs: dict[str, list[Any]] = defaultdict(list)
 
     @property
     def has_prose(self) -> bool:
@@ -100,7 +100,7 @@ class _Survey:
                 if recorded := counterpart(call, playback.stubs):
                     place = playback.stubs.world.own.calls.index(recorded)
                     stand_ins.setdefault(place, (recorded, []))[1].append((call, playback.session))
-                    self._calls[call.name].append(Observation("", given.type, call.name, input=given.input))
+                    self._inputs[call.name].append(given.input)
         for recorded, calls in stand_ins.values():
             self._compare(recorded, calls, own)
 
@@ -137,7 +137,7 @@ class _Survey:
             if argument.settings == {"ignore"} and argument.is_always_new:
                 evidence = f"{path} had a new generated value {where}, which nothing else mentions"
                 yield Allowance(("tools", tool, "ignore"), path, evidence)
-            if "unordered" in argument.settings and self._is_set(tool, field):
+            if "unordered" in argument.settings and is_varied_set(field, tool, self._inputs[tool]):
                 yield Allowance(("tools", tool, "unordered"), path, f"{path} had {distinct} orders {where}")
             proposed = self.texts.proposals(tool) if "text" in argument.settings else {}
             if "text" in proposed and path in proposed["text"].value:
@@ -150,12 +150,6 @@ class _Survey:
                         each for each in omitted.evidence.split("; ") if f"{path} had no {kind}" in each
                     )
                     yield Allowance(("tools", tool, "may_omit"), (path, kind), evidence)
-
-    def _is_set(self, tool: str, field: Field) -> bool:
-        lists = ListArguments([field])
-        for call in self._calls[tool]:
-            lists.add(call)
-        return (proposal := lists.proposal()) is not None and spell(field) in proposal.value
 
 
 def _values(arguments: Arguments | None, context: Fields | None, field: Field) -> list[Any]:
