@@ -135,6 +135,18 @@ def test_reasons_are_masked(tmp_path):
     assert "nightjar" not in done.output
 
 
+def test_a_secret_is_masked_in_a_session_that_calls_nothing_new(tmp_path):
+    def signing_in(name, request, password):
+        return session(name, request, ("sign_in", {"password": password}, "ok"))
+
+    later = [signing_in(name, "Use nightjarsong for renewals", "nightjarsong") for name in "bc"]
+    log = write_lines(tmp_path / "log.jsonl", [signing_in("a", "Do renewals", "fakepw-1"), *later])
+    run("pin", write_lines(tmp_path / "old.jsonl", [lookup(50)]), "--to", tmp_path / "suite")
+    gaps = run("coverage", tmp_path / "suite", log).output
+    assert "renewals (3)" in gaps
+    assert "nightjarsong" not in gaps
+
+
 @pytest.mark.parametrize("name", benchmark.SETS)
 def test_twenty_real_sessions_cover_most(shared_data, name):
     file, target = benchmark.SETS[name]

@@ -1,6 +1,6 @@
 """What a suite's cases do, beside what some sessions do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -27,6 +27,21 @@ class Covered(Struct):
     def masked(self, recording: Recording) -> Recording:
         """A summary keeps words and drops what marked them as secret, so it is made from this."""
         return redact_recording(recording, sorted(self.redact))
+
+    def counted(
+        self, recordings: Iterable[Recording], frequencies: Frequencies
+    ) -> Iterator[tuple[Recording, frozenset[Behaviour]]]:
+        """Each session that may become a case, with what it does. `frequencies` gains it first."""
+        for recording in recordings:
+            if recording.session_id in self.bad_sessions:
+                continue
+            found = behaviours(recording, self.tools)
+            # Masking costs as much as reading, and words that a masked session had too give nothing away.
+            if not found <= frequencies.of.keys():
+                found = behaviours(self.masked(recording), self.tools)
+            if found:
+                frequencies.add(found)
+                yield recording, found
 
 
 def covered_by(cases: Iterable[Case]) -> Covered:
@@ -66,15 +81,10 @@ def coverage(recordings: Iterable[Recording], covered: Covered) -> Coverage:
     """The sessions are read once, one at a time."""
     frequencies, whole = Frequencies(), 0
     examples: dict[Behaviour, str] = {}
-    for recording in recordings:
-        if recording.session_id in covered.bad_sessions:
-            continue
-        if not (found := behaviours(masked := covered.masked(recording), covered.tools)):
-            continue
-        frequencies.add(found)
+    for recording, found in covered.counted(recordings, frequencies):
         new = [each for each in found - covered.behaviours if each.kind != "request"]
         whole += all(each.kind == "message" for each in new)
-        for each in new if len(examples) < _MOST_EXAMPLES else ():
-            examples.setdefault(each, masked.session_id)
+        if len(examples) < _MOST_EXAMPLES and (first := [each for each in new if each not in examples]):
+            examples |= dict.fromkeys(first, covered.masked(recording).session_id)
     gaps = frequencies.gaps(covered.behaviours)
     return Coverage(frequencies, [Gap(g, frequencies.of[g], examples.get(g)) for g in gaps], whole)

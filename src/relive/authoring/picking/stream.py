@@ -18,19 +18,11 @@ SAMPLE_SIZE = 200
 _ALL_KEPT = 1000
 _MOST_KEPT = 10_000
 _MOST_RECORDS = 100_000
-# A word's worth is known only at the end, so a session is kept each time that its count doubles.
-_DOUBLINGS = frozenset(2**power for power in range(40))
 
 
 class Pick(NamedTuple):
     session_id: str
     adds: list[Behaviour]
-
-
-class _Candidate(NamedTuple):
-    session_id: str
-    found: frozenset[Behaviour]
-    offset: int
 
 
 class Picker:
@@ -41,35 +33,33 @@ class Picker:
         self.picks: list[Pick] = []
         self._covered = covered
         self._file = file
-        self._candidates: dict[frozenset[Behaviour], _Candidate] = {}
+        self._candidates: dict[frozenset[Behaviour], int] = {}
+        """By what it would add, where a session is in the file."""
         self._richest: dict[Behaviour, int] = {}
         self._one_copy: dict[Behaviour, Behaviour] = {}
         self._sample: list[int] = []
         self._picked: list[int] = []
         self._random = random.Random(0)
 
-    def add(self, recording: Recording) -> None:
+    def add(self, recording: Recording, found: frozenset[Behaviour]) -> None:
         covered = self._covered
-        if recording.session_id in covered.bad_sessions:
-            return
-        if not (found := behaviours(masked := covered.masked(recording), covered.tools)):
-            return
-        self.frequencies.add(found)
         offset, new = None, found - covered.behaviours
         if recording.session_id not in covered.sessions and self._may_be_best(new):
-            offset = self._keep(recording)
             new = frozenset(self._one_copy.setdefault(each, each) for each in new)
-            self._candidates[new] = _Candidate(masked.session_id, new, offset)
+            offset = self._candidates[new] = self._keep(recording)
         if len(self._sample) < SAMPLE_SIZE:
             self._sample.append(self._keep(recording) if offset is None else offset)
         elif (place := self._random.randrange(self.frequencies.sessions)) < SAMPLE_SIZE:
             self._sample[place] = self._keep(recording) if offset is None else offset
 
     def choose(self, most: int) -> None:
-        candidates = list(self._candidates.values())
+        offsets = list(self._candidates.values())
         for choice in choose(list(self._candidates), self.frequencies, self._covered.behaviours, most):
-            self.picks.append(Pick(candidates[choice.position].session_id, choice.adds))
-            self._picked.append(candidates[choice.position].offset)
+            self._picked.append(offsets[choice.position])
+            # A word that is common in other sessions may be a secret in this one.
+            masked = self._covered.masked(self._load(self._picked[-1]))
+            shown = behaviours(masked, self._covered.tools)
+            self.picks.append(Pick(masked.session_id, [each for each in choice.adds if each in shown]))
 
     def picked(self) -> Iterator[Recording]:
         return map(self._load, self._picked)
@@ -80,29 +70,22 @@ class Picker:
 
     def gaps(self) -> list[Behaviour]:
         """What is still not covered, with the picked sessions in the suite."""
-        picked = (each.found for each in self._candidates.values() if each.offset in self._picked)
+        picked = (found for found, offset in self._candidates.items() if offset in self._picked)
         return self.frequencies.gaps(self._covered.behaviours.union(*picked))
 
     def _may_be_best(self, new: frozenset[Behaviour]) -> bool:
         if not new or new in self._candidates:
             return False
-        calls = [each for each in new if each.kind not in WORDINGS]
-        records = [each for each in calls if self._richest.get(each, 0) < len(calls)]
+        calls = sum(each.kind not in WORDINGS for each in new)
+        records = [
+            each for each in new if self._richest.get(each, -1) < calls and self.frequencies.matters(each)
+        ]
         if len(self._richest) < _MOST_RECORDS:
-            self._richest.update(dict.fromkeys(records, len(calls)))
+            self._richest.update(dict.fromkeys(records, calls))
         if len(self._candidates) >= _MOST_KEPT:
             # With very many tools, every session has a new pair. A late tool or error must still get in.
             return any(each.kind in ("tool", "write", "error") for each in records)
-        counts = self.frequencies.of
-        return (
-            bool(records)
-            or len(self._candidates) < _ALL_KEPT
-            or any(
-                counts[each] in _DOUBLINGS and self.frequencies.matters(each)
-                for each in new
-                if each.kind in WORDINGS
-            )
-        )
+        return bool(records) or len(self._candidates) < _ALL_KEPT
 
     def _keep(self, recording: Recording) -> int:
         try:
@@ -124,7 +107,7 @@ def picking(recordings: Iterable[Recording], covered: Covered, most: int) -> Ite
     """The `most` best of the sessions. They are not masked yet, so they wait in a file that has no name."""
     with tempfile.TemporaryFile() as file:
         picker = Picker(covered, file)
-        for recording in recordings:
-            picker.add(recording)
+        for recording, found in covered.counted(recordings, picker.frequencies):
+            picker.add(recording, found)
         picker.choose(most)
         yield picker
