@@ -4,8 +4,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from msgspec import structs
-
 import relive
 from benchmarks.lifecycle import (
     EDITED_PROMPT,
@@ -15,7 +13,7 @@ from benchmarks.lifecycle import (
     record_sessions,
     support_agent,
 )
-from relive.authoring.mend.changes import ACCEPT
+from relive.authoring.mend.changes import Approval
 from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
 from relive.run.agents.function import Agent
@@ -55,7 +53,7 @@ def measure(data, quick):
 def accept(folder, agent, *, fetch=False, causes=()):
     """`relive accept --yes`. Returns the names of the cases that changed."""
     store, options = SuiteFolder(folder), RunOptions("passthrough" if fetch else "error")
-    plan = Mender(store, Agent(agent), options, structs.replace(ACCEPT, causes=causes)).plan()
+    plan = Mender(store, Agent(agent), options, Approval(renews=True, causes=causes)).plan()
     store.write(plan.edits)
     return {plan.reviews[id].name for id in plan.edits.recordings}
 

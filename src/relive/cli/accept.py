@@ -5,7 +5,7 @@ import click
 from msgspec import structs
 
 from relive.authoring.baseline_upkeep import measure_again
-from relive.authoring.mend.changes import ACCEPT
+from relive.authoring.mend.changes import Approval
 from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.folder import SuiteFolder
 from relive.authoring.mend.scenario_set import ServerSet
@@ -56,7 +56,7 @@ def command(
     say_which(source)
     store = SuiteFolder(Path(source)) if source and Path(source).is_dir() else ServerSet(open_suite(source))
     suite = selected(store.suite, patterns)
-    approval = structs.replace(ACCEPT, case_ids=ids_of(suite, cases, "--case"), causes=causes)
+    approval = Approval(renews=True, case_ids=ids_of(suite, cases, "--case"), causes=causes)
     require_llm_for_judges(suite.cases, options.llm)
     options = structs.replace(options, miss_policy="passthrough" if fetch else "error")
     with options.loaded() as loaded, progress_bar(len(suite.cases)) as advance:

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
-from msgspec import structs
 
 from relive.authoring.baseline_upkeep import measure_command
 from relive.authoring.mend.answers import without_secrets
-from relive.authoring.mend.changes import UPDATE, Approval
+from relive.authoring.mend.changes import Approval
 from relive.authoring.mend.engine import Mender
 from relive.authoring.mend.fetching import declare_tools
 from relive.authoring.mend.folder import SuiteFolder
@@ -71,7 +70,7 @@ def command(
         raise click.UsageError("'--workers' and '--sandbox' go with '--repeat'.")
     store = SuiteFolder(folder, replaces_baseline=times is not None and not patterns)
     suite = selected(store.suite, patterns)
-    approval = structs.replace(UPDATE, case_ids=ids_of(suite, accept, "--accept"))
+    approval = Approval(renews=False, case_ids=ids_of(suite, accept, "--accept"))
     if times is None:
         sys.exit(_mend(store, suite, options, approval, tools, yes))
     require_llm_for_judges(suite.cases, options.llm)

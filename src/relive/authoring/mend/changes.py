@@ -116,17 +116,10 @@ class RuleEdit(Change):
 class Approval(Struct):
     """What a command may change, and the failures that the user says are meant."""
 
-    kinds: Collection[type[Change]]
+    renews: bool
+    """Replays become recordings, as in `accept`. Otherwise the recordings gain answers, as in `update`."""
     case_ids: Collection[str] = ()
     causes: Collection[str] = ()
-
-    @property
-    def renews(self) -> bool:
-        return NewRecording in self.kinds
-
-
-UPDATE = Approval((ToolSetting, FetchedAnswers))
-ACCEPT = Approval((ToolSetting, NewRecording, RuleEdit))
 
 
 class Review(Struct):

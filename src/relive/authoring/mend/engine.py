@@ -42,10 +42,11 @@ class Mender:
     def __init__(self, store: Store, agent: Agent, options: RunOptions, approval: Approval) -> None:
         self._store, self._agent, self._approval = store, agent, approval
         self._options = structs.replace(options, baseline=False)
+        self._names: dict[str, str] = {}
         self._changes: list[Change] = []
         self._reviews: dict[str, Review] = {}
         self._unfetched: dict[str, list[str]] = {}
-        self._renames = Renames(approval)
+        self._renames = Renames(approval, store.defaults)
 
     def plan(
         self, selected: Suite | None = None, advance: Callable[[ReplayCheck], None] | None = None
@@ -75,8 +76,7 @@ class Mender:
         for _ in range(_MOST_ROUNDS):
             checks = {id: self._reviews[id].check for id in ids}
             called = {name for each in self._reviews.values() for name in each.called}
-            tools = Edits.of(self._changes).defaults(self._store.defaults).get("tools", {})
-            if found := list(self._renames.new([self._reviews[id] for id in ids], called, tools)):
+            if found := self._renames.find([self._reviews[id] for id in ids], called):
                 self._changes += found
                 self._review([id for id, each in self._reviews.items() if not each.check.passed])
                 fetched.clear()
@@ -86,7 +86,7 @@ class Mender:
                 id for id in drifting if checks[id].status == "DRIFT" or id in self._approval.case_ids
             ]
             fetched.update(drifting)
-            if FetchedAnswers not in self._approval.kinds or not (extended := self._fetch(drifting)):
+            if self._approval.renews or not (extended := self._fetch(drifting)):
                 return
             self._review(extended)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from relive.authoring.learn.synonyms import is_same_argument, is_same_read, is_same_write, may_stand_for
 from relive.authoring.learn.verbs import guess_writes
-from relive.authoring.mend.changes import Approval, Review, ToolSetting
+from relive.authoring.mend.changes import Approval, Edits, Review, ToolSetting
 from relive.data.calls import Arguments
 from relive.data.findings import Finding, ReplayCheck
 from relive.data.resolving import renamed_twice
@@ -20,15 +20,17 @@ _FLAGS = ("true", "false", "none", "0", "1", "yes", "no", "on", "off", "y", "n",
 class Renames:
     """One that may be another deed with the same arguments, as `ship` is for `cancel`, must be named."""
 
-    def __init__(self, approval: Approval) -> None:
-        self._approval = approval
+    def __init__(self, approval: Approval, defaults: Table) -> None:
+        self._approval, self._defaults = approval, defaults
+        self.found: list[ToolSetting] = []
         self.approved: set[str] = set()
         """The causes of the findings that were followed."""
         self._doubtful: dict[str, str] = {}
         """Each cause that was not, with a case that shows it."""
 
-    def new(self, reviews: list[Review], called: set[str], tools: Table) -> Iterator[ToolSetting]:
-        """Those that `tools` lacks, and that nothing contradicts."""
+    def find(self, reviews: list[Review], called: set[str]) -> list[ToolSetting]:
+        """Those that are new, and that nothing contradicts. `called` are the tools of all the replays."""
+        tools, before = Edits.of(self.found).defaults(self._defaults).get("tools", {}), len(self.found)
         old_names: dict[str, set[str]] = defaultdict(set)
         arguments: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for tool, repair in self._repairs(reviews):
@@ -44,7 +46,8 @@ class Renames:
             pairs = renamed_twice(known.get("renamed_args", {}), pairs)
             found = {"renamed_from": min(olds, default=None), "renamed_args": pairs}
             if settings := {key: value for key, value in found.items() if value and value != known.get(key)}:
-                yield ToolSetting(None, tool, settings)
+                self.found.append(ToolSetting(None, tool, settings))
+        return self.found[before:]
 
     def left(self) -> Iterator[str]:
         for cause in sorted(self._doubtful.keys() - self.approved):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec import structs
 
-from relive.authoring.mend.changes import Approval, Edits, Review, ToolSetting
+from relive.authoring.mend.changes import Approval, Edits, Review
 from relive.authoring.mend.fetching import declare_tools
 from relive.authoring.mend.folder import SuiteFolder
 from relive.authoring.mend.measuring.journal import Journal, KeptAttempt
@@ -46,8 +46,7 @@ class Measurement:
         self.total = len(self.names) * times
         read = ((id, n, self.journal.read(id, n)) for id in self.names for n in range(times))
         self._kept = {(id, n): kept for id, n, kept in read if kept and kept.is_reusable}
-        self._finder = Renames(approval)
-        self._renames: list[ToolSetting] = []
+        self._renames = Renames(approval, store.defaults)
 
     @property
     def made(self) -> int:
@@ -101,8 +100,8 @@ class Measurement:
         attempts = {id: [self._kept[id, number] for number in range(times)] for id in self.names}
         called = {name for each in attempts.values() for kept in each for name in kept.called}
         # A later attempt may show that the agent still has the old tool.
-        renames = [each for each in self._renames if each.settings.get("renamed_from") not in called]
-        return Trial(self._store, self.names, attempts, renames, [*self._finder.left()], self._approval)
+        renames = [each for each in self._renames.found if each.settings.get("renamed_from") not in called]
+        return Trial(self._store, self.names, attempts, renames, [*self._renames.left()], self._approval)
 
     def _find_renames(self, numbers: range) -> bool:
         reviews = [
@@ -114,6 +113,4 @@ class Measurement:
         called = {
             name for (_, number), kept in self._kept.items() if number < numbers.stop for name in kept.called
         }
-        tools = Edits.of(self._renames).defaults(self._store.defaults).get("tools", {})
-        self._renames += (found := list(self._finder.new(reviews, called, tools)))
-        return bool(found)
+        return bool(self._renames.find(reviews, called))
