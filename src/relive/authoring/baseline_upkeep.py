@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from relive.authoring.case_file import own_case
-from relive.authoring.playback import play, without_outsiders
+from relive.authoring.playback import status_of, without_outsiders
 from relive.data.errors import FormatError, SuiteError
 from relive.data.findings import CaseBaseline
 from relive.data.gate.baseline import Baseline
@@ -26,7 +26,7 @@ def renewed_entry(entry: CaseBaseline, old: Case, new: Case) -> CaseBaseline | N
     was, now = old.loaded().recording, new.loaded().recording
     if entry.recording not in ("", digest(was)) or was.user_messages() != now.user_messages():
         return None
-    before, after = (play(without_outsiders(case), was).status for case in (old, new))
+    before, after = (status_of(without_outsiders(case), was) for case in (old, new))
     return structs.replace(entry, recording=digest(now)) if before == after else None
 
 

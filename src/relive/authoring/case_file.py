@@ -7,7 +7,7 @@ from typing import Any
 from relive.authoring.learn.proposal import Proposals
 from relive.authoring.learn.rules import RuleSurvey
 from relive.authoring.learn.session import Session
-from relive.authoring.playback import passes, passes_idle_agent, play, relaxations, without_outsiders
+from relive.authoring.playback import passes_idle_agent, play, relaxations, status_of, without_outsiders
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
 from relive.formats.recording import Recording
@@ -77,4 +77,6 @@ def own_problems(
 ) -> list[Finding]:
     """Why a recording does not pass its own case."""
     case = own_case(recording, defaults, table)
-    return [] if passes(case, recording) else [each for each in play(case, recording).findings if each.status]
+    if status_of(case, recording) == "PASS":
+        return []
+    return [each for each in play(case, recording).findings if each.status]

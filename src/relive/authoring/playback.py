@@ -7,7 +7,7 @@ from msgspec import structs
 
 from relive.data.calls import RecordedCall
 from relive.data.evidence import Exchange
-from relive.data.findings import Finding, ReplayCheck
+from relive.data.findings import Finding, ReplayCheck, Status
 from relive.data.recording import TOOL
 from relive.formats.recording import Recording
 from relive.rules.decisions.reading import own_steps
@@ -40,22 +40,25 @@ def play(case: Case, session: Recording, *, is_replay: bool = False) -> ReplayCh
     return attempt.verdict(owed_reply=attempt.owes_reply)
 
 
-def passes(case: Case, session: Recording) -> bool:
+def status_of(case: Case, session: Recording) -> Status:
     """As `play`, without the cost of a result to show."""
     attempt = _played(case, session)
-    return weigh(attempt.rules, attempt.replay(owed_reply=attempt.owes_reply))[0] == "PASS"
+    return weigh(attempt.rules, attempt.replay(owed_reply=attempt.owes_reply))[0]
 
 
 def passes_idle_agent(case: Case) -> bool:
-    """Whether an agent passes that calls nothing and says nothing of use. A judge or scorer might tell."""
-    if case.keys.judge or case.keys.min_scores:
-        return False
+    """A judge or a scorer might tell, so a case that has one does not."""
+    return not (case.keys.judge or case.keys.min_scores) and idle_status(case) == "PASS"
+
+
+def idle_status(case: Case) -> Status:
+    """The verdict on an agent that calls nothing and says nothing of use."""
     recording = case.loaded().recording
     turns = [
         structs.replace(turn, observations=[], output=None if turn.output is None else "Hm.")
         for turn in recording.traces
     ]
-    return passes(without_outsiders(case), structs.replace(recording, traces=turns))
+    return status_of(without_outsiders(case), structs.replace(recording, traces=turns))
 
 
 def relaxations(case: Case, session: Recording, *, only_learned: bool = False) -> Table:

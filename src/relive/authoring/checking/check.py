@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from relive.authoring.checking.breaks import Break, BreakKind, breaks
 from relive.authoring.checking.remedies import JUDGE, Edit, with_rules, without_excuses
-from relive.authoring.playback import passes_idle_agent, play, without_outsiders
+from relive.authoring.playback import passes_idle_agent, play, status_of, without_outsiders
 from relive.authoring.validation import case_problems
 from relive.data.errors import ReliveError
 from relive.data.findings import Status
@@ -118,7 +118,7 @@ class BreakTrial:
         """By its keys, the case after each edit so far, or None if its recording would then not pass."""
 
     def status(self, broken: Break) -> Status:
-        return play(self._case(broken), broken.session).status
+        return status_of(self._case(broken), broken.session)
 
     def excuse(self, broken: Break) -> str | None:
         edits = without_excuses(self._case(broken).keys, broken)
@@ -137,4 +137,4 @@ class BreakTrial:
             edited = structs.replace(self._for_calls, keys=edit.keys)
             self._edited[key] = None if _own_failure(edited) else edited
         case = self._edited[key]
-        return play(case, broken.session).status if case else None
+        return status_of(case, broken.session) if case else None

@@ -13,7 +13,7 @@ from relive.authoring.mend.fetching import is_fetched, why_not_fetched
 from relive.authoring.mend.new_recording import new_recording
 from relive.authoring.mend.store import Store
 from relive.authoring.mend.text_changes import text_changes
-from relive.authoring.playback import play, relaxations, without_outsiders
+from relive.authoring.playback import idle_status, play, relaxations, without_outsiders
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding, ReplayCheck
 from relive.data.recording import is_assumed
@@ -145,12 +145,12 @@ class Reviewer:
         if session.written and case.keys.effects != "any":
             return {}
         had_write = keys.effects != "any" and Session(self._loaded.recording, keys.tools).written
-        is_emptied = _passes_idle_agent(case) and not _passes_idle_agent(self._case)
+        is_emptied = idle_status(case) != "FAIL" and idle_status(self._case) == "FAIL"
         if not (is_emptied or ((had_write or keys.bad) and not case.keys.expect_tools)):
             return {}
         added = values_of(required_reads(session))
         is_excused = keys.bad or keys.judge or keys.min_scores
-        if is_emptied and not is_excused and _passes_idle_agent(self._with(recording, table | added)):
+        if is_emptied and not is_excused and idle_status(self._with(recording, table | added)) != "FAIL":
             raise SuiteError(_CHECKS_NOTHING)
         return added
 
@@ -175,12 +175,6 @@ class Reviewer:
 def _may_be_meant(finding: Finding) -> bool:
     """What a person forbade may not, and neither may a replay that broke off or was not judged."""
     return finding.code in _DRIFT_FROM_RECORDING if finding.kind == "drift" else may_relax(finding)
-
-
-def _passes_idle_agent(case: Case) -> bool:
-    own = case.loaded().recording
-    turns = [structs.replace(turn, output=turn.output and "OK.", observations=[]) for turn in own.traces]
-    return play(without_outsiders(case), structs.replace(own, traces=turns)).status != "FAIL"
 
 
 def first_problem(check: ReplayCheck) -> str:
