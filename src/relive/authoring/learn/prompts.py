@@ -1,7 +1,7 @@
 """`ignore_in_prompt`: the parts of a prompt that change by themselves."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 
 from relive.authoring.learn.proposal import Proposal
@@ -17,11 +17,12 @@ _SHAPES = {
 _WORDS_BEFORE = 3
 
 
-def changing_parts(recorded: str, today: str) -> Proposal | None:
+def changing_parts(recorded: str, today: str, known: Sequence[str] = ()) -> Proposal | None:
     """Patterns under which the two are equal. None if anything but times and generated ids differs.
 
     Each starts at the words before its place, so that it leaves out no other date, such as a deadline.
     """
+    recorded, today = _without(recorded, known), _without(today, known)
     patterns: dict[str, str] = {}
     old, new = recorded.splitlines(), today.splitlines()
     for kind, start, stop, new_start, new_stop in SequenceMatcher(None, old, new, False).get_opcodes():
@@ -45,7 +46,7 @@ def _in_line(old: str, new: str) -> Iterator[tuple[str, str]]:
                 yield f"{start}(?:{shape})", f"{what} changed by itself: {was[0]} -> {now[0]}"
 
 
-def _without(text: str, patterns: dict[str, str]) -> str:
+def _without(text: str, patterns: Iterable[str]) -> str:
     for pattern in patterns:
         text = re.sub(pattern, "", text)
     return text

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from relive.authoring.baseline_upkeep import updated
-from relive.authoring.mend.changes import Edits
+from relive.authoring.mend.changes import Edits, Loosening
 from relive.authoring.mend.store import Store
 from relive.data.errors import SuiteError
 from relive.data.gate.baseline import Baseline
@@ -53,9 +54,13 @@ class SuiteFolder(Store):
         paths = [path for path in self._also(case) if path != own]
         return [path.name.removesuffix(SUFFIX) if path.parent == self.folder else None for path in paths]
 
-    def comment(self, case_id: str | None, place: Place) -> str | None:
-        """What stands beside a line of a case's file, or of the suite's. None if it has no such line."""
-        return comment_beside(self._text(SUITE_FILE if case_id is None else case_id + CASE_SUFFIX), place)
+    def line(self, case_id: str | None, place: Place) -> Loosening:
+        """As it stands in a case's file, or in the suite's. Its value is None if that has no such line."""
+        name = SUITE_FILE if case_id is None else case_id + CASE_SUFFIX
+        value: Any = table_in(text := self._text(name), self.folder / name)
+        for step in place:
+            value = (value or {}).get(step)
+        return Loosening(case_id, place, value, comment_beside(text, place) or "")
 
     def fingerprints(self, case: Case) -> list[str]:
         """Of the files that the case was read from."""

@@ -101,12 +101,8 @@ class Planner:
 
     def _turns_to_pass(self, change: Loosening, changes: list[Change]) -> bool:
         ids = [change.case_id] if change.case_id else self._trial.troubled
-        sides = (self._trial.under(each, ids) for each in (changes, [c for c in changes if c is not change]))
-        return any(
-            one.passed and not other.passed
-            for (_, loose), (_, strict) in zip(*sides, strict=True)
-            for one, other in zip(loose, strict, strict=True)
-        )
+        cases = self._trial.with_and_without(changes, [each for each in changes if each is not change], ids)
+        return any(loose.passed and not strict.passed for attempts in cases for loose, strict in attempts)
 
     def _harm(self, changes: list[Change]) -> tuple[Change, str] | None:
         """The first change with which an attempt no longer passes, and the name of its case."""

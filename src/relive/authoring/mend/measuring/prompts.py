@@ -25,7 +25,7 @@ def changing_prompts(trial: Trial) -> Iterator[tuple[Place, str, str]]:
         )
         for old, *todays in zip(recorded, *filter(None, map(_prompts, sessions)), strict=False):
             known = [*case.keys.ignore_in_prompt, *found]
-            proposals = [changing_parts(_without(old, known), _without(new, known)) for new in todays]
+            proposals = [changing_parts(old, new, known) for new in todays]
             for pattern in (each for proposal in proposals if proposal for each in proposal.value):
                 parts = {each[0] for text in todays for each in re.finditer(pattern, text)}
                 if len({tuple(re.findall(pattern, text)) for text in todays}) > 1:
@@ -39,12 +39,6 @@ def changing_prompts(trial: Trial) -> Iterator[tuple[Place, str, str]]:
 
 def _prompts(recording: Recording) -> list[str]:
     return [each for each in instructions(recording.generations()) if isinstance(each, str)]
-
-
-def _without(text: str, patterns: list[str]) -> str:
-    for pattern in patterns:
-        text = re.sub(pattern, "", text)
-    return text
 
 
 def _has_today(text: str) -> bool:

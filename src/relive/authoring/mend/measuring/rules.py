@@ -55,7 +55,7 @@ class LooserRules:
     def changes(self) -> Iterator[Loosening]:
         for line, skipped in self._skipped.items():
             gone = [entry for entry, _ in skipped]
-            rest = [entry for entry in self._written(line) if entry not in gone]
+            rest = [entry for entry in listed(self._trial.store.line(*line).value) if entry not in gone]
             if not rest and line[0] and line[1] == ("expect_tools",):
                 self.left.append(f"{self._trial.names[line[0]]}: it would expect no call, so give it says")
             yield self._loosening(line, rest, "; ".join(dict.fromkeys(why for _, why in skipped)))
@@ -77,8 +77,8 @@ class LooserRules:
                 all(skips.get(each) for each in rule.entries if isinstance(each, str))
                 and names == rule.entries
             )
-            comment = self._trial.store.comment(*line)
-            if not is_evidence(comment) or not (name in str(comment) or len(rule.entries) == 1):
+            comment = self._trial.store.line(*line).evidence
+            if not is_evidence(comment) or not (name in comment or len(rule.entries) == 1):
                 self._leave(case, f"{name} is sometimes skipped, but pin did not put it in expect_tools")
             elif name in self._steps.checks() or any(call.writes for call in calls):
                 self._leave(case, f"{name} is sometimes skipped, but it looks like a check")
@@ -99,7 +99,7 @@ class LooserRules:
             if not 0 < skips < len(good):
                 continue
             what = f"{' or '.join(names)} sometimes does not come before {rule.tool}"
-            if not is_evidence(self._trial.store.comment(*line)):
+            if not is_evidence(self._trial.store.line(*line).evidence):
                 self._leave(case, f"{what}, but pin did not write that rule")
             elif not self._steps.is_habit(rule.tool, names):
                 self._leave(case, f"{what}, but it is a check, or the write rests on it")
@@ -118,7 +118,7 @@ class LooserRules:
         if not min(amounts) <= most < max(amounts):
             return
         usual = [each for each in amounts if each <= _LOOP * most]
-        if not is_evidence(self._trial.store.comment(*line)):
+        if not is_evidence(self._trial.store.line(*line).evidence):
             self._leave(case, f"{rule.key} is sometimes exceeded, but pin did not write it")
         elif max(usual) <= most:
             self._leave(case, f"{rule.key} is sometimes exceeded, but by so much that it looks like a loop")
@@ -135,18 +135,10 @@ class LooserRules:
         return steps
 
     def _line(self, case: Case, *place: str) -> _Line:
-        return None if self._trial.store.comment(case.id, place) is None else case.id, place
-
-    def _written(self, line: _Line) -> list[Any]:
-        store, (case_id, place) = self._trial.store, line
-        case = next((each for each in store.suite.cases if each.id == case_id), None)
-        value: Any = store.table_of(case) if case else store.defaults
-        for step in place:
-            value = value[step]
-        return listed(value) if isinstance(value, str) else value
+        return None if self._trial.store.line(case.id, place).value is None else case.id, place
 
     def _loosening(self, line: _Line, value: Any, evidence: str) -> Loosening:
-        return Loosening(*line, value, f"{self._trial.store.comment(*line)}; {evidence}")
+        return Loosening(*line, value, f"{self._trial.store.line(*line).evidence}; {evidence}")
 
     def _leave(self, case: Case, why: str) -> None:
         self.left.append(f"{self._trial.names[case.id]}: {why}")

@@ -30,6 +30,13 @@ class Trial(Struct, dict=True):
             yield cases[id], [judged(kept, cases[id]) for kept in self.attempts[id]]
             cases[id].release()
 
+    def with_and_without(
+        self, changes: Sequence[Change], others: Sequence[Change], ids: Sequence[str]
+    ) -> Iterator[list[tuple[Judged, Judged]]]:
+        """For each case, its attempts under both. A proposal is kept only if that makes a difference."""
+        for (_, loose), (_, strict) in zip(self.under(changes, ids), self.under(others, ids), strict=True):
+            yield list(zip(loose, strict, strict=True))
+
     @cached_property
     def passes(self) -> dict[str, list[bool]]:
         """With nothing but the renames."""

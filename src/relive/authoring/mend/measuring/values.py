@@ -188,14 +188,11 @@ def _is_needed(allowance: Allowance, all_of_them: list[Allowance], trial: Trial)
         if not holder or any(holder[-1] in each.called for each in trial.attempts[id])
     ]
     others = [each for each in all_of_them if each is not allowance]
-    sides = (trial.under([*trial.renames, *_as_changes(each, trial)], ids) for each in (all_of_them, others))
-    for (_, loose), (_, strict) in zip(*sides, strict=True):
-        helped = [
-            len(one.playback.found) < len(other.playback.found)
-            for one, other in zip(loose, strict, strict=True)
-            if one.playback and other.playback
-        ]
-        if any(helped) and (key != "may_omit" or any(each.passed for each in strict)):
+    loose, strict = ([*trial.renames, *_as_changes(each, trial)] for each in (all_of_them, others))
+    for attempts in trial.with_and_without(loose, strict, ids):
+        played = ((one.playback, other.playback) for one, other in attempts)
+        helps = any(one and other and len(one.found) < len(other.found) for one, other in played)
+        if helps and (key != "may_omit" or any(other.passed for _, other in attempts)):
             return True
     return False
 
@@ -204,12 +201,7 @@ def _as_changes(allowances: list[Allowance], trial: Trial) -> list[Loosening]:
     """Each is added to what its line has, and to the evidence for that."""
     lines: dict[Place, Loosening] = {}
     for place, entry, evidence in allowances:
-        if place not in lines:
-            written: Any = trial.store.defaults
-            for step in place:
-                written = (written or {}).get(step)
-            lines[place] = Loosening(None, place, written, trial.store.comment(None, place) or "")
-        line = lines[place]
+        line = lines.get(place) or trial.store.line(None, place)
         if isinstance(entry, tuple):
             value: Any = dict(line.value or {})
             value[entry[0]] = [*dict.fromkeys([*value.get(entry[0], ()), entry[1]])]
