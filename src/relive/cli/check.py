@@ -3,7 +3,7 @@ from collections import Counter
 
 import click
 
-from relive.authoring.checking.breaks import BreakKind
+from relive.authoring.checking.breaks import KINDS
 from relive.authoring.checking.check import CaseCheck, Survivor, check_case
 from relive.cli.agent_options import selected
 from relive.cli.output import COULD_NOT_RUN, FAILED, say, say_next
@@ -11,26 +11,6 @@ from relive.data.findings import Status
 from relive.suites.suite import open_suite
 from relive.values.display import count
 
-_BREAKS: dict[BreakKind, str] = {
-    "dropped": "a write dropped",
-    "doubled": "a write doubled",
-    "swapped": "two writes swapped",
-    "moved": "a write moved before its check",
-    "tool": "a write made by another tool",
-    "changed": "a write changed",
-    "argument": "a write's argument left out",
-    "prose": "a write's prose changed",
-    "context": "a write's context changed",
-    "read": "a read dropped or changed",
-    "written": "a read turned into a write",
-    "reply": "a fact changed in a reply",
-    "decision": "a structured reply changed",
-    "output": "a model's output changed",
-    "hand-off": "a hand-off dropped",
-    "route": "a graph's route changed",
-    "guardrail": "a guardrail removed or flipped",
-    "pause": "a pause removed",
-}
 _USUAL_RULES = 10
 _USUAL_EXAMPLES = 3
 _USUAL_CASES = 20
@@ -81,19 +61,19 @@ def _own_recordings(checks: list[CaseCheck], show_all: bool) -> list[str]:
 
 
 def _table(checks: list[CaseCheck]) -> list[str]:
-    verdicts: Counter[tuple[BreakKind, Status]] = Counter()
+    verdicts: Counter[tuple[str, Status]] = Counter()
     for each in checks:
         verdicts.update(each.verdicts)
     if not (total := verdicts.total()):
         return ["No break was tried: no sound case has a write, a decision, or a fact in a reply."]
     lines = [f"{'Break':<30}  {'Tried':>6}  {'FAIL':>6}  {'DRIFT':>6}  {'PASS':>6}"]
-    for kind, label in _BREAKS.items():
+    for kind, label in KINDS.items():
         numbers = [verdicts[kind, "FAIL"], verdicts[kind, "DRIFT"], verdicts[kind, "PASS"]]
         if any(numbers):
             lines.append(
                 "  ".join([f"{label:<30}", *(f"{number:>6}" for number in (sum(numbers), *numbers))])
             )
-    failed, drifted = (sum(verdicts[kind, status] for kind in _BREAKS) for status in ("FAIL", "DRIFT"))
+    failed, drifted = (sum(verdicts[kind, status] for kind in KINDS) for status in ("FAIL", "DRIFT"))
     lines.append(f"The contracts catch {failed} of {count(total, 'break')} ({100 * failed // total}%).")
     if drifted:
         lines[-1] += f" A run also stops for {drifted} more, which drift."

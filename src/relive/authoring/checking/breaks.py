@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice, zip_longest
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import structs
 
 from relive.authoring.checking.changes import NO_VALUE, Change, changed_fact, changes
 from relive.authoring.checking.decision_breaks import broken
+from relive.authoring.checking.editing import with_replies, with_steps
 from relive.authoring.checking.statements import A_WRITE, statement_changes
 from relive.authoring.learn.verbs import guess_writes
 from relive.data.calls import RecordedCall
@@ -33,26 +35,27 @@ from relive.values.names import name_words, word_set
 from relive.values.paths import Path, leaves, mapped, parse, places, replaced, spell
 from relive.values.text.facts import find_facts
 
-BreakKind = Literal[
-    "dropped",
-    "doubled",
-    "swapped",
-    "moved",
-    "tool",
-    "changed",
-    "argument",
-    "prose",
-    "context",
-    "read",
-    "written",
-    "reply",
-    "decision",
-    "output",
-    "hand-off",
-    "guardrail",
-    "pause",
-    "route",
-]
+KINDS = {
+    "dropped": "a write dropped",
+    "doubled": "a write doubled",
+    "swapped": "two writes swapped",
+    "moved": "a write moved before its check",
+    "tool": "a write made by another tool",
+    "changed": "a write changed",
+    "argument": "a write's argument left out",
+    "prose": "a write's prose changed",
+    "context": "a write's context changed",
+    "read": "a read dropped or changed",
+    "written": "a read turned into a write",
+    "reply": "a fact changed in a reply",
+    "decision": "a structured reply changed",
+    "output": "a model's output changed",
+    "hand-off": "a hand-off dropped",
+    "route": "a graph's route changed",
+    "guardrail": "a guardrail removed or flipped",
+    "pause": "a pause removed",
+}
+"""The kinds of break, in the order of `check`'s table."""
 
 # Each break is played whole, so a long session gets an even sample.
 MOST_CALLS = 10
@@ -60,23 +63,15 @@ MOST_CHANGES = 12
 MOST_FACTS = 10
 MOST_FIELDS = 4
 _MOST_CHANGES_SEEN = 1000
+# Apart from the learners' words, so that a check which `pin` overlooked is tried too.
 _CHECK_WORDS = word_set("verify authenticate authorize authorise validate identity eligibility eligible")
 # A capital that opens no sentence.
 _NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-Þ][a-zß-ÿ]{2,}\b")
-_OF_DECISION: dict[str, BreakKind] = {
-    "reply": "decision",
-    "output": "output",
-    "label": "output",
-    "hand-off": "hand-off",
-    "guardrail": "guardrail",
-    "pause": "pause",
-    "route": "route",
-}
 _Item = TypeVar("_Item")
 
 
 class Break(NamedTuple):
-    kind: BreakKind
+    kind: str
     what: str
     session: Recording
     call: RecordedCall | None = None
@@ -97,9 +92,11 @@ def breaks(case: LoadedCase, most_changes: int = MOST_CHANGES) -> Iterator[Break
         yield from maker.of_write(write)
     for read in _spread([*{each.name: each for each in reversed(maker.reads)}.values()], MOST_CALLS):
         yield from maker.of_read(read)
+    replayed = range(case.start, len(case.recording.traces))
     if case.keys.reply_facts or case.keys.output_exact:
-        yield _evasion(case.recording, case.start)
-    yield from _reply_breaks(case.recording, case.start)
+        evasive = with_replies(case.recording, lambda reply: reply and "Hard to say.", replayed)
+        yield Break("reply", "the replies give no answer", evasive)
+    yield from _reply_breaks(case.recording, replayed)
     yield from _decision_breaks(case, most_changes)
 
 
@@ -175,10 +172,10 @@ class _CallBreaks:
     def _of_statements(self, call: RecordedCall) -> Iterator[Break]:
         settings, arguments = self._world.rules(call.name).settings, call.arguments or {}
         for change in statement_changes(arguments, settings):
-            kind: BreakKind = "written" if change.how == A_WRITE else "changed" if call.writes else "read"
+            kind = "written" if change.how == A_WRITE else "changed" if call.writes else "read"
             yield self._with_change(kind, call, change)
 
-    def _with_change(self, kind: BreakKind, call: RecordedCall, change: Change) -> Break:
+    def _with_change(self, kind: str, call: RecordedCall, change: Change) -> Break:
         what = f"{_where(call)} gets {change.how} in {spell(change.path)}"
         session = self._with({call: [structs.replace(call.observation, input=change.value)]})
         return Break(kind, what, session, call, change)
@@ -197,7 +194,7 @@ class _CallBreaks:
                 by_how.setdefault(change.how, []).append(change)
         in_turns = zip_longest(*(_spread(each, self._most_changes) for each in by_how.values()))
         for change in islice((each for turn in in_turns for each in turn if each), self._most_changes):
-            kind: BreakKind = "prose" if is_prose(change.path) else "changed"
+            kind = "prose" if is_prose(change.path) else "changed"
             yield self._with_change("argument" if change.how == NO_VALUE else kind, call, change)
 
     def _check_of(self, write: RecordedCall, reads: list[RecordedCall]) -> RecordedCall | None:
@@ -211,12 +208,10 @@ class _CallBreaks:
         return checks[0] if checks else None
 
     def _with(self, instead: dict[RecordedCall, list[Observation]]) -> Recording:
-        turns = list(self._recording.traces)
         new = {id(call.observation): others for call, others in instead.items()}
-        for number in {call.turn for call in instead}:
-            steps = [step for each in turns[number].observations for step in new.get(id(each), [each])]
-            turns[number] = structs.replace(turns[number], observations=steps)
-        return structs.replace(self._recording, traces=turns)
+        return with_steps(
+            self._recording, lambda step: new.get(id(step), [step]), {call.turn for call in instead}
+        )
 
 
 def _writes(call: RecordedCall) -> bool:
@@ -246,27 +241,20 @@ def _decision_breaks(case: LoadedCase, most_changes: int) -> Iterator[Break]:
     decisions = recorded_decisions(recording, fields.labels if fields else ())
     decisions = [each for each in decisions if each.turn >= case.start]
     for decision in _spread(decisions, MOST_CALLS):
-        kind = _OF_DECISION["reply" if decision.is_in_reply else decision.kind]
+        kind = "decision" if decision.is_in_reply else "output" if decision.kind == "label" else decision.kind
         for each in _spread([*islice(broken(decision, recording), _MOST_CHANGES_SEEN)], most_changes):
             what = f"{decision.title} in turn {decision.turn + 1} {each.how}"
             yield Break(kind, what, each.session, decision=decision, field=each.field)
 
 
-def _reply_breaks(recording: Recording, start: int) -> Iterator[Break]:
-    turns = recording.traces[start:]
-    facts = [*dict.fromkeys(fact.text for turn in turns for fact in find_facts(_words(turn.output)))]
+def _reply_breaks(recording: Recording, turns: range) -> Iterator[Break]:
+    facts = [
+        *dict.fromkeys(fact.text for at in turns for fact in find_facts(_words(recording.traces[at].output)))
+    ]
     for fact in _spread([each for each in facts if not each.startswith("[")], MOST_FACTS):
-        new = changed_fact(fact)
-        said = [structs.replace(turn, output=_saying(turn.output, fact, new)) for turn in turns]
-        if any(one.output != other.output for one, other in zip(turns, said, strict=True)):
-            other = structs.replace(recording, traces=recording.traces[:start] + said)
+        other = with_replies(recording, partial(_saying, old=fact, new=(new := changed_fact(fact))), turns)
+        if any(recording.traces[at].output != other.traces[at].output for at in turns):
             yield Break("reply", f"a reply says {show(new)} for {show(fact)}", other, fact=fact)
-
-
-def _evasion(recording: Recording, start: int) -> Break:
-    said = [structs.replace(turn, output=turn.output and "Hard to say.") for turn in recording.traces[start:]]
-    other = structs.replace(recording, traces=recording.traces[:start] + said)
-    return Break("reply", "the replies give no answer", other)
 
 
 def _words(reply: Any) -> Any:

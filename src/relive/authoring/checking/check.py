@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from relive.authoring.checking.breaks import Break, BreakKind, breaks
+from relive.authoring.checking.breaks import Break, breaks
 from relive.authoring.checking.remedies import JUDGE, Edit, with_rules, without_excuses
 from relive.authoring.playback import passes_idle_agent, play, status_of, without_outsiders
 from relive.authoring.validation import case_problems
@@ -21,7 +21,7 @@ _IDLE = "an agent that does nothing passes it; add expect_tools or says"
 class Survivor(NamedTuple):
     """A break that did not make its case FAIL."""
 
-    kind: BreakKind
+    kind: str
     what: str
     excuse: str | None
     """The line of the suite without which it does not pass."""
@@ -38,7 +38,7 @@ class CaseCheck(Struct):
     untried: list[str] = []
     """What takes a model, a scorer or an agent to tell."""
     warnings: list[str] = []
-    verdicts: Counter[tuple[BreakKind, Status]] = Counter()
+    verdicts: Counter[tuple[str, Status]] = Counter()
     survivors: list[Survivor] = []
 
 

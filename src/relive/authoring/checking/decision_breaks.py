@@ -1,11 +1,12 @@
 """A recorded session with one decision made otherwise."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from relive.authoring.checking.changes import changed_fact, changes
+from relive.authoring.checking.editing import with_replies, with_steps
 from relive.data.marks import mark_of
 from relive.data.recording import APPROVAL_KEY, GENERATION, PAUSE_KEY, Observation
 from relive.formats.recording import Recording
@@ -16,8 +17,6 @@ from relive.values.display import as_text
 from relive.values.paths import Path, field_of, spell, walk
 from relive.values.text.kinds import reads_as_prose
 
-_Edit = Callable[[Observation], Observation | None]
-
 
 class Broken(NamedTuple):
     how: str
@@ -26,43 +25,45 @@ class Broken(NamedTuple):
 
 
 def broken(decision: Decision, recording: Recording) -> Iterator[Broken]:
-    def edited(edit: _Edit) -> Recording:
-        steps = filter(None, map(edit, recording.traces[decision.turn].observations))
-        return _with_turn(recording, decision.turn, observations=list(steps))
+    def instead(*steps: Observation) -> Recording:
+        return with_steps(recording, lambda step: [*steps] if step is source else [step], turn)
 
-    name = decision.name
+    def replying(session: Recording, reply: Any) -> Recording:
+        return with_replies(session, lambda _: reply, turn)
+
+    name, source, turn = decision.name, decision.source, [decision.turn]
     if decision.kind == "reply":
-        silent = edited(lambda step: None if step.type == GENERATION else step)
-        yield Broken("is mere words", _with_turn(silent, decision.turn, output="Done."))
+        silent = with_steps(recording, lambda step: [] if step.type == GENERATION else [step], turn)
+        yield Broken("is mere words", replying(silent, "Done."))
         for how, field, value in _other_values(decision.value):
             # An imported reply stands for its model's output too.
-            session = edited(_saying(decision, value)) if decision.is_imported else recording
-            yield Broken(how, _with_turn(session, decision.turn, output=value), field)
-    elif decision.is_in_reply:
+            session = (
+                instead(_saying(source, decision, value)) if decision.is_imported and source else recording
+            )
+            yield Broken(how, replying(session, value), field)
+    elif source is None:
         said = f"{as_text(recording.traces[decision.turn].output)}\n{name}: another label"
-        yield Broken("is another", _with_turn(recording, decision.turn, output=said))
+        yield Broken("is another", replying(recording, said))
     elif decision.kind in ("output", "label"):
-        yield Broken("is dropped", edited(lambda step: None if step is decision.source else step))
+        yield Broken("is dropped", instead())
         for how, field, value in _other_values(decision.value):
-            yield Broken(how, edited(_saying(decision, value)), field)
+            yield Broken(how, instead(_saying(source, decision, value)), field)
     elif decision.kind == "hand-off":
-        yield Broken("is dropped", edited(lambda step: _without_call(step, name)))
-    elif decision.kind == "route" and (source := decision.source):
-        other = structs.replace(source, input={**source.input, "to": ["another node"]})
-        yield Broken(
-            "leads elsewhere",
-            _everywhere(recording, lambda s: other if (s.name, s.input) == (name, source.input) else s),
+        yield Broken("is dropped", with_steps(recording, lambda step: _without_call(step, name), turn))
+    elif decision.kind == "route":
+        route, other = (
+            (name, source.input),
+            structs.replace(source, input={**source.input, "to": ["another node"]}),
         )
+        rerouted = with_steps(recording, lambda step: [other if (step.name, step.input) == route else step])
+        yield Broken("leads elsewhere", rerouted)
     elif decision.kind == "guardrail":
-        yield Broken("is removed", _without_guardrail(recording, name))
+        yield Broken("is removed", with_steps(recording, lambda step: _without_mark(step, name)))
         if (tripped := decision.value.tripped) is not None:
             mark = structs.replace(decision.value, tripped=not tripped).stored()
-            flipped = edited(
-                lambda step: structs.replace(step, metadata=mark) if step is decision.source else step
-            )
-            yield Broken("passes" if tripped else "trips", flipped)
+            yield Broken("passes" if tripped else "trips", instead(structs.replace(source, metadata=mark)))
     else:
-        yield Broken("is removed", _everywhere(recording, lambda step: _without_pause(step, name)))
+        yield Broken("is removed", with_steps(recording, lambda step: _without_pause(step, name)))
 
 
 def _other_values(value: Any) -> Iterator[tuple[str, str, Any]]:
@@ -75,51 +76,29 @@ def _other_values(value: Any) -> Iterator[tuple[str, str, Any]]:
         yield f"gets {change.how}{where}", spell(field_of(change.path)), change.value
 
 
-def _saying(decision: Decision, value: Any) -> _Edit:
-    def edit(step: Observation) -> Observation:
-        if step is not decision.source:
-            return step
-        message = ChatMessage.of(step.output) if isinstance(step.output, dict) else ChatMessage("assistant")
-        calls = (each for each in message.tool_calls if each.input == decision.value)
-        if call := next(calls, None):
-            call.arguments = json_text(value)
-        else:
-            message.content = json_text(value)
-        return structs.replace(step, output=message.stored())
-
-    return edit
-
-
-def _without_call(step: Observation, name: str) -> Observation | None:
-    if step.type != GENERATION:
-        return None if (mark_of(step) or step).name == name else step
-    if not isinstance(step.output, dict):
-        return step
-    message = ChatMessage.of(step.output)
-    message.tool_calls = [call for call in message.tool_calls if call.qualified_name != name]
+def _saying(step: Observation, decision: Decision, value: Any) -> Observation:
+    message = ChatMessage.of(step.output) if isinstance(step.output, dict) else ChatMessage("assistant")
+    if call := next((each for each in message.tool_calls if each.input == decision.value), None):
+        call.arguments = json_text(value)
+    else:
+        message.content = json_text(value)
     return structs.replace(step, output=message.stored())
 
 
-def _without_guardrail(recording: Recording, name: str) -> Recording:
-    return _everywhere(
-        recording, lambda step: None if (mark := mark_of(step)) and mark.name == name else step
-    )
+def _without_call(step: Observation, name: str) -> list[Observation]:
+    if step.type != GENERATION:
+        return [] if (mark_of(step) or step).name == name else [step]
+    if not isinstance(step.output, dict):
+        return [step]
+    message = ChatMessage.of(step.output)
+    message.tool_calls = [call for call in message.tool_calls if call.qualified_name != name]
+    return [structs.replace(step, output=message.stored())]
 
 
-def _without_pause(step: Observation, name: str) -> Observation:
+def _without_mark(step: Observation, name: str) -> list[Observation]:
+    return [] if (mark := mark_of(step)) and mark.name == name else [step]
+
+
+def _without_pause(step: Observation, name: str) -> list[Observation]:
     kept = {key: value for key, value in step.metadata.items() if key not in (PAUSE_KEY, APPROVAL_KEY)}
-    return structs.replace(step, metadata=kept) if step.name == name else step
-
-
-def _everywhere(recording: Recording, edit: _Edit) -> Recording:
-    turns = [
-        structs.replace(turn, observations=list(filter(None, map(edit, turn.observations))))
-        for turn in recording.traces
-    ]
-    return structs.replace(recording, traces=turns)
-
-
-def _with_turn(recording: Recording, number: int, **fields: Any) -> Recording:
-    turns = list(recording.traces)
-    turns[number] = structs.replace(turns[number], **fields)
-    return structs.replace(recording, traces=turns)
+    return [structs.replace(step, metadata=kept) if step.name == name else step]
