@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any, TypeVar
 
 from relive.data.recording import RecordingData
+from relive.redaction.argument_lists import in_written_lists
 from relive.redaction.json_spans import looks_like_json, spans_in_json
 from relive.redaction.kept_fields import field_key, is_keep_entry, kept_names
 from relive.redaction.known_secrets import KnownSecrets
 from relive.redaction.notes import describe, kept_fields, masked_counts, with_kept_fields
 from relive.redaction.personal_data import KINDS, cards, finder, is_phone_field
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
-from relive.redaction.secret_places import DATA, KEPT, STRUCTURE, UNNAMED, Place, Walk
+from relive.redaction.secret_places import DATA, KEPT, STRUCTURE, UNNAMED, Place, SecretFrom, Walk
 from relive.redaction.secret_shapes import find_credentials, in_escaped_lines, under_name
 from relive.redaction.spans import Span
 
@@ -131,9 +132,14 @@ class Redactor:
             return []
         if type(value) is not str:
             return self._in_number(value, role, place, known)
-        if role not in UNNAMED and PREFIX not in value and (spans := under_name(role, value)):
+        is_named = role not in UNNAMED and PREFIX not in value
+        if is_named and type(role) is not SecretFrom and (spans := under_name(role, value)):
             return spans
         spans, has_names = find_credentials(value, self._kept) if len(value) > 6 else ([], False)
+        if is_named and type(role) is SecretFrom:
+            spans.append(Span(role.start, len(value), value[role.start :]))
+        if "," in value and "-" in value and ('"-' in value or "'-" in value):
+            spans += in_written_lists(value, self._kept)
         if known:
             spans += [span for span in self._known.find(value) if role != STRUCTURE or span.kind == "secret"]
         finders = self._finders if role != STRUCTURE else ()

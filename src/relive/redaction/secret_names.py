@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from relive.redaction.placeholders import PREFIX
+from relive.values.names import word_set
 
 # Every name that `is_secret_name` accepts holds one of these, so text without them needs no closer look.
 NAME_HINTS: tuple[str, ...] = ("pass", "pwd", "secret", "key", "token", "auth", "cookie", "credential")
@@ -12,41 +13,37 @@ _SHORT_FORMS = ("_SK", "_PSK", "_PAT", "_PW")
 NAME_HINTS += tuple(map(str.lower, _SHORT_FORMS))
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 _ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret", "credential", "secretkeybase")
 _KEY_OWNERS = tuple(
-    _words(
+    word_set(
         "api access secret private signing encryption master auth sharedaccess servicerole ssh hmac jwt "
         "functions openai stripe"
     )
 )
 # `role_key` may hold a credential, or just say which role.
 _DOUBTFUL_KEY_OWNERS = tuple(
-    _words("account subscription license client app application consumer shared admin service role")
+    word_set("account subscription license client app application consumer shared admin service role")
 )
-_DOUBTFUL_NAMES = _words("authorization auth pass cookie cookies")
+_DOUBTFUL_NAMES = word_set("authorization auth pass cookie cookies")
 _HEADERS = ("Authorization", "Cookie")
 _PLAIN_PIECE = (
     r"[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,4}|[A-Z]{1,15}|[A-Z]{0,4}\d{1,15}|[a-z]\d{1,3}|.{0,3}"
 )
 _PLAIN_WHOLE = r"\d{4}-\d\d-\d\d[T\d:.Z+-]*|[\w.+-]+@[\w-]+(?:\.[a-z]+)+|https?://.*|.*\s.*"
-_HARMLESS_TOKENS = _words(
+_HARMLESS_TOKENS = word_set(
     "page next prev previous continuation continue pagination paging cursor sync resume delta scroll "
     "idempotency cancellation first last per max min num total count input output prompt completion "
     "eos bos pad unk sep cls mask stop start end special unexpected"
 )
 # Any other `token` may be a coin, a seat or a place in a queue.
 _TOKEN_OWNERS = _KEY_OWNERS + tuple(
-    _words("refresh bearer session login id csrf xsrf oauth security otp mfa fa reset verification")
+    word_set("refresh bearer session login id csrf xsrf oauth security otp mfa fa reset verification")
 )
 _WORD = r"[a-z]{2,15}|[A-Z][a-z]{1,15}(?:[A-Z][a-z]{2,15})?|[a-z]{0,2}\d?[A-Z]{1,8}|[^\x00-\x7f]{1,15}"
-_HEADER_OWNERS = _words("x http proxy set header headers session auth basic request response")
-_PASS_OWNERS = _words("db database smtp mail ftp ssh redis mysql pg admin user root proxy auth")
-_WRAPPINGS = _words("value header string str text hash b64 base64 hex pem json plain confirm confirmation")
-_COMMON = _words(
+_HEADER_OWNERS = word_set("x http proxy set header headers session auth basic request response")
+_PASS_OWNERS = word_set("db database smtp mail ftp ssh redis mysql pg admin user root proxy auth")
+_WRAPPINGS = word_set("value header string str text hash b64 base64 hex pem json plain confirm confirmation")
+_COMMON = word_set(
     "password passwords passphrase secret secrets token bearer basic apikey api_key credential credentials "
     "true false null none nil undefined unknown empty missing invalid expired required optional incorrect "
     "str string int integer number bool boolean object default example redacted hidden masked provided "

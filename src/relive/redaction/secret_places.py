@@ -1,6 +1,6 @@
 """Walking a value, and telling for each text or number what its place says about it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from relive.data.history import History, Message
 from relive.data.recording import GENERATION, Observation
+from relive.redaction.argument_lists import secret_arguments
 from relive.redaction.kept_fields import KEEP, field_key
 from relive.redaction.secret_names import is_doubtful_name, is_secret_name
 from relive.redaction.spans import compiled
@@ -74,10 +75,24 @@ _COLUMN_KEYS = (
     "description",
 )
 _LOGIN_KEYS = ("user", "username", "login", "host")
+# `{"command": "mysql", "args": [...]}`
+_PROGRAM_KEYS = ("command", "cmd", "program", "executable")
+_ARGUMENT_KEYS = frozenset({"args", "argv"})
 # The keys whose neighbours may say that they hold a credential.
-_TOLD_BY_NEIGHBOURS = _VALUE_KEYS | _ROW_KEYS | {"pass", "stringData"}
+_TOLD_BY_NEIGHBOURS = _VALUE_KEYS | _ROW_KEYS | _ARGUMENT_KEYS | {"pass", "stringData"}
 # A doubtful name, for the parts of a table: each is masked only if it looks like a credential.
 _BY_ITS_LOOKS = "service_key"
+
+
+class SecretFrom(str):
+    """The role of a command's word that is a password from `start` on, as `-pswordfish` is."""
+
+    start: int
+
+    def __new__(cls, start: int) -> "SecretFrom":
+        role = super().__new__(cls, "password")
+        role.start = start
+        return role
 
 
 class Walk:
@@ -175,6 +190,8 @@ class Walk:
                 copied[masked_key] = self._leaf(item, inner, (place, masked_key))
             elif name in _ROW_KEYS and inner != STRUCTURE and (columns := _columns_among(value, item)):
                 copied[masked_key] = self._rows(item, columns, inner, (place, masked_key))
+            elif name in _ARGUMENT_KEYS and type(item) in _SEQUENCES:
+                copied[masked_key] = self._sequence(item, inner, (place, masked_key), _program_among(value))
             else:
                 copied[masked_key] = self.copy(item, inner, (place, masked_key))
         return copied
@@ -197,7 +214,7 @@ class Walk:
                 copied.append(self.copy(row, role, (place, number)))
         return type(rows)(copied)
 
-    def _sequence(self, value: Any, role: str, place: Place) -> Any:
+    def _sequence(self, value: Any, role: str, place: Place, program: Sequence[str] = ()) -> Any:
         kind = type(value)
         # Sorted, so that numbering does not depend on the process's hash seed.
         items = value if kind is list or kind is tuple else sorted(value, key=repr)
@@ -210,12 +227,17 @@ class Walk:
             return kind([self.copy(items[0], role, (place, 0)), self.copy(items[1], "password", (place, 1))])
         # `["password", "email"]` on its own is a list of names; among other pairs it is a header.
         is_pair = len(items) == 2 and (kind is tuple or (place is not None and type(place[1]) is int))
+        is_command = role in (DATA, ENVELOPE) and items is value and _is_command(items, program, place)
+        secret = secret_arguments([*program, *map(str, items)], self._kept) if is_command else {}
         copied, label = [], ""
         for position, item in enumerate(items):
             named = label and role != STRUCTURE and (is_pair or "-" in label) and is_secret_name(label)
             if named and not is_pair:
                 named = len(items) == 2 or (label.startswith("--") and not _text(item).startswith("-"))
-            copied.append(self.copy(item, self._role_under(label) if named else role, (place, position)))
+            inner = self._role_under(label) if named else role
+            if secret and not named and (start := secret.get(len(program) + position)) is not None:
+                inner = SecretFrom(start)
+            copied.append(self.copy(item, inner, (place, position)))
             label = _text(item)
             if " " in label or "=" in label or label.startswith(KEEP):
                 label = ""
@@ -257,6 +279,19 @@ def _label_among(table: dict[Any, Any], key: str) -> str | None:
                 if is_secret_name(name):
                     return name
     return None
+
+
+def _program_among(table: dict[Any, Any]) -> Sequence[str]:
+    given = next(filter(None, map(table.get, _PROGRAM_KEYS)), ())
+    return [word for word in (given if type(given) in (list, tuple) else [given]) if type(word) is str]
+
+
+def _is_command(items: Sequence[Any], program: Sequence[str], place: Place) -> bool:
+    """Words, of which one is an option, or whose place says that they are a command."""
+    is_told = bool(program) or (place is not None and place[1] in (*_PROGRAM_KEYS, "argv"))
+    if not is_told and not any(type(item) is str and item[:1] == "-" for item in items):
+        return False
+    return all(type(item) is str or (type(item) is int and item.bit_length() < 64) for item in items)
 
 
 def _columns_among(table: dict[Any, Any], rows: Any) -> list[str] | None:

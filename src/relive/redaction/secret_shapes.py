@@ -112,7 +112,7 @@ def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
         spans += _spoken(text, lowered)
     dashes = "-" in text and "--" in text
     if dashes and "-----BEGIN " in text:
-        spans += (Span(*found.span(), _unescape(found[0])) for found in compiled(_PEM).finditer(text))
+        spans += (Span(*found.span(), unescape(found[0])) for found in compiled(_PEM).finditer(text))
     if ("password" in lowered and "password" not in kept) or "identified " in lowered:
         spans += _under_names(text, sql_passwords(text))
     if " -" in text:
@@ -283,7 +283,7 @@ def _quoted(text: str, name: str, opening: re.Match[str]) -> Generator[Span, Non
         for span in under_name(name, text[start:end]):
             value = span.value
             for _ in range(depth.bit_length() + 1):
-                value = _unescape(value)
+                value = unescape(value)
             yield Span(start + span.start, start + span.end, value)
         return end
     return start if end - start < 200 else end
@@ -334,7 +334,7 @@ def _is_test_report(name: str, value: str, around: str, before: str) -> bool:
     return bool(is_test) and not compiled(_LOGIN_FIELD).search(around)
 
 
-def _unescape(text: str) -> str:
+def unescape(text: str) -> str:
     if "\\" not in text:
         return text
     import json
