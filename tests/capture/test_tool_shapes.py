@@ -212,3 +212,29 @@ def test_a_tool_that_its_class_names_is_known_before_its_first_call():
         def forward(self): ...
 
     assert decorated_tools["close_the_till"][__name__].info.writes is True
+
+
+async def awaited(order):
+    return order
+
+
+def yielding(order):
+    yield order
+
+
+async def streaming(order):
+    yield order
+
+
+@pytest.mark.parametrize("function", [awaited, yielding, streaming])
+def test_wrong_arguments_raise_at_the_call_as_they_do_with_no_decorator(function):
+    decorated = relive.tool(function)
+    for each in (function, decorated):
+        with pytest.raises(TypeError, match="order"):
+            each()
+    for is_kind in (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction):
+        assert is_kind(decorated) == is_kind(function)
+    own, stub = function("A1"), decorated("A1")
+    assert (type(stub), stub.__qualname__) == (type(own), own.__qualname__)
+    if function is awaited:
+        assert asyncio.run(own) == asyncio.run(stub)

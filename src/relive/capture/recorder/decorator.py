@@ -16,6 +16,8 @@ from relive.values.binding import has_true_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_LAZY_FLAGS = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
 
 @overload
 def tool(function: F, /) -> F: ...
@@ -66,7 +68,6 @@ def _decorated(
         run = partial(function, *args, **kwargs)
         return call_tool(*named(args, kwargs), run, context=partial(own.context, args, kwargs))
 
-    @wraps(function)
     async def acall(*args: Any, **kwargs: Any) -> Any:
         run = partial(function, *args, **kwargs)
         return await acall_tool(*named(args, kwargs), run, context=partial(own.context, args, kwargs))
@@ -83,9 +84,11 @@ def _decorated(
     if any(map(inspect.iscoroutinefunction, bodies)):
         wrapper = acall
     elif any(map(inspect.isasyncgenfunction, bodies)):
-        wrapper = wraps(function)(async_generator_function(async_steps))
+        wrapper = async_generator_function(async_steps)
     elif any(map(inspect.isgeneratorfunction, bodies)) and not _is_old_coroutine(function):
-        wrapper = wraps(function)(generator_function(steps))
+        wrapper = generator_function(steps)
+    if wrapper is not call:
+        wrapper = wraps(function)(_checked_at_the_call(wraps(function)(wrapper), named))
     wrapper.__name__ = getattr(function, "__name__", own.name)
     # `wraps` leaves out the methods of a callable object, such as `cache_clear`.
     for method, _ in inspect.getmembers(type(function), _is_method):
@@ -94,6 +97,18 @@ def _decorated(
     # How an adapter learns what was declared of a framework's tool.
     vars(wrapper)[DECLARED] = own
     return wrapper
+
+
+def _checked_at_the_call(lazy: Callable[..., Any], check: Callable[..., object]) -> Callable[..., Any]:
+    """A coroutine or a generator runs nothing until its first step, but wrong arguments raise at once."""
+
+    def start(*args: Any, **kwargs: Any) -> Any:
+        check(args, kwargs)
+        return lazy(*args, **kwargs)
+
+    # Frameworks tell such a function by these flags, and Python runs it by its instructions alone.
+    code = start.__code__.replace(co_flags=start.__code__.co_flags | (lazy.__code__.co_flags & _LAZY_FLAGS))
+    return FunctionType(code, globals(), closure=start.__closure__)
 
 
 def _is_method(member: Any) -> bool:
