@@ -133,5 +133,5 @@ def test_a_worker_that_an_earlier_case_started_never_gives_a_later_one_pass():
     report = ReplaySuite(cases(3)).run(agent)
     requests.put(None)
 
-    assert [check.status for check in report.results.values()] == ["PASS", "DRIFT", "PASS"]
+    assert [check.status for check in report.results.values()] == ["PASS", "DRIFT", "DRIFT"]
     assert codes(report.results["c1"]) == codes(report.results["c2"]) == ["left_over_call"]

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from relive.capture.live_tool import DECLARED, LiveTool
 from relive.capture.scope import current, narrowed
+from relive.values.names import class_names
 
 call_context: ContextVar[Any] = ContextVar("relive_call_context", default=None)
 """What an attached agent's framework would hand the tool that is being called."""
@@ -49,8 +50,7 @@ def as_function(tool: Any) -> Callable[..., Any]:
 
 
 def _parts(tool: Any) -> _Parts | None:
-    # Classes are told by name, so that no framework is imported for another's sake.
-    kinds = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(tool).__mro__}
+    kinds = class_names(type(tool))
     if "agents.FunctionTool" in kinds:
         return _Parts(tool.qualified_name, getattr(tool, "__wrapped__", None), _run_openai_agents)
     if "pydantic_ai.Tool" in kinds:

@@ -10,8 +10,9 @@ from msgspec import structs
 
 from relive.capture import processes
 from relive.capture.hooks import capture_models
-from relive.capture.leftovers import watch_for_leftovers
+from relive.capture.leftovers import cut_off_from, watch_for_leftovers
 from relive.capture.patches import restore_patches
+from relive.capture.queue_workers import is_in_worker
 from relive.capture.scope import REPLAY_VARIABLE, RunningReplay, Scope, current, scope_variable
 from relive.capture.threads import carry_scope_into_threads
 from relive.data.errors import UntiedCallError
@@ -121,9 +122,9 @@ def replay_of(scope: Scope, name: str, arguments: dict[str, Any] | None = None) 
     if ticket is not None:
         processes.report_refusal(ticket, name, arguments)
         raise UntiedCallError(f"{name} was called in a child process of a replay, where no stub can answer")
-    if lease is None and not running:
+    if lease is None and not running and cut_off_from() is None:
         return None
-    left_over = lease is not None and lease not in running
+    left_over = not running if lease is None else lease not in running
     place = (
         "a thread or task left over from a case that ended"
         if left_over
@@ -133,7 +134,9 @@ def replay_of(scope: Scope, name: str, arguments: dict[str, Any] | None = None) 
     fix = "start the thread for each case, or hand it contextvars.copy_context()"
     finding = Finding("drift", "untied_call", message, tool=name, fix=fix, cause=message)
     if left_over:
-        finding.kind, finding.code = "warning", "left_over_call"
+        # A worker may be doing the job of the case that is running now.
+        finding.kind = "drift" if is_in_worker() else "warning"
+        finding.code = "left_over_call"
     for replay in running_replays():
         replay.note(finding)
     raise UntiedCallError(f"{message}; {fix}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from relive.capture.leases import replay_of
 from relive.capture.live_tool import LiveTool
+from relive.capture.open_sessions import warn_if_from_worker
 from relive.capture.scope import RunningReplay, Scope, ToolCapture, current, narrowed
 from relive.data.recording import Observation
 from relive.values.descriptions import may_load
@@ -69,6 +70,8 @@ def _capture(
     on_recorded: Callable[[Observation], None] | None,
     context: "LiveContext | None",
 ) -> ToolCapture | None:
+    if scope.recorder is None and scope.lease is None:
+        warn_if_from_worker()
     if scope.recorder is None or scope.running == tool.name:
         return None
     capture = scope.recorder.tool_call(scope, tool, arguments, call_id)

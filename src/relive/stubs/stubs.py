@@ -162,7 +162,7 @@ class Stubs:
 
     def wait_for_leftovers(self, calls_before_reply: int | None = None) -> None:
         """After the last reply. The calls that come meanwhile are answered and judged like any other."""
-        if self._closed or not self.leftovers.started:
+        if self._closed:
             return
         first = len(self.log) if calls_before_reply is None else calls_before_reply
         in_reach = self.leftovers.wait()

@@ -17,3 +17,8 @@ def snake_key(key: str) -> str:
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+def class_names(kind: type) -> set[str]:
+    """Its own and its bases', as `package.Class`. They tell a library's class with no import of it."""
+    return {f"{str(each.__module__).partition('.')[0]}.{each.__name__}" for each in kind.__mro__}

@@ -8,6 +8,7 @@ from msgspec import Struct
 from relive.capture.context.storage import stored
 from relive.values.context import VALUE
 from relive.values.diff import ABSENT
+from relive.values.names import class_names
 
 _OF_LANGGRAPH = ("messages", "llm_input_messages", "remaining_steps", "is_last_step", "jump_to")
 _OF_STRANDS = (
@@ -33,8 +34,7 @@ def graph_state(state: Any) -> Root:
 
 def roots_of(given: Any) -> Iterator[Root]:
     """Those of what a framework hands a tool. Anything else is a method's `self`."""
-    # Classes are told by name, so that no framework is imported for another's sake.
-    kinds = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(given).__mro__}
+    kinds = class_names(type(given))
     if type(given) is Root:
         yield given
     elif "agents.RunContextWrapper" in kinds:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from relive.capture.http.handling import Exchange, Send, Wait, Watch, is_sending, plain_headers, sending
 from relive.capture.http.signing import cannot_sign
 from relive.capture.leases import running_replays
+from relive.capture.leftovers import cut_off_from
 from relive.capture.model_calls import (
     ModelCall,
     begin_http_call,
@@ -17,6 +18,8 @@ from relive.capture.model_calls import (
     is_watched,
     replay_of_model_call,
 )
+from relive.capture.network import guarded_replay
+from relive.capture.open_sessions import open_sessions, warn_if_from_worker
 from relive.capture.scope import RunningReplay, current
 from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.findings import Finding
@@ -45,7 +48,11 @@ def handling_of(
 ) -> Watch | Exchange | None:
     """None leaves the request alone. `target` is its URL, or its path and query."""
     # One client may send through another.
-    if is_sending.get() or not (is_watched() or _replays_beside()):
+    if is_sending.get():
+        return None
+    if not (is_watched() or _replays_beside()):
+        if open_sessions and api_at(urlsplit(target).path):
+            warn_if_from_worker()
         return None
     url, given = urlsplit(target), content()
     body = given.encode(errors="surrogatepass") if isinstance(given, str) else given
@@ -66,11 +73,12 @@ def handling_of(
 
 
 def _replays_beside() -> list[RunningReplay]:
-    """The running replays of Python agents, if this code is tied to none of them."""
+    """The replays of Python agents that run, or that left this code behind, if it is tied to none."""
     scope = current.get()
     if scope.checking or (scope.lease is not None and scope.lease.active):
         return []
-    return [each for each in running_replays() if each.allowed_hosts is not None]
+    replays = (*running_replays(), guarded_replay(scope), cut_off_from())
+    return [each for each in replays if each is not None and each.allowed_hosts is not None]
 
 
 def _refuse_if_untied(asked: ChatRequest) -> None:

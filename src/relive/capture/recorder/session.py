@@ -13,10 +13,10 @@ from msgspec import structs
 
 from relive.capture.hooks import capture_models
 from relive.capture.live_tool import LiveTool
+from relive.capture.open_sessions import OVERLAPPED, WorkerWatch, open_sessions, warn_all
 from relive.capture.patches import restore_patches
 from relive.capture.recorder import own_thread
 from relive.capture.recorder.tool_span import ToolSpan
-from relive.capture.recorder.workers import OVERLAPPED, WorkerWatch, open_sessions, warn_all
 from relive.capture.scope import LIVE, REPLAY_VARIABLE, Scope, ScopeBlock, current
 from relive.capture.threads import carry_scope_into_threads, carry_scope_out_of_generators
 from relive.data import times

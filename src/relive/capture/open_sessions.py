@@ -6,17 +6,19 @@ it did while other sessions were open may have been for them.
 
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
+from relive.capture.queue_workers import is_in_worker
 from relive.capture.scope import Scope, SessionRecorder
 from relive.capture.threads import runners_of, running_task
 from relive.data.recording import Observation
 
 LEFT_OUT = (
-    "calls were left out, because they came from a thread or task that outlived the session which started it "
-    "and may serve others; run each of its jobs in the sender's contextvars.copy_context()"
+    "calls were left out, because they came from a thread or task that may serve other sessions too; "
+    "run each of its jobs in the sender's contextvars.copy_context()"
 )
 OVERLAPPED = (
     "calls were left out, because two sessions overlapped in one thread or task, where their calls cannot be "
@@ -64,6 +66,14 @@ class WorkerWatch:
 def warn_all(sessions: Iterable[SessionRecorder]) -> None:
     for session in tuple(sessions):
         session.warn(LEFT_OUT)
+
+
+def warn_if_from_worker() -> None:
+    """For a call that no session has. A worker that is older than the open ones may have made it for one."""
+    # Recording never raises into the application.
+    with suppress(Exception):
+        if open_sessions and is_in_worker():
+            warn_all(open_sessions)
 
 
 def _goes_on(runner: Any) -> bool:
