@@ -66,6 +66,11 @@ def turn_of(spans: Iterable[Span]) -> Turn:
     return _turn([trace], _tools(trace), [])
 
 
+def is_one_turn(trace: list[Span]) -> bool:
+    """False for an evaluator's trace, which is no turn, and for one that holds a whole chat."""
+    return not is_evaluation([span.observation for span in trace]) and len(_cut_at_messages(trace, [])) == 1
+
+
 def recordings(spans: Iterable[Span]) -> list[Recording]:
     """One recording for each session. A trace that names no session is a session of its own."""
     traces: dict[str, list[Span]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """All that is known of one trace, and its bytes. Chats inside it point into the session's `MessageTree`."""
 
+from collections.abc import Container
 from typing import Any
 
 import zstandard
@@ -8,7 +9,7 @@ from msgspec import Struct, structs
 from relive.data.history import History
 from relive.data.recording import GENERATION, TOOL, Observation, Raised, ToolInfo, Turn
 from relive.formats.fixture_writer import field_defaults
-from relive.formats.spans.assemble import authority, session_of, turn_of, unique
+from relive.formats.spans.assemble import authority, is_one_turn, session_of, turn_of, unique
 from relive.formats.spans.pauses import is_paused
 from relive.formats.spans.requests import requests_in
 from relive.formats.spans.span import TRACE, Span
@@ -53,7 +54,12 @@ class TraceBody(Struct):
     def named_session(self) -> str | None:
         return session_of(self.spans)
 
-    def is_unfinished(self) -> bool:
+    def turn_columns(self) -> dict[str, Any]:
+        """Any number under `turns` has the session's traces read together, which finds the true one."""
+        is_plain = self.uploaded is not None or is_one_turn(self.spans)
+        return {"unfinished": self._is_unfinished(), "turns": None if is_plain else 1}
+
+    def _is_unfinished(self) -> bool:
         """Whether the next trace may carry on its turn: it paused, or its model last asked for a tool."""
         steps = [span.observation for span in self.spans if span.position is None and not self.uploaded]
         calls = sorted(
@@ -61,12 +67,17 @@ class TraceBody(Struct):
         )
         return bool(calls and requests_in(calls[-1].output, calls[-1])) or any(map(is_paused, steps))
 
-    def turn(self) -> Turn:
+    def turn(self, uploaded_steps: Container[tuple[str, str | None]] = ()) -> Turn:
+        """An upload gains the spans that it lacks, unless their ids and starts are among `uploaded_steps`."""
         if self.uploaded is None:
             return turn_of(self.spans)
         known = {observation.id for observation in self.uploaded.observations}
         others = turn_of(self.spans).observations if self.spans else []
-        later = [observation for observation in others if observation.id not in known]
+        later = [
+            each
+            for each in others
+            if each.id not in known and (each.id, each.start_time) not in uploaded_steps
+        ]
         return structs.replace(self.uploaded, observations=[*self.uploaded.observations, *later])
 
 

@@ -123,10 +123,10 @@ class TraceEdit:
         self.stored_sessions(names)
         summaries = self._packed_summaries()
         pks = self._create_sessions(names, summaries)
-        self._write_traces(pks)
+        earliest = self._write_traces(pks)
         kept = [{"key": pks[name], "fingerprints": data} for name, data in self.fingerprints.items()]
         self._update(sessions.c.pk, kept)
-        self._summarise({name: pk for name, pk in pks.items() if name not in summaries}, upload)
+        self._summarise({name: pk for name, pk in pks.items() if name not in summaries}, earliest, upload)
         self._write_counts()
         return pks
 
@@ -179,10 +179,12 @@ class TraceEdit:
         new = [{**blank, **summaries.get(n, {}), "id": n} for n in dict.fromkeys(ids) if n not in pks]
         return pks | self._insert(sessions, new)
 
-    def _write_traces(self, session_pks: dict[str, int]) -> None:
+    def _write_traces(self, session_pks: dict[str, int]) -> dict[int, int]:
+        """Returns, by a session's `pk`, the earliest time that one of its written traces has or had."""
         trees = {pk: MessageTree(self._connection, pk) for pk in session_pks.values()}
         trees |= load_trees(self._connection, [pk for n, pk in session_pks.items() if n in self._sessions])
         new, changed, bodies, words = [], [], {}, {}
+        earliest: dict[int, int] = {}
         before = self._now
         for trace in self.traces.values():
             session = session_pks[trace.session_id]
@@ -190,6 +192,7 @@ class TraceEdit:
             default_time = trace.stored.timestamp if trace.stored else before
             row, its_words, body = _rows_of(trace, trees[session], default_time)
             row["session"] = session
+            earliest[session] = min(earliest.get(session, default_time), default_time, row["timestamp"])
             before = row["timestamp"] if trace.body.uploaded else self._now
             bodies[trace.id] = {"body": body}
             words[trace.id] = {"session": session, "words": its_words}
@@ -209,8 +212,11 @@ class TraceEdit:
             )
         chunks = [chunk for tree in trees.values() if (chunk := tree.new_chunk())]
         insert_rows(self._connection, message_chunks, chunks)
+        return earliest
 
-    def _summarise(self, pks: dict[str, int], upload: tuple[str, str | None] | None) -> None:
+    def _summarise(
+        self, pks: dict[str, int], earliest: dict[int, int], upload: tuple[str, str | None] | None
+    ) -> None:
         members = defaultdict(list)
         for row in where_in(self._connection, _MEMBERS, pks.values()):
             members[row.session].append(row)
@@ -218,7 +224,7 @@ class TraceEdit:
         for session_id, pk in pks.items():
             stored = self._sessions.get(session_id)
             if members[pk]:
-                summary = summarise(self._connection, session_id, members[pk])
+                summary = summarise(self._connection, members[pk], earliest.get(pk))
             elif upload and upload[0] == session_id:
                 no_turns = {"timestamp": self._now, "end_time": self._now, **environment_columns(upload[1])}
                 summary = session_summary([]) | no_turns

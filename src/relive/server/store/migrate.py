@@ -14,7 +14,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 # A migration's file name starts with its number.
 REVISION = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
 # The last revision that changed what summaries and search hold.
-_INDEXED_SINCE = "0007"
+_INDEXED_SINCE = "0009"
 
 
 def open_database(url: URL) -> Database:

@@ -72,5 +72,5 @@ def trace_row(
         "implicit": body.uploaded is None and body.named_session() is None,
         "user_id": user_id and user_id[:PREVIEW_LENGTH],
         "position": position,
-        "unfinished": body.is_unfinished(),
+        **body.turn_columns(),
     }

@@ -52,10 +52,10 @@ def _reindex_session(connection: Connection, session: Row[Any]) -> None:
         redone = {
             name: value for name, value in trace_summary(turn, row.timestamp).items() if name in _REDONE
         }
-        changes.append(redone | {"key": row.pk, "user_id": user_id, "unfinished": body.is_unfinished()})
+        changes.append(redone | {"key": row.pk, "user_id": user_id, **body.turn_columns()})
         found = words_of(turn, (row.id, session.id, user_id))
         words.append({"trace": row.pk, "session": session.pk, "words": found})
     connection.execute(_UPDATE_TRACE, changes)
     connection.execute(insert(trace_words), words)
-    summary = summarise(connection, session.id, turn_summaries(connection, session))
+    summary = summarise(connection, turn_summaries(connection, session))
     connection.execute(_UPDATE_SESSION, summary | {"key": session.pk})

@@ -105,7 +105,8 @@ sessions = Table(
 )
 
 # `position` is an uploaded turn's place in its recording. `tags` has a line for each tag. The turn of an
-# `unfinished` trace may go on in the next trace.
+# `unfinished` trace may go on in the next trace. `turns` is how many turns begin in a trace, and the next two
+# columns are their totals. All three are null where a trace is plainly one turn.
 traces = Table(
     "traces",
     metadata,
@@ -115,6 +116,7 @@ traces = Table(
     *optional(AnyText, "name"),
     *required(AnyText, "tags"),
     *optional(Boolean, "unfinished"),
+    *optional(BigInteger, "turns", "turn_observations", "turn_errors"),
     Index(None, "session"),
 )
 

@@ -16,15 +16,17 @@ from sqlalchemy import (
     Table,
     and_,
     bindparam,
+    case,
     cast,
     exists,
     false,
     func,
     or_,
     select,
+    update,
 )
 
-from relive.data.recording import REPLAY_ENVIRONMENT
+from relive.data.recording import REPLAY_ENVIRONMENT, Turn
 from relive.formats.fixture import from_document
 from relive.formats.recording import Recording
 from relive.formats.spans.assemble import recordings
@@ -36,7 +38,7 @@ from relive.server.store.messages import load_trees
 from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
 from relive.server.store.schema import counts, sessions, trace_bodies, trace_words, traces, uploads
-from relive.server.store.summaries import as_lines, joined_summary, session_summary
+from relive.server.store.summaries import as_lines, session_summary, turn_totals
 from relive.server.store.words import search_words
 
 # Uploaded turns keep their recording's order. The others follow by time, and ties as they arrived.
@@ -46,12 +48,11 @@ Kind = Literal["sessions", "traces"]
 Labelled = Literal["good", "bad", "none"]
 
 _MOST_PLACED = 30
-# Each write to a session whose traces may join reads all of them, up to this many.
-_MOST_JOINED = 200
 
 _TRACES = select(traces, sessions.c.id.label("session_id")).join(sessions, sessions.c.pk == traces.c.session)
 _BODIES = select(*trace_bodies.c["trace", "body"]).where(among(trace_bodies.c.trace))
 _TURNS = _TRACES.where(traces.c.session == bindparam("session")).order_by(*TURN_ORDER)
+_UPDATE_TRACE = update(traces).where(traces.c.pk == bindparam("key"))
 
 
 class Filter(Struct, frozen=True):
@@ -179,22 +180,18 @@ def _has_word(word: str) -> ColumnElement[bool]:
 def matching_traces(connection: Connection, found: Sequence[Row[Any]], search: str) -> Sequence[Row[Any]]:
     """The `pk` and `session` of each trace of these sessions that has one of the words, in order.
 
-    `words` has a bit for each word. `number` is the trace's place in its session, from 1, and `traces` is how
-    many the session has.
+    `words` has a bit for each word. `number` is that of the first turn that the trace is a part of, from 1.
     """
     words = _words(search)[:_MOST_PLACED]
     # The words begin with the trace's id, in which any short number is found.
     said = func.substr(trace_words.c.words, func.length(traces.c.id) + 1, type_=trace_words.c.words.type)
     has_words = (cast(said.contains(word, autoescape=True), Integer) for word in words)
     bits = reduce(add, (has_word * 2**place for place, has_word in enumerate(has_words)))
-    over: dict[str, Any] = {"partition_by": traces.c.session}
+    begun = func.coalesce(traces.c.turns, 1)
+    last = func.sum(begun).over(partition_by=traces.c.session, order_by=TURN_ORDER)
+    number = cast(last - case((begun > 1, begun - 1), else_=0), Integer)
     placed = (
-        select(
-            *traces.c["pk", "session"],
-            bits.label("words"),
-            func.row_number().over(**over, order_by=TURN_ORDER).label("number"),
-            func.count().over(**over).label("traces"),
-        )
+        select(*traces.c["pk", "session"], bits.label("words"), number.label("number"))
         .join(trace_words)
         .where(traces.c.session.in_([row.pk for row in found]))
         .subquery()
@@ -239,29 +236,45 @@ def load_heading(connection: Connection, session: Row[Any]) -> Recording | None:
 
 
 def may_join(summaries: Sequence[Row[Any]]) -> bool:
-    """Whether a session may have fewer turns than traces."""
-    return any(row.unfinished for row in summaries[:-1])
+    """Whether a session's turns may not be its traces, one for one."""
+    return any(row.unfinished for row in summaries[:-1]) or any(row.turns is not None for row in summaries)
 
 
-def summarise(connection: Connection, session_id: str, members: Sequence[Row[Any]]) -> dict[str, Any]:
-    """A session's summary, from those of its traces in order."""
+def summarise(
+    connection: Connection, members: Sequence[Row[Any]], since: int | None = None
+) -> dict[str, Any]:
+    """A session's summary, from those of its traces in order. None that began before `since` has changed."""
     summary = session_summary(members)
-    if len(members) <= _MOST_JOINED and may_join(members):
-        summary |= joined_summary(_join(connection, session_id, members, None)[0].traces)
-    return summary
+    if not may_join(members):
+        return summary
+    # Only the last turn before the change can go on in it, unless an upload stands for later traces.
+    is_whole = since is None or members[0].position is not None
+    begun = (
+        at for at, row in enumerate(members) if not is_whole and row.timestamp < since and row.turns != 0
+    )
+    start = max(begun, default=0)
+    recording, firsts = _join(connection, "", members[start:], None)
+    turns: dict[int, list[Turn]] = {row.pk: [] for row in members[start:]}
+    for row, turn in zip(firsts, recording.traces, strict=True):
+        turns[row.pk].append(turn)
+    totals = [turn_totals(own) | {"key": pk} for pk, own in turns.items()]
+    connection.execute(_UPDATE_TRACE, totals)
+    totals += map(_stored_totals, members[:start])
+    return summary | {
+        name.removeprefix("turn_"): sum(each[name] for each in totals) for name in turn_totals([])
+    }
 
 
-def turn_holding(firsts: Sequence[Row[Any]], summaries: Sequence[Row[Any]], trace: int) -> int:
-    """The index of the turn that a trace is a part of. `firsts` are the traces that the turns begin in."""
-    indexes = {row.pk: index for index, row in enumerate(firsts)}
-    order = [row.pk for row in summaries]
-    return next((indexes[pk] for pk in order[order.index(trace) :: -1] if pk in indexes), 0)
+def _stored_totals(row: Row[Any]) -> dict[str, int]:
+    if row.turns is None:
+        return {"turns": 1, "turn_observations": row.observations, "turn_errors": row.errors}
+    return row._asdict()
 
 
 def load_recording(connection: Connection, session: Row[Any]) -> tuple[Recording, list[Row[Any]]]:
     """The whole session, and for each of its turns the summary of the trace that it begins in.
 
-    There can be fewer turns than traces: the model calls of an agent with no span around it are joined.
+    The traces of an agent with no span around it are joined, and one that holds a whole chat is cut.
     """
     return _join(
         connection, session.id, turn_summaries(connection, session), load_heading(connection, session)
@@ -272,23 +285,22 @@ def _join(
     connection: Connection, session_id: str, summaries: Sequence[Row[Any]], whole: Recording | None
 ) -> tuple[Recording, list[Row[Any]]]:
     bodies = list(zip(summaries, load_bodies(connection, summaries), strict=True))
-    turns = [(row, body.turn()) for row, body in bodies if body.uploaded]
-    uploaded_again = {
-        (item.id, item.start_time)
-        for _, body in bodies
-        if body.uploaded and body.spans
-        for item in body.uploaded.observations
-    }
+    is_uploaded_again = any(body.uploaded and body.spans for _, body in bodies)
+    uploaded = [body.uploaded for _, body in bodies if body.uploaded and is_uploaded_again]
+    uploaded_steps = {(each.id, each.start_time) for turn in uploaded for each in turn.observations}
+    turns = [(row, body.turn(uploaded_steps)) for row, body in bodies if body.uploaded]
     spans = []
     rows: dict[str, deque[Row[Any]]] = defaultdict(deque)
     for row, body in bodies:
         # A joined turn that is uploaded again covers the later traces that it was made from.
         steps = {(span.observation.id, span.observation.start_time) for span in body.spans}
-        if not body.uploaded and not steps <= uploaded_again:
+        if not body.uploaded and not steps <= uploaded_steps:
             spans += body.spans
             rows[body.traced_turn_id()].append(row)
     for traced in recordings(spans):
-        turns += [(rows[turn.id].popleft(), turn) for turn in traced.traces]
+        for turn in traced.traces:
+            # The later turns of a trace that was cut have ids of their own.
+            turns.append((rows[turn.id].popleft() if turn.id in rows else turns[-1][0], turn))
         if whole is not None:
             whole.tools = traced.tools | whole.tools
             whole.warnings += traced.warnings

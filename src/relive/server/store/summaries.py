@@ -79,12 +79,12 @@ def session_summary(traces: Sequence[Row[Any]]) -> dict[str, Any]:
     }
 
 
-def joined_summary(turns: Sequence[Turn]) -> dict[str, Any]:
-    """What differs from the sum of a session's traces, when several of them make one turn."""
+def turn_totals(turns: Sequence[Turn]) -> dict[str, int]:
+    """For the row of the trace that these turns begin in."""
     return {
         "turns": len(turns),
-        "observations": sum(len(own_steps(turn)) for turn in turns),
-        "errors": sum(map(count_errors, turns)),
+        "turn_observations": sum(len(own_steps(turn)) for turn in turns),
+        "turn_errors": sum(map(count_errors, turns)),
     }
 
 

@@ -87,14 +87,12 @@ def session_hits(connection: Connection, found: Sequence[Row[Any]], search: str)
         matching[trace.session].append(trace)
     chosen = {session: _covering(traces) for session, traces in matching.items()}
     excerpts = trace_hits(connection, [trace for traces in chosen.values() for trace in traces], search)
-    hits = {}
-    for session in found:
-        traces = [trace for trace in chosen.get(session.pk, ()) if trace.pk in excerpts]
-        numbers = _turn_numbers(connection, session, traces)
-        hits[session.pk] = [
-            Hit(n, excerpts[each.pk][0].excerpt) for n, each in zip(numbers, traces, strict=True)
+    return {
+        session: [
+            Hit(each.number or 1, excerpts[each.pk][0].excerpt) for each in traces if each.pk in excerpts
         ]
-    return hits
+        for session, traces in chosen.items()
+    }
 
 
 def _covering(traces: list[Row[Any]]) -> list[Row[Any]]:
@@ -108,16 +106,6 @@ def _covering(traces: list[Row[Any]]) -> list[Row[Any]]:
     return chosen
 
 
-def _turn_numbers(connection: Connection, session: Row[Any], traces: Sequence[Row[Any]]) -> list[int]:
-    if all(trace.traces == session.turns for trace in traces):
-        return [trace.number for trace in traces]
-    firsts, summaries = (
-        store.load_recording(connection, session)[1],
-        store.turn_summaries(connection, session),
-    )
-    return [store.turn_holding(firsts, summaries, trace.pk) + 1 for trace in traces]
-
-
 def matching_turns(connection: Connection, session: Row[Any], search: str) -> list[int]:
     """The numbers of all its turns that have one of the words. Every turn has the session's own ids."""
     ids = f"{session.id} {session.user_id or ''}".casefold()
@@ -125,7 +113,7 @@ def matching_turns(connection: Connection, session: Row[Any], search: str) -> li
     if not (rest := [word for word in words if word not in ids] or words):
         return []
     traces = store.matching_traces(connection, [session], " ".join(rest))
-    return sorted(set(_turn_numbers(connection, session, traces)))
+    return sorted({trace.number or 1 for trace in traces})
 
 
 def trace_hits(connection: Connection, found: Sequence[Row[Any]], search: str) -> dict[int, list[Hit]]:

@@ -1,6 +1,5 @@
 """The form that adds a session to a scenario set, with a contract that is proposed from its recording."""
 
-from bisect import bisect_right
 from collections import Counter
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -18,7 +17,7 @@ from relive.data.findings import printable
 from relive.rules.rule import Table
 from relive.server.store import datasets as store
 from relive.server.store.contracts import CONTRACT, defaults_of
-from relive.server.store.sessions import load_recording, turn_summaries
+from relive.server.store.sessions import load_recording
 from relive.server.web.adding import NewCase, add_cases
 from relive.server.web.addresses import Fields
 from relive.server.web.inherited import inherited_by
@@ -48,11 +47,7 @@ class Tool(NamedTuple):
 
 class _Proposal:
     def __init__(self, connection: Connection, session: Row[Any], defaults: Table, form: Fields) -> None:
-        self.recording, beginnings = load_recording(connection, session)
-        # The pages number a session's traces, and a recording may join several into one turn.
-        numbers = {trace.pk: number for number, trace in enumerate(turn_summaries(connection, session), 1)}
-        self._first_traces = [numbers[trace.pk] for trace in beginnings]
-        self._trace_count = len(numbers)
+        self.recording, _ = load_recording(connection, session)
         plain = Proposer([self.recording], defaults, {})
         self._keys = plain.keys_for(plain.sessions[0])
         self._more = {key: each for key, each in values_of(self._keys).items() if key not in ALWAYS}
@@ -132,9 +127,9 @@ class _Proposal:
         return resolve_start(self.recording, start_at, CONTRACT)[0]
 
     def _turn_index(self, number: int) -> int:
-        if number > self._trace_count:
+        if number > len(self.recording.traces):
             raise SuiteError(f"the session has no turn {number}; start at an earlier one")
-        return max(bisect_right(self._first_traces, number) - 1, 0)
+        return number - 1
 
     def _written_from(self, start: int) -> set[str]:
         """The tools that made a successful write in the turns that are replayed, by their recorded names."""

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row
@@ -10,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from relive.data.recording import Observation, Turn
 from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
-from relive.server.errors import NotFound, Refusal
+from relive.server.errors import NotFound, Refusal, existing
 from relive.server.store import sessions as store
 from relive.server.store.codec import check_id
 from relive.server.store.labels import find_label, session_target
@@ -75,9 +76,14 @@ class _Turns:
             TurnView(number, *pair) for number, pair in enumerate(zip(rows, turns, strict=True), start + 1)
         ]
 
-    def holding(self, trace: Row[Any]) -> TurnView:
-        index = store.turn_holding(self._firsts, self._traces, trace.pk)
-        return self.between(index, index + 1)[0]
+    def holding(self, trace: Row[Any], turn_id: str) -> TurnView:
+        """The turn of this id, if it begins in the trace, and else the first that the trace is a part of."""
+        if own := [index for index, row in enumerate(self._firsts) if row.pk == trace.pk]:
+            turns = self.between(own[0], own[-1] + 1)
+            return next((each for each in turns if each.id == turn_id), turns[0])
+        earlier = {row.pk for row in takewhile(lambda row: row.pk != trace.pk, self._traces)}
+        count = sum(row.pk in earlier for row in self._firsts) or 1
+        return self.between(count - 1, count)[0]
 
 
 def _turns(visit: Visit, template: str) -> Response:
@@ -127,10 +133,12 @@ def prompty(visit: Visit) -> Response:
     )
 
 
-def _turn(visit: Visit, trace_id: str) -> TurnView:
-    summary = store.get_trace(visit.connection, visit.project, trace_id)
+def _turn(visit: Visit, turn_id: str) -> TurnView:
+    whole_id = turn_id.rpartition("-")[0]
+    found = store.find_traces(visit.connection, visit.project, [turn_id, whole_id])
+    summary = existing(found.get(turn_id, found.get(whole_id)), "trace", turn_id)
     session = store.get_session(visit.connection, visit.project, summary.session_id)
-    return _Turns(visit, session).holding(summary)
+    return _Turns(visit, session).holding(summary, turn_id)
 
 
 def trace(visit: Visit) -> Response:

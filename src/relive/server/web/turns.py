@@ -39,6 +39,12 @@ class TurnView(NamedTuple):
     turn: Turn
 
     @property
+    def id(self) -> str:
+        """For links. The later turns of a trace that holds a whole chat are `TRACE-2` and so on."""
+        own: str = self.trace.id
+        return self.turn.id if self.turn.id.rpartition("-")[0] == own else own
+
+    @property
     def question(self) -> Any:
         return question_of(self.turn)
 
