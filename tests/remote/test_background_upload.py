@@ -1,4 +1,5 @@
 import asyncio
+import os
 import subprocess
 import sys
 import threading
@@ -67,6 +68,39 @@ def test_a_hung_server_holds_up_nothing_and_the_next_process_sends_the_spool(pro
     relay.fault = lambda *_: None
     session("d", upload="background")
     until(lambda: stored(project) == set("abcd"))
+
+
+@pytest.fixture
+def spare(tmp_path, monkeypatch):
+    """The spool cannot be written. This gives the folder that stands in for it."""
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("RELIVE_SPOOL_DIR", str(tmp_path / "file"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    return tmp_path / f"relive-unsent-{os.geteuid()}"
+
+
+@ON_SQLITE
+def test_the_next_process_sends_what_an_unwritable_spool_could_not_take(project, relay, spare, caplog):
+    relay.fault = lambda *_: 503
+    session("a", upload="background")
+    background.close_uploaders()
+    assert str(spare) in caplog.text and len(list(spare.iterdir())) == 1
+    relay.fault = lambda *_: None
+    session("b", upload="background")
+    until(lambda: stored(project) == {"a", "b"} and not any(spare.iterdir()))
+
+
+@ON_SQLITE
+def test_with_no_folder_of_its_own_a_session_waits_in_memory(project, relay, spare, caplog):
+    spare.mkdir()
+    spare.chmod(0o777)
+    relay.fault = lambda *_: 503
+    with ThreadPoolExecutor() as pool:
+        pool.submit(session, "a", upload="background").result()
+    until(lambda: "could not be saved" in caplog.text)
+    relay.fault = lambda *_: None
+    until(lambda: stored(project) == {"a"})
+    assert not any(spare.iterdir())
 
 
 @ON_SQLITE

@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,12 +18,12 @@ from relive.formats.fixture import load_fixture
 from relive.formats.recording import Recording
 from relive.remote.connection import ServerError
 from relive.remote.settings import Settings, read_settings
-from relive.remote.spool import log, spool, spool_and_warn, spool_folder, upload
+from relive.remote.spool import log, spool, spool_and_warn, spool_folder, spooled, upload
 from relive.remote.termination import saves_on_sigterm
 from relive.remote.uploads import digest
 
 MOST_WAITING = 1000
-# A killed process loses only what is in memory, so nothing stays there longer.
+# A killed process loses only what is in memory, so nothing that can be saved stays there longer.
 _PATIENCE_SECONDS = 1.0
 _TICK_SECONDS = 0.1
 _BATCH = 50
@@ -37,7 +36,8 @@ _HOPELESS = (400, 409, 413, 422)
 class _Waiting(Struct, eq=False):
     masked: Callable[[], Recording]
     since: float
-    saved: bool = False
+    is_saved: bool = False
+    cannot_be_saved: bool = False
     file: Path | None = None
 
 
@@ -46,15 +46,13 @@ class Uploader:
 
     def __init__(self, settings: Settings | ReliveError, folder: str) -> None:
         self._settings = settings
-        self._folders = {Path(folder)}
         self._folder = Path(folder)
         # Another project's sessions may lie in the same folder, and must not be sent here.
         project = digest(settings.host, settings.public_key) if isinstance(settings, Settings) else ""
         self._suffix = f".for-{project}.json"
-        self._queue: deque[_Waiting] = deque()
-        self._in_hand: set[_Waiting] = set()
-        # A signal's handler may interrupt the thread that holds it.
-        self._lock = threading.RLock()
+        # Oldest first. It has no lock, since a signal's handler may interrupt any thread. So a session may be
+        # both sent and saved, and sending its copy later changes nothing.
+        self._queue: dict[_Waiting, None] = {}
         self._is_stopping = False
         self._closed = threading.Event()
         self._pause = self._resume_at = self._next_look = 0.0
@@ -69,43 +67,26 @@ class Uploader:
         """`masked` does the masking. It is called on another thread, unless the session must be saved now."""
         waiting = _Waiting(masked, time.monotonic())
         is_safe = saves_on_sigterm(_save_all)
-        with self._lock:
-            has_room = len(self._queue) < MOST_WAITING and not self._closed.is_set()
-            if has_room:
-                self._queue.append(waiting)
-        if not (has_room and is_safe) or self._is_stopping:
+        self._queue[waiting] = None
+        if self._closed.is_set() or len(self._queue) > MOST_WAITING:
+            self._put_away(waiting)
+        elif self._is_stopping or not is_safe:
             self._save(waiting)
 
     def save_all(self) -> None:
         """The process may end at any moment from now on."""
-        with self._lock:
-            self._is_stopping = True
-            left = [*self._in_hand, *self._queue]
-        for waiting in left:
+        self._is_stopping = True
+        for waiting in self._queue.copy():
             self._save(waiting)
 
     def close(self, seconds: float = _EXIT_SECONDS) -> None:
         """Give a working server a moment, and spool the rest."""
         deadline = time.monotonic() + seconds
-        while (self._queue or self._in_hand) and not self._pause and time.monotonic() < deadline:
+        while self._queue and not self._pause and time.monotonic() < deadline:
             time.sleep(0.01)
-        with self._lock:
-            self._closed.set()
-            left = [*self._in_hand, *self._queue]
-            self._queue.clear()
-        for waiting in left:
-            self._save(waiting)
-
-    def _take(self, wanted: Callable[[_Waiting], bool] = lambda _: True) -> _Waiting | None:
-        with self._lock:
-            if not self._queue or not wanted(self._queue[0]):
-                return None
-            self._in_hand.add(waiting := self._queue.popleft())
-            return waiting
-
-    def _release(self, waiting: _Waiting) -> None:
-        with self._lock:
-            self._in_hand.discard(waiting)
+        self._closed.set()
+        for waiting in self._queue.copy():
+            self._put_away(waiting)
 
     def _send(self) -> None:
         busy = False
@@ -118,25 +99,25 @@ class Uploader:
                     self._back_off(error)
 
     def _send_queued(self) -> bool:
-        for _ in range(_BATCH):
-            if (waiting := self._take()) is None:
-                return False
-            try:
-                if not waiting.saved or waiting.file:
+        batch = list(self._queue.copy())[:_BATCH]
+        for waiting in batch:
+            if waiting in self._queue and (waiting.file or not waiting.is_saved):
+                try:
                     self._deliver(waiting.masked())
+                except Exception as error:
+                    # A fault of this session's own must not hold up the others.
+                    if not (isinstance(error, ServerError) and error.outage):
+                        self._put_away(waiting)
+                    raise
                 if waiting.file:
                     waiting.file.unlink(missing_ok=True)
-            except Exception:
-                self._save(waiting)
-                raise
-            finally:
-                self._release(waiting)
-        return True
+            self._queue.pop(waiting, None)
+        return bool(batch)
 
     def _send_spooled(self) -> bool:
         if not self._backlog and time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _PATIENCE_SECONDS
-            self._backlog = [path for each in tuple(self._folders) for path in each.glob(f"*{self._suffix}")]
+            self._backlog = spooled(self._folder, self._suffix)
         for _ in range(_BATCH):
             if not self._backlog or self._closed.is_set():
                 return False
@@ -175,31 +156,35 @@ class Uploader:
 
     def _spool_overdue(self) -> None:
         while not self._closed.wait(_TICK_SECONDS):
-            with self._lock:
-                being_sent = list(filter(self._is_overdue, self._in_hand))
-            # If it arrives after all, sending the copy changes nothing.
-            for waiting in being_sent:
-                self._save(waiting)
-            while (overdue := self._take(self._is_overdue)) is not None:
-                self._save(overdue)
-                self._release(overdue)
+            for waiting in self._queue.copy():
+                is_crowded = len(self._queue) > MOST_WAITING // 2
+                is_overdue = is_crowded or time.monotonic() - waiting.since > _PATIENCE_SECONDS
+                # One that no folder takes stays in memory, for when the server is back.
+                if (
+                    is_overdue
+                    and not waiting.cannot_be_saved
+                    and waiting in self._queue
+                    and self._save(waiting)
+                ):
+                    self._queue.pop(waiting, None)
 
-    def _is_overdue(self, waiting: _Waiting) -> bool:
-        crowded = len(self._queue) > MOST_WAITING // 2
-        return crowded or time.monotonic() - waiting.since > _PATIENCE_SECONDS
+    def _put_away(self, waiting: _Waiting) -> None:
+        if not self._save(waiting):
+            log.warning("a session is lost, since it could be neither uploaded nor saved")
+        self._queue.pop(waiting, None)
 
-    def _save(self, waiting: _Waiting) -> None:
-        if waiting.saved:
-            return
-        try:
-            if isinstance(self._settings, Settings):
-                waiting.file = spool(waiting.masked(), self._folder, self._suffix)
-                self._folders.add(waiting.file.parent)
-            else:
-                self._deliver(waiting.masked())
-        except Exception as error:
-            log.warning("a session could not be saved in %s: %s", self._folder, error)
-        waiting.saved = True
+    def _save(self, waiting: _Waiting) -> bool:
+        if not waiting.is_saved:
+            try:
+                if isinstance(self._settings, Settings):
+                    waiting.file = spool(waiting.masked(), self._folder, self._suffix)
+                else:
+                    self._deliver(waiting.masked())
+                waiting.is_saved = True
+            except Exception as error:
+                waiting.cannot_be_saved = True
+                log.warning("a session could not be saved in %s: %s", self._folder, error)
+        return waiting.is_saved
 
 
 _uploaders: dict[tuple[Settings | str, str], Uploader] = {}

@@ -5,7 +5,8 @@ import os
 import re
 import shlex
 import tempfile
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
 from relive.data.errors import ReliveError
@@ -17,6 +18,8 @@ from relive.remote.settings import Settings, read_settings
 from relive.remote.uploads import digest, store_new_session
 
 _TIMEOUT_SECONDS = 10
+# Windows has no user ids, and a temporary folder for each user.
+_USER = os.geteuid() if os.name == "posix" else 0
 
 # Not `warnings`, which a program may have turned into exceptions.
 log = logging.getLogger("relive")
@@ -48,19 +51,49 @@ def spool_folder() -> str:
 
 
 def spool(masked: Recording, folder: str | Path, suffix: str = ".json") -> Path:
-    """Write it to the folder or, if that cannot be done, to a temporary one."""
+    """Write it to the folder or, if that cannot be done, to the spare one."""
     # Not NAME.recording.json: `relive push` would take a folder of those for a suite.
     name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', masked.session_id)[:80]}-{digest(masked.to_dict())}{suffix}"
     try:
         write_atomically(path := Path(folder, name).absolute(), to_bytes(masked))
     except (ReliveError, OSError):
-        write_atomically(path := _spare_folder(tempfile.gettempdir()) / name, to_bytes(masked))
+        (spare := _spare_folder()).mkdir(mode=0o700, exist_ok=True)
+        if not _is_private(spare):
+            raise ReliveError(f"{folder} cannot be written, and others have access to {spare}") from None
+        write_atomically(path := spare / name, to_bytes(masked))
+        _warn_of_spare(str(folder), spare)
     return path
 
 
-@lru_cache
-def _spare_folder(parent: str) -> Path:
-    return Path(tempfile.mkdtemp(prefix="relive-unsent-", dir=parent))
+def spooled(folder: Path, suffix: str) -> list[Path]:
+    """What this or an earlier process has left in the folder, or in the spare one."""
+    folders = [folder]
+    with suppress(FileNotFoundError):  # No temporary folder can be written either.
+        folders += filter(_is_private, [_spare_folder()])
+    return [path for each in folders for path in each.glob(f"*{suffix}")]
+
+
+def _spare_folder() -> Path:
+    """The same for all processes of a user, so that a later one finds it."""
+    return Path(tempfile.gettempdir(), f"relive-unsent-{_USER}")
+
+
+def _is_private(folder: Path) -> bool:
+    """Anyone can make a folder of that name, to read the sessions or to have their own sent."""
+    try:
+        found = folder.lstat()
+    except OSError:
+        return False
+    return found.st_uid == _USER and (os.name == "nt" or found.st_mode & 0o077 == 0)
+
+
+@cache
+def _warn_of_spare(folder: str, spare: Path) -> None:
+    log.warning(
+        "%s cannot be written, so sessions wait in %s, which a restart may empty; set RELIVE_SPOOL_DIR",
+        folder,
+        spare,
+    )
 
 
 def spool_and_warn(masked: Recording, folder: str | Path, cause: Exception) -> None:
