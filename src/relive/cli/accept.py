@@ -70,8 +70,10 @@ def command(
     if (edits.recordings or edits.tools) and (yes or confirm(f"Accept {what}?")):
         store.write(edits)
         say(f"Accepted {what}.")
-        if isinstance(store, SuiteFolder) and (names := store.unmeasured()):
+        if (names := store.unmeasured()) and isinstance(store, SuiteFolder):
             say(measure_again(Path(source), names))
+        elif names:
+            say(f"{measure_again(Path('FOLDER'), names)}\nFOLDER is a snapshot of the set; then push it.")
         checks = plan.after
     else:
         say("Nothing was changed.")

@@ -12,7 +12,7 @@ from relive.remote.task_sets import STALE, TaskSet, find_task_set, save_changes
 from relive.remote.uploads import first_id, store_session
 from relive.rules.rule import Table
 from relive.suites.case import Case
-from relive.suites.set_baseline import remeasured
+from relive.suites.set_baseline import baseline_of_set, remeasured
 from relive.suites.suite import Suite
 from relive.suites.task_keys import edited_item, kept_keys, set_defaults, task_table, to_metadata
 
@@ -24,6 +24,7 @@ class ServerSet(Store):
         assert suite.scenario_set is not None
         self._server, self._held = suite.scenario_set.server, suite.scenario_set.held
         self.suite = suite
+        self._unmeasured: list[str] = []
         self.defaults = set_defaults(self._held.metadata, f"scenario set {self._held.name!r}")
 
     def table_of(self, case: Case) -> Table:
@@ -44,6 +45,10 @@ class ServerSet(Store):
                 raise ReliveError(f"the set {_MEANWHILE}") from None
             raise
 
+    def unmeasured(self) -> list[str]:
+        """After a write: the names of the cases that lost their entry in the baseline."""
+        return self._unmeasured
+
     def _item(self, case: Case, edits: Edits) -> dict[str, Any]:
         assert case.task is not None
         recording = from_bytes(edits.recordings[case.id])
@@ -51,6 +56,8 @@ class ServerSet(Store):
         session = store_session(self._server, recording, case.keys.redact).session_id
         table = {"name": case.name, **edits.table(case.id, self.table_of(case), self.defaults)}
         task = remeasured(case.task, lambda entry: self.entry_after(entry, case, edits))
+        if case.gate and not baseline_of_set([task]):
+            self._unmeasured.append(case.name)
         return edited_item(task, table, session)
 
     def _unless_edited(self, cases: list[Case]) -> TaskSet:
