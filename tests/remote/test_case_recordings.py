@@ -68,6 +68,26 @@ def test_an_upload_that_gets_spans_or_is_replaced_changes_no_case(project):
     assert ids(project.api, "/dataset-items", sourceTraceId=second) == ["b"]
 
 
+@pytest.mark.parametrize("place", [None, "defaults"])
+def test_the_sets_own_also_is_as_fixed_as_a_cases(project, place):
+    send(project.api, *turn(1))
+    for name in "tuv":
+        put(project, name, f"look {name}")
+    settings = {"also": ["s", "t", "u"]}
+    make_set(
+        project,
+        "shop",
+        {"a": {"metadata": {"sourceSessionId": "v"}}},
+        {place: settings} if place else settings,
+    )
+    send(project.api, *turn(2, "B2"))
+    put(project, "t", "look D4")
+    project.api.delete("/sessions/u").raise_for_status()
+    put(project, "u", "look E5")
+    (case,) = load_scenario_set("shop")[1]
+    assert [each.user_messages() for each in case.read().also] == [["look A1"], ["look t"]]
+
+
 @ON_SQLITE
 def test_a_case_that_came_before_its_turn_gets_the_whole_turn_and_no_more(project):
     make_set(project, "shop", {"a": {"sourceTraceId": trace_id(1)}})

@@ -115,7 +115,7 @@ def _store_sessions(
     connection: Connection, side: FolderSide, old: Record, held: TaskSet
 ) -> dict[str, AgreedRecording]:
     """Each recording that a case uses, with its id on the server. A session alone changes no case."""
-    named = {name for task in held.tasks for name in task_keys.sources(task.metadata)}
+    named = {name for each in (held, *held.tasks) for name in task_keys.sources(each.metadata)}
     # A case whose session was deleted waits for it under the id of a copy.
     copies: dict[str, set[str]] = {}
     for name in named - set(map(first_id, named)):

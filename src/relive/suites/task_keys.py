@@ -147,6 +147,18 @@ def sources(metadata: Any) -> set[str]:
     return {name for name in named if isinstance(name, str)} | sources(metadata.get("defaults"))
 
 
+def with_also_moved(metadata: Any, old: str, new: str) -> Any:
+    """A task's or set's metadata, with another id for a session under `also`."""
+    if not isinstance(metadata, Mapping):
+        return metadata
+    moved = dict(metadata)
+    if isinstance(also := moved.get("also"), list):
+        moved["also"] = [new if each == old else each for each in also]
+    if "defaults" in moved:
+        moved["defaults"] = with_also_moved(moved["defaults"], old, new)
+    return moved
+
+
 def kept_keys(metadata: Any) -> dict[str, Any]:
     """The part of the metadata that an edit of the case keys leaves as it is."""
     held = metadata if isinstance(metadata, Mapping) else {}

@@ -59,8 +59,8 @@ class TraceEdit:
     """Take traces, change or drop them, and `save`."""
 
     def __init__(self, connection: Connection, project: Project) -> None:
-        self._connection = connection
-        self._project = project
+        self.connection = connection
+        self.project = project
         self._now = time.time_ns()
         self._locked: set[str] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
@@ -73,7 +73,7 @@ class TraceEdit:
     def lock(self, ids: Collection[str]) -> bool:
         """Keep other writers off these sessions and traces. Returns whether any was not held before."""
         if new := set(ids) - self._locked:
-            lock(self._connection, self._project.pk, new)
+            lock(self.connection, self.project.pk, new)
             self._locked |= new
         return bool(new)
 
@@ -85,9 +85,6 @@ class TraceEdit:
             rows = self._find(_STORED_BY_ID, trace_ids)
         self._unpack(rows)
 
-    def has_session(self, session_id: str) -> bool:
-        return bool(self.stored_sessions([session_id]))
-
     def stored_sessions(self, ids: Collection[str]) -> dict[str, Row[Any]]:
         """Lock these sessions, and give the rows of those that exist."""
         self.lock(ids)
@@ -97,16 +94,15 @@ class TraceEdit:
 
     def take_session(self, session_id: str) -> None:
         """Add all of a session's traces to `traces`. Its messages are stored anew, with no leftovers."""
-        if self.has_session(session_id):
-            session = self._sessions[session_id]
-            rows = self._connection.execute(_STORED_OF_SESSION, {"session": session.pk})
+        if session := self.stored_sessions([session_id]).get(session_id):
+            rows = self.connection.execute(_STORED_OF_SESSION, {"session": session.pk})
             self._unpack([row for row in rows if row.id not in self.traces])
-            self._connection.execute(delete(message_chunks).where(message_chunks.c.session == session.pk))
+            self.connection.execute(delete(message_chunks).where(message_chunks.c.session == session.pk))
 
     def drop(self, trace_id: str) -> None:
         if stored := self.traces.pop(trace_id).stored:
             self._count_trace(stored.environment, stored.tools, -1)
-            self._connection.execute(delete(traces).where(traces.c.pk == stored.pk))
+            self.connection.execute(delete(traces).where(traces.c.pk == stored.pk))
 
     def save(self, upload: tuple[str, str | None] | None = None) -> dict[str, int]:
         """Returns the sessions' `pk`s by id. `upload` is an uploaded session's id and environment."""
@@ -134,21 +130,21 @@ class TraceEdit:
         """Their scores go too. `spare_results` keeps those that belong to a run's result, such as a label."""
         found = self.stored_sessions(session_ids).values()
         scores = schema.scores
-        own_scores = delete(scores).where(scores.c.project == self._project.pk)
+        own_scores = delete(scores).where(scores.c.project == self.project.pk)
         if spare_results:
             own_scores = own_scores.where(~is_of_a_result())
         for session in found:
             members = select(traces.c.id).where(traces.c.session == session.pk)
-            self._connection.execute(own_scores.where(scores.c.trace_id.in_(members)))
-            self._connection.execute(own_scores.where(scores.c.session_id == session.id))
-            for row in self._connection.execute(members.with_only_columns(*traces.c["environment", "tools"])):
+            self.connection.execute(own_scores.where(scores.c.trace_id.in_(members)))
+            self.connection.execute(own_scores.where(scores.c.session_id == session.id))
+            for row in self.connection.execute(members.with_only_columns(*traces.c["environment", "tools"])):
                 self._count_trace(row.environment, row.tools, -1)
             self._delete_session(session)
         self._write_counts()
         return len(found)
 
     def _unpack(self, rows: list[Row[Any]]) -> None:
-        trees = load_trees(self._connection, {row.session for row in rows})
+        trees = load_trees(self.connection, {row.session for row in rows})
         for row in rows:
             body = unpack(row.body, trees[row.session])
             trace = self.traces[row.id] = Trace(row.id, row.session_id, body, row.position, stored=row)
@@ -156,7 +152,7 @@ class TraceEdit:
                 trace.environment, trace.user_id = row.environment, row.user_id
 
     def _find(self, query: Select[Any], ids: Collection[str]) -> list[Row[Any]]:
-        return list(where_in(self._connection, query, ids, project=self._project.pk))
+        return list(where_in(self.connection, query, ids, project=self.project.pk))
 
     def _packed_summaries(self) -> dict[str, dict[str, Any]]:
         """Of the new sessions whose traces all came packed, so that each needs one write and no read."""
@@ -175,14 +171,14 @@ class TraceEdit:
 
     def _create_sessions(self, ids: list[str], summaries: dict[str, dict[str, Any]]) -> dict[str, int]:
         pks = {name: self._sessions[name].pk for name in ids if name in self._sessions}
-        blank = {**session_summary([]), "project": self._project.pk, "updated_at": self._now}
+        blank = {**session_summary([]), "project": self.project.pk, "updated_at": self._now}
         new = [{**blank, **summaries.get(n, {}), "id": n} for n in dict.fromkeys(ids) if n not in pks]
         return pks | self._insert(sessions, new)
 
     def _write_traces(self, session_pks: dict[str, int]) -> dict[int, int]:
         """Returns, by a session's `pk`, the earliest time that one of its written traces has or had."""
-        trees = {pk: MessageTree(self._connection, pk) for pk in session_pks.values()}
-        trees |= load_trees(self._connection, [pk for n, pk in session_pks.items() if n in self._sessions])
+        trees = {pk: MessageTree(self.connection, pk) for pk in session_pks.values()}
+        trees |= load_trees(self.connection, [pk for n, pk in session_pks.items() if n in self._sessions])
         new, changed, bodies, words = [], [], {}, {}
         earliest: dict[int, int] = {}
         before = self._now
@@ -201,30 +197,28 @@ class TraceEdit:
                 self._count_trace(trace.stored.environment, trace.stored.tools, -1)
                 changed.append(row | {"key": trace.stored.pk})
             else:
-                new.append(row | {"project": self._project.pk, "id": trace.id})
+                new.append(row | {"project": self.project.pk, "id": trace.id})
         self._update(traces.c.pk, changed)
         stored = [trace.stored for trace in self.traces.values() if trace.stored]
         pks = self._insert(traces, new)
         for table, contents in ((trace_bodies, bodies), (trace_words, words)):
             self._update(table.c.trace, [{"key": row.pk, **contents[row.id]} for row in stored])
-            insert_rows(
-                self._connection, table, [{"trace": pk, **contents[name]} for name, pk in pks.items()]
-            )
+            insert_rows(self.connection, table, [{"trace": pk, **contents[name]} for name, pk in pks.items()])
         chunks = [chunk for tree in trees.values() if (chunk := tree.new_chunk())]
-        insert_rows(self._connection, message_chunks, chunks)
+        insert_rows(self.connection, message_chunks, chunks)
         return earliest
 
     def _summarise(
         self, pks: dict[str, int], earliest: dict[int, int], upload: tuple[str, str | None] | None
     ) -> None:
         members = defaultdict(list)
-        for row in where_in(self._connection, _MEMBERS, pks.values()):
+        for row in where_in(self.connection, _MEMBERS, pks.values()):
             members[row.session].append(row)
         changed = []
         for session_id, pk in pks.items():
             stored = self._sessions.get(session_id)
             if members[pk]:
-                summary = summarise(self._connection, members[pk], earliest.get(pk))
+                summary = summarise(self.connection, members[pk], earliest.get(pk))
             elif upload and upload[0] == session_id:
                 no_turns = {"timestamp": self._now, "end_time": self._now, **environment_columns(upload[1])}
                 summary = session_summary([]) | no_turns
@@ -241,7 +235,7 @@ class TraceEdit:
     def _delete_session(self, session: Row[Any]) -> None:
         if not session.implicit:
             self._counts["sessions", session.environment] -= 1
-        self._connection.execute(delete(sessions).where(sessions.c.pk == session.pk))
+        self.connection.execute(delete(sessions).where(sessions.c.pk == session.pk))
 
     def _count_trace(self, environment: str, tools: str, change: int) -> None:
         self._counts["traces", environment] += change
@@ -251,28 +245,28 @@ class TraceEdit:
     def _write_counts(self) -> None:
         # Last and in one order: every writer of a project wants these rows.
         rows = [
-            {"project": self._project.pk, "kind": kind, "environment": environment, "total": change}
+            {"project": self.project.pk, "kind": kind, "environment": environment, "total": change}
             for (kind, environment), change in sorted(self._counts.items())
             if change
         ]
         if rows:
             counts = schema.counts
-            add = upsert(self._connection, counts)
+            add = upsert(self.connection, counts)
             total = {"total": counts.c.total + add.excluded.total}
-            self._connection.execute(
+            self.connection.execute(
                 add.on_conflict_do_update(index_elements=counts.primary_key, set_=total), rows
             )
 
     def _insert(self, table: Table, rows: list[dict[str, Any]]) -> dict[str, int]:
         """The new rows' `pk`s by id, in the order of `rows`."""
-        insert_rows(self._connection, table, rows)
+        insert_rows(self.connection, table, rows)
         pks = dict.fromkeys((row["id"] for row in rows), 0)
         pks.update(map(tuple, self._find(_PKS[table], pks)))
         return pks
 
     def _update(self, key: Column[Any], rows: list[dict[str, Any]]) -> None:
         if rows:
-            self._connection.execute(_update_by(key), rows)
+            self.connection.execute(_update_by(key), rows)
 
 
 @cache

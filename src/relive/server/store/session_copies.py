@@ -1,10 +1,11 @@
-"""What a case, a result or a label points to never changes by itself.
+"""What a case, a set, a result or a label points to never changes by itself.
 
 When its session does, it gets a copy of what it had. Of a deleted session it gets only the copy's id, so that
 nothing which comes under the old id takes its place.
 """
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Set
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
@@ -18,22 +19,32 @@ from relive.server.store import datasets as store
 from relive.server.store.codec import encode
 from relive.server.store.contracts import linked_turn
 from relive.server.store.database import among, where_in
+from relive.server.store.edit import TraceEdit
 from relive.server.store.fingerprints import Fingerprinter, from_bytes
 from relive.server.store.masking import list_masks, masked
 from relive.server.store.projects import Project
-from relive.server.store.schema import item_sources, items, run_items, runs, scores, sessions, traces
+from relive.server.store.schema import (
+    datasets,
+    item_sources,
+    items,
+    run_items,
+    runs,
+    scores,
+    sessions,
+    traces,
+)
 from relive.server.store.scores import LABEL, scores_query, stand_in
 from relive.server.store.sessions import find_session, get_session, load_heading, load_recording
 from relive.server.store.set_edit import SetEdit
 from relive.server.store.tasks import tasks_of
 from relive.server.store.uploading import turn_trace_ids, upload
-from relive.suites.task_keys import COPY, SESSION, TRACE, link, sources
+from relive.suites.task_keys import COPY, SESSION, TRACE, link, sources, with_also_moved
 
 Write = Literal["spans", "upload", "deletion"]
 
 _PROJECT = bindparam("project", type_=sessions.c.project.type)
 _OWN = sessions.c.project == _PROJECT, among(sessions.c.id)
-_STORED = select(sessions.c.id, sessions.c.fingerprints).where(*_OWN)
+_SETTINGS = select(datasets.c.name, datasets.c.metadata).where(datasets.c.project == _PROJECT)
 _NAMING = select(sessions.c.id, item_sources.c.item).where(*_OWN, item_sources.c.project == _PROJECT)
 _USERS = union(
     _NAMING.where(item_sources.c.source == sessions.c.id),
@@ -65,35 +76,42 @@ class _Version(NamedTuple):
 
 
 class _User(NamedTuple):
-    """A case that uses a session, as it was before the write."""
+    """A case that uses a session, as it was before the write. With no `item`, the set's own `also` does."""
 
     edit: SetEdit
-    item: Row[Any]
-    task: Task
+    saved_at: int
+    item: Row[Any] | None = None
+    task: Task | None = None
 
 
 @contextmanager
-def keeping_recordings(
-    connection: Connection, project: Project, session_ids: Collection[str], write: Write
-) -> Iterator[None]:
-    """Around a write to these sessions, which the caller has locked."""
-    stored = {row.id: row for row in where_in(connection, _STORED, session_ids, project=project.pk)}
-    users: dict[str, list[_User]] = {
-        row.id: [] for row in where_in(connection, _JUDGED, stored, project=project.pk)
-    }
-    for row in list(where_in(connection, _USERS, stored, project=project.pk)):
-        if seen := _case_using(connection, project, row.item, row.id):
-            edit = SetEdit(connection, project, seen[0].dataset_name)
-            # Once more, now that nobody else can change it.
-            if held := _case_using(connection, project, row.item, row.id):
-                users.setdefault(row.id, []).append(_User(edit, *held))
+def keeping_recordings(edit: TraceEdit, session_ids: Collection[str], write: Write) -> Iterator[None]:
+    """Around the part of an edit that writes to these sessions."""
+    connection, project, stored = edit.connection, edit.project, edit.stored_sessions(session_ids)
+    users = _users_of(connection, project, stored.keys()) if stored else {}
     before = {name: _version(connection, get_session(connection, project, name)) for name in users}
     yield
     for name, old in before.items():
         _keep(connection, project, old, users[name], write)
-    for row in list(where_in(connection, _STORED, stored, project=project.pk)):
-        if row.fingerprints != stored[row.id].fingerprints:
-            _mask_copies(connection, project, row)
+    for name in stored.keys() & edit.fingerprints.keys():
+        _mask_copies(connection, project, name, edit.fingerprints[name])
+
+
+def _users_of(connection: Connection, project: Project, session_ids: Set[str]) -> dict[str, list[_User]]:
+    """A session that only has a result or a label has an empty list."""
+    users: dict[str, list[_User]] = defaultdict(list)
+    users |= {row.id: [] for row in where_in(connection, _JUDGED, session_ids, project=project.pk)}
+    # Each is read once more when nobody else can change it.
+    for row in list(where_in(connection, _USERS, session_ids, project=project.pk)):
+        if seen := _case_using(connection, project, row.item, row.id):
+            edit = SetEdit(connection, project, seen[0].dataset_name)
+            if held := _case_using(connection, project, row.item, row.id):
+                users[row.id].append(_User(edit, held[0].updated_at, *held))
+    for row in connection.execute(_SETTINGS, {"project": project.pk}).all():
+        if session_ids & sources(row.metadata) and (edit := SetEdit(connection, project, row.name)).found:
+            for name in session_ids & sources(edit.dataset.metadata):
+                users[name].append(_User(edit, edit.dataset.updated_at))
+    return users
 
 
 def _keep(connection: Connection, project: Project, old: _Version, users: list[_User], write: Write) -> None:
@@ -106,7 +124,7 @@ def _keep(connection: Connection, project: Project, old: _Version, users: list[_
         if write == "spans":
             # What was saved before its last turn began to arrive gets the rest of that turn.
             since = old.session.updated_at
-    users = [each for each in users if each.item.updated_at > since]
+    users = [each for each in users if each.saved_at > since]
     own = exists().where(runs.c.pk == run_items.c.run, runs.c.project == project.pk)
     results = update(run_items).where(own, run_items.c.source == first, run_items.c.updated_at > since)
     has_results = connection.execute(results.values(source=copy)).rowcount
@@ -114,7 +132,7 @@ def _keep(connection: Connection, project: Project, old: _Version, users: list[_
     if write == "deletion":
         trace_ids = turn_trace_ids(copy, old.copy, {}, None)
     elif users or has_results or outdated:
-        trace_ids = upload(connection, project, copy, old.copy)
+        trace_ids = upload(TraceEdit(connection, project), copy, old.copy)
     else:
         return
     for user in users:
@@ -157,15 +175,15 @@ def _case_using(
     return (item, task) if session_id in sources(task.metadata) else None
 
 
-def _mask_copies(connection: Connection, project: Project, session: Row[Any]) -> None:
+def _mask_copies(connection: Connection, project: Project, session_id: str, fingerprints: bytes) -> None:
     """A secret that a later request names must not stay in clear in a copy."""
-    digests = sessions.c.id.between(f"{session.id}@{'0' * 12}", f"{session.id}@{'f' * 12}")
+    digests = sessions.c.id.between(f"{session_id}@{'0' * 12}", f"{session_id}@{'f' * 12}")
     for copy in connection.execute(select(sessions).where(sessions.c.project == project.pk, digests)).all():
-        if first_id(copy.id) == session.id:
+        if first_id(copy.id) == session_id:
             recording, _ = load_recording(connection, copy)
             written = encode(recording.to_dict())
-            if masks := Fingerprinter(project).find(from_bytes(session.fingerprints), written):
-                upload(connection, project, copy.id, masked(project, recording, masks))
+            if masks := Fingerprinter(project).find(from_bytes(fingerprints), written):
+                upload(TraceEdit(connection, project), copy.id, masked(project, recording, masks))
 
 
 def _version(connection: Connection, session: Row[Any]) -> _Version:
@@ -180,6 +198,10 @@ def _point_to_copy(user: _User, old: _Version, trace_ids: list[str]) -> None:
     """It is the same case, so it is not checked again."""
     edit, first, copy = user.edit, old.session.id, old.copy.session_id
     # The same write may have changed another of its sessions.
+    if user.item is None or user.task is None:
+        settings = store.get_dataset(edit.connection, edit.project, edit.name).metadata
+        edit.save_set(store.NewDataset(edit.name, metadata=with_also_moved(settings, first, copy)))
+        return
     item = store.get_item(edit.connection, edit.project, user.item.id)
     turn = linked_turn(user.task, old.trace_ids)
     if not isinstance(item.metadata, dict | None):
@@ -187,9 +209,7 @@ def _point_to_copy(user: _User, old: _Version, trace_ids: list[str]) -> None:
         if turn is not None:
             edit.save_item(store.as_new(item, source_trace_id=trace_ids[turn]))
         return
-    metadata = user.task.metadata | (item.metadata or {})
-    if isinstance(also := metadata.get("also"), list):
-        metadata["also"] = [copy if each == first else each for each in also]
+    metadata = with_also_moved(user.task.metadata | (item.metadata or {}), first, copy)
     if link(metadata, SESSION) == first:
         metadata |= {SESSION: copy, COPY: copy}
         if turn is not None:

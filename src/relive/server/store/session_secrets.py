@@ -23,8 +23,9 @@ from relive.server.store.schema import message_chunks, trace_bodies, traces
 _PLACEHOLDER = re.compile(PLACEHOLDER.pattern.encode())
 
 
-def mask_sessions(connection: Connection, project: Project, edit: TraceEdit, secrets: Iterable[str]) -> bool:
+def mask_sessions(edit: TraceEdit, secrets: Iterable[str]) -> bool:
     """`secrets` are those that this request named and has masked. True if stored text had to be masked."""
+    connection, project = edit.connection, edit.project
     members: dict[str, list[Trace]] = defaultdict(list)
     for trace in edit.traces.values():
         members[trace.session_id].append(trace)

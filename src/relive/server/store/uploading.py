@@ -1,29 +1,23 @@
 """Storing a whole recording as a session."""
 
 from msgspec import structs
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import delete, insert
 
 from relive.data.hashing import hash_repr
 from relive.data.recording import listed_environment
 from relive.formats.recording import Recording
 from relive.server.errors import Conflict
 from relive.server.store.edit import Trace, TraceEdit
-from relive.server.store.projects import Project
 from relive.server.store.schema import uploads
 from relive.server.store.session_secrets import mask_sessions
 from relive.server.store.summaries import user_of
 
 
 def upload(
-    connection: Connection,
-    project: Project,
-    session_id: str,
-    recording: Recording,
-    first_trace_id: str | None = None,
+    edit: TraceEdit, session_id: str, recording: Recording, first_trace_id: str | None = None
 ) -> list[str]:
     """The recording is masked already. Returns its turns' trace ids."""
     heading = structs.replace(recording, session_id=session_id, traces=[]).to_dict()
-    edit = TraceEdit(connection, project)
     edit.lock(names_in(session_id, recording, first_trace_id))
     edit.take_session(session_id)
     traced = {trace.body.traced_turn_id(): trace.id for trace in edit.traces.values() if trace.body.spans}
@@ -42,10 +36,10 @@ def upload(
     for trace in list(edit.traces.values()):
         if trace.body.uploaded is None and not trace.body.spans:
             edit.drop(trace.id)
-    mask_sessions(connection, project, edit, ())
+    mask_sessions(edit, ())
     session = edit.save((session_id, recording.environment))[session_id]
-    connection.execute(delete(uploads).where(uploads.c.session == session))
-    connection.execute(insert(uploads).values(session=session, document=heading))
+    edit.connection.execute(delete(uploads).where(uploads.c.session == session))
+    edit.connection.execute(insert(uploads).values(session=session, document=heading))
     return ids
 
 

@@ -59,8 +59,8 @@ def store_arrivals(
         runs.file_experiments(connection, project, spans)
         held = (each.stored.session_id for each in edit.traces.values() if each.stored)
         touched = {*held, *(each.session_id for each in edit.traces.values())}
-        with keeping_recordings(connection, project, touched, "spans"):
-            has_masked_stored = mask_sessions(connection, project, edit, secrets)
+        with keeping_recordings(edit, touched, "spans"):
+            has_masked_stored = mask_sessions(edit, secrets)
             edit.save()
         return has_masked_stored
 
@@ -93,10 +93,10 @@ def store_recording(
     def work(connection: Connection) -> list[str]:
         edit = TraceEdit(connection, project)
         edit.lock(names_in(session_id, recording, first_trace_id))
-        if only_new and edit.has_session(session_id):
+        if only_new and edit.stored_sessions([session_id]):
             raise Taken(f"this project already has a session {session_id!r}; use another id")
-        with keeping_recordings(connection, project, [session_id], "upload"):
-            return upload(connection, project, session_id, recording, first_trace_id)
+        with keeping_recordings(edit, [session_id], "upload"):
+            return upload(edit, session_id, recording, first_trace_id)
 
     return database.write(work)
 
@@ -106,8 +106,7 @@ def delete_sessions(database: Database, project: Project, session_ids: Collectio
 
     def work(connection: Connection) -> int:
         edit = TraceEdit(connection, project)
-        edit.lock(session_ids)
-        with keeping_recordings(connection, project, session_ids, "deletion"):
+        with keeping_recordings(edit, session_ids, "deletion"):
             return edit.delete_sessions(session_ids)
 
     count = database.write(work)
