@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
-from sqlalchemy import Connection, Row, update
+from sqlalchemy import Row, update
 
 from relive.data import times
 from relive.server.api.lists import Limit, Paged, list_rows, where_given
@@ -18,7 +18,7 @@ from relive.server.errors import Refusal
 from relive.server.store import datasets, runs, schema
 from relive.server.store.paging import PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
-from relive.server.store.set_edit import editing, next_version
+from relive.server.store.set_edit import SetEdit, edit_set, next_version
 from relive.server.store.tasks import task_name, tasks_of
 from relive.suites.task_keys import shown_metadata, written_back
 
@@ -82,45 +82,22 @@ def _dataset_view(project: Project, row: Row[Any]) -> dict[str, Any]:
     return filled(replies.Dataset, row, project_id=project.id)
 
 
-def _item_viewer(connection: Connection, project: Project) -> Callable[[Row[Any]], dict[str, Any]]:
-    set_named = cache(partial(datasets.get_dataset, connection, project))
-
-    def view(row: Row[Any]) -> dict[str, Any]:
-        metadata = shown_metadata(row.metadata, set_named(row.dataset_name).metadata)
-        return filled(replies.Item, row, metadata=metadata, media_references=[])
-
-    return view
+def _item_viewer(call: Call) -> Callable[[Row[Any]], dict[str, Any]]:
+    set_named = cache(partial(datasets.get_dataset, call.connection, call.project))
+    return lambda row: _item_view(row, set_named(row.dataset_name))
 
 
-def _save_set(
-    connection: Connection, project: Project, new: datasets.NewDataset, if_version: int | None = None
-) -> Row[Any]:
-    with editing(connection, project, new.name) as edit:
-        return edit.save_set(new, if_version)
+def _item_view(row: Row[Any], dataset: Row[Any]) -> dict[str, Any]:
+    metadata = shown_metadata(row.metadata, dataset.metadata)
+    return filled(replies.Item, row, metadata=metadata, media_references=[])
 
 
-def _save_item(connection: Connection, project: Project, new: NewItem, if_version: int | None) -> Any:
-    with editing(connection, project, new.dataset_name) as edit:
-        stored = datasets.find_item(connection, project, new.id) if new.id else None
-        shown = stored and shown_metadata(stored.metadata, edit.dataset.metadata)
-        saved = edit.save_item(structs.replace(new, metadata=written_back(new.metadata, shown)), if_version)
-    return _item_viewer(connection, project)(saved)
+def _edit(call: Call, name: str, work: Callable[[SetEdit], Any]) -> Any:
+    return edit_set(call.for_writing(), call.project, name, work)
 
 
-def _change_set(connection: Connection, project: Project, change: SetChange) -> Row[Any]:
-    with editing(connection, project, change.name) as edit:
-        if edit.found and edit.found.last_change == change.id:
-            return edit.found
-        next_version(edit.found, change.version)
-        # All at once, since PostgreSQL has room for only so many single locks.
-        edit.lock({name for item in change.items for name in (item.id, *item.sources()) if name})
-        if change.metadata is not None or edit.found is None:
-            edit.save_set(datasets.NewDataset(change.name, metadata=change.metadata))
-        for item in change.items:
-            edit.save_item(item, item.version)
-    sets = schema.datasets
-    connection.execute(update(sets).where(sets.c.pk == edit.dataset.pk).values(last_change=change.id))
-    return edit.dataset
+def _set_in_path(call: Call) -> Row[Any]:
+    return datasets.get_dataset_by_id(call.connection, call.project, call.path("id"))
 
 
 def _if_version(call: Call) -> int | None:
@@ -133,38 +110,59 @@ def _if_version(call: Call) -> int | None:
 
 def save_dataset(call: Call) -> Any:
     """Make a scenario set, or change the one of this name. With `If-Match`, only if it has that version."""
-    row = call.write(_save_set, call.body(datasets.NewDataset), _if_version(call))
-    return _dataset_view(call.project, row)
+    new, version = call.body(datasets.NewDataset), _if_version(call)
+    return _dataset_view(call.project, _edit(call, new.name, lambda edit: edit.save_set(new, version)))
 
 
 def change_set(call: Call) -> Any:
     """Save a scenario set's metadata and any number of its items: all of them, or none."""
-    return {"id": call.write(_change_set, call.body(SetChange)).id}
+    change = call.body(SetChange)
+
+    def work(edit: SetEdit) -> Any:
+        if edit.found is None or edit.found.last_change != change.id:
+            next_version(edit.found, change.version)
+            # All at once, since PostgreSQL has room for only so many single locks.
+            edit.lock({name for item in change.items for name in (item.id, *item.sources()) if name})
+            if change.metadata is not None or edit.found is None:
+                edit.save_set(datasets.NewDataset(change.name, metadata=change.metadata))
+            for item in change.items:
+                edit.save_item(item, item.version)
+            own = update(schema.datasets).where(schema.datasets.c.pk == edit.dataset.pk)
+            edit.connection.execute(own.values(last_change=change.id))
+        return {"id": edit.dataset.id}
+
+    return _edit(call, change.name, work)
 
 
 def list_datasets(call: Call) -> Any:
     """List scenario sets, newest first."""
     query, view = datasets.datasets_query(call.project), partial(_dataset_view, call.project)
-    with call.database.read() as connection:
-        return list_rows(connection, query, [schema.datasets.c.pk], call.query(Paged), view)
+    return list_rows(call, query, [schema.datasets.c.pk], call.query(Paged), view)
 
 
 def get_dataset(call: Call) -> Any:
     """A scenario set, without its items."""
-    with call.database.read() as connection:
-        return _dataset_view(call.project, datasets.get_dataset(connection, call.project, call.path("name")))
+    return _dataset_view(call.project, datasets.get_dataset(call.connection, call.project, call.path("name")))
 
 
 def delete_dataset(call: Call) -> Any:
     """Remove a scenario set with its items and runs. Its sessions stay."""
     call.delete(schema.datasets, datasets.get_dataset, call.path("name"))
-    call.database.erase_deleted()
+    call.for_writing().erase_deleted()
     return {"message": "Dataset deleted"}
 
 
 def save_item(call: Call) -> Any:
     """Add an item to a scenario set, or replace the one of this id. With `If-Match`, only at that version."""
-    return call.write(_save_item, call.body(NewItem), _if_version(call))
+    new, version = call.body(NewItem), _if_version(call)
+
+    def work(edit: SetEdit) -> Any:
+        stored = datasets.find_item(edit.connection, call.project, new.id) if new.id else None
+        shown = stored and shown_metadata(stored.metadata, edit.dataset.metadata)
+        saved = edit.save_item(structs.replace(new, metadata=written_back(new.metadata, shown)), version)
+        return _item_view(saved, edit.dataset)
+
+    return _edit(call, new.dataset_name, work)
 
 
 def list_items(call: Call) -> Any:
@@ -174,19 +172,17 @@ def list_items(call: Call) -> Any:
         items.source_trace_id: asked.source_trace_id,
         items.source_observation_id: asked.source_observation_id,
     }
-    with call.database.read() as connection:
-        name = asked.dataset_name
-        dataset = datasets.get_dataset(connection, call.project, name) if name else None
-        query = where_given(datasets.items_query(call.project, dataset), sources)
-        view = _item_viewer(connection, call.project)
-        return list_rows(connection, query, [items.pk], asked, view, newest_first=False)
+    name = asked.dataset_name
+    dataset = datasets.get_dataset(call.connection, call.project, name) if name else None
+    query = where_given(datasets.items_query(call.project, dataset), sources)
+    view = _item_viewer(call)
+    return list_rows(call, query, [items.pk], asked, view, newest_first=False)
 
 
 def get_item(call: Call) -> Any:
     """One item."""
-    with call.database.read() as connection:
-        item = datasets.get_item(connection, call.project, call.path("id"))
-        return _item_viewer(connection, call.project)(item)
+    item = datasets.get_item(call.connection, call.project, call.path("id"))
+    return _item_viewer(call)(item)
 
 
 def delete_item(call: Call) -> Any:
@@ -199,36 +195,35 @@ def list_task_sets(call: Call) -> Any:
     """The ids of all scenario sets, or of the one with exactly this name."""
     columns = schema.datasets.c
     query = where_given(datasets.datasets_query(call.project), {columns.name: call.query(TaskSetQuery).name})
-    with call.database.read() as connection:
-        rows = connection.execute(query.with_only_columns(columns.id, columns.name).order_by(columns.pk))
-        return {"taskSets": [{"datasetId": row.id, "name": row.name} for row in rows]}
+    rows = call.connection.execute(query.with_only_columns(columns.id, columns.name).order_by(columns.pk))
+    return {"taskSets": [{"datasetId": row.id, "name": row.name} for row in rows]}
 
 
 def list_tasks(call: Call) -> Any:
     """A scenario set's items as tasks, oldest first. Pages count from 0."""
     asked = call.query(TaskQuery)
-    with call.database.read() as connection:
-        dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
-        query = datasets.items_query(call.project, dataset, asked.status)
-        wanted = PageRequest(asked.limit, asked.page + 1)
-        page = fetch_page(connection, query, [schema.items.c.pk], wanted, newest_first=False)
-        tasks = [
-            filled(
-                replies.Task,
-                task,
-                metadata=shown_metadata(task.metadata, dataset.metadata),
-                version=row.version,
-            )
-            for task, row in zip(tasks_of(connection, call.project, page.rows), page.rows, strict=True)
-        ]
-        total = count_rows(connection, query)
+    dataset = _set_in_path(call)
+    query = datasets.items_query(call.project, dataset, asked.status)
+    wanted = PageRequest(asked.limit, asked.page + 1)
+    page = fetch_page(call.connection, query, [schema.items.c.pk], wanted, newest_first=False)
+    tasks = [
+        filled(
+            replies.Task,
+            task,
+            metadata=shown_metadata(task.metadata, dataset.metadata),
+            version=row.version,
+        )
+        for task, row in zip(tasks_of(call.connection, call.project, page.rows), page.rows, strict=True)
+    ]
+    total = count_rows(call.connection, query)
     return filled(replies.Tasks, dataset, tasks=tasks, total_tasks=total)
 
 
 def add_task_set(call: Call) -> Any:
     """Make a scenario set, unless there is one of this name."""
     asked = call.body(NewTaskSet)
-    row = call.write(_save_set, datasets.NewDataset(asked.name, asked.description))
+    new = datasets.NewDataset(asked.name, asked.description)
+    row = _edit(call, new.name, lambda edit: edit.save_set(new))
     return {"datasetId": row.id, "name": row.name}
 
 
@@ -236,13 +231,8 @@ def add_task(call: Call) -> Any:
     """Add a task to a scenario set."""
     asked = call.body(NewTask)
     metadata = written_back({**(asked.metadata or {}), "name": asked.name}, None)
-
-    def work(connection: Connection) -> Row[Any]:
-        dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
-        with editing(connection, call.project, dataset.name) as edit:
-            return edit.save_item(datasets.ItemFields(None, asked.prompt, asked.expected_output, metadata))
-
-    row = call.database.write(work)
+    new = datasets.ItemFields(None, asked.prompt, asked.expected_output, metadata)
+    row = _edit(call, _set_in_path(call).name, lambda edit: edit.save_item(new))
     return {"id": row.id, "datasetId": row.dataset_id, "name": task_name(row)}
 
 
@@ -252,13 +242,11 @@ def change_task(call: Call) -> Any:
     given = {"input": asked.prompt, "expected_output": asked.expected_output}
     changes = {field: value for field, value in given.items() if value is not None}
 
-    def work(connection: Connection) -> Row[Any]:
-        dataset = datasets.get_dataset_by_id(connection, call.project, call.path("id"))
-        with editing(connection, call.project, dataset.name) as edit:
-            item = datasets.get_item(connection, call.project, call.path("task"))
-            return edit.save_item(datasets.as_new(item, **changes))
+    def work(edit: SetEdit) -> Row[Any]:
+        item = datasets.get_item(edit.connection, call.project, call.path("task"))
+        return edit.save_item(datasets.as_new(item, **changes))
 
-    row = call.database.write(work)
+    row = _edit(call, _set_in_path(call).name, work)
     return {"taskId": row.id, "validFrom": times.from_nanos(row.updated_at)}
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
-from sqlalchemy import Column, Connection, Row, Select
+from sqlalchemy import Column, Row, Select
 
+from relive.server.api.routing import Call
 from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 
 MAX_LIMIT = 1000
@@ -35,7 +36,7 @@ def listed(data: list[Any], page: Page, paged: Paged, total: int) -> dict[str, A
 
 
 def list_rows(
-    connection: Connection,
+    call: Call,
     query: Select[Any],
     order: Sequence[Column[int]],
     paged: Paged,
@@ -43,8 +44,8 @@ def list_rows(
     *,
     newest_first: bool = True,
 ) -> dict[str, Any]:
-    page = fetch_page(connection, query, order, paged.request(), newest_first=newest_first)
-    return listed(list(map(view, page.rows)), page, paged, count_rows(connection, query))
+    page = fetch_page(call.connection, query, order, paged.request(), newest_first=newest_first)
+    return listed(list(map(view, page.rows)), page, paged, count_rows(call.connection, query))
 
 
 def where_given(query: Select[Any], wanted: dict[Column[Any], str | None]) -> Select[Any]:

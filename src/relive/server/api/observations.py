@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, Row
+from sqlalchemy import Row
 from starlette.responses import Response
 
 from relive.data.recording import Observation
@@ -62,34 +62,31 @@ def list_observations(call: Call) -> Response:
     writer = TraceWriter(call.project, include_io="io" in ",".join(asked.fields).replace(" ", "").split(","))
     data: list[dict[str, Any]] = []
     cursor = None
-    with call.database.read() as connection:
-        for place, trace, item in _walk(connection, call, asked):
-            if item is None or len(data) == asked.limit:
-                cursor = place
-                break
-            if asked.admits(item, nanos_or(item.start_time, trace.timestamp)):
-                session_id = None if trace.implicit else trace.session_id
-                about = {"projectId": call.project.id, "sessionId": session_id, "userId": trace.user_id}
-                data.append(writer.observation(trace, item) | to_json(about))
+    for place, trace, item in _walk(call, asked):
+        if item is None or len(data) == asked.limit:
+            cursor = place
+            break
+        if asked.admits(item, nanos_or(item.start_time, trace.timestamp)):
+            session_id = None if trace.implicit else trace.session_id
+            about = {"projectId": call.project.id, "sessionId": session_id, "userId": trace.user_id}
+            data.append(writer.observation(trace, item) | to_json(about))
     return strict_reply({"data": data, "meta": {"cursor": cursor}})
 
 
-def _walk(
-    connection: Connection, call: Call, asked: ObservationQuery
-) -> Iterator[tuple[str, Row[Any], Observation | None]]:
+def _walk(call: Call, asked: ObservationQuery) -> Iterator[tuple[str, Row[Any], Observation | None]]:
     """Each observation with the cursor that resumes at it. One that is None says that it is time to stop."""
     after, _, done = asked.cursor.partition(".")
     skip = int(done) if done.isdecimal() and len(done) < 10 else 0
     wanted = sessions.Filter(asked.environment, user_id=asked.user_id, session_id=asked.session_id)
     for opened in range(0, _MOST_TRACES + 1, _TRACES_AT_ONCE):
         if asked.trace_id:
-            rows = list(sessions.find_traces(connection, call.project, [asked.trace_id]).values())
+            rows = list(sessions.find_traces(call.connection, call.project, [asked.trace_id]).values())
         else:
             page = PageRequest(_TRACES_AT_ONCE, cursor=after)
-            rows = list(sessions.list_page(connection, call.project, "traces", wanted, page).rows)
+            rows = list(sessions.list_page(call.connection, call.project, "traces", wanted, page).rows)
         if rows and opened == _MOST_TRACES:
             yield f"{after}.", rows[0], None
-        for row, body in zip(rows, sessions.load_bodies(connection, rows), strict=True):
+        for row, body in zip(rows, sessions.load_bodies(call.connection, rows), strict=True):
             for number, item in enumerate(body.turn().observations[skip:], skip):
                 yield f"{after}.{number}", row, item
             after, skip = f"{row.timestamp}_{row.pk}", 0

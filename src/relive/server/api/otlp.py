@@ -44,7 +44,8 @@ _GENAI_LOGS = (
 def export_spans(call: Call) -> Response:
     """Store spans sent by OTLP/HTTP. 200 means committed; spans that are not valid are a partial success."""
     worker = getattr(call.request.app.state, "span_worker", None)
-    if worker and worker.store(call.database, Export(call.project, call.data, _is_protobuf(call.request))):
+    database = call.for_writing()
+    if worker and worker.store(database, Export(call.project, call.data, _is_protobuf(call.request))):
         return _answer(call.request, ExportTraceServiceResponse())
     # Texts, since an exception's traceback would hold this list, and with it the whole request.
     faults: list[str] = []
@@ -73,7 +74,7 @@ def export_spans(call: Call) -> Response:
 def _store(call: Call, spans: list[Span], faults: list[str]) -> None:
     """An exporter drops a batch that gets a 500, so a span that cannot be stored is found by halving."""
     try:
-        store_spans(call.database, call.project, spans)
+        store_spans(call.for_writing(), call.project, spans)
     except (Unavailable, MemoryError):
         raise
     except Exception as error:

@@ -22,19 +22,21 @@ _PIECE = 2**14
 _Shape = TypeVar("_Shape")
 
 
-async def receive(request: Request) -> bytearray:
+async def receive(
+    request: Request, most: int = MAX_REQUEST_BYTES, too_large: str = _REQUEST_TOO_LARGE
+) -> bytearray:
     """The body as it was sent. Reading stops as soon as it is too large."""
     declared = request.headers.get("content-length", "")
-    if re.fullmatch(r"\d{1,30}", declared) and int(declared) > MAX_REQUEST_BYTES:
-        raise TooLarge(_REQUEST_TOO_LARGE)
+    if re.fullmatch(r"\d{1,30}", declared) and int(declared) > most:
+        raise TooLarge(too_large)
     data = bytearray()
     try:
         async for chunk in request.stream():
             data += chunk
-            if len(data) > MAX_REQUEST_BYTES:
-                raise TooLarge(_REQUEST_TOO_LARGE)
+            if len(data) > most:
+                raise TooLarge(too_large)
     except ClientDisconnect:
-        raise Refusal("the connection ended before the body did") from None
+        raise Refusal("the connection ended before the body did; send it again") from None
     return data
 
 

@@ -21,7 +21,7 @@ from relive.data.limits import TOO_DEEP, LimitError
 from relive.server.api import payloads
 from relive.server.api.replies.common import Message
 from relive.server.errors import Refusal, TooLarge, Unauthorized, Unavailable
-from relive.server.store.database import WAIT_SECONDS, Database
+from relive.server.store.database import WAIT_SECONDS, Access, Database
 from relive.server.store.projects import KeyPair, Project, authenticate
 from relive.values.tagged import from_json, to_json
 
@@ -35,17 +35,16 @@ _REFUSAL_HEADERS = {401: {"WWW-Authenticate": 'Basic realm="Relive"'}, 503: {"Re
 _Shape = TypeVar("_Shape")
 
 
-class Call(Struct):
+class Call(Access):
     """A request whose key is good. `data` is its body, inflated."""
 
-    database: Database
-    project: Project
-    request: Request
-    data: bytes
+    def __init__(self, database: Database, project: Project, request: Request, data: bytes) -> None:
+        super().__init__(database)
+        self.project, self.request, self.data = project, request, data
 
     def write(self, work: Callable[..., _Shape], *arguments: Any) -> _Shape:
         """`work(connection, project, *arguments)`, in a transaction."""
-        return self.database.write(lambda connection: work(connection, self.project, *arguments))
+        return self.for_writing().write(lambda connection: work(connection, self.project, *arguments))
 
     def delete(self, table: Table, find: Callable[..., Row[Any]], *arguments: Any) -> None:
         """Remove the row that `find(connection, project, *arguments)` gives, with all that it owns."""
@@ -54,7 +53,7 @@ class Call(Struct):
             row = find(connection, self.project, *arguments)
             connection.execute(table.delete().where(table.c.pk == row.pk))
 
-        self.database.write(work)
+        self.for_writing().write(work)
 
     def path(self, name: str) -> str:
         return _decoded(unquote, self.request.path_params[name])
@@ -171,7 +170,8 @@ def _run(
     try:
         data = payloads.inflate(sent, request.headers.get("content-encoding", ""))
         sent.clear()
-        result = operation.handler(Call(database, project, request, data))
+        with Call(database, project, request, data) as call:
+            result = operation.handler(call)
         return result if isinstance(result, Response) else reply(result)
     except FormatError as error:
         raise (TooLarge if isinstance(error, LimitError) else Refusal)(str(error)) from None

@@ -71,8 +71,8 @@ def _run_item_view(row: Row[Any]) -> dict[str, Any]:
 def start_run(call: Call) -> Any:
     """Say which cases a run is to have, before its results. It is INCOMPLETE until each has one."""
     start = call.body(RunStart)
-    return call.database.write(
-        lambda connection: _run_with_status(connection, runs.save_start(connection, call.project, start))
+    return call.write(
+        lambda connection, project: _run_with_status(connection, runs.save_start(connection, project, start))
     )
 
 
@@ -86,34 +86,27 @@ def list_run_items(call: Call) -> Any:
     asked = call.query(RunItemQuery)
     wanted = {schema.datasets.c.id: asked.dataset_id, schema.runs.c.name: asked.run_name}
     query = runs.run_items_query(call.project)
-    with call.database.read() as connection:
-        order = [schema.run_items.c.pk]
-        return list_rows(
-            connection, where_given(query, wanted), order, asked, _run_item_view, newest_first=False
-        )
+    order = [schema.run_items.c.pk]
+    return list_rows(call, where_given(query, wanted), order, asked, _run_item_view, newest_first=False)
 
 
 def list_runs(call: Call) -> Any:
     """List a scenario set's runs, newest first."""
-    with call.database.read() as connection:
-        query = runs.runs_query(call.project, get_dataset(connection, call.project, call.path("name")))
-        return list_rows(
-            connection, query, [schema.runs.c.pk], call.query(Paged), partial(_run_with_status, connection)
-        )
+    query = runs.runs_query(call.project, get_dataset(call.connection, call.project, call.path("name")))
+    return list_rows(
+        call, query, [schema.runs.c.pk], call.query(Paged), partial(_run_with_status, call.connection)
+    )
 
 
 def get_run(call: Call) -> Any:
     """A run with its status and all its results."""
-    with call.database.read() as connection:
-        run = runs.get_run(connection, call.project, call.path("name"), call.path("run"))
-        results = connection.execute(runs.run_items_query(call.project, run).order_by(schema.run_items.c.pk))
-        done = planned_cases(connection, run)
-        return _run_with_status(connection, run) | {
-            "notRunItemIds": sorted(item_id for item_id, is_done in done.items() if not is_done),
-            "datasetRunItems": [
-                _run_item_view(row) | {"outdated": not done.get(row.item_id)} for row in results
-            ],
-        }
+    run = runs.get_run(call.connection, call.project, call.path("name"), call.path("run"))
+    results = call.connection.execute(runs.run_items_query(call.project, run).order_by(schema.run_items.c.pk))
+    done = planned_cases(call.connection, run)
+    return _run_with_status(call.connection, run) | {
+        "notRunItemIds": sorted(item_id for item_id, is_done in done.items() if not is_done),
+        "datasetRunItems": [_run_item_view(row) | {"outdated": not done.get(row.item_id)} for row in results],
+    }
 
 
 def delete_run(call: Call) -> Any:
@@ -136,8 +129,7 @@ def list_experiments(call: Call) -> Any:
     def view(row: Row[Any]) -> dict[str, Any]:
         return filled(replies.Experiment, row, start_time=row.created_at, end_time=row.updated_at)
 
-    with call.database.read() as connection:
-        return list_rows(connection, query, [schema.runs.c.pk], asked, view)
+    return list_rows(call, query, [schema.runs.c.pk], asked, view)
 
 
 def list_experiment_items(call: Call) -> Any:
@@ -152,11 +144,10 @@ def list_experiment_items(call: Call) -> Any:
     query = where_given(runs.run_items_query(call.project), wanted).add_columns(
         item.input, item.expected_output
     )
-    with call.database.read() as connection:
-        page = fetch_page(connection, query, [schema.run_items.c.pk], asked.request(), newest_first=False)
-        traces = find_traces(connection, call.project, [row.trace_id for row in page.rows])
-        data = [_experiment_item_view(row, traces.get(row.trace_id)) for row in page.rows]
-        return listed(data, page, asked, count_rows(connection, query))
+    page = fetch_page(call.connection, query, [schema.run_items.c.pk], asked.request(), newest_first=False)
+    traces = find_traces(call.connection, call.project, [row.trace_id for row in page.rows])
+    data = [_experiment_item_view(row, traces.get(row.trace_id)) for row in page.rows]
+    return listed(data, page, asked, count_rows(call.connection, query))
 
 
 def _experiment_item_view(row: Row[Any], trace: Row[Any] | None) -> dict[str, Any]:

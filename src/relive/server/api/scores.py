@@ -79,7 +79,7 @@ def _save_each(
             causes.append(None)
         except ReliveError as error:
             causes.append(str(error))
-    call.database.write(lambda connection: scores.save_scores(connection, rows))
+    call.for_writing().write(lambda connection: scores.save_scores(connection, rows))
     return causes
 
 
@@ -88,7 +88,7 @@ def save_scores(call: Call) -> Any:
     given = payloads.parse_json(call.data)
     if not isinstance(given, list):
         row = scores.score_row(call.project, _score(call, given))
-        call.database.write(lambda connection: scores.save_scores(connection, [row]))
+        call.for_writing().write(lambda connection: scores.save_scores(connection, [row]))
         return {"id": row["id"]}
     causes = _save_each(call, given, _score)
     errors = [{"message": f"score {number}: {cause}"} for number, cause in enumerate(causes, 1) if cause]
@@ -133,10 +133,7 @@ def _list(call: Call, view: Callable[[Project, Row[Any]], Any]) -> Any:
         query = query.where(columns.timestamp >= to_nanos(asked.from_timestamp))
     if asked.to_timestamp:
         query = query.where(columns.timestamp < to_nanos(asked.to_timestamp))
-    with call.database.read() as connection:
-        return list_rows(
-            connection, query, [columns.timestamp, columns.pk], asked, partial(view, call.project)
-        )
+    return list_rows(call, query, [columns.timestamp, columns.pk], asked, partial(view, call.project))
 
 
 def list_scores(call: Call) -> Any:
@@ -151,8 +148,7 @@ def list_typed_scores(call: Call) -> Any:
 
 def get_score(call: Call) -> Any:
     """One score."""
-    with call.database.read() as connection:
-        return score_view(call.project, scores.get_score(connection, call.project, call.path("id")))
+    return score_view(call.project, scores.get_score(call.connection, call.project, call.path("id")))
 
 
 def delete_score(call: Call) -> Response:

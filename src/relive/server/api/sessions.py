@@ -83,20 +83,18 @@ def list_traces(call: Call) -> Any:
 def _list(
     call: Call, kind: sessions.Kind, asked: Paged, wanted: sessions.Filter, view: Callable[..., Any]
 ) -> Any:
-    with call.database.read() as connection:
-        page = sessions.list_page(connection, call.project, kind, wanted, asked.request())
-        total = (
-            len(page.rows) if asked.is_all(page) else sessions.count(connection, call.project, kind, wanted)
-        )
+    page = sessions.list_page(call.connection, call.project, kind, wanted, asked.request())
+    total = len(page.rows)
+    if not asked.is_all(page):
+        total = sessions.count(call.connection, call.project, kind, wanted)
     return listed([view(call.project, row) for row in page.rows], page, asked, total)
 
 
 def get_session(call: Call) -> Response:
     """A session with its traces, one for each turn, and their observations. Nothing is cut."""
     writer = views.TraceWriter(call.project, include_io=call.query(Detail).include_io)
-    with call.database.read() as connection:
-        session = sessions.get_session(connection, call.project, call.path("id"))
-        recording, rows = sessions.load_recording(connection, session)
+    session = sessions.get_session(call.connection, call.project, call.path("id"))
+    recording, rows = sessions.load_recording(call.connection, session)
     heading = views.session_summary(call.project, session) | {"metadata": recording.metadata}
     pieces = _pieces(to_json(heading), map(writer.trace, rows, recording.traces))
     # Written out in full, the histories are quadratic in the conversation, so a long one is streamed.
@@ -121,21 +119,19 @@ def _pieces(heading: dict[str, Any], traces: Iterable[dict[str, Any]]) -> Iterat
 def get_trace(call: Call) -> Response:
     """A trace with its observations and scores."""
     writer = views.TraceWriter(call.project, include_io=call.query(Detail).include_io)
-    with call.database.read() as connection:
-        row = sessions.get_trace(connection, call.project, call.path("id"))
-        (body,) = sessions.load_bodies(connection, [row])
-        own = scores_query(call.project).where(schema.scores.c.trace_id == row.id)
-        scores = [score_view(call.project, score) for score in connection.execute(own.order_by("pk"))]
+    row = sessions.get_trace(call.connection, call.project, call.path("id"))
+    (body,) = sessions.load_bodies(call.connection, [row])
+    own = scores_query(call.project).where(schema.scores.c.trace_id == row.id)
+    scores = [score_view(call.project, score) for score in call.connection.execute(own.order_by("pk"))]
     return strict_reply(writer.trace(row, body.turn()) | {"scores": to_json(scores)})
 
 
 def get_recording(call: Call) -> Response:
     """A session as a fixture document, which keeps every value's type and each message once."""
-    with call.database.read() as connection:
-        session = sessions.get_session(connection, call.project, call.path("id"))
-        recording, _ = sessions.load_recording(connection, session)
-        if sessions.load_heading(connection, session) is None:
-            recording.redaction = list_masks(recording)
+    session = sessions.get_session(call.connection, call.project, call.path("id"))
+    recording, _ = sessions.load_recording(call.connection, session)
+    if sessions.load_heading(call.connection, session) is None:
+        recording.redaction = list_masks(recording)
     return strict_reply(recording.to_dict())
 
 
@@ -150,14 +146,14 @@ def put_recording(call: Call) -> Any:
     session_id, trace_id = call.path("id"), call.query(Upload).trace_id
     only_new = call.request.headers.get("if-none-match") == "*"
     trace_ids = writing.store_recording(
-        call.database, call.project, session_id, recording, trace_id, only_new=only_new
+        call.for_writing(), call.project, session_id, recording, trace_id, only_new=only_new
     )
     return {"id": session_id, "traceIds": trace_ids}
 
 
 def delete_session(call: Call) -> Any:
     """Remove a session for good, with its traces, messages and scores."""
-    if not writing.delete_sessions(call.database, call.project, [call.path("id")]):
+    if not writing.delete_sessions(call.for_writing(), call.project, [call.path("id")]):
         raise NotFound("session", call.path("id"))
     return {"message": "Session deleted"}
 

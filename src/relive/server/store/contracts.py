@@ -1,18 +1,15 @@
-"""The stored cases and settings as the tables of a suite folder, and what is wrong with them."""
+"""The stored cases and settings as the tables of a suite folder."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import structs
 from sqlalchemy import Connection, Row
 
-from relive.authoring.validation import Problem, case_problems
 from relive.data.errors import SuiteError
 from relive.data.settings import Task
 from relive.server.errors import Conflict
 from relive.server.store import datasets as store
 from relive.server.store.projects import Project
-from relive.server.store.sessions import find_session, load_recording
 from relive.server.store.tasks import task_name, tasks_of
 from relive.suites import task_keys
 from relive.values.tagged import from_json, to_json
@@ -46,25 +43,6 @@ def item_fields(table: Mapping[str, Any], kept: Mapping[str, Any]) -> dict[str, 
     item = from_json(task_keys.to_item(table))
     metadata = {**kept, **item["metadata"]}
     return {"input": item["input"], "expected_output": item["expectedOutput"], "metadata": metadata}
-
-
-def problems_of(
-    connection: Connection, project: Project, defaults: Mapping[str, Any], item: Row[Any] | None = None
-) -> list[Problem]:
-    """With no item, those that any case would have from the settings."""
-    task, recording = strict_task(connection, project, item) if item else Task("", ""), None
-    keys = task_keys.task_keys(task, defaults, CONTRACT)
-    if session := find_session(connection, project, task.source_session_id):
-        recording, firsts = load_recording(connection, session)
-        if keys.start_at is None:
-            keys = structs.replace(keys, start_at=linked_turn(task, [each.id for each in firsts]))
-    known = [name for name in map(str, keys.also) if find_session(connection, project, name)]
-    problems = case_problems(keys, recording, known)
-    # With no recording at hand, a contract that follows one only looks empty.
-    follows = recording is None and (
-        keys.exact or keys.effects != "any" or keys.decisions != "any" or keys.reply_facts
-    )
-    return [problem for problem in problems if not (follows and problem.kind == "empty")]
 
 
 def linked_turn(task: Task, trace_ids: list[str]) -> int | None:

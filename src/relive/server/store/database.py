@@ -5,8 +5,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -120,6 +120,24 @@ class Database:
             yield
         finally:
             self._turns.release()
+
+
+class Access(ExitStack):
+    """One request's use of the database. Its reads share a view, from the first until a write or the end."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__()
+        self._database = database
+
+    @cached_property
+    def connection(self) -> Connection:
+        return self.enter_context(self._database.read())
+
+    def for_writing(self) -> Database:
+        """This ends the reading: requests that each held two connections could drain the pool."""
+        self.close()
+        vars(self).pop("connection", None)
+        return self._database
 
 
 def locate(data: Path, url: str | None) -> URL:

@@ -1,21 +1,21 @@
 """One transaction's changes to a scenario set. Every way into a set comes through here, and is checked."""
 
 import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Row, delete, insert, update
 
 from relive.authoring.validation import UNFINISHED, Problem
-from relive.data.errors import SuiteError
+from relive.data.settings import Task
 from relive.remote.uploads import first_id
 from relive.server.errors import Conflict, Refusal, Taken, Unsound, existing
 from relive.server.store import contracts
 from relive.server.store import datasets as store
+from relive.server.store.case_checks import CaseChecks
 from relive.server.store.codec import check_id
-from relive.server.store.database import lock, upsert
+from relive.server.store.database import Database, lock, upsert
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import datasets, item_sources, items
@@ -26,17 +26,47 @@ from relive.values.tagged import to_json
 _BANS = ("neverSays", "never_says", "mustNotCall", "must_not_call")
 
 
-@contextmanager
-def editing(
-    connection: Connection, project: Project, name: str, *, is_by_hand: bool = False
-) -> Iterator["SetEdit"]:
-    """Call it in a write. It raises, and so saves nothing, if the changes leave a case with a new problem.
+_Result = TypeVar("_Result")
+
+
+class _UncheckedError(Exception):
+    pass
+
+
+def edit_set(
+    database: Database,
+    project: Project,
+    name: str,
+    work: Callable[["SetEdit"], _Result],
+    *,
+    is_by_hand: bool = False,
+) -> _Result:
+    """`work` may run several times. Nothing is saved if it leaves a case with a new problem.
 
     A program may save a case before its session, or an item that is not meant to be replayed. A person in
     a form is told of those too.
     """
-    yield (edit := SetEdit(connection, project, name))
-    edit.refuse_new_problems(() if is_by_hand else UNFINISHED)
+    checks = CaseChecks(project)
+
+    def attempt(connection: Connection) -> _Result:
+        result = work(edit := SetEdit(connection, project, name))
+        refusal = edit.first_refusal(checks, () if is_by_hand else UNFINISHED)
+        if checks.open:
+            raise _UncheckedError
+        if refusal:
+            raise Unsound(refusal)
+        return result
+
+    # One round for the cases as they would be, and one for how those with a problem were before.
+    for _ in range(2):
+        try:
+            return database.write(attempt)
+        except _UncheckedError:
+            with database.read() as connection:
+                checks.catch_up(connection)
+    # What is left is a session that is being written to, and would never be caught up with.
+    checks.may_postpone = False
+    return database.write(attempt)
 
 
 class SetEdit:
@@ -108,34 +138,33 @@ class SetEdit:
             connection.execute(insert(item_sources), rows)
         return saved
 
-    def refuse_new_problems(self, tolerated: Collection[str]) -> None:
-        """A case that was unsound before does not stand in the way."""
+    def first_refusal(self, checks: CaseChecks, tolerated: Collection[str]) -> str | None:
+        """The new problems of the settings, or of a case. One that was unsound before is not in the way."""
         old, new = (contracts.readable_defaults(each) for each in (self._set_before, self.found))
         if new is None:
-            return
+            return None
+
+        def problems(defaults: dict[str, Any] | None, item: Row[Any] | None = None) -> list[Problem]:
+            task = contracts.strict_task(self.connection, self.project, item) if item else Task("", "")
+            found = checks.problems(self.connection, defaults or {}, task)
+            # The settings alone need not check anything.
+            return [each for each in found if each.kind not in tolerated and (item or each.kind != "empty")]
+
+        refusals = []
         if has_new_settings := to_json(old) != to_json(new):
-            was, now = (
-                contracts.problems_of(self.connection, self.project, each or {}) for each in (old, new)
-            )
-            _refuse(now, was, (*tolerated, "empty"), "")
+            refusals.append(_gained(problems(new), problems(old), ""))
         for item in self._active_items(is_all=has_new_settings):
-            before = self._items_before.get(item.id, item)
-            now = self._problems(new, item)
-            if any(each.kind not in tolerated for each in now):
-                was = self._problems(old, before) if before and before.status == store.ACTIVE else []
-                _refuse(now, was, tolerated, f"in the case {task_name(item)!r}, ")
+            if now := problems(new, item):
+                before = self._items_before.get(item.id, item)
+                was = problems(old, before) if before and before.status == store.ACTIVE else []
+                refusals.append(_gained(now, was, f"in the case {task_name(item)!r}, "))
+        return next(filter(None, refusals), None)
 
     def _active_items(self, is_all: bool) -> list[Row[Any]]:
         if is_all:
             query = store.items_query(self.project, self.dataset).order_by(items.c.pk)
             return list(self.connection.execute(query))
         return [item for item in self._saved.values() if item.status == store.ACTIVE]
-
-    def _problems(self, defaults: dict[str, Any] | None, item: Row[Any]) -> list[Problem]:
-        try:
-            return contracts.problems_of(self.connection, self.project, defaults or {}, item)
-        except SuiteError as error:
-            return [Problem("unreadable", str(error))]
 
 
 def next_version(stored: Row[Any] | None, expected: int | None) -> int:
@@ -146,9 +175,9 @@ def next_version(stored: Row[Any] | None, expected: int | None) -> int:
     return version + 1
 
 
-def _refuse(now: list[Problem], was: list[Problem], tolerated: Collection[str], place: str) -> None:
-    if lines := [place + each.message for each in now if each not in was and each.kind not in tolerated]:
-        raise Unsound("\n".join(line[:1].upper() + line[1:] for line in lines))
+def _gained(now: list[Problem], was: list[Problem], place: str) -> str:
+    lines = (place + each.message for each in now if each not in was)
+    return "\n".join(line[:1].upper() + line[1:] for line in lines)
 
 
 def _masked_metadata(project: Project, metadata: Any) -> Any:

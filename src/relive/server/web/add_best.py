@@ -39,5 +39,5 @@ def submit(visit: Visit) -> Response:
         if problems := proposer.problems(session.recording, merge(table, exemptions)):
             failing.append(f"{name} does not pass its own case: {problems[0].message[:_LONGEST_NAME]}")
         cases.append(NewCase(name, row.id, table, exemptions, evidence=evidence_of(keys)))
-    _, added = visit.write(lambda connection: add_cases(connection, project, set_name, cases, proposer))
+    _, added = add_cases(visit, set_name, cases, proposer)
     return visit.report("/sessions", **{**visit.query, "added": added, "failing": "\n".join(failing)})

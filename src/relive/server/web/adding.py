@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
-from sqlalchemy import Connection
 
 from relive.authoring.case_file import EXEMPTION
 from relive.authoring.proposer import Proposer
@@ -15,9 +15,9 @@ from relive.server.store import contracts
 from relive.server.store import datasets as store
 from relive.server.store.contracts import CONTRACT
 from relive.server.store.masking import masked
-from relive.server.store.projects import Project
-from relive.server.store.set_edit import editing
+from relive.server.store.set_edit import SetEdit
 from relive.server.web.set_settings import save_settings
+from relive.server.web.visit import Visit
 from relive.suites import task_keys
 from relive.suites.keys import merge
 from relive.suites.suite_file import Place, rewritten
@@ -37,35 +37,37 @@ class NewCase(Struct):
 
 
 def add_cases(
-    connection: Connection, project: Project, set_name: str, cases: Sequence[NewCase], proposer: Proposer
+    visit: Visit, set_name: str, cases: Sequence[NewCase], proposer: Proposer
 ) -> tuple[list[str], int]:
-    """Add all of them or raise. Call it in a write; the set is made if need be, and gains the new tools.
+    """Add all of them or raise. The set is made if need be, and gains the new tools.
 
     Returns their ids, and how many are new: adding the very same case again changes nothing.
     """
     if not (set_name and all(case.name for case in cases)):
         raise SuiteError("the scenario set and the case each need a name")
-    with editing(connection, project, set_name, is_by_hand=True) as edit:
-        old = contracts.defaults_of(edit.found or edit.save_set(store.NewDataset(set_name)))
-        if differences(parts_of(old), parts_of(defaults := proposer.onto(old))):
-            save_settings(edit, defaults)
-        taken, ids = contracts.items_by_name(connection, project, edit.dataset), []
-        count = len(taken)
-        for case in cases:
-            table = _table(case, defaults)
-            task_keys.refuse_secrets(table, CONTRACT)
-            fields = contracts.item_fields(table, {task_keys.SESSION: case.session_id})
-            if (item := taken.get(table["name"])) is None:
-                item_id = f"case-{digest(set_name, table['name'])}"
-                # A case that was renamed keeps its id.
-                is_free = store.find_item(connection, project, item_id) is None
-                new = store.ItemFields(item_id if is_free else None, **fields)
-                item = taken[table["name"]] = edit.save_item(new, text=masked(project, _text(case, table)))
-            elif item.status != store.ACTIVE or to_json(fields) != to_json(
-                {k: getattr(item, k) for k in fields}
-            ):
-                raise contracts.name_taken(item)
-            ids.append(item.id)
+    return visit.edit_set(set_name, partial(_add, cases, proposer))
+
+
+def _add(cases: Sequence[NewCase], proposer: Proposer, edit: SetEdit) -> tuple[list[str], int]:
+    connection, project = edit.connection, edit.project
+    old = contracts.defaults_of(edit.found or edit.save_set(store.NewDataset(edit.name)))
+    if differences(parts_of(old), parts_of(defaults := proposer.onto(old))):
+        save_settings(edit, defaults)
+    taken, ids = contracts.items_by_name(connection, project, edit.dataset), []
+    count = len(taken)
+    for case in cases:
+        table = _table(case, defaults)
+        task_keys.refuse_secrets(table, CONTRACT)
+        fields = contracts.item_fields(table, {task_keys.SESSION: case.session_id})
+        if (item := taken.get(table["name"])) is None:
+            item_id = f"case-{digest(edit.name, table['name'])}"
+            # A case that was renamed keeps its id.
+            is_free = store.find_item(connection, project, item_id) is None
+            new = store.ItemFields(item_id if is_free else None, **fields)
+            item = taken[table["name"]] = edit.save_item(new, text=masked(project, _text(case, table)))
+        elif item.status != store.ACTIVE or to_json(fields) != to_json({k: getattr(item, k) for k in fields}):
+            raise contracts.name_taken(item)
+        ids.append(item.id)
     return ids, len(taken) - count
 
 

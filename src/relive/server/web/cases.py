@@ -1,9 +1,9 @@
 """A case's page: its contract as the TOML of a case file, what it inherits, and its latest results."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row
 from starlette.responses import Response
 
 from relive.data.errors import SuiteError
@@ -13,11 +13,10 @@ from relive.server.store import contracts
 from relive.server.store import datasets as store
 from relive.server.store.contracts import CONTRACT, defaults_of, strict_task
 from relive.server.store.masking import masked
-from relive.server.store.projects import Project
 from relive.server.store.runs import run_items_query
 from relive.server.store.schema import run_items
 from relive.server.store.sessions import find_session
-from relive.server.store.set_edit import editing
+from relive.server.store.set_edit import SetEdit
 from relive.server.web.addresses import Fields
 from relive.server.web.editor import apply_edit, open_editor
 from relive.server.web.inherited import inherited_by
@@ -53,25 +52,22 @@ def show(visit: Visit, refusal: SuiteError | Conflict | None = None, not_restore
 def save(visit: Visit) -> Response:
     item = store.get_item(visit.connection, visit.project, visit.query["id"])
     try:
-        visit.write(lambda connection: _save(connection, visit.project, item, visit.form))
+        visit.edit_set(item.dataset_name, partial(_save, item.id, visit.form))
     except (SuiteError, Conflict) as error:
-        with visit.again() as again:
-            return show(again, error)
+        return show(visit, error)
     return visit.report("/case", id=item.id, done="saved")
 
 
-def _save(connection: Connection, project: Project, seen: Row[Any], form: Fields) -> None:
-    with editing(connection, project, seen.dataset_name, is_by_hand=True) as edit:
-        item = store.get_item(connection, project, seen.id)
-        task = strict_task(connection, project, item)
-        table, text = apply_edit(form, item.text, _table_of(task), CONTRACT, _checked)
-        name = table.setdefault("name", task.name)
-        if name != task.name and (
-            twin := contracts.items_by_name(connection, project, edit.dataset).get(name)
-        ):
-            raise contracts.name_taken(twin)
-        fields = contracts.item_fields(table, task_keys.kept_keys(item.metadata))
-        edit.save_item(store.as_new(item, **fields), text=masked(project, text))
+def _save(item_id: str, form: Fields, edit: SetEdit) -> None:
+    connection, project = edit.connection, edit.project
+    item = store.get_item(connection, project, item_id)
+    task = strict_task(connection, project, item)
+    table, text = apply_edit(form, item.text, _table_of(task), CONTRACT, _checked)
+    name = table.setdefault("name", task.name)
+    if name != task.name and (twin := contracts.items_by_name(connection, project, edit.dataset).get(name)):
+        raise contracts.name_taken(twin)
+    fields = contracts.item_fields(table, task_keys.kept_keys(item.metadata))
+    edit.save_item(store.as_new(item, **fields), text=masked(project, text))
 
 
 def _table_of(task: Task) -> dict[str, Any]:
@@ -88,14 +84,9 @@ def _checked(table: dict[str, Any]) -> dict[str, Any]:
 def archive(visit: Visit) -> Response:
     """Take a case out of its set's runs, or put it back. Its results are kept."""
     item, restores = store.get_item(visit.connection, visit.project, visit.query["id"]), visit.form["restore"]
-
-    def work(connection: Connection) -> None:
-        with editing(connection, visit.project, item.dataset_name) as edit:
-            edit.save_item(store.ItemFields(item.id, status=store.ACTIVE if restores else store.ARCHIVED))
-
+    change = store.ItemFields(item.id, status=store.ACTIVE if restores else store.ARCHIVED)
     try:
-        visit.write(work)
+        visit.edit_set(item.dataset_name, lambda edit: edit.save_item(change), is_by_hand=False)
     except SuiteError as error:
-        with visit.again() as again:
-            return show(again, not_restored=f"Not restored. {error}")
+        return show(visit, not_restored=f"Not restored. {error}")
     return visit.report("/case", id=item.id, done="restored" if restores else None)

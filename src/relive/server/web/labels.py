@@ -51,7 +51,7 @@ def _save(visit: Visit, target: Target, back: str) -> Response:
     project, form = visit.project, visit.form
     given = form["label"], form["note"].replace("\r\n", "\n").strip(), form["seen"]
     try:
-        visit.write(lambda connection: labels.save_label(connection, project, target, *given))
+        visit.for_writing().write(lambda connection: labels.save_label(connection, project, target, *given))
     except labels.LabelChanged as conflict:
         return visit.page("label_conflict.html", status=409, label=conflict.label, form=form, back=back)
     return redirect(f"{back}#label")

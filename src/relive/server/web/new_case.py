@@ -183,12 +183,9 @@ def submit(visit: Visit) -> Response:
         defaults = defaults_of(store.find_dataset(visit.connection, project, set_name))
         proposal = _Proposal(visit.connection, session, defaults, form)
         new, proposer = proposal.case(form), proposal.proposer
-        (item_id,), _ = visit.write(
-            lambda connection: add_cases(connection, project, set_name, [new], proposer)
-        )
+        (item_id,), _ = add_cases(visit, set_name, [new], proposer)
     except ReliveError as error:
-        with visit.again() as again:
-            return show(again, str(error))
+        return show(visit, str(error))
     table, recording = merge(new.table, new.exemptions), proposal.recording
     drift = [each.message for each in proposer.problems(recording, table) if each.status == "DRIFT"]
     return visit.report(

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection
 from starlette.responses import Response
 
 from relive.data.errors import SuiteError
@@ -12,9 +12,8 @@ from relive.server.errors import Conflict
 from relive.server.store import datasets as store
 from relive.server.store.contracts import CONTRACT, SETTINGS, defaults_of, readable_defaults, strict_task
 from relive.server.store.masking import masked
-from relive.server.store.projects import Project
 from relive.server.store.schema import items
-from relive.server.store.set_edit import SetEdit, editing
+from relive.server.store.set_edit import SetEdit
 from relive.server.web.addresses import Fields
 from relive.server.web.editor import apply_edit, open_editor
 from relive.server.web.inherited import inherited_by
@@ -44,17 +43,15 @@ def show(visit: Visit, refusal: SuiteError | Conflict | None = None) -> Response
 def save(visit: Visit) -> Response:
     name = visit.query["name"]
     try:
-        visit.write(lambda connection: _save(connection, visit.project, name, visit.form))
+        visit.edit_set(name, partial(_save, visit.form))
     except (SuiteError, Conflict) as error:
-        with visit.again() as again:
-            return show(again, error)
+        return show(visit, error)
     return visit.report("/set/settings", name=name, done="saved")
 
 
-def _save(connection: Connection, project: Project, name: str, form: Fields) -> None:
-    with editing(connection, project, name, is_by_hand=True) as edit:
-        new, text = apply_edit(form, edit.dataset.text, defaults_of(edit.dataset), SETTINGS, _checked)
-        save_settings(edit, new, text=masked(project, text))
+def _save(form: Fields, edit: SetEdit) -> None:
+    new, text = apply_edit(form, edit.dataset.text, defaults_of(edit.dataset), SETTINGS, _checked)
+    save_settings(edit, new, text=masked(edit.project, text))
 
 
 def save_settings(edit: SetEdit, table: dict[str, Any], **columns: Any) -> None:

@@ -1,7 +1,6 @@
 """Signing in and out."""
 
 import re
-from dataclasses import replace
 from ipaddress import ip_address
 from urllib.parse import urlencode
 
@@ -35,7 +34,9 @@ def show(visit: Visit) -> Response:
     holder = passes.holder_of(visit.connection, "link", visit.query["link"])
     if holder and _is_local(visit.request):
         admitted = _admit(visit, holder.public_key)
-        if visit.write(lambda connection: passes.spend(connection, holder, visit.query["link"])):
+        if visit.for_writing().write(
+            lambda connection: passes.spend(connection, holder, visit.query["link"])
+        ):
             return admitted
     problem = "That link was used already, has expired, or was opened on another machine. Use the key pair."
     return visit.page("sign_in.html", status=401, problem=problem, public_key="")
@@ -75,8 +76,8 @@ def sign_out(visit: Visit) -> Response:
 def _admit(visit: Visit, public_key: str) -> Response:
     cookie = passes.issue(visit.connection, "cookie", public_key)
     if held := _held(visit):
-        admitted = replace(visit, holder=passes.holder_of(visit.connection, "cookie", cookie))
-        response = admitted.page(
+        visit.holder = passes.holder_of(visit.connection, "cookie", cookie)
+        response = visit.page(
             "send_again.html", address=held[0], fields=Fields.read(held[1].encode(errors="replace"))
         )
     else:

@@ -4,13 +4,14 @@ import hmac
 from importlib.resources import files
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from relive.data.errors import ReliveError
 from relive.reports.html import shared_file
-from relive.server.errors import Refusal, TooLarge, Unavailable
+from relive.server.api.payloads import receive
+from relive.server.errors import Refusal, Unavailable
 from relive.server.store.database import Database
 from relive.server.web import (
     add_best,
@@ -121,15 +122,9 @@ def _route(database: Database, path: str, methods: dict[str, Handler]) -> Route:
 async def _read_form(request: Request) -> Fields:
     if _is_cross_site(request):
         raise _Forbidden
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_FORM_BYTES:
-                raise TooLarge("the form is larger than 1 MiB; shorten it")
-    except ClientDisconnect:
-        raise Refusal("the form did not arrive whole; send it again") from None
-    return Fields.read(bytes(body))
+    return Fields.read(
+        bytes(await receive(request, MAX_FORM_BYTES, "the form is larger than 1 MiB; shorten it"))
+    )
 
 
 def _is_cross_site(request: Request) -> bool:
@@ -141,11 +136,10 @@ def _is_cross_site(request: Request) -> bool:
 
 
 def _serve(database: Database, page: Handler, request: Request, form: Fields) -> Response:
-    query, path = Fields.read(request.scope["query_string"]), request.scope["path"]
-    with database.read() as connection:
-        holder = passes.holder_of(connection, "cookie", request.cookies.get(sign_in.cookie_name(request), ""))
+    path, cookie = request.scope["path"], request.cookies.get(sign_in.cookie_name(request), "")
+    with Visit(database, request, form) as visit:
+        holder = visit.holder = passes.holder_of(visit.connection, "cookie", cookie)
         try:
-            visit = Visit(request, query, form, database, connection, holder)
             if path == "/sign-in":
                 return page(visit)
             if request.method == "POST":
@@ -156,7 +150,7 @@ def _serve(database: Database, page: Handler, request: Request, form: Fields) ->
                     return sign_in.hold_form(visit)
             if holder is None:
                 comes_back = request.method != "POST" and path != "/"
-                return redirect(url("/sign-in", next=url(path, **query) if comes_back else None))
+                return redirect(url("/sign-in", next=url(path, **visit.query) if comes_back else None))
             return page(visit)
         except ReliveError as error:
             return _error_page(error, holder)

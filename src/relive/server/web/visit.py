@@ -2,12 +2,9 @@
 
 import hmac
 import shlex
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -15,9 +12,10 @@ from relive.data.times import from_nanos
 from relive.reports.session_steps import MARKS, is_failure
 from relive.reports.templating import environment
 from relive.server.errors import Unauthorized
-from relive.server.store.database import Database
+from relive.server.store.database import Access, Database
 from relive.server.store.labels import version_of
 from relive.server.store.projects import Project
+from relive.server.store.set_edit import SetEdit, edit_set
 from relive.server.store.summaries import from_lines
 from relive.server.web import excerpts, matches, turns
 from relive.server.web.addresses import Fields, url
@@ -50,14 +48,11 @@ _JINJA.filters.update(
 )
 
 
-@dataclass
-class Visit:
-    request: Request
-    query: Fields
-    form: Fields
-    database: Database
-    connection: Connection
-    holder: Holder | None
+class Visit(Access):
+    def __init__(self, database: Database, request: Request, form: Fields) -> None:
+        super().__init__(database)
+        self.request, self.form, self.query = request, form, Fields.read(request.scope["query_string"])
+        self.holder: Holder | None = None
 
     @property
     def project(self) -> Project:
@@ -65,17 +60,8 @@ class Visit:
             raise Unauthorized("sign in first")
         return self.holder.project
 
-    def write(self, work: Callable[[Connection], _Result]) -> _Result:
-        """This ends the visit's reading: visits that each held two connections could drain the pool."""
-        self.connection.close()
-        return self.database.write(work)
-
-    @contextmanager
-    def again(self) -> Iterator["Visit"]:
-        """The same visit, able to read once more after a write."""
-        self.connection.close()
-        with self.database.read() as connection:
-            yield replace(self, connection=connection)
+    def edit_set(self, name: str, work: Callable[[SetEdit], _Result], is_by_hand: bool = True) -> _Result:
+        return edit_set(self.for_writing(), self.project, name, work, is_by_hand=is_by_hand)
 
     def page(self, template: str, /, *, status: int = 200, **values: Any) -> Response:
         def here(**changes: object) -> str:
