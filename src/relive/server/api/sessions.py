@@ -20,7 +20,6 @@ from relive.server.api.scores import score_view
 from relive.server.errors import NotFound
 from relive.server.store import schema, sessions, writing
 from relive.server.store.codec import to_nanos
-from relive.server.store.masking import list_masks
 from relive.server.store.scores import scores_query
 from relive.values.tagged import to_json
 
@@ -129,10 +128,7 @@ def get_trace(call: Call) -> Response:
 def get_recording(call: Call) -> Response:
     """A session as a fixture document, which keeps every value's type and each message once."""
     session = sessions.get_session(call.connection, call.project, call.path("id"))
-    recording, _ = sessions.load_recording(call.connection, session)
-    if sessions.load_heading(call.connection, session) is None:
-        recording.redaction = list_masks(recording)
-    return strict_reply(recording.to_dict())
+    return strict_reply(sessions.load_for_export(call.connection, session)[0].to_dict())
 
 
 def put_recording(call: Call) -> Any:

@@ -21,7 +21,7 @@ from relive.server.store.contracts import linked_turn
 from relive.server.store.database import among, where_in
 from relive.server.store.edit import TraceEdit
 from relive.server.store.fingerprints import Fingerprinter, from_bytes
-from relive.server.store.masking import list_masks, masked
+from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import (
     datasets,
@@ -34,7 +34,7 @@ from relive.server.store.schema import (
     traces,
 )
 from relive.server.store.scores import LABEL, scores_query, stand_in
-from relive.server.store.sessions import find_session, get_session, load_heading, load_recording
+from relive.server.store.sessions import find_session, get_session, load_for_export, load_recording
 from relive.server.store.set_edit import SetEdit
 from relive.server.store.tasks import tasks_of
 from relive.server.store.uploading import turn_trace_ids, upload
@@ -187,9 +187,7 @@ def _mask_copies(connection: Connection, project: Project, session_id: str, fing
 
 
 def _version(connection: Connection, session: Row[Any]) -> _Version:
-    recording, firsts = load_recording(connection, session)
-    if load_heading(connection, session) is None:
-        recording.redaction = list_masks(recording)
+    recording, firsts = load_for_export(connection, session)
     copy, trace_ids = under_digest(redact_recording(recording)), [row.id for row in firsts]
     return _Version(session, copy, trace_ids, stand_in(connection, session.project, session.id))
 

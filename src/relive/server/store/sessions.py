@@ -34,6 +34,7 @@ from relive.server.errors import existing
 from relive.server.store.bodies import TraceBody, unpack
 from relive.server.store.database import among, where_in
 from relive.server.store.labels import listed_side
+from relive.server.store.masking import list_masks
 from relive.server.store.messages import load_trees
 from relive.server.store.paging import Page, PageRequest, count_rows, fetch_page
 from relive.server.store.projects import Project
@@ -279,6 +280,14 @@ def load_recording(connection: Connection, session: Row[Any]) -> tuple[Recording
     return _join(
         connection, session.id, turn_summaries(connection, session), load_heading(connection, session)
     )
+
+
+def load_for_export(connection: Connection, session: Row[Any]) -> tuple[Recording, list[Row[Any]]]:
+    """`load_recording`, with a list of what was masked. An upload brings its own."""
+    recording, firsts = load_recording(connection, session)
+    if load_heading(connection, session) is None:
+        recording.redaction = list_masks(recording)
+    return recording, firsts
 
 
 def _join(

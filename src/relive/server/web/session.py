@@ -121,8 +121,7 @@ def details(visit: Visit) -> Response:
 
 
 def fixture(visit: Visit) -> Response:
-    recording, _ = store.load_recording(visit.connection, session_of(visit))
-    recording.redaction = recording.redaction or list_masks(recording)
+    recording, _ = store.load_for_export(visit.connection, session_of(visit))
     return download(to_bytes(recording), recording.session_id, SUFFIX)
 
 

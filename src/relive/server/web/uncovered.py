@@ -1,9 +1,8 @@
 """The sessions that do something which no case of a scenario set does."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row
@@ -29,7 +28,6 @@ WINDOW = 200
 BEST_FEW = 5
 _MOST_CASES = 2000
 _MOST_STEPS = 20_000
-_MOST_REMEMBERED = 5000
 
 
 class _Summary(NamedTuple):
@@ -37,8 +35,10 @@ class _Summary(NamedTuple):
     is_uncaptured: bool
 
 
-_remembered: OrderedDict[Hashable, _Summary] = OrderedDict()
-_lock = threading.Lock()
+@lru_cache(maxsize=5000)
+def _remembered(identity: Hashable) -> list[_Summary]:
+    """Room for one summary."""
+    return []
 
 
 class Uncovered(NamedTuple):
@@ -118,15 +118,8 @@ def _summary(connection: Connection, session: Row[Any], keys: CaseKeys) -> _Summ
         )
     )
     identity = (session.pk, session.id, session.updated_at, keys.start_at, tools, *keys.redact)
-    with _lock:
-        if (found := _remembered.get(identity)) is not None:
-            _remembered.move_to_end(identity)
-            return found
-    recording = redact_recording(load_recording(connection, session)[0], keys.redact)
-    start = resolve_start(recording, keys.start_at, CONTRACT)[0]
-    found = _Summary(behaviours(recording, keys.tools, start), has_uncaptured_calls(recording))
-    with _lock:
-        _remembered[identity] = found
-        if len(_remembered) > _MOST_REMEMBERED:
-            _remembered.popitem(last=False)
-    return found
+    if not (found := _remembered(identity)):
+        recording = redact_recording(load_recording(connection, session)[0], keys.redact)
+        start = resolve_start(recording, keys.start_at, CONTRACT)[0]
+        found.append(_Summary(behaviours(recording, keys.tools, start), has_uncaptured_calls(recording)))
+    return found[0]
