@@ -66,7 +66,7 @@ def progress_of(connection: Connection, runs: Sequence[Row[Any]]) -> list[RunPro
             not_run[run] = total
     progress = []
     for run in runs:
-        plan, tally, lacking = plan_of(connection, run), tallies[run.pk], not_run[run.pk]
+        plan, tally, lacking = plan_of(run), tallies[run.pk], not_run[run.pk]
         gate = _gate_of(connection, run, plan, tally.total() + lacking)
         progress.append(RunProgress(plan, tally, lacking + plan.deleted, *gate))
     return progress

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Row, delete, false, insert, literal, select, 
 
 from relive.server.store.database import in_parts, upsert
 from relive.server.store.datasets import ACTIVE, Id
-from relive.server.store.schema import items, planned_items, run_items, runs
+from relive.server.store.schema import items, planned_items, runs
 
 _MOST_COMMITS = 20
 
@@ -66,18 +66,14 @@ class RunPlan(Struct):
         return ", ".join(self.filters) or None
 
 
-def plan_of(connection: Connection, run: Row[Any]) -> RunPlan:
-    if run.plan is not None:
-        return msgspec.convert(run.plan, RunPlan)
-    # The run was stored before there were plans, or is new.
-    own = select(run_items.c.metadata).where(run_items.c.run == run.pk)
-    metadata = connection.scalar(own.order_by(run_items.c.updated_at.desc()).limit(1))
-    return RunPlan(commit=text_in(metadata, "gitCommit"), options=_options_in(metadata))
+def plan_of(run: Row[Any]) -> RunPlan:
+    """Only a new run has none."""
+    return msgspec.convert(run.plan or {}, RunPlan)
 
 
 def start_run(connection: Connection, run: Row[Any], start: RunStart) -> bool:
     """Returns whether this run took it. The caller holds the lock on the run's row."""
-    plan = plan_of(connection, run)
+    plan = plan_of(run)
     if start.id in plan.starts:
         return True
     cases = select(items.c.id, items.c.pk, items.c.status).where(items.c.dataset == run.dataset)
@@ -132,12 +128,10 @@ def _reopen(connection: Connection, run: Row[Any], item_pks: Collection[int]) ->
 
 def plan_unannounced(connection: Connection, run: Row[Any], metadata: Any) -> None:
     """For a client that only sends results: it is taken to run the whole set, afresh at each commit."""
-    plan, commit = plan_of(connection, run), text_in(metadata, "gitCommit")
-    own = planned_items.c.run == run.pk
-    is_new = run.plan is None and connection.scalar(select(planned_items.c.item).where(own).limit(1)) is None
-    if is_new or commit not in (None, plan.commit):
+    plan, commit = plan_of(run), text_in(metadata, "gitCommit")
+    if run.plan is None or commit not in (None, plan.commit):
         plan = _begin_afresh(connection, run, plan, commit)
-        plan.options = _options_in(metadata)
+        plan.options = {"model": model} if (model := text_in(metadata, "model")) else {}
         active = select(literal(run.pk), items.c.pk, false()).where(
             items.c.dataset == run.dataset, items.c.status == ACTIVE
         )
@@ -169,7 +163,3 @@ def _store(connection: Connection, run: Row[Any], plan: RunPlan) -> None:
 def text_in(metadata: Any, key: str) -> str | None:
     value = metadata.get(key) if isinstance(metadata, dict) else None
     return value if value and isinstance(value, str) else None
-
-
-def _options_in(metadata: Any) -> dict[str, str]:
-    return {"model": model} if (model := text_in(metadata, "model")) else {}

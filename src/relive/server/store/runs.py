@@ -91,7 +91,7 @@ def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> 
     if new.start_id is None:
         plan_unannounced(connection, run, metadata)
         code = code or (ascii([about["gitCommit"], about.get("model")]) if about.get("gitCommit") else None)
-    elif new.start_id not in (plan := plan_of(connection, run)).starts:
+    elif new.start_id not in (plan := plan_of(run)).starts:
         raise Conflict(f"the run {run.name!r} was begun afresh, as by a shard with other code or options")
     else:
         note_options(connection, run, plan, options)
@@ -125,7 +125,7 @@ def delete_item(connection: Connection, project: Project, item_id: str) -> None:
     own = planned_items.c.item == (item := get_item(connection, project, item_id)).pk
     planning = select(runs).where(runs.c.pk.in_(select(planned_items.c.run).where(own)))
     for run in connection.execute(planning.order_by(runs.c.pk).with_for_update()).all():
-        plan = plan_of(connection, run)
+        plan = plan_of(run)
         if BASELINE in plan.options:
             # The gate weighs all cases together, also those that passed.
             status = progress_of(connection, [run])[0].status
@@ -229,7 +229,7 @@ def latest_whole_run(
         planned = exists().where(planned_items.c.run == runs.c.pk)
         query = query.where(planned, ~planned.where(~planned_items.c.done))
     while rows := connection.execute(query.where(began_before(before)) if before else query).all():
-        if whole := next((row for row in rows if not plan_of(connection, row).filter), None):
+        if whole := next((row for row in rows if not plan_of(row).filter), None):
             return whole
         before = rows[-1]
     return None
