@@ -4,21 +4,28 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row, Select
 
 from relive.server.store.datasets import items_query
 from relive.server.store.paging import count_rows
-from relive.server.store.results import case_name, planned_query, progress_of
-from relive.server.store.runs import began_before, latest_whole_run, runs_query
+from relive.server.store.results import RunProgress, case_name, planned_query, progress_of
+from relive.server.store.runs import NEWEST_FIRST, began_before, latest_whole_run, runs_query
 from relive.server.store.schema import items, planned_items, run_items
 from relive.server.web.pager import Pager
-from relive.server.web.results import Run, latest_runs
 from relive.server.web.visit import Visit
 
 _CASES_PER_PAGE = 50
 _RUNS_PER_PAGE = 10
 _RUNS_IN_CHART = 30
 _RUNS_IN_GRID = 12
+
+
+class Run(NamedTuple):
+    """`number` is its place in its set, from 1."""
+
+    row: Row[Any]
+    number: int
+    progress: RunProgress
 
 
 class Cell(NamedTuple):
@@ -52,9 +59,7 @@ _CHOICES: dict[str, Callable[[GridRow], bool]] = {
 
 
 class RunHistory(NamedTuple):
-    """What the macros of `run_history.html` show."""
-
-    standing: Run | None
+    deciding: Run | None
     previous: Row[Any] | None
     """What the latest run is compared with."""
     recent: list[Run]
@@ -66,7 +71,7 @@ class RunHistory(NamedTuple):
     listed: list[Run]
 
 
-def standing_run(visit: Visit, dataset: Row[Any]) -> Run | None:
+def deciding_run(visit: Visit, dataset: Row[Any]) -> Run | None:
     """The run whose verdict is the set's: the latest that was not filtered."""
     if (row := latest_whole_run(visit.connection, visit.project, dataset.pk)) is None:
         return None
@@ -76,14 +81,14 @@ def standing_run(visit: Visit, dataset: Row[Any]) -> Run | None:
 
 def run_history(visit: Visit, dataset: Row[Any]) -> RunHistory:
     connection, its_runs = visit.connection, runs_query(visit.project, dataset)
-    recent = latest_runs(connection, its_runs, _RUNS_IN_CHART)[::-1]
+    recent = _latest_runs(connection, its_runs, _RUNS_IN_CHART)[::-1]
     columns, words = recent[-_RUNS_IN_GRID:], visit.query["q"].casefold().split()
     found = [row for row in _grid(visit, dataset, columns) if all(w in row.name.casefold() for w in words)]
     chosen = list(filter(_CHOICES.get(visit.query["show"], lambda row: True), found))
     cases = Pager(visit.query.ordinal("page"), _CASES_PER_PAGE, len(chosen))
     pages = Pager(visit.query.ordinal("runs"), _RUNS_PER_PAGE, count_rows(connection, its_runs))
     return RunHistory(
-        standing=standing_run(visit, dataset),
+        deciding=deciding_run(visit, dataset),
         previous=latest_whole_run(connection, visit.project, dataset.pk, recent[-1].row) if recent else None,
         recent=recent,
         columns=columns,
@@ -91,8 +96,16 @@ def run_history(visit: Visit, dataset: Row[Any]) -> RunHistory:
         choices={label: sum(map(fits, found)) for label, fits in _CHOICES.items()},
         cases=cases,
         runs=pages,
-        listed=latest_runs(connection, its_runs, pages.size, pages.start),
+        listed=_latest_runs(connection, its_runs, pages.size, pages.start),
     )
+
+
+def _latest_runs(connection: Connection, wanted: Select[Any], limit: int, start: int = 0) -> list[Run]:
+    """The newest first, of the runs that a `runs_query` finds."""
+    rows = connection.execute(wanted.order_by(*NEWEST_FIRST).offset(start).limit(limit)).all()
+    newest = count_rows(connection, wanted) - start
+    pairs = zip(rows, progress_of(connection, rows), strict=True)
+    return [Run(row, newest - age, progress) for age, (row, progress) in enumerate(pairs)]
 
 
 def _grid(visit: Visit, dataset: Row[Any], columns: Sequence[Run]) -> list[GridRow]:

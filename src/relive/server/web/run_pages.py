@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from relive.data.causes import shared_causes
 from relive.data.findings import ReplayCheck
+from relive.data.report import ReplayReport
 from relive.reports import html
 from relive.run.result_upload import SCORE_NAME
 from relive.server.errors import Refusal, existing
@@ -16,6 +17,7 @@ from relive.server.store.labels import Target, find_label
 from relive.server.store.paging import count_rows
 from relive.server.store.results import (
     Result,
+    RunProgress,
     by_name,
     case_name,
     filed_query,
@@ -30,7 +32,6 @@ from relive.server.store.schema import items, planned_items, run_items, scores
 from relive.server.store.scores import LABEL, scores_query
 from relive.server.store.sessions import find_session, find_traces
 from relive.server.web.pager import Pager
-from relive.server.web.results import as_report
 from relive.server.web.visit import Visit, download
 
 _PER_PAGE = 100
@@ -52,7 +53,7 @@ def show(visit: Visit) -> Response:
     run = run_of(visit, "name")
     (progress,) = progress_of(visit.connection, [run])
     results = by_name(results_of(visit.connection, run))
-    whole = as_report(run, progress, results)
+    whole = _as_report(run, progress, results)
     found = [each for each in results.values() if _is_wanted(each, visit.query["cause"], visit.query["q"])]
     labels = labels_of(visit.connection, visit.project, run)
     words = {case: _LABELS[is_good] for case, is_good in labels.items()}
@@ -78,6 +79,22 @@ def show(visit: Visit) -> Response:
     )
 
 
+def _as_report(run: Row[Any], progress: RunProgress, results: dict[str, Result]) -> ReplayReport:
+    """The one that `relive run` would have made."""
+    return ReplayReport(
+        {name: each.check for name, each in results.items() if each.check is not None},
+        run_name=run.name,
+        suite=run.dataset_name,
+        git_commit=progress.plan.commit,
+        model="",
+        unfinished=progress.not_run,
+        not_run=[name for name, each in results.items() if not each.is_done],
+        filter=progress.plan.filter,
+        options=progress.plan.options,
+        gate=progress.gate,
+    )
+
+
 def _is_wanted(result: Result, cause: str, search: str) -> bool:
     findings = [] if result.check is None else result.check.findings
     if cause and not any(cause in (finding.cause, finding.general_cause) for finding in findings):
@@ -97,7 +114,7 @@ def report(visit: Visit) -> Response:
     (progress,) = progress_of(visit.connection, [run])
     if progress.tally[None]:
         raise Refusal("some results of this run have no verdict, and a report without them would mislead")
-    whole = as_report(run, progress, by_name(results_of(visit.connection, run, whole=True)))
+    whole = _as_report(run, progress, by_name(results_of(visit.connection, run, whole=True)))
     return download(html.render(whole).encode(), run.name, ".html")
 
 

@@ -7,7 +7,7 @@ from relive.server.store.paging import count_rows
 from relive.server.store.schema import datasets, items
 from relive.server.store.tasks import task_name
 from relive.server.web.pager import Pager
-from relive.server.web.run_history import run_history, standing_run
+from relive.server.web.run_history import deciding_run, run_history
 from relive.server.web.visit import Visit
 
 _PER_PAGE = 50
@@ -18,7 +18,7 @@ def index(visit: Visit) -> Response:
     query = datasets_query(project)
     pager = Pager(visit.query.ordinal("page"), _PER_PAGE, count_rows(connection, query))
     sets = [
-        (each, count_rows(connection, items_query(project, each)), standing_run(visit, each))
+        (each, count_rows(connection, items_query(project, each)), deciding_run(visit, each))
         for each in connection.execute(
             query.order_by(datasets.c.name).offset(pager.start).limit(pager.size)
         ).all()
