@@ -31,7 +31,7 @@ def test_a_tasks_reply_without_name_and_metadata_is_completed(project, relay):
 
 
 def test_every_page_is_read(project, relay, monkeypatch):
-    monkeypatch.setattr("relive.remote.task_sets._PAGE_SIZE", 2)
+    monkeypatch.setattr("relive.remote.scenario_sets._PAGE_SIZE", 2)
     refunds(project, 5)
     assert [case.id for case in suite("refunds")] == ["t0", "t1", "t2", "t3", "t4"]
     relay.fail("page=1", (200, {}, json.dumps({"tasks": [], "totalTasks": 5}).encode()))

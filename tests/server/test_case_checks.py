@@ -6,8 +6,8 @@ import pytest
 
 from relive.server.errors import Unsound
 from relive.server.store import case_checks
-from relive.server.store.datasets import ItemFields
 from relive.server.store.projects import KeyPair, authenticate
+from relive.server.store.scenario_sets import ItemFields
 from relive.server.store.set_edit import edit_set
 from tests.remote.shop import make_set, session
 from tests.support.otlp_requests import ids

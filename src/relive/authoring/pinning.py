@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from relive.authoring.baseline_upkeep import publish_with_baseline
 from relive.authoring.learn.proposal import Proposals, values_of
 from relive.data.findings import printable
+from relive.formats.file_names import FileNames
 from relive.formats.files import fingerprint, put
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
@@ -19,7 +20,6 @@ from relive.redaction.redactor import masked_counts, redact_recording
 from relive.rules.rule import Table
 from relive.suites.folder import SUITE_FILE, read_defaults
 from relive.suites.keys import merge, read_case_keys
-from relive.suites.snapshot import FileNames
 from relive.suites.suite_file import with_rules
 
 _LOST_PATTERN = (

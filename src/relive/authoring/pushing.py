@@ -10,8 +10,8 @@ from relive.data.settings import Task
 from relive.formats.files import write_atomically
 from relive.formats.fixture import load_fixture
 from relive.remote.connection import Connection, ServerError
+from relive.remote.scenario_sets import STALE, StoredSet, find_whole_set, save_changes
 from relive.remote.sessions import session_path
-from relive.remote.task_sets import STALE, TaskSet, find_whole_set, save_changes
 from relive.remote.uploads import first_id, store_session
 from relive.rules.table import contradictions
 from relive.suites import task_keys
@@ -87,7 +87,7 @@ def _check_secrets(table: dict[str, Any], redact: list[str], file: Path) -> list
 
 def _push(connection: Connection, side: FolderSide, name: str, force: bool) -> Pushed:
     ids = [pushed_id(name, stem) for stem in side.cases]
-    held = find_whole_set(connection, name, ids) or TaskSet("", name, None, [], version=0)
+    held = find_whole_set(connection, name, ids) or StoredSet("", name, None, [], version=0)
     record = read_record(side.path, held)
     old = record or Record()
     if held.id:
@@ -112,10 +112,10 @@ def _push(connection: Connection, side: FolderSide, name: str, force: bool) -> P
 
 
 def _store_sessions(
-    connection: Connection, side: FolderSide, old: Record, held: TaskSet
+    connection: Connection, side: FolderSide, old: Record, held: StoredSet
 ) -> dict[str, AgreedRecording]:
     """Each recording that a case uses, with its id on the server. A session alone changes no case."""
-    named = {name for each in (held, *held.tasks) for name in task_keys.sources(each.metadata)}
+    named = task_keys.sources(held.metadata).union(*(task_keys.sources(task.metadata) for task in held.tasks))
     # A case whose session was deleted waits for it under the id of a copy.
     copies: dict[str, set[str]] = {}
     for name in named - set(map(first_id, named)):
@@ -139,7 +139,7 @@ class _Plan:
     """What a push is to save, and what the two sides then agree on. It sends nothing."""
 
     def __init__(
-        self, side: FolderSide, held: TaskSet, record: Record | None, sessions: dict[Path, str]
+        self, side: FolderSide, held: StoredSet, record: Record | None, sessions: dict[Path, str]
     ) -> None:
         self._side, self._held, self._sessions = side, held, sessions
         self._old, self._has_record = record or Record(), record is not None

@@ -9,8 +9,8 @@ from relive.cli.session_options import format_option, redact_option
 from relive.cli.sources import Sources
 from relive.cli.tally import MaskingTally
 from relive.data.errors import FormatError
+from relive.formats.file_names import FileNames
 from relive.formats.writing import write_file, writer_named
-from relive.suites.snapshot import FileNames
 
 
 @click.command("convert")

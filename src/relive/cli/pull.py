@@ -12,10 +12,10 @@ from relive.cli.session_options import redact_option
 from relive.cli.tally import MaskingTally
 from relive.data import times
 from relive.data.errors import FormatError, ReliveError
+from relive.formats.file_names import FileNames
 from relive.formats.writing import write_file, writer_named
 from relive.remote.connection import ServerError
 from relive.remote.langfuse import Found, Langfuse
-from relive.suites.snapshot import FileNames
 
 _AGE = re.compile(r"(\d{1,5})([mhd])")
 _SECONDS = {"m": 60, "h": 3600, "d": 86400}

@@ -8,14 +8,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from relive.server.api import about, datasets, observations, otlp, runs, scores, sessions
+from relive.server.api import about, observations, otlp, runs, scenario_sets, scores, sessions
 from relive.server.api.routing import PREFIX, reply, route
 from relive.server.store.database import Database
 from relive.server.web import site
 
 OPERATIONS = [
     operation
-    for module in (otlp, sessions, observations, datasets, runs, scores, about)
+    for module in (otlp, sessions, observations, scenario_sets, runs, scores, about)
     for operation in module.ROUTES
 ]
 

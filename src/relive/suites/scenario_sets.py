@@ -10,9 +10,9 @@ from relive.data.errors import NoSuiteError, SessionLoadError, SuiteError
 from relive.data.settings import CaseKeys, Task
 from relive.formats.recording import Recording
 from relive.remote.connection import Connection, segment
+from relive.remote.scenario_sets import StoredSet, find_set, find_set_id
 from relive.remote.sessions import find_session, session_path
 from relive.remote.settings import read_settings
-from relive.remote.task_sets import TaskSet, find_set_id, find_task_set
 from relive.stubs.tools.recorded import KeptIndex
 from relive.suites.case import Case, CaseRecordings
 from relive.suites.pool import PooledRecording, RecordingPool
@@ -25,7 +25,7 @@ class ScenarioSet(Struct, eq=False):
     """A set as the server holds it, and the connection to file its runs on."""
 
     server: Connection
-    held: TaskSet
+    held: StoredSet
 
 
 def load_scenario_set(name_or_id: str, **connection: Any) -> tuple[ScenarioSet, list[Case]]:
@@ -33,7 +33,7 @@ def load_scenario_set(name_or_id: str, **connection: Any) -> tuple[ScenarioSet, 
     if not name_or_id:
         raise SuiteError("the suite's name is empty; give a folder, or the name of a scenario set")
     server = Connection(**connection)
-    found = find_task_set(server, name_or_id)
+    found = find_set(server, name_or_id)
     if found is None:
         raise NoSuiteError(
             f"a scenario set with the name or id {name_or_id!r} was not found on {server.host}; "

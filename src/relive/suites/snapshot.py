@@ -1,7 +1,5 @@
 """Writing any cases as a suite folder. People edit its TOML files, so one that exists is never replaced."""
 
-import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,10 +7,11 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from relive.data.errors import FormatError, SuiteError
+from relive.data.errors import SuiteError
 from relive.data.settings import CaseKeys
+from relive.formats.file_names import FileNames
 from relive.formats.files import write_together
-from relive.formats.fixture import SUFFIX, load_fixture
+from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
 from relive.redaction.redactor import redact_recording
@@ -26,44 +25,6 @@ from relive.suites.task_keys import FILE_NAME, SESSION, TRACE, keys_table, link,
 from relive.values.tagged import to_json
 
 POOL = "also"
-_LONGEST_STEM = 80
-_WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
-
-
-class FileNames:
-    """File names that are safe on every system, and unique even where case is ignored."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = {stem.casefold() for stem in taken}
-        self._next_number: dict[str, int] = {}
-
-    def take(self, name: str) -> str:
-        base = re.sub(r"[^\w.-]+", "-", unicodedata.normalize("NFC", name))
-        base = base.encode()[:_LONGEST_STEM].decode(errors="ignore").strip(".-") or "case"
-        base = f"_{base}" if _WINDOWS_DEVICES.match(base) else base
-        stem = base
-        while stem.casefold() in self._taken:
-            self._next_number[base] = self._next_number.get(base, 1) + 1
-            stem = f"{base}-{self._next_number[base]}"
-        self._taken.add(stem.casefold())
-        return stem
-
-    def claim(self, stem: str) -> bool:
-        """Take this very stem, if it is free."""
-        is_free = stem.casefold() not in self._taken
-        self._taken.add(stem.casefold())
-        return is_free
-
-    def take_for(self, name: str, recording: Recording, folder: Path) -> str:
-        """A stem that is free in `folder`, or that already holds this session."""
-        while True:
-            stem = self.take(name)
-            path = folder / (stem + SUFFIX)
-            try:
-                if not path.exists() or load_fixture(path).session_id == recording.session_id:
-                    return stem
-            except FormatError as error:
-                raise FormatError(f"{error}; or delete it to have it written anew") from None
 
 
 class Snapshot(Struct):

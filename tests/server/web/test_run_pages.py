@@ -155,12 +155,12 @@ def test_a_run_of_5000_cases(site, visitor):
     times = {"created_at": 1, "updated_at": 1}
 
     def add_cases(connection):
-        held = connection.execute(select(schema.datasets).where(schema.datasets.c.id == filed.id)).one()
+        held = connection.execute(select(schema.sets).where(schema.sets.c.id == filed.id)).one()
         place = {"project": held.project, "dataset": held.pk, "status": "ACTIVE", **times}
         connection.execute(insert(schema.items), [{"id": name, **place} for name in names])
 
     def add_results(connection):
-        run = select(schema.runs.c.pk).join(schema.datasets).where(schema.datasets.c.id == filed.id)
+        run = select(schema.runs.c.pk).join(schema.sets).where(schema.sets.c.id == filed.id)
         run, planned = connection.scalar(run), schema.planned_items
         items = connection.scalars(select(planned.c.item).where(planned.c.run == run).order_by("item")).all()
         result = {"run": run, "status": "DRIFT", "summary": summary_of(check_of(RENAMED)), **times}

@@ -8,7 +8,7 @@ from relive.data.errors import ReliveError
 from relive.formats.files import uninterrupted
 from relive.formats.fixture import from_bytes
 from relive.remote.connection import ServerError
-from relive.remote.task_sets import STALE, TaskSet, find_task_set, save_changes
+from relive.remote.scenario_sets import STALE, StoredSet, find_set, save_changes
 from relive.remote.uploads import first_id, store_session
 from relive.rules.rule import Table
 from relive.suites.case import Case
@@ -60,9 +60,9 @@ class ServerSet(Store):
             self._unmeasured.append(case.name)
         return edited_item(task, table, session)
 
-    def _unless_edited(self, cases: list[Case]) -> TaskSet:
+    def _unless_edited(self, cases: list[Case]) -> StoredSet:
         """The set as it is now. Other servers have no versions, so the content is compared."""
-        now = find_task_set(self._server, self._held.id)
+        now = find_set(self._server, self._held.id)
         if now is None or now.metadata != self._held.metadata:
             raise ReliveError(f"a setting of the set {_MEANWHILE}")
         tasks = {task.id: task for task in now.tasks}

@@ -12,10 +12,10 @@ from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Operation
 from relive.server.api.views import filled
 from relive.server.store import runs, schema
-from relive.server.store.datasets import get_dataset
 from relive.server.store.paging import count_rows, fetch_page
 from relive.server.store.results import planned_cases, progress_of
 from relive.server.store.run_plans import RunStart
+from relive.server.store.scenario_sets import get_set
 from relive.server.store.sessions import find_traces
 from relive.server.store.summaries import DEFAULT_ENVIRONMENT
 
@@ -84,7 +84,7 @@ def save_run_item(call: Call) -> Any:
 def list_run_items(call: Call) -> Any:
     """List results, oldest first."""
     asked = call.query(RunItemQuery)
-    wanted = {schema.datasets.c.id: asked.dataset_id, schema.runs.c.name: asked.run_name}
+    wanted = {schema.sets.c.id: asked.dataset_id, schema.runs.c.name: asked.run_name}
     query = runs.run_items_query(call.project)
     order = [schema.run_items.c.pk]
     return list_rows(call, where_given(query, wanted), order, asked, _run_item_view, newest_first=False)
@@ -92,7 +92,7 @@ def list_run_items(call: Call) -> Any:
 
 def list_runs(call: Call) -> Any:
     """List a scenario set's runs, newest first."""
-    query = runs.runs_query(call.project, get_dataset(call.connection, call.project, call.path("name")))
+    query = runs.runs_query(call.project, get_set(call.connection, call.project, call.path("name")))
     return list_rows(
         call, query, [schema.runs.c.pk], call.query(Paged), partial(_run_with_status, call.connection)
     )
@@ -121,7 +121,7 @@ def list_experiments(call: Call) -> Any:
     wanted = {
         schema.runs.c.id: asked.id,
         schema.runs.c.name: asked.name,
-        schema.datasets.c.id: asked.dataset_id,
+        schema.sets.c.id: asked.dataset_id,
     }
     size = select(func.count()).where(results.run == schema.runs.c.pk).scalar_subquery()
     query = where_given(runs.runs_query(call.project), wanted).add_columns(size.label("item_count"))
@@ -139,7 +139,7 @@ def list_experiment_items(call: Call) -> Any:
         schema.runs.c.id: asked.experiment_id,
         schema.runs.c.name: asked.experiment_name,
         item.id: asked.experiment_item_id,
-        schema.datasets.c.id: asked.dataset_id,
+        schema.sets.c.id: asked.dataset_id,
     }
     query = where_given(runs.run_items_query(call.project), wanted).add_columns(
         item.input, item.expected_output
@@ -160,7 +160,7 @@ def _experiment_item_view(row: Row[Any], trace: Row[Any] | None) -> dict[str, An
         "experimentId": row.run_id,
         "experimentName": row.run_name,
         "experimentItemId": row.item_id,
-        "experimentDatasetId": row.dataset_id,
+        "experimentDatasetId": row.set_id,
         "input": row.input,
         "expectedOutput": row.expected_output,
         "metadata": row.metadata,

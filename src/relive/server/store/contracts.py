@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row
 from relive.data.errors import SuiteError
 from relive.data.settings import Task
 from relive.server.errors import Conflict
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.projects import Project
 from relive.server.store.tasks import task_name, tasks_of
 from relive.suites import task_keys
@@ -18,14 +18,14 @@ CONTRACT = "the contract"
 SETTINGS = "the set's settings"
 
 
-def defaults_of(dataset: Row[Any] | None) -> dict[str, Any]:
-    return task_keys.set_defaults(to_json(dataset.metadata) if dataset else None, SETTINGS)
+def defaults_of(scenario_set: Row[Any] | None) -> dict[str, Any]:
+    return task_keys.set_defaults(to_json(scenario_set.metadata) if scenario_set else None, SETTINGS)
 
 
-def readable_defaults(dataset: Row[Any] | None) -> dict[str, Any] | None:
+def readable_defaults(scenario_set: Row[Any] | None) -> dict[str, Any] | None:
     """Other tools may store anything in a set's metadata."""
     try:
-        return defaults_of(dataset)
+        return defaults_of(scenario_set)
     except SuiteError:
         return None
 
@@ -51,14 +51,16 @@ def linked_turn(task: Task, trace_ids: list[str]) -> int | None:
     return trace_ids.index(trace_id) if trace_id in trace_ids else None
 
 
-def items_by_name(connection: Connection, project: Project, dataset: Row[Any]) -> dict[str, Row[Any]]:
+def items_by_name(connection: Connection, project: Project, scenario_set: Row[Any]) -> dict[str, Row[Any]]:
     """Archived ones too: they keep their names, so that they can be restored."""
-    return {task_name(item): item for item in connection.execute(store.items_query(project, dataset, None))}
+    return {
+        task_name(item): item for item in connection.execute(store.items_query(project, scenario_set, None))
+    }
 
 
 def name_taken(twin: Row[Any]) -> Conflict:
     if twin.status == store.ACTIVE:
-        return Conflict(f"{twin.dataset_name!r} has a case of that name already; give this one another name")
+        return Conflict(f"{twin.set_name!r} has a case of that name already; give this one another name")
     return Conflict(
-        f"{twin.dataset_name!r} has an archived case of that name; restore it, or give this one another name"
+        f"{twin.set_name!r} has an archived case of that name; restore it, or give this one another name"
     )

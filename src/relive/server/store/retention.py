@@ -10,11 +10,11 @@ from sqlalchemy import Connection, Select, delete, exists, or_, select
 
 from relive.data.recording import REPLAY_ENVIRONMENT
 from relive.server.store.database import Database, in_parts
-from relive.server.store.edit import TraceEdit
 from relive.server.store.labels import Target, find_label
 from relive.server.store.projects import Project, all_projects
-from relive.server.store.schema import datasets, item_sources, run_items, runs, scores, sessions, traces
+from relive.server.store.schema import item_sources, run_items, runs, scores, sessions, sets, traces
 from relive.server.store.scores import LABEL, is_of_a_result
+from relive.server.store.trace_edit import TraceEdit
 from relive.suites.task_keys import sources
 
 # Small enough that ingestion never waits long for its turn.
@@ -54,7 +54,7 @@ def remove_replay(connection: Connection, project: Project, trace_id: str) -> No
 
 def _unneeded(connection: Connection, project: Project) -> Select[Any]:
     """The ids of the sessions that no set, case or result uses as a recording."""
-    settings = connection.scalars(select(datasets.c.metadata).where(datasets.c.project == project.pk))
+    settings = connection.scalars(select(sets.c.metadata).where(sets.c.project == project.pk))
     pointer = exists().where(item_sources.c.project == project.pk)
     result = exists().where(runs.c.pk == run_items.c.run, runs.c.project == project.pk)
     return select(sessions.c.id).where(

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from sqlalchemy import Connection, Row, delete, false, insert, literal, select, update
 
 from relive.server.store.database import in_parts, upsert
-from relive.server.store.datasets import ACTIVE, Id
+from relive.server.store.scenario_sets import ACTIVE, Id
 from relive.server.store.schema import items, planned_items, runs
 
 _MOST_COMMITS = 20

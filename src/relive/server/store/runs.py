@@ -14,7 +14,6 @@ from relive.formats.spans.span import Span
 from relive.server.errors import Conflict, existing
 from relive.server.store.codec import MAX_ID_LENGTH, check_id
 from relive.server.store.database import upsert
-from relive.server.store.datasets import Id, find_item, get_dataset, get_dataset_by_id, get_item, new_id
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.results import VERDICTS, planned_query, progress_of, read_check, summary_of
@@ -28,22 +27,23 @@ from relive.server.store.run_plans import (
     plan_unannounced,
     start_run,
 )
-from relive.server.store.schema import datasets, items, planned_items, run_items, runs
+from relive.server.store.scenario_sets import Id, find_item, get_item, get_set, get_set_by_id, new_id
+from relive.server.store.schema import items, planned_items, run_items, runs, sets
 from relive.server.store.tasks import tasks_of
 from relive.suites.task_keys import SESSION, link
 
 NEWEST_FIRST = runs.c.created_at.desc(), runs.c.pk.desc()
 _BATCH = 50
 
-_RUNS = select(runs, datasets.c.id.label("dataset_id"), datasets.c.name.label("dataset_name")).join(
-    datasets, datasets.c.pk == runs.c.dataset
+_RUNS = select(runs, sets.c.id.label("set_id"), sets.c.name.label("set_name")).join(
+    sets, sets.c.pk == runs.c.dataset
 )
 _RUN_ITEMS = (
     select(run_items, items.c.id.label("item_id"), runs.c.id.label("run_id"), runs.c.name.label("run_name"))
     .join(runs, runs.c.pk == run_items.c.run)
-    .add_columns(datasets.c.id.label("dataset_id"))
+    .add_columns(sets.c.id.label("set_id"))
     .join(items, items.c.pk == run_items.c.item)
-    .join(datasets, datasets.c.pk == runs.c.dataset)
+    .join(sets, sets.c.pk == runs.c.dataset)
 )
 
 
@@ -68,15 +68,17 @@ class NewRunItem(Struct, rename="camel"):
 
 def save_start(connection: Connection, project: Project, start: RunStart) -> Row[Any]:
     """The run that took it. That has another name if the one that it names tested more."""
-    dataset = get_dataset_by_id(connection, project, start.dataset_id)
+    scenario_set = get_set_by_id(connection, project, start.dataset_id)
     description, chosen_by, options = masked(project, (start.run_description, start.filter, start.options))
     start, name, numbers = structs.replace(start, filter=chosen_by, options=options), start.run_name, count(1)
     while not start_run(
-        connection, _save_run(connection, project, dataset.pk, dataset.id, name, description, None), start
+        connection,
+        _save_run(connection, project, scenario_set.pk, scenario_set.id, name, description, None),
+        start,
     ):
         ending = f" (filtered {next(numbers)})"
         name = start.run_name[: MAX_ID_LENGTH - len(ending)] + ending
-    return get_run(connection, project, dataset.name, name)
+    return get_run(connection, project, scenario_set.name, name)
 
 
 def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> Row[Any]:
@@ -86,7 +88,7 @@ def save_run_item(connection: Connection, project: Project, new: NewRunItem) -> 
     verdict = about.get("status") if about.get("status") in VERDICTS else None
     # Langfuse's SDK sends the run's metadata with each item; a replay sends that item's verdict.
     of_run = None if verdict else metadata
-    run = _save_run(connection, project, item.dataset, item.dataset_id, new.run_name, description, of_run)
+    run = _save_run(connection, project, item.dataset, item.set_id, new.run_name, description, of_run)
     code, own = new.code, (run_items.c.run == run.pk, run_items.c.item == item.pk)
     if new.start_id is None:
         plan_unannounced(connection, run, metadata)
@@ -153,9 +155,9 @@ def file_experiments(connection: Connection, project: Project, spans: list[Span]
     }
     for (name, item_id), span in sorted(results.items()):
         item = find_item(connection, project, item_id)
-        if item is not None and _text(span, "dataset.id") == item.dataset_id:
+        if item is not None and _text(span, "dataset.id") == item.set_id:
             about = _text(span, "description"), _experiment_metadata(span)
-            run = _save_run(connection, project, item.dataset, item.dataset_id, name, *about)
+            run = _save_run(connection, project, item.dataset, item.set_id, name, *about)
             plan_unannounced(connection, run, None)
             result = {"trace_id": span.trace_id, "observation_id": span.observation.id}
             _save_result(connection, project, run, item, result)
@@ -174,21 +176,21 @@ def _experiment_metadata(span: Span) -> Any:
 def _save_run(
     connection: Connection,
     project: Project,
-    dataset_pk: int,
-    dataset_id: str,
+    set_pk: int,
+    set_id: str,
     name: str,
     description: str | None,
     metadata: Any,
 ) -> Row[Any]:
     """This locks the run's row until the transaction ends."""
     # Langfuse 5 works this id out for itself, and sends its scores to it.
-    parts = ["langfuse-experiment-v1", project.id, dataset_id, name]
+    parts = ["langfuse-experiment-v1", project.id, set_id, name]
     spelled = json.dumps(parts, separators=(",", ":"), ensure_ascii=False).encode(errors="surrogatepass")
     identity = {"project": project.pk, "id": hashlib.sha256(spelled).hexdigest()[:16]}
     given = {"description": description, "metadata": metadata, "updated_at": time.time_ns()}
     changes = {key: value for key, value in given.items() if value is not None}
     add = upsert(connection, runs).values(
-        **identity, **changes, dataset=dataset_pk, name=name, created_at=changes["updated_at"]
+        **identity, **changes, dataset=set_pk, name=name, created_at=changes["updated_at"]
     )
     save = add.on_conflict_do_update(index_elements=["dataset", "name"], set_=changes)
     return connection.execute(save.returning(runs)).one()
@@ -206,13 +208,15 @@ def _save_result(
     mark_done(connection, run, item)
 
 
-def runs_query(project: Project, dataset: Row[Any] | None = None) -> Select[Any]:
-    """Each with its `dataset_id` and `dataset_name`."""
-    return _RUNS.where(runs.c.project == project.pk if dataset is None else runs.c.dataset == dataset.pk)
+def runs_query(project: Project, scenario_set: Row[Any] | None = None) -> Select[Any]:
+    """Each with its `set_id` and `set_name`."""
+    return _RUNS.where(
+        runs.c.project == project.pk if scenario_set is None else runs.c.dataset == scenario_set.pk
+    )
 
 
 def get_run(connection: Connection, project: Project, set_name: str, name: str) -> Row[Any]:
-    query = runs_query(project, get_dataset(connection, project, set_name)).where(runs.c.name == name)
+    query = runs_query(project, get_set(connection, project, set_name)).where(runs.c.name == name)
     return existing(connection.execute(query).first(), "run", name)
 
 
@@ -221,10 +225,10 @@ def began_before(run: Row[Any]) -> ColumnElement[bool]:
 
 
 def latest_whole_run(
-    connection: Connection, project: Project, dataset_pk: int, before: Row[Any] | None = None
+    connection: Connection, project: Project, set_pk: int, before: Row[Any] | None = None
 ) -> Row[Any] | None:
     """The latest run of a set that was not filtered. One `before` another must also have finished."""
-    query = runs_query(project).where(runs.c.dataset == dataset_pk).order_by(*NEWEST_FIRST).limit(_BATCH)
+    query = runs_query(project).where(runs.c.dataset == set_pk).order_by(*NEWEST_FIRST).limit(_BATCH)
     if before is not None:
         planned = exists().where(planned_items.c.run == runs.c.pk)
         query = query.where(planned, ~planned.where(~planned_items.c.done))
@@ -236,5 +240,5 @@ def latest_whole_run(
 
 
 def run_items_query(project: Project, run: Row[Any] | None = None) -> Select[Any]:
-    """Each with its `item_id`, `run_id`, `run_name` and `dataset_id`."""
+    """Each with its `item_id`, `run_id`, `run_name` and `set_id`."""
     return _RUN_ITEMS.where(runs.c.project == project.pk if run is None else run_items.c.run == run.pk)

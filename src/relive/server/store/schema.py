@@ -166,7 +166,7 @@ def _edited() -> list[Column[Any]]:
     return [Column("version", BigInteger, nullable=False, server_default="1"), Column("text", AnyText)]
 
 
-datasets = Table(
+sets = Table(
     "datasets",
     metadata,
     row_number(),

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, and_, exists, or_
 from relive.server.errors import Refusal, existing
 from relive.server.store.codec import to_nanos
 from relive.server.store.database import upsert
-from relive.server.store.datasets import Id, new_id
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
+from relive.server.store.scenario_sets import Id, new_id
 from relive.server.store.schema import run_items, runs, scores, sessions, traces
 from relive.server.store.summaries import DEFAULT_ENVIRONMENT
 

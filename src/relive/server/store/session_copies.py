@@ -15,28 +15,28 @@ from relive.data.settings import Task
 from relive.formats.recording import Recording
 from relive.redaction.redactor import redact_recording
 from relive.remote.uploads import digest, first_id, under_digest
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.codec import encode
 from relive.server.store.contracts import linked_turn
 from relive.server.store.database import among, where_in
-from relive.server.store.edit import TraceEdit
 from relive.server.store.fingerprints import Fingerprinter, from_bytes
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.schema import (
-    datasets,
     item_sources,
     items,
     run_items,
     runs,
     scores,
     sessions,
+    sets,
     traces,
 )
 from relive.server.store.scores import LABEL, scores_query, stand_in
 from relive.server.store.sessions import find_session, get_session, load_for_export, load_recording
 from relive.server.store.set_edit import SetEdit
 from relive.server.store.tasks import tasks_of
+from relive.server.store.trace_edit import TraceEdit
 from relive.server.store.uploading import turn_trace_ids, upload
 from relive.suites.task_keys import COPY, SESSION, TRACE, link, sources, with_also_moved
 
@@ -44,7 +44,7 @@ Write = Literal["spans", "upload", "deletion"]
 
 _PROJECT = bindparam("project", type_=sessions.c.project.type)
 _OWN = sessions.c.project == _PROJECT, among(sessions.c.id)
-_SETTINGS = select(datasets.c.name, datasets.c.metadata).where(datasets.c.project == _PROJECT)
+_SETTINGS = select(sets.c.name, sets.c.metadata).where(sets.c.project == _PROJECT)
 _NAMING = select(sessions.c.id, item_sources.c.item).where(*_OWN, item_sources.c.project == _PROJECT)
 _USERS = union(
     _NAMING.where(item_sources.c.source == sessions.c.id),
@@ -104,13 +104,13 @@ def _users_of(connection: Connection, project: Project, session_ids: Set[str]) -
     # Each is read once more when nobody else can change it.
     for row in list(where_in(connection, _USERS, session_ids, project=project.pk)):
         if seen := _case_using(connection, project, row.item, row.id):
-            edit = SetEdit(connection, project, seen[0].dataset_name)
+            edit = SetEdit(connection, project, seen[0].set_name)
             if held := _case_using(connection, project, row.item, row.id):
                 users[row.id].append(_User(edit, held[0].updated_at, *held))
-    for row in connection.execute(_SETTINGS, {"project": project.pk}).all():
-        if session_ids & sources(row.metadata) and (edit := SetEdit(connection, project, row.name)).found:
-            for name in session_ids & sources(edit.dataset.metadata):
-                users[name].append(_User(edit, edit.dataset.updated_at))
+    for set_name, settings in connection.execute(_SETTINGS, {"project": project.pk}).all():
+        if session_ids & sources(settings) and (edit := SetEdit(connection, project, set_name)).found:
+            for name in session_ids & sources(edit.scenario_set.metadata):
+                users[name].append(_User(edit, edit.scenario_set.updated_at))
     return users
 
 
@@ -197,7 +197,7 @@ def _point_to_copy(user: _User, old: _Version, trace_ids: list[str]) -> None:
     edit, first, copy = user.edit, old.session.id, old.copy.session_id
     # The same write may have changed another of its sessions.
     if user.item is None or user.task is None:
-        settings = store.get_dataset(edit.connection, edit.project, edit.name).metadata
+        settings = store.get_set(edit.connection, edit.project, edit.name).metadata
         edit.save_set(store.NewDataset(edit.name, metadata=with_also_moved(settings, first, copy)))
         return
     item = store.get_item(edit.connection, edit.project, user.item.id)

@@ -13,12 +13,12 @@ from sqlalchemy import Connection, select
 
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.server.store.bodies import pack, unpack
-from relive.server.store.edit import Trace, TraceEdit
 from relive.server.store.fingerprints import Fingerprint, Fingerprinter, from_bytes, to_bytes
 from relive.server.store.masking import mask_of, masked_body
 from relive.server.store.messages import MessageTree
 from relive.server.store.projects import Project
 from relive.server.store.schema import message_chunks, trace_bodies, traces
+from relive.server.store.trace_edit import Trace, TraceEdit
 
 _PLACEHOLDER = re.compile(PLACEHOLDER.pattern.encode())
 

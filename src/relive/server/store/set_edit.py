@@ -12,13 +12,13 @@ from relive.data.settings import Task
 from relive.remote.uploads import first_id
 from relive.server.errors import Conflict, Refusal, Taken, Unsound, existing
 from relive.server.store import contracts
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.case_checks import CaseChecks
 from relive.server.store.codec import check_id
 from relive.server.store.database import Database, lock, upsert
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
-from relive.server.store.schema import datasets, item_sources, items
+from relive.server.store.schema import item_sources, items, sets
 from relive.server.store.tasks import task_name
 from relive.suites import task_keys
 from relive.values.tagged import to_json
@@ -79,7 +79,7 @@ class SetEdit:
         self._locked: set[str] = set()
 
     @property
-    def dataset(self) -> Row[Any]:
+    def scenario_set(self) -> Row[Any]:
         return existing(self.found, "scenario set", self.name)
 
     def lock(self, ids: set[str]) -> None:
@@ -97,22 +97,20 @@ class SetEdit:
         given |= {"metadata": _masked_metadata(self.project, new.metadata), "updated_at": now}
         given |= {"version": next_version(self.found, if_version), **columns}
         changes = {name: value for name, value in given.items() if value is not None}
-        add = upsert(self.connection, datasets).values(
+        add = upsert(self.connection, sets).values(
             project=self.project.pk, id=store.new_id(), name=self.name, created_at=now, **changes
         )
         save = add.on_conflict_do_update(index_elements=["project", "name"], set_=changes)
-        self.found = self.connection.execute(save.returning(datasets)).one()
+        self.found = self.connection.execute(save.returning(sets)).one()
         return self.found
 
     def save_item(self, new: store.ItemFields, if_version: int | None = None, **columns: Any) -> Row[Any]:
-        connection, project, dataset = self.connection, self.project, self.dataset
+        connection, project, scenario_set = self.connection, self.project, self.scenario_set
         item_id, sources = new.id or store.new_id(), new.sources()
         self.lock({item_id, *sources})
         stored = store.find_item(connection, project, item_id)
-        if stored and stored.dataset != dataset.pk:
-            raise Conflict(
-                f"item {item_id!r} is in the set {stored.dataset_name!r}; give this one another id"
-            )
+        if stored and stored.dataset != scenario_set.pk:
+            raise Conflict(f"item {item_id!r} is in the set {stored.set_name!r}; give this one another id")
         self._items_before.setdefault(item_id, stored)
         content = {
             **masked(project, {"input": new.input, "expected_output": new.expected_output}),
@@ -123,7 +121,7 @@ class SetEdit:
         state = {"status": new.status or store.ACTIVE, "updated_at": time.time_ns(), **columns}
         state["version"] = next_version(stored, if_version)
         if stored is None:
-            place = {"project": project.pk, "dataset": dataset.pk, "id": item_id}
+            place = {"project": project.pk, "dataset": scenario_set.pk, "id": item_id}
             connection.execute(
                 insert(items).values(**place, **content, **state, created_at=state["updated_at"])
             )
@@ -162,7 +160,7 @@ class SetEdit:
 
     def _active_items(self, is_all: bool) -> list[Row[Any]]:
         if is_all:
-            query = store.items_query(self.project, self.dataset).order_by(items.c.pk)
+            query = store.items_query(self.project, self.scenario_set).order_by(items.c.pk)
             return list(self.connection.execute(query))
         return [item for item in self._saved.values() if item.status == store.ACTIVE]
 

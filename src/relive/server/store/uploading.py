@@ -7,10 +7,10 @@ from relive.data.hashing import hash_repr
 from relive.data.recording import listed_environment
 from relive.formats.recording import Recording
 from relive.server.errors import Conflict
-from relive.server.store.edit import Trace, TraceEdit
 from relive.server.store.schema import uploads
 from relive.server.store.session_secrets import mask_sessions
 from relive.server.store.summaries import user_of
+from relive.server.store.trace_edit import Trace, TraceEdit
 
 
 def upload(

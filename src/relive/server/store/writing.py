@@ -11,13 +11,13 @@ from relive.server.errors import Conflict, Taken
 from relive.server.store import runs
 from relive.server.store.codec import check_id
 from relive.server.store.database import Database, among, where_in
-from relive.server.store.edit import Trace, TraceEdit
 from relive.server.store.masking import SpanMasker
 from relive.server.store.packing import Packed, by_trace
 from relive.server.store.projects import Project
 from relive.server.store.schema import traces
 from relive.server.store.session_copies import keeping_recordings
 from relive.server.store.session_secrets import mask_sessions
+from relive.server.store.trace_edit import Trace, TraceEdit
 from relive.server.store.uploading import names_in, upload
 
 _TRACE_IDS = select(traces.c.id).where(traces.c.project == bindparam("project"), among(traces.c.id))

@@ -9,7 +9,7 @@ from relive.authoring.proposer import Proposer
 from relive.data.findings import printable
 from relive.server.errors import Refusal
 from relive.server.store.contracts import defaults_of
-from relive.server.store.datasets import get_dataset
+from relive.server.store.scenario_sets import get_set
 from relive.server.store.sessions import get_session, load_recording
 from relive.server.web.adding import NewCase, add_cases
 from relive.server.web.uncovered import BEST_FEW
@@ -23,7 +23,7 @@ _LONGEST_NAME = 200
 def submit(visit: Visit) -> Response:
     """The form names the sessions, so those that were shown are added, whatever has arrived since."""
     connection, project, set_name = visit.connection, visit.project, visit.query["uncovered"]
-    defaults = defaults_of(get_dataset(connection, project, set_name))
+    defaults = defaults_of(get_set(connection, project, set_name))
     fields = (visit.form[f"session{number}"] for number in range(BEST_FEW))
     rows = [get_session(connection, project, unquote(field)) for field in dict.fromkeys(fields) if field]
     if not rows:

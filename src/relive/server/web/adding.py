@@ -12,7 +12,7 @@ from relive.data.errors import SuiteError
 from relive.remote.uploads import digest
 from relive.rules.rule import Table
 from relive.server.store import contracts
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.contracts import CONTRACT
 from relive.server.store.masking import masked
 from relive.server.store.set_edit import SetEdit
@@ -53,7 +53,7 @@ def _add(cases: Sequence[NewCase], proposer: Proposer, edit: SetEdit) -> tuple[l
     old = contracts.defaults_of(edit.found or edit.save_set(store.NewDataset(edit.name)))
     if differences(parts_of(old), parts_of(defaults := proposer.onto(old))):
         save_settings(edit, defaults)
-    taken, ids = contracts.items_by_name(connection, project, edit.dataset), []
+    taken, ids = contracts.items_by_name(connection, project, edit.scenario_set), []
     count = len(taken)
     for case in cases:
         table = _table(case, defaults)

@@ -10,7 +10,7 @@ from relive.data.errors import SuiteError
 from relive.data.settings import Task
 from relive.server.errors import Conflict
 from relive.server.store import contracts
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.contracts import CONTRACT, defaults_of, strict_task
 from relive.server.store.masking import masked
 from relive.server.store.runs import run_items_query
@@ -33,7 +33,7 @@ def show(visit: Visit, refusal: SuiteError | Conflict | None = None, not_restore
     task, inherited = strict_task(connection, project, item), None
     editor = open_editor(item.text, lambda: _table_of(task), CONTRACT, visit.form, refusal)
     with suppress(SuiteError):
-        defaults = defaults_of(store.get_dataset(connection, project, item.dataset_name))
+        defaults = defaults_of(store.get_set(connection, project, item.set_name))
         inherited = inherited_by(task_keys.task_table(task, CONTRACT), defaults)
     history = run_items_query(project).where(run_items.c.item == item.pk).order_by(run_items.c.run.desc())
     return visit.page(
@@ -52,7 +52,7 @@ def show(visit: Visit, refusal: SuiteError | Conflict | None = None, not_restore
 def save(visit: Visit) -> Response:
     item = store.get_item(visit.connection, visit.project, visit.query["id"])
     try:
-        visit.edit_set(item.dataset_name, partial(_save, item.id, visit.form))
+        visit.edit_set(item.set_name, partial(_save, item.id, visit.form))
     except (SuiteError, Conflict) as error:
         return show(visit, error)
     return visit.report("/case", id=item.id, done="saved")
@@ -64,7 +64,9 @@ def _save(item_id: str, form: Fields, edit: SetEdit) -> None:
     task = strict_task(connection, project, item)
     table, text = apply_edit(form, item.text, _table_of(task), CONTRACT, _checked)
     name = table.setdefault("name", task.name)
-    if name != task.name and (twin := contracts.items_by_name(connection, project, edit.dataset).get(name)):
+    if name != task.name and (
+        twin := contracts.items_by_name(connection, project, edit.scenario_set).get(name)
+    ):
         raise contracts.name_taken(twin)
     fields = contracts.item_fields(table, task_keys.kept_keys(item.metadata))
     edit.save_item(store.as_new(item, **fields), text=masked(project, text))
@@ -86,7 +88,7 @@ def archive(visit: Visit) -> Response:
     item, restores = store.get_item(visit.connection, visit.project, visit.query["id"]), visit.form["restore"]
     change = store.ItemFields(item.id, status=store.ACTIVE if restores else store.ARCHIVED)
     try:
-        visit.edit_set(item.dataset_name, lambda edit: edit.save_item(change), is_by_hand=False)
+        visit.edit_set(item.set_name, lambda edit: edit.save_item(change), is_by_hand=False)
     except SuiteError as error:
         return show(visit, not_restored=f"Not restored. {error}")
     return visit.report("/case", id=item.id, done="restored" if restores else None)

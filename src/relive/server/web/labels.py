@@ -10,7 +10,7 @@ from relive.server.errors import Refusal
 from relive.server.store import labels
 from relive.server.store.labels import Opinion, Target
 from relive.server.store.results import case_name, filed_query
-from relive.server.store.schema import datasets, run_items, runs, scores
+from relive.server.store.schema import run_items, runs, scores, sets
 from relive.server.store.scores import GOOD_FROM, LABEL
 from relive.server.store.sessions import find_session, find_traces, get_session
 from relive.server.web.addresses import url
@@ -103,8 +103,8 @@ def _place(visit: Visit, opinion: Opinion) -> LabelPlace:
     query = (
         filed_query()
         .join(runs, runs.c.pk == run_items.c.run)
-        .join(datasets, datasets.c.pk == runs.c.dataset)
-        .add_columns(runs.c.name.label("run_name"), datasets.c.name.label("set_name"))
+        .join(sets, sets.c.pk == runs.c.dataset)
+        .add_columns(runs.c.name.label("run_name"), sets.c.name.label("set_name"))
         .where(runs.c.project == visit.project.pk, run_items.c.trace_id == trace_id)
     )
     if row := visit.connection.execute(query.limit(1)).first():

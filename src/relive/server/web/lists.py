@@ -11,9 +11,9 @@ from relive.server.errors import Refusal
 from relive.server.store import schema
 from relive.server.store import sessions as store
 from relive.server.store.codec import check_id, to_nanos
-from relive.server.store.datasets import recent_set_names
 from relive.server.store.labels import listed_sides
 from relive.server.store.paging import Page, PageRequest
+from relive.server.store.scenario_sets import recent_set_names
 from relive.server.web import uncovered
 from relive.server.web.addresses import Fields
 from relive.server.web.matches import Hit, session_hits, trace_hits

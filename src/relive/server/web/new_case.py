@@ -15,7 +15,7 @@ from relive.authoring.proposer import Proposer
 from relive.data.errors import ReliveError, SuiteError
 from relive.data.findings import printable
 from relive.rules.rule import Table
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.contracts import CONTRACT, defaults_of
 from relive.server.store.sessions import load_recording
 from relive.server.web.adding import NewCase, add_cases
@@ -158,7 +158,7 @@ def show(visit: Visit, problem: str | None = None) -> Response:
     names = store.recent_set_names(visit.connection, visit.project)
     set_name = visit.form["set"].strip() or visit.query["set"] or (names[0] if names else _FIRST_SET)
     try:
-        defaults = defaults_of(store.find_dataset(visit.connection, visit.project, set_name))
+        defaults = defaults_of(store.find_set(visit.connection, visit.project, set_name))
     except SuiteError as error:
         defaults, problem = {}, problem or str(error)
     proposal = _Proposal(visit.connection, session, defaults, Fields())
@@ -180,7 +180,7 @@ def submit(visit: Visit) -> Response:
     if form["preview"]:
         return show(visit)
     try:
-        defaults = defaults_of(store.find_dataset(visit.connection, project, set_name))
+        defaults = defaults_of(store.find_set(visit.connection, project, set_name))
         proposal = _Proposal(visit.connection, session, defaults, form)
         new, proposer = proposal.case(form), proposal.proposer
         (item_id,), _ = add_cases(visit, set_name, [new], proposer)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Select
 
-from relive.server.store.datasets import items_query
 from relive.server.store.paging import count_rows
 from relive.server.store.results import RunProgress, case_name, planned_query, progress_of
 from relive.server.store.runs import NEWEST_FIRST, began_before, latest_whole_run, runs_query
+from relive.server.store.scenario_sets import items_query
 from relive.server.store.schema import items, planned_items, run_items
 from relive.server.web.pager import Pager
 from relive.server.web.visit import Visit
@@ -71,25 +71,29 @@ class RunHistory(NamedTuple):
     listed: list[Run]
 
 
-def deciding_run(visit: Visit, dataset: Row[Any]) -> Run | None:
+def deciding_run(visit: Visit, scenario_set: Row[Any]) -> Run | None:
     """The run whose verdict is the set's: the latest that was not filtered."""
-    if (row := latest_whole_run(visit.connection, visit.project, dataset.pk)) is None:
+    if (row := latest_whole_run(visit.connection, visit.project, scenario_set.pk)) is None:
         return None
-    earlier = count_rows(visit.connection, runs_query(visit.project, dataset).where(began_before(row)))
+    earlier = count_rows(visit.connection, runs_query(visit.project, scenario_set).where(began_before(row)))
     return Run(row, earlier + 1, progress_of(visit.connection, [row])[0])
 
 
-def run_history(visit: Visit, dataset: Row[Any]) -> RunHistory:
-    connection, its_runs = visit.connection, runs_query(visit.project, dataset)
+def run_history(visit: Visit, scenario_set: Row[Any]) -> RunHistory:
+    connection, its_runs = visit.connection, runs_query(visit.project, scenario_set)
     recent = _latest_runs(connection, its_runs, _RUNS_IN_CHART)[::-1]
     columns, words = recent[-_RUNS_IN_GRID:], visit.query["q"].casefold().split()
-    found = [row for row in _grid(visit, dataset, columns) if all(w in row.name.casefold() for w in words)]
+    found = [
+        row for row in _grid(visit, scenario_set, columns) if all(w in row.name.casefold() for w in words)
+    ]
     chosen = list(filter(_CHOICES.get(visit.query["show"], lambda row: True), found))
     cases = Pager(visit.query.ordinal("page"), _CASES_PER_PAGE, len(chosen))
     pages = Pager(visit.query.ordinal("runs"), _RUNS_PER_PAGE, count_rows(connection, its_runs))
     return RunHistory(
-        deciding=deciding_run(visit, dataset),
-        previous=latest_whole_run(connection, visit.project, dataset.pk, recent[-1].row) if recent else None,
+        deciding=deciding_run(visit, scenario_set),
+        previous=latest_whole_run(connection, visit.project, scenario_set.pk, recent[-1].row)
+        if recent
+        else None,
         recent=recent,
         columns=columns,
         grid=cases.of(chosen),
@@ -108,13 +112,15 @@ def _latest_runs(connection: Connection, wanted: Select[Any], limit: int, start:
     return [Run(row, newest - age, progress) for age, (row, progress) in enumerate(pairs)]
 
 
-def _grid(visit: Visit, dataset: Row[Any], columns: Sequence[Run]) -> list[GridRow]:
+def _grid(visit: Visit, scenario_set: Row[Any], columns: Sequence[Run]) -> list[GridRow]:
     """Failing cases come first, then the flaky ones, the drifting ones, and those that changed."""
     run_pks = [run.row.pk for run in columns]
     fields = run_items.c.item, run_items.c.run, run_items.c.status, run_items.c.code, run_items.c.flaky
     results = visit.connection.execute(planned_query(run_pks, *fields).where(planned_items.c.done))
     cells = {(item, run): Cell(*about) for item, run, *about in results}
-    cases = items_query(visit.project, dataset).with_only_columns(items.c.pk, items.c.id, items.c.metadata)
+    cases = items_query(visit.project, scenario_set).with_only_columns(
+        items.c.pk, items.c.id, items.c.metadata
+    )
     rows = []
     for case in visit.connection.execute(cases.order_by(items.c.pk)):
         own = [cells.get((case.pk, run)) for run in run_pks]

@@ -84,7 +84,7 @@ def _as_report(run: Row[Any], progress: RunProgress, results: dict[str, Result])
     return ReplayReport(
         {name: each.check for name, each in results.items() if each.check is not None},
         run_name=run.name,
-        suite=run.dataset_name,
+        suite=run.set_name,
         git_commit=progress.plan.commit,
         model="",
         unfinished=progress.not_run,

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from relive.data.errors import SuiteError
 from relive.server.errors import Conflict
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.contracts import CONTRACT, SETTINGS, defaults_of, readable_defaults, strict_task
 from relive.server.store.masking import masked
 from relive.server.store.schema import items
@@ -24,19 +24,23 @@ from relive.values.tagged import from_json
 
 
 def show(visit: Visit, refusal: SuiteError | Conflict | None = None) -> Response:
-    dataset = store.get_dataset(visit.connection, visit.project, visit.query["name"])
-    editor = open_editor(dataset.text, lambda: defaults_of(dataset), SETTINGS, visit.form, refusal)
+    scenario_set = store.get_set(visit.connection, visit.project, visit.query["name"])
+    editor = open_editor(scenario_set.text, lambda: defaults_of(scenario_set), SETTINGS, visit.form, refusal)
     overriding = defaultdict(list)
-    defaults = readable_defaults(dataset) or {}
+    defaults = readable_defaults(scenario_set) or {}
     for item in visit.connection.execute(
-        store.items_query(visit.project, dataset).order_by(items.c.pk)
+        store.items_query(visit.project, scenario_set).order_by(items.c.pk)
     ).all():
         task = strict_task(visit.connection, visit.project, item)
         with suppress(SuiteError):
             for path, _ in inherited_by(task_keys.task_table(task, CONTRACT), defaults).overridden:
                 overriding[path].append(task)
     return visit.page(
-        "set_settings.html", status=editor.status, dataset=dataset, editor=editor, overriding=overriding
+        "set_settings.html",
+        status=editor.status,
+        scenario_set=scenario_set,
+        editor=editor,
+        overriding=overriding,
     )
 
 
@@ -50,12 +54,12 @@ def save(visit: Visit) -> Response:
 
 
 def _save(form: Fields, edit: SetEdit) -> None:
-    new, text = apply_edit(form, edit.dataset.text, defaults_of(edit.dataset), SETTINGS, _checked)
+    new, text = apply_edit(form, edit.scenario_set.text, defaults_of(edit.scenario_set), SETTINGS, _checked)
     save_settings(edit, new, text=masked(edit.project, text))
 
 
 def save_settings(edit: SetEdit, table: dict[str, Any], **columns: Any) -> None:
-    metadata = task_keys.kept_keys(edit.dataset.metadata) | from_json(task_keys.to_metadata(table))
+    metadata = task_keys.kept_keys(edit.scenario_set.metadata) | from_json(task_keys.to_metadata(table))
     edit.save_set(store.NewDataset(edit.name, metadata=metadata), **columns)
 
 

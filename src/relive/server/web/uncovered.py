@@ -14,7 +14,7 @@ from relive.data.errors import SuiteError
 from relive.data.settings import CaseKeys
 from relive.redaction.redactor import redact_recording
 from relive.server.errors import Refusal
-from relive.server.store import datasets as store
+from relive.server.store import scenario_sets as store
 from relive.server.store.contracts import CONTRACT, SETTINGS, defaults_of, strict_task
 from relive.server.store.projects import Project
 from relive.server.store.sessions import find_session, load_recording
@@ -57,8 +57,8 @@ class SetCoverage(NamedTuple):
 
 
 def compare(connection: Connection, project: Project, set_name: str, rows: Sequence[Row[Any]]) -> SetCoverage:
-    dataset = store.get_dataset(connection, project, set_name)
-    covered = _covered_by(connection, project, dataset)
+    scenario_set = store.get_set(connection, project, set_name)
+    covered = _covered_by(connection, project, scenario_set)
     keys, frequencies = CaseKeys(tools=covered.tools, redact=sorted(covered.redact)), Frequencies()
     fitting = [row for row in rows if row.observations <= _MOST_STEPS]
     summaries = [_summary(connection, row, keys) for row in fitting]
@@ -88,14 +88,14 @@ def compare(connection: Connection, project: Project, set_name: str, rows: Seque
     return SetCoverage(len(fitting), len(rows) - len(fitting), list(best.values()), others)
 
 
-def _covered_by(connection: Connection, project: Project, dataset: Row[Any]) -> Covered:
+def _covered_by(connection: Connection, project: Project, scenario_set: Row[Any]) -> Covered:
     """An archived or bad case covers nothing, but its session is not offered again."""
-    items = connection.execute(store.items_query(project, dataset, None).limit(_MOST_CASES + 1)).all()
+    items = connection.execute(store.items_query(project, scenario_set, None).limit(_MOST_CASES + 1)).all()
     if len(items) > _MOST_CASES:
         raise Refusal(
             f"the set has over {_MOST_CASES:,} cases; compare it with: relive coverage SET --server"
         )
-    defaults = defaults_of(dataset)
+    defaults = defaults_of(scenario_set)
     settings = read_case_keys(defaults, SETTINGS)
     covered = Covered(tools=settings.tools, redact=set(settings.redact))
     for item in items:

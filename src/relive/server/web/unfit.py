@@ -7,9 +7,9 @@ from sqlalchemy import Connection, Row, select
 from relive.formats.recording import Recording
 from relive.remote.uploads import first_id
 from relive.server.store.contracts import strict_task
-from relive.server.store.datasets import items_query
 from relive.server.store.labels import listed_side
 from relive.server.store.projects import Project
+from relive.server.store.scenario_sets import items_query
 from relive.server.store.schema import item_sources, items, sessions, traces
 from relive.server.store.sessions import find_session
 

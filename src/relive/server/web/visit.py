@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from relive.data.times import from_nanos
+from relive.formats.file_names import FileNames
 from relive.reports.session_steps import MARKS, is_failure
 from relive.reports.templating import environment
 from relive.server.errors import Unauthorized
@@ -20,7 +21,6 @@ from relive.server.store.summaries import from_lines
 from relive.server.web import excerpts, matches, turns
 from relive.server.web.addresses import Fields, url
 from relive.server.web.passes import Holder
-from relive.suites.snapshot import FileNames
 
 _Result = TypeVar("_Result")
 

@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from relive.data.settings import BUDGET_KEYS, CaseKeys, Task, ToolSettings
+from relive.formats.file_names import FileNames
 from relive.formats.files import ABSENT, write_together
 from relive.formats.fixture import SUFFIX
 from relive.formats.recording import Recording
-from relive.remote.task_sets import find_whole_set
+from relive.remote.scenario_sets import find_whole_set
 from relive.remote.uploads import first_id
 from relive.suites.case import Case
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, read_text
@@ -18,7 +19,7 @@ from relive.suites.inheriting import with_inherited
 from relive.suites.keys import merge
 from relive.suites.scenario_sets import ScenarioSet
 from relive.suites.set_baseline import BaselineSync
-from relive.suites.snapshot import FileNames, Snapshot, left_alone
+from relive.suites.snapshot import Snapshot, left_alone
 from relive.suites.suite_file import rewritten
 from relive.suites.sync.folder_side import (
     FolderCase,

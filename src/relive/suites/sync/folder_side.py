@@ -9,7 +9,7 @@ from msgspec import Struct
 from relive.data.settings import CaseKeys, Task
 from relive.formats.files import fingerprint, finish_replacing
 from relive.formats.fixture import SUFFIX
-from relive.remote.task_sets import TaskSet
+from relive.remote.scenario_sets import StoredSet
 from relive.remote.uploads import digest
 from relive.suites.folder import CASE_SUFFIX, parse_toml, read_defaults, read_text
 from relive.suites.keys import merge, read_case_keys
@@ -79,7 +79,7 @@ class FolderSide:
     def spell(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix() if path.is_relative_to(self.path) else str(path)
 
-    def tasks_in(self, held: TaskSet, record: Record) -> dict[str, Task]:
+    def tasks_in(self, held: StoredSet, record: Record) -> dict[str, Task]:
         """By stem, the task of each case that the folder has or had."""
         free, paired = {task.id: task for task in (*held.archived, *held.tasks)}, {}
         for stem, agreed in record.cases.items():

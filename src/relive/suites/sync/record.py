@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from relive.data.errors import SuiteError
 from relive.formats.fixture import SUFFIX
-from relive.remote.task_sets import TaskSet
+from relive.remote.scenario_sets import StoredSet
 from relive.suites.folder import read_text
 from relive.suites.sync.merging import Base
 from relive.suites.sync.tasks import RECORDING
@@ -42,7 +42,7 @@ class Record(Struct, omit_defaults=True):
     """A digest of each case's entry, by its stem."""
 
 
-def read_record(folder: Path, held: TaskSet) -> Record | None:
+def read_record(folder: Path, held: StoredSet) -> Record | None:
     """Where the server has since kept a case's session under another id, the record has that id."""
     if (record := _records(folder).get(held.id)) is None:
         return None

@@ -4,6 +4,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from relive.data.errors import FormatError
+from relive.formats.file_names import FileNames
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
@@ -11,7 +12,7 @@ from relive.redaction.redactor import redact_recording
 from relive.remote.connection import Connection
 from relive.remote.sessions import find_session
 from relive.remote.uploads import as_recorded, is_stored, under_digest
-from relive.suites.snapshot import POOL, FileNames
+from relive.suites.snapshot import POOL
 from relive.suites.sync.folder_side import FolderSide
 from relive.suites.sync.record import AgreedRecording, Record, file_digest
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Generic, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 Time = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 
@@ -16,6 +16,11 @@ class ApiObject(Struct, rename="camel"):
 class Stamped(ApiObject):
     created_at: Time
     updated_at: Time
+
+
+class OfSet(Stamped):
+    set_id: str = field(name="datasetId")
+    set_name: str = field(name="datasetName")
 
 
 class Message(ApiObject):

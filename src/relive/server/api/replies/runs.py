@@ -2,16 +2,14 @@
 
 from typing import Any, Literal
 
-from relive.server.api.replies.common import ApiObject, Stamped, Time
+from relive.server.api.replies.common import ApiObject, OfSet, Stamped, Time
 
 
-class Run(Stamped):
+class Run(OfSet):
     id: str
     name: str
     description: str | None
     metadata: Any
-    dataset_id: str
-    dataset_name: str
 
 
 class RunItem(Stamped):

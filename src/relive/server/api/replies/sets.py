@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from relive.server.api.replies.common import ApiObject, Stamped
+from relive.server.api.replies.common import ApiObject, OfSet, Stamped
 
 
 class Dataset(Stamped):
@@ -16,7 +16,7 @@ class Dataset(Stamped):
     version: int
 
 
-class Item(Stamped):
+class Item(OfSet):
     id: str
     status: str
     input: Any
@@ -24,8 +24,6 @@ class Item(Stamped):
     metadata: Any
     source_trace_id: str | None
     source_observation_id: str | None
-    dataset_id: str
-    dataset_name: str
     media_references: list[Any]
     version: int
 

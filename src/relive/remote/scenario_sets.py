@@ -20,7 +20,7 @@ STALE = 412
 """What Relive's server answers to a save of something that has changed since it was read."""
 
 
-class TaskSet(Struct):
+class StoredSet(Struct):
     id: str
     name: str
     metadata: Any
@@ -33,11 +33,11 @@ class TaskSet(Struct):
     """Only `find_whole_set` reads these."""
 
 
-def find_task_set(connection: Connection, name_or_id: str) -> TaskSet | None:
+def find_set(connection: Connection, name_or_id: str) -> StoredSet | None:
     return find_named_set(connection, name_or_id) or _read(connection, name_or_id, None)
 
 
-def find_named_set(connection: Connection, name: str) -> TaskSet | None:
+def find_named_set(connection: Connection, name: str) -> StoredSet | None:
     return _read(connection, set_id, name) if (set_id := find_set_id(connection, name)) else None
 
 
@@ -46,7 +46,7 @@ def find_set_id(connection: Connection, name: str) -> str | None:
     return next((set_id for set_id, listed in _names(connection, name=name).items() if listed == name), None)
 
 
-def find_whole_set(connection: Connection, name: str, ids: Iterable[str]) -> TaskSet | None:
+def find_whole_set(connection: Connection, name: str, ids: Iterable[str]) -> StoredSet | None:
     """With its archived tasks. Other servers do not list those, so there only `ids` are looked for."""
     held = find_named_set(connection, name) or _read_dataset(connection, name)
     if held is None:
@@ -63,7 +63,7 @@ def find_whole_set(connection: Connection, name: str, ids: Iterable[str]) -> Tas
 
 def save_changes(
     connection: Connection,
-    held: TaskSet,
+    held: StoredSet,
     metadata: dict[str, Any] | None,
     items: Mapping[str, dict[str, Any]],
 ) -> str:
@@ -118,12 +118,12 @@ def _only_at(version: int | None) -> dict[str, str]:
     return {} if version is None else {"If-Match": f'"{version}"'}
 
 
-def _read_dataset(connection: Connection, name: str) -> TaskSet | None:
+def _read_dataset(connection: Connection, name: str) -> StoredSet | None:
     """By Langfuse's routes, since it has none for task sets."""
     if (dataset := connection.find(f"/v2/datasets/{segment(name)}")) is None:
         return None
     try:
-        held = TaskSet(str(dataset["id"]), name, dataset.get("metadata"), [])
+        held = StoredSet(str(dataset["id"]), name, dataset.get("metadata"), [])
         for page in count(1):
             reply = (
                 connection.find("/dataset-items", datasetName=name, page=page, limit=_ITEMS_PER_PAGE) or {}
@@ -150,7 +150,7 @@ def _names(connection: Connection, **query: str) -> dict[str, str]:
         raise connection.strange_reply("/task-sets") from None
 
 
-def _read(connection: Connection, set_id: str, name: str | None, **query: str) -> TaskSet | None:
+def _read(connection: Connection, set_id: str, name: str | None, **query: str) -> StoredSet | None:
     path = f"/task-sets/{segment(set_id)}/tasks"
     tasks: dict[str, Task] = {}
     versions: dict[str, int] = {}
@@ -166,7 +166,7 @@ def _read(connection: Connection, set_id: str, name: str | None, **query: str) -
         if len(tasks) >= total:
             name = name or str(reply.get("name") or _names(connection).get(set_id, set_id))
             metadata = reply["metadata"] if "metadata" in reply else _metadata(connection, name)
-            return TaskSet(set_id, name, metadata, list(tasks.values()), reply.get("version"), versions)
+            return StoredSet(set_id, name, metadata, list(tasks.values()), reply.get("version"), versions)
         if len(tasks) == known:
             # Running the part that came would pass for the whole.
             raise ServerError(f"{connection.host} listed {known} of the {total} tasks of the set; try again")

@@ -1,4 +1,4 @@
-"""Reading scenario sets and their items. The API also calls a set a dataset or a task set."""
+"""Reading scenario sets and their items. In the API and the columns, a set is a dataset or a task set."""
 
 import uuid
 from typing import Annotated, Any, Final, Literal
@@ -11,7 +11,7 @@ from relive.server.errors import existing
 from relive.server.store.codec import MAX_ID_LENGTH
 from relive.server.store.database import lock
 from relive.server.store.projects import Project
-from relive.server.store.schema import datasets, items
+from relive.server.store.schema import items, sets
 from relive.suites import task_keys
 
 ACTIVE: Final = "ACTIVE"
@@ -20,8 +20,8 @@ _MOST_NAMES = 200
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 
-_ITEMS = select(items, datasets.c.id.label("dataset_id"), datasets.c.name.label("dataset_name")).join(
-    datasets, datasets.c.pk == items.c.dataset
+_ITEMS = select(items, sets.c.id.label("set_id"), sets.c.name.label("set_name")).join(
+    sets, sets.c.pk == items.c.dataset
 )
 
 
@@ -59,29 +59,29 @@ def new_id() -> str:
 def hold_set(connection: Connection, project: Project, name: str) -> Row[Any] | None:
     """The set, if there is one. Nobody else changes it or its items until the transaction ends."""
     lock(connection, project.pk, [f"set {name}"])
-    return find_dataset(connection, project, name)
+    return find_set(connection, project, name)
 
 
-def datasets_query(project: Project) -> Select[Any]:
-    return select(datasets).where(datasets.c.project == project.pk)
+def sets_query(project: Project) -> Select[Any]:
+    return select(sets).where(sets.c.project == project.pk)
 
 
 def recent_set_names(connection: Connection, project: Project) -> list[str]:
-    names = datasets_query(project).with_only_columns(datasets.c.name)
-    return list(connection.scalars(names.order_by(datasets.c.updated_at.desc()).limit(_MOST_NAMES)))
+    names = sets_query(project).with_only_columns(sets.c.name)
+    return list(connection.scalars(names.order_by(sets.c.updated_at.desc()).limit(_MOST_NAMES)))
 
 
-def find_dataset(connection: Connection, project: Project, name: str) -> Row[Any] | None:
-    return connection.execute(datasets_query(project).where(datasets.c.name == name)).first()
+def find_set(connection: Connection, project: Project, name: str) -> Row[Any] | None:
+    return connection.execute(sets_query(project).where(sets.c.name == name)).first()
 
 
-def get_dataset(connection: Connection, project: Project, name: str) -> Row[Any]:
-    return existing(find_dataset(connection, project, name), "scenario set", name)
+def get_set(connection: Connection, project: Project, name: str) -> Row[Any]:
+    return existing(find_set(connection, project, name), "scenario set", name)
 
 
-def get_dataset_by_id(connection: Connection, project: Project, dataset_id: str) -> Row[Any]:
-    query = datasets_query(project).where(datasets.c.id == dataset_id)
-    return existing(connection.execute(query).first(), "scenario set with the id", dataset_id)
+def get_set_by_id(connection: Connection, project: Project, set_id: str) -> Row[Any]:
+    query = sets_query(project).where(sets.c.id == set_id)
+    return existing(connection.execute(query).first(), "scenario set with the id", set_id)
 
 
 def as_new(item: Row[Any], **changes: Any) -> ItemFields:
@@ -90,10 +90,10 @@ def as_new(item: Row[Any], **changes: Any) -> ItemFields:
 
 
 def items_query(
-    project: Project, dataset: Row[Any] | None = None, status: str | None = ACTIVE
+    project: Project, scenario_set: Row[Any] | None = None, status: str | None = ACTIVE
 ) -> Select[Any]:
-    """The items of a status, or with None all, each with its `dataset_id` and `dataset_name`."""
-    own = items.c.project == project.pk if dataset is None else items.c.dataset == dataset.pk
+    """The items of a status, or with None all, each with its `set_id` and `set_name`."""
+    own = items.c.project == project.pk if scenario_set is None else items.c.dataset == scenario_set.pk
     return _ITEMS.where(own, items.c.status == status) if status else _ITEMS.where(own)
 
 
