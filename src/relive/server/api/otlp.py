@@ -21,7 +21,7 @@ from starlette.responses import Response
 from relive.data.limits import MAX_VALUE_BYTES, LimitError
 from relive.formats.spans.otlp import read_protobuf, read_spans
 from relive.formats.spans.span import OnError, Span
-from relive.server.api import payloads
+from relive.server import payloads
 from relive.server.api.replies.common import Exported, Status
 from relive.server.api.routing import PREFIX, Call, Operation, reply
 from relive.server.api.span_worker import Export

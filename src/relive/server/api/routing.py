@@ -18,7 +18,7 @@ from starlette.types import Scope
 
 from relive.data.errors import FormatError
 from relive.data.limits import TOO_DEEP, LimitError
-from relive.server.api import payloads
+from relive.server import payloads
 from relive.server.api.replies.common import Message
 from relive.server.errors import Refusal, TooLarge, Unauthorized, Unavailable
 from relive.server.store.database import WAIT_SECONDS, Access, Database

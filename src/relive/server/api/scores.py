@@ -9,7 +9,7 @@ from sqlalchemy import Row
 from starlette.responses import Response
 
 from relive.data.errors import ReliveError
-from relive.server.api import payloads
+from relive.server import payloads
 from relive.server.api.lists import Paged, list_rows, where_given
 from relive.server.api.replies import scores as replies
 from relive.server.api.replies.common import Listed, Message

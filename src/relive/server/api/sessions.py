@@ -12,12 +12,12 @@ from relive.data.limits import MIB
 from relive.formats.http_model_calls import import_document
 from relive.server.api import views
 from relive.server.api.lists import Paged, listed
-from relive.server.api.payloads import check_limits, parse_json
 from relive.server.api.replies import sessions as replies
 from relive.server.api.replies.common import Listed, Message
 from relive.server.api.routing import Call, Names, Operation, strict_reply
 from relive.server.api.scores import score_view
 from relive.server.errors import NotFound
+from relive.server.payloads import check_limits, parse_json
 from relive.server.store import schema, sessions, writing
 from relive.server.store.codec import to_nanos
 from relive.server.store.scores import scores_query

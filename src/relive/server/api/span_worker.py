@@ -23,7 +23,7 @@ from relive.formats.spans.mapping import to_span
 from relive.formats.spans.otlp import Half, read_protobuf, read_spans
 from relive.formats.spans.raw import RawSpan
 from relive.redaction.redactor import Redactor
-from relive.server.api import payloads
+from relive.server import payloads
 from relive.server.errors import Unavailable, log
 from relive.server.store.database import Database
 from relive.server.store.masking import SpanMasker

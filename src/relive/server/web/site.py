@@ -10,8 +10,8 @@ from starlette.routing import Route
 
 from relive.data.errors import ReliveError
 from relive.reports.html import shared_file
-from relive.server.api.payloads import receive
 from relive.server.errors import Refusal, Unavailable
+from relive.server.payloads import receive
 from relive.server.store.database import Database
 from relive.server.web import (
     add_best,
