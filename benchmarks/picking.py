@@ -13,7 +13,7 @@ from benchmarks import trials
 from benchmarks.processes import seconds_and_megabytes
 from relive.authoring.checking.check import check_case
 from relive.authoring.picking.coverage import Covered
-from relive.authoring.picking.stream import picking
+from relive.authoring.picking.picker import picking
 from relive.authoring.pin import pin
 from relive.suites.suite import open_suite
 

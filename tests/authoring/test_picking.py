@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import relive
 from benchmarks import picking as benchmark
-from relive.authoring.picking import stream
+from relive.authoring.picking import picker as picker_module
 from relive.authoring.picking.behaviours import Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies, choose
 from relive.authoring.picking.coverage import Covered
@@ -96,10 +96,10 @@ def test_errors_that_differ_every_time_do_not_fill_the_suite(tmp_path):
 
 
 def test_a_late_rare_session_is_found_and_few_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(stream, "_ALL_KEPT", 2)
-    monkeypatch.setattr(stream, "SAMPLE_SIZE", 3)
+    monkeypatch.setattr(picker_module, "_ALL_KEPT", 2)
+    monkeypatch.setattr(picker_module, "SAMPLE_SIZE", 3)
     log = write_lines(tmp_path / "log.jsonl", [*map(renewal, range(300)), waiver(1)])
-    with stream.picking(relive.import_sessions(log), Covered(), 5) as picker:
+    with picker_module.picking(relive.import_sessions(log), Covered(), 5) as picker:
         assert [each.session_id for each in picker.picked()] == ["renewal-0", "waiver-1"]
         sample = [int(each.session_id.partition("-")[2]) for each in picker.sample()]
     assert len(sample) <= 3

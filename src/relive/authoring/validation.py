@@ -54,8 +54,8 @@ def case_problems(
             if str(entry) not in known_also
         ]
     if not _checks_something(keys, has_recording=bool(recording and recording.traces)):
-        cure = "must_not_call or judge" if keys.bad else 'effects = "same", expect_tools or says'
-        problems.append(Problem("empty", f"the contract is empty, so any agent passes it; add {cure}"))
+        fix = "must_not_call or judge" if keys.bad else 'effects = "same", expect_tools or says'
+        problems.append(Problem("empty", f"the contract is empty, so any agent passes it; add {fix}"))
     if recording is None or not recording.traces:
         return problems + [Problem("unpassable", reason) for reason in contradictions(keys)]
     try:

@@ -14,7 +14,7 @@ from relive.authoring.baseline_upkeep import measure_again
 from relive.authoring.learn.proposal import Proposals, values_of
 from relive.authoring.picking.choosing import without_repeats
 from relive.authoring.picking.coverage import covered_by
-from relive.authoring.picking.stream import Picker, picking
+from relive.authoring.picking.picker import Picker, picking
 from relive.authoring.pin import pin
 from relive.authoring.pinning import Pinned
 from relive.cli.agent_options import read_llm

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
-from relive.authoring.learn.label_places import CAPTIONS, FreeTexts, StatedLabels, asks_for_a_caption
+from relive.authoring.learn.decision_labels import CAPTIONS, FreeTexts, StatedLabels, asks_for_a_caption
 from relive.authoring.learn.learner import LEAST_IF_PLAIN, MOST_FIELDS, MOST_REMEMBERED, Learner, has_room
 from relive.authoring.learn.lists import ListArguments
 from relive.authoring.learn.proposal import Proposal, Proposals

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from relive.authoring.learn.cost import Budgets
+from relive.authoring.learn.budgets import Budgets
 from relive.authoring.learn.decisions import DecisionSurvey
+from relive.authoring.learn.grounding import Grounding
 from relive.authoring.learn.labels import Labels
 from relive.authoring.learn.learner import Learner
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.reads import RequiredReads
-from relive.authoring.learn.replies import Grounding
 from relive.authoring.learn.session import Session
 from relive.authoring.learn.shared import SharedReads
 from relive.authoring.learn.steps import GoAheads, Steps

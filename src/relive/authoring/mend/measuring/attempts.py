@@ -9,9 +9,9 @@ from relive.authoring.mend.changes import Approval, Edits, Review
 from relive.authoring.mend.fetching import declare_tools
 from relive.authoring.mend.folder import SuiteFolder
 from relive.authoring.mend.measuring.journal import Journal, KeptAttempt
-from relive.authoring.mend.measuring.keeping import Keeper
 from relive.authoring.mend.measuring.trial import Trial
 from relive.authoring.mend.measuring.values import value_settings
+from relive.authoring.mend.measuring.watching import AttemptWatcher
 from relive.authoring.mend.renames import Renames
 from relive.data.findings import ReplayCheck
 from relive.run.gate.jobs import CaseResult
@@ -61,11 +61,11 @@ class Measurement:
             # An agent that stops at its first miss shows one rename in each attempt.
             numbers = range(done, done + 1 if is_renaming else learning if done < learning else self._times)
             if due := [(id, n) for n in numbers for id in self.names if (id, n) not in self._kept]:
-                keeper, trial = Keeper(self.journal, self._tools, done < learning), self._trial(done)
+                watcher, trial = AttemptWatcher(self.journal, self._tools, done < learning), self._trial(done)
                 settings = [*trial.renames, *([] if done < learning else value_settings(trial))]
                 suite = self._store.cases_after(Edits.of(settings))
                 cases = [structs.replace(suite[id], first_repeat=number) for id, number in due]
-                with self._results(cases, keeper, workers) as results:
+                with self._results(cases, watcher, workers) as results:
                     for result in results:
                         self._take(due[result.index], result.check)
                         advance(result.check)
@@ -74,18 +74,18 @@ class Measurement:
 
     @contextmanager
     def _results(
-        self, cases: list[Case], keeper: Keeper, workers: int | None
+        self, cases: list[Case], watcher: AttemptWatcher, workers: int | None
     ) -> Iterator[Iterator[CaseResult]]:
         if workers is None:
             with self._options.loaded() as loaded:
                 declare_tools(self._tools)
-                with Runner(*loaded, ReplayCase, watch=keeper) as runner:
+                with Runner(*loaded, ReplayCase, watch=watcher) as runner:
                     yield runner.run(cases)
             return
         from relive.run.workers.pool import WorkerPool
         from relive.run.workers.process import ProcessWorker
 
-        pool = WorkerPool(ProcessWorker, workers, self._options, traces=False, watch=keeper)
+        pool = WorkerPool(ProcessWorker, workers, self._options, traces=False, watch=watcher)
         try:
             yield pool.run(cases)
         finally:

@@ -6,7 +6,7 @@ from functools import cached_property
 from math import ceil
 from typing import Any
 
-from relive.authoring.learn.cost import limit
+from relive.authoring.learn.budgets import limit
 from relive.authoring.learn.proposal import is_evidence
 from relive.authoring.learn.session import Session, record_ids
 from relive.authoring.learn.steps import Steps

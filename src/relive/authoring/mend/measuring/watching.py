@@ -80,7 +80,7 @@ class MeasuredStubs(WatchedStubs):
         return "fetched" if call.answered_by == "the real tool" and is_fetched(call, self) else None
 
 
-class Keeper:
+class AttemptWatcher:
     """A runner's `watch`. `tools` are the paths that `--tools` gave."""
 
     def __init__(self, journal: Journal, tools: Sequence[str], is_learning: bool) -> None:
