@@ -95,3 +95,9 @@ def test_an_entry_that_was_out_of_date_is_not_revived(excused, tmp_path):
     file.write_text(file.read_text().replace("the noise", "all the noise"))
     command("accept", "suite", "--yes", agent=REWORDED)
     assert excused() == ["R2"]
+
+
+def test_update_names_a_case_whose_entry_it_drops(excused, tmp_path):
+    file = tmp_path / "suite/R1.recording.json"
+    file.write_text(file.read_text().replace("the noise", "all the noise"))
+    assert "--repeat N -k R1\n" in command("update", "suite", "--yes", agent=desk(curious=True)).output

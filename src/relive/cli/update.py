@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from relive.authoring.baseline_upkeep import measure_command
+from relive.authoring.baseline_upkeep import measure_again, measure_command
 from relive.authoring.mend.answers import without_secrets
 from relive.authoring.mend.changes import Approval
 from relive.authoring.mend.engine import Mender
@@ -113,6 +113,8 @@ def _mend(
         store.write(plan.edits)
         checks = plan.after
         say(f"Updated {count(len(files), 'file')}.")
+        if names := store.unmeasured():
+            say(measure_again(folder, names))
     else:
         say("Nothing was changed.")
     report = ReplayReport(checks)
