@@ -5,9 +5,10 @@ from datetime import timedelta
 from functools import cache, partial
 from typing import Any
 
-from relive.capture.http.handling import Exchange, Watch, run_async, run_sync, without_framing
+from relive.capture.http.handling import Exchange, run_async, run_sync, without_framing
 from relive.capture.http.model_requests import handling_of
 from relive.capture.http.signing import headers_for
+from relive.capture.http.watch import Watch
 from relive.capture.patches import patch
 from relive.messages.apis.api import Wire
 

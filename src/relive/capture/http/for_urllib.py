@@ -7,9 +7,10 @@ from io import BytesIO
 from types import SimpleNamespace
 from typing import Any
 
-from relive.capture.http.handling import Watch, run_sync, without_framing
+from relive.capture.http.handling import run_sync, without_framing
 from relive.capture.http.model_requests import handling_of
 from relive.capture.http.signing import headers_for
+from relive.capture.http.watch import Watch
 from relive.capture.patches import patch
 from relive.messages.apis.api import Wire
 

@@ -1,11 +1,11 @@
-"""The two ways to handle a model request, whichever client sends it: a watch, or an exchange."""
+"""Sending a model request, and running an exchange in its place, whichever client it comes from."""
 
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from relive.capture.scope import narrowed
 from relive.messages.apis.api import Wire
@@ -20,18 +20,6 @@ Exchange = Callable[[Send, Wait], Coroutine[Any, Any, Wire]]
 FRAMING_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
 
 is_sending: ContextVar[bool] = ContextVar("relive_sending", default=False)
-
-
-class Watch(Protocol):
-    """A request that goes out as it is, and whose response is noted while the client reads it."""
-
-    def sending(self) -> Any: ...
-
-    def begin(self, status: int, decode: Callable[[bytes], bytes] = ...) -> None: ...
-
-    def add(self, chunk: bytes) -> bytes: ...
-
-    def end(self) -> None: ...
 
 
 @contextmanager

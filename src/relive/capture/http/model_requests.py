@@ -1,18 +1,16 @@
 """Telling a model request from any other, and choosing whether it is watched, answered or refused."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
-from relive.capture.http.handling import Exchange, Send, Wait, Watch, is_sending, plain_headers, sending
+from relive.capture.http.handling import Exchange, Send, Wait, is_sending, plain_headers
 from relive.capture.http.signing import cannot_sign
+from relive.capture.http.watch import Watch, unfinished
 from relive.capture.leases import running_replays
 from relive.capture.leftovers import cut_off_from
 from relive.capture.model_calls import (
-    ModelCall,
     begin_http_call,
     enclosing_call,
     is_watched,
@@ -24,23 +22,16 @@ from relive.capture.scope import RunningReplay, current
 from relive.data.errors import StubMissError, UntiedCallError
 from relive.data.findings import Finding
 from relive.messages.apis import api_at, api_for_errors
-from relive.messages.apis.api import Api, Wire
-from relive.messages.apis.background import fetched_id, is_unfinished
+from relive.messages.apis.api import Wire
+from relive.messages.apis.background import fetched_id
 from relive.messages.apis.traffic import (
-    ChatOutcome,
     ChatRequest,
     SentRequest,
     chat_request,
     offers_unread_tools,
     other_model_request,
-    outcome_of,
 )
 from relive.messages.asked.offers import is_in_traffic, offered_tools
-
-_LONGEST_BINARY_END = 512
-
-_unfinished: WeakKeyDictionary[object, dict[str, tuple[ChatRequest, ModelCall]]] = WeakKeyDictionary()
-"""Background responses by id, for each recorder or replay. The fetch that finds one done has its reply."""
 
 
 def handling_of(
@@ -102,7 +93,7 @@ def _for_chat(request: SentRequest, asked: ChatRequest) -> Watch | Exchange | No
     if replay is not None and replay.model_traffic.takes_over():
         return partial(replay.model_traffic.exchange, asked, cannot_sign(request.headers))
     call = begin_http_call(asked)
-    return WatchedResponse(asked, call, replay or current.get().recorder)
+    return Watch(asked, call, replay or current.get().recorder)
 
 
 def _for_other(request: SentRequest) -> Watch | Exchange | None:
@@ -114,8 +105,8 @@ def _for_other(request: SentRequest) -> Watch | Exchange | None:
     if response_id is not None:
         if replay and (held := replay.model_traffic.held.fetch(request.method, request.path, request.query)):
             return _giving(held)
-        if begun := _unfinished.get(replay or scope.recorder, {}).get(response_id):
-            return WatchedResponse(*begun, None)
+        if begun := unfinished.get(replay or scope.recorder, {}).get(response_id):
+            return Watch(*begun, None)
         return None
     if replay is None or scope.running is not None:
         return None
@@ -124,7 +115,7 @@ def _for_other(request: SentRequest) -> Watch | Exchange | None:
     if offers_unread_tools(request) and not replay.takes_tools and enclosing_call.get() is None:
         why = "offers tools to a model through an API that Relive cannot read"
         _refuse(replay, request, why, "use an API that Relive reads, or pass the agent its tools")
-    return WatchedResponse(None, None, None)
+    return Watch(None, None, None)
 
 
 def _refuse(replay: RunningReplay, request: SentRequest, why: str, fix: str) -> None:
@@ -138,62 +129,3 @@ def _giving(wire: Wire) -> Exchange:
         return wire
 
     return exchange
-
-
-class WatchedResponse:
-    """With no `call` it only lets the request out. With no `owner` it fetches a background response."""
-
-    def __init__(self, asked: ChatRequest | None, call: ModelCall | None, owner: object) -> None:
-        self._asked, self._call, self._owner = asked, call, owner
-        self._status = 0
-        self._decode: Callable[[bytes], bytes] = bytes
-        self._read = bytearray()
-        self._searched = 0
-        self._noted: int | None = None
-
-    def sending(self) -> AbstractContextManager[None]:
-        # A fetch's own failure is not the model call's.
-        return sending(self._call if self._owner else None)
-
-    def begin(self, status: int, decode: Callable[[bytes], bytes] = bytes) -> None:
-        self._status, self._decode = status, decode
-
-    def add(self, chunk: bytes) -> bytes:
-        """An agent that leaves its loop at the last event may never close the stream."""
-        if self._asked and self._call:
-            self._read += chunk
-            api, is_at_event_end = self._asked.api, self._read.endswith((b"\n\n", b"\n\r\n"))
-            if is_at_event_end or api.stream_type != Api.stream_type:
-                start = self._searched if is_at_event_end else -len(chunk) - _LONGEST_BINARY_END
-                self._searched = len(self._read)
-                if api.has_ended(bytes(self._read[start:])):
-                    self.end()
-        return chunk
-
-    def end(self) -> None:
-        asked, call = self._asked, self._call
-        if (
-            not asked
-            or not call
-            or self._noted == len(self._read)
-            or (self._status >= 300 and not self._owner)
-        ):
-            return
-        self._noted = len(self._read)
-        try:
-            content = self._decode(bytes(self._read))
-        except Exception:
-            # Recording never raises into the agent.
-            content = b""
-        note_response(asked, call, self._status, content, self._owner)
-
-
-def note_response(
-    asked: ChatRequest, call: ModelCall, status: int, content: bytes, owner: object
-) -> ChatOutcome:
-    """Finish a live call's observation."""
-    outcome = outcome_of(asked, status, content)
-    call.end(**outcome.fields)
-    if outcome.body and is_unfinished(outcome.body) and "id" in outcome.body and owner is not None:
-        _unfinished.setdefault(owner, {})[outcome.body["id"]] = asked, call
-    return outcome

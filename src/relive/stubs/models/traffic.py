@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.capture.http.handling import Send, Wait, sending
-from relive.capture.http.model_requests import note_response
+from relive.capture.http.watch import note_response
 from relive.capture.model_calls import begin_http_call, enclosing_call
 from relive.capture.scope import current
 from relive.data.errors import StubMissError
