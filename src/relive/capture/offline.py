@@ -11,7 +11,7 @@ from typing import Any
 
 from relive.capture.hooks import capture_models
 from relive.capture.model_calls import needs_recorded_model, no_live_model
-from relive.capture.patches import patch, patch_by_name
+from relive.capture.patches import patch_by_name
 from relive.capture.scope import current
 from relive.capture.tracing import STAND_IN_KEY, drop_traces
 
@@ -29,12 +29,7 @@ def prepare_recorded() -> Iterator[None]:
     global _prepared
     capture_models()
     drop_traces()
-    _keep_openai_unambiguous()
-    # One that was made earlier with no key complains only when it is used.
-    for name in ("Anthropic", "AsyncAnthropic"):
-        client: Any = getattr(sys.modules.get("anthropic"), name, None)
-        if hasattr(client, "_validate_headers"):
-            patch(client, "_validate_headers", _validate_key)
+    _ask_for_no_key()
     with _lock:
         _prepared += 1
         os.environ.update(dict.fromkeys(_missing_keys(), STAND_IN_KEY))
@@ -60,7 +55,10 @@ def _missing_keys() -> list[str]:
 
 
 @cache
-def _keep_openai_unambiguous() -> None:
+def _ask_for_no_key() -> None:
+    # A client that was made earlier with no key complains only when it is used.
+    for client in ("Anthropic", "AsyncAnthropic"):
+        patch_by_name(f"anthropic:{client}._validate_headers", _validate_key)
     patch_by_name("openai:_has_azure_credentials", _has_azure_credentials)
 
 
