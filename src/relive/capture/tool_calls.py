@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from relive.capture.leases import replay_of
 from relive.capture.live_tool import LiveTool
 from relive.capture.open_sessions import warn_if_from_worker
-from relive.capture.scope import RunningReplay, Scope, ToolCapture, current, narrowed
+from relive.capture.scope import RunningReplay, ToolCapture, current, narrowed
 from relive.data.recording import Observation
 from relive.values.descriptions import may_load
 from relive.values.plain import has_unloaded
@@ -31,10 +31,7 @@ def call_tool(
     `on_recorded` is given the call's observation before the tool runs. `context` gives the objects that hold
     the call's context.
     """
-    scope = current.get()
-    live = _live_context(scope, tool, context)
-    answer = _answerer(scope, tool, arguments, run, live)
-    capture = _capture(scope, tool, arguments, call_id, on_recorded, live)
+    answer, capture = _prepared(tool, arguments, run, call_id, on_recorded, context, is_async=False)
     return capture.run(answer) if capture else answer()
 
 
@@ -46,40 +43,41 @@ async def acall_tool(
     on_recorded: Callable[[Observation], None] | None = None,
     context: Callable[[], Sequence[Any]] = tuple,
 ) -> Any:
-    scope = current.get()
-    live = _live_context(scope, tool, context)
-    answer = _answerer(scope, tool, arguments, run, live, is_async=True)
-    capture = _capture(scope, tool, arguments, call_id, on_recorded, live)
+    answer, capture = _prepared(tool, arguments, run, call_id, on_recorded, context, is_async=True)
     return await (capture.arun(lambda: settled(answer())) if capture else settled(answer()))
 
 
-def _live_context(scope: Scope, tool: LiveTool, context: Callable[[], Sequence[Any]]) -> "LiveContext | None":
-    session = scope.recorder if scope.lease is None else scope.replay
-    if session is None or scope.running == tool.name or not (given := context()):
-        return None
-    from relive.capture.context.live import LiveContext
-
-    return LiveContext(given, session, tool.module)
-
-
-def _capture(
-    scope: Scope,
+def _prepared(
     tool: LiveTool,
     arguments: dict[str, Any],
+    run: Callable[[], Any],
     call_id: str | None,
     on_recorded: Callable[[Observation], None] | None,
-    context: "LiveContext | None",
-) -> ToolCapture | None:
-    if scope.recorder is None and scope.lease is None:
+    context: Callable[[], Sequence[Any]],
+    *,
+    is_async: bool,
+) -> tuple[Callable[[], Any], ToolCapture | None]:
+    """What answers the call, and what records it."""
+    scope = current.get()
+    if scope.unseen:
+        scope.unseen.discard(tool.name)
+    replay = replay_of(scope, tool.name, arguments)
+    if scope.running == tool.name:
+        return run, None
+    if (session := replay or scope.recorder) is None:
         warn_if_from_worker()
-    if scope.recorder is None or scope.running == tool.name:
-        return None
-    capture = scope.recorder.tool_call(scope, tool, arguments, call_id)
-    if capture and context:
-        capture.watch(context)
+        return run, None
+    live = None
+    if given := context():
+        from relive.capture.context.live import LiveContext
+
+        live = LiveContext(given, session, tool.module)
+    capture = scope.recorder.tool_call(scope, tool, arguments, call_id) if scope.recorder else None
+    if capture and live:
+        capture.watch(live)
     if capture and on_recorded:
         on_recorded(capture.observation)
-    return capture
+    return _stub(replay, tool, arguments, run, live, is_async) if replay else run, capture
 
 
 async def settled(value: Any) -> Any:
@@ -98,21 +96,14 @@ async def let_other_tasks_run() -> None:
         await asyncio.sleep(0)
 
 
-def _answerer(
-    scope: Scope,
+def _stub(
+    replay: RunningReplay,
     tool: LiveTool,
     arguments: dict[str, Any],
     run: Callable[[], Any],
     context: "LiveContext | None",
-    *,
-    is_async: bool = False,
+    is_async: bool,
 ) -> Callable[[], Any]:
-    if scope.unseen:
-        scope.unseen.discard(tool.name)
-    replay = replay_of(scope, tool.name, arguments)
-    if replay is None or scope.running == tool.name:
-        return run
-
     def replayed(is_async: bool = is_async) -> Any:
         token = may_load.set(lambda: _was_recorded_whole(replay))
         try:
