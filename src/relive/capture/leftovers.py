@@ -19,6 +19,7 @@ from relive.capture.threads import running_task
 
 _MOST_SECONDS = 1.0
 _POLL_SECONDS = 0.02
+_WAKING_SECONDS = 0.005
 # Where a Thread and a Timer keep what they run.
 _WORK_OF_THREAD = ("_target", "_args", "_kwargs", "function", "args", "kwargs")
 
@@ -98,6 +99,9 @@ def _running_in(runner: Any, replay: RunningReplay, *, is_older: bool = False) -
         return []
     else:
         work = []
+    if work and is_worker(frames_of(runner)):
+        # A queue may have handed its job to a thread that has not yet woken up.
+        time.sleep(_WAKING_SECONDS)
     frames = frames_of(runner)
     # What the agent itself left polling has not finished.
     if has_no_job(frames, may_poll=is_older):
