@@ -11,7 +11,7 @@ from relive.messages.apis.traffic import ChatRequest
 from relive.messages.asked.offers import offered_tools
 from relive.messages.message import ChatMessage, joined_reply
 from relive.stubs.models.recorded_use import Form, RecordedUse
-from relive.stubs.models.requests import ComparedMessage, comparable, previous_reply_id
+from relive.stubs.models.requests import ComparedMessage, comparable, is_held
 
 
 class _Gap(Struct):
@@ -54,7 +54,7 @@ class HiddenHistory:
         if not self._hidden:
             return given
         api, items = given.api, given.api.items_of(given.body)
-        if previous_reply_id(given.body) or given.body.get("conversation"):
+        if is_held(given.body):
             # The provider holds the calls, and waits for the answers to those of its last reply.
             answered = {each.tool_call_id for each in api.read_items(items)}
             owed = (each for each in self._hidden if not answered.isdisjoint(each.gap.reply.call_ids))

@@ -7,7 +7,6 @@ from relive.stubs.models.request_diff import RequestChange
 from relive.stubs.models.requests import ComparedMessage
 from relive.values.decoding import json_text
 from relive.values.diff import ABSENT
-from relive.values.keys import value_key
 
 
 def without_tools(
@@ -22,13 +21,8 @@ def without_tools(
             waiting = [(id, call["name"] in names) for id, call in zip(message.call_ids, calls, strict=True)]
             if any(is_left_out for _, is_left_out in waiting):
                 stay = [call for call in calls if call["name"] not in names]
-                ids = tuple(id for id, is_left_out in waiting if not is_left_out)
-                value = {"calls": stay}
-                kept += (
-                    [ComparedMessage("assistant", value, ("assistant", value_key(value)), ids)]
-                    if stay
-                    else []
-                )
+                ids = (id for id, is_left_out in waiting if not is_left_out)
+                kept += [ComparedMessage.of("assistant", {"calls": stay}, ids)] if stay else []
                 follows_answer = not stay
                 continue
         elif message.role == "tool":

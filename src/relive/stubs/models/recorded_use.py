@@ -13,7 +13,7 @@ from relive.messages.asked.offers import offered_tools
 from relive.messages.asked.recording import is_the_reply
 from relive.messages.asked.roles import system_prompt, words_in
 from relive.messages.message import ChatMessage, calls_in
-from relive.stubs.models.requests import previous_reply_id
+from relive.stubs.models.requests import is_held
 
 Form = Literal["calls", "words"]
 _Reader = tuple[frozenset[str], frozenset[str]]
@@ -141,5 +141,4 @@ def _has_answer(words: set[str], asked: AskedCall) -> bool:
 
 def _is_held(asked: AskedCall) -> bool:
     """The provider keeps the conversation, so every reply must be its own."""
-    request = (asked.shown_to or asked.asker).observation.request or {}
-    return bool(previous_reply_id(request) or request.get("conversation"))
+    return is_held((asked.shown_to or asked.asker).observation.request or {})

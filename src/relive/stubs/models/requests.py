@@ -27,7 +27,11 @@ class ComparedMessage(Struct, eq=False):
     value: dict[str, Any]
     """Any of `text`, `json` (a tool result or a reply that parses), `attachments` and `calls`."""
     key: Hashable
-    call_ids: tuple[Any, ...] = ()
+    call_ids: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, role: str, value: dict[str, Any], call_ids: Iterable[Any]) -> "ComparedMessage":
+        return cls(role, value, (role, value_key(value)), tuple(call_ids))
 
     @property
     def is_tool_traffic(self) -> bool:
@@ -45,7 +49,7 @@ class ModelRequest(Struct, eq=False):
     source: str
     """What captured it. Only two requests of one source spell every detail alike."""
     partial: bool
-    """The provider holds the conversation, and `messages` has only what is new."""
+    """See `is_held`."""
 
     @classmethod
     def of(
@@ -55,7 +59,7 @@ class ModelRequest(Struct, eq=False):
         request: dict[str, Any],
         source: str,
     ) -> "ModelRequest":
-        partial = bool(previous_reply_id(request) or request.get("conversation"))
+        partial = is_held(request)
         # A thread holds its tools too.
         tools = (request.get("tools") or None) if partial and "thread" in request else request.get("tools")
         return cls(
@@ -94,6 +98,11 @@ def previous_reply_id(request: dict[str, Any]) -> Any:
     return thread.get("previous_message_id") if type(thread) is dict else request.get("previous_response_id")
 
 
+def is_held(request: dict[str, Any]) -> bool:
+    """Whether the provider keeps the conversation, so that the request has only what is new."""
+    return bool(previous_reply_id(request) or request.get("conversation"))
+
+
 def comparable(stored: Message, ignored: Sequence[str] = ()) -> ComparedMessage:
     message = ChatMessage.of(stored)
     role = {"developer": "system", "function": "tool"}.get(message.role, message.role)
@@ -108,8 +117,9 @@ def comparable(stored: Message, ignored: Sequence[str] = ()) -> ComparedMessage:
         value["attachments"] = attachments
     if calls := message.tool_calls:
         value["calls"] = [{"name": call.name, "arguments": opened(call.arguments or {})} for call in calls]
-    ids = (message.tool_call_id,) if role == "tool" else tuple(call.id for call in calls)
-    return ComparedMessage(role, value, (role, value_key(value)), ids)
+    return ComparedMessage.of(
+        role, value, [message.tool_call_id] if role == "tool" else (call.id for call in calls)
+    )
 
 
 def without_patterns(value: Any, patterns: Sequence[str]) -> Any:
@@ -149,11 +159,7 @@ def _in_order(messages: Iterable[ComparedMessage]) -> list[ComparedMessage]:
         if len(run) > 1 and all(message.value.keys() == {"calls"} for message in run[1:]):
             # A tracer may list each call of one reply as a message of its own.
             value = run[0].value | {"calls": [call for each in run for call in each.value.get("calls", ())]}
-            run = [
-                ComparedMessage(
-                    role, value, (role, value_key(value)), sum((each.call_ids for each in run), ())
-                )
-            ]
+            run = [ComparedMessage.of(role, value, (id for each in run for id in each.call_ids))]
         if role == "tool" and ordered and len(run) > 1:
             places = {str(call_id): place for place, call_id in enumerate(ordered[-1].call_ids)}
             run = sorted(run, key=lambda result: places.get(str(result.call_ids[0]), len(places)))
