@@ -9,6 +9,7 @@ from uuid import UUID
 
 from relive.redaction.known_secrets import spellings
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX
+from relive.redaction.secret_places import Walk
 from relive.values.decoding import opened
 from relive.values.keys import same
 from relive.values.paths import walk
@@ -30,6 +31,17 @@ def placeholder_kinds(value: Any) -> set[str]:
             if isinstance(text, str) and PREFIX in text:
                 kinds.update(found[1] for found in PLACEHOLDER.finditer(text))
     return kinds
+
+
+def unmasked(value: Any, real: dict[str, Any]) -> Any:
+    """A copy with these values in place of their placeholders, also in keys and inside texts."""
+
+    def leaf(item: Any, *_: object) -> Any:
+        if type(item) is not str or item in real:
+            return real.get(item, item)
+        return PLACEHOLDER.sub(lambda mask: str(real.get(mask[0], mask[0])), item)
+
+    return Walk(leaf).copy(value)
 
 
 class AnyOrder:

@@ -14,12 +14,13 @@ from relive.data.errors import SuiteError
 from relive.data.findings import Finding
 from relive.data.recording import APPROVAL_KEY, REJECTED, TOOL
 from relive.formats.recording import Recording
+from relive.redaction.bindings import unmasked
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
 from relive.stubs.sandbox.baseline import Baseline, EndState, Play, PlayedCall
 from relive.stubs.sandbox.changes import changes_between
 from relive.stubs.sandbox.period import Period
-from relive.stubs.sandbox.real_values import real_values, unmasked
+from relive.stubs.sandbox.real_values import real_values
 from relive.stubs.sandbox.respelling import Respelling
 from relive.stubs.sandbox.sandbox import Sandbox
 from relive.stubs.sandbox.tools import MadeCall, OpenTools, answer_changes

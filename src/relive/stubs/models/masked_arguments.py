@@ -5,16 +5,16 @@ The stubs then bind it to the placeholder, as they would the real value.
 
 from collections.abc import Callable
 from datetime import date
-from typing import Any
 
 from msgspec import structs
 
 from relive.data.recording import Observation, RecordingData
 from relive.messages.asked.offers import offered_tools
 from relive.messages.message import calls_in
+from relive.redaction.bindings import unmasked
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX
 from relive.values.decoding import table
-from relive.values.paths import leaves, mapped
+from relive.values.paths import leaves
 
 _MADE_UP: dict[str, Callable[[int], str]] = {
     "date": lambda number: date.fromordinal(date(2000, 1, 1).toordinal() + number % 100_000).isoformat(),
@@ -34,15 +34,7 @@ def with_usable_arguments(generation: Observation, recording: RecordingData) -> 
                 made_up[mask[0]] = _MADE_UP[kind](int(mask[2]))
     if not made_up:
         return generation
-
-    def usable(_: object, value: Any) -> Any:
-        return (
-            PLACEHOLDER.sub(lambda mask: made_up.get(mask[0], mask[0]), value)
-            if type(value) is str
-            else value
-        )
-
-    output, metadata = (mapped(each, usable) for each in (generation.output, generation.metadata))
+    output, metadata = (unmasked(each, made_up) for each in (generation.output, generation.metadata))
     return structs.replace(generation, output=output, metadata=metadata)
 
 

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from relive.data.calls import Arguments
 from relive.redaction.bindings import placeholder_kinds
-from relive.redaction.placeholders import PLACEHOLDER
-from relive.redaction.secret_places import Walk
 from relive.stubs.stubs import Stubs
 from relive.values.diff import differences
 from relive.values.paths import leaves
@@ -25,13 +22,3 @@ def real_values(stubs: Stubs) -> dict[str, Any]:
         return {}
     passed = {str(value): value for _, value in leaves([call.arguments for call in calls])}
     return {mask: passed.get(text, text) for mask, text in bound.items()}
-
-
-def unmasked(arguments: Arguments, real: dict[str, Any]) -> Arguments:
-    def leaf(value: Any, *_: object) -> Any:
-        if type(value) is not str or value in real:
-            return real.get(value, value)
-        return PLACEHOLDER.sub(lambda mask: str(real.get(mask[0], mask[0])), value)
-
-    copy: Arguments = Walk(leaf).copy(arguments)
-    return copy
