@@ -114,8 +114,7 @@ class RecordedModel:
 
     def note(self, kind: Kind, code: str, message: str, detail: str | None = None, fix: str = _FIX) -> None:
         """Report it once, however many later calls repeat it."""
-        if (message, detail) not in self._reported:
-            self._reported.add((message, detail))
+        if self._is_new((message, detail)):
             turn = None if self._replay.turn is None else self._replay.turn + 1
             self._replay.note(Finding(kind, code, message, turn, detail=detail, fix=fix, cause=message))
 
@@ -129,7 +128,8 @@ class RecordedModel:
         if match.kind in ("repeated", "none"):
             last_message = RequestChange(("",), ABSENT, asked.messages[-1] if asked.messages else ABSENT)
             message = "the agent made a model call that the recording lacks"
-            self._once(message, "extra_model_call", message, self._detail(last_message))
+            if self._is_new(message):
+                self.note("drift", "extra_model_call", message, self._detail(last_message))
         if match.kind == "past_the_end" and not self._asks_for_its_reply(asked):
             return None
         return match.reply and self._checked(match.reply)
@@ -162,20 +162,19 @@ class RecordedModel:
             # Every later request repeats a changed message, and a prompt may change anew for each call.
             side = difference.new if difference.old is ABSENT else difference.old
             identity = side.key if difference.in_conversation else difference.part
-            if identity in self._reported:
+            if not self._is_new(identity):
                 continue
             self._message_findings += difference.in_conversation
             if not difference.in_conversation or self._message_findings <= _MOST_MESSAGE_FINDINGS:
                 detail = self._detail(difference)
                 may_vary = difference.in_system_prompt and any(map(str.isdigit, detail))
-                self._once(
-                    identity, "model_request", difference.summary, detail, _FIX_PROMPT if may_vary else _FIX
-                )
+                fix = _FIX_PROMPT if may_vary else _FIX
+                self.note("drift", "model_request", difference.summary, detail, fix)
 
     def _detail(self, change: RequestChange) -> str:
         return change.detail(self._replies.bind, self._replay.mask)
 
-    def _once(self, identity: Hashable, code: str, message: str, detail: str, fix: str = _FIX) -> None:
-        if identity not in self._reported:
-            self._reported.add(identity)
-            self.note("drift", code, message, detail, fix)
+    def _is_new(self, identity: Hashable) -> bool:
+        is_new = identity not in self._reported
+        self._reported.add(identity)
+        return is_new
