@@ -12,7 +12,8 @@ from relive.data.recording import Observation, Raised, ToolInfo, Turn
 from relive.formats.fixture import from_bytes
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.redaction.redactor import Redactor, masked_counts, redact_recording
+from relive.redaction.notes import masked_counts
+from relive.redaction.redactor import Redactor, redact_recording
 from relive.values.plain import Opaque
 
 ONE, TWO = "[REDACTED-secret-1]", "[REDACTED-secret-2]"

@@ -15,8 +15,8 @@ from relive.formats.files import fingerprint, put
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
-from relive.redaction.notes import lacks_pattern
-from relive.redaction.redactor import masked_counts, redact_recording
+from relive.redaction.notes import lacks_pattern, masked_counts
+from relive.redaction.redactor import redact_recording
 from relive.rules.rule import Table
 from relive.suites.folder import SUITE_FILE, read_defaults
 from relive.suites.keys import merge, read_case_keys

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from relive.cli.output import say, warn
 from relive.formats.recording import Recording
-from relive.redaction.redactor import masked_counts, redact_recording
+from relive.redaction.notes import masked_counts
+from relive.redaction.redactor import redact_recording
 from relive.values.display import count
 
 _MOST_WARNINGS = 20

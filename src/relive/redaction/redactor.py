@@ -10,14 +10,12 @@ from relive.redaction.argument_lists import in_written_lists
 from relive.redaction.json_spans import looks_like_json, spans_in_json
 from relive.redaction.kept_fields import field_key, is_keep_entry, kept_names
 from relive.redaction.known_secrets import KnownSecrets
-from relive.redaction.notes import describe, kept_fields, masked_counts, with_kept_fields
+from relive.redaction.notes import describe, kept_fields, with_kept_fields
 from relive.redaction.personal_data import KINDS, cards, finder, is_phone_field
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
 from relive.redaction.secret_places import DATA, KEPT, STRUCTURE, UNNAMED, Place, SecretFrom, Walk
 from relive.redaction.secret_shapes import find_credentials, in_escaped_lines, under_name
 from relive.redaction.spans import Span
-
-__all__ = ["Redactor", "masked_counts", "redact_recording"]
 
 _LAST_NUMBER = 999_999_999
 

@@ -73,7 +73,11 @@ class SandboxedAttempt:
                 tools = OpenTools(sandbox, respelling, None if self._agent_is_async else self._wait)
                 await self._make_recorded_calls(tools, attempt.loaded.start, {})
                 tools.generated = baseline.respelling.made
-                respelling.known_as_recorded = {*respelling.made, *self._told, *baseline.respelling.heard}
+                respelling.known_as_recorded = {
+                    *respelling.made,
+                    *self._told,
+                    *baseline.respelling.from_stubs,
+                }
                 if stubs.model == "recorded":
                     respelling.known_as_recorded.update(tools.generated)
                 stubs.use_sandbox(tools, self._world(tools))
@@ -150,7 +154,7 @@ class SandboxedAttempt:
                 # Also for a stubbed call, since this settles which of its numbers are ids.
                 arguments = respelling.to_sandbox(recorded.arguments)
                 if recorded.name not in tools.names:
-                    respelling.hear(recorded.observation.output, recorded.arguments)
+                    respelling.note_stubbed(recorded.observation.output, recorded.arguments)
                     continue
                 if real and recorded.turn >= self._attempt.loaded.start:
                     arguments = unmasked(arguments, real)

@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
-from relive.capture.context import leftovers
+from relive.capture.context import earlier_sessions
 from relive.capture.context.building import Unrecorded, built, item_hint
 from relive.capture.context.reading import MOST_IN_FIELD, TOO_BIG, Reader
 from relive.capture.context.roots import Root, roots_of
@@ -131,10 +131,10 @@ class LiveContext:
                 holder, key, _ = self.holder_of(path)
                 value = stored(holder).get(key, ABSENT)
                 if base_of(value) in (list, deque, set) and not first_opaque(value_at(after, path)):
-                    leftovers.note(value, leftovers.WHOLE, None, self._session, is_plain=True)
+                    earlier_sessions.note(value, earlier_sessions.WHOLE, None, self._session, is_plain=True)
                 else:
                     is_plain = not first_opaque(value_at(after, path[:-1]))
-                    leftovers.note(holder, key, value, self._session, is_plain=is_plain)
+                    earlier_sessions.note(holder, key, value, self._session, is_plain=is_plain)
 
 
 def _hint(holder: Any, key: Any, own: Any) -> Any:

@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Any
 
-from relive.capture.context import leftovers
+from relive.capture.context import earlier_sessions
 from relive.capture.context.storage import base_of, layout, layout_of, stored
 from relive.capture.live_tool import FRAMEWORKS
 from relive.data.recording import CLASS_KEY
@@ -48,8 +48,8 @@ class Reader:
     def items(self, holder: Any, path: Path) -> dict[Any, Any]:
         """Its live fields. Those that another session left are added to `carried`."""
         items = stored(holder)
-        for key in leftovers.of_others(holder, items, self._session):
-            self.carried.append(path if key is leftovers.WHOLE else (*path, freeze(key)))
+        for key in earlier_sessions.of_others(holder, items, self._session):
+            self.carried.append(path if key is earlier_sessions.WHOLE else (*path, freeze(key)))
         if base_of(holder):
             return items
         shape = layout_of(holder)

@@ -9,8 +9,8 @@ from relive.data.calls import Call, RecordedCall
 from relive.data.evidence import Evidence
 from relive.data.findings import Change, Finding
 from relive.redaction.placeholders import PLACEHOLDER
-from relive.stubs.sandbox.binding import SEGMENT, Binding, StateBinding, Use
 from relive.stubs.sandbox.changes import Key, changes_between, column
+from relive.stubs.sandbox.counterparts import SEGMENT, Binding, StateBinding, Use
 from relive.stubs.sandbox.period import Period
 from relive.stubs.sandbox.respelling import Respelling, is_ambiguous
 from relive.stubs.sandbox.tools import answer_changes, compared_answer

@@ -25,7 +25,7 @@ class Reading(NamedTuple):
     is_sure: bool
 
 
-class Place(NamedTuple):
+class Argument(NamedTuple):
     field: str
     label: str = ""
     """In a text, the word before."""
@@ -42,7 +42,7 @@ class Respelling:
         """The counterparts of each recorded word, by their maker."""
         self.pairs: dict[tuple[str, str], None] = {}
         self.readings = dict(readings or {})
-        self.heard: set[str] = set()
+        self.from_stubs: set[str] = set()
         """The words that tools outside the sandbox answered."""
         self.known_as_recorded: set[str] = set()
         """The words that the agent was told in the recording's spelling, and so may use."""
@@ -68,14 +68,14 @@ class Respelling:
                 self._lengths |= {len(own), len(recorded)}
         self._plain.update(+fixed)
 
-    def hear(self, answer: Any, arguments: Any) -> None:
+    def note_stubbed(self, answer: Any, arguments: Any) -> None:
         """Note the answer of a tool outside the sandbox, less what it only repeats."""
         words = set(all_words(answer)) - set(all_words(arguments))
-        self.heard |= words
+        self.from_stubs |= words
         self._plain |= words
 
     def to_sandbox(self, arguments: Any, *, only_known: bool = False) -> Any:
-        def counterpart(word: str, place: Place) -> str:
+        def counterpart(word: str, place: Argument) -> str:
             if only_known and word not in self.known_as_recorded:
                 return word
             if (place.field, word) not in self.readings:
@@ -88,7 +88,7 @@ class Respelling:
     def as_recorded(self, arguments: Any) -> Any:
         return self._respelled(arguments, self._recorded.keys() | self.made.keys(), self._recorded_word)
 
-    def _recorded_word(self, word: str, place: Place) -> str:
+    def _recorded_word(self, word: str, place: Argument) -> str:
         for recorded in self._recorded.get(word, ()):
             if not is_ambiguous(recorded) and (not is_ambiguous(word) or PLACEHOLDER.fullmatch(recorded)):
                 return recorded
@@ -109,7 +109,7 @@ class Respelling:
             self.doubts[place.field] = None
         return word
 
-    def _read(self, word: str, place: Place, arguments: Any) -> Reading:
+    def _read(self, word: str, place: Argument, arguments: Any) -> Reading:
         """It is the generated value if it can have come from nowhere else, or is named after its maker."""
         if not is_ambiguous(word):
             return Reading(next(reversed(self.made[word])), True)
@@ -136,7 +136,9 @@ class Respelling:
     def _made_by(self, word: str, maker: str) -> str:
         return self.made[word].get(maker) or next(reversed(self.made[word].values()))
 
-    def _respelled(self, value: Any, known: Any, change: Callable[[str, Place], str], path: Path = ()) -> Any:
+    def _respelled(
+        self, value: Any, known: Any, change: Callable[[str, Argument], str], path: Path = ()
+    ) -> Any:
         if not known:
             return value
         if type(value) is dict:
@@ -147,13 +149,13 @@ class Respelling:
         if isinstance(value, list | tuple | set | frozenset):
             return type(value)(self._respelled(item, known, change, path) for item in value)
         if (text := spelled(value)) in known and type(value) is not bool:
-            return _like(value, change(text, Place(_name(path))))
+            return _like(value, change(text, Argument(_name(path))))
         if type(value) is not str:
             return value
         pieces, end = [], 0
         for start, word in occurrences(value, known, self._lengths):
             label = ["", *name_words(value[max(start - 40, 0) : start])][-1]
-            pieces += [value[end:start], change(word, Place(_name(path), label or " "))]
+            pieces += [value[end:start], change(word, Argument(_name(path), label or " "))]
             end = start + len(word)
         return "".join([*pieces, value[end:]])
 
