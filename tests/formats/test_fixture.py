@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import relive
 from relive import FormatError, Observation, Recording, ReplayCase, ReplaySuite, Turn
 from relive.formats import fixture, fixture_writer
+from relive.formats.http_model_calls import import_document
 from tests.support.agents import repeating
 from tests.support.sessions import READ, WRITE, call, judge, session
 from tests.support.strategies import identical, keys, texts, values
@@ -119,3 +120,18 @@ def test_an_older_version_is_upgraded_step_by_step(monkeypatch):
         fixture.UPGRADES, 2, lambda document: {**document, "sessionId": document["environment"]}
     )
     assert fixture.from_bytes(data).session_id == "two"
+
+
+def test_a_model_call_of_another_language_keeps_the_settings_that_a_replay_sees():
+    server = {"type": "url", "name": "desk", "url": "https://desk.example"}
+    messages = [{"role": "user", "content": "Hi"}]
+    body = {
+        "model": "m",
+        "messages": messages,
+        "mcp_servers": [server | {"authorization_token": "q7Lm2xV9pT4z"}],
+    }
+    exchange = {"path": "/v1/messages", "request": json.dumps(body)}
+    call = {"id": "generation-1", "type": "GENERATION", "metadata": {"relive.http": exchange}}
+    turn = {"id": "turn-0", "observations": [call]}
+    recording = import_document({"formatVersion": 1, "hasHttpCalls": True, "sessionId": "s", "turns": [turn]})
+    assert recording.generations()[0].request["mcp_servers"] == [server]

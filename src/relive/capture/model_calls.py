@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 from relive.capture.leases import replay_of
-from relive.capture.model_settings import without_credentials
 from relive.capture.scope import RunningReplay, Scope, current
 from relive.data import times
 from relive.data.errors import UntiedCallError
 from relive.data.history import Message
 from relive.data.recording import FRAMEWORK_KEY, GENERATION, NATIVE_KEY, Observation
 from relive.messages.table import MessageTable
+from relive.redaction.model_requests import kept_request
 from relive.values import exceptions
 from relive.values.plain import freeze
 
@@ -159,12 +159,6 @@ def _begin(
         else:
             call.finish(call.recorded)
     return call
-
-
-def kept_request(request: dict[str, Any]) -> dict[str, Any]:
-    # An empty list says that there were none, where an imported trace just does not know.
-    kept: dict[str, Any] = without_credentials(freeze({**request, "tools": request.get("tools") or []}))
-    return kept
 
 
 def replay_of_model_call(scope: Scope) -> RunningReplay | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from relive.data.recording import FRAMEWORK_KEY
-from relive.redaction.secret_names import is_secret_name
+from relive.redaction.model_requests import without_credentials
 from relive.values.names import word_set
 from relive.values.plain import Opaque, freeze
 
@@ -46,19 +46,6 @@ def settings_in(request: Mapping[str, Any]) -> dict[str, Any]:
             settings[name] = (settings_in(value) or None) if is_table else freeze(value)
     kept = without_credentials(settings)
     return {name: value for name, value in kept.items() if value is not None and type(value) is not Opaque}
-
-
-def without_credentials(value: Any) -> Any:
-    if type(value) is list:
-        return list(map(without_credentials, value))
-    if type(value) is not dict:
-        return value
-    return {
-        # A tool's definition is masked with the recording, and a schema only names its fields.
-        name: item if name in ("tools", "properties") else without_credentials(item)
-        for name, item in value.items()
-        if not str(name).endswith("headers") and not (type(item) is str and is_secret_name(str(name)))
-    }
 
 
 def is_known(name: str, request: Mapping[str, Any], source: str) -> bool:

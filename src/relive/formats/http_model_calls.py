@@ -16,6 +16,7 @@ from relive.messages.apis.api import without
 from relive.messages.apis.traffic import SentRequest, chat_request, outcome_of
 from relive.messages.asked.recording import with_traffic_calls
 from relive.messages.table import MessageTable
+from relive.redaction.model_requests import kept_request
 
 HTTP_KEY = "relive.http"
 # An older Relive refuses a document with this key. It could not mask a secret that a stream has split.
@@ -64,7 +65,7 @@ def _read(call: Observation, exchange: _Exchange, table: MessageTable) -> bool:
     if (asked := chat_request(SentRequest("POST", path, query, {}, _bytes(exchange.request)))) is None:
         return False
     call.name, call.input, call.captured = asked.api.name, table.share(asked.messages), False
-    call.model, call.request = asked.model, {**asked.rest, "tools": asked.rest.get("tools") or []}
+    call.model, call.request = asked.model, kept_request(asked.rest)
     if exchange.status is not None:
         for name, value in outcome_of(asked, exchange.status, _bytes(exchange.response)).fields.items():
             setattr(call, name, call.metadata | value if name == "metadata" else value)

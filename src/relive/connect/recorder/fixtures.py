@@ -9,7 +9,6 @@ from urllib.parse import parse_qsl
 
 from msgspec import Struct, field
 
-from relive.capture.model_calls import kept_request
 from relive.connect.mcp.saving import SavingPace, check_destination
 from relive.connect.recorder.calls import ModelCall, Tree, TurnNode
 from relive.connect.recorder.conversations import Conversations, may_end_turn
@@ -26,6 +25,7 @@ from relive.messages.apis.traffic import ChatOutcome, ChatRequest, SentRequest, 
 from relive.messages.asked.roles import system_prompt
 from relive.messages.message import ChatMessage
 from relive.redaction.environment import environment_secrets, secrets_in
+from relive.redaction.model_requests import kept_request
 from relive.redaction.redactor import Redactor, redact_recording
 
 
