@@ -1,9 +1,10 @@
 """The formats that Relive reads."""
 
+from collections.abc import Callable
 from typing import Any
 
 from relive.data.errors import FormatError
-from relive.formats import gateway
+from relive.formats import gateway, jaeger, langfuse, langsmith, mlflow, phoenix, tempo
 from relive.formats.chats import (
     adk,
     atif,
@@ -17,18 +18,33 @@ from relive.formats.chats import (
     strands,
     unsupported,
 )
-from relive.formats.format import Format, joined_lines, whole_documents
+from relive.formats.format import Format, Read, joined_lines, whole_documents
 from relive.formats.http_model_calls import import_document
 from relive.formats.plugins import plugins
 from relive.formats.prompty import journal
 from relive.formats.prompty import session as prompty
-from relive.formats.trace_formats import TRACE_FORMATS
+from relive.formats.spans import otlp
+from relive.formats.spans.pages import ExportPage
 
 ALIASES = {"fixture": "relive", "chat": "openai"}
 
 
 def _is_fixture(document: Any) -> bool:
     return isinstance(document, dict) and "formatVersion" in document
+
+
+def _traces(
+    recognises: Callable[[Any], bool], read: Read, has_next_page: Callable[[Any], bool | None] | None = None
+) -> Format:
+    """`has_next_page` gives None for a document that is no page."""
+
+    def read_page(document: Any, on_error: Callable[[FormatError], None]) -> list[Any]:
+        spans = list(read(document, on_error))
+        if has_next_page is None or (has_more := has_next_page(document)) is None:
+            return spans
+        return [*spans, ExportPage(frozenset(span.trace_id for span in spans), has_more)]
+
+    return Format(recognises, read_page, gives_spans=True)
 
 
 _CHAT = [
@@ -54,7 +70,19 @@ _CONVERSATIONS: dict[str, list[Format]] = {
 _BUILT_IN: dict[str, list[Format]] = {
     "relive": [whole_documents(_is_fixture, import_document, is_verbatim=True)],
     "gateway": [whole_documents(gateway.recognises, gateway.from_gateway, is_verbatim=True)],
-    **TRACE_FORMATS,
+    "otlp": [
+        _traces(otlp.recognises, otlp.read_spans),
+        _traces(lambda document: isinstance(document, bytes), otlp.read_protobuf),
+    ],
+    "tempo": [_traces(tempo.recognises, tempo.read_spans)],
+    "jaeger": [_traces(jaeger.recognises, jaeger.read_spans)],
+    "mlflow": [_traces(mlflow.recognises, mlflow.read_spans, mlflow.has_next_page)],
+    "phoenix": [_traces(phoenix.recognises, phoenix.read_spans, phoenix.has_next_page)],
+    "langfuse": [
+        _traces(langfuse.recognises, langfuse.read_spans, langfuse.has_next_page),
+        _traces(gateway.recognises, langfuse.read_spans),
+    ],
+    "langsmith": [_traces(langsmith.recognises, langsmith.read_spans, langsmith.has_next_page)],
     "prompty": [
         whole_documents(prompty.recognises, prompty.from_prompty, is_verbatim=True),
         joined_lines(journal.recognises, journal.recordings, is_verbatim=True),
