@@ -130,6 +130,13 @@ def test_a_baseline_that_shows_no_noise_excuses_no_case_that_stopped_passing(sho
     assert not comparison and list(comparison.gate.as_before) == ["A1"]
 
 
+@pytest.mark.parametrize("plan", [["drifts"], ["drifts", "good"]])
+def test_a_new_cause_that_cannot_be_run_again_is_not_as_before(shop, plan):
+    before = shop.run({"A0": plan}, "--repeat", "3").report
+    comparison = shop.run({"A0": ["forgets"]}, "--repeat", "3").report.compare(before)
+    assert not comparison and not comparison.gate.as_before
+
+
 def test_a_released_report_shows_no_rise_in_what_it_did_not_count(shop):
     flags = ("--repeat", "3", "--baseline", "main.json", "--fail-on-regression")
     for before, code in ((HANDING_OVER, 0), ({}, 1)):

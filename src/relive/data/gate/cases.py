@@ -63,15 +63,10 @@ class CaseGate(Struct, frozen=True):
         now = counted(notes)
         if now.passes == now.attempts or now.attempts >= MOST_ATTEMPTS or self._regression(now):
             return False
-        new = (times for cause, times in now.causes.items() if cause not in self.noise.known_causes)
-        if any(now.attempts < times * _TRIES_FOR_A_NEW_CAUSE for times in new):
+        if self._may_have_new_cause(now):
             return True
-        if now.passes or self.before.passes:
-            return not now.passes
-        if self.noise.excuses_failures:
-            return any(
-                times == now.attempts and each not in self.before.causes for each, times in now.causes.items()
-            )
+        if now.passes or self.before.passes or self.noise.excuses_failures:
+            return bool(self.before.passes) and not now.passes
         so_far = Count(tries := self.before.attempts + now.attempts, tries)
         to_come = Count(left := MOST_ATTEMPTS - now.attempts, left)
         return self.noise.has_flaky_case and 1 - self.noise.failures.chance(so_far, to_come) >= _WORTH_A_TRY
@@ -83,13 +78,29 @@ class CaseGate(Struct, frozen=True):
         passed = _passes(before, now)
         if now.passes == now.attempts:
             return AgainstBaseline("passed", "", before)
-        # Only noise that the baseline shows can explain why a case that always passed now never does.
-        may_be_noise = self.noise.has_flaky_case and now.attempts >= _FEWEST_TO_TELL
-        is_too_soon = before.passes == before.attempts and not may_be_noise
-        is_open = is_too_soon or (before.passes and now.attempts >= MOST_ATTEMPTS)
-        if now.passes or (self.noise.excuses_failures and not is_open):
+        if now.passes or self._fails_as_before(now):
             return AgainstBaseline("flaky" if now.passes else "as before", passed, before)
         return AgainstBaseline("undecided" if before.passes else "never passed", passed, before)
+
+    def _fails_as_before(self, now: CaseBaseline) -> bool:
+        """Of a case that never passed in this run, and that no more attempts can be made at."""
+        before, noise = self.before, self.noise
+        if not noise.excuses_failures or self._may_have_new_cause(now):
+            return False
+        if before.passes and now.attempts >= MOST_ATTEMPTS:
+            return False
+        # Only noise that the baseline shows can explain why a case that always passed now never does.
+        return before.passes < before.attempts or (noise.has_flaky_case and now.attempts >= _FEWEST_TO_TELL)
+
+    def _may_have_new_cause(self, now: CaseBaseline) -> bool:
+        """One that has come too often to be let go, and not yet often enough to be a regression."""
+        before, noise = self.before, self.noise
+        is_excused = noise.excuses_failures and not (before.passes or now.passes)
+        return any(
+            (cause not in noise.known_causes and now.attempts < times * _TRIES_FOR_A_NEW_CAUSE)
+            or (is_excused and cause not in before.causes and times == now.attempts)
+            for cause, times in now.causes.items()
+        )
 
     def _regression(self, now: CaseBaseline) -> str | None:
         before, noise = self.before, self.noise
