@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from relive.data.errors import SessionLoadError
+from relive.data.urls import is_web_address
 
 API = "/api/public"
 _NAMES = ("HOST", "PUBLIC_KEY", "SECRET_KEY")
@@ -71,12 +72,7 @@ def _variable(prefix: str, name: str) -> str:
 
 
 def _base_url(host: str, variable: str) -> str:
-    try:
-        url = urlsplit(host)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable or "@" in url.netloc or url.query or url.fragment:
+    if not is_web_address(host) or "@" in (url := urlsplit(host)).netloc or url.query or url.fragment:
         # The value is not shown, since it may hold a password or be a misplaced key.
         raise SessionLoadError(
             f"the host ({variable}) is not a plain address; write it as http://NAME:PORT or https://NAME"

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from msgspec import structs
 
 from relive.data.errors import SuiteError
+from relive.data.urls import is_web_address
 from relive.redaction.redactor import Redactor
 from relive.run.agents.exits import exits_guarded
 from relive.run.agents.external import ExternalAgent
@@ -121,11 +121,3 @@ def _takes(function: Any, arguments: int) -> bool:
     except ValueError:  # It is callable, and has no signature to check.
         pass
     return True
-
-
-def is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

@@ -14,12 +14,12 @@ from relive.connect.proxy.providers import Providers, Target
 from relive.connect.proxy.signing import signed_region
 from relive.connect.stub_calls import Wait
 from relive.data.findings import Finding
+from relive.data.urls import is_web_address
 from relive.messages.apis import api_at
 from relive.messages.apis.api import Api, Body, Wire
 from relive.messages.apis.traffic import ChatRequest, SentRequest, chat_request_at, offers_unread_tools
 from relive.messages.asked.offers import offered_tools
 from relive.run.attempt import Attempt
-from relive.run.options import is_web_address
 
 PROVIDER_HEADER = "relive-provider"
 """A client that was given another provider in its code names that one's origin here."""

@@ -17,9 +17,9 @@ from relive.connect.external.attempts import Address
 from relive.connect.external.connection import MAX_REPLY_BYTES, TOO_LONG, JsonConnection, read_reply
 from relive.connect.stub_calls import Wait
 from relive.data.errors import SuiteError
+from relive.data.urls import is_web_address
 from relive.run.agents.external import AgentFailure, ExternalAgent
 from relive.run.attempt import Attempt
-from relive.run.options import is_web_address
 
 _CONNECT_SECONDS = 10
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[ -~]*", re.ASCII)

@@ -14,9 +14,9 @@ from relive.connect.stub_calls import Wait
 from relive.data.comparison import AGENT_MODEL
 from relive.data.errors import SuiteError
 from relive.data.hashing import hash_text
+from relive.data.urls import is_web_address
 from relive.run.agents.external import ExternalAgent
 from relive.run.attempt import Attempt
-from relive.run.options import is_web_address
 from relive.suites.folder import read_text
 
 

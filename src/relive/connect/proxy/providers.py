@@ -18,7 +18,7 @@ from relive.capture.offline import has_aws_credentials
 from relive.capture.tracing import STAND_IN_KEY
 from relive.connect.listener import HttpError
 from relive.connect.proxy.signing import AwsSigner, signed_region
-from relive.run.options import is_web_address
+from relive.data.urls import is_web_address
 
 OPENAI, API_BASE, ANTHROPIC = "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"
 VERTEX, BEDROCK = "GOOGLE_VERTEX_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
