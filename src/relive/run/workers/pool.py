@@ -34,19 +34,16 @@ class WorkerDiedError(Exception):
 class Host:
     """What runs inside a worker. Expected errors are returned, so that they cross any transport."""
 
-    def start(self, options: RunOptions, traces: bool, watch: Watch = None) -> str | None:
+    def start(self, options: RunOptions, traces: bool, watch: Watch) -> bool | str:
+        """Says whether the agent needs the suite's tools, which only the parent can read."""
         leave_exits_to_parent()
         self._resources = ExitStack()
         try:
-            self._agent, loaded = self._resources.enter_context(options.loaded())
-            self._runner = Runner(self._agent, loaded, ReplayCase, traces=traces, watch=watch)
+            agent, loaded = self._resources.enter_context(options.loaded())
+            self._runner = Runner(agent, loaded, ReplayCase, traces=traces, watch=watch)
         except ReliveError as error:
             return str(error)
-        return None
-
-    def needs_known_tools(self) -> bool:
-        """Only a worker imports the agent, and only its parent can read the suite."""
-        return self._agent.external is not None and self._agent.external.needs_known_tools
+        return agent.external is not None and agent.external.needs_known_tools
 
     def run(self, cases: list[Case]) -> list[CaseResult] | str:
         try:
@@ -147,13 +144,13 @@ class WorkerPool:
                     break
                 self._workers.append(worker := self._new_worker())
             try:
-                problem = worker.ask("start", self._options, self._traces, self._watch)
-                self._needs_known_tools = not problem and worker.ask("needs_known_tools")
+                answer = worker.ask("start", self._options, self._traces, self._watch)
             except WorkerDiedError:
                 worker.kill()
                 continue
-            if problem:
-                raise ReliveError(problem)
+            if isinstance(answer, str):
+                raise ReliveError(answer)
+            self._needs_known_tools = answer
             return worker
         agent = name_of(self._options.agent)
         raise ReliveError(f"workers die while they import {agent}; try it without --workers")
