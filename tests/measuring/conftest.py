@@ -4,7 +4,7 @@ import pytest
 
 import relive
 from relive.authoring.pin import pin
-from relive.capture.live_tool import decorated_tools
+from relive.capture.live_tool import named_tools
 from relive.suites.baseline import read_baseline
 from tests.support.accepting import command
 
@@ -62,8 +62,5 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    before = {name: dict(each) for name, each in decorated_tools.items()}
     yield Bench(tmp_path / "suite")
-    decorated_tools.clear()
-    decorated_tools.update(before)
+    named_tools.clear()

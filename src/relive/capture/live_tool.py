@@ -21,6 +21,8 @@ DECLARED = "__relive_tool__"
 
 decorated_tools: "dict[str, dict[str | None, LiveTool]]" = {}
 """By name, then by module, since two modules may each have a tool of one name."""
+named_tools: "dict[str, LiveTool]" = {}
+"""Real tools that the user named to fetch from. Unlike a decorated one, none has a stub in front of it."""
 
 
 def _is_injected(kind: Any) -> bool:

@@ -8,7 +8,7 @@ from msgspec import structs
 from relive.authoring.mend.answers import as_observed, as_spare, masked, place
 from relive.authoring.mend.changes import Change, FetchedAnswers, ToolSetting
 from relive.capture.framework_tools import as_function
-from relive.capture.live_tool import DECLARED, LiveTool, decorated_tools
+from relive.capture.live_tool import DECLARED, LiveTool, named_tools
 from relive.data.calls import Call
 from relive.data.recording import STREAM_KEY, Observation, Turn
 from relive.formats.fixture_writer import to_bytes
@@ -29,9 +29,7 @@ def declare_tools(paths: Iterable[str]) -> None:
     """The real tools that `--tools` names, for those that are not decorated."""
     for name, given in import_tools(paths, "--tools").items():
         function = as_function(given)
-        tool = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
-        # Under no module, since the user has said that this is the one.
-        decorated_tools.setdefault(name, {})[None] = tool
+        named_tools[name] = getattr(function, DECLARED, None) or LiveTool.of_function(function, name, None)
 
 
 def why_not_fetched(call: Call, stubs: Stubs) -> str | None:

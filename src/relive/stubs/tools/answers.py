@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin
 
 from msgspec import UNSET
 
-from relive.capture.live_tool import LiveTool, decorated_tools
+from relive.capture.live_tool import LiveTool, decorated_tools, named_tools
 from relive.data.findings import Finding
 from relive.data.recording import CLASS_KEY, MODULE_KEY, STREAM_KEY, Observation, Raised, RecordingData
 from relive.data.settings import ToolSettings
@@ -90,16 +90,16 @@ def recorded_tool(recording: RecordingData, name: str) -> LiveTool | None:
 
 
 def real_tool(recording: RecordingData, name: str) -> LiveTool | None:
-    """The decorated function that a name stands for. Of namesakes it is the recorded one, or none."""
-    candidates = decorated_tools.get(name)
+    """The function that a name stands for. Of decorated namesakes it is the recorded one, or none."""
+    candidates, named = decorated_tools.get(name), named_tools.get(name)
     if not candidates:
-        return None
+        return named
     info = recording.tools.get(name)
     module = info.metadata.get(MODULE_KEY) if info else None
     # A script is `__main__` when it records, and has a module name when it is replayed.
     if isinstance(module, str) and module != "__main__":
-        return candidates.get(module) or candidates.get("__main__") or candidates.get(None)
-    return candidates.get(None) or (next(iter(candidates.values())) if len(candidates) == 1 else None)
+        return candidates.get(module) or candidates.get("__main__") or named or candidates.get(None)
+    return named or (next(iter(candidates.values())) if len(candidates) == 1 else None)
 
 
 def fixed_answer(settings: ToolSettings) -> Observation | None:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from relive.capture.framework_tools import as_function, is_tool
 from relive.capture.hosts import read_hosts
-from relive.capture.live_tool import LiveTool, decorated_tools
+from relive.capture.live_tool import LiveTool, named_tools
 from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.errors import SuiteError
 from relive.data.recording import Observation
@@ -192,7 +192,7 @@ def confirmed_read(world: RecordedWorld, request: ToolRequest) -> Callable[[], A
     tool, run, settings = request.tool, request.run, request.rules.settings
     if run is None and (tool := real_tool(world.recording, request.name)) and tool.function:
         recorded = world.recording.tools.get(request.name)
-        named_by_user = decorated_tools[request.name].get(None) is tool
+        named_by_user = named_tools.get(request.name) is tool
         if recorded and not named_by_user and recorded.function not in (None, tool.info.function):
             return f"the name stands for {tool.info.function}, and the recording was of {recorded.function}"
         run = partial(tool.function, **request.arguments)
