@@ -55,7 +55,7 @@ class AgentConversation:
         repeat: int,
     ) -> None:
         self.attempt = attempt
-        self._agent = agent
+        self.agent = agent
         self._link = AgentLink(agent.external, attempt) if agent.external else None
         if self._link is None:
             attempt.guard_network()
@@ -80,7 +80,7 @@ class AgentConversation:
     def hold(self) -> None:
         """Hold the conversation, and return when it is over and graded."""
         with self.attempt.stubs if self._link is None else self._link.lease:
-            if self._agent.is_async:
+            if self.agent.is_async:
                 self._wait(self._play(_read))
             else:
 
@@ -120,7 +120,7 @@ class AgentConversation:
     def verdict(self) -> ReplayCheck:
         attempt = self.attempt
         evidence = attempt.evidence()
-        unexplained = not (evidence.notes or attempt.crash or "tools" in self._agent.wants)
+        unexplained = not (evidence.notes or attempt.crash or "tools" in self.agent.wants)
         if self._link is not None:
             self._link.explain(evidence)
         elif evidence.recorded and not evidence.log and unexplained and not self._made_no_call():
@@ -192,7 +192,7 @@ class AgentConversation:
             from relive.run.sandboxing import SandboxedAttempt
 
             sandboxed = SandboxedAttempt(
-                self.attempt, self._options, self._public_case, read, self._agent.is_async
+                self.attempt, self._options, self._public_case, read, self.agent.is_async
             )
             await sandboxed.run(lambda: self._converse(read))
         if self.attempt.stubs.ran_live and self.attempt.loaded.keys.reply_facts:
@@ -201,7 +201,7 @@ class AgentConversation:
             await recheck_reads(self.attempt, read)
 
     async def _next_message(self) -> UserMessage | None:
-        if self._turns.is_scripted or not self._agent.is_async:
+        if self._turns.is_scripted or not self.agent.is_async:
             return self._turns.next_message()
         # A user that waits for a model must not hold up the other cases on the loop.
         message: UserMessage | None = await off_the_loop(self._turns.next_message)
@@ -209,7 +209,7 @@ class AgentConversation:
 
     async def _converse(self, read: Callable[[Any], Awaitable[Any]]) -> None:
         if self._link is None:
-            await self._take_turns(self._agent, read)
+            await self._take_turns(self.agent, read)
             return await self._wait_for_leftovers()
         with self._link.opened(lambda pending: self._wait(_read(pending))) as ask:
             return await self._take_turns(ask, read)
@@ -218,7 +218,7 @@ class AgentConversation:
         """While the sandbox is still open."""
         stubs = self.attempt.stubs
         wait = partial(stubs.wait_for_leftovers, len(stubs.log))
-        if not self._agent.is_async:
+        if not self.agent.is_async:
             wait()
         elif stubs.leftovers.tools_in_reach():
             await off_the_loop(wait)
@@ -227,7 +227,7 @@ class AgentConversation:
         self, ask: Callable[[dict[str, Any]], Any], read: Callable[[Any], Awaitable[Any]]
     ) -> None:
         stubs, loaded, exchanges = self.attempt.stubs, self.attempt.loaded, self.attempt.exchanges
-        wants, history = self._agent.wants, loaded.history
+        wants, history = self.agent.wants, loaded.history
         tools = "tools" in wants and stubs.as_registry()
         transcript = Transcript(loaded.recording.traces[: loaded.start] if "messages" in wants else ())
         offered = {"case": self._public_case, "state": fresh(loaded.state), "tools": tools}
@@ -259,7 +259,7 @@ class AgentConversation:
                     stubs.resume = None
                     reply = await read(resume())
             except KeyboardInterrupt:
-                if not self._agent.is_async:
+                if not self.agent.is_async:
                     raise
                 self._end("the agent crashed: KeyboardInterrupt")
             except AgentFailure as failure:
@@ -287,7 +287,7 @@ class AgentConversation:
             return None
         turn, now = stubs.recording.traces[number], (step for at, step in stubs.observed if at == stubs.turn)
         is_same = not tripped(now).isdisjoint(tripped(turn.observations))
-        return turn if is_same and (self._agent.is_attached or turn.output is None) else None
+        return turn if is_same and (self.agent.is_attached or turn.output is None) else None
 
 
 async def _read(result: Any) -> Any:

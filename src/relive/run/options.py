@@ -73,7 +73,12 @@ class RunOptions(StubOptions, kw_only=True):
 
                 # The agent's module may build its client, and so want a key, as it is imported.
                 stack.enter_context(prepare_recorded())
-            agent = Agent(imported(self.agent))
+            # These may share the agent's modules, and would then look at another copy than it uses.
+            has_other_code = self.sandbox or self.assertions or self.scorers or callable(self.user)
+            if isinstance(self.agent, ImportPath) and not has_other_code:
+                agent = Agent(*self.agent.renewably_imported())
+            else:
+                agent = Agent(imported(self.agent))
             yield agent, type(self)(**{key: imported(value) for key, value in structs.asdict(self).items()})
 
     def named(self) -> dict[str, str]:

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 # Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
 POLL_SECONDS = 0.2
+_IMPORTED_ANEW = "warning: the agent keeps its history in a global, so each attempt imports it anew"
+
+_importing = threading.Lock()
 
 
 def masked_trace(attempt: Attempt) -> Recording:
@@ -57,6 +60,7 @@ class Runner:
         self._lock = threading.Lock()
         self._running: dict[AgentConversation, tuple[int, float]] = {}
         self._stopped = False
+        self._imports_anew = False
         # Between two cases, too, no tool may run live.
         self._hold = Lease(lambda: None)
 
@@ -106,8 +110,25 @@ class Runner:
             self._watch(attempt)
         public, repeat = self._public_case(job.case), job.case.first_repeat + job.repeat
         return AgentConversation(
-            attempt, self._agent, self.options, public, self._loop, self._scorers, repeat
+            attempt, self._next_agent(), self.options, public, self._loop, self._scorers, repeat
         )
+
+    def _next_agent(self) -> Agent:
+        if not (self._imports_anew and self._agent.import_anew):
+            return self._agent
+        with _importing:
+            return Agent(self._agent.import_anew())
+
+    def _must_start_over(self, conversation: AgentConversation) -> bool:
+        """An agent that keeps its conversation in a global is imported anew for each attempt from now on."""
+        if not (conversation.agent.import_anew and conversation.attempt.stubs.has_note("carried_over")):
+            return False
+        if not self._imports_anew:
+            import logging
+
+            logging.getLogger("relive").warning(_IMPORTED_ANEW)
+        self._imports_anew = True
+        return True
 
     def _finish(self, index: int, conversation: AgentConversation) -> CaseResult:
         check = conversation.verdict()
@@ -119,7 +140,9 @@ class Runner:
         while not self._stopped and (job := jobs.take()):
             conversation = self._prepare(job)
             copy_context().run(conversation.hold)
-            if result := jobs.report(self._finish(job.index, conversation)):
+            if self._must_start_over(conversation):
+                jobs.put_back(job)
+            elif result := jobs.report(self._finish(job.index, conversation)):
                 yield result
 
     def _on_workers(self, jobs: Jobs, total: int) -> Iterator[CaseResult]:
@@ -179,7 +202,9 @@ class Runner:
                 with self._lock:
                     if self._running.pop(conversation, None) is None:
                         return
-                if result := jobs.report(self._finish(job.index, conversation)):
+                if self._must_start_over(conversation):
+                    jobs.put_back(job)
+                elif result := jobs.report(self._finish(job.index, conversation)):
                     results.put(result)
         except BaseException as error:
             results.put(error)

@@ -219,6 +219,9 @@ class Stubs:
             if not self._closed and finding not in self._notes:
                 self._notes.append(finding)
 
+    def has_note(self, code: str) -> bool:
+        return any(each.code == code for each in self._notes)
+
     def keep(self, observation: Observation) -> None:
         """Take what an adapter has observed. It may still be filled in."""
         if observation.type != TOOL and not self._closed and current.get().running is None:

@@ -18,7 +18,8 @@ _BY_NAME_IF_SPARE = ("messages", "now")
 class Agent:
     """`agent(prompt, tools)`, which may leave `tools` out and may declare more parameters by name."""
 
-    def __init__(self, function: AnyAgent) -> None:
+    def __init__(self, function: AnyAgent, import_anew: Callable[[], AnyAgent] | None = None) -> None:
+        self.import_anew = import_anew
         self.external = function if isinstance(function, ExternalAgent) else None
         if isinstance(function, ExternalAgent):
             self.is_async = self.is_attached = False

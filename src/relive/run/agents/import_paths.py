@@ -4,7 +4,9 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from relive.capture.framework_tools import is_tool, own_name
@@ -20,6 +22,20 @@ class ImportPath:
 
     def imported(self) -> Any:
         return import_object(self.__name__, self.flag)
+
+    def renewably_imported(self) -> tuple[Any, Callable[[], Any]]:
+        """Also a function that imports it again, with each of the user's modules that it brought."""
+        known = set(sys.modules)
+        found, brought = self.imported(), sys.modules.keys() - known
+        package = _module_of(self.__name__).partition(".")[0]
+
+        def import_anew() -> Any:
+            for name in brought:
+                if name.partition(".")[0] == package or _is_the_users(sys.modules.get(name)):
+                    sys.modules.pop(name, None)
+            return self.imported()
+
+        return found, import_anew
 
     def __call__(self, *arguments: Any) -> Any:
         return self.imported()(*arguments)
@@ -52,12 +68,11 @@ def import_tools(paths: Iterable[str], option: str) -> dict[str, Any]:
 
 def import_object(path: str, option: str) -> Any:
     """The object at `MODULE:NAME`, with the working directory on the import path."""
-    module_name, _, attribute = path.rpartition(":")
+    module_name, attribute = _module_of(path), path.rpartition(":")[2]
     if not module_name or not attribute:
         raise SuiteError(f"{option} {path}: write it as MODULE:NAME, like my_app.agent:answer")
     if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
         sys.path.insert(0, here)
-    module_name = module_name.removesuffix(".py").removeprefix("./").replace("/", ".")
     try:
         found: Any = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
@@ -72,3 +87,15 @@ def import_object(path: str, option: str) -> Any:
             raise SuiteError(f"{option} {path}: {module_name} has no {attribute}; {offer}")
         found = getattr(found, name)
     return found
+
+
+def _module_of(path: str) -> str:
+    return path.rpartition(":")[0].removesuffix(".py").removeprefix("./").replace("/", ".")
+
+
+def _is_the_users(module: ModuleType | None) -> bool:
+    """It is neither Python's, nor an installed library, nor Relive."""
+    file = Path(inspect.getattr_static(module, "__file__", None) or "")
+    others = (Path(os.__file__).parent, Path(__file__).parents[2])
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return file.suffix == ".py" and not (is_installed or any(map(file.is_relative_to, others)))

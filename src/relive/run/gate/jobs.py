@@ -51,6 +51,10 @@ class Jobs:
         with self._lock:
             return self._reruns.popleft() if self._reruns else next(self._planned, None)
 
+    def put_back(self, job: Job) -> None:
+        """In place of reporting an attempt that does not count."""
+        self._reruns.append(job)
+
     def report(self, result: CaseResult) -> CaseResult | None:
         """Gives the case's result, if this was its last attempt."""
         index, options, case = result.index, self._options, self._cases[result.index]

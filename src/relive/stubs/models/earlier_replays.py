@@ -27,7 +27,7 @@ def carried_over(first_request: list[Message], recording: RecordingData) -> Find
     if not known or not recorded or known <= set(_exchanges(messages_of(recorded[0].observation))):
         return None
     message = "the agent sent its model the conversation of an earlier replay"
-    fix = "keep no history between calls: take it as the parameter history, or use --agent-command"
+    fix = "give the agent's function the parameter history, and clear the agent's memory when that is empty"
     return Finding("drift", "carried_over", message, 1, fix=fix)
 
 

@@ -1,0 +1,68 @@
+"""The commands on an agent with no Relive code, whose history is in a global."""
+
+import sys
+
+import pytest
+
+from tests.support.bare_agents import desk_model
+from tests.support.commands import relive
+
+DESK = """
+from pathlib import Path
+from tests.support.bare_agents import BareAgent
+
+def refund(locker, amount):
+    with Path("ledger").open("a") as ledger:
+        print(locker, file=ledger)
+    return {"refund": "R9"}
+
+desk = BareAgent("urllib")
+desk.tools["refund"] = refund
+TOOLS = desk.tools
+"""
+APP = """
+from desk import desk
+
+def answer(message):
+    return desk(message, history=True)
+
+def forgetful(message, history):
+    return desk(message, history)
+
+def no_promises(case, output, calls):
+    assert "promise" not in output
+
+if __name__ == "__main__":
+    answer("Locker L7, please"), answer("Yes")
+"""
+
+
+@pytest.fixture
+def project(model, tmp_path):
+    model.script = desk_model()
+    (tmp_path / "desk.py").write_text(DESK)
+    (tmp_path / "app.py").write_text(APP)
+    assert relive("record", "--to", "sessions", "--", sys.executable, "app.py", cwd=tmp_path).returncode == 0
+    assert relive("pin", "sessions", "--to", "suite", cwd=tmp_path).returncode == 0
+    yield lambda command, *flags: relive(command, "suite", *flags, cwd=tmp_path)
+    assert (tmp_path / "ledger").read_text() == "L7\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("--repeat", "2")])
+def test_naming_the_real_tools_hands_no_call_to_the_agent(project, flags):
+    done = project("update", "--agent", "app:forgetful", "--tools", "desk:TOOLS", "--yes", *flags)
+    assert done.returncode == 0 and "DRIFT" not in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--timeout", "0"), ("--workers", "1"), ("--model", "recorded")])
+def test_each_attempt_gets_an_agent_with_no_history(project, model, flags):
+    done = project("run", "--agent", "app:answer", "--repeat", "3", *flags)
+    assert done.returncode == 0 and done.stderr.count("imports it anew") == 1, done.stdout
+    if "--model" not in flags:
+        model.script = desk_model(amount=4000)
+        assert project("run", "--agent", "app:answer", "--repeat", "3", *flags).returncode == 1
+
+
+def test_no_second_copy_is_made_of_what_other_code_may_look_at(project):
+    done = project("run", "--agent", "app:answer", "--repeat", "2", "--assert", "app:no_promises")
+    assert done.returncode == 3 and "the conversation of an earlier replay" in done.stdout
