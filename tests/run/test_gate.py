@@ -13,6 +13,7 @@ from benchmarks.regression_gate import NOISES, simulate
 from relive.cli import main
 from relive.data.findings import ReplayCheck
 from relive.data.gate.baseline import note_of
+from relive.messages.apis.api import Wire
 from relive.reports import json_report
 from tests.support import commands
 from tests.support.noisy_shop import AGENT, FLAKY, HANDING_OVER, noisy_shop  # noqa: F401
@@ -271,3 +272,12 @@ def test_two_reports_of_three_repeats(before, now, runs, trips):
 
     tripped = sum(report(now).compare(report(before)).regressed for _ in range(runs))
     assert tripped / runs == pytest.approx(trips, abs=0.05)
+
+
+def test_a_provider_that_is_down_makes_no_agent_worse(shop, model):
+    model.script = lambda messages: Wire(401, {}, b"bad key")
+    shop({}, {})
+    agent = "--agent-model", "m", "--agent-model-url", model.env["OPENAI_BASE_URL"]
+    done = commands.relive("run", "suite", *agent)
+    assert done.returncode == 3 and done.stdout.startswith("Undecided"), done.stdout
+    assert "the model's provider failed again and again" in done.stdout

@@ -8,6 +8,7 @@ from typing import Self
 from msgspec import Struct, structs
 
 from relive.data.causes import ranked_findings
+from relive.data.codes import CAUSES
 from relive.data.findings import AttemptNote, CaseBaseline, Finding, ReplayCheck
 
 # With fewer for each case, a baseline misses so much that real, unchanged agents are often red.
@@ -63,6 +64,11 @@ def unbiased_notes(check: ReplayCheck) -> list[AttemptNote]:
     """Without the reruns, which were made only because of how the others went."""
     notes = notes_of(check)
     return notes[: max(1, len(notes) - check.reruns)]
+
+
+def without_outages(notes: Sequence[AttemptNote]) -> list[AttemptNote]:
+    """An attempt whose provider was down says nothing of the agent."""
+    return [each for each in notes if each.status != "DRIFT" or CAUSES["provider_failed"] not in each.causes]
 
 
 def counted(notes: Sequence[AttemptNote], recording: str = "") -> CaseBaseline:

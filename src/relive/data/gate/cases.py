@@ -7,7 +7,7 @@ from typing import Self
 from msgspec import Struct
 
 from relive.data.findings import AgainstBaseline, AttemptNote, CaseBaseline, ReplayCheck
-from relive.data.gate.baseline import Baseline, counted
+from relive.data.gate.baseline import Baseline, counted, without_outages
 from relive.data.gate.noise import Count, Spread
 
 MOST_ATTEMPTS = 16
@@ -74,7 +74,9 @@ class CaseGate(Struct, frozen=True):
     def judge(self, notes: Sequence[AttemptNote]) -> AgainstBaseline:
         before, now = self.before, counted(notes)
         if why := self._regression(now):
-            return AgainstBaseline("worse", why, before)
+            if self._regression(counted(without_outages(notes))):
+                return AgainstBaseline("worse", why, before)
+            return AgainstBaseline("undecided", "the model's provider failed again and again", before)
         passed = _passes(before, now)
         if now.passes == now.attempts:
             return AgainstBaseline("passed", "", before)

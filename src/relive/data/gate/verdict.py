@@ -6,7 +6,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from relive.data.findings import AgainstBaseline, ReplayCheck
-from relive.data.gate.baseline import counted, unbiased_notes
+from relive.data.gate.baseline import counted, unbiased_notes, without_outages
 from relive.data.gate.rises import rises
 
 _MOST_NAMED = 20
@@ -42,9 +42,10 @@ class GateVerdict(Struct, omit_defaults=True):
     ) -> Self:
         """From results that have their `against_baseline`. A shard leaves the rises to the whole run."""
         pairs = [
-            (each.against_baseline.before, counted(unbiased_notes(each)))
+            (each.against_baseline.before, counted(notes))
             for each in results.values()
             if each.against_baseline and each.against_baseline.before
+            if (notes := without_outages(unbiased_notes(each)))
         ]
         verdict = cls(rises=[] if is_shard else list(rises(pairs)), unfinished=unfinished, scope=scope)
         tables = {
