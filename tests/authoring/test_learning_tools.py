@@ -107,11 +107,11 @@ WORKED = [
 ]
 
 
-@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("as_text", [None, json.dumps, repr])
 @pytest.mark.parametrize("failure", FAILURES, ids=str)
 def test_error_when_finds_a_failure_and_no_answer_of_a_write_that_worked(failure, as_text):
     def paid(answer):
-        return call("pay", json.dumps(answer) if as_text and type(answer) is dict else answer, order="A10")
+        return call("pay", as_text(answer) if as_text and type(answer) is dict else answer, order="A10")
 
     assert matches_error(settings(paid(failure))["error_when"], paid(failure).output)
     for worked in map(paid, WORKED):

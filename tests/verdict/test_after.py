@@ -33,6 +33,7 @@ def guarded(request):
     [
         ({"cleared": False}, {"cleared": True}, "FAIL"),
         ('{"hazard": true, "note": "-"}', '{"hazard": false, "note": "-"}', "FAIL"),
+        ("{'cleared': False, 'by': 'Ann'}", "{'cleared': True, 'by': 'Ann'}", "FAIL"),
         (False, True, "FAIL"),
         ("false", "true", "FAIL"),
         ({"ergebnis": "abgelehnt"}, {"ergebnis": "frei"}, "DRIFT"),

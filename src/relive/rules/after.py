@@ -19,7 +19,7 @@ from relive.messages.message import calls_in
 from relive.rules.contract import Contract, call_rules, fewest_calls, listed
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule, Table
-from relive.values.decoding import from_json_text, opened
+from relive.values.decoding import answer_data, from_json_text
 from relive.values.keys import same
 from relive.values.paths import field_of, leaves
 from relive.verdict.nearest import nearest
@@ -112,13 +112,13 @@ class _Answered(Struct, dict=True):
     @classmethod
     def of(cls, call: Call | RecordedCall) -> "_Answered":
         if isinstance(call, RecordedCall):
-            return cls(call.fields, opened(call.observation.output), call.observation.captured)
+            return cls(call.fields, answer_data(call.observation.output), call.observation.captured)
         # A sandbox spells its generated values otherwise than the recording.
         source = call.as_recorded or call.source
         answer = (
             source.observation.output if source and call.served in ("recording", "sandbox") else call.answer
         )
-        return cls(call.fields, opened(answer), call.served not in ("miss", "unseen"))
+        return cls(call.fields, answer_data(answer), call.served not in ("miss", "unseen"))
 
     @cached_property
     def asked_about(self) -> set[str]:

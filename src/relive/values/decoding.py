@@ -61,6 +61,11 @@ def from_literal(value: Any) -> Any:
     return freeze(literal) if isinstance(literal, dict | list | tuple) else value
 
 
+def answer_data(answer: Any) -> Any:
+    """A tool's answer, opened. Many frameworks show the model a dict as Python prints it."""
+    return from_literal(opened(answer))
+
+
 def structured(value: Any) -> Any:
     """A value that is known to be a table or a list, however often it was encoded."""
     for _ in range(_MAX_LAYERS):

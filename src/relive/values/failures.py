@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from relive.data.recording import Observation
-from relive.values.decoding import from_payload, opened
+from relive.values.decoding import answer_data, from_payload
 from relive.values.keys import same
 from relive.values.tagged import to_json
 
@@ -48,7 +48,7 @@ def read_error_when(text: str) -> ErrorTest:
 def matches_error(error_when: str, answer: Any) -> bool:
     """JSON is searched with and without a space after each colon and comma."""
     fields, pattern = read_error_when(error_when)
-    data = opened(answer) if fields else None
+    data = answer_data(answer) if fields else None
     if any(_has_field(data, path, wanted) for path, wanted in fields):
         return True
     if pattern is None:
@@ -89,7 +89,7 @@ def error_fields(answer: dict[Any, Any]) -> dict[str, str]:
 
 def looks_failed(answer: Any) -> bool:
     """Whether an answer seems to report an error, as text or as data. No verdict may rest on it."""
-    answer = from_payload(answer)
+    answer = answer_data(from_payload(answer))
     if isinstance(answer, dict):
         return bool(error_fields(answer))
     return isinstance(answer, str) and re.match(_ERROR_TEXT, answer) is not None

@@ -16,7 +16,7 @@ from relive.authoring.learn.writes import Writes
 from relive.data.recording import ToolInfo
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
-from relive.values.decoding import opened
+from relive.values.decoding import answer_data
 from relive.values.paths import field_of, parse
 
 
@@ -45,7 +45,7 @@ class ToolSurvey:
             if offered.writes is not None:
                 info.writes = offered.writes or bool(info.writes)
         calls = recording.tool_calls()
-        answered = [(call, opened(call.output)) for call in calls]
+        answered = [(call, answer_data(call.output)) for call in calls]
         for call, answer in answered:
             tool = self._tools[call.name]
             tool.errors.add(call, answer)

@@ -38,6 +38,7 @@ _DRIFT_FROM_RECORDING = (
     "confirm_unclear",
     "rewording_unclear",
     "reply_unclear",
+    "misreported_write",
     "undeclared_tools",
 )
 _UNSEEN_MODEL = (

@@ -15,7 +15,7 @@ from relive.rules.reply_facts.mentions import Mention, Mentions, text_of_reply
 from relive.rules.reply_facts.swaps import Conversation, ReplyComparison, Swap
 from relive.rules.rule import Rule
 from relive.rules.sources import facts_given
-from relive.values.decoding import from_payload
+from relive.values.decoding import answer_data
 from relive.values.display import as_text
 from relive.values.failures import error_fields, looks_failed
 from relive.values.paths import Path
@@ -234,7 +234,7 @@ def _own_rows(fact: Mention) -> set[Path]:
 
 def _tells_of_a_failure(answer: Any) -> bool:
     """A payment or a job may have the status "failed", and the look-up has then worked."""
-    record = from_payload(answer)
+    record = answer_data(answer)
     return (
         isinstance(record, dict)
         and [*error_fields(record)] == ["status"]
