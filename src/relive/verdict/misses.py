@@ -48,6 +48,9 @@ def explain_miss(
     if near is None and miss.reason != "disagree":
         finding.message = f"{name} is not in the recording: {wording.call(call)}"
         finding.fix = f"run it through local=, give it returns = ... under [tools.{name}], or {update}"
+        if call.writes is False and not current.shared:
+            share = setting_fix(name, {"shared": True})
+            finding.fix += f"; if another session made this call, and it answers all alike, set {share}"
     elif near and miss.reason in ("unknown_tool", "other_arguments"):
         found = changes(near, call)
         finding.changes = wording.changes(found)
