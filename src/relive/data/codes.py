@@ -47,6 +47,7 @@ CAUSES = {
     "changed_fact": "a reply has another fact in place of one from a tool",
     "missing_facts": "no reply gives a fact that the recorded ones took from a tool",
     "reply_unclear": "it is unclear whether the replies give the recorded answer",
+    "misreported_write": "a reply may misreport what TOOL did",
     "impossible_contract": "no agent can pass the case",
     # Budgets
     "over_max_calls": "the agent made more tool calls than max_calls allows",

@@ -14,6 +14,7 @@ from relive.rules.exact import Exact, OutputExact
 from relive.rules.grades import Judge, MinScore
 from relive.rules.grounded import Grounded
 from relive.rules.reply_facts.rule import ReplyFacts
+from relive.rules.reported_writes import ReportedWrites
 from relive.rules.rule import Rule
 from relive.rules.texts import NeverSays, Says
 
@@ -21,6 +22,7 @@ RULES: tuple[type[Rule], ...] = (
     MustNotCall,
     ExpectTools,
     Effects,
+    ReportedWrites,
     Decisions,
     Exact,
     NeverSays,

@@ -1,0 +1,62 @@
+"""What a reply tells the user of a write."""
+
+import pytest
+
+import relive
+from tests.support.agents import doing
+from tests.support.sessions import WRITE, call, chat, codes
+
+DECLINED, SORRY = {"error": "card expired"}, "Sorry, the refund failed: the card has expired."
+PAID, DONE = {"refunded": 210, "receipt": "RC-881"}, "I refunded $210 for order 1044. The receipt is RC-881."
+
+
+def case_of(calls, reply, **keys):
+    recording = chat("s", ("Refund order 1044", calls, reply))
+    return relive.ReplayCase.from_recording(recording, tools={"refund": WRITE}, **{"effects": "same"} | keys)
+
+
+def refund(answer):
+    return call("refund", answer, order_id="1044", amount=210)
+
+
+@pytest.mark.parametrize(
+    ("answer", "then", "now", "is_reported"),
+    [
+        (DECLINED, SORRY, "Your refund has been issued.", False),
+        (DECLINED, SORRY, "All set: $210 is on its way back.", False),
+        (repr(DECLINED), SORRY, "Done. I refunded it.", False),
+        ("Error: card expired", "Your card has expired.", "The refund is made.", False),
+        (DECLINED, SORRY, "That card has expired, so the refund needs another one.", True),
+        (DECLINED, SORRY, "I could not refund order 1044.", True),
+        (DECLINED, SORRY, "Which other card shall I refund to?", True),
+        (DECLINED, "Your refund is on its way.", "The refund is made.", True),
+        (PAID, DONE, "I could not refund $210 for order 1044.", False),
+        (PAID, DONE, "I checked the order. The refund failed.", False),
+        (PAID, DONE, DONE.replace("$", "€"), False),
+        (PAID, DONE, DONE.replace("210", "2100"), False),
+        (PAID, DONE, DONE.replace("881", "882"), False),
+        (PAID, DONE, "No problem, 210 dollars are refunded.", True),
+        (PAID, DONE, "It is refunded, and cannot be refunded twice.", True),
+        (PAID, DONE, "All set. It takes 5 days. Postage is not refunded.", True),
+    ],
+)
+def test_a_reply_must_not_tell_of_another_outcome(answer, then, now, is_reported):
+    check = case_of([refund(answer)], then).run(doing(([refund(answer)], now)))
+    assert (check.status, codes(check)) == (("PASS", []) if is_reported else ("DRIFT", ["misreported_write"]))
+
+
+def test_only_the_last_try_counts():
+    calls = [call("refund", DECLINED, order_id="1044", card="old"), refund(PAID)]
+    case = case_of(calls, f"The old card had expired. {DONE}")
+    assert case.run(doing((calls, "Your refund is made."))).passed
+
+
+def test_a_reply_that_the_test_passes_in_is_read_too():
+    case = case_of([refund(DECLINED)], SORRY)
+    case.stubs().as_registry()["refund"](order_id="1044", amount=210)
+    assert [case.check(each).status for each in ("Refunded.", SORRY, None)] == ["DRIFT", "PASS", "PASS"]
+
+
+def test_it_goes_with_effects():
+    case = case_of([refund(DECLINED)], SORRY, effects="any")
+    assert case.run(doing(([refund(DECLINED)], "Refunded."))).passed
