@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from relive.run.replay_case import ReplayCase as ReplayCase
     from relive.run.replay_suite import ReplaySuite as ReplaySuite
     from relive.run.replay_suite import run_suite as run_suite
-    from relive.run.replay_suite import suite as suite
+    from relive.run.source import suite as suite
     from relive.stubs.clock import now as now
     from relive.stubs.sandbox.sandbox import Sandbox as Sandbox
 
@@ -64,7 +64,7 @@ _HOMES = {
     "now": "stubs.clock",
     "record": "capture.recorder.session",
     "run_suite": "run.replay_suite",
-    "suite": "run.replay_suite",
+    "suite": "run.source",
     "tool": "capture.recorder.decorator",
 }
 __all__ = list(_HOMES)

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import click
 import msgspec
+import pytest
 from msgspec.structs import fields
 
 import relive
@@ -125,6 +126,15 @@ def test_the_documented_members_exist():
     assert [
         name for owner, names in members.items() for name in names.split() if not hasattr(owner, name)
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "unneeded"), [("suite", "relive.stubs"), ("ReplaySuite", "relive.remote relive.messages.apis")]
+)
+def test_a_name_loads_only_what_it_needs(name, unneeded):
+    code = f"import sys; from relive import {name}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert set(unneeded.split()).isdisjoint(loaded.split())
 
 
 def test_the_public_names_load_no_server_framework_or_opentelemetry():

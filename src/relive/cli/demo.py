@@ -13,7 +13,7 @@ from relive.data.report import ReplayReport
 from relive.demo import shop, support
 from relive.demo.tour import heading, take_tour
 from relive.formats.recording import Recording
-from relive.run.replay_suite import suite
+from relive.run.source import suite
 from relive.values.display import show
 
 

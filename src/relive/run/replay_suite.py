@@ -11,7 +11,7 @@ from relive.run.options import RunOptions, require_llm_for_judges
 from relive.run.replay_case import ReplayCase, case_behind
 from relive.run.reporting import RunRequest, report_run
 from relive.run.runner import Runner
-from relive.suites.suite import Suite, open_scenario_set, open_suite
+from relive.suites.suite import Suite, open_scenario_set
 
 
 class ReplaySuite:
@@ -81,11 +81,6 @@ class ReplaySuite:
         return Runner(
             Agent(options.agent), options, public.__getitem__, traces=self._suite.uploads_runs(record), **rest
         )
-
-
-def suite(source: str | os.PathLike[str], **connection: Any) -> ReplaySuite:
-    """A folder gives a local suite; any other string is the name or id of a scenario set on the server."""
-    return ReplaySuite(open_suite(source, **connection))
 
 
 def run_suite(suite: ReplaySuite, agent: AnyAgent, **options: Any) -> ReplayReport:
