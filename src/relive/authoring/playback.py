@@ -10,7 +10,7 @@ from relive.data.evidence import Exchange
 from relive.data.findings import Finding, ReplayCheck, Status
 from relive.data.recording import TOOL
 from relive.formats.recording import Recording
-from relive.rules.decisions.reading import own_steps
+from relive.rules.decisions.reading import replayed_steps
 from relive.rules.judge import weigh
 from relive.rules.rule import Table
 from relive.run.attempt import Attempt
@@ -98,7 +98,7 @@ def _played(case: Case, session: Recording, is_replay: bool = False, stubs: Stub
         is_recorded = [turn.input] == [each.input for each in stubs.recording.traces[number : number + 1]]
         attempt.exchanges[-1].position = number - stubs.start_turn if is_recorded else None
         stubs.generations += turn.generations
-        stubs.observed += [(number, each) for each in own_steps(turn) if each.type != TOOL]
+        stubs.observed += [(number, each) for each in replayed_steps(turn) if each.type != TOOL]
     return attempt
 
 

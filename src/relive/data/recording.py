@@ -1,6 +1,6 @@
 """A session: its turns, and what was observed in each."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct, field
@@ -273,12 +273,23 @@ def is_imported(turn: Turn) -> bool:
     return any(not each.id.startswith(f"{each.type.lower()}-") for each in steps)
 
 
+def ids_within(turn: Turn, is_outer: Callable[[Observation], bool]) -> set[str | None]:
+    """The ids of the steps that `is_outer` picks, and of all that happened inside them."""
+    ids: set[str | None] = set()
+    for each in turn.observations:
+        if each.parent_id in ids or is_outer(each):
+            ids.add(each.id)
+    return ids
+
+
+def inside_tools(turn: Turn) -> set[str | None]:
+    """The ids of its tool calls and of all inside them. A call that paused is an event."""
+    return ids_within(turn, lambda step: step.type in (TOOL, "EVENT"))
+
+
 def own_steps(turn: Turn) -> list[Observation]:
     """What the agent did: all but the kept answers, and what happened inside those."""
-    kept: set[str | None] = set()
-    for each in turn.observations:
-        if each.parent_id in kept or is_kept(each):
-            kept.add(each.id)
+    kept = ids_within(turn, is_kept)
     return [each for each in turn.observations if each.id not in kept] if kept else turn.observations
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from relive.data.recording import GENERATION, TOOL, Observation, Turn, is_assumed, own_steps
+from relive.data.recording import GENERATION, TOOL, Observation, Turn, inside_tools, is_assumed, own_steps
 from relive.data.text import text_of
 from relive.values.failures import has_failed
 
@@ -79,16 +79,14 @@ def reply_of(turn: Turn) -> Any:
 
 
 def _observed(turn: Turn) -> Iterator[TurnStep]:
-    inside_tools: set[str | None] = set()
+    inside = inside_tools(turn)
     for number, each in enumerate(turn.observations, 1):
-        if each.type == TOOL or each.parent_id in inside_tools:
-            inside_tools.add(each.id)
         if each.type == TOOL:
             yield TurnStep("tool", None, each, number)
         elif is_failure(each):
             yield TurnStep("failure", each.error, each, number)
         # What a model says inside a tool is the tool's own work.
-        elif each.type == GENERATION and each.id not in inside_tools and (words := _words(each.output)):
+        elif each.type == GENERATION and each.id not in inside and (words := _words(each.output)):
             yield TurnStep("agent", words, each, number)
 
 

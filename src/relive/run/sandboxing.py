@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from relive.data.calls import Arguments, Call, RecordedCall
 from relive.data.errors import SuiteError
 from relive.data.findings import Finding
-from relive.data.recording import APPROVAL_KEY, REJECTED, TOOL
+from relive.data.recording import APPROVAL_KEY, REJECTED, TOOL, ids_within
 from relive.formats.recording import Recording
 from relive.redaction.bindings import unmasked
 from relive.run.attempt import Attempt
@@ -276,16 +276,14 @@ def _unsure_argument(field: str) -> Finding:
 
 def _outermost_calls(world: RecordedWorld, tools: OpenTools) -> list[RecordedCall]:
     """The recorded calls, less those that a sandbox's tool makes itself, and rejected ones."""
-    inside: set[tuple[int, str | None]] = set()
-    for number, turn in enumerate(world.recording.traces):
-        for each in turn.observations:
-            runs = each.type == TOOL and world.rules(each.name).name in tools.names
-            if runs or (number, each.parent_id) in inside:
-                inside.add((number, each.id))
+    inside = [
+        ids_within(turn, lambda step: step.type == TOOL and world.rules(step.name).name in tools.names)
+        for turn in world.recording.traces
+    ]
     return [
         call
         for call in world.own.calls
         if call.arguments is not None
-        and (call.turn, call.observation.parent_id) not in inside
+        and call.observation.parent_id not in inside[call.turn]
         and call.observation.metadata.get(APPROVAL_KEY) != REJECTED
     ]

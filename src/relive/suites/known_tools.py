@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from relive.data.errors import FormatError
-from relive.data.recording import TOOL, Observation, ToolInfo, Turn
+from relive.data.recording import TOOL, Observation, ToolInfo, Turn, inside_tools
 from relive.formats.recording import Recording
 from relive.values.keys import value_key
 
@@ -60,7 +60,6 @@ def has_definitions(recording: Recording) -> bool:
 
 def _summary(recordings: Iterable[Recording]) -> Recording:
     from relive.formats.tool_definitions import tool_infos
-    from relive.stubs.models.replies import inside_tools
 
     infos: dict[str, ToolInfo] = {}
     shapes: dict[str, dict[Hashable, Any]] = {}

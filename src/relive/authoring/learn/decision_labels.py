@@ -9,7 +9,7 @@ from relive.formats.recording import Recording
 from relive.messages.asked.calls import messages_of
 from relive.messages.message import reply_text
 from relive.rules.decisions.outputs import task_of
-from relive.rules.decisions.reading import own_steps
+from relive.rules.decisions.reading import replayed_steps
 from relive.rules.decisions.structure import json_in, label_in, labels_stated, structure_of
 from relive.values.diff import Difference
 from relive.values.display import as_text, count
@@ -67,7 +67,7 @@ def _are_labels(labels: list[str]) -> bool:
 
 def asks_for_a_caption(step: Observation, turn: Turn, recording: Recording) -> bool:
     """Whether a model is told to make up a title or a summary, beside the one that does the work."""
-    is_beside = any(each.type == GENERATION and each is not step for each in own_steps(turn))
+    is_beside = any(each.type == GENERATION and each is not step for each in replayed_steps(turn))
     return is_beside and _ASKS_FOR_A_CAPTION.search(_own_prompt(step, recording)) is not None
 
 
@@ -106,7 +106,7 @@ class FreeTexts:
 
     def _add_turn(self, turn: Turn, recording: Recording) -> None:
         reply, tasks = as_text(turn.output).casefold(), set()
-        for step in (each for each in own_steps(turn) if each.type == GENERATION):
+        for step in (each for each in replayed_steps(turn) if each.type == GENERATION):
             text = reply_text(step.output).strip().casefold()
             if not text or len(text) > _LONGEST_PHRASE or (text in reply and not label_in(text)):
                 continue

@@ -8,13 +8,13 @@ from msgspec import Struct
 from relive.connect.mcp.definitions import definitions
 from relive.connect.model_agent.tool_definitions import Functions, functions_in
 from relive.data.findings import Finding
-from relive.data.recording import PROMPTS_KEY, Observation, Turn
+from relive.data.recording import PROMPTS_KEY, Observation, Turn, inside_tools
 from relive.formats.recording import Recording
 from relive.messages.asked.roles import unstubbed_calls
 from relive.messages.instructions import instructions
 from relive.messages.message import ToolCall, calls_in, reply_text
 from relive.run.attempt import Attempt
-from relive.stubs.models.replies import Reply, inside_tools
+from relive.stubs.models.replies import Reply
 from relive.stubs.models.requests import request_in
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.known_tools import KnownTools, has_definitions

@@ -83,7 +83,7 @@ def from_rows(document: Any) -> list[Recording]:
     return recordings
 
 
-def from_chat(document: Any, left_out: LeftOut | None = None, own_steps: Container[str] = ()) -> Recording:
+def from_chat(document: Any, left_out: LeftOut | None = None, own_calls: Container[str] = ()) -> Recording:
     """A reader that made the log passes what it left out, and the calls that are its framework's own."""
     left_out = set() if left_out is None else left_out
     check_depth(document, allowance=OWN_DEPTH)
@@ -91,7 +91,7 @@ def from_chat(document: Any, left_out: LeftOut | None = None, own_steps: Contain
     items = _take_items(log, left_out)
     messages = _read_items(items, log.get("system") or log.get("instructions"), left_out)
     request = {key: log[key] for key in _REQUEST_KEYS if log.get(key) is not None}
-    conversation = TurnReader(messages, label(log.get("model")), request or None, own_steps)
+    conversation = TurnReader(messages, label(log.get("model")), request or None, own_calls)
     if not conversation.turns:
         raise FormatError("the conversation has no user or assistant message; remove it")
     id_key = next((key for key in _ID_KEYS if type(log.get(key)) in (str, int)), None)

@@ -23,7 +23,7 @@ _NAME_KEYS = ("tool_name", "toolName")
 class TurnReader:
     """`turns` and `warnings` are complete once it is built.
 
-    `own_steps` names the calls that a framework answers itself, such as a hand-off. They are no tool calls.
+    `own_calls` names the calls that a framework answers itself, such as a hand-off. They are no tool calls.
     """
 
     def __init__(
@@ -31,14 +31,14 @@ class TurnReader:
         messages: list[ChatMessage],
         model: str | None,
         request: dict[str, Any] | None,
-        own_steps: Container[str] = (),
+        own_calls: Container[str] = (),
     ) -> None:
         self.turns: list[Turn] = []
         self.warnings: list[str] = []
         self._stored: list[Message] = []
         self._model = model
         self._request = request
-        self._own_steps = own_steps
+        self._own_calls = own_calls
         self._counts: Counter[str] = Counter()
         # What happens before the user speaks belongs to the first turn.
         self._turn = Turn("t1")
@@ -124,7 +124,7 @@ class TurnReader:
         name, paused = call.qualified_name, self._paused(call)
         if (arguments := read_arguments(call.arguments)) is None:
             self._warn(f"the arguments of {name} are not a JSON object; its stub is a miss")
-        kind = "SPAN" if name in self._own_steps else TOOL
+        kind = "SPAN" if name in self._own_calls else TOOL
         made = Observation(
             self._next_id("c"), kind, name, parent_id, call.id, input=arguments, captured=False
         )

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from relive.data.history import History, Message
-from relive.data.recording import GENERATION, TOOL, Observation, Turn
+from relive.data.recording import GENERATION, TOOL, Observation, Turn, ids_within
 from relive.messages.message import ChatMessage, ToolCall, calls_in
 from relive.messages.table import is_chat
 
@@ -51,12 +51,10 @@ class AskedCall(Struct, eq=False):
 def outer_steps(turns: Iterable[Turn]) -> list[Step]:
     steps: list[Step] = []
     for number, turn in enumerate(turns):
-        inside: set[str | None] = set()
+        inside = ids_within(turn, lambda step: step.type == TOOL)
         for each in turn.observations:
             if each.type in (TOOL, GENERATION) and each.parent_id not in inside:
                 steps.append(Step(each, number, len(steps)))
-            if each.type == TOOL or each.parent_id in inside:
-                inside.add(each.id)
     return steps
 
 

@@ -52,7 +52,7 @@ def decisions_in(turns: Sequence[Turn], roles: Roles, first: int, labels: Sequen
     outputs, hand_offs = ({name for name in roles if roles[name] == kind} for kind in ("output", "hand-off"))
     found: list[Decision] = []
     for number, turn in enumerate(turns, first):
-        steps = own_steps(turn)
+        steps = replayed_steps(turn)
         guardrails = [*_guardrails(steps, number)]
         if any(map(stops_input, steps)):
             steps = []
@@ -66,7 +66,7 @@ def decisions_in(turns: Sequence[Turn], roles: Roles, first: int, labels: Sequen
     return found
 
 
-def own_steps(turn: Turn) -> list[Observation]:
+def replayed_steps(turn: Turn) -> list[Observation]:
     """Without what happened inside a tool, which a replay does not run. Its guardrails do run."""
     steps: list[Observation] = []
     tools: set[str | None] = set()

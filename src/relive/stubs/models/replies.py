@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 
 from msgspec import Struct, structs
 
 from relive.data.history import Message
-from relive.data.recording import TOOL, Observation, RecordingData, Turn
+from relive.data.recording import Observation, RecordingData, inside_tools
 from relive.messages.asked.calls import was_answered
 from relive.messages.table import is_chat
 from relive.redaction.placeholders import PREFIX
@@ -173,11 +172,3 @@ def _ending(request: ModelRequest) -> Hashable:
             unsure = request.partial or PREFIX in str(message.value)
             return None if unsure else (message.key, distance_from_end)
     return None
-
-
-def inside_tools(turn: Turn) -> set[Any]:
-    inside: set[Any] = set()
-    for observation in turn.observations:
-        if observation.type in (TOOL, "EVENT") or observation.parent_id in inside:
-            inside.add(observation.id)
-    return inside
