@@ -11,7 +11,7 @@ from relive.data.findings import Finding, ReplayCheck, Status
 from relive.data.recording import TOOL
 from relive.formats.recording import Recording
 from relive.rules.decisions.reading import replayed_steps
-from relive.rules.judge import weigh
+from relive.rules.result import weigh
 from relive.rules.rule import Table
 from relive.run.attempt import Attempt
 from relive.stubs.played import PlayedStubs, ran_for_real

@@ -21,8 +21,8 @@ from relive.data.findings import Finding, ReplayCheck
 from relive.data.recording import total_usage
 from relive.formats.recording import Recording
 from relive.redaction.redactor import Redactor
-from relive.rules.judge import judge
 from relive.rules.replay import Grades, Replay
+from relive.rules.result import result_of
 from relive.run.llm.asking import LlmUsage
 from relive.run.transcripts.session import replay_recording
 from relive.run.transcripts.side_by_side import conversations
@@ -154,7 +154,7 @@ class Attempt:
         if self.skipped:
             return ReplayCheck(case.name, "DRIFT", self.redactor().value(self.notes))
         replay = self.replay(evidence, owed_reply=owed_reply)
-        check, turns = judge(case.name, self.rules, replay), replay.outcome.exchanges
+        check, turns = result_of(case.name, self.rules, replay), replay.outcome.exchanges
         if turns:
             check.conversations = conversations(
                 self.recorded_turns, turns, self.loaded.start, self.redactor, check

@@ -18,7 +18,7 @@ def weigh(rules: list[Rule], replay: Replay) -> tuple[Status, list[Finding]]:
     return decide([*of_world, *conduct(replay), *broken], has_drifted=has_drifted)
 
 
-def judge(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:
+def result_of(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:
     status, findings = weigh(rules, replay)
     redactor, replies, grades = replay.wording.redactor, replay.outcome.replies, replay.grades
     return ReplayCheck(
