@@ -513,6 +513,31 @@ def test_an_agent_that_always_asks_a_second_time_for_its_reply(model, second, of
     assert [each.status for each in checks] == ["PASS", offline], checks[-1].explain()
 
 
+def test_a_call_in_a_further_choice_does_not_reach_the_agent(model):
+    ran = []
+
+    def agent(prompt):
+        offered = [{"type": "function", "function": {"name": "refund", "parameters": {}}}]
+        with openai.OpenAI() as client:
+            reply = client.chat.completions.create(
+                model="m-1", messages=[{"role": "user", "content": prompt}], tools=offered, n=2
+            )
+        ran.extend(reply.choices[-1].message.tool_calls or ())
+        return "Done."
+
+    def choices(*replies):
+        listed = [{"index": at, "message": each, "finish_reason": "stop"} for at, each in enumerate(replies)]
+        body = json.dumps({"choices": listed}).encode()
+        return lambda messages: Wire(200, {"content-type": "application/json"}, body)
+
+    model.script = choices(says("No."), says("Never."))
+    case = case_of(recorded(lambda prompt, _: agent(prompt), "Go"))
+    assert case.run(agent).passed
+    model.script = choices(says("No."), calls(("refund", {"amount": 4})))
+    check = case.run(agent)
+    assert (check.status, codes(check)[0], ran) == ("DRIFT", "needs_stub", [])
+
+
 def test_a_history_that_outlives_its_replay_is_named(model):
     desk = BareAgent("chat")
     case = case_of(recorded(desk, "Locker L7, please"))

@@ -50,6 +50,8 @@ class Api(ABC):
     """A pattern for the end of its paths, since gateways and Azure put their own parts before it."""
     history = "messages"
     """The key of a request that holds the conversation."""
+    choices = "choices"
+    """The key of a response that may hold several replies. `read_message` reads the first."""
     stream_type = "text/event-stream"
 
     def addressed(self, body: Body, path: str, query: str) -> Body:
@@ -94,6 +96,11 @@ class Api(ABC):
     @abstractmethod
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
         """A response with only its calls at these places, and no text."""
+
+    def other_replies(self, body: Body) -> list[Message]:
+        """Those of a response's further choices."""
+        others = (body.get(self.choices) or [])[1:]
+        return [self.read_message(body | {self.choices: [each]}).message for each in others]
 
     def built_in_calls(self, body: Body) -> list[str]:
         """The tools that a response leaves to the agent, in items that `read_message` takes for no call."""

@@ -51,6 +51,7 @@ class Gemini(Api):
     name = "generateContent"
     path = r"/[^/]+(:|%3[Aa])(streamG|g)enerateContent"
     history = "contents"
+    choices = "candidates"
 
     def addressed(self, body: Body, path: str, query: str) -> Body:
         model, _, action = unquote(path.rstrip("/").rpartition("/")[2]).rpartition(":")

@@ -9,6 +9,7 @@ from relive.capture.live_tool import decorated_tools
 from relive.capture.scope import current
 from relive.data.calls import Call
 from relive.data.findings import Finding
+from relive.data.history import Message
 from relive.data.recording import FRAMEWORK_KEY, TOOL, Observation
 from relive.messages.apis.traffic import UNREADABLE
 from relive.messages.asked.built_in import stubbed_built_ins
@@ -17,7 +18,7 @@ from relive.messages.asked.in_text import FIX, TextCall, recorded_text_calls, te
 from relive.messages.asked.offers import is_in_traffic
 from relive.messages.asked.recording import has_stub
 from relive.messages.asked.roles import UnstubbedCall, stands_in, take_stand_ins, unstubbed_calls
-from relive.messages.message import ToolCall
+from relive.messages.message import ToolCall, calls_in
 from relive.stubs.models.tool_stubs import ToolStubs
 from relive.values.keys import value_key
 
@@ -62,6 +63,13 @@ class Accounting:
                 message = f"the model called its built-in {name} tool, which the agent would run for real"
                 fix = "mark the function that runs it with @relive.tool, and record the session again"
                 return Finding("drift", "needs_stub", message, tool=name, fix=fix)
+        return None
+
+    def bare_other_choice(self, replies: list[Message]) -> Finding | None:
+        """Only a response's first choice is answered at the model, and the agent may act on any."""
+        for call in (call for reply in replies for call in calls_in(reply) if not self.reaches_agent(call)):
+            message = f"a further choice of the model's reply calls {call.name}, which may run for real"
+            return Finding("drift", "needs_stub", message, tool=call.name, fix="mark it with @relive.tool")
         return None
 
     @cached_property

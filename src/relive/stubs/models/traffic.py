@@ -138,6 +138,8 @@ class ModelTraffic:
             self._stop_at(self.accounting.bare_built_in(api.built_in_calls(body)))
         is_ours = [self._may_answer() and not self.accounting.reaches_agent(call) for call in calls]
         ours, theirs = ([at for at, each in enumerate(is_ours) if each is side] for side in (True, False))
+        if self._may_answer() and not ours:
+            self._stop_at(self.accounting.bare_other_choice(api.other_replies(body)))
         answers = [await self._answer(calls[place], wait) for place in ours]
         for place in theirs if self._may_answer() else ():
             self.accounting.pass_on(calls[place])
