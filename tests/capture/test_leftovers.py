@@ -4,6 +4,8 @@ import asyncio
 import contextvars
 import queue
 import sched
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -377,3 +379,30 @@ def test_a_late_conversation_of_an_agent_with_no_decorator_runs_no_real_tool(mon
         with pytest.raises(OSError, match="400"):
             contexts[0].run(desk, "Locker L7, please", [])
     assert desk.ran == []
+
+
+AT_EXIT = """
+import atexit, pathlib, relive
+
+@relive.tool(writes=True)
+def book(room):
+    pathlib.Path(room).touch()
+
+def agent(prompt):
+    atexit.register(pathlib.Path("tidied").touch)
+    atexit.register(book, "booked")
+    if prompt == "careful":
+        atexit.unregister(book)
+    return "Done."
+
+for prompt in ("careful", "hasty"):
+    recording = relive.Recording("s", traces=[relive.Turn("t", input=prompt, output="Done.")])
+    print(relive.ReplayCase.from_recording(recording, effects="same").run(agent).status)
+"""
+
+
+def test_a_write_that_is_left_for_the_exit_neither_passes_nor_runs(tmp_path):
+    (tmp_path / "app.py").write_text(AT_EXIT)
+    done = subprocess.run([sys.executable, "app.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["PASS", "DRIFT"], "")
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["app.py", "tidied"]

@@ -1,10 +1,14 @@
 """The threads, tasks and timers that may call a tool after the agent has replied."""
 
+import atexit
+import inspect
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
-from contextvars import Context
+from contextlib import suppress
+from contextvars import Context, copy_context
 from functools import cache, partial
 from inspect import CO_COROUTINE
 from itertools import takewhile
@@ -13,9 +17,10 @@ from weakref import WeakKeyDictionary
 
 from relive.capture.patches import patch, patch_by_name
 from relive.capture.queue_workers import frames_of, has_no_job, is_worker
-from relive.capture.reach import ANY_TOOL, OWN_FOLDER, Reach
+from relive.capture.reach import ANY_TOOL, OWN_FOLDER, Reach, is_application
 from relive.capture.scope import LIVE, ReplayTie, RunningReplay, Scope, current, scope_variable
 from relive.capture.threads import running_task
+from relive.data.errors import UntiedCallError
 
 _MOST_SECONDS = 1.0
 _POLL_SECONDS = 0.02
@@ -116,6 +121,7 @@ def _running_in(runner: Any, replay: RunningReplay, *, is_older: bool = False) -
 @cache
 def watch_for_leftovers() -> None:
     patch(threading.Thread, "start", _start)
+    patch(atexit, "register", _register)
     patch_by_name("concurrent.futures.thread:ThreadPoolExecutor.submit", _submit)
     for loop in ("asyncio.base_events:BaseEventLoop", "uvloop:Loop"):
         patch_by_name(f"{loop}.create_task", _create_task)
@@ -154,3 +160,31 @@ def _call_at(call_at: Callable[..., Any], loop: Any, when: float, *job: Any, **k
         lambda: [job] if loop.is_running() and handle._scheduled and not handle.cancelled() else [],
     )
     return handle
+
+
+class _AtExit:
+    """A job that runs in the scope of its case, which has ended by then, so that its tools refuse."""
+
+    def __init__(self, function: Callable[..., Any], job: Callable[[], Any]) -> None:
+        self._function, self.job, self._context = function, job, copy_context()
+
+    def __call__(self) -> None:
+        with suppress(UntiedCallError):
+            self._context.run(self.job)
+
+    def __eq__(self, other: object) -> bool:
+        """`atexit.unregister` finds it so."""
+        return other == self._function
+
+
+def _register(register: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    replay, own = current.get().replay, inspect.unwrap(getattr(function, "func", function))
+    # A library's object may hold tools, and only wants to be closed.
+    if replay and hasattr(own, "__code__"):
+        job = partial(function, *args, **kwargs)
+        is_own = is_application(own.__code__.co_filename, own.__module__)
+        if is_own and Reach([job], replay, replay.recording.tools).tools:
+            registered = weakref.ref(register(_AtExit(function, job)))
+            _note(id(job), lambda: [held.job] if (held := registered()) else [])
+            return function
+    return register(function, *args, **kwargs)
