@@ -54,13 +54,20 @@ def test_naming_the_real_tools_hands_no_call_to_the_agent(project, flags):
     assert done.returncode == 0 and "DRIFT" not in done.stdout, done.stdout
 
 
-@pytest.mark.parametrize("flags", [(), ("--timeout", "0"), ("--workers", "1"), ("--model", "recorded")])
+@pytest.mark.parametrize(
+    "flags", [(), ("--timeout", "0"), ("--workers", "1"), ("--concurrency", "3"), ("--model", "recorded")]
+)
 def test_each_attempt_gets_an_agent_with_no_history(project, model, flags):
     done = project("run", "--agent", "app:answer", "--repeat", "3", *flags)
     assert done.returncode == 0 and done.stderr.count("imports it anew") == 1, done.stdout
     if "--model" not in flags:
         model.script = desk_model(amount=4000)
         assert project("run", "--agent", "app:answer", "--repeat", "3", *flags).returncode == 1
+
+
+def test_it_is_measured_as_steady(project):
+    done = project("update", "--agent", "app:answer", "--repeat", "5", "--yes")
+    assert "1 steady, 0 flaky" in done.stdout and done.stderr.count("imports it anew") == 1, done.stdout
 
 
 def test_no_second_copy_is_made_of_what_other_code_may_look_at(project):

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextvars import copy_context
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from relive.capture.leases import Lease
@@ -24,9 +25,16 @@ if TYPE_CHECKING:
 
 # Also how soon Ctrl-C is seen on systems where a wait cannot be interrupted.
 POLL_SECONDS = 0.2
-_IMPORTED_ANEW = "warning: the agent keeps its history in a global, so each attempt imports it anew"
 
 _importing = threading.Lock()
+
+
+@cache
+def _warn_of_history() -> None:
+    import logging
+
+    message = "warning: the agent keeps its history in a global, so each attempt imports it anew"
+    logging.getLogger("relive").warning(message)
 
 
 def masked_trace(attempt: Attempt) -> Recording:
@@ -121,14 +129,15 @@ class Runner:
 
     def _must_start_over(self, conversation: AgentConversation) -> bool:
         """An agent that keeps its conversation in a global is imported anew for each attempt from now on."""
-        if not (conversation.agent.import_anew and conversation.attempt.stubs.has_note("carried_over")):
+        if conversation.agent.import_anew is None:
             return False
-        if not self._imports_anew:
-            import logging
-
-            logging.getLogger("relive").warning(_IMPORTED_ANEW)
-        self._imports_anew = True
-        return True
+        # An attempt that ran beside the one that noticed had the same memory.
+        with self._lock:
+            sharing = [conversation, *self._running]
+        if any(each.attempt.stubs.has_note("carried_over") for each in sharing):
+            self._imports_anew = True
+            _warn_of_history()
+        return self._imports_anew
 
     def _finish(self, index: int, conversation: AgentConversation) -> CaseResult:
         check = conversation.verdict()

@@ -12,6 +12,9 @@ from typing import Any
 from relive.capture.framework_tools import is_tool, own_name
 from relive.data.errors import SuiteError
 
+_brought: dict[str, set[str]] = {}
+"""For each path, the modules that it was the first to import."""
+
 
 class ImportPath:
     """Stands for a function until the process that runs the agent imports it. Errors name `flag`."""
@@ -26,7 +29,8 @@ class ImportPath:
     def renewably_imported(self) -> tuple[Any, Callable[[], Any]]:
         """Also a function that imports it again, with each of the user's modules that it brought."""
         known = set(sys.modules)
-        found, brought = self.imported(), sys.modules.keys() - known
+        found, brought = self.imported(), _brought.setdefault(self.__name__, set())
+        brought |= sys.modules.keys() - known
         package = _module_of(self.__name__).partition(".")[0]
 
         def import_anew() -> Any:
