@@ -428,3 +428,10 @@ def test_a_number_with_no_unit_is_no_source_in_a_text_that_writes_its_units():
     passage = "Section 4: notice is 2 months. See section 1 for leave."
     recorded = "By section 4, it is 2 months."
     assert check_of("My notice?", passage, recorded, "By section 4, it is 1 month.").status == "FAIL"
+
+
+def test_a_negation_in_one_turn_puts_no_other_turn_in_doubt():
+    rooms, booking = [call("rooms", {"free": ["Cedar", "Birch"]})], [call("hold", "ok", room="Birch")]
+    case = talk(("Which?", rooms, "Cedar and Birch are free."), ("Birch", booking, "Birch has no window."))
+    check = case.run(doing((rooms, "You can have Cedar and Birch."), (booking, "Birch is windowless.")))
+    assert [each.turn for each in check.findings if each.turn == 1] == []

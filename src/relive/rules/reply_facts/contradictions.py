@@ -55,7 +55,8 @@ class Contradictions:
             was_negated = any(each.is_negated for each in self._old.said.equal_to(fact))
             is_negated = any(each.is_negated for each in self._new.said.equal_to(fact))
             for each in self._new.replies[now].equal_to(fact) if was_negated != is_negated else ():
-                if each.is_negated == is_negated:
+                # It may be another turn that differs.
+                if each.is_negated == is_negated != fact.is_negated:
                     yield fact, each.tokens
 
     def _displaced(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
