@@ -337,3 +337,15 @@ def test_a_text_that_may_say_something_else_must_be_named_too(suite):
         "accept", folder, "-y", *naming(offered(command("accept", folder, "-y", agent=agent))), agent=agent
     )
     assert status(folder, agent) == "PASS"
+
+
+def test_one_more_argument_turns_no_recorded_failure_into_a_success(suite):
+    def booking(**more):
+        return "book", {"room": "Birch", **more}, {"error": "closed for repairs"}
+
+    folder = suite(ann=[booking(), CANCEL])
+    with (folder / "suite.toml").open("a") as file:
+        file.write('[tools.book]\nwrites = true\nerror_when = "$.error"\n')
+    command("accept", folder, "-y", "--case", "ann", agent=doing(booking(purpose="study"), CANCEL))
+    call = relive.load_fixture(folder / "ann.recording.json").tool_calls()[0]
+    assert (call.input["purpose"], call.output) == ("study", {"error": "closed for repairs"})

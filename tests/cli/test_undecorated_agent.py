@@ -54,15 +54,13 @@ def test_naming_the_real_tools_hands_no_call_to_the_agent(project, flags):
     assert done.returncode == 0 and "DRIFT" not in done.stdout, done.stdout
 
 
-@pytest.mark.parametrize(
-    "flags", [(), ("--timeout", "0"), ("--workers", "1"), ("--concurrency", "3"), ("--model", "recorded")]
-)
+@pytest.mark.parametrize("flags", ["", "--timeout=0", "--workers=1", "--concurrency=3", "--model=recorded"])
 def test_each_attempt_gets_an_agent_with_no_history(project, model, flags):
-    done = project("run", "--agent", "app:answer", "--repeat", "3", *flags)
+    done = project("run", "--agent", "app:answer", "--repeat", "3", *flags.split())
     assert done.returncode == 0 and done.stderr.count("imports it anew") == 1, done.stdout
     if "--model" not in flags:
         model.script = desk_model(amount=4000)
-        assert project("run", "--agent", "app:answer", "--repeat", "3", *flags).returncode == 1
+        assert project("run", "--agent", "app:answer", "--repeat", "3", *flags.split()).returncode == 1
 
 
 def test_it_is_measured_as_steady(project):

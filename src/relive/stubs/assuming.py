@@ -84,8 +84,11 @@ class Assumer:
             written = sum(bool(each.writes) and not each.failed for each in self._log if each is not call)
             due = (each for each in equals if each not in used and each.writes_before >= written)
             return next(due, equals[-1])
-        worked = [each for each in answered if not each.failed]
-        return nearest(call, [each for each in worked if each not in used] or worked)
+        # Other values may mend a call that failed, but one more argument is taken not to.
+        fitting = [
+            each for each in answered if not each.failed or all(it.is_name for it in changes(each, call))
+        ]
+        return nearest(call, [each for each in fitting if each not in used] or fitting)
 
     def _swaps_of(self, model: RecordedCall, call: Call) -> Iterator[_Swap]:
         found = [each for each in changes(model, call) if ABSENT not in (each.old, each.new)]
