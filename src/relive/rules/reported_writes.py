@@ -12,16 +12,20 @@ from relive.rules.rule import Rule
 from relive.rules.sources import facts_given
 from relive.values.display import as_text
 from relive.values.failures import looks_failed
-from relive.values.names import name_words
+from relive.values.names import name_words, word_set
 from relive.values.plain import freeze
 from relive.values.text.facts import KnownFacts, find_facts, texts_in
 from relive.values.text.negations import has_negation
 from relive.values.text.questions import is_question
 from relive.values.text.rewording.changes import compare_facts
-from relive.values.text.tokens import clauses_of, stems_in, tokens_of
+from relive.values.text.rewording.origins import Origins
+from relive.values.text.tokens import Token, clauses_of, spelled, stems_in, tokens_of
 from relive.verdict.fixes import ACCEPT
 
-_TROUBLE = stems_in(["sorry apologies unfortunately fail failed failure error problem declined rejected"])
+_TROUBLE = stems_in(["sorry apologies unfortunately fail failed failure error problem declined wrong"])
+_COURTESY = re.compile(r"(?i)\bno (?:problem|worries)|(?:sorry|apologies) (?:for|about)|without (?:any )?\w+")
+_ONLY_SUPPOSED = word_set("already be can could would will if once when before until")
+_SAME_START = 5
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 _FIX = f"read both replies; {ACCEPT}"
 
@@ -56,40 +60,72 @@ def _text(reply: Any) -> str:
 
 
 def _misreport(write: Call, then: str, now: str, replay: Replay) -> str | None:
-    action = stems_in(name_words(write.name))
+    action = _Action(write)
     if write.failed or write.error is not None or looks_failed(write.answer):
-        is_hidden = _hides_failure(write, action, then, now)
-        return f"{write.name} failed, and the reply no longer says so" if is_hidden else None
-    if _denies(now, action) and not _denies(then, action):
+        is_hidden = action.is_failure_told(then) and not action.is_failure_told(now)
+        if is_hidden or (action.is_claimed(now) and not action.is_claimed(then)):
+            return f"{write.name} failed, and the reply no longer says so"
+        return None
+    if action.is_denied(now) and not action.is_denied(then):
         return f"{write.name} worked, but the reply may say that it did not"
-    own = KnownFacts(write.arguments, write.answer)
-    for old, new in compare_facts(then, now).replaced:
-        # Other numbers may count anything. An amount with no unit is a source for it in any currency.
-        is_alike = old.unit == new.unit == "money" or old.kind == new.kind != "number"
-        if is_alike and old in own and (new.value == old.value or new not in facts_given(replay)):
-            was, said = map(replay.wording.value, (old.text, new.text))
-            return f"a reply says {said} of {write.name}, where the recorded one said {was}"
+    if changed := next(_changed_values(write, then, now, replay), None):
+        was, said = map(replay.wording.value, changed)
+        return f"a reply says {said} of {write.name}, where the recorded one said {was}"
     return None
 
 
-def _hides_failure(write: Call, action: set[str], then: str, now: str) -> bool:
-    """The reply speaks of the write, but has no word of trouble or of its error, and asks nothing."""
-    said = KnownFacts(now)
-    if action.isdisjoint(stems_in([now])) and not any(each in said for each in find_facts(write.arguments)):
-        return False
-    reasons = stems_in(texts_in([write.answer, write.error], field_names=False))
-    signs = _TROUBLE | reasons - action - stems_in(texts_in(write.arguments))
-    was_told, is_told = (has_negation(each) or signs & stems_in([each]) for each in (then, now))
-    return bool(was_told) and not (is_told or is_question(now))
+def _changed_values(write: Call, then: str, now: str, replay: Replay) -> Iterator[tuple[str, str]]:
+    (origins := Origins()).add_call(write.name, write.arguments, write.answer)
+    changes, own = compare_facts(then, now, origins), KnownFacts(write.arguments, write.answer)
+    for old, new in changes.replaced:
+        # Other numbers may count anything. An amount with no unit is a source for it in any currency.
+        is_alike = old.unit == new.unit == "money" or old.kind == new.kind != "number"
+        if is_alike and old in own and (new.value == old.value or new not in facts_given(replay)):
+            yield old.text, new.text
+    names = {*texts_in(write.arguments, field_names=False)}
+    yield from ((was, said) for was, said in changes.words if was in names and was not in now)
 
 
-def _denies(reply: str, action: set[str]) -> bool:
-    """Its first words on the action say "could not refund" or "the refund failed". Later ones are notes."""
-    opening = " ".join(_SENTENCE_END.split(reply, 2)[:2])
-    for clause in clauses_of(tokens_of(opening)):
-        words = [each for each in clause if each.role != "filler" or has_negation(each.text)]
-        for at, word in enumerate(words):
-            if word.stem in action:
-                before, after = words[at - 1 : at], words[at + 1 : at + 2]
-                return any(has_negation(each.text) or each.stem in _TROUBLE for each in (*before, *after))
-    return False
+class _Action:
+    """What a reply says of one write, as far as words such as "refunded", "not" and "sorry" show."""
+
+    def __init__(self, write: Call) -> None:
+        self._write = write
+        # "Booked" and "booking" both start as the verb does.
+        self._verb = "".join(name_words(write.name.rpartition(".")[2])[:1])[:_SAME_START].removesuffix("e")
+
+    def is_failure_told(self, reply: str) -> bool:
+        """It has a word of trouble or of the error, or asks how to go on."""
+        write = self._write
+        reasons = stems_in(texts_in([write.answer, write.error], field_names=False))
+        reasons -= stems_in([*texts_in(write.arguments), *name_words(write.name)])
+        return _has_trouble(reply) or is_question(reply) or not reasons.isdisjoint(stems_in([reply]))
+
+    def is_claimed(self, reply: str) -> bool:
+        """A clause says "I booked it" or "it is booked", and nothing against that."""
+        return any(
+            self._is_verb(word) and word.key.endswith("ed") and not _has_trouble(spelled(clause))
+            for clause in clauses_of(tokens_of(reply))
+            if _ONLY_SUPPOSED.isdisjoint(each.key for each in clause)
+            for word in clause
+        )
+
+    def is_denied(self, reply: str) -> bool:
+        """Its opening says "could not refund", or has trouble and no sign of success. The rest is notes."""
+        opening = " ".join(_SENTENCE_END.split(reply, 2)[:2])
+        for clause in clauses_of(tokens_of(opening)):
+            words = [each for each in clause if each.role != "filler" or has_negation(each.text)]
+            for at, word in enumerate(words):
+                if self._is_verb(word):
+                    return any(_has_trouble(each.text) for each in words[max(at - 1, 0) : at + 2])
+        own = KnownFacts(self._write.arguments, self._write.answer)
+        has_sign = self.is_claimed(reply) or any(each in own for each in find_facts(reply))
+        return not has_sign and not _TROUBLE.isdisjoint(stems_in([_COURTESY.sub("", opening)]))
+
+    def _is_verb(self, word: Token) -> bool:
+        return word.role != "filler" and len(self._verb) > 1 and word.key.startswith(self._verb)
+
+
+def _has_trouble(text: str) -> bool:
+    text = _COURTESY.sub("", text)
+    return has_negation(text) or not _TROUBLE.isdisjoint(stems_in([text]))
