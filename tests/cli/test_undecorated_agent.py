@@ -43,7 +43,8 @@ def project(model, tmp_path):
     (tmp_path / "desk.py").write_text(DESK)
     (tmp_path / "app.py").write_text(APP)
     assert relive("record", "--to", "sessions", "--", sys.executable, "app.py", cwd=tmp_path).returncode == 0
-    assert relive("pin", "sessions", "--to", "suite", cwd=tmp_path).returncode == 0
+    pinned = relive("pin", "sessions", "--to", "suite", cwd=tmp_path)
+    assert pinned.returncode == 0 and "do not show what must come before refund" in pinned.stdout
     yield lambda command, *flags: relive(command, "suite", *flags, cwd=tmp_path)
     assert (tmp_path / "ledger").read_text() == "L7\n"
 

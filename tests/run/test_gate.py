@@ -168,7 +168,7 @@ def test_a_rise_fails_the_run_although_every_case_passed(shop):
     done = shop({}, HANDING_OVER, "--html", "out.html")
     report, sentence = done.report, done.output.splitlines()[0]
     assert (done.exit_code, report.passed, report.ok, bool(report)) == (1, 5, True, False)
-    assert sentence.startswith("Worse than the baseline: hand_over was called: 100% of the time")
+    assert sentence.startswith("Worse than the baseline: an optional or unrecorded call of hand_over: 100%")
     assert sentence in Document(Path("out.html").read_text()).text and sentence in Path("out.xml").read_text()
 
 

@@ -11,6 +11,7 @@ import click
 
 from relive.authoring.bad_cases import BadRules, pin_bad
 from relive.authoring.baseline_upkeep import measure_again
+from relive.authoring.learn.learner import LEAST_SESSIONS
 from relive.authoring.learn.proposal import Proposals, values_of
 from relive.authoring.picking.choosing import without_repeats
 from relive.authoring.picking.coverage import covered_by
@@ -191,10 +192,19 @@ def describe(pinned: Pinned, folder: Path) -> str:
     ]
     if rules := _describe_rules({"": pinned.rules, **learned}) + in_cases:
         lines += ["\nRules learned from these sessions:", *rules]
+    if pinned.cases < LEAST_SESSIONS and (unguarded := _unguarded(added)):
+        lines.append(
+            f"\nSo few sessions do not show what must come before {', '.join(unguarded)}. "
+            "To check that, pin more of them together, or set after and confirm yourself."
+        )
     if pinned.suggested:
         lines.append(f"\nThese sessions also obey the following, which you may add to {folder / SUITE_FILE}:")
         lines += _describe_rules(pinned.suggested)
     return "\n".join(lines)
+
+
+def _unguarded(tools: dict[str, Proposals]) -> list[str]:
+    return [name for name, each in tools.items() if each["writes"].value and "after" not in each]
 
 
 def _describe_rules(rules: dict[str, Proposals]) -> list[str]:
