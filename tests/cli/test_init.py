@@ -114,6 +114,7 @@ def test_it_overwrites_nothing():
         [],
         [*AGENT, "--agnet", "x"],
         [*AGENT, "--model", "live"],
+        [*AGENT, "--shard", "1/2"],
         [*AGENT, "-k", "${{ secrets.KEY }}"],
         ["--agent-url", "http://localhost", "--agent-header", "Key: 1"],
         ["--agent-url", "http://ann:Tr0ub4dor9@localhost"],

@@ -62,5 +62,7 @@ def _check(folder: Path, flags: tuple[str, ...]) -> None:
     for name, flag in _OWN.items():
         if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
             raise click.UsageError(f"The workflow sets '{flag}' itself.")
+    if context.params["shard"]:
+        raise click.UsageError("With '--shard' the workflow would test only a part. Use '--workers'.")
     if context.params["headers"]:
         raise click.UsageError("'--agent-header' may hold a secret. Add it to the workflow by hand.")
