@@ -316,9 +316,10 @@ def test_tools_offered_through_an_unread_api_are_refused(model):
     assert model.requests == []
 
 
-def test_a_provider_that_is_down_is_no_fault_of_the_agent(model):
+@pytest.mark.parametrize("status", [503, 401])
+def test_a_provider_that_is_down_is_no_fault_of_the_agent(model, status):
     case = case_of(recorded(agent := BareAgent("chat")))
-    model.script = lambda _: Wire(503, {"x-should-retry": "false"}, b"{}")
+    model.script = lambda _: Wire(status, {"x-should-retry": "false"}, b"{}")
     check = case.run(agent)
     assert (check.status, codes(check)[0]) == ("DRIFT", "provider_failed")
     model.script = lambda _: Wire(400, {}, b"{}")

@@ -17,7 +17,13 @@ from relive.data.findings import Finding
 from relive.data.urls import is_web_address
 from relive.messages.apis import api_at
 from relive.messages.apis.api import Api, Body, Wire
-from relive.messages.apis.traffic import ChatRequest, SentRequest, chat_request_at, offers_unread_tools
+from relive.messages.apis.traffic import (
+    ChatRequest,
+    SentRequest,
+    chat_request_at,
+    is_providers_fault,
+    offers_unread_tools,
+)
 from relive.messages.asked.offers import offered_tools
 from relive.run.attempt import Attempt
 
@@ -110,7 +116,7 @@ class ModelEndpoint:
 
     def _note_outcome(self, sent: SentRequest, target: Target, forwarding: Forwarding) -> None:
         status, problem = forwarding.status or 0, forwarding.failure
-        if problem or status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        if problem or is_providers_fault(status):
             problem = problem or f"{target.host} answered with the status {status}"
             message = f"the agent's model gave no whole reply: {problem}"
             turn = (self._stubs.turn or 0) + 1

@@ -130,3 +130,8 @@ def _error_in(body: Body) -> str:
 
 def _failure(error: str, **metadata: Any) -> dict[str, Any]:
     return {"level": "ERROR", "error": error, "metadata": metadata}
+
+
+def is_providers_fault(status: int) -> bool:
+    """The provider is down or busy, or refuses the key. That says nothing of what the agent does."""
+    return status in (401, 402, 403, 429) or status >= 500

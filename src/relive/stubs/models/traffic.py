@@ -17,7 +17,7 @@ from relive.data.recording import Observation
 from relive.messages.apis import api_named
 from relive.messages.apis.api import Body, ModelReply, Wire, answer_text
 from relive.messages.apis.background import HeldResponses
-from relive.messages.apis.traffic import ChatRequest, outcome_of
+from relive.messages.apis.traffic import ChatRequest, is_providers_fault, outcome_of
 from relive.messages.asked.offers import forced_tools, offered_tools
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply, calls_in
 from relive.stubs.models import earlier_replays
@@ -55,10 +55,10 @@ class ModelTraffic:
         return self._stubs.model == "recorded" or self._may_answer() or bool(self._history)
 
     def provider_failure(self) -> list[Finding]:
-        """For an agent that crashed. If its last request found the provider down or busy, that is why."""
+        """For an agent that crashed. If its last request met a fault of the provider, that is why."""
         last = self._stubs.generations[-1]
         status = last.metadata.get("status")
-        is_busy = isinstance(status, int) and (status == 429 or status >= 500)
+        is_busy = isinstance(status, int) and is_providers_fault(status)
         is_lost = last.raised is not None and api_named(last.name)
         if not (is_busy or is_lost):
             return []
