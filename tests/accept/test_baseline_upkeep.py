@@ -101,3 +101,16 @@ def test_update_names_a_case_whose_entry_it_drops(excused, tmp_path):
     file = tmp_path / "suite/R1.recording.json"
     file.write_text(file.read_text().replace("the noise", "all the noise"))
     assert "--repeat N -k R1\n" in command("update", "suite", "--yes", agent=desk(curious=True)).output
+
+
+def test_a_known_lapse_is_tried_again(excused, tmp_path):
+    lapse = "a recorded write with credit_guest was not made"
+    path, tries = tmp_path / "suite/baseline.json", []
+    path.write_text(path.read_text().replace("a lapse", lapse))
+
+    def agent(prompt):
+        tries.append(prompt)
+        return "Done." if prompt == "R1" and tries.count("R1") < 3 else REWORDED(prompt)
+
+    done = command("accept", "suite", "--yes", agent=agent)
+    assert (done.exit_code, "Accepted 2 cases" in done.output) == (0, True), done.output

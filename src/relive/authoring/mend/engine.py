@@ -13,6 +13,7 @@ from relive.authoring.mend.review import Reviewer
 from relive.authoring.mend.store import Store
 from relive.data.errors import FormatError, SuiteError
 from relive.data.findings import ReplayCheck
+from relive.data.gate.baseline import note_of
 from relive.run.agents.function import Agent
 from relive.run.attempt import Attempt
 from relive.run.options import RunOptions
@@ -23,6 +24,7 @@ from relive.suites.suite import Suite
 
 # An agent that stops at its first miss shows one rename in each round.
 _MOST_ROUNDS = 12
+_MOST_RETRIES = 4
 
 
 class Plan(Struct):
@@ -54,6 +56,7 @@ class Mender:
         suite = selected or self._store.suite
         self._names = {case.id: name for case, name in zip(suite.cases, suite.names, strict=True)}
         self._review(self._names, advance)
+        self._retry_known_lapses(suite)
         # In the suite's order, whichever finished first.
         self._reviews = {id: self._reviews[id] for id in self._names}
         before = {id: review.check for id, review in self._reviews.items()}
@@ -69,6 +72,16 @@ class Mender:
         left = [f"{self._names[id]}: {line}" for id, lines in self._unfetched.items() for line in lines]
         left += [*self._renames.left(), *proof.withdrawn]
         return Plan(Edits.of(proof.changes), self._reviews, before, after, left, warnings)
+
+    def _retry_known_lapses(self, suite: Suite) -> None:
+        """A flaky case that fell short as its baseline knows it to gets more tries, unless that is meant."""
+        approval = self._approval
+        gates = {case.id: case.gate for case in suite.cases if case.id not in approval.case_ids}
+        known = {id: gate.before.causes for id, gate in gates.items() if gate and gate.before.passes}
+        for _ in range(_MOST_RETRIES if approval.renews and not approval.causes else 0):
+            causes = {id: note_of(self._reviews[id].check).causes for id in known}
+            if lapsed := [id for id, own in causes.items() if own and known[id].keys() >= {*own}]:
+                self._review(lapsed)
 
     def _mend_drift(self, ids: list[str]) -> None:
         """Rename and fetch for these cases until their replays show nothing new."""
