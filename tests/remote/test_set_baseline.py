@@ -94,3 +94,20 @@ def test_the_server_sees_a_rise_in_shards_and_in_pytest(project, shop, push):
         assert status(project, "r") == expected
     assert shop.pytest(HANDING_OVER, "--relive-run-name", "p", source="set").returncode == 1
     assert status(project, "p") == "FAIL"
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("fetches_first", [False, True])
+def test_an_entry_for_an_older_recording_replaces_none(shop, cli, push, fetches_first):
+    shutil.copytree("suite", "older")
+    recording = Path("suite/A0.recording.json")
+    recording.write_text(recording.read_text().replace('"input": "A0"', '"input": "A0 "'))
+    shop(FLAKY, {})
+    push()
+    older = Path("older/baseline.json")
+    older.write_text(older.read_text().replace('"A0": {"attempts": ', '"A0": {"attempts": 1'))
+    if fetches_first:
+        cli("snapshot", "set", "--to", "older")
+    assert "baseline.json sent" not in push("older")
+    cli("snapshot", "set", "--to", "older")
+    assert older.read_text() == BASELINE.read_text()

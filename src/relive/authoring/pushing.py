@@ -206,7 +206,9 @@ class _Plan:
             self.pushed.conflicts.append(case_conflict(case.file, "changed", "archived"))
         parts = self._merge(case.file, base, mine, theirs)
         self._refuse_contradictions(case, parts, theirs)
-        measured = self._baseline.pushed(case.stem, task, has_no_past=is_new or not self._has_record)
+        own = case.recording if parts.get(RECORDING) == mine.get(RECORDING) else None
+        has_no_past = is_new or not self._has_record
+        measured = self._baseline.pushed(case.stem, task, has_no_past=has_no_past, recording=own)
         self.pushed.baseline_changed |= measured != task
         is_added, is_changed = is_new or task.id in self._archived, bool(differences(parts, theirs))
         tally = (

@@ -14,8 +14,10 @@ from relive.data.errors import SuiteError
 from relive.data.findings import CaseBaseline
 from relive.data.gate.baseline import Baseline
 from relive.data.settings import Task
+from relive.formats.fixture import load_fixture
 from relive.remote.uploads import digest
 from relive.suites.baseline import baseline_text, read_baseline
+from relive.suites.baseline import digest as recording_digest
 from relive.suites.folder import BASELINE_FILE
 
 _KEY = "replayBaseline"
@@ -47,10 +49,15 @@ class BaselineSync:
         self._entries = {stem: _Entry(held.model, counts) for stem, counts in held.cases.items()}
         self.agreed = dict(agreed)
 
-    def pushed(self, stem: str, task: Task, *, has_no_past: bool) -> Task:
-        """The task, with the entry that it has after a push. If the two never agreed, the folder wins."""
+    def pushed(self, stem: str, task: Task, *, has_no_past: bool, recording: Path | None) -> Task:
+        """The task, with the entry that it has after a push. If the two never agreed, the folder wins.
+
+        `recording` is the folder's, if the task then has it. An entry for another recording stays behind.
+        """
         mine = self._entries.get(stem)
-        is_news = has_no_past or self._has_changed(stem)
+        is_news = (has_no_past or self._has_changed(stem)) and recording is not None
+        if is_news and mine and recording and recording.exists() and _entry_of(task):
+            is_news = mine.counts.recording in ("", recording_digest(load_fixture(recording)))
         self._agree(stem, mine)
         return _with_entry(task, mine) if is_news else task
 
