@@ -113,3 +113,14 @@ def test_fingerprints_find_their_secrets_and_no_others(count):
     )
     found = printer.find(from_bytes(kept), written)
     assert found == {secret: str(at) for at, secret in enumerate(secrets) if at % 2 == 0}
+
+
+@pytest.mark.parametrize("target", ["sessionId", "traceId"])
+def test_a_score_that_quotes_it_is_masked_too(server, api, target):
+    secret = new_secret()
+    send(api, naming(1, secret, session="s"))
+    [trace] = ids(api, "/traces")
+    score = {"name": "leak", "value": 0, "comment": f"It said {secret}", "metadata": {"saw": secret}}
+    made = ok(api.post("/scores", json=score | {target: trace if target == "traceId" else "s"}))
+    assert ok(api.get(f"/v2/scores/{made['id']}"))["comment"] == f"It said {masks_in(api)[1].pop()}"
+    assert secret not in stored_text(server)

@@ -79,7 +79,7 @@ def _save_each(
             causes.append(None)
         except ReliveError as error:
             causes.append(str(error))
-    call.for_writing().write(lambda connection: scores.save_scores(connection, rows))
+    call.write(scores.save_scores, rows)
     return causes
 
 
@@ -88,7 +88,7 @@ def save_scores(call: Call) -> Any:
     given = payloads.parse_json(call.data)
     if not isinstance(given, list):
         row = scores.score_row(call.project, _score(call, given))
-        call.for_writing().write(lambda connection: scores.save_scores(connection, [row]))
+        call.write(scores.save_scores, [row])
         return {"id": row["id"]}
     causes = _save_each(call, given, _score)
     errors = [{"message": f"score {number}: {cause}"} for number, cause in enumerate(causes, 1) if cause]

@@ -124,7 +124,7 @@ def save_label(
     connection.execute(delete(scores).where(*own))
     if value != "none":
         score = NewScore(LABEL, value, comment=note or None, source="ANNOTATION", **target._asdict())
-        save_scores(connection, [score_row(project, score)])
+        save_scores(connection, project, [score_row(project, score)])
 
 
 def opinions(connection: Connection, project: Project, threshold: float) -> dict[str, list[Opinion]]:

@@ -7,13 +7,15 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, exists, or_, select
 
 from relive.server.errors import Refusal, existing
-from relive.server.store.codec import to_nanos
+from relive.server.store.codec import encode, to_nanos
 from relive.server.store.database import upsert
+from relive.server.store.fingerprints import Fingerprinter, from_bytes
 from relive.server.store.masking import masked
 from relive.server.store.projects import Project
 from relive.server.store.scenario_sets import Id, new_id
 from relive.server.store.schema import run_items, runs, scores, sessions, traces
 from relive.server.store.summaries import DEFAULT_ENVIRONMENT
+from relive.values.tagged import to_json
 
 LABEL = "label"
 """The name of the scores that people give."""
@@ -89,8 +91,21 @@ def is_of_a_result() -> ColumnElement[bool]:
     return exists().where(run_items.c.trace_id == scores.c.trace_id, *own)
 
 
-def save_scores(connection: Connection, rows: list[dict[str, Any]]) -> None:
+def _mask_known_secrets(connection: Connection, project: Project, row: dict[str, Any]) -> None:
+    """A comment may quote a secret that only its session gives away."""
+    texts = {name: row[name] for name in ("value", "comment", "metadata")}
+    if not (row["comment"] or row["metadata"] or isinstance(row["value"], str)):
+        return
+    of_trace = select(traces.c.session).where(traces.c.project == project.pk, traces.c.id == row["trace_id"])
+    is_its = or_(sessions.c.id == row["session_id"], sessions.c.pk.in_(of_trace))
+    stored = select(sessions.c.fingerprints).where(sessions.c.project == project.pk, is_its)
+    if known := {each for data in connection.scalars(stored) for each in from_bytes(data)}:
+        row |= masked(project, texts, Fingerprinter(project).find(known, encode(to_json(texts))))
+
+
+def save_scores(connection: Connection, project: Project, rows: list[dict[str, Any]]) -> None:
     for row in rows:
+        _mask_known_secrets(connection, project, row)
         if row["name"] == LABEL and row["session_id"] and not row["trace_id"]:
             row["trace_id"] = stand_in(connection, row["project"], row["session_id"])
     if latest := {row["id"]: row for row in rows}:
