@@ -34,7 +34,7 @@ def test_a_pinned_case_catches_its_broken_writes(suite):
         ("argument", "DRIFT"): 2,
         ("read", "PASS"): 1,
         ("moved", "DRIFT"): 1,
-        ("reply", "PASS"): 1,
+        ("reply", "DRIFT"): 1,
     }
     done = run("check", suite)
     assert done.exit_code == 0

@@ -264,7 +264,8 @@ def test_requests_and_results_are_redacted():
         return f"Mail bo@mail.test the key {key}. {careful(prompt, tools)}"
 
     check, _, requests = simulate(leaking, {"pick": 2}, YES, END, case=desk(redact=["email"]))
-    assert check.passed
+    # The key stands where the recorded reply had the write's id.
+    assert [each.code for each in check.findings] == ["misreported_write"]
     for text in (*requests, repr(check)):
         assert key not in text and "bo@mail.test" not in text
 

@@ -51,6 +51,12 @@ def test_a_reply_must_not_tell_of_another_outcome(answer, then, now, is_reported
     assert (check.status, codes(check)) == (("PASS", []) if is_reported else ("DRIFT", ["misreported_write"]))
 
 
+def test_another_name_than_the_write_was_given():
+    calls = [call("refund", "ok", customer="Maria")]
+    case = case_of(calls, "I refunded Maria in full.")
+    assert codes(case.run(doing((calls, "I refunded Peter in full.")))) == ["misreported_write"]
+
+
 def test_only_the_last_try_counts():
     calls = [call("refund", DECLINED, order_id="1044", card="old"), refund(PAID)]
     case = case_of(calls, f"The old card had expired. {DONE}")

@@ -15,6 +15,7 @@ from relive.rules.decisions.rule import Decisions
 from relive.rules.effects import Effects
 from relive.rules.exact import Exact
 from relive.rules.reply_facts.rule import ReplyFacts
+from relive.rules.reported_writes import ReportedWrites
 from relive.rules.table import conflicts, contradictions, rules_of
 from relive.stubs.tools.recorded import RecordedWorld
 from relive.suites.start import resolve_start, turns_to_send
@@ -87,7 +88,7 @@ def tamed(error_when: str | None) -> str | None:
 
 
 def _checks_something(keys: CaseKeys, *, has_recording: bool) -> bool:
-    of_a_recording = Effects | Exact | Decisions | ReplyFacts
+    of_a_recording = Effects | ReportedWrites | Exact | Decisions | ReplyFacts
     return any(has_recording or not isinstance(rule, of_a_recording) for rule in rules_of(keys))
 
 

@@ -38,9 +38,8 @@ def rises(pairs: Sequence[Pair]) -> Iterator[str]:
 
 
 def _events(case: CaseBaseline) -> dict[str, int]:
-    return case.causes | {
-        f"an optional or unrecorded call of {tool}": times for tool, times in case.extra_writes.items()
-    }
+    writes = case.extra_writes.items()
+    return case.causes | {f"an optional or unrecorded call of {tool}": times for tool, times in writes}
 
 
 def _rise(what: str, pairs: list[tuple[Count, Count]], level: float) -> Iterator[str]:
