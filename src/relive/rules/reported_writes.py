@@ -83,7 +83,9 @@ def _changed_values(write: Call, then: str, now: str, replay: Replay) -> Iterato
         if is_alike and old in own and (new.value == old.value or new not in facts_given(replay)):
             yield old.text, new.text
     names = {*texts_in(write.arguments, field_names=False)}
-    yield from ((was, said) for was, said in changes.words if was in names and was not in now)
+    for was, said in (*changes.words, *changes.unclear):
+        if was in names and was not in now:
+            yield was, said
 
 
 class _Action:
