@@ -47,7 +47,7 @@ def explain_miss(
     finding.fix = ACCEPT if call.writes else f"to fetch the real answer, {update}"
     if near is None and miss.reason != "disagree":
         finding.message = f"{name} is not in the recording: {wording.call(call)}"
-        finding.fix = f"run it through local=, give it returns = ... under [tools.{name}], or {update}"
+        finding.fix = f"let it run with --local, give it returns = ... under [tools.{name}], or {update}"
         if call.writes is False and not current.shared:
             share = setting_fix(name, {"shared": True})
             finding.fix += f"; if another session made this call, and it answers all alike, set {share}"
