@@ -1,7 +1,7 @@
 """`relive mcp record` and `relive mcp replay`."""
 
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
@@ -11,8 +11,6 @@ from relive.cli.report_options import drift_option, exit_code
 from relive.data.errors import ReliveError
 from relive.data.findings import ReplayCheck
 from relive.data.report import ReplayReport
-from relive.formats.files import write_atomically
-from relive.reports import json_report
 from relive.values.display import count
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -49,11 +47,8 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
     leaves. In a suite folder, FILE's case applies. With --port, FILE may be a suite folder, whose cases are
     served at /mcp/CASE.
     """
+    from relive.cli.mcp_verdict import VerdictFile
     from relive.connect.mcp.replay import McpReplay
-
-    def write_json(report: ReplayReport) -> None:
-        if json_path:
-            write_atomically(json_path, json_report.render(report).encode())
 
     def on_verdict(check: ReplayCheck, report: ReplayReport) -> None:
         # The client may have taken stderr with it.
@@ -61,37 +56,32 @@ def replay(file: Path, port: int | None, json_path: Path | None, fail_on_drift: 
             click.echo(check.explain(), err=True)
         # Other sessions go on; the last write reports the error.
         with suppress(ReliveError):
-            write_json(report)
+            if verdict_file:
+                verdict_file.write(report)
 
     served = McpReplay(file, on_verdict)
-    if json_path:
-        _remove_old_verdict(json_path, file)
-    if port is None:
-        from relive.connect.mcp.stdio import serve_stdio
-
-        serve_stdio(served)
-    else:
-        from relive.connect.mcp.streamable_http import serve_http
-
-        place = "/CASE" if len(served.cases) > 1 else ""
-        serve_http(served, port, lambda url: say(f"Serving {file} at {url}{place}"))
+    verdict_file = VerdictFile(json_path, file, on_stdio=port is None) if json_path else None
     report = served.report
-    if not report.results:
-        raise ReliveError(f"{file}: no client began a session, so there is no verdict; connect an MCP client")
-    write_json(report)
+    with ExitStack() as ending:
+        if port is None:
+            from relive.connect.mcp.stdio import serve_stdio
+
+            session = serve_stdio(served)
+            if verdict_file:
+                ending.enter_context(verdict_file.ending(session.stubs))
+            served.judge(session)
+        else:
+            from relive.connect.mcp.streamable_http import serve_http
+
+            place = "/CASE" if len(served.cases) > 1 else ""
+            serve_http(served, port, lambda url: say(f"Serving {file} at {url}{place}"))
+        if not report.results:
+            problem = "no client began a session, so there is no verdict; connect an MCP client"
+            raise ReliveError(f"{file}: {problem}")
+        if verdict_file:
+            verdict_file.write(report)
     if idle := [each.case.name for each in served.cases if not each.sessions]:
         warn(f"no client came for {count(len(idle), 'case')}, such as {idle[0]}")
     if len(report.results) > 1 or idle:
         click.echo(report.headline(), err=True)
     sys.exit(exit_code(report, fail_on_drift))
-
-
-def _remove_old_verdict(path: Path, fixture: Path) -> None:
-    """The file may be all that a caller sees, and an earlier PASS must not outlive a killed replay."""
-    try:
-        if path.is_file():
-            if path.samefile(fixture):
-                raise ReliveError(f"{path}: --json would overwrite the fixture; choose another file")
-            path.unlink()
-    except OSError as error:
-        raise ReliveError(f"{path}: cannot write: {error.strerror}; choose another file") from None

@@ -137,6 +137,7 @@ CAUSES = {
     "unknown_prompt": "the recording does not show the agent's system prompt",
     "not_offered": "the recorded agent's own code called TOOL",
     "not_a_tool": "an MCP client asked for something other than a tool",
+    "restarted_server": "an MCP client started the server again within a task",
     "no_replies": "an MCP server sees no replies",
 }
 

@@ -10,15 +10,15 @@ from relive.connect.mcp.signals import StoppableJob
 from relive.data.errors import FormatError, SuiteError
 
 
-def serve_stdio(replay: McpReplay) -> None:
-    """Returns when the client has closed its end or sent a signal."""
+def serve_stdio(replay: McpReplay) -> McpSession:
+    """Returns the session to judge, when the client has closed its end or sent a signal."""
     if (case := replay.case_named("")) is None:
         raise SuiteError(
             f"{replay.report.suite}: stdio serves one case; name its fixture, or serve them all with --port"
         )
     session = replay.session(case)
     StoppableJob(partial(_converse, session)).wait()
-    replay.judge(session)
+    return session
 
 
 def _converse(session: McpSession) -> None:
