@@ -43,8 +43,8 @@ def test_a_rise_across_the_suite_fails_the_session_and_its_junit_file(session, f
     done = session({}, HANDING_OVER, *flags, f"--junitxml={tmp_path / 'junit.xml'}")
     assert done.returncode == 1 and "1 failed, 5 passed" in done.stdout
     (failure,) = ElementTree.parse(tmp_path / "junit.xml").iter("failure")
-    assert "more often across the suite: hand_over was called" in failure.text
-    assert done.stdout.count("Worse than the baseline: hand_over was called") == 1
+    assert "more often across the suite: an optional or unrecorded call of hand_over" in failure.text
+    assert done.stdout.count("Worse than the baseline: ") == 1
 
 
 def test_a_skipped_test_is_no_part_of_the_run(session):
