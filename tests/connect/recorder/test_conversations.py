@@ -172,6 +172,24 @@ def test_a_conversation_from_before_the_recording_joins_no_other(traffic):
     assert "earlier replies" in traffic.recordings()[1].warnings[0]
 
 
+@pytest.mark.parametrize("kind", [{"type": "item_reference"}, {}])
+def test_a_request_may_name_the_items_of_earlier_replies(traffic, kind):
+    histories = {"a": [], "b": []}
+    asked = calls(("refund", {}))
+    output = {"type": "function_call_output", "call_id": asked["tool_calls"][0]["id"], "output": "R9"}
+    steps = [(user("Hi"), says("Yes?")), (user("Refund"), asked), (output, says("Done."))]
+    for number, (given, reply) in enumerate(steps):
+        for name, history in histories.items():
+            history.append(given | {"content": f"Hi, I am {name}"} if not number else given)
+            body = {"model": "m", "input": history, "tools": [{"type": "function", "name": "refund"}]}
+            traffic.send("/responses", body, reply, output=[{"relive.item": 0, "id": f"{name}{number}"}])
+            history.append(kind | {"id": f"{name}{number}"})
+    assert traffic.outline() == [
+        [(f"Hi, I am {name}", "Yes?"), ("Refund", "refund", "Done.")] for name in "ab"
+    ]
+    assert traffic.recordings()[0].tool_calls()[0].output == "R9"
+
+
 @pytest.mark.parametrize("link", ["previous_response_id", "conversation"])
 def test_the_provider_may_hold_the_history(traffic, link):
     def ask(name, number, given, reply):

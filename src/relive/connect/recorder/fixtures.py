@@ -21,6 +21,7 @@ from relive.formats.files import write_atomically
 from relive.formats.fixture import SUFFIX
 from relive.formats.fixture_writer import to_bytes
 from relive.messages.apis.background import fetched_id, is_unfinished
+from relive.messages.apis.stored_items import StoredItems
 from relive.messages.apis.traffic import ChatOutcome, ChatRequest, SentRequest, chat_request_at, outcome_of
 from relive.messages.asked.roles import system_prompt
 from relive.messages.message import ChatMessage
@@ -57,7 +58,7 @@ class Fixtures:
     def __init__(self, folder: Path, redact: Sequence[str], warn: Callable[[str], None]) -> None:
         check_destination(folder / f"*{SUFFIX}", redact)
         self._folder, self._redact, self._warn = folder, redact, warn
-        self._linker, self._side_calls = Linker(), SideCalls()
+        self._linker, self._side_calls, self._stored = Linker(), SideCalls(), StoredItems()
         self._files: defaultdict[Tree, _Files] = defaultdict(_Files)
         self._behind: dict[Tree, bool] = {}
         """Each with whether a turn has finished since it was saved."""
@@ -105,9 +106,10 @@ class Fixtures:
         observation = Observation("", GENERATION, asked.api.name, input=asked.messages, **fields)
         observation.model, observation.request = asked.model, kept_request(asked.rest)
         observation.start_time, observation.end_time = start, passage.end or start
-        messages = [
-            ChatMessage.of(each) for each in asked.messages if each["role"] not in ("system", "developer")
-        ]
+        body = self._stored.spelled_out(asked.body)
+        whole = asked.messages if body is asked.body else asked.api.read_request(body)[0]
+        self._stored.add(outcome.body or {})
+        messages = [ChatMessage.of(each) for each in whole if each["role"] not in ("system", "developer")]
         call = ModelCall(observation, system_prompt(asked.messages), messages)
         self._linker.add(call, messages, (outcome.body or {}).get("id"))
         observation.input = call.turn.tree.table.share(asked.messages)

@@ -122,9 +122,7 @@ class OpenAIResponses(Api):
         ]
 
     def with_calls(self, body: Body, kept: Container[int]) -> Body:
-        # With its id, an item is taken back only after the reasoning that came with it.
-        calls = (without(item, "id") for item in _calls(body))
-        return body | {"output": calls_at(kept, calls)}
+        return body | {"output": calls_at(kept, _calls(body))}
 
     def built_in_calls(self, body: Body) -> list[str]:
         """One that the provider ran has its output beside it."""

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from relive.messages.apis.api import Api, Body, answer_text
+from relive.messages.apis.stored_items import StoredItems
 from relive.messages.apis.traffic import ChatRequest
 from relive.messages.asked.offers import offered_tools
 from relive.messages.message import ChatMessage, joined_reply
@@ -37,6 +38,9 @@ class HiddenHistory:
     def __init__(self, recorded: RecordedUse) -> None:
         self._recorded = recorded
         self._hidden: list[_Hidden] = []
+        self.rewritten = StoredItems()
+        """Of replies that Relive wrote or split. The provider does not know such an id, or takes it back
+        only with the reasoning that came before it."""
 
     def __bool__(self) -> bool:
         return bool(self._hidden)
@@ -66,7 +70,8 @@ class HiddenHistory:
                     whole[place:place] = hidden.items
                 else:
                     whole = api.with_user_text(whole, place, _in_words(hidden))
-        return given if whole == items else ChatRequest.of(api, given.body | {api.history: whole})
+        body = self.rewritten.spelled_out(given.body if whole == items else given.body | {api.history: whole})
+        return given if body is given.body else ChatRequest.of(api, body)
 
     def _places(
         self, given: ChatRequest, items: list[Any], turn: int | None

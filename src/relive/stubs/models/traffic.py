@@ -134,17 +134,20 @@ class ModelTraffic:
         calls = calls_in(reply := api.read_message(body).message)
         earlier_replays.remember(given.messages, reply)
         # A stored prompt may bring tools of its own.
-        if self._may_answer() and (asked.rest.get("tools") or "prompt" in asked.rest):
+        has_tools = asked.rest.get("tools") or asked.rest.get("functions") or "prompt" in asked.rest
+        if self._may_answer() and has_tools:
             self._stop_at(self.accounting.bare_built_in(api.built_in_calls(body)))
         is_ours = [self._may_answer() and not self.accounting.reaches_agent(call) for call in calls]
         ours, theirs = ([at for at, each in enumerate(is_ours) if each is side] for side in (True, False))
-        if self._may_answer() and not ours:
+        if self._may_answer() and has_tools and not ours:
             self._stop_at(self.accounting.bare_other_choice(api.other_replies(body)))
         answers = [await self._answer(calls[place], wait) for place in ours]
         for place in theirs if self._may_answer() else ():
             self.accounting.pass_on(calls[place])
         if ours:
-            own = api.with_calls(body, ours) if theirs else body
+            own = body
+            if theirs:
+                self._history.rewritten.add(own := api.with_calls(body, ours))
             progress.hidden += api.items_of(
                 api.continued({"model": asked.model, api.history: []}, own, answers)
             )
@@ -170,7 +173,10 @@ class ModelTraffic:
             self._history.add(
                 given, self._stubs.turn, progress.hidden, shown, api.answer_items(body, answers)
             )
-        return api.deliver(shown, given.body) if ours else wire
+        if not ours:
+            return wire
+        self._history.rewritten.add(shown)
+        return api.deliver(shown, given.body)
 
     def _ask_again(self, progress: _Progress, body: Body, answers: list[ChatMessage]) -> None:
         api, asked = progress.asked.api, progress.asked
@@ -211,7 +217,7 @@ class ModelTraffic:
 
 
 def _needs_stub(name: str, why: str) -> Finding:
-    fix = "mark it with @relive.tool, or name it under steering if it is a hand-off or a final answer"
+    fix = "mark it with @relive.tool; if it is a hand-off or a final answer, let it run under steering"
     return Finding("drift", "needs_stub", f"{name} was answered at the model, but {why}", tool=name, fix=fix)
 
 
