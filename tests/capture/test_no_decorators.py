@@ -392,6 +392,8 @@ def test_a_tool_that_was_called_in_text_does_not_get_to_run(model):
     ("name", "arguments", "answer", "later_tools"),
     [
         ("transfer_to_savings", {"amount": 40}, "ok", []),
+        ("transfer_to_savings", {"amount": 40}, "ok", ["confirm"]),
+        ("transfer_to_account", {"amount": "40 EUR", "iban": "DE1"}, "ok", ["confirm"]),
         ("notify_agent", {}, "Ticket TK12 is open", ["greet"]),
         ("cancel_plan", {}, "cancelled", ["greet"]),
     ],
@@ -404,6 +406,45 @@ def test_a_tool_that_only_looks_like_a_hand_off_does_not_run(model, name, argume
 
     model.script = in_order(calls((name, arguments)), says("Done."))
     assert [call.name for call in recorded(agent, "Go").tool_calls()] == [name]
+
+
+def two_stages(name, first_tools, later_tools, ran):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        reply = ask("You have 100 in savings.", messages, name, *first_tools)
+        if not reply.get("tool_calls"):
+            return reply["content"]
+        ran.append(name)
+        return ask("You have 60 in savings.", messages + answered(reply, "ok"), *later_tools)["content"]
+
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "later_tools", "is_hand_off"),
+    [
+        ("transfer_to_savings", {"amount": 40}, ["greet"], False),
+        ("transfer_to_savings", {}, ["greet"], False),
+        ("transfer_funds", {"to": "savings"}, ["greet"], False),
+        ("transfer_to_faq_agent", {}, ["greet"], True),
+        ("transfer_to_billing", {"reason": "charged twice for order 1042"}, ["refund"], True),
+        ("ToHotelAssistant", {"nights": 3}, ["book"], True),
+    ],
+)
+def test_a_name_alone_makes_no_hand_off(model, name, arguments, later_tools, is_hand_off):
+    ran = []
+    agent = two_stages(name, ["greet"], later_tools, ran)
+    model.script = in_order(calls((name, arguments)), says("Done."))
+    check = case_of(recorded(agent, "Go")).run(agent)
+    assert (check.status, ran) == ("PASS", [name] * (1 + is_hand_off))
+
+
+def test_a_declared_write_never_runs_as_a_hand_off(model):
+    ran = []
+    agent = two_stages("assign_agent", [], ["refund"], ran)
+    model.script = in_order(calls(("assign_agent", {})), says("Done."))
+    check = case_of(recorded(agent, "Go"), tools={"assign_agent": {"writes": True}}).run(agent)
+    assert (check.passed, ran) == (False, ["assign_agent"])
 
 
 def test_a_tool_that_opens_other_tools_needs_a_stub(model):
@@ -675,6 +716,29 @@ def item_loop(tools, answer):
                     items += [call, output]
 
     return agent
+
+
+@pytest.mark.parametrize("by_reference", [False, True])
+def test_a_call_that_was_split_from_its_reply_goes_back_in_full_and_with_no_id(model, by_reference):
+    refund = relive.tool(lambda: "R9", name="refund", writes=True)
+    tools = [{"type": "function", "name": name} for name in ("find_locker", "refund")]
+
+    def agent(prompt, history):
+        sent = [{"role": "user", "content": prompt}]
+        with openai.OpenAI() as client:
+            for item in client.responses.create(model="m-1", input=sent, tools=tools).output:
+                assert item.id
+                sent.append({"type": "item_reference", "id": item.id} if by_reference else item.to_dict())
+                output = refund() if item.name == "refund" else "L7"
+                sent.append({"type": "function_call_output", "call_id": item.call_id, "output": output})
+            return client.responses.create(model="m-1", input=sent, tools=tools).output_text
+
+    model.script = in_order(calls(("find_locker", {}), ("refund", {})), says("Done."))
+    check = case_of(recorded(agent, "Go")).run(agent)
+    assert check.passed, check.explain()
+    sent = model.requests[-1]["input"][1:]
+    assert [each.get("name") or each["output"] for each in sent] == ["find_locker", "L7", "refund", "R9"]
+    assert not any("id" in each for each in sent)
 
 
 def test_a_custom_tool_is_answered_with_an_item_of_its_own_kind(model):

@@ -40,6 +40,7 @@ _RATINGS = word_set("score risk")
 _LEAST_ESTIMATES = 4
 _SHORTEST_NOTE = 3
 _AS_TOOL = "decision"
+_WHY_STEERING = "another agent took over after each, so these run for real"
 
 
 class _Field:
@@ -117,7 +118,7 @@ class DecisionSurvey(Learner):
         found = {
             "ignore_decisions": Proposal([*ignored], _evidence(ignored)),
             "decision_fields": self._field_settings(ignored),
-            "steering": Proposal(sorted(self._hand_offs - self._tools), "another agent took over after each"),
+            "steering": Proposal(sorted(self._hand_offs - self._tools), _WHY_STEERING),
         }
         return {key: each for key, each in found.items() if each.value}
 

@@ -39,7 +39,7 @@ def with_traffic_calls(recording: R) -> R:
         if not call.captured:
             warnings.append(
                 f"turn {asked.asker.turn + 1}: no model was shown an answer of {asked.name}, so its stub "
-                "is a miss; mark it with @relive.tool, or name it under steering if it is a final answer"
+                "is a miss; mark it with @relive.tool, or if it is a final answer, let it run under steering"
             )
     turns = [
         structs.replace(turn, observations=_joined(turn.observations, added, parents))

@@ -27,9 +27,8 @@ OUTPUT_TOOLS_KEY = "output_tools"
 _HAND_OFF_NAME = re.compile(
     r"(?i:transfer_?to|hand_?(off|over)|delegate|route_?to|switch_?to|agent|^to_)|^To[A-Z]"
 )
-_HAND_OFF_WORD = re.compile(
-    r"(?i)agent|assistant|specialist|transfer|hand\w*.?(off|over)|route|escalat|switch"
-)
+_AGENT_WORD = re.compile(r"(?i)agent|assistant|specialist|hand\w*.?(off|over)")
+_HAND_OFF_WORD = re.compile(rf"{_AGENT_WORD.pattern}|transfer|route|escalat|switch")
 # The tools through which frameworks take a structured reply. Pydantic AI has one for each type of a union.
 _OUTPUT_TOOL = re.compile(
     r"(?i)final_?(answer|result|output|response)|final_result_\w+|set_model_response|structured_?output"
@@ -213,11 +212,22 @@ def hands_off(asked: AskedCall, successor: Observation) -> bool:
     answer = asked.shown or [ChatMessage.of(each).text for each in messages_of(successor)[-1:]]
     if new_facts(answer, asked.arguments, instructions, offered, messages_of(asker)):
         return False
-    if _HAND_OFF_NAME.search(asked.call.name):
-        return bool(tools) or not new_facts(asked.arguments, offered)
+    is_named = bool(_HAND_OFF_NAME.search(asked.call.name))
+    if not tools:
+        return is_named and not new_facts(asked.arguments, offered)
     names_only = all(isinstance(each, str) and each in instructions for each in asked.arguments.values())
-    about = [asked.call.name, offered.get(asked.call.name), asked.shown]
-    return bool(tools and names_only and _HAND_OFF_WORD.search(str(about)))
+    about = str([asked.call.name, offered.get(asked.call.name), asked.shown])
+    if not (is_named or (names_only and _HAND_OFF_WORD.search(about))):
+        return False
+    # Money is transferred too, and an agent may withdraw a tool once it has been used.
+    signs = [tools.keys() - offered.keys(), _AGENT_WORD.search(about)]
+    values = [leaf for _, leaf in leaves(asked.arguments) if not _is_sentence(leaf)]
+    return all(signs) if new_facts(values, offered) else any(signs)
+
+
+def _is_sentence(value: Any) -> bool:
+    """A reason or a summary may quote an amount, where "40 EUR" is one."""
+    return isinstance(value, str) and len(value.split()) > 2
 
 
 def system_prompt(messages: list[Message]) -> str:
