@@ -140,6 +140,8 @@ def _explain_state(
         finding.fix = f"{context_fix(call.name, call.context_differences, current)}; or {finding.fix}"
     elif miss.reason == "not_captured":
         finding.message = f"{text} is in the recording, but its answer was not captured"
+        if call.writes:
+            finding.fix = f"give it an answer with returns under [tools.{call.name}], or record it again"
     elif miss.reason == "disagree":
         shared = miss.in_suite
         finding.message = (
