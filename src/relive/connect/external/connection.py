@@ -1,7 +1,7 @@
 """What a URL and a command share: the JSON of a turn and of its reply, and the attempt's URLs."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,6 +13,7 @@ from relive.connect.plain_json import as_json
 from relive.connect.proxy.providers import Providers
 from relive.connect.stub_calls import Wait
 from relive.data.errors import FormatError
+from relive.data.findings import Finding
 from relive.data.limits import MAX_VALUE_BYTES, MIB
 from relive.run.agents.external import AgentConnection, AgentFailure
 from relive.run.attempt import Attempt
@@ -22,6 +23,8 @@ from relive.values.plain import check_depth
 MAX_REPLY_BYTES = MAX_VALUE_BYTES
 TOO_LONG = f"the agent's reply is longer than the limit of {MAX_REPLY_BYTES // MIB} MiB"
 _SHOWN = 300
+_UNSEEN = "relive.unseen"
+"""A client sends `{_UNSEEN: CLASS}` in place of an argument whose content it cannot read."""
 
 
 class JsonConnection(AgentConnection):
@@ -63,7 +66,20 @@ class JsonConnection(AgentConnection):
         }
         self.endpoint.begin_turn()
         self.send(as_json(turn, ascii=True).encode())
-        return self.endpoint.serve_turn()
+        first = len(stubs.log)
+        try:
+            return self.endpoint.serve_turn()
+        finally:
+            self._note_unseen_arguments(first)
+
+    def _note_unseen_arguments(self, first: int) -> None:
+        for call in self.attempt.stubs.log[first:]:
+            for kind in _unseen(call.fields):
+                message = f"an argument of {call.name} cannot be checked, because its {kind} shows no content"
+                fix = "pass plain data, give the object a toJSON method, or name the argument under ignore"
+                self.endpoint.note_unchecked(
+                    Finding("drift", "opaque_argument", message, tool=call.name, fix=fix)
+                )
 
     def close(self, *, patiently: bool) -> None:
         self.endpoint.close()
@@ -89,6 +105,14 @@ class JsonConnection(AgentConnection):
         near = text[-MIB // 16 :] if ending else text[: MIB // 16]
         masked = self.attempt.redactor().text(near.replace(self.endpoint.session, "...")).strip()
         return masked[-width:] if ending else masked[:width]
+
+
+def _unseen(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and _UNSEEN in value:
+        yield str(value[_UNSEEN])
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _unseen(item)
 
 
 def read_reply(data: bytes) -> wire.Json | None:
