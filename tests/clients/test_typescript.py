@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -149,6 +150,75 @@ def test_a_replay_answers_in_the_form_of_the_real_tool(project, monkeypatch):
     )
     assert (stops.status, [each.code for each in stops.findings]) == ("DRIFT", ["unfinished_stream"])
     assert (unread.status, [each.code for each in unread.findings]) == ("FAIL", ["missing_write"])
+
+
+CARELESS = """
+import { execFileSync } from "node:child_process";
+import { handler, record, serve, tool } from "relive-client";
+
+const [, , scene, mode] = process.argv, amount = mode === "changed" ? 4000 : 40;
+const pay = tool("pay", async () => (mode ? process.exit(9) : "paid"), { writes: true });
+class Sealed { #cents = amount; read() { return this.#cents; } }
+class Money extends Sealed { get cents() { return this.read(); } }
+const PYTHON = "import relive\\n@relive.tool\\ndef pay(): pass\\ntry: pay()\\nexcept Exception: pass";
+const scenes = {
+  unawaited: () => void pay({ amount }),
+  timer() {
+    setTimeout(String, 60_000);
+    setTimeout(() => pay({ id: 1 }), 20);
+    if (mode === "changed") setTimeout(() => pay({ id: 1 }), 200);
+  },
+  getter: () => pay({ amount: new Money() }),
+  collections: () => pay({ ids: new Set([1n]), by: new Map([["ann", amount]]), limit: Infinity }),
+  positional: () => pay({ to: "ann" }, amount, { context: Math.random() }),
+  sealed: () => pay({ amount: new Sealed() }),
+  python: () => (mode === "changed" && execFileSync("python", ["-c", PYTHON]), pay({})),
+};
+const agent = async () => (await scenes[scene](), "Done.");
+if (mode) await serve(agent, { port: 0 });
+else {
+  // The command that writes the file is then the child of a process that serves.
+  const turn = { method: "POST", headers: { "content-type": "application/json" } };
+  await handler(String)(new Request("http://localhost/", { ...turn, body: '{"toolsUrl": "none:"}' }));
+  await record(scene, { file: `${scene}.recording.json` }, (session) => session.turn("Go", agent));
+  process.exit();
+}
+"""
+
+
+@contextmanager
+def serving(project, *words):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env["TMPDIR"] = str(project)
+    with subprocess.Popen(
+        ["node", *words], cwd=project, env=env, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            yield relive.UrlAgent(server.stderr.readline().split()[-1])
+            assert server.poll() is None
+        finally:
+            server.kill()
+
+
+def careless(project, scene, mode, **keys):
+    fixture = project / f"{scene}.recording.json"
+    if not fixture.exists():
+        (project / "careless.js").write_text(CARELESS)
+        run("node", "careless.js", scene, cwd=project)
+    case = relive.ReplayCase.from_recording(relive.load_fixture(fixture), effects="same", **keys)
+    with serving(project, "careless.js", scene, mode) as agent:
+        return case.run(agent)
+
+
+@pytest.mark.parametrize("scene", ["unawaited", "timer", "getter", "collections", "positional", "python"])
+def test_a_server_passes_unchanged_and_fails_with_another_write(project, scene):
+    assert [careless(project, scene, mode).status for mode in ("same", "changed")] == ["PASS", "FAIL"]
+
+
+def test_an_argument_that_shows_no_content_is_drift_unless_it_is_ignored(project):
+    result = careless(project, "sealed", "changed")
+    assert (result.status, [each.code for each in result.findings]) == ("DRIFT", ["opaque_argument"])
+    assert careless(project, "sealed", "same", tools={"pay": {"ignore": ["amount"]}}).status == "PASS"
 
 
 def test_one_server_takes_attempts_at_once_and_reports_its_tokens(vercel):

@@ -3,6 +3,7 @@
 import { type Observation, type Observations, timestamp } from "./observations.js";
 import { describe, shared, type ToolCall } from "./scope.js";
 import type { ToolOptions } from "./tool.js";
+import { isLostInAnswer, spellArguments } from "./values.js";
 
 type Method = (...parameters: unknown[]) => unknown;
 type Step = IteratorResult<unknown, unknown>;
@@ -37,10 +38,8 @@ class Capture {
     private readonly call: ToolCall,
     { writes, description, parameters }: ToolOptions,
   ) {
-    const [{ notes }, { name, args }] = [observations, call];
-    const isObject = typeof args === "object" && !Array.isArray(args);
-    if (!isObject) notes.warnings.add(`${name} must take one object of arguments, so they were not recorded`);
-    const input = isObject ? notes.keep(args, `an argument of ${name}`) : undefined;
+    const [{ notes }, { name }] = [observations, call];
+    const input = notes.keep(spellArguments(call.parameters), `an argument of ${name}`);
     this.observation = observations.begin("TOOL", { name, parentId, input });
     const info = { writes, description, parameters, metadata: { "relive.sync": true } };
     if (!notes.tools.has(name)) notes.tools.set(name, notes.keep(info, `the schema of ${name}`) ?? {});
@@ -58,6 +57,7 @@ class Capture {
   promised(result: { then: Method }): unknown {
     delete this.observations.notes.tools.get(this.call.name)?.metadata;
     if (Object.getPrototypeOf(result) === Promise.prototype) {
+      this.observations.notes.leftovers.calls.add(this);
       // A handler on the promise itself would hide a rejection that the application does not handle.
       const passedOn = result.then(this.returned, this.failed) as object;
       return Object.assign(passedOn, Object.fromEntries(Object.entries(result)));
@@ -72,6 +72,7 @@ class Capture {
   }
 
   readonly returned = (result: unknown): unknown => {
+    this.observations.notes.leftovers.calls.delete(this);
     const isAsync = has(result, Symbol.asyncIterator);
     if (has(result, "next") && (isAsync || has(result, Symbol.iterator))) {
       return follow(result, isAsync, () => this);
@@ -90,6 +91,7 @@ class Capture {
   };
 
   readonly failed = (error: unknown): never => {
+    this.observations.notes.leftovers.calls.delete(this);
     const { type, message } = describe(error);
     this.end({ level: "ERROR", error: message, raised: { type }, captured: true });
     throw error;
@@ -117,7 +119,7 @@ class Capture {
   }
 
   private keep(value: unknown): unknown {
-    return this.observations.notes.keep(value, `an answer of ${this.call.name}`);
+    return this.observations.notes.keep(value, `an answer of ${this.call.name}`, isLostInAnswer);
   }
 
   private end(fields: Partial<Observation>): void {

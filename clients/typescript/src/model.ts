@@ -1,5 +1,6 @@
 import { type Observations, timestamp } from "./observations.js";
-import { currentReplay, describe, refuseIfUntied, ReliveError, type Replay, shared } from "./scope.js";
+import { currentReplay, describe, ReliveError, type Replay, shared } from "./scope.js";
+import { refuseUntied } from "./serving.js";
 import { declareTools } from "./stubs.js";
 
 /** A request and its response as they went over the wire. Relive reads them, so this client need not. */
@@ -22,7 +23,7 @@ const SEND_IT_YOURSELF = 421;
 export async function modelFetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
   const replay = currentReplay();
   if (replay?.modelUrl) return askRelive(replay, replay.modelUrl, input, init);
-  if (!replay && shared.running.size) refuseIfUntied("the model", (each) => Boolean(each.modelUrl));
+  if (!replay && !shared.scopes.getStore() && shared.running.size) throw refuseUntied("the model");
   const observations = shared.scopes.getStore()?.observations;
   const body = init?.body ?? (input instanceof Request && input.body ? await input.clone().text() : null);
   if (!observations || typeof body !== "string") return fetch(input, init);

@@ -1,5 +1,8 @@
 /** The calls of one turn, spelled as in a Relive fixture. */
 
+import { Leftovers } from "./leftovers.js";
+import { isContainer, nameOf } from "./values.js";
+
 export interface Observation {
   id: string;
   type: "TOOL" | "GENERATION";
@@ -21,12 +24,15 @@ export interface Observation {
 export class Notes {
   readonly tools = new Map<string, { metadata?: unknown }>();
   readonly warnings = new Set<string>();
+  readonly leftovers = new Leftovers();
   calls = 0;
+  /** A queue that was started inside `record` keeps its async context after that. */
+  isOver = false;
 
   /** A copy of a value as it is now, or undefined, with a warning, if JSON cannot hold it. */
-  keep(value: unknown, what: string): unknown {
+  keep(value: unknown, what: string, isLost = isContainer): unknown {
     try {
-      return JSON.parse(toJson(value), escapeTags);
+      return JSON.parse(toJson(value, isLost), escapeTags);
     } catch (error) {
       this.warnings.add(`${what} was not recorded: ${error instanceof Error ? error.message : "not JSON"}`);
       return undefined;
@@ -57,12 +63,9 @@ export function timestamp(): string {
 }
 
 /** Throws where `JSON.stringify` would silently lose the content, as it does for a Map or a stream. */
-export function toJson(value: unknown): string {
+export function toJson(value: unknown, isLost = isContainer): string {
   return JSON.stringify(value ?? null, (_, item: unknown) => {
-    const isCollection = item instanceof Object && (Symbol.iterator in item || Symbol.asyncIterator in item);
-    if ((isCollection && !Array.isArray(item)) || item instanceof Promise || item instanceof Response) {
-      throw new TypeError(`JSON cannot hold ${Object.prototype.toString.call(item)}`);
-    }
+    if (isLost(item)) throw new TypeError(`JSON cannot hold ${nameOf(item)}`);
     return item;
   });
 }

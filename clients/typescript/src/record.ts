@@ -1,6 +1,7 @@
 import { Notes, type Observation, Observations, timestamp, wholeReply } from "./observations.js";
 import { type Destination, saver } from "./saving.js";
-import { currentReplay, describe, refuseIfUntied, shared } from "./scope.js";
+import { currentReplay, describe, shared } from "./scope.js";
+import { refusal } from "./serving.js";
 
 export interface RecordOptions extends Destination {
   environment?: string;
@@ -41,13 +42,18 @@ export async function record<Result>(
   if (currentReplay()) {
     return await body({ turn: async (_, answer) => (await wholeReply(await answer())) as never });
   }
-  refuseIfUntied("record", () => true);
+  const isBetweenTurns = shared.hasHandler && shared.refusalsFile && !shared.running.size;
+  const refused = isBetweenTurns ? undefined : refusal("record");
+  if (refused) throw refused;
   const save = saver(sessionId, options);
   const recorder = new Recorder();
   const finish = async () => save(await recorder.fixture(sessionId, options)).catch(options.onError);
   let result: Awaited<Result>;
   try {
-    result = await shared.scopes.run({ observations: recorder.loose }, body, recorder);
+    // A replay waits for the same calls, so they must be in the recording.
+    result = await recorder.notes.leftovers.after(() =>
+      shared.scopes.run({ observations: recorder.loose }, body, recorder),
+    );
   } catch (error) {
     // The agent's own error matters more.
     await finish().catch((problem: unknown) => {
@@ -60,7 +66,7 @@ export async function record<Result>(
 }
 
 class Recorder implements Session {
-  private readonly notes = new Notes();
+  readonly notes = new Notes();
   private readonly turns: StoredTurn[] = [];
   private readonly arriving: Promise<unknown>[][] = [];
   /** Calls that are made outside any turn. */
@@ -86,6 +92,7 @@ class Recorder implements Session {
   }
 
   async fixture(sessionId: string, { environment, metadata }: RecordOptions): Promise<string> {
+    this.notes.isOver = true;
     await Promise.all([...this.arriving, this.loose.arriving].flat());
     this.keepLooseCalls();
     const calls = this.turns.flatMap((turn) => turn.observations);

@@ -3,6 +3,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { inspect } from "node:util";
 
+import type { Leftovers } from "./leftovers.js";
 import type { Observations } from "./observations.js";
 
 /** Relive could not do its part: the stubs or the server are out of reach, or a setting is wrong. */
@@ -46,6 +47,7 @@ export interface Replay {
   modelUrl?: string;
   now?: string;
   syncTools?: string[];
+  leftovers?: Leftovers;
   /** The streamed answers that the agent has not simply read to their end. */
   unfinished?: Set<ToolCall>;
   /** How many of the wrapped tools Relive has been told of. */
@@ -58,7 +60,7 @@ export interface ToolCall {
   name: string;
   /** The function's kind, such as `AsyncFunction`. */
   kind: string;
-  args: unknown;
+  parameters: unknown[];
 }
 
 export interface Scope {
@@ -74,8 +76,12 @@ interface Shared {
   running: Set<Replay>;
   /** The names of the wrapped tools. */
   tools: Set<string>;
-  /** This process serves replays, so no tool is ever real in it. */
-  serving: boolean;
+  /** Those that a turn has said give no promise. */
+  syncTools: Set<string>;
+  /** Set once this thread serves replays. Child processes note their refused calls there. */
+  refusalsFile?: string;
+  /** It serves from within an application, which may also record between turns. */
+  hasHandler?: boolean;
 }
 
 // A bundler may load this package twice, and both copies must see the same replay.
@@ -84,7 +90,7 @@ export const shared = (globals[Symbol.for("relive.scope")] ??= {
   scopes: new AsyncLocalStorage<Scope>(),
   running: new Set<Replay>(),
   tools: new Set<string>(),
-  serving: false,
+  syncTools: new Set<string>(),
 });
 
 /** The replay of this async context, or else the one that started this process. */
@@ -93,18 +99,6 @@ export function currentReplay(): Replay | undefined {
   const { RELIVE_TOOLS_URL: toolsUrl, RELIVE_MODEL_URL: modelUrl } = process.env;
   if (tied ?? !toolsUrl) return tied;
   return [...shared.running].find((replay) => replay.toolsUrl === toolsUrl) ?? { toolsUrl, modelUrl };
-}
-
-/** Throws if a call that belongs to no turn and no recording may have come from a replay. */
-export function refuseIfUntied(called: string, inDoubt: (replay: Replay) => boolean): void {
-  const suspects = [...shared.running].filter(inDoubt);
-  if (shared.scopes.getStore() ?? !(suspects.length || (shared.serving && !shared.running.size))) return;
-  const error = new ReliveError(
-    `${called} was called outside the async context of any turn, so it was refused; ` +
-      "bind callbacks that a pool or queue runs with AsyncResource.bind",
-  );
-  for (const replay of suspects) replay.lostCall ??= error;
-  throw error;
 }
 
 /** The real time, and inside a replay the time at which the running turn was recorded. */

@@ -6,8 +6,10 @@ import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 
+import { Leftovers } from "./leftovers.js";
 import { toJson, wholeReply } from "./observations.js";
 import { describe, type Replay, shared, type Turn } from "./scope.js";
+import { beginServing, watchRefusals } from "./serving.js";
 import { declareTools, reportUnfinished } from "./stubs.js";
 
 /** It returns its reply: text, any JSON value, or a stream of text. */
@@ -27,12 +29,13 @@ export function serve<Prompt = string>(agent: Agent<Prompt>): Promise<void>;
 /** For `--agent-url`: answers a POST to any path, and resolves once it listens. */
 export function serve<Prompt = string>(agent: Agent<Prompt>, options: ServeOptions): Promise<Server>;
 export async function serve<Prompt>(agent: Agent<Prompt>, options?: ServeOptions): Promise<unknown> {
-  shared.serving = true;
+  beginServing();
   return options ? serveHttp(agent, options) : serveLines(agent);
 }
 
 /** For `--agent-url`, as a route of a server that you already have, such as Next.js or Hono. */
 export function handler<Prompt = string>(agent: Agent<Prompt>): (request: Request) => Promise<Response> {
+  shared.hasHandler = true;
   return async (request) => {
     const { status, body } = await post(agent, request.headers.get("content-type"), await request.text());
     return new Response(body, { status, headers: JSON_TYPE });
@@ -77,14 +80,23 @@ async function answer<Prompt>(agent: Agent<Prompt>, json: string): Promise<Reply
   const turn = readTurn<Prompt>(json);
   if (!turn) return failure(400, "this is not a turn from Relive: a JSON object with toolsUrl");
   const { toolsUrl, modelUrl, now, syncTools } = turn;
-  const replay: Replay = { toolsUrl, modelUrl, now, syncTools };
+  const leftovers = new Leftovers();
+  const replay: Replay = { toolsUrl, modelUrl, now, syncTools, leftovers };
+  const reply = async () => toJson(await wholeReply(await agent(turn)));
+  beginServing();
   shared.running.add(replay);
   try {
+    const checkRefusals = watchRefusals();
+    for (const name of replay.syncTools ?? []) shared.syncTools.add(name);
     await declareTools(replay);
-    const output = await shared.scopes.run({ replay }, async () => wholeReply(await agent(turn)));
+    const output = await leftovers
+      .after(() => shared.scopes.run({ replay }, reply))
+      // A stub's answer is sure to come, however long a sandbox takes.
+      .finally(() => Promise.allSettled(leftovers.calls));
     await reportUnfinished(replay);
     if (replay.lostCall) throw replay.lostCall;
-    return { status: 200, body: `{"output":${toJson(output)}}` };
+    checkRefusals();
+    return { status: 200, body: `{"output":${output}}` };
   } catch (error) {
     return failure(500, replay.lostCall ?? error);
   } finally {

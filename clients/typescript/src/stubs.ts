@@ -1,8 +1,8 @@
 /** Putting a call to a replay's stubs, and giving the answer in the form that the real tool would. */
 
 import { fetchNow } from "./blocking.js";
-import { toJson } from "./observations.js";
 import { describe, ReliveError, type Replay, shared, type ToolCall } from "./scope.js";
+import { spellArguments } from "./values.js";
 
 interface StubReply {
   output?: unknown;
@@ -15,8 +15,12 @@ const HEADERS = { "content-type": "application/json" };
 
 export function stubbed(replay: Replay, call: ToolCall): unknown {
   const url = urlOf(replay, call);
-  const ask = () => request(replay, "POST", url, call.args, call.name);
-  const askNow = () => postNow(replay, url, call.args, call.name);
+  const ask = () => {
+    const asked = request(replay, "POST", url, spellArguments(call.parameters), call.name);
+    replay.leftovers?.calls.add(asked);
+    return asked.finally(() => replay.leftovers?.calls.delete(asked));
+  };
+  const askNow = () => postNow(replay, url, spellArguments(call.parameters), call.name);
   const steps = (reply: StubReply) => yielding(replay, call, reply);
   const result = (reply: StubReply) => {
     if (!reply.stream) return outcome(reply);
@@ -79,7 +83,7 @@ async function* asAsync(start: () => Generator | Promise<Generator>): AsyncGener
 
 async function request(replay: Replay, method: string, url: string, body: unknown, what: string) {
   try {
-    const response = await fetch(url, { method, headers: HEADERS, body: toJson(body) });
+    const response = await fetch(url, { method, headers: HEADERS, body: JSON.stringify(body) });
     return read(response.status, await response.text());
   } catch (cause) {
     throw lost(replay, what, cause);
@@ -88,7 +92,7 @@ async function request(replay: Replay, method: string, url: string, body: unknow
 
 function postNow(replay: Replay, url: string, body: unknown, what: string): StubReply {
   try {
-    const { status, text } = fetchNow(url, { method: "POST", headers: HEADERS, body: toJson(body) });
+    const { status, text } = fetchNow(url, { method: "POST", headers: HEADERS, body: JSON.stringify(body) });
     return read(status, text);
   } catch (cause) {
     throw lost(replay, what, cause);

@@ -1,15 +1,27 @@
 /** Stand-ins for Relive's side. The tests in `tests/clients` use the real one. */
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import type { TestContext } from "node:test";
+import { promisify } from "node:util";
 import { gunzipSync } from "node:zlib";
 
 import { type Agent, handler, record, type Session } from "../src/index.js";
 import type { Observation } from "../src/observations.js";
+
+export const CLIENT = JSON.stringify(new URL("../src/index.js", import.meta.url).href);
+
+/** Runs a module in a process of its own. */
+export function node(code: string, env: Record<string, string> = {}, input = "") {
+  const source = `import { handler, record, serve, tool } from ${CLIENT};\n${code}`;
+  const running = promisify(execFile)(process.execPath, ["--input-type=module", "-e", source], { env });
+  running.child.stdin?.end(input);
+  return running;
+}
 
 export interface Seen {
   path: string;

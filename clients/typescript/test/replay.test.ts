@@ -1,25 +1,14 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 
 import { modelFetch, now, record, tool } from "../src/index.js";
-import { listener, play } from "./relive.js";
-
-const CLIENT = JSON.stringify(new URL("../src/index.js", import.meta.url).href);
+import { listener, node, play } from "./relive.js";
 
 function counted() {
   const real = { calls: 0 };
   const refund = tool("refund/all", (args: { id: string }) => Promise.resolve(`${++real.calls} ${args.id}`));
   return { real, refund };
-}
-
-function node(code: string, env: Record<string, string> = {}, input = "") {
-  const source = `import { serve, tool } from ${CLIENT};\n${code}`;
-  const running = promisify(execFile)(process.execPath, ["--input-type=module", "-e", source], { env });
-  running.child.stdin?.end(input);
-  return running;
 }
 
 test("turns that overlap each reach their own stubs and clock", async (t) => {
