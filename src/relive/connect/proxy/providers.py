@@ -6,10 +6,8 @@ follows, since clients act on how a base URL ends.
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from http import HTTPStatus
 from importlib.util import find_spec
-from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
@@ -18,6 +16,7 @@ from relive.capture.offline import has_aws_credentials
 from relive.capture.tracing import STAND_IN_KEY
 from relive.connect.listener import HttpError
 from relive.connect.proxy.signing import AwsSigner, signed_region
+from relive.data.dotenv import dotenv_variables
 from relive.data.urls import is_web_address
 
 OPENAI, API_BASE, ANTHROPIC = "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"
@@ -53,7 +52,6 @@ _SIGNS = {
     "GOOGLE_GEMINI_BASE_URL": r"^\S*[gG]enerateContent| x-goog-api-key ",
     OPENAI: "",
 }
-_IN_DOTENV = re.compile(r"""(?m)^\s*(?:export\s+)?(\w+)\s*=\s*["']?(https?://[^\s"'$]+)(?![^\s"'])""")
 
 
 class Target(Struct):
@@ -163,8 +161,5 @@ def _vertex_host(path: str) -> str:
 
 
 def _dotenv_urls() -> dict[str, str]:
-    with suppress(OSError):
-        # It may be a pipe, which a password manager fills.
-        if (file := Path(".env")).is_file():
-            return dict(_IN_DOTENV.findall(file.read_text(errors="replace")))
-    return {}
+    # What a `$` stands for is up to the program that loads the file.
+    return {name: value for name, value in dotenv_variables() if re.fullmatch(r"https?://[^\s$]+", value)}
