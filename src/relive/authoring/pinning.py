@@ -15,6 +15,7 @@ from relive.formats.files import fingerprint, put
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
+from relive.redaction.environment import environment_secrets
 from relive.redaction.notes import lacks_pattern, masked_counts
 from relive.redaction.redactor import redact_recording
 from relive.rules.rule import Table
@@ -61,7 +62,7 @@ class Pinning:
         self.pinned.warnings.append(warning)
 
     def _masked(self, recording: Recording) -> Recording:
-        return redact_recording(recording, self._redact)
+        return redact_recording(recording, self._redact, environment_secrets())
 
     def _stage_recording(self, recording: Recording, data: bytes) -> str:
         """Gives the name of its files. Logs reuse ids, so only the same conversation replaces a recording."""

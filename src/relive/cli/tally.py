@@ -5,6 +5,7 @@ from pathlib import Path
 
 from relive.cli.output import say, warn
 from relive.formats.recording import Recording
+from relive.redaction.environment import environment_secrets
 from relive.redaction.notes import masked_counts
 from relive.redaction.redactor import redact_recording
 from relive.values.display import count
@@ -22,7 +23,7 @@ class MaskingTally:
         self.sessions = 0
 
     def redacted(self, recording: Recording) -> Recording:
-        recording = redact_recording(recording, self._redact)
+        recording = redact_recording(recording, self._redact, environment_secrets())
         self.sessions += 1
         self._masked.update(masked_counts(recording))
         for warning in recording.warnings:

@@ -98,7 +98,8 @@ def _layout(value: Any, newline: bytes) -> bytes:
 
 
 def write_fixture(recording: RecordingData, path: Path, *, redact: Iterable[str] = ()) -> Path:
+    from relive.redaction.environment import environment_secrets
     from relive.redaction.redactor import redact_recording
 
-    write_atomically(path, to_bytes(redact_recording(recording, redact)))
+    write_atomically(path, to_bytes(redact_recording(recording, redact, environment_secrets())))
     return path

@@ -1,12 +1,12 @@
 """Binding the real secrets in replayed calls to the placeholders of a redacted recording."""
 
-import os
 import re
 from collections.abc import Container, Sequence
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from relive.redaction.environment import is_from_environment
 from relive.redaction.known_secrets import spellings
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX
 from relive.redaction.secret_places import Walk
@@ -150,7 +150,7 @@ class Bindings:
         if not value or value in self._bound or not re.fullmatch(_SHAPES.get(mask[1], "(?s).+"), value):
             return False
         # An agent that was shown a key may still read the real one from its environment.
-        if mask[0] in self._shown and not (mask[1] == "secret" and value in os.environ.values()):
+        if mask[0] in self._shown and not (mask[1] == "secret" and is_from_environment(value)):
             return False
         self.real[mask[0]] = value
         self._bound.add(value)
@@ -161,6 +161,6 @@ def _fits(mask: re.Match[str], value: str) -> bool:
     if mask[1] != "secret":
         return "\n" not in value
     quote = mask.string[mask.start() - 1 : mask.start()]
-    if quote in ("'", '"') and mask.string.startswith((quote, "\\"), mask.end()):
+    if quote in ("'", '"', "`") and mask.string.startswith((quote, "\\"), mask.end()):
         return quote not in value.replace("\\" + quote, "")
     return re.fullmatch(_ONE_TOKEN, value) is not None

@@ -13,6 +13,7 @@ from relive.redaction.known_secrets import KnownSecrets
 from relive.redaction.notes import describe, kept_fields, with_kept_fields
 from relive.redaction.personal_data import KINDS, cards, finder, is_phone_field
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
+from relive.redaction.secret_names import is_plain_value
 from relive.redaction.secret_places import DATA, KEPT, STRUCTURE, UNNAMED, Place, SecretFrom, Walk
 from relive.redaction.secret_shapes import find_credentials, in_escaped_lines, under_name
 from relive.redaction.spans import Span
@@ -136,7 +137,7 @@ class Redactor:
         spans, has_names = find_credentials(value, self._kept) if len(value) > 6 else ([], False)
         if is_named and type(role) is SecretFrom:
             spans.append(Span(role.start, len(value), value[role.start :]))
-        if "," in value and "-" in value and ('"-' in value or "'-" in value):
+        if "," in value and (has_names or ("-" in value and ('"-' in value or "'-" in value))):
             spans += in_written_lists(value, self._kept)
         if known:
             spans += [span for span in self._known.find(value) if role != STRUCTURE or span.kind == "secret"]
@@ -220,7 +221,10 @@ def redact_recording(
 ) -> _Recording:
     """A masked copy of a recording, which lists what was masked. Masking it again changes nothing."""
     redactor = Redactor(extra)
-    redactor.add_secrets(secrets)
+    if secrets:
+        # A password may be a word of a tool's name, and no call would match the masked name.
+        tools = " ".join({call.name for call in recording.tool_calls()})
+        redactor.add_secrets(each for each in secrets if not (each in tools and is_plain_value(each)))
     masked: _Recording = redactor.value(recording)
     if redactor._masked:
         kinds = ["secret", *(entry if entry in KINDS else "custom" for entry in redactor._extra)]

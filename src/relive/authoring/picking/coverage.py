@@ -9,6 +9,7 @@ from relive.authoring.picking.behaviours import Behaviour, behaviours
 from relive.authoring.picking.choosing import Frequencies
 from relive.data.settings import ToolSettings
 from relive.formats.recording import Recording
+from relive.redaction.environment import environment_secrets
 from relive.redaction.redactor import redact_recording
 from relive.suites.case import Case
 
@@ -23,10 +24,11 @@ class Covered(Struct):
     sessions: set[str] = set()
     bad_sessions: set[str] = set()
     redact: set[str] = set()
+    secrets: list[str] = []
 
     def masked(self, recording: Recording) -> Recording:
         """A summary keeps words and drops what marked them as secret, so it is made from this."""
-        return redact_recording(recording, sorted(self.redact))
+        return redact_recording(recording, sorted(self.redact), self.secrets)
 
     def counted(
         self, recordings: Iterable[Recording], frequencies: Frequencies
@@ -46,7 +48,7 @@ class Covered(Struct):
 
 def covered_by(cases: Iterable[Case]) -> Covered:
     """A bad case covers nothing: it does not hold an agent to what its recording does."""
-    covered = Covered()
+    covered = Covered(secrets=environment_secrets())
     for case in cases:
         loaded = case.loaded()
         case.release()
