@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
+from relive.redaction.header_lists import secret_headers
 from relive.redaction.kept_fields import field_key
 from relive.redaction.secret_names import is_secret_name
 from relive.redaction.secret_shapes import find_credentials, under_name, unescape
@@ -29,7 +30,7 @@ def secret_arguments(words: Sequence[str], kept: frozenset[str]) -> dict[int, in
 
 
 def in_written_lists(text: str, kept: frozenset[str]) -> Iterator[Span]:
-    """In source code, in JSON, or in the error of a command that failed."""
+    """Commands and headers in source code, in JSON, or in an error."""
     for written in compiled(_LIST).finditer(text):
         literals = [*compiled(_WORD).finditer(text, *written.span())]
         words = [each[0][1:-1] for each in literals]
@@ -37,3 +38,7 @@ def in_written_lists(text: str, kept: frozenset[str]) -> Iterator[Span]:
             for at, start in secret_arguments(words, kept).items():
                 literal = literals[at]
                 yield Span(literal.start() + 1 + start, literal.end() - 1, unescape(words[at][start:]))
+        for at, name in secret_headers(words).items():
+            start = literals[at].start() + 1
+            for span in under_name(name, words[at]) if field_key(name) not in kept else ():
+                yield Span(start + span.start, start + span.end, unescape(span.value))

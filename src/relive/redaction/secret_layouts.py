@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from relive.redaction.secret_names import is_common_word, is_plain_value
+from relive.redaction.secret_names import PRIVATE_MEMBERS, is_common_word, is_plain_value
 from relive.redaction.spans import compiled
 
 _LITERAL = r"'(?>[^'\\\n]|''|\\.){0,500}+'"
@@ -38,6 +38,7 @@ _SQL_COLUMNS = r"(?i)\(([\w\s,\"`\[\]]{1,2000}+)\)\s{0,80}values\s{0,80}(?=\()"
 _SQL_CELL = rf"\s*+((?>{_LITERAL}|\((?>{_LITERAL}|[^()']){{0,500}}+\)|[^,()'])*+)([,)])"
 _NEXT_SQL_ROW = r"\s*+,?\s*+\("
 _SECRET_MANIFEST = r"(?m)^( *+)(?:data|stringData):\r?\n((?>\1 ++[^\n]*+\n?)++)"
+_PRIVATE_MEMBER = rf"""(?<![\w-])(?:{"|".join(PRIVATE_MEMBERS)})\\*+["']? ?: ?\\*+["']([\w+/-]{{16,}}+=?=?)"""
 _LONGEST_HEADING = 2000
 
 
@@ -71,10 +72,20 @@ def sql_passwords(text: str) -> Iterator[Named]:
             yield _unquoted("password", text, *found.span(1))
 
 
+def in_web_keys(text: str) -> Iterator[Named]:
+    """JSON Web Keys that cannot be decoded: amid other text, cut off, or as a program prints them."""
+    for table in compiled(r"\{[^{}]*+").finditer(text):
+        if compiled(r"\bkty\b").search(table[0]):
+            for member in compiled(_PRIVATE_MEMBER).finditer(text, *table.span()):
+                yield Named("private_key", *member.span(1))
+
+
 def _is_prose(text: str, place: tuple[int, int]) -> bool:
-    """A link, or a plain word with more words after it, as in "**Password:** must be long"."""
+    """A link, a template, or a plain word with more words after it, as in "**Password:** must be long"."""
     value, goes_on = text[place[0] : place[1]], compiled(r" \w").match(text, place[1])
     if value.startswith(("http://", "https://", "[")) or is_common_word(value.strip("*.")):
+        return True
+    if value[0] == "`" and "${" in value:
         return True
     return bool(goes_on) and value[0] not in "'\"`" and is_plain_value(value)
 

@@ -11,7 +11,8 @@ NAME_HINTS: tuple[str, ...] = ("pass", "pwd", "secret", "key", "token", "auth", 
 # These end a name such as `STRIPE_SK`. Other things have the same letters, so the value decides.
 _SHORT_FORMS = ("_SK", "_PSK", "_PAT", "_PW")
 NAME_HINTS += tuple(map(str.lower, _SHORT_FORMS))
-
+# Those of a JSON Web Key, which its member `kty` gives away.
+PRIVATE_MEMBERS = ("d", "p", "q", "dp", "dq", "qi", "k", "oth")
 
 _ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret", "credential", "secretkeybase")
 _KEY_OWNERS = tuple(

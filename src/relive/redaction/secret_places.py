@@ -11,8 +11,9 @@ from msgspec import Struct, structs
 from relive.data.history import History, Message
 from relive.data.recording import GENERATION, Observation
 from relive.redaction.argument_lists import secret_arguments
+from relive.redaction.header_lists import secret_headers
 from relive.redaction.kept_fields import KEEP, field_key
-from relive.redaction.secret_names import is_doubtful_name, is_secret_name
+from relive.redaction.secret_names import PRIVATE_MEMBERS, is_doubtful_name, is_secret_name
 from relive.redaction.spans import compiled
 from relive.values.plain import Named, Opaque
 
@@ -79,7 +80,7 @@ _LOGIN_KEYS = ("user", "username", "login", "host")
 _PROGRAM_KEYS = ("command", "cmd", "program", "executable")
 _ARGUMENT_KEYS = frozenset({"args", "argv"})
 # The keys whose neighbours may say that they hold a credential.
-_TOLD_BY_NEIGHBOURS = _VALUE_KEYS | _ROW_KEYS | _ARGUMENT_KEYS | {"pass", "stringData"}
+_TOLD_BY_NEIGHBOURS = _VALUE_KEYS | _ROW_KEYS | _ARGUMENT_KEYS | {"pass", "stringData", *PRIVATE_MEMBERS}
 # A doubtful name, for the parts of a table: each is masked only if it looks like a credential.
 _BY_ITS_LOOKS = "service_key"
 
@@ -229,11 +230,14 @@ class Walk:
         is_pair = len(items) == 2 and (kind is tuple or (place is not None and type(place[1]) is int))
         is_command = role in (DATA, ENVELOPE) and items is value and _is_command(items, program, place)
         secret = secret_arguments([*program, *map(str, items)], self._kept) if is_command else {}
+        headers = _headers_among(items) if items is value and role != STRUCTURE else {}
         copied, label = [], ""
         for position, item in enumerate(items):
             named = label and role != STRUCTURE and (is_pair or "-" in label) and is_secret_name(label)
             if named and not is_pair:
                 named = len(items) == 2 or (label.startswith("--") and not _text(item).startswith("-"))
+            if position in headers:
+                named, label = True, headers[position]
             inner = self._role_under(label) if named else role
             if secret and not named and (start := secret.get(len(program) + position)) is not None:
                 inner = SecretFrom(start)
@@ -266,6 +270,8 @@ def _label_among(table: dict[Any, Any], key: str) -> str | None:
     """The name of the credential that `key` holds, if the table's other entries tell."""
     if key == "pass":
         return "password" if any(each in table for each in _LOGIN_KEYS) else None
+    if key in PRIVATE_MEMBERS:
+        return "private_key" if type(table.get("kty")) is str else None
     if key in ("data", "stringData"):
         return "secret" if table.get("kind") == "Secret" else None
     if key in _VALUE_KEYS:
@@ -294,6 +300,10 @@ def _is_command(items: Sequence[Any], program: Sequence[str], place: Place) -> b
     return all(type(item) is str or (type(item) is int and item.bit_length() < 64) for item in items)
 
 
+def _headers_among(items: Sequence[Any]) -> dict[int, str]:
+    return secret_headers([*map(_text, items)]) if len(items) > 3 and _text(items[0]) else {}
+
+
 def _columns_among(table: dict[Any, Any], rows: Any) -> list[str] | None:
     """The names of the columns of `rows`, if one of them is a credential's."""
     if type(rows) not in (list, tuple):
@@ -320,6 +330,7 @@ def _is_heading(row: Any) -> bool:
         and any(map(is_secret_name, row[1:] if len(row) == 2 else row))
         and not (len(row) == 2 and is_secret_name(row[0]))
         and not any(cell.startswith("-") or "=" in cell for cell in row)
+        and not secret_headers(row)
     )
 
 

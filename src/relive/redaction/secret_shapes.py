@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from relive.redaction.kept_fields import field_key
 from relive.redaction.line_marks import behind_marks
-from relive.redaction.secret_layouts import ANNOTATION, Named, named_values, sql_passwords
+from relive.redaction.secret_layouts import ANNOTATION, Named, in_web_keys, named_values, sql_passwords
 from relive.redaction.secret_names import (
     NAME_HINTS,
     is_common_word,
@@ -72,7 +72,9 @@ _SEPARATOR = (
     r"""(\\{0,15}["']|)\]?"""
     rf"({ANNOTATION} = |[ \t]{{0,40}}(?:=>|:=|=(?!=)|:(?!:|//|-[^\s}}]{{0,500}}+}}))[ \t]{{0,40}}|, ?| |>)"
 )
-_OPENING = r"""(?:SecretStr\(|Field\((?:default=)?|\[(?=\\*["']))?b?(\\{0,15})(["'])"""
+# With `${`, it is code. Right after `=`, a backtick may also open a shell's command or close Markdown's code.
+_BACKTICK = r"(?:(?<![=:>])|(?=`(?![a-z]++`)\w[^`\s]*+`))`(?=(?!\s)(?>[^`$\n]|\$(?!\{))++`)"
+_OPENING = rf"""(?:SecretStr\(|Field\((?:default=)?|\[(?=\\*["']))?b?(\\{{0,15}})(["']|{_BACKTICK})"""
 _BARE = r"""(?>[^\s"'`&;,\\<>]++|[&;,](?![\w. -]{1,40}=|[\s"'\\]|$))++"""
 _CODE = r"[A-Za-z_][A-Za-z_.]*+[(\[]|(?:self|os|process|settings|config|args)\.|[\[{(]"
 _TEST_NAME = r"(?:\b|_)[Tt]ests?(?:[_./:]|[A-Z][a-z])|[a-z]Tests?\b|\.[a-z]{1,4}$"
@@ -127,6 +129,8 @@ def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
         return spans, False
     if "/" in text and ("://" in text or "?" in text):
         spans += _in_urls(text, lowered)
+    if has_web_key := "kty" in text:
+        spans += _under_names(text, in_web_keys(text))
     hints = [*filter(lowered.__contains__, NAME_HINTS)]
     names = _names(text, lowered, hints) if hints else []
     if kept:
@@ -138,7 +142,7 @@ def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
         spans += _under_names(text, laid_out)
         spans += _assigned(text, names)
         spans += _after_spaces(text, names)
-    return spans, bool(names) or (bool(hints) and ("-input" in lowered or "-field" in lowered))
+    return spans, bool(names) or has_web_key or (bool(hints) and ("-input" in lowered or "-field" in lowered))
 
 
 def under_name(name: str, value: str) -> list[Span]:
