@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from relive.messages.apis.traffic import ChatRequest
 
 enclosing_call: "ContextVar[ModelCall | None]" = ContextVar("relive_model_call", default=None)
+importing_agent: ContextVar[bool] = ContextVar("relive_importing_agent", default=False)
 
 _ABOUT_THE_USER = ("user", "safety_identifier", "metadata")
 

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from msgspec import structs
 
+from relive.capture.hooks import capture_models
+from relive.capture.model_calls import importing_agent
 from relive.data.errors import SuiteError
 from relive.data.urls import is_web_address
 from relive.redaction.redactor import Redactor
@@ -75,10 +77,12 @@ class RunOptions(StubOptions, kw_only=True):
                 stack.enter_context(prepare_recorded())
             # These may share the agent's modules, and would then look at another copy than it uses.
             has_other_code = self.sandbox or self.assertions or self.scorers or callable(self.user)
-            if isinstance(self.agent, ImportPath) and not has_other_code:
-                agent = Agent(*self.agent.renewably_imported())
+            if isinstance(self.agent, ImportPath):
+                with _no_tools_offered():
+                    function, import_anew = self.agent.renewably_imported()
+                agent = Agent(function, None if has_other_code else import_anew)
             else:
-                agent = Agent(imported(self.agent))
+                agent = Agent(self.agent)
             yield agent, type(self)(**{key: imported(value) for key, value in structs.asdict(self).items()})
 
     def named(self) -> dict[str, str]:
@@ -100,6 +104,17 @@ class RunOptions(StubOptions, kw_only=True):
         return fingerprint(
             names, self.agent.command if isinstance(self.agent, ExternalAgent) else (), leaving_out
         )
+
+
+@contextmanager
+def _no_tools_offered() -> Iterator[None]:
+    """A script may try its agent out as it is imported, when no case stands in for the tools."""
+    capture_models()
+    token = importing_agent.set(True)
+    try:
+        yield
+    finally:
+        importing_agent.reset(token)
 
 
 def name_of(value: Any) -> str:

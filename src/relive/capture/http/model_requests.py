@@ -13,6 +13,7 @@ from relive.capture.leftovers import cut_off_from
 from relive.capture.model_calls import (
     begin_http_call,
     enclosing_call,
+    importing_agent,
     is_watched,
     replay_of_model_call,
 )
@@ -41,7 +42,7 @@ def handling_of(
     # One client may send through another.
     if is_sending.get():
         return None
-    if not (is_watched() or _replays_beside()):
+    if not (is_watched() or importing_agent.get() or _replays_beside()):
         if open_sessions and api_at(urlsplit(target).path):
             warn_if_from_worker()
         return None
@@ -75,6 +76,11 @@ def _replays_beside() -> list[RunningReplay]:
 def _refuse_if_untied(asked: ChatRequest) -> None:
     """A worker that reads a queue is in no case's scope, so its real tools would run."""
     offered = offered_tools(asked.rest)
+    if offered and importing_agent.get():
+        raise UntiedCallError(
+            "the agent offers its model tools while it is imported, where they would run for real; "
+            'move that call under if __name__ == "__main__"'
+        )
     message = (
         "the model was offered tools by a thread or task that belongs to no running case, so it was refused"
     )
