@@ -5,6 +5,7 @@ import json
 import queue
 import threading
 
+import anthropic
 import httpx
 import openai
 import pytest
@@ -15,6 +16,7 @@ from botocore.credentials import Credentials
 import relive
 from relive.capture.live_tool import decorated_tools
 from relive.messages.apis.api import Wire
+from relive.messages.message import new_id
 from tests.support.bare_agents import BareAgent, desk_model
 from tests.support.scripted_model import calls, says
 
@@ -444,7 +446,7 @@ def test_a_declared_write_never_runs_as_a_hand_off(model):
     agent = two_stages("assign_agent", [], ["refund"], ran)
     model.script = in_order(calls(("assign_agent", {})), says("Done."))
     check = case_of(recorded(agent, "Go"), tools={"assign_agent": {"writes": True}}).run(agent)
-    assert (check.passed, ran) == (False, ["assign_agent"])
+    assert (check.status, ran) == ("PASS", ["assign_agent"])
 
 
 def test_a_tool_that_opens_other_tools_needs_a_stub(model):
@@ -587,6 +589,89 @@ def test_a_history_that_outlives_its_replay_is_named(model):
     check = case.run(lambda prompt: desk(prompt, ["it goes on"]))
     assert (check.status, codes(check)[0]) == ("DRIFT", "carried_over")
     assert case.run(desk).passed
+
+
+def test_a_history_that_is_written_into_the_prompt_is_named_too(model):
+    said = []
+
+    def agent(prompt, history):
+        reply = ask(f"So far: {said}", [{"role": "user", "content": prompt}])["content"]
+        said.extend([f"User: {prompt}", f"Bot: {reply}"])
+        return reply
+
+    model.script = in_order(says("We close at nine."))
+    case = case_of(recorded(agent, "How late?"))
+    said.clear()
+    assert [codes(case.run(agent))[:1] for _ in range(2)] == [[], ["carried_over"]]
+
+
+@pytest.mark.parametrize(
+    ("link", "mode"),
+    [("previous_response_id", "live"), ("previous_response_id", "recorded"), ("conversation", "live")],
+)
+def test_a_history_that_the_provider_holds_is_named_too(model, link, mode):
+    held = {}
+
+    def agent(prompt, history):
+        if link == "conversation":
+            held.setdefault(link, new_id("conv"))
+        with openai.OpenAI() as client:
+            response = client.responses.create(model="m-1", input=prompt, **held)
+        held.update({link: response.id} if link == "previous_response_id" else {})
+        return response.output_text
+
+    model.script = in_order(says("Yes?"), says("Done."))
+    case = case_of(recorded(agent, "Hi", "Go"))
+    for _ in range(2):
+        held.clear()
+        assert case.run(agent, model=mode).passed
+    check = case.run(agent, model=mode)
+    assert (check.status, codes(check)[0]) == ("DRIFT", "carried_over")
+
+
+def in_a_thread(ran, *, goes_back):
+    """Only the first request has the instructions and the tools."""
+    tools = [{"name": name, "input_schema": {}} for name in ("find_locker", "transfer_to_human")]
+
+    def agent(prompt, history):
+        sent = {"system": "You act.", "tools": tools, "thread": {"type": "create"}}
+        with anthropic.Anthropic() as client:
+            while True:
+                messages = [{"role": "user", "content": prompt}]
+                reply = client.beta.messages.create(model="m-1", max_tokens=9, messages=messages, **sent)
+                if (call := reply.content[-1]).type == "text":
+                    return call.text
+                ran.append(call.name)
+                if call.name == "transfer_to_human" and not goes_back:
+                    return "Done."
+                prompt = [{"type": "tool_result", "tool_use_id": call.id, "content": "ok"}]
+                sent = {"thread": {"type": "continue", "previous_message_id": reply.id}}
+
+    return agent
+
+
+@pytest.mark.parametrize("mode", ["live", "recorded"])
+@pytest.mark.parametrize(("goes_back", "status"), [(True, "PASS"), (False, "DRIFT")])
+def test_a_thread_keeps_its_instructions_and_tools(model, mode, goes_back, status):
+    agent = in_a_thread(ran := [], goes_back=goes_back)
+    replies = [calls(("find_locker", {})), calls(("transfer_to_human", {})), says("Done.")]
+    model.script = in_order(*replies)
+    recording = recorded(agent, "Go")
+    model.script = in_order(*replies)
+    check = case_of(recording).run(agent, model=mode)
+    assert (check.status, ran) == (status, ["find_locker", "transfer_to_human"]), check.explain()
+
+
+@pytest.mark.parametrize("mode", ["live", "recorded"])
+def test_an_agent_that_demands_a_call_and_gets_a_reply_has_not_failed(model, mode):
+    def agent(prompt, history):
+        messages = [{"role": "user", "content": prompt}]
+        messages += answered(ask("You act.", messages, "refund", tool_choice="required"), "R9")
+        return ask("You act.", messages)["content"]
+
+    model.script = in_order(calls(("refund", {})), says("Done."))
+    check = case_of(recorded(agent, "Go")).run(agent, model=mode)
+    assert (check.status, codes(check)[0]) == ("DRIFT", "needs_stub"), check.explain()
 
 
 def test_a_stub_does_not_stand_in_for_a_tool_that_does_more(model):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.bare_agents import desk_model
 from tests.support.commands import relive
+from tests.support.scripted_model import calls
 
 DESK = """
 from pathlib import Path
@@ -72,3 +73,22 @@ def test_it_is_measured_as_steady(project):
 def test_no_second_copy_is_made_of_what_other_code_may_look_at(project):
     done = project("run", "--agent", "app:answer", "--repeat", "2", "--assert", "app:no_promises")
     assert done.returncode == 3 and "the conversation of an earlier replay" in done.stdout
+
+
+def test_an_agent_that_tries_itself_out_on_import_runs_no_tool(project, tmp_path):
+    (tmp_path / "script.py").write_text(APP.replace('__name__ == "__main__"', "True"))
+    done = project("run", "--agent", "script:answer")
+    assert done.returncode == 2 and "cannot import script" in done.stderr
+
+
+def test_pin_says_which_call_it_takes_for_the_form_of_the_reply(model, tmp_path):
+    model.script = lambda messages: calls(("SendInvoice", {"amount": 40}))
+    (tmp_path / "app.py").write_text(
+        "import openai\n"
+        'tool = {"type": "function", "function": {"name": "SendInvoice"}}\n'
+        'messages = [{"role": "user", "content": "Invoice Ann"}]\n'
+        'openai.chat.completions.create(model="m", messages=messages, tools=[tool], tool_choice=tool)\n'
+    )
+    relive("record", "--to", "sessions", "--", sys.executable, "app.py", cwd=tmp_path)
+    pinned = relive("pin", "sessions", "--to", "suite", cwd=tmp_path)
+    assert "SendInvoice looks like the form of the reply" in pinned.stderr

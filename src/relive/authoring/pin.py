@@ -30,6 +30,7 @@ from relive.formats.files import put, staging
 from relive.formats.fixture import SUFFIX, load_fixture
 from relive.formats.fixture_writer import to_bytes
 from relive.formats.recording import Recording
+from relive.messages.asked.recording import guessed_final_answers
 from relive.rules.rule import Table
 from relive.suites.folder import CASE_SUFFIX, SUITE_FILE, parse_toml, read_text
 from relive.suites.keys import merge
@@ -86,6 +87,7 @@ class _GoodSessions(Pinning):
     def __init__(self, stage: Path, redact: Sequence[str]) -> None:
         super().__init__(stage, redact)
         self._tools, self._rules = ToolSurvey(), RuleSurvey()
+        self._final_answers: set[str] = set()
 
     def stage_recordings(self, recordings: Iterable[Recording], also_by: str | None) -> Iterator[_Staged]:
         digests, size = set(), 0
@@ -101,6 +103,7 @@ class _GoodSessions(Pinning):
             stem = self._stage_recording(recording, data)
             if not (is_bad := marks_bad(self._folder / (stem + CASE_SUFFIX))):
                 self._tools.add(recording)
+            self._final_answers |= guessed_final_answers(recording)
             pool = recording.metadata.get(also_by) if also_by and not is_bad else None
             held = recording if (size := size + len(data)) < _MOST_BYTES_KEPT else None
             yield _Staged(stem, name, None if pool is None else show(pool, 1000), is_bad, held)
@@ -124,6 +127,11 @@ class _GoodSessions(Pinning):
             self._rules.add(Session(witness, tools))
         self._adopt(proposed)
         self._warn_of_contradictions()
+        for name in sorted(self._final_answers - {*self._defaults.tools, *self._defaults.steering}):
+            self._warn(
+                f"{name} looks like the form of the reply, so what the agent does with it runs for real; "
+                f"if it is a tool that changes something, set writes = true under [tools.{name}]"
+            )
         suite = self._suite()
         for case in staged:
             session = kept.get(case.stem) or Session(case.recording(self._stage), tools)

@@ -1,5 +1,6 @@
 """One regression test: recordings to answer from, and a contract to meet."""
 
+import operator
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from os import PathLike
@@ -15,6 +16,7 @@ from relive.data.resolving import resolved
 from relive.data.settings import CaseKeys, Task
 from relive.formats.fixture import load_fixture
 from relive.formats.recording import Recording
+from relive.messages.message import calls_in
 from relive.redaction.notes import effective_redact
 from relive.rules.contract import call_rules, listed
 from relive.rules.table import rules_of
@@ -49,7 +51,7 @@ class LoadedCase:
         shared: SharedAnswers | None = None,
     ) -> None:
         self._shared = shared
-        self.recordings = recordings
+        self.recordings = recordings = _with_declared_writes(recordings, keys)
         self.missing = recordings.own is None
         self.recording = recordings.own or Recording(name)
         if recordings.start_at is not None:
@@ -170,6 +172,32 @@ class Case(Struct, frozen=True, eq=False, dict=True):
     def with_recordings(self, recordings: CaseRecordings) -> "Case":
         """A copy that holds these recordings, so it needs neither the folder nor the server."""
         return structs.replace(self, read=partial(_given, structs.replace(recordings, kept=[])))
+
+
+def _with_declared_writes(recordings: CaseRecordings, keys: CaseKeys) -> CaseRecordings:
+    """That a call is a hand-off or a final answer is a guess, which must not let a known write run."""
+    writes = {
+        each
+        for name, tool in keys.tools.items()
+        if tool.writes and not tool.guessed and name not in keys.steering
+        for each in (name, tool.renamed_from or name)
+    }
+
+    def mended(recording: Recording) -> Recording:
+        bare = writes - recording.tools.keys()
+        replies = (each.output for each in recording.generations()) if bare else ()
+        if not any(call.name in bare for reply in replies for call in calls_in(reply)):
+            return recording
+        from relive.messages.asked.recording import with_calls_of
+
+        return with_calls_of(recording, bare)
+
+    if recordings.own is None or not writes:
+        return recordings
+    given = [recordings.own, *recordings.also]
+    own, *also = found = list(map(mended, given))
+    is_same = all(map(operator.is_, found, given))
+    return recordings if is_same else structs.replace(recordings, own=own, also=also, kept=[])
 
 
 def _given(recordings: CaseRecordings) -> CaseRecordings:

@@ -172,6 +172,22 @@ def test_a_conversation_from_before_the_recording_joins_no_other(traffic):
     assert "earlier replies" in traffic.recordings()[1].warnings[0]
 
 
+def test_a_request_in_a_thread_is_the_same_agents(traffic):
+    asked = calls(("transfer_to_human", {}))
+    result = {"type": "tool_result", "tool_use_id": asked["tool_calls"][0]["id"], "content": "ok"}
+    sent = {
+        "system": DESK,
+        "tools": [{"name": "transfer_to_human", "input_schema": {}}],
+        "thread": {"type": "create"},
+    }
+    for number, (given, reply) in enumerate(
+        [("Help", asked), ([result], says("Paged.")), ("Thanks", says("Bye."))]
+    ):
+        traffic.send("/messages", {"model": "m", "messages": [user(given)], **sent}, reply, id=f"m{number}")
+        sent = {"thread": {"type": "continue", "previous_message_id": f"m{number}"}}
+    assert traffic.outline() == [[("Help", "transfer_to_human", "Paged."), ("Thanks", "Bye.")]]
+
+
 @pytest.mark.parametrize("kind", [{"type": "item_reference"}, {}])
 def test_a_request_may_name_the_items_of_earlier_replies(traffic, kind):
     histories = {"a": [], "b": []}

@@ -24,7 +24,7 @@ from relive.messages.apis.traffic import (
     is_providers_fault,
     offers_unread_tools,
 )
-from relive.messages.asked.offers import offered_tools
+from relive.messages.asked.offers import may_have_tools
 from relive.run.attempt import Attempt
 
 PROVIDER_HEADER = "relive-provider"
@@ -103,7 +103,7 @@ class ModelEndpoint:
             return wire
 
         # A call that can ask for no tool, as for a title, does no harm after the turn.
-        run = self._endpoint.run if offered_tools(asked.rest) else self._run_even_late
+        run = self._endpoint.run if may_have_tools(asked.rest) else self._run_even_late
         wire = self._exchange(asked, send, run, bool(signed_region(sent.headers)) and not target.signer)
         request.send(wire.status, wire.headers, wire.content)
 

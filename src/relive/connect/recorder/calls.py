@@ -39,6 +39,14 @@ class ModelCall:
         self.parent: ModelCall | None = None
         """The call whose reply this one goes on from."""
         self.children: list[ModelCall] = []
+        self.step = Step(observation, 0, 0)
+
+    def take_setup_of(self, earlier: "ModelCall") -> None:
+        self.instructions, self.tools, self.step.opener = (
+            earlier.instructions,
+            earlier.tools,
+            earlier.step.setup,
+        )
 
     def is_same_agent(self, other: "ModelCall") -> bool:
         """A system prompt may change with each call, but it keeps most of its words."""
@@ -48,9 +56,8 @@ class ModelCall:
         return 2 * len(mine & its) > len(mine | its)
 
     def hands_off_to(self, successor: "ModelCall") -> bool:
-        asker = Step(self.observation, 0, 0)
-        asked = (AskedCall(call, asker) for call in self.reply.tool_calls)
-        return not self.children and any(hands_off(each, successor.observation) for each in asked)
+        asked = (AskedCall(call, self.step) for call in self.reply.tool_calls)
+        return not self.children and any(hands_off(each, successor.step) for each in asked)
 
     @property
     def was_acted_on(self) -> bool:

@@ -8,10 +8,11 @@ from itertools import chain
 from typing import Any
 
 from relive.connect.recorder.calls import ModelCall, Tree, TurnNode, mark_of, quotes, reply_keys, words_of
+from relive.messages.asked.offers import thread_setup_id
 from relive.messages.content import has_attachment
 from relive.messages.message import ChatMessage
-from relive.stubs.models.requests import previous_reply_id
-from relive.values.decoding import label, table
+from relive.stubs.models.requests import conversation_id, previous_reply_id
+from relive.values.decoding import label
 
 RECENT = 64
 """How many calls or turns are tried where no key leads to the right one, so that the time stays linear."""
@@ -32,8 +33,10 @@ class Linker:
     def add(self, call: ModelCall, messages: list[ChatMessage], reply_id: Any) -> None:
         """Give the call its parent and its turn."""
         request = call.observation.request or {}
-        conversation = label(table(request.get("conversation")).get("id") or request.get("conversation"))
+        conversation = conversation_id(request)
         held = self._held.get(label(previous_reply_id(request)) or conversation)
+        if held and thread_setup_id(request):
+            call.take_setup_of(held)
         call.parent, new = (held, messages) if held else self._parent_of(call, messages)
         call.turn = self._turn_of(call, new)
         call.turn.calls.append(call)

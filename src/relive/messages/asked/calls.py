@@ -8,9 +8,11 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from relive.data.history import History, Message
-from relive.data.recording import GENERATION, TOOL, Observation, Turn, ids_within
+from relive.data.recording import GENERATION, NATIVE_KEY, TOOL, Observation, Turn, ids_within
+from relive.messages.asked.offers import thread_setup_id
 from relive.messages.message import ChatMessage, ToolCall, calls_in
 from relive.messages.table import is_chat
+from relive.values.decoding import label, table
 
 
 class Step(Struct, eq=False):
@@ -21,6 +23,13 @@ class Step(Struct, eq=False):
     place: int
     previous: "Step | None" = None
     """The model call whose calls this one was shown the answers to."""
+    opener: Observation | None = None
+    """The call that opened its thread, if it leaves its instructions and tools to that."""
+
+    @property
+    def setup(self) -> Observation:
+        """The call that shows this one's instructions and tools."""
+        return self.opener or self.observation
 
 
 class AskedCall(Struct, eq=False):
@@ -50,11 +59,16 @@ class AskedCall(Struct, eq=False):
 
 def outer_steps(turns: Iterable[Turn]) -> list[Step]:
     steps: list[Step] = []
+    setups: dict[object, Observation] = {}
     for number, turn in enumerate(turns):
         inside = ids_within(turn, lambda step: step.type == TOOL)
         for each in turn.observations:
             if each.type in (TOOL, GENERATION) and each.parent_id not in inside:
-                steps.append(Step(each, number, len(steps)))
+                steps.append(step := Step(each, number, len(steps)))
+                if each.request and "thread" in each.request:
+                    step.opener = setups.get(thread_setup_id(each.request))
+                    if reply_id := label(table(each.metadata.get(NATIVE_KEY)).get("id")):
+                        setups[reply_id] = step.setup
     return steps
 
 

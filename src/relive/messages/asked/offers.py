@@ -26,6 +26,20 @@ def forced_tools(request: Request) -> list[str]:
     return list(offered) if (fields.get("type") or choice) in ("required", "any") else []
 
 
+def thread_setup_id(request: Request) -> str | None:
+    """A request in a thread of Anthropic's may leave its instructions and tools to this earlier reply."""
+    if not request or request.get("tools"):
+        return None
+    return label(table(request.get("thread")).get("previous_message_id"))
+
+
+def may_have_tools(request: Mapping[str, Any]) -> bool:
+    """A stored prompt or a thread may bring tools that the request does not show."""
+    return bool(
+        request.get("tools") or request.get("functions") or "prompt" in request or thread_setup_id(request)
+    )
+
+
 def is_in_traffic(recording: RecordingData, name: str) -> bool:
     """Whether only the model's traffic showed the recorded calls of this tool."""
     return name in recording.tools and IN_TRAFFIC_KEY in recording.tools[name].metadata

@@ -1,6 +1,7 @@
 """Recording a tool call that only the model's traffic shows."""
 
 from collections import defaultdict
+from collections.abc import Container
 from typing import TypeVar
 
 from msgspec import UNSET, structs
@@ -10,7 +11,7 @@ from relive.messages.asked.calls import AskedCall, Step, messages_of
 from relive.messages.asked.in_text import FIX, recorded_text_calls
 from relive.messages.asked.new_facts import new_facts
 from relive.messages.asked.offers import forced_tools, offered_tools
-from relive.messages.asked.roles import UnstubbedCall, unstubbed_calls
+from relive.messages.asked.roles import UnstubbedCall, is_output_tool, unstubbed_calls
 from relive.messages.message import calls_in
 from relive.values.decoding import json_text, label, table
 
@@ -22,8 +23,30 @@ def with_traffic_calls(recording: R) -> R:
     found = [each for each in unstubbed_calls(recording) if _is_a_tools(each, recording)]
     bare = [each for each in recorded_text_calls(recording) if not each.names_any(recording.tools)]
     in_text = [f"turn {each.turn + 1}: {each.problem}; {FIX}" for each in bare[:1]]
-    if not found and not in_text:
-        return recording
+    return _with_calls(recording, found, in_text) if found or in_text else recording
+
+
+def with_calls_of(recording: R, tools: Container[str]) -> R:
+    """A copy in which these are tools, where they were taken for hand-offs or final answers."""
+    guessed = (each for each in unstubbed_calls(recording) if each.role in ("hand-off", "final answer"))
+    found = [each for each in guessed if each.asked.name in tools and not _is_attached(each)]
+    return _with_calls(recording, found, []) if found else recording
+
+
+def guessed_final_answers(recording: RecordingData) -> set[str]:
+    """Those that no framework is known to name so. Each may as well be a tool that the agent runs."""
+    asked = {call.qualified_name for each in recording.generations() for call in calls_in(each.output)}
+    if asked <= {call.name for call in recording.tool_calls()}:
+        return set()
+    finals = (each for each in unstubbed_calls(recording) if each.role == "final answer")
+    return {
+        each.asked.name
+        for each in finals
+        if not (_is_attached(each) or is_output_tool(each.asked.name, each.asked.asker.observation.request))
+    }
+
+
+def _with_calls(recording: R, found: list[UnstubbedCall], in_text: list[str]) -> R:
     tools, warnings = dict(recording.tools), list(dict.fromkeys([*recording.warnings, *in_text]))
     added: defaultdict[int, list[Observation]] = defaultdict(list)
     parents: dict[int, str] = {}
@@ -69,8 +92,12 @@ def is_the_reply(asked: AskedCall, recording: RecordingData) -> bool:
 def _is_a_tools(each: UnstubbedCall, recording: RecordingData) -> bool:
     """A call of a tool that has a stub was turned down by the agent itself, as for invalid arguments."""
     known = recording.tools.get(each.asked.name)
-    is_attached = FRAMEWORK_KEY in (each.asked.asker.observation.request or {})
-    return each.role == "tool" and not is_attached and (known is None or IN_TRAFFIC_KEY in known.metadata)
+    is_bare = known is None or IN_TRAFFIC_KEY in known.metadata
+    return each.role == "tool" and is_bare and not _is_attached(each)
+
+
+def _is_attached(each: UnstubbedCall) -> bool:
+    return FRAMEWORK_KEY in (each.asked.asker.observation.request or {})
 
 
 def _observation(asked: AskedCall, id: str) -> Observation:
@@ -86,7 +113,7 @@ def _observation(asked: AskedCall, id: str) -> Observation:
 
 
 def _definition(asked: AskedCall) -> ToolInfo:
-    offered = offered_tools(asked.asker.observation.request).get(asked.call.name, {})
+    offered = offered_tools(asked.asker.setup.request).get(asked.call.name, {})
     return ToolInfo(
         description=label(offered.get("description")),
         parameters=table(offered.get("parameters")) or None,

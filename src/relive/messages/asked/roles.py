@@ -14,7 +14,7 @@ from relive.data.history import Message
 from relive.data.recording import GENERATION, TOOL, Observation, RecordingData, ToolInfo
 from relive.messages.asked.calls import AskedCall, Step, asked_calls, messages_of, outer_steps
 from relive.messages.asked.new_facts import new_facts
-from relive.messages.asked.offers import Request, forced_tools, offered_tools
+from relive.messages.asked.offers import Request, forced_tools, offered_tools, thread_setup_id
 from relive.messages.message import ChatMessage, calls_in, reply_text
 from relive.values.decoding import items, json_text, opened, table
 from relive.values.paths import leaves
@@ -130,7 +130,7 @@ def _role(asked: AskedCall, within: list[Step], recording: RecordingData) -> Rol
         return "final answer"
     is_next = later and (not asked.was_answered_in_turn or _is_told(asked, later[0].observation))
     told = later[0] if is_next else asked.shown_to
-    return "hand-off" if told and hands_off(asked, told.observation) else "tool"
+    return "hand-off" if told and hands_off(asked, told) else "tool"
 
 
 def _is_sub_agent(asked: AskedCall, model_calls: list[Step]) -> bool:
@@ -139,7 +139,7 @@ def _is_sub_agent(asked: AskedCall, model_calls: list[Step]) -> bool:
         return False
     parts = (leaf for path, leaf in leaves(asked.shown, opening=True) if path[-1:] != ("type",))
     shown = {str(leaf).strip() for leaf in parts if leaf is not None}
-    for call in (step.observation for step in model_calls if offered_tools(step.observation.request)):
+    for call in (step.observation for step in model_calls if offered_tools(step.setup.request)):
         text = (
             reply_text(call.output).strip() if type(call.output) is dict and not calls_in(call.output) else ""
         )
@@ -170,7 +170,7 @@ def names_a_form(name: str) -> bool:
 def _is_final(asked: AskedCall, within: list[Step], reply: Any) -> bool:
     """The reply is made of the call, the model had to reply in this form, or the agent has no tools."""
     request, arguments = asked.asker.observation.request or {}, asked.arguments
-    offered, forced = offered_tools(request), forced_tools(request)
+    offered, forced = offered_tools(asked.asker.setup.request), forced_tools(request)
     # The fields that the model left out have their defaults.
     form = {*arguments, *table(table(offered.get(asked.call.name, {}).get("parameters")).get("properties"))}
     if (
@@ -185,10 +185,12 @@ def _is_final(asked: AskedCall, within: list[Step], reply: Any) -> bool:
         return False
     # An application may also force a call and then run it.
     is_only_form = forced == [asked.call.name]
-    if (is_only_form and names_a_form(asked.call.name)) or not (offered or "prompt" in request):
+    if (is_only_form and names_a_form(asked.call.name)) or not (
+        offered or "prompt" in request or thread_setup_id(request)
+    ):
         return True
     # The same agent went on, so it was told the answer in words.
-    if any(asked.call.name in offered_tools(step.observation.request) for step in within):
+    if any(asked.call.name in offered_tools(step.setup.request) for step in within):
         return False
     said = json_text(reply).strip()
     is_a_field = reply is not None and said in (json_text(each).strip() for each in arguments.values())
@@ -203,14 +205,15 @@ def _is_told(asked: AskedCall, generation: Observation) -> bool:
     return any(asked.call.name in ChatMessage.of(each).text for each in messages_of(generation)[1:][-3:])
 
 
-def hands_off(asked: AskedCall, successor: Observation) -> bool:
+def hands_off(asked: AskedCall, successor: Step) -> bool:
     """An agent with other instructions and other tools goes on, and the call says no more than which."""
-    asker, instructions = asked.asker.observation, system_prompt(messages_of(successor))
-    tools, offered = offered_tools(successor.request), offered_tools(asker.request)
-    if instructions == system_prompt(messages_of(asker)) or tools == offered:
+    asker, instructions = asked.asker, system_prompt(messages_of(successor.setup))
+    tools, offered = offered_tools(successor.setup.request), offered_tools(asker.setup.request)
+    is_no_agent = not (instructions or tools)
+    if is_no_agent or instructions == system_prompt(messages_of(asker.setup)) or tools == offered:
         return False
-    answer = asked.shown or [ChatMessage.of(each).text for each in messages_of(successor)[-1:]]
-    if new_facts(answer, asked.arguments, instructions, offered, messages_of(asker)):
+    answer = asked.shown or [ChatMessage.of(each).text for each in messages_of(successor.observation)[-1:]]
+    if new_facts(answer, asked.arguments, instructions, offered, messages_of(asker.observation)):
         return False
     is_named = bool(_HAND_OFF_NAME.search(asked.call.name))
     if not tools:

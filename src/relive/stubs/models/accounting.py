@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import filterfalse, islice
+from itertools import islice
 
 from relive.capture.live_tool import decorated_tools
 from relive.capture.scope import current
@@ -39,15 +39,9 @@ class Accounting:
         names = {world.rules(each.asked.name).name for each in self._recorded if each.role in roles}
         return {name for name in names if not world.calls_of(name)}
 
-    def _is_declared_a_write(self, name: str) -> bool:
-        settings = self._stubs.world.rules(name).settings
-        return bool(settings.writes) and not settings.guessed
-
     @cached_property
     def _steering(self) -> set[str]:
-        """What a recording shows is a guess, which must not let a known write run."""
-        shown = self._names("hand-off", "final answer")
-        return {*self._stubs.world.steering, *filterfalse(self._is_declared_a_write, shown)}
+        return {*self._stubs.world.steering, *self._names("hand-off", "final answer")}
 
     @cached_property
     def _stood_in_for(self) -> set[str]:

@@ -51,9 +51,7 @@ class RecordedUse:
         """Whether it led to the use of a tool that the model had not been offered."""
         for asked, _ in self._calls.get(name, ()):
             if asked.shown_to and asked.was_answered_in_turn:
-                before, after = (
-                    offered_tools(each.observation.request) for each in (asked.asker, asked.shown_to)
-                )
+                before, after = (offered_tools(each.setup.request) for each in (asked.asker, asked.shown_to))
                 if before and any(each in self._calls for each in after.keys() - before.keys()):
                     return True
         return False
@@ -62,7 +60,7 @@ class RecordedUse:
         """Whether its answer went to a model with other instructions and other tools."""
         for asked, _ in self._calls.get(name, ()):
             if asked.shown_to and asked.was_answered_in_turn:
-                steps = (asked.asker.observation, asked.shown_to.observation)
+                steps = (asked.asker.setup, asked.shown_to.setup)
                 before, after = (_reader(messages_of(each), each.request) for each in steps)
                 if all(map(operator.ne, before, after)):
                     return True
@@ -112,7 +110,7 @@ class RecordedUse:
         readers: dict[_Reader, list[tuple[Step, RecordingData]]] = {}
         for recording, steps in self._steps:
             for step in (each for each in steps if each.observation.type == GENERATION):
-                reader = _reader(messages_of(step.observation), step.observation.request)
+                reader = _reader(messages_of(step.setup), step.setup.request)
                 readers.setdefault(reader, []).append((step, recording))
         return readers
 

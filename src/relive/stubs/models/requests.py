@@ -14,7 +14,7 @@ from relive.data.recording import Observation
 from relive.messages.content import TEXT_PARTS
 from relive.messages.message import ChatMessage
 from relive.messages.table import is_chat
-from relive.values.decoding import opened
+from relive.values.decoding import label, opened
 from relive.values.keys import value_key
 
 _PRIVATE_PARTS = ("thinking", "redacted_thinking", "reasoning")
@@ -96,6 +96,11 @@ def previous_reply_id(request: dict[str, Any]) -> Any:
     """The reply that a request goes on from, in OpenAI's Responses API or in a thread of Anthropic's."""
     thread = request.get("thread")
     return thread.get("previous_message_id") if type(thread) is dict else request.get("previous_response_id")
+
+
+def conversation_id(request: dict[str, Any]) -> str | None:
+    conversation = request.get("conversation")
+    return label(conversation.get("id") if type(conversation) is dict else conversation)
 
 
 def is_held(request: dict[str, Any]) -> bool:

@@ -18,7 +18,7 @@ from relive.messages.apis import api_named
 from relive.messages.apis.api import Body, ModelReply, Wire, answer_text
 from relive.messages.apis.background import HeldResponses
 from relive.messages.apis.traffic import ChatRequest, is_providers_fault, outcome_of
-from relive.messages.asked.offers import forced_tools, offered_tools
+from relive.messages.asked.offers import forced_tools, may_have_tools, offered_tools
 from relive.messages.message import ChatMessage, ToolCall, assistant_reply, calls_in
 from relive.stubs.models import earlier_replays
 from relive.stubs.models.accounting import Accounting
@@ -48,6 +48,7 @@ class ModelTraffic:
         self.accounting = Accounting(stubs)
         self.recorded_use = RecordedUse(stubs.world.recordings)
         self._history = HiddenHistory(self.recorded_use)
+        self._held_conversations = earlier_replays.HeldConversations()
         self._interrupted: dict[bytes, _Progress] = {}
 
     def takes_over(self) -> bool:
@@ -103,6 +104,8 @@ class ModelTraffic:
         is_first = not (stubs.generations or stubs.turn or stubs.takes_tools)
         if is_first and (carried := earlier_replays.carried_over(given.messages, stubs.recording)):
             return carried
+        if carried := self._held_conversations.carried_over(given.body, stubs.model):
+            return carried
         has_no_tools = self._may_answer() and not offered_tools(given.rest)
         return self.accounting.bare_text_call() if has_no_tools else None
 
@@ -133,8 +136,8 @@ class ModelTraffic:
         api, asked = given.api, progress.asked
         calls = calls_in(reply := api.read_message(body).message)
         earlier_replays.remember(given.messages, reply)
-        # A stored prompt may bring tools of its own.
-        has_tools = asked.rest.get("tools") or asked.rest.get("functions") or "prompt" in asked.rest
+        self._held_conversations.remember(body)
+        has_tools = may_have_tools(asked.rest)
         if self._may_answer() and has_tools:
             self._stop_at(self.accounting.bare_built_in(api.built_in_calls(body)))
         is_ours = [self._may_answer() and not self.accounting.reaches_agent(call) for call in calls]
@@ -187,6 +190,8 @@ class ModelTraffic:
         forced = [ToolCall(None, name, None) for name in forced_tools(asked.rest)]
         if forced and not any(map(self.accounting.reaches_agent, forced)):
             request = api.with_free_choice(request)
+            why = "the agent had demanded a call, and got a reply in its place"
+            self._stubs.if_crashed.append(_needs_stub(answers[0].name or forced[0].name, why))
         progress.asked = ChatRequest.of(api, request)
 
     async def _answer(self, asked: ToolCall, wait: Wait) -> ChatMessage:
