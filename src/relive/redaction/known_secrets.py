@@ -11,6 +11,7 @@ _GRAM = 4
 _STRIDE = _SHORTEST - _GRAM + 1
 # Up to this many, one search for each is quicker than the index.
 _FEW = 48
+_AROUND = "*_~`'\"“”\u2018\u2019«»()[]{}<>.,;:!?"
 _INTRODUCED = (
     r"(?i)(?:pass(?:word|code|phrase)|secret|token|key)(?: is| was| to|:)? ['\"]?([^\s'\",.;]{3,64})"
 )
@@ -41,7 +42,10 @@ class KnownSecrets:
             if not is_common_word(secret):
                 self._ordinary[secret] = kind
             return
-        for spelling in spellings(secret):
+        # Markup or punctuation may have been taken for a part of it, and other places lack that.
+        core = secret.strip(_AROUND)
+        is_telling = _is_distinctive(core) and any(map(str.isdigit, core))
+        for spelling in spellings(secret) | (spellings(core) if is_telling and core != secret else set()):
             self._spellings.setdefault(spelling, (secret, kind))
             for offset in range(len(spelling) - _SHORTEST, len(spelling) - _GRAM + 1):
                 self._index.setdefault(spelling[offset : offset + _GRAM], set()).add((offset, len(spelling)))

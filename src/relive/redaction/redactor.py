@@ -13,6 +13,7 @@ from relive.redaction.known_secrets import KnownSecrets
 from relive.redaction.notes import describe, kept_fields, with_kept_fields
 from relive.redaction.personal_data import KINDS, cards, finder, is_phone_field
 from relive.redaction.placeholders import PLACEHOLDER, PREFIX, placeholder
+from relive.redaction.printed_values import in_printed_values
 from relive.redaction.secret_names import is_plain_value
 from relive.redaction.secret_places import DATA, KEPT, STRUCTURE, UNNAMED, Place, SecretFrom, Walk
 from relive.redaction.secret_shapes import find_credentials, in_escaped_lines, under_name
@@ -147,6 +148,8 @@ class Redactor:
             inner = spans_in_json(value, partial(self._find, known=known), self._kept)
             if inner is not None:
                 return inner
+        if has_names:
+            spans += in_printed_values(value, self._kept)
         if "\\n" in value:
             starts = {span.start for span in spans}
             spans += (span for span in in_escaped_lines(value, self._kept) if span.start not in starts)

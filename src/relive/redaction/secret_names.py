@@ -8,6 +8,7 @@ from relive.values.names import word_set
 
 # Every name that `is_secret_name` accepts holds one of these, so text without them needs no closer look.
 NAME_HINTS: tuple[str, ...] = ("pass", "pwd", "secret", "key", "token", "auth", "cookie", "credential")
+NAME_HINTS += ("seed", "recovery", "backup")
 # These end a name such as `STRIPE_SK`. Other things have the same letters, so the value decides.
 _SHORT_FORMS = ("_SK", "_PSK", "_PAT", "_PW")
 NAME_HINTS += tuple(map(str.lower, _SHORT_FORMS))
@@ -24,6 +25,12 @@ _KEY_OWNERS = tuple(
 # `role_key` may hold a credential, or just say which role.
 _DOUBTFUL_KEY_OWNERS = tuple(
     word_set("account subscription license client app application consumer shared admin service role")
+)
+# What makes one-time passwords, or stands in for them. Other seeds and codes are business data.
+_FACTOR = r"(?:.* )?(?:[th]?otp|mfa|fa|factor|authenticator)"
+_SECOND_FACTOR = (
+    rf"{_FACTOR} (?:seed|key)s?|(?:{_FACTOR} |user |account )?(?:recovery|backup) codes?"
+    r"|(?:.* )?(?:seed|recovery) phrase"
 )
 _DOUBTFUL_NAMES = word_set("authorization auth pass cookie cookies")
 _HEADERS = ("Authorization", "Cookie")
@@ -70,7 +77,7 @@ def _is_secret_name(name: str) -> bool:
     whole, last, owner = "".join(words), words[-1], words[-2] if len(words) > 1 else ""
     if name.endswith(_SHORT_FORMS):
         return owner not in ("gsi", "lsi")  # The sort key of an index in DynamoDB.
-    if whole.removesuffix("s").endswith(_ENDINGS):
+    if whole.removesuffix("s").endswith(_ENDINGS) or re.fullmatch(_SECOND_FACTOR, " ".join(words)):
         return True
     if whole.endswith(("key", "keys", "keydata")):
         return whole.rpartition("key")[0].endswith(_KEY_OWNERS + _DOUBTFUL_KEY_OWNERS)

@@ -18,6 +18,7 @@ from relive.redaction.secret_names import (
     is_plain_value,
     is_secret_name,
 )
+from relive.redaction.sentences import in_sentences
 from relive.redaction.spans import Span, compiled
 
 # In encoded text a word may also begin right after `\n` or `%20`.
@@ -59,8 +60,6 @@ _COMMAND_LOGINS = {
 }
 # A line of `.pgpass` is host:port:database:user:password.
 _PGPASS = r""":(\d{4,5}|\*)(?::[A-Za-z_*][\w.@-]{0,99}+){2}:((?>\\[:\\]|[^\s:"'\\]){1,200}+)(?!:)"""
-# In a sentence, only a mix of letters and digits is taken for the value.
-_SPOKEN = r"""(?:password is:?|api key(?: is:?| provided:|:)) ['"`]?([^\s"'`\\]{5,200}[^\s"'`\\.,;)])"""
 # With only a space after the name, the value needs a digit, and must not end as `sha256-hashed` or a file.
 _AFTER_SPACE = (
     r"""[ \t]{1,40}+["']?(?![\w.-]{1,200}[.-][a-z]++(?![\w-]))(?=\S{0,200}\d)"""
@@ -110,8 +109,6 @@ def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
         spans += _provider_keys(text, classes)
     if "bearer " in lowered or "basic " in lowered:
         spans += _after_schemes(text, lowered)
-    if "password is" in lowered or "api key" in lowered:
-        spans += _spoken(text, lowered)
     dashes = "-" in text and "--" in text
     if dashes and "-----BEGIN " in text:
         spans += (Span(*found.span(), unescape(found[0])) for found in compiled(_PEM).finditer(text))
@@ -142,6 +139,7 @@ def _credentials(text: str, kept: frozenset[str]) -> tuple[list[Span], bool]:
         spans += _under_names(text, laid_out)
         spans += _assigned(text, names)
         spans += _after_spaces(text, names)
+        spans += in_sentences(text, names)
     return spans, bool(names) or has_web_key or (bool(hints) and ("-input" in lowered or "-field" in lowered))
 
 
@@ -185,13 +183,6 @@ def _after_schemes(text: str, lowered: str) -> Iterator[Span]:
     for found in compiled(r"basic ++([a-z0-9+/]{8,}+=?=?)").finditer(lowered):
         if _is_login(token := text[found.start(1) : found.end(1)]):
             yield Span(*found.span(1), token)
-
-
-def _spoken(text: str, lowered: str) -> Iterator[Span]:
-    for found in compiled(_SPOKEN).finditer(lowered):
-        value = text[found.start(1) : found.end(1)]
-        if compiled(r"(?=.*\d)(?=.*[a-z])(?!\d+[+-])").match(found[1]):
-            yield Span(*found.span(1), value)
 
 
 def _in_pgpass(text: str) -> Iterator[Span]:
