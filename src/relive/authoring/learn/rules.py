@@ -7,6 +7,7 @@ from relive.authoring.learn.decisions import DecisionSurvey
 from relive.authoring.learn.grounding import Grounding
 from relive.authoring.learn.labels import Labels
 from relive.authoring.learn.learner import Learner
+from relive.authoring.learn.own_dates import OwnDates
 from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.reads import RequiredReads
 from relive.authoring.learn.session import Session
@@ -29,6 +30,7 @@ class RuleSurvey(Learner):
             Labels(),
             DecisionSurvey(),
             Budgets(),
+            OwnDates(),
         )
 
     def add(self, session: Session) -> None:

@@ -3,15 +3,14 @@
 import re
 import zlib
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
-from relive.authoring.learn.prompts import changing_parts
+from relive.authoring.learn.prompts import changing_parts, names_day
 from relive.authoring.mend.measuring.trial import Trial
 from relive.formats.fixture import from_bytes
 from relive.formats.recording import Recording
 from relive.messages.instructions import instructions
 from relive.suites.suite_file import Place
-from relive.values.text.facts import find_facts
 
 
 def changing_prompts(trial: Trial) -> Iterator[tuple[Place, str, str]]:
@@ -43,5 +42,4 @@ def _prompts(recording: Recording) -> list[str]:
 
 def _has_today(text: str) -> bool:
     """In any time zone."""
-    days = {str((datetime.now(UTC) + timedelta(hours=hours)).date()) for hours in (-12, 0, 14)}
-    return any(fact.kind == "date" and fact.value in days for fact in find_facts(text))
+    return names_day(text, datetime.now(UTC), hours=(-12, 0, 14))
