@@ -30,6 +30,7 @@ _MEANINGS = {
     "ignore_decisions": "fields of structured replies and outputs that are not compared",
     "decision_fields": "which of those fields are prose, reasoning, exact choices or sets",
     "steering": "calls that only direct the run, and so reach the agent's own code",
+    "ignore_in_prompt": "patterns for the parts of a prompt that change by themselves",
     "grounded": 'replies state no "ids", or no "numbers" either, that the agent was not given',
     "grounded_units": "nor a number of one of these units",
     "known_facts": "what the agent may state with no source; check that each is true",
