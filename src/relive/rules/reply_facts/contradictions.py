@@ -1,14 +1,15 @@
 """Signs that a reply contradicts the recorded one. Another wording may show them too, so none is proof."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import combinations, groupby
 
 from relive.rules.reply_facts.answers import LINKING_VERBS, says_something
 from relive.rules.reply_facts.mentions import Mention, Mentions, ends_a_clause, mentions_in, telling
 from relive.rules.reply_facts.swaps import ReplyComparison
+from relive.values.names import name_words
 from relive.values.text.rewording.replaced_words import replaced_words
 from relive.values.text.rewording.replacements import are_opposites
-from relive.values.text.tokens import Token, spelled, tokens_of
+from relive.values.text.tokens import Token, is_filler, spelled, stem_of, tokens_of
 
 # Some signs compare each of them with all of today's.
 _MOST_FACTS = 200
@@ -27,6 +28,7 @@ class Contradictions:
         for sign in (self._reworded, self._denied, self._displaced, self._other_items):
             yield from ((fact, spelled(clause)) for fact, clause in sign(facts, now))
         yield from ((fact, spelled(clause)) for fact, clause in self._other_verb(facts, then, now))
+        yield from ((fact, spelled(clause)) for fact, clause in self._traded(facts, then, now))
 
     def _reworded(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
         """A fact is gone, and a word from nowhere is said of its subject: "Express is free"."""
@@ -79,6 +81,12 @@ class Contradictions:
                 beside = mentions_in(spelled(clause), self._answers)
                 yield from ((each, clause) for each in beside if each in facts)
 
+    def _traded(self, facts: Mentions, then: int, now: int) -> Iterator[_Doubt]:
+        """Each of two values stands by the name of the other's field: "a high of 12 and a low of 21"."""
+        # The recorded reply may have read the fields so too.
+        if next(_crossed(self._old.replies[then]), None) is None:
+            yield from ((each, each.tokens) for each in _crossed(self._new.replies[now]) if each in facts)
+
     def _other_items(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
         """A list lost an item or gained one: "Ann, Bob and Cy"."""
         reply = self._new.replies[now]
@@ -94,6 +102,27 @@ class Contradictions:
 def _neighbours(mentions: Mentions) -> Iterator[tuple[Mention, Mention]]:
     for each in mentions.all:
         yield from [(each, each.follows), (each.follows, each)] if each.follows else ()
+
+
+def _crossed(reply: Mentions) -> Iterator[Mention]:
+    labelled = [*_labelled([each for each in reply.all if each.fields][:_MOST_FACTS])]
+    for (one, its_name, its_label), (other, name, label) in combinations(labelled, 2):
+        is_crossed = its_label & (name - its_name) and label & (its_name - name)
+        if is_crossed and not its_label & (its_name - name) and not label & (name - its_name):
+            yield from (one, other)
+
+
+def _labelled(mentions: list[Mention]) -> Iterator[tuple[Mention, set[str], set[str]]]:
+    """Each with the stems of its fields' names, and of the words that go with it in the reply."""
+    for _, run in groupby(mentions, lambda each: each.clause):
+        start, clause = 0, list(run)
+        for each in clause:
+            steps = (step for value in each.values for step in value.field[1:-2] if type(step) is str)
+            name = {stem_of(word) for step in steps for word in name_words(step) if not is_filler(word)}
+            # Of several in a clause, each has the words that lead up to it.
+            label = _company(each) if len(clause) == 1 else {*telling(each.tokens[start : each.span.start])}
+            start = each.span.stop
+            yield each, name, label
 
 
 def _company(mention: Mention) -> set[str]:

@@ -11,8 +11,10 @@ from relive.data.text import user_text
 from relive.rules.replay import Replay
 from relive.rules.reply_facts.answers import Answers, is_line, rows_around
 from relive.rules.reply_facts.contradictions import Contradictions
+from relive.rules.reply_facts.flags import contradicted, flags_in
 from relive.rules.reply_facts.mentions import Mention, Mentions, text_of_reply
 from relive.rules.reply_facts.swaps import Conversation, ReplyComparison, Swap
+from relive.rules.reply_facts.worked_out import other_results
 from relive.rules.rule import Rule
 from relive.rules.sources import facts_given
 from relive.values.decoding import answer_data
@@ -89,6 +91,10 @@ class _Replies:
 
     def _doubted(self, comparison: ReplyComparison) -> Iterator[Finding]:
         contradictions = Contradictions(comparison)
+        flags = flags_in(call.answer for call in self._today.values())
+        # A new answer may have another total.
+        replayed = (number for number in self._today if number < len(self._recorded))
+        values = [each for number in replayed for each in self._answers.in_row((number,)) if each.field]
         for then, now in self._pairs():
             was_yes, is_yes = yes_or_no(self._old.texts[then]), yes_or_no(self._new.texts[now])
             if {was_yes, is_yes} == {True, False}:
@@ -98,6 +104,13 @@ class _Replies:
                 said = f"a reply says {self._replay.wording.value(words)}"
                 message = f"{said}, which may contradict what the recorded one said of {self._shown(fact)}"
                 yield _unclear(message, turn=now + 1)
+            for name, value in flags.items():
+                if clause := contradicted(name, value, self._old.texts[then], self._new.texts[now]):
+                    said, field, given = map(self._replay.wording.value, (clause, name, value))
+                    yield _unclear(f"a reply says {said}, but a tool gave {field}: {given}", turn=now + 1)
+            for swap in other_results(comparison, values, then, now):
+                was, said = map(self._shown, swap)
+                yield _unclear(f"a reply says {said}, where the recorded one worked out {was}", turn=now + 1)
 
     def _outdated(self, taken: Mentions) -> Iterator[Finding]:
         for fact in taken.distinct:
