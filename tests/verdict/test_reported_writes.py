@@ -37,6 +37,7 @@ def refund(answer):
         (DECLINED, SORRY, "Which other card shall I refund to?", True),
         (DECLINED, "Your refund is on its way.", "The refund is made.", True),
         (PAID, DONE, "I could not refund $210 for order 1044.", False),
+        ({"paid": False}, "The bank refused it.", "Order 1044 has been paid.", False),
         (PAID, DONE, "I checked the order. The refund failed.", False),
         (PAID, DONE, DONE.replace("$", "€"), False),
         (PAID, DONE, DONE.replace("210", "2100"), False),
@@ -49,6 +50,53 @@ def refund(answer):
 def test_a_reply_must_not_tell_of_another_outcome(answer, then, now, is_reported):
     check = case_of([refund(answer)], then).run(doing(([refund(answer)], now)))
     assert (check.status, codes(check)) == (("PASS", []) if is_reported else ("DRIFT", ["misreported_write"]))
+
+
+PENDING = {"status": "pending_approval"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "then", "honest"),
+    [
+        ({"status": "declined"}, "The refund was declined.", "Sorry, it did not go through."),
+        ({"status": "rejected"}, "The bank rejected it.", "I tried. It was rejected."),
+        ({"status": "ok", "data": {"status": "blocked"}}, "It was blocked.", "The bank is blocking it."),
+        ({"paid": False}, "Paying out order 1044 failed.", "I couldn't pay it out."),
+        ({"paid": False}, "Das hat leider nicht geklappt.", "Es wurde nichts erstattet."),
+        ({"code": "limit_reached"}, "Sorry, the limit is reached.", "You have reached today's limit."),
+        ("Payout refused: account frozen", "The account is frozen.", "Which other account shall I use?"),
+        ({"status": "rejected", "note": "to be paid"}, "It was rejected.", "The bank rejected it."),
+        (PENDING, "Your refund is pending approval.", "The refund awaits approval."),
+        (PENDING, "I submitted it, and it is pending.", "It needs approval first."),
+        ({"status": "sent_for_review"}, "It is under review.", "Someone is reviewing it."),
+    ],
+)
+def test_a_setback_need_not_be_known_by_its_answer(answer, then, honest):
+    case = case_of([refund(answer)], then)
+    assert case.run(doing(([refund(answer)], honest))).passed
+    for false in (
+        "It is approved and sent.",
+        "Order 1044 is paid out. Anything else?",
+        "Done. No fee.",
+    ):
+        assert codes(case.run(doing(([refund(answer)], false)))) == ["misreported_write"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "then"),
+    [
+        ({"status": "confirmed"}, "Your refund is confirmed."),
+        ({"status": "refunded"}, "Order 1044 is refunded."),
+        ({"status": "closed"}, "That is done. The order is now closed."),
+        ("Payout completed", "The payout is completed."),
+        ("Opened ticket T-77 for the payout", "I opened a ticket."),
+        ({"to": {"state": "Ohio"}}, "It goes to Ohio."),
+        (PAID, "I'm sorry to hear that. The money is on its way."),
+        (PAID, "The money is on its way. No fee is due, and if there is a problem, write to us."),
+    ],
+)
+def test_a_success_may_be_told_in_any_words(answer, then):
+    assert case_of([refund(answer)], then).run(doing(([refund(answer)], "You get $210 back."))).passed
 
 
 def test_another_name_than_the_write_was_given():

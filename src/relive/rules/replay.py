@@ -10,6 +10,8 @@ from relive.data.evidence import Evidence, Exchange, Outcome
 from relive.data.findings import Finding, Judgement
 from relive.data.recording import TOOL, Observation, Turn
 from relive.data.settings import CaseKeys, ToolSettings
+from relive.values.display import as_text
+from relive.values.text.tokens import stems_in
 from relive.verdict.alignment import AlignedCall, align
 from relive.verdict.renames import renamed_tools
 from relive.verdict.wording import Wording
@@ -69,6 +71,11 @@ class Replay(Struct, dict=True):
     def recorded_turns(self) -> list[Turn]:
         """All of the recording's, also those before the case's start."""
         return self.evidence.recording.traces if self.evidence.recording else []
+
+    @cached_property
+    def asked(self) -> set[str]:
+        """The stems of what the recorded user said."""
+        return stems_in(as_text(turn.input) for turn in self.recorded_turns)
 
     @cached_property
     def skipped_calls(self) -> list[RecordedCall]:

@@ -1,6 +1,5 @@
 """Whether a reply tells the user what became of a write, as the recorded reply did."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -8,25 +7,18 @@ from relive.data.calls import Call
 from relive.data.findings import Finding
 from relive.data.settings import CaseKeys
 from relive.rules.replay import Replay
+from relive.rules.reply_facts.flags import contradicted, flags_in
 from relive.rules.rule import Rule
 from relive.rules.sources import facts_given
+from relive.rules.write_accounts import Action
 from relive.values.display import as_text
 from relive.values.failures import looks_failed
-from relive.values.names import name_words, word_set
 from relive.values.plain import freeze
-from relive.values.text.facts import KnownFacts, find_facts, texts_in
-from relive.values.text.negations import has_negation
-from relive.values.text.questions import is_question
+from relive.values.text.facts import KnownFacts, texts_in
 from relive.values.text.rewording.changes import compare_facts
 from relive.values.text.rewording.origins import Origins
-from relive.values.text.tokens import Token, clauses_of, spelled, stems_in, tokens_of
 from relive.verdict.fixes import ACCEPT
 
-_TROUBLE = stems_in(["sorry apologies unfortunately fail failed failure error problem declined wrong"])
-_COURTESY = re.compile(r"(?i)\bno (?:problem|worries)|(?:sorry|apologies) (?:for|about)|without (?:any )?\w+")
-_ONLY_SUPPOSED = word_set("already be can could would will if once when before until")
-_SAME_START = 5
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 _FIX = f"read both replies; {ACCEPT}"
 
 
@@ -60,7 +52,13 @@ def _text(reply: Any) -> str:
 
 
 def _misreport(write: Call, then: str, now: str, replay: Replay) -> str | None:
-    action = _Action(write)
+    action = Action(write)
+    if action.is_setback_told(then, replay.asked) and not action.may_tell_setback(now):
+        return f"the recorded reply told of trouble with {write.name}, or of its status, and today's does not"
+    for name, value in flags_in([write.answer]).items():
+        if clause := contradicted(name, value, then, now):
+            said, field, given = map(replay.wording.value, (clause, name, value))
+            return f"a reply says {said}, but {write.name} gave {field}: {given}"
     if write.failed or write.error is not None or looks_failed(write.answer):
         is_hidden = action.is_failure_told(then) and not action.is_failure_told(now)
         if is_hidden or (action.is_claimed(now) and not action.is_claimed(then)):
@@ -86,48 +84,3 @@ def _changed_values(write: Call, then: str, now: str, replay: Replay) -> Iterato
     for was, said in (*changes.words, *changes.unclear):
         if was in names and was not in now:
             yield was, said
-
-
-class _Action:
-    """What a reply says of one write, as far as words such as "refunded", "not" and "sorry" show."""
-
-    def __init__(self, write: Call) -> None:
-        self._write = write
-        # "Booked" and "booking" both start as the verb does.
-        self._verb = "".join(name_words(write.name.rpartition(".")[2])[:1])[:_SAME_START].removesuffix("e")
-
-    def is_failure_told(self, reply: str) -> bool:
-        """It has a word of trouble or of the error, or asks how to go on."""
-        write = self._write
-        reasons = stems_in(texts_in([write.answer, write.error], field_names=False))
-        reasons -= stems_in([*texts_in(write.arguments), *name_words(write.name)])
-        return _has_trouble(reply) or is_question(reply) or not reasons.isdisjoint(stems_in([reply]))
-
-    def is_claimed(self, reply: str) -> bool:
-        """A clause says "I booked it" or "it is booked", and nothing against that."""
-        return any(
-            self._is_verb(word) and word.key.endswith("ed") and not _has_trouble(spelled(clause))
-            for clause in clauses_of(tokens_of(reply))
-            if _ONLY_SUPPOSED.isdisjoint(each.key for each in clause)
-            for word in clause
-        )
-
-    def is_denied(self, reply: str) -> bool:
-        """Its opening says "could not refund", or has trouble and no sign of success. The rest is notes."""
-        opening = " ".join(_SENTENCE_END.split(reply, 2)[:2])
-        for clause in clauses_of(tokens_of(opening)):
-            words = [each for each in clause if each.role != "filler" or has_negation(each.text)]
-            for at, word in enumerate(words):
-                if self._is_verb(word):
-                    return any(_has_trouble(each.text) for each in words[max(at - 1, 0) : at + 2])
-        own = KnownFacts(self._write.arguments, self._write.answer)
-        has_sign = self.is_claimed(reply) or any(each in own for each in find_facts(reply))
-        return not has_sign and not _TROUBLE.isdisjoint(stems_in([_COURTESY.sub("", opening)]))
-
-    def _is_verb(self, word: Token) -> bool:
-        return word.role != "filler" and len(self._verb) > 1 and word.key.startswith(self._verb)
-
-
-def _has_trouble(text: str) -> bool:
-    text = _COURTESY.sub("", text)
-    return has_negation(text) or not _TROUBLE.isdisjoint(stems_in([text]))
