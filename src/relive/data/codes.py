@@ -102,6 +102,7 @@ CAUSES = {
     "model_request": "a model request differs from the recording",
     "extra_model_call": "the agent made a model call that the recording lacks",
     "unused_model_calls": "the agent makes fewer model calls than the recording",
+    "changed_reply": "the agent's code makes another reply of the model's text",
     "endless_model_calls": "the agent kept calling the model after empty replies",
     "no_recorded_model": "the recording has no model replies to give",
     "model_reply_not_captured": "a model reply is not in the recording",

@@ -3,6 +3,7 @@
 from relive.data.findings import Finding, ReplayCheck, Status, TraceDiff
 from relive.rules.conduct import conduct
 from relive.rules.drift import world_findings
+from relive.rules.relayed_replies import changed_replies
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule
 from relive.values.display import as_text
@@ -15,7 +16,7 @@ _OUTPUT_WIDTH = 2000
 def weigh(rules: list[Rule], replay: Replay) -> tuple[Status, list[Finding]]:
     of_world, has_drifted = world_findings(rules, replay)
     broken = [finding for rule in rules for finding in rule.check(replay)]
-    return decide([*of_world, *conduct(replay), *broken], has_drifted=has_drifted)
+    return decide([*of_world, *conduct(replay), *broken, *changed_replies(replay)], has_drifted=has_drifted)
 
 
 def result_of(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:
