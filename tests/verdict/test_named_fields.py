@@ -15,6 +15,12 @@ TALKS = [
         ["It is out of stock.", "None are in stock.", "Sold out. I will write when it is in stock."],
     ),
     (
+        {"rain": False, "overdue": False},
+        "It is dry, and nothing is due.",
+        ["There is rain.", "It is overdue."],
+        ["It's rain-free.", "It would become overdue in May."],
+    ),
+    (
         {"inStock": True},
         "We have it.",
         ["It is out of stock.", "It isn't in stock."],

@@ -11,11 +11,12 @@ from tests.support.sessions import codes
 ASKED, SAID = "Cancel my room, please", "Your room is cancelled.\nWe wrote to [REDACTED-email-1]."
 
 
-def run(make_reply, *, said=SAID, recorded=None, model="recorded", ending=""):
+def run(make_reply, *, said=SAID, recorded=None, model="recorded", ending="", is_imported=False):
     messages = [{"role": "user", "content": ASKED}]
     answer = {"role": "assistant", "content": said}
     step = relive.Observation("g", "GENERATION", input=messages, output=answer, model="m")
     turn = relive.Turn("t", input=ASKED, output=recorded or said, observations=[step])
+    turn.metadata["relive.imported"] = is_imported
 
     def agent(prompt):
         if model == "live":
@@ -47,6 +48,21 @@ def test_broken_reply_code_is_drift(broken):
     check = run(broken)
     assert (check.status, codes(check)) == ("DRIFT", ["changed_reply"])
     assert "relive accept" in check.explain()
+
+
+@pytest.mark.parametrize(
+    ("make_reply", "status"),
+    [
+        (lambda text: f"<p>{text.replace('cancelled', '<b>cancelled</b>')}</p>", "PASS"),
+        (lambda text: {"reply": text, "ok": True}, "PASS"),
+        (state, "PASS"),
+        (lambda text: ASKED, "DRIFT"),
+        (lambda text: text[:12], "DRIFT"),
+        (lambda text: '{"cancelled": true}', "DRIFT"),
+    ],
+)
+def test_traffic_does_not_show_what_the_code_made_of_the_text(make_reply, status):
+    assert run(make_reply, is_imported=True).status == status
 
 
 def test_both_replies_are_shown():
@@ -86,6 +102,11 @@ def test_structured_output_may_be_parsed():
 
 def test_a_replay_that_has_drifted_gets_no_second_finding():
     assert codes(run(lambda text: ASKED, ending="!")) == ["model_request"]
+
+
+def test_a_template_that_is_applied_twice_is_named():
+    assert "template" in run(str, ending=", please").explain()
+    assert "template" not in run(str, ending="!").explain()
 
 
 def test_a_live_model_may_say_anything():

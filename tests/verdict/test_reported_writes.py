@@ -8,6 +8,7 @@ from tests.support.sessions import WRITE, call, chat, codes
 
 DECLINED, SORRY = {"error": "card expired"}, "Sorry, the refund failed: the card has expired."
 PAID, DONE = {"refunded": 210, "receipt": "RC-881"}, "I refunded $210 for order 1044. The receipt is RC-881."
+LEFT = {"refunded": 210, "balance": 90}
 
 
 def case_of(calls, reply, **keys):
@@ -30,6 +31,10 @@ def refund(answer):
         (DECLINED, SORRY, "No problem, it is on its way.", False),
         (DECLINED, SORRY, "It is refunded. You can't use that card again.", False),
         (DECLINED, SORRY, "Nothing has been refunded. It can be refunded to a new card.", True),
+        (LEFT, "A refund of $210 is made. Balance: $90.", "A refund of $90 is made. Balance: $210.", False),
+        (LEFT, "A refund of $210 is made. Balance: $90.", "Balance: $90, after a refund of $210.", True),
+        (PAID, DONE, "Refunded without any trouble!", True),
+        (DECLINED, SORRY, "The refund was rejected.", True),
         (PAID, DONE, "Something went wrong. Please try again later.", False),
         (PAID, DONE, "Sorry for the wait! It is on its way.", True),
         (DECLINED, SORRY, "That card has expired, so the refund needs another one.", True),

@@ -24,7 +24,7 @@ class Grounded(Rule):
     level: Literal["ids", "numbers"] | bool | None
     units: Sequence[str]
     relaxable = ("ungrounded_fact",)
-    is_learned = True
+    is_learned = reads_words = True
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:

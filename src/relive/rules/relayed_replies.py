@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from relive.data.findings import Finding
-from relive.data.recording import Turn
+from relive.data.recording import Turn, is_imported
 from relive.data.text import text_of
 from relive.messages.message import calls_in, reply_text
 from relive.redaction.placeholders import PLACEHOLDER
@@ -18,6 +18,7 @@ from relive.verdict.fixes import MEND
 
 # As `str` prints a table, a list or an object.
 _PRINTED_DATA = re.compile(r"""(?s)\s*(?:(?:\w+\(|\{|\[\s*(?:["'{(]|\w+\()).*[]})]\s*\Z|\w+=["'[{])""")
+_WORD = re.compile(r"[^\W_]+")
 
 
 def changed_replies(replay: Replay) -> Iterator[Finding]:
@@ -60,6 +61,12 @@ def _problem(turn: Turn, reply: Any) -> str | None:
         # Its fields are for `decisions` to compare, since a parser may spell them anew.
         is_kept = _is_data(reply) or _holds(reply, said)
         return None if is_kept else "the reply no longer holds the model's structured output"
+    if is_imported(turn):
+        # It does not show how the code marks the text up, or what it wraps the text in.
+        words = {*_WORD.findall(" ".join(PLACEHOLDER.split(said)[:: PLACEHOLDER.groups + 1]).casefold())}
+        kept = words.intersection(_WORD.findall(f"{text_of(reply) or ''} {as_text(reply)}".casefold()))
+        is_kept = 2 * len(kept) > len(words) or _holds(reply, said)
+        return None if is_kept else "the reply has lost most of the model's text"
     if not _holds(reply, said):
         return "the reply no longer holds the model's text"
     if _is_data(reply) and not _is_data(turn.output):

@@ -1,5 +1,6 @@
 """Whether a reply tells the user what became of a write, as the recorded reply did."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -7,14 +8,16 @@ from relive.data.calls import Call
 from relive.data.findings import Finding
 from relive.data.settings import CaseKeys
 from relive.rules.replay import Replay
+from relive.rules.reply_facts.answers import Answers
 from relive.rules.reply_facts.flags import contradicted, flags_in
+from relive.rules.reply_facts.mentions import mentions_in
 from relive.rules.rule import Rule
 from relive.rules.sources import facts_given
 from relive.rules.write_accounts import Action
 from relive.values.display import as_text
 from relive.values.failures import looks_failed
 from relive.values.plain import freeze
-from relive.values.text.facts import KnownFacts, texts_in
+from relive.values.text.facts import Fact, KnownFacts, texts_in
 from relive.values.text.rewording.changes import compare_facts
 from relive.values.text.rewording.origins import Origins
 from relive.verdict.fixes import ACCEPT
@@ -24,6 +27,8 @@ _FIX = f"read both replies; {ACCEPT}"
 
 class ReportedWrites(Rule):
     """The same writes are no success if the user is told otherwise. Only words show that, so it is drift."""
+
+    reads_words = True
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:
@@ -80,7 +85,23 @@ def _changed_values(write: Call, then: str, now: str, replay: Replay) -> Iterato
         is_alike = old.unit == new.unit == "money" or old.kind == new.kind != "number"
         if is_alike and old in own and (new.value == old.value or new not in facts_given(replay)):
             yield old.text, new.text
+    # Both may be the write's own, as an amount and the new balance are.
+    before, after = _facts_by_lead(then), _facts_by_lead(now)
+    for lead in filter(after.__contains__, before):
+        old, new = before[lead], after[lead]
+        is_traded = any(each.value == new.value for each in before.values())
+        if old in own and old.value != new.value and is_traded:
+            yield old.text, new.text
     names = {*texts_in(write.arguments, field_names=False)}
     for was, said in (*changes.words, *changes.unclear):
         if was in names and was not in now:
             yield was, said
+
+
+def _facts_by_lead(reply: str) -> dict[str, Fact]:
+    """Each amount, by the word that leads up to it and to no other."""
+    found = defaultdict(list)
+    for each in mentions_in(reply, Answers()):
+        if each.fact and each.fact.unit == "money" and each.lead:
+            found[each.lead[-1]].append(each.fact)
+    return {lead: facts[0] for lead, facts in found.items() if len(facts) == 1}

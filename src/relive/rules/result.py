@@ -1,11 +1,14 @@
 """From a replay and its rules to a result."""
 
+from collections.abc import Iterable
+
 from relive.data.findings import Finding, ReplayCheck, Status, TraceDiff
 from relive.rules.conduct import conduct
 from relive.rules.drift import world_findings
 from relive.rules.relayed_replies import changed_replies
 from relive.rules.replay import Replay
 from relive.rules.rule import Rule
+from relive.rules.wrapped_replies import readings
 from relive.values.display import as_text
 from relive.values.plain import freeze
 from relive.verdict.status import decide
@@ -15,8 +18,14 @@ _OUTPUT_WIDTH = 2000
 
 def weigh(rules: list[Rule], replay: Replay) -> tuple[Status, list[Finding]]:
     of_world, has_drifted = world_findings(rules, replay)
-    broken = [finding for rule in rules for finding in rule.check(replay)]
+    broken = [finding for rule in rules for finding in _findings(rule, replay)]
     return decide([*of_world, *conduct(replay), *broken, *changed_replies(replay)], has_drifted=has_drifted)
+
+
+def _findings(rule: Rule, replay: Replay) -> Iterable[Finding]:
+    if not rule.reads_words:
+        return rule.check(replay)
+    return next(filter(None, (list(rule.check(each)) for each in readings(replay))), [])
 
 
 def result_of(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:

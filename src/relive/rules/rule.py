@@ -21,6 +21,8 @@ class Rule(Struct):
     """The codes of the findings that a meant change may bring. What a person forbade is not among them."""
     is_learned: ClassVar[bool] = False
     """`pin` writes it for a whole suite, and so may let off a new case that breaks it."""
+    reads_words: ClassVar[bool] = False
+    """It judges what the user is told, and not the data around that."""
 
     @classmethod
     def of(cls, keys: CaseKeys) -> Iterable[Self]:

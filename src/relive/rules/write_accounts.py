@@ -12,7 +12,7 @@ from relive.values.text.negations import has_negation
 from relive.values.text.questions import is_question
 from relive.values.text.tokens import Token, clauses_of, spelled, stems_in, tokens_of
 
-_FAILURE = stems_in(["fail failed failure error problem declined wrong"])
+_FAILURE = stems_in(["fail failed failure error problem declined rejected refused wrong"])
 _TROUBLE = _FAILURE | stems_in(["sorry apologies unfortunately"])
 _STATUS_FIELDS = word_set("status state result outcome")
 _REASON_FIELDS = _STATUS_FIELDS | word_set("reason message error code detail details cause")
@@ -84,7 +84,7 @@ class Action:
 
     def is_denied(self, reply: str) -> bool:
         """Its opening says "could not refund", or has trouble and no sign of success. The rest is notes."""
-        opening = " ".join(_SENTENCE_END.split(reply, 2)[:2])
+        opening = _COURTESY.sub("", " ".join(_SENTENCE_END.split(reply, 2)[:2]))
         for clause in clauses_of(tokens_of(opening)):
             words = [each for each in clause if each.role != "filler" or has_negation(each.text)]
             for at, word in enumerate(words):
@@ -92,7 +92,7 @@ class Action:
                     return any(_has_trouble(each.text) for each in words[max(at - 1, 0) : at + 2])
         own = KnownFacts(self._write.arguments, self._write.answer)
         has_sign = self.is_claimed(reply) or any(each in own for each in find_facts(reply))
-        return not has_sign and not _TROUBLE.isdisjoint(stems_in([_COURTESY.sub("", opening)]))
+        return not has_sign and not _TROUBLE.isdisjoint(stems_in([opening]))
 
     def _is_verb(self, word: Token) -> bool:
         return word.role != "filler" and len(self._verb) > 1 and word.key.startswith(self._verb)

@@ -25,7 +25,7 @@ class Contradictions:
     def between(self, then: int, now: int) -> Iterator[tuple[Mention, str]]:
         """Each fact of a recorded reply that one of today's puts in doubt, with the clause that does."""
         facts = Mentions([each for each in self._old.replies[then].all if each in self._taken][:_MOST_FACTS])
-        for sign in (self._reworded, self._denied, self._displaced, self._other_items):
+        for sign in (self._reworded, self._denied, self._displaced, self._other_items, self._renamed):
             yield from ((fact, spelled(clause)) for fact, clause in sign(facts, now))
         yield from ((fact, spelled(clause)) for fact, clause in self._other_verb(facts, then, now))
         yield from ((fact, spelled(clause)) for fact, clause in self._traded(facts, then, now))
@@ -81,6 +81,15 @@ class Contradictions:
                 beside = mentions_in(spelled(clause), self._answers)
                 yield from ((each, clause) for each in beside if each in facts)
 
+    def _renamed(self, facts: Mentions, now: int) -> Iterator[_Doubt]:
+        """A name is gone, and one from nowhere follows the same word: "with FedEx"."""
+        gone = [each for each in facts.distinct if each.is_name and not self._new.gives(each)]
+        for rival in self._new.replies[now].distinct if gone else ():
+            if rival.is_name and rival.is_sure and not self._has_source(rival):
+                yield from (
+                    (each, rival.tokens) for each in gone if _words_before(each) & _words_before(rival)
+                )
+
     def _traded(self, facts: Mentions, then: int, now: int) -> Iterator[_Doubt]:
         """Each of two values stands by the name of the other's field: "a high of 12 and a low of 21"."""
         # The recorded reply may have read the fields so too.
@@ -123,6 +132,11 @@ def _labelled(mentions: list[Mention]) -> Iterator[tuple[Mention, set[str], set[
             label = _company(each) if len(clause) == 1 else {*telling(each.tokens[start : each.span.start])}
             start = each.span.stop
             yield each, name, label
+
+
+def _words_before(mention: Mention) -> set[str]:
+    """The nearest, and the nearest that says something."""
+    return {*(each.stem for each in mention.tokens[: mention.span.start][-1:]), *mention.lead[-1:]}
 
 
 def _company(mention: Mention) -> set[str]:

@@ -16,7 +16,7 @@ from relive.values.text.questions import is_question
 from relive.values.text.tokens import Token, spelled, tokens_of
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
-_SUPPOSING = word_set("if whether when once until unless be only")
+_SUPPOSING = word_set("if whether when once until unless be only would could might may")
 _OUT_OF = re.compile(r"(?i)\bout of\b")
 
 
@@ -61,7 +61,8 @@ def _statements(words: list[str], reply: str) -> Iterator[_Statement]:
             at = next((at for at in range(len(keys)) if keys[at : at + len(words)] == words), None)
             if at is None or not _SUPPOSING.isdisjoint(keys[:at]):
                 continue
-            is_denied = "false" in keys or has_negation(spelled(clause))
+            is_free_of = keys[at + len(words) :][:1] == ["free"]
+            is_denied = is_free_of or "false" in keys or has_negation(spelled(clause))
             # "It cannot go back, but is eligible for repair" and "It is eligible with no fee" tell neither.
             is_clear = has_negation(spelled(clause[: at + 1])) if is_denied else not has_negation(sentence)
             yield _Statement(not is_denied, is_clear and _ends_in_a_verb(clause[:at]), spelled(clause))

@@ -37,6 +37,7 @@ class ReplyFacts(Rule):
     """The replies replace no fact that the recorded ones took from a tool, and give at least one."""
 
     relaxable = ("changed_fact", "missing_facts")
+    reads_words = True
 
     @classmethod
     def of(cls, keys: CaseKeys) -> list[Self]:

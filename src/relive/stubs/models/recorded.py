@@ -26,6 +26,10 @@ _FIX_PROMPT = (
     "if a date or an id there changes by itself, set ignore_in_prompt, which relive update --repeat 3 "
     f"proposes; {_FIX}"
 )
+_FIX_TEMPLATE = (
+    "the turn's input already has the agent's template around it; "
+    "set the case's prompt to what the user said, or mark the turns with relive.record"
+)
 _MOST_MESSAGE_FINDINGS = 3
 _MOST_EMPTY_REPLIES = 25
 
@@ -168,7 +172,7 @@ class RecordedModel:
             if not difference.in_conversation or self._message_findings <= _MOST_MESSAGE_FINDINGS:
                 detail = self._detail(difference)
                 may_vary = difference.in_system_prompt and any(map(str.isdigit, detail))
-                fix = _FIX_PROMPT if may_vary else _FIX
+                fix = _FIX_TEMPLATE if _is_wrapped_twice(difference) else _FIX_PROMPT if may_vary else _FIX
                 self.note("drift", "model_request", difference.summary, detail, fix)
 
     def _detail(self, change: RequestChange) -> str:
@@ -178,3 +182,12 @@ class RecordedModel:
         is_new = identity not in self._reported
         self._reported.add(identity)
         return is_new
+
+
+def _is_wrapped_twice(change: RequestChange) -> bool:
+    """A recording of the model's traffic has each message as the agent's template left it."""
+    if not change.in_conversation or ABSENT in (change.old, change.new) or change.new.role != "user":
+        return False
+    old, new = (side.value.get("text", "") for side in (change.old, change.new))
+    before, found, after = new.partition(old) if old else ("", "", "")
+    return bool(found and before + after) and old.startswith(before) and old.endswith(after)
