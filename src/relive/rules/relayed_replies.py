@@ -7,9 +7,9 @@ from typing import Any
 from relive.data.findings import Finding
 from relive.data.recording import Turn, is_imported
 from relive.data.text import text_of
-from relive.messages.message import calls_in, reply_text
 from relive.redaction.placeholders import PLACEHOLDER
 from relive.rules.replay import Replay
+from relive.rules.wrapped_replies import model_texts
 from relive.values.decoding import opened
 from relive.values.diff import differences
 from relive.values.display import as_text, is_silence
@@ -52,9 +52,7 @@ def _replies(replay: Replay) -> Iterator[tuple[int, Turn, Any]]:
 
 
 def _problem(turn: Turn, reply: Any) -> str | None:
-    # What a model says beside a call may be in a log's reply, and yet never have reached the user.
-    texts = (reply_text(each.output) for each in reversed(turn.generations) if not calls_in(each.output))
-    said = next((text for text in texts if text.strip() and _holds(turn.output, text)), None)
+    said = next((text for text in model_texts(turn) if _holds(turn.output, text)), None)
     if said is None:
         return None
     if opened(said) is not said:
@@ -63,7 +61,7 @@ def _problem(turn: Turn, reply: Any) -> str | None:
         return None if is_kept else "the reply no longer holds the model's structured output"
     if is_imported(turn):
         # It does not show how the code marks the text up, or what it wraps the text in.
-        words = {*_WORD.findall(" ".join(PLACEHOLDER.split(said)[:: PLACEHOLDER.groups + 1]).casefold())}
+        words = {*_WORD.findall(" ".join(_between_placeholders(said)).casefold())}
         kept = words.intersection(_WORD.findall(f"{text_of(reply) or ''} {as_text(reply)}".casefold()))
         is_kept = 2 * len(kept) > len(words) or _holds(reply, said)
         return None if is_kept else "the reply has lost most of the model's text"
@@ -76,11 +74,15 @@ def _problem(turn: Turn, reply: Any) -> str | None:
 
 def _holds(reply: Any, said: str) -> bool:
     """Spacing does not count, and a placeholder stands for any text."""
-    parts = ["".join(part.split()) for part in PLACEHOLDER.split(said)[:: PLACEHOLDER.groups + 1]]
+    parts = ["".join(part.split()) for part in _between_placeholders(said)]
     forms = (as_text(reply), as_text(opened(reply)))
     return any(_has_in_order("".join(form.split()), parts) for form in forms) or (
         not isinstance(reply, str) and _holds(text_of(reply) or "", said)
     )
+
+
+def _between_placeholders(text: str) -> list[str]:
+    return PLACEHOLDER.split(text)[:: PLACEHOLDER.groups + 1]
 
 
 def _has_in_order(text: str, parts: list[str]) -> bool:

@@ -1,7 +1,5 @@
 """From a replay and its rules to a result."""
 
-from collections.abc import Iterable
-
 from relive.data.findings import Finding, ReplayCheck, Status, TraceDiff
 from relive.rules.conduct import conduct
 from relive.rules.drift import world_findings
@@ -18,14 +16,17 @@ _OUTPUT_WIDTH = 2000
 
 def weigh(rules: list[Rule], replay: Replay) -> tuple[Status, list[Finding]]:
     of_world, has_drifted = world_findings(rules, replay)
-    broken = [finding for rule in rules for finding in _findings(rule, replay)]
+    in_words = list(readings(replay)) if any(rule.reads_words for rule in rules) else []
+    broken = [
+        finding
+        for rule in rules
+        for finding in _first_findings(rule, in_words if rule.reads_words else [replay])
+    ]
     return decide([*of_world, *conduct(replay), *broken, *changed_replies(replay)], has_drifted=has_drifted)
 
 
-def _findings(rule: Rule, replay: Replay) -> Iterable[Finding]:
-    if not rule.reads_words:
-        return rule.check(replay)
-    return next(filter(None, (list(rule.check(each)) for each in readings(replay))), [])
+def _first_findings(rule: Rule, replays: list[Replay]) -> list[Finding]:
+    return next(filter(None, (list(rule.check(each)) for each in replays)), [])
 
 
 def result_of(name: str, rules: list[Rule], replay: Replay) -> ReplayCheck:

@@ -19,15 +19,13 @@ from relive.values.plain import freeze
 def readings(replay: Replay) -> Iterator[Replay]:
     """The replay as the rules for words must see it. Where the recording has such data too, it all counts."""
     outcome, recording = replay.outcome, replay.evidence.recording
-    if recording is None or all(reply is None or type(reply) is str for reply in outcome.replies):
+    if recording is None or all(map(_is_plain, outcome.replies)):
         yield replay
         return
     turns = replay.turns[: len(outcome.replies)]
     replies = [*map(_said_in, turns), *outcome.replies[len(turns) :]]
     is_wrapped = any(said is not turn.output for said, turn in zip(replies, turns, strict=False))
-    if not is_wrapped or not all(
-        turn.output is None or type(turn.output) is str for turn in recording.traces
-    ):
+    if not is_wrapped or not all(_is_plain(turn.output) for turn in recording.traces):
         yield replay
     if is_wrapped:
         yield _with_replies(
@@ -35,9 +33,19 @@ def readings(replay: Replay) -> Iterator[Replay]:
         )
 
 
+def model_texts(turn: Turn) -> Iterator[str]:
+    """From the last backwards. What a model says beside a call may never have reached the user."""
+    replies = (each.output for each in reversed(turn.generations) if not calls_in(each.output))
+    return filter(str.strip, map(reply_text, replies))
+
+
+def _is_plain(reply: Any) -> bool:
+    return reply is None or type(reply) is str
+
+
 def _said_in(turn: Turn) -> Any:
     """The model's last text if the reply wraps it, or else the reply."""
-    if turn.output is None or type(turn.output) is str:
+    if _is_plain(turn.output):
         return turn.output
     texts, pieces = set(), defaultdict(list)
     for path, leaf in leaves(freeze(turn.output)):
@@ -45,10 +53,7 @@ def _said_in(turn: Turn) -> Any:
             texts.add(leaf.strip())
             pieces[field_of(path)].append(leaf)
     texts.update("".join(each).strip() for each in pieces.values())
-    said = (
-        reply_text(each.output).strip() for each in reversed(turn.generations) if not calls_in(each.output)
-    )
-    return next((text for text in said if text and text in texts), turn.output)
+    return next((text for text in map(str.strip, model_texts(turn)) if text in texts), turn.output)
 
 
 def _with_replies(replay: Replay, replies: list[Any], recorded: list[Turn]) -> Replay:

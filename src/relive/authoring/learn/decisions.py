@@ -14,7 +14,7 @@ from relive.authoring.learn.proposal import Proposal, Proposals
 from relive.authoring.learn.prose import MESSAGE_NAMES, TextArguments
 from relive.authoring.learn.session import Session
 from relive.data.calls import Call
-from relive.data.recording import FRAMEWORK_KEY, TOOL, Observation, ToolInfo
+from relive.data.recording import TOOL, Observation, ToolInfo
 from relive.formats.recording import Recording
 from relive.messages.asked.offers import offered_tools
 from relive.messages.asked.roles import unstubbed_calls
@@ -311,7 +311,7 @@ def _schema(decisions: list[Decision]) -> dict[str, Any] | None:
 def _hand_offs_in_traffic(recording: Recording) -> Iterator[str]:
     """A case knows only those of its own recording, and would take any other for a tool that it lacks."""
     for each in unstubbed_calls(recording):
-        if each.role == "hand-off" and FRAMEWORK_KEY not in (each.asked.asker.observation.request or {}):
+        if each.role == "hand-off" and not each.asked.is_attached:
             yield each.asked.name
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from relive.data.history import History, Message
-from relive.data.recording import GENERATION, NATIVE_KEY, TOOL, Observation, Turn, ids_within
+from relive.data.recording import FRAMEWORK_KEY, GENERATION, NATIVE_KEY, TOOL, Observation, Turn, ids_within
 from relive.messages.asked.offers import thread_setup_id
 from relive.messages.message import ChatMessage, ToolCall, calls_in
 from relive.messages.table import is_chat
@@ -51,6 +51,11 @@ class AskedCall(Struct, eq=False):
     def shown(self) -> Any:
         """The answer as a model was shown it, or None."""
         return None if self.answer is None or self.answer.content is UNSET else self.answer.content
+
+    @property
+    def is_attached(self) -> bool:
+        """An attached framework's agent asked for it."""
+        return FRAMEWORK_KEY in (self.asker.observation.request or {})
 
     @property
     def was_answered_in_turn(self) -> bool:

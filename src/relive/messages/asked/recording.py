@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import UNSET, structs
 
-from relive.data.recording import FRAMEWORK_KEY, IN_TRAFFIC_KEY, TOOL, Observation, RecordingData, ToolInfo
+from relive.data.recording import IN_TRAFFIC_KEY, TOOL, Observation, RecordingData, ToolInfo
 from relive.messages.asked.calls import AskedCall, Step, messages_of
 from relive.messages.asked.in_text import FIX, recorded_text_calls
 from relive.messages.asked.new_facts import new_facts
@@ -29,7 +29,7 @@ def with_traffic_calls(recording: R) -> R:
 def with_calls_of(recording: R, tools: Container[str]) -> R:
     """A copy in which these are tools, where they were taken for hand-offs or final answers."""
     guessed = (each for each in unstubbed_calls(recording) if each.role in ("hand-off", "final answer"))
-    found = [each for each in guessed if each.asked.name in tools and not _is_attached(each)]
+    found = [each for each in guessed if each.asked.name in tools and not each.asked.is_attached]
     return _with_calls(recording, found, []) if found else recording
 
 
@@ -42,7 +42,9 @@ def guessed_final_answers(recording: RecordingData) -> set[str]:
     return {
         each.asked.name
         for each in finals
-        if not (_is_attached(each) or is_output_tool(each.asked.name, each.asked.asker.observation.request))
+        if not (
+            each.asked.is_attached or is_output_tool(each.asked.name, each.asked.asker.observation.request)
+        )
     }
 
 
@@ -93,11 +95,7 @@ def _is_a_tools(each: UnstubbedCall, recording: RecordingData) -> bool:
     """A call of a tool that has a stub was turned down by the agent itself, as for invalid arguments."""
     known = recording.tools.get(each.asked.name)
     is_bare = known is None or IN_TRAFFIC_KEY in known.metadata
-    return each.role == "tool" and is_bare and not _is_attached(each)
-
-
-def _is_attached(each: UnstubbedCall) -> bool:
-    return FRAMEWORK_KEY in (each.asked.asker.observation.request or {})
+    return each.role == "tool" and is_bare and not each.asked.is_attached
 
 
 def _observation(asked: AskedCall, id: str) -> Observation:

@@ -10,7 +10,7 @@ from relive.capture.scope import current
 from relive.data.calls import Call
 from relive.data.findings import Finding
 from relive.data.history import Message
-from relive.data.recording import FRAMEWORK_KEY, TOOL, Observation
+from relive.data.recording import TOOL, Observation
 from relive.messages.apis.traffic import UNREADABLE
 from relive.messages.asked.built_in import stubbed_built_ins
 from relive.messages.asked.calls import AskedCall, Step, asked_calls
@@ -147,8 +147,7 @@ class Accounting:
         return calls, findings
 
     def _has_stub(self, asked: AskedCall) -> bool:
-        is_attached = FRAMEWORK_KEY in (asked.asker.observation.request or {})
-        return is_attached or has_stub(self._stubs.recording, asked.name)
+        return asked.is_attached or has_stub(self._stubs.recording, asked.name)
 
     def _stands_in(self, asked: AskedCall, call: Observation) -> bool:
         rules = self._stubs.world.rules
