@@ -330,8 +330,9 @@ def test_a_case_that_fails_on_a_fetched_answer_is_left_as_it_is(bench):
         return plain(parcel, tools, n, tools["get_points"]()["points"])
 
     bench.pin(plain, ANSWERS)
+    before = bench.text("P-101.recording.json")
     done = bench.update(misled, "--yes")
-    assert done.exit_code == 1 and "731" not in bench.text("P-101.recording.json")
+    assert done.exit_code == 1 and bench.text("P-101.recording.json") == before
 
 
 def test_what_no_playback_shows_still_counts(bench):
